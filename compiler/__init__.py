@@ -1,0 +1,1 @@
+"""postc, the compiler."""

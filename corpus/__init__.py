@@ -1,0 +1,1 @@
+"""Conformance cases and regressions, as readable data."""

@@ -1,0 +1,1 @@
+"""Random kernels, values and layouts, and their reduction."""

@@ -1,0 +1,1 @@
+"""Targets, workers, campaigns and the `samebits` command."""

@@ -1,0 +1,1 @@
+"""What a kernel means, written independently of the compiler."""
