@@ -1,0 +1,136 @@
+"""A case: a program, the function to call, and inputs as exact bits in memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .dtypes import BY_NUMPY_NAME, DType
+from .tree import Function, Program
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    """A strided view of one of an input's buffers. `offset` is that of element (0, …, 0); it and the strides are bytes."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    buffer: int
+    offset: int = 0
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def span(self) -> tuple[int, int]:
+        """The first byte that it touches, and the one after the last."""
+        if 0 in self.shape:
+            return self.offset, self.offset
+        reaches = [(extent - 1) * stride for extent, stride in zip(self.shape, self.strides, strict=True)]
+        low = self.offset + sum(reach for reach in reaches if reach < 0)
+        return low, self.offset + sum(reach for reach in reaches if reach > 0) + self.dtype.size
+
+    def offsets(self) -> list[int]:
+        """Where each element starts, in C order."""
+        return strided_offsets(self.offset, self.shape, self.strides)
+
+    def view(self, buffers: Sequence[bytes | bytearray | memoryview | np.ndarray]) -> np.ndarray:
+        """A NumPy view of it, which is writable if its buffer is."""
+        if 0 in self.shape:
+            return np.empty(self.shape, self.dtype.numpy_name)
+        return np.ndarray(self.shape, self.dtype.numpy_name, buffers[self.buffer], self.offset, self.strides)
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """One call of the loaded function. Operands that name one buffer may overlap.
+
+    A ufunc's operands may have outer dimensions, which broadcast. An undecorated function has no `outputs`, and takes
+    a scalar as an operand of shape (). The bytes under an output are its poison.
+    """
+
+    buffers: tuple[bytes, ...]
+    arguments: tuple[Operand, ...]
+    outputs: tuple[Operand, ...] = ()
+
+    def arrays(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The arguments and the outputs, as views of a fresh copy of the buffers."""
+        memory = [bytearray(buffer) for buffer in self.buffers]
+        return [item.view(memory) for item in self.arguments], [item.view(memory) for item in self.outputs]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    program: Program
+    entry: str
+    inputs: tuple[Input, ...]
+
+    @property
+    def function(self) -> Function:
+        return self.program.function(self.entry)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """An array that a call left behind, in C order. `written` has a byte for each element; None means all of them.
+
+    A ufunc's results are its outputs. Those of an undecorated function are its return value, if it has one, and then
+    each of its array arguments.
+    """
+
+    dtype: DType
+    shape: tuple[int, ...]
+    data: bytes
+    written: bytes | None = None
+
+    @staticmethod
+    def of(array: np.ndarray | np.generic) -> Result:
+        return Result(BY_NUMPY_NAME[array.dtype.name], array.shape, array.tobytes())
+
+    def array(self) -> np.ndarray:
+        return np.frombuffer(self.data, self.dtype.numpy_name).reshape(self.shape)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What the oracle says of one input. Only a judged input has results; the others have a reason."""
+
+    status: Literal["judged", "invalid", "unjudged"]
+    results: tuple[Result, ...] = ()
+    reason: str = ""
+    steps: int = 0
+    depth: int = 0
+
+    @property
+    def judged(self) -> bool:
+        return self.status == "judged"
+
+
+def strided_offsets(start: int, shape: Sequence[int], strides: Sequence[int]) -> list[int]:
+    offsets = [start]
+    for extent, stride in zip(shape, strides, strict=True):
+        offsets = [offset + index * stride for offset in offsets for index in range(extent)]
+    return offsets
+
+
+def c_strides(dtype: DType, shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(dtype.size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+POISON = b"\xa5"
+
+
+def contiguous_input(
+    arguments: Sequence[np.ndarray | np.generic], outputs: Sequence[tuple[DType, tuple[int, ...]]] = ()
+) -> Input:
+    """The plainest input with these values: every operand in C order, in a buffer of its own."""
+    forms = [(BY_NUMPY_NAME[array.dtype.name], array.shape) for array in arguments] + list(outputs)
+    operands = tuple(Operand(dtype, shape, c_strides(dtype, shape), n) for n, (dtype, shape) in enumerate(forms))
+    buffers = [array.tobytes() for array in arguments]
+    buffers += [POISON * (dtype.size * math.prod(shape)) for dtype, shape in outputs]
+    return Input(tuple(buffers), operands[: len(arguments)], operands[len(arguments) :])
