@@ -1,0 +1,13 @@
+"""The backends, each imported only when it is asked for."""
+
+from importlib import import_module
+
+from .protocol import Backend
+
+BACKEND_NAMES = ("c", "qbe", "vulkan")
+
+
+def get_backend(name: str) -> Backend:
+    if name not in BACKEND_NAMES:
+        raise ValueError(f"unknown backend {name!r}: choose one of {', '.join(BACKEND_NAMES)}")
+    return import_module(f".{name}.backend", __name__).BACKEND

@@ -1,0 +1,90 @@
+"""What the driver asks of a backend."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from ..dtypes import Dtype
+from ..exports import Export
+from ..ir.nodes import Module
+from ..ir.types import Type
+from ..library import Library
+from ..options import Options
+
+
+class Pass(NamedTuple):
+    name: str
+    run: Callable[[Module], Module]
+    optional: bool = False  # leaving it out changes no result
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the machine under a backend can be trusted with. Legalization supplies the rest."""
+
+    operations: frozenset[str]  # which of `ir.operations.OPTIONAL` it has
+    flushes: frozenset[Type] = frozenset()  # float types whose subnormals it may flush
+    inexact: frozenset[Type] = frozenset()  # float types whose division or square root may be off
+
+
+class Probe(NamedTuple):
+    """A `@vectorize` function named `kernel`, and one call that goes wrong while the fault is present."""
+
+    source: str
+    arguments: tuple[int | float, ...]
+    expected: int | float  # compared by its bits, with all NaNs alike
+
+
+class Workaround(NamedTuple):
+    """A rewrite of legal IR that keeps clear of a fault in an outside tool."""
+
+    name: str
+    fault: str
+    probe: Probe
+    rewrite: Callable[[Module], Module]
+    applies: Callable[[Options], bool] = lambda _: True
+
+
+class Backend(Protocol):
+    name: str  # as on the command line
+    title: str  # as in a sentence
+    source_ext: str  # of what `emit` makes
+    artifact_ext: str  # of what `build` makes
+    math_modes: tuple[str, ...]  # the default comes first
+    lacks: frozenset[Dtype]
+    workarounds: tuple[Workaround, ...]  # applied in this order, after every other pass
+
+    @property
+    def default_math(self) -> str:
+        return self.math_modes[0]
+
+    def missing(self, options: Options) -> str | None:
+        """What is not installed, with its remedy; None if the backend is available."""
+        ...
+
+    def identity(self, options: Options) -> str:
+        """Text that changes when an outside tool or device that shapes the artifact does: part of the cache key."""
+        ...
+
+    def target(self, options: Options) -> Target: ...
+
+    def early_passes(self, options: Options) -> tuple[Pass, ...]:
+        """Passes on the front end's output. They add the entry points, and leave just those marked `exported`."""
+        ...
+
+    def late_passes(self, options: Options) -> tuple[Pass, ...]:
+        """Passes from legal IR to legal IR."""
+        ...
+
+    def emit(self, module: Module, options: Options) -> dict[str, bytes]:
+        """The outside tools' input, by file name."""
+        ...
+
+    def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:
+        """Run the outside tools in the empty `folder`, and return the artifact: a file or a folder inside it."""
+        ...
+
+    def open(self, artifact: Path, exports: Sequence[Export], options: Options) -> Library:
+        """Load an artifact, which may be deleted as soon as this returns."""
+        ...

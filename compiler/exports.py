@@ -1,0 +1,69 @@
+"""What a built artifact offers its callers."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .dtypes import Dtype
+from .errors import Location
+
+Core = tuple[str, ...]  # the names of one operand's core dimensions
+
+
+class Layout(NamedTuple):
+    """A ufunc's layout signature."""
+
+    inputs: tuple[Core, ...]
+    outputs: tuple[Core, ...]
+
+    @property
+    def cores(self) -> tuple[Core, ...]:
+        return self.inputs + self.outputs
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """Each name once, in NumPy's order."""
+        return tuple(dict.fromkeys(name for core in self.cores for name in core))
+
+    def __str__(self) -> str:
+        return "->".join(",".join(f"({','.join(core)})" for core in side) for side in self)
+
+
+class Parameter(NamedTuple):
+    name: str
+    dtype: Dtype
+    shape: tuple[int | None, ...] | None = None  # None for a scalar; an extent is None unless annotated
+    default: bool | int | float | complex | None = None
+    keyword_only: bool = False
+
+
+@dataclass(frozen=True)
+class Export:
+    """A public function.
+
+    Its core function takes each scalar as the dtype's parts, and each array as the address of its first element, then
+    its extents, then its byte strides. It returns the result's parts.
+    """
+
+    name: str
+    core: str  # the IR function
+    parameters: tuple[Parameter, ...]
+    result: Dtype | None
+    layout: Layout | None  # None for an undecorated function
+    location: Location
+    module: str = ""
+    defined_as: str = ""  # differs from `name` for an alias
+    doc: str | None = None
+
+    @property
+    def operand_dtypes(self) -> tuple[Dtype, ...]:
+        """Those of the parameters, and then of the result: a ufunc's inputs and outputs."""
+        dtypes = tuple(parameter.dtype for parameter in self.parameters)
+        return (*dtypes, self.result) if self.result else dtypes
+
+    @property
+    def symbol(self) -> str:
+        return f"pp_{self.name}"
+
+    @property
+    def loop_symbol(self) -> str:
+        return f"{self.name}_ufunc_loop"

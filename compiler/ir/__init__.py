@@ -1,0 +1,1 @@
+"""Structured, immutable, typed SSA."""

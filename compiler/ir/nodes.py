@@ -1,0 +1,95 @@
+"""The records of the IR. `operations.py` says what each operation means."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..dtypes import Dtype
+from ..errors import Location
+from ..exports import Export
+from .types import Operand, Type, Value
+
+
+class Op(NamedTuple):
+    name: str
+    args: tuple[Operand, ...] = ()
+    results: tuple[Value, ...] = ()
+    attr: Any = None
+    regions: "tuple[Region, ...]" = ()
+
+
+class Region(NamedTuple):
+    """A sequence of operations that ends in a terminator. Its values are visible only inside it."""
+
+    params: tuple[Value, ...]
+    ops: tuple[Op, ...]
+
+
+class Table(NamedTuple):
+    """Read-only data of the runtime library: the attribute of `lookup`."""
+
+    name: str
+    type: Type
+    bits: tuple[int, ...]
+
+
+class Failure(NamedTuple):
+    """A run-time error of a debug build: the attribute of `fail`."""
+
+    kind: str  # "index", "step" or "assert"
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    name: str  # any text; emitters mangle it
+    body: Region
+    results: tuple[Type, ...]
+    exported: bool = False  # called from outside the module, so never dropped
+    flush_proof: bool = False  # runtime code whose result does not depend on subnormals being kept
+
+    @property
+    def params(self) -> tuple[Value, ...]:
+        return self.body.params
+
+
+@dataclass(frozen=True, eq=False)
+class Module:
+    functions: Mapping[str, Function]
+    exports: tuple[Export, ...] = ()
+    dtypes: Mapping[Dtype, Location] = field(default_factory=dict)  # where each was first used
+    digest: str = ""  # of all the source that went into it
+
+
+def walk(region: Region) -> Iterator[Op]:
+    """Every operation in `region`, each before those of its own regions."""
+    pending = [iter(region.ops)]
+    while pending:
+        for op in pending[-1]:
+            yield op
+            if op.regions:
+                pending.extend(iter(inner.ops) for inner in reversed(op.regions))
+                break
+        else:
+            pending.pop()
+
+
+def callees(function: Function) -> list[str]:
+    """The name of the function called at each call site."""
+    return [op.attr for op in walk(function.body) if op.name == "call"]
+
+
+def reachable(functions: Mapping[str, Function], roots: list[str]) -> dict[str, Function]:
+    """The functions that `roots` can reach, callees before callers except round a cycle."""
+    ordered: dict[str, Function] = {}
+    seen: set[str] = set()
+    pending = [(name, False) for name in reversed(roots)]
+    while pending:
+        name, finished = pending.pop()
+        if finished:
+            ordered[name] = functions[name]
+        elif name not in seen:
+            seen.add(name)
+            pending.append((name, True))
+            pending.extend((callee, False) for callee in callees(functions[name]))
+    return ordered

@@ -1,0 +1,126 @@
+"""One row an operation: its signatures and its effect. The verifier and the passes are driven by this table.
+
+Control flow is structured, and dominance is lexical scope:
+
+    results = if cond {then} {else}          each region ends in `yield results`, or leaves by another terminator
+    results = loop inits {(params) body}     `continue params` repeats the innermost loop; `break results` leaves it
+    results = for start, stop, inits {(i, params) body}
+                                             a loop over i in [start, stop), whose results have its params' types;
+                                             they are the last params when the range runs out
+    return results
+    unreachable                              follows an `if` or `loop` that control never gets past
+"""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import NamedTuple
+
+from .types import BOOL, F32, F64, FLOATS, I64, INTEGERS, NARROW, PTR, TYPES, U16, U32, U64, WIDE_INTEGERS, Type
+
+
+class Effect(IntEnum):
+    PURE = 0  # may be moved anywhere
+    GUARDED = 1  # has a precondition, so may be shared or dropped, but not run where it would not have run
+    READS = 2
+    WRITES = 3  # or does anything else that must stay in order
+    CONTROL = 4
+
+
+class Operation(NamedTuple):
+    effect: Effect
+    # Each is the argument types followed by the result type. None: the verifier has a rule of its own.
+    signatures: frozenset[tuple[Type, ...]] | None
+    commutative: bool = False
+
+
+def _uniform(arity: int, types: Iterable[Type], effect: Effect = Effect.PURE, commutative: bool = False) -> Operation:
+    return Operation(effect, frozenset((type_,) * (arity + 1) for type_ in types), commutative)
+
+
+def _listed(signatures: Iterable[tuple[Type, ...]], effect: Effect = Effect.PURE) -> Operation:
+    return Operation(effect, frozenset(signatures))
+
+
+def _comparison(types: Iterable[Type], commutative: bool = False) -> Operation:
+    return Operation(Effect.PURE, frozenset((type_, type_, BOOL) for type_ in types), commutative)
+
+
+_NUMBERS = (*INTEGERS, *FLOATS)
+_CONVERSIONS = [(source, result) for source in (BOOL, *_NUMBERS) for result in _NUMBERS if source is not result]
+
+# Operations with the kernel language's meaning. Legalization removes them all.
+LANGUAGE = {
+    "floordiv": _uniform(2, _NUMBERS),
+    "mod": _uniform(2, _NUMBERS),
+    "pow": _uniform(2, _NUMBERS),
+    "lshift": _listed((type_, count, type_) for type_ in INTEGERS for count in INTEGERS),
+    "rshift": _listed((type_, count, type_) for type_ in INTEGERS for count in INTEGERS),
+    "cast": _listed(_CONVERSIONS),  # float to integer saturates
+    "copysign": _uniform(2, FLOATS),  # a NaN counts as positive
+    "fmod": _uniform(2, [F64]),
+    "math": _listed([(F64, F64), (F64, F64, F64)]),  # attr: the function's name
+    "to_half": _listed([(F64, U16)]),  # round to Float16, and give its bits
+    "from_half": _listed([(U16, F32)]),
+    "for": Operation(Effect.CONTROL, None),
+}
+
+# Operations that a target may have. Legalization expands those that it does not declare.
+OPTIONAL = {
+    "abs": _uniform(1, FLOATS),
+    "floor": _uniform(1, FLOATS),
+    "ceil": _uniform(1, FLOATS),
+    "trunc": _uniform(1, FLOATS),
+    "rint": _uniform(1, FLOATS),  # to nearest, ties to even
+    "select": _listed((BOOL, type_, type_, type_) for type_ in TYPES),
+}
+
+# Operations that every target has.
+MACHINE = {
+    "add": _uniform(2, _NUMBERS, commutative=True),  # integers wrap
+    "sub": _uniform(2, _NUMBERS),
+    "mul": _uniform(2, _NUMBERS, commutative=True),
+    "div": _uniform(2, FLOATS),
+    "neg": _uniform(1, FLOATS),
+    "sqrt": _uniform(1, FLOATS),
+    "quot": _uniform(2, INTEGERS, Effect.GUARDED),  # truncates; the divisor is neither 0 nor, if signed, -1
+    "and": _uniform(2, (BOOL, *INTEGERS), commutative=True),
+    "or": _uniform(2, (BOOL, *INTEGERS), commutative=True),
+    "xor": _uniform(2, (BOOL, *INTEGERS), commutative=True),
+    "shl": _uniform(2, INTEGERS, Effect.GUARDED),  # the count is within the width
+    "shr": _uniform(2, INTEGERS, Effect.GUARDED),  # arithmetic if signed
+    "eq": _comparison((BOOL, *_NUMBERS, PTR), commutative=True),
+    "ne": _comparison((BOOL, *_NUMBERS), commutative=True),  # true for a NaN
+    "lt": _comparison(_NUMBERS),
+    "le": _comparison(_NUMBERS),
+    # Like cast, but a float must fit the integer type once truncated, and a bool converts only to integers.
+    "convert": _listed((pair for pair in _CONVERSIONS if not (pair[0] is BOOL and pair[1].is_float)), Effect.GUARDED),
+    "bitcast": _listed([(F32, U32), (U32, F32), (F64, U64), (U64, F64)]),
+    # Sign- or zero-extend the low bits. attr: the 8- or 16-bit type, which is as signed as the operand.
+    "narrow": _listed((type_, type_) for type_ in WIDE_INTEGERS if type_.bits == 32),
+    "opaque": _uniform(1, TYPES),  # the identity, spelled so that the outside toolchain cannot see through it
+    "libm": _listed([(F64, F64), (F64, F64, F64), (F32, F32, F32)]),  # attr: the C symbol
+    "offset": _listed([(PTR, I64, PTR)]),  # add bytes
+    "lookup": _listed(((I64, type_) for type_ in _NUMBERS), Effect.GUARDED),  # attr: a Table; the index is in range
+    # attr: the type in memory. A narrow type loads into, and stores from, 32 bits once types are widened. A bool is
+    # one byte, and loads as true unless 0. The address need not be aligned.
+    "load": _listed(((PTR, type_) for type_ in TYPES), Effect.READS),
+    "store": Operation(Effect.WRITES, None),  # address, value
+    # attr: bytes. Memory that lasts until the function returns, aligned to 8. Only in a function's outermost region.
+    "alloc": _listed([(PTR,)], Effect.WRITES),
+    "call": Operation(Effect.WRITES, None),  # attr: the function's name
+    "fail": Operation(Effect.CONTROL, None),  # a terminator that abandons the whole run. attr: a Failure
+    "intrinsic": Operation(Effect.WRITES, None),  # a backend's own operation, of any signature. attr: which
+    "if": Operation(Effect.CONTROL, None),
+    "loop": Operation(Effect.CONTROL, None),
+    "yield": Operation(Effect.CONTROL, None),
+    "continue": Operation(Effect.CONTROL, None),
+    "break": Operation(Effect.CONTROL, None),
+    "return": Operation(Effect.CONTROL, None),
+    "unreachable": Operation(Effect.CONTROL, None),
+}
+
+OPERATIONS = {**LANGUAGE, **OPTIONAL, **MACHINE}
+TERMINATORS = frozenset({"yield", "continue", "break", "return", "unreachable", "fail"})
+COMPARISONS = frozenset({"eq", "ne", "lt", "le"})
+EFFECTS = {name: operation.effect for name, operation in OPERATIONS.items()}
+MACHINE_TYPES = frozenset(type_ for type_ in TYPES if type_ not in NARROW)

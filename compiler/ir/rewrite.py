@@ -1,0 +1,62 @@
+"""The traversal that passes share: visit each operation, and replace it or keep it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from .builder import Builder
+from .nodes import Function, Module, Op, Region
+from .types import Operand
+
+# Sees an operation whose arguments and regions are already rewritten. It returns None to keep the operation, or
+# emits other operations and returns the operands that stand for its results.
+Rule = Callable[[Builder, Op], Sequence[Operand] | None]
+
+
+def rewrite(function: Function, rule: Rule, only: frozenset[str] | None = None) -> Function:
+    """Apply `rule` to every operation, or to those named in `only`. An untouched function is returned as it is."""
+    builder = Builder()
+    replaced: dict[Operand, Operand] = {}
+
+    def visit(region: Region) -> Region:
+        outer, builder.ops = builder.ops, []
+        ops = builder.ops
+        changed = False
+        for original in region.ops:
+            op = substitute(original, replaced) if replaced else original
+            if op.regions:
+                regions = tuple([visit(inner) for inner in op.regions])
+                if any(new is not old for new, old in zip(regions, op.regions, strict=True)):
+                    op = Op(op.name, op.args, op.results, op.attr, regions)
+            operands = rule(builder, op) if only is None or op.name in only else None
+            if operands is None:
+                ops.append(op)
+                changed = changed or op is not original
+            else:
+                replaced.update((old, new) for old, new in zip(op.results, operands, strict=True) if old is not new)
+                changed = True
+        builder.ops = outer
+        return Region(region.params, tuple(ops)) if changed or len(ops) != len(region.ops) else region
+
+    return with_body(function, visit(function.body))
+
+
+def substitute(op: Op, replaced: dict[Operand, Operand]) -> Op:
+    """`op` with its own arguments replaced; its regions are left alone."""
+    for arg in op.args:
+        if arg in replaced:
+            return Op(op.name, tuple([replaced.get(each, each) for each in op.args]), op.results, op.attr, op.regions)
+    return op
+
+
+def with_body(function: Function, body: Region) -> Function:
+    if body is function.body:
+        return function
+    return Function(function.name, body, function.results, function.exported, function.flush_proof)
+
+
+def map_functions(module: Module, transform: Callable[[Function], Function]) -> Module:
+    return replace(module, functions={name: transform(function) for name, function in module.functions.items()})
+
+
+def rewrite_module(module: Module, rule: Rule, only: frozenset[str] | None = None) -> Module:
+    return map_functions(module, lambda function: rewrite(function, rule, only))

@@ -1,0 +1,71 @@
+"""Frozen configuration. The environment is read here, once, by whoever is at the edge."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import platformdirs
+
+MATH_MODES = ("libm", "portable")
+ALL = "all"  # stands for every name in `workarounds_off` and `passes_off`
+
+
+def tools_folder() -> Path:
+    """Where `samebits setup` unpacks a tool that the system does not package."""
+    return platformdirs.user_data_path("samebits") / "bin"
+
+
+@dataclass(frozen=True)
+class Tools:
+    """The command that starts each outside tool."""
+
+    cc: tuple[str, ...] = ("cc",)
+    qbe: tuple[str, ...] = ("qbe",)
+    spirv_val: tuple[str, ...] = ("spirv-val",)
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Tools":
+        search_path = os.pathsep.join([environment.get("PATH", os.defpath), str(tools_folder())])
+
+        def find(variable: str, *defaults: str) -> tuple[str, ...]:
+            if given := environment.get(variable, "").strip():
+                program, *arguments = _split_command(given)
+                found = shutil.which(program, path=search_path)
+                return (os.path.abspath(found) if found else program, *arguments)
+            return (next(filter(None, (shutil.which(name, path=search_path) for name in defaults)), defaults[0]),)
+
+        return cls(find("CC", "cc", "gcc", "clang"), find("QBE", "qbe"), find("SPIRV_VAL", "spirv-val"))
+
+
+def _split_command(text: str) -> list[str]:
+    """`CC="gcc -m64"` is a command with a flag, but a path with a space in it is one word."""
+    if os.path.exists(text):
+        return [text]
+    try:
+        return shlex.split(text) or [text]
+    except ValueError:
+        return [text]
+
+
+@dataclass(frozen=True)
+class Options:
+    backend: str = "c"
+    math: str | None = None  # None: the backend's default
+    debug: bool = False
+    workarounds_off: frozenset[str] = frozenset()
+    passes_off: frozenset[str] = frozenset()
+    verify: bool = False  # verify the IR after every pass
+    soft_float: bool = False  # use the exact software routines even on hardware that is exact
+    device: str | None = None  # Vulkan: an index, or part of a name
+    workgroup_size: int | None = None  # Vulkan
+    architecture: str | None = None  # QBE: "amd64", "arm64" or "rv64"; None is this machine's
+    cflags: tuple[str, ...] = ()  # passed to the C compiler after our own
+    tools: Tools = field(default_factory=Tools.from_environment)
+    failure_folder: Path | None = None  # where a module that an outside tool rejects is saved
+
+    def __post_init__(self) -> None:
+        if self.math is not None and self.math not in MATH_MODES:
+            raise ValueError(f"unknown math mode {self.math!r}: choose {' or '.join(MATH_MODES)}")
