@@ -15,7 +15,7 @@ from .tree import Function, Program
 
 @dataclass(frozen=True, slots=True)
 class Operand:
-    """A strided view of one of an input's buffers. `offset` is that of element (0, …, 0); it and the strides are bytes."""
+    """A strided view of a buffer of its input. `offset` is that of the first element; it and strides are bytes."""
 
     dtype: DType
     shape: tuple[int, ...]

@@ -30,7 +30,7 @@ class Expr(Node):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Literal(Expr):
-    """A number as written, sign included. Infinity and NaN print as `float("inf")`; a complex is an imaginary literal."""
+    """A number as written, sign included. Infinity and NaN print as `float("inf")`; a complex is imaginary."""
 
     value: bool | int | float | complex
 
@@ -322,7 +322,7 @@ class Function(Node):
 class Constant(Node):
     name: str
     value: Expr
-    type: DType | None = None
+    type: Type | None = None
     file: str = field(default="", compare=False, repr=False, kw_only=True)
     line: int = field(default=0, compare=False, repr=False, kw_only=True)
 

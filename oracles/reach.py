@@ -1,0 +1,47 @@
+"""What one function of a program can reach."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from . import tree as t
+from .mathnames import EXACT
+
+
+def prune(program: t.Program, entry: str) -> t.Program:
+    """The program without the functions and constants that `entry` has no use for."""
+    functions = {function.name: function for function in program.functions}
+    constants = {constant.name: constant for constant in program.constants}
+    pending: list[t.Node] = [functions.pop(entry)]
+    while pending:
+        for node in t.walk(pending.pop()):
+            if isinstance(node, t.Call) and node.function in functions:
+                pending.append(functions.pop(node.function))
+            elif isinstance(node, t.Name) and node.name in constants:
+                pending.append(constants.pop(node.name))
+    return replace(
+        program,
+        functions=tuple(function for function in program.functions if function.name not in functions),
+        constants=tuple(constant for constant in program.constants if constant.name not in constants),
+    )
+
+
+def calls_math(program: t.Program) -> bool:
+    """False only if the math mode cannot matter. It knows no types, so `Oracle.uses_math` is the sharper test."""
+    nodes = list(t.walk(program))
+    if any(isinstance(node, t.Builtin) and node.name == "abs" for node in nodes) and _has_complex(nodes):
+        return True
+    return any(
+        (isinstance(node, t.MathCall) and node.name not in EXACT)
+        or (isinstance(node, t.Binary | t.AugAssign) and node.op == "**")
+        for node in nodes
+    )
+
+
+def _has_complex(nodes: list[t.Node]) -> bool:
+    for node in nodes:
+        stated = getattr(node, "type", None) or getattr(node, "returns", None) or node
+        dtype = getattr(stated, "dtype", stated)
+        if getattr(dtype, "is_complex", False) or (isinstance(node, t.Literal) and isinstance(node.value, complex)):
+            return True
+    return False
