@@ -22,6 +22,7 @@ class Instance:
     annotations: dict[str, Type] = field(default_factory=dict)
     locals: dict[str, Type] = field(default_factory=dict)
     types: dict[int, Type | None] = field(default_factory=dict)
+    operator_types: dict[int, DType] = field(default_factory=dict)  # Of augmented assignments.
     callees: dict[int, Instance] = field(default_factory=dict)
 
 

@@ -61,7 +61,8 @@ class StatementChecker(ExpressionChecker):
             case t.Declare(name, annotated, value) if value is not None:
                 self.assign(name, self.value(value, receiver_dtype(annotated)))
             case t.AugAssign(target, op, value):
-                self._store(target, self.binary(op, target, value))
+                result = self.instance.operator_types[id(statement)] = self.binary(op, target, value)
+                self._store(target, result)
             case t.If(test, body, orelse) | t.While(test, body, orelse):
                 self.truth(test)
                 self.block(body + orelse)

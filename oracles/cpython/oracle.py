@@ -1,0 +1,101 @@
+"""Gives the verdict on each input of a kernel."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from ..case import Case, Input, Result, Verdict
+from ..checker import Checked, check
+from ..errors import CaseError, KernelError
+from ..nesting import deep_recursion
+from ..tree import Program
+from .calls import call
+from .emitter import Emitter
+from .meanings import MEANINGS
+from .operations import MathMode
+from .probes import Coverage, Event, Trace
+from .runtime import Invalid, Meter, Unjudged
+from .statements import ProgramTranslator
+
+
+class Oracle:
+    """One function, translated once and run on any number of inputs. Raises KernelError if the program is invalid.
+
+    A step is a turn of a loop or a call; a call of the math library counts as several. The limits are for each input.
+    `meaning` names one of the wrong meanings. `checked` saves checking the program again.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        entry: str,
+        math: MathMode,
+        *,
+        meaning: str | None = None,
+        step_limit: int = 200_000,
+        depth_limit: int = 200,
+        trace: bool = False,
+        coverage: bool = False,
+        checked: Checked | None = None,
+    ) -> None:
+        checked = checked or check(program)
+        if entry not in checked.entries:
+            raise KernelError("PP502", f"there is no function {entry}")
+        self._instance = checked.entries[entry]
+        self._meaning = MEANINGS[meaning] if meaning else None
+        self._trace = Trace()
+        self._coverage = Coverage()
+        emit = Emitter(math, self._meaning, self._trace if trace else None, self._coverage if coverage else None)
+        self._meter = Meter(emit.names, step_limit, depth_limit)
+        self._compute = ProgramTranslator(checked, emit, metered=True).function(entry)
+        # False if the verdicts are the same in both math modes.
+        self.uses_math = emit.uses_math
+        # False if the wrong meaning has nothing to change in this function.
+        self.affected = emit.affected or bool(self._meaning and self._meaning.misread)
+
+    @deep_recursion()
+    def run(self, given: Input) -> Verdict:
+        """Raises CaseError if the input does not fit the function."""
+        meter = self._meter
+        meter.reset()
+        self._trace.events.clear()
+        self._coverage.hits.clear()
+        try:
+            results = self._call_wrongly(given) if self._meaning else call(self._compute, self._instance, given)
+        except Invalid as error:
+            return Verdict("invalid", (), str(error), meter.steps, meter.depth)
+        except IndexError:
+            return Verdict("invalid", (), "an index is out of range", meter.steps, meter.depth)
+        except Unjudged as error:
+            return Verdict("unjudged", (), str(error), meter.steps, meter.depth)
+        self._coverage.confirmed |= self._coverage.hits
+        return Verdict("judged", results, "", meter.steps, meter.depth)
+
+    def trace(self, given: Input) -> list[Event]:
+        """The events of one run in order, as far as it got. Needs `trace=True`."""
+        self.run(given)
+        return list(self._trace.events)
+
+    def executed(self) -> set[tuple[str, str]]:
+        """The (operation, type) pairs that the judged inputs have run so far. Needs `coverage=True`."""
+        return self._coverage.executed()
+
+    def _call_wrongly(self, given: Input) -> tuple[Result, ...]:
+        if self._meaning and self._meaning.misread:
+            given = self._meaning.misread(given)
+        try:
+            with np.errstate(all="ignore"):
+                return call(self._compute, self._instance, given)
+        except CaseError:
+            raise
+        except (ArithmeticError, ValueError, struct.error) as error:
+            raise Unjudged(f"this meaning gives no result: {error}") from error
+
+
+def judge(case: Case, math: MathMode, **options: Any) -> tuple[Verdict, ...]:
+    """The verdict on each input. The options are those of Oracle."""
+    oracle = Oracle(case.program, case.entry, math, **options)
+    return tuple(oracle.run(given) for given in case.inputs)

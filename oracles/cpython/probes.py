@@ -1,0 +1,52 @@
+"""Optional instruments in translated code: a trace of values, and a record of the operations that ran."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..dtypes import DType
+from ..tree import Node
+from .operations import Compute, Number, Operation
+
+_PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """The value of a scalar expression, or of the operator of an augmented assignment.
+
+    If the node computes something, `operands` are its promoted operands. If not, `operation` is the node's kind.
+    """
+
+    node: Node
+    function: str
+    operation: str
+    dtype: DType
+    operands: tuple[Number, ...]
+    value: Number
+
+
+@dataclass
+class Trace:
+    events: list[Event] = field(default_factory=list)
+
+    def recording(self, node: Node, function: str, op: Operation, compute: Compute) -> Compute:
+        def record(*operands: Number) -> Number:
+            value = compute(*operands)
+            shown = tuple(_PYTHON_TYPES[dtype.kind](x) for dtype, x in zip(op.operands, operands, strict=False))
+            self.events.append(Event(node, function, op.name, op.result, shown, _PYTHON_TYPES[op.result.kind](value)))
+            return value
+
+        return record
+
+
+@dataclass
+class Coverage:
+    """A region is a stretch of code that runs whole or not at all, so one flag serves all of its operations."""
+
+    regions: list[set[Operation]] = field(default_factory=list)
+    hits: set[int] = field(default_factory=set)
+    confirmed: set[int] = field(default_factory=set)
+
+    def executed(self) -> set[tuple[str, str]]:
+        return {op.label for region in self.confirmed for op in self.regions[region]}

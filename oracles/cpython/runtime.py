@@ -1,0 +1,130 @@
+"""What translated code runs on: its arrays, its limits, and the ways in which it can stop.
+
+An array is nested sequences, so negative indices, bounds checks, rows as views and iteration are all CPython's own.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+from ..dtypes import DType
+
+
+class Invalid(Exception):
+    """The kernel is at fault on this input."""
+
+
+class Unjudged(Exception):
+    """The oracle has no answer for this input."""
+
+
+class Rows(tuple):
+    """An array of rank 2 or more. It keeps its shape, which an empty one could not tell."""
+
+    shape: tuple[int, ...]
+
+
+class InputRow(tuple):
+    __slots__ = ()
+
+    def __setitem__(self, index: int, value: object) -> NoReturn:
+        raise Invalid("the kernel stores to an input")
+
+
+class OutputRow(list):
+    """None stands for an element that has not been written."""
+
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        value = list.__getitem__(self, index)
+        if value is None:
+            raise Invalid("the kernel reads an output before writing it")
+        return value
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+
+_CODES = {"b1": "B", "i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"}
+_CODES |= {"f2": "e", "f4": "f", "f8": "d", "c8": "ff", "c16": "dd"}
+
+
+class SharedRow:
+    """A row that lives in bytes which other rows may reach too, and if `punned`, as part of something else."""
+
+    def __init__(self, dtype: DType, memory: bytearray, offsets: list[int], punned: bool) -> None:
+        self.dtype = dtype
+        self.memory = memory
+        self.offsets = offsets
+        self.punned = punned
+        self.format = struct.Struct("=" + _CODES[f"{dtype.kind}{dtype.size}"])
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, index: int) -> Any:
+        parts = self.format.unpack_from(self.memory, self.offsets[index])
+        if self.dtype.is_bool and parts[0] > 1:
+            raise Invalid("a Bool is read from a byte that is neither 0 nor 1")
+        return complex(*parts) if self.dtype.is_complex else parts[0]
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        offset = self.offsets[index]
+        if self.punned and value != value:
+            raise Unjudged("a NaN, whose bits are open, is stored where another type can see them")
+        self.format.pack_into(self.memory, offset, *((value.real, value.imag) if self.dtype.is_complex else (value,)))
+
+
+def nest(shape: tuple[int, ...], flat: list[Any], make_row: Callable[[list[Any]], Any]) -> Any:
+    """Builds an array from its elements in C order."""
+    if len(shape) == 1:
+        return make_row(flat)
+    step = len(flat) // max(shape[0], 1)
+    rows = Rows([nest(shape[1:], flat[n * step : (n + 1) * step], make_row) for n in range(shape[0])])
+    rows.shape = shape
+    return rows
+
+
+def extent(array: Any, axis: int) -> int:
+    return (array.shape if isinstance(array, Rows) else (len(array),))[axis]
+
+
+def stepped(start: int, stop: int, step: int) -> range:
+    if step == 0:
+        raise Invalid("the step of a range is 0")
+    return range(start, stop, step)
+
+
+class Meter:
+    """Counts steps and the depth of calls. For speed, the counters are globals of the translated code."""
+
+    def __init__(self, names: dict[str, Any], step_limit: int, depth_limit: int) -> None:
+        self.names = names
+        self.step_limit = step_limit
+        self.depth_limit = depth_limit
+        names.update(spend=self.spend, descend=self.descend)
+        self.reset()
+
+    def reset(self) -> None:
+        self.names.update(fuel=self.step_limit, deepest=0)
+
+    @property
+    def steps(self) -> int:
+        return self.step_limit - self.names["fuel"]
+
+    @property
+    def depth(self) -> int:
+        return self.names["deepest"]
+
+    def spend(self, steps: int) -> None:
+        self.names["fuel"] -= steps
+        if self.names["fuel"] < 0:
+            raise Unjudged("step limit")
+
+    def descend(self, depth: int) -> None:
+        if depth > self.depth_limit:
+            raise Unjudged("recursion limit")
+        self.names["deepest"] = depth

@@ -1,0 +1,102 @@
+"""Resolves dotted names, aliases and annotations in one module."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, replace
+
+from ..dtypes import ArrayType, DType, Type
+from ..errors import KernelError
+from .modules import Definition, Entity, Member, Module, Modules, located
+from .sources import parse
+from .subset import excerpt
+
+_UNCOMPILED_TYPES = ("str", "bytes", "Str", "Bytes", "DataFrame", "LazyFrame", "Series", "list", "tuple", "dict")
+
+
+@dataclass(frozen=True)
+class Scope:
+    modules: Modules
+    module: Module
+    local_names: frozenset[str] = frozenset()
+    _following: tuple[Definition, ...] = ()
+
+    def entity(self, node: ast.expr) -> Entity | None:
+        """What a name or a dotted name stands for. None for a local, and for any other expression."""
+        if isinstance(node, ast.Name) and node.id not in self.local_names:
+            return self._unaliased(self.modules.lookup(self.module, node.id))
+        if isinstance(node, ast.Attribute):
+            owner = self.entity(node.value)
+            if isinstance(owner, Member) and not owner.name:
+                return self._unaliased(self.modules.attribute(owner, node.attr))
+        return None
+
+    def annotation(self, node: ast.expr) -> Type:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            match parse(node.value.strip(), self.module.source.file).syntax.body:
+                case [ast.Expr(quoted)]:
+                    return self.annotation(quoted)
+        # Python does not look among a function's locals for an annotation's names.
+        scope = replace(self, local_names=frozenset())
+        found = scope.entity(node.value if isinstance(node, ast.Subscript) else node)
+        if isinstance(node, ast.Subscript) and found == Member("postyp", "Array"):
+            return scope._array(_items(node.slice))
+        if isinstance(node, ast.Subscript) and found == Member("typing", "Final"):
+            return scope.annotation(node.slice)
+        if isinstance(found, DType | ArrayType) and not isinstance(node, ast.Subscript):
+            return found
+        uncompiled = isinstance(found, Member) and found.name in _UNCOMPILED_TYPES
+        raise KernelError("PP900" if uncompiled else "PP107", f"{excerpt(node)} is not a type of the kernel language")
+
+    def _unaliased(self, found: Entity) -> Entity:
+        if not isinstance(found, Definition) or isinstance(found.node, ast.FunctionDef):
+            return found
+        if found in self._following:
+            raise KernelError("PP105", f"{found.name} is defined in terms of itself")
+        scope = Scope(self.modules, found.module, _following=(*self._following, found))
+        value = found.node.value
+        with located(found.module, found.node):
+            if isinstance(value, ast.Subscript) and scope.entity(value.value) == Member("postyp", "Array"):
+                return scope.annotation(value)
+            target = scope.entity(value) if value else None
+        # An annotation converts, so `X: Float32 = Y` is a new constant.
+        is_new = isinstance(found.node, ast.AnnAssign) and not isinstance(target, DType | ArrayType)
+        return found if target is None or is_new else target
+
+    def _array(self, items: list[ast.expr]) -> ArrayType:
+        dtype = self.annotation(items[0]) if items else None
+        if not isinstance(dtype, DType):
+            raise KernelError("PP107", "the first argument of Array is a dtype")
+        array = ArrayType(dtype)
+        for item in items[1:]:
+            match self.entity(item.value if isinstance(item, ast.Subscript) else item), item:
+                case Member("postyp", "Shape"), ast.Subscript(_, ast.Constant(value)) if value is ...:
+                    pass
+                case Member("postyp", "AnyShape"), _:
+                    pass
+                case Member("postyp", "Shape"), ast.Subscript(_, sizes):
+                    array = replace(array, shape=tuple(map(self._size, _items(sizes))))
+                case Member("postyp", "Strides"), ast.Subscript(_, sizes):
+                    array = replace(array, layout=tuple(map(self._size, _items(sizes))))
+                case Member("postyp", "COrder" | "FOrder" as order), _:
+                    array = replace(array, layout=order)
+                case _:
+                    raise KernelError("PP107", f"{excerpt(item)} is neither a shape nor a layout")
+        return array
+
+    def _size(self, node: ast.expr) -> int | None:
+        match node:
+            case ast.Constant(None | int() as size):
+                return size
+            case ast.UnaryOp(ast.USub(), ast.Constant(int(size))):
+                return -size
+        found = self.entity(node)
+        if isinstance(found, Definition) and not isinstance(found.node, ast.FunctionDef):
+            # Only the number of sizes has a meaning, so one that takes arithmetic is left open.
+            value = found.node.value
+            return value.value if isinstance(value, ast.Constant) and isinstance(value.value, int) else None
+        raise KernelError("PP107", f"{excerpt(node)} is neither an integer nor None")
+
+
+def _items(node: ast.expr) -> list[ast.expr]:
+    return node.elts if isinstance(node, ast.Tuple) else [node]

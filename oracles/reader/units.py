@@ -1,0 +1,116 @@
+"""Flattens a module, and what it uses from others, into one program."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import tree as t
+from ..dtypes import ArrayType
+from ..errors import KernelError
+from ..nesting import deep_recursion
+from .bodies import BodyReader
+from .functions import local_names, read_function
+from .modules import Definition, Member, Modules, located
+from .scopes import Scope
+from .sources import FileFinder, Source, TextFinder, parse
+
+
+@dataclass(frozen=True)
+class Unit:
+    """`exports` maps each exported name to that of a function in the program."""
+
+    program: t.Program
+    exports: dict[str, str]
+
+
+@deep_recursion()
+def read_text(text: str, name: str = "kernel.py") -> Unit:
+    return _Flattener(Modules(TextFinder({})), parse(text, name)).unit()
+
+
+@deep_recursion()
+def read_path(path: str | Path, search: Sequence[str | Path] | None = None) -> Unit:
+    """Reads a file or a package folder. `search` stands in for `sys.path`."""
+    finder = FileFinder(Path(path), sys.path if search is None else search)
+    return _Flattener(Modules(finder), finder.entry).unit()
+
+
+@deep_recursion()
+def read_library(sources: Mapping[str, str], module: str) -> Unit:
+    """Reads a module of the runtime library, which alone may have tables and bit casts."""
+    finder = TextFinder(sources)
+    entry = finder.find(module)
+    if entry is None:
+        raise KernelError("PP502", f"the runtime library has no module {module}")
+    return _Flattener(Modules(finder, is_library=True), entry).unit()
+
+
+class _Flattener:
+    def __init__(self, modules: Modules, entry: Source) -> None:
+        self.modules = modules
+        self.entry = modules.load(entry)
+        self.names: dict[Definition, str] = {}
+        self.constants: list[t.Constant] = []
+        self.pending: list[tuple[Definition, ast.FunctionDef]] = []
+        self.unfinished: set[Definition] = set()
+        # What comes from another module must not be hidden by a local, or hide anything, once all share one scope.
+        self.taken = set(dir(builtins))
+        self.taken.update(name for name, bound in self.entry.bindings.items() if isinstance(bound, Definition))
+        if len(modules.loaded) > 1:
+            functions = (node for source in modules.loaded for node in source.syntax.body)
+            self.taken.update(*(local_names(node) for node in functions if isinstance(node, ast.FunctionDef)))
+
+    def unit(self) -> Unit:
+        scope = Scope(self.modules, self.entry)
+        for bound in self.entry.bindings.values():
+            is_own = isinstance(bound, Definition) and not self.entry.source.is_manifest
+            if is_own and scope.entity(ast.Name(bound.name)) is bound and not bound.name.endswith("__"):
+                self._refer(bound)
+        exports = {}
+        for name in self.entry.public_names():
+            found = scope.entity(ast.Name(name))
+            if isinstance(found, Definition) and isinstance(found.node, ast.FunctionDef):
+                if found.name.startswith("_"):
+                    message = f"{name} is a public alias of the private {found.name}"
+                    raise KernelError("PP501", message, found.module.source.file, found.node.lineno)
+                exports[name] = self._refer(found)
+        functions = []
+        for definition, node in self.pending:  # It grows as calls are found.
+            with located(definition.module, node):
+                scope = Scope(self.modules, definition.module)
+                functions.append(read_function(node, self.names[definition], scope, self._refer))
+        return Unit(t.Program(tuple(functions), tuple(self.constants)), exports)
+
+    def _refer(self, definition: Definition) -> str:
+        if definition in self.unfinished:
+            raise KernelError("PP105", f"{definition.name} is defined in terms of itself")
+        if definition not in self.names:
+            name = definition.name
+            while definition.module is not self.entry and name in self.taken:
+                name += "_"
+            self.taken.add(name)
+            self.names[definition] = name
+            if isinstance(definition.node, ast.FunctionDef):
+                self.pending.append((definition, definition.node))
+            else:
+                self.unfinished.add(definition)
+                with located(definition.module, definition.node):
+                    self.constants.append(self._constant(definition, definition.node))
+                self.unfinished.remove(definition)
+        return self.names[definition]
+
+    def _constant(self, definition: Definition, node: ast.Assign | ast.AnnAssign) -> t.Constant:
+        scope = Scope(self.modules, definition.module)
+        annotated = None
+        if isinstance(node, ast.AnnAssign) and scope.entity(node.annotation) != Member("typing", "Final"):
+            annotated = scope.annotation(node.annotation)
+        if node.value is None or (isinstance(annotated, ArrayType) and not self.modules.is_library):
+            raise KernelError("PP109", "a constant is a scalar")
+        value = BodyReader(scope, self._refer).expr(node.value)
+        file = definition.module.source.file
+        return t.Constant(self.names[definition], value, annotated, file=file, line=node.lineno)
