@@ -1,1 +1,18 @@
-"""Random kernels, values and layouts, and their reduction."""
+"""Kernels, dtypes, values and layouts to test with, and the reduction of those that fail."""
+
+from .features import case_features, features
+from .signatures import inputs_for
+from .steering import Steering
+from .trials import Trial, generate, generate_from
+from .values import degenerate_share
+
+__all__ = [
+    "Steering",
+    "Trial",
+    "case_features",
+    "degenerate_share",
+    "features",
+    "generate",
+    "generate_from",
+    "inputs_for",
+]

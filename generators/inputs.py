@@ -1,0 +1,194 @@
+"""Inputs for a function: shapes, values and layouts, put together as calls."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..oracles.case import Input, Operand
+from ..oracles.dtypes import DType
+from .choices import Choices, RandomChoices, Weights
+from .edges import Number
+from .layouts import LAYOUTS, arrange, filled, on_grid, overlap, poisoned
+from .steering import NO_BANS, Bans
+from .values import Mix, Values
+
+# A point is one set of arguments of the kernel. One call of a ufunc runs it on many.
+FEWEST_POINTS = 32
+
+_MIXES = (Mix.ORDINARY, Mix.CRITICAL, Mix.EDGES, Mix.SMALL, Mix.WIDE, Mix.VARIED, Mix.ORDINARY, Mix.VARIED)
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A parameter, with the names of its core dimensions. `layout` is the one that its annotation asks for."""
+
+    dtype: DType
+    dims: tuple[str, ...] = ()
+    writable: bool = False
+    layout: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """What a function takes. `lengths` has the lengths that each dimension may be given."""
+
+    is_ufunc: bool
+    arguments: tuple[Slot, ...]
+    outputs: tuple[Slot, ...]
+    lengths: Mapping[str, Sequence[int]]
+
+
+class Caller:
+    """Makes calls of one function."""
+
+    def __init__(self, signature: Signature, seed: int, constants: Iterable[Number], bans: Bans = NO_BANS) -> None:
+        self._signature = signature
+        self._choices = RandomChoices(seed)
+        self._values = Values(seed, constants)
+        self._may_overlap = bans.allows("layout:overlap")
+        self._may_be_empty = bans.allows("layout:empty")
+        self._may_broadcast = bans.allows("layout:broadcast")
+        self._layouts = _layout_weights(bans, self._may_broadcast)
+        self._own_layouts = _layout_weights(bans, False)
+
+    def calls(self, points: int) -> tuple[Input, ...]:
+        """Calls that have at least this many points between them."""
+        choices = self._choices
+        if not self._signature.is_ufunc:
+            return tuple(self.call(_MIXES[number % len(_MIXES)], ()) for number in range(points))
+        # Lengths differ only from call to call, so a kernel that has them gets more calls.
+        mixes = _MIXES if self._signature.lengths else _MIXES[:6]
+        share = -(-points // len(mixes))
+        calls = [self.call(mix, self.outer_shape(share + choices.below(4))) for mix in mixes]
+        if choices.chance(0.4):
+            shapes = ((), (1,), (2,), (3,), (0,), (0,), (2, 0)) if self._may_be_empty else ((), (1,), (2,), (3,))
+            calls.append(self.call(Mix.VARIED, choices.pick(shapes)))
+        if choices.chance(0.2) and points > FEWEST_POINTS:
+            # Long enough to enter a loop that a C compiler has vectorized and unrolled.
+            calls.append(self.call(Mix.VARIED, (choices.between(33, 72),), plain=True))
+        return tuple(calls)
+
+    def outer_shape(self, points: int) -> tuple[int, ...]:
+        leading = self._choices.pick(((), (), (), (), (), (2,), (3,), (2, 2)))
+        return (*leading, -(-points // math.prod(leading)))
+
+    def call(self, mix: Mix, outer: tuple[int, ...], plain: bool = False) -> Input:
+        """One call. A plain one has every operand contiguous, which is the case that compilers specialize."""
+        choices, signature = self._choices, self._signature
+        plain = plain or choices.chance(0.3)
+        lengths = self._lengths()
+        whole = choices.below(len(signature.arguments)) if signature.arguments else 0
+        shapes = [
+            (outer if plain or number == whole else self._narrowed(outer)) + tuple(lengths[dim] for dim in slot.dims)
+            for number, slot in enumerate(signature.arguments)
+        ]
+        operands, buffers = [], []
+        for slot, shape, values in zip(signature.arguments, shapes, self._logical_values(mix, shapes), strict=True):
+            if shape:
+                operands.append(self._operand(slot, shape, len(buffers), None if plain else self._layouts))
+                buffers.append(filled(operands[-1], values))
+            else:
+                operands.append(Operand(slot.dtype, (), (), len(buffers)))
+                buffers.append(values.tobytes())
+        for slot in signature.outputs:
+            shape = outer + tuple(lengths[dim] for dim in slot.dims)
+            operands.append(self._operand(slot, shape, len(buffers), None if plain else self._own_layouts))
+            buffers.append(poisoned(operands[-1]))
+        if self._may_overlap and choices.chance(0.2 if signature.is_ufunc else 0.5):
+            self._overlap_two(operands, buffers)
+        return Input(tuple(buffers), tuple(operands[: len(shapes)]), tuple(operands[len(shapes) :]))
+
+    def _lengths(self) -> dict[str, int]:
+        choices, allowed = self._choices, self._signature.lengths
+        lengths = {dim: choices.pick(options) for dim, options in allowed.items()}
+        if len(lengths) > 1 and choices.chance(0.4):
+            common = choices.pick([*lengths.values()])
+            lengths = {dim: common if common in allowed[dim] else length for dim, length in lengths.items()}
+        return lengths if self._may_be_empty else {dim: length or 1 for dim, length in lengths.items()}
+
+    def _narrowed(self, outer: tuple[int, ...]) -> tuple[int, ...]:
+        """A shape that broadcasts to `outer`."""
+        choices = self._choices
+        if not (outer and self._may_broadcast and choices.chance(0.12)):
+            return outer
+        return tuple(1 if choices.chance(0.5) else extent for extent in outer[choices.below(len(outer) + 1) :])
+
+    def _logical_values(self, mix: Mix, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
+        tied = self._choices.chance(0.25)
+        latest: dict[DType, np.ndarray] = {}
+        arrays = []
+        for slot, shape in zip(self._signature.arguments, shapes, strict=True):
+            values = self._values.take(slot.dtype, mix, math.prod(shape))
+            if tied and values.size:
+                if slot.dtype in latest:
+                    values = self._values.tie(values, latest[slot.dtype])
+                latest[slot.dtype] = values
+            arrays.append(values)
+        return arrays
+
+    def _operand(self, slot: Slot, shape: tuple[int, ...], buffer: int, layouts: Weights[str] | None) -> Operand:
+        layout = slot.layout or (self._choices.weighted(layouts) if layouts else "contiguous")
+        return arrange(self._choices, layout, slot.dtype, shape, buffer)
+
+    def _overlap_two(self, operands: list[Operand], buffers: list[bytes]) -> None:
+        signature = self._signature
+        slots = signature.arguments + signature.outputs
+        movable = [
+            number
+            for number, (slot, operand) in enumerate(zip(slots, operands, strict=True))
+            if operand.shape and 0 not in operand.shape and not slot.layout and on_grid(operand)
+        ]
+        first_output = len(signature.arguments)
+        pairs = [
+            (guest, host)
+            for guest in movable
+            for host in movable
+            if (host < first_output <= guest if signature.is_ufunc else host != guest)
+            and _may_share(slots[guest], slots[host])
+        ]
+        if pairs:
+            guest, host = self._choices.pick(pairs)
+            operands[guest], buffers[host] = overlap(self._choices, operands[guest], operands[host], buffers[host])
+            buffers[guest] = b""
+
+
+def _may_share(first: Slot, second: Slot) -> bool:
+    """Not if a NaN stored through one could be read as an integer through the other, or any byte as a Bool."""
+    if first.dtype is second.dtype:
+        return True
+    if first.dtype.is_integer and second.dtype.is_integer:
+        return True
+    integer, other = (first, second) if first.dtype.is_integer else (second, first)
+    return integer.dtype.is_integer and integer.writable and other.dtype.is_float and not other.writable
+
+
+def _layout_weights(bans: Bans, may_broadcast: bool) -> Weights[str]:
+    shows = {"packed": ("unaligned", "stepped"), "scrambled": ("reversed", "stepped", "fortran"), "contiguous": ()}
+    return Weights(
+        (layout, weight)
+        for layout, weight in LAYOUTS.items()
+        if (may_broadcast or layout != "broadcast")
+        and all(bans.allows(f"layout:{feature}") for feature in shows.get(layout, (layout,)))
+    )
+
+
+def laid_out_anew(choices: Choices, signature: Signature, call: Input, bans: Bans) -> Input:
+    """A call with the same values, and so the same results, in other layouts."""
+    operands = call.arguments + call.outputs
+    shares_memory = len({item.buffer for item in operands}) < len(operands) or any(0 in x.strides for x in operands)
+    if shares_memory and not signature.is_ufunc:
+        return call
+    layouts = _layout_weights(bans, False)
+    moved = [
+        arrange(choices, slot.layout or choices.weighted(layouts), old.dtype, old.shape, number)
+        if old.shape
+        else Operand(old.dtype, (), (), number)
+        for number, (slot, old) in enumerate(zip(signature.arguments + signature.outputs, operands, strict=True))
+    ]
+    arguments, outputs = tuple(moved[: len(call.arguments)]), tuple(moved[len(call.arguments) :])
+    buffers = [filled(new, old.view(call.buffers)) for new, old in zip(arguments, call.arguments, strict=True)]
+    return Input((*buffers, *map(poisoned, outputs)), arguments, outputs)

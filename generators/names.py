@@ -1,0 +1,34 @@
+"""Names for the things in a kernel."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from .choices import Choices
+
+# Fine in Python, and taken in C, libc, assembly or QBE's language, or like the names that a compiler makes up.
+_AWKWARD = (
+    *("double", "long", "short", "char", "signed", "unsigned", "void", "auto", "const", "static", "struct", "union"),
+    *("switch", "case", "default", "do", "goto", "register", "restrict", "inline", "sizeof", "typedef", "volatile"),
+    *("main", "errno", "stdin", "free", "malloc", "memcpy", "abort", "index", "step", "gamma", "y0", "y1", "j0", "jn"),
+    *("exp", "fmod", "powf", "NULL", "I", "EOF", "INT_MAX", "M_PI", "NAN", "int8_t", "size_t", "true", "linux", "asm"),
+    *("rax", "rip", "xmm0", "sp", "lr", "start", "ret", "jmp", "phi", "call", "env", "data", "function", "export"),
+    *("args", "steps", "dimensions", "shape", "strides", "result", "tmp", "t0", "t1", "v", "L1", "pp_kernel"),
+    *("π", "größe", "数", "x" * 120),
+)
+
+
+class Names:
+    """Hands out names, each once in a program."""
+
+    def __init__(self, choices: Choices, awkward: bool) -> None:
+        self._choices = choices
+        self._awkward = list(_AWKWARD) if awkward else []
+        self._counts: Counter[str] = Counter()
+
+    def new(self, stem: str) -> str:
+        if self._awkward and self._choices.chance(0.7):
+            name = self._awkward.pop(self._choices.below(len(self._awkward)))
+            return f"_{name}" if stem.startswith("_") else name
+        self._counts[stem] += 1
+        return f"{stem}{self._counts[stem]}"

@@ -1,0 +1,84 @@
+"""The stream of cases in a campaign: fresh kernels, variants of them, and invalid programs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..oracles.case import Case
+from ..oracles.printer import print_program
+from . import variants
+from .choices import Choices, RandomChoices, Weights
+from .features import case_features
+from .invalid import spoil
+from .kernels import LARGEST, Kernel, write_kernel
+from .steering import Bans, Steering, choose_bans, runs_into
+
+_VARIANTS = {
+    "other-layouts": variants.other_layouts,
+    "constant-argument": variants.constant_argument,
+    "dead-code": variants.dead_code,
+}
+_ORIGINS = Weights(
+    {"fresh": 87, "passes-off": 3, "constant-argument": 4, "dead-code": 2.5, "other-layouts": 1.5, "invalid": 2}.items()
+)
+_ATTEMPTS = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """What to put to a compiler: a case to run, or text that must be refused with the code `refusal`."""
+
+    case: Case | None
+    source: str
+    refusal: str | None = None
+    passes_off: bool = False
+    origin: str = "fresh"
+
+
+def generate(seed: int, index: int, avoid: Steering = frozenset()) -> Trial:
+    """One trial of a campaign. If it is not fresh, it is made from the last fresh one before it."""
+    fresh = index
+    while _origin(seed, fresh) != "fresh":
+        fresh -= 1
+    base = steered_case(RandomChoices(f"{seed} {fresh}"), avoid)
+    return _vary(RandomChoices(f"{seed} {index} variant"), _origin(seed, index), *base, avoid)
+
+
+def generate_from(choices: Choices, avoid: Steering = frozenset(), largest: int = LARGEST) -> Trial:
+    origin = choices.weighted(_ORIGINS)
+    return _vary(choices, origin, *steered_case(choices, avoid, largest), avoid)
+
+
+def _origin(seed: int, index: int) -> str:
+    return RandomChoices(f"{seed} {index} origin").weighted(_ORIGINS) if index > 0 else "fresh"
+
+
+def steered_case(choices: Choices, avoid: Steering, largest: int = LARGEST) -> tuple[Kernel, Case, Bans]:
+    """A case that runs into none of the faults.
+
+    Bans keep most features out, but not those of a loop's index or a checksum, so the result is checked and may be
+    written again, ever smaller. If no attempt gets round the faults, the last is given: hitting a known fault again
+    is better than judging nothing.
+    """
+    attempt = 0
+    while True:
+        bans, seed = choose_bans(choices, avoid), choices.below(2**24)
+        kernel = write_kernel(choices, bans, largest if attempt < 8 else min(largest, 3 * (_ATTEMPTS - attempt)))
+        case = kernel.case(seed, bans)
+        attempt += 1
+        if attempt == _ATTEMPTS or not (avoid and runs_into(case_features(case), avoid)):
+            return kernel, case, bans
+
+
+def _vary(choices: Choices, origin: str, kernel: Kernel, case: Case, bans: Bans, avoid: Steering) -> Trial:
+    if origin == "invalid":
+        source, code = spoil(choices, case.program)
+        if not runs_into(frozenset({f"refusal:{code}"}), avoid):
+            return Trial(None, source, code, origin=origin)
+    elif origin in _VARIANTS:
+        varied = _VARIANTS[origin](choices, kernel, case, bans)
+        if not (avoid and runs_into(case_features(varied), avoid)):
+            return Trial(varied, print_program(varied.program), origin=origin)
+    # A variant that cannot be had gives way to the one that changes no feature.
+    passes_off = origin != "fresh"
+    return Trial(case, print_program(case.program), None, passes_off, "passes-off" if passes_off else origin)
