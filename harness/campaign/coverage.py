@@ -1,0 +1,84 @@
+"""Which operations really ran, on which types and targets, set against all that the language has."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+
+from ...oracles.dtypes import DTYPES, FLOATS, REALS, SHORT_NAMES, DType
+from ...oracles.mathnames import EXACT, INEXACT
+from ...oracles.promotion import binary_type, casts, compare_allowed, unary_type
+from ...oracles.tree import BINARY_OPERATORS, COMPARISONS
+from ..targets import Target
+from .tally import Tally
+
+FORMAT = 1
+_HOLE = "."
+_UNARY = {"neg": "-", "pos": "+", "invert": "~"}
+
+Cell = tuple[str, str]
+
+
+def language() -> dict[str, list[DType]]:
+    """The types at which each operation is done, once its operands are promoted. A cast is listed by its source."""
+    rows = {op: [t for t in DTYPES if binary_type(op, t, t) is t] for op in BINARY_OPERATORS}
+    rows |= {name: [t for t in DTYPES if unary_type(op, t) is t] for name, op in _UNARY.items()}
+    rows |= {op: [t for t in DTYPES if compare_allowed(op, t, t)] for op in COMPARISONS}
+    rows |= {"abs": [t for t in DTYPES if not t.is_bool], "min": list(REALS), "max": list(REALS)}
+    rows |= {name: list(DTYPES) for name in ("and", "or", "conditional", "load", "store")}
+    rows |= {name: list(FLOATS) for name in ("round", *EXACT, *INEXACT)}
+    return rows | {f"cast {a}": [b for b in DTYPES if a is not b and casts(a, b)] for a in DTYPES}
+
+
+def cells_of(tally: Tally, target: Target) -> dict[Cell, int]:
+    """How many judged kernels ran each operation at each type that the target has."""
+    ran: Counter[Cell] = Counter()
+    for (operation, types), kernels in tally.targets[target.name].coverage.items():
+        for name in types.split(","):
+            ran[operation, name] += kernels
+    return {
+        (operation, str(dtype)): ran[operation, str(dtype)]
+        for operation, dtypes in language().items()
+        for dtype in dtypes
+        if target.lacks.isdisjoint((str(dtype), operation.removeprefix("cast ")))
+    }
+
+
+def coverage_table(tally: Tally, targets: Sequence[Target]) -> str:
+    cells = [cells_of(tally, target) for target in targets]
+    width = max(len(targets), 4)
+
+    def marks(cell: Cell) -> str:
+        pairs = zip(targets, cells, strict=True)
+        return "".join(" " if cell not in own else target.name[0] if own[cell] else _HOLE for target, own in pairs)
+
+    def line(label: str, entries: list[str]) -> str:
+        return " ".join([label.ljust(16), *(entry.ljust(width) for entry in entries)]).rstrip()
+
+    letters = ", ".join(f"{target.name[0]}: ran on {target.name}" for target in targets)
+    lines = [f"{letters}. '{_HOLE}': a hole. Blank: not in the language, or not on that target.", ""]
+    lines.append(line("", [SHORT_NAMES.get(dtype, "bool") for dtype in DTYPES]))
+    lines += [line(operation, [marks((operation, str(dtype))) for dtype in DTYPES]) for operation in language()]
+    return "\n".join(lines) + "\n"
+
+
+def write_coverage(tally: Tally, targets: Sequence[Target], out: Path) -> dict[str, dict[str, int]]:
+    """Writes the table and its counts, and returns each target's totals."""
+    cells = {target.name: cells_of(tally, target) for target in targets}
+    counts = {name: [[*cell, kernels] for cell, kernels in own.items()] for name, own in cells.items()}
+    record = {"format": FORMAT, "columns": ["operation", "type", "kernels"], "targets": counts}
+    for name, text in (("coverage.txt", coverage_table(tally, targets)), ("coverage.json", json.dumps(record))):
+        arriving = out / f".{name}.{os.getpid()}"
+        arriving.write_text(text)
+        arriving.replace(out / name)
+    return {name: {"run": sum(map(bool, own.values())), "of": len(own)} for name, own in cells.items()}
+
+
+def show_totals(console: Console, totals: dict[str, dict[str, int]], out: Path) -> None:
+    shares = ", ".join(f"{name} {total['run']} of {total['of']}" for name, total in totals.items())
+    console.print(f"Pairs of operation and type that ran: {shares}. See {out / 'coverage.txt'}.", soft_wrap=True)

@@ -1,0 +1,67 @@
+"""What a campaign judges, in rounds of chunks. Their sizes never depend on the number of workers."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ...generators import Steering
+from ..engines import Engine
+from ..tasks import Task
+
+# Small chunks at first, so that every core starts at once and a shallow fault is soon steered round.
+_FIRST_CHUNK, _LARGEST_CHUNK = 8, 48
+_FEWEST_CHUNKS, _MOST_CHUNKS = 8, 128
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """`origin` says where the kernel came from, in words."""
+
+    origin: str
+    task: Task
+    unoptimized: bool = False
+
+
+class Chunk(Protocol):
+    """A picklable recipe for one batch of kernels."""
+
+    def items(self, avoid: Steering) -> list[Item]: ...
+
+
+Round = Sequence[Chunk]
+
+
+@dataclass(frozen=True, slots=True)
+class Generated:
+    engine: Engine
+    seed: int
+    start: int
+    count: int
+
+    def items(self, avoid: Steering) -> list[Item]:
+        trials = self.engine.trials(self.seed, self.start, self.count, avoid)
+        return [
+            Item(
+                f"seed {self.seed}, kernel {index} ({trial.origin})",
+                Task(trial.case, trial.source, refusal=trial.refusal),
+                trial.passes_off,
+            )
+            for index, trial in enumerate(trials, self.start)
+        ]
+
+
+def index_rounds(kernels: int | None, shard: int = 0, shards: int = 1) -> Iterator[list[range]]:
+    """Rounds of ranges that cover the first `kernels` indices, or go on for ever. Shards take turns at the ranges."""
+    largest = _LARGEST_CHUNK if kernels is None else min(_LARGEST_CHUNK, max(1, kernels // (_FEWEST_CHUNKS * shards)))
+    start = 0
+    for number in itertools.count():
+        size = min(_FIRST_CHUNK << min(number, 8), largest)
+        end = start + size * shards * min(_MOST_CHUNKS, max(_FEWEST_CHUNKS, 2 * number))
+        end = end if kernels is None else min(end, kernels)
+        yield [range(first, min(first + size, end)) for first in range(start, end, size)][shard::shards]
+        if end == kernels:
+            return
+        start = end

@@ -1,0 +1,80 @@
+"""A campaign's counts. Their size does not grow with the number of kernels."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, fields
+
+from ..outcomes import Judgement, Outcome, Ruling
+
+COLUMNS = ("agreed", "failed", "unsupported", "unjudged")
+_REASON_WIDTH = 110
+
+
+@dataclass(slots=True)
+class TargetTally:
+    """`kernels` is by column, and `inputs` by "judged" and "unjudged". `coverage` is kernels by operation and type."""
+
+    kernels: Counter[str] = field(default_factory=Counter)
+    inputs: Counter[str] = field(default_factory=Counter)
+    kernel_reasons: Counter[str] = field(default_factory=Counter)
+    input_reasons: Counter[str] = field(default_factory=Counter)
+    coverage: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def count(self, ruling: Ruling, executed: frozenset[tuple[str, str]]) -> None:
+        self.kernels[column_of(ruling.outcome)] += 1
+        self.inputs.update(judged=ruling.judged, unjudged=sum(ruling.unjudged.values()))
+        for reason, inputs in ruling.unjudged.items():
+            self.input_reasons[_general(reason)] += inputs
+        if not ruling.outcome.judged:
+            self.kernel_reasons[_general(ruling.detail)] += 1
+        if ruling.judged:
+            self.coverage.update(executed)
+
+    def add(self, other: TargetTally) -> None:
+        for item in fields(self):
+            getattr(self, item.name).update(getattr(other, item.name))
+
+    @property
+    def judged_anything(self) -> bool:
+        return self.kernels["agreed"] + self.kernels["failed"] > 0
+
+
+@dataclass(slots=True)
+class Tally:
+    """Of `outputs` elements that the oracle gave, `degenerate` were NaN, infinite or zero."""
+
+    kernels: int = 0
+    comparisons: int = 0
+    outputs: int = 0
+    degenerate: int = 0
+    targets: defaultdict[str, TargetTally] = field(default_factory=lambda: defaultdict(TargetTally))
+    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    notes: Counter[str] = field(default_factory=Counter)
+
+    def count(self, judgement: Judgement) -> None:
+        self.kernels += 1
+        for name, ruling in judgement.rulings.items():
+            self.comparisons += ruling.comparisons
+            self.targets[name].count(ruling, judgement.executed)
+
+    def add(self, other: Tally) -> None:
+        self.kernels += other.kernels
+        self.comparisons += other.comparisons
+        self.outputs += other.outputs
+        self.degenerate += other.degenerate
+        self.notes.update(other.notes)
+        for name, tally in other.targets.items():
+            self.targets[name].add(tally)
+        for phase, seconds in other.seconds.items():
+            self.seconds[phase] += seconds
+
+
+def column_of(outcome: Outcome) -> str:
+    return "failed" if outcome.failed else outcome.value
+
+
+def _general(reason: str) -> str:
+    """Without the numbers that would make each instance a reason of its own."""
+    return re.sub(r"(?<![\w,])-?\d+\b(?!,\d)", "N", reason.partition("\n")[0])[:_REASON_WIDTH]

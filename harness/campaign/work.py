@@ -1,0 +1,163 @@
+"""The two jobs that a campaign gives to its processes: judging a chunk, and looking into failures."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ...generators import Steering, degenerate_share
+from ...oracles.case import Result
+from ...oracles.dtypes import DType
+from ...oracles.reach import calls_math
+from ..clock import COMPARE, EXPLAIN, GENERATE
+from ..explain import Cause, Failure, explain, recognise
+from ..findings import Dossier, explained_dossier
+from ..judge import Judge
+from ..outcomes import Outcome, Ruling
+from ..targets import Target, TargetSettings
+from ..targets.registry import c_oracle
+from ..workers.dispatch import OUT_OF_TIME
+from .plan import Chunk, Item
+from .tally import Tally
+
+_REDUCTION_SECONDS = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Panel:
+    """The targets that were asked for, and the C oracle in each of their math modes."""
+
+    asked: tuple[Target, ...]
+    oracles: tuple[Target, ...]
+
+    @staticmethod
+    def of(targets: Sequence[Target], settings: TargetSettings) -> Panel:
+        modes = sorted({target.math for target in targets})
+        return Panel(tuple(targets), tuple(c_oracle(mode, settings) for mode in modes))
+
+    def targets_for(self, item: Item) -> list[Target]:
+        case = item.task.case
+        oracles = self.oracles if case is not None and calls_math(case.program) else self.oracles[:1]
+        targets = dict.fromkeys((*oracles, *self.asked))
+        return [target.unoptimized() if item.unoptimized else target for target in targets]
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """A failure, and how many of the campaign's causes, from the first, it has been found not to repeat."""
+
+    origin: str
+    failure: Failure
+    ruled_out: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    cause_id: str
+    origin: str
+    target: str
+
+
+@dataclass(slots=True)
+class Harvest:
+    """What a job sends back. `discovery` is about the first of `suspects`."""
+
+    tally: Tally = field(default_factory=Tally)
+    rulings: list[tuple[str, dict[str, Ruling]]] = field(default_factory=list)
+    hits: list[Hit] = field(default_factory=list)
+    suspects: list[Suspect] = field(default_factory=list)
+    discovery: tuple[Cause, Dossier] | None = None
+
+
+def judge_chunk(judge: Judge, chunk: Chunk, panel: Panel, known: Sequence[Cause], seconds: float | None) -> Harvest:
+    judge.start(panel.oracles + panel.asked)
+    avoid: Steering = frozenset().union(*(cause.avoid for cause in known))
+    harvest = Harvest()
+    with judge.within(seconds):
+        with judge.clock.timing(GENERATE, children=GENERATE):
+            items = chunk.items(avoid)
+        judgements = judge.judge_each([(item.task, panel.targets_for(item)) for item in items], coverage=True)
+        results: list[Result] = []
+        for item, judgement in zip(items, judgements, strict=True):
+            if not judgement.failures and any(map(_cut_short, judgement.rulings.values())):
+                continue
+            harvest.tally.count(judgement)
+            harvest.rulings.append((item.origin, dict(judgement.rulings)))
+            results += judgement.results
+            for name, ruling in judgement.failures.items():
+                harvest.suspects.append(Suspect(item.origin, Failure(item.task, judgement.targets[name], ruling)))
+        with judge.clock.timing(COMPARE):
+            harvest.tally.degenerate, harvest.tally.outputs = degenerate_share(_written_elements(results))
+        harvest.tally.seconds.update(judge.clock.take())
+        harvest.tally.notes = judge.take_notes()
+        # The smallest is the quickest to reduce, and may account for the rest.
+        suspects = sorted(harvest.suspects, key=lambda suspect: len(str(suspect.failure.task.source)))
+        with judge.clock.timing(EXPLAIN):
+            harvest.hits, harvest.suspects = _recognise_all(judge, suspects, known)
+    return _with_explaining_time(judge, harvest)
+
+
+def investigate(
+    judge: Judge, suspects: Sequence[Suspect], known: Sequence[Cause], reducible: frozenset[str], seconds: float | None
+) -> Harvest:
+    """Sets aside the repeats of known causes, and explains the first other failure of a sort that is `reducible`."""
+    harvest = Harvest()
+    started = time.monotonic()
+    with judge.within(seconds), judge.clock.timing(EXPLAIN):
+        harvest.hits, rest = _recognise_all(judge, suspects, known)
+        harvest.suspects = sorted(rest, key=lambda suspect: sort_of(suspect.failure) not in reducible)
+        left = _REDUCTION_SECONDS if seconds is None else seconds - (time.monotonic() - started)
+        if rest and left > 0 and sort_of((first := harvest.suspects[0]).failure) in reducible:
+            # Half of what is left goes to reducing, and the rest is there for placing the blame.
+            budget = _REDUCTION_SECONDS if seconds is None else min(_REDUCTION_SECONDS, left / 2)
+            explanation = explain(judge, first.failure, known, budget)
+            if judge.in_time:
+                dossier = explained_dossier(judge, first.failure.target, explanation, first.origin)
+                harvest.discovery = (explanation.cause, dossier)
+    return _with_explaining_time(judge, harvest)
+
+
+def sort_of(failure: Failure) -> str:
+    return f"{failure.target.name} {failure.ruling.outcome}"
+
+
+def _recognise_all(
+    judge: Judge, suspects: Sequence[Suspect], known: Sequence[Cause]
+) -> tuple[list[Hit], list[Suspect]]:
+    hits, rest = [], []
+    for suspect in suspects:
+        fresh = known[suspect.ruled_out :]
+        if not judge.in_time:
+            rest.append(suspect)
+        elif fresh and (cause := recognise(judge, suspect.failure, fresh)):
+            hits.append(Hit(cause.id, suspect.origin, suspect.failure.target.name))
+        else:
+            rest.append(replace(suspect, ruled_out=len(known)))
+    return hits, rest
+
+
+def _with_explaining_time(judge: Judge, harvest: Harvest) -> Harvest:
+    harvest.tally.seconds[EXPLAIN] += sum(judge.clock.take().values())
+    judge.take_notes()
+    return harvest
+
+
+def _cut_short(ruling: Ruling) -> bool:
+    return ruling.outcome is Outcome.UNJUDGED and ruling.detail == OUT_OF_TIME
+
+
+def _written_elements(results: Sequence[Result]) -> list[np.ndarray]:
+    """One array for each dtype, since a NumPy call for each result would cost more than running the kernels."""
+    data: defaultdict[DType, list[bytes]] = defaultdict(list)
+    written: defaultdict[DType, list[bytes]] = defaultdict(list)
+    for result in results:
+        data[result.dtype].append(result.data)
+        written[result.dtype].append(result.written or b"\x01" * (len(result.data) // result.dtype.size))
+    return [
+        np.frombuffer(b"".join(data[dtype]), dtype.numpy_name)[np.frombuffer(b"".join(written[dtype]), bool)]
+        for dtype in data
+    ]

@@ -1,0 +1,56 @@
+"""The `samebits` command."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from .exits import Exit, error_object
+
+# Each is `command` in the module of its name, imported only when it is needed.
+COMMANDS = ("fuzz", "check", "replay", "reduce", "promote", "conform", "doctor", "setup")
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f".commands.{cmd_name}", __package__).command if cmd_name in COMMANDS else None
+
+
+@click.group(
+    cls=_LazyGroup,
+    epilog="\b\nExample:\n  samebits fuzz --targets c,qbe --time 10m",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="samebits")
+def samebits() -> None:
+    """Find wrong code in compilers of numeric kernels, by comparing their bits with two oracles."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # A CI job that is cancelled keeps its findings too.
+    with contextlib.suppress(ValueError):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return int(samebits.main(arguments, "samebits", standalone_mode=False) or Exit.OK)
+    except click.ClickException as error:
+        error.show()
+        status, message = Exit.USAGE, error.format_message()
+    except (click.Abort, KeyboardInterrupt):
+        status, message = Exit.INTERRUPTED, "interrupted"
+    if "--json" in arguments:
+        print(json.dumps(error_object(status, message)))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,99 @@
+"""`samebits check`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+from rich.text import Text
+
+from ..campaign.driver import Budget, Campaign
+from ..campaign.progress import ProgressDisplay
+from ..campaign.work import Harvest, Panel
+from ..display import plain_table, ruling_cell
+from ..errors import BadInput
+from ..outcomes import Ruling
+from ..targets import TargetSettings
+from ..userfiles import DEFAULT_INPUTS, FileChunk, exports_of
+from .campaigns import conclude, prepare_out, run_campaign
+from .common import Reply, Ui, chosen_targets, jobs_option, out_option, subcommand, target_options
+
+_FEWEST_CHUNKS, _LARGEST_CHUNK = 8, 32
+
+
+class _Recorder(ProgressDisplay):
+    """Also keeps each function's rulings."""
+
+    rulings: dict[str, dict[str, Ruling]]
+
+    def __enter__(self) -> ProgressDisplay:
+        self.rulings = {}
+        return super().__enter__()
+
+    def harvested(self, harvest: Harvest) -> None:
+        self.rulings.update(harvest.rulings)
+
+
+@subcommand(example="samebits check kernels.py mypackage/ --targets c,vulkan")
+@click.argument("paths", metavar="FILE.py|PACKAGE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@target_options
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
+@click.option("--inputs", type=click.IntRange(min=1), default=DEFAULT_INPUTS, show_default=True, help="Calls of each.")
+@jobs_option
+@out_option
+def command(
+    ui: Ui,
+    paths: tuple[Path, ...],
+    names: tuple[str, ...],
+    settings: TargetSettings,
+    seed: int,
+    inputs: int,
+    jobs: int,
+    out: Path,
+) -> Reply:
+    """Run every public function of your own files on generated inputs and layouts.
+
+    The files are read and compiled, never imported. An input on which a function does not end is left unjudged.
+    """
+    panel = Panel.of(chosen_targets(names, settings), settings)
+    exports = _all_exports(paths)
+    for path in (path for path, found in exports.items() if not found):
+        ui.console.print(f"{path} has no public function.", soft_wrap=True)
+    total = sum(map(len, exports.values()))
+    size = min(_LARGEST_CHUNK, max(1, total // _FEWEST_CHUNKS))
+    chunks = [
+        FileChunk(path, tuple(found[start : start + size]), seed, inputs)
+        for path, found in exports.items()
+        for start in range(0, len(found), size)
+    ]
+    prepare_out(out)
+    campaign = Campaign([chunks], panel, Budget(), out)
+    recorder = _Recorder(ui.console, out, total)
+    run_campaign(campaign, min(jobs, len(chunks)), recorder)
+
+    asked = [target.name for target in panel.asked]
+    rows: list[list[str | Text]] = [
+        [function, *(ruling_cell(rulings[name]) for name in asked)] for function, rulings in recorder.rulings.items()
+    ]
+    ui.console.print(plain_table(["Function", *asked], rows))
+    functions = {
+        function: {name: ruling.outcome.value for name, ruling in rulings.items()}
+        for function, rulings in recorder.rulings.items()
+    }
+    reply = conclude(ui, campaign, seed, out)
+    return Reply(reply.data | {"functions": functions}, reply.status)
+
+
+def _all_exports(paths: tuple[Path, ...]) -> dict[Path, list[str]]:
+    """One run reports the errors of all the files."""
+    exports, errors = {}, []
+    for path in dict.fromkeys(paths):
+        try:
+            exports[path] = exports_of(path)
+        except BadInput as error:
+            errors.append(str(error))
+    if errors:
+        raise BadInput("\n".join(errors))
+    if not any(exports.values()):
+        raise BadInput(f"there is no public function to check in {', '.join(map(str, paths))}")
+    return exports

@@ -1,0 +1,133 @@
+"""What the subcommands share: options, the console, and turning errors into exit statuses."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+
+from ...compiler.options import MATH_MODES
+from ..errors import BadInput, Unavailable
+from ..exits import JSON_FORMAT, Exit, error_object
+from ..targets import DEFAULT_NAMES, Target, TargetSettings, make_targets
+from ..targets.registry import has_mode
+from ..tools.availability import require
+
+__all__ = ["Exit", "Reply", "Ui", "available_targets", "jobs_option", "out_option", "subcommand", "target_options"]
+
+Body = Callable[..., Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Ui:
+    """`console` is for people, and is standard error under --json. `errors` is always standard error."""
+
+    console: Console
+    errors: Console
+    json: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    data: dict[str, Any]
+    status: Exit = Exit.OK
+
+
+def subcommand(example: str) -> Callable[[Body], click.Command]:
+    """Makes a command of a function that takes `ui` and its options, and returns a Reply."""
+
+    def decorate(body: Body) -> click.Command:
+        @click.option("--json", "as_json", is_flag=True, help="Print one JSON object; all else goes to standard error.")
+        @functools.wraps(body)
+        def run(as_json: bool, **options: Any) -> Exit:
+            errors = _console(stderr=True)
+            reply = _reply_of(body, Ui(errors if as_json else _console(stderr=False), errors, as_json), options)
+            if as_json:
+                click.echo(json.dumps({"format": JSON_FORMAT, **reply.data}))
+            return reply.status
+
+        lines = "".join(f"\n  {line}" for line in example.splitlines())
+        name = body.__module__.rpartition(".")[2]
+        return click.command(name, epilog=f"\b\nExample:{lines}")(run)
+
+    return decorate
+
+
+def _console(stderr: bool) -> Console:
+    # Kernels and tools' output are shown as they are. A log has no width to fit, so nothing is folded there.
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if is_terminal else 160)
+
+
+def _reply_of(body: Body, ui: Ui, options: dict[str, Any]) -> Reply:
+    try:
+        return body(ui=ui, **options)
+    except (click.ClickException, click.Abort):
+        raise
+    except BadInput as error:
+        status, message = Exit.USAGE, str(error)
+    except (Unavailable, OSError) as error:
+        status, message = Exit.UNAVAILABLE, str(error)
+    except Exception as error:
+        ui.errors.print(traceback.format_exc(), soft_wrap=True)
+        status, message = Exit.UNAVAILABLE, f"the harness itself failed: {type(error).__name__}: {error}"
+    # A compiler's diagnostics already have the usual form.
+    ui.errors.print(message if ": error: " in message else f"error: {message}", soft_wrap=True)
+    return Reply(error_object(status, message), status)
+
+
+def target_options(body: Body) -> Body:
+    """Gives the function `names`, which is empty if no target was named, and `settings`."""
+
+    @click.option("--targets", "names", metavar="NAME,…", help=f"[default: {','.join(DEFAULT_NAMES)}]")
+    @click.option("--math", type=click.Choice(MATH_MODES), help="One math mode for all, in place of each one's own.")
+    @click.option("--no-workarounds", is_flag=True, help="Do not work round the known faults of outside tools.")
+    @click.option("--no-passes", is_flag=True, help="Leave out the compiler's optional passes.")
+    @click.option("--soft-float", is_flag=True, help="Use exact software floats on Vulkan, even on an exact device.")
+    @click.option("--device", metavar="INDEX|NAME", help="The Vulkan device, by index or by part of its name.")
+    @functools.wraps(body)
+    def run(names: str | None, **options: Any) -> Any:
+        listed = tuple(filter(None, map(str.strip, (names or "").split(","))))
+        if names is not None and not listed:
+            raise BadInput("--targets names no target")
+        settings = TargetSettings(**{name: options.pop(name) for name in TargetSettings().to_json()})
+        return body(names=listed, settings=settings, **options)
+
+    return run
+
+
+def chosen_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
+    """With no names, every default target that has the math mode asked for."""
+    return make_targets(names or [name for name in DEFAULT_NAMES if has_mode(name, settings.math)], settings)
+
+
+def available_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
+    targets = chosen_targets(names, settings)
+    require(targets)
+    return targets
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".samebits",
+    show_default=True,
+    metavar="FOLDER",
+    help="Where results are kept.",
+)
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(min=1), default=_cores, metavar="N", help="Processes.  [default: one a core]"
+)

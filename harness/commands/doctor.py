@@ -1,0 +1,87 @@
+"""`samebits doctor`"""
+
+from __future__ import annotations
+
+import shutil
+from typing import Any
+
+from rich.table import Table
+
+from ...compiler.errors import DeviceLimit, ToolFailed
+from ...compiler.options import Options, Tools
+from ..display import plain_table
+from ..judge import Judge
+from ..targets import TargetSettings
+from ..targets.postc import PostcTarget
+from ..tools.availability import remedy_for
+from ..tools.probes import probe_is_right, workarounds_of
+from ..tools.versions import device_report, host_versions, qbe_version, tool_version
+from ..workers.process import WorkerDied
+from .common import Exit, Reply, Ui, chosen_targets, subcommand, target_options
+
+
+@subcommand(example="samebits doctor --json")
+@target_options
+def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
+    """Show the tools, their versions, the Vulkan device, and which known faults of the tools are present."""
+    report: dict[str, Any] = {"host": host_versions(), "tools": _tools(settings.tools), "device": None}
+    report |= {"targets": {}, "workarounds": []}
+    with Judge() as judge:
+        for target in chosen_targets(names, settings):
+            remedy = remedy_for(judge, target)
+            report["targets"][target.name] = {"available": remedy is None, "remedy": remedy, "math": target.math}
+            if remedy is None and isinstance(target, PostcTarget):
+                report["workarounds"] += _faults(judge, target)
+                if target.options.backend == "vulkan":
+                    report["device"] = judge.call(device_report, target.options, worker=target.worker)
+    for table in _tables(report):
+        ui.console.print(table)
+    is_ready = all(target["available"] for target in report["targets"].values())
+    return Reply(report, Exit.OK if is_ready else Exit.UNAVAILABLE)
+
+
+def _tools(tools: Tools) -> dict[str, dict[str, Any]]:
+    commands = {"cc": tools.cc, "qbe": tools.qbe, "spirv-val": tools.spirv_val}
+    commands |= {name: (name,) for name in ("spirv-as", "spirv-dis")}
+    report = {}
+    for name, command in commands.items():
+        path = shutil.which(command[0])
+        version = path and (qbe_version if name == "qbe" else tool_version)(command)
+        report[name] = {"path": path, "command": list(command), "version": version}
+    return report
+
+
+def _faults(judge: Judge, target: PostcTarget) -> list[dict[str, Any]]:
+    def is_right(options: Options, name: str, worked_round: bool) -> bool:
+        try:
+            return judge.call(probe_is_right, options, name, worked_round, worker=target.worker, seconds=20)
+        except (WorkerDied, ToolFailed, DeviceLimit):
+            return False
+
+    faults = []
+    for item in workarounds_of(target.options):
+        present = not is_right(target.options, item.name, False)
+        works = not present or is_right(target.options, item.name, True)
+        faults.append(
+            {"target": target.name, "name": item.name, "fault": item.fault, "present": present, "works": works}
+        )
+    return faults
+
+
+def _tables(report: dict[str, Any]) -> list[Table]:
+    tools = [[name, tool["path"] or "not found", tool["version"] or ""] for name, tool in report["tools"].items()]
+    if device := report["device"]:
+        tools.append(["Vulkan device", device["name"], device["driver"]])
+    tools += [[name, "", version] for name, version in report["host"].items()]
+    targets = [[name, target["math"], target["remedy"] or "ready"] for name, target in report["targets"].items()]
+    states = {
+        (False, True): "absent",
+        (True, True): "present, worked round",
+        (True, False): "present, NOT worked round",
+    }
+    faults = [
+        [item["target"], item["name"], states[item["present"], item["works"]], item["fault"]]
+        for item in report["workarounds"]
+    ]
+    tables = [plain_table(["Tool", "Where", "Version"], tools), plain_table(["Target", "Math", "State"], targets)]
+    return tables + [plain_table(["Target", "Workaround", "Fault", "What goes wrong"], faults)] * bool(faults)

@@ -1,0 +1,208 @@
+"""Between a failure in memory and a finding's folder."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..oracles import casefile
+from ..oracles.case import Case, Input, Operand, Result
+from ..oracles.compare import decimal, describe, hexadecimal
+from ..oracles.errors import CaseError, KernelError
+from ..oracles.printer import print_program
+from ..oracles.reach import prune
+from ..oracles.tree import Function, count_statements
+from ..reports import markdown
+from ..reports.findings import RECORD, Finding, RecordError, folder_of, read_finding, write_finding
+from .errors import BadInput
+from .judge import Judge
+from .outcomes import Ruling
+from .targets import Target, TargetSettings, make_targets
+from .tasks import Task
+from .tools.versions import host_versions
+from .workers.process import WorkerDied
+
+if TYPE_CHECKING:
+    from .explain import Explanation, Failure
+
+_VALUES_SHOWN = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Dossier:
+    """All that goes into a finding's folder."""
+
+    finding: Finding
+    files: Mapping[str, str]
+
+    def save(self, out: Path) -> Path:
+        folder = folder_of(out, self.finding.id)
+        write_finding(folder, self.finding, {**self.files, "report.md": markdown.report(self.finding)})
+        return folder
+
+
+def explained_dossier(judge: Judge, target: Target, explanation: Explanation, origin: str = "") -> Dossier:
+    cause = explanation.cause
+    base = _dossier(replace(explanation.task, source=explanation.source), target, explanation.ruling, origin)
+    finding = replace(
+        base.finding,
+        id=cause.id,
+        cause=cause.summary,
+        culprit=cause.culprit,
+        flaky=explanation.flaky,
+        reduced=not explanation.flaky,
+        statements=explanation.statements,
+        first_difference=explanation.first_difference,
+        meaning=explanation.meaning,
+        evidence=list(explanation.evidence),
+        versions=base.finding.versions | _tool_versions(judge, target),
+        reproducer=list(explanation.files),
+        recognition=cause.to_json(),
+    )
+    return Dossier(finding, {**base.files, **explanation.files})
+
+
+def unreduced_dossier(failure: Failure, origin: str) -> Dossier:
+    """What can be kept of a failure at once, when there is no time left to look into it."""
+    task = failure.task
+    if task.case is not None and not isinstance(task.source, str):
+        task = replace(task, source=print_program(prune(task.case.program, task.case.entry)))
+    return _dossier(task, failure.target, failure.ruling, origin)
+
+
+def find_folders(reference: str, out: Path) -> list[Path]:
+    """The cases that an id, the start of one, a case's folder or file, or a folder of such folders stands for."""
+    path = Path(reference)
+    if path.is_file():
+        path = path.parent if path.name in (RECORD, "case.json", "kernel.py", "report.md") else path
+    if path.is_dir():
+        found = (file.parent for file in path.rglob("case.json"))
+        return sorted(folder for folder in found if not folder.name.startswith(".") or folder == path)
+    kept = out / "findings"
+    matches = sorted(item for item in kept.glob("[!.]*") if reference and item.name.startswith(reference))
+    if len(matches) > 1:
+        raise BadInput(f"{reference!r} could be any of {', '.join(item.name for item in matches)}")
+    if not matches:
+        raise BadInput(f"{reference!r} is neither a folder nor the id of a finding in {kept}")
+    return matches
+
+
+def one_folder(reference: str, out: Path) -> Path:
+    folders = find_folders(reference, out)
+    if len(folders) != 1:
+        raise BadInput(f"{reference} holds {len(folders)} findings, and one is needed")
+    return folders[0]
+
+
+def read_folder(folder: Path) -> tuple[Finding | None, Task]:
+    """A case of the corpus has no record. A finding is judged by today's oracle, not by the results stored with it."""
+    try:
+        task = Task.of_stored(casefile.read_case(folder))
+        if not (folder / RECORD).exists():
+            return None, task
+        return read_finding(folder), replace(task, expected=None)
+    except (CaseError, KernelError) as error:
+        raise BadInput(f"{folder}: {error}") from None
+    except RecordError as error:
+        raise BadInput(str(error)) from None
+
+
+def recorded_targets(finding: Finding, names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
+    """The finding's own target, or those named, with its options. Options that are set in `settings` come first."""
+    given = {name: value for name, value in settings.to_json().items() if value}
+    recorded = settings.updated_from_json(finding.settings | given)
+    return tuple(
+        make_targets([name], recorded if name == finding.target else replace(recorded, math=settings.math))[0]
+        for name in dict.fromkeys(names or [finding.target])
+    )
+
+
+def load_finding(reference: str, out: Path, settings: TargetSettings | None = None) -> tuple[Finding, Task, Target]:
+    folder = one_folder(reference, out)
+    finding, task = read_folder(folder)
+    if finding is None:
+        raise BadInput(f"{folder} has no {RECORD}, so it is not a finding")
+    return finding, task, recorded_targets(finding, (), settings or TargetSettings())[0]
+
+
+def _dossier(task: Task, target: Target, ruling: Ruling, origin: str) -> Dossier:
+    source, case = str(task.source), task.case
+    finding = Finding(
+        id=hashlib.sha256(f"{target.name} {ruling.outcome} {source}".encode()).hexdigest()[:8],
+        target=target.name,
+        kind=ruling.outcome.value,
+        cause=ruling.headline,
+        targets=[target.name],
+        reduced=False,
+        statements=count_statements(case.program) if case else 0,
+        origin=origin,
+        source=source,
+        detail=ruling.detail,
+        inputs=_input_rows(case.function, case.inputs[ruling.input_index or 0]) if case and case.inputs else [],
+        differences=[
+            {
+                "Element": f"result {item.result}{list(item.index) or ''}",
+                "Type": str(item.dtype),
+                "Expected": decimal(item.dtype, item.expected),
+                "Got": decimal(item.dtype, item.got),
+                "Expected bits": hexadecimal(item.dtype, item.expected),
+                "Got bits": hexadecimal(item.dtype, item.got),
+            }
+            for item in ruling.differences
+        ],
+        settings=target.settings(),
+        versions=host_versions(),
+    )
+    stored = _stored_case(source, case, ruling, target.math, task.refusal)
+    return Dossier(finding, {"kernel.py": source, "case.json": casefile.dumps(stored)})
+
+
+def _stored_case(source: str, case: Case | None, ruling: Ruling, math: str, refusal: str | None) -> casefile.StoredCase:
+    if case is None:
+        return casefile.StoredCase(source, "kernel", (), (), notes={"refusal": refusal})
+
+    def of_failing_input(results: tuple[Result, ...]) -> tuple[tuple[Result, ...] | None, ...]:
+        return tuple(results if results and index == ruling.input_index else None for index in range(len(case.inputs)))
+
+    got = of_failing_input(ruling.got) if ruling.got else ()
+    return casefile.StoredCase(source, case.entry, case.inputs, of_failing_input(ruling.expected), math, got)
+
+
+def _input_rows(function: Function, given: Input) -> list[dict[str, str]]:
+    operands = given.arguments + given.outputs
+    names = [param.name for param in function.params] + ["(result)"]
+    rows = []
+    for position, (name, operand) in enumerate(zip(names, operands, strict=False)):
+        shared = [names[other] for other, item in enumerate(operands) if other != position and _overlap(item, operand)]
+        layout = f"strides {operand.strides}" if operand.shape else "scalar"
+        layout += ", unaligned" if operand.offset % operand.dtype.part.size else ""
+        rows.append(
+            {
+                "Name": name,
+                "Type": str(operand.dtype),
+                "Shape": str(operand.shape),
+                "Layout": layout + (f", overlaps {' and '.join(shared)}" if shared else ""),
+                "Values": _values(operand, given) if position < len(given.arguments) else "(output)",
+            }
+        )
+    return rows
+
+
+def _overlap(one: Operand, other: Operand) -> bool:
+    return one.buffer == other.buffer and max(one.span()[0], other.span()[0]) < min(one.span()[1], other.span()[1])
+
+
+def _values(operand: Operand, given: Input) -> str:
+    buffer, size = given.buffers[operand.buffer], operand.dtype.size
+    shown = [describe(operand.dtype, buffer[start : start + size]) for start in operand.offsets()[:_VALUES_SHOWN]]
+    return ", ".join(shown + ["…"] * (operand.size > _VALUES_SHOWN))
+
+
+def _tool_versions(judge: Judge, target: Target) -> dict[str, str]:
+    try:
+        return judge.call(target.versions, worker=target.worker)
+    except WorkerDied:
+        return {}

@@ -1,0 +1,84 @@
+"""What can be said of one kernel on one target."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from ..oracles.case import Result
+from ..oracles.compare import Difference
+
+if TYPE_CHECKING:
+    from .targets import Target
+
+
+class Outcome(StrEnum):
+    AGREED = "agreed"
+    WRONG_VALUE = "wrong-value"
+    STRAY_WRITE = "stray-write"
+    CRASH = "crash"
+    HANG = "hang"
+    COMPILER_CRASH = "compiler-crash"
+    INVALID_OUTPUT = "invalid-output"
+    WRONGLY_REFUSED = "wrongly-refused"
+    WRONGLY_ACCEPTED = "wrongly-accepted"
+    UNSUPPORTED = "unsupported"
+    UNJUDGED = "unjudged"
+
+    @property
+    def failed(self) -> bool:
+        return self.judged and self is not Outcome.AGREED
+
+    @property
+    def judged(self) -> bool:
+        return self not in (Outcome.UNSUPPORTED, Outcome.UNJUDGED)
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    """Why a target gave no answer. `culprit` is the tool or pass that the error names; `codes` are a refusal's."""
+
+    outcome: Outcome
+    detail: str
+    culprit: str = ""
+    codes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """One kernel on one target. A failure at run time describes the first input that failed.
+
+    `judged` counts inputs, `unjudged` counts inputs by reason, and `comparisons` counts output elements.
+    """
+
+    outcome: Outcome
+    detail: str = ""
+    culprit: str = ""
+    input_index: int | None = None
+    expected: tuple[Result, ...] = ()
+    got: tuple[Result, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    judged: int = 0
+    unjudged: Mapping[str, int] = field(default_factory=dict)
+    comparisons: int = 0
+
+    @property
+    def headline(self) -> str:
+        is_about_values = self.outcome is Outcome.WRONG_VALUE and self.differences
+        return str(self.differences[0]) if is_about_values else self.detail.partition("\n")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """One kernel on every target, by name, with the oracle's results and the operations that it ran."""
+
+    rulings: Mapping[str, Ruling]
+    targets: Mapping[str, Target]
+    results: tuple[Result, ...] = ()
+    executed: frozenset[tuple[str, str]] = frozenset()
+
+    @property
+    def failures(self) -> dict[str, Ruling]:
+        return {name: ruling for name, ruling in self.rulings.items() if ruling.outcome.failed}

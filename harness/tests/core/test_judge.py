@@ -1,0 +1,153 @@
+"""Whatever one kernel does, it is blamed alone and the rest of its batch is judged."""
+
+import os
+import sys
+import time
+from dataclasses import replace
+
+import psutil
+import pytest
+from samebits.harness.judge import Judge, Limits
+from samebits.harness.outcomes import Outcome
+from samebits.harness.pool import JudgePool
+from samebits.harness.tasks import Task
+from samebits.harness.tests.core import fakes
+from samebits.harness.tests.core.fakes import Fake, task
+from samebits.harness.workers.process import WorkerDied
+
+
+@pytest.fixture(scope="module")
+def judge():
+    with Judge() as judge:
+        yield judge
+
+
+def ruling_among_good_kernels(judge, name, target):
+    tasks = [task("good"), task("fine"), task(name), task("sound")]
+    rulings = [judgement.rulings[target.name] for judgement in judge.judge(tasks, [target])]
+    culprit = rulings.pop(2)
+    assert [(ruling.outcome, ruling.judged, ruling.comparisons) for ruling in rulings] == [(Outcome.AGREED, 4, 12)] * 3
+    return culprit
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome", "words"),
+    [
+        ("wrong", Outcome.WRONG_VALUE, "1 of 3 elements"),
+        ("segfault", Outcome.CRASH, "SIGSEGV"),
+        ("exits", Outcome.CRASH, "status 0"),
+        ("hoards", Outcome.CRASH, "MemoryError"),
+        ("spins", Outcome.HANG, "CPU time"),
+        ("past_the_end", Outcome.STRAY_WRITE, "byte 0 past the end of output 0"),
+        ("before_the_start", Outcome.STRAY_WRITE, "before the start of argument 0"),
+        ("between", Outcome.STRAY_WRITE, "between the elements of output 0"),
+        ("into_input", Outcome.STRAY_WRITE, "changed the memory of argument 0"),
+        ("far_away", Outcome.STRAY_WRITE, "far outside"),
+        ("very_far_away", Outcome.CRASH, "SIGSEGV"),
+    ],
+)
+def test_a_fault_at_run_time_names_its_kernel_and_input(judge, name, outcome, words):
+    ruling = ruling_among_good_kernels(judge, name, Fake())
+    assert (ruling.outcome, ruling.input_index) == (outcome, 2)
+    assert words in ruling.detail
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("segfault", Outcome.CRASH), ("sleeps", Outcome.HANG)])
+def test_a_target_that_cannot_fork_costs_only_its_worker(judge, name, outcome):
+    ruling = ruling_among_good_kernels(judge, name, Fake(forks=False))
+    assert (ruling.outcome, ruling.input_index) == (outcome, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("compiler_raises", "ZeroDivisionError"),
+        ("front_end_dies", "SIGABRT"),
+        ("compiler_dies", "SIGKILL"),
+        ("tool_sleeps", "no CPU"),
+        ("tool_spins", "limit of CPU time"),
+    ],
+)
+def test_a_fault_of_the_compiler_is_bisected_to_its_kernel(name, words):
+    with Judge(Limits(patience=0.25)) as judge:
+        ruling = ruling_among_good_kernels(judge, name, Fake(run_seconds=4, compile_scale=0.1))
+    assert ruling.outcome is Outcome.COMPILER_CRASH
+    assert words in ruling.detail
+
+
+def test_a_fault_of_a_whole_batch_is_noted(judge):
+    judgements = judge.judge([task("clashes"), task("clashes")], [Fake()])
+    assert not any(judgement.failures for judgement in judgements)
+    assert "two of one name" in next(iter(judge.take_notes()))
+
+
+def test_an_input_that_the_device_declines_is_counted(judge):
+    ruling = ruling_among_good_kernels(judge, "declines", Fake())
+    assert (ruling.outcome, ruling.judged, sum(ruling.unjudged.values())) == (Outcome.AGREED, 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "outcome"),
+    [
+        ("refuse", "PP104", Outcome.AGREED),
+        ("refuse", "PP100", Outcome.WRONGLY_REFUSED),
+        ("accept", "PP104", Outcome.WRONGLY_ACCEPTED),
+    ],
+)
+def test_an_invalid_program_must_be_refused_with_its_code(judge, source, code, outcome):
+    assert judge.judge([Task(None, source, refusal=code)], [Fake()])[0].rulings["fake"].outcome is outcome
+
+
+def test_a_valid_program_must_not_be_refused(judge):
+    assert ruling_among_good_kernels(judge, "refuse", Fake()).outcome is Outcome.WRONGLY_REFUSED
+
+
+def test_stored_results_take_the_place_of_the_oracle_in_their_own_mode(judge):
+    good = task("good")
+    first_result = judge.judge([good], [Fake()])[0].results[:1]
+    stored = replace(good, expected=(first_result,) * 4, math="libm")
+    rulings = judge.judge([stored], [Fake(), Fake("other", math="portable")])[0].rulings
+    assert (rulings["fake"].outcome, rulings["fake"].input_index) == (Outcome.WRONG_VALUE, 1)
+    assert rulings["other"].outcome is Outcome.AGREED
+
+
+def test_what_is_left_at_the_deadline_is_unjudged(judge):
+    with judge.within(0.5):
+        judgements = judge.judge([task("tool_sleeps")], [Fake()])
+    assert judgements[0].rulings["fake"].outcome is Outcome.UNJUDGED
+
+
+def test_the_hook_runs_again_in_a_restarted_worker():
+    with Judge(worker_hook=fakes.plant) as judge:
+        with pytest.raises(WorkerDied, match="SIGABRT"):
+            judge.call(os.abort)
+        assert judge.call(os.getenv, "PLANTED") == "yes"
+    assert "PLANTED" not in os.environ
+
+
+def test_the_pool_outlives_a_process():
+    with JudgePool(1) as pool:
+        before = pool.submit(fakes.pid_of_job).result()
+        with pytest.raises(WorkerDied):
+            pool.submit(fakes.die).result()
+        assert pool.submit(fakes.pid_of_job).result() != before
+
+
+def test_killing_the_owner_leaves_no_process_and_no_file(tmp_path):
+    script = (
+        "from samebits.harness.judge import Judge; from samebits.harness.pool import JudgePool;"
+        "from samebits.harness.tests.core.fakes import Fake, task;"
+        "JudgePool(1).submit(Judge.judge, [task('tool_sleeps')], [Fake()]).result()"
+    )
+    owner = psutil.Popen([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)})
+    try:
+        while not any(child.name() == "sleep" for child in owner.children(recursive=True)):
+            assert owner.poll() is None
+            time.sleep(0.1)
+        family = owner.children(recursive=True)
+        assert list(tmp_path.iterdir())
+    finally:
+        owner.kill()
+        owner.wait()
+    assert not fakes.still_running(family)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,1 @@
+"""The outside tools: finding, describing and installing them."""

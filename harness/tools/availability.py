@@ -1,0 +1,32 @@
+"""Whether targets can run here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..errors import Unavailable
+from ..judge import Judge
+from ..targets import Target
+from ..workers.process import WorkerDied
+
+
+def remedy_for(judge: Judge, target: Target) -> str | None:
+    if target.forks:
+        return target.missing()
+    # Looking for a device loads its driver, which is native code.
+    try:
+        return judge.call(target.missing, worker=target.worker)
+    except WorkerDied as death:
+        return f"the process that looked for it {death}"
+
+
+def require_with(judge: Judge, targets: Sequence[Target]) -> None:
+    judge.start(targets)
+    remedies = {target.name: remedy_for(judge, target) for target in targets}
+    if missing := [f"the target {name} is unavailable: {remedy}" for name, remedy in remedies.items() if remedy]:
+        raise Unavailable("\n".join(missing))
+
+
+def require(targets: Sequence[Target]) -> None:
+    with Judge() as judge:
+        require_with(judge, targets)

@@ -1,0 +1,1 @@
+"""Restartable processes, and the running of native code inside them."""

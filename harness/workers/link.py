@@ -1,0 +1,63 @@
+"""The worker's end of the connection: it runs the functions that its owner sends."""
+
+from __future__ import annotations
+
+import mmap
+import pickle
+import resource
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+EVENT, RETURNED, RAISED = range(3)
+PROGRESS_BYTES = 16
+
+
+class Link:
+    """The first argument of every function that runs in a worker.
+
+    `kept` lasts from call to call. `progress` is two integers of shared memory, which the owner can still read after a
+    crash.
+    """
+
+    def __init__(self, connection: Connection, progress: memoryview) -> None:
+        self._connection = connection
+        self.progress = progress
+        self.kept: dict[str, Any] = {}
+
+    def send(self, event: object) -> None:
+        self._connection.send((EVENT, event))
+
+
+def shared_progress(descriptor: int) -> memoryview:
+    return memoryview(mmap.mmap(descriptor, PROGRESS_BYTES)).cast("q")
+
+
+def serve(channel: int, progress: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    connection = Connection(channel)
+    link = Link(connection, shared_progress(progress))
+    # An error while setting up ends the worker, and its owner gets the traceback from the log.
+    setup, args = connection.recv()
+    setup(link, *args)
+    while True:
+        request = connection.recv_bytes()
+        try:
+            function, args = pickle.loads(request)
+            reply = pickle.dumps((RETURNED, function(link, *args)))
+        except Exception as error:
+            reply = _pickled(error)
+        connection.send_bytes(reply)
+
+
+def _pickled(error: Exception) -> bytes:
+    trace = "In a worker:\n" + traceback.format_exc()
+    error.add_note(trace)
+    try:
+        reply = pickle.dumps((RAISED, error))
+        pickle.loads(reply)
+    except Exception:
+        stand_in = RuntimeError(f"{type(error).__name__}: {error}")
+        stand_in.add_note(trace)
+        return pickle.dumps((RAISED, stand_in))
+    return reply

@@ -1,0 +1,238 @@
+"""Inside a worker: compile a batch on one target, and call each kernel on its inputs."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import resource
+import signal
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ..clock import COMPILER, RUN, TOOLS, Clock
+from ..outcomes import Outcome, Trouble
+from ..targets.protocol import Batch, Target
+from .link import Link
+from .memory import Arena, Staged, array_in
+from .process import Allowance
+from .warden import describe_exit
+
+# What `link.progress` holds: the job's position in its batch, and the call or one of the two stages before any call.
+JOB, CALL = 0, 1
+PREPARING, COMPILING = -1, -2
+
+# A kernel is compiled once and barely run, so Mesa needs no cache on disk, thread pool or LLVM optimizer.
+_DRIVER_SETTINGS = {"MESA_SHADER_CACHE_DISABLE": "true", "LP_NUM_THREADS": "0", "GALLIVM_PERF": "nopt"}
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """How a kernel is called: which arguments go as scalars, and the names of the last ones, which go by keyword."""
+
+    is_ufunc: bool = True
+    scalars: tuple[int, ...] = ()
+    keywords: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One kernel and its calls. With no export, the target is only asked whether it accepts the source."""
+
+    source: str | Path
+    export: str | None
+    signature: Signature = Signature()
+    calls: tuple[Staged, ...] = ()
+    run_seconds: float = 0.0
+
+
+class Answer(NamedTuple):
+    """What one call left behind. `returned` is the dtype's name and the bytes of an undecorated function's value."""
+
+    image: bytes
+    returned: tuple[str, bytes] | None
+    margins_intact: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A job's answers by call, or the trouble that ended it: in call number `stopped_at`, or else before any call."""
+
+    answers: Sequence[Answer | Trouble] = ()
+    trouble: Trouble | None = None
+    stopped_at: int | None = None
+
+
+def start(link: Link, memory_bytes: int | None, hook: Callable[[], None] | None) -> None:
+    if memory_bytes is not None:
+        # The address space is left alone, since drivers reserve far more of it than they use.
+        with contextlib.suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    for variable, value in _DRIVER_SETTINGS.items():
+        os.environ.setdefault(variable, value)
+    np.seterr(all="ignore")
+    if hook is not None:
+        hook()
+
+
+def run_batch(
+    link: Link, target: Target, jobs: Sequence[Job], session: int, compiling: Allowance
+) -> tuple[Trouble | None, dict[str, float]]:
+    """Sends `(position, Run)` for each job that it settles. Returns what stopped the rest, if any, and the time spent.
+
+    The targets of one `session` share a memo, so that a front end reads each source once.
+    """
+    if link.kept.get("session") != session:
+        link.kept.update(session=session, memo={})
+    clock = Clock()
+    with _float_environment_kept():
+        with clock.timing(COMPILER, children=TOOLS):
+            units = _prepare(link, target, jobs, compiling)
+            if not units:
+                batch = None
+            else:
+                link.progress[CALL] = COMPILING
+                link.send(compiling)
+                try:
+                    batch = target.compile(list(units.values()))
+                except Exception as error:
+                    batch = target.classify(error, Outcome.COMPILER_CRASH)
+        if batch is None or isinstance(batch, Trouble):
+            return batch, clock.take()
+        with contextlib.closing(batch):
+            runner = _Runner(link, target, batch, [(position, jobs[position]) for position in units])
+            (runner.run_in_children if target.forks else runner.run_here)(clock)
+    return None, clock.take()
+
+
+def _prepare(link: Link, target: Target, jobs: Sequence[Job], allowance: Allowance) -> dict[int, object]:
+    units = {}
+    link.send(allowance)
+    for position, job in enumerate(jobs):
+        link.progress[JOB], link.progress[CALL] = position, PREPARING
+        try:
+            unit = target.prepare(job.source, job.export, link.kept["memo"])
+        except Exception as error:
+            link.send((position, Run(trouble=target.classify(error, Outcome.COMPILER_CRASH))))
+            continue
+        if job.export is None:
+            link.send((position, Run()))
+        else:
+            units[position] = unit
+    return units
+
+
+@contextlib.contextmanager
+def _float_environment_kept() -> Iterator[None]:
+    # Loading a library that was linked with -ffast-math turns on flush-to-zero, which must not outlast its batch.
+    libm = ctypes.CDLL(None)
+    saved = ctypes.create_string_buffer(512)
+    libm.fegetenv(saved)
+    try:
+        yield
+    finally:
+        libm.fesetenv(saved)
+
+
+class _Runner:
+    def __init__(self, link: Link, target: Target, batch: Batch, jobs: list[tuple[int, Job]]) -> None:
+        self._link = link
+        self._target = target
+        self._batch = batch
+        self._jobs = jobs
+        self._arena = Arena(max((len(call.image) for _, job in jobs for call in job.calls), default=0))
+
+    def run_here(self, clock: Clock) -> None:
+        everything, this_thread = time.process_time(), time.thread_time()
+        for number, (position, job) in enumerate(self._jobs):
+            # A device works while the host sleeps, so here sleep is allowed as long as work is.
+            self._link.send(Allowance(job.run_seconds, job.run_seconds))
+            self._link.send((position, self._run(number)))
+        everything, this_thread = time.process_time() - everything, time.thread_time() - this_thread
+        # The other threads are the driver's.
+        clock.add({RUN: this_thread, TOOLS: max(0.0, everything - this_thread)})
+
+    def run_in_children(self, clock: Clock) -> None:
+        """A crash then costs a fork, where it would cost a new worker and a second compilation."""
+        seconds = 5 + max(job.run_seconds for _, job in self._jobs)
+        self._link.send(Allowance(2 * seconds, seconds))
+        positions = [position for position, _ in self._jobs]
+        first = 0
+        with clock.timing(RUN, children=RUN):
+            while first < len(self._jobs):
+                self._link.progress[JOB], self._link.progress[CALL] = positions[first], 0
+                child = os.fork()
+                if child == 0:
+                    self._be_child(first)
+                _, status = os.waitpid(child, 0)
+                position = self._link.progress[JOB]
+                if position < 0:
+                    return
+                if position == positions[first]:
+                    self._link.send((position, Run(trouble=_death(status), stopped_at=self._link.progress[CALL])))
+                    first += 1
+                else:
+                    # An earlier kernel may have spoilt the child, so this one gets a clean one before it is blamed.
+                    first = positions.index(position)
+
+    def _be_child(self, first: int) -> NoReturn:
+        try:
+            for number, (position, job) in list(enumerate(self._jobs))[first:]:
+                signal.setitimer(signal.ITIMER_PROF, job.run_seconds)
+                run = self._run(number)
+                signal.setitimer(signal.ITIMER_PROF, 0)
+                self._link.send((position, run))
+            self._link.progress[JOB] = -1
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(0)
+
+    def _run(self, number: int) -> Run:
+        position, job = self._jobs[number]
+        progress = self._link.progress
+        progress[JOB], progress[CALL] = position, 0
+        try:
+            function = self._batch.function(number)
+        except Exception as error:
+            return Run(trouble=self._target.classify(error, Outcome.COMPILER_CRASH))
+        answers: list[Answer | Trouble] = []
+        for index, call in enumerate(job.calls):
+            progress[CALL] = index
+            try:
+                answers.append(_call(function, job.signature, call, self._arena))
+            except Exception as error:
+                trouble = self._target.classify(error, Outcome.CRASH)
+                if trouble.outcome is not Outcome.UNJUDGED:
+                    return Run(trouble=trouble, stopped_at=index)
+                answers.append(trouble)
+        return Run(answers)
+
+
+def _call(function: Callable[..., Any], signature: Signature, call: Staged, arena: Arena) -> Answer:
+    arena.load(call.image)
+    operands: list[Any] = [array_in(arena.memory, view) for view in call.arguments + call.outputs]
+    returned = None
+    if signature.is_ufunc:
+        function(*operands)
+    else:
+        for position in signature.scalars:
+            operands[position] = operands[position][()]
+        split = len(operands) - len(signature.keywords)
+        value = function(*operands[:split], **dict(zip(signature.keywords, operands[split:], strict=True)))
+        if value is not None:
+            array = np.asarray(value)
+            returned = (array.dtype.name, array.tobytes())
+    return Answer(arena.image(), returned, arena.margins_intact())
+
+
+def _death(status: int) -> Trouble:
+    if os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGPROF:
+        return Trouble(Outcome.HANG, "the kernel did not end within its limit of CPU time")
+    return Trouble(Outcome.CRASH, f"the process that ran the kernel {describe_exit(status)}")

@@ -1,0 +1,167 @@
+"""The owner's end of a worker process."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+import psutil
+
+from .link import EVENT, PROGRESS_BYTES, RAISED, shared_progress
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.25
+_LAUNCH = (
+    f"import sys; sys.path[:] = sys.argv[4:]; from {__package__}.warden import main; main(*map(int, sys.argv[1:4]))"
+)
+
+
+class WorkerDied(Exception):
+    """The worker ended in the middle of a call."""
+
+
+class WorkerHung(WorkerDied):
+    """The worker used up its allowance, and was killed."""
+
+
+class OutOfTime(WorkerDied):
+    """The caller's deadline passed, through no fault of the worker."""
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """How long a worker may stay silent, in CPU time and asleep. Waiting for a core counts as neither."""
+
+    cpu_seconds: float
+    idle_seconds: float
+
+
+class Worker:
+    """A spawned process that runs `function(link, *args)` on request. It starts with `setup(link, *args)`.
+
+    Once it has died it stays dead, and the owner makes another.
+    """
+
+    def __init__(self, setup: Callable[..., None], *args: Any) -> None:
+        self._lifeline, far_lifeline = socket.socketpair()
+        channel, far_channel = socket.socketpair()
+        with far_lifeline, far_channel, tempfile.TemporaryFile() as shared:
+            shared.truncate(PROGRESS_BYTES)
+            self.progress = shared_progress(shared.fileno())
+            descriptors = (far_lifeline.fileno(), far_channel.fileno(), shared.fileno())
+            self._warden = subprocess.Popen(
+                [sys.executable, "-P", "-c", _LAUNCH, *map(str, descriptors), *map(str, sys.path)],
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                # Ctrl-C is for the owner alone.
+                start_new_session=True,
+                # NumPy's BLAS would start a thread for each core, and nothing here uses it.
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            )
+        self._connection = Connection(channel.detach())
+        self._connection.send((setup, args))
+
+    @property
+    def alive(self) -> bool:
+        return not self._connection.closed
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        allowance: Allowance | None = None,
+        on_event: Callable[[Any], None] | None = None,
+        deadline: float | None = None,
+    ) -> T:
+        """Raises what the function raised, or WorkerDied. The function changes its allowance by sending a new one."""
+        try:
+            self._send((function, args))
+            while True:
+                if allowance is not None:
+                    self._await_message(allowance, deadline)
+                kind, value = self._receive()
+                if kind != EVENT:
+                    break
+                if isinstance(value, Allowance):
+                    allowance = value
+                elif on_event is not None:
+                    on_event(value)
+        except BaseException:
+            self.stop()
+            raise
+        if kind == RAISED:
+            raise value
+        return value
+
+    def abandon(self) -> None:
+        """Has the worker killed, without waiting. Any thread may call this."""
+        with contextlib.suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+
+    def stop(self) -> str:
+        """Kills the worker and waits for the clearing up. Returns how it ended, and the last of what it printed."""
+        if not self.alive:
+            return ""
+        self.abandon()
+        self._connection.close()
+        with self._lifeline, self._lifeline.makefile("rb") as report:
+            ending = report.read().decode(errors="replace").strip()
+        self._warden.wait()
+        return ending or "ended for no known reason"
+
+    def resident_bytes(self) -> int:
+        with contextlib.suppress(psutil.Error):
+            return sum(child.memory_info().rss for child in psutil.Process(self._warden.pid).children())
+        return 0
+
+    def _send(self, message: object) -> None:
+        try:
+            self._connection.send(message)
+        except OSError:
+            raise WorkerDied(self.stop()) from None
+
+    def _receive(self) -> tuple[int, Any]:
+        try:
+            return self._connection.recv()
+        except (EOFError, OSError):
+            raise WorkerDied(self.stop()) from None
+
+    def _await_message(self, allowance: Allowance, deadline: float | None) -> None:
+        # Nearly every message comes within the first poll, so the usual path measures nothing.
+        first = last = None
+        idle = 0.0
+        while not self._connection.poll(_POLL_SECONDS):
+            if deadline is not None and time.monotonic() > deadline:
+                raise OutOfTime
+            used, runnable = self._usage()
+            if first is None or last is None:
+                first = last = used
+            if not runnable and used - last < _POLL_SECONDS / 10:
+                idle += _POLL_SECONDS
+            last = used
+            if used - first > allowance.cpu_seconds:
+                raise WorkerHung("did not end within its limit of CPU time")
+            if idle > allowance.idle_seconds:
+                raise WorkerHung("did not end, and was using no CPU")
+
+    def _usage(self) -> tuple[float, bool]:
+        """The CPU time of the worker and all below it, and whether any of them wants a core or the disk."""
+        used, runnable = 0.0, False
+        with contextlib.suppress(psutil.Error):
+            warden = psutil.Process(self._warden.pid)
+            for process in [warden, *warden.children(recursive=True)]:
+                with contextlib.suppress(psutil.Error):
+                    used += sum(process.cpu_times()[:4])
+                    runnable |= process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        return used, runnable

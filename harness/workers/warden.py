@@ -1,0 +1,82 @@
+"""A worker's first process. It runs nothing that can hang, so it is always there to clear up.
+
+It forks the worker proper and waits. When that ends, or when the lifeline closes because the owner has let go or was
+killed, it kills all that the worker started and removes the worker's temporary folder.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import tempfile
+import threading
+import time
+import traceback
+from typing import NoReturn
+
+LOG_TAIL_BYTES = 1500
+
+
+def main(lifeline: int, channel: int, progress: int) -> NoReturn:
+    folder = tempfile.mkdtemp(prefix="samebits-")
+    log = os.open(os.path.join(folder, "log"), os.O_RDWR | os.O_CREAT | os.O_APPEND)
+    worker = os.fork()
+    if worker == 0:
+        os.close(lifeline)
+        _become_worker(folder, log, channel, progress)
+    os.close(channel)
+    with contextlib.suppress(OSError):
+        os.setpgid(worker, worker)
+
+    def kill_when_abandoned() -> None:
+        with contextlib.suppress(OSError):
+            os.read(lifeline, 1)
+        _kill_group(worker)
+
+    threading.Thread(target=kill_when_abandoned, daemon=True).start()
+    _, status = os.waitpid(worker, 0)
+    _kill_group(worker)
+    tail = os.pread(log, LOG_TAIL_BYTES, max(0, os.fstat(log).st_size - LOG_TAIL_BYTES))
+    _remove(folder)
+    with contextlib.suppress(OSError):
+        os.write(lifeline, describe_exit(status).encode() + b"\n" + tail)
+    os._exit(0)
+
+
+def describe_exit(status: int) -> str:
+    code = os.waitstatus_to_exitcode(status)
+    if code >= 0:
+        return f"exited with status {code}"
+    return f"was killed by {signal.Signals(-code).name if -code in list(signal.Signals) else -code}"
+
+
+def _become_worker(folder: str, log: int, channel: int, progress: int) -> NoReturn:
+    try:
+        os.setpgid(0, 0)
+        os.set_inheritable(channel, False)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.environ["TMPDIR"] = tempfile.tempdir = folder
+        from .link import serve
+
+        serve(channel, progress)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def _remove(folder: str) -> None:
+    # A process that is being killed may still add a file.
+    for _ in range(50):
+        shutil.rmtree(folder, ignore_errors=True)
+        if not os.path.exists(folder):
+            return
+        time.sleep(0.02)

@@ -1,0 +1,99 @@
+"""The record of a finding, and its folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1
+RECORD = "finding.json"
+
+
+class RecordError(ValueError):
+    """A stored record cannot be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One root cause. `hits` counts the kernels that ran into it, and `targets` lists all that it was seen on.
+
+    `inputs` and `differences` are tables of text. `recognition` is what the harness needs to know the cause again.
+    """
+
+    id: str
+    target: str
+    kind: str
+    cause: str
+    hits: int = 1
+    targets: list[str] = field(default_factory=list)
+    culprit: str = "undetermined"
+    flaky: bool = False
+    reduced: bool = True
+    statements: int = 0
+    origin: str = ""
+    source: str = ""
+    detail: str = ""
+    inputs: list[dict[str, str]] = field(default_factory=list)
+    differences: list[dict[str, str]] = field(default_factory=list)
+    first_difference: str = ""
+    meaning: str = ""
+    evidence: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    reproducer: list[str] = field(default_factory=list)
+    recognition: dict[str, Any] = field(default_factory=dict)
+
+
+def folder_of(out: Path, finding_id: str) -> Path:
+    return out / "findings" / finding_id
+
+
+def read_finding(folder: Path) -> Finding:
+    path = folder / RECORD
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise RecordError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise RecordError(f"{path} is not a finding of format {FORMAT}; a newer samebits may have written it")
+    values = {item.name: record[item.name] for item in fields(Finding) if item.name in record}
+    blank = Finding("", "", "", "")
+    for name in dict.fromkeys(["id", "target", "kind", "cause", *values]):
+        if not isinstance(values.get(name), type(getattr(blank, name))):
+            raise RecordError(f"{path} lacks a valid {name!r}")
+    return Finding(**values)
+
+
+def write_finding(folder: Path, finding: Finding, files: Mapping[str, str]) -> None:
+    """Puts the record and `files` in place together. An older finding's files go, and a user's own are kept."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    new, old = (folder.with_name(f".{folder.name}.{os.getpid()}.{age}") for age in ("new", "old"))
+    try:
+        if folder.is_dir():
+            shutil.copytree(folder, new, symlinks=True, ignore=lambda *_: _reproducer_of(folder))
+        new.mkdir(exist_ok=True)
+        record = json.dumps({"format": FORMAT, **asdict(finding)}, indent=2) + "\n"
+        for name, text in {**files, RECORD: record}.items():
+            (new / name).write_text(text, encoding="utf-8")
+            if text.startswith("#!"):
+                (new / name).chmod(0o755)
+        if folder.is_dir():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def _reproducer_of(folder: Path) -> list[str]:
+    try:
+        return read_finding(folder).reproducer
+    except RecordError:
+        return []
