@@ -1,0 +1,78 @@
+"""What a build leaves: a folder with NAME.spv and NAME.ir for each export, and layout.json."""
+
+import json
+import tempfile
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from ...errors import CompileError, Diagnostic, ToolFailed
+from ...exports import Export
+from ...ir.nodes import Module, reachable
+from ...ir.printer import format_function
+from ...options import Options
+from ...toolchain import run_tool
+from .device.physical import DeviceInfo
+from .emitter import emit_shader
+from .entries import main_name
+from .layout import FORMAT, ShaderLayout
+
+LAYOUT_FILE = "layout.json"
+
+
+def emit_files(module: Module, device: DeviceInfo) -> dict[str, bytes]:
+    files, layouts = {}, {}
+    for export in module.exports:
+        files[f"{export.name}.spv"], layouts[export.name] = emit_shader(module.functions, export, device.features)
+    require_features(device, {export: layouts[export.name] for export in module.exports})
+    described = {"format": FORMAT, "shaders": {name: layout.to_json() for name, layout in layouts.items()}}
+    return {**files, LAYOUT_FILE: json.dumps(described).encode()}
+
+
+def require_features(device: DeviceInfo, layouts: Mapping[Export, ShaderLayout]) -> None:
+    diagnostics = [
+        Diagnostic.at(
+            export.location, "PP902", f"`{export.name}` needs the Vulkan feature {feature}, which {device.name} lacks"
+        )
+        for export, layout in layouts.items()
+        for feature in layout.features
+        if feature not in device.features
+    ]
+    if diagnostics:
+        raise CompileError(diagnostics)
+
+
+def write_validated(module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> None:
+    for name, contents in files.items():
+        (folder / name).write_bytes(contents)
+    listing_of = cache(format_function)  # The exports share the runtime library's functions.
+    for export in module.exports:
+        listing = "\n".join(map(listing_of, reachable(module.functions, [main_name(export)]).values())).encode()
+        (folder / f"{export.name}.ir").write_bytes(listing)
+        try:
+            run_tool(options.tools.spirv_val, ["--target-env", "vulkan1.2", f"{export.name}.spv"], folder)
+        except ToolFailed as error:
+            raise rejection(error.tool, error.output, export, files[f"{export.name}.spv"], listing, options) from None
+
+
+def read_layouts(artifact: Path) -> dict[str, ShaderLayout]:
+    described = json.loads((artifact / LAYOUT_FILE).read_bytes())
+    if described["format"] != FORMAT:
+        raise ValueError(
+            f"{artifact} has format {described['format']}, and this version reads {FORMAT}: build it again"
+        )
+    return {name: ShaderLayout.from_json(layout) for name, layout in described["shaders"].items()}
+
+
+def rejection(tool: str, output: str, export: Export, code: bytes, listing: bytes, options: Options) -> ToolFailed:
+    """Saves a module that `tool` refused, with its IR, and gives the error that names both files."""
+    try:
+        if options.failure_folder:
+            options.failure_folder.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="postc-vulkan-", dir=options.failure_folder))
+        spirv, ir = folder / f"{export.name}.spv", folder / f"{export.name}.ir"
+        spirv.write_bytes(code)
+        ir.write_bytes(listing)
+    except OSError as error:
+        return ToolFailed(tool, f"{output}\nThe module of `{export.name}` could not be saved: {error}")
+    return ToolFailed(tool, f"{output}\nThe module of `{export.name}` is saved as {spirv}, and its IR as {ir}")

@@ -1,0 +1,112 @@
+"""The Vulkan backend, as the driver sees it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...errors import ToolMissing
+from ...exports import Export
+from ...ir.nodes import Module
+from ...ir.operations import OPTIONAL
+from ...library import Library
+from ...options import Options
+from ...toolchain import missing_tool
+from ..protocol import Backend, Pass, Target
+from .artifact import emit_files, read_layouts, rejection, require_features, write_validated
+from .device.physical import DeviceInfo
+from .entries import add_elements, add_mains
+from .failures import propagate_failures
+from .kernels import DeviceFunction, DeviceUfunc
+from .recursion import remove_recursion
+from .session import all_devices, device_exactness, device_info, open_device
+from .shader import Shader
+from .spirv.writer import DEFAULT_WORKGROUP_SIZE
+from .workarounds import WORKAROUNDS
+
+
+class VulkanBackend(Backend):
+    name = "vulkan"
+    title = "Vulkan"
+    source_ext = ".spv"
+    artifact_ext = ".vulkan"
+    math_modes = ("portable",)
+    lacks = frozenset()
+    workarounds = WORKAROUNDS
+
+    def missing(self, options: Options) -> str | None:
+        try:
+            device_info(options)
+        except ToolMissing as error:
+            return str(error)
+        return missing_tool(options.tools.spirv_val, "SPIRV-Tools' validator", "SPIRV_VAL")
+
+    def identity(self, options: Options) -> str:
+        device = device_info(options)
+        return f"{device.name}; {device.driver}; Vulkan {device.api_version}"
+
+    def target(self, options: Options) -> Target:
+        return Target(frozenset(OPTIONAL), *device_exactness(options))
+
+    def early_passes(self, options: Options) -> tuple[Pass, ...]:
+        return (Pass("entry-points", add_elements),)
+
+    def late_passes(self, options: Options) -> tuple[Pass, ...]:
+        return (
+            Pass("remove-recursion", remove_recursion),
+            Pass("propagate-failures", propagate_failures),
+            Pass("shader-main", add_mains),
+        )
+
+    def emit(self, module: Module, options: Options) -> dict[str, bytes]:
+        return emit_files(module, device_info(options))
+
+    def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:
+        artifact = folder / f"kernels{self.artifact_ext}"
+        artifact.mkdir()
+        write_validated(module, files, artifact, options)
+        return artifact
+
+    def open(self, artifact: Path, exports: Sequence[Export], options: Options) -> Library:
+        device, layouts = open_device(options), read_layouts(artifact)
+        require_features(device.info, {export: layouts[export.name] for export in exports})
+        size = _workgroup_size(options, device.info)
+        kernels = {}
+        for export in exports:
+            code, listing = ((artifact / f"{export.name}{suffix}").read_bytes() for suffix in (".spv", ".ir"))
+            rejected = partial(
+                rejection, "the Vulkan driver", export=export, code=code, listing=listing, options=options
+            )
+            shader = Shader(device, code, layouts[export.name], size, rejected)
+            kernels[export.name] = (DeviceUfunc if export.layout else DeviceFunction)(export, shader)
+
+        def release() -> None:
+            for kernel in kernels.values():
+                kernel.shader.close()
+
+        return Library({export.name: export for export in exports}, kernels, release)
+
+
+def _workgroup_size(options: Options, device: DeviceInfo) -> int:
+    size = DEFAULT_WORKGROUP_SIZE if options.workgroup_size is None else options.workgroup_size
+    if not 1 <= size <= device.max_workgroup_size:
+        raise ValueError(
+            f"the workgroup size must be from 1 to {device.max_workgroup_size} on {device.name}, not {size}"
+        )
+    return size
+
+
+def device_report(options: Options) -> dict[str, Any]:
+    """The chosen device, what its probe found, and the other devices, ready for JSON."""
+    device, exactness = device_info(options), device_exactness(options)
+    return {
+        **asdict(device),
+        "features": sorted(device.features),
+        "flushes": sorted(map(str, exactness.flushes)),
+        "inexact": sorted(map(str, exactness.inexact)),
+        "devices": [{"index": each.index, "name": each.name, "kind": each.kind} for each in all_devices()],
+    }
+
+
+BACKEND = VulkanBackend()

@@ -1,0 +1,1 @@
+"""Vulkan itself, with no knowledge of the compiler."""

@@ -1,0 +1,208 @@
+"""The part of the Vulkan 1.2 C API that compute work needs, through ctypes. Only 64-bit hosts are supported."""
+
+import ctypes
+import sys
+from ctypes import c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
+from types import SimpleNamespace
+from typing import Any
+
+SUCCESS = 0
+TIMEOUT = 2
+_RESULT_NAMES = {
+    -1: "out of host memory",
+    -2: "out of device memory",
+    -3: "initialization failed",
+    -4: "the device was lost",
+    -5: "memory could not be mapped",
+    -7: "an extension is not present",
+    -8: "a feature is not present",
+    -9: "there is no compatible driver",
+    -13: "the driver gave no reason",
+}
+_LOADER_NAMES = {"win32": "vulkan-1.dll", "darwin": "libvulkan.1.dylib"}
+
+# One letter a C type: `p` is a pointer or a handle, `u` a 32-bit number, flag set or enumerant, `q` a 64-bit number.
+_TYPES = {"p": c_void_p, "u": c_uint32, "q": c_uint64, "z": c_size_t, "s": c_char_p}
+
+_RETURNING_RESULT = {
+    "vkCreateInstance": "ppp",
+    "vkEnumeratePhysicalDevices": "ppp",
+    "vkCreateDevice": "pppp",
+    "vkCreateBuffer": "pppp",
+    "vkAllocateMemory": "pppp",
+    "vkBindBufferMemory": "pppq",
+    "vkMapMemory": "ppqqup",
+    "vkCreatePipelineLayout": "pppp",
+    "vkCreateShaderModule": "pppp",
+    "vkCreateComputePipelines": "ppuppp",
+    "vkCreateCommandPool": "pppp",
+    "vkAllocateCommandBuffers": "ppp",
+    "vkBeginCommandBuffer": "pp",
+    "vkEndCommandBuffer": "p",
+    "vkCreateFence": "pppp",
+    "vkResetFences": "pup",
+    "vkWaitForFences": "pupuq",
+    "vkQueueSubmit": "pupp",
+}
+_RETURNING_NOTHING = {
+    "vkGetPhysicalDeviceProperties": "pp",
+    "vkGetPhysicalDeviceProperties2": "pp",
+    "vkGetPhysicalDeviceFeatures2": "pp",
+    "vkGetPhysicalDeviceMemoryProperties": "pp",
+    "vkGetPhysicalDeviceQueueFamilyProperties": "ppp",
+    "vkGetDeviceQueue": "puup",
+    "vkGetBufferMemoryRequirements": "ppp",
+    "vkCmdBindPipeline": "pup",
+    "vkCmdPushConstants": "ppuuup",
+    "vkCmdDispatch": "puuu",
+    "vkCmdPipelineBarrier": "puuuupupup",
+    "vkDestroyBuffer": "ppp",
+    "vkFreeMemory": "ppp",
+    "vkDestroyShaderModule": "ppp",
+    "vkDestroyPipeline": "ppp",
+}
+
+
+class VulkanError(RuntimeError):
+    """A Vulkan call failed, or there is no loader or device to call."""
+
+
+def load_api() -> SimpleNamespace:
+    """The loader's functions. Those that return an error code raise `VulkanError` instead."""
+    name = _LOADER_NAMES.get(sys.platform, "libvulkan.so.1")
+    try:
+        loader = ctypes.CDLL(name)
+    except OSError as error:
+        raise VulkanError(f"the Vulkan loader ({name}) was not found") from error
+    api = SimpleNamespace()
+    for name, letters in (_RETURNING_RESULT | _RETURNING_NOTHING).items():
+        function = _function(loader, name, letters, c_int32 if name in _RETURNING_RESULT else None)
+        if name in _RETURNING_RESULT:
+            function.errcheck = _check
+        setattr(api, name, function)
+    api.vkGetBufferDeviceAddress = _function(loader, "vkGetBufferDeviceAddress", "pp", c_uint64)
+    return api
+
+
+def _function(loader: ctypes.CDLL, name: str, letters: str, result: type | None) -> Any:
+    if not hasattr(loader, name):
+        raise VulkanError(f"the Vulkan loader is older than version 1.2: it lacks {name}")
+    function = getattr(loader, name)
+    function.argtypes = [_TYPES[letter] for letter in letters]
+    function.restype = result
+    return function
+
+
+def _check(result: int, function: Any, _arguments: object) -> int:
+    if result < 0:
+        raise VulkanError(f"{function.__name__} failed: {_RESULT_NAMES.get(result, f'error {result}')}")
+    return result
+
+
+def create(function: Any, *arguments: object) -> int:
+    """Calls a function whose last parameter receives a handle, and returns the handle."""
+    handle = c_void_p()
+    function(*arguments, ctypes.byref(handle))
+    return handle.value or 0
+
+
+class Record(ctypes.Structure):
+    """A Vulkan structure. Pointer fields take the ctypes objects themselves, which the record then keeps alive."""
+
+    structure_type: int | None = None
+
+    def __init__(self, **fields: object) -> None:
+        super().__init__()
+        if self.structure_type is not None:
+            self.sType = self.structure_type
+        self.pointees = []
+        types = {field[0]: field[1] for field in self._fields_}
+        for name, value in fields.items():
+            if types[name] is c_void_p and not isinstance(value, int | None):
+                self.pointees.append(value)
+                value = ctypes.addressof(value)  # type: ignore[arg-type]
+            setattr(self, name, value)
+
+    @property
+    def address(self) -> Any:
+        return ctypes.byref(self)
+
+
+def _record(structure_type: int | None, fields: str, **nested: type) -> type[Record]:
+    """Declares a structure from `name:letter` pairs. One with a structure type starts with `sType` and `pNext`."""
+    text = fields if structure_type is None else f"sType:u pNext:p {fields}"
+    types = _TYPES | nested
+    members = [(name, types[kind]) for name, kind in (field.split(":") for field in text.split())]
+    return type("Record", (Record,), {"_fields_": members, "structure_type": structure_type})
+
+
+def _numbers(count: int) -> type:
+    return c_uint32 * count
+
+
+ApplicationInfo = _record(0, "applicationName:s applicationVersion:u engineName:s engineVersion:u apiVersion:u")
+InstanceCreateInfo = _record(1, "flags:u applicationInfo:p layerCount:u layers:p extensionCount:u extensions:p")
+DeviceQueueCreateInfo = _record(2, "flags:u queueFamilyIndex:u queueCount:u priorities:p")
+DeviceCreateInfo = _record(
+    3, "flags:u queueInfoCount:u queueInfos:p layerCount:u layers:p extensionCount:u extensions:p features:p"
+)
+SubmitInfo = _record(
+    4, "waitCount:u waits:p waitStages:p commandBufferCount:u commandBuffers:p signalCount:u signals:p"
+)
+MemoryAllocateInfo = _record(5, "allocationSize:q memoryTypeIndex:u")
+FenceCreateInfo = _record(8, "flags:u")
+BufferCreateInfo = _record(12, "flags:u size:q usage:u sharingMode:u familyCount:u families:p")
+ShaderModuleCreateInfo = _record(16, "flags:u codeSize:z code:p")
+ShaderStageCreateInfo = _record(18, "flags:u stage:u module:p name:s specialization:p")
+ComputePipelineCreateInfo = _record(
+    29, "flags:u stage:stage layout:p basePipeline:p basePipelineIndex:u", stage=ShaderStageCreateInfo
+)
+PipelineLayoutCreateInfo = _record(30, "flags:u setLayoutCount:u setLayouts:p rangeCount:u pushConstantRanges:p")
+CommandPoolCreateInfo = _record(39, "flags:u queueFamilyIndex:u")
+CommandBufferAllocateInfo = _record(40, "pool:p level:u count:u")
+CommandBufferBeginInfo = _record(42, "flags:u inheritance:p")
+MemoryBarrier = _record(46, "srcAccessMask:u dstAccessMask:u")
+MemoryAllocateFlagsInfo = _record(1000060000, "flags:u deviceMask:u")
+BufferDeviceAddressInfo = _record(1000244001, "buffer:p")
+
+MemoryRequirements = _record(None, "size:q alignment:q memoryTypeBits:u")
+PushConstantRange = _record(None, "stageFlags:u offset:u size:u")
+QueueFamilyProperties = _record(None, "flags:u queueCount:u rest:rest", rest=_numbers(4))
+SpecializationInfo = _record(None, "entryCount:u entries:p dataSize:z data:p")
+SpecializationMapEntry = _record(None, "constantID:u offset:u size:z")
+_MemoryType = _record(None, "flags:u heapIndex:u")
+_MemoryHeap = _record(None, "size:q flags:u")
+MemoryProperties = _record(
+    None, "typeCount:u types:types heapCount:u heaps:heaps", types=_MemoryType * 32, heaps=_MemoryHeap * 16
+)
+
+# The query structures have hundreds of members. Those that are not needed are spanned by the `skip` fields.
+Features = _record(1000059000, "skip0:a shaderFloat64:u shaderInt64:u skip1:b", a=_numbers(39), b=_numbers(14))
+Features11 = _record(49, "storageBuffer16BitAccess:u skip0:a", a=_numbers(11))
+Features12 = _record(
+    51,
+    "skip0:a storageBuffer8BitAccess:u skip1:b bufferDeviceAddress:u skip2:c",
+    a=_numbers(2),
+    b=_numbers(35),
+    c=_numbers(8),
+)
+Properties = _record(
+    1000059001,
+    "apiVersion:u skip0:a deviceType:u deviceName:text skip1:b "
+    "maxComputeWorkGroupCount:axes maxComputeWorkGroupInvocations:u maxComputeWorkGroupSize:axes skip2:c",
+    a=_numbers(3),
+    b=_numbers(60),
+    c=_numbers(70),
+    axes=_numbers(3),
+    text=ctypes.c_char * 256,
+)
+Properties11 = _record(50, "skip0:a maxMemoryAllocationSize:q", a=_numbers(22))
+Properties12 = _record(
+    52,
+    "driverID:u driverName:text driverInfo:text conformanceVersion:u denormBehaviorIndependence:u "
+    "roundingModeIndependence:u signedZeroInfNanPreserve:widths denormPreserve:widths denormFlushToZero:widths "
+    "roundingModeRTE:widths skip0:a",
+    a=_numbers(36),
+    widths=_numbers(3),
+    text=ctypes.c_char * 256,
+)

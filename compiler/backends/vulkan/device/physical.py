@@ -1,0 +1,135 @@
+"""The Vulkan devices of this machine, and the choice among them."""
+
+import ctypes
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+from . import api as vk
+from .api import VulkanError
+
+_VERSION_1_2 = 1 << 22 | 2 << 12
+_QUEUE_COMPUTE = 2
+_INDEPENDENCE_ALL = 1
+_KINDS = ("other", "integrated GPU", "discrete GPU", "virtual GPU", "CPU")
+_PREFERENCE = ("discrete GPU", "integrated GPU", "virtual GPU", "other", "CPU")
+
+# The features that are switched on where a device has them, by the structure that holds each.
+_FEATURES = (
+    (vk.Features, ("shaderFloat64", "shaderInt64")),
+    (vk.Features11, ("storageBuffer16BitAccess",)),
+    (vk.Features12, ("storageBuffer8BitAccess", "bufferDeviceAddress")),
+)
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """What a device says of itself. `features` holds Vulkan's own names of features and float controls."""
+
+    index: int
+    name: str
+    kind: str
+    driver: str
+    api_version: str
+    features: frozenset[str]
+    max_allocation: int
+    max_groups: int
+    max_workgroup_size: int
+
+
+@dataclass(frozen=True)
+class PhysicalDevice:
+    api: SimpleNamespace
+    handle: int
+    queue_family: int
+    info: DeviceInfo
+
+
+def find_devices() -> tuple[PhysicalDevice, ...]:
+    """Every device that has Vulkan 1.2 and a compute queue."""
+    api = vk.load_api()
+    application = vk.ApplicationInfo(applicationName=b"postc", apiVersion=_VERSION_1_2)
+    instance = vk.create(api.vkCreateInstance, vk.InstanceCreateInfo(applicationInfo=application).address, None)
+    count = ctypes.c_uint32()
+    api.vkEnumeratePhysicalDevices(instance, ctypes.byref(count), None)
+    handles = (ctypes.c_void_p * count.value)()
+    api.vkEnumeratePhysicalDevices(instance, ctypes.byref(count), handles)
+    devices = []
+    for index, handle in enumerate(handles[: count.value]):
+        family = _compute_family(api, handle)
+        if family is not None and _api_version(api, handle) >= _VERSION_1_2:
+            devices.append(PhysicalDevice(api, handle, family, _describe(api, handle, index)))
+    return tuple(devices)
+
+
+def choose(devices: tuple[DeviceInfo, ...], wanted: int | str | None) -> DeviceInfo:
+    """The device with the index `wanted`, or the best whose name or driver contains it. GPUs come before CPUs."""
+    text = "" if wanted is None else str(wanted).strip().lower()
+    if text.isdecimal():
+        matches = [device for device in devices if device.index == int(text)]
+    else:
+        text = text.replace("lavapipe", "llvmpipe")  # The driver calls itself by the name of its code generator.
+        matches = [device for device in devices if text in f"{device.name} {device.driver}".lower()]
+    if not matches:
+        listing = "; ".join(f"{device.index}: {device.name}" for device in devices)
+        raise VulkanError(f"no Vulkan device matches {wanted!r}. The devices are {listing}")
+    return min(matches, key=lambda device: _PREFERENCE.index(device.kind))
+
+
+def feature_chain(enabled: frozenset[str]) -> list[vk.Record]:
+    """The feature structures, each linked to the next, with the named features set."""
+    chain: list[vk.Record] = []
+    for record, names in reversed(_FEATURES):
+        chain.insert(0, record(pNext=chain[0] if chain else None, **{name: name in enabled for name in names}))
+    return chain
+
+
+def _api_version(api: SimpleNamespace, handle: int) -> int:
+    properties = vk.Properties()
+    api.vkGetPhysicalDeviceProperties(handle, ctypes.byref(properties, vk.Properties.apiVersion.offset))
+    return properties.apiVersion
+
+
+def _compute_family(api: SimpleNamespace, handle: int) -> int | None:
+    count = ctypes.c_uint32()
+    api.vkGetPhysicalDeviceQueueFamilyProperties(handle, ctypes.byref(count), None)
+    families = (vk.QueueFamilyProperties * count.value)()
+    api.vkGetPhysicalDeviceQueueFamilyProperties(handle, ctypes.byref(count), families)
+    return next((index for index, family in enumerate(families) if family.flags & _QUEUE_COMPUTE), None)
+
+
+def _describe(api: SimpleNamespace, handle: int, index: int) -> DeviceInfo:
+    properties12 = vk.Properties12()
+    properties11 = vk.Properties11(pNext=properties12)
+    properties = vk.Properties(pNext=properties11)
+    api.vkGetPhysicalDeviceProperties2(handle, properties.address)
+    chain = feature_chain(frozenset())
+    api.vkGetPhysicalDeviceFeatures2(handle, chain[0].address)
+    features = {
+        name for record, (_, names) in zip(chain, _FEATURES, strict=True) for name in names if getattr(record, name)
+    }
+    version = properties.apiVersion
+    return DeviceInfo(
+        index=index,
+        name=properties.deviceName.decode(errors="replace"),
+        kind=_KINDS[properties.deviceType],
+        driver=(properties12.driverName + b" " + properties12.driverInfo).decode(errors="replace"),
+        api_version=f"{version >> 22 & 0x7F}.{version >> 12 & 0x3FF}.{version & 0xFFF}",
+        features=frozenset(features | _float_controls(properties12)),
+        max_allocation=properties11.maxMemoryAllocationSize,
+        max_groups=properties.maxComputeWorkGroupCount[0],
+        max_workgroup_size=min(properties.maxComputeWorkGroupSize[0], properties.maxComputeWorkGroupInvocations),
+    )
+
+
+def _float_controls(properties: vk.Record) -> set[str]:
+    controls = (
+        ("SignedZeroInfNanPreserve", properties.signedZeroInfNanPreserve, _INDEPENDENCE_ALL),
+        ("DenormPreserve", properties.denormPreserve, properties.denormBehaviorIndependence),
+        ("RoundingModeRTE", properties.roundingModeRTE, properties.roundingModeIndependence),
+    )
+    found = set()
+    for name, (_, has32, has64), independence in controls:
+        # Where the widths cannot be set apart, a control is only usable if both have it.
+        if (has32 and has64) or independence == _INDEPENDENCE_ALL:
+            found |= {f"shader{name}Float{width}" for width, has in ((32, has32), (64, has64)) if has}
+    return found

@@ -1,0 +1,125 @@
+"""The passes that give each export an entry point. One invocation runs the kernel on one outer element."""
+
+from dataclasses import replace
+
+from ...abi import Place, allocate_input_copies, call_core, store_element
+from ...exports import Export
+from ...ir.builder import Builder
+from ...ir.nodes import Failure, Function, Module, reachable, walk
+from ...ir.types import BOOL, I32, I64, U32, Operand, Type, Value, const, zero
+from . import layout
+from .layout import ArrayFields, Field
+
+CUT_SHORT = Failure("cut", "the driver cut a loop short")
+
+
+def element_name(export: Export) -> str:
+    return f"{export.name}#element"
+
+
+def main_name(export: Export) -> str:
+    return f"{export.name}#main"
+
+
+def add_elements(module: Module) -> Module:
+    """For each export, a function that finds this invocation's operands and calls the core on them."""
+    functions = {name: replace(function, exported=False) for name, function in module.functions.items()}
+    for export in module.exports:
+        builder = Builder()
+        fill = _ufunc_element if export.layout else _function_element
+        body = builder.region((), lambda fill=fill, builder=builder, export=export: fill(builder, export), "return")
+        functions[element_name(export)] = Function(element_name(export), body, (), exported=True)
+    return replace(module, functions=functions)
+
+
+def _read(builder: Builder, field: Field) -> Value:
+    return builder.op("intrinsic", field.type, attr=field)
+
+
+def _read_strides(builder: Builder, fields: tuple[Field, ...]) -> tuple[Operand, ...]:
+    return tuple([builder.op("convert", I64, _read(builder, field)) for field in fields])
+
+
+def _ufunc_element(builder: Builder, export: Export) -> None:
+    assert export.layout is not None
+    fields = layout.ufunc_fields(export)
+    copies = allocate_input_copies(builder, export)
+    index = builder.op("convert", I32, builder.op("intrinsic", U32, attr=layout.INVOCATION))
+    extents = {name: _read(builder, field) for name, field in fields.extents.items()}
+    places = []
+    for core, start, step, strides in zip(export.layout.cores, *fields[:3], strict=True):
+        distance = builder.op("convert", I64, builder.binary("mul", index, _read(builder, step)))
+        address = builder.offset(_read(builder, start), distance)
+        places.append(Place(address, tuple([extents[name] for name in core]), _read_strides(builder, strides)))
+    call_core(builder, export, places, copies)
+
+
+def _function_element(builder: Builder, export: Export) -> None:
+    fields = layout.function_fields(export)
+    args: list[Operand] = []
+    for parameter, own in zip(export.parameters, fields.parameters, strict=True):
+        if isinstance(own, ArrayFields):
+            args += [_read(builder, field) for field in (own.address, *own.extents)]
+            args += _read_strides(builder, own.strides)
+        else:
+            args += [_from_bits(builder, _read(builder, field), parameter.dtype.type) for field in own]
+    results = builder.call(export.core, args, export.result.parts if export.result else ())
+    if export.result:
+        store_element(builder, export.result, _read(builder, fields.result), results)
+
+
+def _from_bits(builder: Builder, bits: Value, type_: Type) -> Value:
+    if type_ is BOOL:
+        return builder.binary("ne", bits, 0)
+    return bits if type_ is bits.type else builder.op("bitcast" if type_.is_float else "cast", type_, bits)
+
+
+def add_mains(module: Module) -> Module:
+    """Wraps each element function, which by now returns a status if it can fail, in the shader's `main`."""
+    functions = dict(module.functions)
+    looping = {name for name, each in functions.items() if any(op.name == "loop" for op in walk(each.body))}
+    for export in module.exports:
+        element = functions[element_name(export)] = replace(functions[element_name(export)], exported=False)
+        loops = not looping.isdisjoint(reachable(functions, [element.name]))
+        functions[main_name(export)] = main_function(export, element, loops)
+    return replace(module, functions=functions)
+
+
+def main_function(export: Export, element: Function, loops: bool) -> Function:
+    builder = Builder()
+
+    def run(index: Value) -> None:
+        statuses = builder.call(element.name, (), element.results)
+        if statuses or loops:
+            status = statuses[0] if statuses else zero(U32)
+            if loops:
+                status = builder.select(_loops_were_cut(builder), status_of(builder, CUT_SHORT), status)
+            distance = builder.op("convert", I64, builder.binary("mul", index, 4))
+            builder.store(builder.offset(_read(builder, layout.STATUS), distance), status)
+
+    def body() -> None:
+        index = builder.op("intrinsic", U32, attr=layout.INVOCATION)
+        builder.if_(builder.binary("lt", index, _read(builder, layout.COUNT)), lambda: run(index))
+
+    return Function(main_name(export), builder.region((), body, "return"), (), exported=True)
+
+
+def status_of(builder: Builder, failure: Failure) -> Value:
+    """The number, never 0, that the emitter gives to `failure`."""
+    return builder.op("intrinsic", U32, attr=failure)
+
+
+def _loops_were_cut(builder: Builder) -> Value:
+    """Lavapipe 22 has one budget of passes for all of a shader's loops, and once it is spent each loop runs just once.
+
+    So the shader ends with a loop of two passes, which the driver cannot unroll, and sees whether both ran.
+    """
+    wanted = builder.binary("add", _read(builder, layout.ZERO), 2)
+
+    def count(passes: Value) -> tuple[Operand]:
+        passes = builder.binary("add", passes, 1)
+        builder.exit_if(builder.binary("le", wanted, passes), "break", passes)
+        return (passes,)
+
+    (passes,) = builder.loop([const(U32, 0)], [U32], count)
+    return builder.binary("ne", passes, wanted)

@@ -1,0 +1,40 @@
+"""Removes `fail`. A shader cannot abort, so each function that can fail returns a status after its results."""
+
+from dataclasses import replace
+
+from ...ir.builder import Builder
+from ...ir.nodes import Function, Module, Op, callees, reachable, walk
+from ...ir.rewrite import rewrite
+from ...ir.types import U32, Operand, zero
+from .entries import status_of
+
+
+def propagate_failures(module: Module) -> Module:
+    """Recursion must be gone by now, so that every callee is settled before its callers."""
+    functions = dict(module.functions)
+    failing: set[str] = set()
+    for name, function in reachable(functions, list(functions)).items():
+        if any(op.name == "fail" for op in walk(function.body)) or not failing.isdisjoint(callees(function)):
+            failing.add(name)
+            functions[name] = _with_status(function, failing)
+    return replace(module, functions=functions)
+
+
+def _with_status(function: Function, failing: set[str]) -> Function:
+    unused = [zero(type_) for type_ in function.results]
+
+    def rule(builder: Builder, op: Op) -> list[Operand] | None:
+        if op.name == "return":
+            builder.effect("return", *op.args, zero(U32))
+            return []
+        if op.name == "fail":
+            builder.effect("return", *unused, status_of(builder, op.attr))
+            return []
+        if op.attr not in failing:
+            return None
+        *results, status = builder.call(op.attr, op.args, [*(result.type for result in op.results), U32])
+        builder.exit_if(builder.binary("ne", status, 0), "return", *unused, status)
+        return list(results)
+
+    rewritten = rewrite(function, rule, frozenset({"return", "fail", "call"}))
+    return replace(rewritten, results=(*function.results, U32))

@@ -1,0 +1,121 @@
+"""The Python callables of a loaded Vulkan library."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...arguments import bind_arguments
+from ...exports import Export
+from ...ufunc import make_ufunc
+from .layout import ALIGNMENT, function_fields
+from .loop import InnerLoop
+from .shader import Shader
+from .staging import Operand, download, is_changed, stage_together
+
+_Numbers = ctypes.POINTER(ctypes.c_ssize_t)
+_LoopFunction = ctypes.CFUNCTYPE(None, _Numbers, _Numbers, _Numbers, ctypes.c_void_p)
+_CALLING_METHODS = frozenset({"reduce", "accumulate", "reduceat", "outer", "at"})
+
+
+class _Call(threading.local):
+    """Carries an error out of the inner loop, which has no way to raise through NumPy."""
+
+    active = False
+    error: BaseException | None = None
+
+
+class DeviceUfunc:
+    """Wraps a real ufunc whose inner loop runs on the device, so that broadcasting, casts and errors are NumPy's."""
+
+    def __init__(self, export: Export, shader: Shader) -> None:
+        self.shader = shader
+        self.__name__, self.__doc__ = export.name, export.doc
+        self._call = _Call()
+        callback = _LoopFunction(partial(_run_loop, InnerLoop(export, shader), self._call))
+        self._ufunc = make_ufunc(export, ctypes.cast(callback, ctypes.c_void_p).value or 0, callback)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._raising(self._ufunc, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found = getattr(self._ufunc, name)
+        return partial(self._raising, found) if name in _CALLING_METHODS else found
+
+    def __repr__(self) -> str:
+        return f"<Vulkan ufunc {self.__name__!r}>"
+
+    def _raising(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        call = self._call
+        was_active, call.active = call.active, True
+        try:
+            # The driver compiles in this thread, and NumPy would blame the kernel for the float flags that it sets.
+            with np.errstate(all="ignore"):
+                return function(*args, **kwargs)
+        finally:
+            error, call.error, call.active = call.error, None, was_active
+            if error is not None:
+                raise error
+
+
+def _run_loop(loop: InnerLoop, call: _Call, addresses: Any, dimensions: Any, steps: Any, _data: object) -> None:
+    if call.error is not None:
+        return
+    try:
+        loop(addresses[: loop.operand_count], dimensions[: loop.dimension_count], steps[: loop.step_count])
+    except BaseException as error:
+        if not call.active:
+            raise  # An array library kept the inner ufunc and called it later. ctypes prints the error.
+        call.error = error
+
+
+class DeviceFunction:
+    """An undecorated function, run by a single invocation."""
+
+    def __init__(self, export: Export, shader: Shader) -> None:
+        self.shader = shader
+        self.__name__, self.__doc__ = export.name, export.doc
+        self._export = export
+        self._packer = function_fields(export).packer
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        export, shader = self._export, self.shader
+        bound = bind_arguments(export, args, kwargs)
+        arrays = [value for value in bound if value.ndim]
+        result_offset = shader.operands_offset(1)
+        operands = [Operand(array.ctypes.data, array.shape, array.strides, array.dtype) for array in arrays]
+        staged, end = stage_together(operands, result_offset + ALIGNMENT)
+        fields, placed = [result_offset], (each.placed for each in staged)
+        for value in bound:
+            if value.ndim:
+                offset, shape, strides, _ = next(placed)
+                fields += (offset, *strides, *shape)
+            else:
+                fields += _part_bits(value)
+        with shader.device.lock:
+            buffer, statuses = shader.run(1, staged, end, self._packer, fields)
+            if statuses is not None:
+                raise shader.failure(int(statuses[0]))
+            # Writable arrays go first: a read-only view of one of them has then not changed.
+            for array, each in sorted(zip(arrays, staged, strict=True), key=lambda pair: not pair[0].flags.writeable):
+                if array.flags.writeable:
+                    download(each, buffer)
+                elif is_changed(each, buffer):
+                    raise ValueError(f"{export.name}() stored to a read-only array")
+            return np.frombuffer(buffer.bytes, export.result.numpy_name, 1, result_offset)[0] if export.result else None
+
+    def __repr__(self) -> str:
+        return f"<Vulkan function {self.__name__!r}>"
+
+
+def _part_bits(scalar: np.ndarray) -> list[int]:
+    """What the argument block holds for a scalar. The shader truncates a narrow integer, so it needs no sign."""
+    if scalar.dtype == np.float16:
+        scalar = scalar.astype(np.float32)
+    part_size = scalar.itemsize // 2 if scalar.dtype.kind == "c" else scalar.itemsize
+    return scalar.reshape(1).view(f"u{part_size}").tolist()

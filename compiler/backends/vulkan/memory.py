@@ -1,0 +1,136 @@
+"""Emits what a shader reads from outside its own code: arguments, its index, and the buffer."""
+
+from collections.abc import Callable, Iterable
+
+from ...exports import Export
+from ...ir.nodes import Function, Table, walk
+from ...ir.types import BOOL, NARROW, PTR, U32, U64, UNSIGNED_OF_WIDTH, Type
+from . import layout
+from .device.logical import PUSH_CONSTANT_BYTES
+from .layout import Field
+from .selection import constant, type_id, width
+from .spirv.instructions import Glsl, Instruction, MemoryAccess, StorageClass
+from .spirv.writer import Writer
+
+
+class Memory:
+    """Serves one module. Call `enter` at the start of each function."""
+
+    def __init__(self, writer: Writer, export: Export, functions: Iterable[Function]) -> None:
+        self._writer = writer
+        self._word = type_id(writer, U32)
+        self.tables_offset = layout.argument_bytes(export)
+        self.tables = b""
+        self.scratch_bytes = 0
+        self._table_offsets: dict[str, int] = {}
+        self._scratch_used = 0
+        fields = set(layout.HEADER)
+        for function in functions:
+            for op in walk(function.body):
+                if op.name == "alloc":
+                    self.scratch_bytes += layout.align(op.attr, 8)
+                elif isinstance(op.attr, Field) and op.attr.offset < PUSH_CONSTANT_BYTES:
+                    fields.add(op.attr)
+        pushed = sorted(fields, key=lambda field: field.offset)
+        self._members = {field: index for index, field in enumerate(pushed)}
+        self._push_constants = writer.push_constants({field.offset: type_id(writer, field.type) for field in pushed})
+        self._invocation = writer.invocation_variable()
+        self._prologue: list[Instruction] = []
+        self._known: dict[object, int] = {}
+
+    def enter(self) -> list[Instruction]:
+        """The list that will receive the function's prologue, which reads each argument once."""
+        self._prologue, self._known = [], {}
+        return self._prologue
+
+    def argument(self, field: Field) -> int:
+        return self._once(field, lambda: self._read_argument(field))
+
+    def invocation(self) -> int:
+        writer = self._writer
+        vector = writer.type("OpTypeVector", self._word, 3)
+        return self._once(
+            layout.INVOCATION,
+            lambda: writer.value("OpCompositeExtract", self._word, writer.value("OpLoad", vector, self._invocation), 0),
+        )
+
+    def allocate(self, size: int) -> int:
+        """No function is active twice at once, so each `alloc` has a fixed place in the invocation's scratch."""
+        writer, word = self._writer, self._word
+        offset, self._scratch_used = self._scratch_used, self._scratch_used + layout.align(size, 8)
+        own = writer.value("OpIMul", word, self.invocation(), constant(writer, U32, self.scratch_bytes))
+        start = writer.value("OpIAdd", word, self.argument(layout.SCRATCH), own)
+        return writer.value("OpIAdd", word, start, constant(writer, U32, offset))
+
+    def load(self, stored: Type, address: int) -> int:
+        writer = self._writer
+        value = writer.value("OpLoad", self._stored_id(stored), self._pointer(stored, address), *_aligned(stored))
+        if stored is BOOL or stored in NARROW:
+            value = writer.value("OpSConvert" if stored.signed else "OpUConvert", self._word, value)
+        if stored is BOOL:
+            return writer.value("OpINotEqual", type_id(writer, BOOL), value, constant(writer, U32, 0))
+        return value
+
+    def store(self, stored: Type, address: int, value: int) -> None:
+        writer = self._writer
+        if stored is BOOL:
+            value = writer.value("OpSelect", self._word, value, constant(writer, U32, 1), constant(writer, U32, 0))
+        if stored is BOOL or stored in NARROW:
+            value = writer.value("OpUConvert", self._stored_id(stored), value)
+        writer.emit("OpStore", self._pointer(stored, address), value, *_aligned(stored))
+
+    def lookup(self, table: Table, index: int) -> int:
+        """Tables lie in the buffer: drivers turn an indexed constant array into a tree of branches."""
+        writer, word, size = self._writer, self._word, table.type.size
+        if table.name not in self._table_offsets:
+            self._table_offsets[table.name] = self.tables_offset + len(self.tables)
+            data = b"".join((bits % (1 << 8 * size)).to_bytes(size, "little") for bits in table.bits)
+            self.tables += data.ljust(layout.align(len(data)), b"\0")
+        distance = writer.value("OpIMul", word, writer.value("OpUConvert", word, index), constant(writer, U32, size))
+        start = constant(writer, U32, self._table_offsets[table.name])
+        return self.load(table.type, writer.value("OpIAdd", word, start, distance))
+
+    def opaque(self, type_: Type, value: int) -> int:
+        """ORs in a zero that only the host knows to be zero. Two XORs would cancel."""
+        writer, zero = self._writer, self.argument(layout.ZERO)
+        if type_ is BOOL:
+            never = writer.value("OpINotEqual", type_id(writer, BOOL), zero, constant(writer, U32, 0))
+            return writer.value("OpLogicalOr", type_id(writer, BOOL), value, never)
+        integer = type_id(writer, UNSIGNED_OF_WIDTH[width(type_)])
+        if width(type_) == 64:
+            # Both halves are unknown, or the driver would still know the upper one.
+            zero = self._once("wide zero", lambda: writer.value("OpSConvert", integer, self.argument(layout.ZERO)))
+        if not type_.is_float:
+            return writer.value("OpBitwiseOr", integer, value, zero)
+        bits = writer.value("OpBitwiseOr", integer, writer.value("OpBitcast", integer, value), zero)
+        return writer.value("OpBitcast", type_id(writer, type_), bits)
+
+    def _once(self, key: object, compute: Callable[[], int]) -> int:
+        if key not in self._known:
+            body, self._writer.code = self._writer.code, self._prologue
+            self._known[key] = compute()
+            self._writer.code = body
+        return self._known[key]
+
+    def _read_argument(self, field: Field) -> int:
+        writer, result = self._writer, type_id(self._writer, field.type)
+        if field not in self._members:
+            return self.load(field.type, constant(writer, PTR, field.offset))
+        pointer = writer.type("OpTypePointer", StorageClass.PushConstant, result)
+        member = constant(writer, U32, self._members[field])
+        return writer.value("OpLoad", result, writer.value("OpAccessChain", pointer, self._push_constants, member))
+
+    def _stored_id(self, stored: Type) -> int:
+        return self._writer.integer_type(8) if stored is BOOL else type_id(self._writer, stored)
+
+    def _pointer(self, stored: Type, address: int) -> int:
+        """The offset is clamped, so that not even a loop that was cut short can lead outside the buffer."""
+        writer, long = self._writer, type_id(self._writer, U64)
+        clamped = writer.extended(Glsl.UMin, self._word, address, self.argument(layout.LIMIT))
+        absolute = writer.value("OpIAdd", long, self.argument(layout.BASE), writer.value("OpUConvert", long, clamped))
+        pointer = writer.type("OpTypePointer", StorageClass.PhysicalStorageBuffer, self._stored_id(stored))
+        return writer.value("OpConvertUToPtr", pointer, absolute)
+
+
+def _aligned(stored: Type) -> tuple[int, int]:
+    return MemoryAccess.Aligned, max(width(stored) // 8, 1)

@@ -1,0 +1,1 @@
+"""SPIR-V itself, with no knowledge of the IR."""

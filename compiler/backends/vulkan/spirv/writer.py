@@ -1,0 +1,158 @@
+"""Collects the sections of a SPIR-V compute module. It declares a capability only when something needs it."""
+
+from collections.abc import Collection
+
+from .instructions import (
+    AddressingModel,
+    BuiltIn,
+    Capability,
+    Decoration,
+    ExecutionMode,
+    ExecutionModel,
+    Glsl,
+    Instruction,
+    MemoryModel,
+    StorageClass,
+    Wide,
+    Word,
+    encode,
+)
+
+DEFAULT_WORKGROUP_SIZE = 64
+
+_FLOAT_CONTROLS = ("SignedZeroInfNanPreserve", "RoundingModeRTE", "DenormPreserve")
+_EXTENSIONS = {
+    "PhysicalStorageBufferAddresses": "SPV_KHR_physical_storage_buffer",
+    "StorageBuffer8BitAccess": "SPV_KHR_8bit_storage",
+    **dict.fromkeys(_FLOAT_CONTROLS, "SPV_KHR_float_controls"),
+}
+_INTEGER_CAPABILITIES = {8: "StorageBuffer8BitAccess", 16: "StorageBuffer16BitAccess", 64: "Int64"}
+
+# The Vulkan feature that a device needs for each capability.
+_FEATURES = {
+    "Float64": "shaderFloat64",
+    "Int64": "shaderInt64",
+    "PhysicalStorageBufferAddresses": "bufferDeviceAddress",
+    "StorageBuffer8BitAccess": "storageBuffer8BitAccess",
+    "StorageBuffer16BitAccess": "storageBuffer16BitAccess",
+}
+
+
+class Writer:
+    """Instructions go to `code`, which the caller may point at another list for a while."""
+
+    def __init__(self) -> None:
+        self.code: list[Instruction] = []
+        self._bound = 2
+        self._glsl = 1
+        self._capabilities = {"Shader", "PhysicalStorageBufferAddresses"}
+        self._float_widths: set[int] = set()
+        self._names: list[Instruction] = []
+        self._decorations: list[Instruction] = []
+        self._globals: list[Instruction] = []
+        self._interned: dict[tuple[Word, ...], int] = {}
+        self._inputs: list[int] = []
+
+    @property
+    def features(self) -> list[str]:
+        """The Vulkan features that the module needs."""
+        return sorted(_FEATURES[name] for name in self._capabilities if name in _FEATURES)
+
+    def new_id(self) -> int:
+        self._bound += 1
+        return self._bound - 1
+
+    def emit(self, name: str, *operands: Word) -> None:
+        self.code.append((name, operands))
+
+    def value(self, name: str, type_id: int, *operands: Word) -> int:
+        result = self.new_id()
+        self.code.append((name, (type_id, result, *operands)))
+        return result
+
+    def extended(self, instruction: Glsl, type_id: int, *operands: int) -> int:
+        return self.value("OpExtInst", type_id, self._glsl, instruction, *operands)
+
+    def decorate(self, target: int, *decoration: Word) -> None:
+        self._decorations.append(("OpDecorate", (target, *decoration)))
+
+    def name(self, target: int, text: str) -> None:
+        self._names.append(("OpName", (target, text)))
+
+    def type(self, name: str, *operands: Word) -> int:
+        key = (name, *operands)
+        if key not in self._interned:
+            self._interned[key] = self.new_id()
+            self._globals.append((name, (self._interned[key], *operands)))
+        return self._interned[key]
+
+    def integer_type(self, bits: int) -> int:
+        """Integers have no sign: the instructions do."""
+        if bits in _INTEGER_CAPABILITIES:
+            self._capabilities.add(_INTEGER_CAPABILITIES[bits])
+        return self.type("OpTypeInt", bits, 0)
+
+    def float_type(self, bits: int) -> int:
+        if bits == 64:
+            self._capabilities.add("Float64")
+        self._float_widths.add(bits)
+        return self.type("OpTypeFloat", bits)
+
+    def constant(self, name: str, type_id: int, *operands: Word) -> int:
+        key = (name, type_id, *operands)
+        if key not in self._interned:
+            self._interned[key] = self._global(name, type_id, *operands)
+        return self._interned[key]
+
+    def number(self, type_id: int, width: int, bits: int) -> int:
+        return self.constant("OpConstant", type_id, Wide(bits) if width == 64 else bits)
+
+    def push_constants(self, members: dict[int, int]) -> int:
+        """The push-constant block, from the type at each byte offset."""
+        block = self.new_id()  # Not interned: an undecorated structure may have the same members.
+        self._globals.append(("OpTypeStruct", (block, *members.values())))
+        self.decorate(block, Decoration.Block)
+        for index, offset in enumerate(members):
+            self._decorations.append(("OpMemberDecorate", (block, index, Decoration.Offset, offset)))
+        return self._variable(StorageClass.PushConstant, block)
+
+    def invocation_variable(self) -> int:
+        variable = self._variable(StorageClass.Input, self.type("OpTypeVector", self.integer_type(32), 3))
+        self.decorate(variable, Decoration.BuiltIn, BuiltIn.GlobalInvocationId)
+        self._inputs.append(variable)
+        return variable
+
+    def finish(self, entry: int, device_features: Collection[str]) -> bytes:
+        """The binary module, with every float control that keeps IEEE 754 and that the device has."""
+        self._declare_workgroup_size()
+        modes: list[Instruction] = [("OpExecutionMode", (entry, ExecutionMode.LocalSize, DEFAULT_WORKGROUP_SIZE, 1, 1))]
+        for control in _FLOAT_CONTROLS:
+            for bits in sorted(self._float_widths):
+                if f"shader{control}Float{bits}" in device_features:
+                    self._capabilities.add(control)
+                    modes.append(("OpExecutionMode", (entry, ExecutionMode[control], bits)))
+        extensions = sorted({_EXTENSIONS[name] for name in self._capabilities if name in _EXTENSIONS})
+        preamble: list[Instruction] = [
+            *(("OpCapability", (Capability[name],)) for name in sorted(self._capabilities)),
+            *(("OpExtension", (name,)) for name in extensions),
+            ("OpExtInstImport", (self._glsl, "GLSL.std.450")),
+            ("OpMemoryModel", (AddressingModel.PhysicalStorageBuffer64, MemoryModel.GLSL450)),
+            ("OpEntryPoint", (ExecutionModel.GLCompute, entry, "main", *self._inputs)),
+        ]
+        return encode(preamble + modes + self._names + self._decorations + self._globals + self.code, self._bound)
+
+    def _declare_workgroup_size(self) -> None:
+        word = self.integer_type(32)
+        width = self._global("OpSpecConstant", word, DEFAULT_WORKGROUP_SIZE)
+        self.decorate(width, Decoration.SpecId, 0)
+        one = self.number(word, 32, 1)
+        size = self._global("OpSpecConstantComposite", self.type("OpTypeVector", word, 3), width, one, one)
+        self.decorate(size, Decoration.BuiltIn, BuiltIn.WorkgroupSize)
+
+    def _variable(self, storage: StorageClass, type_id: int) -> int:
+        return self._global("OpVariable", self.type("OpTypePointer", storage, type_id), storage)
+
+    def _global(self, name: str, type_id: int, *operands: Word) -> int:
+        result = self.new_id()
+        self._globals.append((name, (type_id, result, *operands)))
+        return result

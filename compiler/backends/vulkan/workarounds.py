@@ -1,0 +1,159 @@
+"""Faults of lavapipe, each with a probe that shows it and a rewrite that keeps clear of it.
+
+Most are false identities. The driver folds constants after inlining every call, so any operand might turn out to be
+the constant that sets one off. The cure is an `opaque` barrier on each operand that is not known to be safe.
+"""
+
+from collections.abc import Callable, Sequence
+from math import inf, nan
+
+from ...ir.builder import Builder
+from ...ir.nodes import Function, Module, Op
+from ...ir.rewrite import Rule, map_functions, rewrite, rewrite_module
+from ...ir.types import F32, F64, U64, Const, Operand, Value, const
+from ..protocol import Probe, Workaround
+from .nesting import flatten_deep_nesting
+
+Rewrite = Callable[[Module], Module]
+
+_SIGN = 1 << 63
+_WHOLE_FROM = 2.0**52  # Every f64 of this size is a whole number.
+_ARITHMETIC = frozenset({"add", "sub", "mul", "div", "neg", "sqrt"})
+
+
+def _probe(
+    expression: str, argument: int | float, expected: int | float, result: str = "Float64", before: str = ""
+) -> Probe:
+    source = (
+        "from postpyc import vectorize\n"
+        "from postpyc.math import copysign, fabs, floor, sqrt\n"
+        "from postyp import Float32, Float64, Int32, Int64\n\n\n"
+        "@vectorize\n"
+        f"def kernel(x: {'Int64' if isinstance(argument, int) else 'Float64'}) -> {result}:\n"
+        f"{before}    return {expression}\n"
+    )
+    return Probe(source, (argument,), expected)
+
+
+def _each(names: str, rule: Rule) -> Rewrite:
+    return lambda module: rewrite_module(module, rule, frozenset(names.split()))
+
+
+def _hide_possible_zeros(names: str, positions: Sequence[int]) -> Rewrite:
+    """Hides those operands of the named float operations that the driver might find to be a constant zero."""
+    guarded = frozenset(names.split())
+
+    def transform(function: Function) -> Function:
+        unknowable: set[Operand] = set()
+
+        def rule(builder: Builder, op: Op) -> list[Operand] | None:
+            if not op.results[0].type.is_float:
+                return None
+            args = list(op.args)
+            for position in positions if op.name in guarded else ():
+                arg = args[position]
+                if arg not in unknowable and not (isinstance(arg, Const) and arg.value != 0):
+                    args[position] = builder.unary("opaque", arg)
+                    unknowable.add(args[position])
+            if op.name == "opaque" or not unknowable.isdisjoint(args):
+                unknowable.add(op.results[0])
+            if tuple(args) == op.args:
+                return None
+            builder.ops.append(op._replace(args=tuple(args)))
+            return list(op.results)
+
+        return rewrite(function, rule, _ARITHMETIC | {"opaque"})
+
+    return lambda module: map_functions(module, transform)
+
+
+def _hide_result(names: str, when: Callable[[Op], bool] = lambda _: True) -> Rewrite:
+    def rule(builder: Builder, op: Op) -> list[Operand] | None:
+        if not when(op):
+            return None
+        return [builder.unary("opaque", builder.op(op.name, op.results[0].type, *op.args))]
+
+    return _each(names, rule)
+
+
+def _on_magnitude(name: str, rounded: Callable[[Builder, Value], Value]) -> Rewrite:
+    """Replaces a rounding of an f64 by `rounded` of its magnitude, with the sign put back."""
+
+    def rule(builder: Builder, op: Op) -> list[Operand] | None:
+        if op.results[0].type is not F64:
+            return None
+        bits = builder.op("bitcast", U64, op.args[0])
+        sign = builder.binary("and", bits, builder.unary("opaque", const(U64, _SIGN)))
+        magnitude = rounded(builder, builder.op("bitcast", F64, builder.binary("xor", bits, sign)))
+        return [builder.op("bitcast", F64, builder.binary("or", builder.op("bitcast", U64, magnitude), sign))]
+
+    return _each(name, rule)
+
+
+def _round_by_adding(builder: Builder, magnitude: Value) -> Value:
+    rounded = builder.binary("sub", builder.binary("add", magnitude, _WHOLE_FROM), _WHOLE_FROM)
+    return builder.select(builder.binary("lt", magnitude, _WHOLE_FROM), rounded, magnitude)
+
+
+WORKAROUNDS = (
+    Workaround(
+        "lavapipe-trunc",
+        "Trunc leaves an f64 above 2^24 unchanged",
+        _probe("x // 1.0", 16777217.25, 16777217.0),
+        _on_magnitude("trunc", lambda builder, magnitude: builder.unary("floor", magnitude)),
+    ),
+    Workaround(
+        "lavapipe-round-even",
+        "RoundEven of an f64 takes 1.5 to 1.0, and is wrong above 2^24",
+        _probe("round(x)", 1.5, 2, "Int64"),
+        _on_magnitude("rint", _round_by_adding),
+    ),
+    Workaround(
+        "lavapipe-multiply-by-zero",
+        "x * 0.0 is folded to 0.0, even for an infinite or negative x",
+        _probe("x * 0.0", inf, nan),
+        _hide_possible_zeros("mul", (0, 1)),
+    ),
+    Workaround(
+        "lavapipe-add-zero",
+        "x + 0.0 is folded to x and 0.0 - x to -x, which gives a zero the wrong sign",
+        _probe("x + 0.0", -0.0, 0.0),
+        _hide_possible_zeros("add sub", (0, 1)),
+    ),
+    Workaround(
+        "lavapipe-zero-dividend",
+        "0.0 / x is folded to 0.0, even for a negative, zero or NaN x",
+        _probe("0.0 / x", -1.0, -0.0),
+        _hide_possible_zeros("div", (0,)),
+    ),
+    Workaround(
+        "lavapipe-zero-divisor",
+        "x / 0.0 is taken to be undefined, and its result is never stored",
+        _probe("x / 0.0", 1.0, inf),
+        _hide_possible_zeros("div", (1,)),
+    ),
+    Workaround(
+        "lavapipe-float-round-trip",
+        "a conversion from f64 to f32 and back is dropped",
+        _probe("Float64(Float32(x))", 0.1, 0.10000000149011612),
+        _hide_result("convert", lambda op: op.args[0].type is F64 and op.results[0].type is F32),
+    ),
+    Workaround(
+        "lavapipe-integer-round-trip",
+        "a conversion from float to integer and back is replaced by Trunc",
+        _probe("Float64(Int64(x))", -0.5, 0.0),
+        _hide_result("convert", lambda op: op.args[0].type.is_float and op.results[0].type.is_integer),
+    ),
+    Workaround(
+        "lavapipe-abs-of-sqrt",
+        "a square root is taken to have no sign, so abs(sqrt(-0.0)) stays -0.0",
+        _probe("fabs(sqrt(x))", -0.0, 0.0),
+        _hide_result("sqrt"),
+    ),
+    Workaround(
+        "lavapipe-deep-nesting",
+        "a condition nested more than 80 deep is ignored, and each early return or continue adds a level",
+        _probe("-1", 85, 170, "Int64", "".join(f"    if x == {n}:\n        return x + {n}\n" for n in range(90))),
+        flatten_deep_nesting,
+    ),
+)
