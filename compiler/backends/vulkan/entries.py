@@ -11,6 +11,7 @@ from . import layout
 from .layout import ArrayFields, Field
 
 CUT_SHORT = Failure("cut", "the driver cut a loop short")
+_CHECK_PASSES = 5  # Two are too few: the driver moves the first increment in front of the loop.
 
 
 def element_name(export: Export) -> str:
@@ -112,9 +113,9 @@ def status_of(builder: Builder, failure: Failure) -> Value:
 def _loops_were_cut(builder: Builder) -> Value:
     """Lavapipe 22 has one budget of passes for all of a shader's loops, and once it is spent each loop runs just once.
 
-    So the shader ends with a loop of two passes, which the driver cannot unroll, and sees whether both ran.
+    So the shader ends with a short loop, which the driver cannot unroll, and sees whether it ran to its end.
     """
-    wanted = builder.binary("add", _read(builder, layout.ZERO), 2)
+    wanted = builder.binary("add", _read(builder, layout.ZERO), _CHECK_PASSES)
 
     def count(passes: Value) -> tuple[Operand]:
         passes = builder.binary("add", passes, 1)

@@ -1,4 +1,4 @@
-"""Finds out whether a device's float arithmetic is IEEE 754's. Vulkan lets it flush subnormals, and be off elsewhere."""
+"""Finds out whether the float arithmetic of a device is exact. Vulkan lets it flush subnormals, and round badly."""
 
 from typing import NamedTuple
 

@@ -3,7 +3,8 @@ import textwrap
 
 import pytest
 
-from samebits.compiler import load
+from samebits.compiler import driver
+from samebits.compiler.options import Options
 
 IMPORTS = "from postpyc import guvectorize, vectorize\nfrom postpyc.math import *\nfrom postyp import *\n"
 
@@ -23,4 +24,4 @@ def source_file(tmp_path):
 @pytest.fixture
 def vulkan(source_file):
     """Loads source text on Vulkan, verifying the IR after every pass."""
-    return lambda source, **options: load(source_file(source), backend="vulkan", verify=True, **options)
+    return lambda source, **options: driver.load_module(driver.analyze(source_file(source), options.get("debug", False)), Options("vulkan", verify=True, **options))

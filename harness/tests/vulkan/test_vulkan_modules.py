@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from samebits.compiler import CompileError, driver
+from samebits.compiler import driver
 from samebits.compiler.backends.vulkan import backend, exactness, selection, session
 from samebits.compiler.backends.vulkan.device.api import VulkanError
 from samebits.compiler.backends.vulkan.device.logical import Device
 from samebits.compiler.backends.vulkan.device.physical import choose, find_devices
-from samebits.compiler.errors import ToolFailed, ToolMissing
+from samebits.compiler.errors import CompileError, ToolFailed, ToolMissing
 from samebits.compiler.ir.types import F32, F64, I32
 from samebits.compiler.options import Options
 
