@@ -26,10 +26,11 @@ from ..oracles.tree import (
 )
 from .constants import literal
 from .delivery import checksum_starts, close_function
-from .expressions import bounded, convertible, expression, operation, reachable, some_array
+from .expressions import bounded, convertible, element, expression, operation, reachable, some_array
 from .operations import constant_expression
 from .scope import Array, FunctionDraft, Helper, Kind, Scalar, Scope
 from .statements import array_value, declare, local_dim, some_view, statements
+from .sweeps import reduction
 
 # A GPU compiler inlines them all, so the size of its input grows with the power of the depth.
 _DEEPEST_CALL = 2
@@ -39,7 +40,10 @@ Bound = dict[str, Expr]
 
 
 def _may_call(scope: Scope) -> bool:
-    return scope.function.call_depth < _DEEPEST_CALL and scope.program.calls < _MOST_CALLS + scope.policy.size // 50
+    program = scope.program
+    if program.glancing and not scope.choices.chance(0.2):
+        return False
+    return scope.function.call_depth < _DEEPEST_CALL and program.calls < _MOST_CALLS + scope.policy.size // 50
 
 
 def _helper_scope(scope: Scope, kind: Kind, returns: DType | None, trips: int = 1) -> Scope:
@@ -76,7 +80,14 @@ def _pass_arrays(scope: Scope, inner: Scope) -> Bound:
 
 
 def _body(inner: Scope) -> list[Stmt]:
-    return statements(inner, 0.7, inner.program.operations + 4 + inner.policy.size // 8)
+    until = inner.program.operations + 4 + inner.policy.size // 8
+    made: list[Stmt] = []
+    for array in inner.function.arrays:
+        if reachable(inner, array):
+            made.append(declare(inner, array.dtype, element(inner, array))[1])
+        elif inner.choices.chance(0.7):
+            made += reduction(inner, array) or ()
+    return made + statements(inner, 0.7, until)
 
 
 def _params(scope: Scope, draft: FunctionDraft, name: str) -> tuple[Param, ...]:

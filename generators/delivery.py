@@ -28,6 +28,7 @@ from .scope import Array, Dim, Scalar, Scope
 Value = tuple[Expr, DType]
 
 _MOST_ALTERNATIVES = 5
+_OUTPUTS_IN_RESERVE = 3
 
 
 def new_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...], spare: int = 1) -> Array | None:
@@ -122,6 +123,8 @@ def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[Stmt]:
         dtype = function.returns or scope.some_type()
         values.append((operation(scope, dtype, min(scope.policy.depth, scope.policy.size)), dtype))
 
+    if function.kind == "guvectorize" and function.call_depth == 0:
+        function.output_room += _OUTPUTS_IN_RESERVE
     # The last output, or the return value, is kept for whatever does not fit.
     returns = function.returns is not None or (function.kind != "guvectorize" and function.call_depth == 0)
     while len(values) > 1 and (stored := tap(scope, *values[-1], spare=0 if returns else 1)):

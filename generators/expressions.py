@@ -23,14 +23,19 @@ from .scope import MOST_TRIPS, Array, Counter, Dim, Scope
 
 def expression(scope: Scope, dtype: DType, depth: int) -> Expr:
     """An expression of this type, at most about `depth` operations deep."""
-    return scope.choices.part(dtype.spelling, lambda: _leaf_or_operation(scope, dtype, depth))
+    return scope.choices.part(dtype.spelling, lambda: _written(scope, dtype, depth, scope.policy.constant_share))
 
 
-def _leaf_or_operation(scope: Scope, dtype: DType, depth: int) -> Expr:
+def operand(scope: Scope, dtype: DType, depth: int) -> Expr:
+    """Like `expression`, but seldom a constant, for where that would leave nothing to compute at run time."""
+    return scope.choices.part(dtype.spelling, lambda: _written(scope, dtype, depth, scope.policy.constant_share**2))
+
+
+def _written(scope: Scope, dtype: DType, depth: int, constant_share: float) -> Expr:
     # The choice is made even at depth 0, so that a shrinker can lift a part to any depth.
     if scope.choices.chance(0.8) and depth > 0:
         return operation(scope, dtype, depth)
-    return leaf(scope, dtype)
+    return constant(scope, dtype) if scope.choices.chance(constant_share) else variable(scope, dtype)
 
 
 def operation(scope: Scope, dtype: DType, depth: int) -> Expr:
@@ -47,13 +52,13 @@ def operation(scope: Scope, dtype: DType, depth: int) -> Expr:
             if before == (program.costly_left, program.calls):
                 scope.seen.append((made, dtype))
             return made
-    return leaf(scope, dtype)
+    return variable(scope, dtype)
 
 
 def glance(scope: Scope, dtype: DType, depth: int) -> Expr:
     """An operand of which little will show in the result, so that its variables are still owed to an output."""
     scope.program.glancing += 1
-    made = expression(scope, dtype, depth)
+    made = operand(scope, dtype, depth)
     scope.program.glancing -= 1
     return made
 
@@ -90,15 +95,13 @@ def convert(value: Expr, source: DType, target: DType) -> Expr:
     return Cast(target, value)
 
 
-def leaf(scope: Scope, dtype: DType) -> Expr:
-    if scope.choices.chance(scope.policy.constant_share):
-        return constant(scope, dtype)
-    return variable(scope, dtype)
-
-
 def variable(scope: Scope, dtype: DType) -> Expr:
     """A value that is not known until run time, if there is any."""
-    choices, visible = scope.choices, scope.scalars()
+    choices = scope.choices
+    # `x - x` and `x < x` have forms of their own. By accident they would only hide things.
+    latest = scope.program.latest
+    visible = [item for item in scope.scalars() if item is not latest or (item.unread and not scope.program.glancing)]
+    scope.program.latest = None
     alike = [item for item in visible if item.dtype is dtype]
     unread = [item for item in alike if item.unread and not item.pinned]
     if unread and not choices.chance(0.3):
@@ -112,8 +115,10 @@ def variable(scope: Scope, dtype: DType) -> Expr:
     others = [item for item in visible if scope.allows(f"cast:{item.dtype}:{dtype}")]
     if others:
         other = choices.pick(others)
+        scope.program.latest = other
         return convert(other.node, other.dtype, dtype)
-    return constant(scope, dtype)
+    last = [item for item in scope.scalars() if item.dtype is dtype]
+    return scope.read(last[0]) if last else constant(scope, dtype)
 
 
 def integer(scope: Scope, depth: int = 1) -> Expr:

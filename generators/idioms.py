@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from ..oracles.dtypes import INT64, DType
+from ..oracles.dtypes import INT64
 from ..oracles.tree import (
     Assign,
-    AugAssign,
-    Binary,
     Block,
     Break,
-    Builtin,
     Compare,
     Conditional,
     Expr,
@@ -25,8 +22,8 @@ from ..oracles.tree import (
     Walrus,
 )
 from .calls import helper_call, procedure_call
-from .constants import constant, literal, noted, some_number
-from .delivery import close_block, deliver, new_output
+from .constants import constant, noted, some_number
+from .delivery import close_block, deliver
 from .expressions import (
     condition,
     convertible,
@@ -34,137 +31,15 @@ from .expressions import (
     expression,
     integer,
     length,
-    new_array_input,
-    new_dim,
     operation,
     reachable,
     some_array,
-    subscript,
     variable,
 )
 from .loops import affordable, counting, some_dim, sweep
-from .operations import operators
-from .scope import Array, Dim, Scope
+from .scope import Scope
 from .statements import array_value, combined, declare, inner_block, local_dim, new_local_array, store, update
-
-
-def _here(scope: Scope, array: Array, shift: int = 0) -> Expr:
-    """The element that the innermost loops have come to, or its neighbour along the last axis."""
-    indices: list[Expr] = [Name(counter.name) for counter in scope.loops[-len(array.dims) :] if counter]
-    if shift:
-        indices[-1] = Binary("+" if shift > 0 else "-", indices[-1], Literal(abs(shift)))
-    scope.spend()
-    return subscript(scope, array.node, indices)
-
-
-def _sweepable(scope: Scope) -> Array | None:
-    array = some_array(scope)
-    return array if array and affordable(scope, array.dims) else None
-
-
-def _term(scope: Scope, first: Expr, dtype: DType) -> Expr:
-    """`first`, perhaps combined with something else."""
-    if not scope.choices.chance(0.7):
-        return first
-    scope.spend()
-    return Binary(scope.choices.pick(operators(scope, dtype)[:4]), first, expression(scope, dtype, 1))
-
-
-def _rest(scope: Scope, *first: Stmt) -> Block:
-    """A loop body that is often nothing more, since only a simple loop is vectorized or unrolled."""
-    return inner_block(scope, first, filled=False) if scope.choices.chance(0.35) else (*first, *close_block(scope))
-
-
-def reduction(scope: Scope) -> list[Stmt] | None:
-    choices, array = scope.choices, _sweepable(scope)
-    if array is None:
-        return None
-    dtype = array.dtype
-    total, start = declare(scope, dtype, expression(scope, dtype, 0) if choices.chance(0.4) else literal(1, dtype))
-    total.pinned = True
-
-    def body(inner: Scope) -> Block:
-        term, name = _term(inner, _here(inner, array), dtype), choices.pick(("min", "max"))
-        if dtype.is_complex or not choices.chance(0.25) or not scope.allows(f"op:{name}:{dtype}"):
-            step = combined(inner, total.node, dtype, term)
-        else:
-            step = Assign((total.node,), Builtin(name, tuple(choices.sample((total.node, term), 2))))
-        return _rest(inner, If(condition(inner, 1), (step,)) if choices.chance(0.2) else step)
-
-    return [start, sweep(scope, array.dims, body)]
-
-
-def _result_array(scope: Scope, dtype: DType, dims: tuple[Dim, ...]) -> Array | None:
-    """A new output, or else an array that is there already and may be the very one being read."""
-    new = None if scope.loops or scope.choices.chance(0.2) else new_output(scope, dtype, dims)
-    old = [array for array in scope.arrays() if array.writable and array.dims == dims]
-    return new or (scope.choices.pick(old) if old else None)
-
-
-def elementwise(scope: Scope) -> list[Stmt] | None:
-    """Fills an array, which the rest of the kernel may then read and change."""
-    source = _sweepable(scope)
-    result = source and _result_array(scope, scope.some_type(), source.dims)
-    if not (source and result):
-        return None
-
-    def body(inner: Scope) -> Block:
-        first, load = declare(inner, source.dtype, _here(inner, source))
-        value = convertible(inner, result.dtype, scope.policy.depth)
-        if first.unread and first.dtype is result.dtype:
-            value = _term(inner, inner.read(first), first.dtype)
-        return (load, Assign((_here(inner, result),), value), *close_block(inner))
-
-    loop = sweep(scope, source.dims, body)
-    if result not in scope.arrays():
-        scope.own_arrays.append(result)
-    return [loop]
-
-
-def stencil(scope: Scope) -> list[Stmt] | None:
-    """Each element from its neighbours. Done in place, that is a scan."""
-    choices, source = scope.choices, _sweepable(scope)
-    result = source and _result_array(scope, source.dtype, source.dims)
-    if not (source and result) or result.dtype is not source.dtype:
-        return None
-    low, slack = choices.pick(((1, 0), (1, 1), (0, 1), (2, 0), (2, 1)) if len(source.dims) == 1 else ((1, 0), (0, 1)))
-
-    def body(inner: Scope) -> Block:
-        value = _here(inner, source, -low)
-        for shift in range(1 - low, slack + 1):
-            term = _term(inner, _here(inner, source, shift), source.dtype)
-            value = Binary(choices.pick(operators(scope, source.dtype)[:2]), value, term)
-        return _rest(inner, Assign((_here(inner, result),), value))
-
-    return [sweep(scope, source.dims, body, low, slack)]
-
-
-def matrix_product(scope: Scope) -> list[Stmt] | None:
-    dtype = scope.some_type()
-    if scope.loops or scope.policy.rank != 2 or not scope.function.takes_new_arrays or dtype.is_bool:
-        return None
-    rows, shared, columns = (new_dim(scope) for _ in range(3))
-    left = new_array_input(scope, dtype, (rows, shared), needed=True)
-    right = new_array_input(scope, dtype, (shared, columns), needed=True)
-    fits = left and right and affordable(scope, (rows, shared, columns))
-    result = new_output(scope, dtype, (rows, columns)) if fits else None
-    if not (left and right and result):
-        return None
-
-    def cell(outer: Scope) -> Block:
-        total, start = declare(outer, dtype, literal(0, dtype))
-
-        def step(inner: Scope) -> Block:
-            row, column, position = (Name(counter.name) for counter in inner.loops if counter)
-            factors = subscript(inner, left.node, [row, position]), subscript(inner, right.node, [position, column])
-            inner.spend(4)
-            return (AugAssign(total.node, "+", _term(inner, Binary("*", *factors), dtype)),)
-
-        return start, sweep(outer, (shared,), step), Assign((_here(outer, result),), total.node)
-
-    loop = sweep(scope, (rows, columns), cell)
-    scope.own_arrays.append(result)
-    return [loop]
+from .sweeps import current, simple_body, term_with
 
 
 def search(scope: Scope) -> list[Stmt] | None:
@@ -174,7 +49,7 @@ def search(scope: Scope) -> list[Stmt] | None:
         return None
     size = length(scope, dim)
     name, inner = counting(scope, dim)
-    body = _rest(inner, If(condition(inner), (Break(),)))
+    body = simple_body(inner, If(condition(inner), (Break(),)))
     orelse = (Assign((Name(name),), Unary("-", size)),) if scope.allows("flow:loop-else") else ()
     loop = ForRange(name, (size,), body, orelse if scope.choices.chance(0.5) else ())
     return [Assign((Name(name),), Literal(-1)), loop, declare(scope, INT64, Name(name), pinned=True)[1]]
@@ -225,7 +100,7 @@ def invariant(scope: Scope) -> list[Stmt] | None:
 
     def body(inner: Scope) -> Block:
         changes = _disturbance(inner) if scope.choices.chance(0.6) else []
-        return _rest(inner, deliver(inner, _term(inner, value, dtype), dtype), *changes)
+        return simple_body(inner, deliver(inner, term_with(inner, value, dtype), dtype), *changes)
 
     return [sweep(scope, (dim,), body)]
 
@@ -259,12 +134,12 @@ def rotation(scope: Scope) -> list[Stmt] | None:
     names = [item.node for item, _ in declared]
 
     def body(inner: Scope) -> Block:
-        incoming = _term(inner, names[0], dtype)
+        incoming = term_with(inner, names[0], dtype)
         if choices.chance(0.6) and scope.allows("flow:tuple-assignment"):
-            return _rest(inner, Assign((TupleOf(tuple(names)),), TupleOf((*names[1:], incoming))))
+            return simple_body(inner, Assign((TupleOf(tuple(names)),), TupleOf((*names[1:], incoming))))
         spare = Name(scope.program.names.new("t"))
         moves = zip((spare, *names), (incoming, *names[1:], spare), strict=True)
-        return _rest(inner, *(Assign((target,), value) for target, value in moves))
+        return simple_body(inner, *(Assign((target,), value) for target, value in moves))
 
     return [*(start for _, start in declared), sweep(scope, (dim,), body)]
 
@@ -317,7 +192,7 @@ def nested_bounds(scope: Scope) -> list[Stmt] | None:
 
     def arm() -> Block:
         inner = scope.branch()
-        chosen = Conditional(test(choices.pick((0, 0, 1, -1))), _term(inner, value, dtype), constant(inner, dtype))
+        chosen = Conditional(test(choices.pick((0, 0, 1, -1))), term_with(inner, value, dtype), constant(inner, dtype))
         return (deliver(inner, chosen, dtype),)
 
     return [If(test(0), arm(), arm())]
@@ -332,13 +207,13 @@ def double_buffer(scope: Scope) -> list[Stmt] | None:
     (old, first), (new, second) = new_local_array(scope, dtype, dim), new_local_array(scope, dtype, dim)
 
     def refill(inner: Scope) -> Block:
-        return (Assign((_here(inner, new),), _term(inner, element(inner, old), dtype)),)
+        return (Assign((current(inner, new),), term_with(inner, element(inner, old), dtype)),)
 
     def body(inner: Scope) -> Block:
         if choices.chance(0.5) and scope.allows("flow:tuple-assignment"):
             swap = Assign((TupleOf((old.node, new.node)),), TupleOf((new.node, old.node)))
-            return _rest(inner, sweep(inner, (dim,), refill), swap)
+            return simple_body(inner, sweep(inner, (dim,), refill), swap)
         handover = Assign((old.node,), new.node), Assign((new.node,), array_value(inner, dtype, dim.longest))
-        return _rest(inner, *handover, combined(inner, element(inner, new), dtype, element(inner, old)))
+        return simple_body(inner, *handover, combined(inner, element(inner, new), dtype, element(inner, old)))
 
     return [first, second, sweep(scope, (passes,), body)]

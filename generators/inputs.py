@@ -88,12 +88,8 @@ class Caller:
         ]
         operands, buffers = [], []
         for slot, shape, values in zip(signature.arguments, shapes, self._logical_values(mix, shapes), strict=True):
-            if shape:
-                operands.append(self._operand(slot, shape, len(buffers), None if plain else self._layouts))
-                buffers.append(filled(operands[-1], values))
-            else:
-                operands.append(Operand(slot.dtype, (), (), len(buffers)))
-                buffers.append(values.tobytes())
+            operands.append(self._operand(slot, shape, len(buffers), self._layouts if shape and not plain else None))
+            buffers.append(filled(operands[-1], values))
         for slot in signature.outputs:
             shape = outer + tuple(lengths[dim] for dim in slot.dims)
             operands.append(self._operand(slot, shape, len(buffers), None if plain else self._own_layouts))
@@ -104,7 +100,9 @@ class Caller:
 
     def _lengths(self) -> dict[str, int]:
         choices, allowed = self._choices, self._signature.lengths
-        lengths = {dim: choices.pick(options) for dim, options in allowed.items()}
+        # With several dimensions, most calls would otherwise have one that is empty.
+        least = 0 if len(allowed) == 1 or choices.chance(0.3) else 2
+        lengths = {dim: choices.pick([n for n in options if n >= least] or options) for dim, options in allowed.items()}
         if len(lengths) > 1 and choices.chance(0.4):
             common = choices.pick([*lengths.values()])
             lengths = {dim: common if common in allowed[dim] else length for dim, length in lengths.items()}

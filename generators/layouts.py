@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from ..oracles.case import POISON, Operand
+from ..oracles.case import POISON, Operand, c_strides
 from ..oracles.dtypes import DType
 from .choices import Choices, Weights
 
@@ -29,6 +30,8 @@ ANY_LAYOUT = Weights(LAYOUTS.items())
 
 def arrange(choices: Choices, layout: str, dtype: DType, shape: tuple[int, ...], buffer: int) -> Operand:
     """An operand in one of `LAYOUTS`. Only under "broadcast" do its elements share memory."""
+    if layout == "contiguous":
+        return _contiguous(dtype, shape, buffer)
     axes = range(len(shape))
     inner_first = axes[::-1]
     steps = [1] * len(shape)
@@ -45,7 +48,7 @@ def arrange(choices: Choices, layout: str, dtype: DType, shape: tuple[int, ...],
     elif layout == "scrambled":
         inner_first = choices.sample(axes, len(shape))
         steps = [choices.pick((1, -1, 2, -2)) for _ in axes]
-    elif shape and layout != "contiguous":
+    elif shape:
         step = choices.between(2, 3) if layout == "stepped" else -1 if layout == "reversed" else 0
         steps[-1 - choices.below(len(shape))] = step
 
@@ -60,9 +63,24 @@ def arrange(choices: Choices, layout: str, dtype: DType, shape: tuple[int, ...],
     return Operand(dtype, shape, tuple(strides), buffer, offset)
 
 
+@lru_cache(maxsize=4096)
+def _contiguous(dtype: DType, shape: tuple[int, ...], buffer: int) -> Operand:
+    return Operand(dtype, shape, c_strides(dtype, [extent or 1 for extent in shape]), buffer)
+
+
+def _buffer_size(operand: Operand) -> int:
+    size = operand.offset + operand.dtype.size
+    for extent, stride in zip(operand.shape, operand.strides, strict=True):
+        if stride > 0 and extent:
+            size += (extent - 1) * stride
+    return size
+
+
 def filled(operand: Operand, values: np.ndarray) -> bytes:
     """A buffer in which the operand has these values, given in C order."""
-    memory = bytearray(_FILLER * operand.span()[1])
+    if operand is _contiguous(operand.dtype, operand.shape, operand.buffer):
+        return values.tobytes()
+    memory = bytearray(_FILLER * _buffer_size(operand))
     if values.size:
         view = np.ndarray(operand.shape, values.dtype, memory, operand.offset, operand.strides)
         view[...] = values.reshape(operand.shape)
@@ -70,7 +88,7 @@ def filled(operand: Operand, values: np.ndarray) -> bytes:
 
 
 def poisoned(operand: Operand) -> bytes:
-    return POISON * operand.span()[1]
+    return POISON * _buffer_size(operand)
 
 
 def on_grid(operand: Operand) -> bool:
@@ -84,4 +102,4 @@ def overlap(choices: Choices, guest: Operand, host: Operand, memory: bytes) -> t
         guest = guest if choices.chance(0.25) else replace(host, dtype=guest.dtype)
     shift = choices.pick((0, 0, 1, 1, 2, 3)) * guest.dtype.size
     guest = replace(guest, buffer=host.buffer, offset=guest.offset + shift)
-    return guest, memory.ljust(guest.span()[1], _FILLER)
+    return guest, memory.ljust(_buffer_size(guest), _FILLER)

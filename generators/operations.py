@@ -6,7 +6,7 @@ from functools import cache
 
 from ..oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, DType
 from ..oracles.mathnames import CONSTANTS, EXACT, FUNCTIONS, PREDICATES
-from ..oracles.promotion import binary_type, casts, compare_allowed, promote
+from ..oracles.promotion import binary_type, casts, compare_allowed, literal_value, promote
 from ..oracles.tree import (
     COMPARISONS,
     SHIFTS,
@@ -29,8 +29,8 @@ from ..oracles.tree import (
 )
 from .constants import beside, constant, identity_like, literal, noted, some_number
 from .edges import Number
-from .expressions import bounded, condition, convert, expression, glance, length, variable
-from .features import OPERATION_NAMES, constant_class
+from .expressions import bounded, condition, convert, expression, glance, length, operand, variable
+from .features import OPERATION_NAMES, UNARY_NAMES, constant_class
 from .scope import FunctionDraft, Scope
 
 # On a GPU each of these is hundreds of inlined operations, so a kernel has an allowance of them.
@@ -65,7 +65,7 @@ def operators(scope: Scope, dtype: DType) -> list[str]:
 
 
 def _pay(scope: Scope) -> bool:
-    if scope.program.costly_left <= 0 or scope.trips > 12:
+    if scope.program.costly_left <= 0 or scope.trips > 12 or scope.program.glancing:
         return False
     scope.program.costly_left -= 1
     return True
@@ -76,7 +76,7 @@ def binary(op: str, scope: Scope, dtype: DType, depth: int) -> Expr | None:
     if dtype.is_float and op in _COSTLY_ON_FLOATS and not _pay(scope):
         return None
     left_type, right_type = _pair(scope, op, dtype)
-    left = expression(scope, left_type, depth)
+    left = operand(scope, left_type, depth)
     # A count or an exponent taken from the whole range nearly always gives 0.
     if (op in SHIFTS or op == "**") and not dtype.is_float and choices.chance(0.75):
         most = dtype.bits if op in SHIFTS else 4
@@ -85,14 +85,11 @@ def binary(op: str, scope: Scope, dtype: DType, depth: int) -> Expr | None:
     if op in ("//", "%") and right_type.is_integer and choices.chance(0.35):
         return Binary(op, left, with_constant(scope, op, dtype, "right", some_number(scope, right_type), right_type))
     right = expression(scope, right_type, depth if choices.chance(0.5) else 0)
-    if isinstance(right, Literal | Cast) and scope.policy.bans and not _allowed_operand(scope, op, dtype, right):
+    side = "left" if left_type is right_type and choices.chance(0.3) else "right"
+    value = literal_value(right.value if isinstance(right, Cast) else right)
+    if value is not None and not _allowed(scope, op, dtype, side, value):
         right = variable(scope, right_type)
-    return Binary(op, left, right)
-
-
-def _allowed_operand(scope: Scope, op: str, dtype: DType, operand: Literal | Cast) -> bool:
-    value = operand.value.value if isinstance(operand.value, Literal) else operand.value
-    return isinstance(value, Expr) or _allowed(scope, op, dtype, "right", value)
+    return Binary(op, left, right) if side == "right" else Binary(op, right, left)
 
 
 def _allowed(scope: Scope, op: str, dtype: DType, side: str, value: Number | complex) -> bool:
@@ -123,14 +120,14 @@ def tangle(scope: Scope, dtype: DType, depth: int) -> Expr:
     choices, ops = scope.choices, operators(scope, dtype)
     first = variable(scope, dtype)
     pool = (first, variable(scope, dtype), noted(scope, choices.between(2, 7), dtype), constant(scope, dtype))
-    op, operand = choices.pick(ops), choices.pick(pool)
-    made = Binary(op, first, operand)
+    op, other = choices.pick(ops), choices.pick(pool)
+    made = Binary(op, first, other)
     for _ in range(choices.pick((1, 1, 2, 0))):
         scope.spend()
         undo = _INVERSES.get(op, op)
         op = undo if undo in ops and choices.chance(0.5) else choices.pick((op, *ops))
-        operand = operand if choices.chance(0.4) else choices.pick(pool)
-        made = Binary(op, operand, made) if choices.chance(0.25) else Binary(op, made, operand)
+        other = other if choices.chance(0.4) else choices.pick(pool)
+        made = Binary(op, other, made) if choices.chance(0.25) else Binary(op, made, other)
     return made
 
 
@@ -141,15 +138,15 @@ def multiply_add(scope: Scope, dtype: DType, depth: int) -> Expr:
     return Binary(op, other, product) if scope.choices.chance(0.5) else Binary(op, product, other)
 
 
-def _apply(scope: Scope, name: str, operand: Expr) -> Expr:
+def _apply(scope: Scope, name: str, value: Expr) -> Expr:
     if name == "abs":
-        return Builtin(name, (operand,))
+        return Builtin(name, (value,))
     if name.isalpha():
-        return _math_call(scope, name, (operand,))
+        return _math_call(scope, name, (value,))
     # A minus sign would become part of a literal, and could change its type.
-    if isinstance(operand, Literal) and type(operand.value) is int:
-        operand = Cast(UINT64 if operand.value > INT64.max else INT64, operand)
-    return Unary(name, operand)
+    if isinstance(value, Literal) and type(value.value) is int:
+        value = Cast(UINT64 if value.value > INT64.max else INT64, value)
+    return Unary(name, value)
 
 
 def _math_call(scope: Scope, name: str, args: tuple[Expr, ...]) -> Expr:
@@ -160,10 +157,10 @@ def _math_call(scope: Scope, name: str, args: tuple[Expr, ...]) -> Expr:
 
 def unary(name: str, scope: Scope, dtype: DType, depth: int) -> Expr:
     on_bool = dtype is INT64 and scope.choices.chance(0.1)
-    operand = expression(scope, BOOL if on_bool else dtype, depth)
+    value = operand(scope, BOOL if on_bool else dtype, depth)
     if name == "sqrt" and scope.choices.chance(0.4):
-        operand = Builtin("abs", (operand,))
-    return _apply(scope, name, operand)
+        value = Builtin("abs", (value,))
+    return _apply(scope, name, value)
 
 
 def unary_chain(scope: Scope, dtype: DType, depth: int) -> Expr:
@@ -172,19 +169,17 @@ def unary_chain(scope: Scope, dtype: DType, depth: int) -> Expr:
     made = variable(scope, dtype)
     for _ in range(2):
         name = scope.choices.pick(names)
-        feature = f"math:{name}" if name in FUNCTIONS["math"] else "op:" + {"-": "neg", "~": "invert"}.get(name, name)
+        feature = f"math:{name}" if name in FUNCTIONS["math"] else f"op:{UNARY_NAMES.get(name, name)}"
         made = _apply(scope, name, made) if scope.allows(f"{feature}:{dtype}") else made
     scope.spend()
     return made
 
 
 def _promoted_operands(scope: Scope, dtype: DType, depth: int, most: int) -> tuple[Expr, ...]:
-    types = _pair(scope, "", dtype) + (dtype,) * (scope.choices.between(1, most - 2) if _more(scope, most) else 0)
-    return tuple(expression(scope, item, depth if number == 0 else depth - 1) for number, item in enumerate(types))
-
-
-def _more(scope: Scope, most: int) -> bool:
-    return most > 2 and scope.choices.chance(0.2)
+    more = scope.choices.between(1, most - 2) if most > 2 and scope.choices.chance(0.2) else 0
+    first, *others = _pair(scope, "", dtype) + (dtype,) * more
+    made = (operand(scope, first, depth), *(expression(scope, item, depth - 1) for item in others))
+    return made[::-1] if not more and scope.choices.chance(0.3) else made
 
 
 def extremum(name: str, scope: Scope, dtype: DType, depth: int) -> Expr:
@@ -230,7 +225,7 @@ def cast(scope: Scope, dtype: DType, depth: int) -> Expr | None:
     if source is None:
         return None
     narrows = source.level > dtype.level or source.size > dtype.size
-    return Cast(dtype, (glance if narrows else expression)(scope, source, depth))
+    return Cast(dtype, (glance if narrows else operand)(scope, source, depth))
 
 
 def round_trip(scope: Scope, dtype: DType, depth: int) -> Expr | None:
@@ -254,8 +249,8 @@ def rounding(scope: Scope, dtype: DType, depth: int) -> Expr | None:
     name = scope.choices.pick(("round", "trunc", "floor", "ceil"))
     if not source or source.is_complex or not scope.allows(f"math:{name}:{source}"):
         return None
-    operand = (glance(scope, source, depth),)
-    return convert(Builtin(name, operand) if name == "round" else MathCall(name, operand, "math"), INT64, dtype)
+    args = (glance(scope, source, depth),)
+    return convert(Builtin(name, args) if name == "round" else MathCall(name, args, "math"), INT64, dtype)
 
 
 def _math_arguments(scope: Scope, dtype: DType, depth: int, count: int) -> tuple[Expr, ...]:
@@ -267,7 +262,7 @@ def _math_arguments(scope: Scope, dtype: DType, depth: int, count: int) -> tuple
         other = scope.choices.pick(narrower or [dtype])
         if count > 1 or (dtype is FLOAT64 and not other.is_float):
             types[scope.choices.below(count)] = other
-    return tuple(expression(scope, item, depth) for item in types)
+    return tuple(operand(scope, item, depth) for item in types)
 
 
 def copy_sign(scope: Scope, dtype: DType, depth: int) -> Expr:
@@ -382,7 +377,7 @@ def from_complex(scope: Scope, dtype: DType, depth: int) -> Expr | None:
     whole = [item for item in scope.policy.types if item.is_complex and item.part is dtype]
     if not whole:
         return None
-    name, operand = scope.choices.pick(("real", "imag", "abs")), expression(scope, whole[0], depth)
-    return (
-        Builtin(name, (operand,)) if name == "abs" and _pay(scope) else Attribute(operand, name.replace("abs", "real"))
-    )
+    name, value = scope.choices.pick(("real", "imag", "abs")), operand(scope, whole[0], depth)
+    if name == "abs":
+        return Builtin(name, (value,)) if _pay(scope) else None
+    return Attribute(value, name)

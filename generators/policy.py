@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..oracles.dtypes import BOOL, COMPLEXES, DTYPES, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, INTEGERS, DType
 from ..oracles.tree import BITWISE, SHIFTS
-from . import calls, idioms, loops, operations, statements
+from . import calls, idioms, loops, operations, statements, sweeps
 from .choices import Choices, RandomChoices, Weights
 from .features import OPERATION_NAMES
 from .scope import ExpressionForm, Kind, Policy, StatementForm
@@ -103,10 +103,10 @@ _LOOPING = (
     (loops.element_loop, 1, "flow:for-each"),
     (statements.loop_exit, 3, "flow:break"),
     (statements.loop_skip, 4, "flow:continue"),
-    (idioms.reduction, 3, "flow:for-range"),
-    (idioms.elementwise, 3, "flow:for-range"),
-    (idioms.stencil, 1.5, "flow:for-range"),
-    (idioms.matrix_product, 1.5, "flow:for-range"),
+    (sweeps.reduction, 3, "flow:for-range"),
+    (sweeps.elementwise, 3, "flow:for-range"),
+    (sweeps.stencil, 1.5, "flow:for-range"),
+    (sweeps.matrix_product, 1.5, "flow:for-range"),
     (idioms.search, 0.7, "flow:break"),
     (idioms.invariant, 1, "flow:for-range"),
     (idioms.rotation, 1, "flow:for-range"),
@@ -125,8 +125,8 @@ _MEMORY = (
 _COMMON_TYPES = (INT64, FLOAT64, FLOAT32, INT32, *(dtype for dtype in INTEGERS if dtype not in (INT64, INT32)), BOOL)
 _TYPE_WEIGHTS = {INT64: 2, FLOAT64: 3.5, FLOAT32: 3, INT32: 1.5, BOOL: 0.7}
 _KINDS: tuple[tuple[Kind, float], ...] = (("vectorize", 25), ("guvectorize", 60), ("plain", 15))
-# Ranges of the number of operations.
-_SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 34), 61), ((35, 80), 19), ((81, 250), 2.6), ((500, 1200), 0.4)))
+# Ranges of the number of operations that are asked for. Indexing and delivery add about half as many again.
+_SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 30), 66), ((31, 70), 15), ((71, 200), 1.8), ((400, 1000), 0.2)))
 _SHUFFLE = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
 
@@ -137,7 +137,7 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
     low, high = choices.weighted(_SIZES)
     size = min(high - choices.below(high - low + 1), largest)
     types, partners = _types(choices, bans)
-    costly = choices.between(1, 4) if any(dtype.level > 1 for dtype in types) and choices.chance(0.3) else 0
+    costly = choices.between(1, 4) if any(dtype.level > 1 for dtype in types) and choices.chance(0.27) else 0
     wide = size > 15 and kind != "plain" and choices.chance(0.04)
     rank = choices.pick((1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 5)[: 14 if size > 15 else 8])
     # The rest shapes what is likely rather than what is written, so one choice stands for it all.

@@ -128,6 +128,7 @@ class ProgramDraft:
     calls: int = 0
     # Above 0 while writing an operand of which only a few bits matter. Reading a variable there does not use it up.
     glancing: int = 0
+    latest: Scalar | None = None
 
 
 @dataclass(slots=True)
@@ -225,6 +226,7 @@ class Scope:
     def new_input(self, dtype: DType) -> Scalar:
         param = Scalar(self.program.names.new("x"), dtype)
         self.function.add(param)
+        self.program.latest = param
         return param
 
     def new_scalar(self, dtype: DType, stem: str = "v", *, assignable: bool = True, pinned: bool = False) -> Scalar:
@@ -243,6 +245,7 @@ class Scope:
         return array
 
     def read(self, variable: Scalar) -> Name:
+        self.program.latest = variable
         if not self.program.glancing:
             variable.unread = False
         return Name(variable.name)

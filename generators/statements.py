@@ -125,7 +125,9 @@ def update(scope: Scope, target: Scalar | None = None) -> list[Stmt] | None:
     target = target or some_target(scope)
     if target is None:
         return None
-    if target.owed or not scope.choices.chance(0.3):
+    keeps_old = target.owed or not scope.choices.chance(0.3)
+    scope.read(target)
+    if keeps_old:
         made = combined(scope, target.node, target.dtype)
     else:
         made = Assign((target.node,), convertible(scope, target.dtype, scope.policy.depth - 1))
@@ -207,6 +209,9 @@ def _leave(scope: Scope, jump: Stmt, inner: Scope) -> list[Stmt]:
     test, body = condition(scope), (*before, jump, *unreachable)
     if scope.choices.chance(0.15):
         return [If(test, inner_block(scope.branch()), body)]
+    # A jump that is mostly taken would hide the code after it.
+    if scope.choices.chance(0.4) and scope.allows("flow:short-circuit"):
+        test = Logical("and", (test, condition(scope, 1)))
     return [If(test, body)]
 
 
