@@ -58,6 +58,8 @@ def _array(parameter: Parameter, value: Any, what: str) -> np.ndarray:
         raise ValueError(f"{what} must have rank {len(shape)}, not {value.ndim}")
     if any(wanted not in (None, extent) for wanted, extent in zip(shape, value.shape, strict=True)):
         raise ValueError(f"{what} must have shape {shape}, not {value.shape}")
+    if parameter.is_stored_to and not value.flags.writeable:
+        raise ValueError(f"{what} is read-only, and the function stores to it")
     return value
 
 

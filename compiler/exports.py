@@ -34,6 +34,7 @@ class Parameter(NamedTuple):
     shape: tuple[int | None, ...] | None = None  # None for a scalar; an extent is None unless annotated
     default: bool | int | float | complex | None = None
     keyword_only: bool = False
+    is_stored_to: bool = False  # known for the arrays of undecorated functions, which must then be writable
 
 
 @dataclass(frozen=True)

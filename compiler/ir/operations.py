@@ -98,7 +98,7 @@ MACHINE = {
     # Sign- or zero-extend the low bits. attr: the 8- or 16-bit type, which is as signed as the operand.
     "narrow": _listed((type_, type_) for type_ in WIDE_INTEGERS if type_.bits == 32),
     "opaque": _uniform(1, TYPES),  # the identity, spelled so that the outside toolchain cannot see through it
-    "libm": _listed([(F64, F64), (F64, F64, F64), (F32, F32, F32)]),  # attr: the C symbol
+    "libm": _listed((type_,) * size for type_ in FLOATS for size in (2, 3)),  # attr: the C symbol
     "offset": _listed([(PTR, I64, PTR)]),  # add bytes
     "lookup": _listed(((I64, type_) for type_ in _NUMBERS), Effect.GUARDED),  # attr: a Table; the index is in range
     # attr: the type in memory. A narrow type loads into, and stores from, 32 bits once types are widened. A bool is

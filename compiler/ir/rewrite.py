@@ -60,3 +60,18 @@ def map_functions(module: Module, transform: Callable[[Function], Function]) -> 
 
 def rewrite_module(module: Module, rule: Rule, only: frozenset[str] | None = None) -> Module:
     return map_functions(module, lambda function: rewrite(function, rule, only))
+
+
+def prefix_functions(module: Module, prefix: str) -> Module:
+    """Rename every function, so that the module can be merged with others."""
+
+    def rename_callee(builder: Builder, call: Op) -> Sequence[Operand]:
+        builder.ops.append(call._replace(attr=prefix + call.attr))
+        return call.results
+
+    renamed = [rewrite(function, rename_callee, frozenset({"call"})) for function in module.functions.values()]
+    return replace(
+        module,
+        functions={prefix + each.name: replace(each, name=prefix + each.name) for each in renamed},
+        exports=tuple(replace(export, core=prefix + export.core) for export in module.exports),
+    )

@@ -1,0 +1,44 @@
+"""C, through `cc -O2`."""
+
+from pathlib import Path
+
+from ...frontend.symbols import TRANSCENDENTAL
+from ...ir.nodes import Module
+from ...ir.operations import OPTIONAL
+from ...options import Options
+from ...toolchain import run_tool
+from ..native.backend import NativeBackend
+from ..protocol import Target
+from .emitter import emit_c
+from .workarounds import WORKAROUNDS
+
+CFLAGS = (
+    "-O2",
+    "-fPIC",
+    "-ffp-contract=off",  # or a multiply and an add fuse wherever the machine has the instruction
+    "-fno-math-errno",  # so that sqrt is one instruction
+    # Compilers fold these with their own arithmetic, and rewrite them into one another.
+    *(f"-fno-builtin-{name}" for name in (*TRANSCENDENTAL, "powf", "fmod")),
+)
+
+
+class CBackend(NativeBackend):
+    name = "c"
+    title = "C"
+    source_ext = ".c"
+    lacks = frozenset()
+    workarounds = WORKAROUNDS
+
+    def target(self, options: Options) -> Target:
+        return Target(frozenset(OPTIONAL))
+
+    def emit_kernels(self, module: Module, options: Options) -> str:
+        return emit_c(module)
+
+    def compile_object(self, source: str, folder: Path, options: Options) -> str:
+        flags = [*CFLAGS, *["-g"] * options.debug, *options.cflags]
+        run_tool(options.tools.cc, [*flags, "-c", source, "-o", "kernels.o"], folder)
+        return "kernels.o"
+
+
+BACKEND = CBackend()

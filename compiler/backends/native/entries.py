@@ -1,0 +1,78 @@
+"""The IR functions that the wrapper unit calls."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...abi import Place, allocate_input_copies, call_core, half_bits
+from ...dtypes import FLOAT16, Dtype
+from ...exports import Export, Layout
+from ...ir.builder import Builder
+from ...ir.nodes import Function, Module
+from ...ir.types import F32, I64, PTR, U16, Operand, Type, const, zero
+
+
+def loop_entry(export: Export) -> str:
+    """Takes NumPy's `args`, `dimensions` and `steps`."""
+    return f"{export.name}.loop"
+
+
+def call_entry(export: Export) -> str:
+    """Takes what the core function takes, but with each Float16 as its bits."""
+    return f"{export.name}.call" if _passes_half(export) else export.core
+
+
+def abi_parts(dtype: Dtype) -> tuple[Type, ...]:
+    return (U16,) if dtype is FLOAT16 else dtype.parts
+
+
+def add_entries(module: Module) -> Module:
+    entries = [_loop(export, export.layout) for export in module.exports if export.layout]
+    entries += [_call_with_half_bits(export) for export in module.exports if _passes_half(export)]
+    return replace(module, functions={**module.functions, **{entry.name: entry for entry in entries}})
+
+
+def _passes_half(export: Export) -> bool:
+    return export.result is FLOAT16 or any(each.dtype is FLOAT16 and not each.shape for each in export.parameters)
+
+
+def _loop(export: Export, layout: Layout) -> Function:
+    builder = Builder()
+
+    def items(type_: Type, array: Operand, count: int) -> list[Operand]:
+        return [builder.load(type_, builder.offset(array, const(I64, 8 * index))) for index in range(count)]
+
+    def body(args: Operand, dimensions: Operand, steps: Operand) -> None:
+        cores = layout.cores
+        copies = allocate_input_copies(builder, export)
+        count, *sizes = items(I64, dimensions, 1 + len(layout.dimensions))
+        extents = dict(zip(layout.dimensions, sizes, strict=True))
+        # First a step for each operand along the outer loop, then the strides of each one's core in turn.
+        all_steps = iter(items(I64, steps, len(cores) + sum(map(len, cores))))
+        outer_steps = [next(all_steps) for _ in cores]
+        views = [(tuple(extents[name] for name in core), tuple(next(all_steps) for _ in core)) for core in cores]
+
+        def element(_: Operand, *addresses: Operand) -> Sequence[Operand]:
+            call_core(builder, export, [Place(at, *view) for at, view in zip(addresses, views, strict=True)], copies)
+            return [builder.offset(at, step) for at, step in zip(addresses, outer_steps, strict=True)]
+
+        builder.for_(zero(I64), count, items(PTR, args, len(cores)), element)
+
+    return Function(loop_entry(export), builder.region((PTR, PTR, PTR), body, "return"), (), exported=True)
+
+
+def _call_with_half_bits(export: Export) -> Function:
+    builder = Builder()
+    types: list[Type] = []
+    halves: set[int] = set()
+    for parameter in export.parameters:
+        if parameter.dtype is FLOAT16 and not parameter.shape:
+            halves.add(len(types))
+        types += (PTR, *(I64,) * (2 * len(parameter.shape))) if parameter.shape else abi_parts(parameter.dtype)
+
+    def body(*params: Operand) -> Sequence[Operand]:
+        args = [builder.op("from_half", F32, each) if index in halves else each for index, each in enumerate(params)]
+        results = builder.call(export.core, args, export.result.parts if export.result else ())
+        return [half_bits(builder, results[0])] if export.result is FLOAT16 else results
+
+    result_types = abi_parts(export.result) if export.result else ()
+    return Function(call_entry(export), builder.region(types, body, "return"), result_types, exported=True)

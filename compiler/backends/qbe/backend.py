@@ -1,0 +1,47 @@
+"""QBE's intermediate language, through the `qbe` program and the C compiler's assembler."""
+
+from pathlib import Path
+
+from ...dtypes import COMPLEX64, COMPLEX128, FLOAT16
+from ...ir.nodes import Module
+from ...options import Options
+from ...passes.pairs import return_pairs_in_memory
+from ...toolchain import missing_tool, run_tool, tool_identity
+from ..native.backend import NativeBackend
+from ..protocol import Pass, Target
+from .emitter import emit_il
+from .workarounds import WORKAROUNDS
+
+_QBE_TARGETS = {"amd64": "amd64_sysv", "arm64": "arm64", "rv64": "rv64"}
+
+
+class QbeBackend(NativeBackend):
+    name = "qbe"
+    title = "QBE"
+    source_ext = ".ssa"
+    lacks = frozenset({FLOAT16, COMPLEX64, COMPLEX128})
+    workarounds = WORKAROUNDS
+
+    def missing(self, options: Options) -> str | None:
+        return missing_tool(options.tools.qbe, "qbe", "QBE") or super().missing(options)
+
+    def identity(self, options: Options) -> str:
+        return tool_identity(options.tools.qbe) + super().identity(options)
+
+    def target(self, options: Options) -> Target:
+        return Target(frozenset())
+
+    def late_passes(self, options: Options) -> tuple[Pass, ...]:
+        """Portable math holds a number to twice the precision as a pair."""
+        return (Pass("pairs", return_pairs_in_memory),)
+
+    def emit_kernels(self, module: Module, options: Options) -> str:
+        return emit_il(module)
+
+    def compile_object(self, source: str, folder: Path, options: Options) -> str:
+        target = ["-t", _QBE_TARGETS[options.architecture]] if options.architecture else []
+        run_tool(options.tools.qbe, [*target, "-o", "kernels.s", source], folder)
+        return "kernels.s"
+
+
+BACKEND = QbeBackend()

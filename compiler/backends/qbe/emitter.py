@@ -1,0 +1,126 @@
+"""Legal IR as QBE's intermediate language. Region results are plain reassigned temporaries: QBE builds its own SSA."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+from ...ir.nodes import Function, Module, Op, Region, Table
+from ...ir.types import PTR, Const, Operand, Value
+from ..moves import sequential_moves
+from ..native.spelling import FAIL_SYMBOL, FAILURE_KINDS, mangle, quoted
+from ..selection import select
+from .selection import CLASSES, SELECTION
+
+_DATA_CLASSES = {1: "b", 2: "h", 4: "w", 8: "l"}
+
+
+def emit_il(module: Module) -> str:
+    data: dict[str, str] = {}
+    functions = [_FunctionEmitter(data).function(function) for function in module.functions.values()]
+    return "\n".join([*(f"data ${name} = {content}\n" for name, content in data.items()), *functions])
+
+
+class _Exit(NamedTuple):
+    """Where a terminator goes, and the temporaries that take its operands."""
+
+    variables: Sequence[Value]
+    label: str
+
+
+class _FunctionEmitter:
+    def __init__(self, data: dict[str, str]) -> None:
+        self.data = data
+        self.names: dict[Operand, str] = {}
+        self.numbers = count()
+        self.lines: list[str] = []
+
+    def function(self, function: Function) -> str:
+        result = "".join(f"{CLASSES[type_]} " for type_ in function.results)
+        heading = (
+            f"{'export ' * function.exported}function {result}${mangle(function.name)}({self.typed(function.params)})"
+        )
+        self.region(function.body, {})
+        return "\n".join([f"{heading} {{", "@start", *self.lines, "}\n"])
+
+    def use(self, operand: Operand) -> str:
+        # A float is written as its bits, since QBE does not round an `s_` literal the way a C compiler would.
+        if type(operand) is Const:
+            return str(operand.bits if operand.type.is_float else operand.value)
+        return self.names.get(operand) or self.names.setdefault(operand, f"%v{next(self.numbers)}")
+
+    def typed(self, operands: Sequence[Operand]) -> str:
+        return ", ".join(f"{CLASSES[operand.type]} {self.use(operand)}" for operand in operands)
+
+    def line(self, text: str) -> None:
+        self.lines.append(f"\t{text}")
+
+    def assign(self, value: Value, instruction: str) -> None:
+        self.line(f"{self.use(value)} ={CLASSES[value.type]} {instruction}")
+
+    def region(self, region: Region, exits: dict[str, _Exit]) -> None:
+        for op in region.ops:
+            match op.name:
+                case "if":
+                    self.branch(op, exits)
+                case "loop":
+                    self.loop(op)
+                case "yield" | "break" | "continue":
+                    self.move(exits[op.name].variables, op.args)
+                    self.line(f"jmp {exits[op.name].label}")
+                case "return":
+                    self.line(" ".join(["ret", *map(self.use, op.args)]))
+                case "unreachable":
+                    self.line("hlt")
+                case "fail":
+                    message = mangle(op.attr.message)
+                    self.data[message] = f"{{ b {quoted(op.attr.message)}, b 0 }}"
+                    self.line(f"call ${FAIL_SYMBOL}(w {FAILURE_KINDS[op.attr.kind]}, l ${message})")
+                    self.line("hlt")
+                case "call" | "libm":
+                    self.call(op, op.attr if op.name == "libm" else mangle(op.attr))
+                case "alloc":
+                    self.assign(op.results[0], f"alloc8 {(op.attr + 7) // 8 * 8}")
+                case "lookup":
+                    self.lookup(op, op.attr)
+                case _:
+                    self.selected(op)
+
+    def selected(self, op: Op) -> None:
+        result = self.use(op.results[0]) if op.results else ""
+        self.line(select(SELECTION, op, [self.use(arg) for arg in op.args], r=result))
+
+    def call(self, op: Op, symbol: str) -> None:
+        call = f"call ${symbol}({self.typed(op.args)})"
+        if op.results:
+            (result,) = op.results
+            self.assign(result, call)
+        else:
+            self.line(call)
+
+    def lookup(self, op: Op, table: Table) -> None:
+        name, distance, address = mangle(table.name), Value(PTR), Value(PTR)
+        self.data[name] = f"align 8 {{ {_DATA_CLASSES[table.type.size]} {' '.join(map(str, table.bits))} }}"
+        self.assign(distance, f"mul {self.use(op.args[0])}, {table.type.size}")
+        self.assign(address, f"add ${name}, {self.use(distance)}")
+        self.selected(Op("load", (address,), op.results, table.type))
+
+    def branch(self, op: Op, exits: dict[str, _Exit]) -> None:
+        label = f"@if{next(self.numbers)}"
+        self.line(f"jnz {self.use(op.args[0])}, {label}.then, {label}.else")
+        for region, arm in zip(op.regions, ("then", "else"), strict=True):
+            self.lines.append(f"{label}.{arm}")
+            self.region(region, exits | {"yield": _Exit(op.results, f"{label}.end")})
+        self.lines.append(f"{label}.end")
+
+    def loop(self, op: Op) -> None:
+        (body,) = op.regions
+        label = f"@loop{next(self.numbers)}"
+        self.move(body.params, op.args)
+        self.lines.append(label)
+        self.region(body, {"continue": _Exit(body.params, label), "break": _Exit(op.results, f"{label}.end")})
+        self.lines.append(f"{label}.end")
+
+    def move(self, variables: Sequence[Value], operands: Sequence[Operand]) -> None:
+        saves, moves = sequential_moves(variables, operands)
+        for to, source in (*saves, *moves):
+            self.assign(to, f"copy {self.use(source)}")

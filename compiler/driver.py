@@ -1,0 +1,155 @@
+"""The pipeline, as data, and the steps from a front-end module to loaded code."""
+
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from .backends import get_backend
+from .backends.protocol import Pass, Target, Workaround
+from .errors import CompileError, Diagnostic, ToolMissing
+from .frontend.program import analyze, analyze_text
+from .ir.nodes import Module
+from .ir.operations import MACHINE, MACHINE_TYPES
+from .ir.rewrite import prefix_functions
+from .ir.types import FLOATS
+from .ir.verifier import ANYTHING, Legal, verify
+from .library import Library
+from .limits import deep_recursion
+from .options import ALL, Options
+from .passes.cse import share_subexpressions
+from .passes.dce import drop_dead_code
+from .passes.fold import fold
+from .passes.hoist import hoist_invariants
+from .passes.inline import inline_calls
+from .passes.legalize import legalize
+from .passes.soften import soften_floats
+from .passes.widen import widen_integers
+
+__all__ = [
+    "analyze",
+    "analyze_text",
+    "check_support",
+    "emit",
+    "load_lowered",
+    "load_module",
+    "lower",
+    "merge",
+    "pipeline",
+]
+
+# The stages round the pipeline, as an observer hears of them.
+FRONT_END, EMIT, OUTSIDE_TOOLS = "frontend", "emit", "tools"
+# Is given each pass's name, its output, and the seconds that it took.
+Observer = Callable[[str, Module, float], None]
+
+
+def math_mode(options: Options) -> str:
+    backend = get_backend(options.backend)
+    if options.math and options.math not in backend.math_modes:
+        raise ValueError(f"the {backend.title} backend has no {options.math!r} math, only {backend.default_math!r}")
+    return options.math or backend.default_math
+
+
+def target_of(options: Options) -> Target:
+    target = get_backend(options.backend).target(options)
+    return replace(target, flushes=frozenset(FLOATS), inexact=frozenset(FLOATS)) if options.soft_float else target
+
+
+def active_workarounds(options: Options) -> list[Workaround]:
+    off = options.workarounds_off
+    workarounds = () if ALL in off else get_backend(options.backend).workarounds
+    return [each for each in workarounds if each.name not in off and each.applies(options)]
+
+
+def pipeline(options: Options) -> tuple[Pass, ...]:
+    backend, target, math = get_backend(options.backend), target_of(options), math_mode(options)
+    soft_float = Pass("soft-float", partial(soften_floats, target=target, math=math))
+    passes = (
+        *backend.early_passes(options),
+        Pass("inline", inline_calls, optional=True),
+        Pass("fold", fold, optional=True),
+        Pass("hoist", hoist_invariants, optional=True),
+        Pass("cse", share_subexpressions, optional=True),
+        Pass("dce", drop_dead_code, optional=True),
+        Pass("legalize", partial(legalize, target=target, math=math)),
+        *([soft_float] if target.flushes or target.inexact else []),
+        Pass("widen", widen_integers),
+        Pass("late-fold", partial(fold, make_selects="select" in target.operations), optional=True),
+        Pass("late-dce", drop_dead_code, optional=True),
+        *backend.late_passes(options),
+        *(Pass(f"workaround:{each.name}", each.rewrite) for each in active_workarounds(options)),
+    )
+    return tuple(each for each in passes if not each.optional or options.passes_off.isdisjoint((each.name, ALL)))
+
+
+def check_support(module: Module, options: Options) -> None:
+    """Refuse what the backend lacks. Choosing another backend is left to the user."""
+    backend = get_backend(options.backend)
+    remedy = "use the C backend (--backend c)"
+    diagnostics = [
+        Diagnostic.at(location, "PP902", f"dtype {dtype} not supported by the {backend.title} backend; {remedy}")
+        for dtype, location in module.dtypes.items()
+        if dtype in backend.lacks
+    ]
+    if diagnostics:
+        raise CompileError(sorted(diagnostics))
+
+
+def require_tools(options: Options) -> None:
+    if remedy := get_backend(options.backend).missing(options):
+        raise ToolMissing(remedy)
+
+
+def merge(modules: Mapping[str, Module]) -> Module:
+    """One module for a batch, in which export `name` of the module under `key` is `key_name`."""
+    parts = {key: prefix_functions(module, f"{key}/") for key, module in modules.items()}
+    return Module(
+        {name: function for part in parts.values() for name, function in part.functions.items()},
+        tuple(replace(each, name=f"{key}_{each.name}") for key, part in parts.items() for each in part.exports),
+        {dtype: location for part in parts.values() for dtype, location in part.dtypes.items()},
+    )
+
+
+def lower(module: Module, options: Options, observe: Observer | None = None) -> Module:
+    with deep_recursion():
+        legal = ANYTHING
+        if options.verify:
+            verify(module, FRONT_END)
+        for step in pipeline(options):
+            started = time.perf_counter()
+            previous, module = module, step.run(module)
+            if observe:
+                observe(step.name, module, time.perf_counter() - started)
+            if options.verify:
+                stricter = _legal_after(step.name, legal, options)
+                verify(module, step.name, stricter, previous if stricter is legal else None)
+                legal = stricter
+        return module
+
+
+def _legal_after(name: str, before: Legal, options: Options) -> Legal:
+    if name == "legalize":
+        return before._replace(operations=MACHINE.keys() | target_of(options).operations)
+    return before._replace(types=MACHINE_TYPES) if name == "widen" else before
+
+
+def emit(lowered: Module, options: Options) -> dict[str, bytes]:
+    with deep_recursion():
+        return get_backend(options.backend).emit(lowered, options)
+
+
+def load_lowered(lowered: Module, options: Options) -> Library:
+    backend = get_backend(options.backend)
+    with tempfile.TemporaryDirectory(prefix="postc-") as folder, deep_recursion():
+        artifact = backend.build(lowered, emit(lowered, options), Path(folder), options)
+        return backend.open(artifact, lowered.exports, options)
+
+
+def load_module(module: Module, options: Options) -> Library:
+    """Compile and load, without the cache."""
+    check_support(module, options)
+    require_tools(options)
+    return load_lowered(lower(module, options), options)

@@ -1,0 +1,1 @@
+"""From POST Python source to SSA. `program.py` is the way in."""

@@ -1,0 +1,195 @@
+"""Drives the front end over a whole program: loads its modules, lowers each function, and collects the exports."""
+
+import ast
+import hashlib
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..dtypes import Dtype
+from ..errors import CompileError, Diagnostic, Location
+from ..exports import Export
+from ..ir.nodes import Function, Module, reachable
+from ..limits import deep_recursion
+from .constants import define_global, evaluate_constant, evaluate_integer
+from .finder import PACKAGE_ENTRIES, Finder, entry_files, module_name
+from .modules import Modules
+from .names import Annotations, Scope
+from .namespace import check_public_names, exported_definitions, make_export, note_stores, symbol_collisions
+from .ranks import infer_ranks
+from .refusal import AlreadyReported, Refusal
+from .signatures import Signature, match_arguments, read_signature
+from .source import parse_source, read_source
+from .statements import lower_function
+from .symbols import ArrayType, Constant, Definition, Symbol, Unit
+
+
+def analyze(path: str | Path, debug: bool = False) -> Module:
+    """The SSA of a file or a package. Raises CompileError with every error found."""
+    file = Path(path)
+    if file.is_dir():
+        if not entry_files(file):
+            message = f"the folder is not a package: it has no {' or '.join(PACKAGE_ENTRIES)}"
+            raise CompileError([Diagnostic.at(Location(str(path)), "PP000", message)])
+        file = entry_files(file)[0]
+    with deep_recursion():
+        source = read_source(file)
+        name, root = module_name(file.resolve())
+        # Inside a package, `import kernels` means the top-level module of that name before it means a sibling.
+        roots = [_as_given(folder) for folder in dict.fromkeys([root, file.resolve().parent])]
+        program = _Program(debug, Finder(roots))
+        return program.finish(program.modules.add(str(file.resolve()), name, source))
+
+
+def analyze_text(text: str, debug: bool = False, name: str = "kernel.py") -> Module:
+    with deep_recursion():
+        program = _Program(debug, Finder([]))
+        return program.finish(program.modules.add(name, Path(name).stem, parse_source(text, name)))
+
+
+def analyze_library(name: str, sources: Mapping[str, str]) -> Module:
+    """A module of the runtime library, which may use intrinsics and tables."""
+    with deep_recursion():
+        program = _Program(False, Finder([]), sources)
+        unit = program.modules.load(name)
+        if unit is None:
+            raise ValueError(f"the runtime library has no module {name!r}")
+        return program.finish(unit)
+
+
+def _as_given(folder: Path) -> Path:
+    """Relative to the working folder where it can be, for shorter diagnostics."""
+    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+
+
+class _Program:
+    def __init__(self, debug: bool, finder: Finder, runtime: Mapping[str, str] | None = None) -> None:
+        self.debug = debug
+        self.modules = Modules(finder, self._define, runtime)
+        self._functions: dict[str, Function] = {}
+        self._signatures: dict[Definition, Signature | None] = {}
+        self._own_ranks: dict[Definition, tuple[int, ...]] = {}
+        self._names: dict[tuple[Definition, tuple[int, ...]], str] = {}
+        self._pending: deque[tuple[Definition, tuple[int, ...]]] = deque()
+        self._requested: set[Definition] = set()
+        self._first_uses: dict[Dtype, Location] = {}
+
+    def note_dtype(self, dtype: Dtype, unit: Unit, node: ast.AST) -> None:
+        if dtype not in self._first_uses:
+            self._first_uses[dtype] = unit.source.locate(node)
+
+    def integer(self, scope: Scope, node: ast.expr) -> int:
+        return evaluate_integer(self, scope, node)
+
+    def signature(self, definition: Definition) -> Signature | None:
+        if definition not in self._signatures:
+            scope = self.modules.scope(definition.unit)
+
+            def default(node: ast.expr, dtype: Dtype) -> Constant:
+                name = f"{definition.unit.name}.{definition.name}.default{node.lineno}.{node.col_offset}"
+                constant, function = evaluate_constant(self, scope, node, dtype, name)
+                self._keep(function)
+                return constant
+
+            annotations = Annotations(scope, lambda node: self.integer(scope, node))
+            self._signatures[definition] = read_signature(definition.node, annotations, default)
+        return self._signatures[definition]
+
+    def specialize(self, definition: Definition, ranks: tuple[int, ...]) -> str:
+        key = (definition, ranks)
+        if key not in self._names:
+            suffix = f"[{','.join(str(rank) for rank in ranks if rank)}]" if any(ranks) else ""
+            self._names[key] = f"{definition.unit.name}.{definition.name}{suffix}"
+            self._pending.append(key)
+            self._requested.add(definition)
+        return self._names[key]
+
+    def finish(self, entry: Unit) -> Module:
+        exports = self._exports(entry)
+        self._lower_pending()
+        # Only what the exports reach can trouble a backend, but all the rest is checked too.
+        dtypes = dict(self._first_uses)
+        checked: set[Unit] = set()
+        while unchecked := [unit for unit in self.modules.units.values() if unit not in checked]:
+            checked.update(unchecked)
+            for definition in [each for unit in unchecked for each in reversed(unit.definitions)]:
+                if definition not in self._requested and self.signature(definition):
+                    self.specialize(definition, self._ranks_alone(definition))
+                    self._lower_pending()
+        units = list(self.modules.units.values())
+        check_public_names(reversed(units))
+        diagnostics = self.modules.unreadable.union(symbol_collisions(exports), *(unit.diagnostics for unit in units))
+        if diagnostics:
+            raise CompileError(sorted(diagnostics))
+        functions = reachable(self._functions, [export.core for export in exports])
+        functions.update({export.core: replace(functions[export.core], exported=True) for export in exports})
+        text = repr([(unit.name, unit.is_manifest, unit.source.file, unit.source.text) for unit in units])
+        return Module(
+            functions, tuple(note_stores(exports, functions)), dtypes, hashlib.sha256(text.encode()).hexdigest()
+        )
+
+    def _define(self, scope: Scope, name: str, annotation: ast.expr | None, value: ast.expr) -> Symbol:
+        # A constant's dtypes count from where a kernel uses it, unless they are needed to compute it at run time.
+        before = dict(self._first_uses)
+        symbol, function = define_global(self, scope, name, annotation, value)
+        self._keep(function)
+        self._first_uses = self._first_uses if function else before
+        return symbol
+
+    def _keep(self, function: Function | None) -> None:
+        if function:
+            self._functions[function.name] = function
+
+    def _exports(self, entry: Unit) -> list[Export]:
+        exports = []
+        for name, definition in exported_definitions(entry).items():
+            if signature := self.signature(definition):
+                ranks = self._ranks_alone(definition)
+                exports.append(make_export(name, definition, signature, ranks, self.specialize(definition, ranks)))
+        return exports
+
+    def _lower_pending(self) -> None:
+        while self._pending:
+            definition, ranks = key = self._pending.popleft()
+            signature = self.signature(definition)
+            assert signature
+            body = lower_function(self, self.modules.scope(definition.unit), definition.node, signature, ranks)
+            self._keep(Function(self._names[key], body, signature.result.parts if signature.result else ()))
+
+    def _ranks_alone(self, definition: Definition) -> tuple[int, ...]:
+        """The ranks of the parameters when there is no caller to give them."""
+        if definition in self._own_ranks:
+            return self._own_ranks[definition]
+        signature = self.signature(definition)
+        formals = signature.formals if signature else ()
+        arrays = {formal.name: formal.type.shape for formal in formals if isinstance(formal.type, ArrayType)}
+        ranks = {name: len(shape) if shape else 1 for name, shape in arrays.items()}
+        # A provisional answer, for a function that calls itself.
+        self._own_ranks[definition] = tuple(ranks.get(formal.name, 0) for formal in formals)
+        if unranked := [name for name, shape in arrays.items() if not shape]:
+            scope = self.modules.scope(definition.unit)
+            ranks |= infer_ranks(
+                definition.node, unranked, lambda call: self._call_needs(scope, call), lambda at: self._axis(scope, at)
+            )
+            self._own_ranks[definition] = tuple(ranks.get(formal.name, 0) for formal in formals)
+        return self._own_ranks[definition]
+
+    def _call_needs(self, scope: Scope, call: ast.Call) -> Sequence[tuple[ast.expr, int]]:
+        def needs() -> Iterator[tuple[ast.expr, int]]:
+            callee = scope.lookup(call.func)
+            if isinstance(callee, Definition) and (signature := self.signature(callee)):
+                ranks = dict(zip([formal.name for formal in signature.formals], self._ranks_alone(callee), strict=True))
+                for formal, argument in match_arguments(callee.name, signature.formals, call):
+                    yield argument, ranks[formal.name]
+
+        try:
+            return list(needs())
+        except (Refusal, AlreadyReported):  # lowering reports it
+            return []
+
+    def _axis(self, scope: Scope, node: ast.expr) -> int:
+        try:
+            return self.integer(scope, node)
+        except (Refusal, AlreadyReported):  # lowering reports it
+            return 0

@@ -1,0 +1,52 @@
+"""Which of its parameters a function may store through."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from .nodes import Function, Op, Region
+from .types import PTR, Operand
+
+
+def stored_addresses(functions: Mapping[str, Function]) -> set[Operand]:
+    """Every address that a store's address may be derived from, across calls too."""
+    sources: defaultdict[Operand, list[Operand]] = defaultdict(list)
+    pending: list[Operand] = []
+
+    def flow(receivers: Sequence[Operand], operands: Sequence[Operand]) -> None:
+        for receiver, operand in zip(receivers, operands, strict=True):
+            if receiver.type is PTR:
+                sources[receiver].append(operand)
+
+    def visit(region: Region, exits: dict[str, Sequence[Operand]]) -> None:
+        for op in region.ops:
+            if op.name == "store":
+                pending.append(op.args[0])
+            elif op.name == "call":
+                flow(functions[op.attr].params, op.args)
+            elif op.name in exits:
+                flow(exits[op.name], op.args)
+            elif op.regions:
+                inner = exits | enter(op)
+                for each in op.regions:
+                    visit(each, inner)
+            elif op.results and op.results[0].type is PTR:
+                sources[op.results[0]] += [arg for arg in op.args if arg.type is PTR]
+
+    def enter(op: Op) -> dict[str, Sequence[Operand]]:
+        if op.name == "if":
+            return {"yield": op.results}
+        is_counted = op.name == "for"
+        carried = op.regions[0].params[is_counted:]
+        flow(carried, op.args[2 * is_counted :])
+        if is_counted:
+            flow(op.results, carried)
+        return {"continue": carried, "break": op.results}
+
+    for function in functions.values():
+        visit(function.body, {})
+    stored = set(pending)
+    while pending:
+        fresh = set(sources.get(pending.pop(), ())) - stored
+        stored |= fresh
+        pending += fresh
+    return stored

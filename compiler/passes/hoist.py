@@ -1,0 +1,30 @@
+"""Moves pure operations whose arguments do not change out of loops."""
+
+from collections.abc import Sequence
+
+from ..ir.builder import Builder
+from ..ir.nodes import Module, Op, Region
+from ..ir.operations import EFFECTS, Effect
+from ..ir.rewrite import rewrite_module
+from ..ir.types import Operand
+
+
+def hoist_invariants(module: Module) -> Module:
+    return rewrite_module(module, _hoist, frozenset({"loop", "for"}))
+
+
+def _hoist(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+    """Inner loops come first, so an operation climbs as far as it can. What is under a branch stays there."""
+    (body,) = loop.regions
+    varying: set[Operand] = set(body.params)
+    kept: list[Op] = []
+    for op in body.ops:
+        if EFFECTS[op.name] is Effect.PURE and varying.isdisjoint(op.args):
+            builder.ops.append(op)
+        else:
+            varying.update(op.results)
+            kept.append(op)
+    if len(kept) == len(body.ops):
+        return None
+    builder.ops.append(loop._replace(regions=(Region(body.params, tuple(kept)),)))
+    return loop.results
