@@ -29,7 +29,7 @@ class Choices(ABC):
     def fraction(self) -> float:
         return self.below(256) / 256
 
-    def part(self, label: str, build: Callable[[], T]) -> T:
+    def part(self, build: Callable[[], T]) -> T:
         """Marks the choices that `build` makes as one part, which a shrinker may delete or swap with its like."""
         return build()
 

@@ -23,12 +23,12 @@ from .scope import MOST_TRIPS, Array, Counter, Dim, Scope
 
 def expression(scope: Scope, dtype: DType, depth: int) -> Expr:
     """An expression of this type, at most about `depth` operations deep."""
-    return scope.choices.part(dtype.spelling, lambda: _written(scope, dtype, depth, scope.policy.constant_share))
+    return scope.choices.part(lambda: _written(scope, dtype, depth, scope.policy.constant_share))
 
 
 def operand(scope: Scope, dtype: DType, depth: int) -> Expr:
     """Like `expression`, but seldom a constant, for where that would leave nothing to compute at run time."""
-    return scope.choices.part(dtype.spelling, lambda: _written(scope, dtype, depth, scope.policy.constant_share**2))
+    return scope.choices.part(lambda: _written(scope, dtype, depth, scope.policy.constant_share**2))
 
 
 def _written(scope: Scope, dtype: DType, depth: int, constant_share: float) -> Expr:

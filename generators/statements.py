@@ -68,7 +68,7 @@ def statements(scope: Scope, go_on: float, until: int) -> list[Stmt]:
     def another() -> list[Stmt]:
         return statement(scope) if scope.choices.chance(go_on) else []
 
-    while scope.program.operations < until and (more := scope.choices.part("statement", another)):
+    while scope.program.operations < until and (more := scope.choices.part(another)):
         made += more
         scope.spend()
     return made

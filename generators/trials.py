@@ -11,7 +11,7 @@ from .choices import Choices, RandomChoices, Weights
 from .features import case_features
 from .invalid import spoil
 from .kernels import LARGEST, Kernel, write_kernel
-from .steering import Bans, Steering, choose_bans, runs_into
+from .steering import NO_BANS, Bans, Steering, choose_bans, runs_into
 
 _VARIANTS = {
     "other-layouts": variants.other_layouts,
@@ -62,7 +62,9 @@ def steered_case(choices: Choices, avoid: Steering, largest: int = LARGEST) -> t
     """
     attempt = 0
     while True:
-        bans, seed = choose_bans(choices, avoid), choices.below(2**24)
+        seed = choices.below(2**24)
+        # Not from `choices`, so that the same bytes give much the same kernel whatever is being steered round.
+        bans = choose_bans(RandomChoices(f"{seed} {attempt}"), avoid) if avoid else NO_BANS
         kernel = write_kernel(choices, bans, largest if attempt < 8 else min(largest, 3 * (_ATTEMPTS - attempt)))
         case = kernel.case(seed, bans)
         attempt += 1

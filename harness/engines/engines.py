@@ -1,0 +1,82 @@
+"""The three engines. Each is a small picklable value, and does its work in the process that asks it for trials."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from ...generators import Steering, Trial, generate, generate_from
+from ...generators.choices import ByteChoices
+from .libfuzzer import LARGEST, mutants, prepare_corpus, require_atheris
+
+ENGINE_NAMES = ("random", "hypothesis", "atheris")
+
+
+class Engine(Protocol):
+    def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
+        """The `count` trials that a campaign numbers from `start`."""
+        ...
+
+
+@dataclass(frozen=True, slots=True)
+class RandomEngine:
+    def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
+        return [generate(seed, index, avoid) for index in range(start, start + count)]
+
+
+@dataclass(frozen=True, slots=True)
+class HypothesisEngine:
+    """Hypothesis makes the choices. It copies parts of an example about, so its kernels repeat themselves inside."""
+
+    home: Path
+
+    def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
+        import hypothesis
+        from hypothesis.configuration import set_hypothesis_home_dir
+
+        from ...generators import strategies
+
+        # Hypothesis keeps caches, by default in the user's working folder.
+        set_hypothesis_home_dir(self.home)
+        drawn: dict[str, Trial] = {}
+
+        @hypothesis.settings(
+            # A run opens with its simplest examples, which are the same in every run.
+            max_examples=count + max(count // 4, 10),
+            database=None,
+            deadline=None,
+            phases=[hypothesis.Phase.generate],
+            suppress_health_check=list(hypothesis.HealthCheck),
+        )
+        @hypothesis.given(strategies.trials(avoid))
+        def collect(trial: Trial) -> None:
+            drawn[trial.source] = trial
+
+        run = 0
+        while len(drawn) < count:
+            hypothesis.seed(f"{seed} {start} {run}")(collect)()
+            run += 1
+        return [*drawn.values()][len(drawn) - count :]
+
+
+@dataclass(frozen=True, slots=True)
+class AtherisEngine:
+    """libFuzzer makes the choices, by mutating those that reached new code in the compiler."""
+
+    corpus: Path
+
+    def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
+        return [generate_from(ByteChoices(data), avoid, LARGEST) for data in mutants(self.corpus, seed + start, count)]
+
+
+def open_engine(name: str, out: Path) -> Engine:
+    """Raises EngineUnavailable, with the remedy, if the engine cannot run here."""
+    if name == "random":
+        return RandomEngine()
+    if name == "hypothesis":
+        return HypothesisEngine(out.resolve() / "hypothesis")
+    if name == "atheris":
+        require_atheris()
+        return AtherisEngine(prepare_corpus(out.resolve() / "corpus" / "atheris"))
+    raise ValueError(f"unknown engine {name!r}: choose one of {', '.join(ENGINE_NAMES)}")

@@ -1,0 +1,76 @@
+"""The child process in which Atheris mutates the generator's choices, guided by coverage of the compiler.
+
+It only compiles. Each mutant goes to the campaign, which runs and judges it like any other trial.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from ...generators import generate_from
+from ...generators.choices import ByteChoices
+from .libfuzzer import LARGEST, instrumented
+
+_INPUT_BYTES = 2048
+# Left to itself libFuzzer starts from a few bytes, and those make a kernel of one operation.
+_FRESH_SHARE = 0.15
+
+
+def _compiler() -> Callable[[bytes], None]:
+    from ...compiler import driver
+    from ...compiler.backends import BACKEND_NAMES, get_backend
+    from ...compiler.options import Options, Tools
+
+    every = [Options(backend=name, tools=Tools.from_environment(os.environ)) for name in BACKEND_NAMES]
+    usable = [options for options in every if not get_backend(options.backend).missing(options)] or every[:1]
+
+    def compile_choices(data: bytes) -> None:
+        options = usable[len(data) % len(usable)]
+        # Whatever goes wrong here will go wrong for the campaign too, which knows how to report it.
+        with contextlib.suppress(Exception):
+            module = driver.analyze_text(generate_from(ByteChoices(data), largest=LARGEST).source)
+            driver.check_support(module, options)
+            driver.emit(driver.lower(module, options), options)
+
+    return compile_choices
+
+
+def main(corpus: Path, seed: int) -> None:
+    import atheris
+
+    # The generator is already imported, so only the compiler's coverage counts.
+    with instrumented():
+        compile_choices = _compiler()
+    chance = random.Random(seed)
+    mutated = False
+
+    def mutate(data: bytes, most: int, _: int) -> bytes:
+        nonlocal mutated
+        mutated = True
+        if len(data) < 16 or chance.random() < _FRESH_SHARE:
+            return chance.randbytes(chance.randrange(most // 8, most // 2))
+        return atheris.Mutate(data, most)
+
+    def try_one(data: bytes) -> None:
+        # Until the first mutation, libFuzzer is reading the corpus, which earlier runs have judged.
+        if mutated:
+            if not os.read(0, 1):
+                os._exit(0)
+            os.write(1, data.hex().encode() + b"\n")
+        compile_choices(data)
+
+    flags = {"seed": seed % (2**31 - 1) + 1, "max_len": _INPUT_BYTES, "len_control": 0, "verbosity": 0, "reload": 0}
+    # The campaign keeps the time, since this process spends most of it waiting to be asked.
+    flags |= {"timeout": 10**8, "report_slow_units": 10**8, "exact_artifact_path": os.devnull}
+    arguments = [sys.argv[0], str(corpus), *(f"-{flag}={value}" for flag, value in flags.items())]
+    atheris.Setup(arguments, try_one, custom_mutator=mutate)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))
