@@ -11,5 +11,5 @@ def sequential_moves(variables: Sequence[Value], operands: Sequence[Operand]) ->
     """The copies to new values that set aside what would be overwritten too soon, and then the assignments."""
     moves = [(to, source) for to, source in zip(variables, operands, strict=True) if to is not source]
     overwritten = {to for to, _ in moves}
-    saved = {source: Value(source.type) for _, source in moves if source in overwritten}
+    saved: dict[Operand, Value] = {source: Value(source.type) for _, source in moves if source in overwritten}
     return [(copy, source) for source, copy in saved.items()], [(to, saved.get(at, at)) for to, at in moves]

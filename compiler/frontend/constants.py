@@ -9,7 +9,7 @@ from ..passes.fold import fold_function
 from .expressions import Expressions
 from .frame import Context, as_scalar
 from .names import Annotations, Scope
-from .refusal import Refusal, unsupported
+from .refusal import AlreadyReported, Refusal, unsupported
 from .symbols import ArrayType, Builtin, Constant, Definition, Foreign, Symbol
 
 
@@ -35,8 +35,9 @@ def _check_constant(scope: Scope, node: ast.expr) -> None:
     for inner in ast.walk(node):
         if isinstance(inner, ast.Name) and inner.id in scope.locals:
             raise Refusal("PP109", f"a constant is needed here, and `{inner.id}` is a local", inner)
-        is_call = isinstance(inner, ast.Call) and inner not in scope.unit.condemned
-        if is_call and isinstance(scope.lookup(inner.func, "PP502"), Definition):
+        if inner in scope.unit.condemned:
+            raise AlreadyReported
+        if isinstance(inner, ast.Call) and isinstance(scope.lookup(inner.func, "PP502"), Definition):
             raise Refusal("PP109", "a constant cannot call a kernel or a helper", inner)
 
 

@@ -62,7 +62,7 @@ def _child(folder: Path, name: str) -> Path | None:
 
 
 def _installed(name: str) -> ModuleSpec | None:
-    """Asks each of Python's finders, so that editable installs count too. Finding a top-level module runs none of it."""
+    """Asks each of Python's finders, so that editable installs count too. That runs none of the module."""
     for finder in (PathFinder, *sys.meta_path):
         if spec := finder.find_spec(name, None):
             return spec

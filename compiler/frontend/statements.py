@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from .. import dtypes
 from ..abi import store_element
 from ..dtypes import Dtype
-from ..ir.builder import Builder
+from ..ir.builder import Builder, nothing
 from ..ir.nodes import Region
 from ..ir.types import BOOL, FALSE, I64, TRUE, U64, Const, Operand, Value, const, zero
 from . import arrays, operators
@@ -149,7 +149,7 @@ class _Statements(Expressions):
             case ast.Return():
                 self.return_(node)
             case ast.Assert():
-                self.assertTrue(node)
+                self.assertion(node)
             case ast.Pass() | ast.Expr(value=ast.Constant()):
                 pass
             case ast.Expr(value=ast.Call() as call):
@@ -225,7 +225,7 @@ class _Statements(Expressions):
         else:
             raise Refusal("PP100", "the function is annotated to return None", value)
 
-    def assert_(self, node: ast.Assert) -> None:
+    def assertion(self, node: ast.Assert) -> None:
         holds, problem = self.test(node.test), "assertion failed"
         if node.msg:
             if not (isinstance(node.msg, ast.Constant) and isinstance(node.msg.value, str)):
@@ -242,12 +242,12 @@ class _Statements(Expressions):
         lower(node)
         self.broke = outer
         if broke:
-            self.builder.if_(self.builder.op("get", BOOL, attr=broke), tuple, lambda: self.block(node.orelse))
+            self.builder.if_(self.builder.op("get", BOOL, attr=broke), nothing, lambda: self.block(node.orelse))
 
     def while_loop(self, node: ast.While) -> None:
         def body() -> None:
             if not is_forever(node):
-                self.builder.if_(self.condition(node.test), tuple, lambda: self.builder.effect("break"))
+                self.builder.if_(self.condition(node.test), nothing, lambda: self.builder.effect("break"))
             self.block(node.body)
 
         self.loop_depth += 1

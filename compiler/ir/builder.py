@@ -11,6 +11,10 @@ from .types import BOOL, PTR, TRUE, Operand, Type, Value, const
 Fill = Callable[..., Sequence[Operand] | None]
 
 
+def nothing() -> None:
+    """Fills an empty region."""
+
+
 class Builder:
     def __init__(self) -> None:
         self.ops: list[Op] = []
@@ -76,7 +80,7 @@ class Builder:
     def ended(self) -> bool:
         return bool(self.ops) and self.ops[-1].name in TERMINATORS
 
-    def if_(self, condition: Operand, then: Fill, otherwise: Fill = tuple) -> tuple[Value, ...]:
+    def if_(self, condition: Operand, then: Fill, otherwise: Fill = nothing) -> tuple[Value, ...]:
         regions = self.region((), then, "yield"), self.region((), otherwise, "yield")
         yielded = next((region.ops[-1].args for region in regions if region.ops[-1].name == "yield"), ())
         return self.compound("if", (condition,), [operand.type for operand in yielded], *regions)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ..ir.nodes import Function, Module, Op, Region, reachable
 from ..ir.rewrite import map_functions, with_body
-from ..ir.types import Operand
+from ..ir.types import Operand, Value
 
 T = TypeVar("T")
 # A `loop` stays even if idle, since it may never end; a `for` always does.
@@ -38,7 +38,7 @@ def _receivers(op: Op, innermost_if: Op | None, innermost_loop: Op | None) -> Se
     return _carried(target) if op.name == "continue" else target.results
 
 
-def _carried(loop: Op) -> Sequence[Operand]:
+def _carried(loop: Op) -> Sequence[Value]:
     return loop.regions[0].params[loop.name == "for" :]
 
 

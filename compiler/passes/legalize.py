@@ -175,6 +175,14 @@ def _absolute(x: Expander, op: Op) -> Operand:
     return x.builder.op("bitcast", value.type, x.builder.binary("and", x.bits(value), _sign_bit(value.type).bits - 1))
 
 
+def _whole(x: Expander, op: Op) -> Operand:
+    """`floor` and `ceil` are exact in every libm, so it serves both math modes."""
+    (value,) = op.args
+    if value.type in x.target.flushes:
+        return x.call("softfloat", f"{op.name}{value.type.bits}", value)
+    return x.libm(op.name, value)
+
+
 def _truncate(x: Expander, op: Op) -> Operand:
     (value,) = op.args
     return _with_sign(x, x.emit("floor", x.emit("abs", value)), value)
@@ -215,9 +223,8 @@ EXPANSIONS: dict[str, Callable[[Expander, Op], Operand]] = {
     "to_half": lambda x, op: x.call("half", "to_half", *op.args),
     "from_half": lambda x, op: x.call("half", "from_half", *op.args),
     "abs": _absolute,
-    # These two are exact in every libm, so they serve both math modes.
-    "floor": lambda x, op: x.libm("floor", *op.args),
-    "ceil": lambda x, op: x.libm("ceil", *op.args),
+    "floor": _whole,
+    "ceil": _whole,
     "trunc": _truncate,
     "rint": _round_to_even,
     "select": _select,

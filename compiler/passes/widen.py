@@ -1,4 +1,4 @@
-"""Holds each 8- and 16-bit integer in 32 bits, sign- or zero-extended, and wraps it wherever it could leave its range."""
+"""Holds each 8- and 16-bit integer in 32 bits, sign- or zero-extended, and wraps it where it could overflow."""
 
 from collections.abc import Sequence
 from dataclasses import replace

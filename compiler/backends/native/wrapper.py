@@ -47,7 +47,7 @@ void {SET_HANDLER_SYMBOL}(void (*handler)(int kind, const char *message));
 _RUN_LOOP = """\
 #include <fenv.h>
 
-static void postc_run_loop(void (*loop)(u64, u64, u64), char **args, intptr_t const *dimensions, intptr_t const *steps) {
+static void postc_run_loop(void (*loop)(u64, u64, u64), char **args, const void *dimensions, const void *steps) {
     int before = fetestexcept(FE_ALL_EXCEPT);
     %s loop((u64)args, (u64)dimensions, (u64)steps);
     int raised = fetestexcept(FE_ALL_EXCEPT) & ~before & ~FE_INEXACT;

@@ -1,16 +1,35 @@
-"""Faults of QBE 1.2, and the rewrites that keep clear of them."""
+"""Faults of QBE 1.2, and the rewrites that keep clear of them.
 
-from collections.abc import Sequence
+One more needs no rewrite: arm64 gets invalid assembly for a dynamic `alloc`, and the IR has only static ones.
+"""
+
+import math
+import platform
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from ...ir.builder import Builder
-from ...ir.nodes import Module, Op
-from ...ir.rewrite import rewrite_module
-from ...ir.types import Const, Operand
+from ...ir.nodes import Function, Module, Op, Table, walk
+from ...ir.rewrite import map_functions, rewrite_module
+from ...ir.types import I64, PTR, Const, Operand, zero
+from ...options import Options
 from ..protocol import Probe, Workaround
+from .merges import escape_allocations, limit_merges
 
-_HEADER = "from postpyc import vectorize\nfrom postyp import Array, f64, i64\n\n\n@vectorize\n"
-# QBE mistakes a float constant for the integer with the same bits, and so for these identities.
-_IDENTITY_BITS = {"add": 0, "sub": 0, "mul": 1, "div": 1}
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "riscv64": "rv64"}
+# QBE takes a float constant for the integer with the same bits, and so for the identity of these operations.
+_IDENTITY_BITS = {"add": 0, "mul": 1, "div": 1}
+_LARGEST_RV64_IMMEDIATE = 2047
+
+
+def _on(*architectures: str) -> Callable[[Options], bool]:
+    machine = platform.machine()
+    return lambda options: (options.architecture or _ARCHITECTURES.get(machine, machine)) in architectures
+
+
+def _probe(signature: str, lines: Sequence[str], arguments: tuple[int | float, ...], expected: int | float) -> Probe:
+    head = f"from postpyc import vectorize\nfrom postyp import f64, i64\n\n\n@vectorize\ndef kernel{signature}:\n"
+    return Probe(head + "".join(f"    {line}\n" for line in lines), arguments, expected)
 
 
 def _hide_false_identities(module: Module) -> Module:
@@ -20,14 +39,104 @@ def _hide_false_identities(module: Module) -> Module:
             return [builder.binary(op.name, left, builder.unary("opaque", right))]
         return None
 
-    return rewrite_module(module, rule, frozenset({"add", "mul", "div"}))
+    return rewrite_module(module, rule, frozenset(_IDENTITY_BITS))
 
+
+def _escape_merged_slots(module: Module) -> Module:
+    def convert(function: Function) -> Function:
+        merged = (
+            value for op in walk(function.body) for region in op.regions for value in (*op.results, *region.params)
+        )
+        return escape_allocations(function) if any(value.type is PTR for value in merged) else function
+
+    return map_functions(module, convert)
+
+
+def _detach_float_comparisons(module: Module) -> Module:
+    """With an operation between them, the comparison and the branch are not fused into one that is negated wrongly."""
+
+    def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
+        if not op.args[0].type.is_float:
+            return None
+        return [builder.negate(builder.negate(builder.binary(op.name, *op.args)))]
+
+    return rewrite_module(module, rule, frozenset({"lt", "le"}))
+
+
+def _load_tiny_floats(module: Module) -> Module:
+    """Every float constant whose bits would fit an immediate."""
+
+    def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
+        args = tuple(_loaded(builder, arg) for arg in op.args)
+        if all(new is old for new, old in zip(args, op.args, strict=True)):
+            return None
+        builder.ops.append(op._replace(args=args))
+        return op.results
+
+    return rewrite_module(module, rule)
+
+
+def _loaded(builder: Builder, operand: Operand) -> Operand:
+    if not (isinstance(operand, Const) and operand.type.is_float and operand.bits <= _LARGEST_RV64_IMMEDIATE):
+        return operand
+    table = Table(f"tiny.{operand.type}.{operand.bits}", operand.type, (operand.bits,))
+    return builder.op("lookup", operand.type, zero(I64), attr=table)
+
+
+_CARRIED = [f"v{index}" for index in range(70)]
+_MANY_MERGES = _probe(
+    "(n: i64) -> i64",
+    [
+        *(f"{name} = n + {index}" for index, name in enumerate(_CARRIED)),
+        "for _ in range(n):",
+        f"    {', '.join(_CARRIED)} = {', '.join(_CARRIED[1:] + _CARRIED[:1])}",
+        "return v0",
+    ],
+    (3,),
+    6,
+)
+_TOO_MANY_MOVES = "QBE 1.2 aborts when one edge of control needs more than 64 moves, as with many loop-carried values"
 
 WORKAROUNDS = (
     Workaround(
         "qbe-float-identity",
         "QBE 1.2 drops `x + 0.0`, and `x * c` and `x / c` where c is the smallest subnormal",
-        Probe(_HEADER + "def kernel(x: f64) -> f64:\n    return x + 0.0\n", (-0.0,), 0.0),
+        _probe("(x: f64) -> f64", ["return x + 0.0"], (-0.0,), 0.0),
         _hide_false_identities,
+    ),
+    Workaround(
+        "qbe-slot-through-loop",
+        "QBE 1.2 aborts when the address of a stack slot is carried round a loop",
+        _probe(
+            "(n: i64) -> i64",
+            ["a = [n]", "b = [2]", "for _ in range(n):", "    a[0] += 1", "    a = b", "return a[0]"],
+            (3,),
+            4,
+        ),
+        _escape_merged_slots,
+    ),
+    # Each live register may need a move too, and there are twice as many of them on the RISC machines.
+    Workaround("qbe-many-merges", _TOO_MANY_MOVES, _MANY_MERGES, partial(limit_merges, most=32), _on("amd64")),
+    Workaround(
+        "qbe-risc-many-merges", _TOO_MANY_MOVES, _MANY_MERGES, partial(limit_merges, most=8), _on("arm64", "rv64")
+    ),
+    Workaround(
+        "qbe-arm64-nan-branch",
+        "On arm64, QBE 1.2 enters a loop on a float `<`, `<=`, `>` or `>=` when an operand is NaN",
+        _probe(
+            "(a: f64, b: f64) -> i64",
+            ["n = 0", "while a < b:", "    n += 1", "    if n > 1:", "        break", "return n"],
+            (math.nan, 1.0),
+            0,
+        ),
+        _detach_float_comparisons,
+        _on("arm64"),
+    ),
+    Workaround(
+        "qbe-rv64-tiny-constant",
+        "On rv64, QBE 1.2 makes an invalid immediate of a tiny float constant",
+        _probe("(x: f64) -> f64", ["return x + 1e-323"], (0.0,), 1e-323),
+        _load_tiny_floats,
+        _on("rv64"),
     ),
 )
