@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -167,6 +168,8 @@ class BodyReader:
                 call = t.Builtin(name, self._exprs(args))
             case Member(module, name), args if name in FUNCTIONS.get(module, ()) or self._is_intrinsic(callee):
                 call = t.MathCall(name, self._exprs(args), module)
+            case Member("builtins", name), _ if hasattr(builtins, name):
+                raise refusal(node)
             case _:
                 raise KernelError("PP502", f"{excerpt(node.func)} is not a function that a kernel can call")
         if node.keywords:

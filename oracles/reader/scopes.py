@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ..dtypes import ArrayType, DType, Type
 from ..errors import KernelError
+from ..mathnames import CONSTANTS
 from .modules import Definition, Entity, Member, Module, Modules, located
 from .sources import parse
 from .subset import excerpt
@@ -59,9 +60,7 @@ class Scope:
             if isinstance(value, ast.Subscript) and scope.entity(value.value) == Member("postyp", "Array"):
                 return scope.annotation(value)
             target = scope.entity(value) if value else None
-        # An annotation converts, so `X: Float32 = Y` is a new constant.
-        is_new = isinstance(found.node, ast.AnnAssign) and not isinstance(target, DType | ArrayType)
-        return found if target is None or is_new else target
+        return found if target is None or _is_number(target) else target
 
     def _array(self, items: list[ast.expr]) -> ArrayType:
         dtype = self.annotation(items[0]) if items else None
@@ -96,6 +95,13 @@ class Scope:
             value = found.node.value
             return value.value if isinstance(value, ast.Constant) and isinstance(value.value, int) else None
         raise KernelError("PP107", f"{excerpt(node)} is neither an integer nor None")
+
+
+def _is_number(entity: Entity) -> bool:
+    """A second name for a number is a constant of its own, and not an alias."""
+    if isinstance(entity, Definition):
+        return not isinstance(entity.node, ast.FunctionDef)
+    return isinstance(entity, Member) and entity.name in CONSTANTS.get(entity.module, ())
 
 
 def _items(node: ast.expr) -> list[ast.expr]:

@@ -58,12 +58,16 @@ class _Flattener:
         self.constants: list[t.Constant] = []
         self.pending: list[tuple[Definition, ast.FunctionDef]] = []
         self.unfinished: set[Definition] = set()
-        # What comes from another module must not be hidden by a local, or hide anything, once all share one scope.
-        self.taken = set(dir(builtins))
-        self.taken.update(name for name, bound in self.entry.bindings.items() if isinstance(bound, Definition))
-        if len(modules.loaded) > 1:
-            functions = (node for source in modules.loaded for node in source.syntax.body)
-            self.taken.update(*(local_names(node) for node in functions if isinstance(node, ast.FunctionDef)))
+        # Once all share one scope, what was reached under another name must not be hidden by a local, or hide anything.
+        own = [bound for bound in self.entry.bindings.values() if isinstance(bound, Definition)]
+        values = (bound.node.value for bound in own if not isinstance(bound.node, ast.FunctionDef))
+        aliased = {value.id for value in values if isinstance(value, ast.Name)}
+        hiding: set[str] = set()
+        if len(modules.loaded) > 1 or aliased:
+            statements = (node for source in modules.loaded for node in source.syntax.body)
+            hiding.update(*(local_names(node) for node in statements if isinstance(node, ast.FunctionDef)))
+        self.keep_their_names = {bound for bound in own if bound.name not in aliased or bound.name not in hiding}
+        self.taken = {*dir(builtins), *hiding, *(bound.name for bound in own)}
 
     def unit(self) -> Unit:
         scope = Scope(self.modules, self.entry)
@@ -91,7 +95,7 @@ class _Flattener:
             raise KernelError("PP105", f"{definition.name} is defined in terms of itself")
         if definition not in self.names:
             name = definition.name
-            while definition.module is not self.entry and name in self.taken:
+            while definition not in self.keep_their_names and name in self.taken:
                 name += "_"
             self.taken.add(name)
             self.names[definition] = name

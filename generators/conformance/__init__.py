@@ -1,0 +1,16 @@
+"""The fixed conformance suite. Nothing in it depends on a seed or on the random generator."""
+
+from .operators import operator_checks
+from .programs import layout_checks, program_checks, refusal_checks, stored_checks
+from .rules import RULES, Check, Rule
+
+__all__ = [
+    "RULES",
+    "Check",
+    "Rule",
+    "layout_checks",
+    "operator_checks",
+    "program_checks",
+    "refusal_checks",
+    "stored_checks",
+]

@@ -1,0 +1,90 @@
+"""Gathers the checks, and judges them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from ... import corpus
+from ...generators import conformance
+from ...generators.conformance import Check
+from ...oracles.casefile import StoredCase
+from ...oracles.compare import decimal, describe
+from ..judge import Judge
+from ..outcomes import Outcome, Ruling
+from ..targets import Target
+from ..tasks import Task
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One check on one target. A failure keeps its `evidence`: the case, cut down to the input that failed."""
+
+    check: str
+    rule: str
+    target: str
+    outcome: Outcome
+    detail: str
+    comparisons: int
+    unjudged_inputs: int
+    evidence: StoredCase | None = None
+
+
+def all_checks() -> list[Check]:
+    checks = [
+        *conformance.operator_checks(),
+        *conformance.program_checks(corpus.ROOT / "rules"),
+        *conformance.layout_checks(),
+        *conformance.refusal_checks(corpus.ROOT / "refusals.toml"),
+        *conformance.stored_checks(corpus.case_folders()),
+    ]
+    order = list(conformance.RULES)
+    return sorted(checks, key=lambda check: order.index(check.rule))
+
+
+def matching(checks: Sequence[Check], pattern: str) -> list[Check]:
+    """The pattern is a check's name or its leading parts, such as its rule. It may have wildcards."""
+    return [check for check in checks if fnmatchcase(check.name, pattern) or fnmatchcase(check.name, f"{pattern}/*")]
+
+
+def task_of(stored: StoredCase) -> Task:
+    task = Task.of_stored(stored)
+    return task if stored.expected else replace(task, expected=None)
+
+
+def mark_checks(judge: Judge, checks: Sequence[Check], targets: Sequence[Target]) -> list[Mark]:
+    cases = [check.make() for check in checks]
+    judgements = judge.judge([task_of(case) for case in cases], targets)
+    return [
+        _mark(check, case, target, judgement.rulings[target.name])
+        for check, case, judgement in zip(checks, cases, judgements, strict=True)
+        for target in targets
+    ]
+
+
+def _mark(check: Check, case: StoredCase, target: Target, ruling: Ruling) -> Mark:
+    evidence = _evidence(case, target, ruling) if ruling.outcome.failed else None
+    unjudged = sum(ruling.unjudged.values())
+    detail = _detail(case, ruling) or ", ".join(ruling.unjudged)
+    return Mark(check.name, check.rule, target.name, ruling.outcome, detail, ruling.comparisons, unjudged, evidence)
+
+
+def _detail(case: StoredCase, ruling: Ruling) -> str:
+    """For a table of expressions, names the expression and its operands."""
+    if ruling.outcome is not Outcome.WRONG_VALUE or not ruling.differences or "expressions" not in case.notes:
+        return ruling.headline
+    first, given = ruling.differences[0], case.inputs[0]
+    operands = ", ".join(
+        f"{name} = {decimal(operand.dtype, operand.view(given.buffers)[first.index].tobytes())}"
+        for name, operand in zip("abc", given.arguments, strict=False)
+    )
+    expected, got = describe(first.dtype, first.expected), describe(first.dtype, first.got)
+    return f"{case.notes['expressions'][first.result]} with {operands}: expected {expected}, got {got}"
+
+
+def _evidence(case: StoredCase, target: Target, ruling: Ruling) -> StoredCase:
+    if ruling.input_index is None or not ruling.expected:
+        return case
+    inputs = (case.inputs[ruling.input_index],)
+    return replace(case, inputs=inputs, expected=(ruling.expected,), got=(ruling.got or None,), math=target.math)
