@@ -18,6 +18,7 @@ LIFTED_NORMAL_BITS = 0x0810000000000000
 # Adding 1.5 * 2**52 rounds to an integer, and leaves that integer in the low bits.
 ROUNDER = 6755399441055744.0
 ROUNDER_BITS = 0x4338000000000000
+_ALL_WHOLE = 4503599627370496.0  # 2**52, from which every Float64 is an integer.
 
 
 def to_bits(x: Float64) -> Int64:
@@ -57,6 +58,15 @@ def significand(bits: Int64) -> Int64:
 def mantissa(bits: Int64) -> Float64:
     """The significand of normalized bits, as a number in [1, 2)."""
     return from_bits((bits & FRACTION) | ONE_BITS)
+
+
+def normal_floor(x: Float64) -> Float64:
+    """floor(x), for any x but a subnormal. Devices need not keep the sign of zero in their own."""
+    size = abs(x)
+    nearest = times_sign((size + _ALL_WHOLE) - _ALL_WHOLE, to_bits(x))
+    lower = nearest - 1.0
+    whole = lower if nearest > x else nearest
+    return whole if size < _ALL_WHOLE else x
 
 
 def power_of_two(n: Int64) -> Float64:

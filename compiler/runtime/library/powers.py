@@ -3,12 +3,14 @@
 from postc.bits import (
     INF_BITS,
     ONE_BITS,
+    SIGN,
     from_bits,
     is_regular,
     magnitude,
     mantissa,
     normalized,
     power_of_two,
+    significand,
     times_sign,
     to_bits,
 )
@@ -16,7 +18,7 @@ from postc.coefficients import ONE_THIRD, cube_root_tail, inverse_cube_root_gues
 from postc.exponential import exp_of_pair
 from postc.logarithm import precise_log
 from postc.pairs import ordered_sum, pair_product, pair_root, pair_square, plus_low, scaled, short_head
-from postpyc.math import INF, NAN, floor
+from postpyc.math import INF, NAN
 from postyp import Float64, Int64, UInt64
 
 _HUGE_EXPONENT = 1e20  # To this power, every base but 1 has overflowed or vanished.
@@ -30,8 +32,9 @@ def pow(x: Float64, y: Float64) -> Float64:
     extreme = INF if (x_size == 0) == (to_bits(y) < 0) else 0.0
     size = general if is_regular(x_size) else extreme
 
-    is_integer = (y_size >= ONE_BITS) & (floor(y) == y)
-    is_odd = is_integer & (floor(0.5 * y) != 0.5 * y)
+    from_units = significand(y_size) << ((y_size >> 52) - 1012)  # The units bit of y, and then its fraction.
+    is_integer = (y_size >= ONE_BITS) & (from_units << 1 == 0)
+    is_odd = from_units == SIGN
     signed = times_sign(size, to_bits(x) if is_odd else 0)
     is_complex = (to_bits(x) < 0) & is_regular(x_size) & (not is_integer)
     result = NAN if is_complex | (max(x_size, y_size) > INF_BITS) else signed

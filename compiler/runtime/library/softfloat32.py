@@ -3,10 +3,10 @@
 Float64 has more than twice the precision, so rounding a sum, a product or a root twice does no harm.
 """
 
-from postc.bits import INF_BITS, from_bits, times_sign, to_bits
+from postc.bits import INF_BITS, from_bits, normal_floor, times_sign, to_bits
 from postc.intrinsics import f32_bits, f32_from_bits
 from postc.newton import near_root, reciprocal
-from postpyc.math import INF, NAN, floor
+from postpyc.math import INF, NAN
 from postyp import Bool, Float32, Float64, Int32, Int64, UInt32
 
 _SIGN: Int32 = -0x80000000
@@ -79,8 +79,8 @@ def le32(a: Float32, b: Float32) -> Bool:
 
 
 def floor32(x: Float32) -> Float32:
-    return Float32(floor(widen(x)))
+    return Float32(normal_floor(widen(x)))
 
 
 def ceil32(x: Float32) -> Float32:
-    return Float32(-floor(-widen(x)))
+    return Float32(-normal_floor(-widen(x)))

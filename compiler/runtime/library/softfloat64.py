@@ -15,13 +15,14 @@ from postc.bits import (
     is_regular,
     magnitude,
     mantissa,
+    normal_floor,
     normalized,
     significand,
     times_sign,
     to_bits,
 )
 from postc.newton import near_root, reciprocal
-from postpyc.math import NAN, floor
+from postpyc.math import NAN
 from postyp import Bool, Float64, Int64, UInt64
 
 _LIFT = 3.402823669209385e38  # 2**128
@@ -158,7 +159,7 @@ def le64(a: Float64, b: Float64) -> Bool:
 def floor64(x: Float64) -> Float64:
     # A subnormal has the floor of any other small number of its sign.
     is_subnormal = UInt64(magnitude(x) - 1) < 0x000FFFFFFFFFFFFF
-    return floor(from_bits(to_bits(x) | (UNIT if is_subnormal else 0)))
+    return normal_floor(from_bits(to_bits(x) | (UNIT if is_subnormal else 0)))
 
 
 def ceil64(x: Float64) -> Float64:
