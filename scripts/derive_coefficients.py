@@ -1,5 +1,8 @@
 """Derives every constant, polynomial and table of portable math with MPFR, and writes them as kernel source."""
 
+# gmpy2 ships no type stubs.
+# pyright: reportAttributeAccessIssue=false
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,5 +1,8 @@
 """Measures the worst error of each math function against MPFR, in units in the last place, as a Markdown table."""
 
+# gmpy2 ships no type stubs.
+# pyright: reportAttributeAccessIssue=false
+
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -170,7 +173,7 @@ def module_source(names: Iterable[str]) -> str:
 
 def compile_functions(names: Iterable[str], backend: str, mode: str) -> Any:
     """A library with one ufunc for each math function."""
-    from samebits.compiler import load
+    from samebits.compiler import load  # pyright: ignore[reportMissingImports]
 
     with TemporaryDirectory() as folder:
         path = Path(folder) / "functions.py"
