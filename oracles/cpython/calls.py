@@ -16,7 +16,7 @@ from ..dtypes import ArrayType, DType
 from ..errors import CaseError
 from ..tree import Function, Layout
 from .operations import Compute
-from .runtime import InputRow, Invalid, OutputRow, SharedRow, nest
+from .runtime import InputRow, Invalid, OutputRow, SharedRow, flatten, nest
 
 Shape = tuple[int, ...]
 
@@ -45,13 +45,15 @@ def _call_gufunc(
         core = operand.shape[len(operand.shape) - len(names) :]
         flat = _elements(operand, given, outer + core)
         columns.append(flat if isinstance(param.type, DType) else nest((count, *(core or (1,))), flat, InputRow))
-    rows: list[list[list[Any]]] = [[] for _ in given.outputs]
-    for operand, kept in zip(given.outputs, rows, strict=True):
-        shape = (count, *(operand.shape[len(outer) :] or (1,)))
-        columns.append(nest(shape, [None] * operand.size, partial(_kept_row, OutputRow, kept)))
-    for arguments in zip(*columns, strict=True):
+    outputs = [
+        nest((count, *(operand.shape[len(outer) :] or (1,))), [None] * operand.size, OutputRow)
+        for operand in given.outputs
+    ]
+    for arguments in zip(*columns, *outputs, strict=True):
         compute(1, *arguments)
-    return tuple(_joined(operand, kept) for operand, kept in zip(given.outputs, rows, strict=True))
+    return tuple(
+        _result(item.dtype, item.shape, flatten(rows)) for item, rows in zip(given.outputs, outputs, strict=True)
+    )
 
 
 def _call_plain(compute: Compute, function: Function, given: Input) -> tuple[Result, ...]:
@@ -62,30 +64,27 @@ def _call_plain(compute: Compute, function: Function, given: Input) -> tuple[Res
     }
     # Bytes are slow, so only arrays that can see one another's stores are left in them.
     shared = {buffer: bytearray(given.buffers[buffer]) for buffer, items in sharers.items() if _overlap(items)}
-    arguments, rows = [], []
+    arguments = []
     for param, operand in pairs:
         if isinstance(param.type, DType):
             arguments += _elements(operand, given, ())
-            continue
-        rows.append([])
-        if operand.buffer in shared:
+        elif operand.buffer in shared:
             punned = _is_punned(sharers[operand.buffer])
             make_row = partial(SharedRow, operand.dtype, shared[operand.buffer], punned=punned)
             arguments.append(nest(operand.shape, operand.offsets(), make_row))
         else:
-            flat = _elements(operand, given, operand.shape)
-            arguments.append(nest(operand.shape, flat, partial(_kept_row, list, rows[-1])))
+            arguments.append(nest(operand.shape, _elements(operand, given, operand.shape), list))
     returned = compute(1, *arguments)
     memory = [shared.get(number, buffer) for number, buffer in enumerate(given.buffers)]
     results = [_result(function.returns, (), [returned])] if function.returns else []
-    for operand, kept in zip(arrays, rows, strict=True):
-        results.append(Result.of(operand.view(memory)) if operand.buffer in shared else _joined(operand, kept))
+    for (param, operand), argument in zip(pairs, arguments, strict=True):
+        if isinstance(param.type, DType):
+            continue
+        if operand.buffer in shared:
+            results.append(Result.of(operand.view(memory)))
+        else:
+            results.append(_result(operand.dtype, operand.shape, flatten(argument)))
     return tuple(results)
-
-
-def _kept_row(kind: type[list[Any]], kept: list[list[Any]], elements: list[Any]) -> list[Any]:
-    kept.append(kind(elements))
-    return kept[-1]
 
 
 def _elements(operand: Operand, given: Input, shape: Shape) -> list[Any]:
@@ -93,10 +92,6 @@ def _elements(operand: Operand, given: Input, shape: Shape) -> list[Any]:
     if operand.dtype.is_bool and view.tobytes().strip(b"\0\1"):
         raise Invalid("a Bool argument is a byte that is neither 0 nor 1")
     return (view if view.shape == shape else np.broadcast_to(view, shape)).ravel().tolist()
-
-
-def _joined(operand: Operand, rows: list[list[Any]]) -> Result:
-    return _result(operand.dtype, operand.shape, [value for row in rows for value in list.__iter__(row)])
 
 
 def _result(dtype: DType, shape: Shape, values: list[Any]) -> Result:

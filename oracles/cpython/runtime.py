@@ -5,6 +5,7 @@ An array is nested sequences, so negative indices, bounds checks, rows as views 
 
 from __future__ import annotations
 
+import itertools
 import struct
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -83,9 +84,18 @@ def nest(shape: tuple[int, ...], flat: list[Any], make_row: Callable[[list[Any]]
     if len(shape) == 1:
         return make_row(flat)
     step = len(flat) // max(shape[0], 1)
-    rows = Rows([nest(shape[1:], flat[n * step : (n + 1) * step], make_row) for n in range(shape[0])])
+    parts = [flat[n * step : (n + 1) * step] for n in range(shape[0])]
+    rows = Rows(map(make_row, parts) if len(shape) == 2 else [nest(shape[1:], part, make_row) for part in parts])
     rows.shape = shape
     return rows
+
+
+def flatten(array: Any) -> list[Any]:
+    """The elements of an array whose rows are lists, written or not."""
+    rows = [array]
+    while rows and isinstance(rows[0], Rows):
+        rows = list(itertools.chain.from_iterable(rows))
+    return list(itertools.chain.from_iterable(map(list.copy, rows)))
 
 
 def extent(array: Any, axis: int) -> int:
