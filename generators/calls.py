@@ -52,9 +52,8 @@ def _helper_scope(scope: Scope, kind: Kind, returns: DType | None, trips: int = 
     inner = Scope(scope.program, draft, scope.trips * trips)
     draft.most_trips = inner.trips
     if room > 4:
-        # More arguments than there are registers for, each of which has a say in the result.
-        for _ in range(room):
-            inner.new_input(scope.some_type()).unread = True
+        # More arguments than there are registers for.
+        inner.fill_inputs()
     return inner
 
 

@@ -46,10 +46,9 @@ def write_kernel(choices: Choices, bans: Bans = NO_BANS, largest: int = LARGEST)
     program = ProgramDraft(choices, policy, Names(choices, policy.awkward_names), policy.costly_operations)
     draft = FunctionDraft(policy.kind, policy.inputs, policy.outputs)
     scope = Scope(program, draft)
-    if policy.inputs > 20:
-        for _ in range(20):
-            scope.new_input(scope.some_type()).unread = True
     body = statements(scope, 0.99 if policy.size < 100 else 0.9999, policy.size - 2)
+    if policy.inputs > 16:
+        scope.fill_inputs()
     body += close_function(scope)
     if not draft.params:
         scope.new_input(scope.some_type())

@@ -5,7 +5,6 @@ One fixed mix would make every kernel a thin spread of everything. A fault tends
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -124,22 +123,25 @@ _MEMORY = (
 
 _COMMON_TYPES = (INT64, FLOAT64, FLOAT32, INT32, *(dtype for dtype in INTEGERS if dtype not in (INT64, INT32)), BOOL)
 _TYPE_WEIGHTS = {INT64: 2, FLOAT64: 3.5, FLOAT32: 3, INT32: 1.5, BOOL: 0.7}
+_RARE_TYPES = Weights((((), 95), ((FLOAT16,), 2.5), (COMPLEXES, 1.25), (COMPLEXES[::-1], 1.25)))
 _KINDS: tuple[tuple[Kind, float], ...] = (("vectorize", 25), ("guvectorize", 60), ("plain", 15))
 # Ranges of the number of operations that are asked for. Indexing and delivery add about half as many again.
 _SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 30), 66), ((31, 70), 15), ((71, 200), 1.8), ((400, 1000), 0.2)))
+_COSTLY_OPERATIONS = Weights(enumerate((72, 7, 7, 7, 7)))
+_RANKS = Weights(enumerate((12, 7, 3, 1, 0.5), start=1))
 _SHUFFLE = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
 
 def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
     kinds = [(kind, weight) for kind, weight in _KINDS if bans.allows(f"kind:{kind}")]
     kind: Kind = choices.weighted(Weights(kinds or _KINDS))
-    # Counted down, so that the simplest choice leaves room: a kernel shrinks by losing statements, not its allowance.
+    # Each of these choices is made whatever the others were, so that a shrinker can change one without shifting the rest.
     low, high = choices.weighted(_SIZES)
-    size = min(high - choices.below(high - low + 1), largest)
+    size = min(low + int(choices.fraction() * (high - low + 1)), largest)
     types, partners = _types(choices, bans)
-    costly = choices.between(1, 4) if any(dtype.level > 1 for dtype in types) and choices.chance(0.27) else 0
-    wide = size > 15 and kind != "plain" and choices.chance(0.04)
-    rank = choices.pick((1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 5)[: 14 if size > 15 else 8])
+    costly = choices.weighted(_COSTLY_OPERATIONS) * any(dtype.level > 1 for dtype in types)
+    wide = choices.chance(0.04) and size > 15 and kind != "plain"
+    rank = min(choices.weighted(_RANKS), 5 if size > 15 else 2)
     # The rest shapes what is likely rather than what is written, so one choice stands for it all.
     taste = RandomChoices(choices.below(2**16))
     return Policy(
@@ -153,7 +155,7 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
         constant_share=taste.pick((0.05, 0.1, 0.15, 0.2, 0.2, 0.3, 0.6)),
         mixed_share=taste.pick((0.02, 0.1, 0.1, 0.25, 0.5)),
         costly_operations=costly,
-        inputs=taste.between(24, 30) if wide else taste.between(2, 5 if kind == "plain" else 7),
+        inputs=taste.between(18, 28) if wide else taste.between(2, 5 if kind == "plain" else 7),
         outputs={"vectorize": 0, "plain": taste.below(3), "guvectorize": 24 if wide else taste.between(3, 9)}[kind],
         rank=rank,
         longest=(taste.pick((9, 9, 9, 9, 20, 40, 72)), 4, 3, 3, 2)[rank - 1],
@@ -167,12 +169,11 @@ def _types(choices: Choices, bans: Bans) -> tuple[tuple[DType, ...], tuple[DType
     allowed = [dtype for dtype in DTYPES if bans.allows(f"type:{dtype}")]
     common = [dtype for dtype in _COMMON_TYPES if dtype in allowed] or [INT64]
     weights = Weights((dtype, _TYPE_WEIGHTS.get(dtype, 1)) for dtype in common)
-    types = [choices.weighted(weights) for _ in range(choices.pick((1, 2, 2, 2, 3, 3, 4, 8)))]
+    count = choices.pick((1, 2, 2, 2, 3, 3, 4, 6))
+    types = [choices.weighted(weights) for _ in range(6)][:count]
     # Some backends lack these, and every backend must judge nearly all kernels.
-    rare: Sequence[DType] = choices.pick(((FLOAT16,), COMPLEXES)) if choices.chance(0.05) else ()
-    if rare := [dtype for dtype in rare if dtype in allowed]:
-        chosen = choices.pick(rare)
-        types = [chosen, chosen, chosen.part, *types[:2]]
+    if rare := [dtype for dtype in choices.weighted(_RARE_TYPES) if dtype in allowed]:
+        types = [rare[0], rare[0], rare[0].part, *types[:2]]
     return tuple(types), (*common, *rare)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from typing import Literal
 
 from ..oracles.dtypes import DType
@@ -228,6 +229,11 @@ class Scope:
         self.function.add(param)
         self.program.latest = param
         return param
+
+    def fill_inputs(self) -> None:
+        """Adds all the parameters that there is room for. Each will have a say in the result."""
+        for dtype in islice(cycle(self.policy.types), max(self.function.input_room, 0)):
+            self.new_input(dtype).unread = True
 
     def new_scalar(self, dtype: DType, stem: str = "v", *, assignable: bool = True, pinned: bool = False) -> Scalar:
         """Call this after writing the variable's first value, or that value could mention it."""

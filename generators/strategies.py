@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 from hypothesis import strategies as st
@@ -28,21 +29,36 @@ _LARGEST = 60
 Faults = Iterable[str | Iterable[str]]
 
 
-@st.composite
-def _part(draw: st.DrawFn, build: Callable[[], T]) -> T:
-    """Whatever `build` draws lies inside this strategy's span, which the shrinker can treat as one thing."""
-    return build()
-
-
 class _DrawnChoices(Choices):
     def __init__(self, draw: st.DrawFn) -> None:
         self._draw = draw
+        self._builds: list[Callable[[], Any]] = []
+        # A strategy's draws form a span, which the shrinker treats as one thing. Making a strategy is slow, so one
+        # serves for every part.
+        self._span = _built(self._build_with)
 
     def below(self, count: int) -> int:
-        return self._draw(st.integers(0, count - 1))
+        return self._draw(_below(count))
 
     def part(self, build: Callable[[], T]) -> T:
-        return self._draw(_part(build))
+        self._builds.append(build)
+        return self._draw(self._span)
+
+    def _build_with(self, draw: st.DrawFn) -> Any:
+        outer, self._draw = self._draw, draw
+        made = self._builds.pop()()
+        self._draw = outer
+        return made
+
+
+@st.composite
+def _built(draw: st.DrawFn, build: Callable[[st.DrawFn], T]) -> T:
+    return build(draw)
+
+
+@cache
+def _below(count: int) -> st.SearchStrategy[int]:
+    return st.integers(0, count - 1)
 
 
 def dtypes(among: Sequence[DType] = DTYPES) -> st.SearchStrategy[DType]:

@@ -9,6 +9,7 @@ import contextlib
 import os
 import random
 import sys
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,7 +22,7 @@ _INPUT_BYTES = 2048
 _FRESH_SHARE = 0.15
 
 
-def _compiler() -> Callable[[bytes], None]:
+def _compiler() -> Callable[[str], None]:
     from ...compiler import driver
     from ...compiler.backends import BACKEND_NAMES, get_backend
     from ...compiler.options import Options, Tools
@@ -29,15 +30,15 @@ def _compiler() -> Callable[[bytes], None]:
     every = [Options(backend=name, tools=Tools.from_environment(os.environ)) for name in BACKEND_NAMES]
     usable = [options for options in every if not get_backend(options.backend).missing(options)] or every[:1]
 
-    def compile_choices(data: bytes) -> None:
-        options = usable[len(data) % len(usable)]
+    def compile_source(source: str) -> None:
+        options = usable[len(source) % len(usable)]
         # Whatever goes wrong here will go wrong for the campaign too, which knows how to report it.
         with contextlib.suppress(Exception):
-            module = driver.analyze_text(generate_from(ByteChoices(data), largest=LARGEST).source)
+            module = driver.analyze_text(source)
             driver.check_support(module, options)
             driver.emit(driver.lower(module, options), options)
 
-    return compile_choices
+    return compile_source
 
 
 def main(corpus: Path, seed: int) -> None:
@@ -45,8 +46,9 @@ def main(corpus: Path, seed: int) -> None:
 
     # The generator is already imported, so only the compiler's coverage counts.
     with instrumented():
-        compile_choices = _compiler()
+        compile_source = _compiler()
     chance = random.Random(seed)
+    recent: deque[str] = deque(maxlen=1000)
     mutated = False
 
     def mutate(data: bytes, most: int, _: int) -> bytes:
@@ -57,12 +59,17 @@ def main(corpus: Path, seed: int) -> None:
         return atheris.Mutate(data, most)
 
     def try_one(data: bytes) -> None:
+        source = generate_from(ByteChoices(data), largest=LARGEST).source
+        # Many mutations change no decision.
+        if source in recent:
+            return
+        recent.append(source)
         # Until the first mutation, libFuzzer is reading the corpus, which earlier runs have judged.
         if mutated:
             if not os.read(0, 1):
                 os._exit(0)
             os.write(1, data.hex().encode() + b"\n")
-        compile_choices(data)
+        compile_source(source)
 
     flags = {"seed": seed % (2**31 - 1) + 1, "max_len": _INPUT_BYTES, "len_control": 0, "verbosity": 0, "reload": 0}
     # The campaign keeps the time, since this process spends most of it waiting to be asked.
