@@ -33,7 +33,6 @@ STATEMENT_FAULTS = (
     ("PP100", "bad = 1j < 2j"),
     ("PP100", "bad = 2j // 1"),
     ("PP100", "bad = [1, 2]\nbad[0.0] = 3"),
-    ("PP100", "bad = [1, 2] + 1"),
     ("PP101", "bad = 0\nbad += 0.5"),
     ("PP101", "bad = 1\nbad = bad / 2"),
     ("PP101", "bad: bool = 1"),

@@ -135,7 +135,7 @@ _SHUFFLE = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
     kinds = [(kind, weight) for kind, weight in _KINDS if bans.allows(f"kind:{kind}")]
     kind: Kind = choices.weighted(Weights(kinds or _KINDS))
-    # Each of these choices is made whatever the others were, so that a shrinker can change one without shifting the rest.
+    # Each choice is made whatever the others were, so that a shrinker can change one without shifting the rest.
     low, high = choices.weighted(_SIZES)
     size = min(low + int(choices.fraction() * (high - low + 1)), largest)
     types, partners = _types(choices, bans)
