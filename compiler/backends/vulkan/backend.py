@@ -47,7 +47,8 @@ class VulkanBackend(Backend):
         return f"{device.name}; {device.driver}; Vulkan {device.api_version}"
 
     def target(self, options: Options) -> Target:
-        return Target(frozenset(OPTIONAL), *device_exactness(options))
+        # Lavapipe's Trunc leaves an f64 above 2^24 unchanged, and legalization has a cheap form without it.
+        return Target(frozenset(OPTIONAL) - {"trunc"}, *device_exactness(options))
 
     def early_passes(self, options: Options) -> tuple[Pass, ...]:
         return (Pass("entry-points", add_elements),)

@@ -6,7 +6,7 @@ from ...abi import Place, allocate_input_copies, call_core, store_element
 from ...exports import Export
 from ...ir.builder import Builder
 from ...ir.nodes import Failure, Function, Module, reachable, walk
-from ...ir.types import BOOL, I32, I64, U32, Operand, Type, Value, const, zero
+from ...ir.types import BOOL, I32, I64, U32, UNSIGNED_OF_WIDTH, Operand, Type, Value, const, zero
 from . import layout
 from .layout import ArrayFields, Field
 
@@ -37,6 +37,12 @@ def _read(builder: Builder, field: Field) -> Value:
     return builder.op("intrinsic", field.type, attr=field)
 
 
+def _read_varying(builder: Builder, field: Field) -> Value:
+    """For what a kernel computes with. Lavapipe 22 takes exponential time to prove that a long computation on push
+    constants alone is the same in every invocation, and gives up at once on one that passed through `opaque`."""
+    return builder.unary("opaque", _read(builder, field))
+
+
 def _read_strides(builder: Builder, fields: tuple[Field, ...]) -> tuple[Operand, ...]:
     return tuple([builder.op("convert", I64, _read(builder, field)) for field in fields])
 
@@ -46,7 +52,7 @@ def _ufunc_element(builder: Builder, export: Export) -> None:
     fields = layout.ufunc_fields(export)
     copies = allocate_input_copies(builder, export)
     index = builder.op("convert", I32, builder.op("intrinsic", U32, attr=layout.INVOCATION))
-    extents = {name: _read(builder, field) for name, field in fields.extents.items()}
+    extents = {name: _read_varying(builder, field) for name, field in fields.extents.items()}
     places = []
     for core, start, step, strides in zip(export.layout.cores, *fields[:3], strict=True):
         distance = builder.op("convert", I64, builder.binary("mul", index, _read(builder, step)))
@@ -60,10 +66,10 @@ def _function_element(builder: Builder, export: Export) -> None:
     args: list[Operand] = []
     for parameter, own in zip(export.parameters, fields.parameters, strict=True):
         if isinstance(own, ArrayFields):
-            args += [_read(builder, field) for field in (own.address, *own.extents)]
+            args += [_read(builder, own.address), *(_read_varying(builder, field) for field in own.extents)]
             args += _read_strides(builder, own.strides)
         else:
-            args += [_from_bits(builder, _read(builder, field), parameter.dtype.type) for field in own]
+            args += [_from_bits(builder, _read_varying(builder, field), parameter.dtype.type) for field in own]
     results = builder.call(export.core, args, export.result.parts if export.result else ())
     if export.result:
         store_element(builder, export.result, _read(builder, fields.result), results)
@@ -72,7 +78,9 @@ def _function_element(builder: Builder, export: Export) -> None:
 def _from_bits(builder: Builder, bits: Value, type_: Type) -> Value:
     if type_ is BOOL:
         return builder.binary("ne", bits, 0)
-    return bits if type_ is bits.type else builder.op("bitcast" if type_.is_float else "cast", type_, bits)
+    integer = UNSIGNED_OF_WIDTH[type_.bits] if type_.is_float else type_
+    value = bits if integer is bits.type else builder.op("cast", integer, bits)
+    return builder.op("bitcast", type_, value) if type_.is_float else value
 
 
 def add_mains(module: Module) -> Module:
@@ -115,7 +123,7 @@ def _loops_were_cut(builder: Builder) -> Value:
 
     So the shader ends with a short loop, which the driver cannot unroll, and sees whether it ran to its end.
     """
-    wanted = builder.binary("add", _read(builder, layout.ZERO), _CHECK_PASSES)
+    wanted = builder.unary("opaque", const(U32, _CHECK_PASSES))
 
     def count(passes: Value) -> tuple[Operand]:
         passes = builder.binary("add", passes, 1)

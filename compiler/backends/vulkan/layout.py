@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ...exports import Export, Parameter
 from ...ir.nodes import Failure
-from ...ir.types import F64, I32, I64, PTR, U32, U64, Type
+from ...ir.types import I32, I64, PTR, U32, U64, Type
 
 FORMAT = 1
 ALIGNMENT = 16
@@ -105,7 +105,7 @@ def function_fields(export: Export) -> FunctionFields:
 
     def fields(parameter: Parameter) -> ArrayFields | tuple[Field, ...]:
         if parameter.shape is None:
-            return tuple([block.add(U64 if part in (I64, U64, F64) else U32) for part in parameter.dtype.parts])
+            return block.add_all(U64, len(parameter.dtype.parts))
         rank = len(parameter.shape)
         return ArrayFields(block.add(PTR), block.add_all(I32, rank), block.add_all(I64, rank))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ...exports import Export
 from ...ir.nodes import Function, Table, walk
-from ...ir.types import BOOL, NARROW, PTR, U32, U64, UNSIGNED_OF_WIDTH, Type
+from ...ir.types import BOOL, NARROW, PTR, U32, U64, Type
 from . import layout
 from .device.logical import PUSH_CONSTANT_BYTES
 from .layout import Field
@@ -92,18 +92,24 @@ class Memory:
 
     def opaque(self, type_: Type, value: int) -> int:
         """ORs in a zero that only the host knows to be zero. Two XORs would cancel."""
-        writer, zero = self._writer, self.argument(layout.ZERO)
+        writer = self._writer
         if type_ is BOOL:
-            never = writer.value("OpINotEqual", type_id(writer, BOOL), zero, constant(writer, U32, 0))
+            never = writer.value("OpINotEqual", type_id(writer, BOOL), self._zero(32), constant(writer, U32, 0))
             return writer.value("OpLogicalOr", type_id(writer, BOOL), value, never)
-        integer = type_id(writer, UNSIGNED_OF_WIDTH[width(type_)])
-        if width(type_) == 64:
-            # Both halves are unknown, or the driver would still know the upper one.
-            zero = self._once("wide zero", lambda: writer.value("OpSConvert", integer, self.argument(layout.ZERO)))
+        integer, zero = writer.integer_type(width(type_)), self._zero(width(type_))
         if not type_.is_float:
             return writer.value("OpBitwiseOr", integer, value, zero)
         bits = writer.value("OpBitwiseOr", integer, writer.value("OpBitcast", integer, value), zero)
         return writer.value("OpBitcast", type_id(writer, type_), bits)
+
+    def _zero(self, bits: int) -> int:
+        """To the driver, all its bits are unknown and it differs from one invocation to the next."""
+        writer = self._writer
+        if bits == 64:
+            return self._once(bits, lambda: writer.value("OpSConvert", writer.integer_type(64), self._zero(32)))
+        return self._once(
+            bits, lambda: writer.value("OpIMul", self._word, self.invocation(), self.argument(layout.ZERO))
+        )
 
     def _once(self, key: object, compute: Callable[[], int]) -> int:
         if key not in self._known:

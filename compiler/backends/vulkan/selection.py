@@ -143,7 +143,6 @@ SELECTION: dict[Key, Row] = {
     **_rows("sqrt", FLOATS, Uncontracted(Extended(Glsl.Sqrt))),
     **_rows("floor", FLOATS, Uncontracted(Extended(Glsl.Floor))),
     **_rows("ceil", FLOATS, Uncontracted(Extended(Glsl.Ceil))),
-    **_rows("trunc", FLOATS, Uncontracted(Extended(Glsl.Trunc))),
     **_rows("rint", FLOATS, Uncontracted(Extended(Glsl.RoundEven))),
     **_rows("eq", FLOATS, "OpFOrdEqual"),
     **_rows("ne", FLOATS, "OpFUnordNotEqual"),

@@ -10,7 +10,7 @@ from math import inf, nan
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op
 from ...ir.rewrite import Rule, map_functions, rewrite, rewrite_module
-from ...ir.types import F32, F64, U64, Const, Operand, Value, const
+from ...ir.types import F32, F64, I32, I64, U64, Const, Operand, const
 from ..protocol import Probe, Workaround
 from .nesting import flatten_deep_nesting
 
@@ -26,7 +26,7 @@ def _probe(
 ) -> Probe:
     source = (
         "from postpyc import vectorize\n"
-        "from postpyc.math import copysign, fabs, floor, sqrt\n"
+        "from postpyc.math import fabs, sqrt\n"
         "from postyp import Float32, Float64, Int32, Int64\n\n\n"
         "@vectorize\n"
         f"def kernel(x: {'Int64' if isinstance(argument, int) else 'Float64'}) -> {result}:\n"
@@ -76,37 +76,23 @@ def _hide_result(names: str, when: Callable[[Op], bool] = lambda _: True) -> Rew
     return _each(names, rule)
 
 
-def _on_magnitude(name: str, rounded: Callable[[Builder, Value], Value]) -> Rewrite:
-    """Replaces a rounding of an f64 by `rounded` of its magnitude, with the sign put back."""
-
-    def rule(builder: Builder, op: Op) -> list[Operand] | None:
-        if op.results[0].type is not F64:
-            return None
-        bits = builder.op("bitcast", U64, op.args[0])
-        sign = builder.binary("and", bits, builder.unary("opaque", const(U64, _SIGN)))
-        magnitude = rounded(builder, builder.op("bitcast", F64, builder.binary("xor", bits, sign)))
-        return [builder.op("bitcast", F64, builder.binary("or", builder.op("bitcast", U64, magnitude), sign))]
-
-    return _each(name, rule)
-
-
-def _round_by_adding(builder: Builder, magnitude: Value) -> Value:
+def _round_by_adding(builder: Builder, op: Op) -> list[Operand] | None:
+    if op.results[0].type is not F64:
+        return None
+    bits = builder.op("bitcast", U64, op.args[0])
+    sign = builder.binary("and", bits, builder.unary("opaque", const(U64, _SIGN)))
+    magnitude = builder.op("bitcast", F64, builder.binary("xor", bits, sign))
     rounded = builder.binary("sub", builder.binary("add", magnitude, _WHOLE_FROM), _WHOLE_FROM)
-    return builder.select(builder.binary("lt", magnitude, _WHOLE_FROM), rounded, magnitude)
+    whole = builder.select(builder.binary("lt", magnitude, _WHOLE_FROM), rounded, magnitude)
+    return [builder.op("bitcast", F64, builder.binary("or", builder.op("bitcast", U64, whole), sign))]
 
 
 WORKAROUNDS = (
     Workaround(
-        "lavapipe-trunc",
-        "Trunc leaves an f64 above 2^24 unchanged",
-        _probe("x // 1.0", 16777217.25, 16777217.0),
-        _on_magnitude("trunc", lambda builder, magnitude: builder.unary("floor", magnitude)),
-    ),
-    Workaround(
         "lavapipe-round-even",
         "RoundEven of an f64 takes 1.5 to 1.0, and is wrong above 2^24",
         _probe("round(x)", 1.5, 2, "Int64"),
-        _on_magnitude("rint", _round_by_adding),
+        _each("rint", _round_by_adding),
     ),
     Workaround(
         "lavapipe-multiply-by-zero",
@@ -149,6 +135,12 @@ WORKAROUNDS = (
         "a square root is taken to have no sign, so abs(sqrt(-0.0)) stays -0.0",
         _probe("fabs(sqrt(x))", -0.0, 0.0),
         _hide_result("sqrt"),
+    ),
+    Workaround(
+        "lavapipe-extended-comparison",
+        "an i32 extended to i64 always compares as greater than a constant",
+        _probe("Int64(Int32(x)) < 0", -1, 1, "Int64"),
+        _hide_result("convert", lambda op: op.args[0].type is I32 and op.results[0].type in (I64, U64)),
     ),
     Workaround(
         "lavapipe-deep-nesting",

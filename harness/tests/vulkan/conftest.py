@@ -2,7 +2,6 @@ import itertools
 import textwrap
 
 import pytest
-
 from samebits.compiler import driver
 from samebits.compiler.options import Options
 
@@ -24,4 +23,6 @@ def source_file(tmp_path):
 @pytest.fixture
 def vulkan(source_file):
     """Loads source text on Vulkan, verifying the IR after every pass."""
-    return lambda source, **options: driver.load_module(driver.analyze(source_file(source), options.get("debug", False)), Options("vulkan", verify=True, **options))
+    return lambda source, **options: driver.load_module(
+        driver.analyze(source_file(source), options.get("debug", False)), Options("vulkan", verify=True, **options)
+    )

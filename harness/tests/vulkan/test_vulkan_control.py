@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-
 from samebits.compiler.backends.vulkan.recursion import MAX_DEPTH
 from samebits.compiler.errors import DeviceLimit
 

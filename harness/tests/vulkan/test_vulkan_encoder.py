@@ -1,5 +1,4 @@
 import pytest
-
 from samebits.compiler.backends.vulkan.spirv import check, instructions
 from samebits.compiler.backends.vulkan.spirv.instructions import FORMATS, Format, encode
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from samebits.compiler import driver
 from samebits.compiler.backends.vulkan import backend, exactness, selection, session
 from samebits.compiler.backends.vulkan.device.api import VulkanError

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
-
 from samebits.compiler.backends.vulkan import loop
 from samebits.compiler.errors import DeviceLimit
 
