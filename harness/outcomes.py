@@ -48,9 +48,10 @@ class Trouble:
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
-    """One kernel on one target. A failure at run time describes the first input that failed.
+    """One kernel on one target. A failure at run time describes the first call that failed.
 
-    `judged` counts inputs, `unjudged` counts inputs by reason, and `comparisons` counts output elements.
+    `judged` counts inputs, `unjudged` counts inputs by reason, and `comparisons` counts output elements. A call
+    of a ufunc holds an input for each outer element.
     """
 
     outcome: Outcome

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..oracles.case import Result
+from ..oracles.case import Input, Result
 from ..oracles.compare import compare
 from ..oracles.dtypes import BY_NUMPY_NAME, DType
 from ..oracles.printer import print_program
@@ -35,6 +36,7 @@ class Hearing:
             self._source = print_program(case.program) if task.source is None else task.source
             self._export, self._signature = task.export or case.entry, _signature(case.function)
         self._staged = [stage(given) for given in case.inputs] if case else []
+        self._sizes = [_inputs_in(case.function, given) for given in case.inputs] if case else []
         # Targets mostly leave the very same memory behind, which then needs no second look.
         self._agreed: dict[tuple[int, int], tuple[Answer, int]] = {}
 
@@ -64,11 +66,15 @@ class Hearing:
         if self._export is None:
             return _rule_on_refusal(self._refusal, run.trouble)
         judged = _judged(expectation)
-        unjudged = Counter(verdict.reason for verdict in expectation.verdicts if not verdict.judged)
+        unjudged: Counter[str] = Counter()
+        for verdict, size in zip(expectation.verdicts, self._sizes, strict=True):
+            if not verdict.judged:
+                unjudged[verdict.reason] += size
         if (trouble := run.trouble) is not None:
             ruling = Ruling(trouble.outcome, trouble.detail, trouble.culprit)
             if trouble.outcome is Outcome.UNJUDGED:
-                return replace(ruling, unjudged=unjudged + Counter({trouble.detail: len(judged)}))
+                unjudged[trouble.detail] += sum(self._sizes[index] for index in judged)
+                return replace(ruling, unjudged=unjudged)
             if run.stopped_at is None or not judged:
                 return ruling
             index = judged[run.stopped_at]
@@ -77,11 +83,11 @@ class Hearing:
         failure, answered, comparisons = None, 0, 0
         for index, answer in zip(judged, run.answers, strict=True):
             if isinstance(answer, Trouble):
-                unjudged[answer.detail] += 1
+                unjudged[answer.detail] += self._sizes[index]
                 continue
             compared, fault = self._examine(expectation, index, answer)
-            failure, answered, comparisons = failure or fault, answered + 1, comparisons + compared
-        if not answered:
+            failure, answered, comparisons = failure or fault, answered + self._sizes[index], comparisons + compared
+        if not answered and not failure:
             reason = unjudged.most_common(1)[0][0] if unjudged else "it has no inputs"
             return Ruling(Outcome.UNJUDGED, reason, unjudged=unjudged)
         return replace(failure or Ruling(Outcome.AGREED), judged=answered, unjudged=unjudged, comparisons=comparisons)
@@ -123,6 +129,14 @@ class Hearing:
 
 def _judged(expectation: Expectation) -> list[int]:
     return [index for index, verdict in enumerate(expectation.verdicts) if verdict.judged]
+
+
+def _inputs_in(function: Function, call: Input) -> int:
+    """A call of a ufunc has an input for each of its outer elements, and so an empty call has none."""
+    if not call.outputs:
+        return 1
+    shape, core = call.outputs[0].shape, function.layout.outputs[0] if function.layout else ()
+    return math.prod(shape[: len(shape) - len(core)])
 
 
 def _forms(results: tuple[Result, ...]) -> list[tuple[DType, tuple[int, ...]]]:

@@ -13,8 +13,7 @@ from ..campaign.driver import Budget, Campaign
 from ..campaign.plan import Generated, index_rounds
 from ..campaign.progress import ProgressDisplay
 from ..campaign.work import Panel
-from ..engines import ENGINE_NAMES, EngineUnavailable, open_engine
-from ..errors import Unavailable
+from ..engines import ENGINE_NAMES, open_engine
 from ..targets import TargetSettings
 from .campaigns import conclude, prepare_out, run_campaign
 from .common import Reply, Ui, chosen_targets, jobs_option, out_option, subcommand, target_options
@@ -70,10 +69,7 @@ def command(
         raise click.UsageError("give --kernels or --time, not both")
     panel = Panel.of(chosen_targets(names, settings), settings)
     prepare_out(out)
-    try:
-        source = open_engine(engine, out)
-    except EngineUnavailable as error:
-        raise Unavailable(str(error)) from None
+    source = open_engine(engine, out)
     campaign_seed = random.SystemRandom().randrange(2**32) if seed is None else seed
     seconds = None if kernels else seconds or _DEFAULT_SECONDS
     rounds = (

@@ -26,7 +26,7 @@ def ruling_among_good_kernels(judge, name, target):
     tasks = [task("good"), task("fine"), task(name), task("sound")]
     rulings = [judgement.rulings[target.name] for judgement in judge.judge(tasks, [target])]
     culprit = rulings.pop(2)
-    assert [(ruling.outcome, ruling.judged, ruling.comparisons) for ruling in rulings] == [(Outcome.AGREED, 4, 12)] * 3
+    assert [(ruling.outcome, ruling.judged, ruling.comparisons) for ruling in rulings] == [(Outcome.AGREED, 12, 12)] * 3
     return culprit
 
 
@@ -83,7 +83,7 @@ def test_a_fault_of_a_whole_batch_is_noted(judge):
 
 def test_an_input_that_the_device_declines_is_counted(judge):
     ruling = ruling_among_good_kernels(judge, "declines", Fake())
-    assert (ruling.outcome, ruling.judged, sum(ruling.unjudged.values())) == (Outcome.AGREED, 3, 1)
+    assert (ruling.outcome, ruling.judged, sum(ruling.unjudged.values())) == (Outcome.AGREED, 9, 3)
 
 
 @pytest.mark.parametrize(
