@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import EllipsisType
 
 from .. import dtypes
 from ..abi import store_element
@@ -150,7 +151,7 @@ class _Statements(Expressions):
                 self.return_(node)
             case ast.Assert():
                 self.assertion(node)
-            case ast.Pass() | ast.Expr(value=ast.Constant()):
+            case ast.Pass() | ast.Expr(value=ast.Constant(value=str() | None | EllipsisType())):
                 pass
             case ast.Expr(value=ast.Call() as call):
                 self.call(call)

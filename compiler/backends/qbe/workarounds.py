@@ -10,8 +10,8 @@ from functools import partial
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Table, walk
-from ...ir.rewrite import map_functions, rewrite_module
-from ...ir.types import I64, PTR, Const, Operand, zero
+from ...ir.rewrite import map_functions, rewrite, rewrite_module
+from ...ir.types import I64, PTR, Const, Operand, Value, const, zero
 from ...options import Options
 from ..protocol import Probe, Workaround
 from .merges import escape_allocations, limit_merges
@@ -19,6 +19,7 @@ from .merges import escape_allocations, limit_merges
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "riscv64": "rv64"}
 # QBE takes a float constant for the integer with the same bits, and so for the identity of these operations.
 _IDENTITY_BITS = {"add": 0, "mul": 1, "div": 1}
+_INTEGER_IDENTITIES = {"add": 0, "sub": 0, "xor": 0, "offset": 0, "mul": 1}
 _LARGEST_RV64_IMMEDIATE = 2047
 
 
@@ -52,6 +53,43 @@ def _escape_merged_slots(module: Module) -> Module:
     return map_functions(module, convert)
 
 
+def _break_move_cycles(module: Module) -> Module:
+    """An integer that comes round a loop unchanged, in a value or in memory, is recomputed, so is not a mere move."""
+
+    def convert(function: Function) -> Function:
+        ops = list(walk(function.body))
+        loops = [op for op in ops if op.name == "loop"]
+        computed = {op.results[0] for op in ops if _is_real_arithmetic(op)}
+        places: dict[Operand, int] = {
+            param: index for loop in loops for index, param in enumerate(loop.regions[0].params)
+        }
+
+        def rule(builder: Builder, op: Op) -> Sequence[Operand]:
+            args = list(op.args)
+            for index, arg in enumerate(op.args):
+                stays = places.get(arg) == index if op.name == "continue" else index == 0
+                if isinstance(arg, Value) and not (stays or arg.type.is_float or arg in computed):
+                    args[index] = _recomputed(builder, arg)
+            builder.effect(op.name, *args, attr=op.attr)
+            return ()
+
+        return rewrite(function, rule, frozenset({"continue", "store"})) if loops else function
+
+    return map_functions(module, convert)
+
+
+def _is_real_arithmetic(op: Op) -> bool:
+    """Something that QBE cannot find to be a copy."""
+    identity = _INTEGER_IDENTITIES.get(op.name)
+    return identity is not None and not any(isinstance(arg, Const) and arg.bits == identity for arg in op.args)
+
+
+def _recomputed(builder: Builder, value: Operand) -> Operand:
+    if value.type is PTR:
+        return builder.offset(builder.offset(value, const(I64, 1)), const(I64, -1))
+    return builder.binary("xor", builder.binary("xor", value, 1), 1)
+
+
 def _detach_float_comparisons(module: Module) -> Module:
     """With an operation between them, the comparison and the branch are not fused into one that is negated wrongly."""
 
@@ -83,18 +121,16 @@ def _loaded(builder: Builder, operand: Operand) -> Operand:
     return builder.op("lookup", operand.type, zero(I64), attr=table)
 
 
-_CARRIED = [f"v{index}" for index in range(70)]
-_MANY_MERGES = _probe(
-    "(n: i64) -> i64",
-    [
-        *(f"{name} = n + {index}" for index, name in enumerate(_CARRIED)),
-        "for _ in range(n):",
-        f"    {', '.join(_CARRIED)} = {', '.join(_CARRIED[1:] + _CARRIED[:1])}",
-        "return v0",
-    ],
-    (3,),
-    6,
-)
+def _carrying(count: int, update: str, expected: int) -> Probe:
+    """A loop that carries `count` values, each set to `update` of the next."""
+    names = [f"v{index}" for index in range(count)]
+    updates = ", ".join(update.format(name) for name in names[1:] + names[:1])
+    starts = [f"{name} = n + {index}" for index, name in enumerate(names)]
+    loop = ["for _ in range(n):", f"    {', '.join(names)} = {updates}", "return v0"]
+    return _probe("(n: i64) -> i64", [*starts, *loop], (3,), expected)
+
+
+_MANY_MERGES = _carrying(70, "{} * 2", 48)
 _TOO_MANY_MOVES = "QBE 1.2 aborts when one edge of control needs more than 64 moves, as with many loop-carried values"
 
 WORKAROUNDS = (
@@ -114,6 +150,12 @@ WORKAROUNDS = (
             4,
         ),
         _escape_merged_slots,
+    ),
+    Workaround(
+        "qbe-swap-in-memory",
+        "QBE 1.2 emits invalid assembly to swap two spilled integers, as when many values rotate round a loop",
+        _carrying(24, "{}", 6),
+        _break_move_cycles,
     ),
     # Each live register may need a move too, and there are twice as many of them on the RISC machines.
     Workaround("qbe-many-merges", _TOO_MANY_MOVES, _MANY_MERGES, partial(limit_merges, most=32), _on("amd64")),

@@ -1,0 +1,40 @@
+import pytest
+
+from samebits.compiler import driver
+from samebits.compiler.backends.qbe.workarounds import WORKAROUNDS
+from samebits.compiler.options import Options
+
+
+@pytest.mark.parametrize("workaround", WORKAROUNDS, ids=lambda each: each.name)
+def test_each_probe_gives_its_expected_value_with_workarounds_on(workaround):
+    source, arguments, expected = workaround.probe
+    kernel = driver.load_module(driver.analyze_text(source), Options("qbe", verify=True)).kernel
+    assert repr(kernel(*arguments).item()) == repr(expected)
+
+
+@pytest.mark.parametrize("architecture", ["amd64", "arm64", "rv64"])
+def test_qbe_accepts_every_probe_for_every_architecture(architecture, tmp_path):
+    options = Options("qbe", verify=True, architecture=architecture)
+    module = driver.merge({f"k{n}": driver.analyze_text(each.probe.source) for n, each in enumerate(WORKAROUNDS)})
+    (tmp_path / "k.ssa").write_bytes(driver.emit(driver.lower(module, options), options)["kernels.ssa"])
+    assembly = driver.get_backend("qbe").compile_object("k.ssa", tmp_path, options)
+    assert (tmp_path / assembly).read_text().count(".globl") == 2 * len(WORKAROUNDS)
+
+
+def test_many_elements_of_a_local_array_may_change_in_a_loop(compiled):
+    size = 80
+    steps = "".join(f"        t[{k}] += t[{(k + 1) % size}]\n" for k in range(size))
+    elements = ", ".join(f"x + {k}" for k in range(size))
+    text = f"def f(x: i64) -> i64:\n    t = [{elements}]\n    for _ in range(x):\n{steps}    return t[0]"
+    assert compiled(text, "qbe").f(3) == 36
+
+
+def test_many_values_may_merge_after_a_branch(compiled):
+    names = [f"v{k}" for k in range(100)]
+    text = (
+        f"def f(x: i64) -> i64:\n    {' = '.join(names)} = x\n    if x > 2:\n"
+        + "".join(f"        {name} *= {k}\n" for k, name in enumerate(names))
+        + f"    return {' + '.join(names)}"
+    )
+    function = compiled(text, "qbe").f
+    assert (function(1), function(3)) == (100, 3 * sum(range(100)))
