@@ -154,7 +154,7 @@ WORKAROUNDS = (
     Workaround(
         "qbe-swap-in-memory",
         "QBE 1.2 emits invalid assembly to swap two spilled integers, as when many values rotate round a loop",
-        _carrying(24, "{}", 6),
+        _carrying(60, "{}", 6),
         _break_move_cycles,
     ),
     # Each live register may need a move too, and there are twice as many of them on the RISC machines.
@@ -167,7 +167,7 @@ WORKAROUNDS = (
         "On arm64, QBE 1.2 enters a loop on a float `<`, `<=`, `>` or `>=` when an operand is NaN",
         _probe(
             "(a: f64, b: f64) -> i64",
-            ["n = 0", "while a < b:", "    n += 1", "    if n > 1:", "        break", "return n"],
+            ["n = 0", "while a < b:", "    n += 1", "    a = b", "return n"],
             (math.nan, 1.0),
             0,
         ),

@@ -1,7 +1,6 @@
 from textwrap import dedent
 
 import pytest
-
 from samebits.compiler import CompileError, driver
 from samebits.compiler.options import Options
 

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from click.testing import CliRunner
-
 from samebits.compiler import build, load
 from samebits.compiler.cli import main
 from samebits.compiler.options import Tools

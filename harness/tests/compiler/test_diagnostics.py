@@ -1,5 +1,4 @@
 import pytest
-
 from samebits.compiler import driver
 
 SIGNATURE = "def f(i: i64, u: u64, x: f64, z: c128, a: Array[f64, Shape[None]], m: Array[i8, Shape[2, 2]]) -> i64:\n"

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from samebits.compiler import driver, limits, load
 
 CLEAN = "from postpyc import vectorize\n\n@vectorize\ndef größe(é: float) -> float:\n    return é * 2.0  # ×\n"

@@ -3,7 +3,6 @@
 from collections import Counter
 
 import pytest
-
 from samebits.compiler import driver
 from samebits.compiler.backends.c.selection import SELECTION
 from samebits.compiler.backends.selection import select

@@ -1,5 +1,4 @@
 import pytest
-
 from samebits.compiler import driver, load
 
 PACKAGE = {
@@ -26,7 +25,13 @@ PACKAGE = {
             pass
         alias = twice
     """,
-    "pkg/gamma.py": "from pkg import _impl\ndef _helper() -> int: return 1\ndef gamma(x: float) -> float: return _impl.twice(x) + _helper()",
+    "pkg/gamma.py": """
+        from pkg import _impl
+        def _helper() -> int:
+            return 1
+        def gamma(x: float) -> float:
+            return _impl.twice(x) + _helper()
+    """,
 }
 
 

@@ -1,5 +1,4 @@
 import pytest
-
 from samebits.compiler import driver
 from samebits.compiler.backends.qbe.workarounds import WORKAROUNDS
 from samebits.compiler.options import Options
