@@ -1,0 +1,78 @@
+"""Reduces a case: the order of the passes, and which candidates are worth testing."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from ...oracles.case import Case
+from ...oracles.cpython import MathMode
+from . import expressions, functions, inputs, lifting, retyping, statements
+from .driver import Budget, Pass, Reduction, Space, minimize
+from .names import canonical_names
+from .subject import Subject
+from .tidying import tidy
+
+# Passes that keep the program need one compilation for a whole batch.
+_SAME_PROGRAM = 8
+
+
+def _tidy(subject: Subject) -> Iterator[Case]:
+    yield tidy(subject.case)
+
+
+def _rename(subject: Subject) -> Iterator[Case]:
+    yield canonical_names(subject.case)
+
+
+def _pass(propose: Callable[[Subject], Iterable[Case]], batch: int = 1) -> Pass[Subject]:
+    return Pass(lambda subject: (Subject(case, subject.math) for case in propose(subject)), batch)
+
+
+_PASSES = (
+    _pass(inputs.pick_one_call, _SAME_PROGRAM),
+    _pass(lifting.lift_expressions),
+    _pass(_tidy),
+    _pass(statements.drop_unexecuted),
+    _pass(lifting.lift_helpers),
+    _pass(inputs.pick_one_call, _SAME_PROGRAM),
+    _pass(functions.simplify_kind),
+    _pass(functions.return_early),
+    _pass(statements.delete_statements),
+    _pass(statements.simplify_statements),
+    _pass(inputs.shrink_shapes, _SAME_PROGRAM),
+    _pass(expressions.replace_expressions),
+    _pass(functions.inline_calls),
+    _pass(functions.simplify_helpers),
+    _pass(statements.inline_locals),
+    _pass(statements.inline_constants),
+    _pass(expressions.reuse_names),
+    _pass(inputs.simplify_layouts, _SAME_PROGRAM),
+    _pass(retyping.simplify_types),
+    _pass(expressions.simplify_literals),
+    _pass(inputs.simplify_values, _SAME_PROGRAM),
+    _pass(_rename),
+)
+
+
+def reduce_case(
+    case: Case, first_failing: Callable[[Sequence[Case]], int | None], math: MathMode, budget: Budget
+) -> Reduction[Case]:
+    """The simplest case found that still fails. `case` has one input, and so has every candidate.
+
+    `first_failing` is given well-typed candidates, simplest first, and returns the position of the first that fails.
+    """
+
+    @lru_cache(maxsize=1)
+    def is_tidy(subject: Subject) -> bool:
+        return tidy(subject.case) == subject.case
+
+    def admit(candidate: Subject, best: Subject) -> Subject | None:
+        if candidate.program is best.program:
+            return candidate
+        # Once the failure is known not to need dead code, every candidate sheds its own.
+        tidied = [replace(candidate, case=tidy(candidate.case))] if is_tidy(best) else []
+        return next((each for each in (*tidied, candidate) if each.simplicity < best.simplicity and each.valid), None)
+
+    space = Space(_PASSES, lambda subject: subject.simplicity, lambda each: (each.case, each.program.style), admit)
+    found = minimize(Subject(case, math), space, lambda batch: first_failing([each.case for each in batch]), budget)
+    return Reduction(found.best.case, found.tests, found.minimal)

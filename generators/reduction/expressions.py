@@ -1,0 +1,81 @@
+"""Passes that shrink expressions and the numbers in them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...oracles.case import Case
+from ...oracles.dtypes import DType
+from ...oracles.tree import (
+    ArrayDisplay,
+    ArrayRepeat,
+    Builtin,
+    Cast,
+    Compare,
+    Expr,
+    Literal,
+    Logical,
+    Name,
+    Path,
+    children,
+)
+from .names import unused_names
+from .numbers import constant, simpler
+from .operands import add_parameter
+from .subject import Subject
+
+
+def replace_expressions(subject: Subject) -> Iterator[Case]:
+    """Each expression by the value that it had, passed in or written out, or by one of its parts."""
+    for path, expression in subject.expressions:
+        if isinstance(expression, Name):
+            continue
+        dtype = subject.dtype_at(path, expression)
+        seen = subject.sightings.get(path)
+        values = [seen[0].value, seen[-1].value] if seen else [0]
+        is_position = isinstance(expression, Literal) and path[-1][0] in ("indices", "axis", "count")
+        if dtype and subject.in_entry(path) and not is_position:
+            name = next(unused_names(subject.program, "p"))
+            yield from (add_parameter(subject.replacing(path, Name(name)), name, dtype, value) for value in values)
+        for part in _parts(subject, path, expression, dtype):
+            yield subject.replacing(path, part)
+        if dtype:
+            yield from (subject.replacing(path, constant(dtype, value)) for value in values)
+
+
+def _parts(subject: Subject, path: Path, expression: Expr, dtype: DType | None) -> Iterator[Expr]:
+    for child in children(expression):
+        if isinstance(child, Expr):
+            child_type = subject.dtype_at(path, child)
+            if (child_type is None) == (dtype is None):
+                yield child
+            if dtype and child_type and child_type is not dtype:
+                yield Cast(dtype, child)
+    match expression:
+        case Logical(_, operands) if len(operands) > 2:
+            yield from (replace(expression, operands=rest) for rest in _without_one(operands))
+        case Compare(ops, operands) if len(ops) > 1:
+            yield from (Compare(ops[1:], operands[1:]), Compare(ops[:-1], operands[:-1]))
+        case Builtin(_, args) if len(args) > 2:
+            yield from (replace(expression, args=rest) for rest in _without_one(args))
+        case ArrayDisplay(elements) if len(elements) > 1:
+            yield from (ArrayRepeat(element, Literal(len(elements))) for element in elements[:2])
+            yield from map(ArrayDisplay, _without_one(elements))
+
+
+def _without_one(items: tuple[Expr, ...]) -> Iterator[tuple[Expr, ...]]:
+    return (items[:n] + items[n + 1 :] for n in range(len(items)))
+
+
+def reuse_names(subject: Subject) -> Iterator[Case]:
+    """A local by a parameter of its type, which may leave the local unused."""
+    for path, expression in subject.expressions:
+        params = subject.function_at(path).params
+        if isinstance(expression, Name) and all(param.name != expression.name for param in params):
+            same = [param for param in params if param.type == subject.type_at(path, expression)]
+            yield from (subject.replacing(path, Name(param.name)) for param in same[:2])
+
+
+def simplify_literals(subject: Subject) -> Iterator[Case]:
+    for path, expression in subject.expressions:
+        if isinstance(expression, Literal) and not isinstance(expression.value, complex):
+            yield from (subject.replacing(path, Literal(value)) for value in simpler(expression.value)[:8])

@@ -1,0 +1,168 @@
+"""Passes over signatures: inlining, parameters, what the kernel returns, and its kind."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...oracles.case import Case, contiguous_input
+from ...oracles.dtypes import ArrayType, DType, array_of
+from ...oracles.tree import (
+    Assign,
+    AugAssign,
+    Block,
+    Call,
+    Cast,
+    Declare,
+    Evaluate,
+    Expr,
+    Function,
+    Name,
+    Node,
+    Param,
+    Path,
+    Program,
+    Return,
+    Stmt,
+    node_at,
+    replace_at,
+    transform,
+    walk,
+)
+from .names import bound_names, read_names, rename, substitute, unused_names
+from .numbers import constant
+from .operands import array_at, assemble, operands_of, with_array, with_function
+from .subject import Subject
+
+
+def inline_calls(subject: Subject) -> Iterator[Case]:
+    """Puts a helper's body in front of the statement that calls it."""
+    for path, call in subject.expressions:
+        if not isinstance(call, Call) or call.function == subject.function_at(path).name:
+            continue
+        callee = subject.program.function(call.function)
+        callee = rename(callee, dict(zip(bound_names(callee), unused_names(subject.program, "t"), strict=False)))
+        arguments = _arguments(subject.program.function(call.function), call)
+        body, result = callee.body, None
+        if body and isinstance(body[-1], Return):
+            body, result = body[:-1], body[-1].value
+        if any(isinstance(node, Return) for statement in body for node in walk(statement)):
+            continue
+        if callee.returns and result and subject.dtype_at(path, call):
+            result = Cast(callee.returns, result)
+        yield subject.with_program(_spliced(subject, path, callee, arguments, body, result))
+
+
+def _spliced(
+    subject: Subject, path: Path, callee: Function, arguments: list[Expr], body: Block, result: Expr | None
+) -> Program:
+    rebound = {name for statement in body for name in bound_names(statement)}
+    values: dict[str, Expr] = {}
+    before: list[Stmt] = []
+    for param, argument in zip(callee.params, arguments, strict=True):
+        if isinstance(param.type, DType) and subject.dtype_at(path, argument) is not param.type:
+            argument = Cast(param.type, argument)
+        if param.name in rebound:
+            before.append(Assign((Name(param.name),), argument))
+        else:
+            values[param.name] = argument
+    before += [substitute(statement, values) for statement in body]
+    depth = max(n for n in range(len(path)) if isinstance(node_at(subject.program, path[:n]), Stmt))
+    statement = node_at(subject.program, path[:depth])
+    if result is not None and not (isinstance(statement, Evaluate) and depth == len(path) - 1):
+        return replace_at(
+            subject.program, path[:depth], (*before, replace_at(statement, path[depth:], substitute(result, values)))
+        )
+    return replace_at(subject.program, path[:depth], tuple(before))
+
+
+def _arguments(callee: Function, call: Call) -> list[Expr]:
+    """The expression that each parameter receives."""
+    given = dict(zip((param.name for param in callee.params), call.args, strict=False))
+    given |= {keyword.name: keyword.value for keyword in call.keywords}
+    return [value for param in callee.params if (value := given.get(param.name, param.default)) is not None]
+
+
+def simplify_helpers(subject: Subject) -> Iterator[Case]:
+    """Makes a helper undecorated and its arguments positional, and drops the parameters that it does not read."""
+    for helper in subject.program.functions:
+        read = {node.name for node in walk(helper) if isinstance(node, Name)}
+        if helper.name == subject.case.entry:
+            params = tuple(Param(param.name, param.type) for param in helper.params)
+            yield subject.with_program(with_function(subject.program, replace(helper, params=params)))
+            continue
+        for kept in ([param.name in read for param in helper.params], [True] * len(helper.params)):
+            yield subject.with_program(_with_plain_helper(subject.program, helper, kept))
+
+
+def _with_plain_helper(program: Program, helper: Function, kept: list[bool]) -> Program:
+    def change(node: Node) -> Node:
+        if isinstance(node, Call) and node.function == helper.name:
+            arguments = zip(_arguments(helper, node), kept, strict=True)
+            return Call(helper.name, tuple(argument for argument, keep in arguments if keep))
+        return node
+
+    params = tuple(Param(param.name, param.type) for param, keep in zip(helper.params, kept, strict=True) if keep)
+    return transform(with_function(program, replace(helper, params=params, kind="plain", layout=None)), change)
+
+
+def simplify_kind(subject: Subject) -> Iterator[Case]:
+    """A gufunc that is called once becomes an undecorated function, and one of those on scalars becomes a ufunc."""
+    function, input_ = subject.case.function, subject.input
+    if function.layout:
+        cores = function.layout.inputs + function.layout.outputs
+        if all(len(item.shape) == len(core) for item, core in zip(operands_of(input_), cores, strict=True)):
+            yield _undecorated(subject)
+    elif function.kind == "plain" and function.returns and not any(operand.shape for operand in input_.arguments):
+        arrays = [array_at(input_, position) for position in range(len(input_.arguments))]
+        program = with_function(subject.program, replace(function, kind="vectorize"))
+        yield Case(program, function.name, (contiguous_input(arrays, [(function.returns, ())]),))
+
+
+def _undecorated(subject: Subject) -> Case:
+    function, input_ = subject.case.function, subject.input
+    params, operands = list(function.params), list(operands_of(input_))
+    for position, (param, operand) in enumerate(zip(function.params, operands_of(input_), strict=True)):
+        if isinstance(param.type, ArrayType):
+            if not operand.shape:
+                operands[position] = replace(operand, shape=(1,), strides=(operand.dtype.size,))
+            if len(operand.shape) > 1 and param.type.rank is None:
+                params[position] = replace(param, type=array_of(operand.dtype, len(operand.shape)))
+    plain = assemble(input_.buffers, operands, len(operands))
+    for position in range(len(input_.arguments), len(operands)):
+        operand = operands[position]
+        if operand.dtype.is_bool or sum(other.buffer == operand.buffer for other in operands) > 1:
+            plain = with_array(plain, position, np.zeros(operand.shape, operand.dtype.numpy_name))
+    function = replace(function, params=tuple(params), kind="plain", layout=None)
+    return Case(with_function(subject.program, function), function.name, (plain,))
+
+
+def return_early(subject: Subject) -> Iterator[Case]:
+    """Ends the kernel at one of its statements, and returns what that statement computed."""
+    function = subject.case.function
+    if function.layout:
+        return
+    path: Path = (("functions", subject.program.functions.index(function)),)
+    for position, statement in enumerate(function.body):
+        endings: list[tuple[Block, Expr]] = []
+        if isinstance(statement, (Assign, AugAssign, Declare, Return)) and statement.value is not None:
+            endings.append((function.body[:position], statement.value))
+        if not isinstance(statement, (Assign, Declare)):
+            live = [name for name in bound_names(statement) if name in read_names(function)]
+            endings += [(function.body[: position + 1], Name(name)) for name in live]
+        for body, value in endings:
+            if dtype := subject.dtype_at(path, value):
+                yield _returning(subject, (*body, Return(value)), dtype)
+
+
+def _returning(subject: Subject, body: Block, dtype: DType) -> Case:
+    def retyped(node: Node) -> Node:
+        if not isinstance(node, Return) or (node.value is not None and subject.case.function.returns is dtype):
+            return node
+        return Return(constant(dtype, 0) if node.value is None else Cast(dtype, node.value))
+
+    body = (*(transform(statement, retyped) for statement in body[:-1]), body[-1])
+    function, input_ = replace(subject.case.function, body=body, returns=dtype), subject.input
+    if input_.outputs:
+        input_ = with_array(input_, len(input_.arguments), np.zeros(input_.outputs[0].shape, dtype.numpy_name))
+    return Case(with_function(subject.program, function), function.name, (input_,))

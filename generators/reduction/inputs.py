@@ -1,0 +1,109 @@
+"""Passes that leave the program alone and shrink shapes, layouts and values."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from ...oracles.case import Case, Input, Operand
+from ...oracles.tree import Function
+from .numbers import Number, array_from, simpler
+from .operands import array_at, assemble, operands_of, with_array
+from .subject import Subject, chunks
+
+_MOST_CALLS = 64
+_MOST_ELEMENTS = 64
+
+
+def pick_one_call(subject: Subject) -> Iterator[Case]:
+    """One element of a ufunc's outer loop, with no outer dimensions left."""
+    input_ = subject.input
+    operands, ranks = operands_of(input_), _outer_ranks(subject.case.function, input_)
+    outer = np.broadcast_shapes(*(operand.shape[:rank] for operand, rank in zip(operands, ranks, strict=True)))
+    for index in islice(np.ndindex(outer), _MOST_CALLS) if outer else ():
+        picked = [_at(operand, index[len(outer) - rank :]) for operand, rank in zip(operands, ranks, strict=True)]
+        yield subject.with_input(assemble(input_.buffers, picked, len(input_.arguments)))
+
+
+def _at(operand: Operand, index: tuple[int, ...]) -> Operand:
+    axes = zip(index, operand.shape, operand.strides, strict=False)
+    offset = operand.offset + sum(position * stride for position, extent, stride in axes if extent > 1)
+    return replace(operand, shape=operand.shape[len(index) :], strides=operand.strides[len(index) :], offset=offset)
+
+
+def _outer_ranks(function: Function, input_: Input) -> list[int]:
+    operands = operands_of(input_)
+    if function.layout:
+        cores = function.layout.inputs + function.layout.outputs
+        return [len(operand.shape) - len(core) for operand, core in zip(operands, cores, strict=True)]
+    return [len(operand.shape) if function.kind == "vectorize" else 0 for operand in operands]
+
+
+def shrink_shapes(subject: Subject) -> Iterator[Case]:
+    """Keeps part of one dimension, in every operand that has it."""
+    input_ = subject.input
+    operands = operands_of(input_)
+    for axes in _dimensions(subject.case.function, input_):
+        extent = max(operands[position].shape[axis] for position, axis in axes)
+        lengths = sorted({length for length in (1, 2, extent // 2, extent - 1) if 0 < length < extent})
+        for start, length in [(start, length) for length in lengths for start in (0, extent - length)]:
+            cut = list(operands)
+            for position, axis in axes:
+                if cut[position].shape[axis] == extent:
+                    cut[position] = _sliced(cut[position], axis, start, length)
+            yield subject.with_input(assemble(input_.buffers, cut, len(input_.arguments)))
+
+
+def _dimensions(function: Function, input_: Input) -> list[list[tuple[int, int]]]:
+    """Groups of (operand, axis) that change together."""
+    cores = function.layout.inputs + function.layout.outputs if function.layout else None
+    groups: dict[Hashable, list[tuple[int, int]]] = {}
+    for position, (operand, outer) in enumerate(zip(operands_of(input_), _outer_ranks(function, input_), strict=True)):
+        for axis, extent in enumerate(operand.shape):
+            if axis < outer:
+                labels = [axis - outer]
+            elif cores:
+                labels = [cores[position][axis - outer], ("extent", extent)]
+            else:
+                labels = [("extent", extent), (position, axis)]
+            for label in labels:
+                groups.setdefault(label, []).append((position, axis))
+    return list(groups.values())
+
+
+def _sliced(operand: Operand, axis: int, start: int, length: int) -> Operand:
+    shape = (*operand.shape[:axis], length, *operand.shape[axis + 1 :])
+    return replace(operand, shape=shape, offset=operand.offset + start * operand.strides[axis])
+
+
+def simplify_layouts(subject: Subject) -> Iterator[Case]:
+    """C order in a buffer of its own, for all operands and then for fewer."""
+    for start, end in chunks(len(operands_of(subject.input))):
+        input_ = subject.input
+        for position in range(start, end):
+            input_ = with_array(input_, position, array_at(input_, position))
+        yield subject.with_input(input_)
+
+
+def simplify_values(subject: Subject) -> Iterator[Case]:
+    """Runs of elements to 0 or 1, and then each element to a simpler number."""
+    input_ = subject.input
+    for operand in input_.arguments:
+        offsets = list(dict.fromkeys(operand.offsets()))
+        for start, end in islice(chunks(len(offsets)), _MOST_ELEMENTS):
+            if end - start > 1:
+                yield from (subject.with_input(_filled(input_, operand, offsets[start:end], value)) for value in (0, 1))
+        for offset in offsets[:_MOST_ELEMENTS]:
+            old = replace(operand, shape=(), strides=(), offset=offset).view(input_.buffers).item()
+            for value in simpler(old):
+                if not operand.dtype.is_integer or operand.dtype.min <= value.real <= operand.dtype.max:
+                    yield subject.with_input(_filled(input_, operand, [offset], value))
+
+
+def _filled(input_: Input, operand: Operand, offsets: list[int], value: Number) -> Input:
+    data, element = bytearray(input_.buffers[operand.buffer]), array_from(value, operand.dtype).tobytes()
+    for offset in offsets:
+        data[offset : offset + len(element)] = element
+    buffers = (*input_.buffers[: operand.buffer], bytes(data), *input_.buffers[operand.buffer + 1 :])
+    return replace(input_, buffers=buffers)

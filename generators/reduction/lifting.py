@@ -1,0 +1,171 @@
+"""The boldest passes: start again from one expression or one helper, on the values that the oracle saw there."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...oracles.case import Case, contiguous_input
+from ...oracles.dtypes import DType
+from ...oracles.reach import prune
+from ...oracles.tree import (
+    Assign,
+    AugAssign,
+    Binary,
+    Builtin,
+    Call,
+    Cast,
+    Declare,
+    Expr,
+    Function,
+    Index,
+    Literal,
+    MathConstant,
+    Name,
+    Node,
+    Param,
+    Path,
+    Program,
+    Return,
+    Walrus,
+    children,
+    node_at,
+    replace_at,
+    walk,
+    walk_paths,
+)
+from .names import bound_names
+from .numbers import Number, constant, converted
+from .subject import Subject
+
+_MOST_ROWS = 48
+
+
+def lift_expressions(subject: Subject) -> Iterator[Case]:
+    """One-line kernels: whole expressions with the conversion that follows them, or the parts of a one-line kernel."""
+    seen = [(path, node) for path, node in subject.expressions if path in subject.sightings]
+    if len(subject.statements) == 1:
+        roots = sorted(seen, key=lambda item: sum(1 for _ in walk(item[1])))
+    else:
+        roots = [(path, node) for path, node in seen if _is_whole(subject, path)]
+    lifted: dict[Program, list[tuple[Number, ...]]] = {}
+    for path, node in roots:
+        for program, rows in _lift(subject, path, node):
+            lifted.setdefault(program, []).extend(rows)
+    return (_case(program, "kernel", rows) for program, rows in lifted.items())
+
+
+def lift_helpers(subject: Subject) -> Iterator[Case]:
+    """Each helper that takes only scalars, as the kernel."""
+    for helper in subject.program.functions:
+        scalar = helper.params and all(isinstance(param.type, DType) for param in helper.params)
+        if helper.name == subject.case.entry or helper.returns is None or not scalar:
+            continue
+        calls = [item for item in subject.expressions if isinstance(item[1], Call) and item[1].function == helper.name]
+        rows = [row for path, call in calls for row in _argument_rows(subject, path, call, helper)]
+        if rows:
+            params = tuple(Param(param.name, param.type) for param in helper.params)
+            kernel = replace(helper, name="lifted_" + helper.name.lstrip("_"), params=params, kind="vectorize")
+            program = replace(subject.program, functions=(*subject.program.functions, kernel))
+            yield _case(prune(program, kernel.name), kernel.name, rows)
+
+
+def _argument_rows(subject: Subject, path: Path, call: Expr, helper: Function) -> list[tuple[Number, ...]]:
+    assert isinstance(call, Call)
+    places = {param.name: (*path, ("args", n)) for n, param in enumerate(helper.params[: len(call.args)])}
+    places |= {item.name: (*path, ("keywords", n), ("value", None)) for n, item in enumerate(call.keywords)}
+    position = subject.program.functions.index(helper)
+    defaults = {
+        p.name: (("functions", position), ("params", n), ("default", None)) for n, p in enumerate(helper.params)
+    }
+    return _rows(subject, path, [(defaults | places)[param.name] for param in helper.params])
+
+
+def _is_opaque(subject: Subject, path: Path, node: Node) -> bool:
+    """Whether it needs something of its function, and so becomes a parameter of a lifted kernel."""
+    if isinstance(node, (Name, Index, Call, Walrus)) or (isinstance(node, Builtin) and node.name == "len"):
+        return True
+    return any(isinstance(child, Expr) and not subject.dtype_at(path, child) for child in children(node))
+
+
+def _is_whole(subject: Subject, path: Path) -> bool:
+    parent = node_at(subject.program, path[:-1])
+    return not isinstance(parent, Expr) or path[:-1] not in subject.sightings or _is_opaque(subject, path, parent)
+
+
+def _lift(subject: Subject, path: Path, root: Expr) -> Iterator[tuple[Program, list[tuple[Number, ...]]]]:
+    locals_ = set(bound_names(subject.function_at(path)))
+    params: dict[Node, tuple[Param, Path]] = {}
+    body, inside = root, None
+    for below, node in walk_paths(root):
+        place = path + below
+        if (inside is not None and below[: len(inside)] == inside) or not _is_opaque(subject, place, node):
+            continue
+        inside = below
+        if not isinstance(node, Expr) or (dtype := subject.dtype_at(place, node)) is None:
+            return
+        if isinstance(node, Name) and node.name not in locals_ and place in subject.sightings:
+            body = replace_at(body, below, constant(dtype, subject.sightings[place][0].value))
+        else:
+            param, _ = params.setdefault(node, (Param(f"p{len(params)}", dtype), place))
+            body = replace_at(body, below, Name(param.name))
+    dtype = subject.dtype_at(path, root)
+    if dtype is None:
+        return
+    signature = tuple(param for param, _ in params.values())
+    rows = _rows(subject, path, [place for _, place in params.values()])
+    parent = node_at(subject.program, path[:-1])
+    returns = _receiving_type(subject, path, parent) or dtype
+    if isinstance(parent, AugAssign) and path[-1][0] == "value":
+        # The target's old value is not an expression of its own, so try it with a few.
+        body, signature = Binary(parent.op, Name("old"), body), (*signature, Param("old", returns))
+        rows = [(*row, old) for row in rows for old in (1, 0, 7)]
+    if returns is dtype and (isinstance(body, (Name, Literal, MathConstant)) and len(subject.statements) > 1):
+        return
+    if not signature:
+        signature, rows = (Param("unused", dtype),), [(0,)]
+    if returns.level < dtype.level:
+        body = Cast(returns, body)
+    yield Program((Function("kernel", signature, returns, (Return(body),), "vectorize"),)), rows
+
+
+def _receiving_type(subject: Subject, path: Path, parent: Node) -> DType | None:
+    if path[-1][0] != "value":
+        return None
+    match parent:
+        case Return():
+            return subject.function_at(path).returns
+        case Declare(type=DType() as dtype):
+            return dtype
+        case Assign(targets=(target, *_)) | AugAssign(target=target):
+            return subject.dtype_at(path, target)
+    return None
+
+
+def _rows(subject: Subject, root: Path, places: Sequence[Path]) -> list[tuple[Number, ...]]:
+    """For each evaluation of `root`, the latest value seen at each place, or 0 where there was none."""
+
+    def latest(place: Path, time: int) -> Number:
+        sightings = subject.sightings.get(place, [])
+        position = bisect_right(sightings, time, key=lambda sighting: sighting.time)
+        return sightings[position - 1].value if position else 0
+
+    times = [sighting.time for sighting in subject.sightings.get(root, [])][: 4 * _MOST_ROWS]
+    return [tuple(latest(place, time) for place in places) for time in times]
+
+
+def _case(program: Program, entry: str, rows: Sequence[tuple[Number, ...]]) -> Case:
+    function = program.function(entry)
+    distinct = list({repr(row): row for row in rows}.values())[:_MOST_ROWS]
+    columns = [
+        _column([row[position] for row in distinct], param.type)
+        for position, param in enumerate(function.params)
+        if isinstance(param.type, DType)
+    ]
+    assert function.returns is not None
+    return Case(program, entry, (contiguous_input(columns, [(function.returns, (len(distinct),))]),))
+
+
+def _column(values: Sequence[Number], dtype: DType) -> np.ndarray:
+    return np.stack([converted(np.array(value), dtype) for value in values])

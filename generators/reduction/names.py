@@ -1,0 +1,134 @@
+"""Who binds and who reads each name, and canonical renaming."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import count
+from typing import TypeVar
+
+from ...oracles.case import Case
+from ...oracles.tree import (
+    Assign,
+    AugAssign,
+    Call,
+    Declare,
+    Expr,
+    ForEach,
+    ForRange,
+    Function,
+    Keyword,
+    Layout,
+    Name,
+    Node,
+    Param,
+    Program,
+    Style,
+    TupleOf,
+    Walrus,
+    children,
+    transform,
+    walk,
+)
+
+N = TypeVar("N", bound=Node)
+_NAMING = (Name, Walrus, Declare, ForRange, ForEach, Param)
+
+
+def targets_of(node: Node) -> list[Expr]:
+    """The names and elements that an assignment stores to."""
+    pending = list(node.targets) if isinstance(node, Assign) else [node.target] if isinstance(node, AugAssign) else []
+    targets = []
+    while pending:
+        target = pending.pop(0)
+        if isinstance(target, TupleOf):
+            pending[:0] = target.elements
+        else:
+            targets.append(target)
+    return targets
+
+
+def bound_names(root: Node) -> list[str]:
+    """Parameters and locals, in order of first binding."""
+    names: list[str] = []
+    for node in walk(root):
+        if isinstance(node, (Param, Declare, Walrus, ForRange, ForEach)):
+            names.append(node.name)
+        names += [target.name for target in targets_of(node) if isinstance(target, Name)]
+    return list(dict.fromkeys(names))
+
+
+def read_names(root: Node) -> set[str]:
+    """Names whose value is used, other than by an augmented assignment to the same name."""
+    if isinstance(root, Name):
+        return {root.name}
+    below = children(root)
+    if isinstance(root, (Assign, AugAssign)):
+        below = [root.value, *(target for target in targets_of(root) if not isinstance(target, Name))]
+    return {name for child in below for name in read_names(child)}
+
+
+def unused_names(root: Node, stem: str) -> Iterator[str]:
+    taken = {name for node in walk(root) if (name := getattr(node, "name", None))}
+    return (name for number in count() if (name := f"{stem}{number}") not in taken)
+
+
+def rename(root: N, names: Mapping[str, str]) -> N:
+    def change(node: Node) -> Node:
+        return replace(node, name=names[node.name]) if isinstance(node, _NAMING) and node.name in names else node
+
+    return transform(root, change)
+
+
+def substitute(root: N, values: Mapping[str, Expr]) -> N:
+    return transform(root, lambda node: values.get(node.name, node) if isinstance(node, Name) else node)
+
+
+def canonical_names(case: Case) -> Case:
+    """The same case with names that depend on position only, so that equal failures look equal."""
+    program = case.program
+    helpers = (function.name for function in program.functions if function.name != case.entry)
+    functions = {case.entry: "kernel", **_numbered(helpers, "helper")}
+    constants = _numbered((constant.name for constant in program.constants), "K")
+    locals_ = {function.name: _local_names(function) for function in program.functions}
+
+    def calls(node: Node) -> Node:
+        if not isinstance(node, Call) or node.function not in functions:
+            return node
+        names = locals_[node.function]
+        keywords = tuple(Keyword(names.get(keyword.name, keyword.name), keyword.value) for keyword in node.keywords)
+        return Call(functions[node.function], node.args, keywords)
+
+    def renamed(function: Function) -> Function:
+        function = transform(rename(function, constants | locals_[function.name]), calls)
+        return replace(function, name=functions[function.name], layout=function.layout and _dimensions(function.layout))
+
+    renamed_constants = (replace(rename(item, constants), name=constants[item.name]) for item in program.constants)
+    program = Program(tuple(map(renamed, program.functions)), tuple(renamed_constants), Style())
+    return Case(program, "kernel", case.inputs)
+
+
+def _numbered(names: Iterable[str], stem: str, first: Iterable[str] = ()) -> dict[str, str]:
+    preferred = list(first)
+    return {name: preferred[n] if n < len(preferred) else f"{stem}{n}" for n, name in enumerate(names)}
+
+
+def _local_names(function: Function) -> dict[str, str]:
+    params = [param.name for param in function.params]
+    inputs = len(function.layout.inputs) if function.layout else len(params)
+    counters = {node.name for node in walk(function) if isinstance(node, ForRange)}
+    others = [name for name in bound_names(function) if name not in params]
+    return {
+        **_numbered(params[:inputs], "p", "abcdefgh"),
+        **_numbered(params[inputs:], "out", ["out"]),
+        **_numbered((name for name in others if name in counters), "i", "ijk"),
+        **_numbered((name for name in others if name not in counters), "t", "tuvw"),
+    }
+
+
+def _dimensions(layout: Layout) -> Layout:
+    used = dict.fromkeys(name for core in layout.inputs + layout.outputs for name in core if not name.isdigit())
+    names = _numbered(used, "n", "nm")
+    inputs, outputs = (
+        tuple(tuple(names.get(name, name) for name in core) for core in side)
+        for side in (layout.inputs, layout.outputs)
+    )
+    return Layout(inputs, outputs)

@@ -1,0 +1,76 @@
+"""Edits to a case's one input, and to the entry function's parameters in step with it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...oracles.case import POISON, Case, Input, Operand, c_strides
+from ...oracles.dtypes import BY_NUMPY_NAME, DType
+from ...oracles.tree import Function, Layout, Param, Program
+from .numbers import Number, array_from
+
+_ALIGNMENT = 16
+
+
+def operands_of(input_: Input) -> tuple[Operand, ...]:
+    return input_.arguments + input_.outputs
+
+
+def assemble(buffers: Sequence[bytes], operands: Sequence[Operand], arguments: int) -> Input:
+    """An input with only the bytes that its operands reach. Alignment and overlap stay as they were."""
+    kept: list[bytes] = []
+    moved = list(operands)
+    for buffer in dict.fromkeys(operand.buffer for operand in operands):
+        spans = [operand.span() for operand in operands if operand.buffer == buffer]
+        low = max(min(start for start, _ in spans), 0) // _ALIGNMENT * _ALIGNMENT
+        for position, operand in enumerate(operands):
+            if operand.buffer == buffer:
+                moved[position] = replace(operand, buffer=len(kept), offset=operand.offset - low)
+        kept.append(buffers[buffer][low : max(end for _, end in spans)])
+    return Input(tuple(kept), tuple(moved[:arguments]), tuple(moved[arguments:]))
+
+
+def with_array(input_: Input, position: int, array: np.ndarray) -> Input:
+    """One operand replaced by `array`, in C order and in a buffer of its own. An output takes only its form."""
+    dtype = BY_NUMPY_NAME[array.dtype.name]
+    operands = list(operands_of(input_))
+    operands[position] = Operand(dtype, array.shape, c_strides(dtype, array.shape), len(input_.buffers))
+    data = array.tobytes() if position < len(input_.arguments) else POISON * array.nbytes
+    return assemble((*input_.buffers, data), operands, len(input_.arguments))
+
+
+def array_at(input_: Input, position: int) -> np.ndarray:
+    return operands_of(input_)[position].view(input_.buffers)
+
+
+def with_function(program: Program, function: Function) -> Program:
+    functions = tuple(function if other.name == function.name else other for other in program.functions)
+    return replace(program, functions=functions)
+
+
+def add_parameter(case: Case, name: str, dtype: DType, value: Number) -> Case:
+    """A new first parameter of the entry function, which is passed `value`."""
+    function, (input_,) = case.function, case.inputs
+    layout = function.layout and Layout(((), *function.layout.inputs), function.layout.outputs)
+    kind = "positional" if any(param.kind == "positional" for param in function.params) else "either"
+    function = replace(function, params=(Param(name, dtype, kind=kind), *function.params), layout=layout)
+    operand = Operand(dtype, (), (), len(input_.buffers))
+    buffers = (*input_.buffers, array_from(value, dtype).tobytes())
+    input_ = assemble(buffers, (operand, *operands_of(input_)), len(input_.arguments) + 1)
+    return Case(with_function(case.program, function), case.entry, (input_,))
+
+
+def drop_parameters(case: Case, positions: Collection[int]) -> Case:
+    """The entry function without these parameters, which may be outputs."""
+    function, (input_,) = case.function, case.inputs
+
+    def kept(items: Sequence, first: int = 0) -> tuple:
+        return tuple(item for position, item in enumerate(items, first) if position not in positions)
+
+    layout = function.layout
+    if layout:
+        layout = Layout(kept(layout.inputs), kept(layout.outputs, len(layout.inputs)))
+    function = replace(function, params=kept(function.params), layout=layout)
+    input_ = assemble(input_.buffers, kept(operands_of(input_)), len(kept(input_.arguments)))
+    return Case(with_function(case.program, function), case.entry, (input_,))

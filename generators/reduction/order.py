@@ -1,0 +1,83 @@
+"""The one order of simplicity. Every accepted step goes down it, so reduction ends."""
+
+from ...oracles.case import Case, Input, Operand, c_strides
+from ...oracles.dtypes import DTYPES, FLOAT64, INT64, ArrayType, DType, Type
+from ...oracles.tree import (
+    AugAssign,
+    Cast,
+    Declare,
+    ForEach,
+    ForRange,
+    Function,
+    If,
+    Literal,
+    MakeComplex,
+    MathConstant,
+    Node,
+    Param,
+    Stmt,
+    Style,
+    While,
+    walk,
+)
+from .names import canonical_names
+from .numbers import cost
+
+_KINDS = ("vectorize", "plain", "guvectorize")
+# A literal outweighs a new parameter and its use, so one that survives is one that the failure needs.
+_WEIGHTS: dict[type[Node], int] = {Literal: 3, MathConstant: 4, AugAssign: 4, Declare: 4, Function: 4}
+_CONTROL = {If: 1, ForRange: 2, ForEach: 2, While: 3}
+_TYPE_ORDER = sorted(DTYPES, key=lambda dtype: (dtype not in (INT64, FLOAT64), dtype.level, -dtype.size, dtype.kind))
+
+
+def simplicity(case: Case) -> tuple[int, ...]:
+    """Smaller is simpler: first the program's size, then its types, then the input, then numbers and spelling."""
+    nodes = list(walk(case.program))
+    inputs = [_input_simplicity(input_) for input_ in case.inputs] or [(0, 0, 0)]
+    elements, layout, values = map(sum, zip(*inputs, strict=True))
+    return (
+        sum(1 + _CONTROL.get(type(node), 0) for node in nodes if isinstance(node, Stmt)),
+        _KINDS.index(case.function.kind),
+        sum(_WEIGHTS.get(type(node), 1) for node in nodes),
+        sum(_type_cost(type_) for node in nodes if (type_ := written_type(node))),
+        elements,
+        layout,
+        sum(cost(node.value) for node in nodes if isinstance(node, Literal)),
+        values,
+        canonical_names(case) != case or case.program.style != Style(),
+    )
+
+
+def written_type(node: Node) -> Type | None:
+    """The type that is spelled out in this node, if any."""
+    if isinstance(node, (Cast, MakeComplex)):
+        return node.dtype
+    if isinstance(node, (Param, Declare)):
+        return node.type
+    return node.returns if isinstance(node, Function) else None
+
+
+def _type_cost(type_: Type) -> int:
+    if isinstance(type_, DType):
+        return _TYPE_ORDER.index(type_)
+    return _type_cost(type_.dtype) + _annotation_cost(type_)
+
+
+def _annotation_cost(array: ArrayType) -> int:
+    extents = array.shape or ()
+    return (array.layout is not None) + len(extents) + sum(extent is not None for extent in extents)
+
+
+def _input_simplicity(input_: Input) -> tuple[int, int, int]:
+    operands = input_.arguments + input_.outputs
+    shared = len(operands) - len({operand.buffer for operand in operands})
+    padding = sum(map(len, input_.buffers))
+    return (
+        sum(operand.size + sum(operand.shape) + len(operand.shape) for operand in operands),
+        (shared + sum(map(_is_unusual, operands)) << 32) + padding,
+        sum(cost(value) for operand in input_.arguments for value in operand.view(input_.buffers).ravel().tolist()),
+    )
+
+
+def _is_unusual(operand: Operand) -> bool:
+    return operand.offset != 0 or operand.strides != c_strides(operand.dtype, operand.shape)

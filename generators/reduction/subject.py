@@ -1,0 +1,136 @@
+"""A case under reduction, with what passes want to know about it: its types, and the values that the oracle saw."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from ...oracles.case import Case, Input
+from ...oracles.checker import Checked, check
+from ...oracles.cpython import MathMode, Oracle
+from ...oracles.dtypes import DType, Type
+from ...oracles.errors import CaseError, KernelError
+from ...oracles.tree import Expr, Function, Node, Path, Program, Stmt, replace_at, transform, walk_paths
+from .numbers import Number
+from .order import simplicity
+
+
+class Sighting(NamedTuple):
+    """One evaluation of an expression. `time` counts the evaluations of the whole run."""
+
+    time: int
+    value: Number
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """`case` has exactly one input."""
+
+    case: Case
+    math: MathMode
+
+    @property
+    def program(self) -> Program:
+        return self.case.program
+
+    @property
+    def input(self) -> Input:
+        return self.case.inputs[0]
+
+    @cached_property
+    def simplicity(self) -> tuple[int, ...]:
+        return simplicity(self.case)
+
+    @cached_property
+    def checked(self) -> Checked:
+        return check(self.program)
+
+    @property
+    def valid(self) -> bool:
+        try:
+            return self.checked is not None
+        except KernelError:
+            return False
+
+    @cached_property
+    def sightings(self) -> dict[Path, list[Sighting]]:
+        """Every value of every scalar expression that was evaluated."""
+        # Events name nodes by identity, and a tree may hold one object in several places.
+        program = transform(self.program, replace)
+        paths = {id(node): path for path, node in walk_paths(program) if isinstance(node, Expr)}
+        try:
+            events = Oracle(program, self.case.entry, self.math, trace=True).trace(self.input)
+        except CaseError:
+            return {}
+        seen: dict[Path, list[Sighting]] = defaultdict(list)
+        for time, event in enumerate(events):
+            if id(event.node) in paths and isinstance(event.value, (int, float, complex)):
+                sightings = seen[paths[id(event.node)]]
+                # A node may report its steps, such as the conversion of an operand, before its value.
+                if event.dtype == self.type_at(paths[id(event.node)], event.node):
+                    sightings.append(Sighting(time, event.value))
+        return {path: sightings for path, sightings in seen.items() if sightings}
+
+    @cached_property
+    def statements(self) -> list[tuple[Path, Stmt]]:
+        return [(path, node) for path, node in walk_paths(self.program) if isinstance(node, Stmt)]
+
+    @cached_property
+    def expressions(self) -> list[tuple[Path, Expr]]:
+        """The expressions in functions that are evaluated, as opposed to stored to. Parents come first."""
+        return [
+            (path, node)
+            for path, node in walk_paths(self.program)
+            if isinstance(node, Expr) and path[0][0] == "functions" and not _is_target(path)
+        ]
+
+    def function_at(self, path: Path) -> Function:
+        return self.program.functions[path[0][1] or 0]
+
+    def in_entry(self, path: Path) -> bool:
+        return self.function_at(path).name == self.case.entry
+
+    def type_at(self, path: Path, expression: Expr) -> Type | None:
+        """The type that `expression` would have in the function at `path`; None if it has none."""
+        if path[0][0] != "functions":
+            return None
+        if (key := (path[0], id(expression))) not in self._types:
+            try:
+                type_ = self.checked.type_of(self.function_at(path).name, expression)
+            except KernelError:
+                type_ = None
+            self._types[key] = expression, type_
+        return self._types[key][1]
+
+    def dtype_at(self, path: Path, expression: Expr) -> DType | None:
+        type_ = self.type_at(path, expression)
+        return type_ if isinstance(type_, DType) else None
+
+    @cached_property
+    def _types(self) -> dict[tuple[object, int], tuple[Expr, Type | None]]:
+        # Each entry holds its expression, so that the id is not used again.
+        return {}
+
+    def with_program(self, program: Program) -> Case:
+        return replace(self.case, program=program)
+
+    def with_input(self, input_: Input) -> Case:
+        return replace(self.case, inputs=(input_,))
+
+    def replacing(self, path: Path, new: Node | tuple[Node, ...] | None) -> Case:
+        return self.with_program(replace_at(self.program, path, new))
+
+
+def _is_target(path: Path) -> bool:
+    return next(field for field, _ in reversed(path) if field != "elements") in ("targets", "target")
+
+
+def chunks(length: int) -> Iterator[tuple[int, int]]:
+    """Ranges to try removing from a sequence: all of it, then halves, quarters and so on, later ones first."""
+    size = length
+    while size:
+        yield from ((max(end - size, 0), end) for end in range(length, 0, -size))
+        size = (size + 1) // 2 if size > 1 else 0

@@ -1,0 +1,100 @@
+"""A failure, its root cause, and all that is known about it once it has been looked into."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from ...generators import Steering
+from ...oracles.printer import print_program
+from ..outcomes import Outcome, Ruling
+from ..targets import Target
+from ..tasks import Task
+
+FORMAT = 1
+UNDETERMINED = "undetermined"
+_AT_RUN_TIME = (Outcome.WRONG_VALUE, Outcome.STRAY_WRITE, Outcome.CRASH, Outcome.HANG)
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    task: Task
+    target: Target
+    ruling: Ruling
+
+    @property
+    def at_run_time(self) -> bool:
+        return self.ruling.outcome in _AT_RUN_TIME and self.ruling.input_index is not None
+
+    @property
+    def source(self) -> str:
+        """The kernel as one file's text."""
+        if isinstance(self.task.source, str) or self.task.case is None:
+            return str(self.task.source)
+        return print_program(self.task.case.program)
+
+    def on_one_input(self) -> Failure:
+        """The same failure with only the input that showed it, or the first if none was needed."""
+        task, index = self.task, self.ruling.input_index
+        if task.case is None:
+            return self
+        one = slice(index or 0, (index or 0) + 1)
+        case = replace(task.case, inputs=task.case.inputs[one])
+        task = replace(task, case=case, expected=task.expected and task.expected[one])
+        return Failure(task, self.target, replace(self.ruling, input_index=None if index is None else 0))
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """One root cause. `stage` is where the answer goes wrong, and `key` tells that stage's faults apart.
+
+    `basis` is the kind of evidence that `key` comes from, and so says how a repeat is recognised. `needs` are the
+    features that a repeat has if there is no better evidence, and `broken` the basic checks that the tool fails.
+    """
+
+    id: str
+    summary: str
+    culprit: str
+    avoid: Steering = frozenset()
+    stage: str = ""
+    basis: str = ""
+    key: str = ""
+    needs: frozenset[str] = frozenset()
+    broken: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        sets = {"avoid": sorted(map(sorted, self.avoid)), "needs": sorted(self.needs), "broken": list(self.broken)}
+        return {"format": FORMAT, **asdict(self), **sets}
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> Cause:
+        if data.get("format") != FORMAT:
+            raise ValueError(f"a cause has format {data.get('format')}, and this version reads {FORMAT}")
+        texts = {name: data[name] for name in ("id", "summary", "culprit", "stage", "basis", "key")}
+        avoid = frozenset(map(frozenset, data["avoid"]))
+        return Cause(**texts, avoid=avoid, needs=frozenset(data["needs"]), broken=tuple(data["broken"]))
+
+
+def cause_id(*parts: str) -> str:
+    """Parts must hold nothing that varies between seeds, runs or machines."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """`task` is the reduced one, and `ruling` its ruling. `files` are the reproducer's, by name."""
+
+    cause: Cause
+    task: Task
+    source: str
+    ruling: Ruling
+    statements: int
+    flaky: bool = False
+    first_difference: str = ""
+    meaning: str = ""
+    evidence: tuple[str, ...] = ()
+    files: Mapping[str, str] = field(default_factory=dict)
+    tests: int = 0
+    seconds: float = 0.0

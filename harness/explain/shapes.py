@@ -1,0 +1,52 @@
+"""What the source of a reduced kernel says of its cause: what to steer round, and a key where there is no better."""
+
+from __future__ import annotations
+
+import re
+
+from ...generators import Steering, case_features
+from ...oracles.case import Case
+
+# Nearly any fault can need these to show, so they name one only if nothing rarer is left. Rarest first.
+_COMMON = (
+    *("call:view", "array:local", "flow:for-each", "flow:while", "flow:for-range", "call:helper"),
+    *("flow:conditional", "flow:if", "flow:early-return", "flow:augmented", "array:shape"),
+)
+_STRUCTURE = ("flow", "call", "array")
+_FAMILIES = (*_STRUCTURE, "layout", "cast", "math", "op", "load", "store", "kind")
+# The reducer moves types towards these, so one of them stands for its whole kind.
+_WIDEST = {"Int64": "*Int*", "UInt64": "UInt*", "Float64": "Float*", "Complex128": "Complex*"}
+
+
+def essential_features(case: Case) -> frozenset[str]:
+    """The features of a reduced case, as patterns that also match the same case at other widths."""
+    found = {feature for feature in case_features(case) if not feature.startswith(("type:", "kind:"))}
+    return frozenset(":".join(_WIDEST.get(part, part) for part in feature.split(":")) for feature in found)
+
+
+def steering(case: Case) -> Steering:
+    """Steering round bare loads and stores would leave nothing to test."""
+    essential = essential_features(case)
+    telling = any(not re.fullmatch(r"(load|store):.*\*", feature) for feature in essential)
+    return frozenset([essential]) if telling else frozenset()
+
+
+def untyped(feature: str) -> str:
+    """`op:add:Int8` is `op:add`, and any cast is `cast`."""
+    family, _, rest = feature.partition(":")
+    return family if family in ("cast", "load", "store") else f"{family}:{rest.partition(':')[0]}"
+
+
+def untyped_features(case: Case) -> frozenset[str]:
+    return frozenset(untyped(feature) for feature in case_features(case) if feature.startswith(_FAMILIES))
+
+
+def rarest_feature(case: Case) -> str:
+    """The one feature of a reduced case that best names its fault."""
+
+    def rank(feature: str) -> tuple[int, int, str]:
+        family = feature.partition(":")[0]
+        commonness = _COMMON.index(feature) if feature in _COMMON else -1
+        return 0 if family in _STRUCTURE else _FAMILIES.index(family), commonness, feature
+
+    return min(untyped_features(case), key=rank, default="kind:plain")
