@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
-from rich.text import Text
+from rich.console import Console
 
 from ..campaign.driver import Budget, Campaign
 from ..campaign.progress import ProgressDisplay
@@ -24,11 +26,9 @@ _FEWEST_CHUNKS, _LARGEST_CHUNK = 8, 32
 class _Recorder(ProgressDisplay):
     """Also keeps each function's rulings."""
 
-    rulings: dict[str, dict[str, Ruling]]
-
-    def __enter__(self) -> ProgressDisplay:
-        self.rulings = {}
-        return super().__enter__()
+    def __init__(self, console: Console, out: Path, total: int) -> None:
+        super().__init__(console, out, total)
+        self.rulings: dict[str, dict[str, Ruling]] = {}
 
     def harvested(self, harvest: Harvest) -> None:
         self.rulings.update(harvest.rulings)
@@ -72,16 +72,19 @@ def command(
     run_campaign(campaign, min(jobs, len(chunks)), recorder)
 
     asked = [target.name for target in panel.asked]
-    rows: list[list[str | Text]] = [
-        [function, *(ruling_cell(rulings[name]) for name in asked)] for function, rulings in recorder.rulings.items()
-    ]
-    ui.console.print(plain_table(["Function", *asked], rows))
+    _show_functions(ui.console, recorder.rulings, asked)
     functions = {
         function: {name: ruling.outcome.value for name, ruling in rulings.items()}
         for function, rulings in recorder.rulings.items()
     }
     reply = conclude(ui, campaign, seed, out)
     return Reply(reply.data | {"functions": functions}, reply.status)
+
+
+def _show_functions(console: Console, rulings: Mapping[str, Mapping[str, Ruling]], asked: list[str]) -> None:
+    for path, origins in itertools.groupby(rulings, key=lambda origin: origin.rpartition(": ")[0]):
+        rows = [[item.rpartition(": ")[2], *(ruling_cell(rulings[item][name]) for name in asked)] for item in origins]
+        console.print(plain_table([path, *asked], rows))
 
 
 def _all_exports(paths: tuple[Path, ...]) -> dict[Path, list[str]]:

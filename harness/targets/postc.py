@@ -14,6 +14,7 @@ from ...compiler.errors import CompileError, DeviceLimit, InvalidIR, ToolFailed,
 from ...compiler.ir.nodes import Module
 from ...compiler.library import Library
 from ...compiler.options import ALL, Options
+from ...compiler.passes.dce import drop_unreachable_functions
 from ..errors import Unavailable
 from ..outcomes import Outcome, Trouble
 from ..tools.versions import backend_versions
@@ -80,10 +81,7 @@ class PostcTarget:
         module: Module = memo[key]
         if export is None:
             return module
-        exports = tuple(item for item in module.exports if item.name == export)
-        if not exports:
-            raise LookupError(f"the compiler does not export {export!r}")
-        module = replace(module, exports=exports)
+        module = _narrowed(module, export)
         driver.check_support(module, self.options)
         return module
 
@@ -110,6 +108,15 @@ class PostcTarget:
                 return Trouble(Outcome.COMPILER_CRASH if died else Outcome.INVALID_OUTPUT, str(error), error.tool)
         frames = "".join(traceback.format_tb(error.__traceback__, limit=-4))
         return Trouble(otherwise, f"{type(error).__name__}: {error}\n{frames}".rstrip())
+
+
+def _narrowed(module: Module, name: str) -> Module:
+    """Only what one export needs, so that a fault in another function is not laid at its door."""
+    export = next((item for item in module.exports if item.name == name), None)
+    if export is None:
+        raise LookupError(f"the compiler does not export {name!r}")
+    functions = {key: replace(function, exported=key == export.core) for key, function in module.functions.items()}
+    return drop_unreachable_functions(replace(module, functions=functions, exports=(export,)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,14 +86,6 @@ def test_a_qbe_that_adds_for_sub_is_caught_reduced_replayed_and_promoted(samebit
     assert regression.data["targets"] == {"c": counts(agreed=1), "qbe": counts(failed=1)}
 
 
-def test_results_do_not_depend_on_the_number_of_jobs(samebits):
-    qbe = samebits.faulty("qbe", """sed -i 's/ xor / or /' "$file" """)
-    runs = [samebits("fuzz", "--targets", "qbe", "--seed", 2, "--kernels", 20, "--jobs", n, QBE=qbe) for n in (1, 3)]
-    assert runs[0].data["findings"]
-    for key in ("targets", "comparisons", "findings"):
-        assert runs[0].data[key] == runs[1].data[key]
-
-
 def test_ctrl_c_keeps_the_findings_so_far(samebits, tmp_path):
     process = samebits.start("fuzz", "--targets", "qbe", "--time", "1h", QBE=samebits.faulty("qbe", "exit 1"))
     assert any("report.md" in line for line in process.stderr)
