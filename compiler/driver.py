@@ -19,6 +19,7 @@ from .ir.verifier import ANYTHING, Legal, verify
 from .library import Library
 from .limits import deep_recursion
 from .options import ALL, Options
+from .passes.bounds import drop_idle_guards
 from .passes.cse import share_subexpressions
 from .passes.dce import drop_dead_code
 from .passes.fold import fold
@@ -70,6 +71,7 @@ def pipeline(options: Options) -> tuple[Pass, ...]:
     passes = (
         *backend.early_passes(options),
         Pass("inline", inline_calls, optional=True),
+        Pass("bounds", drop_idle_guards, optional=True),
         Pass("fold", fold, optional=True),
         Pass("hoist", hoist_invariants, optional=True),
         Pass("cse", share_subexpressions, optional=True),
@@ -77,6 +79,7 @@ def pipeline(options: Options) -> tuple[Pass, ...]:
         Pass("legalize", partial(legalize, target=target, math=math)),
         *([soft_float] if target.flushes or target.inexact else []),
         Pass("widen", widen_integers),
+        Pass("late-bounds", drop_idle_guards, optional=True),
         Pass("late-fold", partial(fold, make_selects="select" in target.operations), optional=True),
         Pass("late-dce", drop_dead_code, optional=True),
         *backend.late_passes(options),

@@ -102,6 +102,8 @@ def _divide(x: Expander, op: Op) -> Operand:
     (a, b), binary, type_ = op.args, x.builder.binary, op.args[0].type
     if type_.is_float:
         return x.call("arithmetic", f"float_{op.name}{type_.bits}", a, b)
+    if isinstance(b, Const) and b.value > 0 and b.bits.bit_count() == 1:
+        return binary("and", a, b.bits - 1) if op.name == "mod" else binary("shr", a, b.bits.bit_length() - 1)
     special = binary("eq", b, 0)
     if type_.signed:
         special = binary("or", special, binary("eq", b, -1))

@@ -28,7 +28,9 @@ def abi_parts(dtype: Dtype) -> tuple[Type, ...]:
 def add_entries(module: Module) -> Module:
     entries = [_loop(export, export.layout) for export in module.exports if export.layout]
     entries += [_call_with_half_bits(export) for export in module.exports if _passes_half(export)]
-    return replace(module, functions={**module.functions, **{entry.name: entry for entry in entries}})
+    called = {call_entry(export) for export in module.exports}
+    functions = {name: replace(function, exported=name in called) for name, function in module.functions.items()}
+    return replace(module, functions=functions | {entry.name: entry for entry in entries})
 
 
 def _passes_half(export: Export) -> bool:

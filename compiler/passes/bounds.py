@@ -1,0 +1,95 @@
+"""Works out an interval for each integer, and drops the guards that cannot fire.
+
+Those are the tests for a negative index, a zero divisor or a shift count out of range, and needless wrapping.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..ir.builder import Builder
+from ..ir.nodes import Function, Module, Op, walk
+from ..ir.operations import COMPARISONS
+from ..ir.rewrite import map_functions, rewrite
+from ..ir.types import FALSE, TRUE, Const, Operand, Type
+
+
+class _Interval(NamedTuple):
+    low: int
+    high: int
+
+    def within(self, type_: Type) -> bool:
+        return type_.min <= self.low and self.high <= type_.max
+
+
+def drop_idle_guards(module: Module) -> Module:
+    return map_functions(module, _simplify)
+
+
+def _simplify(function: Function) -> Function:
+    known: dict[Operand, _Interval] = {}
+
+    def interval(operand: Operand) -> _Interval:
+        if type(operand) is Const:
+            return _Interval(value := int(operand.value), value)
+        return known.get(operand) or _Interval(operand.type.min, operand.type.max)
+
+    for op in walk(function.body):
+        if op.name == "for":
+            start, stop = interval(op.args[0]), interval(op.args[1])
+            known[op.regions[0].params[0]] = _Interval(start.low, max(stop.high - 1, start.low))
+        elif op.name in _TRACKED and op.results[0].type.is_integer and not any(arg.type.is_float for arg in op.args):
+            result = _result(op, [interval(arg) for arg in op.args])
+            if result and result.within(op.results[0].type):  # otherwise it wraps, and may be anything
+                known[op.results[0]] = result
+
+    def rule(_: Builder, op: Op) -> Sequence[Operand] | None:
+        if not op.args[0].type.is_integer:
+            return None
+        if op.name == "narrow":
+            return op.args if interval(op.args[0]).within(op.attr) else None
+        outcome = _decide(op.name, interval(op.args[0]), interval(op.args[1]))
+        return None if outcome is None else [TRUE if outcome else FALSE]
+
+    return rewrite(function, rule, COMPARISONS | {"narrow"})
+
+
+_TRACKED = frozenset(
+    {"add", "sub", "mul", "and", "or", "xor", "mod", "shr", "rshift", "select", "cast", "convert", "narrow", "load"}
+)
+
+
+def _result(op: Op, args: Sequence[_Interval]) -> _Interval | None:
+    """The interval of the result before it wraps."""
+    match op.name, args:
+        case "cast" | "convert", [a]:
+            return a
+        case "narrow", [a] if a.within(op.attr):
+            return a
+        case "narrow" | "load", _:
+            return _Interval(op.attr.min, op.attr.max)
+        case "add", [a, b]:
+            return _Interval(a.low + b.low, a.high + b.high)
+        case "sub", [a, b]:
+            return _Interval(a.low - b.high, a.high - b.low)
+        case "mul", [a, b]:
+            corners = [x * y for x in a for y in b]
+            return _Interval(min(corners), max(corners))
+        case "and", [a, b] if a.low >= 0 or b.low >= 0:
+            return _Interval(0, min(side.high for side in (a, b) if side.low >= 0))
+        case "or" | "xor", [a, b] if a.low >= 0 and b.low >= 0:
+            return _Interval(max(a.low, b.low) if op.name == "or" else 0, (1 << max(a.high, b.high).bit_length()) - 1)
+        case "mod", [_, b] if b.low >= 0:
+            return _Interval(0, max(b.high - 1, 0))
+        case "shr" | "rshift", [a, b] if 0 <= b.low == b.high < op.args[0].type.bits:
+            return _Interval(a.low >> b.low, a.high >> b.low)
+        case "select", [_, a, b]:
+            return _Interval(min(a.low, b.low), max(a.high, b.high))
+    return None
+
+
+def _decide(comparison: str, a: _Interval, b: _Interval) -> bool | None:
+    if comparison == "lt":
+        return True if a.high < b.low else False if a.low >= b.high else None
+    if comparison == "le":
+        return True if a.high <= b.low else False if a.low > b.high else None
+    return comparison == "ne" if a.high < b.low or b.high < a.low else None
