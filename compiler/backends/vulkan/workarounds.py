@@ -119,10 +119,10 @@ WORKAROUNDS = (
         _hide_possible_zeros("div", (1,)),
     ),
     Workaround(
-        "lavapipe-float-round-trip",
-        "a conversion from f64 to f32 and back is dropped",
-        _probe("Float64(Float32(x))", 0.1, 0.10000000149011612),
-        _hide_result("convert", lambda op: op.args[0].type is F64 and op.results[0].type is F32),
+        "lavapipe-skipped-rounding",
+        "a conversion to f32 that is followed by one to f64 does not round",
+        _probe("Float64(Float32(x))", 16777217, 16777216.0),
+        _hide_result("convert", lambda op: op.results[0].type is F32),
     ),
     Workaround(
         "lavapipe-integer-round-trip",
