@@ -47,9 +47,9 @@ def some_number(scope: Scope, dtype: DType) -> Number:
 def identity_like(scope: Scope, dtype: DType) -> Number:
     """A constant for which an optimizer has a rule."""
     choices = scope.choices
-    if choices.chance(0.25):
+    if choices.chance(0.2):
         return choices.pick(critical_values(dtype.part))
-    return choices.pick((0.0, 0.0, 0.0, 1.0, -0.0, -1.0, 2.0, 0.5) if dtype.level > 1 else (0, 1, -1, 2, 4))
+    return choices.pick((0.0, 0.0, 0.0, 0.0, 0.0, 1.0, -0.0, -1.0, 2.0, 0.5) if dtype.level > 1 else (0, 1, -1, 2, 4))
 
 
 def constant(scope: Scope, dtype: DType) -> Expr:

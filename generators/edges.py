@@ -33,7 +33,7 @@ def critical_values(dtype: DType) -> tuple[Number, ...]:
     if dtype.is_float:
         limits = np.finfo(dtype.numpy_name)
         tiny, huge = float(limits.smallest_subnormal), float(limits.max)
-        return (0.0, -0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan, tiny, -tiny, huge, -0.5, 1.5)
+        return (0.0, -0.0, -0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan, tiny, -tiny, huge, -0.5, 1.5)
     sign_bit = 1 << dtype.bits - 1
     return tuple(wrap(value, dtype) for value in (0, 1, -1, -1, sign_bit, sign_bit, sign_bit - 1, 2, dtype.bits))
 

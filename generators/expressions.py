@@ -112,6 +112,10 @@ def variable(scope: Scope, dtype: DType) -> Expr:
         return scope.new_input(dtype).node
     if alike:
         return scope.read(choices.pick(alike))
+    # A cast from another type has few of this one's edge values, so the kernel may go a little past its room.
+    function = scope.function
+    if function.call_depth == 0 and function.input_room > -3 and all(x.dtype is not dtype for x in function.scalars):
+        return scope.new_input(dtype).node
     others = [item for item in visible if scope.allows(f"cast:{item.dtype}:{dtype}")]
     if others:
         other = choices.pick(others)

@@ -37,9 +37,34 @@ from .expressions import (
     variable,
 )
 from .loops import affordable, counting, some_dim, sweep
+from .operations import costly_function, identity, round_trip, tangle, unary_chain
 from .scope import Scope
-from .statements import array_value, combined, declare, inner_block, local_dim, new_local_array, store, update
+from .statements import array_value, combined, declare, inner_block, local_dim, new_local_array, shown, store, update
 from .sweeps import current, simple_body, term_with
+
+
+def peepholes(scope: Scope) -> list[Stmt] | None:
+    """A few expressions that look as if they could be simplified, each straight from the parameters to an output."""
+    choices, dtype = scope.choices, max(scope.some_type(), scope.some_type(), key=lambda dtype: dtype.level)
+    if dtype.level not in (1, 2):
+        return None
+    made = []
+    for _ in range(choices.between(1, 4)):
+        form = choices.pick((identity, identity, identity, tangle, unary_chain, round_trip))
+        scope.spend()
+        if value := form(scope.of_parameters(), dtype, 0):
+            made.append(shown(scope, value, dtype))
+    return made
+
+
+def library_call(scope: Scope) -> list[Stmt] | None:
+    """A math function, straight from the parameters to an output."""
+    floats = [dtype for dtype in scope.policy.types if dtype.is_float]
+    if not (floats and scope.program.costly_left):
+        return None
+    dtype = scope.choices.pick(floats)
+    value = costly_function(scope.of_parameters(), dtype, scope.choices.below(2))
+    return [shown(scope, value, dtype)] if value else None
 
 
 def search(scope: Scope) -> list[Stmt] | None:

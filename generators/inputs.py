@@ -63,7 +63,9 @@ class Caller:
         # Lengths differ only from call to call, so a kernel that has them gets more calls.
         mixes = _MIXES if self._signature.lengths else _MIXES[:6]
         share = -(-points // len(mixes))
-        calls = [self.call(mix, self.outer_shape(share + choices.below(4))) for mix in mixes]
+        # A fault in a single operation may need one particular pair of critical values.
+        counts = [share + choices.below(3) + (share // 2 + 4) * (mix is Mix.CRITICAL) for mix in mixes]
+        calls = [self.call(mix, self.outer_shape(count)) for mix, count in zip(mixes, counts, strict=True)]
         if choices.chance(0.4):
             shapes = ((), (1,), (2,), (3,), (0,), (0,), (2, 0)) if self._may_be_empty else ((), (1,), (2,), (3,))
             calls.append(self.call(Mix.VARIED, choices.pick(shapes)))

@@ -79,6 +79,7 @@ _EXPRESSIONS = (
 _STRAIGHT = (
     (statements.define, 8, ""),
     (statements.probe, 8, ""),
+    (idioms.peepholes, 7, ""),
     (statements.update, 3, ""),
     (statements.define_converted, 1.5, ""),
     (statements.tuple_assignment, 1, "flow:tuple-assignment"),
@@ -127,7 +128,7 @@ _RARE_TYPES = Weights((((), 95), ((FLOAT16,), 2.5), (COMPLEXES, 1.25), (COMPLEXE
 _KINDS: tuple[tuple[Kind, float], ...] = (("vectorize", 25), ("guvectorize", 60), ("plain", 15))
 # Ranges of the number of operations that are asked for. Indexing and delivery add about half as many again.
 _SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 30), 66), ((31, 70), 15), ((71, 200), 1.8), ((400, 1000), 0.2)))
-_COSTLY_OPERATIONS = Weights(enumerate((72, 7, 7, 7, 7)))
+_COSTLY_OPERATIONS = Weights(enumerate((68, 6, 10, 9, 7)))
 _RANKS = Weights(enumerate((12, 7, 3, 1, 0.5), start=1))
 _SHUFFLE = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
@@ -150,13 +151,13 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
         types=types,
         partners=partners,
         expressions=_expression_weights(taste, costly > 0),
-        statements=_statement_weights(taste, kind),
+        statements=_statement_weights(taste, kind, costly > 0),
         depth=taste.pick((2, 2, 3, 3, 4)),
         constant_share=taste.pick((0.05, 0.1, 0.15, 0.2, 0.2, 0.3, 0.6)),
         mixed_share=taste.pick((0.02, 0.1, 0.1, 0.25, 0.5)),
         costly_operations=costly,
         inputs=taste.between(18, 28) if wide else taste.between(2, 5 if kind == "plain" else 7),
-        outputs={"vectorize": 0, "plain": taste.below(3), "guvectorize": 24 if wide else taste.between(3, 9)}[kind],
+        outputs={"vectorize": 0, "plain": taste.below(3), "guvectorize": 20 if wide else taste.between(3, 9)}[kind],
         rank=rank,
         longest=(taste.pick((9, 9, 9, 9, 20, 40, 72)), 4, 3, 3, 2)[rank - 1],
         awkward_names=taste.chance(0.08),
@@ -190,15 +191,17 @@ def _expression_weights(taste: Choices, costly: bool) -> dict[str, Weights[tuple
     }
 
 
-def _statement_weights(taste: Choices, kind: Kind) -> Weights[tuple[StatementForm, str]]:
+def _statement_weights(taste: Choices, kind: Kind, costly: bool) -> Weights[tuple[StatementForm, str]]:
+    staples = (statements.define, idioms.peepholes, idioms.library_call)
     groups = (
         (_STRAIGHT, 1),
+        (((idioms.library_call, 25, ""),), costly),
         (_BRANCHING, taste.pick((0, 0.5, 1, 1, 2))),
         (_LOOPING, taste.pick((0, 0, 0.5, 1, 2) if kind == "vectorize" else (0, 0.5, 1, 1, 2))),
         (_MEMORY, taste.pick((2, 4) if kind == "plain" else (0, 0.5, 1, 2))),
     )
     return Weights(
-        ((form, feature), weight * factor * (taste.pick(_SHUFFLE) or 0.1 * (form is statements.define)))
+        ((form, feature), weight * factor * (taste.pick(_SHUFFLE) or 0.3 * (form in staples)))
         for group, factor in groups
         for form, weight, feature in group
     )

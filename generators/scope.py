@@ -184,6 +184,11 @@ class Scope:
         self.known_lengths: dict[Dim, int] = {}
         self.seen: list[tuple[Expr, DType]] = []
 
+    def of_parameters(self) -> Scope:
+        """A scope with no locals. Edge values come in through parameters, and arithmetic soon rubs them away."""
+        self.program.latest = None
+        return Scope(self.program, self.function, self.trips)
+
     def branch(self) -> Scope:
         inner = Scope(self.program, self.function, self.trips)
         inner.level = self.level + 1

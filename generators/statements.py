@@ -111,8 +111,13 @@ def define_converted(scope: Scope) -> list[Stmt]:
 def probe(scope: Scope) -> list[Stmt]:
     """An operation or two that go straight to an output, so that nothing can mask a wrong result."""
     dtype = BOOL if scope.choices.chance(0.15) and scope.allows("type:Bool") else scope.some_type()
-    value = operation(scope, dtype, scope.choices.pick((1, 1, 2)))
-    return [tap(scope, value, dtype) or declare(scope, dtype, value, pinned=True)[1]]
+    source = scope.of_parameters() if scope.choices.chance(0.6) else scope
+    return [shown(scope, operation(source, dtype, scope.choices.pick((1, 1, 2))), dtype)]
+
+
+def shown(scope: Scope, value: Expr, dtype: DType) -> Stmt:
+    """A store to an output, or else to a variable that will reach one unchanged."""
+    return tap(scope, value, dtype) or Assign((scope.new_scalar(dtype, assignable=False, pinned=True).node,), value)
 
 
 def some_target(scope: Scope) -> Scalar | None:

@@ -64,7 +64,8 @@ def reduction(scope: Scope, array: Array | None = None) -> list[Stmt] | None:
     if array is None:
         return None
     dtype = array.dtype
-    total, start = declare(scope, dtype, expression(scope, dtype, 0) if choices.chance(0.4) else literal(1, dtype))
+    first = expression(scope, dtype, 0) if choices.chance(0.4) else literal(choices.below(2), dtype)
+    total, start = declare(scope, dtype, first)
     total.pinned = True
 
     def body(inner: Scope) -> Block:

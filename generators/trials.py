@@ -8,7 +8,7 @@ from ..oracles.case import Case
 from ..oracles.printer import print_program
 from . import variants
 from .choices import Choices, RandomChoices, Weights
-from .features import case_features
+from .features import case_features, features
 from .invalid import spoil
 from .kernels import LARGEST, Kernel, write_kernel
 from .steering import NO_BANS, Bans, Steering, choose_bans, runs_into
@@ -68,8 +68,15 @@ def steered_case(choices: Choices, avoid: Steering, largest: int = LARGEST) -> t
         kernel = write_kernel(choices, bans, largest if attempt < 8 else min(largest, 3 * (_ATTEMPTS - attempt)))
         case = kernel.case(seed, bans)
         attempt += 1
-        if attempt == _ATTEMPTS or not (avoid and runs_into(case_features(case), avoid)):
+        if attempt == _ATTEMPTS or not _hits(case, avoid):
             return kernel, case, bans
+
+
+def _hits(case: Case, avoid: Steering) -> bool:
+    # Finding the features costs about as much as writing the kernel, so only what is asked about is found.
+    if any(feature.startswith("layout") for fault in avoid for feature in fault):
+        return runs_into(case_features(case), avoid)
+    return bool(avoid) and runs_into(features(case.program), avoid)
 
 
 def _vary(choices: Choices, origin: str, kernel: Kernel, case: Case, bans: Bans, avoid: Steering) -> Trial:
@@ -79,7 +86,7 @@ def _vary(choices: Choices, origin: str, kernel: Kernel, case: Case, bans: Bans,
             return Trial(None, source, code, origin=origin)
     elif origin in _VARIANTS:
         varied = _VARIANTS[origin](choices, kernel, case, bans)
-        if not (avoid and runs_into(case_features(varied), avoid)):
+        if not _hits(varied, avoid):
             return Trial(varied, print_program(varied.program), origin=origin)
     # A variant that cannot be had gives way to the one that changes no feature.
     passes_off = origin != "fresh"

@@ -79,7 +79,7 @@ def _made_floats(raw: np.ndarray, dtype: DType) -> Sequence[np.ndarray]:
     low = (raw[:_BITS] & 2047).astype(np.int32)
     reach = 12 if dtype.size == 2 else 10 * dtype.size
     ordinary = np.ldexp(unit[_ORDINARY] * 2 - 0.8, low[_ORDINARY] % 6)
-    small = (low[_SMALL] % 25 - 10) / 2
+    small = np.copysign(low[_SMALL] % 12 / 2, unit[_SMALL] - 0.4)
     tame = np.ldexp(unit[_TAME], low[_TAME] % 2 * 3)
     wide = np.ldexp(unit[_WIDE] * 2 - 1, low[_WIDE] % (reach * 3 // 2) - reach // 2)
     return ordinary, small, tame, wide
