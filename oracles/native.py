@@ -1,26 +1,15 @@
-"""Calls compiled code on an input, and collects its results in the oracle's form."""
+"""The interface to a native oracle: calls compiled code on an input, and collects its results in the oracle's form."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from .case import Case, Input, Result
+from .case import Input, Result
 from .dtypes import ArrayType
 from .tree import Function
-
-
-class NativeOracle(Protocol):
-    """A compiler that is trusted to give a second opinion."""
-
-    @property
-    def name(self) -> str: ...
-
-    def results(self, case: Case, math: str) -> list[tuple[Result, ...] | None]:
-        """The results of each input, or None for one that it could not run."""
-        ...
 
 
 def call(loaded: Callable[..., Any], function: Function, given: Input) -> tuple[Result, ...]:

@@ -34,11 +34,6 @@ def print_expression(expr: t.Expr) -> str:
     return _Printer(t.Style(), set()).expr(expr)
 
 
-@deep_recursion()
-def print_statement(statement: t.Stmt) -> str:
-    return "\n".join(_Printer(t.Style(), set()).statement(statement, ""))
-
-
 def _bound_names(program: t.Program) -> set[str]:
     binders = (t.Name, t.Walrus, t.Declare, t.ForRange, t.ForEach, t.Param, t.Function, t.Constant)
     return {node.name for node in t.walk(program) if isinstance(node, binders)}

@@ -50,7 +50,7 @@ class ExpressionChecker:
     def scalar(self, expr: t.Expr) -> DType:
         found = self.value(expr)
         if isinstance(found, ArrayType):
-            raise KernelError("PP100", f"a scalar is needed, not an {found}")
+            raise KernelError("PP900", f"a whole {found} cannot be used as a number")
         return found
 
     def array(self, expr: t.Expr) -> tuple[DType, int]:
@@ -77,7 +77,7 @@ class ExpressionChecker:
 
     def assign(self, name: str, source: Type) -> Type:
         """Types an assignment to a local, and gives the local's type."""
-        known = self.instance.locals.get(name) or self.instance.annotations.get(name)
+        known = self.instance.known_type(name)
         if known is not None:
             self.convert(source, known)
         return self.instance.locals.setdefault(name, known if isinstance(known, DType) else source)
@@ -165,10 +165,9 @@ class ExpressionChecker:
 
     def _name(self, name: str) -> Type:
         if name in self.instance.local_names:
-            found = self.instance.locals.get(name) or self.instance.annotations.get(name)
-            if found is None or (isinstance(found, ArrayType) and found.rank is None):
+            if name not in self.instance.locals:
                 raise KernelError("PP104", f"{name} is read before any assignment to it")
-            return found
+            return self.instance.locals[name]
         if name not in self.program.constant_types:
             raise KernelError("PP105", f"{name} is not defined")
         return self.program.constant_types[name]
@@ -286,9 +285,11 @@ def _beside(expr: t.Expr, dtype: DType, other: DType) -> DType:
 
 
 def _common(exprs: Sequence[t.Expr], dtypes: Sequence[DType]) -> DType:
-    common = _beside(exprs[0], dtypes[0], dtypes[1]) if len(dtypes) > 1 else dtypes[0]
-    for expr, dtype in zip(exprs[1:], dtypes[1:], strict=True):
-        found = promotion.promote(common, _beside(expr, dtype, common))
+    if UINT64 in dtypes:
+        dtypes = [_beside(expr, dtype, UINT64) for expr, dtype in zip(exprs, dtypes, strict=True)]
+    common = dtypes[0]
+    for dtype in dtypes[1:]:
+        found = promotion.promote(common, dtype)
         if found is None:
             raise _refusal("promotion", common, dtype)
         common = found

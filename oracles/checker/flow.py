@@ -74,6 +74,8 @@ class _Flow:
             case t.ForEach(name, array, body, orelse):
                 bound = self.expr(array, bound)
                 return self.loop(body, self.bind(name, bound), orelse, bound)
+            case t.Assert(test):
+                return self.test(test, bound)[0]
             case t.Break() | t.Continue():
                 if not self.breaks:
                     raise KernelError("PP000", "break or continue outside a loop", self.file, self.line)

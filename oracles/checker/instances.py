@@ -25,6 +25,10 @@ class Instance:
     operator_types: dict[int, DType] = field(default_factory=dict)  # Of augmented assignments.
     callees: dict[int, Instance] = field(default_factory=dict)
 
+    def known_type(self, name: str) -> Type | None:
+        """A local's type, from an earlier assignment or from its annotation."""
+        return self.locals.get(name) or self.annotations.get(name)
+
 
 class RankError(KernelError):
     """An error that a higher rank for some parameter may cure. `progress` says how far each nested check had come."""

@@ -12,9 +12,9 @@ from .instances import Instance, receiver_dtype
 
 
 def element_for(instance: Instance, targets: Sequence[t.Expr]) -> DType | None:
-    """The element type of a local array that is assigned to these targets, if one of them is annotated."""
+    """The element type of a local array that is assigned to these targets, if one of them has a type."""
     names = (target.name for target in targets if isinstance(target, t.Name))
-    return next(filter(None, (receiver_dtype(instance.annotations.get(name)) for name in names)), None)
+    return next(filter(None, (receiver_dtype(instance.known_type(name)) for name in names)), None)
 
 
 def unpack(targets: Sequence[t.Expr], value: t.Expr) -> list[tuple[t.Expr, list[t.Expr]]]:
@@ -97,7 +97,7 @@ class StatementChecker(ExpressionChecker):
             raise KernelError("PP108", f"range does not take {len(args)} arguments")
         for arg in args:
             self.convert(self.scalar(arg), INT64)
-        if (self.instance.locals.get(name) or self.instance.annotations.get(name, INT64)) is not INT64:
+        if self.instance.known_type(name) not in (None, INT64):
             raise KernelError("PP107", f"{name} is the variable of a range loop, so its type must be Int64")
         self.assign(name, INT64)
 

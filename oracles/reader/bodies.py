@@ -156,8 +156,8 @@ class BodyReader:
         match callee, node.args:
             case Member("builtins", name), _ if name in FORBIDDEN_CALLS:
                 raise KernelError(FORBIDDEN_CALLS[name], f"a kernel cannot call {name}")
-            case DType(), [ast.Constant(str(text))] if callee is FLOAT64 and _is_special_float(text):
-                call = t.Literal(float(text))
+            case DType(), [ast.Constant(str(text))] if callee.is_float and _is_special_float(text):
+                call = t.Literal(float(text)) if callee is FLOAT64 else t.Cast(callee, t.Literal(float(text)))
             case DType(), [value]:
                 call = t.Cast(callee, self.expr(value))
             case DType(), [real, imag] if callee.is_complex:
@@ -181,10 +181,10 @@ class BodyReader:
 
 
 def _is_remark(statement: ast.stmt) -> bool:
-    """A docstring, or `...`."""
+    """A docstring, `...` or `None`."""
     match statement:
         case ast.Expr(ast.Constant(value)):
-            return isinstance(value, str) or value is ...
+            return isinstance(value, str) or value is ... or value is None
     return False
 
 

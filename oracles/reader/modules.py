@@ -167,7 +167,7 @@ class Modules:
                 continue
             other = self._import(origin)
             for name in (other.listed or other.public_names()) if other else _KNOWN_MODULES.get(origin, ()):
-                module.bindings.setdefault(name, Member(origin, name))
+                _bind(module, name, Member(origin, name))
 
 
 def _bind(module: Module, name: str, bound: Member | Definition) -> None:

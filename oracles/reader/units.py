@@ -71,9 +71,12 @@ class _Flattener:
 
     def unit(self) -> Unit:
         scope = Scope(self.modules, self.entry)
-        for bound in self.entry.bindings.values():
-            is_own = isinstance(bound, Definition) and not self.entry.source.is_manifest
-            if is_own and scope.entity(ast.Name(bound.name)) is bound and not bound.name.endswith("__"):
+        for bound in () if self.entry.source.is_manifest else self.entry.bindings.values():
+            if (
+                isinstance(bound, Definition)
+                and scope.entity(ast.Name(bound.name)) is bound
+                and not bound.name.endswith("__")
+            ):
                 self._refer(bound)
         exports = {}
         for name in self.entry.public_names():

@@ -161,6 +161,7 @@ def test_complex_arithmetic_rounds_every_step(evaluate, dtype):
         ("1 << a", np.uint64(63), np.int64(-(2**63))),
         ("a + 1", np.uint64(2**64 - 1), np.uint64(0)),
         ("max(1, a)", np.uint64(2**63), np.uint64(2**63)),
+        ("max(1, 2, a)", np.uint64(0), np.uint64(2)),
         ("a / -2", np.uint64(3), np.float64(-1.5)),
         ("a + a", np.True_, np.int64(2)),
         ("~a", np.True_, np.int64(-2)),
