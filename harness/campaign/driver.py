@@ -11,11 +11,11 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from ...reports.findings import Finding
 from ..errors import BadInput, Unavailable
@@ -32,6 +32,12 @@ _TICK_SECONDS = 0.1
 # Once the time is up, chunks in hand get a moment to finish, and failures in hand a little longer to be reduced.
 _CHUNK_GRACE_SECONDS = 1.5
 _LEAST_GRACE_SECONDS, _MOST_GRACE_SECONDS, _GRACE_SHARE = 8.0, 60.0, 0.1
+
+
+class Executor(Protocol):
+    def submit(self, function: Callable[..., Harvest], /, *args: Any) -> Future[Harvest]:
+        """Calls `function(judge, *args)`, as a JudgePool does."""
+        ...
 
 
 class Listener(Protocol):
@@ -59,7 +65,7 @@ class _Slot:
 
 
 class Campaign:
-    """The executor must call `function(judge, *args)`, as a JudgePool does. `ending` says why the run stopped."""
+    """`ending` says why the run stopped."""
 
     def __init__(self, rounds: Iterable[Round], panel: Panel, budget: Budget, out: Path) -> None:
         self.panel = panel
@@ -139,7 +145,9 @@ class Campaign:
             if steering_round >= oldest_open:
                 return
             known = self.ledger.causes[: self._causes_after[steering_round] if steering_round >= 0 else 0]
-            future = executor.submit(judge_chunk, slot.chunk, self.panel, known, self._left(_CHUNK_GRACE_SECONDS))
+            # However short the time, the first chunks are worth finishing.
+            seconds = self._left(_CHUNK_GRACE_SECONDS if self.tally.kernels else self._grace)
+            future = executor.submit(judge_chunk, slot.chunk, self.panel, known, seconds)
             self._judging[future] = slot
             self._in_order.append(slot)
             self._next = next(self._slots, None)

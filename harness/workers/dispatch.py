@@ -17,6 +17,8 @@ from .process import Allowance, OutOfTime, Worker, WorkerDied, WorkerHung
 
 OUT_OF_TIME = "the time ran out"
 _HANGS_A_BATCH = 3
+# A refusal comes before the batch is compiled, so it is no reason for the batch to fail.
+_REFUSALS = (Outcome.UNSUPPORTED, Outcome.WRONGLY_REFUSED)
 _STARTING = Allowance(60, 60)
 
 
@@ -39,7 +41,8 @@ class Dispatcher:
         self._hook = hook
         self._clock = clock
         self._workers: dict[str, Worker] = {}
-        self._known_to_hang: set[str] = set()
+        # Targets that have hung on a batch (False) or on a lone kernel (True) are not waited for so long again.
+        self._has_hung: set[tuple[str, bool]] = set()
         self._session = 0
 
     def worker(self, name: str) -> Worker:
@@ -64,7 +67,7 @@ class Dispatcher:
     def run(self, target: Target, jobs: Sequence[Job], deadline: float | None = None) -> list[Run]:
         runs: dict[int, Run] = {}
         groups = [list(range(len(jobs)))] if jobs else []
-        batch_troubles: list[Trouble] = []
+        first_trouble: Trouble | None = None
         hangs = 0
         while groups:
             group = groups.pop()
@@ -76,20 +79,21 @@ class Dispatcher:
             rest = [number for number in group if number not in runs]
             if stop is None or not rest:
                 groups += [rest] if rest else []
-            elif len(group) == 1:
+                continue
+            if stop.hung:
+                self._has_hung.add((target.name, len(group) == 1))
+            if len(group) == 1:
                 runs[group[0]] = stop.run
                 hangs += stop.hung
-                self._known_to_hang |= {target.name} if stop.hung else set()
             elif stop.suspect is not None and stop.suspect in rest:
                 # It is blamed only if it does the same alone.
                 rest.remove(stop.suspect)
                 groups += [part for part in (rest, [stop.suspect]) if part]
-                batch_troubles += filter(None, [stop.run.trouble])
             else:
                 groups += [part for part in (rest[len(rest) // 2 :], rest[: len(rest) // 2]) if part]
-                batch_troubles += filter(None, [stop.run.trouble])
-        if batch_troubles and not any(run.trouble and run.trouble.outcome.failed for run in runs.values()):
-            first_line = batch_troubles[0].detail.partition("\n")[0]
+            first_trouble = first_trouble or stop.run.trouble
+        if first_trouble and not any(run.trouble and run.trouble.outcome not in _REFUSALS for run in runs.values()):
+            first_line = first_trouble.detail.partition("\n")[0]
             self.notes[f"{target.name} failed on a batch but on none of its kernels alone: {first_line}"] += 1
         return [runs[number] for number in range(len(jobs))]
 
@@ -124,9 +128,10 @@ class Dispatcher:
     def _compile_allowance(self, target: Target, batch: Sequence[Job]) -> Allowance:
         size = sum(len(job.source) if isinstance(job.source, str) else _bytes_in(job.source) for job in batch)
         # Too short a limit on a batch only splits it, so only a kernel on its own needs a generous one.
-        seconds = 20 + size / 1000 if len(batch) == 1 else 8 + size / 10_000
-        scale = self.limits.patience / (5 if target.name in self._known_to_hang else 1)
-        return Allowance(seconds * target.compile_scale * scale, 4 * scale)
+        is_alone = len(batch) == 1
+        working, sleeping = (20 + size / 1000, 4) if is_alone else (8 + size / 10_000, 2)
+        scale = self.limits.patience / (5 if (target.name, is_alone) in self._has_hung else 1)
+        return Allowance(working * target.compile_scale * scale, sleeping * scale)
 
 
 @dataclass(frozen=True, slots=True)

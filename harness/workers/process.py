@@ -20,7 +20,7 @@ from .link import EVENT, PROGRESS_BYTES, RAISED, shared_progress
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.25
+_LONGEST_POLL_SECONDS = 1.0
 _LAUNCH = (
     f"import sys; sys.path[:] = sys.argv[4:]; from {__package__}.warden import main; main(*map(int, sys.argv[1:4]))"
 )
@@ -141,18 +141,19 @@ class Worker:
         # Nearly every message comes within the first poll, so the usual path measures nothing.
         first = last = None
         idle = 0.0
-        while not self._connection.poll(_POLL_SECONDS):
+        poll = min(_LONGEST_POLL_SECONDS, allowance.idle_seconds / 4, allowance.cpu_seconds / 4)
+        while not self._connection.poll(poll):
             if deadline is not None and time.monotonic() > deadline:
                 raise OutOfTime
             used, runnable = self._usage()
             if first is None or last is None:
                 first = last = used
-            if not runnable and used - last < _POLL_SECONDS / 10:
-                idle += _POLL_SECONDS
+            if not runnable and used - last < poll / 10:
+                idle += poll
             last = used
             if used - first > allowance.cpu_seconds:
                 raise WorkerHung("did not end within its limit of CPU time")
-            if idle > allowance.idle_seconds:
+            if idle >= allowance.idle_seconds:
                 raise WorkerHung("did not end, and was using no CPU")
 
     def _usage(self) -> tuple[float, bool]:
