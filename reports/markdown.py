@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 
 from .findings import Finding
@@ -70,7 +71,7 @@ def _section(title: str, body: str) -> str:
 
 def _flags(settings: Mapping[str, object]) -> list[str]:
     chosen = {f"--{name.replace('_', '-')}": value for name, value in settings.items() if value}
-    return [flag if value is True else f"{flag} {value}" for flag, value in chosen.items()]
+    return [flag if value is True else f"{flag}={shlex.quote(str(value))}" for flag, value in chosen.items()]
 
 
 def _how_to_reproduce(finding: Finding) -> str:

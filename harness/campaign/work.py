@@ -19,7 +19,7 @@ from ..findings import Dossier, explained_dossier
 from ..judge import Judge
 from ..outcomes import Outcome, Ruling
 from ..targets import Target, TargetSettings
-from ..targets.registry import c_oracle
+from ..targets.registry import C_ORACLE, c_oracle
 from ..workers.dispatch import OUT_OF_TIME
 from .plan import Chunk, Item
 from .tally import Tally
@@ -37,7 +37,8 @@ class Panel:
     @staticmethod
     def of(targets: Sequence[Target], settings: TargetSettings) -> Panel:
         modes = sorted({target.math for target in targets})
-        return Panel(tuple(targets), tuple(c_oracle(mode, settings) for mode in modes))
+        asked_for = {target.math: target for target in targets if target.name == C_ORACLE}
+        return Panel(tuple(targets), tuple(asked_for.get(mode) or c_oracle(mode, settings) for mode in modes))
 
     def targets_for(self, item: Item) -> list[Target]:
         case = item.task.case

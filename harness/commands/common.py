@@ -94,6 +94,7 @@ def target_options(body: Body) -> Body:
     @click.option("--no-passes", is_flag=True, help="Leave out the compiler's optional passes.")
     @click.option("--soft-float", is_flag=True, help="Use exact software floats on Vulkan, even on an exact device.")
     @click.option("--device", metavar="INDEX|NAME", help="The Vulkan device, by index or by part of its name.")
+    @click.option("--cflags", metavar="FLAGS", help="More flags for the C compiler of the target c.")
     @functools.wraps(body)
     def run(names: str | None, **options: Any) -> Any:
         listed = tuple(filter(None, map(str.strip, (names or "").split(","))))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -71,6 +72,7 @@ class PostcTarget:
             "no_passes": ALL in self.options.passes_off,
             "soft_float": self.options.soft_float,
             "device": self.options.device,
+            "cflags": shlex.join(self.options.cflags) or None,
         }
 
     def prepare(self, source: str | Path, export: str | None, memo: dict[Any, Any]) -> Module:

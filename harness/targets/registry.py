@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -25,6 +26,7 @@ class TargetSettings:
     no_passes: bool = False
     soft_float: bool = False
     device: str | None = None
+    cflags: str | None = None
     tools: Tools = field(default_factory=Tools.from_environment)
 
     def to_json(self) -> dict[str, Any]:
@@ -51,7 +53,8 @@ def with_c_oracle(targets: Sequence[Target], settings: TargetSettings) -> tuple[
 
 
 def c_oracle(math: str, settings: TargetSettings) -> Target:
-    return _make_target(C_ORACLE, replace(settings, math=math))
+    """Unoptimized, it compiles in a quarter of the time, and has fewer ways to be wrong."""
+    return _make_target(C_ORACLE, replace(settings, math=math, cflags="-O0"))
 
 
 def _make_target(name: str, settings: TargetSettings) -> Target:
@@ -67,6 +70,14 @@ def _make_target(name: str, settings: TargetSettings) -> Target:
         verify=True,
         soft_float=settings.soft_float and name == "vulkan",
         device=settings.device if name == "vulkan" else None,
+        cflags=_words(settings.cflags) if name == "c" else (),
         tools=settings.tools,
     )
     return PostcTarget(name, options)
+
+
+def _words(flags: str | None) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(flags or ""))
+    except ValueError as error:
+        raise BadInput(f"cannot read the flags {flags!r}: {error}") from None
