@@ -17,7 +17,7 @@ from .ir.rewrite import prefix_functions
 from .ir.types import FLOATS
 from .ir.verifier import ANYTHING, Legal, verify
 from .library import Library
-from .limits import deep_recursion
+from .limits import deep_recursion, paused_collection
 from .options import ALL, Options
 from .passes.bounds import drop_idle_guards
 from .passes.cse import share_subexpressions
@@ -60,9 +60,7 @@ def target_of(options: Options) -> Target:
 
 
 def active_workarounds(options: Options) -> list[Workaround]:
-    off = options.workarounds_off
-    workarounds = () if ALL in off else get_backend(options.backend).workarounds
-    return [each for each in workarounds if each.name not in off and each.applies(options)]
+    return [each for each in get_backend(options.backend).workarounds if each.is_on(options)]
 
 
 def pipeline(options: Options) -> tuple[Pass, ...]:
@@ -117,7 +115,7 @@ def merge(modules: Mapping[str, Module]) -> Module:
 
 
 def lower(module: Module, options: Options, observe: Observer | None = None) -> Module:
-    with deep_recursion():
+    with deep_recursion(), paused_collection():
         legal = ANYTHING
         if options.verify:
             verify(module, FRONT_END)
@@ -140,7 +138,7 @@ def _legal_after(name: str, before: Legal, options: Options) -> Legal:
 
 
 def emit(lowered: Module, options: Options) -> dict[str, bytes]:
-    with deep_recursion():
+    with deep_recursion(), paused_collection():
         return get_backend(options.backend).emit(lowered, options)
 
 

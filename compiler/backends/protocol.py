@@ -10,7 +10,7 @@ from ..exports import Export
 from ..ir.nodes import Module
 from ..ir.types import Type
 from ..library import Library
-from ..options import Options
+from ..options import ALL, Options
 
 
 class Pass(NamedTuple):
@@ -37,13 +37,17 @@ class Probe(NamedTuple):
 
 
 class Workaround(NamedTuple):
-    """A rewrite of legal IR that keeps clear of a fault in an outside tool."""
+    """A rewrite of legal IR, or flags for the C compiler, that keep clear of a fault in an outside tool."""
 
     name: str
     fault: str
     probe: Probe
-    rewrite: Callable[[Module], Module]
+    rewrite: Callable[[Module], Module] = lambda module: module
     applies: Callable[[Options], bool] = lambda _: True
+    cflags: tuple[str, ...] = ()
+
+    def is_on(self, options: Options) -> bool:
+        return options.workarounds_off.isdisjoint((self.name, ALL)) and self.applies(options)
 
 
 class Backend(Protocol):

@@ -186,7 +186,8 @@ class Modules:
         unit = self.load(module)
         if unit and unit.all_names is not None:
             return unit.all_names
-        return [name for name in (unit.symbols if unit else self._known.get(module, ())) if not name.startswith("_")]
+        names = unit.symbols if unit else self._known.get("postpyc.ufunc" if module == "postpyc" else module, ())
+        return [name for name in names if not name.startswith("_")]
 
 
 def _bind(unit: Unit, name: str, symbol: Symbol, node: ast.stmt) -> None:

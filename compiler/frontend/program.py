@@ -11,7 +11,7 @@ from ..dtypes import Dtype
 from ..errors import CompileError, Diagnostic, Location
 from ..exports import Export
 from ..ir.nodes import Function, Module, reachable
-from ..limits import deep_recursion
+from ..limits import deep_recursion, paused_collection
 from .constants import define_global, evaluate_constant, evaluate_integer
 from .finder import PACKAGE_ENTRIES, Finder, entry_files, module_name
 from .modules import Modules
@@ -33,7 +33,7 @@ def analyze(path: str | Path, debug: bool = False) -> Module:
             message = f"the folder is not a package: it has no {' or '.join(PACKAGE_ENTRIES)}"
             raise CompileError([Diagnostic.at(Location(str(path)), "PP000", message)])
         file = entry_files(file)[0]
-    with deep_recursion():
+    with deep_recursion(), paused_collection():
         source = read_source(file)
         name, root = module_name(file.resolve())
         # Inside a package, `import kernels` means the top-level module of that name before it means a sibling.
@@ -43,14 +43,14 @@ def analyze(path: str | Path, debug: bool = False) -> Module:
 
 
 def analyze_text(text: str, debug: bool = False, name: str = "kernel.py") -> Module:
-    with deep_recursion():
+    with deep_recursion(), paused_collection():
         program = _Program(debug, Finder([]))
         return program.finish(program.modules.add(name, Path(name).stem, parse_source(text, name)))
 
 
 def analyze_library(name: str, sources: Mapping[str, str]) -> Module:
     """A module of the runtime library, which may use intrinsics and tables."""
-    with deep_recursion():
+    with deep_recursion(), paused_collection():
         program = _Program(False, Finder([]), sources)
         unit = program.modules.load(name)
         if unit is None:

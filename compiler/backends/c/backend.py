@@ -22,6 +22,12 @@ CFLAGS = (
 )
 
 
+def c_flags(options: Options) -> list[str]:
+    """All the flags with which the kernels are compiled."""
+    guards = [flag for workaround in WORKAROUNDS if workaround.is_on(options) for flag in workaround.cflags]
+    return [*CFLAGS, *guards, *["-g"] * options.debug, *options.cflags]
+
+
 class CBackend(NativeBackend):
     name = "c"
     title = "C"
@@ -36,8 +42,7 @@ class CBackend(NativeBackend):
         return emit_c(module)
 
     def compile_object(self, source: str, folder: Path, options: Options) -> str:
-        flags = [*CFLAGS, *["-g"] * options.debug, *options.cflags]
-        run_tool(options.tools.cc, [*flags, "-c", source, "-o", "kernels.o"], folder)
+        run_tool(options.tools.cc, [*c_flags(options), "-c", source, "-o", "kernels.o"], folder)
         return "kernels.o"
 
 
