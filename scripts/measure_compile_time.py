@@ -49,9 +49,7 @@ def main(backend: str = "c") -> None:
     shapes: list[tuple[Callable[[int], str], int]] = [(many_functions, 8000), (one_function, 2400)]
     for shape, lines in shapes:
         small, large = (cpu_seconds(shape(count), options) for count in (lines, 10 * lines))
-        print(
-            f"{shape.__name__}: {lines} lines {small:.2f} s, {10 * lines} lines {large:.2f} s, ratio {large / small:.1f}"
-        )
+        print(f"{shape.__name__}: {lines} lines {small:.2f} s, ten times as many {large:.2f} s ({large / small:.1f}x)")
 
 
 if __name__ == "__main__":

@@ -122,15 +122,15 @@ def _loaded(builder: Builder, operand: Operand) -> Operand:
 
 
 def _carrying(count: int, update: str, expected: int) -> Probe:
-    """A loop that carries `count` values, each set to `update` of the next."""
+    """A loop that carries `count` values in pairs, each set to `update` of its partner."""
     names = [f"v{index}" for index in range(count)]
-    updates = ", ".join(update.format(name) for name in names[1:] + names[:1])
+    updates = ", ".join(update.format(names[index ^ 1]) for index in range(count))
     starts = [f"{name} = n + {index}" for index, name in enumerate(names)]
-    loop = ["for _ in range(n):", f"    {', '.join(names)} = {updates}", "return v0"]
-    return _probe("(n: i64) -> i64", [*starts, *loop], (3,), expected)
+    loop = ["for _ in range(n):", f"    {', '.join(names)} = {updates}"]
+    return _probe("(n: i64) -> i64", [*starts, *loop, f"return {' + '.join(names[::2])}"], (3,), expected)
 
 
-_MANY_MERGES = _carrying(70, "{} * 2", 48)
+_MANY_MERGES = _carrying(70, "{} * 2", 8 * (35 * 3 + 35 * 35))
 _TOO_MANY_MOVES = "QBE 1.2 aborts when one edge of control needs more than 64 moves, as with many loop-carried values"
 
 WORKAROUNDS = (
@@ -154,7 +154,7 @@ WORKAROUNDS = (
     Workaround(
         "qbe-swap-in-memory",
         "QBE 1.2 emits invalid assembly to swap two spilled integers, as when many values rotate round a loop",
-        _carrying(60, "{}", 6),
+        _carrying(40, "{}", 20 * 3 + 20 * 20),
         _break_move_cycles,
     ),
     # Each live register may need a move too, and there are twice as many of them on the RISC machines.
