@@ -4,13 +4,13 @@ Most are false identities. The driver folds constants after inlining every call,
 the constant that sets one off. The cure is an `opaque` barrier on each operand that is not known to be safe.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import inf, nan
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op
 from ...ir.rewrite import Rule, map_functions, rewrite, rewrite_module
-from ...ir.types import F32, F64, I32, I64, U64, Const, Operand, const
+from ...ir.types import BOOL, F32, F64, I32, I64, U64, Const, Operand, const
 from ..protocol import Probe, Workaround
 from .nesting import flatten_deep_nesting
 
@@ -39,32 +39,50 @@ def _each(names: str, rule: Rule) -> Rewrite:
     return lambda module: rewrite_module(module, rule, frozenset(names.split()))
 
 
-def _hide_possible_zeros(names: str, positions: Sequence[int]) -> Rewrite:
-    """Hides those operands of the named float operations that the driver might find to be a constant zero."""
+def _hide_operands(names: str, at_risk: Callable[[Op, set[Operand]], Iterable[int]]) -> Rewrite:
+    """Hides the operands that `at_risk` picks. It is also given the floats that the driver cannot find to be constant."""
     guarded = frozenset(names.split())
 
     def transform(function: Function) -> Function:
         unknowable: set[Operand] = set()
 
         def rule(builder: Builder, op: Op) -> list[Operand] | None:
-            if not op.results[0].type.is_float:
-                return None
             args = list(op.args)
-            for position in positions if op.name in guarded else ():
-                arg = args[position]
-                if arg not in unknowable and not (isinstance(arg, Const) and arg.value != 0):
-                    args[position] = builder.unary("opaque", arg)
-                    unknowable.add(args[position])
-            if op.name == "opaque" or not unknowable.isdisjoint(args):
+            for position in at_risk(op, unknowable) if op.name in guarded else ():
+                args[position] = builder.unary("opaque", args[position])
+                unknowable.add(args[position])
+            if op.name == "opaque" or (op.name in _ARITHMETIC and args[0].type.is_float and unknowable & {*args}):
                 unknowable.add(op.results[0])
             if tuple(args) == op.args:
                 return None
             builder.ops.append(op._replace(args=tuple(args)))
             return list(op.results)
 
-        return rewrite(function, rule, _ARITHMETIC | {"opaque"})
+        return rewrite(function, rule, guarded | _ARITHMETIC | {"opaque"})
 
     return lambda module: map_functions(module, transform)
+
+
+def _hide_possible_zeros(names: str, positions: Sequence[int]) -> Rewrite:
+    def at_risk(op: Op, unknowable: set[Operand]) -> list[int]:
+        floats = positions if op.args[0].type.is_float else ()
+        return [position for position in floats if _may_be(op.args[position], (0.0,), unknowable)]
+
+    return _hide_operands(names, at_risk)
+
+
+def _possible_ones(op: Op, unknowable: set[Operand]) -> list[int]:
+    """The driver turns branches into selects, so whatever a branch hands on may become an arm of one."""
+    if op.name == "select" and not all(_may_be(arm, (0.0, 1.0, -1.0), unknowable) for arm in op.args[1:]):
+        return []
+    return [position for position, arg in enumerate(op.args) if _may_be(arg, (1.0, -1.0), unknowable)]
+
+
+def _may_be(operand: Operand, values: tuple[float, ...], unknowable: set[Operand]) -> bool:
+    """The driver's constants have no type: an integer with the bits of one of `values` counts too."""
+    if isinstance(operand, Const) and operand.type is not BOOL:
+        return Const(F64 if operand.type.bits == 64 else F32, operand.bits).value in values
+    return operand.type.is_float and operand not in unknowable
 
 
 def _hide_result(names: str, when: Callable[[Op], bool] = lambda _: True) -> Rewrite:
@@ -125,16 +143,16 @@ WORKAROUNDS = (
         _hide_result("convert", lambda op: op.results[0].type is F32),
     ),
     Workaround(
-        "lavapipe-integer-round-trip",
-        "a conversion from float to integer and back is replaced by Trunc",
-        _probe("Float64(Int64(x))", -0.5, 0.0),
-        _hide_result("convert", lambda op: op.args[0].type.is_float and op.results[0].type.is_integer),
+        "lavapipe-dropped-abs",
+        "abs is dropped from a value that cannot be below zero, though it may be -0.0",
+        _probe("fabs(sqrt(x))", -0.0, 0.0),
+        _hide_operands("abs", lambda _op, _unknowable: [0]),
     ),
     Workaround(
-        "lavapipe-abs-of-sqrt",
-        "a square root is taken to have no sign, so abs(sqrt(-0.0)) stays -0.0",
-        _probe("fabs(sqrt(x))", -0.0, 0.0),
-        _hide_result("sqrt"),
+        "lavapipe-select-of-one",
+        "a choice between 1.0 or -1.0 and a zero gives the zero the sign of the one",
+        _probe("-1.0 if x else 0.0", 0, 0.0),
+        _hide_operands("select yield break return", _possible_ones),
     ),
     Workaround(
         "lavapipe-extended-comparison",

@@ -1,0 +1,98 @@
+"""Each workaround cures its fault, in the probe and in the other forms that fuzzing has shown it in."""
+
+import numpy as np
+import pytest
+from samebits.compiler import driver
+from samebits.compiler.backends.vulkan.session import device_info
+from samebits.compiler.backends.vulkan.workarounds import WORKAROUNDS
+from samebits.compiler.options import ALL, Options
+
+NAMES = frozenset(workaround.name for workaround in WORKAROUNDS)
+
+
+def probe_is_right(probe, off):
+    library = driver.load_module(driver.analyze_text(probe.source), Options("vulkan", workarounds_off=off, verify=True))
+    return repr(library.kernel(*probe.arguments).item()) == repr(probe.expected)
+
+
+@pytest.mark.parametrize("workaround", WORKAROUNDS, ids=lambda workaround: workaround.name)
+def test_a_workaround_cures_its_probe_unaided(workaround):
+    assert probe_is_right(workaround.probe, NAMES - {workaround.name})
+
+
+def test_the_probes_show_the_faults_of_lavapipe():
+    shown = {each.name for each in WORKAROUNDS if not probe_is_right(each.probe, frozenset({ALL}))}
+    driver_name = device_info(Options("vulkan")).driver
+    if "llvmpipe Mesa 22.3" in driver_name:
+        assert shown == NAMES - {"lavapipe-skipped-rounding"}
+    elif "llvmpipe" in driver_name:
+        assert "lavapipe-deep-nesting" in shown
+
+
+@pytest.mark.parametrize("passes_off", [frozenset(), frozenset({ALL})], ids=["passes", "no passes"])
+@pytest.mark.parametrize(
+    ("expression", "argument", "expected"),
+    [
+        ("_times(x, 1.0 - 1.0)", -2.0, -0.0),
+        ("Float32(0) - Float32(x)", 0.0, 0.0),
+        ("x / Float64(Int8(256))", -1.0, -np.inf),
+        ("_either(x > 0, Float64(-1), 0.0)", 0.0, 0.0),
+        ("Float32(-0.0) if x > 0 else Float32(1)", 1.0, -0.0),
+        ("UInt32(0xBF800000) if x > 0 else UInt32(0)", 0.0, 0.0),
+        ("copysign(sqrt(x), 1.0)", -0.0, 0.0),
+        ("abs(-0.0 if x > 0 else 2.0)", 1.0, 0.0),
+        ("[1.0, 2.0, 3.0][Int8(x)]", -2.0, 2.0),
+        ("Float32(x)", 0.1, float(np.float32(0.1))),
+        ("Int64(x)", -0.5, 0.0),
+        ("round(x)", 16777218.5, 16777218.0),
+    ],
+)
+def test_other_forms_of_the_faults(vulkan, passes_off, expression, argument, expected):
+    source = f"""
+        def _times(a: Float64, b: Float64) -> Float64:
+            return a * b
+
+        def _either(first: Bool, a: Float64, b: Float64) -> Float64:
+            if first:
+                return a
+            return b
+
+        @vectorize
+        def kernel(x: Float64) -> Float64:
+            return {expression}
+    """
+    assert repr(vulkan(source, passes_off=passes_off).kernel(argument).item()) == repr(expected)
+
+
+def chain_of_elifs(count):
+    arms = "".join(f"    elif x == {n}:\n        a[0] = {2 * n}\n" for n in range(count))
+    return f"def pick(x: Int64) -> Int64:\n    a = [-1]\n    if x < 0:\n        pass\n{arms}    return a[0]\n"
+
+
+def chain_of_continues(count):
+    arms = "".join(f"        if x == {n}:\n            r += {n}\n            continue\n" for n in range(count))
+    return f"def pick(x: Int64) -> Int64:\n    r = 0\n    for i in range(2):\n{arms}        r = -1\n    return r\n"
+
+
+def chain_of_calls(count):
+    steps = "".join(
+        f"def _from{n}(x: Int64) -> Int64:\n    return {2 * n} if x == {n} else _from{n + 1}(x)\n" for n in range(count)
+    )
+    return f"{steps}def _from{count}(x: Int64) -> Int64:\n    return -1\ndef pick(x: Int64) -> Int64:\n    return _from0(x)\n"
+
+
+@pytest.mark.parametrize("chain", [chain_of_elifs, chain_of_continues, chain_of_calls])
+def test_deep_nesting(vulkan, chain):
+    source = chain(84) + "@vectorize\ndef kernel(x: Int64) -> Int64:\n    return pick(x)\n"
+    got = vulkan(source, passes_off=frozenset({"inline"})).kernel(np.arange(86))
+    assert got.tolist() == [*range(0, 168, 2), -1, -1]
+
+
+def test_a_long_computation_on_scalar_arguments_compiles(vulkan):
+    """Lavapipe 22 would follow each of the 2**60 paths from the index back to the argument."""
+    steps = "    n = n * n + (n >> 1)\n" * 60
+    pick = vulkan(f"def pick(a: Array[Int64], n: UInt32) -> Int64:\n{steps}    return a[n & 3]\n").pick
+    n = 5
+    for _ in range(60):
+        n = (n * n + (n >> 1)) % 2**32
+    assert pick(np.arange(4), 5) == n & 3
