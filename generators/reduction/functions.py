@@ -161,7 +161,11 @@ def _returning(subject: Subject, body: Block, dtype: DType) -> Case:
             return node
         return Return(constant(dtype, 0) if node.value is None else Cast(dtype, node.value))
 
-    body = (*(transform(statement, retyped) for statement in body[:-1]), body[-1])
+    return with_result(subject, (*(transform(statement, retyped) for statement in body[:-1]), body[-1]), dtype)
+
+
+def with_result(subject: Subject, body: Block, dtype: DType) -> Case:
+    """The kernel with another body, which returns another type."""
     function, input_ = replace(subject.case.function, body=body, returns=dtype), subject.input
     if input_.outputs:
         input_ = with_array(input_, len(input_.arguments), np.zeros(input_.outputs[0].shape, dtype.numpy_name))

@@ -47,7 +47,7 @@ def shrink_shapes(subject: Subject) -> Iterator[Case]:
     for axes in _dimensions(subject.case.function, input_):
         extent = max(operands[position].shape[axis] for position, axis in axes)
         lengths = sorted({length for length in (1, 2, extent // 2, extent - 1) if 0 < length < extent})
-        for start, length in [(start, length) for length in lengths for start in (0, extent - length)]:
+        for start, length in [(first, size) for size in lengths for first in (0, extent - size)]:
             cut = list(operands)
             for position, axis in axes:
                 if cut[position].shape[axis] == extent:

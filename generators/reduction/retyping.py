@@ -31,8 +31,9 @@ def simplify_types(subject: Subject) -> Iterator[Case]:
         if isinstance(type_, ArrayType):
             for plain in (ArrayType(type_.dtype), array_of(type_.dtype, type_.rank or 1)):
                 yield subject.replacing(path, replace(node, type=plain))
-        old = _element(type_)
-        yield _fit_input(subject.replacing(path, _retyped(old, _SIMPLER[old.kind][0], node)))
+        if not isinstance(node, Function):  # that would only add a conversion
+            old = _element(type_)
+            yield _fit_input(subject.replacing(path, _retyped(old, _SIMPLER[old.kind][0], node)))
 
 
 def _element(type_: Type) -> DType:

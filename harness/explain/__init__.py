@@ -1,6 +1,7 @@
 """Turns a failure into one small, explained finding, and knows a repeat when it sees one."""
 
-from .investigation import explain, recognise
+from .investigation import explain
 from .records import Cause, Explanation, Failure
+from .repeats import recognise
 
 __all__ = ["Cause", "Explanation", "Failure", "explain", "recognise"]

@@ -1,26 +1,135 @@
-"""From a failure to its explanation."""
+"""From a failure to its explanation: run it again, reduce it, place the blame, and write a reproducer."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...generators.reduction import count_text_statements
+from ...oracles.cpython import Meaning
+from ...oracles.printer import print_expression
+from ...oracles.tree import Return, count_statements
 from ..judge import Judge
-from .messages import message_key
+from ..targets.postc import PostcTarget
+from .blame import TOOLCHAINS, Basis, Blame, find_rung, place_blame, stage_of
+from .differences import first_difference, wrong_meaning
+from .ladder import Rung
 from .records import UNDETERMINED, Cause, Explanation, Failure, cause_id
-from .shapes import rarest_feature, steering, untyped_features
-from .shrinking import shrink
+from .reproducers.making import reproduces, toolchain_reproducer
+from .reproducers.python import python_reproducer
+from .shapes import steering
+from .shrinking import Shrunk, shrink
+from .variants import rerun
+from .workarounds import narrow
 
-
-def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    case = failure.task.case
-    marks = untyped_features(case) if known and case and failure.at_run_time else {message_key(failure.ruling)}
-    return next((cause for cause in known if cause.stage == failure.target.name and cause.key in marks), None)
+_RERUNS = 3
 
 
 def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds: float = 30.0) -> Explanation:
-    small, tests, _ = shrink(judge, failure.on_one_input(), seconds)
-    case, name = small.task.case, small.target.name
-    key = rarest_feature(case) if case and small.at_run_time else message_key(small.ruling)
-    cause = Cause(cause_id(name, key), key, UNDETERMINED, steering(case) if case else frozenset(), name, "", key)
-    return Explanation(cause, small.task, small.source, small.ruling, count_text_statements(small.source), tests=tests)
+    """`seconds` bounds the reduction. A kernel that meets several faults is laid to one that is not `known`."""
+    started = time.monotonic()
+    repeated = _run_again(judge, failure)
+    if repeated is None:
+        return _flaky(failure.on_one_input())
+    narrowed = narrow(judge, repeated, [cause.key for cause in known if cause.basis == Basis.WORKAROUND])
+    shrunk, rung = _shrink_within_stage(judge, narrowed, seconds)
+    small = shrunk.failure
+    blame = place_blame(judge, small, rung, known)
+    blame, files = _with_reproducer(judge, small, rung, blame)
+    meaning = wrong_meaning(judge, small)
+    # A finding is replayed on the target as it was given.
+    as_given = small if small.target == failure.target else rerun(judge, small, failure.target)
+    case = small.task.case
+    cause = Cause(
+        cause_id(blame.scope, blame.basis, blame.key),
+        _summary(small, blame, meaning),
+        blame.culprit,
+        steering(case) if case else frozenset(),
+        blame.stage,
+        blame.basis.value,
+        blame.key,
+        blame.broken,
+    )
+    return Explanation(
+        cause,
+        small.task,
+        small.source,
+        (as_given if as_given.ruling.outcome.failed else small).ruling,
+        _statements(small),
+        first_difference="; in the IR, ".join(filter(None, [first_difference(judge, small), blame.misstep])),
+        meaning=f"{meaning.name}: {meaning.description}" if meaning else "",
+        evidence=(*blame.evidence, *["The reduction was cut short."] * (not shrunk.minimal)),
+        files=files,
+        tests=shrunk.tests,
+        seconds=time.monotonic() - started,
+    )
+
+
+def _run_again(judge: Judge, failure: Failure) -> Failure | None:
+    """On its one input if that is enough, and else on all of them: a stray access need not crash every time."""
+    for attempt in (*[failure.on_one_input()] * _RERUNS, failure):
+        if (again := rerun(judge, attempt)).ruling.outcome.failed:
+            return again.on_one_input()
+    return None
+
+
+def _shrink_within_stage(judge: Judge, failure: Failure, seconds: float) -> tuple[Shrunk, Rung]:
+    """Checking the stage of every step forward is dear, so it is done only if a first try has slipped to another."""
+
+    def stage(candidate: Failure) -> str:
+        return stage_of(find_rung(judge, candidate, emitted=False), candidate)
+
+    deadline = time.monotonic() + seconds
+    before = find_rung(judge, failure, emitted=False)
+    shrunk = shrink(judge, failure, seconds)
+    rung = find_rung(judge, shrunk.failure)
+    if before.stage and stage_of(rung, shrunk.failure) != (wanted := stage_of(before, failure)):
+        careful = shrink(judge, failure, deadline - time.monotonic(), lambda candidate: stage(candidate) == wanted)
+        return careful._replace(tests=shrunk.tests + careful.tests), find_rung(judge, careful.failure)
+    return shrunk, rung
+
+
+def _with_reproducer(judge: Judge, failure: Failure, rung: Rung, blame: Blame) -> tuple[Blame, dict[str, str]]:
+    target = failure.target
+    if not isinstance(target, PostcTarget):
+        return blame, {}
+    if blame.culprit in TOOLCHAINS.values() and (files := toolchain_reproducer(judge, failure, target, rung)):
+        if reproduces(files, target.options):
+            return replace(blame, evidence=(*blame.evidence, "The reproducer fails with nothing of ours in it.")), files
+        blame = replace(blame, evidence=(*blame.evidence, "Called without our loader, the same code does not fail."))
+        # Another C compiler was right behind the same loader. On other backends nothing has cleared the loader.
+        if target.options.backend != "c" and blame.basis is not Basis.WORKAROUND:
+            blame = replace(blame, culprit=UNDETERMINED)
+    return blame, python_reproducer(failure, target.options)
+
+
+def _summary(failure: Failure, blame: Blame, meaning: Meaning | None) -> str:
+    subject = f"the {failure.target.name} target" if blame.culprit == UNDETERMINED else blame.culprit
+    if blame.basis in (Basis.WORKAROUND, Basis.MESSAGE):
+        return f"{subject}: {blame.complaint}"
+    complaint = blame.complaint or f"gives a {failure.ruling.outcome.replace('-', ' ')} on {_construct(failure, blame)}"
+    return f"{subject} {complaint}" + (f": {meaning.description}" if meaning else "")
+
+
+def _construct(failure: Failure, blame: Blame) -> str:
+    case = failure.task.case
+    match case.function.body if case else ():
+        case (Return(value),) if value is not None and case and len(case.program.functions) == 1:
+            return f"`{print_expression(value)}`"
+    return f"kernels with {blame.key}" if blame.key else "any kernel"
+
+
+def _statements(failure: Failure) -> int:
+    case = failure.task.case
+    return count_statements(case.program) if case else count_text_statements(failure.source)
+
+
+def _flaky(failure: Failure) -> Explanation:
+    name, kind = failure.target.name, failure.ruling.outcome.value
+    cause = Cause(cause_id(name, "flaky", kind), f"a {kind} on {name} that did not happen again", UNDETERMINED)
+    evidence = (f"It was run {_RERUNS + 1} more times, and did not fail.",)
+    target = failure.target
+    files = python_reproducer(failure, target.options) if isinstance(target, PostcTarget) else {}
+    size = _statements(failure)
+    return Explanation(cause, failure.task, failure.source, failure.ruling, size, True, evidence=evidence, files=files)

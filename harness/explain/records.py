@@ -50,8 +50,8 @@ class Failure:
 class Cause:
     """One root cause. `stage` is where the answer goes wrong, and `key` tells that stage's faults apart.
 
-    `basis` is the kind of evidence that `key` comes from, and so says how a repeat is recognised. `needs` are the
-    features that a repeat has if there is no better evidence, and `broken` the basic checks that the tool fails.
+    `basis` is the kind of evidence that `key` comes from, and so says how a repeat is recognised. `broken` are the
+    basic checks that the backend fails.
     """
 
     id: str
@@ -61,11 +61,10 @@ class Cause:
     stage: str = ""
     basis: str = ""
     key: str = ""
-    needs: frozenset[str] = frozenset()
     broken: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        sets = {"avoid": sorted(map(sorted, self.avoid)), "needs": sorted(self.needs), "broken": list(self.broken)}
+        sets = {"avoid": sorted(map(sorted, self.avoid)), "broken": list(self.broken)}
         return {"format": FORMAT, **asdict(self), **sets}
 
     @staticmethod
@@ -74,7 +73,7 @@ class Cause:
             raise ValueError(f"a cause has format {data.get('format')}, and this version reads {FORMAT}")
         texts = {name: data[name] for name in ("id", "summary", "culprit", "stage", "basis", "key")}
         avoid = frozenset(map(frozenset, data["avoid"]))
-        return Cause(**texts, avoid=avoid, needs=frozenset(data["needs"]), broken=tuple(data["broken"]))
+        return Cause(**texts, avoid=avoid, broken=tuple(data["broken"]))
 
 
 def cause_id(*parts: str) -> str:

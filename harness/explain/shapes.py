@@ -13,14 +13,15 @@ _COMMON = (
     *("flow:conditional", "flow:if", "flow:early-return", "flow:augmented", "array:shape"),
 )
 _STRUCTURE = ("flow", "call", "array")
-_FAMILIES = (*_STRUCTURE, "layout", "cast", "math", "op", "load", "store", "kind")
+_FAMILIES = (*_STRUCTURE, "layout", "cast", "math", "op", "load", "store")
+_INCIDENTAL = ("type:", "kind:", "cast:Bool:")
 # The reducer moves types towards these, so one of them stands for its whole kind.
 _WIDEST = {"Int64": "*Int*", "UInt64": "UInt*", "Float64": "Float*", "Complex128": "Complex*"}
 
 
 def essential_features(case: Case) -> frozenset[str]:
     """The features of a reduced case, as patterns that also match the same case at other widths."""
-    found = {feature for feature in case_features(case) if not feature.startswith(("type:", "kind:"))}
+    found = {feature for feature in case_features(case) if not feature.startswith(_INCIDENTAL)}
     return frozenset(":".join(_WIDEST.get(part, part) for part in feature.split(":")) for feature in found)
 
 
@@ -49,4 +50,4 @@ def rarest_feature(case: Case) -> str:
         commonness = _COMMON.index(feature) if feature in _COMMON else -1
         return 0 if family in _STRUCTURE else _FAMILIES.index(family), commonness, feature
 
-    return min(untyped_features(case), key=rank, default="kind:plain")
+    return min(untyped_features(case), key=rank, default="")

@@ -1,0 +1,64 @@
+"""Variants of a kernel that each return the value of one of its operations, computed where it stands."""
+
+from typing import NamedTuple
+
+from ...oracles.case import Case
+from ...oracles.cpython import MathMode
+from ...oracles.tree import (
+    Declare,
+    Evaluate,
+    Expr,
+    Literal,
+    MathConstant,
+    Name,
+    Node,
+    Path,
+    Return,
+    Walrus,
+    replace_at,
+    transform,
+    walk_paths,
+)
+from .functions import simplify_kind, with_result
+from .names import unused_names
+from .numbers import Number, constant
+from .subject import Subject
+
+
+class Watch(NamedTuple):
+    """The first result of `case` is the last value of `expression`, which it had on these `operands`."""
+
+    case: Case
+    expression: Expr
+    operands: tuple[Number, ...]
+
+
+def watches(case: Case, math: MathMode) -> list[Watch]:
+    """One for each operation of the entry function that runs, in the order in which they last do."""
+    if case.function.layout:
+        case = next(simplify_kind(Subject(case, math)), case)
+    subject = Subject(case, math)
+    if case.function.layout or not subject.valid:
+        return []
+    operations = [
+        (subject.sightings[path][-1].time, path, node)
+        for path, node in subject.expressions
+        if path in subject.sightings and subject.in_entry(path) and not isinstance(node, (Name, Literal, MathConstant))
+    ]
+    return [_watch(subject, path, node) for _, path, node in sorted(operations, key=lambda item: item[0])]
+
+
+def _watch(subject: Subject, path: Path, expression: Expr) -> Watch:
+    dtype, name = subject.dtype_at(path, expression), next(unused_names(subject.program, "watched"))
+    assert dtype is not None
+
+    def returning_it(node: Node) -> Node | tuple[Node, ...]:
+        if not isinstance(node, Return):
+            return node
+        return *([Evaluate(node.value)] if node.value else []), Return(Name(name))
+
+    function = transform(replace_at(subject.case.function, path[1:], Walrus(name, expression)), returning_it)
+    body = (Declare(name, dtype, constant(dtype, 0)), *function.body, Return(Name(name)))
+    parts = (path + below for below, _ in walk_paths(expression) if len(below) == 1)
+    operands = tuple(subject.sightings[part][-1].value for part in parts if part in subject.sightings)
+    return Watch(with_result(subject, body, dtype), expression, operands)

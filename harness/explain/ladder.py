@@ -1,0 +1,182 @@
+"""Finds the first stage of postc whose output gives the wrong answer, by interpreting each stage's output.
+
+This runs in a worker, where a planted fault is in force and a device may be opened. No native code is run.
+"""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from ...compiler import driver
+from ...compiler.backends.protocol import Pass
+from ...compiler.errors import InvalidIR
+from ...compiler.ir.nodes import Module
+from ...compiler.ir.verifier import verify
+from ...compiler.limits import deep_recursion
+from ...compiler.options import Options
+from ...oracles.case import Input, Result
+from .instances import Instance, Misstep, Rows, are_same, record, show
+from .interpreters.arithmetic import extend
+from .interpreters.ir import IrInterpreter
+from .interpreters.machine import Fault, Machine, NotUnderstood, OutOfSteps
+from .replaying import Replay, replay_il, replay_ir, replay_spirv
+from .staging import Staged, stage
+from .variants import math_named
+
+FRONT_END, EMITTER, BACKEND = "front end", "emitter", "backend"
+_MOST_STEPS = 1_000_000
+# A stage that takes this many times the steps of the front end's output is taken not to end. Soft floats are dear.
+_GROWTH, _SLACK = 300, 30_000
+
+
+@dataclass(frozen=True)
+class Question:
+    """With no input, it is only asked which stage fails to compile. `emitted` asks for the emitted code to be run."""
+
+    source: str
+    export: str
+    options: Options
+    given: Input | None = None
+    expected: tuple[Result, ...] = ()
+    emitted: bool = True
+
+
+@dataclass(frozen=True)
+class Rung:
+    """`stage` is FRONT_END, "pass NAME" or EMITTER; BACKEND if nothing wrong was found; "" if nothing can be said.
+
+    `symptom` is what that stage's output does. `rows` are the operations that the last IR ran, `files` the emitted
+    code, and `emitted_is_right` whether that was interpreted and gave the right answer.
+    """
+
+    stage: str
+    symptom: str = ""
+    misstep: Misstep | None = None
+    rows: Rows = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    staged: Staged | None = None
+    emitted_is_right: bool = False
+
+
+def climb(question: Question) -> Rung:
+    with deep_recursion(), np.errstate(all="ignore"):
+        try:
+            return _Ladder(question).climb()
+        except _Stopped as stop:
+            return stop.rung
+        except NotUnderstood as error:
+            return Rung("", f"the interpreter does not know {error}")
+
+
+class _Stopped(Exception):
+    def __init__(self, rung: Rung) -> None:
+        self.rung = rung
+
+
+def _attempt(stage_name: str, step: Callable[[], Module]) -> Module:
+    try:
+        module = step()
+        verify(module, stage_name)
+    except InvalidIR as error:
+        raise _Stopped(Rung(stage_name, f"is malformed: {error.problem}")) from None
+    except Exception as error:
+        raise _Stopped(
+            Rung(stage_name, f"is never made: {traceback.format_exception_only(error)[0].strip()}")
+        ) from None
+    return module
+
+
+class _Ladder:
+    def __init__(self, question: Question) -> None:
+        self._question = question
+        self._math = math_named(driver.math_mode(question.options))
+        self._steps = _MOST_STEPS
+        first = _attempt(FRONT_END, lambda: driver.analyze_text(question.source, debug=question.options.debug))
+        first = replace(first, exports=tuple(each for each in first.exports if each.name == question.export))
+        if not first.exports:
+            raise _Stopped(Rung(FRONT_END, f"does not export {question.export}"))
+        self._passes = driver.pipeline(question.options)
+        self._modules = [first]
+        for step in self._passes:
+            self._modules.append(_attempt(f"pass {step.name}", partial(step.run, self._modules[-1])))
+        self._staged = question.given and stage(first.exports[0], question.given)
+
+    def climb(self) -> Rung:
+        rows: Rows = {}
+        if self._staged:
+            if symptom := self._symptom(partial(replay_ir, self._modules[0]), calibrate=True):
+                return Rung(FRONT_END, symptom)
+            if self._symptom(partial(replay_ir, self._modules[-1], watcher=partial(record, rows))):
+                return self._first_wrong_pass()
+        rung = Rung(BACKEND, rows=rows, staged=self._staged)
+        return self._emit(rung) if self._question.emitted else rung
+
+    def _symptom(self, replay: Callable[..., Replay], calibrate: bool = False) -> str:
+        """What is wrong with the answer; empty if it is right."""
+        assert self._staged is not None
+        try:
+            memory, steps = replay(self._staged, self._math, self._steps)
+        except Fault as fault:
+            return f"is undefined: {fault}"
+        except OutOfSteps:
+            if self._steps == _MOST_STEPS:
+                raise _Stopped(Rung("", f"the interpreter gave up after {_MOST_STEPS:,} steps")) from None
+            return "does not end"
+        if calibrate:
+            self._steps = min(_MOST_STEPS, _GROWTH * steps + _SLACK)
+        return "" if self._staged.is_right(memory, self._question.expected) else "gives the wrong answer"
+
+    def _first_wrong_pass(self) -> Rung:
+        for step, before, after in zip(self._passes, self._modules, self._modules[1:], strict=False):
+            if symptom := self._symptom(partial(replay_ir, after)):
+                return Rung(f"pass {step.name}", symptom, self._misstep(step, before))
+        raise AssertionError("the last module was wrong")
+
+    def _misstep(self, step: Pass, before: Module) -> Misstep | None:
+        """The first operation that the pass gets wrong even in a function of its own."""
+        rows: Rows = {}
+        self._symptom(partial(replay_ir, before, watcher=partial(record, rows)))
+        for instance, seen in rows.items():
+            try:
+                module = step.run(Module({"alone": instance.function("alone")}))
+            except Exception:  # a pass that needs more than one function says nothing here
+                continue
+            for row, wanted in seen.items():
+                if got := self._wrong_result(module, instance, row, wanted):
+                    return Misstep(instance.family, f"{instance.describe(row)} {got}")
+        return None
+
+    def _wrong_result(self, module: Module, instance: Instance, row: tuple[int, ...], wanted: int) -> str:
+        function = module.functions["alone"]
+        args = [extend(old, new.type, bits) for old, new, bits in zip(instance.params, function.params, row)]  # noqa: B905
+        try:
+            (got,) = IrInterpreter(module, Machine(b"", self._math, _SLACK)).call("alone", args)
+        except (Fault, OutOfSteps) as error:
+            return f"is undefined: {error}" if isinstance(error, Fault) else "does not end"
+        type_ = function.results[0]
+        wanted = extend(instance.result, type_, wanted)
+        return "" if are_same(type_, got, wanted) else f"gives {show(type_, got)}, not {show(type_, wanted)}"
+
+    def _emit(self, rung: Rung) -> Rung:
+        lowered, options = self._modules[-1], self._question.options
+        try:
+            rung = replace(rung, files=driver.emit(lowered, options))
+        except Exception as error:
+            return replace(rung, stage=EMITTER, symptom=f"is never made: {type(error).__name__}: {error}")
+        if options.backend == "c" or not self._staged:
+            return rung
+        if options.backend == "qbe":
+            replay = partial(replay_il, rung.files["kernels.ssa"].decode(), lowered)
+        else:
+            replay = partial(replay_spirv, rung.files)
+        self._steps = min(_MOST_STEPS, 10 * self._steps)
+        try:
+            symptom = self._symptom(replay)
+        except (NotUnderstood, _Stopped, LookupError, ValueError, TypeError):  # malformed code can raise anything
+            return rung
+        return replace(rung, stage=EMITTER, symptom=symptom) if symptom else replace(rung, emitted_is_right=True)

@@ -1,0 +1,56 @@
+"""Tells an emitter's fault from its toolchain's, by giving the same emitted code to other tools."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...compiler.options import Tools
+from ..judge import Judge
+from ..outcomes import Outcome
+from ..targets.postc import PostcTarget
+from .records import Failure
+from .variants import rerun
+
+# Code that is only right by luck must not count against a compiler, so undefined behaviour is made to trap.
+_LITERALLY = ("-O0", "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")
+
+
+class Opinions(NamedTuple):
+    """The other tools that get the same code right, and those that get it wrong too."""
+
+    right: list[str]
+    wrong: list[str]
+
+
+def other_opinions(judge: Judge, failure: Failure, target: PostcTarget) -> Opinions:
+    opinions = Opinions([], [])
+    for name, other in _other_toolchains(target).items():
+        outcome = rerun(judge, failure, other).ruling.outcome
+        if outcome is Outcome.AGREED:
+            return opinions._replace(right=[name])
+        if outcome.failed and _tool_of(other) != _tool_of(target):
+            opinions.wrong.append(name)
+    return opinions
+
+
+def _other_toolchains(target: PostcTarget) -> dict[str, PostcTarget]:
+    tools = target.options.tools
+    if target.options.backend == "qbe":
+        plain = Tools.from_environment({"PATH": os.pathsep.join(os.get_exec_path())})
+        is_other = plain != tools and shutil.which(plain.qbe[0]) and shutil.which(plain.cc[0])
+        return {"the system's own qbe and cc": target.with_options(tools=plain)} if is_other else {}
+    found = {os.path.realpath(path): name for name in ("cc", "gcc", "clang") if (path := shutil.which(name))}
+    return {
+        f"{name} -O0, with undefined behaviour trapped": target.with_options(
+            tools=replace(tools, cc=(shutil.which(name) or path,)), cflags=_LITERALLY
+        )
+        for path, name in found.items()
+    }
+
+
+def _tool_of(target: PostcTarget) -> list[str]:
+    tools = target.options.tools
+    return [os.path.realpath(word) for word in (*tools.cc, *tools.qbe)]

@@ -1,0 +1,1 @@
+"""Stand-alone reproducers. Each exits non-zero while the fault is there."""

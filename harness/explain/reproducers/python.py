@@ -1,0 +1,112 @@
+"""A reproducer for a fault in postc itself: a script that needs only the compiler and NumPy."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+
+import numpy as np
+
+from ....compiler.options import Options
+from ....oracles.case import POISON, Case, Operand, Result, c_strides
+from ....oracles.dtypes import ArrayType
+from ..records import Failure
+
+_HEAD = '''\
+"""Exits non-zero while the fault is there."""
+
+import faulthandler
+import sys
+from pathlib import Path
+
+import numpy as np
+from numpy import inf, nan
+
+from samebits.compiler import CompileError, load
+
+KERNEL = Path(__file__).with_name("kernel.py")
+OPTIONS = dict({options})
+faulthandler.dump_traceback_later(30, exit=True)  # a hang is a failure too
+'''
+_REFUSAL = """
+try:
+    load(KERNEL, **OPTIONS)
+except CompileError as error:
+    print(error)
+    sys.exit({code!r} not in [diagnostic.code for diagnostic in error.diagnostics])
+sys.exit("it was accepted, but must be refused with {code}")
+"""
+_CHECK = """
+
+def same(got, expected, written=True):
+    print("expected", repr(expected), "got", repr(got))
+    got, expected = (np.where(written, array, 0).astype(expected.dtype) for array in (got, expected))
+    parts = [(part(got), part(expected)) for part in (np.real, np.imag)]
+    return all(np.all((a == b) & (np.signbit(a) == np.signbit(b)) | (a != a) & (b != b)) for a, b in parts)
+
+"""
+_GUARD = 32
+_NOT_THE_SCRIPTS = ("tools", "failure_folder")
+
+
+def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
+    """It reads the `kernel.py` beside it."""
+    script, case = _HEAD.format(options=_options(options)), failure.task.case
+    if case is None:
+        script += _REFUSAL.format(code=failure.task.refusal)
+    else:
+        load = f"kernel = load(KERNEL, **OPTIONS)[{failure.task.export or case.entry!r}]"
+        lines = [_CHECK, load, *_call(case, failure.ruling.expected)] if failure.ruling.expected else [load]
+        script += "\n".join(lines) + "\n"
+    return {"reproduce.py": script}
+
+
+def _options(options: Options) -> str:
+    default = Options(tools=options.tools)
+    names = [each.name for each in fields(options) if each.name not in _NOT_THE_SCRIPTS]
+    shown = [name for name in names if name == "backend" or getattr(options, name) != getattr(default, name)]
+    return ", ".join(f"{name}={getattr(options, name)!r}" for name in shown)
+
+
+def _call(case: Case, expected: tuple[Result, ...]) -> Iterator[str]:
+    function, (given,) = case.function, case.inputs
+    operands = given.arguments + given.outputs
+    for number, buffer in enumerate(given.buffers):
+        yield f"buffer{number} = np.full({len(buffer) + 2 * _GUARD}, {POISON[0]:#x}, np.uint8)"
+    for number, operand in enumerate(operands):
+        yield f"x{number} = {_view(operand)}"
+    for number, operand in enumerate(given.arguments):
+        yield f"x{number}[...] = {_literal(operand.view(given.buffers))}"
+    buffers = ", ".join(f"buffer{number}" for number in range(len(given.buffers)))
+    arguments, results = [f"x{number}" for number in range(len(operands))], ["returned"] * bool(function.returns)
+    if function.kind == "plain":
+        for number, param in enumerate(function.params):
+            results += [f"x{number}"] * isinstance(param.type, ArrayType)
+            value = f"x{number}" if isinstance(param.type, ArrayType) else f"x{number}[()]"
+            arguments[number] = f"**{{{param.name!r}: {value}}}" if param.kind == "keyword" else value
+    else:
+        results = arguments[len(given.arguments) :]
+    arrays = [name for name in results if name != "returned"]
+    yield f"saved = [{', '.join(f'({name}, {name}.copy())' for name in arrays)}]"
+    yield f"before = [buffer.tobytes() for buffer in [{buffers}]]"
+    yield f"\nreturned = kernel({', '.join(arguments)})\n\nright = True"
+    for name, result in zip(results, expected, strict=True):
+        written = np.frombuffer(result.written, bool).reshape(result.shape).tolist() if result.written else None
+        yield f"right &= same({name}, {_literal(result.array())}{'' if written is None else f', {written}'})"
+    yield "for array, old in saved:\n    array[...] = old"
+    yield f"if before != [buffer.tobytes() for buffer in [{buffers}]]:"
+    yield '    sys.exit("memory outside the results has changed")\nsys.exit(not right)'
+
+
+def _view(operand: Operand) -> str:
+    if not operand.size:
+        return f"np.empty({operand.shape}, {operand.dtype.numpy_name!r})"
+    strides = "" if operand.strides == c_strides(operand.dtype, operand.shape) else f", {operand.strides}"
+    place = f"buffer{operand.buffer}, {operand.offset + _GUARD}{strides}"
+    return f"np.ndarray({operand.shape}, {operand.dtype.numpy_name!r}, {place})"
+
+
+def _literal(array: np.ndarray) -> str:
+    if array.dtype.kind == "c":  # Python's notation loses the sign of a zero part, and has no infinite one
+        parts = np.stack([array.real, array.imag], axis=-1)
+        return f"{_literal(parts)}.view({array.dtype.name!r}).reshape({array.shape})"
+    text = f"np.array({array.tolist()}, {array.dtype.name!r})"
+    return text if array.size else f"{text}.reshape({array.shape})"

@@ -1,0 +1,151 @@
+"""Runs shader.spvasm on the buffer in dispatch.json, and exits non-zero if the driver leaves the wrong bits.
+
+It needs Python, spirv-as and a Vulkan loader. The shader finds the buffer through the device address in the first
+eight bytes of its push constants.
+"""
+
+import ctypes
+import json
+import math
+import os
+import struct
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+WORKGROUP_SIZE = 64
+PUSH_CONSTANT_BYTES = 128
+COMPUTE_STAGE = 0x20
+WAIT_NANOSECONDS = 10**10
+
+
+class Vulkan:
+    """Every argument and handle is passed as a 64-bit word, and every structure is packed with `struct`."""
+
+    def __init__(self) -> None:
+        self.library = ctypes.CDLL("libvulkan.so.1")
+        self.kept: list[ctypes.Array] = []
+
+    def data(self, content: bytes, size: int = 0) -> int:
+        self.kept.append(ctypes.create_string_buffer(content, max(size, len(content) + 8)))
+        return ctypes.addressof(self.kept[-1])
+
+    def info(self, structure_type: int, fields: str = "", *values: int, chain: int = 0) -> int:
+        """A structure whose fields after those given are zero."""
+        return self.data(struct.pack(f"IP{fields}", structure_type, chain, *values), 512)
+
+    def call(self, name: str, *args: int, returns: Any = ctypes.c_int32) -> int:
+        function = getattr(self.library, name)
+        function.restype, function.argtypes = returns, [ctypes.c_uint64] * len(args)
+        return function(*args)
+
+    def check(self, name: str, *args: int) -> None:
+        if status := self.call(name, *args):
+            sys.exit(f"{name} failed with status {status}")
+
+    def make(self, name: str, *args: int) -> int:
+        handle = self.data(b"")
+        self.check(name, *args, handle)
+        return read("Q", handle)[0]
+
+    def query(self, name: str, *args: int) -> int:
+        answer = self.data(b"", 4096)
+        self.call(name, *args, answer)
+        return answer
+
+
+def read(fields: str, address: int) -> tuple:
+    return struct.unpack(fields, ctypes.string_at(address, struct.calcsize(fields)))
+
+
+def open_device(vk: Vulkan, wanted: str) -> tuple[int, int, int]:
+    """The physical device, the logical one with all its features on, and the family of its compute queue."""
+    application = vk.info(0, "PIPII", 0, 0, 0, 0, 1 << 22 | 2 << 12)
+    instance = vk.make("vkCreateInstance", vk.info(1, "IP", 0, application), 0)
+    count = vk.data(struct.pack("I", 16))
+    devices = vk.query("vkEnumeratePhysicalDevices", instance, count)
+    names = {
+        handle: ctypes.string_at(vk.query("vkGetPhysicalDeviceProperties", handle) + 20).decode()
+        for handle in read(f"{read('I', count)[0]}Q", devices)
+    }
+    physical = min(names, key=lambda handle: names[handle] != wanted)
+    print(f"device: {names[physical]}")
+    families = read("96I", vk.query("vkGetPhysicalDeviceQueueFamilyProperties", physical, vk.data(b"\x10")))
+    family = next(index for index, flags in enumerate(families[::6]) if flags & 2)
+    features = vk.info(1000059000, chain=vk.info(49, chain=vk.info(51)))
+    vk.call("vkGetPhysicalDeviceFeatures2", physical, features)
+    queue = vk.info(2, "IIIP", 0, family, 1, vk.data(struct.pack("f", 1)))
+    return physical, vk.make("vkCreateDevice", physical, vk.info(3, "IIP", 0, 1, queue, chain=features), 0), family
+
+
+def allocate(vk: Vulkan, physical: int, device: int, size: int) -> tuple[int, int]:
+    """The host's and the device's address of a coherent buffer."""
+    buffer = vk.make("vkCreateBuffer", device, vk.info(12, "IQI", 0, size, 0x20020), 0)
+    needed, _, allowed = read("QQI", vk.query("vkGetBufferMemoryRequirements", device, buffer))
+    flags = read("65I", vk.query("vkGetPhysicalDeviceMemoryProperties", physical))[1::2]
+    kind = next(index for index in range(32) if allowed >> index & 1 and flags[index] & 6 == 6)
+    memory = vk.make("vkAllocateMemory", device, vk.info(5, "QI", needed, kind, chain=vk.info(1000060000, "I", 2)), 0)
+    vk.check("vkBindBufferMemory", device, buffer, memory, 0)
+    address = vk.call("vkGetBufferDeviceAddress", device, vk.info(1000244001, "Q", buffer), returns=ctypes.c_uint64)
+    return vk.make("vkMapMemory", device, memory, 0, size, 0), address
+
+
+def run_shader(code: bytes, run: dict[str, Any]) -> bytearray:
+    vk, image = Vulkan(), bytes.fromhex(run["buffer"])
+    physical, device, family = open_device(vk, run["device"])
+    host, address = allocate(vk, physical, device, len(image))
+    ctypes.memmove(host, image, len(image))
+    push_range = vk.data(struct.pack("III", COMPUTE_STAGE, 0, PUSH_CONSTANT_BYTES))
+    layout = vk.make("vkCreatePipelineLayout", device, vk.info(30, "IIPIP", 0, 0, 0, 1, push_range), 0)
+    module = vk.make("vkCreateShaderModule", device, vk.info(16, "INP", 0, len(code), vk.data(code)), 0)
+    stage = (18, 0, 0, COMPUTE_STAGE, module, vk.data(b"main"), 0)
+    pipeline = vk.make("vkCreateComputePipelines", device, 0, 1, vk.info(29, "I0PIPIIQPPQ", 0, *stage, layout), 0)
+    pool = vk.make("vkCreateCommandPool", device, vk.info(39, "II", 0, family), 0)
+    queue = read("Q", vk.query("vkGetDeviceQueue", device, family, 0))[0]
+    for dispatch in run["dispatches"]:
+        arguments = struct.pack("Q", address) + bytes.fromhex(dispatch["arguments"])[8:]
+        ctypes.memmove(host, arguments, len(arguments))
+        commands = vk.make("vkAllocateCommandBuffers", device, vk.info(40, "QII", pool, 0, 1))
+        vk.check("vkBeginCommandBuffer", commands, vk.info(42))
+        vk.call("vkCmdBindPipeline", commands, 1, pipeline)
+        pushed = vk.data(arguments, PUSH_CONSTANT_BYTES)
+        vk.call("vkCmdPushConstants", commands, layout, COMPUTE_STAGE, 0, PUSH_CONSTANT_BYTES, pushed)
+        vk.call("vkCmdDispatch", commands, -(-dispatch["invocations"] // WORKGROUP_SIZE), 1, 1)
+        vk.call("vkCmdPipelineBarrier", commands, 0x800, 0x4000, 0, 1, vk.info(46, "II", 0x40, 0x2000), 0, 0, 0, 0)
+        vk.check("vkEndCommandBuffer", commands)
+        fence = vk.make("vkCreateFence", device, vk.info(8), 0)
+        vk.check("vkQueueSubmit", queue, 1, vk.info(4, "IPPIP", 0, 0, 0, 1, vk.data(struct.pack("Q", commands))), fence)
+        vk.check("vkWaitForFences", device, 1, vk.data(struct.pack("Q", fence)), 1, WAIT_NANOSECONDS)
+    return bytearray(ctypes.string_at(host, len(image)))
+
+
+def is_right(memory: bytearray, run: dict[str, Any]) -> bool:
+    image, right = bytes.fromhex(run["buffer"]), True
+    for each in run["expected"]:
+        place = slice(each["offset"], each["offset"] + each["size"])
+        data, memory[place] = memory[place], image[place]
+        got = int.from_bytes(data, "little")
+        is_nan = each["any_nan"] and math.isnan(struct.unpack({2: "e", 4: "f", 8: "d"}[len(data)], data)[0])
+        if got != each["bits"] and not is_nan:
+            print(f"{each['name']}: expected {each['text']} ({each['bits']:#x}), got {got:#x}")
+            right = False
+    if memory[run["operands_from"] :] != image[run["operands_from"] :]:
+        print("memory outside the results has changed")
+        right = False
+    return right
+
+
+def main() -> int:
+    here = Path(__file__).parent
+    run = json.loads((here / "dispatch.json").read_text())
+    for variable, value in run["environment"].items():
+        os.environ.setdefault(variable, value)
+    command = ["spirv-as", "--target-env", "spv1.3", str(here / "shader.spvasm"), "-o", "-"]
+    right = is_right(run_shader(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout, run), run)
+    print("right" if right else "wrong")
+    return int(not right)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
