@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from ..oracles.nesting import deep_recursion
 from .judge import Judge, Limits
 from .workers.link import Link
 from .workers.process import Worker, WorkerDied
@@ -72,4 +73,5 @@ def _open_judge(link: Link, limits: Limits | None, hook: Callable[[], None] | No
 
 
 def _with_judge(link: Link, function: Callable[..., T], *args: Any) -> T:
-    return function(link.kept["judge"], *args)
+    with deep_recursion():
+        return function(link.kept["judge"], *args)

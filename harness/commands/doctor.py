@@ -7,14 +7,15 @@ from typing import Any
 
 from rich.table import Table
 
-from ...compiler.errors import DeviceLimit, ToolFailed
-from ...compiler.options import Options, Tools
+from ...compiler.backends.protocol import Probe
+from ...compiler.driver import active_workarounds
+from ...compiler.options import ALL, Tools
 from ..display import plain_table
 from ..judge import Judge
 from ..targets import TargetSettings
 from ..targets.postc import PostcTarget
 from ..tools.availability import remedy_for
-from ..tools.probes import probe_is_right, workarounds_of
+from ..tools.probes import TRIVIAL, run_probe
 from ..tools.versions import device_report, host_versions, qbe_version, tool_version
 from ..workers.process import WorkerDied
 from .common import Exit, Reply, Ui, chosen_targets, subcommand, target_options
@@ -29,6 +30,8 @@ def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
     with Judge() as judge:
         for target in chosen_targets(names, settings):
             remedy = remedy_for(judge, target)
+            if not remedy and isinstance(target, PostcTarget) and (problem := _problem_with(TRIVIAL, judge, target)):
+                remedy = f"it cannot add 1 to a number: {problem}"
             report["targets"][target.name] = {"available": remedy is None, "remedy": remedy, "math": target.math}
             if remedy is None and isinstance(target, PostcTarget):
                 report["workarounds"] += _faults(judge, target)
@@ -51,17 +54,23 @@ def _tools(tools: Tools) -> dict[str, dict[str, Any]]:
     return report
 
 
-def _faults(judge: Judge, target: PostcTarget) -> list[dict[str, Any]]:
-    def is_right(options: Options, name: str, worked_round: bool) -> bool:
-        try:
-            return judge.call(probe_is_right, options, name, worked_round, worker=target.worker, seconds=20)
-        except (WorkerDied, ToolFailed, DeviceLimit):
-            return False
+def _problem_with(probe: Probe, judge: Judge, target: PostcTarget) -> str | None:
+    try:
+        return judge.call(run_probe, probe, target.options, worker=target.worker, seconds=20)
+    except WorkerDied as death:
+        return f"its process {death}"
+    except (RuntimeError, OSError) as error:
+        return str(error)
 
+
+def _faults(judge: Judge, target: PostcTarget) -> list[dict[str, Any]]:
+    # All the workarounds go off together, since one may happen to hide another's fault.
+    exposed = target.with_options(workarounds_off=frozenset([ALL]))
+    guarded = target.with_options(workarounds_off=frozenset())
     faults = []
-    for item in workarounds_of(target.options):
-        present = not is_right(target.options, item.name, False)
-        works = not present or is_right(target.options, item.name, True)
+    for item in active_workarounds(guarded.options):
+        present = _problem_with(item.probe, judge, exposed) is not None
+        works = not present or _problem_with(item.probe, judge, guarded) is None
         faults.append(
             {"target": target.name, "name": item.name, "fault": item.fault, "present": present, "works": works}
         )

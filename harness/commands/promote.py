@@ -10,7 +10,6 @@ import click
 
 from ... import corpus
 from ...oracles import casefile
-from ...oracles.reach import calls_math
 from ...reports.findings import Finding
 from ..errors import BadInput
 from ..expectations import Expectations
@@ -56,5 +55,5 @@ def _regression(finding: Finding, task: Task) -> casefile.StoredCase:
     if expectation.problem:
         raise BadInput(f"finding {finding.id} cannot be a regression case, as {expectation.problem}")
     expected = tuple(verdict.results if verdict.judged else None for verdict in expectation.verdicts)
-    math = "portable" if calls_math(case.program) else None
+    math = "portable" if expectation.uses_math else None
     return casefile.StoredCase(source, case.entry, case.inputs, expected, math, notes=notes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -43,13 +43,6 @@ def make_targets(names: Iterable[str], settings: TargetSettings) -> tuple[Target
 
 def has_mode(name: str, math: str | None) -> bool:
     return math is None or math in get_backend(name).math_modes
-
-
-def with_c_oracle(targets: Sequence[Target], settings: TargetSettings) -> tuple[Target, ...]:
-    """The targets, after the C backend in the first one's mode unless it is among them."""
-    if any(target.name == C_ORACLE for target in targets):
-        return tuple(targets)
-    return (c_oracle(targets[0].math, settings), *targets)
 
 
 def c_oracle(math: str, settings: TargetSettings) -> Target:

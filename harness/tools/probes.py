@@ -1,35 +1,26 @@
-"""Which of the faults that the compiler works round are really there. This runs native code, so only in a worker."""
+"""Runs a probe: one call that shows whether a toolchain has a fault. That is native code, so this is for workers."""
 
 from __future__ import annotations
-
-from dataclasses import replace
 
 import numpy as np
 
 from ...compiler import driver
-from ...compiler.backends import get_backend
-from ...compiler.backends.protocol import Workaround
+from ...compiler.backends.protocol import Probe
 from ...compiler.library import Library
 from ...compiler.options import Options
 from ...oracles.case import Result
 from ...oracles.compare import compare
 
-
-def workarounds_of(options: Options) -> list[Workaround]:
-    return [item for item in get_backend(options.backend).workarounds if item.applies(options)]
+TRIVIAL = Probe("from postpyc import vectorize\n@vectorize\ndef kernel(x: int) -> int:\n    return x + 1\n", (41,), 42)
 
 
-def probe_is_right(options: Options, name: str, worked_round: bool) -> bool:
-    """Without this workaround, all the others are off too, since one may happen to hide another's fault."""
-    probe = next(item.probe for item in workarounds_of(options) if item.name == name)
-    off = frozenset() if worked_round else frozenset(item.name for item in workarounds_of(options))
-    library = driver.load_module(driver.analyze_text(probe.source), replace(options, workarounds_off=off))
+def run_probe(probe: Probe, options: Options) -> str | None:
+    """What went wrong, if anything did."""
+    library = driver.load_module(driver.analyze_text(probe.source), options)
     try:
-        export = library.exports["kernel"]
-        dtypes = [parameter.dtype.numpy_name for parameter in export.parameters]
-        got = library["kernel"](
-            *(np.array([value], dtype) for value, dtype in zip(probe.arguments, dtypes, strict=True))
-        )
-        return compare([Result.of(np.array([probe.expected], got.dtype))], [Result.of(got)]).agrees
+        pairs = zip(probe.arguments, library.exports["kernel"].parameters, strict=True)
+        got = library["kernel"](*(np.array([value], parameter.dtype.numpy_name) for value, parameter in pairs))
     finally:
         Library.close(library)
+    differences = compare([Result.of(np.array([probe.expected], got.dtype))], [Result.of(got)]).differences
+    return str(differences[0]) if differences else None

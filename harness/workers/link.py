@@ -9,6 +9,8 @@ import traceback
 from multiprocessing.connection import Connection
 from typing import Any
 
+from ...oracles.nesting import deep_recursion
+
 EVENT, RETURNED, RAISED = range(3)
 PROGRESS_BYTES = 16
 
@@ -29,6 +31,15 @@ class Link:
         self._connection.send((EVENT, event))
 
 
+def pack(message: object) -> bytes:
+    try:
+        return pickle.dumps(message)
+    except RecursionError:
+        # A user's kernel may be a very deep tree.
+        with deep_recursion():
+            return pickle.dumps(message)
+
+
 def shared_progress(descriptor: int) -> memoryview:
     return memoryview(mmap.mmap(descriptor, PROGRESS_BYTES)).cast("q")
 
@@ -44,7 +55,7 @@ def serve(channel: int, progress: int) -> None:
         request = connection.recv_bytes()
         try:
             function, args = pickle.loads(request)
-            reply = pickle.dumps((RETURNED, function(link, *args)))
+            reply = pack((RETURNED, function(link, *args)))
         except Exception as error:
             reply = _pickled(error)
         connection.send_bytes(reply)

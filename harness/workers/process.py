@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import psutil
 
-from .link import EVENT, PROGRESS_BYTES, RAISED, shared_progress
+from .link import EVENT, PROGRESS_BYTES, RAISED, pack, shared_progress
 
 T = TypeVar("T")
 
@@ -127,7 +127,7 @@ class Worker:
 
     def _send(self, message: object) -> None:
         try:
-            self._connection.send(message)
+            self._connection.send_bytes(pack(message))
         except OSError:
             raise WorkerDied(self.stop()) from None
 

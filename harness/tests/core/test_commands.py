@@ -116,6 +116,7 @@ def test_check_passes_on_a_users_file(samebits, kernels):
             """awk '/987654321/ { print "@spin" NR "\\njmp @spin" NR "\\n@on" NR } 1' "$file" >x; mv x "$file" """,
         ),
     ],
+    ids=lambda value: value if " " not in value else "",
 )
 def test_one_bad_kernel_does_not_hide_the_others(samebits, kernels, kind, script):
     done = samebits(
@@ -130,6 +131,12 @@ def test_a_store_that_is_too_wide_is_a_stray_write(samebits, tmp_path):
     qbe = samebits.faulty("qbe", """sed -i 's/storew 7,/storel 7,/' "$file" """)
     done = samebits("check", "k.py", "--targets", "qbe", QBE=qbe)
     assert [finding["kind"] for finding in done.data["findings"]] == ["stray-write"]
+
+
+def test_a_failure_in_a_very_long_sum_is_reported(samebits, tmp_path):
+    (tmp_path / "k.py").write_text("def k(x: int, y: int) -> int:\n    return x - y" + " + x" * 400)
+    done = samebits("check", "k.py", "--targets", "qbe", "--inputs", 2, QBE=samebits.faulty("qbe", SUB_TO_ADD))
+    assert (done.status, [finding["reduced"] for finding in done.data["findings"]]) == (1, [True])
 
 
 def test_a_wrong_c_oracle_is_blamed_and_the_target_is_not(samebits, kernels):
@@ -190,6 +197,11 @@ def test_doctor_names_the_tools_and_probes_the_workarounds(samebits):
     assert done.data["tools"]["qbe"]["path"].endswith("qbe") and done.data["device"]["name"]
     assert {item["target"] for item in done.data["workarounds"]} >= {"qbe", "vulkan"}
     assert all(item["works"] for item in done.data["workarounds"])
+
+
+def test_doctor_notices_a_tool_that_is_there_but_broken(samebits):
+    done = samebits("doctor", "--targets", "c,qbe", QBE=samebits.faulty("qbe", "exit 1"))
+    assert (done.status, [target["available"] for target in done.data["targets"].values()]) == (3, [True, False])
 
 
 @pytest.mark.parametrize("name", cli.COMMANDS)
