@@ -1,10 +1,10 @@
 """Kernels, dtypes, values and layouts to test with, and the reduction of those that fail."""
 
 from .features import case_features, features
+from .measures import degenerate_share
 from .signatures import inputs_for
 from .steering import Steering
 from .trials import Trial, generate, generate_from
-from .values import degenerate_share
 
 __all__ = [
     "Steering",

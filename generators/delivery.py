@@ -49,6 +49,7 @@ def tap(scope: Scope, value: Expr, dtype: DType, spare: int = 1) -> Stmt | None:
     output = new_output(scope, dtype, tuple(counter.dim for counter in counters), spare)
     if output is None:
         return None
+    scope.function.is_observed |= scope.level == 0
     indices: list[Expr] = [Name(counter.name) for counter in counters] or [Literal(0)]
     return Assign((subscript(scope, output.node, indices),), value)
 
@@ -119,7 +120,7 @@ def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[Stmt]:
     statements = [_deliver_array(scope, array) for array in scope.own_arrays if array.owed]
     owed = [item for item in scope.scalars() if item.owed] + [*function.checksums.values()]
     values: list[Value] = [*extra, *((item.node, item.dtype) for item in owed)]
-    if not values and (function.returns or function.call_depth or not function.outputs):
+    if not values and (function.returns or not function.is_observed):
         dtype = function.returns or scope.some_type()
         values.append((operation(scope, dtype, min(scope.policy.depth, scope.policy.size)), dtype))
 

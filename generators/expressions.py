@@ -91,7 +91,10 @@ def convert(value: Expr, source: DType, target: DType) -> Expr:
     if source is target:
         return value
     if source.is_complex and not target.is_complex:
-        return convert(Binary("-", Attribute(value, "real"), Attribute(value, "imag")), source.part, target)
+        real = Attribute(value, "real")
+        # Only a name is cheap to write twice.
+        both = Binary("-", real, Attribute(value, "imag")) if isinstance(value, Name) else real
+        return convert(both, source.part, target)
     return Cast(target, value)
 
 

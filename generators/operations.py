@@ -78,10 +78,10 @@ def binary(op: str, scope: Scope, dtype: DType, depth: int) -> Expr | None:
     left_type, right_type = _pair(scope, op, dtype)
     left = operand(scope, left_type, depth)
     # A count or an exponent taken from the whole range nearly always gives 0.
-    if (op in SHIFTS or op == "**") and not dtype.is_float and choices.chance(0.75):
+    if (op in SHIFTS or op == "**") and right_type.is_integer and not dtype.is_float and choices.chance(0.8):
         most = dtype.bits if op in SHIFTS else 4
         small = bounded(scope, most) if choices.chance(0.5) else Literal(choices.between(1, most))
-        return Binary(op, left, convert(small, INT64, right_type) if right_type.is_integer else small)
+        return Binary(op, left, convert(small, INT64, right_type))
     if op in ("//", "%") and right_type.is_integer and choices.chance(0.35):
         return Binary(op, left, with_constant(scope, op, dtype, "right", some_number(scope, right_type), right_type))
     right = expression(scope, right_type, depth if choices.chance(0.5) else 0)

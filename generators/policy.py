@@ -134,8 +134,8 @@ _SHUFFLE = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
 
 def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
-    kinds = [(kind, weight) for kind, weight in _KINDS if bans.allows(f"kind:{kind}")]
-    kind: Kind = choices.weighted(Weights(kinds or _KINDS))
+    kinds = tuple(pair for pair in _KINDS if bans.allows(f"kind:{pair[0]}"))
+    kind = choices.weighted(Weights[Kind](kinds or _KINDS))
     # Each choice is made whatever the others were, so that a shrinker can change one without shifting the rest.
     low, high = choices.weighted(_SIZES)
     size = min(low + int(choices.fraction() * (high - low + 1)), largest)

@@ -149,6 +149,8 @@ class FunctionDraft:
     dims: list[Dim] = field(default_factory=list)
     checksums: dict[DType, Scalar] = field(default_factory=dict)
     most_trips: int = 1
+    # Whether some output is stored outside every branch and loop.
+    is_observed: bool = False
 
     @property
     def takes_new_arrays(self) -> bool:

@@ -232,7 +232,7 @@ def early_return(scope: Scope) -> list[Stmt] | None:
     function = scope.function
     if function.kind == "guvectorize" or (function.call_depth and not function.returns):
         # Before any output is written, it would leave nothing to compare.
-        return _leave(scope, Return(), scope.branch()) if function.outputs or function.kind == "plain" else None
+        return _leave(scope, Return(), scope.branch()) if function.is_observed or function.kind == "plain" else None
     function.returns = function.returns or widest(scope)
     return _leave(scope, Return(convertible(scope, function.returns, 2)), scope.branch())
 

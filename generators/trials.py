@@ -86,7 +86,7 @@ def _vary(choices: Choices, origin: str, kernel: Kernel, case: Case, bans: Bans,
             return Trial(None, source, code, origin=origin)
     elif origin in _VARIANTS:
         varied = _VARIANTS[origin](choices, kernel, case, bans)
-        if not _hits(varied, avoid):
+        if varied != case and not _hits(varied, avoid):
             return Trial(varied, print_program(varied.program), origin=origin)
     # A variant that cannot be had gives way to the one that changes no feature.
     passes_off = origin != "fresh"

@@ -105,17 +105,3 @@ def _tables(dtype: DType) -> tuple[np.ndarray, np.ndarray]:
 @cache
 def _places(mix: Mix) -> np.ndarray:
     return np.concatenate([np.arange(_SORT_SIZE) + sort * _SORT_SIZE for sort in mix.value])
-
-
-def degenerate_share(outputs: Iterable[np.ndarray]) -> tuple[int, int]:
-    """How many elements are NaN, infinite or zero, and how many there are. Bool arrays are left out.
-
-    Such an output says little, because many wrong computations give it too.
-    """
-    degenerate = total = 0
-    for output in outputs:
-        if output.dtype.kind != "b":
-            with np.errstate(invalid="ignore"):
-                degenerate += output.size - int(np.count_nonzero(np.isfinite(output) & (output != 0)))
-            total += output.size
-    return degenerate, total

@@ -47,7 +47,7 @@ class HypothesisEngine:
             database=None,
             deadline=None,
             phases=[hypothesis.Phase.generate],
-            suppress_health_check=list(hypothesis.HealthCheck),
+            suppress_health_check=[*hypothesis.HealthCheck.__members__.values()],
         )
         @hypothesis.given(strategies.trials(avoid))
         def collect(trial: Trial) -> None:

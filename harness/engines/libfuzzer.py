@@ -45,9 +45,9 @@ def atheris_remedy(system: str, machine: str, python: tuple[int, int]) -> str:
 
 def instrumented() -> AbstractContextManager[object]:
     """Our modules report their coverage, if they are first imported in this context."""
-    import atheris
+    from atheris.import_hook import instrument_imports
 
-    return atheris.instrument_imports(include=[__name__.partition(".")[0]])
+    return instrument_imports(include=[__name__.partition(".")[0]])
 
 
 def prepare_corpus(corpus: Path) -> Path:

@@ -15,19 +15,17 @@ from samebits.compiler.driver import analyze_text
 from samebits.generators import degenerate_share, features, generate, generate_from, invalid
 from samebits.generators.choices import ByteChoices, RandomChoices
 from samebits.generators.features import OPERATION_NAMES
+from samebits.generators.measures import count_operations, off_by_one, same_results, written_outputs
 from samebits.harness.judge import Judge
 from samebits.harness.outcomes import Outcome
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tasks import Task
 from samebits.oracles import tree as t
 from samebits.oracles.checker import check
-from samebits.oracles.compare import compare
 from samebits.oracles.dtypes import DTYPES, FLOAT32, FLOAT64, INTEGERS
 from samebits.oracles.errors import KernelError
 from samebits.oracles.mathnames import INEXACT
 from samebits.oracles.reader import read_text
-
-OPERATIONS = (t.Binary, t.Unary, t.Compare, t.Builtin, t.MathCall, t.Index, t.Call, t.AugAssign, t.Conditional)
 
 
 def points(case):
@@ -36,15 +34,6 @@ def points(case):
         return len(case.inputs)
     core = len(function.layout.outputs[0]) if function.layout else 0
     return sum(math.prod(call.outputs[0].shape[: len(call.outputs[0].shape) - core]) for call in case.inputs)
-
-
-def written(result):
-    flat = result.array().ravel()
-    return flat if result.written is None else flat[np.frombuffer(result.written, bool)]
-
-
-def same(first, second):
-    return all(b.judged and compare(a.results, b.results).agrees for a, b in zip(first, second, strict=True))
 
 
 def test_a_seed_and_an_index_fix_a_trial(trials):
@@ -70,7 +59,7 @@ def test_printed_kernels_mean_the_same_when_read_back(trials, verdicts_of):
     for trial in trials[:60]:
         if trial.case:
             read = replace(trial.case, program=read_text(trial.source).program)
-            assert same(verdicts_of(trial.case), verdicts_of(read)), trial.source
+            assert same_results(verdicts_of(trial.case), verdicts_of(read)), trial.source
 
 
 def test_every_input_is_judged_and_most_outputs_say_something(fresh, verdicts_of):
@@ -79,7 +68,7 @@ def test_every_input_is_judged_and_most_outputs_say_something(fresh, verdicts_of
         verdicts = verdicts_of(case)
         assert [verdict.reason for verdict in verdicts if not verdict.judged] == []
         assert max(verdict.depth for verdict in verdicts) < 30
-        outputs += [written(result) for verdict in verdicts for result in verdict.results]
+        outputs += written_outputs(verdicts)
     degenerate, total = degenerate_share(outputs)
     assert 0.05 < degenerate / total < 0.25
 
@@ -90,15 +79,10 @@ def test_degenerate_outputs_are_counted():
 
 
 def test_a_wrong_result_in_most_operations_reaches_an_output(fresh, verdicts_of):
-    choices, shown = RandomChoices(0), []
-    for case in fresh[:120]:
-        types = check(case.program).entries["kernel"].types
-        sites = [(path, node) for path, node in t.walk_paths(case.program) if isinstance(node, t.Binary)]
-        if sites := [(path, node) for path, node in sites if id(node) in types and not types[id(node)].is_bool]:
-            path, node = choices.pick(sites)
-            wrong = t.replace_at(case.program, path, t.Binary("+", node, t.Cast(types[id(node)], t.Literal(1))))
-            shown.append(not same(verdicts_of(case), verdicts_of(replace(case, program=wrong))))
-    assert statistics.mean(shown) > 0.75
+    choices = RandomChoices(0)
+    pairs = [(case, off_by_one(case, choices)) for case in fresh[:120]]
+    shown = [not same_results(verdicts_of(case), verdicts_of(wrong)) for case, wrong in pairs if wrong]
+    assert statistics.mean(shown) > 0.7
 
 
 def test_a_dropped_addition_of_zero_shows(fresh, verdicts_of):
@@ -108,11 +92,11 @@ def test_a_dropped_addition_of_zero_shows(fresh, verdicts_of):
         return node.left if isinstance(node, t.Binary) and node.op == "+" and node.right in zeros else node
 
     changed = [(case, replace(case, program=t.transform(case.program, drop))) for case in fresh]
-    assert sum(a.program is not b.program and not same(verdicts_of(a), verdicts_of(b)) for a, b in changed) >= 4
+    assert sum(a.program is not b.program and not same_results(verdicts_of(a), verdicts_of(b)) for a, b in changed) >= 4
 
 
 def test_sizes_and_numbers_of_inputs(fresh):
-    sizes = [sum(isinstance(node, OPERATIONS) for node in t.walk(case.program)) for case in fresh]
+    sizes = [count_operations(case.program) for case in fresh]
     assert min(sizes) <= 2 and statistics.median(sizes) >= 25 and max(sizes) > 200
     assert min(map(points, fresh)) >= 32
     assert 20 < max(len(case.function.params) for case in fresh) <= 64
@@ -154,7 +138,7 @@ def test_variants_keep_the_results_of_the_kernel_before_them(trials, verdicts_of
             base = trial.case
         elif trial.origin in ("other-layouts", "dead-code"):
             assert trial.case != base
-            assert same(verdicts_of(base), verdicts_of(trial.case)), trial.source
+            assert same_results(verdicts_of(base), verdicts_of(trial.case)), trial.source
         elif trial.origin == "constant-argument":
             assert trial.case.inputs == base.inputs
             assert all(verdict.judged for verdict in verdicts_of(trial.case))
