@@ -14,6 +14,7 @@ from samebits.harness.tasks import Task
 from samebits.oracles.case import Case, Input, Operand
 from samebits.oracles.dtypes import INT64
 from samebits.oracles.reader import read_text
+from samebits.oracles.tree import transform
 
 SOURCE = """from postpyc import vectorize
 from postyp import Int64
@@ -120,6 +121,10 @@ def plant():
 
 def pid_of_job(judge):
     return os.getpid()
+
+
+def copied(judge, tree):
+    return transform(tree, lambda node: node)
 
 
 def die(judge):

@@ -133,12 +133,6 @@ def test_a_store_that_is_too_wide_is_a_stray_write(samebits, tmp_path):
     assert [finding["kind"] for finding in done.data["findings"]] == ["stray-write"]
 
 
-def test_a_failure_in_a_very_long_sum_is_reported(samebits, tmp_path):
-    (tmp_path / "k.py").write_text("def k(x: int, y: int) -> int:\n    return x - y" + " + x" * 400)
-    done = samebits("check", "k.py", "--targets", "qbe", "--inputs", 2, QBE=samebits.faulty("qbe", SUB_TO_ADD))
-    assert (done.status, [finding["reduced"] for finding in done.data["findings"]]) == (1, [True])
-
-
 def test_a_wrong_c_oracle_is_blamed_and_the_target_is_not(samebits, kernels):
     cc = samebits.faulty("cc", """sed -i 's/987654321/987654320/' "$file" """)
     done = samebits("check", kernels, "--targets", "vulkan", "--jobs", 1, CC=cc)

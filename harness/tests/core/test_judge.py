@@ -14,6 +14,8 @@ from samebits.harness.tasks import Task
 from samebits.harness.tests.core import fakes
 from samebits.harness.tests.core.fakes import Fake, task
 from samebits.harness.workers.process import WorkerDied
+from samebits.oracles.printer import print_program
+from samebits.oracles.reader import read_text
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +133,12 @@ def test_the_pool_outlives_a_process():
         with pytest.raises(WorkerDied):
             pool.submit(fakes.die).result()
         assert pool.submit(fakes.pid_of_job).result() != before
+
+
+def test_a_very_deep_tree_crosses_to_a_job_and_back():
+    program = read_text("def k(x: int) -> int:\n    return x" + " + x" * 900).program
+    with JudgePool(1) as pool:
+        assert print_program(pool.submit(fakes.copied, program).result()) == print_program(program)
 
 
 def test_killing_the_owner_leaves_no_process_and_no_file(tmp_path):
