@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ...errors import CompileError, Diagnostic, ToolFailed
 from ...exports import Export
-from ...ir.nodes import Module, reachable
+from ...ir.nodes import Module, reachable, walk
 from ...ir.printer import format_function
+from ...ir.types import Type
 from ...options import Options
 from ...toolchain import run_tool
 from .device.physical import DeviceInfo
@@ -40,6 +41,17 @@ def require_features(device: DeviceInfo, layouts: Mapping[Export, ShaderLayout])
     ]
     if diagnostics:
         raise CompileError(diagnostics)
+
+
+def require_sound_floats(module: Module, device: DeviceInfo, unusable: frozenset[Type]) -> None:
+    for export in module.exports if unusable else ():
+        functions = reachable(module.functions, [main_name(export)]).values()
+        used = {result.type for function in functions for op in walk(function.body) for result in op.results}
+        if names := " and ".join(sorted(f"Float{type_.bits}" for type_ in used & unusable)):
+            message = (
+                f"`{export.name}` needs IEEE 754 addition and multiplication of {names}, which {device.name} lacks"
+            )
+            raise CompileError([Diagnostic.at(export.location, "PP902", message)])
 
 
 def write_validated(module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> None:

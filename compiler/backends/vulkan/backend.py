@@ -14,7 +14,7 @@ from ...library import Library
 from ...options import Options
 from ...toolchain import missing_tool
 from ..protocol import Backend, Pass, Target
-from .artifact import emit_files, read_layouts, rejection, require_features, write_validated
+from .artifact import emit_files, read_layouts, rejection, require_features, require_sound_floats, write_validated
 from .device.physical import DeviceInfo
 from .entries import add_elements, add_mains
 from .failures import propagate_failures
@@ -47,8 +47,9 @@ class VulkanBackend(Backend):
         return f"{device.name}; {device.driver}; Vulkan {device.api_version}"
 
     def target(self, options: Options) -> Target:
+        flushes, inexact, _ = device_exactness(options)
         # Lavapipe's Trunc leaves an f64 above 2^24 unchanged, and legalization has a cheap form without it.
-        return Target(frozenset(OPTIONAL) - {"trunc"}, *device_exactness(options))
+        return Target(frozenset(OPTIONAL) - {"trunc"}, flushes, inexact)
 
     def early_passes(self, options: Options) -> tuple[Pass, ...]:
         return (Pass("entry-points", add_elements),)
@@ -61,7 +62,10 @@ class VulkanBackend(Backend):
         )
 
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
-        return emit_files(module, device_info(options))
+        device = device_info(options)
+        files = emit_files(module, device)
+        require_sound_floats(module, device, device_exactness(options).unusable)
+        return files
 
     def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:
         artifact = folder / f"kernels{self.artifact_ext}"
@@ -104,8 +108,7 @@ def device_report(options: Options) -> dict[str, Any]:
     return {
         **asdict(device),
         "features": sorted(device.features),
-        "flushes": sorted(map(str, exactness.flushes)),
-        "inexact": sorted(map(str, exactness.inexact)),
+        **{name: sorted(map(str, types)) for name, types in exactness._asdict().items()},
         "devices": [{"index": each.index, "name": each.name, "kind": each.kind} for each in all_devices()],
     }
 

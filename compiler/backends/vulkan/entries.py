@@ -10,7 +10,7 @@ from ...ir.types import BOOL, I32, I64, U32, UNSIGNED_OF_WIDTH, Operand, Type, V
 from . import layout
 from .layout import ArrayFields, Field
 
-CUT_SHORT = Failure("cut", "the driver cut a loop short")
+CUT_SHORT = Failure("cut", "the driver cut a loop short: lavapipe 22 allows 65,535 passes in all, and 26 allows more")
 _CHECK_PASSES = 5  # Two are too few: the driver moves the first increment in front of the loop.
 
 

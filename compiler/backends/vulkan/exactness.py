@@ -20,26 +20,29 @@ from .spirv.writer import DEFAULT_WORKGROUP_SIZE
 
 _SAMPLES = 2048
 _MULTIPLIER = 0x9E3779B97F4A7C15
-_OPERATIONS = {"add": np.add, "mul": np.multiply, "div": np.divide, "sqrt": np.sqrt, "floor": np.floor}
+_HALF = np.uint64(32)
+# The runtime library can replace the second group, but is itself built on the first.
+_GROUPS = ({"add": np.add, "mul": np.multiply, "floor": np.floor}, {"div": np.divide, "sqrt": np.sqrt})
 
 
 class Exactness(NamedTuple):
-    flushes: frozenset[Type]
-    inexact: frozenset[Type]
+    flushes: frozenset[Type]  # wrong where a subnormal takes part
+    inexact: frozenset[Type]  # division or square root is wrong
+    unusable: frozenset[Type]  # addition, multiplication, floor or comparison is wrong
 
 
 def measure_exactness(device: Device) -> Exactness:
     """A device is trusted only as far as it matched NumPy on every sample."""
-    flushes, inexact = set(), set()
+    found: tuple[set[Type], ...] = set(), set(), set()
     for dtype in (FLOAT32, FLOAT64):
         a, b = _samples(np.dtype(dtype.numpy_name))
         expected, subnormal = _expected(a, b)
-        wrong = _run(device, dtype, a, b) != expected
-        if wrong[subnormal].any():
-            flushes.add(dtype.type)
-        if wrong[~subnormal].any():
-            inexact.add(dtype.type)
-    return Exactness(frozenset(flushes), frozenset(inexact))
+        wrong = _run(device, dtype, a, b) ^ expected
+        normal = wrong[~subnormal]
+        for types, differences in zip(found, (wrong[subnormal], normal << _HALF, normal >> _HALF), strict=True):
+            if differences.any():
+                types.add(dtype.type)
+    return Exactness(*map(frozenset, found))
 
 
 def _samples(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
@@ -56,28 +59,32 @@ def _samples(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _expected(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The hash that `_hash_of_results` should give, and whether a subnormal takes part in it."""
+    """What `_hash_of_results` should give, and whether a subnormal takes part in it."""
     with np.errstate(all="ignore"):
-        results = [operation(*(a, b)[: operation.nin]) for operation in _OPERATIONS.values()]
+        groups = [[operation(*(a, b)[: operation.nin]) for operation in group.values()] for group in _GROUPS]
         # A result that was rounded up to the smallest normal number may be flushed as well.
-        subnormal = np.any([(each != 0) & (abs(each) <= np.finfo(a.dtype).tiny) for each in (a, b, *results)], axis=0)
-        total = (a < b).astype(np.uint64)
-    for result in results:
-        total = total * np.uint64(_MULTIPLIER) + np.where(np.isnan(result), 1, result.view(f"u{a.itemsize}"))
-    return total, subnormal
+        tiny = [(each != 0) & (abs(each) <= np.finfo(a.dtype).tiny) for each in (a, b, *groups[0], *groups[1])]
+        totals = [(a < b).astype(np.uint64), np.zeros(len(a), np.uint64)]
+    for index, results in enumerate(groups):
+        for result in results:
+            bits = np.where(np.isnan(result), 1, result.view(f"u{a.itemsize}"))
+            totals[index] = (totals[index] + bits) * np.uint64(_MULTIPLIER)
+    return totals[0] >> _HALF << _HALF | totals[1] >> _HALF, np.any(tiny, axis=0)
 
 
 def _hash_of_results(builder: Builder, a: Value, b: Value) -> list[Operand]:
-    """One result stands for all the operations, because each store costs the driver time to compile."""
+    """A hash of each group's results, in one word, because each store costs the driver time to compile."""
     integer = UNSIGNED_OF_WIDTH[a.type.bits]
-    total = builder.op("convert", U64, builder.binary("lt", a, b))
-    for name, operation in _OPERATIONS.items():
-        result = builder.op(name, a.type, *(a, b)[: operation.nin])
-        is_nan = builder.binary("ne", result, result)
-        bits = builder.select(is_nan, const(integer, 1), builder.op("bitcast", integer, result))
-        wide = bits if integer is U64 else builder.op("convert", U64, bits)
-        total = builder.binary("add", builder.binary("mul", total, _MULTIPLIER), wide)
-    return [total]
+    totals: list[Operand] = [builder.op("convert", U64, builder.binary("lt", a, b)), const(U64, 0)]
+    for index, group in enumerate(_GROUPS):
+        for name, operation in group.items():
+            result = builder.op(name, a.type, *(a, b)[: operation.nin])
+            is_nan = builder.binary("ne", result, result)
+            bits = builder.select(is_nan, const(integer, 1), builder.op("bitcast", integer, result))
+            wide = bits if integer is U64 else builder.op("convert", U64, bits)
+            totals[index] = builder.binary("mul", builder.binary("add", totals[index], wide), _MULTIPLIER)
+    high, low = (builder.binary("shr", total, 32) for total in totals)
+    return [builder.binary("or", builder.binary("shl", high, 32), low)]
 
 
 def _run(device: Device, dtype: Dtype, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -3,21 +3,29 @@
 from dataclasses import replace
 
 from ...ir.builder import Builder
-from ...ir.nodes import Function, Module, Op, callees, reachable, walk
-from ...ir.rewrite import rewrite
-from ...ir.types import U32, Operand, zero
+from ...ir.nodes import Failure, Function, Module, Op, callees, reachable, walk
+from ...ir.rewrite import rewrite, rewrite_module
+from ...ir.types import TRUE, U32, Operand, zero
 from .entries import status_of
+
+_ENDLESS = Failure("endless", "the kernel entered a loop that has no way out")
 
 
 def propagate_failures(module: Module) -> Module:
     """Recursion must be gone by now, so that every callee is settled before its callers."""
-    functions = dict(module.functions)
+    functions = dict(rewrite_module(module, _fail_if_endless, frozenset({"loop"})).functions)
     failing: set[str] = set()
     for name, function in reachable(functions, list(functions)).items():
         if any(op.name == "fail" for op in walk(function.body)) or not failing.isdisjoint(callees(function)):
             failing.add(name)
             functions[name] = _with_status(function, failing)
     return replace(module, functions=functions)
+
+
+def _fail_if_endless(builder: Builder, loop: Op) -> None:
+    """A driver may drop such a loop, and go on with an undefined result."""
+    if not any(op.name in ("break", "return", "fail") for op in walk(loop.regions[0])):
+        builder.exit_if(TRUE, "fail", attr=_ENDLESS)
 
 
 def _with_status(function: Function, failing: set[str]) -> Function:

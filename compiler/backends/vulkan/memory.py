@@ -100,6 +100,8 @@ class Memory:
         if not type_.is_float:
             return writer.value("OpBitwiseOr", integer, value, zero)
         bits = writer.value("OpBitwiseOr", integer, writer.value("OpBitcast", integer, value), zero)
+        # Lavapipe would pull an OR that ends both arms of a select out of it, but not a shift.
+        bits = writer.value("OpShiftRightLogical", integer, bits, self._zero(32))
         return writer.value("OpBitcast", type_id(writer, type_), bits)
 
     def _zero(self, bits: int) -> int:

@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -70,6 +71,8 @@ class Shader:
         buffer = self.device.reserve(size)
         if self._pipeline is None:
             self._pipeline = self._compile()
+            self._destroy = weakref.finalize(self, self.device.destroy_pipeline, self._pipeline)
+            self._destroy.atexit = False
         if self._recording is not None:
             buffer.bytes[:size] = 0
         header = buffer.device_address, end, 0, count, self._status_offset, self._scratch_offset(count)
@@ -100,9 +103,9 @@ class Shader:
 
     def close(self) -> None:
         with self.device.lock:
-            pipeline, self._pipeline = self._pipeline, None
-            if pipeline is not None:
-                self.device.destroy_pipeline(pipeline)
+            if self._pipeline is not None:
+                self._pipeline = None
+                self._destroy()
 
     def _scratch_offset(self, count: int) -> int:
         return self._status_offset + (align(count * _STATUS_BYTES) if self.layout.failures else 0)

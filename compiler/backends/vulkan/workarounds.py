@@ -40,7 +40,7 @@ def _each(names: str, rule: Rule) -> Rewrite:
 
 
 def _hide_operands(names: str, at_risk: Callable[[Op, set[Operand]], Iterable[int]]) -> Rewrite:
-    """Hides the operands that `at_risk` picks. It is also given the floats that the driver cannot find to be constant."""
+    """Hides the operands that `at_risk` picks. It also gets the floats that the driver cannot take for constants."""
     guarded = frozenset(names.split())
 
     def transform(function: Function) -> Function:

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from samebits.compiler.backends.vulkan.recursion import MAX_DEPTH
 from samebits.compiler.errors import DeviceLimit
 
+CUT_SHORT = "the driver cut a loop short"
 RECURSIVE = """
 @vectorize
 def fib(n: Int64) -> Int64:
@@ -60,6 +61,13 @@ def in_python(source):
     return names
 
 
+def outcome_of(kernel, *args):
+    try:
+        return kernel(*args)
+    except DeviceLimit as error:
+        return str(error).partition(":")[0]
+
+
 def test_recursion_matches_python(vulkan):
     library, python = vulkan(RECURSIVE), in_python(RECURSIVE)
     for name, count in (("fib", 14), ("even", 12), ("search", 7)):
@@ -103,11 +111,31 @@ def test_an_index_out_of_range_stays_inside_the_buffer(vulkan):
 
 @pytest.mark.parametrize("passes", [(65530, 0), (65534, 0), (65535, 0), (40000, 40000), (200000, 5)])
 def test_a_long_loop_is_right_or_an_error(vulkan, passes):
-    try:
-        outcome = vulkan(LOOPS).count(*passes)
-    except DeviceLimit as error:
-        outcome = str(error)
-    assert outcome in (in_python(LOOPS)["count"](*passes), "the driver cut a loop short")
+    assert outcome_of(vulkan(LOOPS).count, *passes) in (in_python(LOOPS)["count"](*passes), CUT_SHORT)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "while True:\n        n -= 1\n        if n * n < 50:\n            return n",
+        "while n > 7:\n        n -= 1\n    assert n == 7\n    return n",
+        "while n > 7:\n        n -= 1\n    return [1, 2, 3, 4, 5, 6, 7][n * n * n - 337]",
+        "for i in range(n // 300):\n        for j in range(300):\n            n -= j & 1\n    return n - 44993",
+        "return 7 if n < 5 else kernel(n // 2) + kernel(n // 2) * kernel(n // 8 - 9) * 0",
+    ],
+    ids=["no break", "assert", "index", "nested", "recursion"],
+)
+@pytest.mark.parametrize("debug", [False, True])
+def test_a_cut_loop_leads_to_no_other_error(vulkan, body, debug):
+    kernel = vulkan(f"def kernel(n: Int64) -> Int64:\n    {body}\n", debug=debug).kernel
+    assert outcome_of(kernel, 90000) in (7, CUT_SHORT)
+
+
+def test_a_loop_with_no_way_out_is_an_error(vulkan):
+    spin = vulkan("def spin(n: Int64) -> Int64:\n    while n > 0:\n        while True: n += 1\n    return n\n").spin
+    assert spin(0) == 0
+    with pytest.raises(DeviceLimit, match="no way out"):
+        spin(1)
 
 
 def test_an_element_does_not_pay_for_the_loops_of_its_neighbours(vulkan):

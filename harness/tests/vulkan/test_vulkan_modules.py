@@ -149,6 +149,15 @@ def test_the_probe_sees_an_inexact_division(monkeypatch):
     measured = exactness.measure_exactness(session.open_device(OPTIONS))
     assert F32 in measured.inexact
     assert (F64 in measured.inexact) == (F64 in honest.inexact)
+    assert not measured.unusable
+
+
+def test_a_device_that_cannot_add_is_refused(source_file, monkeypatch):
+    monkeypatch.setitem(selection.SELECTION, ("add", F64), selection.SELECTION["sub", F64])
+    measured = exactness.measure_exactness(session.open_device(OPTIONS))
+    monkeypatch.setattr(backend, "device_exactness", lambda _: measured)
+    with pytest.raises(CompileError, match=r"PP902 `floats` needs IEEE 754 addition .* of Float64"):
+        emitted(source_file(KERNELS))
 
 
 @pytest.mark.parametrize("soft_float", [False, True])

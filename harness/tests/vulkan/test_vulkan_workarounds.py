@@ -37,6 +37,7 @@ def test_the_probes_show_the_faults_of_lavapipe():
         ("Float32(0) - Float32(x)", 0.0, 0.0),
         ("x / Float64(Int8(256))", -1.0, -np.inf),
         ("_either(x > 0, Float64(-1), 0.0)", 0.0, 0.0),
+        ("-1.0 if x > 0 else Float64(x < x)", 0.0, 0.0),
         ("Float32(-0.0) if x > 0 else Float32(1)", 1.0, -0.0),
         ("UInt32(0xBF800000) if x > 0 else UInt32(0)", 0.0, 0.0),
         ("copysign(sqrt(x), 1.0)", -0.0, 0.0),
@@ -78,7 +79,8 @@ def chain_of_calls(count):
     steps = "".join(
         f"def _from{n}(x: Int64) -> Int64:\n    return {2 * n} if x == {n} else _from{n + 1}(x)\n" for n in range(count)
     )
-    return f"{steps}def _from{count}(x: Int64) -> Int64:\n    return -1\ndef pick(x: Int64) -> Int64:\n    return _from0(x)\n"
+    last = f"def _from{count}(x: Int64) -> Int64:\n    return -1\n"
+    return f"{steps}{last}def pick(x: Int64) -> Int64:\n    return _from0(x)\n"
 
 
 @pytest.mark.parametrize("chain", [chain_of_elifs, chain_of_continues, chain_of_calls])
