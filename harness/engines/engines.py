@@ -39,6 +39,7 @@ class HypothesisEngine:
 
         # Hypothesis keeps caches, by default in the user's working folder.
         set_hypothesis_home_dir(self.home)
+        checks = hypothesis.HealthCheck
         drawn: dict[str, Trial] = {}
 
         @hypothesis.settings(
@@ -47,7 +48,12 @@ class HypothesisEngine:
             database=None,
             deadline=None,
             phases=[hypothesis.Phase.generate],
-            suppress_health_check=[*hypothesis.HealthCheck.__members__.values()],
+            suppress_health_check=[
+                checks.too_slow,
+                checks.data_too_large,
+                checks.large_base_example,
+                checks.filter_too_much,
+            ],
         )
         @hypothesis.given(strategies.trials(avoid))
         def collect(trial: Trial) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, find, given, settings
 from samebits.generators import case_features, strategies
+from samebits.generators.measures import count_operations
 from samebits.oracles import tree as t
 from samebits.oracles.dtypes import FLOAT32
 from samebits.oracles.printer import print_program
@@ -28,12 +29,17 @@ def test_cases_are_judged_and_steered(verdicts_of, case):
     assert all(verdict.judged for verdict in verdicts_of(case))
 
 
-def test_a_kernel_shrinks_to_the_operation_that_matters():
-    def subtracts(program):
-        return any(isinstance(node, t.Binary) and node.op == "-" for node in t.walk(program))
+def test_a_large_kernel_shrinks_to_the_operation_that_matters():
+    large = []
 
-    program = smallest(strategies.kernels(largest=12), subtracts)
-    assert t.count_statements(program) <= 2, print_program(program)
+    def fails(program):
+        # Nothing fails until a large kernel has, so that the shrinker has work to do.
+        if count_operations(program) >= 25:
+            large.append(program)
+        return bool(large) and any(isinstance(node, t.Binary) for node in t.walk(program))
+
+    program = smallest(strategies.kernels(), fails)
+    assert t.count_statements(program) <= 2 and count_operations(program) <= 3, print_program(program)
 
 
 @settings(QUIET, max_examples=60)
