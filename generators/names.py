@@ -30,5 +30,7 @@ class Names:
         if self._awkward and self._choices.chance(0.7):
             name = self._awkward.pop(self._choices.below(len(self._awkward)))
             return f"_{name}" if stem.startswith("_") else name
-        self._counts[stem] += 1
-        return f"{stem}{self._counts[stem]}"
+        while True:
+            self._counts[stem] += 1
+            if (name := f"{stem}{self._counts[stem]}") not in _AWKWARD:
+                return name

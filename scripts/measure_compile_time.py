@@ -3,6 +3,9 @@
 python scripts/measure_compile_time.py [BACKEND]
 """
 
+# Pyright cannot follow the mapping of our folders into the `samebits` namespace.
+# pyright: reportMissingImports=false
+
 import sys
 import time
 from collections.abc import Callable
