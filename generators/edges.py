@@ -12,8 +12,11 @@ from ..oracles.dtypes import INTEGERS, DType
 
 Number = int | float
 
-# Just past halfway between two floats, where rounding twice gives another answer than rounding once.
-_ROUNDING_TRAPS = (2**11 + 1, 2**24 + 1, 2**24 + 3, 2**53 + 1, 2**53 + 3, 2**62 + 2**38 + 1, 2**63 + 2**39 + 1)
+# Just beside halfway between two floats, where rounding twice gives another answer than rounding once.
+_ROUNDING_TRAPS = (
+    *(2**11 + 1, 2**24 + 1, 2**24 + 3, 2**53 + 1, 2**53 + 3),
+    *(2**power + 2 ** (power - 24) * odd + 2 - odd for power in (54, 60, 62, 63) for odd in (1, 3)),
+)
 _NARROWING_TRAPS = (1 + 2.0**-11, 1 + 3 * 2.0**-11, 1 + 2.0**-24, 1 + 3 * 2.0**-24, 65520.0, 2.0**128 - 2.0**103)
 _HALVES = (0.5, 1.5, 2.5, 3.5, *(2.0**power + 0.5 for power in (9, 22, 24, 31, 51)))
 _POWERS = tuple(

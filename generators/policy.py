@@ -5,6 +5,7 @@ One fixed mix would make every kernel a thin spread of everything. A fault tends
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from ..oracles.tree import BITWISE, SHIFTS
 from . import calls, idioms, loops, operations, statements, sweeps
 from .choices import Choices, RandomChoices, Weights
 from .features import OPERATION_NAMES
+from .primitives import primitives
 from .scope import ExpressionForm, Kind, Policy, StatementForm
 from .steering import Bans
 
@@ -130,6 +132,7 @@ _KINDS: tuple[tuple[Kind, float], ...] = (("vectorize", 25), ("guvectorize", 60)
 _SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 30), 66), ((31, 70), 15), ((71, 200), 1.8), ((400, 1000), 0.2)))
 _COSTLY_OPERATIONS = Weights(enumerate((68, 6, 10, 9, 7)))
 _RANKS = Weights(enumerate((12, 7, 3, 1, 0.5), start=1))
+_LONGEST_TABLE = 32
 _SHUFFLE = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
 
@@ -143,9 +146,10 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
     costly = choices.weighted(_COSTLY_OPERATIONS) * any(dtype.level > 1 for dtype in types)
     wide = choices.chance(0.04) and size > 15 and kind != "plain"
     rank = min(choices.weighted(_RANKS), 5 if size > 15 else 2)
+    is_table = choices.chance(0.3) and kind == "guvectorize" and 15 < size <= 70
     # The rest shapes what is likely rather than what is written, so one choice stands for it all.
     taste = RandomChoices(choices.below(2**16))
-    return Policy(
+    policy = Policy(
         kind=kind,
         size=size,
         types=types,
@@ -163,6 +167,13 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
         awkward_names=taste.chance(0.08),
         bans=bans,
     )
+    return _table_of_primitives(policy) if is_table else policy
+
+
+def _table_of_primitives(policy: Policy) -> Policy:
+    size = min(policy.size + 10, _LONGEST_TABLE)
+    statements = Weights[tuple[StatementForm, str]]([((primitives, ""), 1)])
+    return replace(policy, size=size, statements=statements, inputs=2, outputs=size + 1)
 
 
 def _types(choices: Choices, bans: Bans) -> tuple[tuple[DType, ...], tuple[DType, ...]]:
