@@ -14,7 +14,7 @@ import click
 from .exits import Exit, error_object
 
 # Each is `command` in the module of its name, imported only when it is needed.
-COMMANDS = ("fuzz", "check", "replay", "reduce", "promote", "conform", "doctor", "setup")
+COMMANDS = ("fuzz", "check", "replay", "reduce", "promote", "conform", "score", "doctor", "setup")
 
 
 class _LazyGroup(click.Group):

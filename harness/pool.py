@@ -23,9 +23,15 @@ class JudgePool(Executor):
     behind when its owner is killed.
     """
 
-    def __init__(self, jobs: int, worker_hook: Callable[[], None] | None = None, limits: Limits | None = None) -> None:
+    def __init__(
+        self,
+        jobs: int,
+        worker_hook: Callable[[], None] | None = None,
+        limits: Limits | None = None,
+        judge_type: type[Judge] = Judge,
+    ) -> None:
         self.jobs = jobs
-        self._setup = (_open_judge, limits, worker_hook)
+        self._setup = (_open_judge, judge_type, limits, worker_hook)
         self._closed = False
         self._workers = [Worker(*self._setup) for _ in range(jobs)]
         # Last in, first out, so that light work stays with the processes that are warm.
@@ -68,8 +74,8 @@ class JudgePool(Executor):
             self._free.put(slot)
 
 
-def _open_judge(link: Link, limits: Limits | None, hook: Callable[[], None] | None) -> None:
-    link.kept["judge"] = Judge(limits, hook)
+def _open_judge(link: Link, judge_type: type[Judge], limits: Limits | None, hook: Callable[[], None] | None) -> None:
+    link.kept["judge"] = judge_type(limits, hook)
 
 
 def _with_judge(link: Link, function: Callable[..., T], *args: Any) -> T:

@@ -1,0 +1,114 @@
+"""Written faults: each is a small edit to the compiler's source, made in a worker's memory and never on disk."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from operator import attrgetter
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from ...compiler import driver, runtime
+
+FORMAT = 1
+_FOLDER = Path(__file__).parent / "written"
+_COMPILER = Path(driver.__file__).parent
+_LIBRARY = "runtime/library/"
+
+
+class StaleFault(Exception):
+    """The compiler has changed under a written fault."""
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """`old` occurs once in `file`, which is relative to the compiler's folder. `stage` is the right culprit."""
+
+    name: str
+    description: str
+    target: str
+    stage: str
+    file: str
+    old: str
+    new: str
+
+    @property
+    def group(self) -> str:
+        return self.name.partition("/")[0]
+
+    def texts(self) -> tuple[str, str]:
+        """The file without the fault, and with it."""
+        path = _COMPILER / self.file
+        clean = path.read_text(encoding="utf-8") if path.is_file() else ""
+        if (count := clean.count(self.old)) != 1:
+            raise StaleFault(f"the fault {self.name} replaces text that occurs {count} times in compiler/{self.file}")
+        return clean, clean.replace(self.old, self.new)
+
+    def plant(self) -> None:
+        self._change(*self.texts())
+
+    def uproot(self) -> None:
+        self._change(*reversed(self.texts()))
+
+    def _change(self, before: str, after: str) -> None:
+        if self.file.startswith(_LIBRARY):
+            _change_library(Path(self.file).stem, after)
+        else:
+            name = self.file.removesuffix(".py").replace("/", ".")
+            _change_module(import_module(f".{name}", driver.__package__), before, after)
+        if not self.file.startswith("backends/"):
+            # The runtime library is compiled once, by the very front end and passes that have just changed.
+            runtime._compiled.cache_clear()
+
+
+def written_faults() -> list[Edit]:
+    """A file is a group. Its `defaults` hold for each of its faults that does not say otherwise."""
+    faults = []
+    for path in sorted(_FOLDER.glob("*.toml")):
+        tables = tomllib.loads(path.read_text(encoding="utf-8"))
+        if tables["format"] != FORMAT:
+            raise StaleFault(f"{path} has format {tables['format']}, and this version reads {FORMAT}")
+        faults += [
+            Edit(f"{path.stem}/{name}", **tables["defaults"] | fields) for name, fields in tables["faults"].items()
+        ]
+    return faults
+
+
+def _change_library(name: str, text: str) -> None:
+    sources = {key: text if key.endswith(f".{name}") else old for key, old in runtime.library_sources().items()}
+    runtime.library_sources = lambda: sources
+
+
+def _change_module(module: ModuleType, before: str, after: str) -> None:
+    """A function keeps its identity and gets new code, so that every table and import that holds it sees the change."""
+    filename = inspect.getfile(module)
+    unchanged = {ast.dump(node) for _, node in _definitions(ast.parse(before).body)}
+    tree = ast.parse(after)
+    codes = {code.co_qualname: code for code in _codes_in(compile(tree, filename, "exec", dont_inherit=True))}
+    for prefix, node in _definitions(tree.body):
+        if ast.dump(node) in unchanged:
+            continue
+        if isinstance(node, ast.FunctionDef):
+            inspect.unwrap(attrgetter(prefix + node.name)(module)).__code__ = codes[prefix + node.name]
+        else:
+            exec(compile(ast.Module([node], []), filename, "exec", dont_inherit=True), vars(module))
+
+
+def _definitions(body: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:
+    """A module's statements, with a class's methods in place of the class."""
+    for node in body:
+        if isinstance(node, ast.ClassDef):
+            yield from ((f"{node.name}.", member) for member in node.body if isinstance(member, ast.FunctionDef))
+        else:
+            yield "", node
+
+
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _codes_in(constant)

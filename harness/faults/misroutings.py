@@ -1,0 +1,138 @@
+"""Derived faults: each row of each selection table, misrouted to its neighbour."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from ...compiler import driver
+from ...compiler.backends.selection import Key
+from ...compiler.errors import CompileError
+from ...compiler.ir.operations import COMPARISONS
+from ...compiler.ir.types import BOOL, FLOATS, I64, INTEGERS, PTR, Type
+from ..targets.postc import PostcTarget
+
+# For each backend, the module that looks rows up in its `SELECTION`.
+_READERS = {"c": "c.emitter", "qbe": "qbe.emitter", "vulkan": "vulkan.selection"}
+_UNARY = frozenset({"neg", "abs", "sqrt", "floor", "ceil", "trunc", "rint", "opaque", "narrow", "bitcast"})
+
+Signature = tuple[tuple[Type, ...], Type | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Misrouting:
+    """The row for `key` is `right`, and becomes `wrong`, which is that of `neighbour`."""
+
+    target: str
+    key: Key
+    neighbour: Key
+    right: Any
+    wrong: Any
+
+    @property
+    def group(self) -> str:
+        return f"{self.target}-table"
+
+    @property
+    def name(self) -> str:
+        return f"{self.group}/{self.key[0]}:{self.key[1]}"
+
+    @property
+    def description(self) -> str:
+        return f"`{self.key[0]}` on {self.key[1]} is given the row of `{self.neighbour[0]}` on {self.neighbour[1]}"
+
+    @property
+    def stage(self) -> str:
+        return f"{self.target} emitter"
+
+    def plant(self) -> None:
+        _reader(self.target).SELECTION[self.key] = self.wrong
+
+    def uproot(self) -> None:
+        _reader(self.target).SELECTION[self.key] = self.right
+
+
+def derived_faults() -> list[Misrouting]:
+    return [
+        Misrouting(target, key, other := neighbour(table, key), row, table[other])
+        for target, table in ((target, _reader(target).SELECTION) for target in _READERS)
+        for key, row in table.items()
+    ]
+
+
+def neighbour(table: Mapping[Key, Any], key: Key) -> Key:
+    """The next row that differs, going round, and that is as like this one as any: the likelier mix-up hides better."""
+    keys = list(table)
+    position = keys.index(key)
+    operands, result = signature(key)
+
+    def likeness(other: Key) -> tuple[bool, bool, bool]:
+        theirs = signature(other)
+        return theirs == (operands, result), _opcode(other) == _opcode(key), len(theirs[0]) == len(operands)
+
+    return max((other for other in keys[position:] + keys[:position] if table[other] != table[key]), key=likeness)
+
+
+def signature(key: Key) -> Signature:
+    """The types of the operands and of the result. A bitcast counts as keeping its type."""
+    name, type_ = key
+    match _opcode(key):
+        case "convert":
+            return (second_type(key),), type_
+        case "load":
+            return (PTR,), type_
+        case "store":
+            return (PTR, type_), None
+        case "offset":
+            return (PTR, I64), PTR
+        case "select":
+            return (BOOL, type_, type_), type_
+        case opcode if opcode in _UNARY:
+            return (type_,), type_
+    return (type_, type_), BOOL if name in COMPARISONS else type_
+
+
+def second_type(key: Key) -> Type:
+    return next(type_ for type_ in (BOOL, PTR, *INTEGERS, *FLOATS) if type_.name == key[0].partition(".")[2])
+
+
+def rows_selected(target: PostcTarget, source: str, export: str) -> frozenset[Key]:
+    """The rows that the emitter reads for a kernel. Misrouting any other cannot change a byte of its code."""
+    with _watching(_reader(target.options.backend)) as table, contextlib.suppress(CompileError):
+        module = driver.merge({"k0": target.prepare(source, export, {})})
+        options = target.with_options(verify=False).options
+        driver.emit(driver.lower(module, options), options)
+    return frozenset(table.read)
+
+
+class _Watched(dict[Key, Any]):
+    def __init__(self, rows: Mapping[Key, Any]) -> None:
+        super().__init__(rows)
+        self.read: set[Key] = set()
+
+    def __getitem__(self, key: Key) -> Any:
+        self.read.add(key)
+        return super().__getitem__(key)
+
+
+@contextlib.contextmanager
+def _watching(reader: ModuleType) -> Iterator[_Watched]:
+    names = vars(reader)
+    table = names["SELECTION"]
+    names["SELECTION"] = watched = _Watched(table)
+    try:
+        yield watched
+    finally:
+        names["SELECTION"] = table
+
+
+def _reader(target: str) -> ModuleType:
+    return import_module(f".backends.{_READERS[target]}", driver.__package__)
+
+
+def _opcode(key: Key) -> str:
+    return key[0].partition(".")[0]
