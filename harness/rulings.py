@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..oracles.case import Input, Result
+from ..oracles.case import Input, Operand, Result
 from ..oracles.compare import compare
 from ..oracles.dtypes import BY_NUMPY_NAME, DType
 from ..oracles.printer import print_program
@@ -175,11 +175,9 @@ def _stray_write(staged: Staged, answer: Answer, writable: tuple[View, ...]) -> 
 def _relative_place(offset: int, name: str, view: View) -> tuple[int, str]:
     """How far a byte lies from an array, and the same in words."""
     dtype, shape, start, strides = view
-    reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)] if all(shape) else []
-    low = start + sum(reach for reach in reaches if reach < 0)
-    high = start + sum(reach for reach in reaches if reach > 0) + (BY_NUMPY_NAME[dtype].size if all(shape) else 0)
+    low, high = Operand(BY_NUMPY_NAME[dtype], shape, strides, 0, start).span()
     if offset < low:
-        return low - offset, f"it wrote {low - offset} bytes before the start of {name}"
+        return low - offset, f"it wrote at byte {offset - low}, before the start of {name}"
     if offset >= high:
         return offset - high + 1, f"it wrote at byte {offset - high} past the end of {name}"
     if name.startswith("output"):
