@@ -23,6 +23,7 @@ from .recursion import remove_recursion
 from .session import all_devices, device_exactness, device_info, open_device
 from .shader import Shader
 from .spirv.writer import DEFAULT_WORKGROUP_SIZE
+from .straight import split_straight_code
 from .workarounds import WORKAROUNDS
 
 
@@ -58,6 +59,7 @@ class VulkanBackend(Backend):
         return (
             Pass("remove-recursion", remove_recursion),
             Pass("propagate-failures", propagate_failures),
+            Pass("split-straight-code", split_straight_code, optional=True),
             Pass("shader-main", add_mains),
         )
 

@@ -131,7 +131,7 @@ def _views(staged: Staged, buffer: Buffer) -> tuple[np.ndarray, np.ndarray]:
     raw = f"V{host.dtype.itemsize}"
     strides, low, _ = _reach(host)
     return (
-        np.ndarray(shape, raw, _Anywhere.from_address(host.address + low), -low, strides),
+        np.ndarray(shape, raw, memoryview(_Anywhere.from_address(host.address + low)), -low, strides),
         np.ndarray(shape, raw, buffer.bytes, placed.offset, placed.strides),
     )
 

@@ -166,3 +166,13 @@ def test_subnormals_are_kept_on_any_device(vulkan, soft_float):
     a, b = np.array([5e-324, 3e-310, 1e-300, 1.0]), np.array([1, 1e-20, 1e-21, 1e-22], np.float32)
     got = vulkan(source, soft_float=soft_float).kernel(a, b)
     assert got.tobytes() == ((a + a) / 4 + np.sqrt(b * b) * a).tobytes()
+
+
+def test_long_straight_code_is_split_and_means_the_same(vulkan, source_file):
+    steps = "".join(f"    x = (x ^ {n}) + (x >> 3)\n" for n in range(1, 301))
+    source = f"@vectorize\ndef mix(x: Int64) -> Int64:\n{steps}    return x\n"
+    assert disassembly(emitted(source_file(source))["mix.spv"]).count("OpSelectionMerge") == 3
+    expected = 77
+    for n in range(1, 301):
+        expected = (expected ^ n) + (expected >> 3)
+    assert vulkan(source).mix(77) == expected

@@ -156,7 +156,7 @@ class Device:
         host_address = vk.create(api.vkMapMemory, self._handle, memory, 0, size, 0)
         query = vk.BufferDeviceAddressInfo(buffer=handle)
         device_address = api.vkGetBufferDeviceAddress(self._handle, query.address)
-        contents = np.frombuffer((ctypes.c_uint8 * size).from_address(host_address), np.uint8)
+        contents = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(host_address))
         return Buffer(handle, memory, host_address, device_address, contents)
 
     def _memory_type(self, allowed: int) -> int:
