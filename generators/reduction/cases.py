@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from ...oracles.case import Case
 from ...oracles.cpython import MathMode
+from ...oracles.tree import Call, ForRange, While, walk
 from . import expressions, functions, inputs, lifting, retyping, statements
 from .driver import Budget, Pass, Reduction, Space, minimize
 from .names import canonical_names
@@ -14,6 +15,7 @@ from .tidying import tidy
 
 # Passes that keep the program need one compilation for a whole batch.
 _SAME_PROGRAM = 8
+_MOST_STEPS, _SPARE_STEPS = 200_000, 500
 
 
 def _tidy(subject: Subject) -> Iterator[Case]:
@@ -66,13 +68,27 @@ def reduce_case(
     def is_tidy(subject: Subject) -> bool:
         return tidy(subject.case) == subject.case
 
+    start = Subject(case, math)
+    steps = start.steps(_MOST_STEPS)
+
+    def is_sound(candidate: Subject) -> bool:
+        """Many edits make a loop endless, which the judge would be slow to find out."""
+        if not candidate.valid:
+            return False
+        may_not_end = any(isinstance(node, (While, ForRange, Call)) for node in walk(candidate.program))
+        return steps is None or not may_not_end or candidate.steps(2 * steps + _SPARE_STEPS) is not None
+
     def admit(candidate: Subject, best: Subject) -> Subject | None:
-        if candidate.program is best.program:
-            return candidate
         # Once the failure is known not to need dead code, every candidate sheds its own.
-        tidied = [replace(candidate, case=tidy(candidate.case))] if is_tidy(best) else []
-        return next((each for each in (*tidied, candidate) if each.simplicity < best.simplicity and each.valid), None)
+        tidied = (
+            [replace(candidate, case=tidy(candidate.case))]
+            if candidate.program is not best.program and is_tidy(best)
+            else []
+        )
+        return next(
+            (each for each in (*tidied, candidate) if each.simplicity < best.simplicity and is_sound(each)), None
+        )
 
     space = Space(_PASSES, lambda subject: subject.simplicity, lambda each: (each.case, each.program.style), admit)
-    found = minimize(Subject(case, math), space, lambda batch: first_failing([each.case for each in batch]), budget)
+    found = minimize(start, space, lambda batch: first_failing([each.case for each in batch]), budget)
     return Reduction(found.best.case, found.tests, found.minimal)

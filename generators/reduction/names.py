@@ -28,6 +28,7 @@ from ...oracles.tree import (
     transform,
     walk,
 )
+from .operands import with_function
 
 N = TypeVar("N", bound=Node)
 _NAMING = (Name, Walrus, Declare, ForRange, ForEach, Param)
@@ -84,6 +85,7 @@ def substitute(root: N, values: Mapping[str, Expr]) -> N:
 
 def canonical_names(case: Case) -> Case:
     """The same case with names that depend on position only, so that equal failures look equal."""
+    case = _in_order_of_use(case)
     program = case.program
     helpers = (function.name for function in program.functions if function.name != case.entry)
     functions = {case.entry: "kernel", **_numbered(helpers, "helper")}
@@ -104,6 +106,18 @@ def canonical_names(case: Case) -> Case:
     renamed_constants = (replace(rename(item, constants), name=constants[item.name]) for item in program.constants)
     program = Program(tuple(map(renamed, program.functions)), tuple(renamed_constants), Style())
     return Case(program, "kernel", case.inputs)
+
+
+def _in_order_of_use(case: Case) -> Case:
+    function = case.function
+    is_called = any(isinstance(node, Call) and node.function == case.entry for node in walk(case.program))
+    if function.layout or is_called or any(param != Param(param.name, param.type) for param in function.params):
+        return case
+    uses = [node.name for node in walk(function) if isinstance(node, Name)] + [param.name for param in function.params]
+    order = sorted(range(len(function.params)), key=lambda position: uses.index(function.params[position].name))
+    inputs = tuple(replace(each, arguments=tuple(each.arguments[n] for n in order)) for each in case.inputs)
+    function = replace(function, params=tuple(function.params[n] for n in order))
+    return Case(with_function(case.program, function), case.entry, inputs)
 
 
 def _numbered(names: Iterable[str], stem: str, first: Iterable[str] = ()) -> dict[str, str]:

@@ -33,13 +33,15 @@ _TYPE_ORDER = sorted(DTYPES, key=lambda dtype: (dtype not in (INT64, FLOAT64), d
 def simplicity(case: Case) -> tuple[int, ...]:
     """Smaller is simpler: first the program's size, then its types, then the input, then numbers and spelling."""
     nodes = list(walk(case.program))
+    types = [type_ for node in nodes if (type_ := written_type(node))]
     inputs = [_input_simplicity(input_) for input_ in case.inputs] or [(0, 0, 0)]
     elements, layout, values = map(sum, zip(*inputs, strict=True))
     return (
         sum(1 + _CONTROL.get(type(node), 0) for node in nodes if isinstance(node, Stmt)),
         _KINDS.index(case.function.kind),
         sum(_WEIGHTS.get(type(node), 1) for node in nodes),
-        sum(_type_cost(type_) for node in nodes if (type_ := written_type(node))),
+        len({type_.dtype if isinstance(type_, ArrayType) else type_ for type_ in types}),
+        sum(map(_type_cost, types)),
         elements,
         layout,
         sum(cost(node.value) for node in nodes if isinstance(node, Literal)),

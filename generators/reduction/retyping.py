@@ -24,8 +24,9 @@ _SIMPLER = {
 def simplify_types(subject: Subject) -> Iterator[Case]:
     """One type for another everywhere, and then in one place at a time."""
     written = [(path, node, type_) for path, node in walk_paths(subject.program) if (type_ := written_type(node))]
-    for old in dict.fromkeys(_element(type_) for _, _, type_ in written):
-        for new in _SIMPLER[old.kind]:
+    present = dict.fromkeys(_element(type_) for _, _, type_ in written)
+    for old in present:
+        for new in (*_SIMPLER[old.kind], *present):
             yield _fit_input(subject.with_program(transform(subject.program, partial(_retyped, old, new))))
     for path, node, type_ in written:
         if isinstance(type_, ArrayType):

@@ -119,10 +119,11 @@ def _simpler_statements(subject: Subject, path: Path, statement: Stmt) -> Iterat
             if isinstance(statement, While):
                 yield (If(statement.test, body),)
             elif isinstance(statement, ForRange) and len(statement.args) > 1:
-                yield from ((replace(statement, args=args),) for args in (statement.args[1:2], statement.args[:2]))
+                yield from ((replace(statement, args=args),) for args in _plainer_ranges(statement.args))
         case Assign((TupleOf(targets),), TupleOf(values)):
-            for n in range(len(targets)):
-                kept = targets[:n] + targets[n + 1 :], values[:n] + values[n + 1 :]
+            # Dropping a target with its neighbour's value keeps a rotation a rotation.
+            for n, m in [(n, (n + shift) % len(values)) for shift in (0, -1, 1) for n in range(len(targets))]:
+                kept = targets[:n] + targets[n + 1 :], values[:m] + values[m + 1 :]
                 target, value = (side[0] if len(side) == 1 else TupleOf(side) for side in kept)
                 yield (Assign((target,), value),)
         case Assign(targets, value) if len(targets) > 1:
@@ -133,6 +134,10 @@ def _simpler_statements(subject: Subject, path: Path, statement: Stmt) -> Iterat
             yield (Assign((Name(name),), value),)
     if not isinstance(statement, Evaluate):
         yield from ((Evaluate(node),) for node in walk(statement) if isinstance(node, Call))
+
+
+def _plainer_ranges(args: tuple[Expr, ...]) -> list[tuple[Expr, ...]]:
+    return [args[1:2], *((Literal(count),) for count in (1, 2, 3, 4)), args[:2]]
 
 
 def _first_iteration(subject: Subject, path: Path, loop: Stmt) -> Iterator[Block]:

@@ -55,6 +55,16 @@ class Subject:
         except KernelError:
             return False
 
+    def steps(self, limit: int) -> int | None:
+        """How long the oracle takes; None if the input is invalid, or takes longer than `limit`."""
+        try:
+            verdict = Oracle(self.program, self.case.entry, self.math, step_limit=limit, checked=self.checked).run(
+                self.input
+            )
+        except CaseError:
+            return None
+        return verdict.steps if verdict.judged else None
+
     @cached_property
     def sightings(self) -> dict[Path, list[Sighting]]:
         """Every value of every scalar expression that was evaluated."""

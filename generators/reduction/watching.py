@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...oracles.case import Case
 from ...oracles.cpython import MathMode
+from ...oracles.dtypes import INT64
 from ...oracles.tree import (
     Declare,
     Evaluate,
@@ -59,6 +60,8 @@ def _watch(subject: Subject, path: Path, expression: Expr) -> Watch:
 
     function = transform(replace_at(subject.case.function, path[1:], Walrus(name, expression)), returning_it)
     body = (Declare(name, dtype, constant(dtype, 0)), *function.body, Return(Name(name)))
+    # Storing a narrow integer would hide that it had not been wrapped.
+    returned = INT64 if dtype.is_integer and dtype.size < INT64.size else dtype
     parts = (path + below for below, _ in walk_paths(expression) if len(below) == 1)
     operands = tuple(subject.sightings[part][-1].value for part in parts if part in subject.sightings)
-    return Watch(with_result(subject, body, dtype), expression, operands)
+    return Watch(with_result(subject, body, returned), expression, operands)

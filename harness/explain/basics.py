@@ -44,7 +44,7 @@ _PREDICATES = ("eq", "ne", "lt", "le")
 _WIDE = (INT64, INT32, UINT64, UINT32)
 _FLOATS = (FLOAT64, FLOAT32)
 _NUMBERS = _WIDE + _FLOATS
-_FRACTIONS = (-2.5, -0.75, 0.1, 1.5, 7.3)
+_FRACTIONS = (-2.5, -1.75, 1.1, 1.5, 7.3)
 _AWKWARD = (0.1, 1.1, 2.3, 5.7, 1e7 / 3, 1e17)
 
 BASICS = (
@@ -60,7 +60,7 @@ BASICS = (
     Basic("integer to float", "Float64(a)", _WIDE),
     Basic("float to float", "Float32(a)", (FLOAT64,), _FRACTIONS),
     Basic("branch", "if a < b:\n    return a + a\nreturn b", (INT64,)),
-    Basic("loop", "for i in range(a):\n    a, b = b, a + i\nreturn b", (INT64,)),
+    Basic("loop", "for i in range(a):\n    a, b = b + i, a\nreturn b", (INT64,)),
     Basic("quot", "a // b", _WIDE),
     Basic("float to integer", "Int64(a)", _FLOATS, _FRACTIONS),
     *(Basic(name, f"{name}(a)", _FLOATS, _FRACTIONS) for name in ("abs", "floor", "ceil")),

@@ -20,6 +20,7 @@ from .isolation import EVERYTHING, missteps
 from .ladder import BACKEND, EMITTER, FRONT_END, Question, Rung, climb
 from .messages import error_line, message_key
 from .opinions import other_opinions
+from .passes import LIBRARY, LIBRARY_BUILD
 from .records import UNDETERMINED, Cause, Failure
 from .shapes import rarest_feature, untyped_features
 from .variants import math_named
@@ -28,7 +29,7 @@ from .workarounds import switched_off
 TOOLCHAINS = {"c": "C compiler", "qbe": "qbe", "vulkan": "Vulkan driver"}
 _LANGUAGES = {"c": "C", "qbe": "IL", "vulkan": "SPIR-V"}
 # These hold one independent routine for each operation. Any other pass is one algorithm, and so one cause.
-_PASSES_BY_OPERATION = ("pass legalize", "pass soft-float")
+_PASSES_BY_OPERATION = ("pass legalize", "pass soft-float", LIBRARY)
 
 
 class Basis(StrEnum):
@@ -61,7 +62,7 @@ def find_rung(judge: Judge, failure: Failure, emitted: bool = True) -> Rung:
         return Rung("", "its stages cannot be looked into")
     if case is None or failure.ruling.outcome is Outcome.WRONGLY_REFUSED:
         return Rung(FRONT_END)
-    question = Question(failure.source, case.entry, target.options, emitted=emitted)
+    question = Question(failure.source, failure.export, target.options, emitted=emitted)
     if case.inputs:
         oracle = Oracle(case.program, case.entry, math_named(target.math))
         if expected := failure.ruling.expected or oracle.run(case.inputs[0]).results:
@@ -98,13 +99,13 @@ def place_blame(judge: Judge, failure: Failure, rung: Rung, known: Sequence[Caus
         names = " and ".join(each.name for each in off)
         evidence = (*blame.evidence, f"It fails with only the workaround {names} off, and not with it on.")
         return replace(blame, basis=Basis.WORKAROUND, key=off[-1].name, complaint=off[-1].fault, evidence=evidence)
+    if rung.stage.startswith("pass ") or rung.stage in (LIBRARY, LIBRARY_BUILD):
+        misstep = rung.misstep.description if rung.misstep else ""
+        complaint = f"gets `{pass_key(rung)}` wrong" if pass_key(rung) else f"makes code that {rung.symptom}"
+        return replace(blame, basis=Basis.STAGE, key=pass_key(rung), complaint=complaint, misstep=misstep)
     if not failure.at_run_time or case is None:
         ruling = failure.ruling
         return replace(blame, basis=Basis.MESSAGE, key=message_key(ruling), complaint=error_line(ruling))
-    if rung.stage.startswith("pass "):
-        misstep = rung.misstep.description if rung.misstep else ""
-        complaint = f"gets `{pass_key(rung)}` wrong" if pass_key(rung) else "changes the answer"
-        return replace(blame, basis=Basis.STAGE, key=pass_key(rung), complaint=complaint, misstep=misstep)
     if rung.stage in (BACKEND, EMITTER) and isinstance(target, PostcTarget):
         blame = _with_operation(judge, target, rung, blame, known)
     if blame.basis is not Basis.SHAPE:
@@ -129,6 +130,8 @@ def _with_operation(judge: Judge, target: PostcTarget, rung: Rung, blame: Blame,
     if broken:
         evidence.append(f"Of the basic checks it fails these, and the first names the finding: {', '.join(broken)}.")
     complaint = BY_NAME[key].summary if key in BY_NAME else f"gets {key if key == EVERYTHING else f'`{key}`'} wrong"
+    if key in broken and len(broken) > 1:
+        complaint += f", and fails {len(broken) - 1} more of the basic checks"
     changes = {"key": key, "complaint": complaint, "misstep": misstep, "broken": broken, "evidence": tuple(evidence)}
     return replace(blame, basis=Basis.OPERATION, **changes)
 
@@ -141,6 +144,11 @@ def _culprit(judge: Judge, failure: Failure, rung: Rung) -> Blame:
     if rung.stage == FRONT_END:
         evidence = f"The front end's IR {rung.symptom}." if rung.symptom else "Only the front end accepts or refuses."
         return Blame(stage, FRONT_END, stage, (evidence,))
+    if rung.stage == LIBRARY:
+        return Blame(stage, LIBRARY, stage, ("The routine that the operation calls is wrong under the oracle too.",))
+    if rung.stage == LIBRARY_BUILD:
+        evidence = "The operation calls a routine of the runtime library whose source is right and whose IR is wrong."
+        return Blame(stage, "front end or a shared pass", stage, (evidence,))
     if rung.stage not in (BACKEND, EMITTER):
         return Blame(
             stage, rung.stage, stage, (f"The IR is right before the {rung.stage}. Its output {rung.symptom}.",)

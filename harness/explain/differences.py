@@ -32,7 +32,7 @@ def first_difference(judge: Judge, failure: Failure) -> str:
             operands = f" on {', '.join(map(repr, watch.operands))}" if watch.operands else ""
             got, expected = (describe(difference.dtype, bits) for bits in (difference.got, difference.expected))
             return f"`{print_expression(watch.expression)}`{operands} gives {got}, not {expected}"
-    return f"no operation before the result itself: {ruling.differences[0]}" if ruling.differences else ""
+    return f"none before {ruling.differences[0]}" if ruling.differences else ""
 
 
 def wrong_meaning(judge: Judge, failure: Failure) -> Meaning | None:

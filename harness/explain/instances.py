@@ -12,7 +12,7 @@ from ...compiler.ir.types import BOOL, PTR, U64, Const, Operand, Type
 from .interpreters.arithmetic import number
 
 MEMORY = "load or store"
-_MOST_ROWS = 12
+_MOST_ROWS = 40
 # They have no meaning away from their place.
 _NOT_ALONE = frozenset({"alloc", "intrinsic", "offset", "opaque"})
 # Operations that one routine expands or one rule selects.

@@ -84,7 +84,7 @@ def _shrink_within_stage(judge: Judge, failure: Failure, seconds: float) -> tupl
     before = find_rung(judge, failure, emitted=False)
     shrunk = shrink(judge, failure, seconds)
     rung = find_rung(judge, shrunk.failure)
-    if before.stage and stage_of(rung, shrunk.failure) != (wanted := stage_of(before, failure)):
+    if failure.at_run_time and before.stage and stage_of(rung, shrunk.failure) != (wanted := stage_of(before, failure)):
         careful = shrink(judge, failure, deadline - time.monotonic(), lambda candidate: stage(candidate) == wanted)
         return careful._replace(tests=shrunk.tests + careful.tests), find_rung(judge, careful.failure)
     return shrunk, rung

@@ -13,17 +13,15 @@ from functools import partial
 import numpy as np
 
 from ...compiler import driver
-from ...compiler.backends.protocol import Pass
 from ...compiler.errors import InvalidIR
 from ...compiler.ir.nodes import Module
 from ...compiler.ir.verifier import verify
 from ...compiler.limits import deep_recursion
 from ...compiler.options import Options
 from ...oracles.case import Input, Result
-from .instances import Instance, Misstep, Rows, are_same, record, show
-from .interpreters.arithmetic import extend
-from .interpreters.ir import IrInterpreter
-from .interpreters.machine import Fault, Machine, NotUnderstood, OutOfSteps
+from .instances import Misstep, Rows, record
+from .interpreters.machine import Fault, NotUnderstood, OutOfSteps
+from .passes import first_misstep
 from .replaying import Replay, replay_il, replay_ir, replay_spirv
 from .staging import Staged, stage
 from .variants import math_named
@@ -48,7 +46,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Rung:
-    """`stage` is FRONT_END, "pass NAME" or EMITTER; BACKEND if nothing wrong was found; "" if nothing can be said.
+    """`stage` names the first that is wrong. It is BACKEND if nothing wrong was found, and "" if nothing can be said.
 
     `symptom` is what that stage's output does. `rows` are the operations that the last IR ran, `files` the emitted
     code, and `emitted_is_right` whether that was interpreted and gave the right answer.
@@ -86,7 +84,7 @@ def _attempt(stage_name: str, step: Callable[[], Module]) -> Module:
         raise _Stopped(Rung(stage_name, f"is malformed: {error.problem}")) from None
     except Exception as error:
         raise _Stopped(
-            Rung(stage_name, f"is never made: {traceback.format_exception_only(error)[0].strip()}")
+            Rung(stage_name, f"is never finished: {traceback.format_exception_only(error)[0].strip()}")
         ) from None
     return module
 
@@ -134,40 +132,18 @@ class _Ladder:
     def _first_wrong_pass(self) -> Rung:
         for step, before, after in zip(self._passes, self._modules, self._modules[1:], strict=False):
             if symptom := self._symptom(partial(replay_ir, after)):
-                return Rung(f"pass {step.name}", symptom, self._misstep(step, before))
+                rows: Rows = {}
+                self._symptom(partial(replay_ir, before, watcher=partial(record, rows)))
+                stage_name, misstep = first_misstep(step, rows, self._math)
+                return Rung(stage_name, symptom, misstep)
         raise AssertionError("the last module was wrong")
-
-    def _misstep(self, step: Pass, before: Module) -> Misstep | None:
-        """The first operation that the pass gets wrong even in a function of its own."""
-        rows: Rows = {}
-        self._symptom(partial(replay_ir, before, watcher=partial(record, rows)))
-        for instance, seen in rows.items():
-            try:
-                module = step.run(Module({"alone": instance.function("alone")}))
-            except Exception:  # a pass that needs more than one function says nothing here
-                continue
-            for row, wanted in seen.items():
-                if got := self._wrong_result(module, instance, row, wanted):
-                    return Misstep(instance.family, f"{instance.describe(row)} {got}")
-        return None
-
-    def _wrong_result(self, module: Module, instance: Instance, row: tuple[int, ...], wanted: int) -> str:
-        function = module.functions["alone"]
-        args = [extend(old, new.type, bits) for old, new, bits in zip(instance.params, function.params, row)]  # noqa: B905
-        try:
-            (got,) = IrInterpreter(module, Machine(b"", self._math, _SLACK)).call("alone", args)
-        except (Fault, OutOfSteps) as error:
-            return f"is undefined: {error}" if isinstance(error, Fault) else "does not end"
-        type_ = function.results[0]
-        wanted = extend(instance.result, type_, wanted)
-        return "" if are_same(type_, got, wanted) else f"gives {show(type_, got)}, not {show(type_, wanted)}"
 
     def _emit(self, rung: Rung) -> Rung:
         lowered, options = self._modules[-1], self._question.options
         try:
             rung = replace(rung, files=driver.emit(lowered, options))
         except Exception as error:
-            return replace(rung, stage=EMITTER, symptom=f"is never made: {type(error).__name__}: {error}")
+            return replace(rung, stage=EMITTER, symptom=f"is never finished: {type(error).__name__}: {error}")
         if options.backend == "c" or not self._staged:
             return rung
         if options.backend == "qbe":

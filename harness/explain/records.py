@@ -35,6 +35,12 @@ class Failure:
             return str(self.task.source)
         return print_program(self.task.case.program)
 
+    @property
+    def export(self) -> str:
+        """The function of `source` to call."""
+        task = self.task
+        return (task.export if isinstance(task.source, str) else None) or (task.case.entry if task.case else "")
+
     def on_one_input(self) -> Failure:
         """The same failure with only the input that showed it, or the first if none was needed."""
         task, index = self.task, self.ruling.input_index

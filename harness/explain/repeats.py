@@ -10,8 +10,9 @@ from ..judge import Judge
 from ..targets.postc import PostcTarget
 from .blame import TOOLCHAINS, Basis, find_rung, operation_key, pass_key, stage_of
 from .isolation import missteps
-from .ladder import Rung
+from .ladder import FRONT_END, Rung
 from .messages import message_key
+from .passes import LIBRARY_BUILD
 from .records import Cause, Failure
 from .shapes import untyped_features
 from .workarounds import curing, needs_a_workaround
@@ -33,10 +34,17 @@ def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause |
     if name := curing(judge, failure, by_workaround):
         return by_workaround[name]
     candidates = based_on(Basis.STAGE, Basis.OPERATION, Basis.SHAPE)
-    if not candidates or not failure.at_run_time or needs_a_workaround(judge, failure):
+    if not candidates or needs_a_workaround(judge, failure):
         return None
     rung = find_rung(judge, failure, emitted=False)
+    if rung.stage == LIBRARY_BUILD:
+        # The library goes through the same stages as a kernel, so any fault of theirs can show in it.
+        return next(
+            (cause for cause in candidates if cause.stage.startswith((FRONT_END, "pass ", LIBRARY_BUILD))), None
+        )
     here = [cause for cause in candidates if cause.stage == stage_of(rung, failure)]
+    if not failure.at_run_time:
+        return _by_stage(rung, here)
     return _by_stage(rung, here) or _by_operation(judge, failure, rung, here) or _by_shape(failure, here)
 
 

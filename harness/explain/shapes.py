@@ -15,6 +15,10 @@ _COMMON = (
 _STRUCTURE = ("flow", "call", "array")
 _FAMILIES = (*_STRUCTURE, "layout", "cast", "math", "op", "load", "store")
 _INCIDENTAL = ("type:", "kind:", "cast:Bool:")
+# Operators that a compiler nearly always handles in one place.
+_SIBLINGS = {
+    name: group for group in ("lt/le/gt/ge", "eq/ne", "floordiv/mod", "shl/shr", "min/max") for name in group.split("/")
+}
 # The reducer moves types towards these, so one of them stands for its whole kind.
 _WIDEST = {"Int64": "*Int*", "UInt64": "UInt*", "Float64": "Float*", "Complex128": "Complex*"}
 
@@ -33,13 +37,18 @@ def steering(case: Case) -> Steering:
 
 
 def untyped(feature: str) -> str:
-    """`op:add:Int8` is `op:add`, and any cast is `cast`."""
+    """`op:add:Int8` is `op:add`, and `cast:Int8:Float32` is `cast:to-float`."""
     family, _, rest = feature.partition(":")
-    return family if family in ("cast", "load", "store") else f"{family}:{rest.partition(':')[0]}"
+    if family == "cast":
+        return "cast:to-" + re.sub(r"^U|\d", "", rest.partition(":")[2]).lower()
+    name = rest.partition(":")[0]
+    return family if family in ("load", "store") else f"{family}:{_SIBLINGS.get(name, name)}"
 
 
 def untyped_features(case: Case) -> frozenset[str]:
-    return frozenset(untyped(feature) for feature in case_features(case) if feature.startswith(_FAMILIES))
+    return frozenset(
+        untyped(feature) for feature in case_features(case) if not feature.startswith((*_INCIDENTAL, "const:"))
+    )
 
 
 def rarest_feature(case: Case) -> str:

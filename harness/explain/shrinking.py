@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from importlib.util import decode_source
+from pathlib import Path
 from typing import NamedTuple
 
 from ...generators.reduction import Budget, reduce_case, reduce_text
@@ -44,7 +46,7 @@ def shrink(judge: Judge, failure: Failure, seconds: float, guard: Guard = lambda
     target = failure.target
     if failure.ruling.outcome is Outcome.HANG and isinstance(target, PostcTarget):
         target = _Impatient(target.name, target.options)
-    trial = _Trial(judge, failure, target, guard)
+    trial = Trial(judge, failure, target, guard)
     # A batch that holds a kernel that stops the compiler is split and compiled again, which saves nothing.
     is_costly = failure.ruling.outcome is Outcome.HANG or not failure.at_run_time
     budget = Budget(seconds=seconds, batch=4 if is_costly else 16)
@@ -53,13 +55,19 @@ def shrink(judge: Judge, failure: Failure, seconds: float, guard: Guard = lambda
         found = reduce_case(case, trial.first_case, math_named(target.math), budget)
         task = Task(found.best)
     else:
-        found = reduce_text(failure.source, trial.is_valid_text, trial.first_text, budget)
+        found = reduce_text(_as_written(failure), trial.is_valid_text, trial.first_text, budget)
         task = trial.task_of(found.best) or failure.task
     # Candidates were judged in batches, and a finding is a claim about one kernel alone.
     alone = rerun(judge, replace(failure, task=task))
     if is_same_kind(alone.ruling, failure):
         return Shrunk(alone, found.tests, found.minimal)
     return Shrunk(failure, found.tests, False)
+
+
+def _as_written(failure: Failure) -> str:
+    """A user's own text, for a fault that needs their spelling."""
+    source = failure.task.source
+    return decode_source(source.read_bytes()) if isinstance(source, Path) and source.is_file() else failure.source
 
 
 def is_same_kind(ruling: Ruling, failure: Failure) -> bool:
@@ -69,11 +77,13 @@ def is_same_kind(ruling: Ruling, failure: Failure) -> bool:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class Trial:
+    """Asks which candidates show the same failure on `target`."""
+
     judge: Judge
     failure: Failure
     target: Target
-    guard: Guard
+    guard: Guard = lambda _: True
 
     def first_case(self, cases: Sequence[Case]) -> int | None:
         """Candidates that differ only in their input are compiled once."""

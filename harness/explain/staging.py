@@ -11,12 +11,12 @@ import numpy as np
 from ...compiler.backends.vulkan import layout as shader
 from ...compiler.exports import Export
 from ...compiler.ir.types import U32
-from ...oracles.case import POISON, Input, Operand, Result, strided_offsets
+from ...oracles.case import Input, Operand, Result, strided_offsets
 from ...oracles.compare import compare
 from ...oracles.dtypes import BY_NUMPY_NAME, FLOAT16
 from .interpreters.arithmetic import bits_of, extend
 
-_GUARD = POISON * 32
+_GUARD_BYTES = 32
 
 
 class Loop(NamedTuple):
@@ -68,8 +68,11 @@ class Staged:
         }
         strides = [stride for operand, rank in pairs for stride in operand.strides[rank:]]
         rows = [strided_offsets(item.offset, outer[:-1], own[:-1]) for (item, _), own in zip(pairs, steps, strict=True)]
+        # A step is never taken after the only element, so it is one that would show.
+        last_steps = [
+            own[-1] if outer[-1] > 1 else item.dtype.size for (item, _), own in zip(pairs, steps, strict=True)
+        ]
         for addresses in zip(*rows, strict=True):
-            last_steps = [own[-1] for own in steps]
             yield Loop(outer[-1], list(addresses), last_steps, strides, [extents[name] for name in layout.dimensions])
 
     def scalar_bits(self, position: int) -> list[int]:
@@ -113,7 +116,7 @@ class Dispatch(NamedTuple):
 
 def stage(export: Export, given: Input) -> Staged:
     """A ufunc's inputs get buffers of their own, since it acts as if they had been copied first."""
-    image = bytearray(_GUARD)
+    image = bytearray(_guard(0, _GUARD_BYTES))
     starts: dict[tuple[int, bool], int] = {}
     operands = []
     for position, operand in enumerate(given.arguments + given.outputs):
@@ -121,12 +124,18 @@ def stage(export: Export, given: Input) -> Staged:
         if key not in starts:
             starts[key] = len(image)
             buffer = given.buffers[operand.buffer]
-            image += buffer + POISON * (-len(buffer) % 16) + _GUARD
+            image += buffer
+            image += _guard(len(image), -len(buffer) % 16 + _GUARD_BYTES)
         operands.append(replace(operand, buffer=0, offset=starts[key] + operand.offset))
     if export.result and not export.layout:
         operands.append(Operand(BY_NUMPY_NAME[export.result.numpy_name], (), (), 0, len(image)))
-        image += _GUARD
+        image += _guard(len(image), _GUARD_BYTES)
     return Staged(export, bytes(image), tuple(operands))
+
+
+def _guard(start: int, size: int) -> bytes:
+    """Guards differ from place to place, so that copying one over another shows."""
+    return bytes(128 + offset % 127 for offset in range(start, start + size))
 
 
 def _broadcast_strides(operand: Operand, rank: int, outer_rank: int) -> list[int]:

@@ -1,6 +1,6 @@
 """Interprets the IR, at any point of the pipeline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ....compiler.backends.vulkan.layout import Field
 from ....compiler.ir.nodes import Module, Op, Region
@@ -16,16 +16,22 @@ _TERMINATORS = frozenset({"yield", "continue", "break", "return"})
 
 
 class IrInterpreter:
-    """`arguments` is the block that a shader's intrinsics read, and `invocation` the shader's index."""
+    """`arguments` is the block that a shader's intrinsics read, and `invocation` the shader's index.
+
+    `stand_ins` are called in place of the functions of those names.
+    """
 
     def __init__(self, module: Module, machine: Machine, watcher: Watcher | None = None) -> None:
         self.arguments = b""
         self.invocation = 0
+        self.stand_ins: Mapping[str, Callable[[Sequence[int]], list[int]]] = {}
         self._module = module
         self._machine = machine
         self._watcher = watcher
 
     def call(self, name: str, args: Sequence[int]) -> list[int]:
+        if name in self.stand_ins:
+            return self.stand_ins[name](args)
         size = len(self._machine.memory)
         _, results = self._region(self._module.functions[name].body, args, {})
         self._machine.release(size)

@@ -53,7 +53,7 @@ def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
     if case is None:
         script += _REFUSAL.format(code=failure.task.refusal)
     else:
-        load = f"kernel = load(KERNEL, **OPTIONS)[{failure.task.export or case.entry!r}]"
+        load = f"kernel = load(KERNEL, **OPTIONS)[{failure.export!r}]"
         lines = [_CHECK, load, *_call(case, failure.ruling.expected)] if failure.ruling.expected else [load]
         script += "\n".join(lines) + "\n"
     return {"reproduce.py": script}

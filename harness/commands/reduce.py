@@ -1,0 +1,120 @@
+"""`samebits reduce`"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from ...reports.findings import Finding, RecordError, folder_of, read_finding
+from ..display import finding_json, show_finding
+from ..errors import BadInput, Unavailable
+from ..explain import Cause, Explanation, Failure, explain, recognise
+from ..findings import Dossier, explained_dossier, one_folder, read_folder, recorded_targets
+from ..judge import Judge
+from ..targets import Target, TargetSettings
+from ..tasks import Task
+from ..tools.availability import require_with
+from ..userfiles import tasks_for
+from .campaigns import prepare_out
+from .common import Exit, Reply, Ui, chosen_targets, out_option, subcommand, target_options
+
+
+class _Work(NamedTuple):
+    """Tasks by where they come from. `finding` is the one that is being reduced again, if any."""
+
+    tasks: dict[str, Task]
+    targets: Sequence[Target]
+    finding: Finding | None = None
+
+
+@subcommand(example="samebits reduce kernels.py --targets qbe\nsamebits reduce 3fa9c1d2")
+@click.argument("reference", metavar="FILE.py|FINDING")
+@target_options
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="For a file's inputs.")
+@click.option(
+    "--seconds", type=click.FloatRange(min=0), default=120, show_default=True, help="The most for one reduction."
+)
+@out_option
+def command(
+    ui: Ui, reference: str, names: tuple[str, ...], settings: TargetSettings, seed: int, seconds: float, out: Path
+) -> Reply:
+    """Make a failure as small as it can be, and say whose fault it is.
+
+    Every public function of a file or package is run on generated inputs, and the file is left as it is. A finding
+    is named by its id or its folder. Each root cause is written to OUT/findings.
+    """
+    work = _work(reference, names, settings, seed, out)
+    prepare_out(out)
+    known: list[Cause] = []
+    findings: list[dict[str, Any]] = []
+    with Judge() as judge:
+        require_with(judge, work.targets)
+        for origin, failure in _failures(judge, work):
+            if recognise(judge, failure, known):
+                continue
+            explanation = explain(judge, failure, known, seconds)
+            if all(cause.id != explanation.cause.id for cause in known):
+                dossier = explained_dossier(judge, failure.target, explanation, origin)
+                findings.append(_keep(ui, dossier, explanation, work.finding, out))
+            known.append(explanation.cause)
+    if not findings:
+        ui.console.print(f"Nothing to reduce: {reference} does not fail.", soft_wrap=True)
+    return Reply({"findings": findings}, Exit.FINDINGS if findings else Exit.OK)
+
+
+def _work(reference: str, names: tuple[str, ...], settings: TargetSettings, seed: int, out: Path) -> _Work:
+    path = Path(reference)
+    if _is_source(path):
+        tasks = {f"{path}: {export}": task for export, task in tasks_for(path, seed).items()}
+        if not tasks:
+            raise BadInput(f"there is no public function in {path}")
+        return _Work(tasks, chosen_targets(names, settings))
+    folder = one_folder(reference, out)
+    finding, task = read_folder(folder)
+    if finding is None:
+        return _Work({str(folder): task}, chosen_targets(names, settings))
+    return _Work({finding.origin: task}, recorded_targets(finding, names, settings), finding)
+
+
+def _is_source(path: Path) -> bool:
+    """A case's own `kernel.py` stands for the case, which has the failing input too."""
+    if path.is_dir():
+        return (path / "__init__.py").exists() or (path / "__post__.py").exists()
+    return path.suffix == ".py" and not (path.name == "kernel.py" and path.with_name("case.json").exists())
+
+
+def _failures(judge: Judge, work: _Work) -> list[tuple[str, Failure]]:
+    judgements = judge.judge(list(work.tasks.values()), work.targets)
+    failures = [
+        (origin, Failure(task, judgement.targets[name], ruling))
+        for (origin, task), judgement in zip(work.tasks.items(), judgements, strict=True)
+        for name, ruling in judgement.failures.items()
+    ]
+    for target in () if failures else work.targets:
+        rulings = [judgement.rulings[target.name] for judgement in judgements]
+        if not any(ruling.outcome.judged for ruling in rulings):
+            raise Unavailable(f"{target.name} judged nothing: {rulings[0].headline}")
+    return failures
+
+
+def _keep(ui: Ui, dossier: Dossier, explanation: Explanation, original: Finding | None, out: Path) -> dict[str, Any]:
+    """Saves and shows a finding. What a campaign has counted for its cause is kept."""
+    finding = dossier.finding
+    with contextlib.suppress(RecordError):
+        original = read_finding(folder_of(out, finding.id))
+    if original and original.id == finding.id:
+        finding = replace(finding, hits=original.hits, targets=list(dict.fromkeys(original.targets + finding.targets)))
+    folder = replace(dossier, finding=finding).save(out)
+    show_finding(ui.console, finding, folder)
+    facts = {"Culprit": finding.culprit, "First difference": finding.first_difference, "Meaning": finding.meaning}
+    for heading, text in facts.items():
+        if text:
+            ui.console.print(f"    {heading}: {text}", soft_wrap=True)
+    effort = {"tests": explanation.tests, "seconds": round(explanation.seconds, 2)}
+    details = {"source": finding.source, "first_difference": finding.first_difference, "meaning": finding.meaning}
+    return finding_json(finding, folder) | details | effort
