@@ -7,6 +7,7 @@ killed, it kills all that the worker started and removes the worker's temporary 
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import shutil
 import signal
@@ -17,6 +18,7 @@ import traceback
 from typing import NoReturn
 
 LOG_TAIL_BYTES = 1500
+_ALLOCATIONS_A_COLLECTION = 50_000
 
 
 def main(lifeline: int, channel: int, progress: int) -> NoReturn:
@@ -59,6 +61,8 @@ def _become_worker(folder: str, log: int, channel: int, progress: int) -> NoRetu
         os.dup2(log, 1)
         os.dup2(log, 2)
         os.environ["TMPDIR"] = tempfile.tempdir = folder
+        # A batch is a great many small objects that die together, and few of them in cycles.
+        gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
         from .link import serve
 
         serve(channel, progress)
