@@ -29,7 +29,7 @@ from .delivery import checksum_starts, close_function
 from .expressions import bounded, convertible, element, expression, operation, reachable, some_array
 from .operations import constant_expression
 from .scope import Array, FunctionDraft, Helper, Kind, Scalar, Scope
-from .statements import array_value, declare, local_dim, some_view, statements
+from .statements import array_value, declare, early_return, local_dim, some_view, statements
 from .sweeps import reduction
 
 # A GPU compiler inlines them all, so the size of its input grows with the power of the depth.
@@ -86,6 +86,9 @@ def _body(inner: Scope) -> list[Stmt]:
             made.append(declare(inner, array.dtype, element(inner, array))[1])
         elif inner.choices.chance(0.7):
             made += reduction(inner, array) or ()
+    if inner.function.returns and inner.choices.chance(0.3) and inner.allows("flow:early-return"):
+        # A guard clause, which an inliner must turn into a branch.
+        made += early_return(inner) or ()
     return made + statements(inner, 0.7, until)
 
 

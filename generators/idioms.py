@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..oracles.dtypes import INT64
 from ..oracles.tree import (
     Assign,
@@ -23,7 +25,7 @@ from ..oracles.tree import (
 )
 from .calls import helper_call, procedure_call
 from .constants import constant, noted, some_number
-from .delivery import close_block, deliver
+from .delivery import close_block, deliver, tap
 from .expressions import (
     condition,
     convertible,
@@ -37,7 +39,7 @@ from .expressions import (
     variable,
 )
 from .loops import affordable, counting, some_dim, sweep
-from .operations import costly_function, identity, round_trip, tangle, unary_chain
+from .operations import COSTLY_ON_FLOATS, binary, costly_function, identity, round_trip, tangle, unary_chain
 from .scope import Scope
 from .statements import array_value, combined, declare, inner_block, local_dim, new_local_array, shown, store, update
 from .sweeps import current, simple_body, term_with
@@ -58,12 +60,13 @@ def peepholes(scope: Scope) -> list[Stmt] | None:
 
 
 def library_call(scope: Scope) -> list[Stmt] | None:
-    """A math function, straight from the parameters to an output."""
+    """A math function or a costly operator, straight from the parameters to an output."""
     floats = [dtype for dtype in scope.policy.types if dtype.is_float]
     if not (floats and scope.program.costly_left):
         return None
     dtype = scope.choices.pick(floats)
-    value = costly_function(scope.of_parameters(), dtype, scope.choices.below(2))
+    form = partial(binary, scope.choices.pick(COSTLY_ON_FLOATS)) if scope.choices.chance(0.25) else costly_function
+    value = form(scope.of_parameters(), dtype, scope.choices.below(2))
     return [shown(scope, value, dtype)] if value else None
 
 
@@ -150,16 +153,26 @@ def guarded_load(scope: Scope) -> list[Stmt] | None:
     return [Assign((position,), first), declare(scope, array.dtype, value)[1]]
 
 
+def guarded_store(scope: Scope) -> list[Stmt] | None:
+    """A branch that does nothing but store, which tempts a compiler to do it on both paths."""
+    dtype = scope.some_type()
+    first = tap(scope, constant(scope, dtype), dtype)
+    if not isinstance(first, Assign):
+        return None
+    return [first, If(condition(scope, 1), (Assign(first.targets, variable(scope, dtype)),))]
+
+
 def rotation(scope: Scope) -> list[Stmt] | None:
     """Values handed from one variable to the next on each pass, which is where copies get lost or swapped."""
     choices, dim, dtype = scope.choices, some_dim(scope), scope.some_type()
     if dim is None or not affordable(scope, (dim,)):
         return None
     declared = [declare(scope, dtype, expression(scope, dtype, 0), pinned=True) for _ in range(choices.between(2, 4))]
-    names = [item.node for item, _ in declared]
+    # Handed the other way, each value overwrites one that is still needed.
+    names = [item.node for item, _ in declared][:: choices.pick((1, -1))]
 
     def body(inner: Scope) -> Block:
-        incoming = term_with(inner, names[0], dtype)
+        incoming = names[0] if choices.chance(0.4) else term_with(inner, names[0], dtype)
         if choices.chance(0.6) and scope.allows("flow:tuple-assignment"):
             return simple_body(inner, Assign((TupleOf(tuple(names)),), TupleOf((*names[1:], incoming))))
         spare = Name(scope.program.names.new("t"))

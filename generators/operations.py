@@ -35,7 +35,7 @@ from .scope import FunctionDraft, Scope
 
 # On a GPU each of these is hundreds of inlined operations, so a kernel has an allowance of them.
 _COSTLY_FUNCTIONS = (*sorted(set(FUNCTIONS["postpyc.math"]) - set(EXACT) - set(PREDICATES)), "fmod")
-_COSTLY_ON_FLOATS = ("//", "%", "**")
+COSTLY_ON_FLOATS = ("//", "%", "**")
 _INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*", "//": "*", "<<": ">>", ">>": "<<", "&": "|", "|": "&"}
 
 
@@ -73,7 +73,7 @@ def _pay(scope: Scope) -> bool:
 
 def binary(op: str, scope: Scope, dtype: DType, depth: int) -> Expr | None:
     choices = scope.choices
-    if dtype.is_float and op in _COSTLY_ON_FLOATS and not _pay(scope):
+    if dtype.is_float and op in COSTLY_ON_FLOATS and not _pay(scope):
         return None
     left_type, right_type = _pair(scope, op, dtype)
     left = operand(scope, left_type, depth)
@@ -129,6 +129,21 @@ def tangle(scope: Scope, dtype: DType, depth: int) -> Expr:
         other = other if choices.chance(0.4) else choices.pick(pool)
         made = Binary(op, other, made) if choices.chance(0.25) else Binary(op, made, other)
     return made
+
+
+def small_arithmetic(scope: Scope, dtype: DType, depth: int) -> Expr:
+    """Arithmetic on values of known range, and then a test or a wrap that range analysis may take to be idle."""
+    choices = scope.choices
+
+    def ranged() -> Expr:
+        count = choices.pick((2, 4, 7, 16, 200))
+        return Binary("-", bounded(scope, count), Literal(choices.pick((0, 1, count // 2, count))))
+
+    value = Binary(choices.pick(("+", "-", "*", "*", "&", "|", "^", "%", "//")), ranged(), ranged())
+    scope.spend(3)
+    if dtype.is_bool:
+        return Compare((choices.pick(COMPARISONS),), (value, Literal(choices.pick((0, 0, 0, 1, -1, 3, 15)))))
+    return convert(Binary(choices.pick(("//", "%")), value, Literal(choices.pick((3, 5, -3)))), INT64, dtype)
 
 
 def multiply_add(scope: Scope, dtype: DType, depth: int) -> Expr:

@@ -14,7 +14,7 @@ from ..oracles.tree import BITWISE, SHIFTS
 from . import calls, idioms, loops, operations, statements, sweeps
 from .choices import Choices, RandomChoices, Weights
 from .features import OPERATION_NAMES
-from .primitives import primitives
+from .primitives import is_rare, primitives
 from .scope import ExpressionForm, Kind, Policy, StatementForm
 from .steering import Bans
 
@@ -62,6 +62,7 @@ _EXPRESSIONS = (
     _Form(operations.identity, "f", 7),
     _Form(operations.tangle, "iuf", 3),
     _Form(operations.unary_chain, "iuf", 1.8),
+    _Form(operations.small_arithmetic, "biu", 2.5, "type:Int64"),
     _Form(operations.multiply_add, "fi", 1.5),
     _Form(operations.selection, "iuf", 1, "flow:conditional"),
     _Form(operations.guarded_division, "iu", 0.6, "flow:conditional"),
@@ -95,6 +96,7 @@ _BRANCHING = (
     (statements.branch, 4, "flow:if"),
     (statements.early_return, 1, "flow:early-return"),
     (idioms.set_in_branches, 1.5, "flow:if"),
+    (idioms.guarded_store, 1, "flow:if"),
     (idioms.nested_bounds, 0.8, "flow:if"),
 )
 _LOOPING = (
@@ -111,7 +113,7 @@ _LOOPING = (
     (sweeps.matrix_product, 1.5, "flow:for-range"),
     (idioms.search, 0.7, "flow:break"),
     (idioms.invariant, 1, "flow:for-range"),
-    (idioms.rotation, 1, "flow:for-range"),
+    (idioms.rotation, 2, "flow:for-range"),
     (idioms.double_buffer, 0.6, "array:local"),
 )
 _MEMORY = (
@@ -146,7 +148,7 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
     costly = choices.weighted(_COSTLY_OPERATIONS) * any(dtype.level > 1 for dtype in types)
     wide = choices.chance(0.04) and size > 15 and kind != "plain"
     rank = min(choices.weighted(_RANKS), 5 if size > 15 else 2)
-    is_table = choices.chance(0.3) and kind == "guvectorize" and 15 < size <= 70
+    is_table = choices.chance(0.7 if is_rare(types[0]) else 0.36) and kind == "guvectorize" and 15 < size <= 70
     # The rest shapes what is likely rather than what is written, so one choice stands for it all.
     taste = RandomChoices(choices.below(2**16))
     policy = Policy(
