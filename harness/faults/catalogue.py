@@ -51,5 +51,6 @@ def named(faults: Sequence[Fault], patterns: Sequence[str]) -> list[Fault]:
 
 
 def sampled(faults: Sequence[Fault], count: int, seed: int) -> list[Fault]:
-    chosen = random.Random(seed).sample(range(len(faults)), min(count, len(faults)))
-    return [faults[position] for position in sorted(chosen)]
+    """A larger sample holds a smaller one, and a new fault displaces at most one other."""
+    chosen = set(sorted(faults, key=lambda fault: random.Random(f"{seed} {fault.name}").random())[:count])
+    return [fault for fault in faults if fault in chosen]
