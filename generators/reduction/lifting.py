@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -28,25 +28,25 @@ from ...oracles.tree import (
     Path,
     Program,
     Return,
+    TupleOf,
     Walrus,
     children,
+    map_children,
     node_at,
-    replace_at,
-    walk,
-    walk_paths,
 )
 from .names import bound_names
 from .numbers import Number, constant, converted
 from .subject import Subject
 
 _MOST_ROWS = 48
+_MOST_PARTS = 16
 
 
 def lift_expressions(subject: Subject) -> Iterator[Case]:
     """One-line kernels: whole expressions with the conversion that follows them, or the parts of a one-line kernel."""
     seen = [(path, node) for path, node in subject.expressions if path in subject.sightings]
     if len(subject.statements) == 1:
-        roots = sorted(seen, key=lambda item: sum(1 for _ in walk(item[1])))
+        roots = _some_parts(seen)
     else:
         roots = [(path, node) for path, node in seen if _is_whole(subject, path)]
     lifted: dict[Program, list[tuple[Number, ...]]] = {}
@@ -54,6 +54,25 @@ def lift_expressions(subject: Subject) -> Iterator[Case]:
         for program, rows in _lift(subject, path, node):
             lifted.setdefault(program, []).extend(rows)
     return (_case(program, "kernel", rows) for program, rows in lifted.items())
+
+
+def _some_parts(parts: list[tuple[Path, Expr]]) -> list[tuple[Path, Expr]]:
+    """The smallest, and of the rest one in each doubling of size."""
+    sizes: dict[int, int] = {}
+    for _, node in reversed(parts):
+        sizes[id(node)] = 1 + sum(sizes.get(id(child), 1) for child in children(node))
+    ordered = sorted(parts, key=lambda part: sizes[id(part[1])])
+    leaves = sum(not children(node) for _, node in ordered)
+    larger = {sizes[id(node)].bit_length(): (path, node) for path, node in ordered[leaves + _MOST_PARTS :]}
+    return [*ordered[max(leaves - _MOST_PARTS, 0) : leaves + _MOST_PARTS], *larger.values()]
+
+
+def _parts(node: Expr) -> Iterator[tuple[Path, Expr]]:
+    for field in fields(node):
+        value = getattr(node, field.name)
+        for position, part in enumerate(value) if isinstance(value, tuple) else [(None, value)]:
+            if isinstance(part, Expr):
+                yield ((field.name, position),), part
 
 
 def lift_helpers(subject: Subject) -> Iterator[Case]:
@@ -97,22 +116,21 @@ def _is_whole(subject: Subject, path: Path) -> bool:
 def _lift(subject: Subject, path: Path, root: Expr) -> Iterator[tuple[Program, list[tuple[Number, ...]]]]:
     locals_ = set(bound_names(subject.function_at(path)))
     params: dict[Node, tuple[Param, Path]] = {}
-    body, inside = root, None
-    for below, node in walk_paths(root):
-        place = path + below
-        if (inside is not None and below[: len(inside)] == inside) or not _is_opaque(subject, place, node):
-            continue
-        inside = below
-        if not isinstance(node, Expr) or (dtype := subject.dtype_at(place, node)) is None:
-            return
+
+    def detached(place: Path, node: Expr) -> Expr:
+        if not _is_opaque(subject, place, node):
+            parts = iter([detached(place + step, part) for step, part in _parts(node)])
+            return map_children(node, lambda _: next(parts))
+        dtype = subject.dtype_at(place, node)
+        assert dtype is not None
         if isinstance(node, Name) and node.name not in locals_ and place in subject.sightings:
-            body = replace_at(body, below, constant(dtype, subject.sightings[place][0].value))
-        else:
-            param, _ = params.setdefault(node, (Param(f"p{len(params)}", dtype), place))
-            body = replace_at(body, below, Name(param.name))
+            return constant(dtype, subject.sightings[place][0].value)
+        return Name(params.setdefault(node, (Param(f"p{len(params)}", dtype), place))[0].name)
+
     dtype = subject.dtype_at(path, root)
     if dtype is None:
         return
+    body = detached(path, root)
     signature = tuple(param for param, _ in params.values())
     rows = _rows(subject, path, [place for _, place in params.values()])
     parent = node_at(subject.program, path[:-1])
@@ -131,6 +149,8 @@ def _lift(subject: Subject, path: Path, root: Expr) -> Iterator[tuple[Program, l
 
 
 def _receiving_type(subject: Subject, path: Path, parent: Node) -> DType | None:
+    if isinstance(parent, TupleOf) and isinstance(owner := node_at(subject.program, path[:-2]), Assign):
+        return subject.dtype_at(path, node_at(owner.targets[0], path[-1:])) if len(owner.targets) == 1 else None
     if path[-1][0] != "value":
         return None
     match parent:

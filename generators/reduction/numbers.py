@@ -72,8 +72,8 @@ def array_from(values: Sequence[Number] | Number, dtype: DType) -> np.ndarray:
 def converted(array: np.ndarray, dtype: DType) -> np.ndarray:
     """The nearest values of another type. Any will do for those that it cannot hold."""
     if array.dtype.kind == "c" and not dtype.is_complex:
-        array = array.real
-    if array.dtype.kind == "f" and dtype.is_integer:
-        array = np.clip(np.nan_to_num(array.astype(np.float64)), -(2.0**62), 2.0**62).astype(np.int64)
+        array = np.real(array)
     with np.errstate(all="ignore"):
+        if array.dtype.kind == "f" and dtype.is_integer:
+            array = np.clip(np.nan_to_num(array.astype(np.float64)), -(2.0**62), 2.0**62).astype(np.int64)
         return np.asarray(array).astype(dtype.numpy_name)

@@ -194,7 +194,7 @@ def _forwarded(block: Block, name: str, value: Expr) -> Block:
 
 def inline_constants(subject: Subject) -> Iterator[Case]:
     for item in subject.program.constants:
-        value = Cast(item.type, item.value) if item.type else item.value
+        value = Cast(item.type, item.value) if isinstance(item.type, DType) else item.value
         program = subject.program
         for function in program.functions:
             if item.name not in bound_names(function):

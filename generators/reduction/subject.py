@@ -69,20 +69,14 @@ class Subject:
     def sightings(self) -> dict[Path, list[Sighting]]:
         """Every value of every scalar expression that was evaluated."""
         # Events name nodes by identity, and a tree may hold one object in several places.
-        program = transform(self.program, replace)
-        paths = {id(node): path for path, node in walk_paths(program) if isinstance(node, Expr)}
-        try:
-            events = Oracle(program, self.case.entry, self.math, trace=True).trace(self.input)
-        except CaseError:
-            return {}
+        unshared = Subject(self.with_program(transform(self.program, replace)), self.math)
+        paths = {id(node): path for path, node in walk_paths(unshared.program) if isinstance(node, Expr)}
+        oracle = Oracle(unshared.program, self.case.entry, self.math, trace=True, checked=unshared.checked)
         seen: dict[Path, list[Sighting]] = defaultdict(list)
-        for time, event in enumerate(events):
-            if id(event.node) in paths and isinstance(event.value, (int, float, complex)):
-                sightings = seen[paths[id(event.node)]]
-                # A node may report its steps, such as the conversion of an operand, before its value.
-                if event.dtype == self.type_at(paths[id(event.node)], event.node):
-                    sightings.append(Sighting(time, event.value))
-        return {path: sightings for path, sightings in seen.items() if sightings}
+        for time, event in enumerate(oracle.trace(self.input)):
+            if id(event.node) in paths:
+                seen[paths[id(event.node)]].append(Sighting(time, event.value))
+        return dict(seen)
 
     @cached_property
     def statements(self) -> list[tuple[Path, Stmt]]:
@@ -105,24 +99,17 @@ class Subject:
 
     def type_at(self, path: Path, expression: Expr) -> Type | None:
         """The type that `expression` would have in the function at `path`; None if it has none."""
-        if path[0][0] != "functions":
+        function = self.function_at(path).name
+        try:
+            return self.checked.entries[function].types.get(id(expression)) or self.checked.type_of(
+                function, expression
+            )
+        except KernelError:
             return None
-        if (key := (path[0], id(expression))) not in self._types:
-            try:
-                type_ = self.checked.type_of(self.function_at(path).name, expression)
-            except KernelError:
-                type_ = None
-            self._types[key] = expression, type_
-        return self._types[key][1]
 
     def dtype_at(self, path: Path, expression: Expr) -> DType | None:
         type_ = self.type_at(path, expression)
         return type_ if isinstance(type_, DType) else None
-
-    @cached_property
-    def _types(self) -> dict[tuple[object, int], tuple[Expr, Type | None]]:
-        # Each entry holds its expression, so that the id is not used again.
-        return {}
 
     def with_program(self, program: Program) -> Case:
         return replace(self.case, program=program)

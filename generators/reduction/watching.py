@@ -1,5 +1,6 @@
 """Variants of a kernel that each return the value of one of its operations, computed where it stands."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...oracles.case import Case
@@ -18,7 +19,6 @@ from ...oracles.tree import (
     Walrus,
     replace_at,
     transform,
-    walk_paths,
 )
 from .functions import simplify_kind, with_result
 from .names import unused_names
@@ -34,19 +34,19 @@ class Watch(NamedTuple):
     operands: tuple[Number, ...]
 
 
-def watches(case: Case, math: MathMode) -> list[Watch]:
+def watches(case: Case, math: MathMode) -> Iterator[Watch]:
     """One for each operation of the entry function that runs, in the order in which they last do."""
     if case.function.layout:
         case = next(simplify_kind(Subject(case, math)), case)
     subject = Subject(case, math)
     if case.function.layout or not subject.valid:
-        return []
+        return iter(())
     operations = [
         (subject.sightings[path][-1].time, path, node)
         for path, node in subject.expressions
         if path in subject.sightings and subject.in_entry(path) and not isinstance(node, (Name, Literal, MathConstant))
     ]
-    return [_watch(subject, path, node) for _, path, node in sorted(operations, key=lambda item: item[0])]
+    return (_watch(subject, path, node) for _, path, node in sorted(operations, key=lambda item: item[0]))
 
 
 def _watch(subject: Subject, path: Path, expression: Expr) -> Watch:
@@ -62,6 +62,6 @@ def _watch(subject: Subject, path: Path, expression: Expr) -> Watch:
     body = (Declare(name, dtype, constant(dtype, 0)), *function.body, Return(Name(name)))
     # Storing a narrow integer would hide that it had not been wrapped.
     returned = INT64 if dtype.is_integer and dtype.size < INT64.size else dtype
-    parts = (path + below for below, _ in walk_paths(expression) if len(below) == 1)
+    parts = (place for place, _ in subject.expressions if place[:-1] == path)
     operands = tuple(subject.sightings[part][-1].value for part in parts if part in subject.sightings)
     return Watch(with_result(subject, body, returned), expression, operands)

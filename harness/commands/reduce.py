@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from ...oracles.nesting import deep_recursion
 from ...reports.findings import Finding, RecordError, folder_of, read_finding
 from ..display import finding_json, show_finding
 from ..errors import BadInput, Unavailable
@@ -40,6 +41,7 @@ class _Work(NamedTuple):
     "--seconds", type=click.FloatRange(min=0), default=120, show_default=True, help="The most for one reduction."
 )
 @out_option
+@deep_recursion()
 def command(
     ui: Ui, reference: str, names: tuple[str, ...], settings: TargetSettings, seed: int, seconds: float, out: Path
 ) -> Reply:

@@ -19,7 +19,7 @@ from .instances import Misstep
 from .isolation import EVERYTHING, missteps
 from .ladder import BACKEND, EMITTER, FRONT_END, Question, Rung, climb
 from .messages import error_line, message_key
-from .opinions import other_opinions
+from .opinions import is_the_linkers_fault, other_opinions
 from .passes import LIBRARY, LIBRARY_BUILD
 from .records import UNDETERMINED, Cause, Failure
 from .shapes import rarest_feature, untyped_features
@@ -119,7 +119,7 @@ def _with_operation(judge: Judge, target: PostcTarget, rung: Rung, blame: Blame,
     is_c_compiler = blame.culprit == TOOLCHAINS["c"]
     broken = next((cause.broken for cause in known if cause.stage == blame.stage and cause.broken), ())
     if not broken and (is_c_compiler or not wrong):
-        broken = broken_basics(judge, target)
+        broken = broken_basics(judge, target.with_options(backend="c") if is_c_compiler else target)
     key = operation_key(wrong, broken, is_c_compiler)
     if key is None:
         return replace(blame, evidence=(*blame.evidence, "Each of the kernel's operations is right on its own."))
@@ -160,6 +160,9 @@ def _culprit(judge: Judge, failure: Failure, rung: Rung) -> Blame:
         return Blame(stage, UNDETERMINED, stage, evidence)
     if is_emitter:
         return Blame(stage, f"{backend} emitter", f"{backend} emitter", evidence)
+    if backend == "qbe" and is_the_linkers_fault(judge, failure, target):
+        evidence += ("With the system's own cc to assemble and link it, qbe's output is right.",)
+        return Blame(stage, TOOLCHAINS["c"], "c toolchain", evidence)
     return Blame(stage, TOOLCHAINS[backend], f"{target.name} toolchain", evidence)
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ...generators.reduction import count_text_statements
 from ...oracles.cpython import Meaning
+from ...oracles.nesting import deep_recursion
 from ...oracles.printer import print_expression
 from ...oracles.tree import Return, count_statements
 from ..judge import Judge
@@ -26,6 +27,7 @@ from .workarounds import narrow
 _RERUNS = 3
 
 
+@deep_recursion()
 def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds: float = 30.0) -> Explanation:
     """`seconds` bounds the reduction. A kernel that meets several faults is laid to one that is not `known`."""
     started = time.monotonic()

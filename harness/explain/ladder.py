@@ -120,7 +120,7 @@ class _Ladder:
         try:
             memory, steps = replay(self._staged, self._math, self._steps)
         except Fault as fault:
-            return f"is undefined: {fault}"
+            return f"is invalid: {fault}"
         except OutOfSteps:
             if self._steps == _MOST_STEPS:
                 raise _Stopped(Rung("", f"the interpreter gave up after {_MOST_STEPS:,} steps")) from None

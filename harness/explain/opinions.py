@@ -36,10 +36,22 @@ def other_opinions(judge: Judge, failure: Failure, target: PostcTarget) -> Opini
     return opinions
 
 
+def is_the_linkers_fault(judge: Judge, failure: Failure, target: PostcTarget) -> bool:
+    """Whether qbe's output is right once the system's own C compiler assembles and links it, in place of `CC`."""
+    tools = replace(target.options.tools, cc=_system_tools().cc)
+    if tools == target.options.tools or not shutil.which(tools.cc[0]):
+        return False
+    return rerun(judge, failure, target.with_options(tools=tools)).ruling.outcome is Outcome.AGREED
+
+
+def _system_tools() -> Tools:
+    return Tools.from_environment({"PATH": os.pathsep.join(os.get_exec_path())})
+
+
 def _other_toolchains(target: PostcTarget) -> dict[str, PostcTarget]:
     tools = target.options.tools
     if target.options.backend == "qbe":
-        plain = Tools.from_environment({"PATH": os.pathsep.join(os.get_exec_path())})
+        plain = _system_tools()
         is_other = plain != tools and shutil.which(plain.qbe[0]) and shutil.which(plain.cc[0])
         return {"the system's own qbe and cc": target.with_options(tools=plain)} if is_other else {}
     found = {os.path.realpath(path): name for name in ("cc", "gcc", "clang") if (path := shutil.which(name))}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ...generators import case_features
 from ...generators.steering import runs_into
+from ...oracles.nesting import deep_recursion
 from ..judge import Judge
 from ..targets.postc import PostcTarget
 from .blame import TOOLCHAINS, Basis, find_rung, operation_key, pass_key, stage_of
@@ -18,6 +19,7 @@ from .shapes import untyped_features
 from .workarounds import curing, needs_a_workaround
 
 
+@deep_recursion()
 def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
     """The known cause that this failure repeats, if any."""
     failure = failure.on_one_input()

@@ -59,7 +59,8 @@ def shrink(judge: Judge, failure: Failure, seconds: float, guard: Guard = lambda
         task = trial.task_of(found.best) or failure.task
     # Candidates were judged in batches, and a finding is a claim about one kernel alone.
     alone = rerun(judge, replace(failure, task=task))
-    if is_same_kind(alone.ruling, failure):
+    # A stray access may crash one time and read rubbish the next.
+    if is_same_kind(alone.ruling, failure) or (alone.at_run_time and failure.at_run_time):
         return Shrunk(alone, found.tests, found.minimal)
     return Shrunk(failure, found.tests, False)
 

@@ -34,11 +34,12 @@ def narrow(judge: Judge, failure: Failure, last: Collection[str] = ()) -> Failur
     if still := _fails_with(judge, failure, ()):
         return still
     while len(off) > 1:
-        halves = off[: len(off) // 2], off[len(off) // 2 :]
-        found = next(((half, still) for half in halves if (still := _fails_with(judge, failure, half))), None)
-        if found is None:
+        for half in (off[: len(off) // 2], off[len(off) // 2 :]):
+            if still := _fails_with(judge, failure, half):
+                off, failure = half, still
+                break
+        else:
             break
-        off, failure = found
     # A barrier meant for one fault may hide another, so it can take several to be off at once.
     for each in reversed(off[:] if len(off) > 1 else []):
         if still := _fails_with(judge, failure, [other for other in off if other is not each]):

@@ -17,16 +17,38 @@ _DATA = re.compile(r"^data \$([\w.]+) = (?:align \d+ )?\{ ([bhwl]) ([\d ]+) \}",
 _INSTRUCTION = re.compile(r"(?:(%[\w.]+) =(\w) )?(\w+)(.*)")
 _OPERAND = re.compile(r"[%@$][\w.]+|-?\d+")
 
+# Instructions, the classes of their results, and those of their operands: = is the result's, and ~ its twin.
+_SIGNATURES = (
+    (r"add|sub|mul|div|neg|copy", "wlsd", "=="),
+    (r"udiv|and|or|xor", "wl", "=="),
+    (r"shl|sar|shr", "wl", "=w"),
+    (r"cast", "wlsd", "~"),
+    (r"c[su]?(?:eq|ne|lt|le|gt|ge)([wlsd])", "wl", r"\1\1"),
+    (r"ext[su][bh]", "wl", "w"),
+    (r"ext[su]w", "l", "w"),
+    (r"exts", "d", "s"),
+    (r"truncd", "s", "d"),
+    (r"([sd])to[su]i", "wl", r"\1"),
+    (r"[su]([wl])tof", "sd", r"\1"),
+    (r"load[su]?[bhw]", "wl", "l"),
+    *((f"load{class_}", class_, "l") for class_ in "lsd"),
+    (r"store[bh]", "", "wl"),
+    (r"store([wlsd])", "", r"\1l"),
+    (r"jnz", "", "w"),
+)
+_OTHER_BANK = {"w": "s", "s": "w", "l": "d", "d": "l"}
+
 
 class _Instruction(NamedTuple):
     result: str | None
     class_: str
     name: str
     operands: list[str]
+    text: str
 
 
 class _Function(NamedTuple):
-    params: list[str]
+    params: dict[str, str]  # the class of each
     code: list[_Instruction]
     labels: dict[str, int]
 
@@ -35,6 +57,8 @@ class QbeInterpreter:
     def __init__(self, text: str, machine: Machine) -> None:
         self._machine = machine
         self._functions = {name: _parse(params, body) for name, params, body in _FUNCTION.findall(text)}
+        for function in self._functions.values():
+            _check_classes(function)
         self._symbols: dict[str, int] = {}
         for name, class_, items in _DATA.findall(text):
             size = _SIGNED[class_].size
@@ -67,7 +91,7 @@ class QbeInterpreter:
                         values[instruction.result] = _fitted(_SIGNED[instruction.class_], result)
 
     def _execute(self, instruction: _Instruction, args: list[int]) -> int:
-        _, class_, name, operands = instruction
+        _, class_, name, operands, _ = instruction
         machine = self._machine
         if name == "call":
             if (callee := operands[0][1:]) in self._functions:
@@ -87,15 +111,42 @@ class QbeInterpreter:
 
 
 def _parse(params: str, body: str) -> _Function:
-    function = _Function(_OPERAND.findall(params), [], {})
+    function = _Function({name: class_ for class_, name in re.findall(r"(\w) (%[\w.]+)", params)}, [], {})
     for line in map(str.strip, body.splitlines()):
         if line.startswith("@"):
             function.labels[line] = len(function.code)
         elif match := _INSTRUCTION.fullmatch(line):
-            function.code.append(_Instruction(match[1], match[2] or "", match[3], _OPERAND.findall(match[4])))
+            function.code.append(_Instruction(match[1], match[2] or "", match[3], _OPERAND.findall(match[4]), line))
         elif line:
             raise NotUnderstood(line)
     return function
+
+
+def _check_classes(function: _Function) -> None:
+    """Raises Fault at an instruction that QBE must reject. A long may stand for a word, and a constant for anything."""
+    classes = dict(function.params)
+    for each in function.code:
+        if each.result and classes.setdefault(each.result, each.class_) != each.class_:
+            raise Fault(f"`{each.text}` gives a temporary a second class")
+    for each in function.code:
+        results, wanted = _signature(each)
+        found = [classes.get(operand) for operand in each.operands]
+        fits = all(
+            one in (None, other) or (one, other) == ("l", "w") for one, other in zip(found, wanted, strict=False)
+        )
+        if not fits or each.class_ not in results:
+            raise Fault(f"`{each.text}` is ill-typed")
+
+
+def _signature(instruction: _Instruction) -> tuple[str, str]:
+    """The classes that its result may have, and the class of each operand that is checked."""
+    name, own = instruction.name, instruction.class_
+    if name == "call":
+        return own, "-" + "".join(re.findall(r"[( ]([wlsd]) [-%$\d]", instruction.text.partition("call")[2]))
+    for pattern, results, operands in _SIGNATURES:
+        if match := re.fullmatch(pattern, name):
+            return results, match.expand(operands).replace("=", own).replace("~", _OTHER_BANK.get(own, ""))
+    return own, ""
 
 
 def _value(text: str, values: dict[str, int]) -> int:

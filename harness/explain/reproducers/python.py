@@ -106,7 +106,7 @@ def _view(operand: Operand) -> str:
 
 def _literal(array: np.ndarray) -> str:
     if array.dtype.kind == "c":  # Python's notation loses the sign of a zero part, and has no infinite one
-        parts = np.stack([array.real, array.imag], axis=-1)
+        parts = np.stack([np.real(array), np.imag(array)], axis=-1)
         return f"{_literal(parts)}.view({array.dtype.name!r}).reshape({array.shape})"
     text = f"np.array({array.tolist()}, {array.dtype.name!r})"
     return text if array.size else f"{text}.reshape({array.shape})"

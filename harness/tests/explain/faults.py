@@ -1,0 +1,50 @@
+"""Faults to plant in the compiler. Workers import them, so they are not in a test file."""
+
+import ast
+
+from samebits.compiler import driver
+from samebits.compiler.backends.c import selection as c
+from samebits.compiler.backends.qbe import selection as qbe
+from samebits.compiler.backends.vulkan import selection as vulkan
+from samebits.compiler.errors import CompileError
+from samebits.compiler.frontend import operators
+from samebits.compiler.ir.types import I64
+from samebits.compiler.passes import legalize, widen
+
+
+def greater_is_less():
+    operators._COMPARISONS[ast.Gt] = operators._COMPARISONS[ast.Lt]
+
+
+def narrow_product_is_not_wrapped():
+    widen._MAY_OVERFLOW -= {"mul"}
+
+
+def modulo_is_floor_division():
+    divide = legalize.EXPANSIONS["floordiv"]
+    legalize.EXPANSIONS["mod"] = lambda expander, op: divide(expander, op._replace(name="floordiv"))
+
+
+def legalize_raises():
+    legalize.EXPANSIONS["mod"] = lambda expander, op: op.attr.missing
+
+
+def emitters_add_for_sub():
+    for table in (c.SELECTION, qbe.SELECTION, vulkan.SELECTION):
+        table["sub", I64] = table["add", I64]
+
+
+def modulo_is_refused():
+    del operators._BINARY[ast.Mod]
+
+
+def errors_are_swallowed():
+    analyze = driver.analyze_text
+
+    def lenient(text, **options):
+        try:
+            return analyze(text, **options)
+        except CompileError:
+            return analyze("", **options)
+
+    driver.analyze_text = lenient
