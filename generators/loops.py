@@ -23,7 +23,7 @@ from ..oracles.tree import (
     While,
 )
 from .constants import literal
-from .expressions import bounded, condition, integer, length, some_array, variable
+from .expressions import bounded, condition, integer, length, operation, some_array, variable
 from .scope import Counter, Dim, Scalar, Scope
 from .statements import declare, inner_block, loop_exit, update
 
@@ -161,7 +161,7 @@ def while_loop(scope: Scope) -> list[Stmt] | None:
     fuel = scope.new_scalar(dtype, "k", assignable=False, pinned=choices.chance(0.6))
     start, tick = Assign((fuel.node,), literal(0, dtype)), AugAssign(fuel.node, "+", literal(1, dtype))
     inner = scope.loop(most)
-    form = choices.below(4 if scope.allows("flow:break") else 2)
+    form = choices.below(5 if scope.allows("flow:break") else 2)
     if form < 2:
         test: Expr = Compare((choices.pick(("<", "!=")),), (fuel.node, literal(most, dtype)))
         test = Logical("and", tuple(choices.sample((test, condition(inner)), 2))) if form else test
@@ -169,6 +169,8 @@ def while_loop(scope: Scope) -> list[Stmt] | None:
     stop = If(Compare((">",), (fuel.node, literal(most, dtype))), (Break(),))
     if form == 2:
         return [start, While(Literal(True), inner_block(inner, [tick, stop, *(loop_exit(inner) or ())]))]
+    if form == 4:
+        return [start, _do_while(scope, inner, tick, stop)]
     compared = scope.some_type()
     moving, first = declare(scope, compared, variable(scope, compared))
     op = choices.pick(("!=",) if compared.is_complex else ("<", "<=", ">", ">=", "!="))
@@ -176,6 +178,18 @@ def while_loop(scope: Scope) -> list[Stmt] | None:
     inner = scope.loop(most)
     body = inner_block(inner, [tick, stop, *(update(inner, moving) or ())], filled=False)
     return [start, first, While(test, body, _orelse(scope, True))]
+
+
+def _do_while(scope: Scope, inner: Scope, tick: Stmt, stop: If) -> Stmt:
+    """A loop whose result is first set inside it, so that every exit hands on the same value."""
+    dtype = scope.some_type()
+    result, first = declare(inner, dtype, operation(inner, dtype, 2))
+    done = condition(inner)
+    one_exit = [If(Logical("or", (stop.test, done)), (Break(),))]
+    exits = scope.choices.pick((one_exit, [stop, If(done, (Break(),))]))
+    body = inner_block(inner, [tick, first, *exits], filled=scope.choices.chance(0.5))
+    scope.adopt(result.name, dtype)
+    return While(Literal(True), body)
 
 
 def indexed_while(scope: Scope) -> list[Stmt] | None:

@@ -34,6 +34,7 @@ class Probe(NamedTuple):
     source: str
     arguments: tuple[int | float, ...]
     expected: int | float  # compared by its bits, with all NaNs alike
+    neighbours: tuple[tuple[int | float, ...], ...] = ()  # the arguments of further elements of the same call
 
 
 class Workaround(NamedTuple):

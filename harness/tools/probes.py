@@ -18,8 +18,10 @@ def run_probe(probe: Probe, options: Options) -> str | None:
     """What went wrong, if anything did."""
     library = driver.load_module(driver.analyze_text(probe.source), options)
     try:
-        pairs = zip(probe.arguments, library.exports["kernel"].parameters, strict=True)
-        got = library["kernel"](*(np.array([value], parameter.dtype.numpy_name) for value, parameter in pairs))
+        pairs = zip(
+            zip(probe.arguments, *probe.neighbours, strict=True), library.exports["kernel"].parameters, strict=True
+        )
+        got = library["kernel"](*(np.array(column, parameter.dtype.numpy_name) for column, parameter in pairs))[:1]
     finally:
         Library.close(library)
     differences = compare([Result.of(np.array([probe.expected], got.dtype))], [Result.of(got)]).differences

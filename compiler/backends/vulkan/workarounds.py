@@ -12,6 +12,7 @@ from ...ir.nodes import Function, Module, Op
 from ...ir.rewrite import Rule, map_functions, rewrite, rewrite_module
 from ...ir.types import BOOL, F32, F64, I32, I64, U64, Const, Operand, const
 from ..protocol import Probe, Workaround
+from .exits import add_decoy_exits
 from .nesting import flatten_deep_nesting
 
 Rewrite = Callable[[Module], Module]
@@ -105,6 +106,21 @@ def _round_by_adding(builder: Builder, op: Op) -> list[Operand] | None:
     return [builder.op("bitcast", F64, builder.binary("or", builder.op("bitcast", U64, whole), sign))]
 
 
+_LEAVES_EARLY = Probe(
+    "from postpyc import vectorize\n\n\n"
+    "@vectorize\n"
+    "def kernel(x: int) -> int:\n"
+    "    table = [7, x, 9]\n"
+    "    while True:\n"
+    "        item = table[x]\n"
+    "        if x == 0:\n"
+    "            return item\n"
+    "        x -= 1\n",
+    (0,),
+    7,
+    neighbours=((2,),),
+)
+
 WORKAROUNDS = (
     Workaround(
         "lavapipe-round-even",
@@ -165,5 +181,11 @@ WORKAROUNDS = (
         "a condition nested more than 80 deep is ignored, and each early return or continue adds a level",
         _probe("-1", 85, 170, "Int64", "".join(f"    if x == {n}:\n        return x + {n}\n" for n in range(90))),
         flatten_deep_nesting,
+    ),
+    Workaround(
+        "lavapipe-value-after-loop",
+        "a value made in a loop is made again, wrongly, for an invocation that has left while its neighbours go on",
+        _LEAVES_EARLY,
+        add_decoy_exits,
     ),
 )

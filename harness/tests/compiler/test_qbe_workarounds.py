@@ -6,7 +6,7 @@ from samebits.compiler.options import Options
 
 @pytest.mark.parametrize("workaround", WORKAROUNDS, ids=lambda each: each.name)
 def test_each_probe_gives_its_expected_value_with_workarounds_on(workaround):
-    source, arguments, expected = workaround.probe
+    source, arguments, expected, _ = workaround.probe
     kernel = driver.load_module(driver.analyze_text(source), Options("qbe", verify=True)).kernel
     assert repr(kernel(*arguments).item()) == repr(expected)
 

@@ -12,7 +12,7 @@ NAMES = frozenset(workaround.name for workaround in WORKAROUNDS)
 
 def probe_is_right(probe, off):
     library = driver.load_module(driver.analyze_text(probe.source), Options("vulkan", workarounds_off=off, verify=True))
-    return repr(library.kernel(*probe.arguments).item()) == repr(probe.expected)
+    return repr(library.kernel(*zip(probe.arguments, *probe.neighbours, strict=True))[0].item()) == repr(probe.expected)
 
 
 @pytest.mark.parametrize("workaround", WORKAROUNDS, ids=lambda workaround: workaround.name)
@@ -98,3 +98,25 @@ def test_a_long_computation_on_scalar_arguments_compiles(vulkan):
     for _ in range(60):
         n = (n * n + (n >> 1)) % 2**32
     assert pick(np.arange(4), 5) == n & 3
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "t = a[i]; i += 1\n    if t > c: break",
+        "t = a[i]; i += 1\n    if t > c: return t",
+        "t += a[1]\n    if t > 9.0: break\n    if t > c: break",
+        "t += a[1]\n    if t > 9.0: return t\n    if t > c: return t",
+        "u = t + a[1]\n    if t > c: break\n    t = u",
+        "t, u = t + a[1], t\n    if u > c: return u",
+        "while True:\n        t = a[i]; i += 1\n        if t > c: return t\n        if i % 2: break",
+    ],
+)
+def test_elements_may_leave_a_loop_at_different_times(vulkan, loop):
+    body = f"i, t = 0, 0.0\nwhile True:\n    {loop}\nreturn t".replace("\n", "\n    ")
+    source = (
+        f"def _above(a: Array[Float64], c: Float64) -> Float64:\n    {body}\n"
+        '@guvectorize("(n),()->()")\n'
+        "def kernel(a: Array[Float64], c: Float64, out: Array[Float64]) -> None:\n    out[0] = _above(a, c)\n"
+    )
+    assert vulkan(source).kernel(np.arange(8.0), [0.5, 3.5, 1.5, 6.5]).tolist() == [1.0, 4.0, 2.0, 7.0]

@@ -1,0 +1,41 @@
+"""Gives a loop a second way out, which is never taken, so that what leaves the loop has to be merged.
+
+Lavapipe 22 runs eight invocations in step, and only a merge is shielded from the passes that come after an invocation
+has left. A value that needs no merge is computed again in each of them, from loads that give 0.
+"""
+
+from collections.abc import Iterator
+
+from ...ir.builder import Builder
+from ...ir.nodes import Module, Op, Region
+from ...ir.rewrite import rewrite_module
+from ...ir.types import BOOL, FALSE, Const, Operand, zero
+
+
+def add_decoy_exits(module: Module) -> Module:
+    return rewrite_module(module, _add_decoys, frozenset({"loop"}))
+
+
+def _add_decoys(builder: Builder, loop: Op) -> tuple[Operand, ...] | None:
+    (body,) = loop.regions
+    exits = list(_exits(body))
+    # A parameter is a merge already, and with one exit nothing overwrites it first.
+    safe = set(body.params) if len(exits) == 1 else set()
+    at_risk = {op.name: op for op in exits if any(not isinstance(arg, Const) and arg not in safe for arg in op.args)}
+    if not at_risk:
+        return None
+    head = Builder()
+    for op in at_risk.values():
+        head.exit_if(head.op("opaque", BOOL, FALSE), op.name, *(zero(arg.type) for arg in op.args))
+    builder.ops.append(loop._replace(regions=(Region(body.params, (*head.ops, *body.ops)),)))
+    return loop.results
+
+
+def _exits(region: Region) -> Iterator[Op]:
+    """Those of the loop itself; an inner loop has decoys of its own."""
+    for op in region.ops:
+        if op.name in ("break", "return"):
+            yield op
+        elif op.name == "if":
+            for arm in op.regions:
+                yield from _exits(arm)
