@@ -149,8 +149,10 @@ def _lift(subject: Subject, path: Path, root: Expr) -> Iterator[tuple[Program, l
 
 
 def _receiving_type(subject: Subject, path: Path, parent: Node) -> DType | None:
-    if isinstance(parent, TupleOf) and isinstance(owner := node_at(subject.program, path[:-2]), Assign):
-        return subject.dtype_at(path, node_at(owner.targets[0], path[-1:])) if len(owner.targets) == 1 else None
+    if isinstance(parent, TupleOf):
+        match node_at(subject.program, path[:-2]):
+            case Assign(targets=(TupleOf(targets), *_)):
+                return subject.dtype_at(path, targets[path[-1][1] or 0])
     if path[-1][0] != "value":
         return None
     match parent:
