@@ -94,7 +94,8 @@ class Memory:
         """ORs in a zero that only the host knows to be zero. Two XORs would cancel."""
         writer = self._writer
         if type_ is BOOL:
-            never = writer.value("OpINotEqual", type_id(writer, BOOL), self._zero(32), constant(writer, U32, 0))
+            # Not a test for equality: past a branch on that, the driver would know the zero and drop every barrier.
+            never = writer.value("OpULessThan", type_id(writer, BOOL), self.argument(layout.LIMIT), self._zero(32))
             return writer.value("OpLogicalOr", type_id(writer, BOOL), value, never)
         integer, zero = writer.integer_type(width(type_)), self._zero(width(type_))
         if not type_.is_float:
