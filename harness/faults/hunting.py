@@ -16,7 +16,7 @@ from ..targets.postc import PostcTarget
 from .catalogue import Fault
 from .misroutings import Misrouting
 from .records import Found, Hunt, Terms
-from .stream import Chunk, Kernel, Stream, cpu_seconds
+from .stream import Chunk, Kernel, Stream, cpu_seconds, trace_of
 
 # Past the catch, a hunt goes on until it has so many failing kernels, or has been charged so much more.
 _FAILURES_WANTED, _SECONDS_PAST_CATCH = 3, 5.0
@@ -92,8 +92,11 @@ def _search(hunter: Hunter, fault: Fault, terms: Terms) -> tuple[Hunt, list[Fail
         # A campaign always finishes its first chunk, so that a busy machine cannot leave it with nothing judged.
         if number and charged + chunk.seconds > limit:
             break
-        exposed = _exposed(fault, chunk)
-        found, seconds = _failing(hunter, fault, exposed, _FAILURES_WANTED - len(failures))
+        with hunter.planted(fault):
+            exposed = _exposed(hunter, fault, chunk)
+            started = cpu_seconds()
+            found = _failing(hunter, exposed, _FAILURES_WANTED - len(failures))
+            seconds = cpu_seconds() - started
         charged += max(chunk.seconds, chunk.generating + seconds)
         if not failures:
             record = replace(
@@ -111,31 +114,29 @@ def _search(hunter: Hunter, fault: Fault, terms: Terms) -> tuple[Hunt, list[Fail
     return record, failures[:_FAILURES_WANTED] if record.caught else []
 
 
-def _exposed(fault: Fault, chunk: Chunk) -> list[Kernel]:
-    """The kernels whose code the fault may change. The smallest come first, as when a campaign reduces."""
-    kernels = (kernel for kernel in chunk.kernels if not isinstance(fault, Misrouting) or fault.key in kernel.rows)
-    return sorted(kernels, key=lambda kernel: len(str(kernel.item.task.source)))
+def _exposed(judge: Judge, fault: Fault, chunk: Chunk) -> list[Kernel]:
+    """The kernels whose code the planted fault may change. The smallest come first, as when a campaign reduces."""
+
+    def is_exposed(kernel: Kernel) -> bool:
+        if isinstance(fault, Misrouting):
+            return fault.key in kernel.trace.rows
+        return not kernel.trace.digest or trace_of(judge, kernel.item, kernel.target).digest != kernel.trace.digest
+
+    return sorted(filter(is_exposed, chunk.kernels), key=lambda kernel: len(str(kernel.item.task.source)))
 
 
-def _failing(hunter: Hunter, fault: Fault, kernels: Sequence[Kernel], wanted: int) -> tuple[list[Failure], float]:
-    """At least the first `wanted` failures among the kernels, if there are so many; and the CPU time to find them."""
-    if not kernels:
-        return [], 0.0
-    # Most kernels that use a misrouted row fail, so a few are tried before the rest.
-    split = wanted if isinstance(fault, Misrouting) else 0
+def _failing(judge: Judge, kernels: Sequence[Kernel], wanted: int) -> list[Failure]:
+    """At least the first `wanted` failures, if there are so many. Most exposed kernels fail, so a few go first."""
     failures: list[Failure] = []
-    with hunter.planted(fault):
-        started = cpu_seconds()
-        for batch in filter(None, (kernels[:split], kernels[split:])):
-            judgements = hunter.judge_each([(kernel.item.task, [kernel.target]) for kernel in batch])
+    for batch in (kernels[:wanted], kernels[wanted:]):
+        if batch and len(failures) < wanted:
+            judgements = judge.judge_each([(kernel.item.task, [kernel.target]) for kernel in batch])
             failures += [
                 Failure(kernel.item.task, kernel.target, ruling)
                 for kernel, judgement in zip(batch, judgements, strict=True)
                 for ruling in judgement.failures.values()
             ]
-            if len(failures) >= wanted:
-                break
-        return failures, cpu_seconds() - started
+    return failures
 
 
 def _findings(judge: Judge, failures: Sequence[Failure]) -> tuple[Found, ...]:

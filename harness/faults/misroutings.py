@@ -11,10 +11,8 @@ from typing import Any
 
 from ...compiler import driver
 from ...compiler.backends.selection import Key
-from ...compiler.errors import CompileError
 from ...compiler.ir.operations import COMPARISONS
 from ...compiler.ir.types import BOOL, FLOATS, I64, INTEGERS, PTR, Type
-from ..targets.postc import PostcTarget
 
 # For each backend, the module that looks rows up in its `SELECTION`.
 _READERS = {"c": "c.emitter", "qbe": "qbe.emitter", "vulkan": "vulkan.selection"}
@@ -100,15 +98,6 @@ def second_type(key: Key) -> Type:
     return next(type_ for type_ in (BOOL, PTR, *INTEGERS, *FLOATS) if type_.name == key[0].partition(".")[2])
 
 
-def rows_selected(target: PostcTarget, source: str, export: str) -> frozenset[Key]:
-    """The rows that the emitter reads for a kernel. Misrouting any other cannot change a byte of its code."""
-    with _watching(_reader(target.options.backend)) as table, contextlib.suppress(CompileError):
-        module = driver.merge({"k0": target.prepare(source, export, {})})
-        options = target.with_options(verify=False).options
-        driver.emit(driver.lower(module, options), options)
-    return frozenset(table.read)
-
-
 class _Watched(dict[Key, Any]):
     def __init__(self, rows: Mapping[Key, Any]) -> None:
         super().__init__(rows)
@@ -120,12 +109,13 @@ class _Watched(dict[Key, Any]):
 
 
 @contextlib.contextmanager
-def _watching(reader: ModuleType) -> Iterator[_Watched]:
-    names = vars(reader)
+def rows_read(target: str) -> Iterator[set[Key]]:
+    """Collects the rows that the emitter reads in this block. Misrouting any other could not change a byte."""
+    names = vars(_reader(target))
     table = names["SELECTION"]
     names["SELECTION"] = watched = _Watched(table)
     try:
-        yield watched
+        yield watched.read
     finally:
         names["SELECTION"] = table
 

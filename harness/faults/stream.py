@@ -10,22 +10,22 @@ from dataclasses import dataclass
 
 import psutil
 
-from ...compiler.backends.selection import Key
 from ..campaign.plan import Generated, Item, index_rounds
 from ..engines import Engine
 from ..judge import Judge
 from ..outcomes import Outcome
 from ..targets.postc import PostcTarget
-from .misroutings import rows_selected
+from ..workers.process import WorkerDied
+from .traces import Trace, trace
 
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
-    """One that the clean compiler gets right. `rows` are those of the selection table that it needs."""
+    """One that the clean compiler gets right."""
 
     item: Item
     target: PostcTarget
-    rows: frozenset[Key]
+    trace: Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +63,7 @@ class Stream:
         judgements = judge.judge_each([(item.task, [target]) for item, target in zip(items, targets, strict=True)])
         seconds = cpu_seconds() - started
         kernels = tuple(
-            Kernel(item, target, _rows(judge, item, target))
+            Kernel(item, target, trace_of(judge, item, target))
             for item, target, judgement in zip(items, targets, judgements, strict=True)
             if judgement.rulings[target.name].outcome is Outcome.AGREED
         )
@@ -71,11 +71,11 @@ class Stream:
         self.chunks.append(Chunk(kernels, len(items), spoilt, seconds, generating))
 
 
-def _rows(judge: Judge, item: Item, target: PostcTarget) -> frozenset[Key]:
-    case = item.task.case
-    if case is None:
-        return frozenset()
-    return judge.call(rows_selected, target, item.task.source, case.entry, worker=target.worker)
+def trace_of(judge: Judge, item: Item, target: PostcTarget) -> Trace:
+    if (case := item.task.case) is not None:
+        with contextlib.suppress(WorkerDied):
+            return judge.call(trace, target, item.task.source, case.entry, worker=target.worker)
+    return Trace(None)
 
 
 def cpu_seconds() -> float:

@@ -14,7 +14,8 @@ from samebits.harness.explain.isolation import missteps
 from samebits.harness.faults.catalogue import all_faults, sampled, survivor_notes
 from samebits.harness.faults.edits import Edit, StaleFault, written_faults
 from samebits.harness.faults.hunting import Hunter, target_named
-from samebits.harness.faults.misroutings import derived_faults, neighbour, rows_selected, second_type
+from samebits.harness.faults.misroutings import derived_faults, neighbour, second_type
+from samebits.harness.faults.traces import trace
 from samebits.harness.workers.process import WorkerDied
 from samebits.oracles.dtypes import dtype_of
 
@@ -28,10 +29,10 @@ def hunter():
         yield hunter
 
 
-def emitted(hunter, target="qbe"):
-    options = Options(target)
-    module = hunter.call(driver.analyze_text, SOURCE)
-    return hunter.call(driver.emit, hunter.call(driver.lower, module, options), options)
+def emitted(hunter):
+    digest = hunter.call(trace, target_named("qbe"), SOURCE, "f").digest
+    assert digest
+    return digest
 
 
 def test_the_written_faults_cover_every_stage():
@@ -117,7 +118,7 @@ def test_a_kernel_that_is_passed_over_would_have_had_the_same_code(target):
             changing.add(fault.key)
         finally:
             fault.uproot()
-    assert changing == rows_selected(target_named(target), SOURCE, "f") != set()
+    assert changing == trace(target_named(target), SOURCE, "f").rows != set()
 
 
 def test_a_sample_is_fixed_by_its_seed_and_grows_by_adding():
