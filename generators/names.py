@@ -29,7 +29,9 @@ class Names:
     def new(self, stem: str) -> str:
         if self._awkward and self._choices.chance(0.7):
             name = self._awkward.pop(self._choices.below(len(self._awkward)))
-            return f"_{name}" if stem.startswith("_") else name
+            # A public function must not take the symbol that exports another.
+            is_private = stem.startswith("_") or (stem == "helper" and name.startswith("pp_"))
+            return f"_{name}" if is_private else name
         while True:
             self._counts[stem] += 1
             if (name := f"{stem}{self._counts[stem]}") not in _AWKWARD:
