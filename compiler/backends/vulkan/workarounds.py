@@ -12,6 +12,7 @@ from ...ir.nodes import Function, Module, Op
 from ...ir.rewrite import Rule, map_functions, rewrite, rewrite_module
 from ...ir.types import BOOL, F32, F64, I32, I64, U64, Const, Operand, const
 from ..protocol import Probe, Workaround
+from .counters import hide_loop_starts
 from .exits import add_decoy_exits
 from .nesting import flatten_deep_nesting
 
@@ -159,6 +160,12 @@ WORKAROUNDS = (
         _hide_result("convert", lambda op: op.results[0].type is F32),
     ),
     Workaround(
+        "lavapipe-merged-conversions",
+        "a 64-bit integer that is converted to f64 and then to f32 is rounded once, not twice",
+        _probe("Float32(Float64(x))", 2**62 + 2**38 + 1, 2.0**62, "Float32"),
+        _hide_result("convert", lambda op: op.args[0].type in (I64, U64) and op.results[0].type is F64),
+    ),
+    Workaround(
         "lavapipe-dropped-abs",
         "abs is dropped from a value that cannot be below zero, though it may be -0.0",
         _probe("fabs(sqrt(x))", -0.0, 0.0),
@@ -175,6 +182,12 @@ WORKAROUNDS = (
         "an i32 extended to i64 always compares as greater than a constant",
         _probe("Int64(Int32(x)) < 0", -1, 1, "Int64"),
         _hide_result("convert", lambda op: op.args[0].type is I32 and op.results[0].type in (I64, U64)),
+    ),
+    Workaround(
+        "lavapipe-wrapping-counter",
+        "a loop that ends when its counter wraps is unrolled too many times",
+        _probe("i", 0, 2**63 - 1, "Int64", f"    i = {5 - 2**63}\n    while i < {2**63 - 21}:\n        i -= 2\n"),
+        hide_loop_starts,
     ),
     Workaround(
         "lavapipe-deep-nesting",

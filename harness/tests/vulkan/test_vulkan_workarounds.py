@@ -44,6 +44,8 @@ def test_the_probes_show_the_faults_of_lavapipe():
         ("abs(-0.0 if x > 0 else 2.0)", 1.0, 0.0),
         ("[1.0, 2.0, 3.0][Int8(x)]", -2.0, 2.0),
         ("Float32(x)", 0.1, float(np.float32(0.1))),
+        ("Float32(Float64(UInt64(x) + 1))", 2.0**62 + 2.0**38, 2.0**62),
+        ("Float32(-Float64(Int64(x) + 1))", 2.0**62 + 2.0**38, -(2.0**62)),
         ("Int64(x)", -0.5, 0.0),
         ("round(x)", 16777218.5, 16777218.0),
     ],
@@ -120,3 +122,20 @@ def test_elements_may_leave_a_loop_at_different_times(vulkan, loop):
         "def kernel(a: Array[Float64], c: Float64, out: Array[Float64]) -> None:\n    out[0] = _above(a, c)\n"
     )
     assert vulkan(source).kernel(np.arange(8.0), [0.5, 3.5, 1.5, 6.5]).tolist() == [1.0, 4.0, 2.0, 7.0]
+
+
+@pytest.mark.parametrize("passes_off", [frozenset(), frozenset({ALL})], ids=["passes", "no passes"])
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "while i > UInt32(9):\n        i += UInt32(2)\n        n += 1",
+        "for _ in range(20):\n        if i <= UInt32(9): break\n        i += UInt32(2)\n        n += 1",
+        "for k in range(-3, 20):\n        if UInt64(k) <= 9: break\n        n += 1",
+    ],
+)
+def test_a_loop_ends_as_soon_as_its_counter_wraps(vulkan, passes_off, loop):
+    source = (
+        f"def _passes(i: UInt32) -> Int64:\n    n = 0\n    {loop}\n    return n\n"
+        "@vectorize\ndef kernel(x: Int64) -> Int64:\n    return x + _passes(4294967290)\n"
+    )
+    assert vulkan(source, passes_off=passes_off).kernel(10) == 13
