@@ -16,6 +16,7 @@ from . import cache, driver
 from .backends import get_backend
 from .backends.native.backend import NativeBackend
 from .backends.native.wrapper import emit_header as header_text
+from .defaults import with_computed_defaults
 from .errors import CompileError, Diagnostic, Location
 from .frontend.finder import PACKAGE_ENTRIES
 from .ir.nodes import Module
@@ -38,7 +39,7 @@ def load(
 ) -> Library:
     """Compile a file or a package, and load its public functions. `options` are further fields of `Options`."""
     settings = _settings(backend, math, debug, options)
-    module = _analyze(Path(path), settings, None)
+    module = with_computed_defaults(_analyze(Path(path), settings, None), settings)
     with _artifact(module, settings, use_cache, None) as artifact:
         return get_backend(settings.backend).open(artifact, module.exports, settings)
 
@@ -62,6 +63,7 @@ def build(
     chosen = get_backend(settings.backend)
     _check_products(source, settings, ext_module, emit_header or emit_manifest)
     module = _analyze(source, settings, observe)
+    module = with_computed_defaults(module, settings) if ext_module else module
     destination = _destination(source, output, chosen.artifact_ext, ext_module)
     name = destination.name.partition(".")[0]
     with _artifact(module, settings, use_cache and not observe, observe, name if ext_module else None) as artifact:

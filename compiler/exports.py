@@ -35,6 +35,7 @@ class Parameter(NamedTuple):
     default: bool | int | float | complex | None = None
     keyword_only: bool = False
     is_stored_to: bool = False  # known for the arrays of undecorated functions, which must then be writable
+    default_core: str = ""  # the IR function that computes the default, if that takes a math function
 
 
 @dataclass(frozen=True)

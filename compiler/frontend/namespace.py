@@ -47,7 +47,10 @@ def _parameter(formal: Formal, rank: int) -> Parameter:
         return Parameter(
             formal.name, formal.type.dtype, formal.type.shape or (None,) * rank, None, not formal.by_position
         )
-    return Parameter(formal.name, formal.type, None, _python_value(formal.default), not formal.by_position)
+    core = formal.default.function if formal.default and not formal.default.parts else ""
+    return Parameter(
+        formal.name, formal.type, None, _python_value(formal.default), not formal.by_position, default_core=core
+    )
 
 
 def _python_value(constant: Constant | None) -> bool | int | float | complex | None:

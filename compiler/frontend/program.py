@@ -122,7 +122,8 @@ class _Program:
         diagnostics = self.modules.unreadable.union(symbol_collisions(exports), *(unit.diagnostics for unit in units))
         if diagnostics:
             raise CompileError(sorted(diagnostics))
-        functions = reachable(self._functions, [export.core for export in exports])
+        defaults = [each.default_core for export in exports if not export.layout for each in export.parameters]
+        functions = reachable(self._functions, [*(export.core for export in exports), *filter(None, defaults)])
         functions.update({export.core: replace(functions[export.core], exported=True) for export in exports})
         text = repr([(unit.name, unit.is_manifest, unit.source.file, unit.source.text) for unit in units])
         return Module(

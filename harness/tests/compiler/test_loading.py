@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from samebits.compiler import load
 
 pytestmark = pytest.mark.filterwarnings("error")
 every_backend = pytest.mark.parametrize("backend", ["c", "qbe", "vulkan"])
@@ -123,3 +124,18 @@ def test_float16_conversions_match_numpy_on_every_value_and_tie(compiled):
             numbers = ~np.isnan(expected)
             assert np.isnan(got[~numbers]).all()
             assert got[numbers].tobytes() == expected[numbers].tobytes()
+
+
+COMPUTED_DEFAULT = """
+    import math
+    ROOT = math.exp(0.0) * 4.0 ** 0.5
+    def scale(x: float, by: float = ROOT, *, plus: int = round(math.cos(0.0))) -> float:
+        return x * by + plus
+"""
+
+
+@every_backend
+def test_a_default_may_need_a_math_function(written, backend):
+    kernels = load(written({"kernels.py": COMPUTED_DEFAULT}), backend)
+    assert list(kernels) == ["scale"]
+    assert (kernels.scale(3.0), kernels.scale(3.0, 1.0, plus=0)) == (7.0, 3.0)

@@ -1,0 +1,33 @@
+"""Default arguments such as `sqrt(2.0)`, which no pass folds, but which a call from Python needs as numbers."""
+
+from dataclasses import replace
+
+from . import driver
+from .exports import Export, Parameter
+from .ir.nodes import Module, reachable
+from .options import Options
+
+
+def with_computed_defaults(module: Module, options: Options) -> Module:
+    """Each is run once on the backend itself, so it has the bits that it has inside a kernel."""
+    getters = {
+        each.default_core: Export(
+            f"default{number}_{position}", each.default_core, (), each.dtype, None, export.location
+        )
+        for number, export in enumerate(module.exports)
+        for position, each in enumerate(export.parameters)
+        if each.default_core and not export.layout
+    }
+    if not getters:
+        return module
+    functions = reachable(module.functions, list(getters))
+    functions.update({core: replace(functions[core], exported=True) for core in getters})
+    library = driver.load_module(Module(functions, tuple(getters.values())), options)
+    values = {core: library[getter.name]().item() for core, getter in getters.items()}
+    library.close()
+
+    def filled(parameter: Parameter) -> Parameter:
+        return parameter._replace(default=values.get(parameter.default_core, parameter.default))
+
+    exports = tuple(replace(each, parameters=tuple(map(filled, each.parameters))) for each in module.exports)
+    return replace(module, exports=exports)
