@@ -141,7 +141,10 @@ class Modules:
                 unit.all_names = _strings(node.value or node)
             case ast.AugAssign(target=ast.Name("__all__"), op=ast.Add()):
                 unit.all_names = [*(unit.all_names or ()), *_strings(node.value)]
-            case ast.Assign(targets=[ast.Name(name)], value=ast.Constant(str())) if name.startswith("__"):
+            case (
+                ast.Assign(targets=[ast.Name(name)], value=ast.Constant(str()))
+                | ast.AnnAssign(target=ast.Name(name), value=ast.Constant(str()))
+            ) if name.startswith("__"):
                 _bind(unit, name, Foreign(name, is_standard=True), node)  # such as `__version__`
             case ast.Assign():
                 for target in node.targets:

@@ -19,6 +19,7 @@ _CORE = r"\((?:[A-Za-z_]\w*(?:,[A-Za-z_]\w*)*)?\)"
 _LAYOUT = re.compile(rf"{_CORE}(?:,{_CORE})*->{_CORE}(?:,{_CORE})*", re.ASCII)
 # Numba's options that change nothing in a kernel's meaning.
 _IDLE_OPTIONS = ("nopython", "cache")
+_LAYOUT_KEYWORDS = ("signature", "layout", "sig")
 
 
 class Formal(NamedTuple):
@@ -104,11 +105,14 @@ def _decorator(function: ast.FunctionDef, annotations: Annotations) -> Layout | 
         raise unsupported(node, "this decorator")
     if others:
         raise unsupported(others[0], "a second decorator")
+    args = list(call.args)
     for keyword in call.keywords:
         value = keyword.value.value if isinstance(keyword.value, ast.Constant) else None
-        if keyword.arg not in _IDLE_OPTIONS and (keyword.arg, value) not in (("target", "cpu"), ("fastmath", False)):
+        if keyword.arg in _LAYOUT_KEYWORDS and symbol == Builtin("guvectorize"):
+            args.append(keyword.value)
+        elif keyword.arg not in _IDLE_OPTIONS and (keyword.arg, value) not in (("target", "cpu"), ("fastmath", False)):
             raise unsupported(keyword, f"this value of the option `{keyword.arg}`")
-    match symbol, call.args:
+    match symbol, args:
         case Builtin("vectorize"), [] | [ast.List() | ast.Tuple() | ast.Name() | ast.Constant(value=str())]:
             return "vectorize"
         case Builtin("guvectorize"), [ast.Constant(value=str(text)) as at] | [_, ast.Constant(value=str(text)) as at]:

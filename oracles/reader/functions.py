@@ -16,7 +16,7 @@ from .modules import Definition, Member
 from .scopes import Scope
 from .subset import excerpt
 
-_NAME = r"[a-z][a-z0-9_]*"
+_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _CORE = rf"\((?:{_NAME}(?:,{_NAME})*)?\)"
 _LAYOUT = re.compile(rf"({_CORE}(?:,{_CORE})*)->({_CORE}(?:,{_CORE})*)")
 

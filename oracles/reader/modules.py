@@ -47,7 +47,15 @@ class Module:
         return public if self.listed is None else [name for name in public if name in self.listed]
 
 
-Entity = Member | Definition | Type
+@dataclass(frozen=True)
+class Qualifier:
+    """`Shape[…]` or `Strides[…]`. `Shape[...]` has no sizes."""
+
+    name: str
+    sizes: tuple[int | None, ...] | None
+
+
+Entity = Member | Definition | Type | Qualifier
 
 _DTYPES = {dtype.spelling: dtype for dtype in DTYPES} | {name: dtype for dtype, name in SHORT_NAMES.items()}
 _DTYPES |= {"Int": INT64, "Float": FLOAT64, "Complex": COMPLEX128}
@@ -139,14 +147,20 @@ class Modules:
                     top = alias.name.partition(".")[0]
                     _bind(module, alias.asname or top, Member(alias.name if alias.asname else top))
             case ast.ImportFrom(origin, aliases, level):
-                if level or origin is None:
+                if origin and not level:
+                    self._import_from(module, origin, aliases)
+                # The manifest of a package that is only passed through need not be POST Python.
+                elif not manifest or module.source is next(iter(self.loaded)):
                     raise KernelError("PP008", "an import must be absolute")
-                self._import_from(module, origin, aliases)
             case ast.Assign([ast.Name("__all__")], value) | ast.AnnAssign(ast.Name("__all__"), _, value):
                 module.listed = _strings(value, manifest)
-            case ast.Assign(targets) if all(isinstance(target, ast.Name) for target in targets):
-                for name in map(ast.unparse, targets):
-                    _bind(module, name, Definition(module, name, statement))
+            case ast.AugAssign(ast.Name("__all__"), ast.Add(), value):
+                if (more := _strings(value, manifest)) is not None:
+                    module.listed = [*(module.listed or ()), *more]
+            case ast.Assign(targets, value) if pairs := _unpacked([(target, value) for target in targets]):
+                for target, part in pairs:
+                    single = ast.copy_location(ast.Assign([target], part), statement)
+                    _bind(module, target.id, Definition(module, target.id, single))
             case ast.AnnAssign(ast.Name(name), _, value) if value:
                 _bind(module, name, Definition(module, name, statement))
             case ast.FunctionDef(name) if not manifest:
@@ -159,6 +173,11 @@ class Modules:
                 raise refusal(statement)
 
     def _import_from(self, module: Module, origin: str, aliases: list[ast.alias]) -> None:
+        if self._find(origin) is module.source and not module.source.is_manifest and self._find(f"{origin}.__init__"):
+            # In `__post__.py`, the package's own name stands for its manifest, or for the folder of its modules.
+            for alias in [alias for alias in aliases if not self._find(f"{origin}.{alias.name}")]:
+                self._import_from(module, f"{origin}.__init__", [alias])
+            aliases = [alias for alias in aliases if self._find(f"{origin}.{alias.name}")]
         for alias in aliases:
             if alias.name != "*":
                 if not self._import(f"{origin}.{alias.name}"):
@@ -168,6 +187,22 @@ class Modules:
             other = self._import(origin)
             for name in (other.listed or other.public_names()) if other else _KNOWN_MODULES.get(origin, ()):
                 _bind(module, name, Member(origin, name))
+
+
+def _unpacked(pairs: list[tuple[ast.expr, ast.expr]]) -> list[tuple[ast.Name, ast.expr]]:
+    """Each name among the targets with its own value; nothing if a target is not shaped like its value."""
+    named = []
+    for pair in pairs:
+        match pair:
+            case ast.Name() as name, value:
+                named.append((name, value))
+            case ast.Tuple(targets), ast.Tuple(values) if len(targets) == len(values) and (
+                inner := _unpacked(list(zip(targets, values, strict=True)))
+            ):
+                named += inner
+            case _:
+                return []
+    return named
 
 
 def _bind(module: Module, name: str, bound: Member | Definition) -> None:

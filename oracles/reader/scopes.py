@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import ast
+import operator
 from dataclasses import dataclass, replace
 
 from ..dtypes import ArrayType, DType, Type
 from ..errors import KernelError
 from ..mathnames import CONSTANTS
-from .modules import Definition, Entity, Member, Module, Modules, located
+from .modules import Definition, Entity, Member, Module, Modules, Qualifier, located
 from .sources import parse
 from .subset import excerpt
 
 _UNCOMPILED_TYPES = ("str", "bytes", "Str", "Bytes", "DataFrame", "LazyFrame", "Series", "list", "tuple", "dict")
+_SIZE_ARITHMETIC = {
+    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul},
+    **{ast.FloorDiv: lambda a, b: a // b if b else 0, ast.Mod: lambda a, b: a % b if b else 0},
+    **{ast.Pow: lambda a, b: a**b if 0 <= b < 64 else None, ast.LShift: lambda a, b: a << b if 0 <= b < 64 else 0},
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Scope:
         with located(found.module, found.node):
             if isinstance(value, ast.Subscript) and scope.entity(value.value) == Member("postyp", "Array"):
                 return scope.annotation(value)
-            target = scope.entity(value) if value else None
+            target = scope._qualifier(value) if value else None
         return found if target is None or _is_number(target) else target
 
     def _array(self, items: list[ast.expr]) -> ArrayType:
@@ -68,32 +74,46 @@ class Scope:
             raise KernelError("PP107", "the first argument of Array is a dtype")
         array = ArrayType(dtype)
         for item in items[1:]:
-            match self.entity(item.value if isinstance(item, ast.Subscript) else item), item:
-                case Member("postyp", "Shape"), ast.Subscript(_, ast.Constant(value)) if value is ...:
+            match self._qualifier(item):
+                case Qualifier("Shape", None) | Member("postyp", "AnyShape"):
                     pass
-                case Member("postyp", "AnyShape"), _:
-                    pass
-                case Member("postyp", "Shape"), ast.Subscript(_, sizes):
-                    array = replace(array, shape=tuple(map(self._size, _items(sizes))))
-                case Member("postyp", "Strides"), ast.Subscript(_, sizes):
-                    array = replace(array, layout=tuple(map(self._size, _items(sizes))))
-                case Member("postyp", "COrder" | "FOrder" as order), _:
+                case Qualifier("Shape", sizes):
+                    array = replace(array, shape=sizes)
+                case Qualifier("Strides", tuple(sizes)):
+                    array = replace(array, layout=sizes)
+                case Member("postyp", "COrder" | "FOrder" as order):
                     array = replace(array, layout=order)
                 case _:
                     raise KernelError("PP107", f"{excerpt(item)} is neither a shape nor a layout")
         return array
 
+    def _qualifier(self, node: ast.expr) -> Entity | None:
+        """The qualifier that `node` spells out, or else what it names."""
+        if not isinstance(node, ast.Subscript):
+            return self.entity(node)
+        match self.entity(node.value), node.slice:
+            case Member("postyp", "Shape"), ast.Constant(value) if value is ...:
+                return Qualifier("Shape", None)
+            case Member("postyp", "Shape" | "Strides" as name), sizes:
+                return Qualifier(name, tuple(map(self._size, _items(sizes))))
+        return None
+
     def _size(self, node: ast.expr) -> int | None:
+        """A size that takes more than plain integer arithmetic is left open."""
         match node:
             case ast.Constant(None | int() as size):
                 return size
-            case ast.UnaryOp(ast.USub(), ast.Constant(int(size))):
-                return -size
+            case ast.UnaryOp(ast.USub(), operand):
+                return (size := self._size(operand)) and -size
+            case ast.BinOp(left, op, right) if type(op) in _SIZE_ARITHMETIC:
+                sizes = self._size(left), self._size(right)
+                size = None if None in sizes else _SIZE_ARITHMETIC[type(op)](*sizes)
+                return size if size is not None and abs(size) < 1 << 63 else None
+            case ast.UnaryOp() | ast.BinOp() | ast.Call() | ast.IfExp():
+                return None
         found = self.entity(node)
-        if isinstance(found, Definition) and not isinstance(found.node, ast.FunctionDef):
-            # Only the number of sizes has a meaning, so one that takes arithmetic is left open.
-            value = found.node.value
-            return value.value if isinstance(value, ast.Constant) and isinstance(value.value, int) else None
+        if isinstance(found, Definition) and not isinstance(found.node, ast.FunctionDef) and found.node.value:
+            return Scope(self.modules, found.module, _following=(*self._following, found))._size(found.node.value)
         raise KernelError("PP107", f"{excerpt(node)} is neither an integer nor None")
 
 
