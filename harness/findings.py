@@ -78,7 +78,7 @@ def find_folders(reference: str, out: Path) -> list[Path]:
     path = Path(reference)
     if path.is_file():
         path = path.parent if path.name in (RECORD, "case.json", "kernel.py", "report.md") else path
-    if path.is_dir():
+    if reference and path.is_dir():
         found = (file.parent for file in path.rglob("case.json"))
         return sorted(folder for folder in found if not folder.name.startswith(".") or folder == path)
     kept = out / "findings"
@@ -105,7 +105,7 @@ def read_folder(folder: Path) -> tuple[Finding | None, Task]:
             return None, task
         return read_finding(folder), replace(task, expected=None)
     except (CaseError, KernelError) as error:
-        raise BadInput(f"{folder}: {error}") from None
+        raise BadInput(f"{folder}: {str(error).removeprefix(f'{folder}: ')}") from None
     except RecordError as error:
         raise BadInput(str(error)) from None
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..compiler import driver
 from ..compiler.errors import CompileError
+from ..compiler.frontend.finder import Finder
 from ..generators import Steering, inputs_for
 from ..oracles.errors import KernelError
 from ..oracles.reach import prune
@@ -17,6 +18,12 @@ from .errors import BadInput
 from .tasks import Task
 
 DEFAULT_INPUTS = 64
+
+
+def locate(path: Path) -> Path:
+    """A name that is no file or folder here may be that of an installed package or module. Nothing is imported."""
+    is_name = path.suffix != ".py" and all(part.isidentifier() for part in str(path).split("."))
+    return (Finder([]).locate(str(path)) if is_name and not path.exists() else None) or path
 
 
 def exports_of(path: Path) -> list[str]:

@@ -57,7 +57,7 @@ def read_finding(folder: Path) -> Finding:
     path = folder / RECORD
     try:
         record = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise RecordError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise RecordError(f"{path} is not a finding of format {FORMAT}; a newer samebits may have written it")

@@ -16,7 +16,7 @@ from ..display import plain_table, ruling_cell
 from ..errors import BadInput
 from ..outcomes import Ruling
 from ..targets import TargetSettings
-from ..userfiles import DEFAULT_INPUTS, FileChunk, exports_of
+from ..userfiles import DEFAULT_INPUTS, FileChunk, exports_of, locate
 from .campaigns import conclude, prepare_out, run_campaign
 from .common import Reply, Ui, chosen_targets, jobs_option, out_option, subcommand, target_options
 
@@ -53,7 +53,8 @@ def command(
 ) -> Reply:
     """Run every public function of your own files on generated inputs and layouts.
 
-    The files are read and compiled, never imported. An input on which a function does not end is left unjudged.
+    A package is a folder, or the name of one that is installed. The files are read and compiled, never imported. An
+    input on which a function does not end is left unjudged.
     """
     panel = Panel.of(chosen_targets(names, settings), settings)
     exports = _all_exports(paths)
@@ -90,7 +91,7 @@ def _show_functions(console: Console, rulings: Mapping[str, Mapping[str, Ruling]
 def _all_exports(paths: tuple[Path, ...]) -> dict[Path, list[str]]:
     """One run reports the errors of all the files."""
     exports, errors = {}, []
-    for path in dict.fromkeys(paths):
+    for path in dict.fromkeys(map(locate, paths)):
         try:
             exports[path] = exports_of(path)
         except BadInput as error:

@@ -34,7 +34,11 @@ class TargetSettings:
         return {name: value for name, value in asdict(self).items() if name != "tools"}
 
     def updated_from_json(self, record: Mapping[str, Any]) -> TargetSettings:
-        return replace(self, **{name: record[name] for name in self.to_json() if name in record})
+        values = {name: record[name] for name in self.to_json() if name in record}
+        for name, value in values.items():
+            if not isinstance(value, bool if isinstance(getattr(self, name), bool) else str | None):
+                raise BadInput(f"the recorded setting {name!r} cannot be {value!r}")
+        return replace(self, **values)
 
 
 def make_targets(names: Iterable[str], settings: TargetSettings) -> tuple[Target, ...]:

@@ -28,7 +28,17 @@ def test_a_failed_write_leaves_the_old_finding(tmp_path):
     assert list(tmp_path.iterdir()) == [folder]
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"format": 2}', '{"format": 1}', json.dumps({"format": 1, "id": 3})])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "[]",
+        '{"format": 2}',
+        '{"format": 1}',
+        json.dumps({"format": 1, "id": 3}),
+        pytest.param("[" * 10**5, id="deep"),
+    ],
+)
 def test_a_damaged_or_newer_record_is_a_clear_error(tmp_path, text):
     (tmp_path / "finding.json").write_text(text)
     with pytest.raises(RecordError, match=r"finding\.json"):
