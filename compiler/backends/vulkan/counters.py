@@ -34,7 +34,7 @@ def _plain_counters(loop: Op) -> set[int]:
     """The parameters that count up by one from a small constant. These are safe, and worth unrolling for."""
     (body,) = loop.regions
     ops = list(_own_ops(body))
-    sums = {op.results[0]: op.args for op in ops if op.name == "add"}
+    sums: dict[Operand, tuple[Operand, ...]] = {op.results[0]: op.args for op in ops if op.name == "add"}
     rounds = [op.args for op in ops if op.name == "continue"]
     return {
         position
