@@ -74,6 +74,14 @@ def walk(region: Region) -> Iterator[Op]:
             pending.pop()
 
 
+def walk_level(region: Region) -> Iterator[Op]:
+    """The operations of a loop's body and of its branches, without those inside inner loops."""
+    for op in region.ops:
+        yield op
+        for arm in op.regions if op.name == "if" else ():
+            yield from walk_level(arm)
+
+
 def callees(function: Function) -> list[str]:
     """The name of the function called at each call site."""
     return [op.attr for op in walk(function.body) if op.name == "call"]

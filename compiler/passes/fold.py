@@ -6,7 +6,7 @@ No float identity is used: `x + 0.0` and `x * 1.0` reach the backend as written.
 from collections.abc import Sequence
 
 from ..ir.evaluate import evaluate
-from ..ir.nodes import Function, Module, Op, Region
+from ..ir.nodes import Function, Module, Op, Region, walk_level
 from ..ir.operations import EFFECTS, OPERATIONS, Effect
 from ..ir.rewrite import map_functions, substitute, with_body
 from ..ir.types import BOOL, FALSE, TRUE, Const, Operand
@@ -45,6 +45,9 @@ class _Folder:
                 self.replaced.update(zip(op.results, last.args, strict=True))
             elif op.regions:
                 self.compound(op, ops)
+                if ops and ops[-1].regions and not _falls_through(ops[-1]):
+                    ops[-1] = ops[-1]._replace(results=()) if ops[-1].results else ops[-1]
+                    return source[-1] if source[-1].name == "unreachable" else Op("unreachable")
             else:
                 self.simple(op, ops)
         return substitute(source[-1], self.replaced)
@@ -67,6 +70,13 @@ class _Folder:
             ops.append(simplified)
         else:
             self.replaced[op.results[0]] = simplified
+
+
+def _falls_through(op: Op) -> bool:
+    """Folding a branch may take away the last way past `op`, and then nothing defines its results."""
+    if op.name == "if":
+        return any(region.ops[-1].name == "yield" for region in op.regions)
+    return op.name == "for" or any(inner.name == "break" for inner in walk_level(op.regions[0]))
 
 
 def _is_speculable(regions: Sequence[Region]) -> bool:

@@ -4,10 +4,8 @@ Lavapipe divides the distance to the limit by the step, and unrolls the loop tha
 It does not notice that a value which wraps ends the loop sooner.
 """
 
-from collections.abc import Iterator
-
 from ...ir.builder import Builder
-from ...ir.nodes import Module, Op, Region
+from ...ir.nodes import Module, Op, walk_level
 from ...ir.rewrite import rewrite_module
 from ...ir.types import Const, Operand, const
 
@@ -33,7 +31,7 @@ def _hide_starts(builder: Builder, loop: Op) -> tuple[Operand, ...] | None:
 def _plain_counters(loop: Op) -> set[int]:
     """The parameters that count up by one from a small constant. These are safe, and worth unrolling for."""
     (body,) = loop.regions
-    ops = list(_own_ops(body))
+    ops = list(walk_level(body))
     sums: dict[Operand, tuple[Operand, ...]] = {op.results[0]: op.args for op in ops if op.name == "add"}
     rounds = [op.args for op in ops if op.name == "continue"]
     return {
@@ -42,11 +40,3 @@ def _plain_counters(loop: Op) -> set[int]:
         if isinstance(start, Const) and start.type.is_integer and start.value in _FAR_FROM_WRAPPING
         if all(sums.get(values[position]) == (param, const(param.type, 1)) for values in rounds)
     }
-
-
-def _own_ops(region: Region) -> Iterator[Op]:
-    """Those of inner loops are left out."""
-    for op in region.ops:
-        yield op
-        for arm in op.regions if op.name == "if" else ():
-            yield from _own_ops(arm)

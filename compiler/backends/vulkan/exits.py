@@ -4,10 +4,8 @@ Lavapipe 22 runs eight invocations in step, and only a merge is shielded from th
 has left. A value that needs no merge is computed again in each of them, from loads that give 0.
 """
 
-from collections.abc import Iterator
-
 from ...ir.builder import Builder
-from ...ir.nodes import Module, Op, Region
+from ...ir.nodes import Module, Op, Region, walk_level
 from ...ir.rewrite import rewrite_module
 from ...ir.types import BOOL, FALSE, Const, Operand, zero
 
@@ -18,7 +16,7 @@ def add_decoy_exits(module: Module) -> Module:
 
 def _add_decoys(builder: Builder, loop: Op) -> tuple[Operand, ...] | None:
     (body,) = loop.regions
-    exits = list(_exits(body))
+    exits = [op for op in walk_level(body) if op.name in ("break", "return")]
     # A parameter is a merge already, and with one exit nothing overwrites it first.
     safe = set(body.params) if len(exits) == 1 else set()
     at_risk = {op.name: op for op in exits if any(not isinstance(arg, Const) and arg not in safe for arg in op.args)}
@@ -29,13 +27,3 @@ def _add_decoys(builder: Builder, loop: Op) -> tuple[Operand, ...] | None:
         head.exit_if(head.op("opaque", BOOL, FALSE), op.name, *(zero(arg.type) for arg in op.args))
     builder.ops.append(loop._replace(regions=(Region(body.params, (*head.ops, *body.ops)),)))
     return loop.results
-
-
-def _exits(region: Region) -> Iterator[Op]:
-    """Those of the loop itself; an inner loop has decoys of its own."""
-    for op in region.ops:
-        if op.name in ("break", "return"):
-            yield op
-        elif op.name == "if":
-            for arm in op.regions:
-                yield from _exits(arm)

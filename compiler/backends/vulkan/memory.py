@@ -109,7 +109,11 @@ class Memory:
         """To the driver, all its bits are unknown and it differs from one invocation to the next."""
         writer = self._writer
         if bits == 64:
-            return self._once(bits, lambda: writer.value("OpSConvert", writer.integer_type(64), self._zero(32)))
+            # A hidden 0 is this very value, and lavapipe 22 compares a bare extension wrongly. Hence the shift.
+            long, word = writer.integer_type(64), self._zero(32)
+            return self._once(
+                bits, lambda: writer.value("OpShiftLeftLogical", long, writer.value("OpSConvert", long, word), word)
+            )
         return self._once(
             bits, lambda: writer.value("OpIMul", self._word, self.invocation(), self.argument(layout.ZERO))
         )
