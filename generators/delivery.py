@@ -29,6 +29,7 @@ Value = tuple[Expr, DType]
 
 _MOST_ALTERNATIVES = 5
 _OUTPUTS_IN_RESERVE = 3
+_LONGEST_RUN = 100
 
 
 def new_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...], spare: int = 1) -> Array | None:
@@ -56,6 +57,16 @@ def tap(scope: Scope, value: Expr, dtype: DType, spare: int = 1) -> Stmt | None:
 
 def _mixed_in(checksum: Expr, value: Expr, dtype: DType) -> Expr:
     return Binary("+", Binary("*", checksum, Literal(31)), convert(value, dtype, INT64))
+
+
+def _checksum(values: list[Value]) -> Value:
+    """Each value adds a pair of parentheses, and Python reads at most 200 deep, so a long list goes in runs."""
+    if len(values) > _LONGEST_RUN:
+        return _checksum([_checksum(values[at : at + _LONGEST_RUN]) for at in range(0, len(values), _LONGEST_RUN)])
+    checksum = convert(*values[0], INT64)
+    for value, dtype in values[1:]:
+        checksum = _mixed_in(checksum, value, dtype)
+    return checksum, INT64
 
 
 def deliver(scope: Scope, value: Expr, dtype: DType) -> Stmt:
@@ -89,10 +100,7 @@ def merge(scope: Scope, values: list[Value]) -> Value:
     others = [(value, dtype) for value, dtype in values if dtype.level > 1]
     scope.spend(len(values) - 1)
     if len(whole) > 1:
-        checksum = convert(*whole[0], INT64)
-        for value, dtype in whole[1:]:
-            checksum = _mixed_in(checksum, value, dtype)
-        whole = [(checksum, INT64)]
+        whole = [_checksum(whole)]
     if not others:
         return whole[0]
 
