@@ -75,6 +75,9 @@ def _hide_possible_zeros(names: str, positions: Sequence[int]) -> Rewrite:
 
 def _possible_ones(op: Op, unknowable: set[Operand]) -> list[int]:
     """The driver turns branches into selects, so whatever a branch hands on may become an arm of one."""
+    if op.name == "select" and op.args[1].type.is_integer and sum(isinstance(arm, Const) for arm in op.args[1:]) == 1:
+        # Once inlined, the other arm may be the bits of a one, as in `(-1.0) ** x`.
+        return [position for position in (1, 2) if _may_be(op.args[position], (0.0, 1.0, -1.0), unknowable)]
     if op.name == "select" and not all(_may_be(arm, (0.0, 1.0, -1.0), unknowable) for arm in op.args[1:]):
         return []
     return [position for position, arg in enumerate(op.args) if _may_be(arg, (1.0, -1.0), unknowable)]
