@@ -8,13 +8,18 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 
 import click
 
 from .exits import Exit, error_object
 
 # Each is `command` in the module of its name, imported only when it is needed.
-COMMANDS = ("fuzz", "check", "replay", "reduce", "promote", "conform", "score", "doctor", "setup")
+COMMANDS = (
+    *("fuzz", "check", "replay", "reduce", "promote", "known", "bisect", "conform", "score"),
+    *("bench", "nightly", "merge", "report", "file", "doctor", "setup"),
+)
+COMMANDS = tuple(name for name in COMMANDS if find_spec(f".commands.{name}", __package__))
 
 
 class _LazyGroup(click.Group):
