@@ -18,11 +18,22 @@ from rich.console import Console
 from ...compiler.options import MATH_MODES
 from ..errors import BadInput, Unavailable
 from ..exits import JSON_FORMAT, Exit, error_object
+from ..project import KNOWN_FILE
 from ..targets import DEFAULT_NAMES, Target, TargetSettings, make_targets
 from ..targets.registry import has_mode
 from ..tools.availability import require
 
-__all__ = ["Exit", "Reply", "Ui", "available_targets", "jobs_option", "out_option", "subcommand", "target_options"]
+__all__ = [
+    "Exit",
+    "Reply",
+    "Ui",
+    "available_targets",
+    "jobs_option",
+    "known_option",
+    "out_option",
+    "subcommand",
+    "target_options",
+]
 
 Body = Callable[..., Any]
 
@@ -106,6 +117,22 @@ def target_options(body: Body) -> Body:
     return run
 
 
+def known_option(body: Body) -> Body:
+    """Gives the function `known`, the project's known faults."""
+
+    @known_path_option
+    @click.option("--no-known", is_flag=True, help="Treat no fault as known.")
+    @functools.wraps(body)
+    def run(known_path: Path | None, no_known: bool, **options: Any) -> Any:
+        from ..known import KnownFaults, load_known
+
+        if no_known and known_path:
+            raise click.UsageError("give --known or --no-known, not both")
+        return body(known=KnownFaults() if no_known else load_known(known_path), **options)
+
+    return run
+
+
 def chosen_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
     """With no names, every default target that has the math mode asked for."""
     return make_targets(names or [name for name in DEFAULT_NAMES if has_mode(name, settings.math)], settings)
@@ -121,6 +148,13 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+known_path_option = click.option(
+    "--known",
+    "known_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help=f"The known-faults file.  [default: the project's {KNOWN_FILE}]",
+)
 out_option = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),

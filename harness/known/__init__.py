@@ -1,0 +1,17 @@
+"""The faults that a project knows of and lives with."""
+
+from .records import KnownFault, KnownFaults, load_known
+from .showing import known_json, show_known
+from .standings import Review, Standing, State, review
+
+__all__ = [
+    "KnownFault",
+    "KnownFaults",
+    "Review",
+    "Standing",
+    "State",
+    "known_json",
+    "load_known",
+    "review",
+    "show_known",
+]
