@@ -1,0 +1,94 @@
+"""Ratios within one benchmark run. A ratio is a speed: 2.0 means that the arm took half the time of the other.
+
+A round is the unit of replication. Each has its own processes and its own placement of the data, and all arms take
+turns within it, so the ratio is taken round by round, and its interval is Student's over the rounds' logarithms.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from .benchmarks import BASELINE, OURS, TIMED, BenchRun
+
+CONFIDENCE = 0.95
+# Besides the baseline, what each backend is measured against.
+_RIVALS = {"c": ("cpython", "numba"), "qbe": ("cpython",), "vulkan": ("numba-vulkan",)}
+
+
+@dataclass(frozen=True, slots=True)
+class Ratio:
+    """`low` and `high` are None where one sample gives no interval. `kernels` is how many it is the geomean of."""
+
+    value: float
+    low: float | None
+    high: float | None
+    kernels: int = 1
+
+
+def shared_kernels(run: BenchRun, arm: str, against: str = BASELINE) -> list[str]:
+    return [each.name for each in run.kernels if run.times(each.name, arm) and run.times(each.name, against)]
+
+
+def log_ratios(run: BenchRun, arm: str, against: str, kernels: Sequence[str]) -> list[float]:
+    """For each round, the logarithm of the geomean over `kernels`."""
+    rows = [zip(run.times(kernel, against), run.times(kernel, arm), strict=True) for kernel in kernels]
+    return [fmean(math.log(theirs / its) for theirs, its in column) for column in zip(*rows, strict=True)]
+
+
+def kernel_ratio(run: BenchRun, kernel: str, arm: str, against: str = BASELINE) -> Ratio | None:
+    if not run.times(kernel, arm) or not run.times(kernel, against):
+        return None
+    return _estimate(log_ratios(run, arm, against, [kernel]), 1)
+
+
+def geomean(run: BenchRun, arm: str, against: str = BASELINE) -> Ratio | None:
+    """Over the kernels on which both were timed. The interval is that of the noise, for these very kernels."""
+    kernels = shared_kernels(run, arm, against)
+    return _estimate(log_ratios(run, arm, against, kernels), len(kernels)) if kernels else None
+
+
+def compile_geomean(run: BenchRun, arm: str, against: str = BASELINE) -> Ratio | None:
+    """Each function is compiled once, so this interval is over the kernels, and holds their differences too."""
+    pairs = [(compile_seconds(run, each.name, against), compile_seconds(run, each.name, arm)) for each in run.kernels]
+    logs = [math.log(theirs / its) for theirs, its in pairs if theirs and its]
+    return _estimate(logs, len(logs)) if logs else None
+
+
+def compile_seconds(run: BenchRun, kernel: str, arm: str) -> float | None:
+    found = run.measurement(kernel, arm)
+    return found.compile_seconds if found and found.status == TIMED and (found.compile_seconds or 0) > 0 else None
+
+
+def headline_pairs(run: BenchRun) -> list[tuple[str, str]]:
+    """Each arm against the baseline; then ours against their rivals, and against themselves with all passes on."""
+    present = [arm for arm in run.arms if not arm.absent]
+    names = [arm.name for arm in present]
+    pairs = [(name, BASELINE) for name in names if name != BASELINE]
+    for name in (arm.name for arm in present if arm.role == OURS):
+        whole, _, passes = name.partition("/")
+        rivals = (whole,) if passes else _RIVALS.get(name.partition(":")[0], ())
+        pairs += [(name, rival) for rival in rivals if rival in names]
+    return pairs
+
+
+def variance_of_mean(samples: Sequence[float]) -> float:
+    centre = fmean(samples)
+    return math.fsum((each - centre) ** 2 for each in samples) / (len(samples) - 1) / len(samples)
+
+
+def margin(error: float, freedom: float) -> float:
+    """Half the width of the interval round a mean with this standard error."""
+    from scipy.special import stdtrit  # scipy.stats takes five times as long to import
+
+    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
+
+
+def _estimate(logs: Sequence[float], kernels: int) -> Ratio:
+    centre = fmean(logs)
+    if len(logs) < 2:
+        return Ratio(math.exp(centre), None, None, kernels)
+    half = margin(math.sqrt(variance_of_mean(logs)), len(logs) - 1)
+    return Ratio(math.exp(centre), math.exp(centre - half), math.exp(centre + half), kernels)
