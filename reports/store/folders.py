@@ -1,0 +1,113 @@
+"""Keeps the folders in OUT/findings and the store in step.
+
+The store is written first, so a folder that a kill or a full disk has cost is written again by the next command. A
+folder that the store has not written, such as one from `samebits reduce` or from before there was a store, is taken in.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import shutil
+from pathlib import Path
+
+import psutil
+
+from .. import markdown
+from ..findings import RECORD, RecordError, folder_of, read_finding, write_finding
+from .database import StoreError
+from .findings import FindingTables
+from .records import Run
+
+_PLAIN_NAME = re.compile(r"\w[\w.+-]*")
+_HALF_WRITTEN = re.compile(r"\.(.+)\.(\d+)\.(new|old)")
+
+
+def take_in_all(tables: FindingTables, out: Path) -> list[str]:
+    """Gives a warning for each folder that cannot be read."""
+    records = sorted((out / "findings").glob(f"[!.]*/{RECORD}"))
+    return [warning for record in records if (warning := _take_in(tables, record.parent))]
+
+
+def write_stale(tables: FindingTables, out: Path, only: str | None = None) -> None:
+    # The transaction keeps other commands from writing the same folders.
+    with tables.database.transaction():
+        query = "SELECT id, stale FROM findings LEFT JOIN folders ON finding = id WHERE id = coalesce(?, id)"
+        for name, stale in tables.database.rows(query, only):
+            folder = folder_of(out, name)
+            if (stale != 0 or not (folder / RECORD).exists()) and not _take_in(tables, folder):
+                _write(tables, name, folder)
+
+
+def clear_half_written(out: Path) -> None:
+    """What `write_finding` leaves if it is killed. The old folder may hold a user's own files."""
+    for path in (out / "findings").glob(".*"):
+        if (match := _HALF_WRITTEN.fullmatch(path.name)) and not _is_alive(int(match[2])):
+            if match[3] == "old" and not path.with_name(match[1]).exists():
+                path.rename(path.with_name(match[1]))
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def check_names(tables: FindingTables, name: str) -> None:
+    """A store may come from elsewhere, and its names become paths."""
+    for item in (name, *tables.files(name)):
+        if not _PLAIN_NAME.fullmatch(item):
+            raise tables.database.damaged(f"{item!r} is not a plain file name")
+
+
+def remove_folder(out: Path, name: str) -> None:
+    if _PLAIN_NAME.fullmatch(name):
+        shutil.rmtree(folder_of(out, name), ignore_errors=True)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (psutil.Error, OverflowError):
+        return False
+
+
+def _write(tables: FindingTables, name: str, folder: Path) -> None:
+    check_names(tables, name)
+    entry = tables.finding(name)
+    assert entry is not None
+    try:
+        write_finding(folder, entry.finding, {**tables.files(name), "report.md": markdown.report(entry.finding)})
+    except OSError as error:
+        raise StoreError(
+            f"cannot write {folder}: {error.strerror or error}. The finding is safe in the store"
+        ) from None
+    tables.database.change("REPLACE INTO folders VALUES (?, ?, 0)", name, _digest(folder))
+
+
+def _take_in(tables: FindingTables, folder: Path) -> str | None:
+    database, name = tables.database, folder.name
+    if not (folder / RECORD).exists():
+        return None
+    try:
+        digest = _digest(folder)
+        if database.rows("SELECT 1 FROM folders WHERE finding = ? AND digest = ?", name, digest):
+            return None
+        finding, written = read_finding(folder), (folder / RECORD).stat().st_mtime
+        if finding.id != name or not _PLAIN_NAME.fullmatch(name):
+            return f"{folder} holds the finding {finding.id!r}, so it was left out"
+        names = [item for item in ("kernel.py", "case.json", *finding.reproducer) if _PLAIN_NAME.fullmatch(str(item))]
+        files = {item: (folder / item).read_text("utf-8-sig") for item in names if (folder / item).is_file()}
+    except StoreError:
+        raise
+    except (RecordError, OSError, UnicodeError) as error:
+        return f"{folder} was left as it is: {error}"
+    stored = database.rows("SELECT updated FROM findings WHERE id = ?", name)
+    is_later = not stored or written > stored[0][0]
+    if is_later:
+        tables.put_finding(finding, files, written)
+    if not stored:
+        # The run is named after the record, so that merging the same folder again adds nothing.
+        run = Run(f"folder-{digest[:16]}", "", "folders", written)
+        tables.count_hits(run, name, finding.hits, finding.targets, written)
+    database.change("REPLACE INTO folders VALUES (?, ?, ?)", name, digest, bool(stored))
+    return None
+
+
+def _digest(folder: Path) -> str:
+    return hashlib.sha256((folder / RECORD).read_bytes()).hexdigest()

@@ -1,0 +1,33 @@
+"""The two ways to open a folder of results."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+from . import folders
+from .database import FILE_NAME, Database, StoreError
+from .store import Store
+
+
+def open_store(out: Path) -> Store:
+    """Makes or migrates the store, and brings it and the findings' folders into step."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(f"cannot make the folder {out}: {error.strerror}") from None
+    with contextlib.ExitStack() as on_failure:
+        store = on_failure.enter_context(Store(Database(out / FILE_NAME), out))
+        with store.transaction():
+            folders.clear_half_written(out)
+            store.warnings = folders.take_in_all(store, out)
+        store.write_folders()
+        on_failure.pop_all()
+    return store
+
+
+def read_store(out: Path) -> Store:
+    """A copy in memory of what `open_store` would give. It is empty if there is no such folder."""
+    store = Store(Database(out / FILE_NAME, in_memory=True), None)
+    store.warnings = folders.take_in_all(store, out)
+    return store

@@ -1,0 +1,111 @@
+"""The store's runs, with their coverage and checkpoints, and the records of benchmarks and conformance."""
+
+from __future__ import annotations
+
+import json
+import time
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from .database import Database, StoreError
+from .machine import is_running, this_machine, this_process
+from .records import Record, Run
+
+Cells = dict[str, list[list[Any]]]
+_RUN_COLUMNS = "id, command, batch, started, finished, options, machine, summary"
+
+
+class RunTables:
+    database: Database
+
+    def start_run(
+        self, command: str, options: Mapping[str, Any] | None = None, batch: str | None = None, at: float | None = None
+    ) -> Run:
+        name = _fresh_id()
+        run = Run(name, command, batch or name, _or_now(at), None, dict(options or {}), self._machine)
+        values = (name, command, run.batch, run.started, json.dumps(run.options), json.dumps(run.machine), run.started)
+        self.database.change("INSERT INTO runs VALUES (?, ?, ?, ?, NULL, ?, ?, '{}', ?)", *values)
+        return run
+
+    def update_run(self, run: Run, summary: Mapping[str, Any]) -> None:
+        """What an unfinished run has done so far."""
+        statement = "UPDATE runs SET summary = ?, updated = ? WHERE id = ?"
+        self.database.change(statement, json.dumps(summary), time.time(), run.id)
+
+    def finish_run(self, run: Run, summary: Mapping[str, Any], at: float | None = None) -> None:
+        with self.database.transaction():
+            self.update_run(run, summary)
+            self.database.change("UPDATE runs SET finished = ? WHERE id = ?", _or_now(at), run.id)
+            self.database.change("DELETE FROM checkpoints WHERE run = ?", run.id)
+
+    def runs(self, command: str | None = None, last: int | None = None) -> list[Run]:
+        query = (
+            f"SELECT {_RUN_COLUMNS} FROM runs WHERE command = coalesce(?, command) ORDER BY started DESC, id LIMIT ?"
+        )
+        rows = self.database.rows(query, command, -1 if last is None else last)
+        return [Run(*row[:5], *map(self.database.decode, row[5:])) for row in reversed(rows)]
+
+    def resumable(self) -> dict[str, bool]:
+        """The unfinished runs that have a checkpoint here, and whether each one's process is still running."""
+        return {run: is_running(owner) for run, owner in self.database.rows("SELECT run, owner FROM checkpoints")}
+
+    def claim(self, run: Run) -> Any:
+        """Makes the run this process's, and gives its last checkpoint, or None."""
+        with self.database.transaction():
+            self.database.change("INSERT OR IGNORE INTO checkpoints VALUES (?, '', 'null')", run.id)
+            [(owner, state)] = self.database.rows("SELECT owner, state FROM checkpoints WHERE run = ?", run.id)
+            if owner != self._process and is_running(owner):
+                raise StoreError(f"the run {run.id} is still going on, in the process {owner.split()[0]}")
+            self.database.change("UPDATE checkpoints SET owner = ? WHERE run = ?", self._process, run.id)
+        return self.database.decode(state)
+
+    def put_checkpoint(self, run: Run, state: Any) -> None:
+        statement = "UPDATE checkpoints SET state = ? WHERE run = ? AND owner = ?"
+        if not self.database.change(statement, json.dumps(state), run.id, self._process):
+            raise StoreError(f"another process has taken over the run {run.id}")
+
+    def put_coverage(self, run: Run, cells: Cells) -> None:
+        self.database.change("REPLACE INTO coverage VALUES (?, ?, ?)", run.id, json.dumps(cells), time.time())
+
+    def coverage(self, run_id: str | None = None) -> Cells:
+        """For each target, rows of operation, type and kernels: of one run, or summed over its latest batch."""
+        query = """SELECT batch, cells FROM coverage JOIN runs ON run = id
+            WHERE run = coalesce(?, run) ORDER BY started DESC"""
+        batches: dict[str, str] = {}
+        sums: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+        for batch, cells in self.database.rows(query, run_id):
+            for target, rows in self.database.decode(cells).items():
+                if any(kernels for _, _, kernels in rows) and batches.setdefault(target, batch) == batch:
+                    sums[target].update({(operation, dtype): kernels for operation, dtype, kernels in rows})
+        return {target: [[*cell, kernels] for cell, kernels in cells.items()] for target, cells in sums.items()}
+
+    def add_record(self, kind: str, body: Mapping[str, Any], batch: str = "", at: float | None = None) -> Record:
+        name = _fresh_id()
+        record = Record(name, kind, _or_now(at), batch or name, dict(body))
+        values = (name, kind, record.batch, record.time, json.dumps(body))
+        self.database.change("INSERT INTO records VALUES (?, ?, ?, ?, ?)", *values)
+        return record
+
+    def records(self, kind: str, last: int | None = None) -> list[Record]:
+        query = "SELECT id, kind, updated, batch, body FROM records WHERE kind = ? ORDER BY updated DESC, id LIMIT ?"
+        rows = self.database.rows(query, kind, -1 if last is None else last)
+        return [Record(row[0], row[1], row[2], row[3], self.database.decode(row[4])) for row in reversed(rows)]
+
+    @cached_property
+    def _machine(self) -> dict[str, Any]:
+        return this_machine()
+
+    @cached_property
+    def _process(self) -> str:
+        return this_process()
+
+
+def _fresh_id() -> str:
+    return uuid.uuid4().hex[:16]
+
+
+def _or_now(at: float | None) -> float:
+    return time.time() if at is None else at

@@ -1,0 +1,96 @@
+"""The store as its users see it."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple
+from pathlib import Path
+
+from ..findings import Finding
+from . import folders
+from .database import Database
+from .findings import FindingTables
+from .records import Issue, Run
+from .runs import RunTables
+from .schema import MERGED_TABLES
+
+
+class Store(RunTables, FindingTables):
+    """Each write is one durable transaction, and lists are oldest first. A snapshot has no `out`, and writes no file.
+
+    `warnings` name the findings' folders that could not be read.
+    """
+
+    def __init__(self, database: Database, out: Path | None) -> None:
+        self.database = database
+        self.out = out
+        self.warnings: list[str] = []
+
+    def __enter__(self) -> Store:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def transaction(self) -> contextlib.AbstractContextManager[None]:
+        return self.database.transaction()
+
+    @contextlib.contextmanager
+    def exclusive(self, name: str) -> Iterator[None]:
+        """Lets one process at a time into the block, and leaves the store open to the others."""
+        with contextlib.ExitStack() as stack:
+            if self.out is not None:
+                fcntl.flock(stack.enter_context((self.out / f"{name}.lock").open("a")), fcntl.LOCK_EX)
+            yield
+
+    def save_finding(self, run: Run, finding: Finding, files: Mapping[str, str], at: float | None = None) -> None:
+        with self.transaction():
+            self.put_finding(finding, files, at)
+            self.count_hits(run, finding.id, finding.hits, finding.targets, at)
+        self.write_folders(finding.id)
+
+    def write_folders(self, only: str | None = None) -> None:
+        if self.out is not None:
+            folders.write_stale(self, self.out, only)
+
+    def forget(self, finding_id: str) -> None:
+        with self.transaction():
+            self.database.change("DELETE FROM findings WHERE id = ?", finding_id)
+            for table in ("observations", "listings", "issues", "folders"):
+                self.database.change(f"DELETE FROM {table} WHERE finding = ?", finding_id)
+            # Before the commit, or else a kill would leave a folder to be taken in as a new finding.
+            if self.out is not None:
+                folders.remove_folder(self.out, finding_id)
+
+    def issues(self, repo: str | None = None) -> list[Issue]:
+        rows = self.database.rows("SELECT * FROM issues WHERE repo = coalesce(?, repo) ORDER BY repo, number", repo)
+        return [Issue(*row[:-1], details=self.database.decode(row[-1])) for row in rows]
+
+    def put_issue(self, issue: Issue) -> None:
+        values = (*astuple(issue)[:-1], json.dumps(issue.details))
+        self.database.change("REPLACE INTO issues VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
+
+    def merge(self, *others: Store) -> dict[str, int]:
+        """Takes each row that is not here, or is later than ours. Gives the number taken, by table."""
+        for other in others:
+            for entry in other.findings():
+                folders.check_names(other, entry.finding.id)
+        with self.transaction():
+            taken = {table: sum(self._merge_table(other, table) for other in others) for table in MERGED_TABLES}
+        self.write_folders()
+        return taken
+
+    def _merge_table(self, other: Store, table: str) -> int:
+        described = self.database.rows("SELECT name, pk FROM pragma_table_info(?)", table)
+        columns, key = ", ".join(name for name, _ in described), ", ".join(name for name, place in described if place)
+        arriving = ", ".join(f"excluded.{name}" for name, _ in described)
+        statement = f"""INSERT INTO {table} ({columns}) VALUES ({", ".join("?" * len(described))})
+            ON CONFLICT ({key}) DO UPDATE SET ({columns}) = ({arriving}) WHERE excluded.updated > updated"""
+        rows = other.database.rows(f"SELECT {columns} FROM {table}")
+        return sum(self.database.change(statement, *row) for row in rows)
