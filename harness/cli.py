@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -45,6 +46,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A CI job that is cancelled keeps its findings too.
     with contextlib.suppress(ValueError):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Compilers inherit the environment, and what they print is stored and published. A bisection runs the user's build.
+    if arguments[:1] not in (["file"], ["bisect"]):
+        os.environ.pop("GITHUB_TOKEN", None)
     try:
         return int(samebits.main(arguments, "samebits", standalone_mode=False) or Exit.OK)
     except click.ClickException as error:
