@@ -25,6 +25,9 @@ class Tools:
     cc: tuple[str, ...] = ("cc",)
     qbe: tuple[str, ...] = ("qbe",)
     spirv_val: tuple[str, ...] = ("spirv-val",)
+    emulator: tuple[str, ...] = ()  # runs what `cc` links, if this machine cannot
+    environment: tuple[tuple[str, str], ...] = ()  # variables that whoever runs the tools must set
+    pinned: frozenset[str] = frozenset()  # which of CC and QBE have been overruled
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Tools":
@@ -61,7 +64,7 @@ class Options:
     soft_float: bool = False  # use the exact software routines even on hardware that is exact
     device: str | None = None  # Vulkan: an index, or part of a name
     workgroup_size: int | None = None  # Vulkan
-    architecture: str | None = None  # QBE: "amd64", "arm64" or "rv64"; None is this machine's
+    architecture: str | None = None  # "amd64", "arm64" or "rv64"; None is this machine's
     cflags: tuple[str, ...] = ()  # passed to the C compiler after our own
     tools: Tools = field(default_factory=Tools.from_environment)
     failure_folder: Path | None = None  # where a module that an outside tool rejects is saved

@@ -20,7 +20,7 @@ from ..errors import BadInput, Unavailable
 from ..exits import JSON_FORMAT, Exit, error_object
 from ..project import KNOWN_FILE
 from ..targets import DEFAULT_NAMES, Target, TargetSettings, make_targets
-from ..targets.registry import has_mode
+from ..targets.registry import default_names
 from ..tools.availability import require
 
 __all__ = [
@@ -36,6 +36,10 @@ __all__ = [
 ]
 
 Body = Callable[..., Any]
+_TARGETS_HELP = (
+    "Backends, variants such as c:clang-O3 or qbe:arm64, other compilers, or MODULE:OBJECT; `samebits doctor` lists "
+    f"them.  [default: the project's, or {','.join(DEFAULT_NAMES)}]"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,13 +103,13 @@ def _reply_of(body: Body, ui: Ui, options: dict[str, Any]) -> Reply:
 def target_options(body: Body) -> Body:
     """Gives the function `names`, which is empty if no target was named, and `settings`."""
 
-    @click.option("--targets", "names", metavar="NAME,…", help=f"[default: {','.join(DEFAULT_NAMES)}]")
+    @click.option("--targets", "names", metavar="NAME,…", help=_TARGETS_HELP)
     @click.option("--math", type=click.Choice(MATH_MODES), help="One math mode for all, in place of each one's own.")
     @click.option("--no-workarounds", is_flag=True, help="Do not work round the known faults of outside tools.")
     @click.option("--no-passes", is_flag=True, help="Leave out the compiler's optional passes.")
     @click.option("--soft-float", is_flag=True, help="Use exact software floats on Vulkan, even on an exact device.")
     @click.option("--device", metavar="INDEX|NAME", help="The Vulkan device, by index or by part of its name.")
-    @click.option("--cflags", metavar="FLAGS", help="More flags for the C compiler of the target c.")
+    @click.option("--cflags", metavar="FLAGS", help="More flags for the C compiler of the target c and its variants.")
     @functools.wraps(body)
     def run(names: str | None, **options: Any) -> Any:
         listed = tuple(filter(None, map(str.strip, (names or "").split(","))))
@@ -134,8 +138,7 @@ def known_option(body: Body) -> Body:
 
 
 def chosen_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
-    """With no names, every default target that has the math mode asked for."""
-    return make_targets(names or [name for name in DEFAULT_NAMES if has_mode(name, settings.math)], settings)
+    return make_targets(names or default_names(settings), settings)
 
 
 def available_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:

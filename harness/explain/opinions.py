@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...compiler.options import Tools
+from ..hosting.host import SANITIZER
 from ..judge import Judge
 from ..outcomes import Outcome
 from ..targets.postc import PostcTarget
@@ -26,6 +27,9 @@ class Opinions(NamedTuple):
 
 
 def other_opinions(judge: Judge, failure: Failure, target: PostcTarget) -> Opinions:
+    if failure.ruling.culprit == SANITIZER:
+        # It speaks of the code itself, which other compilers may well get away with.
+        return Opinions([], [f"a sanitizer: {failure.ruling.headline}"])
     opinions = Opinions([], [])
     for name, other in _other_toolchains(target).items():
         outcome = rerun(judge, failure, other).ruling.outcome
@@ -38,22 +42,26 @@ def other_opinions(judge: Judge, failure: Failure, target: PostcTarget) -> Opini
 
 def is_the_linkers_fault(judge: Judge, failure: Failure, target: PostcTarget) -> bool:
     """Whether qbe's output is right once the system's own C compiler assembles and links it, in place of `CC`."""
-    tools = replace(target.options.tools, cc=_system_tools().cc)
+    tools = replace(target.options.tools, cc=_system_tools(target).cc)
     if tools == target.options.tools or not shutil.which(tools.cc[0]):
         return False
     return rerun(judge, failure, target.with_options(tools=tools)).ruling.outcome is Outcome.AGREED
 
 
-def _system_tools() -> Tools:
-    return Tools.from_environment({"PATH": os.pathsep.join(os.get_exec_path())})
+def _system_tools(target: PostcTarget) -> Tools:
+    """Code for another machine can only be linked by its own compiler."""
+    tools, system = target.options.tools, Tools.from_environment({"PATH": os.pathsep.join(os.get_exec_path())})
+    return replace(tools, cc=tools.cc if tools.emulator else system.cc, qbe=system.qbe)
 
 
 def _other_toolchains(target: PostcTarget) -> dict[str, PostcTarget]:
     tools = target.options.tools
     if target.options.backend == "qbe":
-        plain = _system_tools()
+        plain = _system_tools(target)
         is_other = plain != tools and shutil.which(plain.qbe[0]) and shutil.which(plain.cc[0])
         return {"the system's own qbe and cc": target.with_options(tools=plain)} if is_other else {}
+    if tools.emulator:
+        return {"the same compiler at -O0, with undefined behaviour trapped": target.with_options(cflags=_LITERALLY)}
     found = {os.path.realpath(path): name for name in ("cc", "gcc", "clang") if (path := shutil.which(name))}
     return {
         f"{name} -O0, with undefined behaviour trapped": target.with_options(

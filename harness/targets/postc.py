@@ -5,19 +5,22 @@ from __future__ import annotations
 import shlex
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ...compiler import driver
 from ...compiler.backends import get_backend
 from ...compiler.errors import CompileError, DeviceLimit, InvalidIR, ToolFailed, ToolMissing
-from ...compiler.ir.nodes import Module
+from ...compiler.ir.nodes import Module, walk
 from ...compiler.library import Library
 from ...compiler.options import ALL, Options
 from ...compiler.passes.dce import drop_unreachable_functions
 from ..errors import Unavailable
+from ..hosting.host import Host, HostFailure
+from ..hosting.library import HostedLibrary, is_hosted, load_anywhere
 from ..outcomes import Outcome, Trouble
+from ..tools.toolchains import toolchain_remedy
 from ..tools.versions import backend_versions
 
 _BACKEND_LACKS = "PP902"
@@ -25,8 +28,11 @@ _BACKEND_LACKS = "PP902"
 
 @dataclass(frozen=True, slots=True)
 class PostcTarget:
+    """A backend, or a variant of one. The first `own_cflags` of its flags come with the variant's name."""
+
     name: str
     options: Options
+    own_cflags: int = field(default=0, kw_only=True)
 
     def with_options(self, **changes: Any) -> PostcTarget:
         return replace(self, options=replace(self.options, **changes))
@@ -48,19 +54,20 @@ class PostcTarget:
 
     @property
     def worker(self) -> str:
-        return "cpu" if self.forks else "vulkan"
+        variables = (f"{name}={value}" for name, value in self.options.tools.environment)
+        return "\n".join(["cpu" if self.forks else "vulkan", *variables])
 
     @property
     def run_seconds(self) -> float:
         # A Vulkan driver may put off compiling until the first dispatch.
-        return 0.5 if self.forks else 60.0
+        return 2.0 if is_hosted(self.options) else 0.5 if self.forks else 60.0
 
     @property
     def compile_scale(self) -> float:
-        return 1.0 if self.forks else 4.0
+        return 1.0 if self.forks and not is_hosted(self.options) else 4.0
 
     def missing(self) -> str | None:
-        return get_backend(self.options.backend).missing(self.options)
+        return toolchain_remedy(self.name, self.options) or get_backend(self.options.backend).missing(self.options)
 
     def versions(self) -> dict[str, str]:
         return backend_versions(self.options)
@@ -72,7 +79,7 @@ class PostcTarget:
             "no_passes": ALL in self.options.passes_off,
             "soft_float": self.options.soft_float,
             "device": self.options.device,
-            "cflags": shlex.join(self.options.cflags) or None,
+            "cflags": shlex.join(self.options.cflags[self.own_cflags :]) or None,
         }
 
     def prepare(self, source: str | Path, export: str | None, memo: dict[Any, Any]) -> Module:
@@ -85,12 +92,14 @@ class PostcTarget:
             return module
         module = _narrowed(module, export)
         driver.check_support(module, self.options)
+        if self.options.tools.emulator and self.math == "libm" and _needs_inexact_libm(module):
+            raise _OtherLibm
         return module
 
-    def compile(self, units: Sequence[Module]) -> _Batch:
+    def compile(self, units: Sequence[Module]) -> PostcBatch:
         merged = driver.merge({f"k{number}": unit for number, unit in enumerate(units)})
         names = [f"k{number}_{unit.exports[0].name}" for number, unit in enumerate(units)]
-        return _Batch(driver.load_module(merged, self.options), names)
+        return PostcBatch(load_anywhere(merged, self.options), names)
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         match error:
@@ -101,6 +110,10 @@ class PostcTarget:
                 if set(codes) == {_BACKEND_LACKS}:
                     return Trouble(Outcome.UNSUPPORTED, diagnostics[0].message, codes=codes)
                 return Trouble(Outcome.WRONGLY_REFUSED, str(error), codes=codes)
+            case _OtherLibm():
+                return Trouble(Outcome.UNSUPPORTED, "another machine's libm need not give the oracle's bits")
+            case HostFailure():
+                return error.trouble
             case DeviceLimit():
                 return Trouble(Outcome.UNJUDGED, str(error))
             case InvalidIR():
@@ -110,6 +123,15 @@ class PostcTarget:
                 return Trouble(Outcome.COMPILER_CRASH if died else Outcome.INVALID_OUTPUT, str(error), error.tool)
         frames = "".join(traceback.format_tb(error.__traceback__, limit=-4))
         return Trouble(otherwise, f"{type(error).__name__}: {error}\n{frames}".rstrip())
+
+
+class _OtherLibm(Exception):
+    pass
+
+
+def _needs_inexact_libm(module: Module) -> bool:
+    ops = (op for function in module.functions.values() for op in walk(function.body))
+    return any(op.name == "math" or (op.name == "pow" and op.results[0].type.is_float) for op in ops)
 
 
 def _narrowed(module: Module, name: str) -> Module:
@@ -122,9 +144,13 @@ def _narrowed(module: Module, name: str) -> Module:
 
 
 @dataclass(frozen=True, slots=True)
-class _Batch:
+class PostcBatch:
     library: Library
     names: list[str]
+
+    @property
+    def host(self) -> Host | None:
+        return self.library.host if isinstance(self.library, HostedLibrary) else None
 
     def function(self, number: int) -> Callable[..., Any]:
         return self.library[self.names[number]]

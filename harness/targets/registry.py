@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from ...compiler.backends import BACKEND_NAMES, get_backend
 from ...compiler.options import ALL, Options, Tools
 from ..errors import BadInput
+from ..project import Project, find_project
+from ..tomlfiles import Table, closest
+from .plugins import REFERENCE, entry_points, plugged_target
 from .postc import PostcTarget
 from .protocol import Target
+from .variants import EXAMPLES, Variant, project_variants, spelt_variant, split_flags
 
 DEFAULT_NAMES = BACKEND_NAMES
 C_ORACLE = "c"
@@ -19,7 +23,10 @@ C_ORACLE = "c"
 
 @dataclass(frozen=True, slots=True)
 class TargetSettings:
-    """The options that apply to every target. With no `math`, each runs in its default mode."""
+    """The options that apply to every target. With no `math`, each runs in its default mode.
+
+    The user's project, and modules that are not installed, are looked for from `folder`.
+    """
 
     math: str | None = None
     no_workarounds: bool = False
@@ -28,10 +35,11 @@ class TargetSettings:
     device: str | None = None
     cflags: str | None = None
     tools: Tools = field(default_factory=Tools.from_environment)
+    folder: Path = field(default_factory=Path.cwd)
 
     def to_json(self) -> dict[str, Any]:
-        """The tools are left out, so that a replay uses those of its own day."""
-        return {name: value for name, value in asdict(self).items() if name != "tools"}
+        """The tools and the folder are left out, so that a replay uses those of its own day."""
+        return {name: value for name, value in asdict(self).items() if name not in ("tools", "folder")}
 
     def updated_from_json(self, record: Mapping[str, Any]) -> TargetSettings:
         values = {name: record[name] for name in self.to_json() if name in record}
@@ -45,8 +53,25 @@ def make_targets(names: Iterable[str], settings: TargetSettings) -> tuple[Target
     return tuple(_make_target(name, settings) for name in dict.fromkeys(names))
 
 
+def default_names(settings: TargetSettings) -> list[str]:
+    """The project's targets, or else our backends, less those of ours that lack the math mode asked for."""
+    names = find_project(settings.folder).targets or DEFAULT_NAMES
+    return [name for name in names if has_mode(name, settings.math)] or list(names)
+
+
+def listed_names(settings: TargetSettings) -> list[str]:
+    """Every target that has a name of its own, and one variant of each kind."""
+    from .foreign import FOREIGN_NAMES
+
+    project = find_project(settings.folder)
+    own = [*project_variants(project), *project.compilers, *entry_points()]
+    return list(dict.fromkeys([*DEFAULT_NAMES, *EXAMPLES, *FOREIGN_NAMES, *own]))
+
+
 def has_mode(name: str, math: str | None) -> bool:
-    return math is None or math in get_backend(name).math_modes
+    """Only of our own backends can that be told from the name. Other targets refuse a mode when they are made."""
+    backend = name.partition(":")[0]
+    return math is None or backend not in BACKEND_NAMES or math in get_backend(backend).math_modes
 
 
 def c_oracle(math: str, settings: TargetSettings) -> Target:
@@ -55,26 +80,55 @@ def c_oracle(math: str, settings: TargetSettings) -> Target:
 
 
 def _make_target(name: str, settings: TargetSettings) -> Target:
-    if name not in BACKEND_NAMES:
-        raise BadInput(f"there is no target named {name!r}: choose from {', '.join(BACKEND_NAMES)}")
-    if not has_mode(name, settings.math):
-        raise BadInput(f"the target {name} has no math mode {settings.math!r}")
-    options = Options(
-        backend=name,
-        math=settings.math or get_backend(name).default_math,
-        workarounds_off=frozenset([ALL] if settings.no_workarounds else []),
-        passes_off=frozenset([ALL] if settings.no_passes else []),
-        verify=True,
-        soft_float=settings.soft_float and name == "vulkan",
-        device=settings.device if name == "vulkan" else None,
-        cflags=_words(settings.cflags) if name == "c" else (),
-        tools=settings.tools,
+    if name in BACKEND_NAMES:
+        return _of_variant(name, Variant(name), settings)
+    project = find_project(settings.folder)
+    if variant := _project_variant(name, project) or spelt_variant(name, settings.folder):
+        return _of_variant(name, variant, settings)
+    if name in project.compilers:
+        reference = Table(project.compilers, None, f"'compilers' in {project.where}").text(name)
+        return plugged_target(name, reference, settings, [project.root, project.root / "src"])
+    if REFERENCE.fullmatch(name):
+        return plugged_target(name, name, settings, [settings.folder, project.root, project.root / "src"])
+
+    from .foreign import FOREIGN_NAMES, foreign_target
+
+    if name in FOREIGN_NAMES:
+        return foreign_target(name, settings)
+    if reference := entry_points().get(name):
+        return plugged_target(name, reference, settings)
+    names = listed_names(settings)
+    raise BadInput(
+        f"there is no target named {name!r}{closest(name, names)}: choose from {', '.join(names)}, "
+        "another such variant, or MODULE:OBJECT"
     )
-    return PostcTarget(name, options)
 
 
-def _words(flags: str | None) -> tuple[str, ...]:
-    try:
-        return tuple(shlex.split(flags or ""))
-    except ValueError as error:
-        raise BadInput(f"cannot read the flags {flags!r}: {error}") from None
+def _project_variant(name: str, project: Project) -> Variant | None:
+    """The backend may be left out of the name."""
+    variants = project_variants(project)
+    matches = [full for full in variants if name in (full, full.partition(":")[2])]
+    if len(matches) > 1:
+        raise BadInput(f"{name!r} could be any of {', '.join(matches)}")
+    return variants[matches[0]] if matches else None
+
+
+def _of_variant(name: str, variant: Variant, settings: TargetSettings) -> Target:
+    backend = variant.backend
+    # Another machine has another libm, while portable math is the same everywhere.
+    math = settings.math or variant.math or ("portable" if variant.emulator else get_backend(backend).default_math)
+    if not has_mode(backend, math):
+        raise BadInput(f"the target {name} has no math mode {math!r}")
+    options = Options(
+        backend=backend,
+        math=math,
+        workarounds_off=frozenset([ALL] if settings.no_workarounds or variant.no_workarounds else []),
+        passes_off=frozenset([ALL] if settings.no_passes or variant.no_passes else []),
+        verify=True,
+        soft_float=(settings.soft_float or variant.soft_float) and backend == "vulkan",
+        device=(variant.device or settings.device) if backend == "vulkan" else None,
+        architecture=variant.architecture,
+        cflags=variant.cflags + split_flags(settings.cflags) if backend == "c" else (),
+        tools=variant.tools(settings.tools),
+    )
+    return PostcTarget(name, options, own_cflags=len(variant.cflags))

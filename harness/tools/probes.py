@@ -10,13 +10,14 @@ from ...compiler.library import Library
 from ...compiler.options import Options
 from ...oracles.case import Result
 from ...oracles.compare import compare
+from ..hosting.library import load_anywhere
 
 TRIVIAL = Probe("from postpyc import vectorize\n@vectorize\ndef kernel(x: int) -> int:\n    return x + 1\n", (41,), 42)
 
 
 def run_probe(probe: Probe, options: Options) -> str | None:
     """What went wrong, if anything did."""
-    library = driver.load_module(driver.analyze_text(probe.source), options)
+    library = load_anywhere(driver.analyze_text(probe.source), options)
     try:
         pairs = zip(
             zip(probe.arguments, *probe.neighbours, strict=True), library.exports["kernel"].parameters, strict=True

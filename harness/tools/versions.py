@@ -29,7 +29,8 @@ def backend_versions(options: Options) -> dict[str, str]:
     tools = options.tools
     if options.backend == "vulkan":
         return {"device": get_backend("vulkan").identity(options), "spirv-val": tool_version(tools.spirv_val)}
-    versions = {"cc": tool_version(tools.cc)}
+    versions = {"cc": tool_version(tools.cc)} | ({"emulator": tool_version(tools.emulator)} if tools.emulator else {})
+    versions |= {"flags": shlex.join(options.cflags)} if options.cflags else {}
     return versions | {"qbe": qbe_version(tools.qbe)} if options.backend == "qbe" else versions
 
 
@@ -40,7 +41,7 @@ def device_report(options: Options) -> dict[str, Any]:
 
 
 def tool_version(command: Sequence[str]) -> str:
-    return _first_line([*command, "--version"]) or shlex.join(command)
+    return _first_line([*command, "--version"]) or _first_line([*command, "-v"]) or shlex.join(command)
 
 
 def qbe_version(command: Sequence[str]) -> str:

@@ -17,7 +17,9 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..clock import COMPILER, RUN, TOOLS, Clock
+from ..hosting.host import Host
 from ..outcomes import Outcome, Trouble
+from ..targets.postc import PostcBatch
 from ..targets.protocol import Batch, Target
 from .link import Link
 from .memory import Arena, Staged, array_in
@@ -69,7 +71,9 @@ class Run:
     stopped_at: int | None = None
 
 
-def start(link: Link, memory_bytes: int | None, hook: Callable[[], None] | None) -> None:
+def start(link: Link, memory_bytes: int | None, hook: Callable[[], None] | None, name: str = "") -> None:
+    """A worker's name may go on with lines of the form VARIABLE=VALUE, which are set before it loads anything."""
+    os.environ.update(line.split("=", 1) for line in name.split("\n")[1:])
     if memory_bytes is not None:
         # The address space is left alone, since drivers reserve far more of it than they use.
         with contextlib.suppress(ValueError):
@@ -107,7 +111,10 @@ def run_batch(
             return batch, clock.take()
         with contextlib.closing(batch):
             runner = _Runner(link, target, batch, [(position, jobs[position]) for position in units])
-            (runner.run_in_children if target.forks else runner.run_here)(clock)
+            if isinstance(batch, PostcBatch) and batch.host:
+                runner.run_in_host(batch.host, clock)
+            else:
+                (runner.run_in_children if target.forks else runner.run_here)(clock)
     return None, clock.take()
 
 
@@ -157,6 +164,22 @@ class _Runner:
         everything, this_thread = time.process_time() - everything, time.thread_time() - this_thread
         # The other threads are the driver's.
         clock.add({RUN: this_thread, TOOLS: max(0.0, everything - this_thread)})
+
+    def run_in_host(self, host: Host, clock: Clock) -> None:
+        """The kernels are in a program of their own, which is started again when one of them ends it."""
+        with clock.timing(RUN, children=RUN):
+            for number, (position, job) in enumerate(self._jobs):
+                self._link.send(Allowance(10 + 4 * job.run_seconds, 5 + job.run_seconds))
+                was_clean = not host.is_running
+                host.allow(job.run_seconds)
+                run = self._run(number)
+                if run.trouble and run.trouble.outcome is Outcome.CRASH and not was_clean:
+                    # An earlier kernel may have spoilt the program, so this one gets a clean one before it is blamed.
+                    host.stop()
+                    host.allow(job.run_seconds)
+                    run = self._run(number)
+                self._link.send((position, run))
+            host.stop()
 
     def run_in_children(self, clock: Clock) -> None:
         """A crash then costs a fork, where it would cost a new worker and a second compilation."""

@@ -46,15 +46,18 @@ class NativeBackend(Backend):
         }
 
     def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:
+        return self.link(files, folder / "kernels.so", options, ["-fPIC", "-shared"])
+
+    def link(self, files: Mapping[str, bytes], output: Path, options: Options, flags: Sequence[str]) -> Path:
         """Any C file among `files` besides the kernels is linked in too."""
+        folder = output.parent
         for name, content in files.items():
             (folder / name).write_bytes(content)
         kernels = f"kernels{self.source_ext}"
         inputs = [self.compile_object(kernels, folder, options), *(name for name in files if name != kernels)]
         # The wrappers only forward, and optimizing them would cost about as much as optimizing the kernels.
-        flags = ["-O0", "-fPIC", "-shared", *options.cflags]
-        run_tool(options.tools.cc, [*flags, *inputs, "-o", "kernels.so", "-lm"], folder)
-        return folder / "kernels.so"
+        run_tool(options.tools.cc, ["-O0", *flags, *options.cflags, *inputs, "-o", output.name, "-lm"], folder)
+        return output
 
     def open(self, artifact: Path, exports: Sequence[Export], options: Options) -> Library:
         from .loader import open_library  # needs NumPy, which building does not

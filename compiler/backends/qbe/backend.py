@@ -15,6 +15,10 @@ from .workarounds import WORKAROUNDS
 _QBE_TARGETS = {"amd64": "amd64_sysv", "arm64": "arm64", "rv64": "rv64"}
 
 
+def qbe_flags(options: Options) -> list[str]:
+    return ["-t", _QBE_TARGETS[options.architecture]] if options.architecture else []
+
+
 class QbeBackend(NativeBackend):
     name = "qbe"
     title = "QBE"
@@ -39,8 +43,7 @@ class QbeBackend(NativeBackend):
         return emit_il(module)
 
     def compile_object(self, source: str, folder: Path, options: Options) -> str:
-        target = ["-t", _QBE_TARGETS[options.architecture]] if options.architecture else []
-        run_tool(options.tools.qbe, [*target, "-o", "kernels.s", source], folder)
+        run_tool(options.tools.qbe, [*qbe_flags(options), "-o", "kernels.s", source], folder)
         return "kernels.s"
 
 

@@ -7,8 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from ....compiler.backends.c.backend import c_flags
 from ....compiler.backends.native.entries import abi_parts, call_entry, loop_entry
 from ....compiler.backends.native.spelling import TYPEDEFS, c_result, c_type, mangle
+from ....compiler.backends.qbe.backend import qbe_flags
 from ....compiler.options import Options
 from ....oracles.case import Result
+from ...hosting.library import program_flags
 from ..staging import Staged
 from .elements import elements
 
@@ -39,7 +41,7 @@ _DRIVER = """\
 {typedefs}
 {prototype};
 
-static _Alignas(16) u8 memory[] = {{
+static u8 memory[] __attribute__((aligned(16))) = {{
 {image}
 }};
 static u8 before[sizeof memory];
@@ -60,7 +62,7 @@ static void check(const char *name, int offset, int size, u64 expected, const ch
 }}
 
 int main(void) {{
-    alarm(2);
+    alarm({seconds});
     memcpy(before, memory, sizeof memory);
 {statements}
     if (memcmp(before, memory, sizeof memory)) {{
@@ -78,24 +80,39 @@ def native_reproducer(
     options: Options, emitted: Mapping[str, bytes], staged: Staged | None, expected: Sequence[Result]
 ) -> dict[str, str]:
     """With no expected results the fault is in compiling, and nothing is run."""
-    cc = 'run "${CC:-cc}"'
+    tools = options.tools
+    # A variant's own tool is not the one that CC or QBE names.
+    cc, qbe = (f"TARGET_{name}" if name in tools.pinned else name for name in ("CC", "QBE"))
+    steps = [f"export {name}={shlex.quote(value)}" for name, value in tools.environment]
+    steps.append(_default(cc, tools.cc if "CC" in tools.pinned else ["cc"]))
     if options.backend == "qbe":
-        source, compiled, variables = "kernels.ssa", "kernels.s", "QBE and CC name the tools."
-        steps = [_FIND_QBE, f'run "$QBE" -o {compiled} {source}']
+        source, compiled, variables = "kernels.ssa", "kernels.s", f"{qbe} and {cc} name the tools."
+        steps.append(_default(qbe, tools.qbe) if "QBE" in tools.pinned else _FIND_QBE)
+        steps.append(_run(qbe, *qbe_flags(options), "-o", compiled, source))
     else:
-        source, compiled, variables = "kernels.c", "kernels.o", "CC names the compiler."
-        steps = [f"{cc} {shlex.join(c_flags(options))} -c {source} -o {compiled}"]
+        source, compiled, variables = "kernels.c", "kernels.o", f"{cc} names the compiler."
+        steps.append(_run(cc, *c_flags(options), "-c", source, "-o", compiled))
     files = {source: emitted[source].decode()}
     if staged and expected:
-        files["driver.c"] = _driver(staged, expected)
-        steps += [f"{cc} {shlex.join(['-O0', *options.cflags])} {compiled} driver.c -o test -lm", '"$work/test"']
+        files["driver.c"] = _driver(staged, expected, 10 if tools.emulator else 2)
+        flags = ["-O0", *program_flags(options), *options.cflags]
+        steps.append(_run(cc, *flags, compiled, "driver.c", "-o", "test", "-lm"))
+        steps.append(f'{shlex.join(tools.emulator)} "$work/test"'.strip())
     elif options.backend == "qbe":
-        steps.append(f"{cc} -c {compiled} -o kernels.o")
+        steps.append(_run(cc, "-c", compiled, "-o", "kernels.o"))
     sources = " ".join(f'"$here/{name}"' for name in files)
     return {"reproduce.sh": _SCRIPT.format(variables=variables, sources=sources, steps="\n".join(steps)), **files}
 
 
-def _driver(staged: Staged, expected: Sequence[Result]) -> str:
+def _default(variable: str, command: Sequence[str]) -> str:
+    return f'[ -n "${{{variable}:-}}" ] || {variable}={shlex.quote(" ".join(command))}'
+
+
+def _run(variable: str, *arguments: str) -> str:
+    return f'run "${variable}" {shlex.join(arguments)}'
+
+
+def _driver(staged: Staged, expected: Sequence[Result], seconds: int) -> str:
     prototype, calls = _loop_calls(staged) if staged.export.layout else _function_call(staged)
     checks = (
         f'check("{each.name}", {each.offset}, {each.size}, {each.bits:#x}u, "{each.text}", '
@@ -106,6 +123,7 @@ def _driver(staged: Staged, expected: Sequence[Result]) -> str:
     return _DRIVER.format(
         typedefs=TYPEDEFS,
         prototype=prototype,
+        seconds=seconds,
         image="\n".join("    " + " ".join(f"{byte:#04x}," for byte in row) for row in rows),
         statements=textwrap.indent("\n".join([*calls, *checks]), "    "),
     )
