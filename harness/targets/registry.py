@@ -61,11 +61,9 @@ def default_names(settings: TargetSettings) -> list[str]:
 
 def listed_names(settings: TargetSettings) -> list[str]:
     """Every target that has a name of its own, and one variant of each kind."""
-    from .foreign import FOREIGN_NAMES
-
     project = find_project(settings.folder)
     own = [*project_variants(project), *project.compilers, *entry_points()]
-    return list(dict.fromkeys([*DEFAULT_NAMES, *EXAMPLES, *FOREIGN_NAMES, *own]))
+    return list(dict.fromkeys([*DEFAULT_NAMES, *EXAMPLES, *own]))
 
 
 def has_mode(name: str, math: str | None) -> bool:
@@ -90,11 +88,6 @@ def _make_target(name: str, settings: TargetSettings) -> Target:
         return plugged_target(name, reference, settings, [project.root, project.root / "src"])
     if REFERENCE.fullmatch(name):
         return plugged_target(name, name, settings, [settings.folder, project.root, project.root / "src"])
-
-    from .foreign import FOREIGN_NAMES, foreign_target
-
-    if name in FOREIGN_NAMES:
-        return foreign_target(name, settings)
     if reference := entry_points().get(name):
         return plugged_target(name, reference, settings)
     names = listed_names(settings)
