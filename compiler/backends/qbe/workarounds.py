@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ...ir.builder import Builder
-from ...ir.nodes import Function, Module, Op, Table, walk
-from ...ir.rewrite import map_functions, rewrite, rewrite_module
+from ...ir.nodes import Function, Module, Op, Region, Table, walk
+from ...ir.rewrite import map_functions, rewrite, rewrite_module, with_body
 from ...ir.types import I64, PTR, Const, Operand, Value, const, zero
 from ...options import Options
 from ..protocol import Probe, Workaround
@@ -121,6 +121,39 @@ def _loaded(builder: Builder, operand: Operand) -> Operand:
     return builder.op("lookup", operand.type, zero(I64), attr=table)
 
 
+def _keep_conditions_live(module: Module) -> Module:
+    """Both arms start by storing the condition, so it has a register before the branch asks for one."""
+
+    def convert(function: Function) -> Function:
+        if not any(op.name == "if" for op in walk(function.body)):
+            return function
+        entry = Builder()
+        slot = entry.op("alloc", PTR, attr=8)
+        # Once its address has escaped, stores to it are not dropped.
+        entry.store(slot, slot)
+
+        def rule(builder: Builder, op: Op) -> Sequence[Operand]:
+            use = Builder()
+            use.store(slot, op.args[0])
+            builder.ops.append(
+                op._replace(regions=tuple(Region(arm.params, (*use.ops, *arm.ops)) for arm in op.regions))
+            )
+            return op.results
+
+        body = rewrite(function, rule, frozenset({"if"})).body
+        return with_body(function, Region(body.params, (*entry.ops, *body.ops)))
+
+    return map_functions(module, convert)
+
+
+def _crowded_branch(count: int) -> Probe:
+    """A branch that `count` integers must outlive."""
+    names = [f"v{index}" for index in range(count)]
+    starts = [f"{name} = n * {index + 3}" for index, name in enumerate(names)]
+    lines = [*starts, "if n > 2:", f"    return {' + '.join(names)}", f"return {' ^ '.join(names)}"]
+    return _probe("(n: i64) -> i64", lines, (3,), 3 * sum(range(3, count + 3)))
+
+
 def _carrying(count: int, update: str, expected: int) -> Probe:
     """A loop that carries `count` values in pairs, each set to `update` of its partner."""
     names = [f"v{index}" for index in range(count)]
@@ -179,6 +212,13 @@ WORKAROUNDS = (
         "On rv64, QBE 1.2 makes an invalid immediate of a tiny float constant",
         _probe("(x: f64) -> f64", ["return x + 1e-323"], (0.0,), 1e-323),
         _load_tiny_floats,
+        _on("rv64"),
+    ),
+    Workaround(
+        "qbe-rv64-crowded-branch",
+        "On rv64, QBE 1.2 crashes at a branch when every integer register holds a value that outlives it",
+        _crowded_branch(40),
+        _keep_conditions_live,
         _on("rv64"),
     ),
 )
