@@ -74,6 +74,7 @@ def pipeline(options: Options) -> tuple[Pass, ...]:
         Pass("hoist", hoist_invariants, optional=True),
         Pass("cse", share_subexpressions, optional=True),
         Pass("dce", drop_dead_code, optional=True),
+        *backend.loop_passes(options),
         Pass("legalize", partial(legalize, target=target, math=math)),
         *([soft_float] if target.flushes or target.inexact else []),
         Pass("widen", widen_integers),

@@ -78,6 +78,10 @@ class Backend(Protocol):
         """Passes on the front end's output. They add the entry points, and leave just those marked `exported`."""
         ...
 
+    def loop_passes(self, options: Options) -> tuple[Pass, ...]:
+        """Passes just before legalization, while counted loops still have their bounds."""
+        return ()
+
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
         """Passes from legal IR to legal IR."""
         ...
