@@ -1,0 +1,75 @@
+"""From names to arms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...compiler import driver
+from ...compiler.options import ALL, Options
+from ...reports.benchmarks import BASELINE, CONTROL
+from ..errors import BadInput
+from ..hosting.library import is_hosted
+from ..targets import DEFAULT_NAMES, TargetSettings, make_targets
+from ..targets.postc import PostcTarget
+from ..targets.registry import has_mode
+from .arms import Arm, BaselineArm, PostcArm, PostpycArm
+from .jit_arms import CPythonArm, NumbaArm, NumbaVulkanArm, TargetArm
+
+_OTHERS = ("cpython", "numba", "numba-vulkan", "postpyc")
+_WITHOUT = "/no-"
+
+
+def choose_arms(names: Sequence[str], settings: TargetSettings) -> list[Arm]:
+    """With no names, all that there are. The baseline and its copy always take part."""
+    names = names or [*(name for name in DEFAULT_NAMES if has_mode(name, settings.math)), *_OTHERS]
+    return [_arm(name, settings) for name in dict.fromkeys([BASELINE, CONTROL, *names])]
+
+
+def without_each_pass(arm: PostcArm) -> list[Arm]:
+    """An arm for each optional pass, with that one off. It makes the pipeline, so for Vulkan it belongs in a worker."""
+    return [_without(arm, [name]) for name in optional_passes(arm)]
+
+
+def optional_passes(arm: PostcArm) -> list[str]:
+    return list(dict.fromkeys(step.name for step in driver.pipeline(arm.options) if step.optional))
+
+
+def require_passes(arm: PostcArm) -> None:
+    known = optional_passes(replace(arm, options=replace(arm.options, passes_off=frozenset())))
+    for name in sorted(arm.options.passes_off - {ALL, *known}):
+        raise BadInput(f"{arm.name}: there is no optional pass {name!r}; there are: {', '.join(known)}")
+
+
+def reference_arm(math: str, settings: TargetSettings) -> PostcArm:
+    """The C oracle, with its checks on, so that a kernel which leaves its arrays on this data is run by nobody else."""
+    options = Options("c", math, debug=True, passes_off=frozenset([ALL]), cflags=("-O0",), tools=settings.tools)
+    return PostcArm(f"reference-{math}", options)
+
+
+def _without(arm: PostcArm, passes: Sequence[str]) -> PostcArm:
+    options = replace(arm.options, passes_off=arm.options.passes_off | frozenset(passes))
+    return PostcArm(_WITHOUT.join([arm.name, *passes]), options)
+
+
+def _arm(name: str, settings: TargetSettings) -> Arm:
+    if name in (BASELINE, CONTROL):
+        return BaselineArm.named(name, settings.tools.cc)
+    if name == "numba-vulkan":
+        return NumbaVulkanArm(name, Options("vulkan", device=settings.device, tools=settings.tools))
+    if name in _OTHERS:
+        return {"cpython": CPythonArm, "numba": NumbaArm, "postpyc": PostpycArm}[name](name)
+    whole, *passes = name.split(_WITHOUT)
+    try:
+        (target,) = make_targets([whole], settings)
+    except BadInput as error:
+        raise BadInput(
+            f"{error}\nA benchmark also takes cpython, and a pass left out as in qbe{_WITHOUT}cse."
+        ) from None
+    if not isinstance(target, PostcTarget):
+        if passes:
+            raise BadInput(f"{name}: only a backend of postc has passes to leave out")
+        return TargetArm(name, target)
+    if is_hosted(target.options):
+        raise BadInput(f"{whole} runs in a program of its own, under an emulator or a sanitizer, so it cannot be timed")
+    return _without(PostcArm(whole, replace(target.options, verify=False)), passes)

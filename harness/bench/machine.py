@@ -1,0 +1,50 @@
+"""Where a run was made, and from what source."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import subprocess
+from pathlib import Path
+
+# A cloud's "AMD EPYC" is several processors, which the family and model tell apart.
+_PROCESSOR_KEYS = ("model name", "cpu family", "model", "CPU implementer", "CPU part", "uarch")
+
+
+def machine() -> dict[str, str]:
+    """Two machines are alike if all of this is. It leaves out the host's name, which changes with every CI job."""
+    return {
+        "cpu": _processor(),
+        "cores": f"{os.cpu_count()} cores",
+        "system": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def checkout() -> tuple[str, bool]:
+    """The commit of samebits itself, and whether the files differ from it. An installed copy has none."""
+    here = Path(__file__)
+    if not _output("git", "-C", str(here.parent), "ls-files", here.name):
+        return "", False
+    git = ("git", "--no-optional-locks", "-C", str(here.parents[2]))
+    return _output(*git, "rev-parse", "HEAD"), bool(_output(*git, "status", "--porcelain", "--untracked-files=no"))
+
+
+def _processor() -> str:
+    found: dict[str, str] = {}
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            key, _, value = map(str.strip, line.partition(":"))
+            if key in _PROCESSOR_KEYS:
+                found.setdefault(key, value)
+    name = found.pop("model name", "") or _output("sysctl", "-n", "machdep.cpu.brand_string") or platform.processor()
+    details = ", ".join(f"{key.removeprefix('cpu ')} {value}" for key, value in found.items())
+    return f"{name} ({details})".strip() if details else name
+
+
+def _output(*command: str) -> str:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return "" if done.returncode else done.stdout.strip()

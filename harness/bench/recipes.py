@@ -1,0 +1,78 @@
+"""`NAME.bench.toml`, beside a kernel file: on what data each of its kernels is timed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import BadInput
+from ..tomlfiles import parse, read_text
+from .data import CONTIGUOUS, LAYOUTS, STRIDED
+
+FORMAT = 1
+SUFFIX = ".bench.toml"
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """What is left out gets a default that suits the kernel's signature. `where` starts a message about it."""
+
+    where: str = ""
+    layouts: list[str] = field(default_factory=lambda: [CONTIGUOUS, STRIDED])
+    loop: int | None = None
+    sizes: dict[str, int] = field(default_factory=dict)
+    values: dict[str, list[float]] = field(default_factory=dict)
+
+
+def recipes_for(source: Path, kernels: Collection[str]) -> dict[str, Recipe]:
+    whole = source.absolute()
+    path = whole.with_name(whole.name.removesuffix(".py") + SUFFIX)
+    tables = parse(read_text(path), path) if path.exists() else {}
+    # A kernel may be called `format`, and then its table stands in the version's place.
+    if not isinstance(tables.get("format"), dict) and (found := tables.pop("format", FORMAT)) != FORMAT:
+        raise BadInput(f"{path} has format {found!r}, and this samebits reads only format {FORMAT}")
+    require_among(tables, kernels, f"{path}:", "ufunc")
+    return {name: _recipe(f"{path}: [{name}]", tables.get(name, {})) for name in kernels}
+
+
+def require_among(given: Collection[str], known: Collection[str], where: str, what: str) -> None:
+    for name in given:
+        if name not in known:
+            raise BadInput(f"{where} there is no {what} {name!r}; there are: {', '.join(known) or 'none'}")
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and value > 0
+
+
+def _is_range(value: Any) -> bool:
+    is_pair = isinstance(value, list) and len(value) == 2
+    return is_pair and all(type(end) in (int, float) and abs(end) < 1e300 for end in value) and value[0] <= value[1]
+
+
+def _is_table_of(check: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, dict) and all(map(check, value.values()))
+
+
+_KEYS: Mapping[str, tuple[Callable[[Any], bool], str]] = {
+    "layouts": (
+        lambda value: isinstance(value, list) and bool(value) and all(each in LAYOUTS for each in value),
+        f"a list of some of {', '.join(map(repr, LAYOUTS))}",
+    ),
+    "loop": (_is_count, "a positive integer"),
+    "sizes": (_is_table_of(_is_count), "a table of positive integers, such as { n = 500 }"),
+    "values": (_is_table_of(_is_range), "a table of finite ranges, such as { x = [0.0, 1.0] }"),
+}
+
+
+def _recipe(where: str, table: object) -> Recipe:
+    if not isinstance(table, dict):
+        raise BadInput(f"{where} must be a table")
+    require_among(table, _KEYS, where, "key")
+    for key, value in table.items():
+        is_valid, wanted = _KEYS[key]
+        if not is_valid(value):
+            raise BadInput(f"{where} {key} must be {wanted}")
+    return Recipe(where, **table)

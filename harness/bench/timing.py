@@ -1,0 +1,76 @@
+"""The clocks, and how often a kernel is called for one sample."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import resource
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import psutil
+
+T = TypeVar("T")
+Clock = Callable[[], float]
+
+# Reading a CPU clock is a system call, of about 1 µs.
+_SHORTEST_BATCH = 150e-6
+# A call that takes longer than this warms its own caches.
+LONG_CALL = 2e-3
+_SETTLING = 200e-6
+
+
+def clock_for(device_kind: str | None) -> Clock:
+    """CPU time, which a loaded machine disturbs least; but only the wall clock sees what a GPU does."""
+    if device_kind is None:
+        return time.thread_time
+    return _settled_process_time if device_kind == "cpu" else time.perf_counter
+
+
+def _settled_process_time() -> float:
+    # A thread of the driver that is still on a core has not yet been charged for its last stretch.
+    time.sleep(_SETTLING)
+    return time.process_time()
+
+
+def time_calls(run: Callable[[], object], clock: Clock, count: int = 1) -> float:
+    """The mean seconds of a call."""
+    calls, started = range(count), clock()
+    for _ in calls:
+        run()
+    return max(clock() - started, 1e-9) / count
+
+
+def sample(run: Callable[[], object], clock: Clock, usual: float) -> float:
+    """One timing of a call that takes about `usual` seconds."""
+    if usual < LONG_CALL:
+        run()  # the arm before has had the caches and the branch predictor
+    shortest = LONG_CALL if clock is _settled_process_time else _SHORTEST_BATCH
+    return time_calls(run, clock, int(shortest / usual) + 1)
+
+
+@contextlib.contextmanager
+def no_collection() -> Iterator[None]:
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def cost_of(work: Callable[[], T]) -> tuple[T, float]:
+    """With the CPU time of this process, of the tools that it runs, and of those that it keeps running."""
+    others, own = _children_time(), time.process_time()
+    result = work()
+    own = time.process_time() - own
+    return result, own + _children_time() - others
+
+
+def _children_time() -> float:
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    total = ended.ru_utime + ended.ru_stime
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            total += sum(child.cpu_times()[:4])
+    return total

@@ -1,0 +1,164 @@
+"""What is timed: one decorated kernel, on one set of data."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ... import corpus
+from ...oracles import tree as t
+from ...oracles.dtypes import ArrayType, DType
+from ...oracles.printer import print_program
+from ...oracles.reach import calls_math, prune
+from ...oracles.reader import Unit, read_path, read_text
+from ...reports.benchmarks import KernelRecord
+from ..errors import BadInput
+from ..userfiles import exports_of
+from .data import CONTIGUOUS, Operand
+from .recipes import Recipe, recipes_for, require_among
+
+CORPUS = corpus.ROOT / "bench"
+MOST_BYTES = 1 << 30
+# The loop's length and each core's extent, by the number of core dimensions. The arrays fit a core's own cache, and
+# no extent is a power of two, which would crowd the rows into a few of its sets.
+_DEFAULT_SIZES = ((20_000, 1), (40, 500), (20, 36), (20, 20), (20, 6))
+_DEFAULT_VALUES = {"b": (0, 1), "i": (1, 100), "u": (1, 100), "f": (0.1, 2.0), "c": (0.1, 2.0)}
+
+_WARM_UP = """\
+from postpyc import guvectorize
+from postpyc.math import log
+from postyp import Array
+
+@guvectorize([], "(n)->()")
+def warm_up(x: Array[float], out: Array[float]) -> None:
+    out[0] = 1.0
+    for i in range(len(x)):
+        out[0] += log(x[i]) if x[i] < 0.0 else x[i]
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """`program` holds only what `entry` needs. Workloads of one function share its `code`, which names its builds."""
+
+    name: str
+    kind: str
+    program: t.Program
+    entry: str
+    operands: tuple[Operand, ...]
+    code: str
+
+    @property
+    def function(self) -> t.Function:
+        return self.program.function(self.entry)
+
+    @property
+    def calls_math(self) -> bool:
+        return calls_math(self.program)
+
+    @property
+    def digest(self) -> str:
+        return _digest(self.code, self.operands)
+
+    def record(self, skipped: str = "") -> KernelRecord:
+        inputs = [f"{each.dtype}{list(each.shape)}" for each in self.operands if not each.is_output]
+        layout = self.operands[0].layout
+        return KernelRecord(self.name, self.kind, self.digest, f"{', '.join(inputs)}; {layout}", skipped)
+
+
+def find_workloads(
+    files: Sequence[Path] = (), only: Sequence[str] = (), scale: float = 1.0
+) -> tuple[list[Workload], list[KernelRecord]]:
+    """Those of `files`, or else of the corpus; and the public functions that cannot be timed."""
+    found = [
+        each
+        for path in dict.fromkeys(files or sorted(CORPUS.glob("*.py")))
+        for each in _of_file(path, scale, not files)
+    ]
+    counts = Counter(each.name for each in found)
+    found = [replace(each, name=f"{each.kind}.{each.name}") if counts[each.name] > 1 else each for each in found]
+    for name, count in Counter(each.name for each in found).items():
+        if count > 1:
+            raise BadInput(f"two files of one name both have the kernel {name}: rename one, or time them apart")
+    for pattern in only:
+        if not any(_matches(each, pattern) for each in found):
+            raise BadInput(f"no kernel or kind matches {pattern!r}: `samebits bench --list` shows them")
+    found = [each for each in found if not only or any(_matches(each, pattern) for pattern in only)]
+    workloads = [each for each in found if isinstance(each, Workload)]
+    if not workloads:
+        raise BadInput("there is nothing to time: a kernel needs @vectorize or @guvectorize")
+    return workloads, [each for each in found if isinstance(each, KernelRecord)]
+
+
+def warm_up_workload() -> Workload:
+    """An arm compiles this first, so that its imports and first-time costs are charged to no kernel."""
+    return next(_of_function(read_text(_WARM_UP), "warm_up", "", Recipe(loop=2), 1.0))
+
+
+def _matches(kernel: Workload | KernelRecord, pattern: str) -> bool:
+    return fnmatchcase(kernel.name, pattern) or kernel.kind == pattern
+
+
+def _of_file(path: Path, scale: float, is_trusted: bool) -> Iterator[Workload | KernelRecord]:
+    if not is_trusted:
+        exports_of(path)  # for the compiler's diagnostics
+    unit, kind = read_path(path), path.resolve().name.removesuffix(".py")
+    ufuncs = [name for name, entry in unit.exports.items() if unit.program.function(entry).kind != "plain"]
+    recipes = recipes_for(path, ufuncs)
+    for name in unit.exports:
+        if name in recipes:
+            yield from _of_function(unit, name, kind, recipes[name], scale)
+        else:
+            yield KernelRecord(name, kind, skipped="it is not a ufunc, so the time would be that of Python's call")
+
+
+def _of_function(unit: Unit, name: str, kind: str, recipe: Recipe, scale: float) -> Iterator[Workload]:
+    entry = unit.exports[name]
+    program = replace(prune(unit.program, entry), style=t.Style())
+    operands = _operands(program.function(entry), recipe, scale)
+    if (size := sum(each.size for each in operands)) > MOST_BYTES:
+        raise BadInput(f"the arrays of {name} would take {size >> 20:,} MiB, and the limit is {MOST_BYTES >> 20:,}")
+    code = _digest(print_program(program), entry)
+    for layout in dict.fromkeys(recipe.layouts):
+        laid = tuple(each if each.is_output else replace(each, layout=layout) for each in operands)
+        yield Workload(name if layout == CONTIGUOUS else f"{name}/{layout}", kind, program, entry, laid, code)
+
+
+def _operands(function: t.Function, recipe: Recipe, scale: float) -> list[Operand]:
+    layout = function.layout or t.Layout(((),) * len(function.params), ((),))
+    params = [*function.params, *([t.Param("result", function.returns)] if function.returns else [])]
+    cores = layout.inputs + layout.outputs
+    dimensions = dict.fromkeys(name for core in cores for name in core)
+    require_among(recipe.sizes, dimensions, recipe.where, "core dimension")
+    require_among(recipe.values, [param.name for param in params[: len(layout.inputs)]], recipe.where, "input")
+    loop, extent = _DEFAULT_SIZES[min(len(dimensions), len(_DEFAULT_SIZES) - 1)]
+    loop = max(1, round((recipe.loop or loop) * scale))
+    sizes = dict.fromkeys(dimensions, extent) | _annotated_sizes(params, cores) | recipe.sizes
+    operands = []
+    for number, (param, core) in enumerate(zip(params, cores, strict=True)):
+        dtype = param.type.dtype if isinstance(param.type, ArrayType) else param.type
+        values = _range(param.name, dtype, recipe) if number < len(layout.inputs) else None
+        shape = (loop, *(sizes[name] for name in core))
+        operands.append(Operand(param.name, dtype.numpy_name, shape, values, is_array=dtype is not param.type))
+    return operands
+
+
+def _annotated_sizes(params: Sequence[t.Param], cores: Sequence[tuple[str, ...]]) -> dict[str, int]:
+    shapes = [param.type.shape or () if isinstance(param.type, ArrayType) else () for param in params]
+    pairs = [pair for core, shape in zip(cores, shapes, strict=True) for pair in zip(core, shape, strict=False)]
+    return {name: extent for name, extent in pairs if extent}
+
+
+def _range(name: str, dtype: DType, recipe: Recipe) -> tuple[float, float]:
+    low, high = recipe.values.get(name, _DEFAULT_VALUES[dtype.kind])
+    if dtype.kind in "biu" and not all(type(end) is int and dtype.min <= end <= dtype.max for end in (low, high)):
+        raise BadInput(f"{recipe.where} the values of {name} must be integers that fit {dtype}")
+    return low, high
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,101 @@
+"""`samebits bench`"""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from ...reports.benchmarks import BenchRun
+from ...reports.benchmarks_compare import Comparison, compare
+from ...reports.store import open_store, read_store
+from ..bench import history, summary
+from ..bench.running import DEFAULT_ROUNDS, Plan, run_benchmarks
+from ..display import plain_table
+from ..targets import TargetSettings
+from ..userfiles import locate
+from .common import Exit, Reply, Ui, out_option, subcommand, target_options
+
+_EXAMPLES = """\
+samebits bench
+samebits bench --targets c,qbe --compare
+samebits bench examples/kernels.py --targets qbe,qbe/no-hoist,numba"""
+
+
+@subcommand(example=_EXAMPLES)
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path), metavar="[FILE.py|PACKAGE]...")
+@target_options
+@click.option("--only", metavar="PATTERN,…", default="", help="Kernels by name or by kind, such as 'dot*,scans'.")
+@click.option("--rounds", type=click.IntRange(1, 1000), default=DEFAULT_ROUNDS, show_default=True, metavar="N")
+@click.option("--scale", type=click.FloatRange(1e-6, 1e6), default=1.0, metavar="X", help="X times as much data.")
+@click.option("--each-pass", is_flag=True, help="Add an arm for each optional pass of each backend, with it off.")
+@click.option("--compare", "compares", is_flag=True, help="Exit 1 if a backend is slower than in the last like run.")
+@click.option("--against", metavar="RUN", help="Compare with this id, commit or file of --json output instead.")
+@click.option("--show", metavar="RUN", help="Take this id, commit or file, and time nothing.")
+@click.option("--list", "only_list", is_flag=True, help="Show the kernels and their data, and time nothing.")
+@out_option
+def command(
+    ui: Ui,
+    files: tuple[Path, ...],
+    names: tuple[str, ...],
+    settings: TargetSettings,
+    only: str,
+    rounds: int,
+    scale: float,
+    each_pass: bool,
+    compares: bool,
+    against: str | None,
+    show: str | None,
+    only_list: bool,
+    out: Path,
+) -> Reply:
+    """Time kernels under each backend and each other compiler, as ratios to plain C under `cc -O2`.
+
+    Without --targets it takes c, qbe, vulkan, cpython, and numba, numba-vulkan and postpyc where they are installed.
+    BACKEND/no-PASS is a backend with one pass off. Without files it takes the corpus.
+    """
+    if scale != scale:
+        raise click.UsageError("--scale must be a number")
+    patterns = tuple(filter(None, map(str.strip, only.split(","))))
+    plan = Plan.of(names, settings, [locate(file) for file in files], patterns, rounds, scale, each_pass)
+    if only_list:
+        return _listing(ui, plan)
+    # A store that cannot be used, or a run that is not in it, is better found before the timing than after.
+    with open_store(out) if show is None else read_store(out) as store:
+        reference = None if against is None else history.find_run(store, against)
+        if show is None:
+            run = run_benchmarks(plan, ui.errors.print)
+            summary.show_run(ui.console, run)
+            history.keep(store, run)
+        else:
+            summary.show_run(ui.console, run := history.find_run(store, show))
+        ui.console.print(summary.run_line(run), soft_wrap=True)
+        if reference:
+            return _conclude(ui, run, compare(reference, run), is_demanded=True)
+        return _conclude(ui, run, history.compare_with_history(store, run) if compares else None, is_demanded=False)
+
+
+def _listing(ui: Ui, plan: Plan) -> Reply:
+    records = [*(workload.record() for workload in plan.workloads), *plan.skipped]
+    rows = [[each.name, each.kind, each.data or f"not timed: {each.skipped}"] for each in records]
+    ui.console.print(plain_table(["Kernel", "Kind", "Inputs"], rows))
+    return Reply({"kernels": [asdict(each) for each in records]})
+
+
+def _conclude(ui: Ui, run: BenchRun, comparison: Comparison | None, is_demanded: bool) -> Reply:
+    """A first run has nothing to be compared with, which is no error unless a run was named."""
+    data = summary.run_json(run) | {"comparison": comparison and comparison.to_json()}
+    problems = summary.gaps(run)
+    if comparison and comparison.refused and is_demanded:
+        problems.append(f"nothing was compared: {comparison.refused}")
+    elif comparison and comparison.refused:
+        ui.console.print(f"Nothing was compared: {comparison.refused}.", soft_wrap=True)
+    elif comparison:
+        summary.show_comparison(ui.console, comparison)
+    if problems:
+        data["error"] = "; ".join(problems)
+        ui.errors.print(f"error: {data['error']}", soft_wrap=True)
+    if run.our_findings() or (comparison and comparison.regressions):
+        return Reply(data, Exit.FINDINGS)
+    return Reply(data, Exit.UNAVAILABLE if problems else Exit.OK)
