@@ -81,7 +81,7 @@ class Arm:
         return ""
 
     def device_kind(self) -> str | None:
-        """That of its Vulkan device, such as "cpu"; None if it runs in the thread that calls it."""
+        """That of its Vulkan device, such as "CPU"; None if it runs in the thread that calls it."""
         return None
 
     def more_careful(self) -> Arm | None:

@@ -26,6 +26,11 @@ def choose_arms(names: Sequence[str], settings: TargetSettings) -> list[Arm]:
     return [_arm(name, settings) for name in dict.fromkeys([BASELINE, CONTROL, *names])]
 
 
+def can_be_timed(name: str, settings: TargetSettings) -> bool:
+    """Of a target. One that runs under an emulator or a sanitizer cannot."""
+    return not any(isinstance(each, PostcTarget) and is_hosted(each.options) for each in make_targets([name], settings))
+
+
 def without_each_pass(arm: PostcArm) -> list[Arm]:
     """An arm for each optional pass, with that one off. It makes the pipeline, so for Vulkan it belongs in a worker."""
     return [_without(arm, [name]) for name in optional_passes(arm)]

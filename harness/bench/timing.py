@@ -25,7 +25,7 @@ def clock_for(device_kind: str | None) -> Clock:
     """CPU time, which a loaded machine disturbs least; but only the wall clock sees what a GPU does."""
     if device_kind is None:
         return time.thread_time
-    return _settled_process_time if device_kind == "cpu" else time.perf_counter
+    return _settled_process_time if device_kind == "CPU" else time.perf_counter
 
 
 def _settled_process_time() -> float:
