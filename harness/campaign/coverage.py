@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
@@ -14,6 +14,7 @@ from ...oracles.dtypes import DTYPES, FLOATS, REALS, SHORT_NAMES, DType
 from ...oracles.mathnames import EXACT, INEXACT
 from ...oracles.promotion import binary_type, casts, compare_allowed, unary_type
 from ...oracles.tree import BINARY_OPERATORS, COMPARISONS
+from ..errors import Unavailable
 from ..targets import Target
 from .tally import Tally
 
@@ -67,16 +68,28 @@ def coverage_table(tally: Tally, targets: Sequence[Target]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def coverage_rows(tally: Tally, targets: Sequence[Target]) -> dict[str, list[list[Any]]]:
+    return {target.name: [[*cell, count] for cell, count in cells_of(tally, target).items()] for target in targets}
+
+
 def write_coverage(tally: Tally, targets: Sequence[Target], out: Path) -> dict[str, dict[str, int]]:
-    """Writes the table and its counts, and returns each target's totals."""
-    cells = {target.name: cells_of(tally, target) for target in targets}
-    counts = {name: [[*cell, kernels] for cell, kernels in own.items()] for name, own in cells.items()}
-    record = {"format": FORMAT, "columns": ["operation", "type", "kernels"], "targets": counts}
+    """Writes the table and its counts, and returns each target's totals. The caller keeps other writers out."""
+    rows = coverage_rows(tally, targets)
+    record = {"format": FORMAT, "columns": ["operation", "type", "kernels"], "targets": rows}
     for name, text in (("coverage.txt", coverage_table(tally, targets)), ("coverage.json", json.dumps(record))):
-        arriving = out / f".{name}.{os.getpid()}"
-        arriving.write_text(text)
-        arriving.replace(out / name)
-    return {name: {"run": sum(map(bool, own.values())), "of": len(own)} for name, own in cells.items()}
+        write_whole(out / name, text)
+    return {name: {"run": sum(bool(count) for *_, count in own), "of": len(own)} for name, own in rows.items()}
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A reader sees the old text or the new. What a kill leaves half written, the next call writes over."""
+    arriving = path.with_name(f".{path.name}.new")
+    try:
+        arriving.write_text(text, encoding="utf-8")
+        arriving.replace(path)
+    except OSError as error:
+        arriving.unlink(missing_ok=True)
+        raise Unavailable(f"cannot write {path}: {error.strerror}") from None
 
 
 def show_totals(console: Console, totals: dict[str, dict[str, int]], out: Path) -> None:

@@ -1,41 +1,45 @@
 """Runs a campaign on an executor.
 
-Chunks are judged in any order, but their failures are looked into one at a time, in the order of the chunks. A round
-steers by the causes found up to the round before last. So results do not depend on the number of workers, and the
-workers have a round to get on with while failures are being reduced.
+Chunks are judged in any order, but their failures are looked into one chunk at a time, in the order of the chunks, so
+that results do not depend on the workers. A campaign with a time limit depends on them anyway: once it has findings, it
+looks into several chunks at once.
 """
 
 from __future__ import annotations
 
+import errno
+import os
 import threading
-import time
 import traceback
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from ...reports.findings import Finding
 from ..errors import BadInput, Unavailable
-from .ledger import Ledger
-from .plan import Chunk, Round
+from ..workers.process import WorkerDied
+from .budget import Budget, Timer
+from .ledger import Given, Ledger
+from .plan import Round
+from .schedule import Schedule, Slot, name_of
 from .tally import Tally
-from .work import Harvest, Panel, Suspect, investigate, judge_chunk
+from .work import Harvest, Panel, investigate, judge_chunk
 
 FINISHED, TIME_UP, ENOUGH, INTERRUPTED, BROKEN = "finished", "time", "stop-after", "interrupted", "error"
 
-_STEERING_LAG = 2
 _ERRORS_ALLOWED = 3
+_ATTEMPTS = 3
 _TICK_SECONDS = 0.1
-# Once the time is up, chunks in hand get a moment to finish, and failures in hand a little longer to be reduced.
 _CHUNK_GRACE_SECONDS = 1.5
-_LEAST_GRACE_SECONDS, _MOST_GRACE_SECONDS, _GRACE_SHARE = 8.0, 60.0, 0.1
+_NO_SPACE = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 
 class Executor(Protocol):
-    def submit(self, function: Callable[..., Harvest], /, *args: Any) -> Future[Harvest]:
+    @property
+    def jobs(self) -> int: ...
+
+    def submit(self, function: Callable[..., Any], /, *args: Any) -> Future[Any]:
         """Calls `function(judge, *args)`, as a JudgePool does."""
         ...
 
@@ -48,172 +52,214 @@ class Listener(Protocol):
     def tick(self, campaign: Campaign) -> None: ...
 
 
+class Keeper(Protocol):
+    def checkpoint(self, campaign: Campaign, at_once: bool) -> None:
+        """Stores its findings with all that is needed to go on from here."""
+        ...
+
+    def close(self, campaign: Campaign) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
-class Budget:
-    seconds: float | None = None
-    findings: int | None = None
+class _Job:
+    """`known` is the number of causes that it was told of."""
 
-
-@dataclass(slots=True)
-class _Slot:
-    """A chunk on its way. `harvest` stays None until it has been judged."""
-
-    round: int
-    chunk: Chunk
-    harvest: Harvest | None = None
-    counted: bool = False
+    slot: Slot
+    call: tuple[Any, ...]
+    known: int
+    attempt: int = 1
 
 
 class Campaign:
     """`ending` says why the run stopped."""
 
-    def __init__(self, rounds: Iterable[Round], panel: Panel, budget: Budget, out: Path) -> None:
+    def __init__(self, rounds: Iterable[Round], panel: Panel, budget: Budget, given: Given | None = None) -> None:
         self.panel = panel
         self.budget = budget
         self.tally = Tally()
-        self.ledger = Ledger(out)
+        self.ledger = Ledger(given or Given())
+        self.schedule = Schedule(rounds, len(self.ledger.causes))
         self.errors: list[str] = []
         self.ending = ""
         self.seconds = 0.0
         self.interrupt = threading.Event()
-        self._slots: Iterator[_Slot] = (_Slot(number, chunk) for number, item in enumerate(rounds) for chunk in item)
-        self._next = next(self._slots, None)
-        self._in_order: deque[_Slot] = deque()
-        self._judging: dict[Future[Harvest], _Slot] = {}
-        self._investigation: Future[Harvest] | None = None
-        # How many causes were known when each round was closed.
-        self._causes_after: list[int] = []
-        self._kernels_closed = 0
-        self._started = 0.0
+        self._jobs: dict[Future[Harvest], _Job] = {}
+        self._timer = Timer(budget.seconds)
+        self._announced = 0
 
     @property
-    def is_reducing(self) -> bool:
-        return self._investigation is not None
+    def reductions(self) -> int:
+        return sum(job.call[0] is investigate for job in self._jobs.values())
 
     @property
     def is_idle(self) -> bool:
-        return not self._judging and not self.is_reducing
+        return not self._jobs
 
-    def run(self, executor: Executor, jobs: int, listener: Listener) -> None:
+    def run(self, executor: Executor, listener: Listener, keeper: Keeper) -> None:
         """Unless the campaign `is_idle` afterwards, the caller shuts the executor down without waiting."""
-        self._started = time.monotonic()
+        self._timer = Timer(self.budget.seconds, min(self.seconds, self.budget.seconds or self.seconds))
         try:
-            while True:
-                self._close_chunks(executor, listener)
-                self.seconds = time.monotonic() - self._started
-                self.ending = self._reason_to_end()
-                if self.ending:
-                    break
-                self._submit_chunks(executor, jobs)
-                listener.tick(self)
-                in_hand = [*self._judging, *filter(None, [self._investigation])]
-                for future in wait(in_hand, _TICK_SECONDS, FIRST_COMPLETED).done:
-                    self._collect(future, listener)
-        finally:
-            self._wind_up(listener)
+            while not self.ending:
+                self._step(executor, listener, keeper)
+        except (BadInput, Unavailable):
+            self._wind_up(listener, keeper)
+            raise
+        self._wind_up(listener, keeper)
+
+    def _step(self, executor: Executor, listener: Listener, keeper: Keeper) -> None:
+        self._close_chunks()
+        self.schedule.open_rounds()
+        self.seconds, self.ending = self._timer.spent, self._reason_to_end()
+        if self.ending:
+            return
+        while len(self._jobs) < executor.jobs and (job := self._next_investigation() or self._next_chunk()):
+            self._submit(executor, job)
+        # A finding is stored before it is shown.
+        keeper.checkpoint(self, at_once=bool(self.ledger.unsaved))
+        self._announce(listener)
+        listener.tick(self)
+        for future in wait(self._jobs, _TICK_SECONDS, FIRST_COMPLETED).done:
+            self._collect(executor, future, listener)
 
     def _reason_to_end(self) -> str:
+        if self.schedule.is_over:
+            return FINISHED if not self._has_enough else ENOUGH
         if self.interrupt.is_set():
             return INTERRUPTED
         if len(self.errors) >= _ERRORS_ALLOWED:
             return BROKEN
-        if self.budget.findings is not None and len(self.ledger.findings) >= self.budget.findings:
+        if self._has_enough:
             return ENOUGH
-        if self._next is None and not self._in_order:
-            return FINISHED
-        if self._overdue(0) and (not self._in_order or self._overdue(self._grace + 1)):
-            return TIME_UP
-        return ""
+        if not self._timer.overdue():
+            return ""
+        in_hand = self._jobs or any(slot.recalled or self._is_worth_a_look(slot) for slot in self.schedule.open)
+        return TIME_UP if not in_hand or self._timer.overdue(self.budget.grace + 1) else ""
 
     @property
-    def _grace(self) -> float:
-        return min(max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * (self.budget.seconds or 0)), _MOST_GRACE_SECONDS)
+    def _has_enough(self) -> bool:
+        return self.budget.findings is not None and len(self.ledger) >= self.budget.findings
 
-    def _left(self, grace: float) -> float | None:
-        seconds = self.budget.seconds
-        return None if seconds is None else self._started + seconds + grace - time.monotonic()
-
-    def _overdue(self, grace: float) -> bool:
-        left = self._left(grace)
-        return left is not None and left <= 0
-
-    def _submit_chunks(self, executor: Executor, jobs: int) -> None:
-        while (slot := self._next) and len(self._judging) + self.is_reducing < jobs and not self._overdue(0):
-            oldest_open = (self._in_order[0] if self._in_order else slot).round
-            self._causes_after += [len(self.ledger.causes)] * (oldest_open - len(self._causes_after))
-            steering_round = slot.round - _STEERING_LAG
-            if steering_round >= oldest_open:
-                return
-            known = self.ledger.causes[: self._causes_after[steering_round] if steering_round >= 0 else 0]
-            # However short the time, the first chunks are worth finishing.
-            seconds = self._left(_CHUNK_GRACE_SECONDS if self.tally.kernels else self._grace)
-            future = executor.submit(judge_chunk, slot.chunk, self.panel, known, seconds)
-            self._judging[future] = slot
-            self._in_order.append(slot)
-            self._next = next(self._slots, None)
-
-    def _close_chunks(self, executor: Executor, listener: Listener) -> None:
+    def _close_chunks(self) -> None:
         """Takes the judged chunks in order, as far as the first with failures that need looking into."""
-        while self._in_order and not self.is_reducing and (harvest := (slot := self._in_order[0]).harvest):
-            self._causes_after += [len(self.ledger.causes)] * (slot.round - len(self._causes_after))
-            self._count(slot, listener)
-            if self._reason_to_end() or (harvest.suspects and self._investigate(executor, harvest.suspects)):
+        while self.schedule.open and not self._has_enough:
+            slot = self.schedule.open[0]
+            if slot.is_busy or slot.needs_judging or self._is_worth_a_look(slot):
                 return
-            self.ledger.keep_unreduced(harvest.suspects)
-            self.ledger.end_chunk()
-            self._in_order.popleft()
+            self._accept_held(slot)
+            self.ledger.keep_unreduced(slot.suspects)
+            self.schedule.close_first(len(self.ledger.causes))
 
-    def _investigate(self, executor: Executor, suspects: list[Suspect]) -> bool:
-        """False if there is nothing more to be learnt about them, or no time."""
-        known = list(self.ledger.causes)
-        reducible = self.ledger.reducible(suspects, self._kernels_closed)
-        if self._overdue(self._grace - 2) or (not reducible and all(s.ruled_out == len(known) for s in suspects)):
+    def _reducible(self, slot: Slot) -> frozenset[str]:
+        return self.ledger.reducible(slot.suspects, self.schedule.kernels_closed + (slot.kernels or 0))
+
+    def _is_worth_a_look(self, slot: Slot) -> bool:
+        """False if there is nothing more to be learnt about its failures, or no time."""
+        if not slot.suspects or self._timer.overdue(self.budget.grace - 2):
             return False
-        self._investigation = executor.submit(investigate, suspects, known, reducible, self._left(self._grace))
-        return True
+        return any(item.ruled_out < len(self.ledger.causes) for item in slot.suspects) or bool(self._reducible(slot))
 
-    def _count(self, slot: _Slot, listener: Listener) -> None:
-        if slot.harvest is not None and not slot.counted:
-            slot.counted = True
-            self._kernels_closed += slot.harvest.tally.kernels
-            self.ledger.count(slot.harvest.hits)
-            listener.harvested(slot.harvest)
+    def _next_investigation(self) -> _Job | None:
+        width = 1 if self.budget.seconds is None else 1 + len(self.ledger)
+        for place, slot in enumerate(self.schedule.open):
+            if place and (width == 1 or self.reductions >= width):
+                break
+            if not slot.is_busy and self._is_worth_a_look(slot) and (not place or slot.held or self._reducible(slot)):
+                known, reducible = list(self.ledger.causes), frozenset() if slot.held else self._reducible(slot)
+                call = (investigate, slot.suspects, known, reducible, self._timer.left(self.budget.grace))
+                return _Job(slot, call, len(known))
+        return None
 
-    def _collect(self, future: Future[Harvest], listener: Listener) -> None:
+    def _next_chunk(self) -> _Job | None:
+        for slot in self.schedule.open:
+            if slot.needs_judging and not slot.is_busy and (slot.recalled or not self._timer.overdue()):
+                # However short the time, the first chunks are worth finishing.
+                grace = _CHUNK_GRACE_SECONDS if self.tally.kernels and not slot.recalled else self.budget.grace
+                known = self.ledger.causes[: slot.steering]
+                return _Job(slot, (judge_chunk, slot.chunk, self.panel, known, self._timer.left(grace)), len(known))
+        return None
+
+    def _submit(self, executor: Executor, job: _Job) -> None:
+        self._jobs[executor.submit(*job.call)] = job
+        job.slot.is_busy = True
+
+    def _collect(self, executor: Executor, future: Future[Harvest], listener: Listener) -> None:
+        job = self._jobs.pop(future)
+        slot = job.slot
+        slot.is_busy = False
+        if isinstance(future.exception(), WorkerDied) and job.attempt < _ATTEMPTS:
+            return self._submit(executor, replace(job, attempt=job.attempt + 1))
         harvest = self._result_of(future)
-        if harvest is not None:
-            self.tally.add(harvest.tally)
-        if future is not self._investigation:
-            self._judging.pop(future).harvest = harvest or Harvest()
-            return
-        self._investigation = None
-        open_chunk = self._in_order[0].harvest
-        assert open_chunk is not None
+        if job.call[0] is investigate:
+            return self._take_investigation(job, harvest)
+        harvest = harvest or Harvest()
+        if slot.recalled:
+            return self.ledger.unexamined.update(slot.recall(harvest.suspects))
+        slot.kernels, slot.suspects = harvest.tally.kernels, harvest.suspects
+        self.tally.add(harvest.tally)
+        self.ledger.count(harvest.hits, slot.counted)
+        listener.harvested(harvest)
+
+    def _take_investigation(self, job: _Job, harvest: Harvest | None) -> None:
+        slot = job.slot
         if harvest is None:
-            self.ledger.keep_unreduced(open_chunk.suspects)
-            open_chunk.suspects = []
+            self._accept_held(slot)
+            self.ledger.keep_unreduced(slot.suspects)
+            slot.suspects = []
             return
-        self.ledger.count(harvest.hits)
-        open_chunk.suspects = harvest.suspects
-        if harvest.discovery and (finding := self.ledger.discover(open_chunk.suspects.pop(0), *harvest.discovery)):
-            listener.found(finding)
+        self.tally.add(harvest.tally)
+        self.ledger.count(harvest.hits, slot.counted)
+        slot.suspects = harvest.suspects
+        if harvest.discovery:
+            slot.held = (slot.suspects[0], *harvest.discovery)
+        # A cause that was found meanwhile may be the same one under another id, so the next job checks that first.
+        if job.known == len(self.ledger.causes):
+            self._accept_held(slot)
+
+    def _accept_held(self, slot: Slot) -> None:
+        """Unless its failure has been recognised since."""
+        held, slot.held = slot.held, None
+        rest = [suspect for suspect in slot.suspects if not held or name_of(suspect) != name_of(held[0])]
+        if held and len(rest) < len(slot.suspects) and not self._has_enough:
+            slot.suspects = rest
+            self.ledger.discover(*held, slot.counted)
 
     def _result_of(self, future: Future[Harvest]) -> Harvest | None:
         """A fault of the harness costs one job, and is reported at the end."""
         try:
-            return future.result()
+            harvest = future.result()
         except (BadInput, Unavailable):
             raise
         except Exception as error:
+            _require_space([str(error)])
             notes = getattr(error, "__notes__", None)
             self.errors.append("".join(notes or traceback.format_exception(error)).strip())
             return None
+        _require_space(suspect.failure.ruling.detail for suspect in harvest.suspects)
+        _require_space([harvest.discovery[1].finding.detail] if harvest.discovery else [])
+        return harvest
 
-    def _wind_up(self, listener: Listener) -> None:
-        suspects = []
-        for slot in self._in_order:
-            self._count(slot, listener)
-            suspects += slot.harvest.suspects if slot.harvest else []
+    def _announce(self, listener: Listener) -> None:
+        if self._announced < len(self.ledger):
+            for finding in self.ledger.findings[self._announced :]:
+                listener.found(finding)
+            self._announced = len(self.ledger)
+
+    def _wind_up(self, listener: Listener, keeper: Keeper) -> None:
+        self.seconds = self._timer.spent
+        for slot in self.schedule.open:
+            self._accept_held(slot)
+        # What follows gives up on the failures in hand, which a campaign that is resumed does not.
+        keeper.checkpoint(self, at_once=True)
+        suspects = [suspect for slot in self.schedule.open for suspect in slot.suspects]
         (self.ledger.pass_over if self.ending == ENOUGH else self.ledger.keep_unreduced)(suspects)
-        self.ledger.save_counts()
-        self.seconds = time.monotonic() - self._started
+        self.ledger.unexamined.update(sort for slot in self.schedule.open for _, sort, _ in slot.recalled)
+        keeper.close(self)
+        self._announce(listener)
+
+
+def _require_space(details: Iterable[str]) -> None:
+    """A compiler that cannot write its files is not at fault."""
+    for detail in details:
+        if any(message in detail for message in _NO_SPACE):
+            line = next(line for line in detail.splitlines() if any(message in line for message in _NO_SPACE))
+            raise Unavailable(f"the disk for temporary files is full ({line.strip()}). Make room, or set TMPDIR")

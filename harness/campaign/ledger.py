@@ -1,11 +1,11 @@
-"""A campaign's findings: one for each root cause, on disk from the moment it is known."""
+"""A campaign's findings, one for each root cause, and how many reductions it may still spend."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from ...reports.findings import Finding
 from ..explain import Cause
@@ -16,78 +16,118 @@ from .work import Hit, Suspect, sort_of
 _REDUCTIONS_AT_FIRST = 8
 _KERNELS_FOR_ANOTHER = 60
 _COST_OF_A_REPEAT = 2
+# So many reductions that find a new cause are free, and each earns another.
+_REWARDED = 48
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """What is known before the first kernel. Meeting one of these causes is a hit, and no finding."""
+
+    causes: tuple[Cause, ...] = ()
+    sorts: frozenset[str] = frozenset()
 
 
 class Ledger:
-    """`unexamined` counts, by target and kind, the failures that were neither recognised nor reduced."""
+    """`hits` and `targets` are by cause, given or found. `unexamined` counts, by target and kind, the failures that
+    were neither recognised nor reduced. `unsaved` and `recounted` are for the journal to empty.
+    """
 
-    def __init__(self, out: Path) -> None:
-        self.causes: list[Cause] = []
+    def __init__(self, given: Given) -> None:
+        self.causes = list(given.causes)
+        self.hits: Counter[str] = Counter()
+        self.targets: dict[str, set[str]] = {}
         self.unexamined: Counter[str] = Counter()
-        self._out = out
-        self._dossiers: dict[str, Dossier] = {}
-        self._unsaved: set[str] = set()
-        self._spent: Counter[str] = Counter()
-        self._sorts_seen: set[str] = set()
-        self._counted: set[tuple[str, str]] = set()
+        self.unsaved: list[Dossier] = []
+        self.recounted: set[str] = set()
+        self._given = {cause.id for cause in given.causes}
+        self._found: dict[str, Finding] = {}
+        self._new: Counter[str] = Counter()
+        self._repeats: Counter[str] = Counter()
+        self._sorts_seen = set(given.sorts)
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __contains__(self, cause_id: str) -> bool:
+        return cause_id in self._found or cause_id in self._given
 
     @property
     def findings(self) -> list[Finding]:
-        return [dossier.finding for dossier in self._dossiers.values()]
+        return [self._counted(finding) for finding in self._found.values()]
 
     def reducible(self, suspects: Sequence[Suspect], kernels: int) -> frozenset[str]:
         """The sorts of failure that have not used up their reductions, after so many kernels."""
         allowed = _REDUCTIONS_AT_FIRST + kernels // _KERNELS_FOR_ANOTHER
-        return frozenset(sort for sort in (sort_of(item.failure) for item in suspects) if self._spent[sort] < allowed)
+        return frozenset(sort for sort in {sort_of(item.failure) for item in suspects} if self._spent(sort) < allowed)
 
-    def discover(self, suspect: Suspect, cause: Cause, dossier: Dossier) -> Finding | None:
-        """Returns the finding if it is new."""
-        is_new, sort = cause.id not in self._dossiers, sort_of(suspect.failure)
-        self._spent[sort] += 1 if is_new else _COST_OF_A_REPEAT
+    def discover(self, suspect: Suspect, cause: Cause, dossier: Dossier, counted: set[tuple[str, str]]) -> None:
+        is_new, sort = cause.id not in self, sort_of(suspect.failure)
+        (self._new if is_new else self._repeats)[sort] += 1
         self._sorts_seen.add(sort)
         # A repeat that was not recognised has shown another face of its cause, which is worth knowing too.
         if not dossier.finding.flaky and cause not in self.causes:
             self.causes.append(cause)
-        if not is_new:
-            self.count([Hit(cause.id, suspect.origin, suspect.failure.target.name)])
-            return None
-        self._counted.add((cause.id, suspect.origin))
-        return self._file(dossier)
+        if is_new:
+            self._file(dossier)
+        self.count([Hit(cause.id, suspect.origin, suspect.failure.target.name)], counted)
 
-    def count(self, hits: Iterable[Hit]) -> None:
+    def count(self, hits: Iterable[Hit], counted: set[tuple[str, str]]) -> None:
         """A kernel that meets one cause on several targets is one hit."""
         for hit in hits:
-            dossier = self._dossiers[hit.cause_id]
-            finding = replace(
-                dossier.finding,
-                hits=dossier.finding.hits + ((hit.cause_id, hit.origin) not in self._counted),
-                targets=list(dict.fromkeys([*dossier.finding.targets, hit.target])),
-            )
-            self._counted.add((hit.cause_id, hit.origin))
-            self._dossiers[hit.cause_id] = replace(dossier, finding=finding)
-            self._unsaved.add(hit.cause_id)
-
-    def end_chunk(self) -> None:
-        self._counted.clear()
+            self.hits[hit.cause_id] += (hit.cause_id, hit.origin) not in counted
+            self.targets.setdefault(hit.cause_id, set()).add(hit.target)
+            self.recounted.add(hit.cause_id)
+            counted.add((hit.cause_id, hit.origin))
 
     def pass_over(self, suspects: Iterable[Suspect]) -> None:
         self.unexamined.update(sort_of(suspect.failure) for suspect in suspects)
 
+    def shows(self, sort: str) -> bool:
+        found = (f"{name} {finding.kind}" for finding in self._found.values() for name in self.targets[finding.id])
+        return sort in self._sorts_seen or sort in found
+
     def keep_unreduced(self, suspects: Sequence[Suspect]) -> None:
         """For when time is up: a sort of failure that no finding shows yet is kept as it stands."""
-        shown = {f"{name} {finding.kind}" for finding in self.findings for name in finding.targets} | self._sorts_seen
         for suspect in sorted(suspects, key=lambda suspect: len(str(suspect.failure.task.source))):
-            if sort_of(suspect.failure) in shown:
+            if self.shows(sort_of(suspect.failure)):
                 self.pass_over([suspect])
             else:
-                shown.add(sort_of(suspect.failure))
-                self._file(unreduced_dossier(suspect.failure, suspect.origin))
+                self._file(dossier := unreduced_dossier(suspect.failure, suspect.origin))
+                self.count([Hit(dossier.finding.id, suspect.origin, suspect.failure.target.name)], set())
 
-    def save_counts(self) -> None:
-        while self._unsaved:
-            self._dossiers[self._unsaved.pop()].save(self._out)
+    def adopt(self, finding: Finding) -> None:
+        """One that is in the store already."""
+        self._found[finding.id] = finding
+        self.hits[finding.id], self.targets[finding.id] = finding.hits, set(finding.targets)
 
-    def _file(self, dossier: Dossier) -> Finding:
-        dossier.save(self._out)
-        self._dossiers[dossier.finding.id] = dossier
-        return dossier.finding
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "causes": [cause.to_json() for cause in self.causes],
+            "given": sorted(self._given),
+            "found": list(self._found),
+            "hits": {name: [hits, sorted(self.targets[name])] for name, hits in self.hits.items()},
+            "unexamined": self.unexamined,
+            "new": self._new,
+            "repeats": self._repeats,
+            "sorts": sorted(self._sorts_seen),
+        }
+
+    def restore(self, record: Mapping[str, Any], stored: Mapping[str, Finding]) -> None:
+        self.causes = [Cause.from_json(cause) for cause in record["causes"]]
+        self._given, self._sorts_seen = set(record["given"]), set(record["sorts"])
+        self._found = {name: stored[name] for name in record["found"]}
+        self.hits = Counter({name: hits for name, (hits, _) in record["hits"].items()})
+        self.targets = {name: set(targets) for name, (_, targets) in record["hits"].items()}
+        self.unexamined, self._new, self._repeats = (Counter(record[key]) for key in ("unexamined", "new", "repeats"))
+
+    def _spent(self, sort: str) -> int:
+        return _COST_OF_A_REPEAT * self._repeats[sort] + self._new[sort] - 2 * min(self._new[sort], _REWARDED)
+
+    def _file(self, dossier: Dossier) -> None:
+        self._found[dossier.finding.id] = dossier.finding
+        self.unsaved.append(dossier)
+
+    def _counted(self, finding: Finding) -> Finding:
+        targets = [finding.target, *sorted(self.targets[finding.id] - {finding.target})]
+        return replace(finding, hits=self.hits[finding.id], targets=targets)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from ...generators import Steering
@@ -14,6 +14,7 @@ from ..tasks import Task
 # Small chunks at first, so that every core starts at once and a shallow fault is soon steered round.
 _FIRST_CHUNK, _LARGEST_CHUNK = 8, 48
 _FEWEST_CHUNKS, _MOST_CHUNKS = 8, 128
+_SMALL_CHUNK = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,25 @@ class Generated:
             )
             for index, trial in enumerate(trials, self.start)
         ]
+
+
+def small_round(chunks: Round) -> tuple[list[Chunk], list[Chunk]]:
+    """A few small chunks from the front of a round, and the rest of it."""
+    taken, rest = [], list(chunks)
+    while rest and len(taken) < _FEWEST_CHUNKS:
+        first = rest.pop(0)
+        if isinstance(first, Generated) and first.count > _SMALL_CHUNK:
+            rest.insert(0, replace(first, start=first.start + _SMALL_CHUNK, count=first.count - _SMALL_CHUNK))
+            first = replace(first, count=_SMALL_CHUNK)
+        taken.append(first)
+    return taken, rest
+
+
+def generated_rounds(
+    engine: Engine, seed: int, kernels: int | None, shard: int = 0, shards: int = 1
+) -> Iterator[Round]:
+    for ranges in index_rounds(kernels, shard, shards):
+        yield [Generated(engine, seed, indices.start, len(indices)) for indices in ranges]
 
 
 def index_rounds(kernels: int | None, shard: int = 0, shards: int = 1) -> Iterator[list[range]]:

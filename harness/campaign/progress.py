@@ -23,7 +23,6 @@ class ProgressDisplay:
         self._out = out
         self._total = total
         self._next_line = _FIRST_LINE_SECONDS
-        self.shown: set[str] = set()
         columns = (SpinnerColumn(), BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
         self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
         self._task = self._bar.add_task("starting", total=1.0)
@@ -41,16 +40,12 @@ class ProgressDisplay:
         pass
 
     def found(self, finding: Finding) -> None:
-        if finding.id not in self.shown:
-            self.shown.add(finding.id)
-            show_finding(self._console, finding, folder_of(self._out, finding.id))
+        show_finding(self._console, finding, folder_of(self._out, finding.id))
 
     def tick(self, campaign: Campaign) -> None:
         kernels, seconds = campaign.tally.kernels, campaign.seconds
-        status = (
-            f"{kernels:,} kernels, {kernels / max(seconds, 1):.0f} a second, findings: {len(campaign.ledger.findings)}"
-        )
-        status += ", reducing" if campaign.is_reducing else ""
+        status = f"{kernels:,} kernels, {kernels / max(seconds, 1):.0f} a second, findings: {len(campaign.ledger)}"
+        status += ", reducing" if campaign.reductions else ""
         if self._console.is_terminal:
             limit = campaign.budget.seconds
             done = seconds / limit if limit else kernels / (self._total or 1)

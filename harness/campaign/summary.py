@@ -44,8 +44,8 @@ def _inputs_json(target: TargetTally) -> dict[str, Any]:
     return counts | {"reasons": dict(target.input_reasons.most_common())}
 
 
-def findings_json(findings: Sequence[Finding], out: Path) -> list[dict[str, Any]]:
-    return [finding_json(finding, folder_of(out, finding.id)) for finding in findings]
+def findings_json(findings: Sequence[Finding], states: Mapping[str, str], out: Path) -> list[dict[str, Any]]:
+    return [finding_json(item, folder_of(out, item.id)) | {"state": states[item.id]} for item in findings]
 
 
 def show_tally(console: Console, tally: Tally, asked: Sequence[str]) -> None:
@@ -80,11 +80,17 @@ def _commonest(counts: Counter[str]) -> list[tuple[str, int]]:
     return shown + [("other reasons, which --json lists", rest)] * (rest > 0)
 
 
-def show_findings(console: Console, findings: Sequence[Finding], unexamined: Mapping[str, int], out: Path) -> None:
+def show_findings(console: Console, findings: Sequence[Finding], states: Mapping[str, str], out: Path) -> None:
     if findings:
-        rows = [[item.id, ", ".join(item.targets), item.kind, item.hits, item.culprit, item.cause] for item in findings]
-        console.print(plain_table(["Finding", "Target", "Kind", "Hits", "Culprit", "Cause"], rows))
+        rows = [
+            [item.id, states[item.id], ", ".join(item.targets), item.kind, item.hits, item.culprit, item.cause]
+            for item in findings
+        ]
+        console.print(plain_table(["Finding", "State", "Target", "Kind", "Hits", "Culprit", "Cause"], rows))
         console.print(f"Each has a folder in {out / 'findings'}. `samebits replay ID` runs one again.", soft_wrap=True)
+
+
+def show_unexamined(console: Console, unexamined: Mapping[str, int]) -> None:
     for sort, count in unexamined.items():
         console.print(f"Failures of the sort '{sort}' that were not traced to a finding: {count:,}.")
 

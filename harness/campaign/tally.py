@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 from ..outcomes import Judgement, Outcome, Ruling
 
@@ -35,6 +37,15 @@ class TargetTally:
     def add(self, other: TargetTally) -> None:
         for item in fields(self):
             getattr(self, item.name).update(getattr(other, item.name))
+
+    def to_json(self) -> dict[str, Any]:
+        counts = {item.name: getattr(self, item.name) for item in fields(self)}
+        return counts | {"coverage": [[*cell, kernels] for cell, kernels in self.coverage.items()]}
+
+    @staticmethod
+    def from_json(record: Mapping[str, Any]) -> TargetTally:
+        coverage = {(operation, types): kernels for operation, types, kernels in record["coverage"]}
+        return TargetTally(**{name: Counter(counts) for name, counts in {**record, "coverage": coverage}.items()})
 
     @property
     def judged_anything(self) -> bool:
@@ -69,6 +80,17 @@ class Tally:
             self.targets[name].add(tally)
         for phase, seconds in other.seconds.items():
             self.seconds[phase] += seconds
+
+    def to_json(self) -> dict[str, Any]:
+        counts = {item.name: getattr(self, item.name) for item in fields(self)}
+        return counts | {"targets": {name: tally.to_json() for name, tally in self.targets.items()}}
+
+    @staticmethod
+    def from_json(record: Mapping[str, Any]) -> Tally:
+        targets = {name: TargetTally.from_json(counts) for name, counts in record["targets"].items()}
+        tally = Tally()
+        tally.add(Tally(**{**record, "targets": targets}))
+        return tally
 
 
 def column_of(outcome: Outcome) -> str:

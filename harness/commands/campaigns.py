@@ -1,4 +1,4 @@
-"""What `fuzz` and `check` share: running a campaign to its end, and saying how it went."""
+"""What the commands that run campaigns share: opening the results, running to the end, and saying how it went."""
 
 from __future__ import annotations
 
@@ -6,16 +6,75 @@ import contextlib
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import click
+
+from ...reports.store import Run, Store, open_store
 from ..campaign import summary
+from ..campaign.budget import Budget
 from ..campaign.driver import FINISHED, INTERRUPTED, TIME_UP, Campaign
+from ..campaign.journal import Journal
+from ..campaign.ledger import Given
+from ..campaign.listing import close_fixed, mark_listed
+from ..campaign.plan import Round
 from ..campaign.progress import ProgressDisplay
+from ..campaign.work import Panel
 from ..errors import BadInput
+from ..known import KnownFaults, Review, known_json, review, show_known
 from ..pool import JudgePool
+from ..targets import Target
 from ..tools.availability import require_with
 from .common import Reply, Ui
+
+if TYPE_CHECKING:
+    from ..cluster import Cluster
+
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler, in place of --jobs."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Venue:
+    """Where campaigns run and report: in `jobs` processes, or on the Dask cluster of `scheduler`."""
+
+    ui: Ui
+    store: Store
+    known: KnownFaults
+    jobs: int
+    scheduler: str | None = None
+
+    @property
+    def out(self) -> Path:
+        assert self.store.out is not None
+        return self.store.out
+
+    def executor(self, targets: Sequence[Target] = ()) -> JudgePool | Cluster:
+        """One whose processes have been found able to run the targets."""
+        if self.scheduler is not None:
+            from ..cluster import Cluster
+
+            executor = Cluster(self.scheduler, targets, self.ui.console.print)
+        else:
+            executor = JudgePool(self.jobs)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.enter_context(executor)
+            # Each process asks, which also starts its workers.
+            for answer in [executor.submit(require_with, targets) for _ in range(executor.jobs)]:
+                answer.result()
+            on_failure.pop_all()
+        return executor
+
+
+@dataclass(frozen=True, slots=True)
+class Ran:
+    run: Run
+    campaign: Campaign
+    checked: Review
 
 
 def prepare_out(out: Path) -> None:
@@ -27,26 +86,54 @@ def prepare_out(out: Path) -> None:
         raise BadInput(f"cannot write to the folder {out}: {error.strerror}") from None
 
 
-def run_campaign(campaign: Campaign, jobs: int, display: ProgressDisplay) -> None:
-    with JudgePool(jobs) as pool, display:
-        targets = campaign.panel.oracles + campaign.panel.asked
-        # Each process asks, which also starts its workers.
-        for answer in [pool.submit(require_with, targets) for _ in range(jobs)]:
-            answer.result()
+def open_results(ui: Ui, out: Path) -> Store:
+    prepare_out(out)
+    store = open_store(out)
+    show_warnings(ui, store)
+    return store
+
+
+def show_warnings(ui: Ui, store: Store) -> None:
+    for warning in store.warnings:
+        ui.errors.print(f"warning: {warning}", soft_wrap=True)
+
+
+def run_campaign(
+    venue: Venue,
+    begin: Callable[[], Run],
+    rounds: Iterable[Round],
+    panel: Panel,
+    budget: Budget,
+    display: ProgressDisplay,
+    carried: Given | None = None,
+) -> Ran:
+    """`begin` is called once the targets are known to be there. `carried` is steered round, like the known faults."""
+    targets, carried = panel.oracles + panel.asked, carried or Given()
+    with venue.executor(targets) as executor, display:
+        journal = Journal(venue.store, begin())
+        checked = executor.submit(review, venue.known.faults, targets).result() if venue.known.faults else Review()
+        mark_listed(venue.store, venue.known, checked)
+        close_fixed(venue.store, journal.run, checked)
+        given = Given(tuple(dict.fromkeys(checked.causes + carried.causes)), checked.sorts | carried.sorts)
+        campaign = Campaign(rounds, panel, budget, given)
+        journal.restore(campaign)
         with _interrupts_setting(campaign.interrupt):
-            campaign.run(pool, jobs, display)
-            pool.shutdown(wait=campaign.is_idle)
-        for finding in campaign.ledger.findings:
-            display.found(finding)
+            campaign.run(executor, display, journal)
+            executor.shutdown(wait=campaign.is_idle)
+    return Ran(journal.run, campaign, checked)
 
 
-def conclude(ui: Ui, campaign: Campaign, seed: int, out: Path) -> Reply:
-    tally, ledger = campaign.tally, campaign.ledger
+def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
+    ui, campaign = venue.ui, ran.campaign
+    tally, ledger, findings = campaign.tally, campaign.ledger, campaign.ledger.findings
     asked = [target.name for target in campaign.panel.asked]
+    states = {entry.finding.id: entry.state.value for entry in venue.store.findings()}
     summary.show_tally(ui.console, tally, asked)
-    summary.show_findings(ui.console, ledger.findings, ledger.unexamined, out)
+    show_known(ui.console, ran.checked, ledger.hits)
+    summary.show_findings(ui.console, findings, states, venue.out)
+    summary.show_unexamined(ui.console, ledger.unexamined)
     summary.show_costs(ui.console, tally)
-    verdict = f"findings: {len(ledger.findings)}" if ledger.findings else "no findings"
+    verdict = f"findings: {len(findings)}" if findings else "no findings"
     totals = f"{tally.kernels:,} kernels, {tally.comparisons:,} comparisons, {campaign.seconds:.1f} s"
     ui.console.print(f"{'Interrupted. ' if campaign.ending == INTERRUPTED else ''}Seed {seed}: {totals}, {verdict}.")
 
@@ -54,13 +141,20 @@ def conclude(ui: Ui, campaign: Campaign, seed: int, out: Path) -> Reply:
     if campaign.ending in (FINISHED, TIME_UP):
         problems += filter(None, [summary.idle_targets(tally, asked)])
     error = "\n".join(problems)
-    data = summary.tally_json(tally, asked, seed, campaign.seconds)
-    data |= {"findings": summary.findings_json(ledger.findings, out), "ending": campaign.ending}
-    data |= {"unexamined": dict(ledger.unexamined)}
+    data = summary.tally_json(tally, asked, seed, campaign.seconds) | known_json(ran.checked, ledger.hits)
+    data |= {"findings": summary.findings_json(findings, states, venue.out), "ending": campaign.ending}
+    data |= {"unexamined": dict(ledger.unexamined), "run": ran.run.id}
     if error:
         ui.errors.print(f"error: {error}", soft_wrap=True)
         data["error"] = error
-    return Reply(data, summary.exit_status(bool(ledger.findings), error, campaign.ending == INTERRUPTED))
+    return Reply(data, summary.exit_status(bool(findings), error, campaign.ending == INTERRUPTED))
+
+
+def record_end(store: Store, run: Run, reply: Reply, is_finished: bool = True) -> None:
+    """The findings have tables of their own, so the run's record only names them."""
+    data = {name: value for name, value in reply.data.items() if name != "findings"} | {"status": int(reply.status)}
+    data["finding_ids"] = [finding["id"] for finding in reply.data.get("findings", ())]
+    (store.finish_run if is_finished else store.update_run)(run, data)
 
 
 @contextlib.contextmanager

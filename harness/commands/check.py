@@ -9,16 +9,17 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from ..campaign.driver import Budget, Campaign
+from ..campaign.budget import Budget
 from ..campaign.progress import ProgressDisplay
 from ..campaign.work import Harvest, Panel
 from ..display import plain_table, ruling_cell
 from ..errors import BadInput
+from ..known import KnownFaults
 from ..outcomes import Ruling
 from ..targets import TargetSettings
 from ..userfiles import DEFAULT_INPUTS, FileChunk, exports_of, locate
-from .campaigns import conclude, prepare_out, run_campaign
-from .common import Reply, Ui, chosen_targets, jobs_option, out_option, subcommand, target_options
+from .campaigns import Venue, conclude, open_results, record_end, run_campaign
+from .common import Reply, Ui, chosen_targets, jobs_option, known_option, out_option, subcommand, target_options
 
 _FEWEST_CHUNKS, _LARGEST_CHUNK = 8, 32
 
@@ -39,6 +40,7 @@ class _Recorder(ProgressDisplay):
 @target_options
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
 @click.option("--inputs", type=click.IntRange(min=1), default=DEFAULT_INPUTS, show_default=True, help="Calls of each.")
+@known_option
 @jobs_option
 @out_option
 def command(
@@ -48,6 +50,7 @@ def command(
     settings: TargetSettings,
     seed: int,
     inputs: int,
+    known: KnownFaults,
     jobs: int,
     out: Path,
 ) -> Reply:
@@ -67,18 +70,20 @@ def command(
         for path, found in exports.items()
         for start in range(0, len(found), size)
     ]
-    prepare_out(out)
-    campaign = Campaign([chunks], panel, Budget(), out)
-    recorder = _Recorder(ui.console, out, total)
-    run_campaign(campaign, min(jobs, len(chunks)), recorder)
-
     asked = [target.name for target in panel.asked]
-    _show_functions(ui.console, recorder.rulings, asked)
-    functions = {
-        function: {name: ruling.outcome.value for name, ruling in rulings.items()}
-        for function, rulings in recorder.rulings.items()
-    }
-    reply = conclude(ui, campaign, seed, out)
+    recorder = _Recorder(ui.console, out, total)
+    with open_results(ui, out) as store:
+        venue = Venue(ui, store, known, min(jobs, len(chunks)))
+        options = {"paths": list(map(str, paths)), "seed": seed, "inputs": inputs, "targets": asked}
+        ran = run_campaign(venue, lambda: store.start_run("check", options), [chunks], panel, Budget(), recorder)
+        origins = (f"{path}: {export}" for path, found in exports.items() for export in found)
+        rulings = {origin: recorder.rulings[origin] for origin in origins if origin in recorder.rulings}
+        _show_functions(ui.console, rulings, asked)
+        functions = {
+            function: {name: ruling.outcome.value for name, ruling in own.items()} for function, own in rulings.items()
+        }
+        reply = conclude(venue, ran, seed)
+        record_end(store, ran.run, reply)
     return Reply(reply.data | {"functions": functions}, reply.status)
 
 

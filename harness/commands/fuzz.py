@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import random
 import re
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
-from ..campaign.coverage import coverage_table, show_totals, write_coverage
-from ..campaign.driver import Budget, Campaign
-from ..campaign.plan import Generated, index_rounds
+from ...reports.store import Run
+from ..campaign import summary
+from ..campaign.budget import Budget
+from ..campaign.coverage import coverage_rows, coverage_table, show_totals, write_coverage
+from ..campaign.driver import INTERRUPTED
+from ..campaign.ledger import Given
+from ..campaign.orders import Order, run_to_resume
+from ..campaign.plan import generated_rounds
 from ..campaign.progress import ProgressDisplay
 from ..campaign.work import Panel
 from ..engines import ENGINE_NAMES, open_engine
+from ..known import KnownFaults
 from ..targets import TargetSettings
-from .campaigns import conclude, prepare_out, run_campaign
-from .common import Reply, Ui, chosen_targets, jobs_option, out_option, subcommand, target_options
+from .campaigns import Venue, conclude, open_results, record_end, run_campaign, scheduler_option
+from .common import Exit, Reply, Ui, chosen_targets, jobs_option, known_option, out_option, subcommand, target_options
 
 _DEFAULT_SECONDS = 60.0
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -39,52 +47,112 @@ def shard_of(text: str) -> tuple[int, int]:
     return (int(match[1]) - 1) % int(match[2]), int(match[2])
 
 
-@subcommand(example="samebits fuzz --targets c,qbe --time 10m\nsamebits fuzz --no-workarounds --seed 7 --stop-after 1")
+def fresh_seed() -> int:
+    return random.SystemRandom().randrange(2**32)
+
+
+def settings_that_are_set(settings: TargetSettings) -> dict[str, Any]:
+    return {name: value for name, value in settings.to_json().items() if value}
+
+
+@subcommand(
+    example="samebits fuzz --targets c,qbe --time 10m\n"
+    "samebits fuzz --no-workarounds --seed 7 --stop-after 1\n"
+    "samebits fuzz --resume"
+)
 @target_options
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="[default: a fresh one]")
 @click.option("--kernels", type=click.IntRange(min=1), metavar="N", help="Judge so many kernels.")
 @click.option("--time", "seconds", type=duration, metavar="TIME", help="Run for so long.  [default: 1m]")
 @click.option("--stop-after", type=click.IntRange(min=1), metavar="FINDINGS", help="Stop at so many findings.")
-@click.option("--engine", type=click.Choice(ENGINE_NAMES), default="random", show_default=True)
-@click.option("--shard", type=shard_of, default="1/1", metavar="I/N", help="Take the Ith of N shares of the kernels.")
+@click.option("--engine", type=click.Choice(ENGINE_NAMES), help="[default: random]")
+@click.option("--shard", type=shard_of, metavar="I/N", help="Take the Ith of N shares of the kernels.")
+@click.option("--resume", is_flag=True, help="Finish the latest unfinished campaign that has the options given.")
 @click.option("--coverage", is_flag=True, help="Show the table of operations and types that were run.")
+@known_option
 @jobs_option
+@scheduler_option
 @out_option
 def command(
     ui: Ui,
     names: tuple[str, ...],
     settings: TargetSettings,
-    seed: int | None,
-    kernels: int | None,
-    seconds: float | None,
-    stop_after: int | None,
-    engine: str,
-    shard: tuple[int, int],
+    resume: bool,
     coverage: bool,
+    known: KnownFaults,
     jobs: int,
+    scheduler: str | None,
     out: Path,
+    **extent: Any,
 ) -> Reply:
     """Run random kernels on each target, and reduce every disagreement to a finding."""
-    if kernels is not None and seconds is not None:
+    if extent["kernels"] and extent["seconds"]:
         raise click.UsageError("give --kernels or --time, not both")
-    panel = Panel.of(chosen_targets(names, settings), settings)
-    prepare_out(out)
-    source = open_engine(engine, out)
-    campaign_seed = random.SystemRandom().randrange(2**32) if seed is None else seed
-    seconds = None if kernels else seconds or _DEFAULT_SECONDS
-    rounds = (
-        [Generated(source, campaign_seed, indices.start, len(indices)) for indices in ranges]
-        for ranges in index_rounds(kernels, *shard)
-    )
-    asked = [target.name for target in panel.asked]
-    extent = f"{kernels:,} kernels" if kernels else f"{seconds:g} s"
-    ui.console.print(f"Fuzzing {', '.join(asked)} from seed {campaign_seed} for {extent}, with --jobs {jobs}.")
+    asked = {name: value for name, value in extent.items() if value is not None}
+    targets, chosen = [target.name for target in chosen_targets(names, settings)], settings_that_are_set(settings)
+    with open_results(ui, out) as store:
+        venue = Venue(ui, store, known, jobs, scheduler)
+        run = run_to_resume(store, asked | chosen | ({"targets": targets} if names else {})) if resume else None
+        if run is not None and run.finished is not None:
+            return _as_it_ended(venue, run)
+        defaults = {"seed": fresh_seed(), "seconds": None if "kernels" in asked else _DEFAULT_SECONDS}
+        order = Order.of(run) if run else Order(targets=targets, settings=chosen, **defaults | asked)
+        return fuzz(venue, order, run, show_coverage=coverage)
 
-    campaign = Campaign(rounds, panel, Budget(seconds, stop_after), out)
-    run_campaign(campaign, jobs, ProgressDisplay(ui.console, out, kernels and kernels // shard[1]))
-    covered = write_coverage(campaign.tally, panel.asked, out)
-    if coverage:
-        ui.console.print(coverage_table(campaign.tally, panel.asked), soft_wrap=True)
-    show_totals(ui.console, covered, out)
-    reply = conclude(ui, campaign, campaign_seed, out)
-    return Reply(reply.data | {"engine": engine, "coverage": covered}, reply.status)
+
+def fuzz(
+    venue: Venue,
+    order: Order,
+    resumed: Run | None = None,
+    batch: str | None = None,
+    carried: Given | None = None,
+    show_coverage: bool = False,
+) -> Reply:
+    console, store, out = venue.ui.console, venue.store, venue.out
+    settings = TargetSettings().updated_from_json(order.settings)
+    panel = Panel.of(chosen_targets(order.targets, settings), settings)
+    engine = open_engine(order.engine, None if venue.scheduler else out)
+    options = order.to_json() | {"tools": {name: list(words) for name, words in asdict(settings.tools).items()}}
+    if resumed and resumed.options["tools"] != options["tools"]:
+        venue.ui.errors.print(f"warning: it began with other tools: {resumed.options['tools']}", soft_wrap=True)
+    extent = f"{order.kernels:,} kernels" if order.kernels else f"{order.seconds:g} s"
+    where = f"on {venue.scheduler}" if venue.scheduler else f"with --jobs {venue.jobs}"
+    verb = f"Resuming at {resumed.summary.get('kernels', 0):,} kernels: fuzzing" if resumed else "Fuzzing"
+    console.print(f"{verb} {', '.join(order.targets)} from seed {order.seed} for {extent}, {where}.", soft_wrap=True)
+
+    def begin() -> Run:
+        with store.transaction():
+            run = resumed or store.start_run("fuzz", options, batch or order.batch)
+            store.claim(run)
+        return run
+
+    rounds = generated_rounds(engine, order.seed, order.kernels, *order.shard)
+    display = ProgressDisplay(console, out, order.kernels and order.kernels // order.shard[1])
+    ran = run_campaign(venue, begin, rounds, panel, Budget(order.seconds, order.stop_after), display, carried)
+    tally = ran.campaign.tally
+    with store.transaction():
+        store.put_coverage(ran.run, coverage_rows(tally, panel.asked))
+        covered = write_coverage(tally, panel.asked, out)
+    if show_coverage:
+        console.print(coverage_table(tally, panel.asked), soft_wrap=True)
+    show_totals(console, covered, out)
+    reply = conclude(venue, ran, order.seed)
+    reply = Reply(reply.data | {"engine": order.engine, "coverage": covered}, reply.status)
+    record_end(store, ran.run, reply, is_finished=ran.campaign.ending != INTERRUPTED)
+    if ran.campaign.ending == INTERRUPTED:
+        console.print("`samebits fuzz --resume` finishes it.")
+    return reply
+
+
+def _as_it_ended(venue: Venue, run: Run) -> Reply:
+    """A kill may come after the last write, so resuming a campaign that is finished gives its results again."""
+    data = dict(run.summary)
+    status, met = Exit(data.pop("status")), {finding.id: finding for finding in venue.store.findings_of(run)}
+    findings = [met[name] for name in data.pop("finding_ids") if name in met]
+    states = {entry.finding.id: entry.state.value for entry in venue.store.findings()}
+    summary.show_findings(venue.ui.console, findings, states, venue.out)
+    totals = f"{data['kernels']:,} kernels, findings: {len(findings)}"
+    venue.ui.console.print(f"The campaign from seed {data['seed']} was finished already: {totals}.")
+    if "error" in data:
+        venue.ui.errors.print(f"error: {data['error']}", soft_wrap=True)
+    return Reply(data | {"findings": summary.findings_json(findings, states, venue.out)}, status)

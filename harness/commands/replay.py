@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,17 +11,23 @@ from typing import Any
 import click
 
 from ...reports.findings import Finding
+from ...reports.store import FILE_NAME, Run, Store, read_store
 from ..campaign import summary
+from ..campaign.listing import mark_listed
 from ..campaign.tally import Tally
+from ..campaign.verdicts import reproducer_of, try_again
 from ..display import finding_json, plain_table, ruling_cell
 from ..errors import BadInput
 from ..findings import find_folders, read_folder, recorded_targets
 from ..judge import Judge
+from ..known import KnownFaults, Review, Standing, State, known_json, show_known
+from ..known.standings import standing_of
 from ..outcomes import Judgement
 from ..targets import Target, TargetSettings
 from ..tasks import Task
 from ..tools.availability import require_with
-from .common import Reply, Ui, chosen_targets, out_option, subcommand, target_options
+from .campaigns import open_results, record_end
+from .common import Reply, Ui, chosen_targets, known_option, out_option, subcommand, target_options
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,45 +45,91 @@ class _Entry:
 @subcommand(example="samebits replay 3fa9c1d2\nsamebits replay .samebits/findings --targets c,qbe")
 @click.argument("references", metavar="FINDING|FOLDER...", nargs=-1, required=True)
 @target_options
+@known_option
 @out_option
-def command(ui: Ui, references: tuple[str, ...], names: tuple[str, ...], settings: TargetSettings, out: Path) -> Reply:
+def command(
+    ui: Ui, references: tuple[str, ...], names: tuple[str, ...], settings: TargetSettings, known: KnownFaults, out: Path
+) -> Reply:
     """Run findings again, to see whether they still fail.
 
     A finding is named by its id or its folder, and a folder of findings stands for them all. Each runs on its own
-    target with the options that it was found with, but with today's CC and QBE. A case of the corpus runs on every
-    target.
+    target with the options that it was found with, but with today's CC and QBE. If it then agrees, it is fixed. A case
+    of the corpus runs on every target.
     """
     started = time.monotonic()
-    entries = [_entry(folder, names, settings) for folder in _folders(references, out)]
-    targets = list(dict.fromkeys(target for entry in entries for target in entry.targets))
-    tally = Tally()
-    with Judge() as judge:
+    # Replaying a case of the corpus leaves no folder of results behind.
+    is_kept = os.access(out, os.W_OK) and any((out / name).exists() for name in (FILE_NAME, "findings"))
+    with open_results(ui, out) if is_kept else read_store(out) as store, Judge() as judge:
+        entries = [_entry(folder, names, settings) for folder in _folders(references, out)]
+        targets = list(dict.fromkeys(target for entry in entries for target in entry.targets))
         require_with(judge, targets)
+        run = store.start_run("replay", {"references": references, "targets": names})
         # One at a time, as a finding is a claim about its kernel alone.
-        judgements = [judge.judge([entry.task], entry.targets)[0] for entry in entries]
+        pairs = [(entry, judge.judge([entry.task], entry.targets)[0]) for entry in entries]
+        tally = Tally()
         tally.seconds.update(judge.clock.take())
-    for judgement in judgements:
-        tally.count(judgement)
+        for entry, judgement in pairs:
+            tally.count(judgement)
+            _record(judge, store, run, entry)
+        checked = Review(tuple(filter(None, (_standing(judge, known, *pair) for pair in pairs))))
+        mark_listed(store, known, checked)
+        reply = _conclude(ui, store, run, pairs, tally, checked, time.monotonic() - started)
+        record_end(store, run, reply)
+    return reply
 
-    pairs = list(zip(entries, judgements, strict=True))
+
+def _record(judge: Judge, store: Store, run: Run, entry: _Entry) -> None:
+    """Only the stored kernel, on its own target with its own options, says anything about a finding's state."""
+    if entry.finding is None or (stored := store.finding(entry.finding.id)) is None:
+        return
+    files = store.files(entry.name)
+    if any((entry.folder / name).read_text("utf-8-sig") != files.get(name) for name in ("kernel.py", "case.json")):
+        return
+    [own] = recorded_targets(stored.finding, (), TargetSettings())
+    if own in entry.targets:
+        try_again(judge, stored, reproducer_of(files), own).record(store, run, entry.name)
+
+
+def _standing(judge: Judge, known: KnownFaults, entry: _Entry, judgement: Judgement) -> Standing | None:
+    """None unless the file lists it, for every target that it fails on."""
+    fault = next((fault for fault in known.faults if fault.id == entry.name), None)
+    if fault is None or not all(map(fault.concerns, judgement.failures)):
+        return None
+    if judgement.failures:
+        return Standing(fault, State.PRESENT, f"it fails on {', '.join(judgement.failures)}")
+    return standing_of(judge, fault, [target for target in entry.targets if fault.concerns(target.name)])
+
+
+def _conclude(
+    ui: Ui, store: Store, run: Run, pairs: list[tuple[_Entry, Judgement]], tally: Tally, checked: Review, seconds: float
+) -> Reply:
     rows = [
         [entry.name, name, ruling_cell(ruling), ruling.headline]
         for entry, judgement in pairs
         for name, ruling in judgement.rulings.items()
     ]
     ui.console.print(plain_table(["Case", "Target", "Now", "Detail"], rows))
-    failing = [_still_failing(entry, judgement) for entry, judgement in pairs if judgement.failures]
-    ui.console.print(f"Still failing: {len(failing)} of {len(entries)}.")
+    show_known(ui.console, checked)
+    changes = {kind: [item.finding.id for item in items] for kind, items in store.changes(run.batch).items()}
+    for kind in ("fixed", "regressed"):
+        if changes[kind]:
+            ui.console.print(f"Now {kind}: {', '.join(changes[kind])}.", soft_wrap=True)
+    failing = [(entry, judgement) for entry, judgement in pairs if judgement.failures]
+    ui.console.print(f"Still failing: {len(failing)} of {len(pairs)}.")
 
-    asked = list(dict.fromkeys(target.name for target in targets))
-    data = summary.tally_json(tally, asked, None, time.monotonic() - started) | {"findings": failing}
+    listed = {standing.fault.id for standing in checked.standings}
+    states = {item.finding.id: item.state.value for item in store.findings()}
+    findings = [_still_failing(*pair) | {"state": states.get(pair[0].name)} for pair in failing]
+    asked = list(dict.fromkeys(target.name for entry, _ in pairs for target in entry.targets))
+    data = summary.tally_json(tally, asked, None, seconds) | known_json(checked, {item["id"]: 1 for item in findings})
+    data |= {"findings": [item for item in findings if item["id"] not in listed], "changes": changes, "run": run.id}
     # A finding that was not really run is not known to be fixed.
     unrun = [entry.name for entry, judgement in pairs if not _was_judged(judgement)]
     error = f"no target judged {', '.join(unrun)}" if unrun else summary.idle_targets(tally, asked)
     if error:
         ui.errors.print(f"error: {error}", soft_wrap=True)
         data["error"] = error
-    return Reply(data, summary.exit_status(bool(failing), error))
+    return Reply(data, summary.exit_status(bool(data["findings"]), error))
 
 
 def _folders(references: tuple[str, ...], out: Path) -> list[Path]:

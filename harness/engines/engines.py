@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -29,8 +30,6 @@ class RandomEngine:
 class HypothesisEngine:
     """Hypothesis makes the choices. It copies parts of an example about, so its kernels repeat themselves inside."""
 
-    home: Path
-
     def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
         import hypothesis
         from hypothesis.configuration import set_hypothesis_home_dir
@@ -38,7 +37,7 @@ class HypothesisEngine:
         from ...generators import strategies
 
         # Hypothesis keeps caches, by default in the user's working folder.
-        set_hypothesis_home_dir(self.home)
+        set_hypothesis_home_dir(_scratch("hypothesis"))
         checks = hypothesis.HealthCheck
         drawn: dict[str, Trial] = {}
 
@@ -68,21 +67,34 @@ class HypothesisEngine:
 
 @dataclass(frozen=True, slots=True)
 class AtherisEngine:
-    """libFuzzer makes the choices, by mutating those that reached new code in the compiler."""
+    """libFuzzer makes the choices, by mutating those that reached new code in the compiler.
 
-    corpus: Path
+    With no `corpus`, each process keeps its own for as long as it lives.
+    """
+
+    corpus: Path | None
 
     def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
-        return [generate_from(ByteChoices(data), avoid, LARGEST) for data in mutants(self.corpus, seed + start, count)]
+        corpus = self.corpus or _scratch("atheris")
+        return [generate_from(ByteChoices(data), avoid, LARGEST) for data in mutants(corpus, seed + start, count)]
 
 
-def open_engine(name: str, out: Path) -> Engine:
-    """Raises EngineUnavailable, with the remedy, if the engine cannot run here."""
+def _scratch(name: str) -> Path:
+    """A worker's temporary folder is its own, and goes when it does."""
+    folder = Path(tempfile.gettempdir(), name)
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def open_engine(name: str, out: Path | None) -> Engine:
+    """Raises EngineUnavailable, with the remedy, if it cannot run here. `out` is None if the workers cannot see it."""
     if name == "random":
         return RandomEngine()
     if name == "hypothesis":
-        return HypothesisEngine(out.resolve() / "hypothesis")
+        return HypothesisEngine()
     if name == "atheris":
+        if out is None:
+            return AtherisEngine(None)
         require_atheris()
         return AtherisEngine(prepare_corpus(out.resolve() / "corpus" / "atheris"))
     raise ValueError(f"unknown engine {name!r}: choose one of {', '.join(ENGINE_NAMES)}")

@@ -101,6 +101,7 @@ def mutants(corpus: Path, seed: int, count: int) -> list[bytes]:
     found: list[bytes] = []
     while len(found) < count:
         if not running:
+            require_atheris()
             running.append(_Child(corpus, seed + len(found) + failures))
         if (data := running[0].mutant()) is not None:
             found.append(data)

@@ -59,6 +59,15 @@ class Store(RunTables, FindingTables):
         if self.out is not None:
             folders.write_stale(self, self.out, only)
 
+    def withdraw(self, run: Run, finding_id: str) -> None:
+        """Takes back what one run saw. A finding that was filed, or that another run has met, stays."""
+        with self.transaction():
+            others = "SELECT 1 FROM observations WHERE finding = ? AND run != ? AND failed"
+            if self.database.rows(others, finding_id, run.id):
+                self.database.change("DELETE FROM observations WHERE finding = ? AND run = ?", finding_id, run.id)
+            elif not self.database.rows("SELECT 1 FROM issues WHERE finding = ?", finding_id):
+                self.forget(finding_id)
+
     def forget(self, finding_id: str) -> None:
         with self.transaction():
             self.database.change("DELETE FROM findings WHERE id = ?", finding_id)

@@ -1,0 +1,92 @@
+"""Writes a campaign to the store as it goes, and takes it up again from there."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from ...reports.findings import Finding
+from ...reports.store import Run, Store
+from ..errors import BadInput
+from .driver import ENOUGH, FINISHED, TIME_UP, Campaign
+from .tally import Tally
+
+FORMAT = 1
+# Checkpoints take about a hundredth of the time, however slow the disk.
+_LEAST_SECONDS, _MOST_SECONDS, _WORK_FOR_A_SAVE = 1.0, 20.0, 100
+
+
+class Journal:
+    """A finding and the checkpoint that has it are one transaction, so a kill neither loses it nor counts it twice."""
+
+    def __init__(self, store: Store, run: Run) -> None:
+        self.store = store
+        self.run = run
+        self._saved = store.claim(run)
+        self._due = 0.0
+        # What an interrupted run kept as it stood, because it had no time to reduce it.
+        self._provisional: dict[str, Finding] = {}
+
+    def restore(self, campaign: Campaign) -> None:
+        """To the last checkpoint, if there was one."""
+        if (saved := self._saved) is None:
+            return
+        stored = {finding.id: finding for finding in self.store.findings_of(self.run)}
+        try:
+            if saved["format"] != FORMAT:
+                raise ValueError(f"its checkpoint has format {saved['format']}, and this samebits reads {FORMAT}")
+            campaign.ledger.restore(saved["ledger"], stored)
+            campaign.schedule.restore(saved["schedule"])
+            campaign.tally = Tally.from_json(saved["tally"])
+            campaign.seconds, campaign.errors = saved["seconds"], saved["errors"]
+        except (LookupError, TypeError, ValueError) as error:
+            raise BadInput(f"the run {self.run.id} cannot be resumed: {error!s}. Leave out --resume") from None
+        self._provisional = {name: finding for name, finding in stored.items() if name not in campaign.ledger}
+
+    def checkpoint(self, campaign: Campaign, at_once: bool) -> None:
+        started = time.monotonic()
+        if not at_once and started < self._due:
+            return
+        with self.store.transaction():
+            new = self._put_findings(campaign)
+            self.store.put_checkpoint(self.run, _state_of(campaign))
+            self.store.update_run(self.run, {"kernels": campaign.tally.kernels, "seconds": round(campaign.seconds, 2)})
+        now = time.monotonic()
+        self._due = now + min(max(_LEAST_SECONDS, _WORK_FOR_A_SAVE * (now - started)), _MOST_SECONDS)
+        for name in new:
+            self.store.write_folders(name)
+
+    def close(self, campaign: Campaign) -> None:
+        ledger = campaign.ledger
+        with self.store.transaction():
+            self._put_findings(campaign)
+            for name, finding in self._provisional.items():
+                if name in ledger:
+                    continue
+                if campaign.ending in (FINISHED, TIME_UP, ENOUGH) and ledger.shows(f"{finding.target} {finding.kind}"):
+                    self.store.withdraw(self.run, name)
+                else:
+                    ledger.adopt(finding)
+        self.store.write_folders()
+
+    def _put_findings(self, campaign: Campaign) -> list[str]:
+        """Gives the ids of those that are new."""
+        ledger = campaign.ledger
+        new, ledger.unsaved = ledger.unsaved, []
+        for dossier in new:
+            self.store.put_finding(dossier.finding, dossier.files)
+        for name in dict.fromkeys([*(dossier.finding.id for dossier in new), *ledger.recounted]):
+            self.store.count_hits(self.run, name, ledger.hits[name], sorted(ledger.targets[name]))
+        ledger.recounted.clear()
+        return [dossier.finding.id for dossier in new]
+
+
+def _state_of(campaign: Campaign) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "seconds": campaign.seconds,
+        "errors": campaign.errors,
+        "tally": campaign.tally.to_json(),
+        "ledger": campaign.ledger.to_json(),
+        "schedule": campaign.schedule.to_json(),
+    }

@@ -1,0 +1,25 @@
+"""Tells the store which of its findings the known-faults file lists."""
+
+from __future__ import annotations
+
+from ...reports.store import Run, Store
+from ..known import KnownFaults, Review
+from ..known.showing import reason_of
+
+
+def mark_listed(store: Store, known: KnownFaults, checked: Review | None = None) -> None:
+    """A fault that is listed but fixed no longer counts, so that it is news if it comes back."""
+    if known.path is None:
+        return
+    gone = checked.fixed if checked else ()
+    reasons = {fault.id: reason_of(fault) for fault in known.faults if fault not in gone}
+    with store.transaction():
+        for entry in store.findings():
+            store.set_listed(entry.finding.id, reasons.get(entry.finding.id))
+
+
+def close_fixed(store: Store, run: Run, checked: Review) -> None:
+    """Their reproducers have just run on their own targets, and agreed."""
+    for fault in checked.fixed:
+        if (entry := store.finding(fault.id)) and entry.is_open and fault.concerns(entry.finding.target):
+            store.record_replay(run, fault.id, failed=False)

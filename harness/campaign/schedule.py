@@ -1,0 +1,120 @@
+"""The chunks that a campaign has open, and the causes that each one steers round.
+
+A round steers by the causes found up to the round before last. So results do not depend on the number of workers, and
+the workers have a round to get on with while failures are being reduced.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..explain import Cause
+from ..findings import Dossier
+from .plan import Chunk, Round, small_round
+from .work import Suspect, sort_of
+
+_STEERING_LAG = 2
+# Rounds are small for so many after one that found a cause, since there are likely to be more.
+_SMALL_ROUNDS = 2
+
+
+@dataclass(slots=True)
+class Slot:
+    """A chunk on its way. It steers round the first `steering` causes, and `kernels` is None until it is judged.
+
+    `counted` has the pairs of cause and kernel that were counted as hits. `held` is a discovery that waits to be
+    checked against causes found meanwhile. `recalled` has the suspects of a checkpoint, until judging it again gives
+    them back.
+    """
+
+    chunk: Chunk
+    steering: int
+    ends_round: bool
+    is_busy: bool = False
+    kernels: int | None = None
+    suspects: list[Suspect] = field(default_factory=list)
+    counted: set[tuple[str, str]] = field(default_factory=set)
+    held: tuple[Suspect, Cause, Dossier] | None = None
+    recalled: list[tuple[str, str, int]] = field(default_factory=list)
+
+    @property
+    def needs_judging(self) -> bool:
+        return self.kernels is None or bool(self.recalled)
+
+    def recall(self, suspects: Iterable[Suspect]) -> list[str]:
+        """Gives the sorts of those that did not fail again."""
+        again, recalled, self.recalled = {name_of(suspect): suspect for suspect in suspects}, self.recalled, []
+        self.suspects = [replace(again[row[:2]], ruled_out=row[2]) for row in recalled if row[:2] in again]
+        return [sort for origin, sort, _ in recalled if (origin, sort) not in again]
+
+
+def name_of(suspect: Suspect) -> tuple[str, str]:
+    return suspect.origin, sort_of(suspect.failure)
+
+
+class Schedule:
+    """`given` is the number of causes that were known from the start."""
+
+    def __init__(self, rounds: Iterable[Round], given: int) -> None:
+        self.open: deque[Slot] = deque()
+        self.kernels_closed = 0
+        self._planned = (list(chunks) for chunks in rounds if chunks)
+        self._ahead = next(self._planned, [])
+        self._given = given
+        self._causes_after: list[int] = []
+        self._rounds_opened = 0
+        self._chunks_closed = 0
+
+    @property
+    def is_over(self) -> bool:
+        return not self.open and not self._ahead
+
+    def open_rounds(self) -> None:
+        """Those whose steering is settled."""
+        while self._ahead and (settled := self._rounds_opened - _STEERING_LAG) < len(self._causes_after):
+            steering = self._known_after(settled)
+            is_fruitful = steering > self._known_after(settled - _SMALL_ROUNDS)
+            chunks, rest = small_round(self._ahead) if is_fruitful else (self._ahead, [])
+            self.open += [Slot(chunk, steering, place == len(chunks)) for place, chunk in enumerate(chunks, 1)]
+            self._ahead = rest or next(self._planned, [])
+            self._rounds_opened += 1
+
+    def close_first(self, causes: int) -> None:
+        slot = self.open.popleft()
+        self._chunks_closed += 1
+        self.kernels_closed += slot.kernels or 0
+        if slot.ends_round:
+            self._causes_after.append(causes)
+
+    def to_json(self) -> dict[str, Any]:
+        """A suspect is only named, since its kernel can be made again."""
+        judged = [
+            {
+                "place": place,
+                "kernels": slot.kernels,
+                "counted": sorted(slot.counted) if slot.suspects or slot.recalled else [],
+                "suspects": slot.recalled or [(*name_of(suspect), suspect.ruled_out) for suspect in slot.suspects],
+            }
+            for place, slot in enumerate(self.open)
+            if slot.kernels is not None
+        ]
+        closed = {"chunks": self._chunks_closed, "kernels": self.kernels_closed}
+        return {"given": self._given, "causes_after": self._causes_after, "closed": closed, "judged": judged}
+
+    def restore(self, record: Mapping[str, Any]) -> None:
+        self._given, self._causes_after = record["given"], list(record["causes_after"])
+        self._chunks_closed, self.kernels_closed = record["closed"]["chunks"], record["closed"]["kernels"]
+        self.open_rounds()
+        for _ in range(self._chunks_closed):
+            self.open.popleft()
+        for judged in record["judged"]:
+            slot = self.open[judged["place"]]
+            slot.kernels = judged["kernels"]
+            slot.counted = {(cause, origin) for cause, origin in judged["counted"]}
+            slot.recalled = [(origin, sort, ruled_out) for origin, sort, ruled_out in judged["suspects"]]
+
+    def _known_after(self, number: int) -> int:
+        return self._causes_after[number] if number >= 0 else self._given

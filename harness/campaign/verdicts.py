@@ -1,0 +1,80 @@
+"""What running a finding's reproducer again shows about the finding."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from ...oracles import casefile
+from ...oracles.errors import CaseError, KernelError
+from ...reports.findings import Finding
+from ...reports.store import Entry, Run, Store
+from ..errors import BadInput
+from ..explain import Cause, Failure, recognise
+from ..findings import unreduced_dossier
+from ..judge import Judge
+from ..outcomes import Outcome
+from ..targets import Target
+from ..tasks import Task
+
+# A stray read need not go wrong every time.
+_RUNS_TO_CLOSE = 3
+
+
+class Shown(StrEnum):
+    FAILS = "fails"
+    AGREES = "agrees"
+    OTHER = "fails in another way"
+    NOTHING = "was not judged"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    shown: Shown
+    detail: str = ""
+
+    def record(self, store: Store, run: Run, finding_id: str) -> None:
+        if self.shown in (Shown.FAILS, Shown.AGREES):
+            store.record_replay(run, finding_id, self.shown is Shown.FAILS)
+
+
+def reproducer_of(files: Mapping[str, str]) -> Task:
+    """On only the input that failed, so that an agreement is about that input. Today's oracle judges it."""
+    try:
+        stored = casefile.loads(files["case.json"], files["kernel.py"])
+        task = replace(Task.of_stored(stored), expected=None)
+    except (KeyError, CaseError, KernelError) as error:
+        raise BadInput(f"its kernel.py or case.json cannot be read: {error}") from None
+    failing = tuple(given for given, results in zip(stored.inputs, stored.expected, strict=False) if results)
+    return replace(task, case=replace(task.case, inputs=failing)) if task.case and failing else task
+
+
+def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> Verdict:
+    """`target` is the finding's own, with the options that it was found with."""
+    for _ in range(_RUNS_TO_CLOSE if entry.is_open else 1):
+        ruling = judge.judge([task], [target])[0].rulings[target.name]
+        if ruling.outcome.failed:
+            is_same = ruling.outcome == entry.finding.kind and (
+                entry.is_open or _is_back(judge, entry.finding, Failure(task, target, ruling))
+            )
+            return Verdict(Shown.FAILS if is_same else Shown.OTHER, f"{ruling.outcome}: {ruling.headline}")
+        if ruling.outcome is not Outcome.AGREED:
+            return Verdict(Shown.NOTHING, ruling.headline)
+    return Verdict(Shown.AGREES)
+
+
+def _is_back(judge: Judge, finding: Finding, failure: Failure) -> bool:
+    """Another fault, or a broken tool, can make a fixed finding's kernel fail too."""
+    if finding.differences and unreduced_dossier(failure, "").finding.differences == finding.differences:
+        return True
+    cause = cause_of(finding)
+    return cause is None or recognise(judge, failure, [cause]) is not None
+
+
+def cause_of(finding: Finding) -> Cause | None:
+    """None if it cannot be recognised: it is flaky or unreduced, or another version explained it."""
+    try:
+        return None if finding.flaky else Cause.from_json(finding.recognition)
+    except (LookupError, TypeError, ValueError):
+        return None
