@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,12 @@ def fresh_seed() -> int:
     return random.SystemRandom().randrange(2**32)
 
 
+def target_names(names: Sequence[str], settings: TargetSettings) -> list[str]:
+    """Those that were given, once they are known to be good, or else the default ones."""
+    targets = chosen_targets(names, settings)
+    return list(dict.fromkeys(names)) or [target.name for target in targets]
+
+
 def settings_that_are_set(settings: TargetSettings) -> dict[str, Any]:
     return {name: value for name, value in settings.to_json().items() if value}
 
@@ -89,7 +96,7 @@ def command(
     if extent["kernels"] and extent["seconds"]:
         raise click.UsageError("give --kernels or --time, not both")
     asked = {name: value for name, value in extent.items() if value is not None}
-    targets, chosen = [target.name for target in chosen_targets(names, settings)], settings_that_are_set(settings)
+    targets, chosen = target_names(names, settings), settings_that_are_set(settings)
     with open_results(ui, out) as store:
         venue = Venue(ui, store, known, jobs, scheduler)
         run = run_to_resume(store, asked | chosen | ({"targets": targets} if names else {})) if resume else None
