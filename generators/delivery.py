@@ -6,7 +6,7 @@ checksum, and an input picks among the floats, because a sum would let one NaN o
 
 from __future__ import annotations
 
-from ..oracles.dtypes import BOOL, INT64, UINT8, DType
+from ..oracles.dtypes import BOOL, INT64, UINT8, UINT64, DType
 from ..oracles.tree import (
     Assign,
     AugAssign,
@@ -22,8 +22,9 @@ from ..oracles.tree import (
     Stmt,
 )
 from .constants import literal
-from .expressions import convert, element, length, operation, reachable, subscript
+from .expressions import convert, element, length, operation, reachable, remainder, subscript
 from .scope import Array, Dim, Scalar, Scope
+from .steering import WRAPPING
 
 Value = tuple[Expr, DType]
 
@@ -55,30 +56,35 @@ def tap(scope: Scope, value: Expr, dtype: DType, spare: int = 1) -> Stmt | None:
     return Assign((subscript(scope, output.node, indices),), value)
 
 
-def _mixed_in(checksum: Expr, value: Expr, dtype: DType) -> Expr:
-    return Binary("+", Binary("*", checksum, Literal(31)), convert(value, dtype, INT64))
+def _checksum_type(scope: Scope) -> DType:
+    return INT64 if scope.allows(WRAPPING) else UINT64
 
 
-def _checksum(values: list[Value]) -> Value:
+def _mixed_in(checksum: Expr, value: Expr, dtype: DType, kept: DType) -> Expr:
+    return Binary("+", Binary("*", checksum, literal(31, kept)), convert(value, dtype, kept))
+
+
+def _checksum(values: list[Value], kept: DType) -> Value:
     """Each value adds a pair of parentheses, and Python reads at most 200 deep, so a long list goes in runs."""
     if len(values) > _LONGEST_RUN:
-        return _checksum([_checksum(values[at : at + _LONGEST_RUN]) for at in range(0, len(values), _LONGEST_RUN)])
-    checksum = convert(*values[0], INT64)
+        runs = [values[at : at + _LONGEST_RUN] for at in range(0, len(values), _LONGEST_RUN)]
+        return _checksum([_checksum(run, kept) for run in runs], kept)
+    checksum = convert(*values[0], kept)
     for value, dtype in values[1:]:
-        checksum = _mixed_in(checksum, value, dtype)
-    return checksum, INT64
+        checksum = _mixed_in(checksum, value, dtype, kept)
+    return checksum, kept
 
 
 def deliver(scope: Scope, value: Expr, dtype: DType) -> Stmt:
     """Takes a value out of an inner block."""
     if stored := tap(scope, value, dtype, spare=2):
         return stored
-    checksums, kept = scope.function.checksums, dtype if dtype.level > 1 else INT64
+    checksums, kept = scope.function.checksums, dtype if dtype.level > 1 else _checksum_type(scope)
     if kept not in checksums:
         checksums[kept] = Scalar(scope.program.names.new("sum"), kept)
     scope.spend()
     total = checksums[kept].node
-    return AugAssign(total, "+", value) if dtype.level > 1 else Assign((total,), _mixed_in(total, value, dtype))
+    return AugAssign(total, "+", value) if dtype.level > 1 else Assign((total,), _mixed_in(total, value, dtype, kept))
 
 
 def _deliver_array(scope: Scope, array: Array) -> Stmt:
@@ -100,7 +106,7 @@ def merge(scope: Scope, values: list[Value]) -> Value:
     others = [(value, dtype) for value, dtype in values if dtype.level > 1]
     scope.spend(len(values) - 1)
     if len(whole) > 1:
-        whole = [_checksum(whole)]
+        whole = [_checksum(whole, _checksum_type(scope))]
     if not others:
         return whole[0]
 
@@ -108,7 +114,7 @@ def merge(scope: Scope, values: list[Value]) -> Value:
     terms = [convert(value, dtype, common) for value, dtype in others]
     for value, dtype in whole:
         # A float would lose a wide integer's low bits. Every bit has a say in this remainder.
-        small = value if dtype.size < 4 else Binary("%", convert(value, dtype, INT64), Literal(1000003))
+        small = value if dtype.size < 4 else remainder(scope, convert(value, dtype, INT64), Literal(1000003))
         terms.append(convert(small, dtype, common))
     may_pick = scope.function.call_depth == 0 and scope.allows("flow:conditional")
     count = min(len(terms), _MOST_ALTERNATIVES) if may_pick else 1
@@ -116,7 +122,7 @@ def merge(scope: Scope, values: list[Value]) -> Value:
         terms[number % count] = Binary("+", terms[number % count], term)
     merged = terms[0]
     if count > 1:
-        which = Binary("%", convert(scope.new_input(UINT8).node, UINT8, INT64), Literal(count))
+        which = remainder(scope, convert(scope.new_input(UINT8).node, UINT8, INT64), Literal(count))
         for number in range(1, count):
             merged = Conditional(Compare(("==",), (which, Literal(number))), terms[number], merged)
     return merged, common

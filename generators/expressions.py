@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..oracles.dtypes import BOOL, FLOAT64, INT64, INTEGERS, SIGNED, DType
+from ..oracles.dtypes import BOOL, FLOAT64, INT64, INTEGERS, SIGNED, UINT64, DType
 from ..oracles.promotion import converts
 from ..oracles.tree import (
     Attribute,
@@ -139,7 +139,14 @@ def bounded(scope: Scope, count: int) -> Expr:
     scope.spend()
     if count & (count - 1) == 0 and scope.allows("op:and:Int64") and scope.choices.chance(0.7):
         return Binary("&", integer(scope), Literal(count - 1))
-    return Binary("%", integer(scope), Literal(count))
+    return remainder(scope, integer(scope), Literal(count))
+
+
+def remainder(scope: Scope, value: Expr, count: Expr) -> Expr:
+    """An Int64 from 0 to `count - 1`, by way of UInt64 if signed `%` is being steered round."""
+    if scope.allows("op:mod:Int64"):
+        return Binary("%", value, count)
+    return Cast(INT64, Binary("%", Cast(UINT64, value), Cast(UINT64, count)))
 
 
 def new_dim(scope: Scope) -> Dim:
@@ -245,7 +252,7 @@ def index(scope: Scope, dim: Dim) -> Expr:
         last = Binary("-", length(scope, dim), Literal(1))
         made = Builtin("min", (Builtin("max", (integer(scope, 0), Literal(0))), last))
     else:
-        made = Binary("%", integer(scope), length(scope, dim))
+        made = remainder(scope, integer(scope), length(scope, dim))
         if roll > 0.93 and from_end:
             made = _retyped(scope, Binary("-", made, length(scope, dim)), SIGNED)
     scope.program.glancing -= 1
@@ -268,7 +275,7 @@ def _counted_index(scope: Scope, counter: Counter, dim: Dim, from_end: bool) -> 
         return _retyped(scope, position, INTEGERS)
     if form == 2:
         stretched = Binary("+", Binary("*", position, Literal(choices.between(1, 3))), Literal(choices.below(3)))
-        return Binary("%", stretched, length(scope, dim))
+        return remainder(scope, stretched, length(scope, dim))
     if form == 3:
         return _retyped(scope, Binary("-", Literal(-1), position), SIGNED)
     # `i - 1` is -1 on the first pass, so its sign changes within the loop.

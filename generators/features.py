@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy as np
 
@@ -25,6 +25,9 @@ OPERATION_NAMES = {
     **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
 }
 UNARY_NAMES = {"-": "neg", "+": "pos", "~": "invert", "not": "not"}
+
+# A feature, and the node that has it.
+Site = tuple[t.Node, str]
 
 # Features that a kind of node has whatever is in it.
 _BY_NODE: dict[type, str] = {
@@ -63,26 +66,30 @@ def constant_class(value: float | complex, dtype: DType) -> str:
 
 def features(program: t.Program) -> frozenset[str]:
     """The features of a valid program. Its `kind` is that of each function that no other calls."""
-    checked = check(program)
-    found: set[str] = set()
+    return frozenset(feature for _, feature in located_features(check(program)))
+
+
+def located_features(checked: Checked) -> Iterator[Site]:
+    program = checked.program
     callees: dict[str, set[str]] = {}
     for constant in program.constants:
-        found.add("flow:constant")
-        found.update(_Reader(checked, checked.top_level).all(constant.value))
+        yield constant, "flow:constant"
+        yield from _Reader(checked, checked.top_level).all(constant.value)
     for function in program.functions:
         reader = _Reader(checked, checked.entries[function.name])
-        found.update(reader.function(function))
+        yield from reader.function(function)
         callees[function.name] = reader.callees
     called = {callee for name, names in callees.items() for callee in names if callee != name}
-    found.update(f"kind:{function.kind}" for function in program.functions if function.name not in called)
-    if any(name in _reached(callees, name) for name in callees):
-        found.add("call:recursive")
-    return frozenset(found)
+    for function in program.functions:
+        if function.name not in called:
+            yield function, f"kind:{function.kind}"
+        if function.name in _reached(callees, function.name):
+            yield function, "call:recursive"
 
 
 def case_features(case: Case) -> frozenset[str]:
     """The features of the program, and the layouts of its inputs."""
-    return features(case.program).union(*(_layouts(call, case.function) for call in case.inputs))
+    return features(case.program).union(*(layout_features(call, case.function) for call in case.inputs))
 
 
 def _reached(callees: dict[str, set[str]], start: str) -> set[str]:
@@ -105,24 +112,24 @@ class _Reader:
         self._last: t.Stmt | None = None
         self.callees: set[str] = set()
 
-    def function(self, function: t.Function) -> Iterator[str]:
+    def function(self, function: t.Function) -> Iterator[Site]:
         self._returns, self._last = function.returns, function.body[-1] if function.body else None
         for param in function.params:
-            yield f"type:{_element(param.type)}"
+            yield param, f"type:{_element(param.type)}"
             if param.default is not None:
-                yield "call:default"
+                yield param, "call:default"
                 yield from _Reader(self._checked, self._checked.top_level).all(param.default)
         for statement in function.body:
             yield from self.all(statement)
 
-    def all(self, root: t.Node) -> Iterator[str]:
+    def all(self, root: t.Node) -> Iterator[Site]:
         for node in t.walk(root):
             if type(node) in _BY_NODE:
-                yield _BY_NODE[type(node)]
+                yield node, _BY_NODE[type(node)]
             if isinstance(node, t.Stmt):
-                yield from self._statement(node)
+                yield from zip(repeat(node), self._statement(node))
             elif isinstance(node, t.Expr) and not isinstance(node, t.Literal):
-                yield from self._expression(node)
+                yield from zip(repeat(node), self._expression(node))
 
     def _type(self, expr: t.Expr) -> Type | None:
         known = self._instance.types.get(id(expr))
@@ -259,7 +266,7 @@ def _element(kind: Type | None) -> DType | None:
     return kind.dtype if isinstance(kind, ArrayType) else kind
 
 
-def _layouts(call: Input, function: t.Function) -> set[str]:
+def layout_features(call: Input, function: t.Function) -> set[str]:
     operands = call.arguments + call.outputs
     found = {layout for operand in operands if operand.shape for layout in _operand_layouts(operand)}
     if len({operand.buffer for operand in operands}) < len(operands):

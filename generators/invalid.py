@@ -83,6 +83,8 @@ MODULE_FAULTS = (
     ("PP502", "from bad_module import bad_function\n\n\ndef bad(x: int) -> int:\n    return bad_function(x)"),
 )
 
+CODES = tuple(sorted({code for code, _ in STATEMENT_FAULTS + MODULE_FAULTS}))
+
 
 def spoil(choices: Choices, program: Program) -> tuple[str, str]:
     """The text of an invalid program, and its code."""

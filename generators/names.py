@@ -17,6 +17,12 @@ _AWKWARD = (
     *("π", "größe", "数", "x" * 120),
 )
 
+_AWKWARD_NAMES = frozenset(_AWKWARD) | {f"_{name}" for name in _AWKWARD}
+
+
+def is_awkward(name: str) -> bool:
+    return name in _AWKWARD_NAMES or not name.isascii()
+
 
 class Names:
     """Hands out names, each once in a program."""

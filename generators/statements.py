@@ -294,7 +294,7 @@ def local_array(scope: Scope) -> list[Stmt] | None:
 def some_view(scope: Scope, array: Array) -> tuple[Expr, tuple[Dim, ...], bool]:
     """The array, a row of it, or a choice between it and its like: the expression, its axes, and if it is writable."""
     choices = scope.choices
-    if len(array.dims) > 1 and choices.chance(0.7) and scope.allows("array:row"):
+    if len(array.dims) > 1 and choices.chance(0.7) and scope.allows("array:row") and scope.allows("rule:row-view"):
         taken = choices.between(1, len(array.dims) - 1)
         if all(scope.least(dim) for dim in array.dims[:taken]):
             row = subscript(scope, array.node, [index(scope, dim) for dim in array.dims[:taken]])
@@ -302,7 +302,7 @@ def some_view(scope: Scope, array: Array) -> tuple[Expr, tuple[Dim, ...], bool]:
     alike = [
         item for item in scope.arrays() if (item.dtype, item.dims) == (array.dtype, array.dims) and item is not array
     ]
-    if alike and choices.chance(0.5):
+    if alike and choices.chance(0.5) and scope.allows("rule:array-choice"):
         other = choices.pick(alike)
         return Conditional(condition(scope, 1), array.node, other.node), array.dims, array.writable and other.writable
     return array.node, array.dims, array.writable

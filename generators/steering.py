@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import filter as matching
 from fnmatch import translate
+from functools import lru_cache
 
 from .choices import Choices
 
@@ -14,21 +15,35 @@ from .choices import Choices
 Steering = frozenset[frozenset[str]]
 
 # The families of features, from the one whose loss narrows a campaign least.
-_NARROWEST_FIRST = ("const", "math", "cast", "op", "call", "array", "flow", "store", "load", "layout", "kind", "type")
+_NARROWEST_FIRST = (
+    *("rule", "const", "math", "cast", "op", "call", "array", "flow"),
+    *("store", "load", "layout", "kind", "type"),
+)
+# No kernel has this feature. Banning it asks for checksums that do not count on a signed integer to wrap.
+WRAPPING = "stream:signed-wrapping"
+
+
+def _is_pattern(item: str) -> bool:
+    return "*" in item or "?" in item or "[" in item
+
+
+@lru_cache(maxsize=256)
+def _matcher(patterns: frozenset[str]) -> Callable[[str], object]:
+    return re.compile("|".join(map(translate, sorted(patterns))) or "(?!)").match
 
 
 class Bans:
     """Features that one case must do without."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        joined = "|".join(translate(pattern) for pattern in patterns)
-        self._match = re.compile(joined).match if joined else None
+        self._patterns = frozenset(patterns)
+        self._match = _matcher(frozenset(filter(_is_pattern, self._patterns)))
 
     def __bool__(self) -> bool:
-        return self._match is not None
+        return bool(self._patterns)
 
     def allows(self, feature: str) -> bool:
-        return self._match is None or self._match(feature) is None
+        return feature not in self._patterns and not self._match(feature)
 
 
 NO_BANS = Bans(())
@@ -45,7 +60,11 @@ def choose_bans(choices: Choices, avoid: Steering) -> Bans:
 
 def runs_into(features: frozenset[str], avoid: Steering) -> bool:
     """Whether these features include all those of some fault."""
-    return any(fault and all(item in features or matching(features, item) for item in fault) for fault in avoid)
+
+    def has(item: str) -> bool:
+        return item in features or (_is_pattern(item) and bool(matching(features, item)))
+
+    return any(fault and all(map(has, fault)) for fault in avoid)
 
 
 def _breadth(feature: str) -> int:

@@ -8,10 +8,12 @@ from ..oracles.case import Case
 from ..oracles.printer import print_program
 from . import variants
 from .choices import Choices, RandomChoices, Weights
-from .features import case_features, features
+from .features import case_features, features, layout_features
+from .fitting import fitted_case, largest_asked
 from .invalid import spoil
 from .kernels import LARGEST, Kernel, write_kernel
 from .steering import NO_BANS, Bans, Steering, choose_bans, runs_into
+from .traits import program_features
 
 _VARIANTS = {
     "other-layouts": variants.other_layouts,
@@ -38,7 +40,8 @@ class Trial:
 def generate(seed: int, index: int, avoid: Steering = frozenset()) -> Trial:
     """One trial of a campaign. If it is not fresh, it is made from the last fresh one before it."""
     fresh = index
-    while _origin(seed, fresh) != "fresh":
+    # Where compiling is dear and most variants cannot be had, each trial has a kernel of its own.
+    while _origin(seed, fresh) != "fresh" and not largest_asked(avoid):
         fresh -= 1
     base = steered_case(RandomChoices(f"{seed} {fresh}"), avoid)
     return _vary(RandomChoices(f"{seed} {index} variant"), _origin(seed, index), *base, avoid)
@@ -60,6 +63,8 @@ def steered_case(choices: Choices, avoid: Steering, largest: int = LARGEST) -> t
     written again, ever smaller. If no attempt gets round the faults, the last is given: hitting a known fault again
     is better than judging nothing.
     """
+    if asked := largest_asked(avoid):
+        return fitted_case(choices, avoid, min(asked, largest))
     attempt = 0
     while True:
         seed = choices.below(2**24)
@@ -73,6 +78,9 @@ def steered_case(choices: Choices, avoid: Steering, largest: int = LARGEST) -> t
 
 
 def _hits(case: Case, avoid: Steering) -> bool:
+    if largest_asked(avoid):
+        found = program_features(case.program)
+        return any(runs_into(found | layout_features(call, case.function), avoid) for call in case.inputs)
     # Finding the features costs about as much as writing the kernel, so only what is asked about is found.
     if any(feature.startswith("layout") for fault in avoid for feature in fault):
         return runs_into(case_features(case), avoid)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import platform
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +24,7 @@ from .errors import BadInput
 from .judge import Judge
 from .outcomes import Ruling
 from .targets import Target, TargetSettings, make_targets
+from .targets.base import BaseTarget
 from .tasks import Task
 from .tools.versions import host_versions
 from .workers.process import WorkerDied
@@ -57,8 +61,10 @@ def explained_dossier(judge: Judge, target: Target, explanation: Explanation, or
         statements=explanation.statements,
         first_difference=explanation.first_difference,
         meaning=explanation.meaning,
+        rule=explanation.rule,
+        standing=explanation.standing,
         evidence=list(explanation.evidence),
-        versions=base.finding.versions | _tool_versions(judge, target),
+        versions=base.finding.versions | _tool_versions(judge, target) | _conditions(target),
         reproducer=list(explanation.files),
         recognition=cause.to_json(),
     )
@@ -199,6 +205,16 @@ def _values(operand: Operand, given: Input) -> str:
     buffer, size = given.buffers[operand.buffer], operand.dtype.size
     shown = [describe(operand.dtype, buffer[start : start + size]) for start in operand.offsets()[:_VALUES_SHOWN]]
     return ", ".join(shown + ["…"] * (operand.size > _VALUES_SHOWN))
+
+
+def _conditions(target: Target) -> dict[str, str]:
+    """A compiler that picks instructions for the machine that it runs on may be wrong on some CPUs only."""
+    cpu = platform.processor() or platform.machine()
+    with contextlib.suppress(OSError):
+        model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(errors="replace"), re.MULTILINE)
+        cpu = model[1] if model else cpu
+    flags = target.flags() if isinstance(target, BaseTarget) else ""
+    return {"flags": flags, "cpu": cpu} if flags else {"cpu": cpu}
 
 
 def _tool_versions(judge: Judge, target: Target) -> dict[str, str]:

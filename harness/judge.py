@@ -14,6 +14,7 @@ from .expectations import Expectation, Expectations
 from .outcomes import Judgement
 from .rulings import Hearing
 from .targets import Target
+from .targets.base import dialect_of
 from .tasks import Task
 from .workers.dispatch import OUT_OF_TIME, Dispatcher, Limits
 from .workers.link import Link
@@ -36,6 +37,7 @@ class Judge:
         self._dispatcher = Dispatcher(self.limits, worker_hook, self.clock)
         self._expectations = Expectations(self.limits.oracle_steps)
         self._deadline: float | None = None
+        self._run_seconds: float | None = None
 
     def __enter__(self) -> Judge:
         return self
@@ -61,6 +63,15 @@ class Judge:
             yield
         finally:
             self._deadline = outer
+
+    @contextlib.contextmanager
+    def impatient(self, seconds: float | None) -> Iterator[None]:
+        """Inside this block, so many seconds stand in for a target's `run_seconds`."""
+        outer, self._run_seconds = self._run_seconds, seconds
+        try:
+            yield
+        finally:
+            self._run_seconds = outer
 
     @property
     def in_time(self) -> bool:
@@ -90,18 +101,28 @@ class Judge:
         return notes
 
     def _hearing(self, task: Task, targets: Sequence[Target], coverage: bool) -> Hearing:
-        modes = list(dict.fromkeys(target.math for target in targets))
         with self.clock.timing(ORACLE):
             if self.in_time:
-                expectations = self._expectations.of(task, modes, coverage)
+                expectations = self._expected(task, targets, coverage)
             else:
-                expectations = dict.fromkeys(modes, Expectation(problem=OUT_OF_TIME))
+                expectations = dict.fromkeys(targets, Expectation(problem=OUT_OF_TIME))
         with self.clock.timing(COMPARE):
             return Hearing(task, targets, expectations)
 
+    def _expected(self, task: Task, targets: Sequence[Target], coverage: bool) -> dict[Target, Expectation]:
+        modes = dict.fromkeys(target.math for target in targets if not dialect_of(target))
+        by_mode = self._expectations.of(task, modes, coverage)
+        return {
+            target: self._expectations.within(dialect, task, target.math, coverage)
+            if (dialect := dialect_of(target))
+            else by_mode[target.math]
+            for target in targets
+        }
+
     def _hear(self, target: Target, hearings: list[Hearing]) -> None:
         with self.clock.timing(COMPARE):
-            jobs = {hearing: job for hearing in hearings if (job := hearing.job(target, self.limits.patience))}
+            limits = self._run_seconds or target.run_seconds, self.limits.patience
+            jobs = {hearing: job for hearing in hearings if (job := hearing.job(target, *limits))}
             runs = self._dispatcher.run(target, list(jobs.values()), self._deadline)
             for hearing, run in zip(jobs, runs, strict=True):
                 hearing.record(target, run)

@@ -7,14 +7,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..oracles.case import Input, Operand, Result
+from ..oracles.case import Operand, Result
 from ..oracles.compare import compare
 from ..oracles.dtypes import BY_NUMPY_NAME, DType
+from ..oracles.elements import outer_shape
 from ..oracles.printer import print_program
 from ..oracles.tree import Function
 from .expectations import Expectation
 from .outcomes import Judgement, Outcome, Ruling, Trouble
 from .targets import Target
+from .targets.base import dialect_of
 from .tasks import Task
 from .workers.memory import Staged, View, array_in, stage, stray_offset
 from .workers.native import Answer, Job, Run, Signature
@@ -24,7 +26,7 @@ _SLOWDOWN_ALLOWED = 3
 
 
 class Hearing:
-    def __init__(self, task: Task, targets: Sequence[Target], expectations: Mapping[str, Expectation]) -> None:
+    def __init__(self, task: Task, targets: Sequence[Target], expectations: Mapping[Target, Expectation]) -> None:
         self.targets = targets
         self._expectations = expectations
         self._rulings: dict[Target, Ruling] = {}
@@ -35,45 +37,61 @@ class Hearing:
         else:
             self._source = print_program(case.program) if task.source is None else task.source
             self._export, self._signature = task.export or case.entry, _signature(case.function)
-        self._staged = [stage(given) for given in case.inputs] if case else []
-        self._sizes = [_inputs_in(case.function, given) for given in case.inputs] if case else []
+        self._inputs = case.inputs if case else ()
+        self._staged: dict[int, Staged] = {}
+        # A call of a ufunc has an input for each of its outer elements, and so an empty call has none.
+        self._sizes = [math.prod(outer_shape(case.function, given)) for given in case.inputs] if case else []
         # Targets mostly leave the very same memory behind, which then needs no second look.
         self._agreed: dict[tuple[int, int], tuple[Answer, int]] = {}
 
-    def job(self, target: Target, patience: float) -> Job | None:
+    def job(self, target: Target, run_seconds: float, patience: float) -> Job | None:
         """None if the oracle has nothing to compare with."""
-        expectation = self._expectations[target.math]
-        if expectation.problem:
-            self._rulings[target] = Ruling(Outcome.UNJUDGED, expectation.problem)
+        expectation = self._expectations[target]
+        if expectation.problem or expectation.lacking:
+            outcome = Outcome.UNSUPPORTED if expectation.lacking else Outcome.UNJUDGED
+            self._rulings[target] = Ruling(outcome, expectation.problem or expectation.lacking)
             return None
-        calls = tuple(self._staged[index] for index in _judged(expectation))
-        seconds = patience * (target.run_seconds + _SLOWDOWN_ALLOWED * expectation.seconds)
+        calls = tuple(self._call(expectation, index) for index in _judged(expectation))
+        if not calls and self._inputs and dialect_of(target):
+            # It is spared the compilation, which may take seconds and could only be judged in part.
+            self._rulings[target] = self._rule(expectation, Run())
+            return None
+        seconds = patience * (run_seconds + _SLOWDOWN_ALLOWED * expectation.seconds)
         return Job(self._source, self._export, self._signature, calls, seconds)
 
     def record(self, target: Target, run: Run) -> None:
-        self._rulings[target] = self._rule(self._expectations[target.math], run)
+        if self._export is None:
+            self._rulings[target] = _rule_on_refusal(None if dialect_of(target) else self._refusal, run.trouble)
+        else:
+            self._rulings[target] = self._rule(self._expectations[target], run)
 
     def judgement(self) -> Judgement:
         speakers: dict[str, Target] = {}
         for target in sorted(self.targets, key=lambda target: not self._rulings[target].outcome.failed):
             speakers.setdefault(target.name, target)
         rulings = {target.name: self._rulings[speakers[target.name]] for target in self.targets}
-        first = self._expectations[self.targets[0].math]
+        first = self._expectations[self.targets[0]]
         results = tuple(result for verdict in first.verdicts for result in verdict.results)
         return Judgement(rulings, speakers, results, first.executed)
 
+    def _call(self, expectation: Expectation, index: int) -> Staged:
+        given = (expectation.inputs or self._inputs)[index]
+        if id(given) not in self._staged:
+            self._staged[id(given)] = stage(given)
+        return self._staged[id(given)]
+
     def _rule(self, expectation: Expectation, run: Run) -> Ruling:
-        if self._export is None:
-            return _rule_on_refusal(self._refusal, run.trouble)
         judged = _judged(expectation)
         unjudged: Counter[str] = Counter()
-        for verdict, size in zip(expectation.verdicts, self._sizes, strict=True):
+        sizes = [size - len(each.unpromised) for each, size in zip(expectation.verdicts, self._sizes, strict=True)]
+        for verdict, size in zip(expectation.verdicts, sizes, strict=True):
+            unjudged.update(reason for _, reason in verdict.unpromised)
             if not verdict.judged:
                 unjudged[verdict.reason] += size
         if (trouble := run.trouble) is not None:
             ruling = Ruling(trouble.outcome, trouble.detail, trouble.culprit)
             if trouble.outcome is Outcome.UNJUDGED:
-                unjudged[trouble.detail] += sum(self._sizes[index] for index in judged)
+                unjudged[trouble.detail] += sum(sizes[index] for index in judged)
                 return replace(ruling, unjudged=unjudged)
             if run.stopped_at is None or not judged:
                 return ruling
@@ -83,10 +101,10 @@ class Hearing:
         failure, answered, comparisons = None, 0, 0
         for index, answer in zip(judged, run.answers, strict=True):
             if isinstance(answer, Trouble):
-                unjudged[answer.detail] += self._sizes[index]
+                unjudged[answer.detail] += sizes[index]
                 continue
             compared, fault = self._examine(expectation, index, answer)
-            failure, answered, comparisons = failure or fault, answered + self._sizes[index], comparisons + compared
+            failure, answered, comparisons = failure or fault, answered + sizes[index], comparisons + compared
         if not answered and not failure:
             reason = unjudged.most_common(1)[0][0] if unjudged else "it has no inputs"
             return Ruling(Outcome.UNJUDGED, reason, unjudged=unjudged)
@@ -97,7 +115,7 @@ class Hearing:
         key = (id(expectation), index)
         if (seen := self._agreed.get(key)) and seen[0] == answer:
             return seen[1], None
-        staged, expected = self._staged[index], expectation.verdicts[index].results
+        staged, expected = self._call(expectation, index), expectation.verdicts[index].results
         writable = self._writable(staged)
         got = tuple(
             Result(BY_NUMPY_NAME[view[0]], view[1], array_in(answer.image, view).tobytes()) for view in writable
@@ -131,14 +149,6 @@ def _judged(expectation: Expectation) -> list[int]:
     return [index for index, verdict in enumerate(expectation.verdicts) if verdict.judged]
 
 
-def _inputs_in(function: Function, call: Input) -> int:
-    """A call of a ufunc has an input for each of its outer elements, and so an empty call has none."""
-    if not call.outputs:
-        return 1
-    shape, core = call.outputs[0].shape, function.layout.outputs[0] if function.layout else ()
-    return math.prod(shape[: len(shape) - len(core)])
-
-
 def _forms(results: tuple[Result, ...]) -> list[tuple[DType, tuple[int, ...]]]:
     return [(result.dtype, result.shape) for result in results]
 
@@ -151,11 +161,12 @@ def _signature(function: Function) -> Signature:
 
 
 def _rule_on_refusal(code: str | None, trouble: Trouble | None) -> Ruling:
+    """With no code, any refusal will do."""
     if trouble is None:
-        return Ruling(Outcome.WRONGLY_ACCEPTED, f"it was accepted, but must be refused with {code}")
+        return Ruling(Outcome.WRONGLY_ACCEPTED, "it was accepted, but must be refused" + f" with {code}" * bool(code))
     if trouble.outcome is not Outcome.WRONGLY_REFUSED:
         return Ruling(trouble.outcome, trouble.detail, trouble.culprit)
-    if code in trouble.codes:
+    if code is None or code in trouble.codes:
         return Ruling(Outcome.AGREED)
     return Ruling(Outcome.WRONGLY_REFUSED, f"it was refused, but not with {code}\n{trouble.detail}")
 

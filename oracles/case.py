@@ -98,13 +98,17 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """What the oracle says of one input. Only a judged input has results; the others have a reason."""
+    """What the oracle says of one input. Only a judged input has results; the others have a reason.
+
+    `unpromised` has the flat position of each outer element that met a gap, with the reason. It has no results.
+    """
 
     status: Literal["judged", "invalid", "unjudged"]
     results: tuple[Result, ...] = ()
     reason: str = ""
     steps: int = 0
     depth: int = 0
+    unpromised: tuple[tuple[int, str], ...] = ()
 
     @property
     def judged(self) -> bool:

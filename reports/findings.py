@@ -23,6 +23,7 @@ class Finding:
     """One root cause. `hits` counts the kernels that ran into it, and `targets` lists all that it was seen on.
 
     `inputs` and `differences` are tables of text. `recognition` is what the harness needs to know the cause again.
+    `rule` is the rule of the language that is broken, and `standing` says who pins it, or that it is open.
     """
 
     id: str
@@ -42,6 +43,8 @@ class Finding:
     differences: list[dict[str, str]] = field(default_factory=list)
     first_difference: str = ""
     meaning: str = ""
+    rule: str = ""
+    standing: str = ""
     evidence: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)

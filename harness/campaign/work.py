@@ -17,8 +17,9 @@ from ..clock import COMPARE, EXPLAIN, GENERATE
 from ..explain import Cause, Failure, explain, recognise
 from ..findings import Dossier, explained_dossier
 from ..judge import Judge
-from ..outcomes import Outcome, Ruling
+from ..outcomes import Judgement, Outcome, Ruling
 from ..targets import Target, TargetSettings
+from ..targets.base import dialect_of
 from ..targets.registry import C_ORACLE, c_oracle
 from ..workers.dispatch import OUT_OF_TIME
 from .plan import Chunk, Item
@@ -29,16 +30,28 @@ _REDUCTION_SECONDS = 30.0
 
 @dataclass(frozen=True, slots=True)
 class Panel:
-    """The targets that were asked for, and the C oracle in each of their math modes."""
+    """The targets that were asked for, and the C oracle in the math mode of each that has no dialect."""
 
     asked: tuple[Target, ...]
     oracles: tuple[Target, ...]
 
     @staticmethod
     def of(targets: Sequence[Target], settings: TargetSettings) -> Panel:
-        modes = sorted({target.math for target in targets})
+        modes = sorted({target.math for target in targets if not dialect_of(target)})
         asked_for = {target.math: target for target in targets if target.name == C_ORACLE}
         return Panel(tuple(targets), tuple(asked_for.get(mode) or c_oracle(mode, settings) for mode in modes))
+
+    def streams(self) -> list[Panel]:
+        """Those that get the same kernels. A target with a dialect gets its own, so that it narrows no one else's."""
+        shared = tuple(target for target in self.asked if not dialect_of(target))
+        apart = [Panel((target,), ()) for target in self.asked if dialect_of(target)]
+        return [Panel(shared, self.oracles), *apart] if shared else apart
+
+    def steering(self, known: Sequence[Cause]) -> Steering:
+        """For one of the `streams`."""
+        dialect = dialect_of(self.asked[0])
+        faults = (cause.avoid for cause in known if cause.steers(self.asked[0]))
+        return frozenset().union(dialect.steering if dialect else (), *faults)
 
     def targets_for(self, item: Item) -> list[Target]:
         case = item.task.case
@@ -76,21 +89,21 @@ class Harvest:
 
 def judge_chunk(judge: Judge, chunk: Chunk, panel: Panel, known: Sequence[Cause], seconds: float | None) -> Harvest:
     judge.start(panel.oracles + panel.asked)
-    avoid: Steering = frozenset().union(*(cause.avoid for cause in known))
     harvest = Harvest()
     with judge.within(seconds):
-        with judge.clock.timing(GENERATE, children=GENERATE):
-            items = chunk.items(avoid)
-        judgements = judge.judge_each([(item.task, panel.targets_for(item)) for item in items], coverage=True)
         results: list[Result] = []
-        for item, judgement in zip(items, judgements, strict=True):
-            if not judgement.failures and any(map(_cut_short, judgement.rulings.values())):
-                continue
-            harvest.tally.count(judgement)
-            harvest.rulings.append((item.origin, dict(judgement.rulings)))
-            results += judgement.results
-            for name, ruling in judgement.failures.items():
-                harvest.suspects.append(Suspect(item.origin, Failure(item.task, judgement.targets[name], ruling)))
+        # The kernels that the streams have at one position count as one.
+        for versions in zip(*(_judge_stream(judge, chunk, stream, known) for stream in panel.streams()), strict=True):
+            judged = [(item, judgement) for item, judgement in versions if not _cut_short(judgement)]
+            for item, judgement in judged:
+                harvest.tally.count(judgement)
+                results += judgement.results
+                for name, ruling in judgement.failures.items():
+                    harvest.suspects.append(Suspect(item.origin, Failure(item.task, judgement.targets[name], ruling)))
+            if judged:
+                harvest.tally.kernels -= len(judged) - 1
+                rulings = {name: ruling for _, judgement in judged for name, ruling in judgement.rulings.items()}
+                harvest.rulings.append((judged[0][0].origin, rulings))
         with judge.clock.timing(COMPARE):
             harvest.tally.degenerate, harvest.tally.outputs = degenerate_share(_written_elements(results))
         harvest.tally.seconds.update(judge.clock.take())
@@ -100,6 +113,13 @@ def judge_chunk(judge: Judge, chunk: Chunk, panel: Panel, known: Sequence[Cause]
         with judge.clock.timing(EXPLAIN):
             harvest.hits, harvest.suspects = _recognise_all(judge, suspects, known)
     return _with_explaining_time(judge, harvest)
+
+
+def _judge_stream(judge: Judge, chunk: Chunk, stream: Panel, known: Sequence[Cause]) -> list[tuple[Item, Judgement]]:
+    with judge.clock.timing(GENERATE, children=GENERATE):
+        items = chunk.items(stream.steering(known))
+    judgements = judge.judge_each([(item.task, stream.targets_for(item)) for item in items], coverage=True)
+    return list(zip(items, judgements, strict=True))
 
 
 def investigate(
@@ -147,8 +167,9 @@ def _with_explaining_time(judge: Judge, harvest: Harvest) -> Harvest:
     return harvest
 
 
-def _cut_short(ruling: Ruling) -> bool:
-    return ruling.outcome is Outcome.UNJUDGED and ruling.detail == OUT_OF_TIME
+def _cut_short(judgement: Judgement) -> bool:
+    rulings = judgement.rulings.values()
+    return not judgement.failures and any(r.outcome is Outcome.UNJUDGED and r.detail == OUT_OF_TIME for r in rulings)
 
 
 def _written_elements(results: Sequence[Result]) -> list[np.ndarray]:

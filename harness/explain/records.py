@@ -11,10 +11,12 @@ from ...generators import Steering
 from ...oracles.printer import print_program
 from ..outcomes import Outcome, Ruling
 from ..targets import Target
+from ..targets.base import dialect_of
 from ..tasks import Task
 
 FORMAT = 1
 UNDETERMINED = "undetermined"
+_BLACK_BOX = "target "
 _AT_RUN_TIME = (Outcome.WRONG_VALUE, Outcome.STRAY_WRITE, Outcome.CRASH, Outcome.HANG)
 
 
@@ -57,7 +59,7 @@ class Cause:
     """One root cause. `stage` is where the answer goes wrong, and `key` tells that stage's faults apart.
 
     `basis` is the kind of evidence that `key` comes from, and so says how a repeat is recognised. `broken` are the
-    basic checks that the backend fails.
+    basic checks that the backend fails. `signs` are the features by which a black box's repeat is known.
     """
 
     id: str
@@ -68,18 +70,27 @@ class Cause:
     basis: str = ""
     key: str = ""
     broken: tuple[str, ...] = ()
+    signs: Steering = frozenset()
+
+    def steers(self, target: Target) -> bool:
+        """A black box's causes are its own. Our backends share a compiler, and so share theirs."""
+        return self.stage == black_box_stage(target) if dialect_of(target) else not self.stage.startswith(_BLACK_BOX)
 
     def to_json(self) -> dict[str, Any]:
-        sets = {"avoid": sorted(map(sorted, self.avoid)), "broken": list(self.broken)}
-        return {"format": FORMAT, **asdict(self), **sets}
+        sets = {name: sorted(map(sorted, getattr(self, name))) for name in ("avoid", "signs")}
+        return {"format": FORMAT, **asdict(self), **sets, "broken": list(self.broken)}
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> Cause:
         if data.get("format") != FORMAT:
             raise ValueError(f"a cause has format {data.get('format')}, and this version reads {FORMAT}")
         texts = {name: data[name] for name in ("id", "summary", "culprit", "stage", "basis", "key")}
-        avoid = frozenset(map(frozenset, data["avoid"]))
-        return Cause(**texts, avoid=avoid, broken=tuple(data["broken"]))
+        avoid, signs = (frozenset(map(frozenset, sets)) for sets in (data["avoid"], data.get("signs", ())))
+        return Cause(**texts, avoid=avoid, broken=tuple(data["broken"]), signs=signs)
+
+
+def black_box_stage(target: Target) -> str:
+    return _BLACK_BOX + target.name
 
 
 def cause_id(*parts: str) -> str:
@@ -103,3 +114,5 @@ class Explanation:
     files: Mapping[str, str] = field(default_factory=dict)
     tests: int = 0
     seconds: float = 0.0
+    rule: str = ""
+    standing: str = ""

@@ -12,6 +12,7 @@ from ...compiler.options import ALL, Options, Tools
 from ..errors import BadInput
 from ..project import Project, find_project
 from ..tomlfiles import Table, closest
+from .foreign import FOREIGN_NAMES, foreign_target
 from .plugins import REFERENCE, entry_points, plugged_target
 from .postc import PostcTarget
 from .protocol import Target
@@ -63,7 +64,7 @@ def listed_names(settings: TargetSettings) -> list[str]:
     """Every target that has a name of its own, and one variant of each kind."""
     project = find_project(settings.folder)
     own = [*project_variants(project), *project.compilers, *entry_points()]
-    return list(dict.fromkeys([*DEFAULT_NAMES, *EXAMPLES, *own]))
+    return list(dict.fromkeys([*DEFAULT_NAMES, *EXAMPLES, *FOREIGN_NAMES, *own]))
 
 
 def has_mode(name: str, math: str | None) -> bool:
@@ -88,6 +89,8 @@ def _make_target(name: str, settings: TargetSettings) -> Target:
         return plugged_target(name, reference, settings, [project.root, project.root / "src"])
     if REFERENCE.fullmatch(name):
         return plugged_target(name, name, settings, [settings.folder, project.root, project.root / "src"])
+    if name in FOREIGN_NAMES:
+        return foreign_target(name, settings)
     if reference := entry_points().get(name):
         return plugged_target(name, reference, settings)
     names = listed_names(settings)

@@ -47,7 +47,7 @@ class Dispatcher:
 
     def worker(self, name: str) -> Worker:
         if name not in self._workers or not self._workers[name].alive:
-            self._workers[name] = Worker(native.start, self.limits.memory_bytes, self._hook)
+            self._workers[name] = Worker(native.start, self.limits.memory_bytes, self._hook, name)
         return self._workers[name]
 
     def begin_session(self) -> None:

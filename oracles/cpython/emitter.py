@@ -1,15 +1,17 @@
-"""Assembles Python code from operations. Wrong meanings and the probes enter here, and nowhere else."""
+"""Assembles Python code from operations. Wrong meanings, gaps and the probes enter here, and nowhere else."""
 
 from __future__ import annotations
 
 import ast
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import KernelError
 from ..tree import Node
 from . import runtime
+from .gaps import Gap, guarded
 from .meanings import Meaning
 from .mistakes import Site
 from .operations import MathMode, Number, Operation, computation, helpers, is_harmless, template
@@ -36,7 +38,9 @@ class Emitter:
         meaning: Meaning | None = None,
         trace: Trace | None = None,
         coverage: Coverage | None = None,
+        gaps: Sequence[Gap] = (),
     ) -> None:
+        self.gaps = gaps
         self.meaning = meaning
         self.trace = trace
         self.coverage = coverage
@@ -74,10 +78,14 @@ class Emitter:
         inexact = op.is_inexact
         self.uses_math |= inexact
         compute = self._wrong(op, constants)
+        if self.gaps and (gaps := [gap for gap in self.gaps if gap.applies(op)]):
+            compute = guarded(op, gaps, compute or computation(op, self.names))
         value = None
         if None not in constants and not inexact:
-            value = (compute or computation(op, self.names))(*constants)
-            if not self.trace:
+            # A gap counts only if it is reached.
+            with contextlib.suppress(runtime.Unpromised):
+                value = (compute or computation(op, self.names))(*constants)
+            if value is not None and not self.trace:
                 return self.constant(value)
         if self.trace and node:
             compute = self.trace.recording(node, self.function, op, compute or computation(op, self.names))

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..case import Case, Input, Result, Verdict
 from ..checker import Checked, check
+from ..elements import masked
 from ..errors import CaseError, KernelError
 from ..nesting import deep_recursion
 from ..tree import Program
 from .calls import call
 from .emitter import Emitter
+from .gaps import Gap
 from .meanings import MEANINGS
-from .operations import MathMode
+from .operations import Compute, MathMode
 from .probes import Coverage, Event, Trace
-from .runtime import Invalid, Meter, Unjudged
+from .runtime import Invalid, Meter, Unjudged, Unpromised
 from .statements import ProgramTranslator
 
 
@@ -25,7 +28,8 @@ class Oracle:
     """One function, translated once and run on any number of inputs. Raises KernelError if the program is invalid.
 
     A step is a turn of a loop or a call; a call of the math library counts as several. The limits are for each input.
-    `meaning` names one of the wrong meanings. `checked` saves checking the program again.
+    `meaning` names one of the wrong meanings. `checked` saves checking the program again. An outer element that meets
+    one of the `gaps` gets no result; a constant that meets one raises Unpromised.
     """
 
     def __init__(
@@ -40,6 +44,7 @@ class Oracle:
         trace: bool = False,
         coverage: bool = False,
         checked: Checked | None = None,
+        gaps: Sequence[Gap] = (),
     ) -> None:
         checked = checked or check(program)
         if entry not in checked.entries:
@@ -48,9 +53,14 @@ class Oracle:
         self._meaning = MEANINGS[meaning] if meaning else None
         self._trace = Trace()
         self._coverage = Coverage()
-        emit = Emitter(math, self._meaning, self._trace if trace else None, self._coverage if coverage else None)
+        probes = self._trace if trace else None, self._coverage if coverage else None
+        emit = Emitter(math, self._meaning, *probes, gaps)
         self._meter = Meter(emit.names, step_limit, depth_limit)
         self._compute = ProgramTranslator(checked, emit, metered=True).function(entry)
+        # For each outer element of the current run, the gap that it met, if any.
+        self._met: list[str] = []
+        if gaps and checked.functions[entry].kind != "plain":
+            self._compute = _noting_gaps(self._compute, self._met)
         # False if the verdicts are the same in both math modes.
         self.uses_math = emit.uses_math
         # False if the wrong meaning has nothing to change in this function.
@@ -63,6 +73,7 @@ class Oracle:
         meter.reset()
         self._trace.events.clear()
         self._coverage.hits.clear()
+        self._met.clear()
         try:
             results = self._call_wrongly(given) if self._meaning else call(self._compute, self._instance, given)
         except Invalid as error:
@@ -71,8 +82,13 @@ class Oracle:
             return Verdict("invalid", (), "an index is out of range", meter.steps, meter.depth)
         except Unjudged as error:
             return Verdict("unjudged", (), str(error), meter.steps, meter.depth)
+        unpromised = tuple((position, reason) for position, reason in enumerate(self._met) if reason)
+        if unpromised and all(self._met):
+            return Verdict("unjudged", (), self._met[0], meter.steps, meter.depth, unpromised)
+        if unpromised:
+            results = tuple(masked(result, len(self._met), dict(unpromised)) for result in results)
         self._coverage.confirmed |= self._coverage.hits
-        return Verdict("judged", results, "", meter.steps, meter.depth)
+        return Verdict("judged", results, "", meter.steps, meter.depth, unpromised)
 
     def trace(self, given: Input) -> list[Event]:
         """The events of one run in order, as far as it got. Needs `trace=True`."""
@@ -93,6 +109,18 @@ class Oracle:
             raise
         except (ArithmeticError, ValueError, struct.error) as error:
             raise Unjudged(f"this meaning gives no result: {error}") from error
+
+
+def _noting_gaps(compute: Compute, met: list[str]) -> Compute:
+    def element(*arguments: Any) -> Any:
+        met.append("")
+        try:
+            return compute(*arguments)
+        except Unpromised as gap:
+            met[-1] = str(gap)
+            return None
+
+    return element
 
 
 def judge(case: Case, math: MathMode, **options: Any) -> tuple[Verdict, ...]:

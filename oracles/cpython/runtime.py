@@ -21,6 +21,10 @@ class Unjudged(Exception):
     """The oracle has no answer for this input."""
 
 
+class Unpromised(Unjudged):
+    """The kernel has come to an operation on which the compiler under test promises nothing."""
+
+
 class Rows(tuple):
     """An array of rank 2 or more. It keeps its shape, which an empty one could not tell."""
 

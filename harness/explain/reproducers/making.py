@@ -39,15 +39,18 @@ def toolchain_reproducer(judge: Judge, failure: Failure, target: PostcTarget, ru
 
 
 def _driver(options: Options) -> tuple[str, dict[str, str]]:
-    return device_info(options).name, {name: os.environ[name] for name in _DRIVER_VARIABLES if name in os.environ}
+    variables = {name: os.environ[name] for name in _DRIVER_VARIABLES if name in os.environ}
+    return device_info(options).name, variables | dict(options.tools.environment)
 
 
 def reproduces(files: Mapping[str, str], options: Options) -> bool:
     """Runs a toolchain reproducer, with the tools that showed the fault."""
     tools = {"CC": options.tools.cc, "QBE": options.tools.qbe}
-    environment = os.environ | {
-        name: words[0] if len(words) == 1 else shlex.join(words) for name, words in tools.items()
-    }
+    environment = (
+        os.environ
+        | dict(options.tools.environment)
+        | {name: words[0] if len(words) == 1 else shlex.join(words) for name, words in tools.items()}
+    )
     command = ["sh", "reproduce.sh"] if "reproduce.sh" in files else [sys.executable, "-S", "reproduce.py"]
     with tempfile.TemporaryDirectory(prefix="samebits-") as folder:
         for name, text in files.items():

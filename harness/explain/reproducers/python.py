@@ -8,6 +8,7 @@ import numpy as np
 from ....compiler.options import Options
 from ....oracles.case import POISON, Case, Operand, Result, c_strides
 from ....oracles.dtypes import ArrayType
+from ...targets.loading import needs_loading_here, own_tools
 from ..records import Failure
 
 _HEAD = '''\
@@ -20,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from numpy import inf, nan
 
-from samebits.compiler import CompileError, load
+{imports}
 
 KERNEL = Path(__file__).with_name("kernel.py")
 OPTIONS = dict({options})
@@ -43,13 +44,16 @@ def same(got, expected, written=True):
     return all(np.all((a == b) & (np.signbit(a) == np.signbit(b)) | (a != a) & (b != b)) for a, b in parts)
 
 """
+_IMPORTS = "from samebits.compiler import CompileError, load"
+_VARIANT_IMPORTS = "from samebits.compiler import CompileError\nfrom samebits.harness.targets.loading import load"
 _GUARD = 32
 _NOT_THE_SCRIPTS = ("tools", "failure_folder")
 
 
 def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
     """It reads the `kernel.py` beside it."""
-    script, case = _HEAD.format(options=_options(options)), failure.task.case
+    imports = _VARIANT_IMPORTS if needs_loading_here(options) else _IMPORTS
+    script, case = _HEAD.format(imports=imports, options=_options(options)), failure.task.case
     if case is None:
         script += _REFUSAL.format(code=failure.task.refusal)
     else:
@@ -63,7 +67,8 @@ def _options(options: Options) -> str:
     default = Options(tools=options.tools)
     names = [each.name for each in fields(options) if each.name not in _NOT_THE_SCRIPTS]
     shown = [name for name in names if name == "backend" or getattr(options, name) != getattr(default, name)]
-    return ", ".join(f"{name}={getattr(options, name)!r}" for name in shown)
+    tools = [f"tools={own_tools(options.tools)!r}"] if needs_loading_here(options) else []
+    return ", ".join([*(f"{name}={getattr(options, name)!r}" for name in shown), *tools])
 
 
 def _call(case: Case, expected: tuple[Result, ...]) -> Iterator[str]:

@@ -1,0 +1,191 @@
+"""The base class for a compiler that is not ours. A small target has only to write `load`."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from importlib import metadata
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from ...oracles.dtypes import DTYPES
+from ...oracles.printer import print_program
+from ...oracles.reach import prune
+from ...oracles.reader import Unit, read_path, read_text
+from ...oracles.tree import Function, Program
+from ..outcomes import Outcome, Trouble
+from .dialect import Dialect
+from .protocol import Batch, Target
+
+
+class Unsupported(Exception):
+    """The compiler says cleanly that it does not implement something in the kernel."""
+
+
+class Refused(Exception):
+    """The compiler says that the program is invalid."""
+
+
+class InvalidOutput(Exception):
+    """A later tool, such as the C compiler, rejected what the compiler made."""
+
+
+class Unanswered(Exception):
+    """This one input cannot be put to the compiled kernel. The message is the reason."""
+
+
+_OUTCOMES = {
+    Unsupported: Outcome.UNSUPPORTED,
+    Refused: Outcome.WRONGLY_REFUSED,
+    InvalidOutput: Outcome.INVALID_OUTPUT,
+    Unanswered: Outcome.UNJUDGED,
+}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What `entry` reaches of a program, and its `text` in the compiler's idiom."""
+
+    program: Program
+    entry: str
+    text: str
+
+    @property
+    def function(self) -> Function:
+        return self.program.function(self.entry)
+
+
+@dataclass(frozen=True)
+class Functions:
+    """A batch of callables. An exception in the place of one is that kernel's own failure to compile."""
+
+    loaded: Sequence[Callable[..., Any] | Exception]
+
+    def function(self, number: int, /) -> Callable[..., Any]:
+        if isinstance(function := self.loaded[number], Exception):
+            raise function
+        return function
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class BaseTarget:
+    """`packages` are the distributions that it needs. `slow_start` says that a build takes seconds, however small."""
+
+    name: str
+
+    dialect: ClassVar[Dialect] = Dialect()
+    packages: ClassVar[tuple[str, ...]] = ()
+    math = "libm"
+    forks = True
+    run_seconds = 0.5
+    compile_scale = 1.0
+    slow_start = False
+
+    def translate(self, program: Program, entry: str) -> str:
+        """The kernel in the compiler's idiom. It also runs outside workers, so it must not import the compiler."""
+        return print_program(program)
+
+    def load(self, kernel: Kernel) -> Callable[..., Any]:
+        """Compiles one kernel. A ufunc takes its outputs by position; an undecorated function gives a NumPy scalar."""
+        raise NotImplementedError(f"{type(self).__name__} must define `load` or `compile`")
+
+    def compile(self, units: Sequence[Kernel]) -> Batch:
+        loaded: list[Callable[..., Any] | Exception] = []
+        for kernel in units:
+            try:
+                loaded.append(self.load(kernel))
+            except Exception as error:
+                loaded.append(error)
+        return Functions(loaded)
+
+    def script(self, kernel: Kernel) -> str:
+        """Python for a reproducer, which binds `kernel` to what `load` would give. `np` and `sys` are imported.
+
+        By default it goes through this class. A target that writes its own leaves samebits out of its reproducers.
+        """
+        kind = type(self)
+        return (
+            f"from {kind.__module__} import {kind.__qualname__}\n\n"
+            f"SOURCE = {quoted(print_program(kernel.program))}\n"
+            f"target = {self!r}\n"
+            f"kernel = target.compile([target.prepare(SOURCE, {kernel.entry!r}, {{}})]).function(0)\n"
+        )
+
+    def accept(self, source: str) -> None:
+        """Raises Refused if the compiler refuses this text. Only a dialect that `refuses` something needs it."""
+        raise Unsupported("it is not given invalid programs")
+
+    def accepting_script(self, source: str) -> str:
+        """Python for a reproducer, which binds `accepted` to whether the compiler takes this text."""
+        return ""
+
+    def flags(self) -> str:
+        return ""
+
+    @property
+    def worker(self) -> str:
+        return self.name
+
+    @property
+    def lacks(self) -> frozenset[str]:
+        patterns = [item for item in self.dialect.lacks if " " not in item]
+        return frozenset(str(t) for t in DTYPES if any(fnmatchcase(f"type:{t}", pattern) for pattern in patterns))
+
+    def missing(self) -> str | None:
+        absent = [name for name in self.packages if not _version(name)]
+        return f"{' and '.join(absent)} must be installed: pip install {' '.join(absent)}" if absent else None
+
+    def versions(self) -> dict[str, str]:
+        return {name: _version(name) for name in self.packages}
+
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    def unoptimized(self) -> Self:
+        return self
+
+    def kernel(self, program: Program, entry: str) -> Kernel:
+        program = prune(program, entry)
+        return Kernel(program, entry, self.translate(program, entry))
+
+    def prepare(self, source: str | Path, export: str | None, memo: dict[Any, Any]) -> Any:
+        if export is None:
+            return self.accept(str(source))
+        unit = read_once(source, memo)
+        return self.kernel(unit.program, unit.exports[export])
+
+    def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
+        for kind, outcome in _OUTCOMES.items():
+            if isinstance(error, kind):
+                return Trouble(outcome, str(error))
+        frames = "".join(traceback.format_tb(error.__traceback__, limit=-4))
+        return Trouble(otherwise, f"{type(error).__name__}: {error}\n{frames}".rstrip())
+
+
+def dialect_of(target: Target) -> Dialect | None:
+    """None for a target that declares nothing, as our own backends do."""
+    return target.dialect if isinstance(target, BaseTarget) else None
+
+
+def read_once(source: str | Path, memo: dict[Any, Any]) -> Unit:
+    if (Unit, source) not in memo:
+        memo[Unit, source] = read_text(source) if isinstance(source, str) else read_path(source)
+    return memo[Unit, source]
+
+
+def quoted(text: str) -> str:
+    """A Python literal that keeps the lines of a text readable."""
+    escaped = text.replace("\\", "\\\\").replace("'''", "\\'\\'\\'").replace("\r", "\\r")
+    return f"'''\\\n{escaped}'''" if text.endswith("\n") else repr(text)
+
+
+def _version(distribution: str) -> str:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return ""

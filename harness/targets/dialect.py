@@ -1,0 +1,49 @@
+"""What a compiler declares of itself: the constructs that it has, and the meaning that it promises."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from ...generators import Steering
+from ...generators.fitting import stream_marks
+from ...generators.invalid import CODES
+from ...generators.steering import runs_into
+from ...oracles.cpython.gaps import Gap
+from ...oracles.cpython.operations import Operation
+from ...oracles.dtypes import INT64
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    """By default the whole language, with all of our meaning.
+
+    Each of `lacks` is a pattern of features, or several that it lacks only together: "kind:plain layout:stepped".
+    `gaps` are where it promises nothing. `refuses` are patterns of our codes for the invalid programs that it promises
+    to refuse, with any message. `pins` says, for a rule, where the compiler's own documents fix it. `largest` bounds
+    the operations in a generated kernel.
+    """
+
+    lacks: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    refuses: tuple[str, ...] = ()
+    pins: Mapping[str, str] = field(default_factory=dict)
+    largest: int = 24
+
+    @cached_property
+    def steering(self) -> Steering:
+        """What keeps a stream of kernels within the dialect."""
+        unpromised = [f"refusal:{code}" for code in CODES if not self.promises_to_refuse(code)]
+        product = Operation("*", (INT64, INT64), INT64)
+        wraps = not any(gap.applies(product) and gap.holds(product, INT64.max, 31) for gap in self.gaps)
+        return frozenset(frozenset(item.split()) for item in (*self.lacks, *unpromised)) | stream_marks(
+            self.largest, wraps
+        )
+
+    def promises_to_refuse(self, code: str) -> bool:
+        return any(fnmatchcase(code, pattern) for pattern in self.refuses)
+
+    def first_lacking(self, features: frozenset[str]) -> str | None:
+        return next((item for item in self.lacks if runs_into(features, frozenset([frozenset(item.split())]))), None)

@@ -1,0 +1,210 @@
+"""postpyc, the reference compiler of POST Python. Our language is its idiom, so it gets each kernel as it stands."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ....oracles import tree as t
+from ....oracles.cpython import gaps
+from ....oracles.printer import print_program
+from ...tools.versions import tool_version
+from ..base import BaseTarget, Functions, InvalidOutput, Kernel, Refused, Unsupported, quoted, read_once
+from ..dialect import Dialect
+from . import post_abi
+
+if TYPE_CHECKING:
+    from ..registry import TargetSettings
+
+# The specification lowers math functions to libm. Without this flag the C compiler would fold some with its own digits.
+_CFLAGS = ("-fno-builtin",)
+# The diagnostics with which it says that valid POST Python is not implemented.
+_NOT_IMPLEMENTED = ("PP900", "PP502")
+# Names that mean nothing to C, so that kernels which share one can be told apart by a suffix and built together.
+_ORDINARY = re.compile(r"kernel|f|_?helper\d*|lifted_helper\d*|_?r\d+|[KN]\d+")
+
+_DIALECT = Dialect(
+    lacks=(
+        # It refuses these cleanly.
+        *(f"op:{name}:*" for name in ("and", "or", "xor", "invert", "shl", "shr", "min", "max")),
+        *(f"op:{name}:*" for name in ("real", "imag", "conjugate")),
+        *("flow:tuple-assignment", "flow:for-each", "array:tuple-index", "array:local", "array:shape"),
+        *("rule:math-module", "rule:qualified-math", "rule:computed-constant", "rule:parameter-kind"),
+        # An integer literal is Int64 (§4.1), and a release build drops an `assert` whole (§9.6).
+        *("rule:unsigned-literal", "rule:effect-in-assert"),
+        # An array is in C order unless it is a ufunc's (§4.2, §8.5), and has one writer (§7).
+        *(f"kind:plain layout:{name}" for name in ("stepped", "reversed", "fortran", "broadcast", "unaligned")),
+        *("kind:plain layout:overlap", "kind:guvectorize layout:overlap"),
+    ),
+    gaps=(
+        *(gaps.SIGNED_OVERFLOW, gaps.ZERO_DIVISOR, gaps.NEGATIVE_EXPONENT, gaps.FLOAT_OUT_OF_RANGE, gaps.SIGN_OF_NAN),
+        *(gaps.COMPLEX_ALGORITHM, gaps.COMPLEX_NOT_FINITE, gaps.COMPLEX_ZERO),
+    ),
+    refuses=("PP0*", "PP101"),
+    pins={
+        "float16": "§4.1, which makes Float16 IEEE 754 binary16",
+        "float-arithmetic": "§4.1.1",
+        "integer-wrapping": "§4.1.1, by which integer arithmetic is done at the declared width",
+        "integer-math": "§10, whose math functions take and give Float64",
+        "strides": "§4.2 and §8.5, by which a kernel's arrays keep their strides",
+        "store-conversion": "§9.2, by which an element is accessed at the array's own type",
+        "refusal": "§4.1.1 for a cast that loses precision, and §5.2 for the subset",
+        "accepts-valid-programs": "§2",
+    },
+    largest=40,
+)
+
+
+@dataclass(frozen=True)
+class _UserFile:
+    """A function of a user's own file or package, which postpyc is given itself."""
+
+    kernel: Kernel
+    path: Path
+    export: str
+
+
+@dataclass(frozen=True)
+class PostpycTarget(BaseTarget):
+    cc: tuple[str, ...] = ("cc",)
+
+    dialect = _DIALECT
+    packages = ("postpyc",)
+
+    def missing(self) -> str | None:
+        if len(self.cc) > 1:
+            return "postpyc takes a C compiler without arguments: set CC to one word"
+        return super().missing() and "postpyc must be installed: pip install 'samebits[postpyc]'"
+
+    def versions(self) -> dict[str, str]:
+        return super().versions() | {"cc": tool_version(self.cc)}
+
+    def flags(self) -> str:
+        return f"{' '.join(_CFLAGS)}, and postpyc's own -O2 -fPIC"
+
+    def prepare(self, source: str | Path, export: str | None, memo: dict[Any, Any]) -> Kernel | _UserFile | None:
+        from postpyc.build import resolve_build_entry
+        from postpyc.compiler.frontend import compile_program, compile_source
+
+        if export is None:
+            return self.accept(str(source))
+        unit = read_once(source, memo)
+        kernel = self.kernel(unit.program, unit.exports[export])
+        if isinstance(source, Path):
+            if (PostpycTarget, source) not in memo:
+                memo[PostpycTarget, source] = compile_program(resolve_build_entry(source))[1]
+            _raise_for(memo[PostpycTarget, source])
+            return _UserFile(kernel, source, export)
+        _raise_for(compile_source(kernel.text)[1])
+        return kernel
+
+    def accept(self, source: str) -> None:
+        from postpyc.compiler.frontend import compile_source
+
+        if errors := compile_source(source)[1]:
+            raise Refused(str(errors[0]))
+        try:
+            self._build(source)
+        except InvalidOutput as error:
+            raise Refused(str(error)) from None
+
+    def compile(self, units: Sequence[Kernel | _UserFile]) -> Functions:
+        loaded: dict[int, Callable[..., Any]] = {}
+        libraries = {path: self._build(path) for path in {unit.path for unit in units if isinstance(unit, _UserFile)}}
+        for number, unit in enumerate(units):
+            if isinstance(unit, _UserFile):
+                loaded[number] = post_abi.function_in(libraries[unit.path], unit.kernel.function, unit.export)
+        for group in _groups({number: unit for number, unit in enumerate(units) if isinstance(unit, Kernel)}):
+            library = self._build("\n\n".join(kernel.text for kernel in group.values()))
+            loaded |= {
+                number: post_abi.function_in(library, each.function, each.entry) for number, each in group.items()
+            }
+        return Functions([loaded[number] for number in range(len(units))])
+
+    def script(self, kernel: Kernel) -> str:
+        if kernel.function.kind == "plain":
+            build = f"library = ctypes.CDLL(str({self._build_call()}))\n"
+            return _script_head(kernel.text, "import ctypes\n") + build + post_abi.calling_script(kernel.function)
+        load = f"{self._build_call(', ext_module=True')}\nsys.path.insert(0, folder.name)\n"
+        return _script_head(kernel.text) + load + f"kernel = __import__('kernels').{kernel.entry}\n"
+
+    def accepting_script(self, source: str) -> str:
+        attempt = f"try:\n    accepted = bool({self._build_call()})\nexcept RuntimeError:\n    accepted = False\n"
+        return _script_head(source) + attempt
+
+    def _build_call(self, options: str = "") -> str:
+        return f"build_file(path, cc={self.cc[0]!r}, cflags={list(_CFLAGS)!r}{options})"
+
+    def _build(self, source: str | Path) -> post_abi.Library:
+        from postpyc.build import BuildError, build_file, build_source
+
+        # The dynamic loader knows a library by its path, so each has a folder of its own.
+        with tempfile.TemporaryDirectory() as folder:
+            options: dict[str, Any] = {"output": Path(folder, "kernels.so"), "cc": self.cc[0], "cflags": list(_CFLAGS)}
+            try:
+                built = build_source(source, **options) if isinstance(source, str) else build_file(source, **options)
+                return post_abi.Library(os.fspath(built))
+            except BuildError as error:
+                raise _build_failure(str(error)) from None
+            except OSError as error:
+                if error.filename:
+                    raise
+                raise InvalidOutput(f"the library cannot be loaded: {str(error).partition(': ')[2]}") from None
+
+
+def target(settings: TargetSettings) -> PostpycTarget:
+    return PostpycTarget("postpyc", tuple(settings.tools.cc))
+
+
+def _raise_for(errors: Sequence[Any]) -> None:
+    if unimplemented := [error for error in errors if error.code in _NOT_IMPLEMENTED]:
+        raise Unsupported(f"{unimplemented[0].code} {unimplemented[0].message}")
+    if errors:
+        raise Refused("\n".join(f"{error.code} {error.message}" for error in errors))
+
+
+def _build_failure(message: str) -> Exception:
+    """The C compiler's first error comes first, without the temporary paths."""
+    if not message.startswith("C compiler failed"):
+        return Refused(message)
+    lines = [re.sub(r"\S*/(?=[^/\s]+\.[co]\b)", "", line) for line in message.splitlines()[1:]]
+    first = next((line.partition("error: ")[2] for line in lines if "error: " in line), "")
+    return InvalidOutput("\n".join([f"the C compiler refuses its C: {first}", *lines[:30]]))
+
+
+def _groups(kernels: dict[int, Kernel]) -> list[dict[int, Kernel]]:
+    """Kernels that can share a file, by number. One with a name of its own making is built alone, as it is."""
+    if len(kernels) == 1:
+        return [kernels]
+    renamed = {number: _with_suffix(kernel, f"_k{number}") for number, kernel in kernels.items()}
+    together = {number: kernel for number, kernel in renamed.items() if kernel}
+    return [together] * bool(together) + [{number: kernels[number]} for number in kernels if number not in together]
+
+
+def _with_suffix(kernel: Kernel, suffix: str) -> Kernel | None:
+    program = kernel.program
+    names = {item.name for item in (*program.functions, *program.constants)}
+    if not all(map(_ORDINARY.fullmatch, names)):
+        return None
+
+    def change(node: Any) -> t.Node:
+        field = "function" if isinstance(node, t.Call) else "name"
+        return replace(node, **{field: getattr(node, field) + suffix}) if getattr(node, field, "") in names else node
+
+    program = t.transform(program, change)
+    return Kernel(program, kernel.entry + suffix, print_program(program))
+
+
+def _script_head(source: str, imports: str = "") -> str:
+    return (
+        f"{imports}import tempfile\nfrom pathlib import Path\n\nfrom postpyc.build import build_file\n\n"
+        f"SOURCE = {quoted(source)}\n"
+        "folder = tempfile.TemporaryDirectory()\n"
+        "path = Path(folder.name, 'kernels.py')\n"
+        "path.write_text(SOURCE, encoding='utf-8')\n"
+    )

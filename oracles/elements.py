@@ -1,0 +1,72 @@
+"""The outer elements of a call of a ufunc, each of which is one evaluation of the kernel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from .case import Input, Operand, Result, c_strides
+from .tree import Function
+
+
+def outer_shape(function: Function, given: Input) -> tuple[int, ...]:
+    """That of an undecorated function is (), as it has one element."""
+    if not given.outputs:
+        return ()
+    shape, core = given.outputs[0].shape, function.layout.outputs[0] if function.layout else ()
+    return shape[: len(shape) - len(core)]
+
+
+def one_element(function: Function, given: Input, index: tuple[int, ...]) -> Input:
+    """The call at one place of the outer shape, with each core laid out as it was."""
+
+    def at(operand: Operand, core: int) -> Operand:
+        rank = len(operand.shape) - core
+        axes = zip(index[len(index) - rank :], operand.shape, operand.strides, strict=False)
+        offset = operand.offset + sum(position * stride for position, extent, stride in axes if extent > 1)
+        return replace(operand, shape=operand.shape[rank:], strides=operand.strides[rank:], offset=offset)
+
+    if not given.outputs:
+        return given
+    operands = tuple(map(at, given.arguments + given.outputs, _core_ranks(function, given)))
+    return Input(given.buffers, operands[: len(given.arguments)], operands[len(given.arguments) :])
+
+
+def overwritten(function: Function, given: Input, positions: Collection[int]) -> Input:
+    """A call of the same shape, in which the elements at these flat positions repeat one of the others.
+
+    An argument keeps its layout, unless several elements share its memory. Then it gets a buffer of its own.
+    """
+    outer = outer_shape(function, given)
+    unwanted = np.zeros(math.prod(outer), bool)
+    unwanted[list(positions)] = True
+    model = np.unravel_index(int(np.argmin(unwanted)), outer)
+    memory = [bytearray(buffer) for buffer in given.buffers]
+    arguments = list(given.arguments)
+    for number, (operand, core) in enumerate(zip(given.arguments, _core_ranks(function, given), strict=False)):
+        shape = outer + operand.shape[len(operand.shape) - core :]
+        values = np.broadcast_to(operand.view(given.buffers), shape).copy()
+        values[unwanted.reshape(outer)] = values[model]
+        is_shared = sum(other.buffer == operand.buffer for other in given.arguments) > 1
+        if operand.shape != shape or is_shared or len(set(operand.offsets())) < operand.size:
+            arguments[number] = Operand(operand.dtype, shape, c_strides(operand.dtype, shape), len(memory))
+            memory.append(bytearray(values.tobytes()))
+        else:
+            operand.view(memory)[...] = values
+    return Input(tuple(map(bytes, memory)), tuple(arguments), given.outputs)
+
+
+def masked(result: Result, count: int, positions: Collection[int]) -> Result:
+    """The result of a call with `count` outer elements, with nothing to compare at these positions."""
+    written = np.frombuffer(result.written or b"\x01" * math.prod(result.shape), np.uint8).copy()
+    written.reshape(count, len(written) // count)[list(positions)] = 0
+    return replace(result, written=written.tobytes())
+
+
+def _core_ranks(function: Function, given: Input) -> list[int]:
+    if function.layout:
+        return [len(core) for core in function.layout.inputs + function.layout.outputs]
+    return [0] * (len(given.arguments) + len(given.outputs))
