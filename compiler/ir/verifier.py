@@ -7,7 +7,7 @@ from ..errors import InvalidIR
 from .nodes import Function, Module, Op, Region
 from .operations import OPERATIONS, TERMINATORS
 from .printer import Names, format_function, format_op
-from .types import BOOL, I64, NARROW, PTR, TYPES, Const, Operand, Type, Value
+from .types import BOOL, F32, I64, NARROW, PTR, TYPES, Const, Operand, Type, Value
 
 Types = tuple[Type, ...]
 _REGION_COUNTS = {"if": 2, "loop": 1, "for": 1}
@@ -70,6 +70,10 @@ def _holds(register: Type, memory: Type) -> bool:
     return register is memory or (memory in NARROW and register.bits == 32 and register.kind == memory.kind)
 
 
+def _takes_floats(symbol: str) -> bool:
+    return symbol.endswith("f") and symbol != "erf"
+
+
 class _FunctionVerifier:
     def __init__(self, module: Module, function: Function, legal: Legal) -> None:
         self.module = module
@@ -114,6 +118,8 @@ class _FunctionVerifier:
                 raise _Malformed("the types do not fit the operation", op)
             elif name in _WITH_TYPE_ATTR:
                 self.attribute(op, owner)
+            elif name == "libm" and (results[0].type is F32) != _takes_floats(op.attr):
+                raise _Malformed("the C function is of another precision", op)
             if results:
                 self.define(results, op)
                 local += results

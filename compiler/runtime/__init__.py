@@ -19,6 +19,7 @@ _PACKAGE = "postc"
 _NOT_FLUSH_PROOF = "arithmetic"
 
 
+@cache
 def library_sources() -> dict[str, str]:
     """The text of each module, by its name."""
     files = sorted((Path(__file__).parent / "library").glob("*.py"))

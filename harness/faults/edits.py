@@ -79,8 +79,9 @@ def written_faults() -> list[Edit]:
 
 
 def _change_library(name: str, text: str) -> None:
-    sources = {key: text if key.endswith(f".{name}") else old for key, old in runtime.library_sources().items()}
-    runtime.library_sources = lambda: sources
+    """In place, so that the explainer reads the faulty source too, as it would if the file itself were wrong."""
+    sources = runtime.library_sources()
+    sources.update({key: text for key in sources if key.endswith(f".{name}")})
 
 
 def _change_module(module: ModuleType, before: str, after: str) -> None:
