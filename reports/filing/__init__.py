@@ -1,0 +1,1 @@
+"""Findings as GitHub issues: opened once, closed when fixed, and reopened when they come back."""

@@ -1,0 +1,156 @@
+"""Goes through the findings, and brings their issues in step with them or says how it would."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+
+from ..findings import Finding
+from ..store import Entry, Store
+from . import drafts
+from .access import Access
+from .client import GitHubError, Unanswered
+from .notes import Note
+from .plan import Action, Ticket, change_for, note_of, why_not_open, why_unchanged
+from .tracker import Posted, Tracker
+
+HELD_BACK = "held back by --limit"
+_SECONDS_TO_SETTLE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What was done for one finding, or would be. With no `action`, `reason` says why; with one, why it failed."""
+
+    finding: str
+    action: Action | None = None
+    reason: str = ""
+    ticket: Ticket | None = None
+    title: str = ""
+    body: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Filer:
+    """With no `tracker` nothing is sent, and the store's record stands in for GitHub."""
+
+    store: Store
+    repo: str
+    access: Access
+    tracker: Tracker | None
+    limit: int
+    labels: Sequence[str] = ()
+    named: Collection[str] = ()
+
+    def steps(self, entries: Sequence[Entry]) -> Iterator[Step]:
+        """Each is done and recorded by the time it is yielded. The faults that are hit most are filed first."""
+        recorded = {issue.finding: Ticket.from_issue(issue) for issue in self.store.issues(self.repo)}
+        if self.tracker and entries:
+            self.tracker.refresh()
+        opened = 0
+        for entry in sorted(entries, key=lambda entry: (-entry.finding.hits, entry.finding.id)):
+            step = self._step(entry, recorded.get(entry.finding.id), may_open=opened < self.limit)
+            opened += step.action is Action.OPEN and not step.reason
+            yield step
+
+    def _step(self, entry: Entry, ticket: Ticket | None, may_open: bool) -> Step:
+        finding = entry.finding.id
+        posted = None
+        if self.tracker:
+            posted = self.tracker.numbered(ticket.number) if ticket else None
+            # A repository that was made anew may have given the number to another finding.
+            if posted and posted.finding not in ("", finding):
+                posted = ticket = None
+            posted = posted or self.tracker.first_about(finding)
+            if ticket and not posted:
+                return Step(finding, reason="its issue was deleted, or moved out of the token's reach", ticket=ticket)
+            ticket = posted and self._current(self.tracker, entry, posted, ticket)
+        if ticket is None:
+            reason = why_not_open(entry, self.named) or ("" if may_open else HELD_BACK)
+            if reason:
+                return Step(finding, reason=reason)
+            draft = drafts.issue(self._without_token(entry), self._files(finding), note_of(entry))
+            step = Step(finding, Action.OPEN, title=draft.title, body=draft.body)
+        elif action := change_for(entry, ticket):
+            note = note_of(entry)
+            body = drafts.comment(self._without_token(entry), note, self._commit_at(entry, note))
+            step = Step(finding, action, ticket=ticket, body=body)
+        else:
+            step = Step(finding, reason=why_unchanged(entry, ticket), ticket=ticket)
+            return self._recorded(step) if self.tracker else step
+        return self._sent(self.tracker, step, note_of(entry), posted) if self.tracker else step
+
+    def _current(self, tracker: Tracker, entry: Entry, posted: Posted, recorded: Ticket | None) -> Ticket:
+        """The issue with the last note on it. Comments are read only if they could make a difference."""
+        ticket = posted.ticket
+        if recorded and recorded.number == ticket.number:
+            ticket = replace(ticket, said_fixed=recorded.said_fixed, said_at=recorded.said_at)
+            if ticket.is_open == entry.is_open != ticket.said_fixed:
+                return ticket
+        for note in tracker.notes_on(posted, entry.finding.id) if posted.has_comments else []:
+            if note.time >= ticket.said_at:
+                ticket = replace(ticket, said_fixed=note.fixed, said_at=note.time)
+        return ticket
+
+    def _sent(self, tracker: Tracker, step: Step, note: Note, posted: Posted | None) -> Step:
+        try:
+            return self._changed(tracker, step, note, posted) if posted else self._opened(tracker, step)
+        except GitHubError as error:
+            # These concern the one issue, such as a locked one, and must not hold up the others for ever.
+            if error.status == HTTPStatus.UNPROCESSABLE_ENTITY or (posted and error.status == HTTPStatus.FORBIDDEN):
+                return replace(step, reason=str(error))
+            raise
+
+    def _opened(self, tracker: Tracker, step: Step) -> Step:
+        try:
+            ours = tracker.open(drafts.Draft(step.title, step.body), self.labels)
+        except Unanswered as error:
+            tracker.client.sleep(_SECONDS_TO_SETTLE)
+            tracker.refresh()
+            if not (found := tracker.first_about(step.finding)):
+                raise _unsure(error, f"the issue for {step.finding}") from None
+            return self._recorded(replace(step, ticket=found.ticket))
+        step = self._recorded(replace(step, ticket=ours.ticket))
+        # GitHub has no lock to take. If another machine posted at the same moment, the lower number stays.
+        tracker.refresh()
+        first = tracker.first_about(step.finding)
+        if first is None or first.ticket.number >= ours.ticket.number:
+            return step
+        tracker.set_state(ours.ticket.number, "closed", "not_planned")
+        step = self._recorded(Step(step.finding, reason="another machine filed it first", ticket=first.ticket))
+        tracker.comment(ours.ticket.number, f"Duplicate of #{first.ticket.number}")
+        return step
+
+    def _changed(self, tracker: Tracker, step: Step, note: Note, posted: Posted) -> Step:
+        """The comment comes last, so that its note shows the change to be complete, even after a crash."""
+        ticket = replace(posted.ticket, is_open=not note.fixed, said_fixed=note.fixed, said_at=note.time)
+        if ticket.is_open != posted.ticket.is_open:
+            tracker.set_state(ticket.number, *(("open", "reopened") if ticket.is_open else ("closed", "completed")))
+        try:
+            tracker.comment(ticket.number, step.body)
+        except Unanswered as error:
+            tracker.client.sleep(_SECONDS_TO_SETTLE)
+            if note not in tracker.notes_on(posted, step.finding):
+                raise _unsure(error, f"the comment on #{ticket.number}") from None
+        return self._recorded(replace(step, ticket=ticket))
+
+    def _recorded(self, step: Step) -> Step:
+        if step.ticket:
+            self.store.put_issue(step.ticket.to_issue(self.repo, step.finding))
+        return step
+
+    def _commit_at(self, entry: Entry, note: Note) -> str:
+        runs = {event.run for event in entry.history if event.time == note.time}
+        return next((str(run.machine.get("commit", "")) for run in self.store.runs() if run.id in runs), "")
+
+    def _without_token(self, entry: Entry) -> Finding:
+        """A tool may have printed its environment."""
+        return drafts.with_texts(entry.finding, self.access.redacted)
+
+    def _files(self, finding: str) -> dict[str, str]:
+        return {name: self.access.redacted(content) for name, content in self.store.files(finding).items()}
+
+
+def _unsure(error: Unanswered, what: str) -> GitHubError:
+    return GitHubError(f"{error} So far {what} has not appeared. The next run looks for it before it posts again.")

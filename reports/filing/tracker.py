@@ -1,0 +1,117 @@
+"""A repository's issues."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Any
+
+from .client import Client, GitHubError
+from .drafts import Draft
+from .notes import Note, note_in
+from .plan import Ticket
+
+# A list may lag behind a write, so each look at what has changed overlaps the last.
+_OVERLAP_SECONDS = 300
+_OUTSIDERS = ("NONE", "CONTRIBUTOR", "FIRST_TIMER", "FIRST_TIME_CONTRIBUTOR", "MANNEQUIN")
+
+
+@dataclass(frozen=True, slots=True)
+class Posted:
+    """An issue as GitHub gave it. `finding` is empty if its body has no marker."""
+
+    ticket: Ticket
+    finding: str
+    author: str
+    has_comments: bool
+
+
+class Tracker:
+    def __init__(self, client: Client, repo: str) -> None:
+        self.client = client
+        self._path = f"/repos/{repo}/issues"
+        self._marked: dict[int, Posted] = {}
+        self._newest_change = 0.0
+
+    def refresh(self) -> None:
+        """Reads all issues the first time, and later those that have changed.
+
+        Search would be cheaper, but its index lags. Labels will not do either: people remove them, and GitHub drops
+        those of a token that may not push. With the oldest first, a new issue shifts no page.
+        """
+        query = {"state": "all", "sort": "created", "direction": "asc"}
+        if self._newest_change:
+            since = datetime.fromtimestamp(self._newest_change - _OVERLAP_SECONDS, UTC)
+            query["since"] = since.strftime("%Y-%m-%dT%H:%M:%SZ")
+        newest = self._newest_change
+        for item in self.client.items(self._path, **query):
+            posted = self._posted(item)
+            newest = max(newest, _moment(item.get("updated_at")))
+            if posted.finding and item.get("pull_request") is None:
+                self._marked[posted.ticket.number] = posted
+        self._newest_change = newest
+
+    def first_about(self, finding: str) -> Posted | None:
+        return next((posted for _, posted in sorted(self._marked.items()) if posted.finding == finding), None)
+
+    def numbered(self, number: int) -> Posted | None:
+        """Also finds one that was moved or has lost its marker. None if it was deleted, or moved out of reach."""
+        try:
+            return self._marked.get(number) or self._posted(self.client.call("GET", f"{self._path}/{number}"), number)
+        except GitHubError as error:
+            if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+                return None
+            raise
+
+    def notes_on(self, posted: Posted, finding: str) -> list[Note]:
+        """Oldest first. Those who could not have closed the issue have no say."""
+        notes = []
+        for item in self.client.items(f"{self._path}/{posted.ticket.number}/comments"):
+            if not isinstance(item, dict):
+                raise GitHubError("GitHub gave something that is not a comment. Check GITHUB_API_URL.")
+            is_insider = item.get("author_association") not in _OUTSIDERS or _of_user(item, "type") == "Bot"
+            note = note_in(str(item.get("body") or ""))
+            if note and note.finding == finding and (is_insider or _of_user(item, "login") == posted.author):
+                notes.append(note)
+        return notes
+
+    def open(self, draft: Draft, labels: Sequence[str]) -> Posted:
+        request = {"title": draft.title, "body": draft.body} | ({"labels": list(labels)} if labels else {})
+        return self._posted(self.client.call("POST", self._path, request))
+
+    def comment(self, number: int, body: str) -> None:
+        self.client.call("POST", f"{self._path}/{number}/comments", {"body": body})
+
+    def set_state(self, number: int, state: str, reason: str) -> None:
+        self.client.call("PATCH", f"{self._path}/{number}", {"state": state, "state_reason": reason})
+
+    def _posted(self, item: Any, number: int | None = None) -> Posted:
+        """An issue that was moved is still reached by its old `number`."""
+        if not isinstance(item, dict) or not isinstance(item.get("number"), int):
+            raise GitHubError("GitHub gave something that is not an issue. Check GITHUB_API_URL.")
+        note = note_in(str(item.get("body") or ""))
+        is_open = item.get("state") != "closed"
+        ticket = Ticket(
+            number=number or item["number"],
+            url=self.client.access.redacted(str(item.get("html_url") or "")),
+            is_open=is_open,
+            is_declined=not is_open and item.get("state_reason") in ("not_planned", "duplicate"),
+            closed_at=_moment(item.get("closed_at")),
+            said_fixed=False,
+            said_at=note.time if note else 0.0,
+        )
+        return Posted(ticket, note.finding if note else "", _of_user(item, "login"), item.get("comments") != 0)
+
+
+def _of_user(item: Mapping[str, Any], key: str) -> str:
+    user = item.get("user")
+    return str(user.get(key)) if isinstance(user, dict) else ""
+
+
+def _moment(stamp: object) -> float:
+    try:
+        return datetime.fromisoformat(str(stamp)).timestamp()
+    except ValueError:
+        return 0.0
