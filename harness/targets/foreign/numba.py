@@ -1,0 +1,113 @@
+"""Numba: `njit`, `vectorize` and `guvectorize`, on the CPU."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ....oracles import tree as t
+from ....oracles.checker import check
+from ....oracles.cpython import gaps
+from ....oracles.dtypes import INT64, DType
+from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
+from ..dialect import Dialect
+from .typed import calls
+from .typed.gaps import REWRITTEN_POWER, power_above, signed_overflow
+from .typed.idiom import Idiom
+from .typed.module import Module, write_module
+
+# It is the default in a ufunc. Python's model would raise where a kernel's `/` gives an infinity.
+_ERROR_MODEL = 'error_model="numpy"'
+
+
+def _keeps_type(_: str, dtype: DType) -> bool:
+    return not dtype.is_integer or dtype.size == 8
+
+
+IDIOM = Idiom(_keeps_type, {"fmod": "np.fmod"})
+
+DIALECT = Dialect(
+    lacks=(
+        "type:Float16",
+        "math:cbrt:*",
+        "op:pow:Complex*",
+        "kind:plain layout:unaligned",
+        # NumPy makes no copy of a gufunc's input that is also its output.
+        "kind:guvectorize layout:overlap",
+    ),
+    gaps=(
+        signed_overflow(INT64),
+        power_above(63),
+        gaps.WIDE_SHIFT,
+        gaps.NEGATIVE_EXPONENT,
+        gaps.FLOAT_OUT_OF_RANGE,
+        gaps.SIGN_OF_NAN,
+        gaps.COMPLEX_ALGORITHM,
+        gaps.COMPLEX_NOT_FINITE,
+        REWRITTEN_POWER,
+    ),
+    largest=40,
+)
+
+
+@dataclass(frozen=True)
+class Numba(BaseTarget):
+    dialect: ClassVar[Dialect] = DIALECT
+    packages: ClassVar[tuple[str, ...]] = ("numba", "llvmlite")
+    compile_scale = 8.0
+
+    def translate(self, program: t.Program, entry: str) -> str:
+        module = write_module(check(program), entry, IDIOM)
+        return module.text("import numba", f"@numba.njit({_ERROR_MODEL})\n", decorator(module, _ERROR_MODEL))
+
+    def script(self, kernel: Kernel) -> str:
+        if kernel.function.kind != "plain":
+            return kernel.text
+        return f"{kernel.text}\n\ncompiled = kernel\n\n\n{calls.direct(kernel.function)}"
+
+    def load(self, kernel: Kernel) -> Callable[..., Any]:
+        try:
+            return calls.execute(self.script(kernel))["kernel"]
+        except Exception as error:
+            raise explained(error) from error
+
+    def flags(self) -> str:
+        return _ERROR_MODEL
+
+
+def decorator(module: Module, options: str, ufunc_options: str = "") -> str:
+    """The line above the entry. With a signature, it is compiled where it is defined."""
+    function = module.function
+    returns = (
+        "boolean" if function.returns and function.returns.is_bool else function.returns and function.returns.numpy_name
+    )
+    signature = f'"{returns or "void"}({calls.type_list(module.params, boolean="boolean")})"'
+    if function.kind == "plain":
+        return f"@numba.njit({signature}, {options})\n"
+    calls.need_sized_outputs(function)
+    layout = f', "{function.layout}"' if function.layout else ""
+    return f"@numba.{function.kind}([{signature}]{layout}{ufunc_options})\n"
+
+
+def explained(error: Exception) -> Exception:
+    """The same failure in the harness's terms, with the line that tells it from others first."""
+    from numba.core import errors
+
+    text = re.sub(r"\x1b\[\d+m", "", str(error))
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in ")]
+    message = "\n".join(lines)
+    if "runaway recursion" in text:
+        return Unsupported("recursion whose type no other `return` gives")
+    if isinstance(error, errors.UnsupportedError):
+        return Unsupported(message)
+    if isinstance(error, errors.TypingError):
+        return Refused(message)
+    if "LLVM IR parsing error" in text:
+        return InvalidOutput(message)
+    return RuntimeError(f"{type(error).__name__}: {message}")
+
+
+def target(_: object) -> Numba:
+    return Numba("numba")

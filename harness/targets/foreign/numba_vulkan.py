@@ -1,0 +1,116 @@
+"""numba-vulkan: Numba's decorators with `target="vulkan"`, on the first Vulkan device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from ....oracles import tree as t
+from ....oracles.checker import check
+from ....oracles.cpython import gaps
+from ....oracles.mathnames import INEXACT, SYNONYMS
+from ..base import BaseTarget, InvalidOutput, Kernel, Unsupported
+from ..dialect import Dialect
+from . import numba
+from .typed import calls
+from .typed.idiom import type_name
+from .typed.module import write_module
+
+# Integers have 32 bits unless asked otherwise, and a ufunc can be asked only in this way.
+_SETTINGS = {"NUMBA_VULKAN_INT64": "1", "NUMBA_VULKAN_WARNINGS": "0", "NUMBA_VULKAN_CACHE": "0"}
+_IMPORTS = f"""\
+import os
+
+os.environ.update({", ".join(f'{name}="{value}"' for name, value in _SETTINGS.items())})
+import numba
+import numba_vulkan as nv"""
+_LAUNCH = """\
+core = kernel
+
+
+@nv.jit
+def launch(result, {params}):
+    {statement}
+
+
+def compiled(*args):
+    result = np.zeros(1, {dtype})
+    launch.forall(1)(result, *args)
+    return result[0]
+"""
+
+IDIOM = replace(numba.IDIOM, functions={})
+
+DIALECT = Dialect(
+    lacks=(
+        "type:Float16",
+        "op:pow:Complex*",
+        "op:pow:Float*",
+        # They come from libclc, whose bits are not libm's.
+        *(f"math:{name}:*" for name in (*INEXACT, *SYNONYMS)),
+        "call:recursive",
+        "array:local",
+        # Each array is copied to a buffer of its own.
+        "kind:plain layout:overlap",
+        "kind:plain layout:broadcast",
+    ),
+    gaps=(*numba.DIALECT.gaps, gaps.ZERO_DIVISOR, gaps.SUBNORMAL),
+    largest=30,
+)
+
+
+@dataclass(frozen=True)
+class NumbaVulkan(BaseTarget):
+    dialect: ClassVar[Dialect] = DIALECT
+    packages: ClassVar[tuple[str, ...]] = ("numba-vulkan", "numba", "llvmlite")
+    forks = False
+    # A kernel is compiled by its first call.
+    run_seconds = 30.0
+    compile_scale = 8.0
+
+    def translate(self, program: t.Program, entry: str) -> str:
+        module = write_module(check(program), entry, IDIOM)
+        is_plain = module.function.kind == "plain"
+        return module.text(
+            _IMPORTS, "@nv.jit\n", "@nv.jit\n" if is_plain else numba.decorator(module, "", ', target="vulkan"')
+        )
+
+    def script(self, kernel: Kernel) -> str:
+        function = kernel.function
+        if function.kind != "plain":
+            call = "compiled(*flat)" if function.layout else "compiled(*flat[:-1], out=flat[-1])"
+            return f"{kernel.text}\n\ncompiled = kernel\n\n\n{calls.flattened(function, call)}"
+        params = ", ".join(f"a{n}" for n in range(len(function.params)))
+        statement = ("result[0] = " if function.returns else "") + f"core({params})"
+        dtype = type_name(function.returns) if function.returns else "np.int32"
+        launch = _LAUNCH.format(params=params, statement=statement, dtype=dtype)
+        return "\n\n".join((kernel.text, launch, calls.copied(function, "compiled(*args)")))
+
+    def load(self, kernel: Kernel) -> Callable[..., Any]:
+        function = calls.execute(self.script(kernel))["kernel"]
+
+        def call(*args: Any, **named: Any) -> Any:
+            try:
+                return function(*args, **named)
+            except Exception as error:
+                raise _explained(error) from error
+
+        return call
+
+    def flags(self) -> str:
+        return " ".join(f"{name}={value}" for name, value in _SETTINGS.items())
+
+
+def _explained(error: Exception) -> Exception:
+    from numba_vulkan import SpirvCodegenError, VulkanSupportError, VulkanUnsupportedError
+
+    if isinstance(error, VulkanUnsupportedError | VulkanSupportError):
+        return Unsupported(str(numba.explained(error)))
+    if isinstance(error, SpirvCodegenError):
+        return InvalidOutput(str(numba.explained(error)))
+    return numba.explained(error)
+
+
+def target(_: object) -> NumbaVulkan:
+    return NumbaVulkan("numba-vulkan")

@@ -1,0 +1,127 @@
+"""Pythran: exported functions and ufuncs. It has no gufuncs, so their outer loop is left to Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ....oracles import tree as t
+from ....oracles.checker import check
+from ....oracles.cpython import gaps
+from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, ArrayType, DType
+from ..base import BaseTarget, Functions, Kernel
+from ..dialect import Dialect
+from . import pythran_build
+from .typed import calls
+from .typed.gaps import COMPLEX_POWER, REWRITTEN_POWER, power_above, signed_overflow
+from .typed.idiom import Idiom
+from .typed.module import write_module
+
+_BUILD = '''\
+import pathlib
+import subprocess
+import tempfile
+
+SOURCE = """\\
+{source}"""
+with tempfile.TemporaryDirectory() as folder:
+    pathlib.Path(folder, "module.py").write_text(SOURCE, encoding="utf-8")
+    subprocess.run([sys.executable, "-m", "pythran.run", *"{flags}".split(), "module.py"], cwd=folder, check=True)
+    sys.path.insert(0, folder)
+    from module import kernel as compiled
+'''
+
+
+def _keeps_type(name: str, dtype: DType) -> bool:
+    """C++ widens the narrow types, and an integer to a variable power is a float."""
+    return dtype in (BOOL, INT64, UINT64, FLOAT64, COMPLEX128) and not (name == "**" and dtype.is_integer)
+
+
+IDIOM = Idiom(
+    _keeps_type,
+    {name: f"np.{name}" for name in ("isfinite", "log2", "cbrt")},
+    unsigned_literals=False,
+    computed_defaults=False,
+)
+
+DIALECT = Dialect(
+    lacks=(
+        "type:Float16",
+        "flow:walrus",
+        "math:exp2:*",
+        "op:pow:Complex*",
+        # An exported function takes arrays in C order, and copies would not see each other's stores.
+        "kind:plain layout:broadcast",
+        *(f"kind:plain layout:overlap layout:{name}" for name in ("stepped", "reversed", "fortran", "unaligned")),
+    ),
+    gaps=(
+        signed_overflow(INT32, INT64),
+        power_above(53),
+        gaps.ZERO_DIVISOR,
+        gaps.FLOAT_ZERO_DIVISOR,
+        gaps.WIDE_SHIFT,
+        gaps.NEGATIVE_EXPONENT,
+        gaps.FLOAT_OUT_OF_RANGE,
+        gaps.SIGN_OF_NAN,
+        gaps.COMPLEX_ALGORITHM,
+        gaps.COMPLEX_NOT_FINITE,
+        COMPLEX_POWER,
+        REWRITTEN_POWER,
+    ),
+    largest=24,
+)
+
+
+@dataclass(frozen=True)
+class Pythran(BaseTarget):
+    dialect: ClassVar[Dialect] = DIALECT
+    packages: ClassVar[tuple[str, ...]] = ("pythran",)
+    compile_scale = 30.0
+    slow_start = True
+
+    def missing(self) -> str | None:
+        return super().missing() or pythran_build.missing()
+
+    def versions(self) -> dict[str, str]:
+        return super().versions() | {"c++": pythran_build.compiler_version()}
+
+    def translate(self, program: t.Program, entry: str) -> str:
+        module = write_module(check(program), entry, IDIOM)
+        form = "ufunc " if module.function.kind == "vectorize" else ""
+        return module.text("", "", f"#pythran export {form}kernel({calls.type_list(module.params, ' order(C)')})\n")
+
+    def script(self, kernel: Kernel) -> str:
+        return f"{_BUILD.format(source=kernel.text, flags=self.flags())}\n\n{_calling(kernel.function)}"
+
+    def compile(self, units: Sequence[Kernel]) -> Functions:
+        built = pythran_build.build([kernel.text for kernel in units])
+        return Functions(
+            [
+                item
+                if isinstance(item, Exception)
+                else calls.execute(_calling(kernel.function), np=np, compiled=item)["kernel"]
+                for kernel, item in zip(units, built, strict=True)
+            ]
+        )
+
+    def flags(self) -> str:
+        return " ".join(pythran_build.FLAGS)
+
+
+def _calling(function: t.Function) -> str:
+    if function.kind == "vectorize":
+        return "kernel = compiled\n"
+    if function.layout is None:
+        has_arrays = any(isinstance(param.type, ArrayType) for param in function.params)
+        return calls.copied(function, "compiled(*args)") if has_arrays else calls.direct(function)
+    cores = zip(function.params, function.layout.inputs + function.layout.outputs, strict=True)
+    items = ["i" if core or isinstance(param.type, DType) else "i : i + 1" for param, core in cores]
+    arguments = ", ".join(f"flat[{n}][{item}]" for n, item in enumerate(items))
+    return calls.flattened(function, f"for i in range(count):\n        compiled({arguments})")
+
+
+def target(_: object) -> Pythran:
+    return Pythran("pythran")

@@ -1,0 +1,188 @@
+"""Builds many Pythran modules with one run of the C++ compiler.
+
+Pythran translates each module alone, exactly as its command would. The C++ of each then goes into a namespace of its
+own, in one library, after a precompiled header. So the headers are read once, and their templates instantiated once.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import importlib.machinery
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+import uuid
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from ..base import InvalidOutput, Unsupported
+
+# The C++ compiler may neither fuse operations nor compute libm's functions itself: that would be no fault of Pythran's.
+FLAGS = ("-O1", "-ffp-contract=off", "-fno-builtin")
+
+_SCALARS = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128"
+_HEADERS = {
+    "types": f"bool int float complex ndarray {_SCALARS}",
+    "builtins": "None abs assert bool_ complex getattr int_ len max min pow range round tuple pythran/and_ pythran/or_",
+    "numpy": f"{_SCALARS} array bool_ ceil floor full inf isfinite nan square",
+    "operator_": "add and_ div eq floordiv ge gt invert le lshift lt mod mul ne neg not_ or_ pos rshift sub xor_",
+}
+_INCLUDE = re.compile(r"^#include <pythonic/.*\n", re.MULTILINE)
+
+
+def missing() -> str | None:
+    compiler = _compiler()[0]
+    if shutil.which(compiler) is None:
+        return f"Pythran needs the C++ compiler `{compiler}`: install it, or name another in CXX"
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        return "Pythran needs Python's headers: install them (on Debian, `python3-dev`)"
+    return None
+
+
+def compiler_version() -> str:
+    return subprocess.run([*_compiler(), "--version"], capture_output=True, text=True).stdout.partition("\n")[0]
+
+
+def build(sources: Sequence[str]) -> list[Callable[..., Any] | Exception]:
+    """The function `kernel` of each module, or what kept it from being built."""
+    # Python never loads two modules of one name from one path.
+    stem = f"m{uuid.uuid4().hex[:12]}"
+    names = [f"{stem}_{number}" for number in range(len(sources))]
+    failures: dict[str, Exception] = {}
+    with tempfile.TemporaryDirectory(prefix="samebits-pythran-") as scratch:
+        folder = Path(scratch)
+        for name, source in zip(names, sources, strict=True):
+            try:
+                (folder / f"{name}.cpp").write_text(_translated(name, source), encoding="utf-8")
+            except Exception as error:
+                failures[name] = error
+        library = folder / f"{stem}.so"
+        while (rest := [name for name in names if name not in failures]) and (log := _link(rest, library)):
+            blamed = blame(log, rest)
+            if not blamed:
+                raise InvalidOutput(_summary(log))
+            failures |= {name: InvalidOutput(_summary(part)) for name, part in blamed.items()}
+        return [failures[name] if name in failures else _load(name, library) for name in names]
+
+
+def blame(log: str, names: Sequence[str]) -> dict[str, str]:
+    """For each module that a compiler's errors name, the first of those errors with the lines that lead to it."""
+    blamed: dict[str, str] = {}
+    context: list[str] = []
+    for line in log.splitlines():
+        context.append(line)
+        if " error: " in line:
+            text = "\n".join(context)
+            for name in set(re.findall(r"(\w+)\.cpp:\d+", text)) & set(names):
+                blamed.setdefault(name, text)
+            context = []
+        elif " note: " in line:
+            context = []
+    return blamed
+
+
+def _translated(name: str, source: str) -> str:
+    import pythran
+    from pythran.errors import PythranSyntaxError
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            text = str(pythran.generate_cxx(name, source, _export_reader()(source))[0])
+    except PythranSyntaxError as error:
+        raise Unsupported(" ".join(error.msg.split())) from error
+    return f"{''.join(_INCLUDE.findall(text))}namespace {name} {{\n{_INCLUDE.sub('', text)}\n}}\n"
+
+
+@cache
+def _export_reader() -> Callable[[str], Any]:
+    """Making its tables takes longer than translating a small kernel."""
+    from pythran.spec import SpecParser
+
+    return SpecParser()
+
+
+def _link(names: Sequence[str], library: Path) -> str:
+    """Gives the compiler's errors, if it fails."""
+    unit = library.with_suffix(".cc")
+    unit.write_text("".join(f'#include "{name}.cpp"\n' for name in names), encoding="utf-8")
+    command = _command()
+    header = _precompiled(command)
+    done = subprocess.run(
+        [*command, *(("-include", str(header)) if header else ()), "-shared", unit.name, "-o", library.name],
+        cwd=library.parent,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=os.environ | {"LC_ALL": "C"},
+    )
+    return (done.stderr or f"the C++ compiler ended with status {done.returncode}") if done.returncode else ""
+
+
+def _compiler() -> list[str]:
+    from pythran.config import compiler
+
+    return shlex.split(compiler() or sysconfig.get_config_var("CXX") or "c++")
+
+
+def _command() -> list[str]:
+    from pythran.config import make_extension
+
+    settings = make_extension(python=True, config=["compiler.blas=none"])
+    defines = [f"-D{name}" if value is None else f"-D{name}={value}" for name, value in settings["define_macros"]]
+    folders = [f"-I{folder}" for folder in (*settings["include_dirs"], sysconfig.get_path("include"))]
+    return [*_compiler(), "-DNDEBUG", "-fPIC", "-w", *defines, *folders, *settings["extra_compile_args"], *FLAGS]
+
+
+def _precompiled(command: Sequence[str]) -> Path | None:
+    """A header to include first. With none, a build is only slower."""
+    import pythran
+
+    root = Path(pythran.get_include(), "pythonic")
+    wanted = [f"{folder}/{name}.hpp" for folder, names in _HEADERS.items() for name in names.split()]
+    files = ["core.hpp", "python/core.hpp", *(f"include/{file}" for file in wanted), *wanted]
+    text = "".join(f"#include <pythonic/{file}>\n" for file in files if (root / file).exists())
+    # A checkout's headers change while its version stays the same.
+    edited = max(file.stat().st_mtime_ns for file in root.rglob("*.hpp"))
+    key = ascii((command, text, edited, compiler_version(), version("numpy")))
+    folder = platformdirs.user_cache_path("samebits") / "pythran" / hashlib.sha256(key.encode()).hexdigest()[:16]
+    if not folder.exists():
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            _precompile(command, text, folder)
+    return folder / "all.hpp" if folder.exists() else None
+
+
+def _precompile(command: Sequence[str], text: str, folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        header = Path(scratch, folder.name, "all.hpp")
+        header.parent.mkdir()
+        header.write_text(text, encoding="utf-8")
+        subprocess.run([*command, "-x", "c++-header", header, "-o", f"{header}.gch"], capture_output=True, check=True)
+        header.parent.rename(folder)
+
+
+def _load(name: str, library: Path) -> Callable[..., Any]:
+    loader = importlib.machinery.ExtensionFileLoader(name, str(library))
+    return importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=str(library))).kernel
+
+
+def _summary(log: str) -> str:
+    """The first error with its file, but without the arguments of templates, and then the log."""
+    first = next((line for line in log.splitlines() if " error: " in line), log.partition("\n")[0])
+    place, _, message = first.partition(" error: ")
+    header = re.search(r"pythonic/(\S+\.hpp)", place)
+    while (shorter := re.sub(r"(?<=\w)<[^<>]*>| \{aka [^{}]*\}", "", message)) != message:
+        message = shorter
+    return f"the C++ does not compile{f' in {header[1]}' if header else ''}: {message or place}\n{log[:4000]}"

@@ -1,0 +1,199 @@
+"""Rewrites expressions so that the compiler infers for each the type that the kernel gives it.
+
+Operators stay the compiler's own. All that is added is casts: on an operand that is promoted, and on a result that the
+compiler makes wider by design. Comparisons of integers get none, since Python and NumPy both make them exact.
+"""
+
+from __future__ import annotations
+
+import typing
+from collections.abc import Sequence
+from itertools import pairwise
+
+from .....oracles import promotion
+from .....oracles import tree as t
+from .....oracles.checker import Instance
+from .....oracles.checker.instances import bind_arguments
+from .....oracles.cpython.operations import Operation, computation, helpers
+from .....oracles.dtypes import COMPLEX64, FLOAT64, INT64, ArrayType, DType, Type
+from .....oracles.mathnames import CONSTANTS, INEXACT, PREDICATES, SYNONYMS
+from ...base import Unsupported
+from .idiom import call, cast, number, type_name
+from .scope import Scope
+
+
+def has_effects(*nodes: t.Node) -> bool:
+    return any(isinstance(node, t.Call | t.Walrus) for root in nodes for node in t.walk(root))
+
+
+class ExpressionWriter:
+    def __init__(self, scope: Scope, instance: Instance) -> None:
+        self.scope = scope
+        self.idiom = scope.idiom
+        self.instance = instance
+
+    def type(self, expr: t.Expr) -> Type:
+        return typing.cast(Type, self.instance.types[id(expr)])
+
+    def dtype(self, expr: t.Expr) -> DType:
+        return typing.cast(DType, self.instance.types[id(expr)])
+
+    def convert(self, written: t.Expr, source: Type, target: Type) -> t.Expr:
+        if source is target or isinstance(source, ArrayType) or isinstance(target, ArrayType):
+            return written
+        if target is COMPLEX64 and not source.is_complex:
+            written = self.convert(written, source, target.part)
+        return call("int", written) if source.is_float and target is INT64 else cast(target, written)
+
+    def converted(self, expr: t.Expr, target: Type) -> t.Expr:
+        source, value = self.type(expr), promotion.literal_value(expr)
+        if value is None or not isinstance(source, DType) or not isinstance(target, DType):
+            return self.convert(self.expr(expr), source, target)
+        # NumPy refuses a literal that its type does not hold.
+        return number(computation(Operation("cast", (source,), target), helpers({}))(value), target, self.idiom)
+
+    def narrowed(self, name: str, written: t.Expr, dtype: DType) -> t.Expr:
+        return written if self.idiom.keeps_type(name, dtype) else cast(dtype, written)
+
+    def truth(self, expr: t.Expr) -> t.Expr:
+        if isinstance(expr, t.Logical):
+            return t.Logical(expr.op, tuple([self.truth(operand) for operand in expr.operands]))
+        return self.expr(expr)
+
+    def integer(self, expr: t.Expr) -> t.Expr:
+        """An index or a count, which may have any integer type."""
+        return self.converted(expr, INT64 if self.dtype(expr).is_bool else self.dtype(expr))
+
+    def right_operand(self, op: str, right: t.Expr, result: DType) -> t.Expr:
+        is_count = op in t.SHIFTS or (op == "**" and result.is_complex)
+        return self.integer(right) if is_count else self.converted(right, result)
+
+    def expr(self, expr: t.Expr) -> t.Expr:
+        found = self.type(expr)
+        match expr:
+            case t.Name(name):
+                return t.Name(self.scope.name(name))
+            case t.Index(array, indices):
+                return t.Index(self.expr(array), tuple([self.integer(index) for index in indices]))
+            case t.Conditional(test, then, otherwise):
+                return t.Conditional(self.truth(test), self.converted(then, found), self.converted(otherwise, found))
+            case t.Call():
+                return self._call(expr)
+        return self._local_array(expr, found.dtype) if isinstance(found, ArrayType) else self._scalar(expr, found)
+
+    def _scalar(self, expr: t.Expr, dtype: DType) -> t.Expr:
+        match expr:
+            case t.Literal() | t.Unary() if (value := promotion.literal_value(expr)) is not None:
+                return number(value, dtype, self.idiom)
+            case t.Binary("/", left, right) if self.dtype(left).is_integer and self.dtype(right).is_integer:
+                return t.Binary("/", _unfolded(self.expr(left), right, self.dtype(left)), self.expr(right))
+            case t.Binary(op, left, right):
+                first = _unfolded(self.converted(left, dtype), right, dtype)
+                return self.narrowed(op, t.Binary(op, first, self.right_operand(op, right, dtype)), dtype)
+            case t.Unary("not", operand):
+                return t.Unary("not", self.truth(operand))
+            case t.Unary(op, operand):
+                return self.narrowed(op, t.Unary(op, _unfolded(self.converted(operand, dtype), operand, dtype)), dtype)
+            case t.Cast(_, operand):
+                return self.converted(operand, dtype)
+            case t.Compare():
+                return self._chain(expr)
+            case t.Logical(op, operands):
+                return t.Logical(op, self._all_converted(operands, dtype))
+            case t.Walrus(name, operand):
+                return t.Walrus(self.scope.name(name), self.converted(operand, dtype))
+            case t.Builtin():
+                return self._builtin(expr, dtype)
+            case t.MathCall():
+                return self._math(expr, dtype)
+            case t.MathConstant(name, module):
+                return number(CONSTANTS[module][name], dtype, self.idiom)
+            case t.MakeComplex(_, real, imag):
+                made = call("complex", *self._all_converted((real, imag), dtype.part))
+                return cast(dtype, made) if dtype is COMPLEX64 else made
+            case t.Extent(array, axis):
+                return t.Extent(self.expr(array), self.integer(axis))
+            case t.Attribute(operand, name):
+                return t.Attribute(self.expr(operand), name)
+        raise TypeError(f"not a scalar expression: {expr!r}")
+
+    def _all_converted(self, exprs: Sequence[t.Expr], dtype: DType) -> tuple[t.Expr, ...]:
+        return tuple([self.converted(expr, dtype) for expr in exprs])
+
+    def _local_array(self, expr: t.Expr, element: DType) -> t.Expr:
+        dtype = t.Name(type_name(element))
+        match expr:
+            case t.ArrayDisplay(()):
+                return call("np.empty", t.Literal(0), dtype)
+            case t.ArrayDisplay(elements):
+                return call("np.array", t.ArrayDisplay(self._all_converted(elements, element)), dtype)
+            case t.ArrayRepeat(repeated, count):
+                length = max(0, int(self.scope.evaluate(count, INT64).real))
+                return call("np.full", t.Literal(length), self.converted(repeated, element), dtype)
+        raise TypeError(f"not an array expression: {expr!r}")
+
+    def _chain(self, chain: t.Compare) -> t.Expr:
+        """A chain is split only where an operand is compared at two types."""
+        links = [_compared_as(self.dtype(left), self.dtype(right)) for left, right in pairwise(chain.operands)]
+        pieces: list[t.Expr] = []
+        ops, operands = [], [self.converted(chain.operands[0], links[0][0])]
+        for n, (op, (left, right)) in enumerate(zip(chain.ops, links, strict=True)):
+            if n and left is not links[n - 1][1]:
+                if has_effects(chain.operands[n]):
+                    raise Unsupported("an operand with side effects that a chain compares at two types")
+                pieces.append(t.Compare(tuple(ops), tuple(operands)))
+                ops, operands = [], [self.converted(chain.operands[n], left)]
+            ops.append(op)
+            operands.append(self.converted(chain.operands[n + 1], right))
+        pieces.append(t.Compare(tuple(ops), tuple(operands)))
+        return t.Logical("and", tuple(pieces)) if pieces[1:] else pieces[0]
+
+    def _builtin(self, builtin: t.Builtin, dtype: DType) -> t.Expr:
+        name, first = builtin.name, builtin.args[0]
+        if name == "len":
+            return call(name, self.expr(first))
+        if name == "round":
+            return self._to_integer(name, first)
+        is_modulus = name == "abs" and self.dtype(first).is_complex
+        operands = (self.expr(first),) if is_modulus else self._all_converted(builtin.args, dtype)
+        return self.narrowed(name, call(name, *operands), dtype)
+
+    def _to_integer(self, function: str, operand: t.Expr) -> t.Expr:
+        return cast(INT64, call(function, self.integer(operand)))
+
+    def _math(self, math: t.MathCall, dtype: DType) -> t.Expr:
+        name = SYNONYMS.get(math.name, math.name)
+        if dtype.is_integer:
+            return self._to_integer(f"math.{name}", math.args[0])
+        function = f"np.{name}" if name in ("floor", "ceil") else self.idiom.functions.get(name, f"math.{name}")
+        if name in PREDICATES:
+            operand = self.dtype(math.args[0])
+            return call(function, self.converted(math.args[0], operand if operand.is_float else FLOAT64))
+        if name in INEXACT or not all(self.dtype(arg).is_float for arg in math.args):
+            return self.convert(call(function, *self._all_converted(math.args, FLOAT64)), FLOAT64, dtype)
+        return self.narrowed(name, call(function, *self._all_converted(math.args, dtype)), dtype)
+
+    def _call(self, site: t.Call) -> t.Expr:
+        callee = self.instance.callees[id(site)]
+        function = typing.cast(t.Function, callee.function)
+        given = [(param, self.converted(arg, param.type)) for param, arg in bind_arguments(site, function)]
+        passed = {param.name for param, _ in given} | self.scope.defaults(callee).keys()
+        given += [(param, self.scope.default(param)) for param in function.params if param.name not in passed]
+        keywords = [t.Keyword(self.scope.name(param.name), arg) for param, arg in given[len(site.args) :]]
+        return t.Call(self.scope.refer(callee), tuple([arg for _, arg in given[: len(site.args)]]), tuple(keywords))
+
+
+def _compared_as(left: DType, right: DType) -> tuple[DType, DType]:
+    if (promotion.is_whole(left) and promotion.is_whole(right)) or (left.is_float and right.is_float):
+        return left, right
+    common = promotion.promote(left, right)
+    return common or left, common or right
+
+
+def _unfolded(written: t.Expr, other: t.Expr, dtype: DType) -> t.Expr:
+    """CPython would fold an operation on bare literals, with its unbounded integers, before the compiler saw it."""
+    return cast(dtype, written) if _is_bare(written) and _is_bare(other) else written
+
+
+def _is_bare(expr: t.Expr) -> bool:
+    return all(isinstance(node, t.Literal | t.Unary | t.Binary | t.Cast | t.MathConstant) for node in t.walk(expr))

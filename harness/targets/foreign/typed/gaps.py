@@ -1,0 +1,52 @@
+"""Where compilers that leave arithmetic to LLVM or to C++ promise nothing."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from .....oracles.cpython.gaps import SIGNED_OVERFLOW, Gap, may_overflow
+from .....oracles.cpython.operations import Operation
+from .....oracles.dtypes import DType
+
+
+def signed_overflow(*dtypes: DType) -> Gap:
+    """The other integer types are computed in a wider one, where nothing overflows, and are cast back."""
+    return replace(SIGNED_OVERFLOW, applies=lambda op: may_overflow(op) and op.result in dtypes)
+
+
+def power_above(bits: int) -> Gap:
+    return Gap(
+        f"an integer power that its type or {bits} bits cannot hold", _is_integer_power, partial(_is_above, bits)
+    )
+
+
+def _is_integer_power(op: Operation) -> bool:
+    return op.name == "**" and op.result.is_integer
+
+
+def _is_above(bits: int, op: Operation, base: int, exponent: int) -> bool:
+    if exponent < 0 or abs(base) < 2:
+        return False
+    power = base ** min(exponent, 65)
+    return abs(power) >= 1 << bits or not op.result.min <= power <= op.result.max
+
+
+def _is_float_power(op: Operation) -> bool:
+    return op.name in ("**", "pow") and op.result.is_float
+
+
+def _may_be_rewritten(_: Operation, base: float, exponent: float) -> bool:
+    """To products, roots or another exponential, which round differently. Zeros, infinities and NaN must still hold."""
+    if not (math.isfinite(base) and math.isfinite(exponent) and base):
+        return False
+    return base == 10 or math.frexp(base)[0] == 0.5 or (6 * exponent).is_integer()
+
+
+def _is_complex_result(_: Operation, base: float, exponent: float) -> bool:
+    return -math.inf < base < 0 and math.isfinite(exponent) and not exponent.is_integer()
+
+
+REWRITTEN_POWER = Gap("a power that an optimizer may compute without `pow`", _is_float_power, _may_be_rewritten)
+COMPLEX_POWER = Gap("a power that is complex in Python", _is_float_power, _is_complex_result)

@@ -1,0 +1,59 @@
+"""Writes a kernel and all that it calls as one module. The entry is always named `kernel`."""
+
+from __future__ import annotations
+
+import re
+import typing
+from dataclasses import dataclass
+
+from .....oracles import tree as t
+from .....oracles.checker import Checked, Instance
+from .....oracles.dtypes import DType, Type
+from .....oracles.nesting import deep_recursion
+from .....oracles.printer import print_expression as text
+from .idiom import Idiom
+from .scope import Scope
+from .statements import BodyWriter
+
+
+@dataclass(frozen=True, slots=True)
+class Module:
+    """The definitions have no decorators. `params` are the entry's types, with the rank of each array."""
+
+    function: t.Function
+    params: tuple[Type, ...]
+    constants: tuple[str, ...]
+    helpers: tuple[str, ...]
+    entry: str
+
+    def text(self, imports: str, above_helper: str, above_entry: str) -> str:
+        definitions = [above_helper + helper for helper in self.helpers] + [above_entry + self.entry]
+        uses_math = any(re.search(r"\bmath\.", definition) for definition in definitions)
+        head = "import math\n" * uses_math + "import numpy as np\n" + imports
+        return "\n\n\n".join(["\n\n".join([head.strip(), *self.constants]), *definitions]) + "\n"
+
+
+@deep_recursion()
+def write_module(checked: Checked, entry: str, idiom: Idiom) -> Module:
+    scope = Scope(checked, entry, idiom)
+    # A ufunc is called as its core function, so an entry that is called is written again among the helpers.
+    kernel = _definition(scope, scope.entry, "kernel", {})
+    helpers = []
+    while scope.pending:
+        callee = scope.pending.pop()
+        helpers.append(_definition(scope, callee, scope.refer(callee), scope.defaults(callee)))
+    constants = [
+        f"{scope.name(name)} = {text(scope.constant(t.Name(name), dtype))}"
+        for name, dtype in checked.constant_types.items()
+        if isinstance(dtype, DType)
+    ]
+    return Module(checked.functions[entry], scope.entry.params, tuple(constants), tuple(reversed(helpers)), kernel)
+
+
+def _definition(scope: Scope, instance: Instance, name: str, defaults: dict[str, t.Expr]) -> str:
+    function = typing.cast(t.Function, instance.function)
+    params = [
+        scope.name(param.name) + (f"={text(defaults[param.name])}" if param.name in defaults else "")
+        for param in function.params
+    ]
+    return "\n".join([f"def {name}({', '.join(params)}):", *BodyWriter(scope, instance).block(function.body)])

@@ -1,0 +1,74 @@
+"""The names and constant values of one printed module."""
+
+from __future__ import annotations
+
+import itertools
+import typing
+
+from .....oracles import tree as t
+from .....oracles.checker import Checked, Instance, check
+from .....oracles.cpython.emitter import Emitter
+from .....oracles.cpython.mathmodes import LibmMath
+from .....oracles.cpython.operations import Number
+from .....oracles.cpython.statements import ProgramTranslator
+from .....oracles.dtypes import DType
+from .idiom import Idiom, number
+
+# What printed code and the lines round it use. A kernel's own name gives way.
+_RESERVED = frozenset(("np", "math", "numba", "nv", "bool", "int", "complex", "run", "kernel"))
+_BINDERS = (t.Name, t.Walrus, t.Declare, t.ForRange, t.ForEach, t.Param, t.Function, t.Constant)
+
+
+class Scope:
+    """`pending` has the functions that have been referred to and not yet written."""
+
+    def __init__(self, checked: Checked, entry: str, idiom: Idiom) -> None:
+        self.checked = checked
+        self.idiom = idiom
+        self.entry = checked.entries[entry]
+        self.pending: list[Instance] = []
+        self._taken = {node.name for node in t.walk(checked.program) if isinstance(node, _BINDERS)} | _RESERVED
+        self._names: dict[str, str] = {}
+        self._functions: dict[Instance, str] = {}
+
+    def name(self, name: str) -> str:
+        if name in _RESERVED and name not in self._names:
+            self._names[name] = self.fresh(f"{name}_")
+        return self._names.get(name, name)
+
+    def fresh(self, stem: str) -> str:
+        name = next(name for n in itertools.count(1) if (name := f"{stem}{n}") not in self._taken)
+        self._taken.add(name)
+        return name
+
+    def refer(self, callee: Instance) -> str:
+        """A function is written once for each choice of ranks, since the casts in it may differ."""
+        if callee not in self._functions:
+            name = self.name(typing.cast(t.Function, callee.function).name)
+            self._functions[callee] = self.fresh(f"{name}_") if name in self._functions.values() else name
+            self.pending.append(callee)
+        return self._functions[callee]
+
+    def defaults(self, instance: Instance) -> dict[str, t.Expr]:
+        """Those that can stay once no parameter is keyword-only. A call spells out the others."""
+        kept = {}
+        for param in reversed(typing.cast(t.Function, instance.function).params):
+            value = param.default and self.default(param)
+            if value is None or not (self.idiom.computed_defaults or isinstance(value, t.Literal)):
+                break
+            kept[param.name] = value
+        return kept
+
+    def default(self, param: t.Param) -> t.Expr:
+        return self.constant(typing.cast(t.Expr, param.default), typing.cast(DType, param.type))
+
+    def constant(self, expr: t.Expr, dtype: DType) -> t.Expr:
+        """The value as a literal. Left as it is, it would be computed by CPython and NumPy, not by the compiler."""
+        return number(self.evaluate(expr, dtype), dtype, self.idiom)
+
+    def evaluate(self, expr: t.Expr, dtype: DType) -> Number:
+        name = self.fresh("value")
+        emit = Emitter(LibmMath())
+        program = t.Program((), (*self.checked.program.constants, t.Constant(name, expr, dtype)))
+        ProgramTranslator(check(program), emit, metered=False)
+        return emit.names[f"c_{name}"]
