@@ -5,11 +5,11 @@ from pathlib import Path
 from ...dtypes import COMPLEX64, COMPLEX128, FLOAT16
 from ...ir.nodes import Module
 from ...options import Options
-from ...passes.pairs import return_pairs_in_memory
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.backend import NativeBackend
 from ..protocol import Pass, Target
 from .emitter import emit_il
+from .passes import LATE_PASSES, LOOP_PASSES, TARGET
 from .workarounds import WORKAROUNDS
 
 _QBE_TARGETS = {"amd64": "amd64_sysv", "arm64": "arm64", "rv64": "rv64"}
@@ -33,11 +33,13 @@ class QbeBackend(NativeBackend):
         return tool_identity(options.tools.qbe) + super().identity(options)
 
     def target(self, options: Options) -> Target:
-        return Target(frozenset())
+        return TARGET
+
+    def loop_passes(self, options: Options) -> tuple[Pass, ...]:
+        return LOOP_PASSES
 
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
-        """Portable math holds a number to twice the precision as a pair."""
-        return (Pass("pairs", return_pairs_in_memory),)
+        return LATE_PASSES
 
     def emit_kernels(self, module: Module, options: Options) -> str:
         return emit_il(module)

@@ -6,6 +6,7 @@ One more needs no rewrite: arm64 gets invalid assembly for a dynamic `alloc`, an
 import math
 import platform
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ...ir.builder import Builder
@@ -15,6 +16,7 @@ from ...ir.types import I64, PTR, Const, Operand, Value, const, zero
 from ...options import Options
 from ..protocol import Probe, Workaround
 from .merges import escape_allocations, limit_merges
+from .pressure import may_spill
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "riscv64": "rv64"}
 # QBE takes a float constant for the integer with the same bits, and so for the identity of these operations.
@@ -121,11 +123,16 @@ def _loaded(builder: Builder, operand: Operand) -> Operand:
     return builder.op("lookup", operand.type, zero(I64), attr=table)
 
 
+def _merge_in_memory(module: Module) -> Module:
+    crowded = {name: function for name, function in module.functions.items() if may_spill(function)}
+    return replace(module, functions={**module.functions, **limit_merges(Module(crowded), most=0).functions})
+
+
 def _keep_conditions_live(module: Module) -> Module:
     """Both arms start by storing the condition, so it has a register before the branch asks for one."""
 
     def convert(function: Function) -> Function:
-        if not any(op.name == "if" for op in walk(function.body)):
+        if not any(op.name == "if" for op in walk(function.body)) or not may_spill(function):
             return function
         entry = Builder()
         slot = entry.op("alloc", PTR, attr=8)
@@ -152,6 +159,16 @@ def _crowded_branch(count: int) -> Probe:
     starts = [f"{name} = n * {index + 3}" for index, name in enumerate(names)]
     lines = [*starts, "if n > 2:", f"    return {' + '.join(names)}", f"return {' ^ '.join(names)}"]
     return _probe("(n: i64) -> i64", lines, (3,), 3 * sum(range(3, count + 3)))
+
+
+def _spilled_merge(count: int) -> Probe:
+    """An outer loop carries a value past an inner one that needs every register."""
+    names = [f"v{index}" for index in range(count)]
+    starts = [f"{name} = n * {index + 3}" for index, name in enumerate(names)]
+    inner = ["    for i in range(n):", f"        total += {' + '.join(f'({name} ^ i)' for name in names)}"]
+    lines = ["a = n * n", *starts, "total = 0", "for j in range(n):", *inner, "    a += j", "return total + a"]
+    total = 3 * sum(3 * (index + 3) ^ i for index in range(count) for i in range(3))
+    return _probe("(n: i64) -> i64", lines, (3,), total + 12)
 
 
 def _carrying(count: int, update: str, expected: int) -> Probe:
@@ -215,8 +232,15 @@ WORKAROUNDS = (
         _on("rv64"),
     ),
     Workaround(
+        "qbe-rv64-spilled-merge",
+        "On rv64, QBE 1.2 aborts when one spilled value must move to another, where two ways of control meet",
+        _spilled_merge(40),
+        _merge_in_memory,
+        _on("rv64"),
+    ),
+    Workaround(
         "qbe-rv64-crowded-branch",
-        "On rv64, QBE 1.2 crashes at a branch when every integer register holds a value that outlives it",
+        "On rv64, QBE 1.2 crashes or aborts at a branch when every integer register holds a value that outlives it",
         _crowded_branch(40),
         _keep_conditions_live,
         _on("rv64"),
