@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,19 +13,19 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from ...generators.conformance import RULES, Check
-from ...oracles.casefile import write_case
 from ...oracles.errors import CaseError
 from ..campaign.summary import exit_status
+from ..conformance.running import Conformance, evidence_folder, record, run_suite
 from ..conformance.scores import Score, Scorecard
-from ..conformance.suite import Mark, all_checks, mark_checks, matching
+from ..conformance.suite import Mark, all_checks, matching
 from ..display import plain_table
 from ..errors import BadInput
+from ..known import KnownFaults, known_json, show_known
 from ..outcomes import Outcome
-from ..pool import JudgePool
 from ..targets import Target, TargetSettings
-from .common import Reply, Ui, available_targets, jobs_option, out_option, subcommand, target_options
+from .campaigns import prepare_out
+from .common import Reply, Ui, available_targets, jobs_option, known_option, out_option, subcommand, target_options
 
-_BATCH = 24
 _MARKS_SHOWN = 20
 
 
@@ -33,6 +33,7 @@ _MARKS_SHOWN = 20
 @target_options
 @click.option("--only", "patterns", multiple=True, metavar="RULE|CHECK", help="Just these; wildcards are allowed.")
 @click.option("--list", "listing", is_flag=True, help="Name the checks, and run nothing.")
+@known_option
 @jobs_option
 @out_option
 def command(
@@ -41,6 +42,7 @@ def command(
     settings: TargetSettings,
     patterns: tuple[str, ...],
     listing: bool,
+    known: KnownFaults,
     jobs: int,
     out: Path,
 ) -> Reply:
@@ -48,6 +50,7 @@ def command(
 
     It has every operator and cast for every pair of types at their edge values, all pairs of 8-bit values, every form
     of control flow, every layout, invalid programs and the corpus. A failed check is saved as a case to replay.
+    One that a known fault accounts for lowers the score, but does not fail the run.
     """
     started = time.monotonic()
     checks = _chosen(patterns)
@@ -55,18 +58,21 @@ def command(
         ui.console.print("\n".join(check.name for check in checks), soft_wrap=True)
         return Reply({"checks": [{"check": check.name, "rule": check.rule} for check in checks]})
     targets = available_targets(names, settings)
-    card = Scorecard(_run(ui, checks, targets, jobs), [target.name for target in targets])
+    prepare_out(out)
+    card, checked = _run(ui, checks, targets, known, jobs)
+    scores = record(card, targets, out, partial=bool(patterns))
     _show_scores(ui, card)
-    failures = _listed(ui, "Failed", [mark for mark in card.marks if mark.outcome.failed], out)
+    excused = [mark for mark in card.marks if mark.known]
+    hits = Counter(mark.known for mark in excused)
+    show_known(ui.console, checked, hits)
+    failures = _listed(ui, "Failed", [mark for mark in card.marks if mark.outcome.failed and not mark.known], out)
     unjudged = _listed(ui, "Unjudged", [mark for mark in card.marks if mark.outcome is Outcome.UNJUDGED], out)
     if failures:
         ui.console.print(f"The failed checks are saved under {out / 'conformance'}.", soft_wrap=True)
 
-    data = card.to_json() | {
-        "seconds": round(time.monotonic() - started, 2),
-        "failures": failures,
-        "unjudged": unjudged,
-    }
+    data = scores | known_json(checked, hits)
+    data |= {"seconds": round(time.monotonic() - started, 2), "failures": failures, "unjudged": unjudged}
+    data |= {"known_failures": [_mark_json(mark, out) | {"known": mark.known} for mark in excused]}
     idle = [name for name, score in card.by_target().items() if not score.judged]
     if idle:
         data["error"] = f"{', '.join(idle)} judged nothing"
@@ -87,19 +93,11 @@ def _chosen(patterns: Sequence[str]) -> list[Check]:
     return [check for check in checks if check.name in wanted]
 
 
-def _run(ui: Ui, checks: Sequence[Check], targets: Sequence[Target], jobs: int) -> list[Mark]:
-    # Each batch takes checks from all over the suite, so that the few large ones do not meet in one.
-    count = -(-len(checks) // _BATCH)
-    marks: list[Mark] = []
+def _run(ui: Ui, checks: Sequence[Check], targets: Sequence[Target], known: KnownFaults, jobs: int) -> Conformance:
     columns = ("Checks", *Progress.get_default_columns()[1:2], MofNCompleteColumn())
-    progress = Progress(*columns, console=ui.errors, transient=True, disable=not ui.errors.is_terminal)
-    with JudgePool(min(jobs, count)) as pool, progress:
+    with Progress(*columns, console=ui.errors, transient=True, disable=not ui.errors.is_terminal) as progress:
         bar = progress.add_task("", total=len(checks))
-        for future in [pool.submit(mark_checks, checks[start::count], targets) for start in range(count)]:
-            marks += future.result()
-            progress.update(bar, completed=len(marks) // len(targets))
-    order = {check.name: number for number, check in enumerate(checks)}
-    return sorted(marks, key=lambda mark: order[mark.check])
+        return run_suite(checks, targets, known.faults, jobs, lambda done: progress.update(bar, completed=done))
 
 
 def _show_scores(ui: Ui, card: Scorecard) -> None:
@@ -114,19 +112,16 @@ def _show_scores(ui: Ui, card: Scorecard) -> None:
 
 
 def _listed(ui: Ui, heading: str, marks: Sequence[Mark], out: Path) -> list[dict[str, Any]]:
-    """Shows the first few, saves the evidence of all, and gives their records."""
+    """Shows the first few, and gives the records of all."""
     if marks:
         ui.console.print(f"\n{heading}:")
     for mark in marks[:_MARKS_SHOWN]:
         ui.console.print(f"  {mark.check} on {mark.target}: {mark.outcome}: {mark.detail}", soft_wrap=True)
     if len(marks) > _MARKS_SHOWN:
         ui.console.print(f"  and {len(marks) - _MARKS_SHOWN} more, which --json lists")
-    records = []
-    for mark in marks:
-        record = {"check": mark.check, "rule": mark.rule, "target": mark.target, "kind": mark.outcome.value}
-        if mark.evidence:
-            folder = out / "conformance" / re.sub(r"[^\w.-]+", "_", f"{mark.target}-{mark.check}")
-            write_case(folder, mark.evidence)
-            record["folder"] = str(folder)
-        records.append(record | {"cause": mark.detail})
-    return records
+    return [_mark_json(mark, out) for mark in marks]
+
+
+def _mark_json(mark: Mark, out: Path) -> dict[str, Any]:
+    names = {"check": mark.check, "rule": mark.rule, "target": mark.target, "kind": mark.outcome.value}
+    return names | {"cause": mark.detail} | ({"folder": str(evidence_folder(out, mark))} if mark.evidence else {})

@@ -11,9 +11,11 @@ from ...compiler.backends.protocol import Probe
 from ...compiler.driver import active_workarounds
 from ...compiler.options import ALL, Tools
 from ..display import plain_table
+from ..errors import BadInput, Unavailable
 from ..judge import Judge
-from ..targets import TargetSettings
+from ..targets import Target, TargetSettings, make_targets
 from ..targets.postc import PostcTarget
+from ..targets.registry import listed_names
 from ..tools.availability import remedy_for
 from ..tools.probes import TRIVIAL, run_probe
 from ..tools.versions import device_report, host_versions, qbe_version, tool_version
@@ -24,15 +26,22 @@ from .common import Exit, Reply, Ui, chosen_targets, subcommand, target_options
 @subcommand(example="samebits doctor --json")
 @target_options
 def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
-    """Show the tools, their versions, the Vulkan device, and which known faults of the tools are present."""
+    """Show the tools, their versions, the Vulkan device, and which known faults of the tools are present.
+
+    Without --targets, it also lists the other targets, and what each lacks here. Those do not count for the status.
+    """
     report: dict[str, Any] = {"host": host_versions(), "tools": _tools(settings.tools), "device": None}
     report |= {"targets": {}, "workarounds": []}
+    targets = chosen_targets(names, settings)
     with Judge() as judge:
-        for target in chosen_targets(names, settings):
+        others = [] if names else [name for name in listed_names(settings) if all(name != t.name for t in targets)]
+        report["other_targets"] = {name: _other(judge, name, settings) for name in others}
+        for target in targets:
             remedy = remedy_for(judge, target)
             if not remedy and isinstance(target, PostcTarget) and (problem := _problem_with(TRIVIAL, judge, target)):
                 remedy = f"it cannot add 1 to a number: {problem}"
             report["targets"][target.name] = {"available": remedy is None, "remedy": remedy, "math": target.math}
+            report["targets"][target.name]["versions"] = {} if remedy else _versions(judge, target)
             if remedy is None and isinstance(target, PostcTarget):
                 report["workarounds"] += _faults(judge, target)
                 if target.options.backend == "vulkan":
@@ -41,6 +50,22 @@ def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
         ui.console.print(table)
     is_ready = all(target["available"] for target in report["targets"].values())
     return Reply(report, Exit.OK if is_ready else Exit.UNAVAILABLE)
+
+
+def _other(judge: Judge, name: str, settings: TargetSettings) -> dict[str, Any]:
+    try:
+        (target,) = make_targets([name], settings)
+        remedy, math = remedy_for(judge, target), target.math
+    except (BadInput, Unavailable) as error:
+        remedy, math = str(error), ""
+    return {"available": remedy is None, "remedy": remedy, "math": math}
+
+
+def _versions(judge: Judge, target: Target) -> dict[str, str]:
+    try:
+        return judge.call(target.versions, worker=target.worker)
+    except WorkerDied:
+        return {}
 
 
 def _tools(tools: Tools) -> dict[str, dict[str, Any]]:
@@ -82,7 +107,13 @@ def _tables(report: dict[str, Any]) -> list[Table]:
     if device := report["device"]:
         tools.append(["Vulkan device", device["name"], device["driver"]])
     tools += [[name, "", version] for name, version in report["host"].items()]
-    targets = [[name, target["math"], target["remedy"] or "ready"] for name, target in report["targets"].items()]
+    targets = [
+        [name, target["math"], target["remedy"] or "ready", "; ".join(_besides(target["versions"], tools))]
+        for name, target in report["targets"].items()
+    ]
+    others = [
+        [name, target["math"], target["remedy"] or "installed"] for name, target in report["other_targets"].items()
+    ]
     states = {
         (False, True): "absent",
         (True, True): "present, worked round",
@@ -92,5 +123,16 @@ def _tables(report: dict[str, Any]) -> list[Table]:
         [item["target"], item["name"], states[item["present"], item["works"]], item["fault"]]
         for item in report["workarounds"]
     ]
-    tables = [plain_table(["Tool", "Where", "Version"], tools), plain_table(["Target", "Math", "State"], targets)]
-    return tables + [plain_table(["Target", "Workaround", "Fault", "What goes wrong"], faults)] * bool(faults)
+    tables = [
+        (["Tool", "Where", "Version"], tools),
+        (["Target", "Math", "State", "With"], targets),
+        (["Other target", "Math", "State"], others),
+        (["Target", "Workaround", "Fault", "What goes wrong"], faults),
+    ]
+    return [plain_table(headings, rows) for headings, rows in tables if rows]
+
+
+def _besides(versions: dict[str, str], tools: list[list[str]]) -> list[str]:
+    """The versions that the table of tools does not show."""
+    shown = {row[2] for row in tools}
+    return [f"{name}: {version}" for name, version in versions.items() if version not in shown and name != "device"]

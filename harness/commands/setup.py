@@ -11,30 +11,50 @@ import click
 
 from ...compiler.options import tools_folder
 from ..errors import Unavailable
-from ..tools.install import run_as_root, unpack_qbe
-from ..tools.packages import Plan, missing_needs, os_release, plan_for
+from ..targets import TargetSettings, make_targets
+from ..tools.availability import require
+from ..tools.extras import CHROMIUM, TEST_TARGETS, needs_of, requirements_of
+from ..tools.install import run_as_root, run_shown, unpack_qbe
+from ..tools.packages import NEEDS, Plan, missing_needs, os_release, plan_for
 from .common import Reply, Ui, subcommand
 
 
-@subcommand(example="samebits setup --yes")
+@subcommand(example="samebits setup --yes\nsamebits setup --targets c:clang-asan,qbe:arm64,numba")
+@click.option("--targets", "names", metavar="NAME,…", default="", help="Also what these variants or compilers need.")
+@click.option("--for-tests", is_flag=True, help="Also what samebits' own tests need.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @click.option("--quiet", is_flag=True, help="Say nothing if nothing is missing.")
-def command(ui: Ui, yes: bool, quiet: bool) -> Reply:
+def command(ui: Ui, names: str, for_tests: bool, yes: bool, quiet: bool) -> Reply:
     """Install the tools that the backends need, from the system's packages.
 
     They are a C compiler, qbe, the Vulkan loader, lavapipe and SPIRV-Tools. On systems without apt, this prints the
-    command to run.
+    command to run. Another compiler that is a Python package is installed with pip.
     """
-    plan = plan_for(missing_needs(os.environ), os_release())
-    if not plan.needs:
-        if not quiet:
-            ui.console.print("Nothing is missing. `samebits doctor` describes the tools.")
-        return Reply({"installed": []})
+    asked = [*filter(None, map(str.strip, names.split(","))), *TEST_TARGETS * for_tests]
+    targets = make_targets(asked, TargetSettings())
+    extras = [*(need for target in targets for need in needs_of(target)), *[CHROMIUM] * for_tests]
+    needs = list({need.name: need for need in (*NEEDS, *extras)}.values())
+    plan = plan_for(missing_needs(os.environ, needs), os_release())
+    requirements = [requirement for target in targets for requirement in requirements_of(target)]
+    installed = [need.name for need in plan.needs] + requirements
+    if installed:
+        _install(ui, plan, requirements, yes)
+        if still := missing_needs(os.environ, needs):
+            raise Unavailable(f"still missing after the installation: {', '.join(need.name for need in still)}")
+    if names:
+        # No package holds a tool of the user's own.
+        require(targets)
+    if installed or not quiet:
+        ui.console.print("Installed." if installed else "Nothing is missing. `samebits doctor` describes the tools.")
+    return Reply({"installed": installed})
 
+
+def _install(ui: Ui, plan: Plan, requirements: list[str], yes: bool) -> None:
+    pip = [[sys.executable, "-m", "pip", "install", *requirements]] * bool(requirements)
     sudo = [] if os.geteuid() == 0 or sys.platform == "darwin" else ["sudo"]
-    missing = f"Missing: {', '.join(need.name for need in plan.needs)}."
-    steps = "".join(f"\n  {step}" for step in _steps(plan, sudo))
-    if not plan.automatic:
+    missing = f"Missing: {', '.join([*(need.name for need in plan.needs), *requirements])}."
+    steps = "".join(f"\n  {step}" for step in [*_steps(plan, sudo), *map(shlex.join, pip)])
+    if plan.needs and not plan.automatic:
         raise Unavailable(f"{missing} " + (f"Run:{steps}" if steps else "Install them from your system's packages."))
     if plan.commands and sudo and not shutil.which("sudo"):
         steps = "".join(f"\n  {shlex.join(step)}" for step in plan.commands)
@@ -49,10 +69,8 @@ def command(ui: Ui, yes: bool, quiet: bool) -> Reply:
         run_as_root(step, sudo)
     if plan.unpacks_qbe:
         unpack_qbe(tools_folder())
-    if still := missing_needs(os.environ):
-        raise Unavailable(f"still missing after the installation: {', '.join(need.name for need in still)}")
-    ui.console.print("Installed.")
-    return Reply({"installed": [need.name for need in plan.needs]})
+    for step in pip:
+        run_shown(step)
 
 
 def _steps(plan: Plan, sudo: list[str]) -> list[str]:

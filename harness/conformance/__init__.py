@@ -1,1 +1,1 @@
-"""The conformance suite: its checks, their scoring, and the tests that run the corpus on every backend."""
+"""The conformance suite: its checks, their scoring, and its form as pytest tests."""

@@ -11,15 +11,22 @@ from ...generators import conformance
 from ...generators.conformance import Check
 from ...oracles.casefile import StoredCase
 from ...oracles.compare import decimal, describe
+from ..explain import Cause, Failure, recognise
 from ..judge import Judge
+from ..known import KnownFault
 from ..outcomes import Outcome, Ruling
 from ..targets import Target
 from ..tasks import Task
 
+_BATCH = 24
+
 
 @dataclass(frozen=True)
 class Mark:
-    """One check on one target. A failure keeps its `evidence`: the case, cut down to the input that failed."""
+    """One check on one target. A failure keeps its `evidence`: the case, cut down to the input that failed.
+
+    `known` is the id of the known fault that accounts for a failure.
+    """
 
     check: str
     rule: str
@@ -29,6 +36,7 @@ class Mark:
     comparisons: int
     unjudged_inputs: int
     evidence: StoredCase | None = None
+    known: str = ""
 
 
 def all_checks() -> list[Check]:
@@ -48,19 +56,38 @@ def matching(checks: Sequence[Check], pattern: str) -> list[Check]:
     return [check for check in checks if fnmatchcase(check.name, pattern) or fnmatchcase(check.name, f"{pattern}/*")]
 
 
+def batches(checks: Sequence[Check]) -> list[Sequence[Check]]:
+    """Each takes checks from all over the suite, so that the few large ones do not meet in one."""
+    count = -(-len(checks) // _BATCH)
+    return [checks[start::count] for start in range(count)]
+
+
 def task_of(stored: StoredCase) -> Task:
     task = Task.of_stored(stored)
     return task if stored.expected else replace(task, expected=None)
 
 
-def mark_checks(judge: Judge, checks: Sequence[Check], targets: Sequence[Target]) -> list[Mark]:
+def mark_checks(
+    judge: Judge,
+    checks: Sequence[Check],
+    targets: Sequence[Target],
+    faults: Sequence[KnownFault] = (),
+    causes: Sequence[Cause] = (),
+) -> list[Mark]:
+    """A failure is known if one of the `faults` lists its check, or if it repeats one of the `causes`."""
     cases = [check.make() for check in checks]
-    judgements = judge.judge([task_of(case) for case in cases], targets)
-    return [
-        _mark(check, case, target, judgement.rulings[target.name])
-        for check, case, judgement in zip(checks, cases, judgements, strict=True)
-        for target in targets
-    ]
+    tasks = [task_of(case) for case in cases]
+    marks = []
+    for check, case, task, judgement in zip(checks, cases, tasks, judge.judge(tasks, targets), strict=True):
+        for target in targets:
+            ruling = judgement.rulings[target.name]
+            mark = _mark(check, case, target, ruling)
+            if ruling.outcome.failed:
+                listing = (fault for fault in faults if fault.concerns(target.name) and fault.covers(check.name))
+                known = next(listing, None) or (causes and recognise(judge, Failure(task, target, ruling), causes))
+                mark = replace(mark, known=known.id if known else "")
+            marks.append(mark)
+    return marks
 
 
 def _mark(check: Check, case: StoredCase, target: Target, ruling: Ruling) -> Mark:

@@ -28,16 +28,30 @@ class Opinions(NamedTuple):
 
 def other_opinions(judge: Judge, failure: Failure, target: PostcTarget) -> Opinions:
     if failure.ruling.culprit == SANITIZER:
-        # It speaks of the code itself, which other compilers may well get away with.
-        return Opinions([], [f"a sanitizer: {failure.ruling.headline}"])
+        return _reported(failure)
     opinions = Opinions([], [])
     for name, other in _other_toolchains(target).items():
         outcome = rerun(judge, failure, other).ruling.outcome
         if outcome is Outcome.AGREED:
-            return opinions._replace(right=[name])
+            return _sanitizers_opinion(judge, failure, target) or opinions._replace(right=[name])
         if outcome.failed and _tool_of(other) != _tool_of(target):
             opinions.wrong.append(name)
     return opinions
+
+
+def _reported(failure: Failure) -> Opinions:
+    """A sanitizer speaks of the code itself, which a compiler may well get away with."""
+    return Opinions([], [f"a build in which {failure.ruling.headline}"])
+
+
+def _sanitizers_opinion(judge: Judge, failure: Failure, target: PostcTarget) -> Opinions | None:
+    """None if it has nothing to report, or is not installed."""
+    tools = _system_tools(target)
+    sanitized = target.with_options(tools=tools, cflags=("-O0", "-fsanitize=address"))
+    if target.options.backend != "c" or tools.emulator or not failure.at_run_time or sanitized.missing():
+        return None
+    again = rerun(judge, failure, sanitized)
+    return _reported(again) if again.ruling.culprit == SANITIZER else None
 
 
 def is_the_linkers_fault(judge: Judge, failure: Failure, target: PostcTarget) -> bool:

@@ -38,7 +38,7 @@ def show_known(console: Console, checked: Review, hits: Mapping[str, int] | None
         [
             each.fault.id,
             ", ".join(each.fault.targets),
-            each.state.value if each.state is State.PRESENT else f"{each.state}: {each.detail}",
+            each.state.value if each.state is State.PRESENT and hits is not None else f"{each.state}: {each.detail}",
             *([] if hits is None else [hits.get(each.fault.id, 0)]),
             reason_of(each.fault),
         ]

@@ -60,7 +60,7 @@ class Review:
 
 def review(judge: Judge, faults: Sequence[KnownFault], targets: Sequence[Target]) -> Review:
     """How the faults that concern `targets` stand. Those that only list conformance checks are left out."""
-    concerned = [(fault, _as_run(fault, targets)) for fault in faults if not fault.is_only_about_checks]
+    concerned = [(fault, as_run(fault, targets)) for fault in faults if not fault.is_only_about_checks]
     concerned = [(fault, on) for fault, on in concerned if on]
     tasks = {fault.id: task for fault, _ in concerned if (task := fault.task())}
     # Most are still there, and one batch settles those.
@@ -87,7 +87,7 @@ def standing_of(judge: Judge, fault: KnownFault, targets: Sequence[Target] = ())
     if fault.flaky:
         return Standing(fault, State.UNCHECKED, "it is flaky, so a run that agrees shows nothing")
     try:
-        others = [target for target in _as_found(judge, fault) if target not in targets]
+        others = [target for target in as_found(judge, fault) if target not in targets]
     except (BadInput, Unavailable) as error:
         return Standing(fault, State.DORMANT if targets else State.UNCHECKED, str(error))
     if not targets and not others:
@@ -98,14 +98,14 @@ def standing_of(judge: Judge, fault: KnownFault, targets: Sequence[Target] = ())
     return Standing(fault, State.FIXED, f"its reproducer agrees on {', '.join(names)}")
 
 
-def _as_run(fault: KnownFault, targets: Sequence[Target]) -> list[Target]:
+def as_run(fault: KnownFault, targets: Sequence[Target]) -> list[Target]:
     """A campaign runs some kernels with the optional passes off, and so can meet a fault that needs that."""
     concerned = [target for target in targets if fault.concerns(target.name)]
     bare = [target.unoptimized() for target in concerned if fault.settings.get("no_passes")]
     return list(dict.fromkeys(concerned + bare))
 
 
-def _as_found(judge: Judge, fault: KnownFault) -> list[Target]:
+def as_found(judge: Judge, fault: KnownFault) -> list[Target]:
     """The math mode that is recorded is that of the first target."""
     recorded = [dict(fault.settings), *[{**fault.settings, "math": None}] * len(fault.targets)]
     targets = [

@@ -7,10 +7,18 @@ from collections.abc import Sequence
 from ..errors import Unavailable
 from ..judge import Judge
 from ..targets import Target
+from ..targets.foreign import FOREIGN_NAMES
 from ..workers.process import WorkerDied
 
 
 def remedy_for(judge: Judge, target: Target) -> str | None:
+    remedy = _missing(judge, target)
+    if remedy and target.name in FOREIGN_NAMES and "samebits setup" not in remedy:
+        return f"{remedy}; or run `samebits setup --targets {target.name}`"
+    return remedy
+
+
+def _missing(judge: Judge, target: Target) -> str | None:
     if target.forks:
         return target.missing()
     # Looking for a device loads its driver, which is native code.

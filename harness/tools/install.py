@@ -18,7 +18,11 @@ _DEFAULT_MIRROR = "http://deb.debian.org/debian/"
 
 
 def run_as_root(command: Sequence[str], sudo: Sequence[str]) -> None:
-    _run([*sudo, "env", "DEBIAN_FRONTEND=noninteractive", *command], shown=True)
+    run_shown([*sudo, "env", "DEBIAN_FRONTEND=noninteractive", *command])
+
+
+def run_shown(command: Sequence[str]) -> None:
+    _run(command, shown=True)
 
 
 def unpack_qbe(folder: Path) -> Path:

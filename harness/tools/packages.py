@@ -80,9 +80,9 @@ class Plan:
     automatic: bool = False
 
 
-def missing_needs(environment: Mapping[str, str]) -> tuple[Need, ...]:
+def missing_needs(environment: Mapping[str, str], needs: Sequence[Need] = NEEDS) -> tuple[Need, ...]:
     tools = Tools.from_environment(environment)
-    return tuple(need for need in NEEDS if not any(map(environment.get, need.variables)) and not need.is_present(tools))
+    return tuple(need for need in needs if not any(map(environment.get, need.variables)) and not need.is_present(tools))
 
 
 def os_release() -> dict[str, str]:
@@ -101,7 +101,7 @@ def plan_for(needs: Sequence[Need], release: Mapping[str, str]) -> Plan:
     is_old_debian = release.get("ID") == "debian" and version.isdigit() and int(version) < _FIRST_DEBIAN_WITH_QBE
     unpacks_qbe = is_old_debian and QBE in needs
     from_packages = [need for need in needs if not (unpacks_qbe and need is QBE)]
-    packages = [name for need in from_packages for name in need.packages.get(family, "").split()]
+    packages = dict.fromkeys(name for need in from_packages for name in need.packages.get(family, "").split())
     commands = [("apt-get", "update")] if family == "debian" else []
     commands = [*commands, (*_INSTALLERS[family], *packages)] if packages else []
     return Plan(tuple(needs), tuple(commands), unpacks_qbe, automatic=family == "debian")

@@ -1,0 +1,35 @@
+"""How a known fault stands when it lists conformance checks."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..errors import BadInput, Unavailable
+from ..judge import Judge
+from ..known import KnownFault, Standing, State
+from ..known.standings import as_found, standing_of
+from ..outcomes import Outcome
+from .suite import all_checks, batches, mark_checks
+
+
+def standing_with_checks(judge: Judge, fault: KnownFault) -> tuple[Standing, KnownFault]:
+    """Also gives the fault without those of its checks that now agree."""
+    own = standing_of(judge, fault)
+    if not fault.checks:
+        return own, fault
+    checks = [check for check in all_checks() if fault.covers(check.name)]
+    try:
+        targets = as_found(judge, fault)
+    except (BadInput, Unavailable) as error:
+        return Standing(fault, State.UNCHECKED, str(error)), fault
+    if not checks or not targets:
+        problem = "it names no target in full" if checks else "no check has such a name"
+        return Standing(fault, State.UNCHECKED, problem), fault
+    marks = [mark for batch in batches(checks) for mark in mark_checks(judge, batch, targets)]
+    left = list(dict.fromkeys(mark.check for mark in marks if mark.outcome is not Outcome.AGREED))
+    shortened = replace(fault, checks=tuple(left)) if len(left) < len(checks) else fault
+    if failing := {mark.check for mark in marks if mark.outcome.failed}:
+        return Standing(fault, State.PRESENT, f"{len(failing)} of its {len(checks)} checks fail"), shortened
+    if left:
+        return Standing(fault, State.UNCHECKED, f"{left[0]} was not judged"), shortened
+    return own if fault.kernel else Standing(fault, State.FIXED, "all its checks agree"), shortened

@@ -1,0 +1,145 @@
+"""The pytest plugin. Every pytest run beside samebits loads it, so it imports the harness only once it is needed."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+import importlib
+import warnings
+from collections import Counter
+from collections.abc import Callable, Generator
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from .sitting import Sitting
+
+_TESTS = Path(__file__).resolve().with_name("test_conformance.py")
+_TARGET = {"dest": "samebits_targets", "action": "append", "metavar": "NAME,…", "help": "A target to test."}
+_UNAVAILABLE = 3
+_SITTING = pytest.StashKey["Sitting"]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("samebits")
+    group.addoption("--samebits-target", **_TARGET)
+    group.addoption("--samebits-math", choices=("libm", "portable"), help="One math mode for all targets.")
+    group.addoption("--samebits-no-workarounds", action="store_true", help="Leave the faults of outside tools exposed.")
+    group.addoption("--samebits-known", metavar="FILE", help="The known-faults file, in place of the project's.")
+    group.addoption("--samebits-no-known", action="store_true", help="Treat no fault as known.")
+    group.addoption(
+        "--samebits-only", action="append", metavar="RULE|CHECK", help="Just these conformance checks; may be repeated."
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, Any, Any]:
+    """A compiler's own tests may well have a --target, so ours comes after theirs, and only if the name is free."""
+    result = yield
+    if not _has_target_option(parser):
+        parser.getgroup("samebits").addoption("--target", **_TARGET)
+    return result
+
+
+def _has_target_option(parser: pytest.Parser) -> bool:
+    with contextlib.suppress(pytest.UsageError, argparse.ArgumentError):
+        return "--target=" not in parser.parse_known_and_unknown_args(["--target="])[1]
+    return True
+
+
+def sitting_of(config: pytest.Config) -> Sitting:
+    if _SITTING not in config.stash:
+        from ..errors import BadInput, Unavailable
+        from .sitting import Sitting
+
+        try:
+            config.stash[_SITTING] = Sitting(config.option, config.invocation_params.dir)
+        except BadInput as error:
+            raise pytest.UsageError(f"samebits: {error}") from None
+        except Unavailable as error:
+            pytest.exit(f"samebits: {error}", _UNAVAILABLE)
+        config.add_cleanup(config.stash[_SITTING].close)
+    return config.stash[_SITTING]
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """Bad names and missing tools are reported once, and not by each of a thousand tests."""
+    config = session.config
+    if hasattr(config, "workerinput"):
+        return
+    config.pluginmanager.register(_Scores())
+    if config.option.samebits_targets or any(argument.startswith(str(__package__)) for argument in config.args):
+        sitting = sitting_of(config)
+        if remedy := sitting.remedy():
+            pytest.exit(f"samebits: {remedy}", _UNAVAILABLE)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """pytest would import our folders as top-level packages, whose names users' projects have too."""
+    return pytest.Dir.from_parent(parent, path=path) if path.resolve() in _TESTS.parents[:2] else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module | None:
+    return _Suite.from_parent(parent, path=module_path) if module_path.resolve() == _TESTS else None
+
+
+class _Suite(pytest.Module):
+    def _getobj(self) -> ModuleType:
+        return importlib.import_module(f".{_TESTS.stem}", __package__)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "samebits_target" in metafunc.fixturenames:
+        metafunc.parametrize("samebits_target", list(sitting_of(metafunc.config).targets))
+
+
+@pytest.fixture
+def assert_same_bits(request: pytest.FixtureRequest) -> Callable[..., None]:
+    """`samebits.harness.testing.assert_same_bits`, on this run's targets. A known fault makes the test xfail."""
+    from .. import testing
+
+    sitting = sitting_of(request.config)
+
+    @functools.wraps(testing.assert_same_bits)
+    def check(source: testing.Source, targets: Any = (), **options: Any) -> None:
+        __tracebackhide__ = True
+        options = {"settings": sitting.settings, "known": sitting.known, "judge": sitting.judge} | options
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", testing.KnownFaultWarning)
+            met = testing.assert_same_bits(source, targets or sitting.targets.values(), **options)
+        if met:
+            pytest.xfail(sitting.excuse(met))
+
+    return check
+
+
+class _Scores:
+    """Adds up the suite's reports, which under xdist come from other processes."""
+
+    def __init__(self) -> None:
+        self._outcomes: dict[str, Counter[str]] = {}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        facts = dict(report.user_properties)
+        if report.when == "call" and "samebits.rule" in facts:
+            self._outcomes.setdefault(str(facts["samebits.target"]), Counter())[str(facts["samebits.outcome"])] += 1
+
+    def _idle(self) -> list[str]:
+        return [name for name, counts in self._outcomes.items() if set(counts) <= {"unsupported", "unjudged"}]
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._idle() and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = _UNAVAILABLE
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for name, counts in self._outcomes.items():
+            figures = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
+            terminalreporter.write_line(f"samebits conformance of {name}: {figures}")
+        for name in self._idle():
+            terminalreporter.write_line(f"error: {name} judged nothing", red=True)

@@ -1,0 +1,123 @@
+"""For a project's own tests: asserts that its kernels give the same bits on every target."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from types import ModuleType
+
+from ..oracles.compare import decimal
+from ..oracles.nesting import deep_recursion
+from .errors import BadInput
+from .explain import Failure, recognise
+from .judge import Judge
+from .known import KnownFault, KnownFaults, load_known, review
+from .known.showing import reason_of
+from .outcomes import Outcome, Ruling
+from .targets import Target, TargetSettings, make_targets
+from .targets.registry import default_names
+from .tasks import Task
+from .tomlfiles import closest
+from .tools.availability import require_with
+from .userfiles import DEFAULT_INPUTS, exports_of, locate, tasks_for
+
+__all__ = ["KnownFaultWarning", "assert_same_bits"]
+
+Source = str | os.PathLike[str] | ModuleType
+_VALUES_SHOWN = 8
+
+
+class KnownFaultWarning(UserWarning):
+    """A kernel disagreed, and a known fault accounts for it."""
+
+
+def assert_same_bits(
+    source: Source,
+    targets: str | Iterable[str | Target] = (),
+    *,
+    functions: str | Iterable[str] = (),
+    seed: int = 0,
+    inputs: int = DEFAULT_INPUTS,
+    allow_unsupported: bool = False,
+    settings: TargetSettings | None = None,
+    known: KnownFaults | None = None,
+    judge: Judge | None = None,
+) -> list[KnownFault]:
+    """Runs the public functions of a file, package or module as `samebits check` does, on generated inputs.
+
+    Raises AssertionError unless each agrees with the oracle on each target. Returns the known faults that it met.
+    """
+    __tracebackhide__ = True
+    settings = settings or TargetSettings()
+    known = known or load_known(folder=settings.folder)
+    given = _listed(targets) or default_names(settings)
+    chosen = [make_targets([each], settings)[0] if isinstance(each, str) else each for each in given]
+    with deep_recursion(), contextlib.nullcontext(judge) if judge else Judge() as judge:
+        tasks = _tasks(source, _listed(functions), seed, inputs)
+        require_with(judge, chosen)
+        problems, met = _problems(judge, tasks, chosen, known.faults, allow_unsupported)
+    if problems:
+        raise AssertionError("\n".join([f"{source if isinstance(source, str) else _path_of(source)}:", *problems]))
+    for fault in met:
+        warnings.warn(f"met the known fault {fault.id}: {reason_of(fault)}", KnownFaultWarning, stacklevel=2)
+    return met
+
+
+def _listed(items: str | Iterable[str | Target]) -> list:
+    return [item.strip() for item in items.split(",") if item.strip()] if isinstance(items, str) else list(items)
+
+
+def _path_of(source: Source) -> Path:
+    if not isinstance(source, ModuleType):
+        return locate(Path(source))
+    if not source.__file__:
+        raise BadInput(f"the module {source.__name__} has no file")
+    return Path(source.__file__).parent if hasattr(source, "__path__") else Path(source.__file__)
+
+
+def _tasks(source: Source, functions: Sequence[str], seed: int, inputs: int) -> dict[str, Task]:
+    # Workers need not be in the folder that the test is in.
+    path = _path_of(source).absolute()
+    exports = exports_of(path)
+    for name in functions:
+        if name not in exports:
+            raise BadInput(f"{path} has no public function {name!r}{closest(name, exports)}")
+    if not exports or inputs < 1:
+        raise BadInput(f"{path} has no public function" if inputs > 0 else "inputs must be at least 1")
+    return tasks_for(path, seed, inputs, functions or exports)
+
+
+def _problems(
+    judge: Judge, tasks: dict[str, Task], targets: Sequence[Target], faults: Sequence[KnownFault], lenient: bool
+) -> tuple[list[str], list[KnownFault]]:
+    judgements = judge.judge(list(tasks.values()), targets)
+    checked = review(judge, faults if any(each.failures for each in judgements) else (), targets)
+    by_id = {fault.id: fault for fault in checked.in_force}
+    problems, met = [], {}
+    for target in targets:
+        rulings = [judgement.rulings[target.name] for judgement in judgements]
+        may_lack = lenient and any(ruling.outcome.judged for ruling in rulings)
+        for (name, task), ruling in zip(tasks.items(), rulings, strict=True):
+            if ruling.outcome is Outcome.AGREED or (may_lack and ruling.outcome is Outcome.UNSUPPORTED):
+                continue
+            may_be_known = ruling.outcome.failed and by_id
+            if may_be_known and (cause := recognise(judge, Failure(task, target, ruling), checked.causes)):
+                met[cause.id] = by_id[cause.id]
+            else:
+                problems.append(f"  {name} on {target.name}: {ruling.outcome}: {ruling.headline}{_given(task, ruling)}")
+    return problems, list(met.values())
+
+
+def _given(task: Task, ruling: Ruling) -> str:
+    if task.case is None or ruling.input_index is None:
+        return ""
+    given, lines = task.case.inputs[ruling.input_index], []
+    for param, operand in zip(task.case.function.params, given.arguments, strict=False):
+        values = [decimal(operand.dtype, item.tobytes()) for item in operand.view(given.buffers).flat[:_VALUES_SHOWN]]
+        shown = ", ".join(values + ["…"] * (operand.size > _VALUES_SHOWN))
+        layout = f", shape {operand.shape}, strides {operand.strides}" * bool(operand.shape)
+        lines.append(f"\n      {param.name} ({operand.dtype}{layout}) = {shown}")
+    return "".join(lines)
