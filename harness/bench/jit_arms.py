@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from .data import CONTIGUOUS, Operand
 from .plain import define, plain_source
 from .workloads import Workload
 
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _PYTHON_DTYPES = {dtype.numpy_name for dtype in BUILTIN_NAMES}
 
 
@@ -101,7 +103,11 @@ class NumbaArm(Arm):
         try:
             yield
         except (errors.NumbaError, NotImplementedError, NameError) as error:
-            lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Failed in")]
+            lines = [
+                line
+                for line in _COLOURS.sub("", str(error)).splitlines()
+                if line.strip() and not line.startswith("Failed in")
+            ]
             raise Unsupported(lines[0] if lines else type(error).__name__) from None
 
 

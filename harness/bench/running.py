@@ -25,12 +25,13 @@ from .arms import Arm, PostcArm
 from .choosing import choose_arms, reference_arm, require_passes, without_each_pass
 from .crew import Crew
 from .machine import checkout, machine
+from .timing import round_time
 from .work import Entrant, Result
 from .workloads import Workload, find_workloads, warm_up_workload
 
 DEFAULT_ROUNDS = 10
 # How often, in one round, each process has its turn at a kernel.
-_VISITS = 2
+_VISITS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,15 +135,14 @@ class _Run:
         self.crew.dismiss({arm.process for arm in self.arms if arm.reloads})
         for workload in self.plan.workloads:
             entrants, results = self.entrants[workload.name], self.results[workload.name]
-            samples: dict[str, list[float]] = {name: [] for name in entrants}
+            visits: list[dict[str, list[float]]] = []
             for _ in range(_VISITS):
                 processes = list({entrant.arm.process for entrant in entrants.values()})
-                for process in self.random.sample(processes, len(processes)):
-                    for name, seconds in self._visit(workload, process, number).items():
-                        samples[name] += seconds
-            # Whatever else the machine does only ever adds to a time.
+                visits += [
+                    self._visit(workload, each, number) for each in self.random.sample(processes, len(processes))
+                ]
             for name in entrants:
-                results[name].seconds.append(float(f"{min(samples[name]):.5g}"))
+                results[name].seconds.append(float(f"{round_time(visits, name, BASELINE):.5g}"))
 
     def measurements(self) -> list[Measurement]:
         pairs = [

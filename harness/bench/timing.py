@@ -6,7 +6,8 @@ import contextlib
 import gc
 import resource
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import geometric_mean
 from typing import TypeVar
 
 import psutil
@@ -48,6 +49,24 @@ def sample(run: Callable[[], object], clock: Clock, usual: float) -> float:
         run()  # the arm before has had the caches and the branch predictor
     shortest = LONG_CALL if clock is _settled_process_time else _SHORTEST_BATCH
     return time_calls(run, clock, int(shortest / usual) + 1)
+
+
+def round_time(visits: Sequence[Mapping[str, Sequence[float]]], arm: str, anchor: str) -> float:
+    """One figure from a round's samples, which each visit gives by arm in the order of its turns.
+
+    A core that shares its units flips between two speeds within milliseconds. A minimum would favour whichever arm has
+    the shortest calls, so this takes a trimmed mean; and where it can, of ratios to the anchor's sample of the same turn.
+    """
+    pairs = [pair for visit in visits for pair in zip(visit.get(arm, ()), visit.get(anchor, ()), strict=False)]
+    if arm == anchor or not pairs:
+        return _middle([seconds for visit in visits for seconds in visit.get(arm, ())])
+    return _middle([its / anchors for its, anchors in pairs]) * round_time(visits, anchor, anchor)
+
+
+def _middle(samples: Sequence[float]) -> float:
+    """The geometric mean of those between the quartiles."""
+    cut = (len(samples) + 1) // 4
+    return geometric_mean(sorted(samples)[cut : len(samples) - cut])
 
 
 @contextlib.contextmanager

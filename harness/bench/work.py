@@ -117,14 +117,16 @@ def visit(link: Link, workload: Workload, entrants: Sequence[Entrant], placement
 
 def _take_turn(link: Link, workload: Workload, entrant: Entrant, stage: _Stage, so_far: Result, turn: int) -> Result:
     arm = entrant.arm
-    if arm not in stage.calls:
+    if is_new := arm not in stage.calls:
         call = _first_call(link, workload, entrant, stage)
         if wrong := _difference(workload, entrant, stage):
             return wrong
         clock = timing.clock_for(arm.device_kind())
         stage.calls[arm] = call, clock, timing.time_calls(call.run, clock)
     call, clock, usual = stage.calls[arm]
-    if turn == 0 or usual < timing.LONG_CALL:
+    if is_new and usual >= timing.LONG_CALL:
+        so_far.seconds.append(usual)
+    elif turn == 0 or usual < timing.LONG_CALL:
         so_far.seconds.append(timing.sample(call.run, clock, usual))
     return so_far
 

@@ -10,6 +10,8 @@ from .shader import Shader
 from .staging import Operand, Staged, download, stage_apart
 
 _BYTES_PER_DISPATCH = 1 << 26  # beyond what a single element needs
+# A small result is still uploaded, so that one which a faulty driver never stores is left as it was, as on the host.
+_LARGE_RESULT_BYTES = 1 << 16
 
 
 class InnerLoop:
@@ -21,6 +23,7 @@ class InnerLoop:
         self._inputs = len(export.layout.inputs)
         names = export.layout.dimensions
         self._cores = [[names.index(name) for name in core] for core in export.layout.cores]
+        self._has_result = export.result is not None
         self._reduces = self._cores == [[], [], []] and self._inputs == 2
         self.operand_count = len(self._cores)
         self.dimension_count = 1 + len(names)
@@ -62,7 +65,9 @@ class InnerLoop:
         count = placed[0].shape[0]
         fields = [each.offset for each in placed] + [each.strides[0] for each in placed]
         fields += [stride for each in placed for stride in each.strides[1:]] + extents
-        buffer, statuses = self._shader.run(count, staged, end, self._packer, fields)
+        is_overwritten = self._has_result and count * self._dtypes[-1].itemsize >= _LARGE_RESULT_BYTES
+        uploads = self._inputs if is_overwritten else None
+        buffer, statuses = self._shader.run(count, staged, end, self._packer, fields, uploads)
         if statuses is not None and count == 1:
             raise self._shader.failure(int(statuses[0]))
         for output in staged[self._inputs :]:

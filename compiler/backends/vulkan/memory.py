@@ -44,7 +44,7 @@ class Memory:
         return self._prologue
 
     def argument(self, field: Field) -> int:
-        return self._once(field, lambda: self._read_argument(field))
+        return self._once(field, self._read_count if field == layout.COUNT else lambda: self._read_argument(field))
 
     def invocation(self) -> int:
         writer = self._writer
@@ -77,6 +77,9 @@ class Memory:
             value = writer.value("OpSelect", self._word, value, constant(writer, U32, 1), constant(writer, U32, 0))
         if stored is BOOL or stored in NARROW:
             value = writer.value("OpUConvert", self._stored_id(stored), value)
+        if stored.is_float:
+            # Lavapipe stores for one invocation at a time, and would move the arithmetic before it into that loop.
+            value = self.opaque(stored, value)
         writer.emit("OpStore", self._pointer(stored, address), value, *_aligned(stored))
 
     def lookup(self, table: Table, index: int) -> int:
@@ -124,6 +127,21 @@ class Memory:
             self._known[key] = compute()
             self._writer.code = body
         return self._known[key]
+
+    def _read_count(self) -> int:
+        """Makes the count seem to depend on every push constant, so that all are read before `main` first branches.
+
+        The driver then shares those reads with the later ones. Past a branch, lavapipe 22 reads a push constant once
+        for each invocation, which was half the time of a short kernel.
+        """
+        writer, word = self._writer, self._word
+        mixed = self._read_argument(layout.COUNT)
+        for field in self._members:
+            value = self._read_argument(field)
+            value = writer.value("OpUConvert", word, value) if width(field.type) == 64 else value
+            mixed = mixed if field == layout.ZERO else writer.value("OpBitwiseXor", word, mixed, value)
+        nothing = writer.value("OpBitwiseAnd", word, mixed, self._read_argument(layout.ZERO))
+        return writer.value("OpBitwiseOr", word, self._read_argument(layout.COUNT), nothing)
 
     def _read_argument(self, field: Field) -> int:
         writer, result = self._writer, type_id(self._writer, field.type)

@@ -59,9 +59,17 @@ class Shader:
         return self._scratch_offset(count) + align(count * self.layout.scratch_bytes)
 
     def run(
-        self, count: int, staged: Sequence[Staged], end: int, packer: struct.Struct, fields: Sequence[int]
+        self,
+        count: int,
+        staged: Sequence[Staged],
+        end: int,
+        packer: struct.Struct,
+        fields: Sequence[int],
+        uploads: int | None = None,
     ) -> tuple[Buffer, np.ndarray | None]:
-        """Uploads the operands, which reach up to `end`, and dispatches. The caller holds the device's lock.
+        """Uploads the operands, or the first `uploads` of them, and dispatches. They reach up to `end`.
+
+        The caller holds the device's lock.
 
         Returns the buffer, and each invocation's status unless all of them succeeded.
         """
@@ -78,13 +86,13 @@ class Shader:
         header = buffer.device_address, end, 0, count, self._status_offset, self._scratch_offset(count)
         arguments = packer.pack(*header, *fields)
         self._upload_constants(buffer, arguments, count)
-        for each in staged:
+        for each in staged[:uploads]:
             upload(each, buffer)
         self._dispatch(self._pipeline, buffer, size, arguments[:PUSH_CONSTANT_BYTES], count, staged)
         if not self.layout.failures:
             return buffer, None
-        statuses = ctypes.string_at(buffer.host_address + self._status_offset, count * _STATUS_BYTES)
-        return buffer, None if statuses == bytes(len(statuses)) else np.frombuffer(statuses, np.uint32)
+        statuses = np.frombuffer(buffer.bytes, np.uint32, count, self._status_offset)
+        return buffer, statuses.copy() if np.count_nonzero(statuses) else None
 
     def failure(self, status: int) -> Exception:
         if status > len(self.layout.failures):
