@@ -158,11 +158,25 @@ class _Traits:
         if any(self._scalar(arg) is not INT64 for arg in loop.args):
             yield "range-conversion"
         if len(loop.args) == 3:
-            _, stop, step = loop.args
-            if self._may_be(step, lambda value: value < 0):
+            if self._may_be(loop.args[2], lambda step: step < 0):
                 yield "range-down"
-            if self._may_be(step, lambda value: abs(value) >= 2**32) or self._was(stop, lambda n: abs(n) > 2**62):
+            if self._may_step_out(loop.args):
                 yield "range-limit"
+
+    def _may_step_out(self, args: tuple[t.Expr, ...]) -> bool:
+        """Whether the value after the last of a range is beyond Int64."""
+        if self._seen is None:
+            return self._may_be(args[2], lambda step: abs(step) >= 2**32)
+        ranges = (range(*row) for row in zip(*(self._seen.get(id(arg), ()) for arg in args), strict=False) if row[2])
+        return any(each and not INT64.min <= each[-1] + each.step <= INT64.max for each in ranges)
+
+    def _may_pass_over(self, first: t.Expr, later: Sequence[t.Expr]) -> bool:
+        """Whether a risky operand is not evaluated every time that the first is."""
+
+        def times(expr: t.Expr) -> int:
+            return times(expr.operands[0]) if isinstance(expr, t.Logical) else len((self._seen or {}).get(id(expr), ()))
+
+        return any(is_risky(expr) and (self._seen is None or times(expr) < times(first)) for expr in later)
 
     def _expression(self, node: t.Node, parent: t.Node) -> Iterator[str]:
         match node:
@@ -181,17 +195,17 @@ class _Traits:
                     yield "integer-math"
                 if module == "math":
                     yield "math-module"
-            case t.Conditional(_, then, otherwise):
+            case t.Conditional(test, then, otherwise):
                 if self._is_array(node):
                     yield "array-choice"
-                elif is_risky(then) or is_risky(otherwise):
+                elif self._may_pass_over(test, (then, otherwise)):
                     yield "lazy-arm"
-            case t.Logical(_, (_, *later)):
-                if any(map(is_risky, later)):
+            case t.Logical(_, (first, *later)):
+                if self._may_pass_over(first, later):
                     yield "short-circuit"
                 if self._scalar(node) not in (BOOL, None):
                     yield "logical-value"
-            case t.Compare(_, (_, _, *later)) if any(map(is_risky, later)):
+            case t.Compare(_, (first, _, *later)) if self._may_pass_over(first, later):
                 yield "lazy-link"
             case t.Binary() | t.Unary() | t.Builtin("abs") if self._scalar(node) is INT64:
                 if all(self._scalar(operand) is BOOL for operand in t.children(node)):

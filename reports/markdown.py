@@ -30,7 +30,7 @@ def facts(finding: Finding) -> dict[str, str]:
         "Behaves like": finding.meaning,
         "Kernels that hit it": str(finding.hits),
         "First seen in": finding.origin,
-        "Options": " ".join(_flags(finding.settings)),
+        "Options": " ".join(flags(finding.settings)),
     }
 
 
@@ -62,7 +62,7 @@ def _section(title: str, body: str) -> str:
     return f"## {title}\n\n{body}" if body else ""
 
 
-def _flags(settings: Mapping[str, object]) -> list[str]:
+def flags(settings: Mapping[str, object]) -> list[str]:
     chosen = {f"--{name.replace('_', '-')}": value for name, value in settings.items() if value}
     return [flag if value is True else f"{flag}={shlex.quote(str(value))}" for flag, value in chosen.items()]
 

@@ -16,6 +16,7 @@ class Budget:
     tests: int = 2000
     seconds: float = 30.0
     batch: int = 16
+    first_batch: int = 4
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class _Search(Generic[T]):
     def _improve(self, pass_: Pass[T], cursor: int) -> int | None:
         candidates = self._candidates(pass_, cursor)
         # A batch shares the cost of starting the tools, but all of it after its first success is wasted.
-        size = min(4, self._budget.batch)
+        size = min(self._budget.first_batch, self._budget.batch)
         while not self.exhausted:
             batch = sorted(islice(candidates, min(size * pass_.batch, self._budget.tests - self.tests)))
             if not batch:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -131,15 +132,20 @@ def investigate(
     with judge.within(seconds), judge.clock.timing(EXPLAIN):
         harvest.hits, rest = _recognise_all(judge, suspects, known)
         harvest.suspects = sorted(rest, key=lambda suspect: sort_of(suspect.failure) not in reducible)
-        left = _REDUCTION_SECONDS if seconds is None else seconds - (time.monotonic() - started)
+        left = math.inf if seconds is None else seconds - (time.monotonic() - started)
         if rest and left > 0 and sort_of((first := harvest.suspects[0]).failure) in reducible:
             # Half of what is left goes to reducing, and the rest is there for placing the blame.
-            budget = _REDUCTION_SECONDS if seconds is None else min(_REDUCTION_SECONDS, left / 2)
+            budget = min(_reduction_seconds(first.failure.target), left / 2)
             explanation = explain(judge, first.failure, known, budget)
             if judge.in_time:
                 dossier = explained_dossier(judge, first.failure.target, explanation, first.origin)
                 harvest.discovery = (explanation.cause, dossier)
     return _with_explaining_time(judge, harvest)
+
+
+def _reduction_seconds(target: Target) -> float:
+    """A black box's cause is told from its reduced kernel alone, so that is worth waiting for."""
+    return _REDUCTION_SECONDS * (4 * max(target.compile_scale, 1) if dialect_of(target) else 1)
 
 
 def sort_of(failure: Failure) -> str:

@@ -12,7 +12,10 @@ from ...oracles.nesting import deep_recursion
 from ...oracles.printer import print_expression
 from ...oracles.tree import Return, count_statements
 from ..judge import Judge
+from ..targets.base import BaseTarget
 from ..targets.postc import PostcTarget
+from .blackbox import explain_black_box
+from .blackbox.scripts import SCRIPT, reproducer
 from .blame import TOOLCHAINS, Basis, Blame, find_rung, place_blame, stage_of
 from .differences import first_difference, wrong_meaning
 from .ladder import Rung
@@ -30,6 +33,8 @@ _RERUNS = 3
 @deep_recursion()
 def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds: float = 30.0) -> Explanation:
     """`seconds` bounds the reduction. A kernel that meets several faults is laid to one that is not `known`."""
+    if isinstance(failure.target, BaseTarget):
+        return explain_black_box(judge, failure, failure.target, known, seconds) or _flaky(failure.on_one_input())
     started = time.monotonic()
     repeated = _run_again(judge, failure)
     if repeated is None:
@@ -133,5 +138,7 @@ def _flaky(failure: Failure) -> Explanation:
     evidence = (f"It was run {_RERUNS + 1} more times, and did not fail.",)
     target = failure.target
     files = python_reproducer(failure, target.options) if isinstance(target, PostcTarget) else {}
+    if isinstance(target, BaseTarget) and (script := reproducer(failure, target)):
+        files = {SCRIPT: script}
     size = _statements(failure)
     return Explanation(cause, failure.task, failure.source, failure.ruling, size, True, evidence=evidence, files=files)

@@ -8,7 +8,9 @@ from ...generators import case_features
 from ...generators.steering import runs_into
 from ...oracles.nesting import deep_recursion
 from ..judge import Judge
+from ..targets.base import BaseTarget
 from ..targets.postc import PostcTarget
+from .blackbox import recognise_black_box
 from .blame import TOOLCHAINS, Basis, find_rung, operation_key, pass_key, stage_of
 from .isolation import missteps
 from .ladder import FRONT_END, Rung
@@ -23,6 +25,8 @@ from .workarounds import curing, needs_a_workaround
 def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
     """The known cause that this failure repeats, if any."""
     failure = failure.on_one_input()
+    if isinstance(failure.target, BaseTarget):
+        return recognise_black_box(failure, known)
 
     def based_on(*bases: Basis) -> list[Cause]:
         return [cause for cause in known if cause.basis in bases]

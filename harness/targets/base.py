@@ -46,11 +46,12 @@ _OUTCOMES = {
 
 @dataclass(frozen=True)
 class Kernel:
-    """What `entry` reaches of a program, and its `text` in the compiler's idiom."""
+    """What `entry` reaches of a program, its `text` in the compiler's idiom, and its `source` as it was written."""
 
     program: Program
     entry: str
     text: str
+    source: str = ""
 
     @property
     def function(self) -> Function:
@@ -74,7 +75,7 @@ class Functions:
 
 @dataclass(frozen=True)
 class BaseTarget:
-    """`packages` are the distributions that it needs. `slow_start` says that a build takes seconds, however small."""
+    """`packages` are the distributions that it needs. `batch` is how many kernels a reduction compiles together."""
 
     name: str
 
@@ -84,7 +85,7 @@ class BaseTarget:
     forks = True
     run_seconds = 0.5
     compile_scale = 1.0
-    slow_start = False
+    batch = 8
 
     def translate(self, program: Program, entry: str) -> str:
         """The kernel in the compiler's idiom. It also runs outside workers, so it must not import the compiler."""
@@ -106,13 +107,12 @@ class BaseTarget:
     def script(self, kernel: Kernel) -> str:
         """Python for a reproducer, which binds `kernel` to what `load` would give. `np` and `sys` are imported.
 
-        By default it goes through this class. A target that writes its own leaves samebits out of its reproducers.
+        By default it goes through this target. A target that writes its own leaves samebits out of its reproducers.
         """
-        kind = type(self)
         return (
-            f"from {kind.__module__} import {kind.__qualname__}\n\n"
-            f"SOURCE = {quoted(print_program(kernel.program))}\n"
-            f"target = {self!r}\n"
+            "from pathlib import Path\n\nfrom samebits.harness.targets import TargetSettings, make_targets\n\n"
+            f"SOURCE = {quoted(kernel.source)}\n"
+            f"(target,) = make_targets([{self.name!r}], TargetSettings(folder=Path({str(Path.cwd())!r})))\n"
             f"kernel = target.compile([target.prepare(SOURCE, {kernel.entry!r}, {{}})]).function(0)\n"
         )
 
@@ -149,15 +149,15 @@ class BaseTarget:
     def unoptimized(self) -> Self:
         return self
 
-    def kernel(self, program: Program, entry: str) -> Kernel:
+    def kernel(self, program: Program, entry: str, source: str | None = None) -> Kernel:
         program = prune(program, entry)
-        return Kernel(program, entry, self.translate(program, entry))
+        return Kernel(program, entry, self.translate(program, entry), source or print_program(program))
 
     def prepare(self, source: str | Path, export: str | None, memo: dict[Any, Any]) -> Any:
         if export is None:
             return self.accept(str(source))
         unit = read_once(source, memo)
-        return self.kernel(unit.program, unit.exports[export])
+        return self.kernel(unit.program, unit.exports[export], source if isinstance(source, str) else None)
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         for kind, outcome in _OUTCOMES.items():

@@ -22,14 +22,15 @@ class Dialect:
 
     Each of `lacks` is a pattern of features, or several that it lacks only together: "kind:plain layout:stepped".
     `gaps` are where it promises nothing. `refuses` are patterns of our codes for the invalid programs that it promises
-    to refuse, with any message. `pins` says, for a rule, where the compiler's own documents fix it. `largest` bounds
-    the operations in a generated kernel.
+    to refuse, with any message. `pins` says, for a rule, where the compiler's own specification fixes it, and
+    `leaves_open` where it says that it does not. `largest` bounds the operations in a generated kernel.
     """
 
     lacks: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
     refuses: tuple[str, ...] = ()
     pins: Mapping[str, str] = field(default_factory=dict)
+    leaves_open: Mapping[str, str] = field(default_factory=dict)
     largest: int = 24
 
     @cached_property

@@ -35,7 +35,7 @@ except CompileError as error:
     sys.exit({code!r} not in [diagnostic.code for diagnostic in error.diagnostics])
 sys.exit("it was accepted, but must be refused with {code}")
 """
-_CHECK = """
+CHECK = """
 
 def same(got, expected, written=True):
     print("expected", repr(expected), "got", repr(got))
@@ -58,7 +58,7 @@ def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
         script += _REFUSAL.format(code=failure.task.refusal)
     else:
         load = f"kernel = load(KERNEL, **OPTIONS)[{failure.export!r}]"
-        lines = [_CHECK, load, *_call(case, failure.ruling.expected)] if failure.ruling.expected else [load]
+        lines = [CHECK, load, *call_lines(case, failure.ruling.expected)] if failure.ruling.expected else [load]
         script += "\n".join(lines) + "\n"
     return {"reproduce.py": script}
 
@@ -71,13 +71,14 @@ def _options(options: Options) -> str:
     return ", ".join([*(f"{name}={getattr(options, name)!r}" for name in shown), *tools])
 
 
-def _call(case: Case, expected: tuple[Result, ...]) -> Iterator[str]:
+def call_lines(case: Case, expected: tuple[Result, ...], guard: int = _GUARD) -> Iterator[str]:
+    """Calls `kernel` on the case's one input, between so many guard bytes, and exits."""
     function, (given,) = case.function, case.inputs
     operands = given.arguments + given.outputs
     for number, buffer in enumerate(given.buffers):
-        yield f"buffer{number} = np.full({len(buffer) + 2 * _GUARD}, {POISON[0]:#x}, np.uint8)"
+        yield f"buffer{number} = np.full({len(buffer) + 2 * guard}, {POISON[0]:#x}, np.uint8)"
     for number, operand in enumerate(operands):
-        yield f"x{number} = {_view(operand)}"
+        yield f"x{number} = {_view(operand, guard)}"
     for number, operand in enumerate(given.arguments):
         yield f"x{number}[...] = {_literal(operand.view(given.buffers))}"
     buffers = ", ".join(f"buffer{number}" for number in range(len(given.buffers)))
@@ -101,11 +102,11 @@ def _call(case: Case, expected: tuple[Result, ...]) -> Iterator[str]:
     yield '    sys.exit("memory outside the results has changed")\nsys.exit(not right)'
 
 
-def _view(operand: Operand) -> str:
+def _view(operand: Operand, guard: int) -> str:
     if not operand.size:
         return f"np.empty({operand.shape}, {operand.dtype.numpy_name!r})"
     strides = "" if operand.strides == c_strides(operand.dtype, operand.shape) else f", {operand.strides}"
-    place = f"buffer{operand.buffer}, {operand.offset + _GUARD}{strides}"
+    place = f"buffer{operand.buffer}, {operand.offset + guard}{strides}"
     return f"np.ndarray({operand.shape}, {operand.dtype.numpy_name!r}, {place})"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 import tempfile
@@ -10,9 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ....oracles import tree as t
 from ....oracles.cpython import gaps
-from ....oracles.printer import print_program
+from ....oracles.tree import Program
 from ...tools.versions import tool_version
 from ..base import BaseTarget, Functions, InvalidOutput, Kernel, Refused, Unsupported, quoted, read_once
 from ..dialect import Dialect
@@ -56,6 +56,10 @@ _DIALECT = Dialect(
         "refusal": "§4.1.1 for a cast that loses precision, and §5.2 for the subset",
         "accepts-valid-programs": "§2",
     },
+    leaves_open={
+        "floor-division": "§4.1.1 warns against negative operands until its rules are final",
+        **dict.fromkeys(("promotion", "bool-arithmetic"), "§4.1.1 calls for rules of promotion, and gives none"),
+    },
     largest=40,
 )
 
@@ -94,13 +98,13 @@ class PostpycTarget(BaseTarget):
         if export is None:
             return self.accept(str(source))
         unit = read_once(source, memo)
-        kernel = self.kernel(unit.program, unit.exports[export])
+        kernel = self.kernel(unit.program, unit.exports[export], source if isinstance(source, str) else None)
         if isinstance(source, Path):
             if (PostpycTarget, source) not in memo:
                 memo[PostpycTarget, source] = compile_program(resolve_build_entry(source))[1]
             _raise_for(memo[PostpycTarget, source])
             return _UserFile(kernel, source, export)
-        _raise_for(compile_source(kernel.text)[1])
+        _raise_for(compile_source(kernel.source)[1])
         return kernel
 
     def accept(self, source: str) -> None:
@@ -120,7 +124,7 @@ class PostpycTarget(BaseTarget):
             if isinstance(unit, _UserFile):
                 loaded[number] = post_abi.function_in(libraries[unit.path], unit.kernel.function, unit.export)
         for group in _groups({number: unit for number, unit in enumerate(units) if isinstance(unit, Kernel)}):
-            library = self._build("\n\n".join(kernel.text for kernel in group.values()))
+            library = self._build("\n\n".join(kernel.source for kernel in group.values()))
             loaded |= {
                 number: post_abi.function_in(library, each.function, each.entry) for number, each in group.items()
             }
@@ -129,9 +133,9 @@ class PostpycTarget(BaseTarget):
     def script(self, kernel: Kernel) -> str:
         if kernel.function.kind == "plain":
             build = f"library = ctypes.CDLL(str({self._build_call()}))\n"
-            return _script_head(kernel.text, "import ctypes\n") + build + post_abi.calling_script(kernel.function)
+            return _script_head(kernel.source, "import ctypes\n") + build + post_abi.calling_script(kernel.function)
         load = f"{self._build_call(', ext_module=True')}\nsys.path.insert(0, folder.name)\n"
-        return _script_head(kernel.text) + load + f"kernel = __import__('kernels').{kernel.entry}\n"
+        return _script_head(kernel.source) + load + f"kernel = __import__('kernels').{kernel.entry}\n"
 
     def accepting_script(self, source: str) -> str:
         attempt = f"try:\n    accepted = bool({self._build_call()})\nexcept RuntimeError:\n    accepted = False\n"
@@ -187,17 +191,20 @@ def _groups(kernels: dict[int, Kernel]) -> list[dict[int, Kernel]]:
 
 
 def _with_suffix(kernel: Kernel, suffix: str) -> Kernel | None:
-    program = kernel.program
-    names = {item.name for item in (*program.functions, *program.constants)}
+    names = []
+    for node in ast.parse(kernel.source).body:
+        match node:
+            case ast.FunctionDef(name) | ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+                names.append(name)
+            case ast.ImportFrom("postyp" | "postpyc" | "postpyc.math", imported) if not any(a.asname for a in imported):
+                pass
+            case _:
+                return None
     if not all(map(_ORDINARY.fullmatch, names)):
         return None
-
-    def change(node: Any) -> t.Node:
-        field = "function" if isinstance(node, t.Call) else "name"
-        return replace(node, **{field: getattr(node, field) + suffix}) if getattr(node, field, "") in names else node
-
-    program = t.transform(program, change)
-    return Kernel(program, kernel.entry + suffix, print_program(program))
+    source = re.sub(rf"\b({'|'.join(names)})\b", rf"\1{suffix}", kernel.source)
+    function = replace(kernel.function, name=kernel.entry + suffix)
+    return Kernel(Program((function,)), function.name, source, source)
 
 
 def _script_head(source: str, imports: str = "") -> str:

@@ -1,0 +1,143 @@
+"""From the features of a reduced kernel to its root cause: a key, a rule, and what to steer round."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from ....generators import Steering
+from .constructs import COMMON_OPERATIONS, LAYOUTS, PARTICULAR, RARE_OPERATIONS, STRUCTURES, Construct
+
+# The reducer moves types towards the widest, so that one stands for its kind, and a narrow one for the narrow ones.
+_ALIKE = {
+    **{"Int64": "Int*", "UInt64": "UInt*", "Float64": "Float*", "Complex128": "Complex*"},
+    **{f"{sign}Int{bits}": f"{sign}Int[138]*" for sign in ("", "U") for bits in (8, 16, 32)},
+}
+_KINDS = {"Int": "integers", "UIn": "integers", "mix": "integers", "Flo": "floats", "Com": "complex numbers"}
+_ARITHMETIC = {"floats": "float-arithmetic", "complex numbers": "complex"}
+_QUALIFIERS = {"flow:augmented": "in an augmented assignment", "rule:mixed-operands": "of two types"}
+
+
+class Diagnosis(NamedTuple):
+    """`signs` are as `avoid`, with the kinds of value that it takes. `is_particular` if no operation is named."""
+
+    key: str
+    rule: str
+    words: str
+    avoid: Steering
+    signs: Steering
+    is_particular: bool = False
+
+
+def diagnose(features: frozenset[str]) -> Diagnosis:
+    if construct := _first(PARTICULAR, features):
+        avoid = _any_of(construct.features)
+        return Diagnosis(construct.features[0], construct.rule, construct.words, avoid, avoid, True)
+    structures = [item for item in STRUCTURES if features.intersection(item.features)]
+    if layout := _first(LAYOUTS, features):
+        # It takes some loop or other to show a wrong address, but a call is a place of its own to go wrong.
+        call = [item for item in structures if item.features == ("call:view",)]
+        avoid = _any_of(layout.features)
+        return _within(Diagnosis(layout.features[0], layout.rule, layout.words, avoid, avoid, True), call)
+    if rare := _operation(RARE_OPERATIONS, features):
+        return _within(rare, structures)
+    if structures:
+        essential = _essential(features) | {item.features[0] for item in structures}
+        first = structures[0]
+        return Diagnosis(first.features[0], first.rule, first.words, _all_of(essential), _all_of(essential), True)
+    return _operation(COMMON_OPERATIONS, features) or _cast(features) or _bare(features)
+
+
+def _first(table: Sequence[Construct], features: frozenset[str]) -> Construct | None:
+    return next((item for item in table if features.intersection(item.features)), None)
+
+
+def _any_of(features: Iterable[str]) -> Steering:
+    return frozenset(frozenset([feature]) for feature in features)
+
+
+def _all_of(features: Iterable[str]) -> Steering:
+    return frozenset(filter(None, [frozenset(features)]))
+
+
+def _also(faults: Steering, features: Iterable[str]) -> Steering:
+    return frozenset(fault.union(features) for fault in faults)
+
+
+def _general(feature: str) -> str:
+    return ":".join(_ALIKE.get(part, part) for part in feature.split(":"))
+
+
+def _kind(dtype: str) -> str:
+    return _KINDS.get(dtype[:3], dtype)
+
+
+def _essential(features: frozenset[str]) -> set[str]:
+    return {_general(feature) for feature in features if feature.startswith(("op:", "const:", "cast:"))}
+
+
+def _within(diagnosis: Diagnosis, structures: Sequence[Construct]) -> Diagnosis:
+    if not structures:
+        return diagnosis
+    needed = [item.features[0] for item in structures]
+    return diagnosis._replace(
+        key=f"{diagnosis.key} {needed[0]}",
+        words=f"{diagnosis.words}, in {structures[0].words}",
+        avoid=_also(diagnosis.avoid, needed),
+        signs=_also(diagnosis.signs, needed),
+    )
+
+
+def _operation(table: Sequence[Construct], features: frozenset[str]) -> Diagnosis | None:
+    typed = sorted(feature.rpartition(":")[::2] for feature in features if feature.startswith(("op:", "math:")))
+    for construct in table:
+        for name, dtype in typed:
+            if any(fnmatchcase(name, pattern) for pattern in construct.features):
+                alone = construct._replace(features=(name,), words=f"`{name.partition(':')[2]}`")
+                return _of_operation(construct if construct.words else alone, name, dtype, features)
+    return None
+
+
+def _of_operation(construct: Construct, name: str, dtype: str, features: frozenset[str]) -> Diagnosis:
+    kind = _kind(dtype)
+    rule = construct.rule or _ARITHMETIC.get(kind, "integer-arithmetic")
+    qualifiers = {feature: words for feature, words in _QUALIFIERS.items() if feature in features}
+    constant = f"const:{name.partition(':')[2]}:{dtype}:"
+    if any(feature.startswith(constant) for feature in features):
+        qualifiers[f"const:{name.partition(':')[2]}:*"] = "with a constant"
+    avoid = _also(_any_of(_general(f"{sibling}:{dtype}") for sibling in construct.features), qualifiers)
+    values = [f"on:{item.split(':')[1]}:" for item in features if fnmatchcase(item, f"on:*:{name}:{dtype}")]
+    signs = frozenset(
+        frozenset([*qualifiers, *(prefix + _general(f"{sibling}:{dtype}") for prefix in ("", *values))])
+        for sibling in construct.features
+    )
+    return Diagnosis(
+        " ".join([construct.features[0], kind, *qualifiers.values()]),
+        "float-floor-division" if (rule, kind) == ("floor-division", "floats") else rule,
+        " ".join([f"{construct.words} on {kind}", *qualifiers.values()]),
+        avoid,
+        signs,
+    )
+
+
+def _cast(features: frozenset[str]) -> Diagnosis | None:
+    # A Bool is often cast only so that it can be returned.
+    casts = sorted((item for item in features if item.startswith("cast:")), key=lambda item: ("Bool:" in item, item))
+    if not casts:
+        return None
+    source, target = map(_kind, casts[0].split(":")[1:])
+    avoid = _all_of(map(_general, casts))
+    return Diagnosis(f"cast {source} {target}", "casts", f"a conversion of {source} to {target}", avoid, avoid)
+
+
+def _bare(features: frozenset[str]) -> Diagnosis:
+    """A kernel that only hands a value on. Steering round all of those would leave nothing to test."""
+    types = sorted(item for item in features if item.startswith("type:") and item not in ("type:Int64", "type:Float64"))
+    has_arrays = any(feature.startswith(("load:", "store:")) for feature in features)
+    subject = " ".join([*dict.fromkeys(_kind(item.partition(":")[2]) for item in types[:1]), "in arrays" * has_arrays])
+    needed = [*types, *(item for item in features if item.startswith(("load:", "store:")))]
+    avoid = _all_of(needed if types else ())
+    rule = "arrays" if has_arrays else "constants"
+    words = f"a kernel that only hands on {subject.strip() if types else f'values {subject}'.strip()}"
+    return Diagnosis(f"bare {subject}", rule, " ".join(words.split()), avoid, _all_of(map(_general, needed)))

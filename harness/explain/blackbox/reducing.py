@@ -1,0 +1,109 @@
+"""Reduces a failure of a compiler that has many faults, without sliding from the one in hand to another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from ....generators import Steering
+from ....generators.choices import RandomChoices
+from ....generators.fitting import without
+from ....generators.reduction import Budget, reduce_case
+from ....generators.steering import choose_bans, runs_into
+from ....generators.traits import program_features
+from ....oracles.case import Case
+from ....oracles.cpython import Oracle
+from ....oracles.elements import overwritten
+from ....oracles.errors import CaseError
+from ....oracles.reach import prune
+from ....oracles.tree import Program
+from ...judge import Judge
+from ...outcomes import Outcome
+from ...targets.base import BaseTarget
+from ...tasks import Task
+from ..records import Cause, Failure
+from ..shrinking import Shrunk, Trial, is_same_kind, shrink
+from ..variants import math_named, rerun
+from .constructs import PARTICULAR
+from .repeats import explained_elements
+
+_MOST_TESTS = 1500
+# Every step forward with a hang costs a whole time limit.
+_SECONDS_FOR_A_HANG = 0.02
+
+
+def starting_point(judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause]) -> Failure | None:
+    """The failure once more, on one input and if possible clear of the known causes. None if it does not come again."""
+    for task in _attempts(failure, target, known):
+        try:
+            again = rerun(judge, replace(failure, task=task))
+        except CaseError:
+            continue
+        if again.ruling.outcome.failed:
+            return again.on_one_input()
+    return None
+
+
+def _attempts(failure: Failure, target: BaseTarget, known: Sequence[Cause]) -> Iterator[Task]:
+    one = failure.on_one_input()
+    if (case := one.task.case) is not None:
+        unexplained = [given for given, cause in explained_elements(one, known) if given and not cause]
+        case = replace(case, program=prune(case.program, case.entry), inputs=(*unexplained[:1], *case.inputs))
+        if avoid := _steering(target, known):
+            avoid |= target.dialect.steering
+            cleared = without(case.program, case.entry, avoid, choose_bans(RandomChoices(0), avoid))
+            if cleared and cleared[0] != case.program:
+                yield Task(replace(case, program=cleared[0]))
+        yield Task(case)
+    # A fault may need the user's own spelling, and a stray access need not do harm every time.
+    yield from (one.task, failure.task)
+
+
+def _steering(target: BaseTarget, known: Sequence[Cause]) -> Steering:
+    return frozenset().union(*(cause.avoid for cause in known if cause.steers(target)))
+
+
+def reduce_black_box(
+    judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause], seconds: float
+) -> Shrunk:
+    """No candidate is tried that runs into a known cause, or leans on a rule, which the failure itself does not."""
+    case = failure.task.case
+    if case is None or not case.inputs or failure.task.source is not None:
+        return shrink(judge, failure, seconds)
+    features = cache(program_features)
+    particular = (frozenset([feature]) for construct in PARTICULAR for feature in construct.features)
+    faults = _steering(target, known).union(particular)
+    forbidden = frozenset(fault for fault in faults if not runs_into(features(case.program), frozenset([fault])))
+    trial = Trial(judge, failure, target)
+
+    def is_clear(program: Program) -> bool:
+        return not runs_into(features(program), forbidden) and not target.dialect.first_lacking(features(program))
+
+    def first_failing(cases: Sequence[Case]) -> int | None:
+        positions = [position for position, candidate in enumerate(cases) if is_clear(candidate.program)]
+        found = trial.first_case([cases[position] for position in positions])
+        return None if found is None else positions[found]
+
+    # A batch that holds a kernel that stops the compiler is split and compiled again, which saves nothing.
+    batch = target.batch if failure.at_run_time else 1
+    budget = Budget(_MOST_TESTS, seconds, batch, first_batch=batch)
+    is_hang = failure.ruling.outcome is Outcome.HANG
+    with judge.impatient(_SECONDS_FOR_A_HANG if is_hang and target.forks else None):
+        found = reduce_case(case, first_failing, math_named(target.math), budget)
+    # Candidates were judged in batches, and a finding is a claim about one kernel alone.
+    alone = rerun(judge, replace(failure, task=Task(promised_part(found.best, target))))
+    if is_same_kind(alone.ruling, failure) or (alone.at_run_time and failure.at_run_time):
+        return Shrunk(alone, found.tests, found.minimal)
+    return Shrunk(replace(failure, task=Task(promised_part(case, target))), found.tests, False)
+
+
+def promised_part(case: Case, target: BaseTarget) -> Case:
+    """The case as the target was given it, without the elements that met a gap."""
+    oracle = Oracle(case.program, case.entry, math_named(target.math), gaps=target.dialect.gaps)
+    verdicts = zip(case.inputs, map(oracle.run, case.inputs), strict=True)
+    inputs = (
+        overwritten(case.function, given, dict(verdict.unpromised)) if verdict.judged and verdict.unpromised else given
+        for given, verdict in verdicts
+    )
+    return replace(case, inputs=tuple(inputs))

@@ -1,0 +1,65 @@
+"""A reproducer that needs only the compiler under test and NumPy, and the one run that it gets before it is filed."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from ...outcomes import Outcome
+from ...targets.base import BaseTarget
+from ..records import Failure
+from ..reproducers.python import CHECK, call_lines
+from .reducing import promised_part
+
+SCRIPT = "reproduce.py"
+_HEAD = '''\
+"""Exits with a status other than 0 while the fault is there."""
+
+import faulthandler
+import sys
+
+import numpy as np
+from numpy import inf, nan
+
+faulthandler.enable()
+'''
+_SECONDS_TO_COMPILE, _SECONDS_TO_RUN = 120, 10
+_GUARD_BYTES = 4096
+_BROKEN_SCRIPT = re.compile(
+    r"^(NameError|ImportError|ModuleNotFoundError|SyntaxError|IndentationError)\b", re.MULTILINE
+)
+
+
+def reproducer(failure: Failure, target: BaseTarget) -> str:
+    """Empty if the target cannot say how to put an invalid program to its compiler."""
+    head = _HEAD + _time_limit(_SECONDS_TO_COMPILE * target.compile_scale) + "\n\n"
+    case = failure.task.case
+    if case is None:
+        asking = target.accepting_script(failure.source)
+        return asking and f'{head}{asking}sys.exit("it was accepted, but must be refused" if accepted else 0)\n'
+    lines = [target.script(target.kernel(case.program, case.entry, failure.source)).rstrip("\n")]
+    if failure.ruling.expected:
+        limit = _time_limit(max(_SECONDS_TO_RUN, target.run_seconds))
+        lines += [CHECK, limit, *call_lines(promised_part(case, target), failure.ruling.expected, _GUARD_BYTES)]
+    return head + "\n".join(lines) + "\n"
+
+
+def _time_limit(seconds: float) -> str:
+    return f"faulthandler.dump_traceback_later({seconds:g}, exit=True)  # a hang is a failure too"
+
+
+def doubt_about(script: str, failure: Failure) -> str:
+    """Runs the script. Gives nothing if it shows the fault, and else what it did."""
+    with tempfile.TemporaryDirectory(prefix="samebits-") as folder:
+        Path(folder, SCRIPT).write_text(script, encoding="utf-8")
+        done = subprocess.run([sys.executable, SCRIPT], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+    errors = done.stderr.decode(errors="replace").strip()
+    if done.returncode == 0:
+        return "exits with status 0"
+    is_about_values = failure.ruling.outcome in (Outcome.WRONG_VALUE, Outcome.STRAY_WRITE)
+    if _BROKEN_SCRIPT.search(errors) or (is_about_values and "Traceback (most recent call last)" in errors):
+        return f"fails in another way: {errors.splitlines()[-1]}"
+    return ""
