@@ -188,7 +188,7 @@ def _is_spent(response: httpx.Response) -> bool:
 def _wait_asked_for(response: httpx.Response, tries: int) -> float:
     """Seconds until the next request. A request that succeeds may also have been the last one allowed."""
     retry_after, reset = (response.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
-    waits = [int(retry_after)] if retry_after.isdecimal() and not response.is_success else []
+    waits = [float(retry_after)] if retry_after.isdecimal() and not response.is_success else []
     if _is_spent(response) and reset.isdecimal():
         waits.append(int(reset) - _server_time(response) + 1)
     if waits:
