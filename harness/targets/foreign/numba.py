@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.cpython import gaps
 from ....oracles.dtypes import INT64, DType
+from ...outcomes import Outcome, Trouble
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
 from .typed import calls
@@ -48,6 +50,7 @@ DIALECT = Dialect(
         gaps.COMPLEX_NOT_FINITE,
         REWRITTEN_POWER,
     ),
+    leaves_open={"integer-wrapping": "its reference manual, under Deviations from Python Semantics"},
     largest=40,
 )
 
@@ -56,7 +59,8 @@ DIALECT = Dialect(
 class Numba(BaseTarget):
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("numba", "llvmlite")
-    compile_scale = 8.0
+    compile_scale = 4.0
+    batch = 1
 
     def translate(self, program: t.Program, entry: str) -> str:
         module = write_module(check(program), entry, IDIOM)
@@ -68,13 +72,19 @@ class Numba(BaseTarget):
         return f"{kernel.text}\n\ncompiled = kernel\n\n\n{calls.direct(kernel.function)}"
 
     def load(self, kernel: Kernel) -> Callable[..., Any]:
-        try:
-            return calls.execute(self.script(kernel))["kernel"]
-        except Exception as error:
-            raise explained(error) from error
+        return compiled(self.script(kernel))
+
+    def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
+        return super().classify(explained(error), otherwise)
 
     def flags(self) -> str:
         return _ERROR_MODEL
+
+
+# A reduction tries one kernel on many inputs.
+@lru_cache(maxsize=16)
+def compiled(script: str) -> Callable[..., Any]:
+    return calls.execute(script)["kernel"]
 
 
 def decorator(module: Module, options: str, ufunc_options: str = "") -> str:
@@ -95,18 +105,17 @@ def explained(error: Exception) -> Exception:
     """The same failure in the harness's terms, with the line that tells it from others first."""
     from numba.core import errors
 
-    text = re.sub(r"\x1b\[\d+m", "", str(error))
-    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in ")]
-    message = "\n".join(lines)
-    if "runaway recursion" in text:
+    if not isinstance(error, errors.NumbaError | errors.UnsupportedBytecodeError):
+        return InvalidOutput(error) if "LLVM IR parsing error" in str(error) else error
+    lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()]
+    message = "\n".join(line for line in lines if line and not line.startswith("Failed in "))
+    if "runaway recursion" in message:
         return Unsupported("recursion whose type no other `return` gives")
-    if isinstance(error, errors.UnsupportedError):
+    if isinstance(error, errors.UnsupportedError | errors.UnsupportedBytecodeError):
         return Unsupported(message)
     if isinstance(error, errors.TypingError):
         return Refused(message)
-    if "LLVM IR parsing error" in text:
-        return InvalidOutput(message)
-    return RuntimeError(f"{type(error).__name__}: {message}")
+    return RuntimeError(f"{type(error).__name__}: {message}").with_traceback(error.__traceback__)
 
 
 def target(_: object) -> Numba:

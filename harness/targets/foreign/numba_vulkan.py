@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -10,6 +11,7 @@ from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.cpython import gaps
 from ....oracles.mathnames import INEXACT, SYNONYMS
+from ...outcomes import Outcome, Trouble
 from ..base import BaseTarget, InvalidOutput, Kernel, Unsupported
 from ..dialect import Dialect
 from . import numba
@@ -56,7 +58,8 @@ DIALECT = Dialect(
         "kind:plain layout:broadcast",
     ),
     gaps=(*numba.DIALECT.gaps, gaps.ZERO_DIVISOR, gaps.SUBNORMAL),
-    largest=30,
+    # It cannot launch a gufunc of over 30 operands, which a longer table of operators would have.
+    largest=17,
 )
 
 
@@ -67,7 +70,14 @@ class NumbaVulkan(BaseTarget):
     forks = False
     # A kernel is compiled by its first call.
     run_seconds = 30.0
-    compile_scale = 8.0
+    compile_scale = 4.0
+    batch = 1
+
+    def missing(self) -> str | None:
+        return super().missing() or _device()[1]
+
+    def versions(self) -> dict[str, str]:
+        return super().versions() | {"device": _device()[0]}
 
     def translate(self, program: t.Program, entry: str) -> str:
         module = write_module(check(program), entry, IDIOM)
@@ -88,28 +98,34 @@ class NumbaVulkan(BaseTarget):
         return "\n\n".join((kernel.text, launch, calls.copied(function, "compiled(*args)")))
 
     def load(self, kernel: Kernel) -> Callable[..., Any]:
-        function = calls.execute(self.script(kernel))["kernel"]
+        return numba.compiled(self.script(kernel))
 
-        def call(*args: Any, **named: Any) -> Any:
-            try:
-                return function(*args, **named)
-            except Exception as error:
-                raise _explained(error) from error
+    def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
+        from numba_vulkan import SpirvCodegenError, VulkanSupportError, VulkanUnsupportedError
 
-        return call
+        explained = numba.explained(error)
+        # Numba may have wrapped the error in one of its own.
+        if isinstance(error, VulkanUnsupportedError | VulkanSupportError) or "VulkanUnsupportedError" in str(error):
+            explained = Unsupported(explained)
+        elif isinstance(error, SpirvCodegenError):
+            explained = InvalidOutput(str(explained).partition("SpirvCodegenError: ")[2])
+        is_compiling = any(
+            frame.name.startswith("compile")
+            for frame in traceback.extract_tb(error.__traceback__)
+            if "numba" in frame.filename
+        )
+        return super().classify(explained, Outcome.COMPILER_CRASH if is_compiling else otherwise)
 
     def flags(self) -> str:
         return " ".join(f"{name}={value}" for name, value in _SETTINGS.items())
 
 
-def _explained(error: Exception) -> Exception:
-    from numba_vulkan import SpirvCodegenError, VulkanSupportError, VulkanUnsupportedError
-
-    if isinstance(error, VulkanUnsupportedError | VulkanSupportError):
-        return Unsupported(str(numba.explained(error)))
-    if isinstance(error, SpirvCodegenError):
-        return InvalidOutput(str(numba.explained(error)))
-    return numba.explained(error)
+def _device() -> tuple[str, str | None]:
+    """The device's name, or why there is none."""
+    try:
+        return calls.execute(_IMPORTS)["nv"].get_device().info.name, None
+    except Exception as error:
+        return "", f"numba-vulkan finds no Vulkan device ({error}): `samebits setup` installs one"
 
 
 def target(_: object) -> NumbaVulkan:

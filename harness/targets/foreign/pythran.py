@@ -12,7 +12,7 @@ from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.cpython import gaps
 from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, ArrayType, DType
-from ..base import BaseTarget, Functions, Kernel
+from ..base import BaseTarget, Functions, Kernel, quoted
 from ..dialect import Dialect
 from . import pythran_build
 from .typed import calls
@@ -20,19 +20,18 @@ from .typed.gaps import COMPLEX_POWER, REWRITTEN_POWER, power_above, signed_over
 from .typed.idiom import Idiom
 from .typed.module import write_module
 
-_BUILD = '''\
+_BUILD = """\
 import pathlib
 import subprocess
 import tempfile
 
-SOURCE = """\\
-{source}"""
+SOURCE = {source}
 with tempfile.TemporaryDirectory() as folder:
     pathlib.Path(folder, "module.py").write_text(SOURCE, encoding="utf-8")
     subprocess.run([sys.executable, "-m", "pythran.run", *"{flags}".split(), "module.py"], cwd=folder, check=True)
     sys.path.insert(0, folder)
     from module import kernel as compiled
-'''
+"""
 
 
 def _keeps_type(name: str, dtype: DType) -> bool:
@@ -71,6 +70,7 @@ DIALECT = Dialect(
         COMPLEX_POWER,
         REWRITTEN_POWER,
     ),
+    leaves_open={"integer-wrapping": "its manual, under Limitations"},
     largest=24,
 )
 
@@ -79,8 +79,8 @@ DIALECT = Dialect(
 class Pythran(BaseTarget):
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("pythran",)
-    compile_scale = 30.0
-    slow_start = True
+    compile_scale = 10.0
+    batch = 4
 
     def missing(self) -> str | None:
         return super().missing() or pythran_build.missing()
@@ -94,7 +94,7 @@ class Pythran(BaseTarget):
         return module.text("", "", f"#pythran export {form}kernel({calls.type_list(module.params, ' order(C)')})\n")
 
     def script(self, kernel: Kernel) -> str:
-        return f"{_BUILD.format(source=kernel.text, flags=self.flags())}\n\n{_calling(kernel.function)}"
+        return f"{_BUILD.format(source=quoted(kernel.text), flags=self.flags())}\n\n{_calling(kernel.function)}"
 
     def compile(self, units: Sequence[Kernel]) -> Functions:
         built = pythran_build.build([kernel.text for kernel in units])

@@ -20,7 +20,7 @@ import tempfile
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,8 @@ from ..base import InvalidOutput, Unsupported
 
 # The C++ compiler may neither fuse operations nor compute libm's functions itself: that would be no fault of Pythran's.
 FLAGS = ("-O1", "-ffp-contract=off", "-fno-builtin")
+
+Built = Callable[..., Any] | Exception
 
 _SCALARS = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128"
 _HEADERS = {
@@ -55,8 +57,22 @@ def compiler_version() -> str:
     return subprocess.run([*_compiler(), "--version"], capture_output=True, text=True).stdout.partition("\n")[0]
 
 
-def build(sources: Sequence[str]) -> list[Callable[..., Any] | Exception]:
+def build(sources: Sequence[str]) -> list[Built]:
     """The function `kernel` of each module, or what kept it from being built."""
+    results = {source: _earlier(source) for source in sources}
+    wanted = [source for source, result in results.items() if not result]
+    for source, built in zip(wanted, _build_together(wanted), strict=True):
+        results[source].append(built)
+    return [results[source][0] for source in sources]
+
+
+@lru_cache(maxsize=256)
+def _earlier(_: str) -> list[Built]:
+    """Where a module's result is kept once it has one. A reduction tries one kernel on many inputs."""
+    return []
+
+
+def _build_together(sources: Sequence[str]) -> list[Built]:
     # Python never loads two modules of one name from one path.
     stem = f"m{uuid.uuid4().hex[:12]}"
     names = [f"{stem}_{number}" for number in range(len(sources))]
