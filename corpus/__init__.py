@@ -7,3 +7,8 @@ ROOT = Path(__file__).parent
 
 def case_folders() -> list[Path]:
     return sorted(path.parent for group in ("conformance", "regressions") for path in ROOT.glob(f"{group}/*/case.json"))
+
+
+def fault_folders(tool: str = "*") -> list[Path]:
+    """The reduced kernels of the faults that were found in other people's compilers."""
+    return sorted(path.parent for path in ROOT.glob(f"faults/{tool}/*/case.json"))

@@ -47,6 +47,10 @@ def command(ui: Ui, reference: str, name: str | None, into: Path | None, out: Pa
 
 def _regression(finding: Finding, task: Task) -> casefile.StoredCase:
     notes = {"about": finding.cause, "finding": finding.id, "target": finding.target}
+    if finding.rule:
+        # The key `rule` is for the rules of the conformance suite.
+        notes |= {"breaks": finding.rule, "standing": finding.standing, "kind": finding.kind}
+        notes |= {"versions": "; ".join(f"{tool}: {version}" for tool, version in finding.versions.items())}
     case, source = task.case, str(task.source)
     if case is None:
         return casefile.StoredCase(source, "kernel", (), (), notes=notes | {"refusal": task.refusal})
