@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..markdown import flags
 from ..store import Record
 from .charts import Chart, Point, chart_of
 from .wording import moment
@@ -79,11 +80,11 @@ def conformance_of(records: Iterable[Record], warnings: list[str]) -> Conformanc
 
 def _result(record: Record, target: str) -> Result:
     body = record.body
-    total, settings = body["targets"][target], body.get("settings", {}).get(target, {}).items()
+    total, settings = body["targets"][target], body.get("settings", {}).get(target, {})
     return Result(
         record.time,
         bool(body.get("partial")),
-        ", ".join(name.replace("_", " ") if value is True else f"{name} {value}" for name, value in settings if value),
+        " ".join(flags(settings)),
         *map(_score, (total, total["pinned"], total["open"])),
         rules={name: _score(rule["targets"][target]) for name, rule in body["rules"].items()},
     )
