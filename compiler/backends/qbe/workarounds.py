@@ -12,7 +12,7 @@ from functools import partial
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, Table, walk
 from ...ir.rewrite import map_functions, rewrite, rewrite_module, with_body
-from ...ir.types import I64, PTR, Const, Operand, Value, const, zero
+from ...ir.types import F32, I64, PTR, U32, U64, Const, Operand, Value, const, zero
 from ...options import Options
 from ..protocol import Probe, Workaround
 from .merges import escape_allocations, limit_merges
@@ -21,7 +21,7 @@ from .pressure import may_spill
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "riscv64": "rv64"}
 # QBE takes a float constant for the integer with the same bits, and so for the identity of these operations.
 _IDENTITY_BITS = {"add": 0, "mul": 1, "div": 1}
-_INTEGER_IDENTITIES = {"add": 0, "sub": 0, "xor": 0, "offset": 0, "mul": 1}
+_INTEGER_IDENTITIES = {"add": 0, "sub": 0, "xor": 0, "or": 0, "shl": 0, "shr": 0, "offset": 0, "mul": 1}
 _LARGEST_RV64_IMMEDIATE = 2047
 
 
@@ -128,6 +128,31 @@ def _merge_in_memory(module: Module) -> Module:
     return replace(module, functions={**module.functions, **limit_merges(Module(crowded), most=0).functions})
 
 
+def _use_arriving_floats(module: Module) -> Module:
+    """A float parameter or result is used at once, so it is spilled by a store and not by the move that receives it."""
+
+    def received(builder: Builder, values: Sequence[Value]) -> tuple[Value, ...]:
+        """Defines the floats among `values`, from the fresh values that it returns in their place."""
+        fresh = tuple(Value(value.type) if value.type.is_float else value for value in values)
+        pairs = [(old, new) for old, new in zip(values, fresh, strict=True) if old is not new]
+        bits = [builder.op("bitcast", U32 if new.type is F32 else U64, new) for _, new in pairs]
+        builder.ops += [Op("bitcast", (each,), (old,)) for each, (old, _) in zip(bits, pairs, strict=True)]
+        return fresh
+
+    def rule(builder: Builder, op: Op) -> Sequence[Operand]:
+        after = Builder()
+        builder.ops += [op._replace(results=received(after, op.results)), *after.ops]
+        return op.results
+
+    def convert(function: Function) -> Function:
+        if not may_spill(function):
+            return function
+        entry, body = Builder(), rewrite(function, rule, frozenset({"call", "libm"})).body
+        return with_body(function, Region(received(entry, body.params), (*entry.ops, *body.ops)))
+
+    return map_functions(module, convert)
+
+
 def _keep_conditions_live(module: Module) -> Module:
     """Both arms start by storing the condition, so it has a register before the branch asks for one."""
 
@@ -169,6 +194,14 @@ def _spilled_merge(count: int) -> Probe:
     lines = ["a = n * n", *starts, "total = 0", "for j in range(n):", *inner, "    a += j", "return total + a"]
     total = 3 * sum(3 * (index + 3) ^ i for index in range(count) for i in range(3))
     return _probe("(n: i64) -> i64", lines, (3,), total + 12)
+
+
+def _spilled_result(count: int) -> Probe:
+    """More results of calls than there are registers to keep them in."""
+    names = [f"v{index}" for index in range(count)]
+    calls = [f"{name} = x // {index + 1}.0" for index, name in enumerate(names)]
+    total = sum(100.0 // (index + 1) for index in range(count))
+    return _probe("(x: f64) -> f64", [*calls, f"return {' + '.join(names)}"], (100.0,), total)
 
 
 def _carrying(count: int, update: str, expected: int) -> Probe:
@@ -236,6 +269,13 @@ WORKAROUNDS = (
         "On rv64, QBE 1.2 aborts when one spilled value must move to another, where two ways of control meet",
         _spilled_merge(40),
         _merge_in_memory,
+        _on("rv64"),
+    ),
+    Workaround(
+        "qbe-rv64-spilled-float",
+        "On rv64, QBE 1.2 aborts when a float parameter, or the float result of a call, is spilled as it arrives",
+        _spilled_result(20),
+        _use_arriving_floats,
         _on("rv64"),
     ),
     Workaround(
