@@ -13,7 +13,7 @@ from ...compiler.options import tools_folder
 from ..errors import Unavailable
 from ..targets import TargetSettings, make_targets
 from ..tools.availability import require
-from ..tools.extras import CHROMIUM, TEST_TARGETS, needs_of, requirements_of
+from ..tools.extras import TEST_NEEDS, TEST_TARGETS, needs_of, requirements_of
 from ..tools.install import run_as_root, run_shown, unpack_qbe
 from ..tools.packages import NEEDS, Plan, missing_needs, os_release, plan_for
 from .common import Reply, Ui, subcommand
@@ -32,7 +32,7 @@ def command(ui: Ui, names: str, for_tests: bool, yes: bool, quiet: bool) -> Repl
     """
     asked = [*filter(None, map(str.strip, names.split(","))), *TEST_TARGETS * for_tests]
     targets = make_targets(asked, TargetSettings())
-    extras = [*(need for target in targets for need in needs_of(target)), *[CHROMIUM] * for_tests]
+    extras = [*(need for target in targets for need in needs_of(target)), *TEST_NEEDS * for_tests]
     needs = list({need.name: need for need in (*NEEDS, *extras)}.values())
     plan = plan_for(missing_needs(os.environ, needs), os_release())
     requirements = [requirement for target in targets for requirement in requirements_of(target)]

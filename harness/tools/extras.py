@@ -19,11 +19,14 @@ from .toolchains import ARCHITECTURES, problem_with_programs
 TEST_TARGETS = ("c:tcc", "c:sanitize", "qbe:arm64")
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-CHROMIUM = Need(
-    "Chromium",
-    lambda _: any(map(shutil.which, _BROWSERS)),
-    {"debian": "chromium fonts-dejavu-core", "fedora": "chromium", "arch": "chromium"},
-    ("CHROMIUM",),
+TEST_NEEDS = (
+    Need(
+        "Chromium",
+        lambda _: any(map(shutil.which, _BROWSERS)),
+        {"debian": "chromium fonts-dejavu-core", "fedora": "chromium", "arch": "chromium"},
+        ("CHROMIUM",),
+    ),
+    Need("git", lambda _: bool(shutil.which("git")), dict.fromkeys(("debian", "fedora", "arch", "macos"), "git")),
 )
 
 
