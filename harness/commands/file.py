@@ -84,7 +84,7 @@ def command(
         except GitHubError as error:
             errors.append(str(error))
     errors = [f"{step.finding}: {step.reason}" for step in steps if step.action and step.reason] + errors
-    _conclude(ui, steps, send, f"{repo}" if entries else "", out)
+    _conclude(ui, steps, send, repo if entries else "", out)
     data = _json(steps, repo, send)
     if errors:
         data["error"] = "\n".join(errors)

@@ -37,7 +37,7 @@ class Access:
             is_address = parts.scheme in ("http", "https") and parts.port != 0 and bool(parts.hostname)
         except ValueError:
             raise AccessError(f"GITHUB_API_URL is not an address like {DEFAULT_API_URL}") from None
-        if not is_address or re.search(r"[\x00-\x20?#]", self.api_url):
+        if not is_address or not re.fullmatch(r"(?:(?![?#])[!-~])+", self.api_url):
             raise AccessError(f"GITHUB_API_URL is not an address like {DEFAULT_API_URL}")
         if "@" in parts.netloc:
             raise AccessError("GITHUB_API_URL has a user or password in it: give the token in GITHUB_TOKEN alone")

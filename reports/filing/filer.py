@@ -45,22 +45,30 @@ class Filer:
 
     def steps(self, entries: Sequence[Entry]) -> Iterator[Step]:
         """Each is done and recorded by the time it is yielded. The faults that are hit most are filed first."""
-        recorded = {issue.finding: Ticket.from_issue(issue) for issue in self.store.issues(self.repo)}
+        recorded = {
+            issue.finding: Ticket.from_issue(issue)
+            for issue in self.store.issues(self.repo)
+            if not self.tracker or issue.details.get("api_url", self.access.api_url) == self.access.api_url
+        }
         if self.tracker and entries:
             self.tracker.refresh()
         opened = 0
         for entry in sorted(entries, key=lambda entry: (-entry.finding.hits, entry.finding.id)):
             step = self._step(entry, recorded.get(entry.finding.id), may_open=opened < self.limit)
-            opened += step.action is Action.OPEN and not step.reason
-            yield step
+            is_opened = step.action is Action.OPEN and not step.reason
+            opened += is_opened
+            try:
+                step = self._unless_second(self.tracker, step) if self.tracker and is_opened else step
+            finally:
+                yield step  # The issue is there even if that look fails.
 
     def _step(self, entry: Entry, ticket: Ticket | None, may_open: bool) -> Step:
         finding = entry.finding.id
         posted = None
         if self.tracker:
             posted = self.tracker.numbered(ticket.number) if ticket else None
-            # A repository that was made anew may have given the number to another finding.
-            if posted and posted.finding not in ("", finding):
+            # A repository that was made anew may have given the number to another issue.
+            if ticket and posted and posted.finding != finding and posted.ticket.identity != ticket.identity:
                 posted = ticket = None
             posted = posted or self.tracker.first_about(finding)
             if ticket and not posted:
@@ -104,22 +112,23 @@ class Filer:
 
     def _opened(self, tracker: Tracker, step: Step) -> Step:
         try:
-            ours = tracker.open(drafts.Draft(step.title, step.body), self.labels)
+            posted = tracker.open(drafts.Draft(step.title, step.body), self.labels)
         except Unanswered as error:
             tracker.client.sleep(_SECONDS_TO_SETTLE)
             tracker.refresh()
-            if not (found := tracker.first_about(step.finding)):
+            if not (posted := tracker.first_about(step.finding)):
                 raise _unsure(error, f"the issue for {step.finding}") from None
-            return self._recorded(replace(step, ticket=found.ticket))
-        step = self._recorded(replace(step, ticket=ours.ticket))
-        # GitHub has no lock to take. If another machine posted at the same moment, the lower number stays.
+        return self._recorded(replace(step, ticket=posted.ticket))
+
+    def _unless_second(self, tracker: Tracker, step: Step) -> Step:
+        """GitHub has no lock to take. If another machine posted at the same moment, the lower number stays."""
         tracker.refresh()
-        first = tracker.first_about(step.finding)
-        if first is None or first.ticket.number >= ours.ticket.number:
+        first, ours = tracker.first_about(step.finding), step.ticket
+        if first is None or ours is None or first.ticket.number >= ours.number:
             return step
-        tracker.set_state(ours.ticket.number, "closed", "not_planned")
+        tracker.set_state(ours.number, "closed", "not_planned")
         step = self._recorded(Step(step.finding, reason="another machine filed it first", ticket=first.ticket))
-        tracker.comment(ours.ticket.number, f"Duplicate of #{first.ticket.number}")
+        tracker.comment(ours.number, f"Duplicate of #{first.ticket.number}")
         return step
 
     def _changed(self, tracker: Tracker, step: Step, note: Note, posted: Posted) -> Step:
@@ -137,7 +146,7 @@ class Filer:
 
     def _recorded(self, step: Step) -> Step:
         if step.ticket:
-            self.store.put_issue(step.ticket.to_issue(self.repo, step.finding))
+            self.store.put_issue(step.ticket.to_issue(self.repo, step.finding, self.access.api_url))
         return step
 
     def _commit_at(self, entry: Entry, note: Note) -> str:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 
 from ..store import Entry, Issue, State
+from ..store.records import AGREED, FIXED
 from .notes import Note
 
 
@@ -18,18 +19,22 @@ class Action(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Ticket:
-    """A finding's issue. `said_fixed` and `said_at` are from the last note on it, whichever machine wrote that."""
+    """A finding's issue. `said_fixed` and `said_at` are from the last note on it, whichever machine wrote that.
+
+    `identity` is GitHub's id for it, which unlike its number is never given to another.
+    """
 
     number: int
     url: str
     is_open: bool
+    identity: str = ""
     is_declined: bool = False
     closed_at: float = 0.0
     said_fixed: bool = False
     said_at: float = 0.0
 
-    def to_issue(self, repo: str, finding: str) -> Issue:
-        details = {name: asdict(self)[name] for name in _DETAILS}
+    def to_issue(self, repo: str, finding: str, api_url: str) -> Issue:
+        details = {name: getattr(self, name) for name in _DETAILS} | {"api_url": api_url}
         return Issue(repo, finding, self.number, self.url, "open" if self.is_open else "closed", details=details)
 
     @staticmethod
@@ -38,12 +43,15 @@ class Ticket:
         return Ticket(issue.number, issue.url, issue.state == "open", **details)
 
 
-_DETAILS = ("is_declined", "closed_at", "said_fixed", "said_at")
+_DETAILS = ("identity", "is_declined", "closed_at", "said_fixed", "said_at")
 
 
 def note_of(entry: Entry) -> Note:
-    is_fixed = entry.state is State.FIXED
-    return Note(entry.finding.id, is_fixed, entry.changed.time if is_fixed else entry.last_seen)
+    if entry.state is State.FIXED:
+        return Note(entry.finding.id, True, entry.changed.time)
+    # A folder that was copied in bears the time of the copy, which is no evidence that it still fails.
+    failures = (event for event in entry.history if event.kind not in (FIXED, AGREED) and event.batch != "folders")
+    return Note(entry.finding.id, False, max((event.time for event in failures), default=0.0))
 
 
 def why_not_open(entry: Entry, named: Collection[str]) -> str:

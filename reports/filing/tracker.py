@@ -97,6 +97,7 @@ class Tracker:
             number=number or item["number"],
             url=self.client.access.redacted(str(item.get("html_url") or "")),
             is_open=is_open,
+            identity=str(item.get("id", "")),
             is_declined=not is_open and item.get("state_reason") in ("not_planned", "duplicate"),
             closed_at=_moment(item.get("closed_at")),
             said_fixed=False,

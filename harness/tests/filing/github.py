@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -72,7 +73,14 @@ class FakeGitHub:
 
     def add_issue(self, title, body, user="samebits-bot", **more):
         number = len(self.issues) + 1
-        issue = {"number": number, "title": title, "body": body, "state": "open", "state_reason": None}
+        issue = {
+            "id": uuid.uuid4().int % 10**12,
+            "number": number,
+            "title": title,
+            "body": body,
+            "state": "open",
+            "state_reason": None,
+        }
         issue |= {"closed_at": None, "updated_at": now(), "comments": 0, "user": {"login": user, "type": "User"}}
         self.issues.append(issue | {"html_url": f"{self.origin}/{self.repo}/issues/{number}"} | more)
         self.comments[number] = []

@@ -1,7 +1,9 @@
 """Opened once, closed when fixed, reopened when it is back: whichever machine sends, and wherever it is cut off."""
 
+import shutil
+
 import pytest
-from samebits.harness.tests.filing.github import HANG_UP, Answer
+from samebits.harness.tests.filing.github import HANG_UP, Answer, FakeGitHub
 from samebits.harness.tests.filing.samples import SOURCE
 from samebits.reports.store import Store, open_store, read_store
 
@@ -154,6 +156,35 @@ def test_an_edited_issue_is_still_known_and_a_deleted_one_is_not_filed_again(her
     here.finds("aa")
     assert "deleted" in here.sends().reasons["aa"]
     assert len(github.issues) == 1
+
+
+def test_a_record_from_another_repository_of_the_same_name_misleads_nothing(here, github):
+    here.finds("aa")
+    here.sends()
+    with FakeGitHub() as other:
+        assert here.sends(**other.environment).done == [("open", "aa")]
+    assert here.sends().reasons == {"aa": "already filed"}
+    github.issues.clear()
+    github.add_issue("Somebody's own", "The repository was made anew.")
+    here.replays("aa", failed=False)
+    assert (here.sends().done, github.issues[0]["state"]) == ([], "open")
+
+
+def test_an_old_folder_that_is_copied_in_reopens_nothing(here, there):
+    here.finds("aa")
+    here.sends()
+    here.replays("aa", failed=False)
+    here.sends()
+    shutil.copytree(here.out / "findings", there.out / "findings", copy_function=shutil.copy)
+    assert there.sends().reasons == {"aa": "closed on GitHub, but not seen to be fixed here"}
+
+
+def test_an_issue_that_was_opened_is_reported_whatever_fails_next(here, github):
+    here.finds("aa")
+    github.surprise("GET", "/issues", None)
+    github.surprise("GET", "/issues", Answer(401, {"message": "Bad credentials"}))
+    sent = here.sends()
+    assert (sent.status, sent.done) == (3, [("open", "aa")])
 
 
 def test_a_marker_counts_only_in_its_place(here, github):
