@@ -48,6 +48,10 @@ class Event:
     kind: str
     hits: int = 0
 
+    @property
+    def failed(self) -> bool:
+        return self.kind not in (FIXED, AGREED)
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -68,7 +72,7 @@ class Entry:
 
     @property
     def last_seen(self) -> float:
-        return max(event.time for event in self.history if event.kind not in (FIXED, AGREED))
+        return max(event.time for event in self.history if event.failed)
 
     @property
     def changed(self) -> Event:
