@@ -21,7 +21,7 @@ class Crew:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._workers: dict[str, Worker] = {}
-        self._met: dict[str, Worker] = {}
+        self._met: dict[tuple[str, str], Worker] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -37,8 +37,8 @@ class Crew:
     def is_new_to(self, arm: Arm) -> bool:
         """True the first time that it is asked about an arm and that arm's present worker."""
         worker = self._worker(arm)
-        is_new = self._met.get(arm.name) is not worker
-        self._met[arm.name] = worker
+        is_new = self._met.get(key := (arm.name, arm.process)) is not worker
+        self._met[key] = worker
         return is_new
 
     def last_turn(self, arm: Arm) -> int:

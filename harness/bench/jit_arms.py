@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import platform
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -128,6 +127,14 @@ class NumbaVulkanArm(NumbaArm):
     narrow: bool = True
     package = "numba-vulkan"
 
+    @property
+    def process(self) -> str:
+        return self.name if self.narrow else f"{self.name} wide"
+
+    @property
+    def environment(self) -> tuple[tuple[str, str], ...]:
+        return ("NUMBA_VULKAN_CACHE", "0"), ("NUMBA_VULKAN_INT64", "0" if self.narrow else "1")
+
     def missing(self) -> str | None:
         try:
             return super().missing() or (device_of(self.options) and None)
@@ -144,23 +151,15 @@ class NumbaVulkanArm(NumbaArm):
         return replace(self, narrow=False) if self.narrow else None
 
     def load(self, workload: Workload, folder: Path) -> Callable[..., Any]:
-        os.environ["NUMBA_VULKAN_CACHE"] = "0"
         import_module("numba_vulkan").select_device(self.identity())
         return super().load(workload, folder)
 
     def bind(self, kernel: Callable[..., Any], workload: Workload, arrays: Sequence[np.ndarray]) -> Call:
         is_gufunc = workload.function.layout is not None
         call = partial(kernel, *arrays) if is_gufunc else partial(kernel, *arrays[:-1], out=arrays[-1])
-        # It compiles at the first call, and reads from this how wide integers are.
-        narrowing = import_module("numba_vulkan.narrowing")
-
-        def run() -> None:
-            narrowing.NARROW_INTS = self.narrow  # pyright: ignore[reportAttributeAccessIssue]
-            call()
-
         with self._refusals():
-            run()
-        return Call(run)
+            call()  # which is when it compiles
+        return Call(call)
 
     def _jit(self) -> Callable[..., Any]:
         return import_module("numba_vulkan").jit

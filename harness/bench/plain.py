@@ -14,7 +14,7 @@ from ...oracles import promotion
 from ...oracles import tree as t
 from ...oracles.checker import Instance, check
 from ...oracles.checker.instances import bind_arguments
-from ...oracles.dtypes import BOOL, BUILTIN_NAMES, FLOAT64, ArrayType, DType, Type
+from ...oracles.dtypes import BOOL, BUILTIN_NAMES, FLOAT64, INT64, ArrayType, DType, Type
 from ...oracles.mathnames import CONSTANTS, SYNONYMS
 from ...oracles.nesting import deep_recursion
 from ...oracles.printer import print_program
@@ -24,17 +24,19 @@ from ...oracles.printer import print_program
 def plain_source(program: t.Program, on_lists: bool) -> str:
     """Undecorated functions that take lists, or else NumPy arrays."""
     checked = check(program)
-    top = _Rewriter(checked.top_level, on_lists)
+    top = _Rewriter(checked.top_level, checked.top_level, on_lists)
     constants = [
-        t.Constant(each.name, top.converted(each.value, checked.constant_types[each.name], always=True))
+        t.Constant(each.name, top.converted(each.value, checked.constant_types[each.name]))
         for each in program.constants
     ]
     functions = []
     for function in program.functions:
-        body = _Rewriter(checked.entries[function.name], on_lists).node(replace(function, params=())).body
-        params = [
-            replace(each, default=each.default and top.converted(each.default, each.type)) for each in function.params
-        ]
+        body = (
+            _Rewriter(checked.entries[function.name], checked.top_level, on_lists)
+            .node(replace(function, params=()))
+            .body
+        )
+        params = [t.Param(each.name, each.type) for each in function.params]
         functions.append(t.Function(function.name, tuple(params), None, body))
     module = ast.parse(print_program(t.Program(tuple(functions), tuple(constants))))
     module.body = [each for each in module.body if "postyp" not in _imported(each)]
@@ -84,8 +86,8 @@ def _cast(expr: t.Expr, dtype: DType) -> t.Expr:
 
 
 class _Rewriter:
-    def __init__(self, instance: Instance, on_lists: bool) -> None:
-        self.instance, self.on_lists = instance, on_lists
+    def __init__(self, instance: Instance, top_level: Instance, on_lists: bool) -> None:
+        self.instance, self.top_level, self.on_lists = instance, top_level, on_lists
 
     def type(self, expr: t.Expr) -> Any:
         return self.instance.types.get(id(expr))
@@ -96,6 +98,9 @@ class _Rewriter:
         # Numba's `float` and `int` keep a narrow type as it is.
         if source not in BUILTIN_NAMES and target is not BOOL and not self.on_lists:
             return t.MathCall(target.numpy_name, (expr,), "numpy")
+        # NumPy wraps its own integers, but refuses one of Python's that does not fit.
+        if self.on_lists and source is INT64 and target.is_integer and not isinstance(expr, t.Literal):
+            expr = t.MathCall(INT64.numpy_name, (expr,), "numpy")
         return _cast(expr, target)
 
     def converted(self, expr: t.Expr, target: Type | None, always: bool = True) -> t.Expr:
@@ -160,16 +165,23 @@ class _Rewriter:
                 return t.Literal(CONSTANTS[module][name])
             case t.MathCall():
                 return self._math(expr, dtype)
-            case t.Call(name):
-                function = cast(t.Function, self.instance.callees[id(expr)].function)
-                args = [(each.name, self.converted(arg, each.type)) for each, arg in bind_arguments(expr, function)]
-                keywords = tuple(t.Keyword(*pair) for pair in args[len(expr.args) :])
-                return t.Call(name, tuple(arg for _, arg in args[: len(expr.args)]), keywords)
+            case t.Call():
+                return self._call(expr)
             case t.ArrayDisplay() | t.ArrayRepeat():
                 return self._local_array(expr, dtype.dtype)
             case t.Index() | t.Extent() | t.Attribute(_, "ndim") | t.Builtin("len"):
                 return self._access(expr)
         return t.map_children(expr, self.node)
+
+    def _call(self, call: t.Call) -> t.Expr:
+        """With every argument by position, since Numba has no keyword-only parameters."""
+        function = cast(t.Function, self.instance.callees[id(call)].function)
+        top = _Rewriter(self.top_level, self.top_level, self.on_lists)
+        given = {param.name: self.converted(arg, param.type) for param, arg in bind_arguments(call, function)}
+        args = [
+            given.get(each.name) or top.converted(cast(t.Expr, each.default), each.type) for each in function.params
+        ]
+        return t.Call(call.function, tuple(args))
 
     def _math(self, call: t.MathCall, dtype: DType) -> t.Expr:
         name, args = SYNONYMS.get(call.name, call.name), tuple(self.converted(x, FLOAT64, False) for x in call.args)

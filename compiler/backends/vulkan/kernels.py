@@ -22,9 +22,10 @@ _CALLING_METHODS = frozenset({"reduce", "accumulate", "reduceat", "outer", "at"}
 
 
 class _Call(threading.local):
-    """Carries an error out of the inner loop, which has no way to raise through NumPy."""
+    """What a call and its inner loop tell each other past NumPy, through which the loop cannot even raise."""
 
     active = False
+    allocates = False  # NumPy makes the outputs, so they hold nothing worth keeping
     error: BaseException | None = None
 
 
@@ -39,7 +40,14 @@ class DeviceUfunc:
         self._ufunc = make_ufunc(export, ctypes.cast(callback, ctypes.c_void_p).value or 0, callback)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._raising(self._ufunc, *args, **kwargs)
+        call = self._call
+        # An operand that overrides ufuncs could call the inner one with outputs of its own.
+        is_plain = not kwargs and all(type(arg) is np.ndarray or np.isscalar(arg) for arg in args)
+        before, call.allocates = call.allocates, is_plain and len(args) == self._ufunc.nin
+        try:
+            return self._raising(self._ufunc, *args, **kwargs)
+        finally:
+            call.allocates = before
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -67,7 +75,12 @@ def _run_loop(loop: InnerLoop, call: _Call, addresses: Any, dimensions: Any, ste
     if call.error is not None:
         return
     try:
-        loop(addresses[: loop.operand_count], dimensions[: loop.dimension_count], steps[: loop.step_count])
+        loop(
+            addresses[: loop.operand_count],
+            dimensions[: loop.dimension_count],
+            steps[: loop.step_count],
+            call.allocates,
+        )
     except BaseException as error:
         if not call.active:
             raise  # An array library kept the inner ufunc and called it later. ctypes prints the error.

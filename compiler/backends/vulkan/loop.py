@@ -1,6 +1,7 @@
 """A ufunc's inner loop, run on the device."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from .shader import Shader
 from .staging import Operand, Staged, download, stage_apart
 
 _BYTES_PER_DISPATCH = 1 << 26  # beyond what a single element needs
-# A small result is still uploaded, so that one which a faulty driver never stores is left as it was, as on the host.
-_LARGE_RESULT_BYTES = 1 << 16
+# An output of fewer elements is always uploaded, so that what a faulty driver never stores keeps the caller's marker.
+_LARGE_OUTPUT = 8192
 
 
 class InnerLoop:
@@ -29,8 +30,10 @@ class InnerLoop:
         self.dimension_count = 1 + len(names)
         self.step_count = self.operand_count + sum(map(len, self._cores))
 
-    def __call__(self, addresses: Sequence[int], dimensions: Sequence[int], steps: Sequence[int]) -> None:
-        """Takes the contents of the three arrays that NumPy passes."""
+    def __call__(
+        self, addresses: Sequence[int], dimensions: Sequence[int], steps: Sequence[int], is_fresh: bool = False
+    ) -> None:
+        """Takes the contents of the three arrays that NumPy passes. `is_fresh` says that the outputs are new."""
         count, *extents = dimensions
         operands, position = [], self.operand_count
         for address, step, core, dtype in zip(addresses, steps, self._cores, self._dtypes, strict=False):
@@ -41,32 +44,31 @@ class InnerLoop:
         serial = self._reduces and addresses[0] + steps[0] == addresses[2]
         if count:
             with self._shader.device.lock:
-                self._run(operands, extents, 1 if serial else self._shader.max_count)
+                self._run(operands, extents, 1 if serial else self._shader.max_count, is_fresh or self._has_result)
 
-    def _run(self, operands: list[Operand], extents: list[int], most: int) -> None:
+    def _run(self, operands: list[Operand], extents: list[int], most: int, may_clobber: bool) -> None:
         count = operands[0].shape[0]
         if count <= most:
             staged, end = self._stage(operands)
             if end <= _BYTES_PER_DISPATCH or count == 1:
-                self._dispatch(staged, end, extents)
+                self._dispatch(staged, end, extents, may_clobber)
                 return
         room = min(self._stage(_rows(operands, 0, 1))[1] + _BYTES_PER_DISPATCH, self._shader.max_bytes - 8)
         chunk = min(count, most)
         while chunk > 1 and self._stage(_rows(operands, 0, chunk))[1] > room:
             chunk = -(-chunk // 2)
         for first in range(0, count, chunk):
-            self._dispatch(*self._stage(_rows(operands, first, min(chunk, count - first))), extents)
+            self._dispatch(*self._stage(_rows(operands, first, min(chunk, count - first))), extents, may_clobber)
 
     def _stage(self, operands: list[Operand]) -> tuple[list[Staged], int]:
         return stage_apart(operands, self._shader.operands_offset(operands[0].shape[0]))
 
-    def _dispatch(self, staged: list[Staged], end: int, extents: list[int]) -> None:
+    def _dispatch(self, staged: list[Staged], end: int, extents: list[int], may_clobber: bool = False) -> None:
         placed = [each.placed for each in staged]
         count = placed[0].shape[0]
         fields = [each.offset for each in placed] + [each.strides[0] for each in placed]
         fields += [stride for each in placed for stride in each.strides[1:]] + extents
-        is_overwritten = self._has_result and count * self._dtypes[-1].itemsize >= _LARGE_RESULT_BYTES
-        uploads = self._inputs if is_overwritten else None
+        uploads = self._inputs if may_clobber and prod(placed[-1].shape) >= _LARGE_OUTPUT else None
         buffer, statuses = self._shader.run(count, staged, end, self._packer, fields, uploads)
         if statuses is not None and count == 1:
             raise self._shader.failure(int(statuses[0]))

@@ -185,3 +185,16 @@ def test_unaligned_elements_that_partly_overlap_are_refused(vulkan):
     with pytest.raises(DeviceLimit, match="partly overlap"):
         vulkan(SHIFT).shift(source, target)
     assert not any(memory)
+
+
+def test_a_large_output_is_uploaded_only_if_the_kernel_could_leave_some_of_it(vulkan):
+    first = "@guvectorize([], '(n)->(n)')\ndef first(a: Array[float], out: Array[float]) -> None:\n    out[0] = a[0]\n"
+    library, a = vulkan(SUBTRACT + first), np.arange(2.0 * loop._LARGE_OUTPUT).reshape(-1, 2)
+    marker = np.full_like(a, 0.123)
+    with library.subtract.shader.recording() as dispatches:
+        assert_array_equal(library.subtract(a, 1.0, out=marker.copy()), a - 1)
+    assert dispatches
+    assert not any(marker[0].tobytes() in each.before for each in dispatches)
+    assert_array_equal(library.first(a)[:, 0], a[:, 0])
+    for out in (library.first(a, marker.copy()), library.first(a, out=marker.copy())):
+        assert_array_equal(out, np.where([True, False], a, marker))

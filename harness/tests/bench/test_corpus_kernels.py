@@ -1,0 +1,78 @@
+"""The benchmark kernels under pytest-benchmark. They are timed only on request, and no time is ever asserted.
+
+pytest harness/tests/bench/test_corpus_kernels.py --benchmark-only -k 'dot or cumsum'
+"""
+
+import functools
+import os
+
+import pytest
+from samebits.harness.bench import data
+from samebits.harness.bench.arms import Unsupported
+from samebits.harness.bench.choosing import choose_arms, reference_arm
+from samebits.harness.bench.workloads import find_workloads
+from samebits.harness.targets import TargetSettings
+
+ALWAYS = ("baseline", "c", "qbe", "vulkan", "cpython")
+WHEN_TIMED = ("numba", "postpyc")
+
+
+def is_timed(config):
+    return config.getoption("benchmark_only") or config.getoption("benchmark_enable")
+
+
+@functools.cache
+def workloads(timed):
+    return {each.name: each for each in find_workloads(scale=1.0 if timed else 0.05)[0]}
+
+
+def pytest_generate_tests(metafunc):
+    if "arm_name" in metafunc.fixturenames:
+        timed = is_timed(metafunc.config)
+        metafunc.parametrize("arm_name", ALWAYS + WHEN_TIMED * timed)
+        metafunc.parametrize("workload", workloads(timed).values(), ids=list(workloads(timed)))
+
+
+@pytest.fixture(scope="module")
+def call_of(tmp_path_factory):
+    """The call of a workload in an arm, and the checksum of what it gave."""
+    folders = {}
+
+    @functools.cache
+    def make(arm, workload):
+        if (key := (arm, workload.code)) not in folders:
+            arm.build(workload, folder := tmp_path_factory.mktemp("build"))
+            folders[key] = folder
+        arrays = data.make_arrays(workload.operands)
+        call = arm.bind(arm.load(workload, folders[key]), workload, arrays)
+        call.run()
+        call.deliver()
+        return call, data.checksum(
+            [array for array, each in zip(arrays, workload.operands, strict=True) if each.is_output]
+        )
+
+    return make
+
+
+def test_kernel(benchmark, request, call_of, workload, arm_name):
+    settings = TargetSettings()
+    arm = next(each for each in choose_arms([arm_name], settings) if each.name == arm_name)
+    if remedy := arm.missing():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{arm_name}: {remedy}")
+    try:
+        call, checksum = call_of(arm, workload)
+    except Unsupported as why:
+        (pytest.skip if arm_name in WHEN_TIMED else pytest.fail)(f"{arm_name}: {why}")
+    assert checksum == call_of(reference_arm(arm.math if workload.calls_math else "libm", settings), workload)[1]
+    benchmark.group = workload.name
+    benchmark.disabled |= not is_timed(request.config)
+    benchmark(call.run)
+
+
+def test_the_corpus_has_every_kind_on_both_layouts():
+    layouts = {}
+    for each in workloads(False).values():
+        layouts.setdefault(each.kind, set()).add(each.operands[0].layout == data.CONTIGUOUS)
+    kinds = ["branchy", "elementwise", "integer", "mathematical", "matmul", "reductions", "scans", "stencils"]
+    assert layouts == {kind: {True, False} for kind in kinds}
+    assert len({each.code for each in workloads(False).values()}) >= 16

@@ -1,0 +1,105 @@
+"""How often `samebits bench --compare` cries wolf, and how often it sees a slowdown that was really planted.
+
+    python scripts/measure_regression_test.py
+    python scripts/measure_regression_test.py --backend c --slowdown 10 -- --targets c,qbe
+
+What follows `--` goes to `samebits bench`, in place of a cheap choice of kernels. Every run is a command of its own,
+compared with the unchanged run before it. The slowdown comes from outside the compiler: a wrapper in `CC` links each of
+one backend's ufunc loops behind a function that first runs it on that share of the elements. It exits 1 if more than
+one unchanged run in 20 is flagged, or fewer than nine planted ones in ten.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+CHEAP = ["--targets", "c,qbe", "--only", "axpy,mandelbrot,rolling_hash,dot,cumsum,smooth,matmul,logistic"]
+
+WRAPPER = """\
+#!/bin/sh
+case " $* " in *" {kernels} "*" -lm "*) ;; *) exec {cc} "$@" ;; esac
+loop=$(grep -o '[A-Za-z0-9_]*_ufunc_loop' wrapper.c | head -n 1)
+sed "s/$loop/unslowed_loop/g" wrapper.c >renamed.c && mv renamed.c wrapper.c
+cat >slowed.c <<END
+#include <stdint.h>
+void unslowed_loop(char **, intptr_t *, intptr_t *, void *);
+void $loop(char **args, intptr_t *dimensions, intptr_t *steps, void *data) {{
+    intptr_t count = dimensions[0];
+    dimensions[0] = count * {percent} / 100;
+    unslowed_loop(args, dimensions, steps, data);
+    dimensions[0] = count;
+    unslowed_loop(args, dimensions, steps, data);
+}}
+END
+exec {cc} slowed.c "$@"
+"""
+
+
+def write_wrapper(folder: Path, backend: str, percent: int) -> Path:
+    kernels = {"c": "kernels.o", "qbe": "kernels.s"}[backend]
+    path = folder / "slow-cc"
+    path.write_text(WRAPPER.format(kernels=kernels, cc=os.environ.get("CC", "cc"), percent=percent))
+    path.chmod(0o755)
+    return path
+
+
+def bench(arguments: list[str], out: Path, against: str | None, cc: Path | None = None) -> dict[str, Any]:
+    command = [sys.executable, "-m", "samebits.harness.cli", "bench", *arguments, "--json", "--out", str(out)]
+    command += ["--against", against] if against else []
+    environment = os.environ | ({"CC": str(cc)} if cc else {})
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    reply = json.loads(done.stdout) if done.returncode in (0, 1) else None
+    if reply is None or reply["findings"]:
+        sys.exit(f"{shlex.join(command)} failed:\n{done.stderr}")
+    return reply | {"status": done.returncode}
+
+
+def report(label: str, reply: dict[str, Any], backend: str) -> float:
+    """Prints a line, and returns the change in the backend's geomean."""
+    comparison = reply["comparison"]
+    geomeans = {each["arm"]: each["slowdown"] for each in comparison["changes"] if each["kernel"] is None}
+    flagged = [f"{each['arm']} {each['kernel'] or 'geomean'}" for each in comparison["regressions"]]
+    changes = ", ".join(f"{arm} {slowdown:+.1%}" for arm, slowdown in geomeans.items())
+    print(f"{label:9}  {changes}  {'flagged: ' + ', '.join(flagged) if flagged else ''}", flush=True)
+    return geomeans[backend]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--backend", choices=("c", "qbe"), default="qbe")
+    parser.add_argument("--slowdown", type=int, default=15, metavar="PERCENT")
+    parser.add_argument("--planted", type=int, default=10, metavar="N", help="with twice as many unchanged")
+    parser.add_argument("--out", type=Path, help="keep the runs in this folder")
+    parser.add_argument("arguments", nargs="*", default=CHEAP)
+    options = parser.parse_args()
+    if not 0 < options.slowdown <= 100 or options.planted < 1:
+        parser.error("--slowdown must be from 1 to 100, and --planted at least 1")
+    alarms, catches, drifts, slowdowns = 0, 0, [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        out, wrapper = (
+            options.out or Path(scratch, "out"),
+            write_wrapper(Path(scratch), options.backend, options.slowdown),
+        )
+        last = bench(options.arguments, out, None)["run"]["id"]
+        for number in range(2 * options.planted):
+            reply = bench(options.arguments, out, last)
+            last, alarms = reply["run"]["id"], alarms + reply["status"]
+            drifts.append(report("unchanged", reply, options.backend))
+            if number % 2:
+                reply = bench(options.arguments, out, last, wrapper)
+                catches += any(each["arm"] == options.backend for each in reply["comparison"]["regressions"])
+                slowdowns.append(report("planted", reply, options.backend))
+    print(f"False alarms: {alarms} of {len(drifts)}, with changes from {min(drifts):+.1%} to {max(drifts):+.1%}")
+    print(f"Flagged: {catches} of {len(slowdowns)}, with a median change of {statistics.median(slowdowns):+.1%}")
+    return int(20 * alarms > len(drifts) or 10 * catches < 9 * len(slowdowns))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
