@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import types
 import typing
 from collections.abc import Mapping
@@ -19,6 +18,7 @@ BASELINE, CONTROL = "baseline", "baseline-again"
 # An arm is one of our backends, another's compiler or interpreter, or the baseline or its copy.
 ROLES = OURS, OTHER, FIXED = "ours", "other", "fixed"
 STATUSES = TIMED, DIFFERS, FAILED, UNSUPPORTED = "timed", "differs", "failed", "unsupported"
+_TIMES = list[float]
 _LARGEST_FILE = 64 << 20
 
 
@@ -83,7 +83,8 @@ class BenchRun:
         return [each for each in self.measurements if each.status in (DIFFERS, FAILED)]
 
     def our_findings(self) -> list[Measurement]:
-        ours = {arm.name for arm in self.arms if arm.role == OURS}
+        """Those of our backends, and of the baseline, which disagrees if our front end is wrong."""
+        ours = {arm.name for arm in self.arms if arm.role != OTHER}
         return [each for each in self.findings() if each.arm in ours]
 
     def to_json(self) -> dict[str, Any]:
@@ -123,8 +124,10 @@ def _decoded(kind: Any, value: Any, where: str, name: str) -> Any:
     """`value` as the annotation `kind` describes it."""
     if kind is Any or (kind in (str, bool) and type(value) is kind):
         return value
-    if kind is float and type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value):
+    if kind is float and type(value) in (int, float) and abs(value) < 1e300:
         return float(value)
+    if kind == _TIMES and type(value) is list and all(type(each) is float and abs(each) < 1e300 for each in value):
+        return value  # most of a record
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if origin is types.UnionType:
         return None if value is None else _decoded(parts[0], value, where, name)

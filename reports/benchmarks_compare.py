@@ -84,6 +84,8 @@ def compare(before: BenchRun, after: BenchRun) -> Comparison:
 def reference_for(run: BenchRun, newest_first: Iterable[BenchRun]) -> BenchRun | None:
     """The latest earlier run that has the most in common with `run`, so that a small trial hides no regression."""
     possible = sum(len(shared_kernels(run, arm.name)) for arm in _ours(run))
+    if not possible or _rounds(run) < FEWEST_ROUNDS:
+        return None
     best, most = None, 0
     for other in newest_first:
         if other.id == run.id or other.started > run.started or obstacle(other, run):

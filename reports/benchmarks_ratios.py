@@ -35,7 +35,7 @@ def shared_kernels(run: BenchRun, arm: str, against: str = BASELINE) -> list[str
 def log_ratios(run: BenchRun, arm: str, against: str, kernels: Sequence[str]) -> list[float]:
     """For each round, the logarithm of the geomean over `kernels`."""
     rows = [zip(run.times(kernel, against), run.times(kernel, arm), strict=True) for kernel in kernels]
-    return [fmean(math.log(theirs / its) for theirs, its in column) for column in zip(*rows, strict=True)]
+    return [sum([math.log(theirs / its) for theirs, its in column]) / len(rows) for column in zip(*rows, strict=True)]
 
 
 def kernel_ratio(run: BenchRun, kernel: str, arm: str, against: str = BASELINE) -> Ratio | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import pickle
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -165,11 +164,6 @@ class BaselineArm(Arm):
     care: int = 0
     role = FIXED
     reloads = True
-
-    @classmethod
-    def named(cls, name: str, otherwise: tuple[str, ...]) -> BaselineArm:
-        """`$CC` is part of what is measured, so the baseline takes it only where there is no `cc`."""
-        return cls(name, ("cc",) if shutil.which("cc") else otherwise)
 
     def missing(self) -> str | None:
         return missing_tool(self.cc, "a C compiler", "CC")

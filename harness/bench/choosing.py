@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -48,8 +49,14 @@ def require_passes(arm: PostcArm) -> None:
 
 def reference_arm(math: str, settings: TargetSettings) -> PostcArm:
     """The C oracle, with its checks on, so that a kernel which leaves its arrays on this data is run by nobody else."""
-    options = Options("c", math, debug=True, passes_off=frozenset([ALL]), cflags=("-O0",), tools=settings.tools)
+    tools = replace(settings.tools, cc=_plain_cc(settings))
+    options = Options("c", math, debug=True, passes_off=frozenset([ALL]), cflags=("-O0",), tools=tools)
     return PostcArm(f"reference-{math}", options)
+
+
+def _plain_cc(settings: TargetSettings) -> tuple[str, ...]:
+    """`$CC` is part of what is measured, so the baseline and the reference take it only where there is no `cc`."""
+    return ("cc",) if shutil.which("cc") else settings.tools.cc
 
 
 def _without(arm: PostcArm, passes: Sequence[str]) -> PostcArm:
@@ -59,7 +66,7 @@ def _without(arm: PostcArm, passes: Sequence[str]) -> PostcArm:
 
 def _arm(name: str, settings: TargetSettings) -> Arm:
     if name in (BASELINE, CONTROL):
-        return BaselineArm.named(name, settings.tools.cc)
+        return BaselineArm(name, _plain_cc(settings))
     if name == "numba-vulkan":
         return NumbaVulkanArm(name, Options("vulkan", device=settings.device, tools=settings.tools))
     if name in _OTHERS:

@@ -25,6 +25,7 @@ from .arms import Arm, PostcArm
 from .choosing import choose_arms, reference_arm, require_passes, without_each_pass
 from .crew import Crew
 from .machine import checkout, machine
+from .scratch import scratch_folder
 from .timing import round_time
 from .work import Entrant, Result
 from .workloads import Workload, find_workloads, warm_up_workload
@@ -66,8 +67,8 @@ class Plan:
 def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> BenchRun:
     started, clock = datetime.now(UTC), time.monotonic()
     commit, dirty = checkout()
-    with tempfile.TemporaryDirectory(prefix="samebits-bench-") as scratch, Crew(Path(scratch)) as crew:
-        run = _Run(plan, crew, Path(scratch))
+    with scratch_folder() as scratch, Crew(scratch) as crew:
+        run = _Run(plan, crew, scratch)
         run.find_arms()
         say(f"Compiling {len(plan.workloads)} kernels in {len(run.arms)} arms, and checking their outputs.")
         run.compile()
@@ -125,7 +126,7 @@ class _Run:
                     ]
 
     def compile(self) -> None:
-        """First all that is expected, so that no process which has run an arm's code has a say in it."""
+        # The references come first, so that no process which has run an arm's code has a say in them.
         expected = {each.name: self._expected(each) for each in self.plan.workloads}
         for workload in (each for each in self.plan.workloads if each.name not in self.unfit):
             for arm in self.random.sample(self.arms, len(self.arms)):

@@ -55,7 +55,7 @@ def round_time(visits: Sequence[Mapping[str, Sequence[float]]], arm: str, anchor
     """One figure from a round's samples, which each visit gives by arm in the order of its turns.
 
     A core that shares its units flips between two speeds within milliseconds. A minimum would favour whichever arm has
-    the shortest calls, so this takes a trimmed mean; and where it can, of ratios to the anchor's sample of the same turn.
+    the shortest calls, so this is a trimmed mean: where it can be, of ratios to the anchor's sample of the same turn.
     """
     pairs = [pair for visit in visits for pair in zip(visit.get(arm, ()), visit.get(anchor, ()), strict=False)]
     if arm == anchor or not pairs:
