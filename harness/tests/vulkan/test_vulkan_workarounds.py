@@ -24,7 +24,8 @@ def test_the_probes_show_the_faults_of_lavapipe():
     shown = {each.name for each in WORKAROUNDS if not probe_is_right(each.probe, frozenset({ALL}))}
     driver_name = device_info(Options("vulkan")).driver
     if "llvmpipe Mesa 22.3" in driver_name:
-        assert shown == NAMES - {"lavapipe-skipped-rounding"}
+        # The same driver rounds wrongly on one CPU and rightly on another.
+        assert shown | {"lavapipe-round-even"} == NAMES - {"lavapipe-skipped-rounding"}
     elif "llvmpipe" in driver_name:
         assert "lavapipe-deep-nesting" in shown
 
