@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..errors import BadInput, Unavailable
 from ..explain import Cause
+from ..explain.records import black_box_stage
 from ..judge import Judge
 from ..outcomes import Outcome, Ruling
 from ..targets import Target, TargetSettings, make_targets
+from ..targets.base import dialect_of
 from ..tasks import Task
 from ..tools.availability import require_with
 from .records import KnownFault
@@ -35,7 +37,10 @@ class Standing:
 
 @dataclass(frozen=True)
 class Review:
+    """`targets` are those of the run."""
+
     standings: tuple[Standing, ...] = ()
+    targets: tuple[Target, ...] = ()
 
     @property
     def in_force(self) -> tuple[KnownFault, ...]:
@@ -47,15 +52,25 @@ class Review:
 
     @property
     def causes(self) -> tuple[Cause, ...]:
-        return tuple(fault.as_cause() for fault in self.in_force)
+        return tuple(dict.fromkeys(_cause_on(target, fault) for fault, target in self._pairs))
 
     @property
     def ids(self) -> frozenset[str]:
-        return frozenset(cause.id for cause in self.causes)
+        return frozenset(fault.id for fault in self.in_force)
 
     @property
     def sorts(self) -> frozenset[str]:
-        return frozenset(f"{name} {fault.kind}" for fault in self.in_force for name in fault.named_targets)
+        return frozenset(f"{target.name} {fault.kind}" for fault, target in self._pairs)
+
+    @property
+    def _pairs(self) -> list[tuple[KnownFault, Target]]:
+        return [(fault, target) for fault in self.in_force for target in self.targets if fault.concerns(target.name)]
+
+
+def _cause_on(target: Target, fault: KnownFault) -> Cause:
+    """Another compiler heeds only the causes that name it, and an entry may be written by hand or name several."""
+    cause = fault.as_cause()
+    return replace(cause, stage=black_box_stage(target)) if dialect_of(target) else cause
 
 
 def review(judge: Judge, faults: Sequence[KnownFault], targets: Sequence[Target]) -> Review:
@@ -74,7 +89,7 @@ def review(judge: Judge, faults: Sequence[KnownFault], targets: Sequence[Target]
     ]
     judge.clock.take()
     judge.take_notes()
-    return Review(tuple(standings))
+    return Review(tuple(standings), tuple(targets))
 
 
 def standing_of(judge: Judge, fault: KnownFault, targets: Sequence[Target] = ()) -> Standing:
