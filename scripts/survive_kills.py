@@ -6,6 +6,9 @@ scheduler and two workers on loopback, one of which is killed. All must give the
     python scripts/survive_kills.py [--kills 20] [--kernels 320] [--seed 1] [--only kills|dask]
 """
 
+# Pyright cannot follow the mapping of our folders into the `samebits` namespace.
+# pyright: reportMissingImports=false
+
 from __future__ import annotations
 
 import argparse

@@ -118,6 +118,8 @@ class Campaign:
         keeper.checkpoint(self, at_once=bool(self.ledger.unsaved))
         self._announce(listener)
         listener.tick(self)
+        if not self._jobs:
+            self.interrupt.wait(_TICK_SECONDS)
         for future in wait(self._jobs, _TICK_SECONDS, FIRST_COMPLETED).done:
             self._collect(executor, future, listener)
 

@@ -70,7 +70,7 @@ def command(
         tally.seconds.update(judge.clock.take())
         for entry, judgement in pairs:
             tally.count(judgement)
-            _record(judge, store, run, entry)
+            _record(judge, store, run, entry, judgement)
         checked = Review(tuple(filter(None, (_standing(judge, known, *pair) for pair in pairs))))
         mark_listed(store, known, checked)
         reply = _conclude(ui, store, run, pairs, tally, checked, time.monotonic() - started)
@@ -78,7 +78,7 @@ def command(
     return reply
 
 
-def _record(judge: Judge, store: Store, run: Run, entry: _Entry) -> None:
+def _record(judge: Judge, store: Store, run: Run, entry: _Entry, judgement: Judgement) -> None:
     """Only the stored kernel, on its own target with its own options, says anything about a finding's state."""
     if entry.finding is None or (stored := store.finding(entry.finding.id)) is None:
         return
@@ -86,7 +86,11 @@ def _record(judge: Judge, store: Store, run: Run, entry: _Entry) -> None:
     if any((entry.folder / name).read_text("utf-8-sig") != files.get(name) for name in ("kernel.py", "case.json")):
         return
     [own] = recorded_targets(stored.finding, (), TargetSettings())
-    if own in entry.targets:
+    if own not in entry.targets:
+        return
+    if stored.is_open and judgement.rulings[own.name].outcome == stored.finding.kind:
+        store.record_replay(run, entry.name, failed=True)
+    else:
         try_again(judge, stored, reproducer_of(files), own).record(store, run, entry.name)
 
 
@@ -121,7 +125,7 @@ def _conclude(
     states = {item.finding.id: item.state.value for item in store.findings()}
     findings = [_still_failing(*pair) | {"state": states.get(pair[0].name)} for pair in failing]
     asked = list(dict.fromkeys(target.name for entry, _ in pairs for target in entry.targets))
-    data = summary.tally_json(tally, asked, None, seconds) | known_json(checked, {item["id"]: 1 for item in findings})
+    data = summary.tally_json(tally, asked, None, seconds) | known_json(checked, {each.name: 1 for each, _ in failing})
     data |= {"findings": [item for item in findings if item["id"] not in listed], "changes": changes, "run": run.id}
     # A finding that was not really run is not known to be fixed.
     unrun = [entry.name for entry, judgement in pairs if not _was_judged(judgement)]

@@ -1,0 +1,51 @@
+"""What may close a finding, and what may reopen one."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from samebits.harness.campaign import verdicts
+from samebits.harness.campaign.verdicts import reproducer_of, try_again
+from samebits.harness.explain import Cause, Failure
+from samebits.harness.findings import unreduced_dossier
+from samebits.harness.outcomes import Outcome, Ruling
+from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.tests.core.fakes import task
+from samebits.oracles.case import Result
+from samebits.oracles.dtypes import INT64
+from samebits.reports.store import read_store
+
+[TARGET] = make_targets(["qbe"], TargetSettings())
+CRASH = Ruling(Outcome.CRASH, input_index=2, expected=(Result(INT64, (3,), bytes(24)),))
+DOSSIER = unreduced_dossier(Failure(task("kernel"), TARGET, CRASH), "")
+
+
+def test_only_the_input_that_failed_is_run_again():
+    assert reproducer_of(DOSSIER.files).case.inputs == task("kernel").case.inputs[2:3]
+
+
+@pytest.mark.parametrize(
+    ("before", "outcomes", "recognised", "after"),
+    [
+        ("new", "agreed agreed agreed", False, "fixed"),
+        ("new", "agreed agreed crash", False, "known"),
+        ("new", "agreed unjudged", False, "new"),
+        ("new", "unsupported", False, "new"),
+        ("new", "compiler-crash", False, "new"),
+        ("fixed", "crash", True, "regressed"),
+        ("fixed", "crash", False, "fixed"),
+        ("fixed", "compiler-crash", True, "fixed"),
+    ],
+)
+def test_a_replay_changes_the_state_only_on_real_evidence(tmp_path, monkeypatch, before, outcomes, recognised, after):
+    rulings = iter(Ruling(Outcome(word)) for word in outcomes.split())
+    judge = SimpleNamespace(judge=lambda *_: [SimpleNamespace(rulings={"qbe": next(rulings)})])
+    monkeypatch.setattr(verdicts, "recognise", lambda judge, failure, known: known[0] if recognised else None)
+    finding = replace(DOSSIER.finding, recognition=Cause("id", "", "qbe").to_json())
+    with read_store(tmp_path) as store:
+        store.save_finding(store.start_run("fuzz"), finding, DOSSIER.files)
+        if before == "fixed":
+            store.record_replay(store.start_run("replay"), finding.id, failed=False)
+        verdict = try_again(judge, store.finding(finding.id), reproducer_of(DOSSIER.files), TARGET)
+        verdict.record(store, store.start_run("replay"), finding.id)
+        assert store.finding(finding.id).state == after
