@@ -37,6 +37,16 @@ typedef struct __pp_array {
 #endif
 """
 
+# tcc has no complex types, and passes a struct of the two parts in the same way.
+_COMPLEX = """\
+#ifdef __TINYC__
+typedef f32_pair float_pair; typedef f64_pair double_pair;
+#define COMPLEX(part) part##_pair
+#else
+#define COMPLEX(part) part _Complex
+#endif
+"""
+
 _HANDLER_DECLARATION = f"""\
 /* A failed check calls the handler, and then the export returns at once. With no handler, it prints and aborts.
    kind: {", ".join(f"{number} {kind}" for kind, number in FAILURE_KINDS.items())}. */
@@ -134,7 +144,7 @@ def emit_header(exports: Sequence[Export], name: str, debug: bool) -> str:
 
 def emit_wrapper(exports: Sequence[Export], debug: bool) -> str:
     parts = [PUBLIC_PRELUDE, TYPEDEFS, '#define HIDDEN __attribute__((visibility("hidden")))\n']
-    parts += [_DEBUG_SUPPORT] * debug
+    parts += [_COMPLEX, *[_DEBUG_SUPPORT] * debug]
     if any(export.layout for export in exports):
         parts.append(_RUN_LOOP % ("if (!setjmp(postc_escape))" * debug))
     for export in exports:
@@ -145,7 +155,7 @@ def emit_wrapper(exports: Sequence[Export], debug: bool) -> str:
                 f"HIDDEN void {entry}(u64, u64, u64);\n"
                 f"{_loop_prototype(export)} {{\n    postc_run_loop({entry}, args, dimensions, steps);\n}}\n"
             )
-    return "\n".join(parts)
+    return re.sub(r"\b(float|double) _Complex\b", r"COMPLEX(\1)", "\n".join(parts))
 
 
 def _unpack(parameter: Parameter, name: str) -> list[tuple[str, str]]:
