@@ -13,6 +13,7 @@ from .fitting import fitted_case, largest_asked
 from .invalid import spoil
 from .kernels import LARGEST, Kernel, write_kernel
 from .steering import NO_BANS, Bans, Steering, choose_bans, runs_into
+from .tight import write_tight_kernel
 from .traits import program_features
 
 _VARIANTS = {
@@ -24,6 +25,7 @@ _ORIGINS = Weights(
     {"fresh": 87, "passes-off": 3, "constant-argument": 4, "dead-code": 2.5, "other-layouts": 1.5, "invalid": 2}.items()
 )
 _ATTEMPTS = 24
+_TIGHT_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,20 +45,23 @@ def generate(seed: int, index: int, avoid: Steering = frozenset()) -> Trial:
     # Where compiling is dear and most variants cannot be had, each trial has a kernel of its own.
     while _origin(seed, fresh) != "fresh" and not largest_asked(avoid):
         fresh -= 1
-    base = steered_case(RandomChoices(f"{seed} {fresh}"), avoid)
+    is_tight = RandomChoices(f"{seed} {fresh} tight").chance(_TIGHT_SHARE)
+    base = steered_case(RandomChoices(f"{seed} {fresh}"), avoid, is_tight=is_tight)
     return _vary(RandomChoices(f"{seed} {index} variant"), _origin(seed, index), *base, avoid)
 
 
 def generate_from(choices: Choices, avoid: Steering = frozenset(), largest: int = LARGEST) -> Trial:
     origin = choices.weighted(_ORIGINS)
-    return _vary(choices, origin, *steered_case(choices, avoid, largest), avoid)
+    return _vary(choices, origin, *steered_case(choices, avoid, largest, choices.chance(_TIGHT_SHARE)), avoid)
 
 
 def _origin(seed: int, index: int) -> str:
     return RandomChoices(f"{seed} {index} origin").weighted(_ORIGINS) if index > 0 else "fresh"
 
 
-def steered_case(choices: Choices, avoid: Steering, largest: int = LARGEST) -> tuple[Kernel, Case, Bans]:
+def steered_case(
+    choices: Choices, avoid: Steering, largest: int = LARGEST, is_tight: bool = False
+) -> tuple[Kernel, Case, Bans]:
     """A case that runs into none of the faults.
 
     Bans keep most features out, but not those of a loop's index or a checksum, so the result is checked and may be
@@ -70,7 +75,8 @@ def steered_case(choices: Choices, avoid: Steering, largest: int = LARGEST) -> t
         seed = choices.below(2**24)
         # Not from `choices`, so that the same bytes give much the same kernel whatever is being steered round.
         bans = choose_bans(RandomChoices(f"{seed} {attempt}"), avoid) if avoid else NO_BANS
-        kernel = write_kernel(choices, bans, largest if attempt < 8 else min(largest, 3 * (_ATTEMPTS - attempt)))
+        size = largest if attempt < 8 else min(largest, 3 * (_ATTEMPTS - attempt))
+        kernel = write_tight_kernel(choices) if is_tight and not attempt else write_kernel(choices, bans, size)
         case = kernel.case(seed, bans)
         attempt += 1
         if attempt == _ATTEMPTS or not _hits(case, avoid):
