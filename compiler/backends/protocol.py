@@ -23,7 +23,7 @@ class Pass(NamedTuple):
 class Target:
     """What the machine under a backend can be trusted with. Legalization supplies the rest."""
 
-    operations: frozenset[str]  # which of `ir.operations.OPTIONAL` it has
+    operations: frozenset[str]  # which of `ir.operations.OPTIONAL` and `NATIVE` it has
     flushes: frozenset[Type] = frozenset()  # float types whose subnormals it may flush
     inexact: frozenset[Type] = frozenset()  # float types whose division or square root may be off
 

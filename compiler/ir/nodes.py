@@ -40,6 +40,15 @@ class Failure(NamedTuple):
     message: str
 
 
+class Feature(NamedTuple):
+    """Something that a CPU may have: the attribute of an `intrinsic` that asks whether this one does."""
+
+    name: str
+
+
+VECTORS = Feature("vectors")  # the instructions that `vector` functions are compiled to
+
+
 @dataclass(frozen=True, eq=False)
 class Function:
     name: str  # any text; emitters mangle it
@@ -47,6 +56,7 @@ class Function:
     results: tuple[Type, ...]
     exported: bool = False  # called from outside the module, so never dropped
     flush_proof: bool = False  # runtime code whose result does not depend on subnormals being kept
+    vector: bool = False  # one loop over contiguous memory, whose passes do not touch what another pass stores
 
     @property
     def params(self) -> tuple[Value, ...]:

@@ -74,6 +74,12 @@ OPTIONAL = {
     "select": _listed((BOOL, type_, type_, type_) for type_ in TYPES),
 }
 
+# Operations that only the passes for a CPU make. A target that runs those passes declares the ones that it needs.
+NATIVE = {
+    "distance": _listed([(PTR, PTR, I64)]),  # the first address less the second
+    "rem": _uniform(2, (U32, U64), Effect.GUARDED),  # the divisor is not 0
+}
+
 # Operations that every target has.
 MACHINE = {
     "add": _uniform(2, _NUMBERS, commutative=True),  # integers wrap
@@ -119,7 +125,7 @@ MACHINE = {
     "unreachable": Operation(Effect.CONTROL, None),
 }
 
-OPERATIONS = {**LANGUAGE, **OPTIONAL, **MACHINE}
+OPERATIONS = {**LANGUAGE, **OPTIONAL, **NATIVE, **MACHINE}
 TERMINATORS = frozenset({"yield", "continue", "break", "return", "unreachable", "fail"})
 COMPARISONS = frozenset({"eq", "ne", "lt", "le"})
 EFFECTS = {name: operation.effect for name, operation in OPERATIONS.items()}

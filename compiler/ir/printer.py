@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .nodes import Failure, Function, Module, Op, Region, Table
+from .nodes import Failure, Feature, Function, Module, Op, Region, Table
 from .types import BOOL, Const, Operand, Value
 
 
@@ -24,7 +24,7 @@ class Names:
 def format_op(op: Op, names: Names) -> str:
     """One line, without the operation's regions."""
     attr = op.attr
-    if isinstance(attr, Table):
+    if isinstance(attr, (Table, Feature)):
         attr = attr.name
     elif isinstance(attr, Failure):
         attr = repr(attr.message)

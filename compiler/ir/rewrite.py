@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from .builder import Builder
 from .nodes import Function, Module, Op, Region
-from .types import Operand
+from .types import Operand, Value
 
 # Sees an operation whose arguments and regions are already rewritten. It returns None to keep the operation, or
 # emits other operations and returns the operands that stand for its results.
@@ -48,10 +48,25 @@ def substitute(op: Op, replaced: dict[Operand, Operand]) -> Op:
     return op
 
 
+def copy_ops(ops: Sequence[Op], renamed: dict[Operand, Operand]) -> tuple[Op, ...]:
+    """`ops` with new values, which are added to `renamed`."""
+
+    def fresh(values: Sequence[Value]) -> tuple[Value, ...]:
+        copies = tuple([Value(value.type) for value in values])
+        renamed.update(zip(values, copies, strict=True))
+        return copies
+
+    copied = []
+    for op in ops:
+        regions = tuple([Region(fresh(region.params), copy_ops(region.ops, renamed)) for region in op.regions])
+        copied.append(Op(op.name, substitute(op, renamed).args, fresh(op.results), op.attr, regions))
+    return tuple(copied)
+
+
 def with_body(function: Function, body: Region) -> Function:
     if body is function.body:
         return function
-    return Function(function.name, body, function.results, function.exported, function.flush_proof)
+    return Function(function.name, body, function.results, function.exported, function.flush_proof, function.vector)
 
 
 def map_functions(module: Module, transform: Callable[[Function], Function]) -> Module:

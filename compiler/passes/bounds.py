@@ -3,7 +3,7 @@
 Those are the tests for a negative index, a zero divisor or a shift count out of range, and needless wrapping.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..ir.builder import Builder
@@ -25,7 +25,8 @@ def drop_idle_guards(module: Module) -> Module:
     return map_functions(module, _simplify)
 
 
-def _simplify(function: Function) -> Function:
+def intervals(function: Function, most_passes: int = 1 << 64) -> Callable[[Operand], _Interval]:
+    """The interval of each integer, for as long as no counted loop has made more than `most_passes`."""
     known: dict[Operand, _Interval] = {}
 
     def interval(operand: Operand) -> _Interval:
@@ -36,11 +37,17 @@ def _simplify(function: Function) -> Function:
     for op in walk(function.body):
         if op.name == "for":
             start, stop = interval(op.args[0]), interval(op.args[1])
+            stop = _Interval(stop.low, min(stop.high, start.high + most_passes))
             known[op.regions[0].params[0]] = _Interval(start.low, max(stop.high - 1, start.low))
         elif op.name in _TRACKED and op.results[0].type.is_integer and not any(arg.type.is_float for arg in op.args):
             result = _result(op, [interval(arg) for arg in op.args])
             if result and result.within(op.results[0].type):  # otherwise it wraps, and may be anything
                 known[op.results[0]] = result
+    return interval
+
+
+def _simplify(function: Function) -> Function:
+    interval = intervals(function)
 
     def rule(_: Builder, op: Op) -> Sequence[Operand] | None:
         if not op.args[0].type.is_integer:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..ir.builder import Builder
 from ..ir.nodes import Function, Module, Op, Region, callees, reachable, walk
-from ..ir.rewrite import rewrite, substitute
+from ..ir.rewrite import copy_ops, rewrite
 from ..ir.types import Operand, Type, Value
 from .dce import drop_unreachable_functions
 
@@ -24,7 +24,7 @@ def inline_calls(module: Module) -> Module:
         functions[name] = function = _inline_into(function, bodies)
         limit = _LARGEST_MOVED if call_sites[name] == 1 and not function.exported else _SMALL
         if call_sites[name] and sum(1 for _ in walk(function.body)) <= limit:
-            ops = _single_exit(function.body.ops, function.results)
+            ops = single_exit(function.body.ops, function.results)
             if ops and ops[-1].name == "yield" and name not in callees(function):
                 bodies[name] = Region(function.params, ops)
     return drop_unreachable_functions(replace(module, functions=functions))
@@ -35,31 +35,18 @@ def _inline_into(function: Function, bodies: dict[str, Region]) -> Function:
         if call.attr not in bodies:
             return None
         body = bodies[call.attr]
-        *ops, last = _copy(body.ops, dict(zip(body.params, call.args, strict=True)))
+        *ops, last = copy_ops(body.ops, dict(zip(body.params, call.args, strict=True)))
         builder.ops += ops
         return last.args
 
     return rewrite(function, expand, frozenset({"call"}))
 
 
-def _copy(ops: Sequence[Op], renamed: dict[Operand, Operand]) -> tuple[Op, ...]:
-    def fresh(values: Sequence[Value]) -> tuple[Value, ...]:
-        copies = tuple([Value(value.type) for value in values])
-        renamed.update(zip(values, copies, strict=True))
-        return copies
-
-    copied = []
-    for op in ops:
-        regions = tuple([Region(fresh(region.params), _copy(region.ops, renamed)) for region in op.regions])
-        copied.append(Op(op.name, substitute(op, renamed).args, fresh(op.results), op.attr, regions))
-    return tuple(copied)
-
-
-def _returns(op: Op) -> bool:
+def has_return(op: Op) -> bool:
     return any(inner.name == "return" for region in op.regions for inner in walk(region))
 
 
-def _single_exit(ops: Sequence[Op], types: Sequence[Type]) -> tuple[Op, ...] | None:
+def single_exit(ops: Sequence[Op], types: Sequence[Type]) -> tuple[Op, ...] | None:
     """`ops` ending in one `yield` of the results, by moving what follows an early return into the other arm.
 
     None where that would copy code, or leave a loop. Also for a function with local arrays: each call of it has its own
@@ -70,11 +57,11 @@ def _single_exit(ops: Sequence[Op], types: Sequence[Type]) -> tuple[Op, ...] | N
             return (*ops[:index], Op("yield", op.args))
         if op.name == "alloc":
             return None
-        if not _returns(op):
+        if not has_return(op):
             continue
         if op.name != "if" or all(region.ops[-1].name == "yield" for region in op.regions):
             return None
-        arms = [_single_exit(_continued(region, op.results, ops[index + 1 :]), types) for region in op.regions]
+        arms = [single_exit(_continued(region, op.results, ops[index + 1 :]), types) for region in op.regions]
         if not all(arms):
             return None
         results = tuple([Value(type_) for type_ in types])
@@ -85,4 +72,4 @@ def _single_exit(ops: Sequence[Op], types: Sequence[Type]) -> tuple[Op, ...] | N
 
 def _continued(arm: Region, results: Sequence[Value], rest: Sequence[Op]) -> Sequence[Op]:
     *ops, last = arm.ops
-    return (*ops, *_copy(rest, dict(zip(results, last.args, strict=True)))) if last.name == "yield" else arm.ops
+    return (*ops, *copy_ops(rest, dict(zip(results, last.args, strict=True)))) if last.name == "yield" else arm.ops

@@ -1,15 +1,20 @@
 """C, through `cc -O2`."""
 
+from functools import partial
 from pathlib import Path
 
 from ...frontend.symbols import TRANSCENDENTAL
 from ...ir.nodes import Module
 from ...ir.operations import OPTIONAL
 from ...options import Options
+from ...passes.loops.branchless import remove_branches
+from ...passes.loops.vectorize import version_for_vectors
 from ...toolchain import run_tool
 from ..native.backend import NativeBackend
-from ..protocol import Target
+from ..native.passes import shared_loop_passes
+from ..protocol import Pass, Target
 from .emitter import emit_c
+from .vectors import vector_flags
 from .workarounds import WORKAROUNDS
 
 CFLAGS = (
@@ -17,6 +22,7 @@ CFLAGS = (
     "-fPIC",
     "-ffp-contract=off",  # or a multiply and an add fuse wherever the machine has the instruction
     "-fno-math-errno",  # so that sqrt is one instruction
+    "-fno-trapping-math",  # so that both arms of a branch may be worked out, as they are in a vector
     # Compilers fold these with their own arithmetic, and rewrite them into one another.
     *(f"-fno-builtin-{name}" for name in (*TRANSCENDENTAL, "powf", "fmod")),
 )
@@ -25,7 +31,7 @@ CFLAGS = (
 def c_flags(options: Options) -> list[str]:
     """All the flags with which the kernels are compiled."""
     guards = [flag for workaround in WORKAROUNDS if workaround.is_on(options) for flag in workaround.cflags]
-    return [*CFLAGS, *guards, *["-g"] * options.debug, *options.cflags]
+    return [*CFLAGS, *guards, *vector_flags(), *["-g"] * options.debug, *options.cflags]
 
 
 class CBackend(NativeBackend):
@@ -36,7 +42,15 @@ class CBackend(NativeBackend):
     workarounds = WORKAROUNDS
 
     def target(self, options: Options) -> Target:
-        return Target(frozenset(OPTIONAL))
+        return Target(frozenset({*OPTIONAL, "distance"}))
+
+    def loop_passes(self, options: Options) -> tuple[Pass, ...]:
+        """The C compiler reduces strength and rotates loops for itself."""
+        return (
+            *shared_loop_passes(plain_machine=False),
+            Pass("vectorize", version_for_vectors, optional=True),
+            Pass("branchless", partial(remove_branches, plain_machine=False), optional=True),
+        )
 
     def emit_kernels(self, module: Module, options: Options) -> str:
         return emit_c(module)

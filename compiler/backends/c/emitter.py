@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from ...ir.nodes import Function, Module, Op, Region, Table
-from ...ir.types import F32, FLOATS, I32, I64, INTEGERS, U32, Const, Operand, Value
+from ...ir.nodes import VECTORS, Function, Module, Op, Region, Table
+from ...ir.types import F32, FLOATS, I32, I64, INTEGERS, U32, Const, Operand, Type, Value
 from ..moves import sequential_moves
 from ..native.spelling import C_NAMES, FAIL_SYMBOL, FAILURE_KINDS, TYPEDEFS, c_result, mangle, quoted
 from ..selection import select
 from .selection import SELECTION
+from .vectors import VECTOR_MACROS
 
 # C99 promises 127 levels of blocks, so deeper regions are written with `goto` alone.
 _DEEPEST_BLOCK = 60
 
 _EXACT_FUNCTIONS = ("fabs", "sqrt", "floor", "ceil", "trunc", "rint")
-# memcpy is how C reads unaligned or type-punned memory; the compiler makes one move of it.
+# A cell may be unaligned, and may lie on a value of any type. With memcpy, gcc would hold floats as integers.
 _PRELUDE = "\n".join(
     [
         TYPEDEFS,
@@ -25,8 +26,9 @@ _PRELUDE = "\n".join(
         f"void {FAIL_SYMBOL}(int, const char *);",
         *(f"f64 {name}(f64); f32 {name}f(f32);" for name in _EXACT_FUNCTIONS),
         *(
-            f"static inline {t} load_{t}(u64 at) {{ {t} x; memcpy(&x, (void *)at, sizeof x); return x; }}\n"
-            f"static inline void store_{t}(u64 at, {t} x) {{ memcpy((void *)at, &x, sizeof x); }}"
+            f"typedef struct __attribute__((packed, may_alias)) {{ {t} x; }} {t}_cell;\n"
+            f"#define load_{t}(at) ((({t}_cell *)(at))->x)\n"
+            f"#define store_{t}(at, value) (load_{t}(at) = (value))"
             for t in (*INTEGERS, *FLOATS)
         ),
         *(
@@ -39,15 +41,28 @@ _PRELUDE = "\n".join(
 
 def emit_c(module: Module) -> str:
     declarations: dict[str, str] = {}
+    if vector_functions := [function for function in module.functions.values() if function.vector]:
+        declarations = {"vectors": VECTOR_MACROS, **dict(_tuple_type(each.results) for each in vector_functions)}
     bodies = [_FunctionEmitter(declarations).function(function) for function in module.functions.values()]
     prototypes = [f"{_heading(each, [''] * len(each.params))};" for each in module.functions.values()]
     return "\n".join([_PRELUDE, *declarations.values(), *prototypes, "", *bodies])
 
 
+def _result(types: Sequence[Type]) -> str:
+    """Only a vector function returns several integers."""
+    return "_".join(["tuple", *map(str, types)]) if len(types) > 1 and not types[0].is_float else c_result(types)
+
+
+def _tuple_type(types: Sequence[Type]) -> tuple[str, str]:
+    fields = " ".join(f"{C_NAMES[type_]} r{index};" for index, type_ in enumerate(types))
+    return _result(types), f"typedef struct {{ {fields} }} {_result(types)};" * (len(types) > 1)
+
+
 def _heading(function: Function, names: Sequence[str]) -> str:
     linkage = '__attribute__((visibility("hidden")))' if function.exported else "static"
+    linkage += " VECTOR_FUNCTION" * function.vector
     parameters = [f"{C_NAMES[param.type]} {name}".rstrip() for param, name in zip(function.params, names, strict=True)]
-    return f"{linkage} {c_result(function.results)} {mangle(function.name)}({', '.join(parameters) or 'void'})"
+    return f"{linkage} {_result(function.results)} {mangle(function.name)}({', '.join(parameters) or 'void'})"
 
 
 def _literal(constant: Const) -> str:
@@ -79,9 +94,10 @@ class _FunctionEmitter:
         self.lines: list[str] = []
         self.depth = 1
         self.result = "void"
+        self.is_vector = False
 
     def function(self, function: Function) -> str:
-        self.result = c_result(function.results)
+        self.result, self.is_vector = _result(function.results), function.vector
         heading = _heading(function, [self.define(param) for param in function.params])
         self.region(function.body, {})
         return "\n".join([f"{heading} {{", *self.lines, "}\n"])
@@ -105,6 +121,8 @@ class _FunctionEmitter:
             match op.name:
                 case "if":
                     self.branch(op, args[0], exits)
+                case "loop" if self.is_vector and self.depth == 1 and op.regions[0].ops[0].name == "le":
+                    self.vector_loop(op, args)
                 case "loop":
                     self.loop(op, args)
                 case "yield" | "break" | "continue":
@@ -132,6 +150,9 @@ class _FunctionEmitter:
                     cell = f"o{next(self.numbers)}"
                     self.line(f"volatile {C_NAMES[op.args[0].type]} {cell} = {args[0]};")
                     self.bind(op.results[0], cell)
+                case "intrinsic" if op.attr == VECTORS:
+                    self.declarations.setdefault("vectors", VECTOR_MACROS)
+                    self.bind(op.results[0], "HAS_VECTORS")
                 case "store":
                     self.line(f"{select(SELECTION, op, args)};")
                 case _:
@@ -150,7 +171,7 @@ class _FunctionEmitter:
             self.bind(op.results[0], call)
         else:
             pair = f"p{next(self.numbers)}"
-            self.line(f"{c_result([result.type for result in op.results])} {pair} = {call};")
+            self.line(f"{_result([result.type for result in op.results])} {pair} = {call};")
             for index, result in enumerate(op.results):
                 self.bind(result, f"{pair}.r{index}")
 
@@ -195,6 +216,18 @@ class _FunctionEmitter:
             body, {"continue": _Exit(body.params, f"goto {label};"), "break": _Exit(op.results, f"goto {label}_end;")}
         )
         self.line(f"{label}_end:;")
+
+    def vector_loop(self, op: Op, inits: Sequence[str]) -> None:
+        """A counted loop with no other way out. The pragma needs a real `while`, with the test in its head."""
+        ((params, (test, exit_, *ops)),) = op.regions
+        for param, init in zip(params, inits, strict=True):
+            self.bind(param, init)
+        stop, index = map(self.use, test.args)
+        self.line(f"INDEPENDENT while ({index} < {stop}) {{")
+        self.nested(Region((), tuple(ops)), {"continue": _Exit(params, "")})
+        self.line("}")
+        for result, operand in zip(op.results, exit_.regions[0].ops[-1].args, strict=True):
+            self.bind(result, self.use(operand))
 
     def leave(self, exit_: _Exit, operands: Sequence[Operand]) -> None:
         saves, moves = sequential_moves(exit_.variables, operands)

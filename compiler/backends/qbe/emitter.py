@@ -5,6 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from ...ir.nodes import Function, Module, Op, Region, Table
+from ...ir.operations import COMPARISONS
 from ...ir.types import PTR, Const, Operand, Value
 from ..moves import sequential_moves
 from ..native.spelling import FAIL_SYMBOL, FAILURE_KINDS, mangle, quoted
@@ -33,6 +34,7 @@ class _FunctionEmitter:
         self.names: dict[Operand, str] = {}
         self.numbers = count()
         self.lines: list[str] = []
+        self.tests: dict[Operand, Op] = {}
 
     def function(self, function: Function) -> str:
         result = "".join(f"{CLASSES[type_]} " for type_ in function.results)
@@ -82,7 +84,13 @@ class _FunctionEmitter:
                     self.assign(op.results[0], f"alloc8 {(op.attr + 7) // 8 * 8}")
                 case "lookup":
                     self.lookup(op, op.attr)
+                case "convert" if op.args[0] in self.tests and op.results[0].type.bits == 64:
+                    # A comparison can give a long, which saves extending it.
+                    self.selected(self.tests[op.args[0]]._replace(results=op.results))
+                    self.lines[-1] = self.lines[-1].replace(" =w ", " =l ")
                 case _:
+                    if op.name in COMPARISONS:
+                        self.tests[op.results[0]] = op
                     self.selected(op)
 
     def selected(self, op: Op) -> None:

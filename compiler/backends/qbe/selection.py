@@ -31,7 +31,7 @@ def _rows() -> dict[Key, str]:
             binary, order = {"div": "div"}, ""
         else:
             order = "s" if type_.signed else "u"
-            binary = {"quot": "div", "shr": "sar"} if type_.signed else {"quot": "udiv", "shr": "shr"}
+            binary = {"quot": "div", "shr": "sar"} if type_.signed else {"quot": "udiv", "rem": "urem", "shr": "shr"}
             binary |= {name: name for name in ("and", "or", "xor", "shl")}
         for name, mnemonic in {"add": "add", "sub": "sub", "mul": "mul", **binary}.items():
             rows[name, type_] = _instruction(type_, mnemonic, 2)
@@ -61,6 +61,7 @@ def _rows() -> dict[Key, str]:
         ("ne", BOOL): _instruction(BOOL, "cnew", 2),
         ("eq", PTR): _instruction(BOOL, "ceql", 2),
         ("offset", PTR): _instruction(PTR, "add", 2),
+        ("distance", I64): _instruction(I64, "sub", 2),
         ("load.bool", BOOL): "{r}.t =w loadub {0}\n\t{r} =w cnew {r}.t, 0",
         ("store.bool", BOOL): "storeb {1}, {0}",
     }

@@ -81,6 +81,12 @@ def _on_integers(name: str, type_: Type, a: int, b: int = 0) -> int:
     match name:
         case "offset":
             return a + b
+        case "distance":
+            return a - b
+        case "rem":
+            if b == 0:
+                raise Fault(f"it divides {a} by 0")
+            return a % b
         case "quot":
             if b == 0 or (b == -1 and a == type_.min):
                 raise Fault(f"it divides {a} by {b}")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from ....compiler.backends.vulkan.layout import Field
-from ....compiler.ir.nodes import Module, Op, Region
+from ....compiler.ir.nodes import Feature, Module, Op, Region
 from ....compiler.ir.types import BOOL, F32, I64, PTR, Const, Operand, Type
 from .arithmetic import bits_of, call_math, compute, extend, number
 from .machine import Fault, Machine, NotUnderstood
@@ -104,6 +104,8 @@ class IrInterpreter:
         return compute(op.name, [arg.type for arg in op.args], type_, args)
 
     def _intrinsic(self, op: Op) -> int:
+        if isinstance(op.attr, Feature):
+            return 1
         if isinstance(op.attr, Field):
             size = 4 if op.attr.type is PTR else op.attr.type.size
             return int.from_bytes(self.arguments[op.attr.offset : op.attr.offset + size], "little")

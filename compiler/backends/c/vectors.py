@@ -1,0 +1,43 @@
+"""Compiles `vector` functions for this machine's vector instructions, and keeps an older CPU from calling them."""
+
+from functools import cache
+from pathlib import Path
+
+_AVX512 = ("avx512f", "avx512dq", "avx512vl", "avx512bw")
+
+
+def _macros_for(features: tuple[str, ...]) -> str:
+    tests = " && ".join(f'__builtin_cpu_supports("{name}") != 0' for name in features)
+    target = f'__attribute__((target("{",".join(features)}")))'
+    return f"#define VECTOR_FUNCTION {target} EAGER\n#define HAS_VECTORS ({tests})"
+
+
+# Other machines have vectors in their base instruction set, or none. At -O2 gcc leaves even a sum of integers scalar
+# unless it is made EAGER, and before gcc 12 that attribute would undo our other flags. Clang needs neither hint.
+VECTOR_MACROS = f"""\
+#if !defined(__x86_64__) || !defined(__GNUC__) || defined(__TINYC__)
+#define VECTOR_FUNCTION EAGER
+#define HAS_VECTORS 1
+#elif defined(POSTC_AVX512)
+{_macros_for(_AVX512)}
+#else
+{_macros_for(("avx2",))}
+#endif
+#if defined(__GNUC__) && __GNUC__ >= 12 && !defined(__clang__) && !defined(__TINYC__)
+#define EAGER __attribute__((optimize("vect-cost-model=dynamic")))
+#define INDEPENDENT _Pragma("GCC ivdep")
+#else
+#define EAGER
+#define INDEPENDENT
+#endif"""
+
+
+@cache
+def vector_flags() -> tuple[str, ...]:
+    """A flag and not part of the text, so that the C is the same on every machine."""
+    try:
+        with Path("/proc/cpuinfo").open(encoding="ascii", errors="replace") as lines:
+            features = next((line.split() for line in lines if line.startswith("flags")), [])
+    except OSError:
+        return ()
+    return ("-DPOSTC_AVX512",) if set(_AVX512) <= set(features) else ()

@@ -1,0 +1,29 @@
+"""The loop passes that C and QBE share."""
+
+from functools import partial
+
+from ...passes.arithmetic import cheapen_arithmetic
+from ...passes.hoist import hoist_invariants
+from ...passes.loops.carry import carry_stored_values
+from ...passes.loops.count import count_while_loops
+from ...passes.loops.flatten import flatten_loops
+from ...passes.loops.jam import jam_loops
+from ...passes.loops.unguard import drop_index_guards
+from ..protocol import Pass
+from .fuse import fuse_kernels
+
+LATE_HOIST = Pass("late-hoist", hoist_invariants, optional=True)
+
+
+def shared_loop_passes(plain_machine: bool) -> tuple[Pass, ...]:
+    """`plain_machine` says that each operation becomes one instruction, with no optimizer after ours."""
+    return (
+        Pass("count", count_while_loops, optional=True),
+        Pass("flatten", flatten_loops, optional=True),
+        Pass("unguard", drop_index_guards, optional=True),
+        Pass("fuse", fuse_kernels, optional=True),
+        Pass("arithmetic", partial(cheapen_arithmetic, plain_machine=plain_machine), optional=True),
+        Pass("carry", carry_stored_values, optional=True),
+        LATE_HOIST,
+        Pass("jam", jam_loops, optional=True),
+    )

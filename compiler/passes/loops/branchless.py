@@ -1,0 +1,183 @@
+"""In an innermost loop, works out both arms of a small branch on the data, and picks one without a jump.
+
+A branch that is hard to predict costs more than both arms. One that is likely to be predicted stays, as does one whose
+mask would lengthen a chain of floats from pass to pass.
+"""
+
+from collections.abc import Sequence
+
+from ...ir.builder import Builder
+from ...ir.nodes import Function, Module, Op, Region, walk, walk_level
+from ...ir.operations import COMPARISONS, EFFECTS, Effect
+from ...ir.rewrite import map_functions, rewrite, substitute
+from ...ir.types import PTR, Const, Operand, const
+from .masks import Picker, keep_bits_in_integers
+from .shapes import CALLS, COLD, LOOPS, PREDICTABLE, fits, pruned, size_of
+
+_LARGEST_LOOP = 160
+_MOST_SPECULATED = 24
+_COST_OF_A_PICK = 3
+_COSTS = {"div": 8} | dict.fromkeys([*CALLS, "sqrt", "floor", "ceil", "trunc"], _MOST_SPECULATED + 1)
+_CHOICES = frozenset({"if", "select"})
+
+
+def remove_branches(module: Module, plain_machine: bool) -> Module:
+    """A C compiler picks between integers well enough, but between floats it mostly branches."""
+
+    def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+        (body,) = loop.regions
+        if loop.attr == COLD or not fits(body, _LARGEST_LOOP):
+            return None
+        names = {op.name for op in walk(body)}
+        if not names.isdisjoint(LOOPS) or names.isdisjoint(_CHOICES):
+            return None
+        body = _Converter(loop, builder, plain_machine).region(body)
+        builder.ops.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
+        return loop.results
+
+    def convert(function: Function) -> Function:
+        return function if function.vector else rewrite(function, rule, LOOPS)
+
+    return map_functions(module, convert)
+
+
+def _cost(op: Op) -> int:
+    """Of running it when it is not needed."""
+    is_safe = EFFECTS[op.name] is Effect.PURE or (op.name in ("shl", "shr") and type(op.args[1]) is Const)
+    return _COSTS.get(op.name, size_of(op)) if is_safe else _MOST_SPECULATED + 1
+
+
+def _dependents(body: Region, sources: set[Operand]) -> set[Operand]:
+    found = set(sources)
+
+    def visit(region: Region) -> bool:
+        for op in region.ops:
+            arms = [visit(inner) for inner in op.regions]
+            if any(arms) or not found.isdisjoint(op.args):
+                found.update(op.results)
+        return not found.isdisjoint(region.ops[-1].args)
+
+    visit(body)
+    return found
+
+
+def _pairs(choice: Op) -> list[tuple[Operand, ...]]:
+    """The two operands that each result is one of."""
+    if choice.name == "select":
+        return [choice.args[1:]]
+    return list(zip(*(arm.ops[-1].args for arm in choice.regions), strict=False)) if choice.results else []
+
+
+class _Converter:
+    def __init__(self, loop: Op, before: Builder, plain_machine: bool) -> None:
+        (body,), self.before, self.plain_machine = loop.regions, before, plain_machine
+        ops = list(walk(body))
+        self.made: dict[Operand, Op] = {op.results[0]: op for op in ops if len(op.results) == 1}
+        self.replaced: dict[Operand, Operand] = {}
+        self.carried: set[Operand] = {param for param in body.params[loop.name == "for" :] if param.type is not PTR}
+        self.chained = _dependents(body, self.carried)
+        loaded = [op for op in ops if op.name in ("load", "call")]
+        self.data = _dependents(body, {*self.carried, *(result for op in loaded for result in op.results)})
+        self.chased = _dependents(
+            body, {op.results[0] for op in loaded if op.name == "load" and op.args[0] in self.chained}
+        )
+        if not any(op.name == "continue" for op in walk_level(body)):
+            self.data.update(self.made)  # the body of a fused kernel, whose loads are just outside
+        self.kept = {op.args[0] for op in ops if op.name in _CHOICES and self.should_branch(op)}
+
+    def source(self, value: Operand, name: str) -> tuple[Operand, ...]:
+        op = self.made.get(value)
+        return substitute(op, self.replaced).args if op and op.name == name else ()
+
+    def should_branch(self, op: Op) -> bool:
+        condition = op.args[0]
+        if op.attr == PREDICTABLE or condition not in self.data or any(each.type is PTR for each in op.results):
+            return True
+        for result, (a, b) in zip(op.results, _pairs(op), strict=False):
+            if result.type.is_float and result in self.chained and (condition in self.chained or not self.term(a, b)):
+                return True
+        equated = self.source(condition, "eq") or self.source(condition, "ne")
+        return any(each.type.is_float for each in equated) or self.keeps_a_record(op)
+
+    def keeps_a_record(self, op: Op) -> bool:
+        """As a running maximum does, which seldom changes: it tests a carried value, and may replace it outright."""
+        pairs = [ordered for pair in _pairs(op) for ordered in (pair, pair[::-1])]
+        return op.args[0] in self.chained and any(a in self.carried and b not in self.chained for a, b in pairs)
+
+    def term(self, total: Operand, before: Operand) -> Operand | None:
+        """What was added to `before`."""
+        terms = self.source(total, "add")
+        return terms[1] if terms[:1] == (before,) else None
+
+    def region(self, region: Region) -> Region:
+        builder = Builder()
+        for original in region.ops:
+            op = substitute(original, self.replaced)
+            if op.name not in _CHOICES:
+                builder.ops.append(op)
+            elif op.name == "if":
+                self.branch(builder, op._replace(regions=tuple(map(self.region, op.regions))), original)
+            elif op.args[1].type.is_float and {*self.source(original.args[0], "lt")} == {*op.args[1:]}:
+                self.extreme(builder, op, self.source(original.args[0], "lt"))
+            else:
+                arms = tuple([Region((), (Op("yield", (arg,)),)) for arg in op.args[1:]])
+                self.branch(builder, Op("if", op.args[:1], op.results, None, arms), original)
+        return Region(region.params, tuple(builder.ops))
+
+    def extreme(self, builder: Builder, select: Op, compared: Sequence[Operand]) -> None:
+        """A `min` or `max` becomes one instruction, if its test is beside it and a C compiler sees no constant."""
+        constants = [] if self.plain_machine else [each for each in compared if type(each) is Const]
+        hidden: dict[Operand, Operand] = {each: self.before.unary("opaque", each) for each in constants}
+        test = builder.binary("lt", *(hidden.get(each, each) for each in compared))
+        builder.ops.append(substitute(select._replace(args=(test, *select.args[1:])), hidden))
+
+    def branch(self, builder: Builder, op: Op, original: Op) -> None:
+        (condition,), (then, otherwise) = op.args, op.regions
+        stores = self.matching_stores(then, otherwise)
+        speculated = [each for arm in op.regions for each in arm.ops[:-1] if not any(each is one for one in stores)]
+        cost = sum(map(_cost, speculated)) + _COST_OF_A_PICK * len(op.results)
+        both_yield = then.ops[-1].name == otherwise.ops[-1].name == "yield"
+        if original.args[0] in self.kept or not both_yield or cost > _MOST_SPECULATED:
+            return self.keep(builder, op, original)
+        builder.ops += speculated
+        for result, (a, b) in zip(op.results, _pairs(op), strict=True):
+            self.replaced[result] = self.pick(builder, condition, a, b, result in self.chained)
+        if stores:
+            builder.store(stores[0].args[0], self.pick(builder, condition, *(each.args[1] for each in stores), False))
+        return None
+
+    def matching_stores(self, *arms: Region) -> list[Op]:
+        """The last operation of each arm, if both store to one address."""
+        lasts = [arm.ops[-2] for arm in arms if len(arm.ops) > 1 and arm.ops[-2].name == "store"]
+        is_pair = len(lasts) == 2 and lasts[0].attr is lasts[1].attr
+        return lasts if is_pair and self.is_same_place(lasts[0].args[0], lasts[1].args[0]) else []
+
+    def is_same_place(self, a: Operand, b: Operand) -> bool:
+        """Each arm works out `base + i * stride` for itself."""
+        first, second = self.source(a, "offset"), self.source(b, "offset")
+        if not (first and second and first[0] is second[0]):
+            return a is b
+        return first[1] == second[1] or () != self.source(first[1], "mul") == self.source(second[1], "mul")
+
+    def keep(self, builder: Builder, op: Op, original: Op) -> None:
+        test = self.made.get(op.args[0])
+        if self.plain_machine and test and test.name in COMPARISONS:
+            # With the comparison just before it, the branch needs no register for the condition.
+            op = op._replace(args=(builder.binary(test.name, *substitute(test, self.replaced).args),))
+        elif original.name == "select" and original.args[0] in self.chased and self.keeps_a_record(original):
+            # A conditional move would make each pass wait for the last one's load, as in `x[i] > x[best]`.
+            arms = [arm.ops[-1].args[0] for arm in op.regions]
+            regions = [
+                builder.region((), lambda a=a: [a if a in self.carried else builder.unary("opaque", a)], "yield")
+                for a in arms
+            ]
+            op = op._replace(regions=tuple(regions))
+        builder.ops.append(op)
+
+    def pick(self, builder: Builder, condition: Operand, a: Operand, b: Operand, is_chained: bool) -> Operand:
+        if a.type.is_float and is_chained and (term := self.term(a, b)):
+            # Adding -0.0 leaves every float as it was, a zero of either sign too, and keeps the mask out of the chain.
+            return builder.binary("add", b, self.pick(builder, condition, term, const(a.type, -0.0), False))
+        if not (self.plain_machine or a.type.is_float or self.term(a, b)):
+            return builder.select(condition, a, b)
+        return Picker(builder, self.source, is_chained or not self.plain_machine).pick(condition, a, b)

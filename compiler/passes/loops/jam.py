@@ -1,0 +1,159 @@
+"""Runs four passes of an outer loop side by side, so that their inner sums do not wait for one another.
+
+Each sum keeps its own order. The passes' loads and stores do change places, so a test at run time first shows that no
+pass touches what another stores; if it fails, the loop as it was does all the work.
+"""
+
+from collections.abc import Sequence
+
+from ...ir.builder import Builder
+from ...ir.nodes import Module, Op, Region, walk
+from ...ir.operations import EFFECTS, Effect
+from ...ir.rewrite import copy_ops
+from ...ir.types import I64, Operand, const, zero
+from .affine import PASS, Forms, line_in
+from .overlap import Access, Extent, accesses_of, are_apart, conflicts
+from .shapes import (
+    CALLS,
+    COLD,
+    LOOPS,
+    all_of,
+    constant_passes,
+    count_passes,
+    fits,
+    grouped,
+    holds,
+    rewrite_counted_loops,
+    runs_to_end,
+    whole_groups,
+)
+
+_LANES = 4
+_LARGEST = 48
+_MOST_SUMS = 3  # in each lane; more would not fit the registers
+_MEMORY = frozenset({"load", "store"})
+_BARRED = CALLS | {"loop", "return", "fail", "unreachable", "intrinsic"}
+
+_Names = dict[Operand, Operand]
+
+
+def jam_loops(module: Module) -> Module:
+    return rewrite_counted_loops(module, _jam)
+
+
+def _jam(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+    (body,) = loop.regions
+    inner = [op for op in body.ops if op.name == "for"]
+    if not inner or not fits(body, _LARGEST) or holds(body, _BARRED) or not runs_to_end(body):
+        return None
+    if not all(map(_is_sum, inner)) or constant_passes(loop) in range(_LANES):
+        return None
+    forms = Forms(loop, whole_nest=True)
+    if len(forms.inductions) < len(loop.results) or len(forms.inner) != len(inner) or not _branches_fit(body, forms):
+        return None
+    accesses = accesses_of(walk(body), forms)
+    pairs = None if accesses is None else conflicts(accesses)
+    if accesses is None or pairs is None or not all(_is_regular(each, forms) for each in accesses):
+        return None
+    if any(forms.root(accesses[a].address) == forms.root(accesses[b].address) for a, b in pairs):
+        return None
+    passes = count_passes(builder, loop)
+    is_safe = _are_independent(builder, forms, passes, accesses, pairs)
+    groups = builder.select(is_safe, whole_groups(builder, passes, _LANES), zero(I64))
+
+    def fill(counters: Sequence[Operand], carried: Sequence[Operand]) -> Sequence[Operand]:
+        lanes: list[_Names] = []
+        for counter in counters:
+            lanes.append(dict(zip(body.params, (counter, *carried), strict=True)))
+            carried = [builder.offset(at, step) for at, step in zip(carried, forms.inductions.values(), strict=True)]
+        _side_by_side(builder, body, lanes)
+        return carried
+
+    return grouped(builder, loop, groups, _LANES, fill)
+
+
+def _is_sum(loop: Op) -> bool:
+    """Or any innermost loop that carries a float, and so waits for it."""
+    (body,) = loop.regions
+    carries_float = any(result.type.is_float for result in loop.results) and len(loop.results) <= _MOST_SUMS
+    return carries_float and loop.attr != COLD and not holds(body, LOOPS) and runs_to_end(body)
+
+
+def _branches_fit(body: Region, forms: Forms) -> bool:
+    """An extent is known only if every pass touches its element, or none does."""
+    return not any(
+        holds(arm, LOOPS) or (op.args[0] in forms.inside and holds(arm, _MEMORY))
+        for op in walk(body)
+        if op.name == "if"
+        for arm in op.regions
+    )
+
+
+def _is_regular(access: Access, forms: Forms) -> bool:
+    """It moves in a line with each loop; a store moves with the outer loop alone."""
+    counts = {PASS, *forms.inner}
+    if any(sum(symbol in counts for symbol in term) > 1 for term in access.address):
+        return False
+    return not access.is_stored or counts.intersection(at for term in access.address for at in term) == {PASS}
+
+
+def _are_independent(
+    builder: Builder, forms: Forms, passes: Operand, accesses: Sequence[Access], pairs: Sequence[tuple[int, int]]
+) -> Operand:
+    binary = builder.binary
+    counts = {PASS: passes} | {symbol: count_passes(builder, inner) for symbol, inner in forms.inner.items()}
+    conditions: list[Operand] = []
+    extents = []
+    for access in accesses:
+        first, back, length = access.address, zero(I64), const(I64, access.size)
+        for symbol, count in counts.items():
+            line = line_in(first, symbol)
+            assert line
+            if line.step:
+                first, step = line.first, forms.emit(builder, line.step)
+                span = binary("mul", step, binary("sub", count, 1))
+                back = binary("add", back, builder.select(binary("lt", span, 0), span, zero(I64)))
+                length = binary("add", length, _magnitude(builder, span))
+                if access.is_stored:
+                    conditions.append(binary("le", const(I64, access.size), _magnitude(builder, step)))
+        extents.append(Extent(builder.offset(forms.emit(builder, first), back), length))
+    return all_of(builder, [*conditions, *(are_apart(builder, extents[a], extents[b]) for a, b in pairs)])
+
+
+def _magnitude(builder: Builder, value: Operand) -> Operand:
+    return builder.select(builder.binary("lt", value, 0), builder.binary("sub", zero(I64), value), value)
+
+
+def _side_by_side(builder: Builder, body: Region, lanes: Sequence[_Names]) -> list[Operand]:
+    """Emit each operation for every lane in turn, or once if it is the same in all. Returns what they hand on."""
+    for op in body.ops[:-1]:
+        if op.name == "for":
+            _merge_loops(builder, op, lanes)
+        elif EFFECTS[op.name] <= Effect.READS and len({_renamed(op.args, lane) for lane in lanes}) == 1:
+            builder.ops += copy_ops([op], lanes[0])
+            for lane in lanes:
+                lane[op.results[0]] = lanes[0][op.results[0]]
+        else:
+            for lane in lanes:
+                builder.ops += copy_ops([op], lane)
+    return [operand for lane in lanes for operand in _renamed(body.ops[-1].args, lane)]
+
+
+def _renamed(operands: Sequence[Operand], lane: _Names) -> tuple[Operand, ...]:
+    return tuple([lane.get(operand, operand) for operand in operands])
+
+
+def _merge_loops(builder: Builder, loop: Op, lanes: Sequence[_Names]) -> None:
+    (body,) = loop.regions
+
+    def deal(values: Sequence[Operand], among: Sequence[Operand]) -> None:
+        for number, lane in enumerate(lanes):
+            lane.update(zip(among, values[number * len(among) :], strict=False))
+
+    def fill(counter: Operand, *carried: Operand) -> Sequence[Operand]:
+        deal([counter] * len(lanes), body.params[:1])
+        deal(carried, body.params[1:])
+        return _side_by_side(builder, body, lanes)
+
+    inits = [init for lane in lanes for init in _renamed(loop.args[2:], lane)]
+    deal(builder.for_(loop.args[0], loop.args[1], inits, fill), loop.results)

@@ -1,0 +1,54 @@
+"""Run-time tests of whether the memory that a loop stores to is apart from the rest that it touches."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ...ir.builder import Builder
+from ...ir.nodes import Op
+from ...ir.types import U64, Operand
+from .affine import Forms, Polynomial
+
+_MOST_PAIRS = 16
+
+
+class Access(NamedTuple):
+    address: Polynomial
+    size: int
+    is_stored: bool
+
+
+class Extent(NamedTuple):
+    low: Operand
+    length: Operand  # in bytes
+
+
+def accesses_of(ops: Iterable[Op], forms: Forms) -> list[Access] | None:
+    """One for all the loads and stores of each address and size. None if an address has no form."""
+    found: dict[object, Access] = {}
+    for op in ops:
+        if op.name in ("load", "store"):
+            if (address := forms.of(op.args[0])) is None:
+                return None
+            key = frozenset(address.items()), op.attr.size
+            found[key] = Access(address, op.attr.size, op.name == "store" or (key in found and found[key].is_stored))
+    return list(found.values())
+
+
+def conflicts(accesses: Sequence[Access]) -> list[tuple[int, int]] | None:
+    """The pairs that must be tested, by position. None if they are too many."""
+    pairs = list(_pairs(accesses))
+    return pairs if len(pairs) <= _MOST_PAIRS else None
+
+
+def _pairs(accesses: Sequence[Access]) -> Iterator[tuple[int, int]]:
+    for second, later in enumerate(accesses):
+        yield from ((first, second) for first in range(second) if later.is_stored or accesses[first].is_stored)
+
+
+def are_apart(builder: Builder, a: Extent, b: Extent, unless_same: bool = False) -> Operand:
+    """They overlap if `a` starts less than its own length before `b`, or less than `b`'s after: one unsigned test."""
+    binary, distance = builder.binary, builder.op("distance", a.length.type, a.low, b.low)
+    reach = binary("sub", a.length, 1)
+    place, width = (builder.op("cast", U64, binary("add", each, reach)) for each in (distance, b.length))
+    apart = binary("le", width, place)
+    return binary("or", apart, binary("eq", distance, 0)) if unless_same else apart

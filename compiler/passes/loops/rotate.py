@@ -1,0 +1,46 @@
+"""Moves the test at the top of an innermost loop to its end, so that a pass takes one jump and not two."""
+
+from collections.abc import Sequence
+
+from ...ir.builder import Builder
+from ...ir.nodes import Module, Op, Region, walk, walk_level
+from ...ir.operations import COMPARISONS
+from ...ir.rewrite import copy_ops, rewrite_module
+from ...ir.types import Operand, Value
+from .shapes import LOOPS, fits, holds
+
+_LARGEST = 60
+
+
+def rotate_loops(module: Module) -> Module:
+    return rewrite_module(module, _rotate, frozenset({"loop"}))
+
+
+def _rotate(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+    (body,) = loop.regions
+    if len(body.ops) < 4 or not fits(body, _LARGEST) or holds(body, LOOPS):
+        return None
+    test, exit_, *rest, last = body.ops
+    if test.name not in COMPARISONS or exit_.name != "if" or exit_.args != test.results or exit_.results:
+        return None
+    arms = [arm.ops[0].name for arm in exit_.regions]
+    remainder = Region((), (*rest, last))
+    if sorted(arms) != ["break", "yield"] or last.name != "continue":
+        return None
+    if any(op.name == "continue" and op is not last for op in walk_level(remainder)):
+        return None
+    if any(test.results[0] in op.args for op in walk(remainder)):
+        return None
+
+    def head(params: Sequence[Operand]) -> tuple[Op, ...]:
+        return copy_ops((test, exit_), dict(zip(body.params, params, strict=True)))
+
+    results = tuple([Value(result.type) for result in loop.results])
+    rotated = Op("loop", loop.args, results, None, (Region(body.params, (*rest, *head(last.args), last)),))
+    first_test, first_exit = head(loop.args)
+    regions = [
+        Region((), (Op("yield", arm.ops[0].args),) if name == "break" else (rotated, Op("yield", results)))
+        for name, arm in zip(arms, first_exit.regions, strict=True)
+    ]
+    builder.ops += first_test, Op("if", first_exit.args, loop.results, None, tuple(regions))
+    return loop.results

@@ -1,0 +1,116 @@
+"""What the loop passes ask about a loop, and the pieces of code that they share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+
+from ...ir.builder import Builder
+from ...ir.nodes import Module, Op, Region, walk, walk_level
+from ...ir.operations import EFFECTS, Effect
+from ...ir.rewrite import Rule, copy_ops, rewrite_module
+from ...ir.types import I64, TRUE, U64, Const, Operand, const, zero
+
+LOOPS = frozenset({"for", "loop"})
+# Each is a call, or may become one, beside which a loop's own overhead is nothing.
+CALLS = frozenset({"call", "math", "pow", "fmod", "to_half", "from_half"})
+COLD = "cold"  # the attribute of a `for` that is only a fallback, and is not worth more code
+PREDICTABLE = "predictable"  # the attribute of an `if` that nearly always goes the way that it went before
+
+_EXPANDED_SIZES = {"floordiv": 10, "mod": 10, "copysign": 6, "rint": 8, "trunc": 6}
+
+
+def rewrite_counted_loops(module: Module, rule: Rule) -> Module:
+    """Inner loops come first."""
+    return rewrite_module(module, rule, frozenset({"for"}))
+
+
+def size_of(op: Op) -> int:
+    """Roughly, once legalized."""
+    if op.name in ("floordiv", "mod") and is_power_of_two(op.args[1]):
+        return 1
+    if op.name == "cast" and op.args[0].type.is_float and op.results[0].type.is_integer:
+        return 8
+    return _EXPANDED_SIZES.get(op.name, 1)
+
+
+def is_power_of_two(operand: Operand) -> bool:
+    return type(operand) is Const and operand.type.is_integer and operand.value > 0 and operand.bits.bit_count() == 1
+
+
+def fits(region: Region, budget: int) -> bool:
+    """It looks no further than the budget."""
+    for op in walk(region):
+        budget -= size_of(op)
+        if budget < 0:
+            return False
+    return True
+
+
+def holds(region: Region, names: frozenset[str]) -> bool:
+    return any(op.name in names for op in walk(region))
+
+
+def runs_to_end(body: Region) -> bool:
+    """Whether the only `continue` or `break` of a loop's body is a `continue` at its end."""
+    exits = [op for op in walk_level(body) if op.name in ("continue", "break")]
+    return len(exits) == 1 and exits[0] is body.ops[-1] and exits[0].name == "continue"
+
+
+def constant_passes(loop: Op) -> int | None:
+    start, stop = loop.args[:2]
+    return max(int(stop.value - start.value), 0) if type(start) is Const and type(stop) is Const else None
+
+
+def count_passes(builder: Builder, loop: Op) -> Operand:
+    """It is to be read as unsigned: the bounds may be 2**63 or more apart."""
+    start, stop = loop.args[:2]
+    return builder.select(builder.binary("lt", start, stop), builder.binary("sub", stop, start), zero(I64))
+
+
+def whole_groups(builder: Builder, passes: Operand, size: int) -> Operand:
+    """`size` is a power of two."""
+    return builder.op("cast", I64, builder.binary("floordiv", builder.op("cast", U64, passes), size))
+
+
+def all_of(builder: Builder, conditions: Iterable[Operand]) -> Operand:
+    return reduce(lambda a, b: b if a is TRUE else builder.binary("and", a, b), conditions, TRUE)
+
+
+def run_pass(builder: Builder, body: Region, params: Sequence[Operand]) -> tuple[Operand, ...]:
+    """Emit a copy of a body that runs to its end, and return what it hands to the next pass."""
+    *ops, last = copy_ops(body.ops, dict(zip(body.params, params, strict=True)))
+    builder.ops += ops
+    return last.args
+
+
+def finish(builder: Builder, loop: Op, done: Operand, carried: Sequence[Operand]) -> Sequence[Operand]:
+    """Emit `loop` itself, for the passes after the first `done`."""
+    start, stop = loop.args[:2]
+    builder.ops.append(loop._replace(args=(builder.binary("add", start, done), stop, *carried)))
+    return loop.results
+
+
+def grouped(
+    builder: Builder, loop: Op, groups: Operand, size: int, fill: Callable[..., Sequence[Operand]]
+) -> Sequence[Operand]:
+    """A loop over `groups` of passes, made by `fill(counters, carried)`, and then `loop` for the passes left."""
+
+    def body(group: Operand, *carried: Operand) -> Sequence[Operand]:
+        first = builder.binary("add", loop.args[0], builder.binary("mul", group, size))
+        return fill([builder.binary("add", first, const(I64, lane)) for lane in range(size)], carried)
+
+    carried = builder.for_(zero(I64), groups, loop.args[2:], body)
+    return finish(builder, loop, builder.binary("mul", groups, size), carried)
+
+
+def pruned(region: Region, used: set[Operand] | None = None) -> Region:
+    """Without the computations that nothing uses, so that they count against no budget."""
+    used = set() if used is None else used
+    kept = []
+    for op in reversed(region.ops):
+        if op.regions:
+            op = op._replace(regions=tuple([pruned(inner, used) for inner in op.regions]))
+        elif EFFECTS[op.name] <= Effect.GUARDED and op.results[0] not in used:
+            continue
+        used.update(op.args)
+        kept.append(op)
+    return Region(region.params, tuple(reversed(kept)))

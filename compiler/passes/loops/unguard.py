@@ -1,0 +1,93 @@
+"""Drops the tests for a negative index that intervals alone cannot settle.
+
+An index that moves in a line is not negative anywhere if it is not at either end. So the passes at the start that
+need the tests, which are all of them if that check fails, run in the loop as it was, and the rest in a copy without.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from ...ir.builder import Builder
+from ...ir.nodes import Function, Module, Op, Region, walk
+from ...ir.rewrite import copy_ops, map_functions, rewrite
+from ...ir.types import I64, U64, Operand, Value, zero
+from ..bounds import intervals
+from .affine import Forms, Line, constant_of
+from .shapes import CALLS, COLD, LOOPS, all_of, count_passes, fits, holds, pruned, runs_to_end
+
+_LARGEST = 80
+# No run makes this many passes of one loop, so a sum of a few counters does not overflow.
+_MOST_PASSES = 1 << 58
+_SMALL = 1 << 31  # a count and a step under this have a product that does not overflow
+
+
+def drop_index_guards(module: Module) -> Module:
+    return map_functions(module, _drop)
+
+
+def _guards(ops: Iterable[Op]) -> dict[Operand, Operand]:
+    """The index of each `index + extent if index < 0 else index`, by its result."""
+    made: dict[Operand, tuple[str, Operand]] = {}
+    guards: dict[Operand, Operand] = {}
+    for op in ops:
+        if op.name == "add" or (op.name == "lt" and op.args[1] == zero(I64)):
+            made[op.results[0]] = op.name, op.args[0]
+        elif op.name == "select":
+            test, from_end, index = op.args
+            if made.get(test) == ("lt", index) and made.get(from_end) == ("add", index):
+                guards[op.results[0]] = index
+    return guards
+
+
+def _drop(function: Function) -> Function:
+    if not (guards := _guards(walk(function.body))):
+        return function
+    interval = intervals(function, _MOST_PASSES)
+
+    def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
+        if op.name == "for":
+            return _split(builder, op)
+        index = guards.get(op.results[0])
+        return op.args[2:] if index and interval(index).low >= 0 else None
+
+    return rewrite(function, rule, frozenset({"select", "for"}))
+
+
+def _split(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+    (body,) = loop.regions
+    if not fits(body, _LARGEST) or holds(body, LOOPS | CALLS) or not runs_to_end(body):
+        return None
+    forms = Forms(loop)
+    lines = {result: line for result, index in _guards(walk(body)).items() if (line := forms.line(index))}
+    if not lines:
+        return None
+    start, stop, *inits = loop.args
+    middle = _first_safe_counter(builder, loop, forms, list(lines.values()))
+    params = tuple([Value(param.type) for param in body.params])
+    cold = Region(params, copy_ops(body.ops, dict(zip(body.params, params, strict=True))))
+    carried = builder.compound("for", (start, middle, *inits), [init.type for init in inits], cold, attr=COLD)
+    unguarded = rewrite(
+        Function("", body, ()), lambda _, op: op.args[2:] if op.results[0] in lines else None, frozenset({"select"})
+    )
+    builder.ops.append(loop._replace(args=(middle, stop, *carried), regions=(pruned(unguarded.body),)))
+    return loop.results
+
+
+def _first_safe_counter(builder: Builder, loop: Op, forms: Forms, lines: Sequence[Line]) -> Operand:
+    """The counter from which on no index is negative, or the loop's stop."""
+    binary, passes = builder.binary, count_passes(builder, loop)
+    skipped: Operand = zero(I64)
+    for line in lines:
+        if constant_of(line.step) == 1:
+            negatives = binary("sub", zero(I64), forms.emit(builder, line.first))
+            skipped = builder.select(binary("lt", skipped, negatives), negatives, skipped)
+    conditions = [binary("lt", skipped, passes)]
+    ends, signs = (skipped, binary("sub", passes, 1)), zero(I64)
+    for line in lines:
+        first, step = forms.emit(builder, line.first), forms.emit(builder, line.step)
+        for end in ends:
+            signs = binary("or", signs, binary("add", first, binary("mul", end, step)))
+        if constant_of(line.step) not in (-1, 0, 1):
+            shifted = builder.op("cast", U64, binary("add", step, _SMALL))
+            conditions += binary("lt", passes, _SMALL), binary("lt", shifted, 2 * _SMALL)
+    is_safe = all_of(builder, [*conditions, binary("le", zero(I64), signs)])
+    return builder.select(is_safe, binary("add", loop.args[0], skipped), loop.args[1])

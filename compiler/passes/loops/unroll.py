@@ -1,0 +1,62 @@
+"""Makes four passes of an innermost loop at a time, one after another, and leaves the rest to the loop as it was."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ...ir.builder import Builder
+from ...ir.nodes import Module, Op, walk
+from ...ir.types import Operand
+from .affine import Forms
+from .shapes import (
+    CALLS,
+    COLD,
+    LOOPS,
+    constant_passes,
+    count_passes,
+    fits,
+    grouped,
+    holds,
+    rewrite_counted_loops,
+    run_pass,
+    runs_to_end,
+    whole_groups,
+)
+
+_FACTOR = 4
+_LARGEST = 24  # in a longer body, the count and the jump are a small part of the work
+
+
+def unroll_loops(module: Module) -> Module:
+    return rewrite_counted_loops(module, _unroll)
+
+
+def _unroll(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+    (body,) = loop.regions
+    if loop.attr == COLD or constant_passes(loop) in range(2 * _FACTOR) or not fits(body, _LARGEST):
+        return None
+    if holds(body, LOOPS | CALLS) or not runs_to_end(body):
+        return None
+
+    # QBE folds an addition into an address only within one block.
+    steps = {} if holds(body, frozenset({"if", "select"})) else _lone_pointers(loop)
+
+    def fill(counters: Sequence[Operand], carried: Sequence[Operand]) -> Sequence[Operand]:
+        # A machine adds two registers in a load for nothing. So each pass after the first reaches its element from
+        # that of the pass before, and the pointer moves only afterwards; then it never needs a copy.
+        behind = {at: carried[at] for at in steps}
+        carried = run_pass(builder, body, (counters[0], *carried))
+        for counter in counters[1:]:
+            params = [builder.offset(behind[at], steps[at]) if at in steps else each for at, each in enumerate(carried)]
+            carried = run_pass(builder, body, (counter, *params))
+            behind = {at: builder.offset(behind[at], step) for at, step in steps.items()}
+        return [builder.offset(behind[at], steps[at]) if at in steps else each for at, each in enumerate(carried)]
+
+    return grouped(builder, loop, whole_groups(builder, count_passes(builder, loop), _FACTOR), _FACTOR, fill)
+
+
+def _lone_pointers(loop: Op) -> dict[int, Operand]:
+    """The step of each carried address that no other address is an offset from, by its place."""
+    (body,) = loop.regions
+    steps = Forms(loop, whole_nest=True).inductions
+    offsets = Counter(op.args[0] for op in walk(body) if op.name == "offset")
+    return {at: steps[param] for at, param in enumerate(body.params[1:]) if param in steps and offsets[param] == 1}
