@@ -1,0 +1,173 @@
+"""Each loop pass fires on the code that it is for, and the bits stay those of the unoptimized build."""
+
+import platform
+import subprocess
+from collections import Counter
+from itertools import product
+from textwrap import dedent
+
+import numpy as np
+import pytest
+from samebits.compiler import build, driver
+from samebits.compiler.backends.qbe.assembly import tidied
+from samebits.compiler.ir.nodes import walk
+from samebits.compiler.ir.printer import format_module
+from samebits.compiler.options import ALL, Options
+from samebits.compiler.passes.arithmetic import reciprocal
+
+HEAD = "from postyp import *\nfrom postpyc import vectorize, guvectorize\n"
+OVER = "def {}(a: Array[f64], out: Array[f64]) -> None:\n"
+LOOPS = {
+    "smooth": "for i in range(1, len(a) - 1):\n    out[i] = a[i - 1] + a[i] / 4.0 + a[i + 1]",
+    "wrapping": "for i in range(len(a)):\n    out[i] = a[i - 1] - a[len(a) - 1 - i]",
+    "decay": "for i in range(1, len(a)):\n    out[i] = 0.9 * out[i - 1] + a[i]",
+    "counted": "i = 2\nwhile i < len(a):\n    out[i] = a[i] * 3.0\n    i += 1\nout[0] = i",
+    "leaky": "for i in range(len(a)):\n    if a[i] > 0.0:\n        out[i] = a[i]\n    else:\n        out[i] = -a[i]",
+    "positives": "s = -0.0\nfor x in a:\n    if x > 0.5:\n        s += x\nout[0] = s",
+    "clamped": "for i in range(len(a)):\n    out[i] = min(max(a[i], 0.0), 1.0)",
+    "horner": "for i in range(len(a)):\n    s = 0.0\n    for k in range(5):\n        s = s * a[i] + k\n    out[i] = s",
+    "window": "n = len(a) // 3\nfor i in range(len(a) - n):\n    s = 0.0\n    for j in range(n):\n"
+    "        s += a[i + j]\n    out[i] = s",
+}
+SOURCES = {
+    name: OVER.format(name) + "".join(f"    {line}\n" for line in body.splitlines()) for name, body in LOOPS.items()
+}
+DIVISORS = (3, 10, 641, 1000003, 2**31 - 1, 2**32 + 1, 2**63 - 1)
+SOURCES |= {
+    f"by{number}": f"@vectorize\ndef by{number}(a: i64) -> i64:\n    return a // {divisor} * 3 + a % {divisor}\n"
+    for number, divisor in enumerate(DIVISORS)
+}
+SOURCES["tiered"] = dedent("""
+    @vectorize
+    def tiered(x: i64, y: i64) -> i64:
+        if x < 0:
+            if y < 0:
+                return x - y
+            x = -x
+        return x * 3 + 1 if y % 2 == 0 else x // 2
+""")
+
+
+def changes(name, backend):
+    """The module after each pass that changed it."""
+    module, changed = driver.analyze_text(HEAD + SOURCES[name]), {}
+    texts = [format_module(module)]
+
+    def observe(step, after, _):
+        texts.append(format_module(after))
+        if texts[-1] != texts[-2]:
+            changed[step] = after
+
+    driver.lower(module, Options(backend, verify=True), observe)
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("name", "backend", "passes"),
+    [
+        ("smooth", "qbe", "arithmetic strength unroll rotate"),
+        ("smooth", "c", "vectorize"),
+        ("wrapping", "qbe", "unguard strength"),
+        ("decay", "c", "carry"),
+        ("counted", "c", "count vectorize"),
+        ("leaky", "qbe", "branchless"),
+        ("horner", "c", "flatten vectorize"),
+        ("window", "qbe", "unguard jam strength unroll"),
+        ("tiered", "c", "fuse vectorize"),
+    ],
+)
+def test_a_pass_fires_on_what_it_is_for(name, backend, passes):
+    assert set(passes.split()) <= changes(name, backend).keys()
+
+
+@pytest.mark.parametrize("name", ["decay", "positives"])
+def test_a_loop_that_carries_a_float_is_not_vectorized(name):
+    assert "vectorize" not in changes(name, "c")
+
+
+def test_an_unrolled_stencil_multiplies_no_index():
+    function = changes("smooth", "qbe")["late-dce"].functions["kernel.smooth[1,1]"]
+    unrolled = next(op for op in function.body.ops if op.name == "loop")
+    found = Counter((op.name, op.args[0].type.name) for op in walk(unrolled.regions[0]) if op.args)
+    assert (found["store", "ptr"], found["mul", "i64"], found["div", "f64"]) == (4, 0, 0)
+
+
+@pytest.fixture(scope="module")
+def built():
+    module = driver.analyze_text(HEAD + "\n".join(SOURCES.values()))
+    settings = {"c": Options("c"), "qbe": Options("qbe"), "plain": Options("qbe", passes_off=frozenset([ALL]))}
+    return {name: driver.load_module(module, options) for name, options in settings.items()}
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_every_length_stride_and_overlap_gives_the_unoptimized_bits(built, name):
+    values = np.random.default_rng(1).standard_normal(200)
+    values[[5, 11, 12, 30]] = -0.0, 0.0, np.inf, 1.0
+    layouts = [(1, 100), (1, 0), (1, 1), (1, -1), (1, 7), (2, 100), (2, 1), (-1, 100), (-1, 2)]
+    for length, (step, shift) in product([1, 2, 3, 4, 5, 7, 8, 9, 10, 17, 19, 35], layouts):
+        results = set()
+        for library in built.values():
+            memory = values.copy()
+            library[name](*(memory[start:][: abs(step) * length][::step] for start in (3, 3 + shift)))
+            results.add(np.where(np.isnan(memory), np.nan, memory).tobytes())
+        assert len(results) == 1, (length, step, shift)
+
+
+def wrapped(number):
+    return (number + 2**63) % 2**64 - 2**63
+
+
+@pytest.mark.parametrize("backend", ["c", "qbe"])
+def test_division_by_a_constant_floors_at_every_edge(built, backend):
+    for number, divisor in enumerate(DIVISORS):
+        centres = [0, 2**31, 2**32, 2**63, *(limit // divisor * divisor for limit in (2**31, 2**32, 2**63))]
+        edges = [wrapped(sign * centre + near) for centre in centres for sign in (1, -1) for near in range(-2, 3)]
+        expected = [wrapped(a // divisor * 3 + a % divisor) for a in edges]
+        assert built[backend][f"by{number}"](np.array(edges)).tolist() == expected
+
+
+def test_a_reciprocal_is_exact_over_its_whole_range():
+    dividends = np.arange(1 << 12)
+    for divisor in range(3, 300):
+        factor, shift = reciprocal(divisor, int(dividends[-1]))
+        assert (dividends * factor >> shift == dividends // divisor).all()
+
+
+@pytest.mark.parametrize("backend", ["c", "qbe"])
+def test_a_fused_kernel_takes_each_way_out(built, backend):
+    x, y = np.array(list(product(range(-3, 4), repeat=2))).T.copy()
+    expected = np.where((x < 0) & (y < 0), x - y, np.where(y % 2 == 0, abs(x) * 3 + 1, abs(x) // 2))
+    assert (built[backend]["tiered"](x, y) == expected).all()
+
+
+def test_only_a_true_minimum_or_maximum_is_respelled():
+    def branch(jump, moved):
+        return f"\tucomisd %xmm1, %xmm0\n\t{jump} .Lbb2\n\tmovsd {moved}, %xmm0\n.Lbb2:\n"
+
+    assert "\tmovaps %xmm1, %xmm15\n\tminsd %xmm0, %xmm15\n" in tidied(branch("jbe", "%xmm1"))
+    assert tidied(branch("ja", "%xmm1")) == "\tmaxsd %xmm1, %xmm0\n.Lbb2:\n"
+    assert "\tjb .Lbb2" in tidied(branch("jb", "%xmm1"))  # equal zeros of unlike sign would change places
+    assert "\tja .Lbb2" in tidied(branch("ja", "%xmm2"))
+
+
+MAIN = """\
+#include "kernels.h"
+int main(void) {
+    double in[40], out[40] = {0};
+    int64_t length = 40, stride = 8;
+    for (int i = 0; i < 40; i++) in[i] = 4 * i;
+    pp_smooth(&(__pp_array){in, 1, &length, &stride, 0}, &(__pp_array){out, 1, &length, &stride, 0});
+    for (int i = 1; i < 39; i++) if (out[i] != 9 * i) return 1;
+    return 0;
+}
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has more than one set of vector instructions")
+@pytest.mark.parametrize("flags", [(), ("-UPOSTC_AVX512",)])
+def test_a_vectorized_library_runs_on_an_older_cpu(tmp_path, written, flags):
+    source = written({"kernels.py": HEAD + SOURCES["smooth"], "main.c": MAIN})
+    library = build(source, tmp_path / "kernels.so", emit_header=True, cflags=flags)
+    subprocess.run([*Options().tools.cc, "main.c", str(library), "-o", "main"], cwd=tmp_path, check=True)
+    for cpu in ("qemu64", "Nehalem", "Haswell"):
+        assert subprocess.run(["qemu-x86_64", "-cpu", cpu, "./main"], cwd=tmp_path, capture_output=True).returncode == 0
