@@ -37,10 +37,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, Any, Any]:
+def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, Any, Any]:
     """A compiler's own tests may well have a --target, so ours comes after theirs, and only if the name is free."""
     result = yield
-    if not _has_target_option(parser):
+    is_wanted = any(argument.partition("=")[0] in ("--target", "--help", "-h") for argument in args)
+    if is_wanted and not _has_target_option(parser):
         parser.getgroup("samebits").addoption("--target", **_TARGET)
     return result
 

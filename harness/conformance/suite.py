@@ -84,7 +84,9 @@ def mark_checks(
             mark = _mark(check, case, target, ruling)
             if ruling.outcome.failed:
                 listing = (fault for fault in faults if fault.concerns(target.name) and fault.covers(check.name))
-                known = next(listing, None) or (causes and recognise(judge, Failure(task, target, ruling), causes))
+                known = next(listing, None)
+                if known is None and causes:
+                    known = recognise(judge, Failure(task, target, ruling), causes)
                 mark = replace(mark, known=known.id if known else "")
             marks.append(mark)
     return marks

@@ -42,9 +42,13 @@ class HostFailure(RuntimeError):
 
 
 class Host:
-    """The program is started at the first call, and again after a call that ended it."""
+    """The program is started at the first call, and again after a call that ended it.
 
-    def __init__(self, command: Sequence[str], log: Path) -> None:
+    `keep_alive` is whatever owns the program's file, and lives as long as any kernel that may start it does.
+    """
+
+    def __init__(self, command: Sequence[str], log: Path, keep_alive: object = None) -> None:
+        self._keep_alive = keep_alive
         self._command = command
         self._log = log
         self._process: subprocess.Popen[bytes] | None = None

@@ -32,15 +32,15 @@ class HostedLibrary(Library):
         self.host = host
 
 
-def is_sanitized(options: Options) -> bool:
-    """Whether the code needs a sanitizer's runtime. Checks that only trap do not."""
+def sanitizers(options: Options) -> set[str]:
+    """Those that need their runtime. Checks that only trap do not."""
     flags = (*options.tools.cc[1:], *options.cflags) if options.backend != "vulkan" else ()
     wanted = {name for flag in flags if flag.startswith("-fsanitize=") for name in flag.partition("=")[2].split(",")}
-    return "address" in wanted or (bool(wanted) and not any(flag.startswith(_TRAPPING) for flag in flags))
+    return wanted & {"address"} if any(flag.startswith(_TRAPPING) for flag in flags) else wanted
 
 
 def is_hosted(options: Options) -> bool:
-    return bool(options.tools.emulator) or is_sanitized(options)
+    return bool(options.tools.emulator) or bool(sanitizers(options))
 
 
 def program_flags(options: Options) -> list[str]:
@@ -48,7 +48,7 @@ def program_flags(options: Options) -> list[str]:
 
     On recent kernels a position-independent program may be put where older sanitizers keep their heap.
     """
-    return ["-no-pie"] if is_sanitized(options) else ["-static"] if options.tools.emulator else []
+    return ["-no-pie"] if sanitizers(options) else ["-static"] if options.tools.emulator else []
 
 
 def load_anywhere(module: Module, options: Options) -> Library:
@@ -70,6 +70,5 @@ def load_anywhere(module: Module, options: Options) -> Library:
     except BaseException:
         folder.cleanup()
         raise
-    return HostedLibrary(
-        lowered.exports, Host([*options.tools.emulator, str(program)], program.with_name("log")), folder
-    )
+    host = Host([*options.tools.emulator, str(program)], program.with_name("log"), keep_alive=folder)
+    return HostedLibrary(lowered.exports, host, folder)

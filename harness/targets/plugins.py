@@ -41,9 +41,9 @@ def plugged_target(name: str, reference: str, settings: TargetSettings, folders:
         raise BadInput(f"the target {name} must be given as module:object, not as {reference!r}")
     module_name = _make_importable(parts["module"], folders)
     with _users_code(name, module_name, folders):
-        found = importlib.import_module(module_name)
+        module = importlib.import_module(module_name)
     try:
-        found = functools.reduce(getattr, parts["object"].split("."), found)
+        found: Any = functools.reduce(getattr, parts["object"].split("."), module)
     except AttributeError:
         raise BadInput(f"there is no target {name}: {module_name} has no {parts['object']!r}") from None
     with _users_code(name, module_name, folders):

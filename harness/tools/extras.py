@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from importlib import metadata
 
 from ...compiler.options import Options
-from ..hosting.library import is_sanitized
+from ..hosting.library import sanitizers
 from ..targets import Target
 from ..targets.foreign import FOREIGN_NAMES
 from ..targets.postc import PostcTarget
@@ -62,7 +62,7 @@ def _compiler(options: Options) -> list[Need]:
     if not (match := re.fullmatch(r"(gcc|clang|tcc)(-\d+)?", name)):
         return []
     needs = [_program(name, {"debian": name, "fedora": match[1], "arch": match[1]})]
-    if match[1] == "clang" and is_sanitized(options):
+    if match[1] == "clang" and sanitizers(options):
         packages = {"debian": f"libclang-rt{match[2] or ''}-dev", "fedora": "compiler-rt", "arch": "compiler-rt"}
         needs.append(Need(f"the sanitizers of {name}", lambda _: not problem_with_programs(options), packages))
     return needs

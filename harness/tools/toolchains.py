@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import platform
 import shlex
@@ -14,8 +13,8 @@ from typing import NamedTuple
 from ...compiler.errors import ToolFailed, ToolMissing
 from ...compiler.options import Options
 from ...compiler.toolchain import run_tool
-from ..hosting.host import Host
-from ..hosting.library import HOST_SOURCE, is_hosted, program_flags
+from ..hosting.host import SANITIZER, Host, HostFailure
+from ..hosting.library import HOST_SOURCE, is_hosted, program_flags, sanitizers
 
 
 class Architecture(NamedTuple):
@@ -43,7 +42,16 @@ ARCHITECTURES = {
     "rv64": Architecture("riscv64", "riscv64"),
 }
 DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
-_NO_KERNELS = "#include <math.h>\n#include <stdint.h>\nvoid samebits_call(int64_t e, char *m, int64_t *w, void *r) {}\n"
+# Entry 0 shifts too far, and entry 1 reads a guard.
+_MISDEEDS = """\
+#include <math.h>
+#include <stdint.h>
+
+void samebits_call(int64_t entry, char *memory, int64_t *words, void *returned) {
+    *(int *)returned = entry ? memory[8] : 1 << words[0];
+}
+"""
+_CAUGHT_BY = ("undefined", "address")
 
 
 def toolchain_remedy(name: str, options: Options) -> str | None:
@@ -61,22 +69,31 @@ def toolchain_remedy(name: str, options: Options) -> str | None:
     if absent:
         return f"{' and '.join(absent)} {'was' if len(absent) == 1 else 'were'} not found: {remedy}"
     if is_hosted(options) and shutil.which(tools.cc[0]) and (problem := problem_with_programs(options)):
-        return f"its tools cannot build and run an empty program: {remedy}\n{problem}"
+        return f"its tools fail on a trial program: {remedy}\n{problem}"
     return None
 
 
 def problem_with_programs(options: Options) -> str | None:
-    """A cross compiler may lack its C library, and clang its sanitizers' runtimes."""
+    """A cross compiler may lack its C library, and a compiler may lack its sanitizers' runtimes or ignore the flags."""
     with tempfile.TemporaryDirectory(prefix="samebits-") as name:
         folder = Path(name)
-        (folder / "none.c").write_text(_NO_KERNELS)
-        arguments = ["-O0", *program_flags(options), *options.cflags, str(HOST_SOURCE), "none.c", "-o", "none", "-lm"]
-        host = Host([*options.tools.emulator, str(folder / "none")], folder / "log")
-        with contextlib.ExitStack() as stack:
-            stack.callback(host.stop)
-            try:
-                run_tool(options.tools.cc, arguments, folder)
-                host.start()
-            except (ToolFailed, ToolMissing) as error:
-                return str(error)
-    return None
+        (folder / "probe.c").write_text(_MISDEEDS)
+        flags = ["-O0", *program_flags(options), *options.cflags]
+        host = Host([*options.tools.emulator, str(folder / "probe")], folder / "log")
+        try:
+            run_tool(options.tools.cc, [*flags, str(HOST_SOURCE), "probe.c", "-o", "probe", "-lm"], folder)
+            host.start()
+            blind = [name for name in _CAUGHT_BY if name in sanitizers(options) and not _is_caught(host, name)]
+        except (ToolFailed, ToolMissing) as error:
+            return str(error)
+        finally:
+            host.stop()
+    return f"with {options.tools.cc[0]}, -fsanitize={blind[0]} reports nothing" if blind else None
+
+
+def _is_caught(host: Host, sanitizer: str) -> bool:
+    try:
+        host.call(_CAUGHT_BY.index(sanitizer), [99], [(0, 64)], bytes(64))
+    except HostFailure as failure:
+        return failure.trouble.culprit == SANITIZER
+    return False

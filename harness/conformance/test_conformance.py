@@ -1,0 +1,73 @@
+"""The conformance suite as tests: `pytest -n auto --pyargs samebits.harness.conformance --target NAME`."""
+
+import pytest
+from samebits.harness.conformance.plugin import sitting_of
+from samebits.harness.known import State
+from samebits.harness.known.standings import as_run, standing_of
+
+_BATCH = 8
+_PRUNE = "If it is fixed, run `samebits known prune`"
+
+
+class Disagreement(AssertionError):
+    """Only this is expected of a known fault. A failure of the harness itself is not."""
+
+
+def pytest_generate_tests(metafunc):
+    sitting = sitting_of(metafunc.config)
+    cases = []
+    for name, check in sitting.checks:
+        listing = [fault for fault in sitting.known.on(name) if fault.covers(check.name)]
+        cases.append(pytest.param(name, check, id=f"{name}-{check.name}", marks=_expected(sitting, listing)))
+    for name in dict.fromkeys(name for name, _ in sitting.checks):
+        for fault in sitting.known.on(name):
+            if fault.kernel:
+                cases.append(
+                    pytest.param(name, fault, id=f"{name}-known/{fault.id}", marks=_expected(sitting, [fault]))
+                )
+    metafunc.parametrize(("target", "subject"), cases)
+
+
+def _expected(sitting, faults):
+    reason = f"{sitting.excuse(faults)}. {_PRUNE}"
+    return [pytest.mark.xfail(reason=reason, strict=True, raises=Disagreement)] if faults else []
+
+
+def test_conformance(request, target, subject):
+    """The subject is a check, or a known fault with a reproducer."""
+    __tracebackhide__ = True
+    sitting = sitting_of(request.config)
+    request.node.user_properties.append(("samebits.target", target))
+    (_run_check if hasattr(subject, "rule") else _run_reproducer)(request, sitting, target, subject)
+
+
+def _run_check(request, sitting, target, check):
+    __tracebackhide__ = True
+    mark = sitting.mark(target, check, _coming(request.node))
+    request.node.user_properties += [("samebits.rule", check.rule), ("samebits.outcome", mark.outcome.value)]
+    if not mark.outcome.judged:
+        pytest.skip(f"{mark.outcome}: {mark.detail}")
+    if mark.known and not request.node.get_closest_marker("xfail"):
+        pytest.xfail(sitting.excuse(fault for fault in sitting.known.faults if fault.id == mark.known))
+    if mark.outcome.failed:
+        again = f"samebits conform --targets {target} --only {check.name}"
+        raise Disagreement(f"{mark.outcome}: {mark.detail}\nTo save it as a case: {again}")
+
+
+def _run_reproducer(request, sitting, target, fault):
+    __tracebackhide__ = True
+    standing = standing_of(sitting.judge, fault, as_run(fault, [sitting.targets[target]]))
+    if standing.state is State.PRESENT:
+        raise Disagreement(standing.detail)
+    if standing.state is not State.FIXED:
+        pytest.skip(f"the known fault is {standing.state}: {standing.detail}")
+
+
+def _coming(item):
+    """The checks that follow on the same target, up to a fixed boundary, so that xdist's processes overlap little."""
+    items = item.session.items
+    position = items.index(item)
+    following = items[position + 1 : position + _BATCH - position % _BATCH]
+    given = [each.callspec.params for each in following if each.parent is item.parent]
+    target = item.callspec.params["target"]
+    return [each["subject"] for each in given if each["target"] == target and hasattr(each["subject"], "rule")]
