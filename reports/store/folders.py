@@ -105,6 +105,8 @@ def _take_in(tables: FindingTables, folder: Path) -> str | None:
         # The run is named after the record, so that merging the same folder again adds nothing.
         run = Run(f"folder-{digest[:16]}", "", "folders", written)
         tables.count_hits(run, name, finding.hits, finding.targets, written)
+        # Nor does a copy of it, whose files are younger.
+        database.change("UPDATE observations SET updated = 0 WHERE finding = ?", name)
     database.change("REPLACE INTO folders VALUES (?, ?, ?)", name, digest, bool(stored))
     return None
 
