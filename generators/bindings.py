@@ -14,14 +14,15 @@ def assigned_in(root: t.Node) -> set[str]:
 
 
 def leaking_locals(function: t.Function) -> list[str]:
-    """Those first bound inside a branch or loop, and used outside it."""
+    """Those first bound inside a branch or loop, and read or bound again outside it."""
     homes: dict[str, t.Path] = {param.name: () for param in function.params}
     leaking = []
     for path, node in t.walk_paths(function):
         if name := _bound(path, node):
             homes.setdefault(name, _block_of(path))
-        if isinstance(node, t.Name) and _is_read(path) and not _is_inside(path, homes.get(node.name, ())):
-            leaking.append(node.name)
+        name = node.name if isinstance(node, t.Name) else name
+        if name and not _is_inside(path, homes.get(name, ())):
+            leaking.append(name)
     return list(dict.fromkeys(leaking))
 
 

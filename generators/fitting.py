@@ -71,6 +71,8 @@ def without(program: Program, entry: str, avoid: Steering, bans: Bans) -> tuple[
         if not runs_into(features, avoid):
             return program, features
         program = prune(repaired(checked, [site for site in found if not bans.allows(site[1])]), entry)
+        if program == checked.program and program.style == checked.program.style:
+            break
     return None
 
 

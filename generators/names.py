@@ -17,7 +17,8 @@ _AWKWARD = (
     *("π", "größe", "数", "x" * 120),
 )
 
-_AWKWARD_NAMES = frozenset(_AWKWARD) | {f"_{name}" for name in _AWKWARD}
+# The reducer makes up a few of them itself.
+_AWKWARD_NAMES = frozenset(_AWKWARD).union(f"_{name}" for name in _AWKWARD) - {"t0", "t1", "v"}
 
 
 def is_awkward(name: str) -> bool:

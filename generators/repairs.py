@@ -16,8 +16,7 @@ from ..oracles.promotion import casts, literal_value
 from .bindings import leaking_locals
 from .constants import literal
 from .features import Site
-from .names import is_awkward
-from .reduction.names import unused_names
+from .reduction.names import awkward_names, renamed_everywhere, unused_names
 from .traits import is_risky, promoted_operands
 
 _PROMOTIONS = ("mixed-operands", "mixed-sign-comparison", "mixed-sign-arithmetic", "unsigned-literal")
@@ -36,27 +35,14 @@ def repaired(checked: Checked, offending: Iterable[Site]) -> t.Program:
     functions = (_Repairer(checked.entries[item.name], chosen, names).visit(item) for item in program.functions)
     style = replace(program.style, qualified_math=False) if id(program) in chosen else program.style
     result = t.Program(tuple(functions), tuple(map(top_level.visit, program.constants)), style)
-    is_misnamed = any(name.startswith("rule:awkward-name") for own in features.values() for name in own)
-    return (
-        _with_ordinary_names(result, names, {name for own in features.values() for name in own})
-        if is_misnamed
-        else result
-    )
+    return _with_ordinary_names(result, names, {feature for own in features.values() for feature in own})
 
 
 def _with_ordinary_names(program: t.Program, fresh: Iterator[str], features: set[str]) -> t.Program:
-    names: defaultdict[str, str] = defaultdict(lambda: next(fresh))
-    functions, variables = (f"rule:awkward-name:{kind}" in features for kind in ("function", "variable"))
-
-    def change(node: Any) -> t.Node:
-        field = "function" if isinstance(node, t.Call) else "name"
-        is_wanted = functions if isinstance(node, t.Call | t.Function) else variables
-        if is_wanted and not isinstance(node, t.MathCall | t.MathConstant) and is_awkward(getattr(node, field, "")):
-            name = getattr(node, field)
-            return replace(node, **{field: "_" * name.startswith("_") + names[name]})
-        return node
-
-    return t.transform(program, change)
+    functions = {function.name for function in program.functions}
+    kinds = {name: "function" if name in functions else "variable" for name in awkward_names(program)}
+    unwanted = [name for name, kind in kinds.items() if f"rule:awkward-name:{kind}" in features]
+    return renamed_everywhere(program, {name: "_" * name.startswith("_") + next(fresh) for name in unwanted})
 
 
 class _Repairer:
@@ -195,7 +181,7 @@ class _Repairer:
                 return replace(new, value=t.Cast(dtype, new.value))
             case _, t.Assign() | t.Declare() | t.Return() if feature.startswith("cast:"):
                 return replace(new, value=self._stand_in(self._receiver(old) or INT64))
-            case "flow:if", t.If(_, body):
+            case "flow:if" | "nested-blocks", t.If(_, body):
                 return body
         return ()
 

@@ -16,7 +16,7 @@ Steering = frozenset[frozenset[str]]
 
 # The families of features, from the one whose loss narrows a campaign least.
 _NARROWEST_FIRST = (
-    *("rule", "const", "math", "cast", "op", "call", "array", "flow"),
+    *("rule", "param", "const", "math", "cast", "op", "call", "array", "flow"),
     *("store", "load", "layout", "kind", "type"),
 )
 # No kernel has this feature. Banning it asks for checksums that do not count on a signed integer to wrap.

@@ -23,6 +23,7 @@ from .names import is_awkward
 
 # The values that each expression took in a run, by the identity of its node.
 Seen = Mapping[int, Sequence[Any]]
+_COMPOUND = (t.If, t.While, t.ForRange, t.ForEach)
 
 
 @deep_recursion()
@@ -32,9 +33,13 @@ def program_features(program: t.Program) -> frozenset[str]:
 
 
 def sites(checked: Checked, seen: Seen | None = None) -> list[Site]:
-    """Each feature and trait, with the node that has it."""
+    """Each feature and trait, with the node that has it. `param:Int8` is a scalar that comes from the caller."""
     program = checked.program
     found = list(located_features(checked))
+    entries = [node for node, feature in found if feature.startswith("kind:") and isinstance(node, t.Function)]
+    found += [
+        (item, f"param:{item.type}") for entry in entries for item in entry.params if isinstance(item.type, DType)
+    ]
     if program.style.qualified_math:
         found += [(program, "rule:qualified-math")]
     top_level = _Traits(checked.top_level, seen)
@@ -107,6 +112,8 @@ class _Traits:
             yield from ((node, f"rule:{name}") for name in (*names, *self._promotion(node)))
             if isinstance(node, t.Stmt):
                 yield from ((walrus, "rule:operand-order") for walrus in _reordering_walruses(node))
+            if isinstance(node, _COMPOUND) and isinstance(parent, _COMPOUND):
+                yield node, "rule:nested-blocks"
             if isinstance(node, t.Index) and any(self._was(index, lambda value: value < 0) for index in node.indices):
                 yield node, "array:negative-index"
             yield from self.below(node)

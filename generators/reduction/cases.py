@@ -9,7 +9,7 @@ from ...oracles.cpython import MathMode
 from ...oracles.tree import Call, ForRange, While, walk
 from . import expressions, functions, inputs, lifting, retyping, statements
 from .driver import Budget, Pass, Reduction, Space, minimize
-from .names import canonical_names
+from .names import canonical_names, without_one_awkward_name
 from .subject import Subject
 from .tidying import tidy
 
@@ -24,6 +24,7 @@ def _tidy(subject: Subject) -> Iterator[Case]:
 
 def _rename(subject: Subject) -> Iterator[Case]:
     yield canonical_names(subject.case)
+    yield from without_one_awkward_name(subject.case)
 
 
 def _pass(propose: Callable[[Subject], Iterable[Case]], batch: int = 1) -> Pass[Subject]:
@@ -45,6 +46,7 @@ _PASSES = (
     _pass(expressions.replace_expressions),
     _pass(functions.inline_calls),
     _pass(functions.simplify_helpers),
+    _pass(functions.drop_helper_parameters),
     _pass(statements.inline_locals),
     _pass(statements.inline_constants),
     _pass(expressions.reuse_names),

@@ -32,7 +32,7 @@ from ...oracles.tree import (
 from .names import bound_names, read_names, rename, substitute, unused_names
 from .numbers import constant
 from .operands import array_at, assemble, operands_of, with_array, with_function
-from .subject import Subject
+from .subject import Subject, chunks
 
 
 def inline_calls(subject: Subject) -> Iterator[Case]:
@@ -104,6 +104,28 @@ def _with_plain_helper(program: Program, helper: Function, kept: list[bool]) -> 
 
     params = tuple(Param(param.name, param.type) for param, keep in zip(helper.params, kept, strict=True) if keep)
     return transform(with_function(program, replace(helper, params=params, kind="plain", layout=None)), change)
+
+
+def drop_helper_parameters(subject: Subject) -> Iterator[Case]:
+    """Runs of parameters that a helper does not read, with their arguments. The others are passed as they were."""
+    for helper in subject.program.functions:
+        if helper.name == subject.case.entry or helper.layout:
+            continue
+        read = {node.name for node in walk(helper) if isinstance(node, Name)}
+        unread = [param.name for param in helper.params if param.name not in read]
+        for start, end in chunks(len(unread)):
+            yield subject.with_program(_without_parameters(subject.program, helper, unread[start:end]))
+
+
+def _without_parameters(program: Program, helper: Function, names: list[str]) -> Program:
+    def change(node: Node) -> Node:
+        if not isinstance(node, Call) or node.function != helper.name:
+            return node
+        args = tuple(arg for param, arg in zip(helper.params, node.args, strict=False) if param.name not in names)
+        return Call(helper.name, args, tuple(keyword for keyword in node.keywords if keyword.name not in names))
+
+    params = tuple(param for param in helper.params if param.name not in names)
+    return transform(with_function(program, replace(helper, params=params)), change)
 
 
 def simplify_kind(subject: Subject) -> Iterator[Case]:

@@ -10,6 +10,7 @@ from ...oracles.tree import (
     Assign,
     AugAssign,
     Call,
+    Constant,
     Declare,
     Expr,
     ForEach,
@@ -28,6 +29,7 @@ from ...oracles.tree import (
     transform,
     walk,
 )
+from ..names import is_awkward
 from .operands import with_function
 
 N = TypeVar("N", bound=Node)
@@ -106,6 +108,30 @@ def canonical_names(case: Case) -> Case:
     renamed_constants = (replace(rename(item, constants), name=constants[item.name]) for item in program.constants)
     program = Program(tuple(map(renamed, program.functions)), tuple(renamed_constants), Style())
     return Case(program, "kernel", case.inputs)
+
+
+def awkward_names(program: Program) -> list[str]:
+    names = (node.name for node in walk(program) if isinstance(node, (*_NAMING, Function, Constant)))
+    return [name for name in dict.fromkeys(names) if is_awkward(name)]
+
+
+def without_one_awkward_name(case: Case) -> Iterator[Case]:
+    """For a fault that needs some name, so that they cannot all be made canonical."""
+    for old in awkward_names(case.program):
+        new = "_" * old.startswith("_") + next(unused_names(case.program, "r"))
+        yield Case(renamed_everywhere(case.program, {old: new}), new if case.entry == old else case.entry, case.inputs)
+
+
+def renamed_everywhere(program: Program, names: Mapping[str, str]) -> Program:
+    """Variables, constants and functions alike."""
+
+    def change(node: Node) -> Node:
+        if isinstance(node, Call):
+            return replace(node, function=names.get(node.function, node.function))
+        is_named = isinstance(node, (*_NAMING, Function, Constant, Keyword)) and node.name in names
+        return replace(node, name=names[node.name]) if is_named else node  # pyright: ignore[reportAttributeAccessIssue]
+
+    return transform(program, change)
 
 
 def _in_order_of_use(case: Case) -> Case:

@@ -20,7 +20,7 @@ from ...oracles.tree import (
     While,
     walk,
 )
-from .names import canonical_names
+from .names import awkward_names, canonical_names
 from .numbers import cost
 
 _KINDS = ("vectorize", "plain", "guvectorize")
@@ -46,6 +46,7 @@ def simplicity(case: Case) -> tuple[int, ...]:
         layout,
         sum(cost(node.value) for node in nodes if isinstance(node, Literal)),
         values,
+        len(awkward_names(case.program)),
         canonical_names(case) != case or case.program.style != Style(),
     )
 

@@ -20,7 +20,7 @@ _VARYING = (
 def error_line(ruling: Ruling) -> str:
     """The line of the detail that says what went wrong."""
     lines = [line.strip() for line in ruling.detail.splitlines() if line.strip()] or [ruling.outcome.value]
-    if re.search(r"exit status \d+$", lines[0]) and len(lines) > 1:
+    if re.search(r"(exit status \d+|Aborted)$", lines[0]) and len(lines) > 1:
         return next((line for line in lines[1:] if "error" in line.lower()), lines[1])
     return lines[0]
 

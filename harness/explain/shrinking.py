@@ -85,6 +85,7 @@ class Trial:
     failure: Failure
     target: Target
     guard: Guard = lambda _: True
+    is_alike: Callable[[Ruling, Failure], bool] = is_same_kind
 
     def first_case(self, cases: Sequence[Case]) -> int | None:
         """Candidates that differ only in their input are compiled once."""
@@ -124,4 +125,4 @@ class Trial:
 
     def _keeps(self, task: Task, ruling: Ruling) -> bool:
         candidate = Failure(task, self.failure.target, ruling)
-        return is_same_kind(ruling, self.failure) and self.guard(candidate.on_one_input())
+        return self.is_alike(ruling, self.failure) and self.guard(candidate.on_one_input())

@@ -96,13 +96,16 @@ class BaseTarget:
         raise NotImplementedError(f"{type(self).__name__} must define `load` or `compile`")
 
     def compile(self, units: Sequence[Kernel]) -> Batch:
+        return Functions(self.load_each(units))
+
+    def load_each(self, kernels: Sequence[Kernel]) -> list[Callable[..., Any] | Exception]:
         loaded: list[Callable[..., Any] | Exception] = []
-        for kernel in units:
+        for kernel in kernels:
             try:
                 loaded.append(self.load(kernel))
             except Exception as error:
                 loaded.append(error)
-        return Functions(loaded)
+        return loaded
 
     def script(self, kernel: Kernel) -> str:
         """Python for a reproducer, which binds `kernel` to what `load` would give. `np` and `sys` are imported.

@@ -106,7 +106,7 @@ RARE_OPERATIONS = _rows(
     ("op:shr", "bitwise", "`>>`"),
     ("op:min op:max", "selection", "`min` and `max`"),
     ("op:abs", "", "`abs`"),
-    ("op:complex", "complex-parts", "a cast of two parts"),
+    ("op:complex", "complex-parts", "`complex(re, im)`"),
     ("op:real op:imag op:conjugate", "complex-parts", "`.real`, `.imag` and `.conjugate()`"),
     ("op:invert", "bitwise", "`~`"),
 )

@@ -38,8 +38,11 @@ def diagnose(features: frozenset[str]) -> Diagnosis:
     if layout := _first(LAYOUTS, features):
         # It takes some loop or other to show a wrong address, but a call is a place of its own to go wrong.
         call = [item for item in structures if item.features == ("call:view",)]
-        avoid = _any_of(layout.features)
-        return _within(Diagnosis(layout.features[0], layout.rule, layout.words, avoid, avoid, True), call)
+        avoid = _also(_any_of(layout.features), _kind_of_entry(features))
+        # There the array is walked by a loop of the compiler's own, and elsewhere by the kernel's.
+        place = ", in the loop of a ufunc" * ("kind:vectorize" in features)
+        found = Diagnosis(layout.features[0] + place, layout.rule, layout.words + place, avoid, avoid, True)
+        return _within(found, call)
     if rare := _operation(RARE_OPERATIONS, features):
         return _within(rare, structures)
     if structures:
@@ -74,7 +77,8 @@ def _kind(dtype: str) -> str:
 
 
 def _essential(features: frozenset[str]) -> set[str]:
-    return {_general(feature) for feature in features if feature.startswith(("op:", "const:", "cast:"))}
+    families = ("op:", "const:", "cast:", "load:", "store:", "rule:nested-blocks")
+    return {_general(feature) for feature in features if feature.startswith(families)}
 
 
 def _within(diagnosis: Diagnosis, structures: Sequence[Construct]) -> Diagnosis:
@@ -131,13 +135,22 @@ def _cast(features: frozenset[str]) -> Diagnosis | None:
     return Diagnosis(f"cast {source} {target}", "casts", f"a conversion of {source} to {target}", avoid, avoid)
 
 
+def _kind_of_entry(features: frozenset[str]) -> list[str]:
+    return [feature for feature in features if feature.startswith("kind:")]
+
+
 def _bare(features: frozenset[str]) -> Diagnosis:
-    """A kernel that only hands a value on. Steering round all of those would leave nothing to test."""
-    types = sorted(item for item in features if item.startswith("type:") and item not in ("type:Int64", "type:Float64"))
-    has_arrays = any(feature.startswith(("load:", "store:")) for feature in features)
-    subject = " ".join([*dict.fromkeys(_kind(item.partition(":")[2]) for item in types[:1]), "in arrays" * has_arrays])
-    needed = [*types, *(item for item in features if item.startswith(("load:", "store:")))]
-    avoid = _all_of(needed if types else ())
-    rule = "arrays" if has_arrays else "constants"
-    words = f"a kernel that only hands on {subject.strip() if types else f'values {subject}'.strip()}"
-    return Diagnosis(f"bare {subject}", rule, " ".join(words.split()), avoid, _all_of(map(_general, needed)))
+    """A kernel that only hands a value on. Unless its type is unusual, steering round it would leave nothing."""
+    handled = sorted(feature for feature in features if feature.startswith(("load:", "store:")))
+    place = "an array" if handled else "a parameter"
+    handled = handled or sorted(feature for feature in features if feature.startswith("param:"))
+    unusual = [feature for feature in handled if not feature.endswith((":Int64", ":Float64"))]
+    needed = [*(unusual or handled), *_kind_of_entry(features)]
+    kind = _kind(unusual[0].partition(":")[2]) if unusual else "values"
+    return Diagnosis(
+        f"bare {kind} {place}",
+        "arrays" if place == "an array" else "arguments",
+        f"a kernel that only hands on {kind} from {place}",
+        _all_of(needed if unusual else ()),
+        _all_of(needed),
+    )

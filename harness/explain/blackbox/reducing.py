@@ -19,14 +19,14 @@ from ....oracles.errors import CaseError
 from ....oracles.reach import prune
 from ....oracles.tree import Program
 from ...judge import Judge
-from ...outcomes import Outcome
+from ...outcomes import Outcome, Ruling
 from ...targets.base import BaseTarget
 from ...tasks import Task
 from ..records import Cause, Failure
-from ..shrinking import Shrunk, Trial, is_same_kind, shrink
+from ..shrinking import Shrunk, Trial, shrink
 from ..variants import math_named, rerun
 from .constructs import PARTICULAR
-from .repeats import explained_elements
+from .repeats import explained_elements, phase_of
 
 _MOST_TESTS = 1500
 # Every step forward with a hang costs a whole time limit.
@@ -75,7 +75,7 @@ def reduce_black_box(
     particular = (frozenset([feature]) for construct in PARTICULAR for feature in construct.features)
     faults = _steering(target, known).union(particular)
     forbidden = frozenset(fault for fault in faults if not runs_into(features(case.program), frozenset([fault])))
-    trial = Trial(judge, failure, target)
+    trial = Trial(judge, failure, target, is_alike=_is_alike)
 
     def is_clear(program: Program) -> bool:
         return not runs_into(features(program), forbidden) and not target.dialect.first_lacking(features(program))
@@ -85,17 +85,22 @@ def reduce_black_box(
         found = trial.first_case([cases[position] for position in positions])
         return None if found is None else positions[found]
 
-    # A batch that holds a kernel that stops the compiler is split and compiled again, which saves nothing.
-    batch = target.batch if failure.at_run_time else 1
-    budget = Budget(_MOST_TESTS, seconds, batch, first_batch=batch)
+    budget = Budget(_MOST_TESTS, seconds, target.batch, first_batch=target.batch)
     is_hang = failure.ruling.outcome is Outcome.HANG
     with judge.impatient(_SECONDS_FOR_A_HANG if is_hang and target.forks else None):
         found = reduce_case(case, first_failing, math_named(target.math), budget)
     # Candidates were judged in batches, and a finding is a claim about one kernel alone.
     alone = rerun(judge, replace(failure, task=Task(promised_part(found.best, target))))
-    if is_same_kind(alone.ruling, failure) or (alone.at_run_time and failure.at_run_time):
+    if _is_alike(alone.ruling, failure) or (alone.at_run_time and failure.at_run_time):
         return Shrunk(alone, found.tests, found.minimal)
     return Shrunk(replace(failure, task=Task(promised_part(case, target))), found.tests, False)
+
+
+def _is_alike(ruling: Ruling, failure: Failure) -> bool:
+    """Messages may differ, since they often come from a later tool. A hang may turn into something quicker to see."""
+    is_hang = failure.ruling.outcome is Outcome.HANG
+    is_kindred = ruling.outcome is failure.ruling.outcome or is_hang
+    return is_kindred and ruling.outcome.failed and phase_of(replace(failure, ruling=ruling)) == phase_of(failure)
 
 
 def promised_part(case: Case, target: BaseTarget) -> Case:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from ....generators.steering import runs_into
 from ....oracles.case import Input
+from ...outcomes import Outcome
 from ..records import Cause, Failure
 from .observing import Observer, failing_elements
 
-RUNNING, COMPILING = "running", "compiling"
-
 
 def phase_of(failure: Failure) -> str:
-    return RUNNING if failure.at_run_time else COMPILING
+    """Failures of two phases never stand for each other. A call that raises is a phase for each kind of exception."""
+    raised = re.match(r"\w+(?=: )", failure.ruling.detail) if failure.ruling.outcome is Outcome.CRASH else None
+    return f"raising {raised[0]}" if raised else "running" if failure.at_run_time else "compiling"
 
 
 def recognise_black_box(failure: Failure, known: Sequence[Cause]) -> Cause | None:

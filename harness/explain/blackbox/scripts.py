@@ -26,11 +26,23 @@ from numpy import inf, nan
 
 faulthandler.enable()
 '''
+# In the harness a wild access meets such pages. In an ordinary process it might by luck meet none.
+_FENCED = '''
+def fenced(size, value, dtype):
+    """An array between pages that cannot be touched."""
+    import ctypes, mmap
+
+    fence, room = 1 << 24, size + -size % mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, room + 2 * fence), dtype)
+    memory[fence : fence + room] = value
+    for start in (0, fence + room):
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(fence), 0)
+    return memory[fence : fence + size]
+
+'''
 _SECONDS_TO_COMPILE, _SECONDS_TO_RUN = 120, 10
 _GUARD_BYTES = 4096
-_BROKEN_SCRIPT = re.compile(
-    r"^(NameError|ImportError|ModuleNotFoundError|SyntaxError|IndentationError)\b", re.MULTILINE
-)
+_BROKEN_SCRIPT = re.compile(r"(?m)^(NameError|ModuleNotFoundError|ImportError: cannot import|SyntaxError|Indentation)")
 
 
 def reproducer(failure: Failure, target: BaseTarget) -> str:
@@ -43,7 +55,11 @@ def reproducer(failure: Failure, target: BaseTarget) -> str:
     lines = [target.script(target.kernel(case.program, case.entry, failure.source)).rstrip("\n")]
     if failure.ruling.expected:
         limit = _time_limit(max(_SECONDS_TO_RUN, target.run_seconds))
-        lines += [CHECK, limit, *call_lines(promised_part(case, target), failure.ruling.expected, _GUARD_BYTES)]
+        call = promised_part(case, target), failure.ruling.expected
+        if "SIGSEGV" in failure.ruling.detail:
+            lines += [CHECK, _FENCED, limit, *call_lines(*call, full="fenced")]
+        else:
+            lines += [CHECK, limit, *call_lines(*call, guard=_GUARD_BYTES)]
     return head + "\n".join(lines) + "\n"
 
 

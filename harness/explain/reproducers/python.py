@@ -71,12 +71,12 @@ def _options(options: Options) -> str:
     return ", ".join([*(f"{name}={getattr(options, name)!r}" for name in shown), *tools])
 
 
-def call_lines(case: Case, expected: tuple[Result, ...], guard: int = _GUARD) -> Iterator[str]:
-    """Calls `kernel` on the case's one input, between so many guard bytes, and exits."""
+def call_lines(case: Case, expected: tuple[Result, ...], guard: int = _GUARD, full: str = "np.full") -> Iterator[str]:
+    """Calls `kernel` on the case's one input, between so many guard bytes, and exits. `full` makes the buffers."""
     function, (given,) = case.function, case.inputs
     operands = given.arguments + given.outputs
     for number, buffer in enumerate(given.buffers):
-        yield f"buffer{number} = np.full({len(buffer) + 2 * guard}, {POISON[0]:#x}, np.uint8)"
+        yield f"buffer{number} = {full}({len(buffer) + 2 * guard}, {POISON[0]:#x}, np.uint8)"
     for number, operand in enumerate(operands):
         yield f"x{number} = {_view(operand, guard)}"
     for number, operand in enumerate(given.arguments):

@@ -118,17 +118,32 @@ class PostpycTarget(BaseTarget):
             raise Refused(str(error)) from None
 
     def compile(self, units: Sequence[Kernel | _UserFile]) -> Functions:
-        loaded: dict[int, Callable[..., Any]] = {}
+        loaded = self._load({number: unit for number, unit in enumerate(units) if isinstance(unit, Kernel)})
         libraries = {path: self._build(path) for path in {unit.path for unit in units if isinstance(unit, _UserFile)}}
         for number, unit in enumerate(units):
             if isinstance(unit, _UserFile):
                 loaded[number] = post_abi.function_in(libraries[unit.path], unit.kernel.function, unit.export)
-        for group in _groups({number: unit for number, unit in enumerate(units) if isinstance(unit, Kernel)}):
-            library = self._build("\n\n".join(kernel.source for kernel in group.values()))
-            loaded |= {
-                number: post_abi.function_in(library, each.function, each.entry) for number, each in group.items()
-            }
         return Functions([loaded[number] for number in range(len(units))])
+
+    def load(self, kernel: Kernel) -> Callable[..., Any]:
+        return post_abi.function_in(self._build(kernel.source), kernel.function, kernel.entry)
+
+    def _load(self, kernels: dict[int, Kernel]) -> dict[int, Callable[..., Any] | Exception]:
+        """In one file, but for those that cannot be renamed and those that the C compiler's errors name."""
+        renamed = {number: _with_suffix(kernel, f"_k{number}") for number, kernel in kernels.items()}
+        together = {number: kernel for number, kernel in renamed.items() if kernel}
+        loaded: dict[int, Callable[..., Any] | Exception] = {}
+        while len(together) > 1 and not loaded:
+            try:
+                library = self._build("\n\n".join(kernel.source for kernel in together.values()))
+                loaded = {n: post_abi.function_in(library, each.function, each.entry) for n, each in together.items()}
+            except InvalidOutput as error:
+                named = set(map(int, re.findall(r"In function .\w+_k(\d+)", str(error)))) & set(together)
+                if not named:
+                    raise
+                together = {number: kernel for number, kernel in together.items() if number not in named}
+        alone = [number for number in kernels if number not in loaded]
+        return loaded | dict(zip(alone, self.load_each([kernels[number] for number in alone]), strict=True))
 
     def script(self, kernel: Kernel) -> str:
         if kernel.function.kind == "plain":
@@ -178,16 +193,7 @@ def _build_failure(message: str) -> Exception:
         return Refused(message)
     lines = [re.sub(r"\S*/(?=[^/\s]+\.[co]\b)", "", line) for line in message.splitlines()[1:]]
     first = next((line.partition("error: ")[2] for line in lines if "error: " in line), "")
-    return InvalidOutput("\n".join([f"the C compiler refuses its C: {first}", *lines[:30]]))
-
-
-def _groups(kernels: dict[int, Kernel]) -> list[dict[int, Kernel]]:
-    """Kernels that can share a file, by number. One with a name of its own making is built alone, as it is."""
-    if len(kernels) == 1:
-        return [kernels]
-    renamed = {number: _with_suffix(kernel, f"_k{number}") for number, kernel in kernels.items()}
-    together = {number: kernel for number, kernel in renamed.items() if kernel}
-    return [together] * bool(together) + [{number: kernels[number]} for number in kernels if number not in together]
+    return InvalidOutput("\n".join([f"the C compiler refuses its C: {first}", *lines[:200]]))
 
 
 def _with_suffix(kernel: Kernel, suffix: str) -> Kernel | None:
