@@ -47,7 +47,7 @@ IDIOM = replace(numba.IDIOM, functions={})
 DIALECT = Dialect(
     lacks=(
         "type:Float16",
-        "op:pow:Complex*",
+        "type:Complex*",
         "op:pow:Float*",
         # They come from libclc, whose bits are not libm's.
         *(f"math:{name}:*" for name in (*INEXACT, *SYNONYMS)),
