@@ -45,16 +45,23 @@ class Occasion:
     def problems(self) -> list[str]:
         """All that keeps "nothing new" from meaning that all is well."""
         problems = []
+        # A night that came to its end has weighed the errors of its steps.
+        nights = [run for run in self.runs if run.command == "nightly" and run.finished]
         for run in self.runs:
             if run.finished is None:
                 problems.append(f"`{run.command}` did not finish: it was killed, or is still running.")
-            if run.summary.get("error"):
+            if run.summary.get("error") and (run in nights or not nights):
                 problems.append(f"`{run.command}` failed: {run.summary['error']}")
             elif run.summary.get("ending") == "interrupted":
                 problems.append(f"`{run.command}` was interrupted.")
         if untraced := sum(sum(run.summary.get("unexamined", {}).values()) for run in self._steps):
             problems.append(f"Failures that were not traced to a finding: {untraced:,}.")
         return list(dict.fromkeys(problems))
+
+    @property
+    def notes(self) -> list[str]:
+        """A night's remarks, such as that a finding could not be replayed."""
+        return [note for run in self.runs if run.command == "nightly" for note in run.summary.get("notes", [])]
 
     @property
     def _steps(self) -> list[Run]:

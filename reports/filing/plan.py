@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ..store import Entry, Issue, State
-from ..store.records import AGREED, FIXED
 from .notes import Note
 
 
@@ -50,7 +49,7 @@ def note_of(entry: Entry) -> Note:
     if entry.state is State.FIXED:
         return Note(entry.finding.id, True, entry.changed.time)
     # A folder that was copied in bears the time of the copy, which is no evidence that it still fails.
-    failures = (event for event in entry.history if event.kind not in (FIXED, AGREED) and event.batch != "folders")
+    failures = (event for event in entry.history if event.failed and event.batch != "folders")
     return Note(entry.finding.id, False, max((event.time for event in failures), default=0.0))
 
 

@@ -60,6 +60,14 @@ def test_a_broken_run_is_not_good_news(store, trouble, words):
     assert words in html(store)
 
 
+def test_a_night_is_counted_once_and_speaks_for_its_steps(store):
+    night = store.start_run("nightly", at=histories.START)
+    histories.fuzz(store, 0, batch=night.id, error="allow it more time")
+    store.finish_run(night, {"kernels": 1000, "notes": ["`aa` stays open."]}, at=histories.START + 200)
+    assert headline(store) == "Nothing new"
+    assert all(words in html(store) for words in ("1,000 kernels", "<code>aa</code> stays open."))
+
+
 def test_only_like_benchmark_runs_are_compared_or_joined(store):
     histories.bench(store, 0)
     histories.bench(store, 1, slower={"qbe": 2}, cpu="Another CPU")
