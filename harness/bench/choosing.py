@@ -11,7 +11,7 @@ from ...compiler.options import ALL, Options
 from ...reports.benchmarks import BASELINE, CONTROL
 from ..errors import BadInput
 from ..hosting.library import is_hosted
-from ..targets import DEFAULT_NAMES, TargetSettings, make_targets
+from ..targets import DEFAULT_NAMES, Target, TargetSettings, make_targets
 from ..targets.postc import PostcTarget
 from ..targets.registry import has_mode
 from .arms import Arm, BaselineArm, PostcArm, PostpycArm
@@ -28,8 +28,7 @@ def choose_arms(names: Sequence[str], settings: TargetSettings) -> list[Arm]:
 
 
 def can_be_timed(name: str, settings: TargetSettings) -> bool:
-    """Of a target. One that runs under an emulator or a sanitizer cannot."""
-    return not any(isinstance(each, PostcTarget) and is_hosted(each.options) for each in make_targets([name], settings))
+    return not _obstacle(*make_targets([name], settings))
 
 
 def without_each_pass(arm: PostcArm) -> list[Arm]:
@@ -52,6 +51,12 @@ def reference_arm(math: str, settings: TargetSettings) -> PostcArm:
     tools = replace(settings.tools, cc=_plain_cc(settings))
     options = Options("c", math, debug=True, passes_off=frozenset([ALL]), cflags=("-O0",), tools=tools)
     return PostcArm(f"reference-{math}", options)
+
+
+def _obstacle(target: Target) -> str | None:
+    if isinstance(target, PostcTarget) and is_hosted(target.options):
+        return "it runs in a program of its own, under an emulator or a sanitizer"
+    return "its adapter loops over the elements in Python" if target.name == "pythran" else None
 
 
 def _plain_cc(settings: TargetSettings) -> tuple[str, ...]:
@@ -78,10 +83,10 @@ def _arm(name: str, settings: TargetSettings) -> Arm:
         raise BadInput(
             f"{error}\nA benchmark also takes cpython, and a pass left out as in qbe{_WITHOUT}cse."
         ) from None
+    if obstacle := _obstacle(target):
+        raise BadInput(f"{whole} cannot be timed: {obstacle}")
     if not isinstance(target, PostcTarget):
         if passes:
             raise BadInput(f"{name}: only a backend of postc has passes to leave out")
         return TargetArm(name, target)
-    if is_hosted(target.options):
-        raise BadInput(f"{whole} runs in a program of its own, under an emulator or a sanitizer, so it cannot be timed")
     return _without(PostcArm(whole, replace(target.options, verify=False)), passes)

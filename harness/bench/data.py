@@ -72,7 +72,7 @@ def _bits(array: np.ndarray) -> np.ndarray:
     """The bytes of each element along a last axis, with all NaNs made one."""
     array = array.copy(order="C")
     if array.dtype.kind in "fc":
-        parts = array.view(array.real.dtype)
+        parts = array.view(np.finfo(array.dtype).dtype)
         parts[np.isnan(parts)] = np.nan
     return array.view(np.uint8).reshape(*array.shape, array.itemsize)
 

@@ -154,7 +154,7 @@ def _annotated_sizes(params: Sequence[t.Param], cores: Sequence[tuple[str, ...]]
 
 
 def _range(name: str, dtype: DType, recipe: Recipe) -> tuple[float, float]:
-    low, high = recipe.values.get(name, _DEFAULT_VALUES[dtype.kind])
+    low, high = recipe.values.get(name) or _DEFAULT_VALUES[dtype.kind]
     if dtype.kind in "biu" and not all(type(end) is int and dtype.min <= end <= dtype.max for end in (low, high)):
         raise BadInput(f"{recipe.where} the values of {name} must be integers that fit {dtype}")
     return low, high
