@@ -247,7 +247,7 @@ WORKAROUNDS = (
     ),
     Workaround(
         "qbe-arm64-nan-branch",
-        "On arm64, QBE 1.2 enters a loop on a float `<`, `<=`, `>` or `>=` when an operand is NaN",
+        "On arm64, QBE 1.2 enters a loop or a branch on a float `<`, `<=`, `>` or `>=` when an operand is NaN",
         _probe(
             "(a: f64, b: f64) -> i64",
             ["n = 0", "while a < b:", "    n += 1", "    a = b", "return n"],
