@@ -99,10 +99,8 @@ class Cluster:
         cause = error.__cause__ or error
         if isinstance(cause, ImportError) or "No module named" in f"{error} {cause}":
             return Unavailable(f"the scheduler and workers at {self._address} all need samebits installed: {cause}")
-        return Unavailable(
-            f"the Dask cluster at {self._address} failed ({str(error).strip() or type(error).__name__}). "
-            "`samebits fuzz --resume` goes on from here"
-        )
+        why = getattr(error, "reason", None) or " ".join(str(error).split()) or type(error).__name__
+        return Unavailable(f"the Dask cluster at {self._address} failed: {why}. `samebits fuzz --resume` goes on")
 
     def _watch(self) -> None:
         while not self._failure and not self._closed.wait(_CENSUS_SECONDS):
@@ -135,7 +133,8 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise Unavailable("Dask is not installed. Install it with: pip install 'samebits[dask]'") from None
     # Its log has tracebacks for what is reported here in a line.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         if not address.strip():
             raise ValueError("it is empty")

@@ -153,9 +153,9 @@ def _fuzz(
         night.notes += ["Atheris is not installed, so the other engines had its time."] * ("atheris" not in engines)
     shares, deadline = shares_of(targets, engines), time.monotonic() + seconds
     for place, share in enumerate(shares):
-        # What one campaign has overrun, the later ones make up.
+        # What one campaign has overrun, the later ones make up, with at most half of their time.
         left = (deadline - time.monotonic()) * share.part / sum(later.part for later in shares[place:])
-        time_for_it = max(round(left, 1), _LEAST_SECONDS)
+        time_for_it = round(max(left, seconds * share.part / 2, _LEAST_SECONDS), 1)
         order = Order(night.seed, share.names, settings_that_are_set(settings), share.engine, seconds=time_for_it)
         panel = Panel.of([targets[name] for name in share.names], settings)
         carried = carried_over(failing_in(venue.store, night.run), panel.oracles + panel.asked)

@@ -30,6 +30,8 @@ class RandomEngine:
 class HypothesisEngine:
     """Hypothesis makes the choices. It copies parts of an example about, so its kernels repeat themselves inside."""
 
+    home: Path | None
+
     def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
         import hypothesis
         from hypothesis.configuration import set_hypothesis_home_dir
@@ -37,7 +39,7 @@ class HypothesisEngine:
         from ...generators import strategies
 
         # Hypothesis keeps caches, by default in the user's working folder.
-        set_hypothesis_home_dir(_scratch("hypothesis"))
+        set_hypothesis_home_dir(self.home or _scratch("hypothesis"))
         checks = hypothesis.HealthCheck
         drawn: dict[str, Trial] = {}
 
@@ -91,7 +93,7 @@ def open_engine(name: str, out: Path | None) -> Engine:
     if name == "random":
         return RandomEngine()
     if name == "hypothesis":
-        return HypothesisEngine()
+        return HypothesisEngine(out and out.resolve() / "hypothesis")
     if name == "atheris":
         if out is None:
             return AtherisEngine(None)
