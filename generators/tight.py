@@ -69,6 +69,7 @@ _DIVISORS = (3, 7, 10, 60, 641, 1000003, 2**31 - 1, 2**32 + 1, 2**40 + 1, 2**63 
 _TYPES = Weights([(FLOAT64, 5), (FLOAT32, 3), (INT64, 4), (INT32, 1.5), *((each, 0.4) for each in INTEGERS)])
 _VECTOR_BYTES = 64
 _HEAD = "from postpyc import guvectorize, vectorize\nfrom postyp import Array, Shape, {}\n"
+_RANGE_LOOP = re.compile(r"for i in range\((?:(1), )?len\(a\)\):\n( .*(?:\n .*)*)")
 _PART = re.compile(r"\b[xyD]\b")
 _HOLE = re.compile(r"F\(([^,]+), ((?:[^()]|\([^()]*\))+)\)")
 
@@ -78,6 +79,8 @@ def write_tight_kernel(choices: Choices) -> Kernel:
         return _elementwise(choices, choices.weighted(_TYPES))
     operands, body, floats_only = choices.pick(_SHAPES)
     dtype = choices.pick((FLOAT64, FLOAT32)) if floats_only else choices.weighted(_TYPES)
+    if choices.chance(0.25):
+        body = _RANGE_LOOP.sub(lambda loop: f"i = {loop[1] or 0}\nwhile i < len(a):\n{loop[2]}\n i += 1", body)
     # The arrays of an undecorated function may alias.
     is_plain = choices.chance(0.6)
     cores = {name: tuple(dims) for name, _, dims in (operand.partition(":") for operand in operands.split())}

@@ -24,7 +24,7 @@ VECTOR_MACROS = f"""\
 {_macros_for(("avx2",))}
 #endif
 #if defined(__GNUC__) && __GNUC__ >= 12 && !defined(__clang__) && !defined(__TINYC__)
-#define EAGER __attribute__((optimize("vect-cost-model=dynamic")))
+#define EAGER __attribute__((optimize("vect-cost-model=unlimited")))
 #define INDEPENDENT _Pragma("GCC ivdep")
 #else
 #define EAGER

@@ -10,9 +10,9 @@ from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, Region, walk
 from ...ir.operations import EFFECTS, Effect
 from ...ir.rewrite import copy_ops
-from ...ir.types import I64, Operand, const, zero
-from .affine import PASS, Forms, line_in
-from .overlap import Access, Extent, accesses_of, are_apart, conflicts
+from ...ir.types import I64, Operand, zero
+from .affine import PASS, Forms
+from .overlap import Access, accesses_of, are_apart, conflicts, extent_of, moves_clear
 from .shapes import (
     CALLS,
     COLD,
@@ -100,28 +100,10 @@ def _is_regular(access: Access, forms: Forms) -> bool:
 def _are_independent(
     builder: Builder, forms: Forms, passes: Operand, accesses: Sequence[Access], pairs: Sequence[tuple[int, int]]
 ) -> Operand:
-    binary = builder.binary
     counts = {PASS: passes} | {symbol: count_passes(builder, inner) for symbol, inner in forms.inner.items()}
-    conditions: list[Operand] = []
-    extents = []
-    for access in accesses:
-        first, back, length = access.address, zero(I64), const(I64, access.size)
-        for symbol, count in counts.items():
-            line = line_in(first, symbol)
-            assert line
-            if line.step:
-                first, step = line.first, forms.emit(builder, line.step)
-                span = binary("mul", step, binary("sub", count, 1))
-                back = binary("add", back, builder.select(binary("lt", span, 0), span, zero(I64)))
-                length = binary("add", length, _magnitude(builder, span))
-                if access.is_stored:
-                    conditions.append(binary("le", const(I64, access.size), _magnitude(builder, step)))
-        extents.append(Extent(builder.offset(forms.emit(builder, first), back), length))
+    extents = [extent_of(builder, forms, access, counts) for access in accesses]
+    conditions = [moves_clear(builder, forms, access) for access in accesses if access.is_stored]
     return all_of(builder, [*conditions, *(are_apart(builder, extents[a], extents[b]) for a, b in pairs)])
-
-
-def _magnitude(builder: Builder, value: Operand) -> Operand:
-    return builder.select(builder.binary("lt", value, 0), builder.binary("sub", zero(I64), value), value)
 
 
 def _side_by_side(builder: Builder, body: Region, lanes: Sequence[_Names]) -> list[Operand]:

@@ -1,12 +1,12 @@
 """Run-time tests of whether the memory that a loop stores to is apart from the rest that it touches."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...ir.builder import Builder
 from ...ir.nodes import Op
-from ...ir.types import U64, Operand
-from .affine import Forms, Polynomial
+from ...ir.types import I64, U64, Operand, const, zero
+from .affine import Forms, Polynomial, line_in
 
 _MOST_PAIRS = 16
 
@@ -43,6 +43,30 @@ def conflicts(accesses: Sequence[Access]) -> list[tuple[int, int]] | None:
 def _pairs(accesses: Sequence[Access]) -> Iterator[tuple[int, int]]:
     for second, later in enumerate(accesses):
         yield from ((first, second) for first in range(second) if later.is_stored or accesses[first].is_stored)
+
+
+def extent_of(builder: Builder, forms: Forms, access: Access, counts: Mapping[int, Operand]) -> Extent:
+    """Of an address that moves in a line with each of these symbols, for that many passes."""
+    binary, first, back, length = builder.binary, access.address, zero(I64), const(I64, access.size)
+    for symbol, count in counts.items():
+        line = line_in(first, symbol)
+        assert line
+        if line.step:
+            first, span = line.first, binary("mul", forms.emit(builder, line.step), binary("sub", count, 1))
+            back = binary("add", back, builder.select(binary("lt", span, 0), span, zero(I64)))
+            length = binary("add", length, _magnitude(builder, span))
+    return Extent(builder.offset(forms.emit(builder, first), back), length)
+
+
+def moves_clear(builder: Builder, forms: Forms, access: Access) -> Operand:
+    """Whether no two passes' elements overlap."""
+    line = line_in(access.address)
+    assert line
+    return builder.binary("le", const(I64, access.size), _magnitude(builder, forms.emit(builder, line.step)))
+
+
+def _magnitude(builder: Builder, value: Operand) -> Operand:
+    return builder.select(builder.binary("lt", value, 0), builder.binary("sub", zero(I64), value), value)
 
 
 def are_apart(builder: Builder, a: Extent, b: Extent, unless_same: bool = False) -> Operand:

@@ -2,19 +2,21 @@
 
 That version is a function of its own, so that it alone is compiled for newer instructions. It is called if the CPU has
 them, every stride is the element's size, and no pass touches what another stores. It takes whole vectors, and the loop
-as it was does the rest. A loop that carries a float is left alone, since its additions may not be reordered.
+as it was does the rest. A loop that is slow on single floats gets one more version, for any strides. A loop that
+carries a float is left alone, since its additions may not be reordered.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
-from ...ir.builder import Builder
+from ...ir.builder import Builder, Fill
 from ...ir.nodes import VECTORS, Function, Module, Op, Region, walk, walk_level
-from ...ir.rewrite import copy_ops, rewrite, substitute
-from ...ir.types import BOOL, I64, Const, Operand, Value, const, zero
+from ...ir.rewrite import rewrite
+from ...ir.types import BOOL, I64, Operand, Value, zero
 from .affine import Forms, Line, constant_of, line_in, plus
-from .overlap import Access, Extent, accesses_of, are_apart, conflicts
+from .overlap import Access, accesses_of, conflicts
 from .shapes import (
     CALLS,
     COLD,
@@ -24,13 +26,16 @@ from .shapes import (
     finish,
     fits,
     is_power_of_two,
-    pruned,
     runs_to_end,
+    size_of,
 )
+from .versions import Plan, contiguous_tests, outline, strided_tests
 
 _LARGEST = 140
+_LARGEST_STRIDED = 48
 _VECTOR_BYTES = 64
 _BARRED = CALLS | {"for", "return", "fail", "intrinsic", "quot", "lookup"}
+_SLOW_ALONE = frozenset({"lt", "le", "floor", "ceil", "sqrt", "div"})
 
 
 def version_for_vectors(module: Module) -> Module:
@@ -87,7 +92,19 @@ def _may_be_contiguous(accesses: Sequence[Access], lines: Sequence[Line], forms:
     return any(line.step for line in lines)
 
 
-def _version(builder: Builder, loop: Op, name: str, versions: dict[str, Function]) -> Sequence[Operand] | None:
+def _gains_when_strided(body: Region, lines: Sequence[Line]) -> bool:
+    """Whether there is enough work on floats to pay for moving each element into a vector and out."""
+    ops = list(walk(body))
+    is_slow = any((op.name in _SLOW_ALONE or size_of(op) > 1) and op.args[0].type.is_float for op in ops)
+    # An extent is known only if every pass touches its element.
+    is_unconditional = sum(op.name in ("load", "store") for op in ops) == sum(
+        op.name in ("load", "store") for op in body.ops
+    )
+    has_strides = any(constant_of(line.step) is None for line in lines)
+    return is_slow and is_unconditional and has_strides and fits(body, _LARGEST_STRIDED)
+
+
+def _plan(builder: Builder, loop: Op) -> Plan | None:
     (body,) = loop.regions
     if loop.attr == COLD or not fits(body, _LARGEST) or not runs_to_end(body):
         return None
@@ -104,88 +121,34 @@ def _version(builder: Builder, loop: Op, name: str, versions: dict[str, Function
     lanes = _VECTOR_BYTES // min(access.size for access, line in zip(accesses, lines, strict=True) if line.step)
     if constant_passes(loop) in range(2 * lanes):
         return None
-
-    passes = builder.binary("and", count_passes(builder, loop), -lanes)
-    is_safe = _is_safe(builder, forms, passes, accesses, lines, pairs)
-    versions[name], args = _outline(builder, loop, forms, sums, name, passes, lanes)
-    inits = dict(zip(body.params[1:], loop.args[2:], strict=True))
-    done, *totals = builder.if_(
-        is_safe,
-        lambda: [passes, *builder.call(name, args, versions[name].results)],
-        lambda: [zero(I64), *(inits[each] for each in sums)],
+    # What the versions share is made here, outside the branches that use it.
+    for polynomial in (each for line in lines for each in line):
+        forms.emit(builder, polynomial)
+    return Plan(
+        loop, forms, sums, accesses, lines, pairs, lanes, builder.binary("and", count_passes(builder, loop), -lanes)
     )
-    carried: dict[Operand, Operand] = dict(zip(sums, totals, strict=True))
-    for param, init in inits.items():
-        if param in forms.inductions:
-            carried[param] = builder.offset(init, builder.binary("mul", done, forms.inductions[param]))
-    return finish(builder, loop, done, [carried[param] for param in inits])
 
 
-def _is_safe(
-    builder: Builder,
-    forms: Forms,
-    passes: Operand,
-    accesses: Sequence[Access],
-    lines: Sequence[Line],
-    pairs: Sequence[tuple[int, int]],
-) -> Operand:
-    binary = builder.binary
-    conditions = [binary("lt", zero(I64), passes), builder.op("intrinsic", BOOL, attr=VECTORS)]
-    steps = {
-        (forms.emit(builder, line.step), each.size): 0 for each, line in zip(accesses, lines, strict=True) if line.step
-    }
-    conditions += [binary("eq", step, size) for step, size in steps]
-    extents = [
-        Extent(forms.emit(builder, first), binary("mul", passes, each.size) if step else const(I64, each.size))
-        for each, (first, step) in zip(accesses, lines, strict=True)
-    ]
-    for a, b in pairs:
-        in_step = accesses[a].size == accesses[b].size and bool(lines[a].step and lines[b].step)
-        conditions.append(are_apart(builder, extents[a], extents[b], unless_same=in_step))
-    return all_of(builder, conditions)
+def _version(builder: Builder, loop: Op, name: str, versions: dict[str, Function]) -> Sequence[Operand] | None:
+    if not (plan := _plan(builder, loop)):
+        return None
+    can_run = builder.binary("lt", zero(I64), plan.passes), builder.op("intrinsic", BOOL, attr=VECTORS)
 
+    def attempt(is_contiguous: bool, otherwise: Fill) -> Sequence[Operand]:
+        tests = (contiguous_tests if is_contiguous else strided_tests)(builder, plan)
+        version, args = outline(builder, plan, name if is_contiguous else f"{name}.strided", is_contiguous)
+        versions[version.name] = version
+        is_safe = all_of(builder, [*can_run, *tests])
+        return builder.if_(
+            is_safe, lambda: [plan.passes, *builder.call(version.name, args, version.results)], otherwise
+        )
 
-def _outline(
-    caller: Builder, loop: Op, forms: Forms, sums: Sequence[Value], name: str, passes: Operand, lanes: int
-) -> tuple[Function, list[Operand]]:
-    """The contiguous version, and the arguments of its call."""
-    (body,), builder, number = loop.regions, Builder(), Value(I64)
-    before, totals = Builder(), list[Op]()
+    def nothing_done() -> Sequence[Operand]:
+        return [zero(I64), *(plan.inits[each] for each in plan.sums)]
 
-    def contiguous(inner: Builder, op: Op) -> Sequence[Operand] | None:
-        line = forms.line(op.args[0])
-        assert line
-        if op.name == "store" and not line.step:
-            totals.append(op)
-            return ()
-        address = forms.emit(caller, line.first)
-        if line.step:
-            address = inner.offset(address, inner.binary("mul", number, op.attr.size))
-        # A load that every pass makes of one address is made once.
-        is_fixed = not line.step and any(op.results == each.results for each in body.ops)
-        (before if is_fixed else inner).ops.append(op._replace(args=(address, *op.args[1:])))
-        return op.results
-
-    *ops, last = rewrite(Function(name, body, ()), contiguous, frozenset({"load", "store"})).body.ops
-    following = dict(zip(body.params[1:], last.args, strict=True))
-    inits = dict(zip(body.params[1:], loop.args[2:], strict=True))
-    head = [Op("add", (loop.args[0], number), body.params[:1])]
-    for param, step in forms.inductions.items():
-        head += Op("mul", (number, step), (moved := Value(I64),)), Op("offset", (inits[param], moved), (param,))
-    region = pruned(Region((number, *sums), (*head, *ops, Op("continue", tuple(following[each] for each in sums)))))
-    types = tuple([each.type for each in sums])
-    builder.ops += before.ops
-    # Rounded again, because only here can the C compiler see that no pass is left over.
-    bounds = zero(I64), builder.binary("and", passes, -lanes)
-    results = builder.compound("for", (*bounds, *(inits[each] for each in sums)), types, region)
-    builder.ops += [substitute(op, dict(zip(region.ops[-1].args, results, strict=True))) for op in totals]
-    builder.effect("return", *results)
-
-    whole = list(walk(Region((), tuple(builder.ops))))
-    defined = {
-        value for op in whole for values in (op.results, *(each.params for each in op.regions)) for value in values
-    }
-    args = list({arg: None for op in whole for arg in op.args if type(arg) is not Const and arg not in defined})
-    params = tuple([Value(arg.type) for arg in args])
-    copied = copy_ops(builder.ops, dict(zip(args, params, strict=True)))
-    return Function(name, Region(params, copied), types, vector=True), args
+    has_strided = _gains_when_strided(loop.regions[0], plan.lines)
+    done, *totals = attempt(True, partial(attempt, False, nothing_done) if has_strided else nothing_done)
+    carried = plan.inits | dict(zip(plan.sums, totals, strict=True))
+    for param in (each for each in carried if each in plan.forms.inductions):
+        carried[param] = builder.offset(carried[param], builder.binary("mul", done, plan.forms.inductions[param]))
+    return finish(builder, loop, done, list(carried.values()))

@@ -1,0 +1,96 @@
+"""A vector version of a loop: the function, and the tests at run time that allow it to be called."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...ir.builder import Builder
+from ...ir.nodes import Function, Op, Region, walk
+from ...ir.rewrite import copy_ops, rewrite, substitute
+from ...ir.types import I64, Const, Operand, Value, const, zero
+from .affine import PASS, Forms, Line
+from .overlap import Access, Extent, are_apart, extent_of, moves_clear
+from .shapes import pruned
+
+
+@dataclass(frozen=True)
+class Plan:
+    loop: Op
+    forms: Forms
+    sums: Sequence[Value]  # the carried values that are not addresses
+    accesses: Sequence[Access]
+    lines: Sequence[Line]  # one for each access
+    pairs: Sequence[tuple[int, int]]  # the accesses that must not overlap
+    lanes: int
+    passes: Operand  # a multiple of `lanes`
+
+    @property
+    def inits(self) -> dict[Value, Operand]:
+        return dict(zip(self.loop.regions[0].params[1:], self.loop.args[2:], strict=True))
+
+
+def contiguous_tests(builder: Builder, plan: Plan) -> list[Operand]:
+    binary, forms, accesses, lines = builder.binary, plan.forms, plan.accesses, plan.lines
+    steps, extents = {}, []
+    for access, (first, step) in zip(accesses, lines, strict=True):
+        length = binary("mul", plan.passes, access.size) if step else const(I64, access.size)
+        extents.append(Extent(forms.emit(builder, first), length))
+        if step:
+            steps[forms.emit(builder, step), access.size] = None
+    tests: list[Operand] = [binary("eq", step, size) for step, size in steps]
+    for a, b in plan.pairs:
+        in_step = accesses[a].size == accesses[b].size and bool(lines[a].step and lines[b].step)
+        tests.append(are_apart(builder, extents[a], extents[b], unless_same=in_step))
+    return tests
+
+
+def strided_tests(builder: Builder, plan: Plan) -> list[Operand]:
+    extents = [extent_of(builder, plan.forms, access, {PASS: plan.passes}) for access in plan.accesses]
+    tests = [moves_clear(builder, plan.forms, access) for access in plan.accesses if access.is_stored]
+    return [*tests, *(are_apart(builder, extents[a], extents[b]) for a, b in plan.pairs)]
+
+
+def outline(caller: Builder, plan: Plan, name: str, is_contiguous: bool) -> tuple[Function, list[Operand]]:
+    """The version, and the arguments of its call."""
+    (body,), forms, inits = plan.loop.regions, plan.forms, plan.inits
+    builder, number, totals = Builder(), Value(I64), list[Op]()
+
+    def by_number(inner: Builder, op: Op) -> Sequence[Operand]:
+        line = forms.line(op.args[0])
+        assert line
+        address = forms.emit(caller, line.first)
+        if line.step:
+            step = op.attr.size if is_contiguous else forms.emit(caller, line.step)
+            address, ops = inner.offset(address, inner.binary("mul", number, step)), inner.ops
+        elif op.name == "store":
+            ops = totals
+        else:  # a load that every pass makes of one address is made once
+            ops = builder.ops if any(op.results == each.results for each in body.ops) else inner.ops
+        ops.append(op._replace(args=(address, *op.args[1:])))
+        return op.results
+
+    *ops, last = rewrite(Function(name, body, ()), by_number, frozenset({"load", "store"})).body.ops
+    head = [Op("add", (plan.loop.args[0], number), body.params[:1])]
+    for param in (each for each in inits if each in forms.inductions):
+        moved = Value(I64)
+        head += Op("mul", (number, forms.inductions[param]), (moved,)), Op("offset", (inits[param], moved), (param,))
+    following = tuple([arg for param, arg in zip(inits, last.args, strict=True) if param in plan.sums])
+    region = pruned(Region((number, *plan.sums), (*head, *ops, Op("continue", following))))
+    # Rounded again, because only here can the C compiler see that no pass is left over.
+    args = zero(I64), builder.binary("and", plan.passes, -plan.lanes), *(inits[each] for each in plan.sums)
+    results = builder.compound("for", args, [each.type for each in plan.sums], region)
+    builder.ops += [substitute(op, dict(zip(following, results, strict=True))) for op in totals]
+    builder.effect("return", *results)
+    return _closed(name, builder.ops)
+
+
+def _closed(name: str, ops: Sequence[Op]) -> tuple[Function, list[Operand]]:
+    """A function with a parameter for each value that `ops` use and do not define, and those values."""
+    whole = list(walk(Region((), tuple(ops))))
+    defined = {value for op in whole for value in op.results}
+    defined.update(param for op in whole for region in op.regions for param in region.params)
+    args: list[Operand] = [
+        *{arg: 0 for op in whole for arg in op.args if type(arg) is not Const and arg not in defined}
+    ]
+    params = tuple([Value(arg.type) for arg in args])
+    body = Region(params, copy_ops(ops, dict(zip(args, params, strict=True))))
+    return Function(name, body, tuple([each.type for each in ops[-1].args]), vector=True), args
