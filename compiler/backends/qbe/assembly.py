@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ...options import ALL, Options
 
+RESPELL = "respell"  # its name among the passes
+
 # These keep the upper part of their destination, which is never used, and so wait for whatever last wrote it. In a
 # loop that is often the end of the previous pass.
 _REGISTER_MOVE = re.compile(r"^\tmovs[sd](?= %xmm\d+, %xmm\d+$)", re.MULTILINE)
@@ -29,7 +31,7 @@ _SCRATCH = "%xmm15"  # QBE keeps it for swaps
 
 
 def tidy_assembly(file: Path, options: Options) -> None:
-    if ALL not in options.passes_off and options.architecture in (None, "amd64"):
+    if options.passes_off.isdisjoint((RESPELL, ALL)) and options.architecture in (None, "amd64"):
         file.write_text(tidied(file.read_text(encoding="latin-1")), encoding="latin-1")
 
 

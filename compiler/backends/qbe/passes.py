@@ -10,6 +10,7 @@ from ...passes.loops.unroll import unroll_loops
 from ...passes.pairs import return_pairs_in_memory
 from ..native.passes import LATE_HOIST, shared_loop_passes
 from ..protocol import Pass, Target
+from .assembly import RESPELL
 
 TARGET = Target(frozenset(NATIVE))
 LOOP_PASSES = (
@@ -22,4 +23,5 @@ LOOP_PASSES = (
 LATE_PASSES = (
     Pass("rotate", rotate_loops, optional=True),
     Pass("pairs", return_pairs_in_memory),  # portable math holds a number to twice the precision as a pair
+    Pass(RESPELL, lambda module: module, optional=True),  # only a switch: its work is done after qbe has run
 )
