@@ -31,7 +31,7 @@ def _on(*architectures: str) -> Callable[[Options], bool]:
 
 
 def _probe(signature: str, lines: Sequence[str], arguments: tuple[int | float, ...], expected: int | float) -> Probe:
-    head = f"from postpyc import vectorize\nfrom postyp import f64, i64\n\n\n@vectorize\ndef kernel{signature}:\n"
+    head = f"from postpyc import vectorize\nfrom postyp import f64, i64, u64\n\n\n@vectorize\ndef kernel{signature}:\n"
     return Probe(head + "".join(f"    {line}\n" for line in lines), arguments, expected)
 
 
@@ -90,6 +90,19 @@ def _recomputed(builder: Builder, value: Operand) -> Operand:
     if value.type is PTR:
         return builder.offset(builder.offset(value, const(I64, 1)), const(I64, -1))
     return builder.binary("xor", builder.binary("xor", value, 1), 1)
+
+
+def _end_flags_at_conversions(module: Module) -> Module:
+    """After an operation that it knows to change the flags, QBE tests a branch's condition afresh."""
+
+    def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
+        source, result = op.args[0].type, op.results[0].type
+        if not ((source is U64 and result.is_float) or (source.is_float and result is U64)):
+            return None
+        value = builder.op("convert", result, *op.args)
+        return [builder.unary("neg", builder.unary("neg", value)) if result.is_float else _recomputed(builder, value)]
+
+    return rewrite_module(module, rule, frozenset({"convert"}))
 
 
 def _detach_float_comparisons(module: Module) -> Module:
@@ -239,6 +252,18 @@ WORKAROUNDS = (
         "QBE 1.2 emits invalid assembly to swap two spilled integers, as when many values rotate round a loop",
         _carrying(40, "{}", 20 * 3 + 20 * 20),
         _break_move_cycles,
+    ),
+    Workaround(
+        "qbe-stale-flags",
+        "On amd64, QBE 1.2 branches on flags that a conversion between UInt64 and a float has since changed",
+        _probe(
+            "(a: i64) -> f64",
+            ["low = a < 2", "x = f64(u64(a))", "if low:", "    x //= 2.0", "if low:", "    x //= 0.25", "return x"],
+            (1,),
+            0.0,
+        ),
+        _end_flags_at_conversions,
+        _on("amd64"),
     ),
     # Each live register may need a move too, and there are twice as many of them on the RISC machines.
     Workaround("qbe-many-merges", _TOO_MANY_MOVES, _MANY_MERGES, partial(limit_merges, most=32), _on("amd64")),
