@@ -10,11 +10,13 @@ from ...ir.types import Value
 _REGISTERS, _SAVED_REGISTERS = 25, 11
 # For constants, addresses and the parts of an operation that takes several instructions.
 _SCRATCH = 4
+# The operations that are emitted as calls. QBE has no square root.
+CALLS = frozenset({"call", "libm", "sqrt"})
 
 
 def may_spill(function: Function) -> bool:
     names = Counter(op.name for op in walk(function.body))
-    registers = _SAVED_REGISTERS if names["call"] or names["libm"] else _REGISTERS
+    registers = _SAVED_REGISTERS if CALLS & names.keys() else _REGISTERS
     # QBE may replace a load by a value that it keeps from an earlier load or store.
     return _most_live(function) + names["load"] + names["lookup"] + _SCRATCH > registers
 

@@ -16,7 +16,7 @@ from ...ir.types import F32, I64, PTR, U32, U64, Const, Operand, Value, const, z
 from ...options import Options
 from ..protocol import Probe, Workaround
 from .merges import escape_allocations, limit_merges
-from .pressure import may_spill
+from .pressure import CALLS, may_spill
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "riscv64": "rv64"}
 # QBE takes a float constant for the integer with the same bits, and so for the identity of these operations.
@@ -160,7 +160,7 @@ def _use_arriving_floats(module: Module) -> Module:
     def convert(function: Function) -> Function:
         if not may_spill(function):
             return function
-        entry, body = Builder(), rewrite(function, rule, frozenset({"call", "libm"})).body
+        entry, body = Builder(), rewrite(function, rule, CALLS).body
         return with_body(function, Region(received(entry, body.params), (*entry.ops, *body.ops)))
 
     return map_functions(module, convert)

@@ -20,6 +20,18 @@ def test_qbe_accepts_every_probe_for_every_architecture(architecture, tmp_path):
     assert (tmp_path / assembly).read_text().count(".globl") == 2 * len(WORKAROUNDS)
 
 
+def test_qbe_accepts_more_square_roots_than_rv64_has_registers_to_keep(tmp_path):
+    names = [f"v{k}" for k in range(15)]
+    roots = "".join(f"    {name} = sqrt(x + {k}.0)\n" for k, name in enumerate(names))
+    text = f"from postpyc.math import sqrt\ndef f(x: float) -> float:\n{roots}    return {' + '.join(names)}\n"
+    options = Options("qbe", verify=True, architecture="rv64")
+    (tmp_path / "k.ssa").write_bytes(
+        driver.emit(driver.lower(driver.analyze_text(text), options), options)["kernels.ssa"]
+    )
+    assembly = driver.get_backend("qbe").compile_object("k.ssa", tmp_path, options)
+    assert (tmp_path / assembly).read_text().count("call sqrt") == len(names)
+
+
 def test_many_elements_of_a_local_array_may_change_in_a_loop(compiled):
     size = 80
     steps = "".join(f"        t[{k}] += t[{(k + 1) % size}]\n" for k in range(size))
