@@ -1,27 +1,41 @@
-"""Whether QBE might have to spill, judged from above: most of its faults on rv64 lie in spilled code."""
+"""Whether QBE might have to spill, judged from above: most of its faults on the RISC machines lie in spilled code."""
 
-from collections import Counter
 from itertools import accumulate, count
+from typing import NamedTuple
 
 from ...ir.nodes import Function, Region, walk
 from ...ir.types import Value
 
-# rv64's integer registers, all and callee-saved. It has more of each for floats.
-_REGISTERS, _SAVED_REGISTERS = 25, 11
-# For constants, addresses and the parts of an operation that takes several instructions.
-_SCRATCH = 4
+
+class Bank(NamedTuple):
+    """How many registers there are, and how many of them outlast a call."""
+
+    registers: int
+    saved: int
+    only_floats: bool = False
+
+    def holds(self, value: Value) -> bool:
+        return value.type.is_float or not self.only_floats
+
+
+# These are its integer registers, and it has more for floats.
+RV64 = Bank(25, 11)
+ARM64_FLOATS = Bank(31, 8, only_floats=True)
 # The operations that are emitted as calls. QBE has no square root.
 CALLS = frozenset({"call", "libm", "sqrt"})
+# For constants, addresses and the parts of an operation that takes several instructions.
+_SCRATCH = 4
 
 
-def may_spill(function: Function) -> bool:
-    names = Counter(op.name for op in walk(function.body))
-    registers = _SAVED_REGISTERS if CALLS & names.keys() else _REGISTERS
+def may_spill(function: Function, bank: Bank = RV64) -> bool:
+    ops = list(walk(function.body))
+    registers = bank.saved if any(op.name in CALLS for op in ops) else bank.registers
     # QBE may replace a load by a value that it keeps from an earlier load or store.
-    return _most_live(function) + names["load"] + names["lookup"] + _SCRATCH > registers
+    kept = sum(op.name in ("load", "lookup") and bank.holds(op.results[0]) for op in ops)
+    return _most_live(function, bank) + kept + _SCRATCH > registers
 
 
-def _most_live(function: Function) -> int:
+def _most_live(function: Function, bank: Bank) -> int:
     """Each value is taken to live from its definition to its last use, or to the end of the loop that holds that."""
     clock = count()
     born: dict[Value, int] = {}
@@ -42,5 +56,6 @@ def _most_live(function: Function) -> int:
         return used
 
     visit(function.body)
-    changes = sorted(change for value, at in born.items() for change in ((at, 1), (last.get(value, at) + 1, -1)))
+    lives = [(at, last.get(value, at) + 1) for value, at in born.items() if bank.holds(value)]
+    changes = sorted(change for start, end in lives for change in ((start, 1), (end, -1)))
     return max(accumulate(step for _, step in changes), default=0)

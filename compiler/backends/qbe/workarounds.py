@@ -16,7 +16,7 @@ from ...ir.types import F32, I64, PTR, U32, U64, Const, Operand, Value, const, z
 from ...options import Options
 from ..protocol import Probe, Workaround
 from .merges import escape_allocations, limit_merges
-from .pressure import CALLS, may_spill
+from .pressure import ARM64_FLOATS, CALLS, RV64, Bank, may_spill
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "riscv64": "rv64"}
 # QBE takes a float constant for the integer with the same bits, and so for the identity of these operations.
@@ -136,8 +136,8 @@ def _loaded(builder: Builder, operand: Operand) -> Operand:
     return builder.op("lookup", operand.type, zero(I64), attr=table)
 
 
-def _merge_in_memory(module: Module) -> Module:
-    crowded = {name: function for name, function in module.functions.items() if may_spill(function)}
+def _merge_in_memory(module: Module, bank: Bank) -> Module:
+    crowded = {name: function for name, function in module.functions.items() if may_spill(function, bank)}
     return replace(module, functions={**module.functions, **limit_merges(Module(crowded), most=0).functions})
 
 
@@ -199,14 +199,14 @@ def _crowded_branch(count: int) -> Probe:
     return _probe("(n: i64) -> i64", lines, (3,), 3 * sum(range(3, count + 3)))
 
 
-def _spilled_merge(count: int) -> Probe:
+def _spilled_merge(count: int, dtype: str) -> Probe:
     """An outer loop carries a value past an inner one that needs every register."""
     names = [f"v{index}" for index in range(count)]
-    starts = [f"{name} = n * {index + 3}" for index, name in enumerate(names)]
-    inner = ["    for i in range(n):", f"        total += {' + '.join(f'({name} ^ i)' for name in names)}"]
-    lines = ["a = n * n", *starts, "total = 0", "for j in range(n):", *inner, "    a += j", "return total + a"]
-    total = 3 * sum(3 * (index + 3) ^ i for index in range(count) for i in range(3))
-    return _probe("(n: i64) -> i64", lines, (3,), total + 12)
+    starts = ["a = x * x", *(f"{name} = x * {index + 3}" for index, name in enumerate(names)), "total = x"]
+    inner = ["    for i in range(n):", f"        total += {' + '.join(f'({name} - i)' for name in names)}"]
+    lines = [*starts, "for j in range(n):", *inner, "    a += j", "return i64(total + a)"]
+    total = 3 * sum(2 * (index + 3) - i for index in range(count) for i in range(3))
+    return _probe(f"(n: i64, x: {dtype}) -> i64", lines, (3, 2), total + 2 + 4 + 3)
 
 
 def _spilled_result(count: int) -> Probe:
@@ -283,6 +283,13 @@ WORKAROUNDS = (
         _on("arm64"),
     ),
     Workaround(
+        "qbe-arm64-spilled-merge",
+        "On arm64, QBE 1.2 aborts when one spilled float must move to another, where two ways of control meet",
+        _spilled_merge(40, "f64"),
+        partial(_merge_in_memory, bank=ARM64_FLOATS),
+        _on("arm64"),
+    ),
+    Workaround(
         "qbe-rv64-tiny-constant",
         "On rv64, QBE 1.2 makes an invalid immediate of a tiny float constant",
         _probe("(x: f64) -> f64", ["return x + 1e-323"], (0.0,), 1e-323),
@@ -292,8 +299,8 @@ WORKAROUNDS = (
     Workaround(
         "qbe-rv64-spilled-merge",
         "On rv64, QBE 1.2 aborts when one spilled value must move to another, where two ways of control meet",
-        _spilled_merge(40),
-        _merge_in_memory,
+        _spilled_merge(40, "i64"),
+        partial(_merge_in_memory, bank=RV64),
         _on("rv64"),
     ),
     Workaround(
