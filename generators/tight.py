@@ -52,6 +52,7 @@ _SHAPES = (
     _Shape("a:n b:n out:", f"s = T(-0.0)\n{_EACH} if a[i] < b[i]:\n  s = T(s + a[i])\nout[0] = s"),
     _Shape("a:n out:", "s = t = a[0]\nfor x in a:\n s = max(s, x)\n t = T(t + x)\nout[0] = T(s - t)"),
     _Shape("a:n out:", f"out[0] = T(1)\n{_EACH} out[0] = T(out[0] + a[i])"),
+    _Shape("a:n out:n", f"out[0] = T(1)\n{_EACH} out[0] = T(out[0] + a[i])\n out[i] = F(a[i], a[0])"),
     _Shape("a:n out:", f"k = 0\n{_EACH} if a[i] > a[k]:\n  k = i\nout[0] = T(k)"),
     _Shape("a:m b:k out:m", f"for i in range(len(a) - len(b)):\n{_WINDOW}"),
     _Shape("a:mk b:k out:m", f"{_EACH} s = T(0)\n{_INNER}  s += a[i][j] * b[j]\n out[i] = s", True),
