@@ -40,6 +40,7 @@ def sites(checked: Checked, seen: Seen | None = None) -> list[Site]:
     found += [
         (item, f"param:{item.type}") for entry in entries for item in entry.params if isinstance(item.type, DType)
     ]
+    found += [(entry, "rule:open-rank") for entry in entries if _has_open_rank(entry, checked.entries[entry.name])]
     if program.style.qualified_math:
         found += [(program, "rule:qualified-math")]
     top_level = _Traits(checked.top_level, seen)
@@ -73,6 +74,15 @@ def promoted_operands(node: t.Node) -> tuple[t.Expr, ...]:
         case t.Conditional(_, then, otherwise):
             return then, otherwise
     return ()
+
+
+def _has_open_rank(function: t.Function, instance: Instance) -> bool:
+    """Whether only its body says that some array has more than one axis."""
+    pairs = [(param.type, found) for param, found in zip(function.params, instance.params, strict=True)]
+    ranks = [
+        found.rank for stated, found in pairs if isinstance(found, ArrayType) and getattr(stated, "rank", 0) is None
+    ]
+    return not function.layout and any(rank != 1 for rank in ranks)
 
 
 def _nonzero_literal(expr: t.Expr) -> bool:

@@ -3,6 +3,7 @@
 python scripts/list_faults.py postpyc
 """
 
+# pyright: reportMissingImports=false
 import sys
 from pathlib import Path
 

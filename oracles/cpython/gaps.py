@@ -35,7 +35,7 @@ def guarded(op: Operation, gaps: Sequence[Gap], compute: Compute) -> Compute:
 
 
 _BITS = 64
-_EXACTLY: dict[str, Callable[..., int]] = {
+_EXACTLY: dict[str, Compute] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul, "neg": operator.neg, "abs": abs},
     # A processor's remainder traps where its quotient does.
     **dict.fromkeys(("//", "%"), arithmetic.floor_divide),

@@ -29,6 +29,8 @@ from .constructs import PARTICULAR
 from .repeats import explained_elements, phase_of
 
 _MOST_TESTS = 1500
+# Without its `Shape`, another compiler may rightly take a matrix for a vector.
+_NEVER_GAINED = ("rule:open-rank", *(feature for construct in PARTICULAR for feature in construct.features))
 # Every step forward with a hang costs a whole time limit.
 _SECONDS_FOR_A_HANG = 0.02
 
@@ -72,8 +74,7 @@ def reduce_black_box(
     if case is None or not case.inputs or failure.task.source is not None:
         return shrink(judge, failure, seconds)
     features = cache(program_features)
-    particular = (frozenset([feature]) for construct in PARTICULAR for feature in construct.features)
-    faults = _steering(target, known).union(particular)
+    faults = _steering(target, known).union(frozenset([feature]) for feature in _NEVER_GAINED)
     forbidden = frozenset(fault for fault in faults if not runs_into(features(case.program), frozenset([fault])))
     trial = Trial(judge, failure, target, is_alike=_is_alike)
 
