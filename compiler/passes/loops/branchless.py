@@ -5,6 +5,7 @@ mask would lengthen a chain of floats from pass to pass.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk, walk_level
@@ -143,7 +144,8 @@ class _Converter:
         for result, (a, b) in zip(op.results, _pairs(op), strict=True):
             self.replaced[result] = self.pick(builder, condition, a, b, result in self.chained)
         if stores:
-            builder.store(stores[0].args[0], self.pick(builder, condition, *(each.args[1] for each in stores), False))
+            (address, a), (_, b) = (each.args for each in stores)
+            builder.store(address, self.pick(builder, condition, a, b, False))
         return None
 
     def matching_stores(self, *arms: Region) -> list[Op]:
@@ -160,18 +162,16 @@ class _Converter:
         return first[1] == second[1] or () != self.source(first[1], "mul") == self.source(second[1], "mul")
 
     def keep(self, builder: Builder, op: Op, original: Op) -> None:
-        test = self.made.get(op.args[0])
-        if self.plain_machine and test and test.name in COMPARISONS:
+        def hidden(operand: Operand) -> Sequence[Operand]:
+            return [operand if operand in self.carried else builder.unary("opaque", operand)]
+
+        if self.plain_machine:
             # With the comparison just before it, the branch needs no register for the condition.
-            op = op._replace(args=(builder.binary(test.name, *substitute(test, self.replaced).args),))
+            if (test := self.made.get(op.args[0])) and test.name in COMPARISONS:
+                op = op._replace(args=(builder.binary(test.name, *substitute(test, self.replaced).args),))
         elif original.name == "select" and original.args[0] in self.chased and self.keeps_a_record(original):
             # A conditional move would make each pass wait for the last one's load, as in `x[i] > x[best]`.
-            arms = [arm.ops[-1].args[0] for arm in op.regions]
-            regions = [
-                builder.region((), lambda a=a: [a if a in self.carried else builder.unary("opaque", a)], "yield")
-                for a in arms
-            ]
-            op = op._replace(regions=tuple(regions))
+            op = op._replace(regions=tuple(builder.region((), partial(hidden, arm), "yield") for arm in _pairs(op)[0]))
         builder.ops.append(op)
 
     def pick(self, builder: Builder, condition: Operand, a: Operand, b: Operand, is_chained: bool) -> Operand:
