@@ -35,7 +35,6 @@ def _expected(sitting, faults):
 
 def test_conformance(request, target, subject):
     """The subject is a check, or a known fault with a reproducer."""
-    __tracebackhide__ = True
     sitting = sitting_of(request.config)
     request.node.user_properties.append(("samebits.target", target))
     (_run_check if hasattr(subject, "rule") else _run_reproducer)(request, sitting, target, subject)
