@@ -1,0 +1,107 @@
+"""A fault's whole life over several nights, and the parts of a night."""
+
+import json
+import os
+import signal
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+from samebits.harness import cli
+from samebits.harness.campaign.orders import Order, run_to_resume
+from samebits.harness.errors import BadInput
+from samebits.harness.nightly.shares import shares_of
+from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.tests.core.conftest import Shell
+from samebits.harness.tests.filing.github import FakeGitHub
+from samebits.reports.findings import Finding
+from samebits.reports.nightly import Night, changes_since, summary_of
+from samebits.reports.store import open_store, read_store
+
+ONE = ("--jobs", 1)
+NIGHT = ("nightly", "--targets", "qbe", "--engines", "random", "--no-bench", "--seed", 1, "--time", "1s", *ONE)
+
+
+@pytest.fixture
+def samebits(tmp_path, monkeypatch, capsys):
+    """In this process, which saves importing everything a dozen times."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def run(*arguments, **variables):
+        with mock.patch.dict(os.environ, variables):
+            status = cli.main([*map(str, arguments), "--json"])
+        return status, json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_a_planted_fault_is_found_filed_once_closed_and_reopened(samebits, tmp_path):
+    planted = Shell(tmp_path).faulty("qbe", """sed -i 's/ sub / add /' "$file" """)
+    # A number of kernels, not a time, makes it certain on a machine of any speed.
+    _, first = samebits("fuzz", "--targets", "qbe", "--seed", 1, "--kernels", 16, "--stop-after", 1, *ONE, QBE=planted)
+    [name] = [finding["id"] for finding in first["findings"]]
+
+    with FakeGitHub() as github:
+
+        def night(**tools):
+            _, data = samebits(*NIGHT, **tools)
+            assert samebits("file", "--repo", github.repo, "--send", **github.environment)[0] == 0
+            with read_store(tmp_path / ".samebits") as store:
+                state = store.finding(name).state
+            [issue] = [issue for issue in github.issues if name in issue["body"]]
+            change = [kind for kind, names in data["changes"].items() if name in names]
+            assert name in (tmp_path / data["summary"]).read_text() and (tmp_path / data["report"]).exists()
+            return change, state, issue["state"], len(github.comments.get(issue["number"], ()))
+
+        assert night(QBE=planted) == (["found"], "known", "open", 0)
+        assert night(QBE=planted) == ([], "known", "open", 0)
+        assert night(QBE="/nowhere/qbe") == ([], "known", "open", 0)
+        assert night() == (["fixed"], "fixed", "closed", 1)
+        assert night(QBE=planted) == (["regressed"], "regressed", "open", 2)
+
+
+def test_targets_share_the_time_equally():
+    c, qbe = make_targets(["c", "qbe"], TargetSettings())
+    shares = shares_of({"c": c, "other": object(), "qbe": qbe}, ["random", "hypothesis", "atheris"])
+    assert [(share.names, share.engine, round(share.part * 18, 6)) for share in shares] == [
+        (["c", "qbe"], "random", 6),
+        (["c", "qbe"], "hypothesis", 3),
+        (["c", "qbe"], "atheris", 3),
+        (["other"], "random", 4),
+        (["other"], "hypothesis", 2),
+    ]
+
+
+def test_the_summary_has_only_news_on_top_stays_short_and_keeps_text_as_text(tmp_path):
+    with read_store(tmp_path) as store:
+        for number in range(40):
+            finding = Finding(f"f{number}", "qbe", "crash", "<img src=x>\n# @team " + "x" * 1000, targets=["qbe"])
+            store.save_finding(store.start_run("fuzz"), finding, {}, at=number)
+        store.set_listed("f39", "known")
+        store.record_replay(store.start_run("replay"), "f0", failed=False, at=50)
+        entries = store.findings()
+    night = Night("run", 7, 0, changes=changes_since(entries, 9))
+    page = summary_of(night)
+    assert page.startswith("# Night of 1970-01-01: 29 new, 1 fixed\n") and len(page) < 6000
+    assert "and 14 more" in page and r"\<img src=x> \# `@team`" in page
+    assert replace(night, changes=changes_since(entries, 50)).news == {}
+
+
+def test_resume_picks_the_latest_stopped_campaign_that_has_the_options_given(tmp_path):
+    with open_store(tmp_path) as store:
+        with pytest.raises(BadInput, match="no campaign to resume"):
+            run_to_resume(store, {})
+        assert run_to_resume(store, {"seed": 1}) is None
+        runs = [store.start_run("fuzz", Order(seed, ["c"], {}, kernels=9).to_json(), at=seed) for seed in (1, 2, 3, 4)]
+        for run in runs:
+            store.claim(run)
+        store.finish_run(runs[2], {})
+        store.database.change("UPDATE checkpoints SET owner = '1 0 gone' WHERE run != ?", runs[3].id)
+        chosen = [run_to_resume(store, asked).id for asked in ({}, {"seed": 1, "kernels": 9}, {"seed": 3})]
+        assert chosen == [runs[1].id, runs[0].id, runs[2].id]
+        with pytest.raises(BadInput, match="still running"):
+            run_to_resume(store, {"seed": 4})
+        with pytest.raises(BadInput, match="differs in --time, --no-passes"):
+            run_to_resume(store, {"seconds": 5.0, "no_passes": True})
+        assert run_to_resume(store, {"shard": (1, 2)}) is None
