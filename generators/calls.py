@@ -30,6 +30,7 @@ from .expressions import bounded, convertible, element, expression, operation, r
 from .operations import constant_expression
 from .scope import Array, FunctionDraft, Helper, Kind, Scalar, Scope
 from .statements import array_value, declare, early_return, local_dim, some_view, statements
+from .steering import SHARED
 from .sweeps import reduction
 
 # A GPU compiler inlines them all, so the size of its input grows with the power of the depth.
@@ -145,7 +146,8 @@ def _call(scope: Scope, function: Function, bound: Bound, depth: int) -> Call:
 
 
 def _new_name(scope: Scope) -> str:
-    return scope.program.names.new("helper" if scope.choices.chance(0.3) else "_helper")
+    is_public = scope.choices.chance(0.3 if scope.allows(SHARED) else 0.6)
+    return scope.program.names.new("helper" if is_public else "_helper")
 
 
 def _call_again(scope: Scope, dtype: DType | None, depth: int) -> Call | None:

@@ -17,7 +17,7 @@ from .choices import Choices, RandomChoices
 from .features import layout_features
 from .kernels import ENTRY, Kernel, write_kernel
 from .repairs import repaired
-from .steering import WRAPPING, Bans, Steering, choose_bans, runs_into
+from .steering import SHARED, WRAPPING, Bans, Steering, choose_bans, runs_into
 from .traits import sites
 
 _LARGEST = "stream:largest:"
@@ -28,7 +28,7 @@ _SHARES_OF_LARGEST = (0.15, 0.3, 0.5, 0.5, 1.0, 1.0)
 
 def stream_marks(largest: int, wraps: bool) -> Steering:
     """Steering that asks for such a stream: of kernels up to a size, which may count on signed wrapping or not."""
-    return frozenset(frozenset([mark]) for mark in (f"{_LARGEST}{largest}", *[WRAPPING] * (not wraps)))
+    return frozenset(frozenset([mark]) for mark in (SHARED, f"{_LARGEST}{largest}", *[WRAPPING] * (not wraps)))
 
 
 @cache

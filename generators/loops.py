@@ -26,6 +26,7 @@ from .constants import literal
 from .expressions import bounded, condition, integer, length, operation, some_array, variable
 from .scope import Counter, Dim, Scalar, Scope
 from .statements import declare, inner_block, loop_exit, update
+from .steering import SHARED
 
 Body = Callable[[Scope], Block]
 
@@ -136,7 +137,8 @@ def range_loop(scope: Scope) -> list[Stmt] | None:
         inner.outer_scalars.append(counter)
     else:
         inner.own_scalars.append(counter)
-    return [*before, ForRange(counter.name, args, *_body_and_else(scope, inner))]
+    first = update(inner, counter) if counter.assignable and not scope.allows(SHARED) else None
+    return [*before, ForRange(counter.name, args, *_body_and_else(scope, inner, first or ()))]
 
 
 def element_loop(scope: Scope) -> list[Stmt] | None:

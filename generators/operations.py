@@ -32,6 +32,7 @@ from .edges import Number
 from .expressions import bounded, condition, convert, expression, glance, length, operand, variable
 from .features import OPERATION_NAMES, UNARY_NAMES, constant_class
 from .scope import FunctionDraft, Scope
+from .steering import SHARED
 
 # On a GPU each of these is hundreds of inlined operations, so a kernel has an allowance of them.
 _COSTLY_FUNCTIONS = (*sorted(set(FUNCTIONS["postpyc.math"]) - set(EXACT) - set(PREDICATES)), "fmod")
@@ -226,6 +227,9 @@ def guarded_division(scope: Scope, dtype: DType, depth: int) -> Expr:
     test = Compare((scope.choices.pick(("!=", ">")),), (divisor, literal(0, dtype)))
     quotient = Binary(scope.choices.pick(("//", "%")), expression(scope, dtype, depth), divisor)
     scope.spend(2)
+    if not scope.allows(SHARED) and scope.choices.chance(0.7):
+        chain = Compare(("<", "<="), (literal(0, dtype), divisor, quotient))
+        return Cast(dtype, scope.choices.pick((chain, Logical("and", (test, Compare((">",), (quotient, divisor)))))))
     return Conditional(test, quotient, expression(scope, dtype, 0))
 
 

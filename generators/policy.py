@@ -16,7 +16,7 @@ from .choices import Choices, RandomChoices, Weights
 from .features import OPERATION_NAMES
 from .primitives import is_rare, primitives
 from .scope import ExpressionForm, Kind, Policy, StatementForm
-from .steering import Bans
+from .steering import SHARED, Bans
 
 
 class _Form(NamedTuple):
@@ -166,7 +166,7 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
         outputs={"vectorize": 0, "plain": taste.below(3), "guvectorize": 20 if wide else taste.between(3, 9)}[kind],
         rank=rank,
         longest=(taste.pick((9, 9, 9, 9, 20, 40, 72)), 4, 3, 3, 2)[rank - 1],
-        awkward_names=taste.chance(0.08),
+        awkward_names=taste.chance(0.08 if bans.allows(SHARED) else 0.25),
         bans=bans,
     )
     return _table_of_primitives(policy) if is_table else policy

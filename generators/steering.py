@@ -21,6 +21,8 @@ _NARROWEST_FIRST = (
 )
 # No kernel has this feature. Banning it asks for checksums that do not count on a signed integer to wrap.
 WRAPPING = "stream:signed-wrapping"
+# Nor this one, which is banned in the stream of a target with a dialect. Its front end is tried harder.
+SHARED = "stream:shared"
 
 
 def _is_pattern(item: str) -> bool:

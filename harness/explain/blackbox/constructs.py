@@ -60,6 +60,19 @@ PARTICULAR = _rows(
     ("rule:mixed-sign-arithmetic", "promotion", "an operation on a signed and an unsigned integer"),
     ("rule:bound-in-block", "scope", "a variable that is first assigned inside a branch or loop"),
 )
+# These are about what happens when, so they are not why a kernel fails to compile.
+AT_RUN_TIME = frozenset(
+    f"rule:{name}"
+    for name in (
+        "lazy-link",
+        "short-circuit",
+        "lazy-arm",
+        "index-once",
+        "operand-order",
+        "range-read-once",
+        "range-limit",
+    )
+)
 
 LAYOUTS = _rows(
     ("layout:unaligned", "strides", "an unaligned array"),
@@ -68,7 +81,7 @@ LAYOUTS = _rows(
     ("layout:offset", "strides", "an array that starts inside its buffer"),
 )
 
-STRUCTURES = _rows(
+RARE_STRUCTURES = _rows(
     ("call:recursive", "calls", "recursion"),
     ("call:kernel", "calls", "a call of a decorated kernel"),
     ("flow:tuple-assignment", "assignment", "a tuple assignment"),
@@ -79,6 +92,8 @@ STRUCTURES = _rows(
     ("flow:chain", "comparisons", "a chain of comparisons"),
     ("array:local", "arrays", "a local array"),
     ("array:tuple-index", "arrays", "an index of the form `a[i, j]`"),
+)
+STRUCTURES = RARE_STRUCTURES + _rows(
     ("flow:continue", "loops", "a loop with `continue`"),
     ("flow:break", "loops", "a loop with `break`"),
     ("flow:range-step", "range", "a `range` with a step"),

@@ -7,7 +7,16 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ....generators import Steering
-from .constructs import COMMON_OPERATIONS, LAYOUTS, PARTICULAR, RARE_OPERATIONS, STRUCTURES, Construct
+from .constructs import (
+    AT_RUN_TIME,
+    COMMON_OPERATIONS,
+    LAYOUTS,
+    PARTICULAR,
+    RARE_OPERATIONS,
+    RARE_STRUCTURES,
+    STRUCTURES,
+    Construct,
+)
 
 # The reducer moves types towards the widest, so that one stands for its kind, and a narrow one for the narrow ones.
 _ALIKE = {
@@ -30,8 +39,9 @@ class Diagnosis(NamedTuple):
     is_particular: bool = False
 
 
-def diagnose(features: frozenset[str]) -> Diagnosis:
-    if construct := _first(PARTICULAR, features):
+def diagnose(features: frozenset[str], at_run_time: bool) -> Diagnosis:
+    particular = PARTICULAR if at_run_time else PARTICULAR + RARE_STRUCTURES
+    if construct := _first(particular, features if at_run_time else features - AT_RUN_TIME):
         avoid = _any_of(construct.features)
         return Diagnosis(construct.features[0], construct.rule, construct.words, avoid, avoid, True)
     structures = [item for item in STRUCTURES if features.intersection(item.features)]

@@ -30,6 +30,7 @@ _VERBS = {
     Outcome.WRONGLY_REFUSED: "refuses",
     Outcome.WRONGLY_ACCEPTED: "accepts",
 }
+_INVALID = {"PP101": "a conversion down the order Bool < integer < float < complex without a cast"}
 # An operation that goes wrong only in one of these places breaks a rule of our own choosing.
 _OPEN_RULES = {
     gaps.SIGNED_OVERFLOW: "integer-wrapping",
@@ -95,19 +96,20 @@ def explain_black_box(
 def _diagnosis(failure: Failure) -> Diagnosis:
     case = failure.task.case
     if case is None:
-        code = failure.task.refusal
+        code = failure.task.refusal or ""
         avoid = frozenset([frozenset([f"refusal:{code}"])])
-        return Diagnosis(f"refusal:{code}", "refusal", f"a program that is invalid by our rule {code}", avoid, avoid)
+        return Diagnosis(f"refusal:{code}", "refusal", _INVALID.get(code, f"an invalid program ({code})"), avoid, avoid)
     observer = Observer(failure)
-    return diagnose(observer.on(case.inputs[0], only_run=False) if failure.at_run_time else observer.written())
+    features = observer.on(case.inputs[0], only_run=False) if failure.at_run_time else observer.written()
+    return diagnose(features, failure.at_run_time)
 
 
 def _rule(failure: Failure, diagnosis: Diagnosis) -> str:
     case = failure.task.case
+    if case is not None and not failure.at_run_time:
+        return "accepts-valid-programs"
     if case is None or diagnosis.is_particular:
         return diagnosis.rule
-    if not failure.at_run_time:
-        return "accepts-valid-programs"
     try:
         oracle = Oracle(case.program, case.entry, math_named(failure.target.math), gaps=list(_OPEN_RULES))
         reason = oracle.run(case.inputs[0]).reason
