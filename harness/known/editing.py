@@ -12,6 +12,7 @@ import shutil
 import tomllib
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import tomlkit
@@ -102,17 +103,26 @@ def _spelt(value: Any) -> str:
             return f"'''\n{value}'''"
         if is_plain and '"' in value and "'" not in value:
             return f"'{value}'"
-        # A JSON string is a TOML string, but for this one character.
-        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+        return _one_line(value)
     if isinstance(value, dict):
         return (
             "{ " + ", ".join(f"{tomlkit.key(key).as_string()} = {_spelt(item)}" for key, item in value.items()) + " }"
         )
     if isinstance(value, list | tuple):
-        items = [_spelt(item) for item in value]
+        # Indenting must not reach into a string, so none of these takes several lines.
+        items = [_one_line(item) if isinstance(item, str) else _spelt(item) for item in value]
         line = f"[{', '.join(items)}]"
-        return line if len(line) <= _LONGEST_LIST else "[\n" + "".join(f"    {item},\n" for item in items) + "]"
+        return (
+            line
+            if len(line) <= _LONGEST_LIST
+            else "[\n" + "".join(indent(f"{item},\n", "    ") for item in items) + "]"
+        )
     return tomlkit.item(value).as_string()
+
+
+def _one_line(text: str) -> str:
+    """A JSON string is a TOML string, but for one character."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 @contextlib.contextmanager
