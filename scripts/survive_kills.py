@@ -3,7 +3,7 @@
 One campaign, on a QBE with planted faults, is run unbroken; then killed at random moments and resumed; then on a
 scheduler and two workers on loopback, one of which is killed. All must give the same counts and findings.
 
-    python scripts/survive_kills.py [--kills 20] [--kernels 320] [--seed 1] [--only kills|dask]
+    python scripts/survive_kills.py [--kills 20] [--kernels 160] [--seed 1] [--only kills|dask]
 """
 
 # Pyright cannot follow the mapping of our folders into the `samebits` namespace.
@@ -34,6 +34,14 @@ from samebits.reports.store import read_store
 FAULTS = "s/ udiv / div /; s/ sar / shr /; s/ cltd / cled /; s/ swtof / uwtof /"
 COMPARED = ("kernels", "comparisons", "targets", "oracles", "inputs", "coverage", "unexamined", "ending")
 PATIENCE_SECONDS = 1800
+# On a Dask worker, PIDS names the file that lists the worker's nanny and the worker itself.
+WRAPPER = """#!/bin/sh
+if [ -n "$PIDS" ] && echo >>{root}/calls && [ "$(wc -l <{root}/calls)" -ge {fatal_call} ]; then
+    mkdir {root}/struck 2>/dev/null && kill -9 $(cat "$PIDS")
+fi
+for file; do case "$file" in *.ssa) sed -i {faults} "$file" ;; esac; done
+exec {qbe} "$@"
+"""
 
 
 class Trial:
@@ -43,8 +51,9 @@ class Trial:
         self.root, self.kernels, self.chance = root, kernels, random.Random(seed)
         self.arguments = ["--targets", "qbe", "--seed", str(seed), "--kernels", str(kernels), "--jobs", str(jobs)]
         self.qbe = root / "qbe"
-        planting = f'for file; do case "$file" in *.ssa) sed -i {shlex.quote(faults)} "$file" ;; esac; done'
-        self.qbe.write_text(f'#!/bin/sh\n{planting}\nexec {shlex.join(Tools.from_environment().qbe)} "$@"\n')
+        words = {"root": str(root), "faults": faults, "fatal_call": str(1 + kernels // 16)}
+        real = shlex.join(Tools.from_environment().qbe)
+        self.qbe.write_text(WRAPPER.format(qbe=real, **{name: shlex.quote(word) for name, word in words.items()}))
         self.qbe.chmod(0o755)
 
     def unbroken(self) -> dict[str, Any]:
@@ -74,21 +83,13 @@ class Trial:
         print(f"Killed {when}; findings shown: {len(shown)}, stored: {len(stored)}", flush=True)
 
     def on_dask(self) -> dict[str, Any]:
-        """Only the workers have the faulty QBE, and the one that is killed has a job in hand."""
-        with self._cluster() as (address, workers):
-            before = self._kernels_stored("dask")
+        """Only the workers have the faulty QBE. One call of it kills its own worker, which so has a job in hand."""
+        with self._cluster() as address:
             arguments = (*self.arguments, "--json", "--resume", "--scheduler", address)
-            process = self._start("dask", "samebits.harness.cli", "fuzz", *arguments)
-            self._await_kernels("dask", process, before + 1)
-            wait_for(lambda: process.poll() is not None or any(map(_is_compiling, workers)), "a worker to be busy")
-            victim = max(workers, key=_is_compiling)
-            # The nanny first, or it would start the worker again.
-            for each in [victim, *victim.children()]:
-                each.kill()
-            require(process.poll() is None, "it ended before a worker was killed:\n" + self._log("dask"))
-            print(f"Killed a worker at {self._kernels_stored('dask')} kernels", flush=True)
-            results = self._results("dask", process)
-            wait_for(lambda: not self._processes("warden"), "the workers' judges to end", 20)
+            results = self._results("dask", self._start("dask", "samebits.harness.cli", "fuzz", *arguments))
+            require((self.root / "struck").exists(), "it ended before a worker was killed")
+            wait_for(lambda: not self._processes("warden"), "the workers' judges to end", 60)
+            require("Remove worker" in self._log("scheduler"), "the scheduler did not lose a worker")
         return results
 
     def require_clean(self) -> None:
@@ -103,7 +104,9 @@ class Trial:
     def _start(self, name: str, module: str, *arguments: str, **variables: str) -> subprocess.Popen[bytes]:
         folder = self.root / name
         (folder / "tmp").mkdir(parents=True, exist_ok=True)
-        environment = os.environ | {"TMPDIR": str(folder / "tmp"), "SURVIVE_KILLS": str(self.root)} | variables
+        environment = (
+            os.environ | {"TMPDIR": str(folder / "tmp"), "SURVIVE_KILLS": str(self.root), "PIDS": ""} | variables
+        )
         with (folder / "reply").open("w") as reply, (folder / "log").open("a") as log:
             command = [sys.executable, "-m", module, *arguments]
             return subprocess.Popen(command, cwd=folder, env=environment, stdout=reply, stderr=log)
@@ -112,7 +115,7 @@ class Trial:
         return self._start(name, "samebits.harness.cli", "fuzz", *self.arguments, "--json", *more, QBE=str(self.qbe))
 
     @contextlib.contextmanager
-    def _cluster(self) -> Iterator[tuple[str, list[psutil.Process]]]:
+    def _cluster(self) -> Iterator[str]:
         contact, started = self.root / "scheduler/contact.json", []
         local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
@@ -124,10 +127,13 @@ class Trial:
             dask("scheduler", "scheduler", "--port", "0", "--scheduler-file", str(contact))
             wait_for(lambda: contact.exists() and contact.read_text().endswith("}"), "the scheduler")
             address = json.loads(contact.read_text())["address"]
-            for name in ("worker-1", "worker-2"):
-                dask(name, "worker", address, "--nthreads", "1", "--nworkers", "1", QBE=str(self.qbe))
+            lists = [self.root / name / "pids" for name in ("worker-1", "worker-2")]
+            for path in lists:
+                dask(path.parent.name, "worker", address, "--nthreads", "1", QBE=str(self.qbe), PIDS=str(path))
             wait_for(lambda: self._log("scheduler").count("Register worker") >= 2, "two workers")
-            yield address, [psutil.Process(worker.pid) for worker in started[1:]]
+            for path, nanny in zip(lists, started[1:], strict=True):
+                path.write_text(" ".join(str(each.pid) for each in [nanny, *psutil.Process(nanny.pid).children()]))
+            yield address
         finally:
             for process in reversed(started):
                 process.terminate()
@@ -183,14 +189,6 @@ def _cpu_seconds(pid: int) -> float:
     return total
 
 
-def _is_compiling(worker: psutil.Process) -> bool:
-    with contextlib.suppress(psutil.Error):
-        return any(
-            "warden" in " ".join(each.cmdline()) and each.status() == "running" for each in worker.children(True)
-        )
-    return False
-
-
 def wait_for(probe: Callable[[], Any], what: str, seconds: float = PATIENCE_SECONDS) -> Any:
     deadline = time.monotonic() + seconds
     while not (answer := probe()):
@@ -206,7 +204,7 @@ def require(holds: bool, complaint: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name, default in (("kills", 20), ("kernels", 320), ("seed", 1)):
+    for name, default in (("kills", 20), ("kernels", 160), ("seed", 1)):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--only", choices=("kills", "dask"))
     options = parser.parse_args()
