@@ -22,7 +22,6 @@ CFLAGS = (
     "-fPIC",
     "-ffp-contract=off",  # or a multiply and an add fuse wherever the machine has the instruction
     "-fno-math-errno",  # so that sqrt is one instruction
-    "-fno-trapping-math",  # so that both arms of a branch may be worked out, as they are in a vector
     # Compilers fold these with their own arithmetic, and rewrite them into one another.
     *(f"-fno-builtin-{name}" for name in (*TRANSCENDENTAL, "powf", "fmod")),
 )

@@ -12,8 +12,8 @@ def _macros_for(features: tuple[str, ...]) -> str:
     return f"#define VECTOR_FUNCTION {target} EAGER\n#define HAS_VECTORS ({tests})"
 
 
-# Other machines have vectors in their base instruction set, or none. At -O2 gcc leaves even a sum of integers scalar
-# unless it is made EAGER, and before gcc 12 that attribute would undo our other flags. Clang needs neither hint.
+# Other machines have vectors in their base instruction set, or none. Unless it is made EAGER, gcc leaves scalar a sum
+# of integers and any branch over a float operation. Before gcc 12 that attribute would undo our other flags.
 VECTOR_MACROS = f"""\
 #if !defined(__x86_64__) || !defined(__GNUC__) || defined(__TINYC__)
 #define VECTOR_FUNCTION EAGER
@@ -24,7 +24,7 @@ VECTOR_MACROS = f"""\
 {_macros_for(("avx2",))}
 #endif
 #if defined(__GNUC__) && __GNUC__ >= 12 && !defined(__clang__) && !defined(__TINYC__)
-#define EAGER __attribute__((optimize("vect-cost-model=unlimited")))
+#define EAGER __attribute__((optimize("vect-cost-model=unlimited", "no-trapping-math")))
 #define INDEPENDENT _Pragma("GCC ivdep")
 #else
 #define EAGER

@@ -19,7 +19,8 @@ _LARGEST_WITH_LOOPS = 32
 def fuse_kernels(module: Module) -> Module:
     functions = dict(module.functions)
     for export in module.exports:
-        if export.layout and _is_worth_fusing(core := functions[export.core]):
+        # A kernel that passes a Float16 is exported through another function, so `inline` may have taken it already.
+        if export.layout and (core := functions.get(export.core)) and _is_worth_fusing(core):
             functions[loop_entry(export)] = _fuse(functions[loop_entry(export)], core)
     return replace(module, functions=functions)
 

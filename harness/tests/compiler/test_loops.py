@@ -140,6 +140,12 @@ def test_a_fused_kernel_takes_each_way_out(built, backend):
     assert (built[backend]["tiered"](x, y) == expected).all()
 
 
+@pytest.mark.parametrize("flags", [(), ("-O3",)])
+def test_a_vector_of_small_negatives_rounds_to_plus_zero(compiled, flags):
+    library = compiled("@vectorize\ndef f(x: f64) -> f64:\n    return round(x)", cflags=flags)
+    assert library.f(np.full(35, -0.3)).tobytes() == bytes(35 * 8)
+
+
 def test_only_a_true_minimum_or_maximum_is_respelled():
     def branch(jump, moved):
         return f"\tucomisd %xmm1, %xmm0\n\t{jump} .Lbb2\n\tmovsd {moved}, %xmm0\n.Lbb2:\n"
