@@ -38,6 +38,8 @@ _WINDOW = f" s = T(0)\n{_INNER}  s = T(s + a[i + j] * b[j])\n out[i] = s"
 _SHAPES = (
     _Shape("a:n b:n out:n", f"{_EACH} out[i] = F(a[i], b[i])"),
     _Shape("a:n b:n out:n", f"{_EACH} out[i] = F(a[i], b[0])"),
+    # With two arrays, any overlap is with the one that is stored.
+    *[_Shape("a:n out:n", f"{_EACH} s = F(a[i], a[i])\n out[i] = s + a[i] if s < a[i] else s - T(1)", True)] * 3,
     _Shape("a:n b:n out:n", f"{_EACH} if a[i] < b[i]:\n  out[i] = a[i]\n else:\n  out[i] = F(b[i], b[i])"),
     _Shape("a:n b:n out:n", "i = 1\nwhile i < len(a) - 1:\n out[i] = F(a[i], b[i])\n i += 1\nout[0] = T(i)"),
     _Shape("a:n out:n", "for i in range(1, len(a) - 1):\n out[i] = F(a[i - 1], a[i + 1])"),
@@ -69,6 +71,7 @@ _INTEGER_TERMS = (
 _DIVISORS = (3, 7, 10, 60, 641, 1000003, 2**31 - 1, 2**32 + 1, 2**40 + 1, 2**63 - 1)
 _TYPES = Weights([(FLOAT64, 5), (FLOAT32, 3), (INT64, 4), (INT32, 1.5), *((each, 0.4) for each in INTEGERS)])
 _VECTOR_BYTES = 64
+_CALLS = 64  # of an undecorated function, so that a few are long, contiguous and overlapping at once
 _HEAD = "from postpyc import guvectorize, vectorize\nfrom postyp import Array, Shape, {}\n"
 _RANGE_LOOP = re.compile(r"for i in range\((?:(1), )?len\(a\)\):\n( .*(?:\n .*)*)")
 _PART = re.compile(r"\b[xyD]\b")
@@ -96,7 +99,12 @@ def write_tight_kernel(choices: Choices) -> Kernel:
     split = len(slots) if is_plain else -1
     signature = Signature(not is_plain, tuple(slots[:split]), tuple(slots[split:]), lengths)
     return _kernel(
-        choices, dtype, f"{decorator}\ndef {ENTRY}({', '.join(params)}) -> None:", body, signature, FEWEST_POINTS
+        choices,
+        dtype,
+        f"{decorator}\ndef {ENTRY}({', '.join(params)}) -> None:",
+        body,
+        signature,
+        _CALLS if is_plain else FEWEST_POINTS,
     )
 
 
