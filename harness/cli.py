@@ -9,7 +9,6 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -20,7 +19,6 @@ COMMANDS = (
     *("fuzz", "check", "replay", "reduce", "promote", "known", "bisect", "conform", "score"),
     *("bench", "nightly", "merge", "report", "file", "doctor", "setup"),
 )
-COMMANDS = tuple(name for name in COMMANDS if find_spec(f".commands.{name}", __package__))
 
 
 class _LazyGroup(click.Group):
