@@ -1,0 +1,81 @@
+"""What the tests of Numba, numba-vulkan and Pythran share."""
+
+import json
+import subprocess
+import sys
+from importlib.metadata import version
+
+from samebits import corpus
+from samebits.generators import inputs_for
+from samebits.harness.judge import Judge
+from samebits.harness.outcomes import Outcome
+from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.tasks import Task
+from samebits.oracles.casefile import read_case
+from samebits.oracles.reader import read_text
+
+_HEAD = """\
+from postpyc import guvectorize, vectorize
+from postyp import Array, Bool, Float16, Float32, Int8, UInt8
+"""
+# Printed without casts, each of these would disagree on one of the three, and by its design.
+BY_DESIGN = """
+def halved(a: UInt8, by: UInt8 = 2) -> UInt8:
+    return (a + a) // by
+
+@guvectorize([], "(n),(),(),()->(),(),(),(n)")
+def kernel(
+    a: Array[Int8], b: UInt8, c: Bool, x: Float32, p: Array[int], q: Array[int], r: Array[float], s: Array[Int8]
+) -> None:
+    p[0] = halved(b) + (b << 3) // 2
+    q[0] = ~c + (c + c)
+    r[0] = float(x / Float32(3.0)) * x + 0.1
+    for i in range(len(a)):
+        s[i] = (a[i] * a[i]) >> 1
+"""
+PLAIN = """
+def kernel(a: Array[Int8], *, b: Int8) -> Int8:
+    a[0] += b
+    return b + b
+"""
+OVERFLOWS = "def kernel(a: int) -> Bool:\n    return a * 2**62 // 2**62 == a\n"
+HALF = "@vectorize\ndef kernel(a: Float16) -> Float16:\n    return a\n"
+
+
+def task(source):
+    return Task(inputs_for(read_text(_HEAD + source).program, "kernel", 0, 24), _HEAD + source)
+
+
+def rulings(name, tasks):
+    with Judge() as judge:
+        return [judgement.rulings[name] for judgement in judge.judge(tasks, make_targets([name], TargetSettings()))]
+
+
+def check_that_its_design_raises_no_alarm(name):
+    design, plain, overflows, half = rulings(name, [task(source) for source in (BY_DESIGN, PLAIN, OVERFLOWS, HALF)])
+    for ruling in (design, plain, overflows):
+        assert ruling.outcome is Outcome.AGREED, ruling.headline
+    assert overflows.unjudged["a signed integer overflows"]
+    assert half.outcome is Outcome.UNSUPPORTED
+
+
+def check_that_the_corpus_shows_its_faults(name):
+    """In the version in which they were seen. A later one may have mended some, but a case must still be judged."""
+    cases = {folder.name: read_case(folder) for folder in corpus.fault_folders(name)}
+    assert cases
+    for (fault, case), ruling in zip(cases.items(), rulings(name, [*map(Task.of_stored, cases.values())]), strict=True):
+        is_that_version = f"{name}: {version(name)};" in case.notes["versions"] and not case.notes.get("driver")
+        assert ruling.outcome.failed if is_that_version else ruling.outcome.judged, f"{fault}: {ruling.outcome}"
+
+
+def check_a_short_campaign(name, folder, seed, kernels):
+    extent = ("--seed", str(seed), "--kernels", str(kernels), "--stop-after", "1", "--jobs", "1")
+    command = [sys.executable, "-m", "samebits.harness.cli", "fuzz", "--targets", name, *extent, "--json"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=1800)
+    assert done.returncode == 1, done.stderr
+    data = json.loads(done.stdout)
+    assert data["targets"][name]["agreed"]
+    (finding,) = data["findings"]
+    assert (finding["culprit"], finding["reduced"]) == (name, True)
+    assert "samebits" not in (folder / finding["folder"] / "reproduce.py").read_text()
+    assert "The reproducer was run once, and shows the fault." in (folder / finding["folder"] / "report.md").read_text()

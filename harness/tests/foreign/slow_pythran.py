@@ -1,0 +1,26 @@
+"""The real Pythran. It is slow, so pytest takes this file only by name: `tox -e pythran`."""
+
+from samebits.harness.targets.base import InvalidOutput, Unsupported
+from samebits.harness.targets.foreign.pythran_build import build
+from samebits.harness.tests.foreign import inferring
+
+
+def test_what_it_does_by_design_raises_no_alarm():
+    inferring.check_that_its_design_raises_no_alarm("pythran")
+
+
+def test_the_corpus_shows_its_faults():
+    inferring.check_that_the_corpus_shows_its_faults("pythran")
+
+
+def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
+    inferring.check_a_short_campaign("pythran", tmp_path, seed=1, kernels=16)
+
+
+def test_a_module_that_does_not_compile_costs_its_batch_nothing():
+    export = "#pythran export kernel(int)\n"
+    bodies = ("return a + 1", "return a + [a]", "return (b := a)", "return a * 3")
+    first, ill_typed, refused, last = build([f"{export}def kernel(a):\n    {body}\n" for body in bodies])
+    assert (first(4), last(4)) == (5, 12)
+    assert isinstance(ill_typed, InvalidOutput)
+    assert isinstance(refused, Unsupported)
