@@ -19,7 +19,7 @@ def pinned_by(standing: str) -> str:
 
 def row(folder: Path, case: StoredCase) -> str:
     notes = case.notes
-    fault = str(notes["about"]).removeprefix(f"{notes['target']} ").partition(": ")[0].replace("|", "\\|")
+    fault = str(notes["about"]).removeprefix(f"{notes['target']} ").replace("|", "\\|")
     rule = str(notes["breaks"]).partition(":")[0]
     link = f"[{folder.name}](../{folder.relative_to(corpus.ROOT.parent).as_posix()}/kernel.py)"
     return f"| {fault[0].upper()}{fault[1:]} | {notes['kind']} | {rule} | {pinned_by(notes['standing'])} | {link} |"

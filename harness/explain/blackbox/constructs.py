@@ -75,9 +75,9 @@ AT_RUN_TIME = frozenset(
 )
 
 LAYOUTS = _rows(
-    ("layout:unaligned", "strides", "an unaligned array"),
     ("layout:overlap", "aliasing", "arrays that share memory"),
     ("layout:stepped layout:reversed layout:fortran layout:broadcast", "strides", "an array that is not contiguous"),
+    ("layout:unaligned", "strides", "an unaligned array"),
     ("layout:offset", "strides", "an array that starts inside its buffer"),
 )
 

@@ -152,6 +152,7 @@ def _kind_of_entry(features: frozenset[str]) -> list[str]:
 def _bare(features: frozenset[str]) -> Diagnosis:
     """A kernel that only hands a value on. Unless its type is unusual, steering round it would leave nothing."""
     handled = sorted(feature for feature in features if feature.startswith(("load:", "store:")))
+    both = {feature.partition(":")[0] for feature in handled} == {"load", "store"}
     place = "an array" if handled else "a parameter"
     handled = handled or sorted(feature for feature in features if feature.startswith("param:"))
     unusual = [feature for feature in handled if not feature.endswith((":Int64", ":Float64"))]
@@ -159,8 +160,8 @@ def _bare(features: frozenset[str]) -> Diagnosis:
     kind = _kind(unusual[0].partition(":")[2]) if unusual else "values"
     return Diagnosis(
         f"bare {kind} {place}",
-        "arrays" if place == "an array" else "arguments",
-        f"a kernel that only hands on {kind} from {place}",
+        "aliasing" if both else "arrays" if place == "an array" else "arguments",
+        f"a kernel that only {'loads and stores' if both else 'hands on'} {kind} of {place}",
         _all_of(needed if unusual else ()),
         _all_of(needed),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ....generators.features import layout_features
 from ....generators.steering import runs_into
 from ....oracles.case import Input
 from ...outcomes import Outcome
@@ -33,9 +34,12 @@ def explained_elements(failure: Failure, known: Sequence[Cause]) -> list[tuple[I
     def cause_of(features: frozenset[str]) -> Cause | None:
         return next((cause for cause in causes if runs_into(features, cause.signs)), None)
 
-    if failure.task.case is None:
+    if (case := failure.task.case) is None:
         return [(None, cause_of(frozenset([f"refusal:{failure.task.refusal}"])))]
     observer = Observer(failure)
     if not failure.at_run_time:
         return [(None, cause_of(observer.written()))]
-    return [(given, cause_of(observer.on(given, only_run=True))) for given in failing_elements(failure)]
+    # One element has no outer strides. They may explain a stray write, but would excuse too many wrong values.
+    is_stray = failure.ruling.outcome is Outcome.STRAY_WRITE
+    outer = layout_features(case.inputs[0], case.function) if is_stray else set()
+    return [(given, cause_of(observer.on(given, only_run=True) | outer)) for given in failing_elements(failure)]

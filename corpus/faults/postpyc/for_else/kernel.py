@@ -1,0 +1,11 @@
+from postpyc import vectorize
+from postyp import Int64
+
+
+@vectorize
+def kernel(a: Int64, b: Int64, c: Int64) -> Int64:
+    for i in range(a):
+        pass
+    else:
+        b = c
+    return b

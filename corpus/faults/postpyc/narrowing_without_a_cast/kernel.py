@@ -1,0 +1,3 @@
+def kernel() -> None:
+    bad = 0
+    bad += 0.5
