@@ -1,5 +1,8 @@
 """numba-vulkan: Numba's decorators with `target="vulkan"`, on the first Vulkan device."""
 
+# numba-vulkan is not among the extras that the type checker has.
+# pyright: reportMissingImports=false
+
 from __future__ import annotations
 
 import traceback
@@ -33,7 +36,9 @@ core = kernel
 
 @nv.jit
 def launch(result, {params}):
-    {statement}
+    # A launch runs a whole workgroup.
+    if nv.global_id(0) == 0:
+        {statement}
 
 
 def compiled(*args):

@@ -4,6 +4,9 @@ Pythran translates each module alone, exactly as its command would. The C++ of e
 own, in one library, after a precompiled header. So the headers are read once, and their templates instantiated once.
 """
 
+# Pythran is not among the extras that the type checker has.
+# pyright: reportMissingImports=false
+
 from __future__ import annotations
 
 import contextlib
@@ -110,12 +113,12 @@ def blame(log: str, names: Sequence[str]) -> dict[str, str]:
 
 
 def _translated(name: str, source: str) -> str:
-    import pythran
     from pythran.errors import PythranSyntaxError
+    from pythran.toolchain import generate_cxx
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            text = str(pythran.generate_cxx(name, source, _export_reader()(source))[0])
+            text = str(generate_cxx(name, source, _export_reader()(source))[0])
     except PythranSyntaxError as error:
         raise Unsupported(" ".join(error.msg.split())) from error
     return f"{''.join(_INCLUDE.findall(text))}namespace {name} {{\n{_INCLUDE.sub('', text)}\n}}\n"
@@ -163,9 +166,9 @@ def _command() -> list[str]:
 
 def _precompiled(command: Sequence[str]) -> Path | None:
     """A header to include first. With none, a build is only slower."""
-    import pythran
+    from pythran.config import get_include
 
-    root = Path(pythran.get_include(), "pythonic")
+    root = Path(get_include(), "pythonic")
     wanted = [f"{folder}/{name}.hpp" for folder, names in _HEADERS.items() for name in names.split()]
     files = ["core.hpp", "python/core.hpp", *(f"include/{file}" for file in wanted), *wanted]
     text = "".join(f"#include <pythonic/{file}>\n" for file in files if (root / file).exists())

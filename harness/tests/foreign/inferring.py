@@ -33,6 +33,7 @@ def kernel(
     for i in range(len(a)):
         s[i] = (a[i] * a[i]) >> 1
 """
+# It goes wrong if it is run twice, as by every invocation of a workgroup.
 PLAIN = """
 def kernel(a: Array[Int8], *, b: Int8) -> Int8:
     a[0] += b

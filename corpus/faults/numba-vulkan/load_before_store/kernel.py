@@ -1,7 +1,0 @@
-from postyp import Array, Int64
-
-
-def kernel(a: Array[Int64], b: Int64, c: Int64, d: Int64) -> Int64:
-    t = a[b]
-    a[c] = d
-    return t
