@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
 
@@ -91,15 +91,16 @@ class Store(RunTables, FindingTables):
             for entry in other.findings():
                 folders.check_names(other, entry.finding.id)
         with self.transaction():
-            taken = {table: sum(self._merge_table(other, table) for other in others) for table in MERGED_TABLES}
+            taken = {table: self._merge_table(others, table) for table in MERGED_TABLES}
         self.write_folders()
         return taken
 
-    def _merge_table(self, other: Store, table: str) -> int:
+    def _merge_table(self, others: Sequence[Store], table: str) -> int:
         described = self.database.rows("SELECT name, pk FROM pragma_table_info(?)", table)
         columns, key = ", ".join(name for name, _ in described), ", ".join(name for name, place in described if place)
         arriving = ", ".join(f"excluded.{name}" for name, _ in described)
         statement = f"""INSERT INTO {table} ({columns}) VALUES ({", ".join("?" * len(described))})
             ON CONFLICT ({key}) DO UPDATE SET ({columns}) = ({arriving}) WHERE excluded.updated > updated"""
-        rows = other.database.rows(f"SELECT {columns} FROM {table}")
-        return sum(self.database.change(statement, *row) for row in rows)
+        rows = (row for other in others for row in other.database.rows(f"SELECT {columns} FROM {table}"))
+        places = [place for place, (_, is_key) in enumerate(described) if is_key]
+        return len({tuple(row[place] for place in places) for row in rows if self.database.change(statement, *row)})
