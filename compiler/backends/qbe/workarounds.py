@@ -258,9 +258,14 @@ WORKAROUNDS = (
         "On amd64, QBE 1.2 branches on flags that a conversion between UInt64 and a float has since changed",
         _probe(
             "(a: i64) -> f64",
-            ["low = a < 2", "x = f64(u64(a))", "if low:", "    x //= 2.0", "if low:", "    x //= 0.25", "return x"],
+            [
+                "low = a < 2",
+                "x = f64(u64(a))",
+                *["if low:", "    while x < 8.0:", "        x *= 3.0", "x += 5.0"] * 2,
+                "return x",
+            ],
             (1,),
-            0.0,
+            19.0,
         ),
         _end_flags_at_conversions,
         _on("amd64"),
