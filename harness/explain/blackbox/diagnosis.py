@@ -156,7 +156,7 @@ def _bare(features: frozenset[str]) -> Diagnosis:
     place = "an array" if handled else "a parameter"
     handled = handled or sorted(feature for feature in features if feature.startswith("param:"))
     unusual = [feature for feature in handled if not feature.endswith((":Int64", ":Float64"))]
-    needed = [*(unusual or handled), *_kind_of_entry(features)]
+    needed = unusual or [*handled, *_kind_of_entry(features)]
     kind = _kind(unusual[0].partition(":")[2]) if unusual else "values"
     return Diagnosis(
         f"bare {kind} {place}",

@@ -59,7 +59,7 @@ def explain_black_box(
     meaning = None if diagnosis.is_particular else wrong_meaning(judge, small)
     script = reproducer(small, target)
     doubt = script and doubt_about(script, small)
-    verb = _VERBS.get(small.ruling.outcome, "miscompiles")
+    verb = _VERBS.get(small.ruling.outcome, "raises on" if phase_of(small).startswith("raising") else "miscompiles")
     cause = Cause(
         # One construct may be wrong at one type and stop the compiler at another, but an operation seldom is.
         cause_id(target.name, diagnosis.key, "" if diagnosis.is_particular else phase_of(small)),

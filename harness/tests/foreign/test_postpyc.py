@@ -1,0 +1,131 @@
+"""The frame, on a real compiler with real faults: postpyc 0.3.0."""
+
+import json
+import subprocess
+import sys
+import textwrap
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from samebits import corpus
+from samebits.generators import inputs_for
+from samebits.harness.explain import Cause, Failure, explain, recognise
+from samebits.harness.explain.blackbox.scripts import doubt_about, reproducer
+from samebits.harness.judge import Judge
+from samebits.harness.outcomes import Outcome
+from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.tasks import Task
+from samebits.oracles.case import Case, contiguous_input
+from samebits.oracles.casefile import read_case
+from samebits.oracles.dtypes import INT64
+from samebits.oracles.reader import read_text
+
+HEAD = "from postpyc import vectorize\nfrom postyp import Int16, Int64\n\n\n@vectorize\n"
+POSTPYC, C = make_targets(["postpyc", "c"], TargetSettings(cflags="-O0"))
+
+
+@pytest.fixture(scope="module")
+def judge():
+    with Judge() as judge:
+        yield judge
+
+
+def task(body, *rows, dtype="Int64"):
+    source = f"{HEAD}def kernel(a: {dtype}, b: {dtype}) -> Int64:\n{textwrap.indent(body, '    ')}\n"
+    program = read_text(source).program
+    if not rows:
+        return Task(inputs_for(program, "kernel", 0, 8), source)
+    columns = list(np.array(rows, dtype.lower()).T.copy())
+    return Task(Case(program, "kernel", (contiguous_input(columns, [(INT64, (len(rows),))]),)), source)
+
+
+def judged(judge, *tasks):
+    rulings = [judgement.rulings["postpyc"] for judgement in judge.judge(tasks, [POSTPYC])]
+    return [Failure(each, POSTPYC, ruling) for each, ruling in zip(tasks, rulings, strict=True)]
+
+
+def samebits(folder, *arguments):
+    command = [sys.executable, "-m", "samebits.harness.cli", *arguments, "--json"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=1200)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.returncode, json.loads(done.stdout)
+
+
+def test_only_what_it_promises_is_put_to_it(judge):
+    divides, lacking, nothing, clashes = (
+        failure.ruling
+        for failure in judged(
+            judge,
+            task("return a // b", (7, 0), (-7, 2), (INT64.min, -1)),
+            task("return a & b"),
+            task("return a // 0"),
+            replace(task("return a"), source=task("return a").source.replace("kernel", "double"), export="double"),
+        )
+    )
+    # Either of the other two elements would have ended the process with SIGFPE.
+    assert (divides.outcome, divides.judged, divides.comparisons) == (Outcome.AGREED, 1, 1)
+    assert divides.unjudged == {"an integer is divided by zero": 1, "a signed integer overflows": 1}
+    assert (lacking.outcome, lacking.detail) == (Outcome.UNSUPPORTED, "it lacks op:and:*")
+    assert (nothing.outcome, nothing.detail) == (Outcome.UNJUDGED, "an integer is divided by zero")
+    assert clashes.outcome is Outcome.INVALID_OUTPUT
+
+
+def test_one_cause_has_one_id_and_hides_no_other(judge):
+    first, second, other = judged(
+        judge,
+        task("c = a - 3\nif b > 0:\n    c = c % b\nreturn c + 1", (0, 5)),
+        task("return a % Int16(-7)", (3, 0), dtype="Int16"),
+        task("return (a % 5) or b", (3, 1)),
+    )
+    found = explain(judge, first)
+    known = [Cause.from_json(json.loads(json.dumps(found.cause.to_json())))]
+
+    assert "return a % b" in found.source
+    assert found.rule.startswith("floor-division")
+    assert found.standing.startswith("Python pins it. The specification leaves it open")
+    assert "The reproducer was run once, and shows the fault." in found.evidence
+    assert "samebits" not in found.files["reproduce.py"]
+    assert known == [found.cause]
+    assert recognise(judge, second, known) == found.cause
+    assert recognise(judge, replace(second, target=C), known) is None
+    assert explain(judge, second).cause.id == found.cause.id
+    # It has a `%` too, but of numbers that are not negative.
+    assert recognise(judge, other, known) is None
+    assert explain(judge, other, known).rule.startswith("logical-value")
+
+
+def test_a_reproducer_exits_with_0_where_the_compiler_is_right(judge):
+    (wrong,) = judged(judge, task("return a % b", (-1, 2)))
+    mended = replace(wrong, task=task("return (a % b + b) % b", (-1, 2)))
+    assert doubt_about(reproducer(mended, POSTPYC), mended) == "exits with status 0"
+    assert doubt_about("undefined_name", wrong).startswith("fails in another way: NameError")
+
+
+def test_a_short_campaign_finds_faults_whose_reproducers_fail(tmp_path):
+    extent = ("--kernels", "64", "--stop-after", "2", "--jobs", "1")
+    status, data = samebits(tmp_path, "fuzz", "--targets", "postpyc", "--seed", "5", *extent)
+    assert status == 1
+    assert len({finding["cause"] for finding in data["findings"]}) == 2
+    assert data["targets"]["postpyc"]["agreed"]
+    for finding in data["findings"]:
+        assert (finding["culprit"], finding["reduced"]) == ("postpyc", True)
+        report = (tmp_path / finding["folder"] / "report.md").read_text()
+        assert all(word in report for word in ("Rule broken", "Standing", "**postpyc:**", "**flags:**", "**cpu:**"))
+    assert subprocess.run([sys.executable, "reproduce.py"], cwd=tmp_path / finding["folder"]).returncode
+
+
+def test_each_fault_of_the_corpus_is_still_in_postpyc(judge):
+    folders = corpus.fault_folders("postpyc")
+    found = judged(judge, *(Task.of_stored(read_case(folder)) for folder in folders))
+    assert len(folders) >= 20
+    assert [folder.name for folder, each in zip(folders, found, strict=True) if not each.ruling.outcome.failed] == []
+
+
+def test_the_faults_of_every_tool_are_listed_and_are_not_the_oracles(judge):
+    folders = corpus.fault_folders()
+    pages = "".join(page.read_text() for page in (corpus.ROOT.parent / "docs").glob("faults*.md"))
+    rulings = [each.rulings["c"] for each in judge.judge([Task.of_stored(read_case(item)) for item in folders], [C])]
+    for folder, ruling in zip(folders, rulings, strict=True):
+        assert f"faults/{folder.parent.name}/{folder.name}" in pages
+        assert ruling.outcome is Outcome.AGREED, f"{folder.name}: {ruling.headline}"
