@@ -15,6 +15,7 @@ import importlib.machinery
 import importlib.util
 import os
 import re
+import resource
 import shlex
 import shutil
 import subprocess
@@ -23,14 +24,14 @@ import tempfile
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
-from ..base import InvalidOutput, Unsupported
+from ..base import InvalidOutput, Unanswered, Unsupported
 
 # The C++ compiler may neither fuse operations nor compute libm's functions itself: that would be no fault of Pythran's.
 FLAGS = ("-O1", "-ffp-contract=off", "-fno-builtin")
@@ -44,6 +45,10 @@ _HEADERS = {
     "numpy": f"{_SCALARS} array bool_ ceil floor full inf isfinite nan square",
     "operator_": "add and_ div eq floordiv ge gt invert le lshift lt mod mul ne neg not_ or_ pos rshift sub xor_",
 }
+# A module takes a fraction of a second, but now and then its templates take minutes and gigabytes.
+_SECONDS_FOR_A_LIBRARY, _SECONDS_FOR_A_MODULE = 6, 1
+_EXHAUSTED = re.compile("CPU time limit exceeded|memory exhausted|out of memory|Killed")
+_TOO_SLOW = "the C++ compiler ran out of time or memory"
 _INCLUDE = re.compile(r"^#include <pythonic/.*\n", re.MULTILINE)
 
 
@@ -87,13 +92,24 @@ def _build_together(sources: Sequence[str]) -> list[Built]:
                 (folder / f"{name}.cpp").write_text(_translated(name, source), encoding="utf-8")
             except Exception as error:
                 failures[name] = error
-        library = folder / f"{stem}.so"
-        while (rest := [name for name in names if name not in failures]) and (log := _link(rest, library)):
-            blamed = blame(log, rest)
-            if not blamed:
-                raise InvalidOutput(_summary(log))
-            failures |= {name: InvalidOutput(_summary(part)) for name, part in blamed.items()}
-        return [failures[name] if name in failures else _load(name, library) for name in names]
+        built = _linked([name for name in names if name not in failures], folder) | failures
+    return [built[name] for name in names]
+
+
+def _linked(names: Sequence[str], folder: Path) -> dict[str, Built]:
+    if not names:
+        return {}
+    library = folder / f"{names[0]}_of_{len(names)}.so"
+    log = _link(names, library)
+    if not log:
+        return {name: _load(name, library) for name in names}
+    is_exhausted = _EXHAUSTED.search(log)
+    if not is_exhausted and (blamed := blame(log, names)):
+        rest = _linked([name for name in names if name not in blamed], folder)
+        return rest | {name: InvalidOutput(_summary(part)) for name, part in blamed.items()}
+    if len(names) > 1:
+        return {name: _linked([name], folder)[name] for name in names}
+    return {names[0]: Unanswered(_TOO_SLOW) if is_exhausted else InvalidOutput(_summary(log))}
 
 
 def blame(log: str, names: Sequence[str]) -> dict[str, str]:
@@ -145,8 +161,15 @@ def _link(names: Sequence[str], library: Path) -> str:
         text=True,
         errors="replace",
         env=os.environ | {"LC_ALL": "C"},
+        preexec_fn=partial(_limit_time, _SECONDS_FOR_A_LIBRARY + _SECONDS_FOR_A_MODULE * len(names)),
     )
     return (done.stderr or f"the C++ compiler ended with status {done.returncode}") if done.returncode else ""
+
+
+def _limit_time(seconds: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with contextlib.suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
 
 
 def _compiler() -> list[str]:

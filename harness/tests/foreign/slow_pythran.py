@@ -1,6 +1,7 @@
 """The real Pythran. It is slow, so pytest takes this file only by name: `tox -e pythran`."""
 
-from samebits.harness.targets.base import InvalidOutput, Unsupported
+from samebits.harness.targets.base import InvalidOutput, Unanswered, Unsupported
+from samebits.harness.targets.foreign import pythran_build
 from samebits.harness.targets.foreign.pythran_build import build
 from samebits.harness.tests.foreign import inferring
 
@@ -24,3 +25,13 @@ def test_a_module_that_does_not_compile_costs_its_batch_nothing():
     assert (first(4), last(4)) == (5, 12)
     assert isinstance(ill_typed, InvalidOutput)
     assert isinstance(refused, Unsupported)
+
+
+def test_a_module_that_exhausts_the_compiler_is_unjudged(monkeypatch):
+    # Pythran's headers alone take over a second when they are not precompiled.
+    monkeypatch.setattr(pythran_build, "_precompiled", lambda command: None)
+    monkeypatch.setattr(pythran_build, "_SECONDS_FOR_A_LIBRARY", 0)
+    (slow,) = build(
+        ["import numpy as np\n#pythran export kernel(float[:, :])\ndef kernel(a):\n    return np.sort(a + a)\n"]
+    )
+    assert isinstance(slow, Unanswered)
