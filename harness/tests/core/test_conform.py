@@ -1,6 +1,6 @@
 """`samebits conform`, as a user runs it."""
 
-RULES = ("--only", "integer-wrapping/Int32,Int32", "--only", "bitwise/Int32,*", "--only", "nan-sign/Float16,*")
+RULES = ("--only", "integer-wrapping/Int32,Int32", "--only", "bitwise/Int64,Int64", "--only", "nan-sign/Float16,*")
 
 
 def test_a_clean_target_scores_full_marks_and_what_it_lacks_is_counted(samebits):
@@ -11,12 +11,12 @@ def test_a_clean_target_scores_full_marks_and_what_it_lacks_is_counted(samebits)
 
 
 def test_a_faulty_target_loses_the_rule_that_it_breaks(samebits):
-    qbe = samebits.faulty("qbe", """sed -i 's/=w xor /=w or /' "$file" """)
+    qbe = samebits.faulty("qbe", """sed -i 's/=l or /=l xor /' "$file" """)
     done = samebits("conform", "--targets", "qbe", *RULES, QBE=qbe)
     scores = {name: rule["targets"]["qbe"]["score"] for name, rule in done.data["rules"].items()}
     assert (done.status, scores) == (1, {"bitwise": 0.0, "integer-wrapping": 1.0, "nan-sign": None})
     (failure,) = done.data["failures"]
-    assert failure["cause"].startswith("a ^ b with a = 1, b = 1: expected 0 ")
+    assert failure["cause"].startswith("a | b with a = 1, b = 1: expected 1 ")
     replays = [samebits("replay", failure["folder"], "--targets", "qbe", **tools) for tools in ({"QBE": qbe}, {})]
     assert [replay.status for replay in replays] == [1, 0]
 
