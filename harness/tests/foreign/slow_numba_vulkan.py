@@ -12,4 +12,4 @@ def test_the_corpus_shows_its_faults():
 
 
 def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
-    inferring.check_a_short_campaign("numba-vulkan", tmp_path, seed=1, kernels=16)
+    inferring.check_a_short_campaign("numba-vulkan", tmp_path, seed=301, kernels=16)

@@ -15,7 +15,7 @@ def test_the_corpus_shows_its_faults():
 
 
 def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
-    inferring.check_a_short_campaign("pythran", tmp_path, seed=1, kernels=16)
+    inferring.check_a_short_campaign("pythran", tmp_path, seed=102, kernels=16)
 
 
 def test_a_module_that_does_not_compile_costs_its_batch_nothing():

@@ -1,0 +1,5 @@
+from postyp import UInt64
+
+
+def kernel(a: UInt64) -> UInt64:
+    return 0
