@@ -98,10 +98,12 @@ def reduce_black_box(
 
 
 def _is_alike(ruling: Ruling, failure: Failure) -> bool:
-    """Messages may differ, since they often come from a later tool. A hang may turn into something quicker to see."""
-    is_hang = failure.ruling.outcome is Outcome.HANG
-    is_kindred = ruling.outcome is failure.ruling.outcome or is_hang
-    return is_kindred and ruling.outcome.failed and phase_of(replace(failure, ruling=ruling)) == phase_of(failure)
+    """Messages may differ, since they often come from a later tool.
+
+    A crash, a hang or a stray write is often only what became of a wrong value, so it may turn back into one.
+    """
+    is_kindred = ruling.outcome in (failure.ruling.outcome, Outcome.WRONG_VALUE)
+    return is_kindred and phase_of(replace(failure, ruling=ruling)) == phase_of(failure)
 
 
 def promised_part(case: Case, target: BaseTarget) -> Case:

@@ -75,7 +75,7 @@ def test_one_cause_has_one_id_and_hides_no_other(judge):
     first, second, other = judged(
         judge,
         task("c = a - 3\nif b > 0:\n    c = c % b\nreturn c + 1", (0, 5)),
-        task("return a % Int16(-7)", (3, 0), dtype="Int16"),
+        task("return a // (b % Int16(-7) - b)", (3, 3), dtype="Int16"),
         task("return (a % 5) or b", (3, 1)),
     )
     found = explain(judge, first)
@@ -89,6 +89,8 @@ def test_one_cause_has_one_id_and_hides_no_other(judge):
     assert known == [found.cause]
     assert recognise(judge, second, known) == found.cause
     assert recognise(judge, replace(second, target=C), known) is None
+    # Its wrong remainder makes it divide by zero, which is not the fault.
+    assert second.ruling.outcome is Outcome.CRASH
     assert explain(judge, second).cause.id == found.cause.id
     # It has a `%` too, but of numbers that are not negative.
     assert recognise(judge, other, known) is None
