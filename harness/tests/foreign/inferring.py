@@ -39,7 +39,7 @@ def kernel(a: Array[Int8], *, b: Int8) -> Int8:
     a[0] += b
     return b + b
 """
-OVERFLOWS = "def kernel(a: int) -> Bool:\n    return a * 2**62 // 2**62 == a\n"
+OVERFLOWS = "def kernel(a: int) -> Bool:\n    return a * 4611686018427387904 // 4611686018427387904 == a\n"
 HALF = "@vectorize\ndef kernel(a: Float16) -> Float16:\n    return a\n"
 
 
