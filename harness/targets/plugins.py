@@ -48,7 +48,7 @@ def plugged_target(name: str, reference: str, settings: TargetSettings, folders:
         raise BadInput(f"there is no target {name}: {module_name} has no {parts['object']!r}") from None
     with _users_code(name, module_name, folders):
         if inspect.isclass(found):
-            found = found(name=name) if "name" in inspect.signature(found).parameters else found()
+            found = found(**({"name": name} if "name" in inspect.signature(found).parameters else {}))
         elif callable(found) and not hasattr(found, "compile"):
             found = found(settings)
     return _checked(name, found, settings.math)

@@ -73,7 +73,9 @@ class Run:
 
 def start(link: Link, memory_bytes: int | None, hook: Callable[[], None] | None, name: str = "") -> None:
     """A worker's name may go on with lines of the form VARIABLE=VALUE, which are set before it loads anything."""
-    os.environ.update(line.partition("=")[::2] for line in name.split("\n")[1:])
+    for line in name.split("\n")[1:]:
+        variable, _, value = line.partition("=")
+        os.environ[variable] = value
     if memory_bytes is not None:
         # The address space is left alone, since drivers reserve far more of it than they use.
         with contextlib.suppress(ValueError):
