@@ -1,8 +1,7 @@
 from postpyc import vectorize
-from postpyc.math import isinf
-from postyp import Float16
+from postyp import Float16, Float64
 
 
 @vectorize
-def kernel(a: Float16) -> Float16:
-    return isinf(a)
+def kernel(a: Float64) -> Float16:
+    return a
