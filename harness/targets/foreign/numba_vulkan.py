@@ -1,13 +1,11 @@
 """numba-vulkan: Numba's decorators with `target="vulkan"`, on the first Vulkan device."""
 
-# numba-vulkan is not among the extras that the type checker has.
-# pyright: reportMissingImports=false
-
 from __future__ import annotations
 
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, ClassVar
 
 from ....oracles import tree as t
@@ -106,13 +104,13 @@ class NumbaVulkan(BaseTarget):
         return numba.compiled(self.script(kernel))
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
-        from numba_vulkan import SpirvCodegenError, VulkanSupportError, VulkanUnsupportedError
-
+        errors = import_module("numba_vulkan.errors")
         explained = numba.explained(error)
         # Numba may have wrapped the error in one of its own.
-        if isinstance(error, VulkanUnsupportedError | VulkanSupportError) or "VulkanUnsupportedError" in str(error):
+        refusals = (errors.VulkanUnsupportedError, errors.VulkanSupportError)
+        if isinstance(error, refusals) or "VulkanUnsupportedError" in str(error):
             explained = Unsupported(explained)
-        elif isinstance(error, SpirvCodegenError):
+        elif isinstance(error, errors.SpirvCodegenError):
             explained = InvalidOutput(str(explained).partition("SpirvCodegenError: ")[2])
         is_compiling = any(
             frame.name.startswith("compile")

@@ -94,7 +94,7 @@ class Pythran(BaseTarget):
         return module.text("", "", f"#pythran export {form}kernel({calls.type_list(module.params, ' order(C)')})\n")
 
     def script(self, kernel: Kernel) -> str:
-        return f"{_BUILD.format(source=quoted(kernel.text), flags=self.flags())}\n\n{_calling(kernel.function)}"
+        return f"{_BUILD.format(source=quoted(kernel.text), flags=self.flags())}\n\n{calling(kernel.function)}"
 
     def compile(self, units: Sequence[Kernel]) -> Functions:
         built = pythran_build.build([kernel.text for kernel in units])
@@ -102,7 +102,7 @@ class Pythran(BaseTarget):
             [
                 item
                 if isinstance(item, Exception)
-                else calls.execute(_calling(kernel.function), np=np, compiled=item)["kernel"]
+                else calls.execute(calling(kernel.function), np=np, compiled=item)["kernel"]
                 for kernel, item in zip(units, built, strict=True)
             ]
         )
@@ -111,7 +111,7 @@ class Pythran(BaseTarget):
         return " ".join(pythran_build.FLAGS)
 
 
-def _calling(function: t.Function) -> str:
+def calling(function: t.Function) -> str:
     if function.kind == "vectorize":
         return "kernel = compiled\n"
     if function.layout is None:

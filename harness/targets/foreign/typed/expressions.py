@@ -66,7 +66,9 @@ class ExpressionWriter:
 
     def right_operand(self, op: str, right: t.Expr, result: DType) -> t.Expr:
         is_count = op in t.SHIFTS or (op == "**" and result.is_complex)
-        return self.integer(right) if is_count else self.converted(right, result)
+        # NumPy has no shift of a UInt64 by a signed count, or the reverse.
+        keeps_its_type = is_count and promotion.promote(result, self.dtype(right))
+        return self.integer(right) if keeps_its_type else self.converted(right, result)
 
     def expr(self, expr: t.Expr) -> t.Expr:
         found = self.type(expr)
@@ -184,7 +186,7 @@ class ExpressionWriter:
 
 
 def _compared_as(left: DType, right: DType) -> tuple[DType, DType]:
-    if (promotion.is_whole(left) and promotion.is_whole(right)) or (left.is_float and right.is_float):
+    if promotion.is_whole(left) and promotion.is_whole(right):
         return left, right
     common = promotion.promote(left, right)
     return common or left, common or right
