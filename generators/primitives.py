@@ -91,7 +91,7 @@ def _edge(scope: Scope, dtype: DType) -> Number:
 
 def _input(scope: Scope, dtype: DType) -> _Operand:
     """A scalar, or an array of one element, which is read anew after each store and may be an output too."""
-    if not (scope.choices.chance(0.25) and scope.allows(f"load:{dtype}")):
+    if not (scope.choices.chance(0.25) and scope.function.takes_new_arrays and scope.allows(f"load:{dtype}")):
         return _Operand(scope.new_input(dtype).node, dtype)
     cell = Array(scope.program.names.new("a"), dtype, (), writable=False)
     scope.function.params.append(cell)

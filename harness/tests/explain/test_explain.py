@@ -21,7 +21,7 @@ from samebits.oracles.reader import read_text
 IMPORTS = "from postpyc import guvectorize, vectorize\nfrom postyp import *\n"
 MIXED = """
 def _blend(x: Int64, y: Int64) -> Int64:
-    return x % 7 + y if x > y else x - y
+    return x % y + 7 if x > y else x - y
 
 @guvectorize([], "(n),()->(n)")
 def kernel(data: Array[Int8], bias: Int64, out: Array[Int64]) -> None:
@@ -85,12 +85,13 @@ def judge():
 )
 def test_a_fault_in_a_shared_stage_is_one_cause_on_every_target(fault, culprit, meaning, operation):
     with Judge(worker_hook=fault) as judge:
-        found = explained(judge, MIXED, target_named("qbe"))
+        # On QBE a positive divisor has a quick path that is still right, so no one wrong meaning would fit.
+        found = explained(judge, MIXED, target_named("c"))
         assert (found.cause.culprit, found.statements) == (culprit, 1)
         assert found.meaning.startswith(meaning)
         assert operation in found.first_difference
         known = [Cause.from_json(found.cause.to_json())]
-        assert recognise(judge, failure_of(judge, MIXED, target_named("c")), known) == found.cause
+        assert recognise(judge, failure_of(judge, MIXED, target_named("qbe")), known) == found.cause
 
 
 def test_a_fault_that_reaches_the_runtime_library_is_a_repeat():
@@ -116,7 +117,7 @@ def test_an_emitter_is_told_from_its_toolchain():
 def test_a_failure_to_compile_is_reduced(fault, outcome, culprit, tmp_path):
     with Judge(worker_hook=fault) as judge:
         found = explained(judge, MIXED, target_named("qbe"))
-        assert recognise(judge, failure_of(judge, one_liner("y % 3"), target_named("c")), [found.cause])
+        assert recognise(judge, failure_of(judge, one_liner("y % x"), target_named("c")), [found.cause])
     assert (found.ruling.outcome, found.cause.culprit, found.statements) == (outcome, culprit, 1)
     assert reproduce(tmp_path, found).returncode == 0
 
