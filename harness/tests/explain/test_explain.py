@@ -156,7 +156,7 @@ def test_a_hang_is_reduced(judge, tmp_path):
 
 def test_a_tool_that_crashes_is_blamed(judge, tmp_path):
     tools = wrapped(tmp_path, "qbe", 'grep -q " udiv " "$file" && kill -SEGV $$')
-    found = explained(judge, MIXED.replace("x % 7", "Int64(UInt64(x) // UInt64(y))"), target_named("qbe", tools=tools))
+    found = explained(judge, MIXED.replace("x % y", "Int64(UInt64(x) // UInt64(y))"), target_named("qbe", tools=tools))
     assert (found.ruling.outcome, found.cause.culprit, found.statements) == (Outcome.COMPILER_CRASH, "qbe", 1)
     assert reproduce(tmp_path, found, tools).returncode != 0
     assert reproduce(tmp_path, found).returncode == 0
