@@ -36,7 +36,16 @@ def other_opinions(judge: Judge, failure: Failure, target: PostcTarget) -> Opini
             return _sanitizers_opinion(judge, failure, target) or opinions._replace(right=[name])
         if outcome.failed and _tool_of(other) != _tool_of(target):
             opinions.wrong.append(name)
-    return opinions
+    return opinions if opinions.wrong else opinions._replace(wrong=["tcc"] * _fails_under_tcc(judge, failure, target))
+
+
+def _fails_under_tcc(judge: Judge, failure: Failure, target: PostcTarget) -> bool:
+    """A witness for machines without clang. It cannot trap undefined behaviour, so its agreeing clears nothing."""
+    tools, path = target.options.tools, shutil.which("tcc")
+    if target.options.backend != "c" or tools.emulator or path is None:
+        return False
+    other = target.with_options(tools=replace(tools, cc=(path,)), cflags=())
+    return _tool_of(other) != _tool_of(target) and rerun(judge, failure, other).ruling.outcome.failed
 
 
 def _reported(failure: Failure) -> Opinions:
