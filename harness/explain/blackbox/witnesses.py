@@ -1,0 +1,44 @@
+"""Asks a black box's witnesses whose fault a reduced failure is."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...judge import Judge
+from ...outcomes import Outcome
+from ...targets.base import BaseTarget
+from ...targets.witness import Witness
+from ..records import UNDETERMINED, Failure
+from ..variants import rerun
+from .diagnosis import Diagnosis
+
+
+class Testimony(NamedTuple):
+    """`subject` stands for the culprit at the head of a summary."""
+
+    diagnosis: Diagnosis
+    culprit: str
+    subject: str
+    evidence: str = ""
+
+
+def hear_witnesses(judge: Judge, failure: Failure, target: BaseTarget, diagnosis: Diagnosis) -> Testimony:
+    """The first one on which the failure goes away decides. One that cannot tell leaves the culprit undetermined."""
+    evidence = ""
+    for witness in target.witnesses() if failure.at_run_time else ():
+        ruling = rerun(judge, failure, witness.target).ruling
+        if ruling.outcome is Outcome.AGREED and not ruling.unjudged:
+            subject = target.name if witness.culprit == target.name else f"the {witness.culprit} under {target.name}"
+            return Testimony(_renamed(diagnosis, witness), witness.culprit, subject, witness.if_right)
+        if not ruling.outcome.failed:
+            doubt = f"A fault of what lies under {target.name} was not ruled out: {ruling.headline}"
+            return Testimony(diagnosis, UNDETERMINED, target.name, doubt)
+        evidence = witness.if_wrong
+    return Testimony(diagnosis, target.name, target.name, evidence)
+
+
+def _renamed(diagnosis: Diagnosis, witness: Witness) -> Diagnosis:
+    if not witness.features:
+        return diagnosis._replace(key=f"{diagnosis.key}, by the {witness.culprit}")
+    faults = frozenset(frozenset([feature]) for feature in witness.features)
+    return diagnosis._replace(key=witness.features[0], words=witness.words, avoid=faults, signs=faults)
