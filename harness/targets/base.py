@@ -18,6 +18,7 @@ from ...oracles.tree import Function, Program
 from ..outcomes import Outcome, Trouble
 from .dialect import Dialect
 from .protocol import Batch, Target
+from .witness import Witness
 
 
 class Unsupported(Exception):
@@ -126,6 +127,10 @@ class BaseTarget:
     def accepting_script(self, source: str) -> str:
         """Python for a reproducer, which binds `accepted` to whether the compiler takes this text."""
         return ""
+
+    def witnesses(self) -> Sequence[Witness]:
+        """In the order in which to ask them whether a failure at run time is really this compiler's."""
+        return ()
 
     def flags(self) -> str:
         return ""

@@ -136,3 +136,5 @@ COMMON_OPERATIONS = _rows(
     ("op:not", "branches", "`not`"),
     ("op:lt op:le op:gt op:ge op:eq op:ne", "comparisons", "comparisons"),
 )
+# Rules that fold a constant treat these alike, though each has its own instruction.
+ADDITIVE = Construct(("op:add", "op:sub"), "", "`+` and `-`")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ....generators import Steering
 from .constructs import (
+    ADDITIVE,
     AT_RUN_TIME,
     COMMON_OPERATIONS,
     LAYOUTS,
@@ -119,13 +120,19 @@ def _of_operation(construct: Construct, name: str, dtype: str, features: frozens
     qualifiers = {feature: words for feature, words in _QUALIFIERS.items() if feature in features}
     constant = f"const:{name.partition(':')[2]}:{dtype}:"
     if any(feature.startswith(constant) for feature in features):
-        qualifiers[f"const:{name.partition(':')[2]}:*"] = "with a constant"
-    avoid = _also(_any_of(_general(f"{sibling}:{dtype}") for sibling in construct.features), qualifiers)
+        qualifiers["const:{}:*"] = "with a constant"
+        construct = ADDITIVE if name in ADDITIVE.features else construct
     values = [f"on:{item.split(':')[1]}:" for item in features if fnmatchcase(item, f"on:*:{name}:{dtype}")]
-    signs = frozenset(
-        frozenset([*qualifiers, *(prefix + _general(f"{sibling}:{dtype}") for prefix in ("", *values))])
-        for sibling in construct.features
-    )
+
+    def faults(*prefixes: str) -> Steering:
+        return frozenset(
+            frozenset(item.format(sibling.partition(":")[2]) for item in qualifiers).union(
+                prefix + _general(f"{sibling}:{dtype}") for prefix in prefixes
+            )
+            for sibling in construct.features
+        )
+
+    avoid, signs = faults(""), faults("", *values)
     return Diagnosis(
         " ".join([construct.features[0], kind, *qualifiers.values()]),
         "float-floor-division" if (rule, kind) == ("floor-division", "floats") else rule,

@@ -23,6 +23,7 @@ from .reducing import reduce_black_box, starting_point
 from .repeats import phase_of
 from .rules import RULES, standing
 from .scripts import SCRIPT, doubt_about, reproducer
+from .witnesses import hear_witnesses
 
 _VERBS = {
     Outcome.COMPILER_CRASH: "crashes on",
@@ -56,6 +57,7 @@ def explain_black_box(
     small, tests, minimal = reduce_black_box(judge, start, target, known, seconds)
     diagnosis = _diagnosis(small)
     rule = _rule(small, diagnosis)
+    diagnosis, culprit, subject, testimony = hear_witnesses(judge, small, target, diagnosis)
     meaning = None if diagnosis.is_particular else wrong_meaning(judge, small)
     script = reproducer(small, target)
     doubt = script and doubt_about(script, small)
@@ -63,8 +65,8 @@ def explain_black_box(
     cause = Cause(
         # One construct may be wrong at one type and stop the compiler at another, but an operation seldom is.
         cause_id(target.name, diagnosis.key, "" if diagnosis.is_particular else phase_of(small)),
-        f"{target.name} {verb} {diagnosis.words}" + (f": {meaning.description}" if meaning else ""),
-        UNDETERMINED if doubt else target.name,
+        f"{subject} {verb} {diagnosis.words}" + (f": {meaning.description}" if meaning else ""),
+        UNDETERMINED if doubt else culprit,
         diagnosis.avoid,
         black_box_stage(target),
         phase_of(small),
@@ -73,6 +75,7 @@ def explain_black_box(
     )
     evidence = (
         _second_opinion(judge, small),
+        testimony,
         script and (f"The reproducer was run once, and {doubt or 'shows the fault'}."),
         "" if minimal else "The reduction was cut short.",
     )

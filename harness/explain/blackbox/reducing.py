@@ -8,12 +8,14 @@ from functools import cache
 
 from ....generators import Steering
 from ....generators.choices import RandomChoices
+from ....generators.features import layout_features
 from ....generators.fitting import without
 from ....generators.reduction import Budget, reduce_case
 from ....generators.steering import choose_bans, runs_into
 from ....generators.traits import program_features
 from ....oracles.case import Case
 from ....oracles.cpython import Oracle
+from ....oracles.cpython.runtime import Unpromised
 from ....oracles.elements import overwritten
 from ....oracles.errors import CaseError
 from ....oracles.reach import prune
@@ -43,12 +45,32 @@ def starting_point(judge: Judge, failure: Failure, target: BaseTarget, known: Se
         except CaseError:
             continue
         if again.ruling.outcome.failed:
-            return again.on_one_input()
+            return _on_a_promised_input(again, target)
     return None
 
 
+def _on_a_promised_input(failure: Failure, target: BaseTarget) -> Failure:
+    """A failure to compile names no input, and the target is not given a kernel that has none to be judged on."""
+    case = failure.task.case
+    if case is None or failure.ruling.input_index is not None:
+        return failure.on_one_input()
+    promised = (n for n, given in enumerate(case.inputs) if _is_promised(replace(case, inputs=(given,)), target))
+    one = replace(failure, ruling=replace(failure.ruling, input_index=next(promised, 0))).on_one_input()
+    return replace(one, ruling=failure.ruling)
+
+
+def _is_promised(case: Case, target: BaseTarget) -> bool:
+    (given,) = case.inputs
+    if target.dialect.first_lacking(program_features(case.program) | layout_features(given, case.function)):
+        return False
+    try:
+        return Oracle(case.program, case.entry, math_named(target.math), gaps=target.dialect.gaps).run(given).judged
+    except (CaseError, Unpromised):
+        return False
+
+
 def _attempts(failure: Failure, target: BaseTarget, known: Sequence[Cause]) -> Iterator[Task]:
-    one = failure.on_one_input()
+    one = _on_a_promised_input(failure, target)
     if (case := one.task.case) is not None:
         unexplained = [given for given, cause in explained_elements(one, known) if given and not cause]
         case = replace(case, program=prune(case.program, case.entry), inputs=(*unexplained[:1], *case.inputs))
@@ -77,14 +99,23 @@ def reduce_black_box(
     faults = _steering(target, known).union(frozenset([feature]) for feature in _NEVER_GAINED)
     forbidden = frozenset(fault for fault in faults if not runs_into(features(case.program), frozenset([fault])))
     trial = Trial(judge, failure, target, is_alike=_is_alike)
+    best = case.program
 
     def is_clear(program: Program) -> bool:
         return not runs_into(features(program), forbidden) and not target.dialect.first_lacking(features(program))
 
     def first_failing(cases: Sequence[Case]) -> int | None:
+        nonlocal best
         positions = [position for position, candidate in enumerate(cases) if is_clear(candidate.program)]
-        found = trial.first_case([cases[position] for position in positions])
-        return None if found is None else positions[found]
+        if not failure.at_run_time:
+            positions = [position for position in positions if _is_promised(cases[position], target)]
+            # No input can make it compile.
+            if positions and (first := cases[positions[0]].program) == best and first.style == best.style:
+                return positions[0]
+        if (found := trial.first_case([cases[position] for position in positions])) is None:
+            return None
+        best = cases[positions[found]].program
+        return positions[found]
 
     budget = Budget(_MOST_TESTS, seconds, target.batch, first_batch=target.batch)
     is_hang = failure.ruling.outcome is Outcome.HANG
