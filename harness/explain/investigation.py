@@ -70,6 +70,7 @@ def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds
         files=files,
         tests=shrunk.tests,
         seconds=time.monotonic() - started,
+        minimal=shrunk.minimal,
     )
 
 

@@ -100,7 +100,10 @@ def cause_id(*parts: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """`task` is the reduced one, and `ruling` its ruling. `files` are the reproducer's, by name."""
+    """`task` is the reduced one, and `ruling` its ruling. `files` are the reproducer's, by name.
+
+    It is `minimal` unless the reduction was cut short.
+    """
 
     cause: Cause
     task: Task
@@ -116,3 +119,4 @@ class Explanation:
     seconds: float = 0.0
     rule: str = ""
     standing: str = ""
+    minimal: bool = True

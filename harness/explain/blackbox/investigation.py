@@ -93,6 +93,7 @@ def explain_black_box(
         seconds=time.monotonic() - started,
         rule=f"{rule}: {RULES[rule]}",
         standing=standing(rule, target.dialect),
+        minimal=minimal,
     )
 
 
