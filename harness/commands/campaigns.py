@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -28,14 +29,12 @@ from ..known import KnownFaults, Review, known_json, review, show_known
 from ..pool import JudgePool
 from ..targets import Target
 from ..tools.availability import require_with
-from .common import Reply, Ui
+from .common import Body, Reply, Ui, jobs_option, known_option, out_option
 
 if TYPE_CHECKING:
     from ..cluster import Cluster
 
-scheduler_option = click.option(
-    "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler, in place of --jobs."
-)
+seed_option = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="[default: a fresh one]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +69,34 @@ class Venue:
         return executor
 
 
+OpenVenue = Callable[[], contextlib.AbstractContextManager[Venue]]
+
+
+def venue_options(body: Body) -> Body:
+    """Gives the function `open_venue`, to call once its other options are known to be good."""
+
+    @known_option
+    @jobs_option
+    @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers, in place of --jobs.")
+    @out_option
+    @functools.wraps(body)
+    def run(ui: Ui, known: KnownFaults, jobs: int, scheduler: str | None, out: Path, **options: Any) -> Any:
+        @contextlib.contextmanager
+        def open_venue() -> Iterator[Venue]:
+            with open_results(ui, out) as store:
+                yield Venue(ui, store, known, jobs, scheduler)
+
+        return body(open_venue=open_venue, **options)
+
+    return run
+
+
 @dataclass(frozen=True, slots=True)
 class Ran:
     run: Run
     campaign: Campaign
     checked: Review
+    carried: frozenset[str] = frozenset()
 
 
 def prepare_out(out: Path) -> None:
@@ -120,7 +142,7 @@ def run_campaign(
         with _interrupts_setting(campaign.interrupt):
             campaign.run(executor, display, journal)
             executor.shutdown(wait=campaign.is_idle)
-    return Ran(journal.run, campaign, checked)
+    return Ran(journal.run, campaign, checked, frozenset(cause.id for cause in carried.causes))
 
 
 def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
@@ -131,6 +153,8 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
     summary.show_tally(ui.console, tally, asked)
     show_known(ui.console, ran.checked, ledger.hits)
     summary.show_findings(ui.console, findings, states, venue.out)
+    if repeats := [f"{name} ({hits:,})" for name, hits in ledger.hits.items() if name in ran.carried]:
+        ui.console.print(f"Kernels that met earlier findings: {', '.join(repeats)}.", soft_wrap=True)
     summary.show_unexamined(ui.console, ledger.unexamined)
     summary.show_costs(ui.console, tally)
     verdict = f"findings: {len(findings)}" if findings else "no findings"

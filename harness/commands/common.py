@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import functools
 import json
 import os
@@ -92,6 +93,8 @@ def _reply_of(body: Body, ui: Ui, options: dict[str, Any]) -> Reply:
         status, message = Exit.USAGE, str(error)
     except (Unavailable, OSError) as error:
         status, message = Exit.UNAVAILABLE, str(error)
+        if type(error).__module__ in ("builtins", "shutil") and os.strerror(errno.ENOSPC) in message:
+            message = f"the disk is full. Make room for {options.get('out', 'the results')} and for temporary files"
     except Exception as error:
         ui.errors.print(traceback.format_exc(), soft_wrap=True)
         status, message = Exit.UNAVAILABLE, f"the harness itself failed: {type(error).__name__}: {error}"

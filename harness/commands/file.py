@@ -31,6 +31,7 @@ _DONE = {Action.OPEN: "Opened", Action.CLOSE: "Closed", Action.REOPEN: "Reopened
 @click.option("--send", is_flag=True, help="Really post, with GITHUB_TOKEN, to GITHUB_API_URL if that is set.")
 @click.option("--targets", default="", metavar="NAME,…", help="Only the findings of these targets and their variants.")
 @click.option("--label", "labels", multiple=True, metavar="NAME", help="A label for new issues; may be repeated.")
+@click.option("--trust", "trusted", multiple=True, metavar="LOGIN", help="An outsider whose issues count as ours.")
 @click.option(
     "--limit", type=click.IntRange(min=0), default=5, show_default=True, metavar="N", help="The most issues to open."
 )
@@ -50,6 +51,7 @@ def command(
     send: bool,
     targets: str,
     labels: tuple[str, ...],
+    trusted: tuple[str, ...],
     limit: int,
     max_wait: int,
     out: Path,
@@ -76,13 +78,17 @@ def command(
             ui.errors.print(f"warning: {warning}", soft_wrap=True)
         entries = _chosen(store.findings(), references, targets, out)
         named = [entry.finding.id for entry in entries] if references else []
-        filer = Filer(store, repo, access, Tracker(client, repo) if client else None, limit, labels, named)
+        tracker = Tracker(client, repo, trusted) if client else None
+        filer = Filer(store, repo, access, tracker, limit, labels, named)
         try:
             for step in filer.steps(entries):
                 steps.append(step)
                 _show(ui, step, send)
         except GitHubError as error:
             errors.append(str(error))
+    for number, posted in tracker.passed_over.items() if tracker else ():
+        whose = f"#{number} has the marker of {posted.finding}, but is from an outsider, {posted.author.login}"
+        ui.errors.print(printable(f"warning: {whose}. It was passed over; --trust makes it count."), soft_wrap=True)
     errors = [f"{step.finding}: {step.reason}" for step in steps if step.action and step.reason] + errors
     _conclude(ui, steps, send, repo if entries else "", out)
     data = _json(steps, repo, send)

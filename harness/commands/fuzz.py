@@ -6,7 +6,6 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import click
@@ -22,10 +21,9 @@ from ..campaign.plan import generated_rounds
 from ..campaign.progress import ProgressDisplay
 from ..campaign.work import Panel
 from ..engines import ENGINE_NAMES, open_engine
-from ..known import KnownFaults
 from ..targets import TargetSettings
-from .campaigns import Venue, conclude, open_results, record_end, run_campaign, scheduler_option
-from .common import Exit, Reply, Ui, chosen_targets, jobs_option, known_option, out_option, subcommand, target_options
+from .campaigns import OpenVenue, Venue, conclude, record_end, run_campaign, seed_option, venue_options
+from .common import Exit, Reply, chosen_targets, subcommand, target_options
 
 _DEFAULT_SECONDS = 60.0
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -68,7 +66,7 @@ def settings_that_are_set(settings: TargetSettings) -> dict[str, Any]:
     "samebits fuzz --resume"
 )
 @target_options
-@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="[default: a fresh one]")
+@seed_option
 @click.option("--kernels", type=click.IntRange(min=1), metavar="N", help="Judge so many kernels.")
 @click.option("--time", "seconds", type=duration, metavar="TIME", help="Run for so long.  [default: 1m]")
 @click.option("--stop-after", type=click.IntRange(min=1), metavar="FINDINGS", help="Stop at so many findings.")
@@ -76,30 +74,17 @@ def settings_that_are_set(settings: TargetSettings) -> dict[str, Any]:
 @click.option("--shard", type=shard_of, metavar="I/N", help="Take the Ith of N shares of the kernels.")
 @click.option("--resume", is_flag=True, help="Finish the latest unfinished campaign that has the options given.")
 @click.option("--coverage", is_flag=True, help="Show the table of operations and types that were run.")
-@known_option
-@jobs_option
-@scheduler_option
-@out_option
+@venue_options
 def command(
-    ui: Ui,
-    names: tuple[str, ...],
-    settings: TargetSettings,
-    resume: bool,
-    coverage: bool,
-    known: KnownFaults,
-    jobs: int,
-    scheduler: str | None,
-    out: Path,
-    **extent: Any,
+    open_venue: OpenVenue, names: tuple[str, ...], settings: TargetSettings, resume: bool, coverage: bool, **extent: Any
 ) -> Reply:
     """Run random kernels on each target, and reduce every disagreement to a finding."""
     if extent["kernels"] and extent["seconds"]:
         raise click.UsageError("give --kernels or --time, not both")
     asked = {name: value for name, value in extent.items() if value is not None}
     targets, chosen = target_names(names, settings), settings_that_are_set(settings)
-    with open_results(ui, out) as store:
-        venue = Venue(ui, store, known, jobs, scheduler)
-        run = run_to_resume(store, asked | chosen | ({"targets": targets} if names else {})) if resume else None
+    with open_venue() as venue:
+        run = run_to_resume(venue.store, asked | chosen | ({"targets": targets} if names else {})) if resume else None
         if run is not None and run.finished is not None:
             return _as_it_ended(venue, run)
         defaults = {"seed": fresh_seed(), "seconds": None if "kernels" in asked else _DEFAULT_SECONDS}

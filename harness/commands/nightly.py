@@ -6,7 +6,6 @@ import contextlib
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import click
@@ -23,14 +22,15 @@ from ..campaign.verdicts import Shown
 from ..campaign.work import Panel
 from ..engines import ENGINE_NAMES
 from ..errors import BadInput, Unavailable
-from ..known import KnownFaults
 from ..nightly.benchmarking import benchmark
+from ..nightly.reducing import due_for_reduction, reduce_all
 from ..nightly.replaying import carried_over, due_for_replay, failing_in, replay_all
 from ..nightly.shares import shares_of
 from ..targets import Target, TargetSettings
 from ..tools.availability import require_with
-from .campaigns import Venue, open_results, record_end, scheduler_option
-from .common import Reply, Ui, chosen_targets, jobs_option, known_option, out_option, subcommand, target_options
+from ..workers.process import WorkerDied
+from .campaigns import OpenVenue, Venue, record_end, seed_option, venue_options
+from .common import Reply, chosen_targets, subcommand, target_options
 from .fuzz import duration, fresh_seed, fuzz, settings_that_are_set, target_names
 from .report import build_report
 
@@ -52,15 +52,12 @@ def _engines(text: str) -> list[str]:
 @target_options
 @click.option("--time", "seconds", type=duration, default="30m", show_default=True, metavar="TIME", help="Of fuzzing.")
 @click.option("--engines", type=_engines, metavar="NAME,…", help="[default: all that are installed]")
-@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="[default: a fresh one]")
+@seed_option
 @click.option("--bench", "only", type=_words, metavar="PATTERN,…", help="Time only these kernels, by name or kind.")
 @click.option("--no-bench", is_flag=True, help="Time nothing.")
-@known_option
-@jobs_option
-@scheduler_option
-@out_option
+@venue_options
 def command(
-    ui: Ui,
+    open_venue: OpenVenue,
     names: tuple[str, ...],
     settings: TargetSettings,
     seconds: float,
@@ -68,10 +65,6 @@ def command(
     seed: int | None,
     only: list[str] | None,
     no_bench: bool,
-    known: KnownFaults,
-    jobs: int,
-    scheduler: str | None,
-    out: Path,
 ) -> Reply:
     """Replay the findings, fuzz, benchmark, build the dashboard, and write OUT/summary.md.
 
@@ -80,17 +73,22 @@ def command(
     wanted = target_names(names, settings)
     targets = dict(zip(wanted, chosen_targets(wanted, settings), strict=True))
     seed = fresh_seed() if seed is None else seed
-    with open_results(ui, out) as store:
-        venue = Venue(ui, store, known, jobs, scheduler)
+    with open_venue() as venue:
+        ui, store, out = venue.ui, venue.store, venue.out
         since = max((run.finished or 0 for run in store.runs("nightly")), default=0)
         run = store.start_run("nightly", {"seed": seed, "targets": wanted, "seconds": seconds, "engines": engines})
         night = Night(run.id, seed, run.started, run.machine["commit"])
         prune(store)
-        mark_listed(store, known)
+        mark_listed(store, venue.known)
         usable: dict[str, Target] = {}
         with _step(night, "replaying"):
             usable = _replay(venue, night, run, targets, settings)
         is_whole = _fuzz(venue, night, usable, settings, engines, seconds)
+        if is_whole and (unreduced := due_for_reduction(store, run.batch)):
+            ui.console.print(f"Findings to reduce: {len(unreduced)}.")
+            with _step(night, "reducing"), venue.executor() as executor:
+                reduce_all(executor, store, run, unreduced)
+            mark_listed(store, venue.known)
         if is_whole and usable and not no_bench:
             with _step(night, "benchmarking"):
                 benchmark(night, store, list(usable), settings, only or (), ui.console.print)
@@ -116,7 +114,7 @@ def _step(night: Night, doing: str) -> Iterator[None]:
         yield
     except StoreError:
         raise
-    except (BadInput, Unavailable, OSError) as error:
+    except (BadInput, Unavailable, OSError, WorkerDied) as error:
         night.problems.append(f"{doing}: {error}")
 
 

@@ -12,6 +12,7 @@ import click
 
 from ...oracles.nesting import deep_recursion
 from ...reports.findings import Finding, RecordError, folder_of, read_finding
+from ...reports.store import open_store
 from ..display import finding_json, show_finding
 from ..errors import BadInput, Unavailable
 from ..explain import Cause, Explanation, Failure, explain, recognise
@@ -64,9 +65,22 @@ def command(
                 dossier = explained_dossier(judge, failure.target, explanation, origin)
                 findings.append(_keep(ui, dossier, explanation, work.finding, out))
             known.append(explanation.cause)
+    if work.finding and findings and not work.finding.reduced and not work.finding.flaky:
+        _replace_unreduced(ui, work.finding, work.targets, findings, out)
     if not findings:
         ui.console.print(f"Nothing to reduce: {reference} does not fail.", soft_wrap=True)
     return Reply({"findings": findings}, Exit.FINDINGS if findings else Exit.OK)
+
+
+def _replace_unreduced(
+    ui: Ui, old: Finding, targets: Sequence[Target], findings: Sequence[dict[str, Any]], out: Path
+) -> None:
+    """Its id was that of one kernel, and would count the same fault twice."""
+    is_own = tuple(targets) == recorded_targets(old, (), TargetSettings())
+    if is_own and folder_of(out, old.id).is_dir() and all(new["reduced"] for new in findings):
+        with open_store(out) as store:
+            if store.forget_unless_filed(old.id):
+                ui.console.print(f"It takes the place of {old.id}.")
 
 
 def _work(reference: str, names: tuple[str, ...], settings: TargetSettings, seed: int, out: Path) -> _Work:

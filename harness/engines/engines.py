@@ -30,16 +30,17 @@ class RandomEngine:
 class HypothesisEngine:
     """Hypothesis makes the choices. It copies parts of an example about, so its kernels repeat themselves inside."""
 
-    home: Path | None
-
     def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
         import hypothesis
         from hypothesis.configuration import set_hypothesis_home_dir
+        from hypothesis.internal.conjecture import providers
 
         from ...generators import strategies
 
         # Hypothesis keeps caches, by default in the user's working folder.
-        set_hypothesis_home_dir(self.home or _scratch("hypothesis"))
+        set_hypothesis_home_dir(_scratch("hypothesis"))
+        # It also draws the constants of whichever modules this process has imported, and has no setting against that.
+        vars(providers)["is_local_module_file"] = lambda _: False
         checks = hypothesis.HealthCheck
         drawn: dict[str, Trial] = {}
 
@@ -93,7 +94,7 @@ def open_engine(name: str, out: Path | None) -> Engine:
     if name == "random":
         return RandomEngine()
     if name == "hypothesis":
-        return HypothesisEngine(out and out.resolve() / "hypothesis")
+        return HypothesisEngine()
     if name == "atheris":
         if out is None:
             return AtherisEngine(None)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 
+from .authors import Author, Authors
 from .client import Client, GitHubError
 from .drafts import Draft
 from .notes import Note, note_in
@@ -15,7 +16,6 @@ from .plan import Ticket
 
 # A list may lag behind a write, so each look at what has changed overlaps the last.
 _OVERLAP_SECONDS = 300
-_OUTSIDERS = ("NONE", "CONTRIBUTOR", "FIRST_TIMER", "FIRST_TIME_CONTRIBUTOR", "MANNEQUIN")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,13 +24,15 @@ class Posted:
 
     ticket: Ticket
     finding: str
-    author: str
+    author: Author
     has_comments: bool
 
 
 class Tracker:
-    def __init__(self, client: Client, repo: str) -> None:
+    def __init__(self, client: Client, repo: str, trusted: Collection[str] = ()) -> None:
         self.client = client
+        self.passed_over: dict[int, Posted] = {}
+        self._authors = Authors(client, repo, trusted)
         self._path = f"/repos/{repo}/issues"
         self._marked: dict[int, Posted] = {}
         self._newest_change = 0.0
@@ -54,7 +56,13 @@ class Tracker:
         self._newest_change = newest
 
     def first_about(self, finding: str) -> Posted | None:
-        return next((posted for _, posted in sorted(self._marked.items()) if posted.finding == finding), None)
+        """Strangers' issues are left in `passed_over`."""
+        for number, posted in sorted(self._marked.items()):
+            if posted.finding == finding:
+                if not self._authors.is_stranger(posted.author):
+                    return posted
+                self.passed_over[number] = posted
+        return None
 
     def numbered(self, number: int) -> Posted | None:
         """Also finds one that was moved or has lost its marker. None if it was deleted, or moved out of reach."""
@@ -71,15 +79,18 @@ class Tracker:
         for item in self.client.items(f"{self._path}/{posted.ticket.number}/comments"):
             if not isinstance(item, dict):
                 raise GitHubError("GitHub gave something that is not a comment. Check GITHUB_API_URL.")
-            is_insider = item.get("author_association") not in _OUTSIDERS or _of_user(item, "type") == "Bot"
-            note = note_in(str(item.get("body") or ""))
-            if note and note.finding == finding and (is_insider or _of_user(item, "login") == posted.author):
+            note, author = note_in(str(item.get("body") or "")), Author.of(item)
+            if not note or note.finding != finding:
+                continue
+            if author.login == posted.author.login or self._authors.is_ours(author):
                 notes.append(note)
         return notes
 
     def open(self, draft: Draft, labels: Sequence[str]) -> Posted:
         request = {"title": draft.title, "body": draft.body} | ({"labels": list(labels)} if labels else {})
-        return self._posted(self.client.call("POST", self._path, request))
+        posted = self._posted(self.client.call("POST", self._path, request))
+        self._authors.add(posted.author)
+        return posted
 
     def comment(self, number: int, body: str) -> None:
         self.client.call("POST", f"{self._path}/{number}/comments", {"body": body})
@@ -103,12 +114,7 @@ class Tracker:
             said_fixed=False,
             said_at=note.time if note else 0.0,
         )
-        return Posted(ticket, note.finding if note else "", _of_user(item, "login"), item.get("comments") != 0)
-
-
-def _of_user(item: Mapping[str, Any], key: str) -> str:
-    user = item.get("user")
-    return str(user.get(key)) if isinstance(user, dict) else ""
+        return Posted(ticket, note.finding if note else "", Author.of(item), item.get("comments") != 0)
 
 
 def _moment(stamp: object) -> float:

@@ -6,6 +6,7 @@ It has a rollback journal, not a write-ahead log, so that at rest it is one file
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -36,6 +37,7 @@ class Database:
                     self._copy_file()
                 self._check()
                 self._migrate(migrations)
+                self._check_tables(migrations)
         except BaseException:
             self.close()
             raise
@@ -91,7 +93,7 @@ class Database:
             [(application,)] = self.rows("PRAGMA application_id")
             if application != _APPLICATION_ID and self.rows("SELECT 1 FROM sqlite_master LIMIT 1"):
                 raise StoreError(f"{self.path} is another program's database, and was left as it is. Use another --out")
-            [(verdict,)] = self.rows("PRAGMA quick_check(1)")
+            [(verdict,)] = self.rows("PRAGMA integrity_check(1)")
         if verdict != "ok":
             raise self.damaged(verdict.splitlines()[-1])
 
@@ -106,8 +108,20 @@ class Database:
             self.change(f"PRAGMA application_id = {_APPLICATION_ID}")
             self.change(f"PRAGMA user_version = {len(migrations)}")
 
+    def _check_tables(self, migrations: Sequence[Migration]) -> None:
+        """Or else a table that is gone would be missed only halfway through a run. A user may have added some."""
+        query = "SELECT each.name, own.name FROM sqlite_master each LEFT JOIN pragma_table_info(each.name) own"
+        with contextlib.closing(_connect(":memory:")) as fresh:
+            for statement in itertools.chain.from_iterable(migrations):
+                fresh.execute(statement)
+            lost = set(fresh.execute(query)) - set(self.rows(query))
+        if lost:
+            raise self.damaged(f"{min(name for name, _ in lost)} is missing, or has lost a column")
+
     def _version(self, newest: int) -> int:
         [(version,)] = self.rows("PRAGMA user_version")
+        if version < 0:
+            raise self.damaged(f"its version is {version}")
         if version > newest:
             raise StoreError(
                 f"the store {self.path} has version {version}, and this samebits reads up to {newest}. It was left as "

@@ -6,9 +6,11 @@ folder that the store has not written, such as one from `samebits reduce` or fro
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
@@ -55,9 +57,13 @@ def check_names(tables: FindingTables, name: str) -> None:
             raise tables.database.damaged(f"{item!r} is not a plain file name")
 
 
-def remove_folder(out: Path, name: str) -> None:
+def remove_folder(out: Path, name: str, files: Iterable[str]) -> None:
+    """A user's own files stay, and so then does the folder."""
     if _PLAIN_NAME.fullmatch(name):
-        shutil.rmtree(folder_of(out, name), ignore_errors=True)
+        with contextlib.suppress(OSError):
+            for item in filter(_PLAIN_NAME.fullmatch, (RECORD, "report.md", *files)):
+                (folder_of(out, name) / item).unlink(missing_ok=True)
+            folder_of(out, name).rmdir()
 
 
 def _is_alive(pid: int) -> bool:

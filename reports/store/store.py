@@ -65,17 +65,24 @@ class Store(RunTables, FindingTables):
             others = "SELECT 1 FROM observations WHERE finding = ? AND run != ? AND failed"
             if self.database.rows(others, finding_id, run.id):
                 self.database.change("DELETE FROM observations WHERE finding = ? AND run = ?", finding_id, run.id)
-            elif not self.database.rows("SELECT 1 FROM issues WHERE finding = ?", finding_id):
+            else:
+                self.forget_unless_filed(finding_id)
+
+    def forget_unless_filed(self, finding_id: str) -> bool:
+        with self.transaction():
+            if is_free := not self.database.rows("SELECT 1 FROM issues WHERE finding = ?", finding_id):
                 self.forget(finding_id)
+        return is_free
 
     def forget(self, finding_id: str) -> None:
         with self.transaction():
+            files = self.files(finding_id)
             self.database.change("DELETE FROM findings WHERE id = ?", finding_id)
             for table in ("observations", "listings", "issues", "folders"):
                 self.database.change(f"DELETE FROM {table} WHERE finding = ?", finding_id)
             # Before the commit, or else a kill would leave a folder to be taken in as a new finding.
             if self.out is not None:
-                folders.remove_folder(self.out, finding_id)
+                folders.remove_folder(self.out, finding_id, files)
 
     def issues(self, repo: str | None = None) -> list[Issue]:
         rows = self.database.rows("SELECT * FROM issues WHERE repo = coalesce(?, repo) ORDER BY repo, number", repo)

@@ -47,6 +47,8 @@ class FakeGitHub:
         self.requests = []
         self.deleted = set()
         self.old_names = set()
+        self.login = "samebits-bot"
+        self.roles = {}
         self._surprises = []
         self._lock = threading.RLock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -71,7 +73,7 @@ class FakeGitHub:
         """The next such requests get `answer`, or what it returns. With `done`, they take effect first."""
         self._surprises += [(method, ending, answer, done)] * times
 
-    def add_issue(self, title, body, user="samebits-bot", **more):
+    def add_issue(self, title, body, user=None, **more):
         number = len(self.issues) + 1
         issue = {
             "id": uuid.uuid4().int % 10**12,
@@ -81,13 +83,14 @@ class FakeGitHub:
             "state": "open",
             "state_reason": None,
         }
-        issue |= {"closed_at": None, "updated_at": now(), "comments": 0, "user": {"login": user, "type": "User"}}
+        issue |= {"closed_at": None, "updated_at": now(), "comments": 0}
+        issue |= {"user": self._user(user), "author_association": "NONE"}
         self.issues.append(issue | {"html_url": f"{self.origin}/{self.repo}/issues/{number}"} | more)
         self.comments[number] = []
         return self.issues[-1]
 
-    def add_comment(self, number, body, user="samebits-bot", association="NONE"):
-        comment = {"body": body, "user": {"login": user, "type": "User"}, "author_association": association}
+    def add_comment(self, number, body, user=None, association="NONE"):
+        comment = {"body": body, "user": self._user(user), "author_association": association}
         self.comments[number].append(comment)
         self.issues[number - 1].update(comments=len(self.comments[number]), updated_at=now())
         return comment
@@ -107,11 +110,21 @@ class FakeGitHub:
                     return (answer(usual) if callable(answer) else answer) or usual or self._route(request)
             return self._route(request)
 
+    def _user(self, login):
+        login = login or self.login
+        return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
     def _route(self, request):
         if request.headers.get("authorization") != f"Bearer {TOKEN}":
             return Answer(401, {"message": "Bad credentials"})
         if not request.headers.get("user-agent"):
             return Answer(403, {"message": "A User-Agent is required"})
+        if request.path == "/api/v3/user":
+            is_app = self.login.endswith("[bot]")
+            return Answer(*(403, {"message": "Not accessible by integration"}) if is_app else (200, self._user(None)))
+        if match := re.fullmatch(f"/api/v3/repos/{self.repo}/collaborators/([^/]+)/permission", request.path):
+            role = self.roles.get(match[1], "read")
+            return Answer(200, {"permission": {"triage": "read"}.get(role, role), "role_name": role})
         match = re.fullmatch(rf"/api/v3(?:/repos/([^/]+/[^/]+)|{BY_ID})(/issues(?:/(\d+)(/comments)?)?)", request.path)
         if match and match[1] in self.old_names:
             location = f"{self.url}{BY_ID}{match[2]}?{urlencode(request.query)}"

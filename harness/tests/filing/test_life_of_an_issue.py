@@ -200,6 +200,31 @@ def test_a_marker_counts_only_in_its_place(here, github):
     assert here.sends().done == [("close", "aa")]
 
 
+@pytest.mark.parametrize("login", ["samebits-bot", "github-actions[bot]"])
+def test_a_strangers_issue_with_our_marker_is_not_ours(here, there, github, login):
+    github.login = login
+    for machine in (here, there):
+        machine.finds("aa")
+    github.add_issue("Nothing to see", here.previews().data["actions"][0]["body"], user="a-passer-by")
+    sent = here.sends()
+    assert sent.done == [("open", "aa")] and "#1 has the marker of aa, but is from an outsider" in sent.shown
+    there.replays("aa", failed=False)
+    assert there.sends().done == [("close", "aa")]
+    assert [(issue["state"], issue["comments"]) for issue in github.issues] == [("open", 0), ("closed", 1)]
+
+
+@pytest.mark.parametrize("why", ["member", "app", "private member", "--trust", "whose token is unknown"])
+def test_a_colleagues_issue_is_ours(here, github, why):
+    here.finds("aa")
+    body, user = here.previews().data["actions"][0]["body"], "nights[bot]" if why == "app" else "Colleague"
+    github.add_issue("Theirs", body, user=user, author_association="MEMBER" if why == "member" else "CONTRIBUTOR")
+    if why == "private member":
+        github.roles[user] = "triage"
+    if why == "whose token is unknown":
+        github.surprise("GET", "/user", Answer(404, {"message": "Not Found"}))
+    assert here.sends(*["--trust", "colleague"] * (why == "--trust")).reasons == {"aa": "already filed"}
+
+
 def test_one_locked_issue_holds_up_no_other(here, github):
     here.finds("aa", hits=2)
     here.sends()

@@ -17,7 +17,8 @@ def test_an_issue_is_found_on_the_last_page_among_closed_ones(here, there, githu
     here.sends()
     github.set_state(231, "closed", "not_planned")
     github.requests.clear()
-    assert (there.sends().status, github.writes, len(github.requests)) == (0, [], 3)
+    assert (there.sends().status, github.writes) == (0, [])
+    assert [request.path.rpartition("/")[2] for request in github.requests] == ["issues"] * 3 + ["user"]
     assert {request.headers["x-github-api-version"] for request in github.requests} == {"2022-11-28"}
 
 

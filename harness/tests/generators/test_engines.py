@@ -34,6 +34,18 @@ def test_the_hypothesis_engine_gives_different_steered_kernels(tmp_path):
     assert not any("type:Float64" in features(trial.case.program) for trial in first if trial.case)
 
 
+def test_the_hypothesis_engine_does_not_depend_on_what_was_imported(tmp_path):
+    (tmp_path / "numbers_of_mine.py").write_text(f"NUMBERS = {list(range(100, 1000))}")
+    code = (
+        "import tempfile; from samebits.harness.engines import open_engine\n"
+        "tempfile.tempdir = '.'\n"
+        "before = open_engine('hypothesis', None).trials(1, 0, 4, frozenset())\n"
+        "import numbers_of_mine\n"
+        "assert open_engine('hypothesis', None).trials(1, 0, 4, frozenset()) == before"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, timeout=600)
+
+
 def test_the_atheris_engine_adds_to_its_corpus_or_says_why_it_cannot_run(tmp_path):
     corpus = tmp_path / "corpus" / "atheris"
     corpus.mkdir(parents=True)

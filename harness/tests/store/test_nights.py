@@ -10,10 +10,16 @@ import pytest
 from samebits.harness import cli
 from samebits.harness.campaign.orders import Order, run_to_resume
 from samebits.harness.errors import BadInput
+from samebits.harness.explain import Failure
+from samebits.harness.findings import unreduced_dossier
+from samebits.harness.judge import Judge
+from samebits.harness.nightly.reducing import due_for_reduction, reduce_all
 from samebits.harness.nightly.shares import shares_of
+from samebits.harness.pool import JudgePool
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tests.core.conftest import Shell
 from samebits.harness.tests.filing.github import FakeGitHub
+from samebits.harness.userfiles import tasks_for
 from samebits.reports.findings import Finding
 from samebits.reports.nightly import Night, changes_since, summary_of
 from samebits.reports.store import open_store, read_store
@@ -59,6 +65,26 @@ def test_a_planted_fault_is_found_filed_once_closed_and_reopened(samebits, tmp_p
         assert night(QBE="/nowhere/qbe") == ([], "known", "open", 0)
         assert night() == (["fixed"], "fixed", "closed", 1)
         assert night(QBE=planted) == (["regressed"], "regressed", "open", 2)
+
+
+def test_what_was_kept_unreduced_gives_way_to_its_cause(samebits, tmp_path):
+    planted = Shell(tmp_path).faulty("qbe", """sed -i 's/ sub / add /' "$file" """)
+    (tmp_path / "k.py").write_text("def kernel(a: int, b: int) -> int:\n    return (a - b) * 3\n")
+    with mock.patch.dict(os.environ, QBE=planted), Judge() as judge, open_store(tmp_path / ".samebits") as store:
+        [task], [target] = tasks_for(tmp_path / "k.py").values(), make_targets(["qbe"], TargetSettings())
+        raw = unreduced_dossier(Failure(task, target, judge.judge([task], [target])[0].rulings["qbe"]), "")
+        run = store.start_run("nightly")
+        for name in ("raw1", "raw2", "raw3"):
+            store.save_finding(run, replace(raw.finding, id=name), raw.files)
+        (notes := tmp_path / ".samebits/findings/raw1/notes.txt").write_text("mine")
+        with JudgePool(1) as pool:
+            reduce_all(pool, store, run, due_for_reduction(store, run.batch)[:2])
+        left, cause = (entry.finding for entry in store.findings())
+    assert (left.id, cause.reduced, cause.hits, cause.statements) == ("raw3", True, 2, 1)
+    assert [finding["id"] for finding in samebits("reduce", "raw3", QBE=planted)[1]["findings"]] == [cause.id]
+    with read_store(tmp_path / ".samebits") as store:
+        assert [entry.finding.id for entry in store.findings()] == [cause.id]
+    assert list(notes.parent.iterdir()) == [notes]
 
 
 def test_targets_share_the_time_equally():

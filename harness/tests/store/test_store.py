@@ -153,6 +153,10 @@ SPOILERS = {
     "damaged .file is not a database": lambda path: path.write_text("not a database, " * 100),
     "damaged .database disk": lambda path: path.write_bytes(path.read_bytes()[:20000]),
     "damaged": zero_a_page,
+    "damaged .its version": lambda path: sql(path, "PRAGMA user_version = -1"),
+    "damaged .records is missing": lambda path: sql(path, "DROP TABLE records"),
+    "damaged .issues is missing": lambda path: sql(path, "ALTER TABLE issues DROP COLUMN url"),
+    "damaged .a record is not JSON": lambda path: sql(path, "UPDATE findings SET record = '{'"),
 }
 
 
@@ -164,7 +168,7 @@ def test_a_store_that_cannot_be_used_is_left_as_it_is(tmp_path, opening, message
     SPOILERS[message](path := tmp_path / FILE_NAME)
     before = path.read_bytes()
     with pytest.raises(StoreError, match=message):
-        opening(tmp_path)
+        opening(tmp_path).findings()
     assert path.read_bytes() == before
 
 
