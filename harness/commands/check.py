@@ -35,7 +35,7 @@ class _Recorder(ProgressDisplay):
         self.rulings.update(harvest.rulings)
 
 
-@subcommand(example="samebits check kernels.py mypackage/ --targets c,vulkan")
+@subcommand(example="samebits check examples/kernels.py --targets c,vulkan")
 @click.argument("paths", metavar="FILE.py|PACKAGE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @target_options
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")

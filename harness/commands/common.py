@@ -25,6 +25,7 @@ from ..targets.registry import default_names
 from ..tools.availability import require
 
 __all__ = [
+    "A_FINDING",
     "Exit",
     "Reply",
     "Ui",
@@ -37,6 +38,8 @@ __all__ = [
 ]
 
 Body = Callable[..., Any]
+# The first line of each example that needs a finding.
+A_FINDING = "samebits check examples/negative_zero.py --targets qbe --no-workarounds  # finds 1032f325\n"
 _TARGETS_HELP = (
     "Backends, variants such as c:clang-O3 or qbe:arm64, other compilers, or MODULE:OBJECT; `samebits doctor` lists "
     f"them.  [default: the project's, or {','.join(DEFAULT_NAMES)}]"

@@ -25,7 +25,10 @@ from .common import Exit, Reply, Ui, out_option, subcommand
 _DONE = {Action.OPEN: "Opened", Action.CLOSE: "Closed", Action.REOPEN: "Reopened"}
 
 
-@subcommand(example="samebits file --repo team/compiler\nsamebits file --repo team/compiler --send --label fuzzing")
+@subcommand(
+    example="samebits file --repo team/compiler\n"
+    "samebits file --repo team/compiler --send --label fuzzing  # with GITHUB_TOKEN set"
+)
 @click.argument("references", metavar="[FINDING]...", nargs=-1)
 @click.option("--repo", required=True, metavar="OWNER/NAME", help="The repository on GitHub.")
 @click.option("--send", is_flag=True, help="Really post, with GITHUB_TOKEN, to GITHUB_API_URL if that is set.")

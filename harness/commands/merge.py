@@ -16,7 +16,11 @@ from .campaigns import open_results, show_warnings
 from .common import Reply, Ui, known_option, out_option, subcommand
 
 
-@subcommand(example="samebits merge shard-1 shard-2 --out .samebits")
+@subcommand(
+    example="samebits fuzz --seed 7 --kernels 100 --shard 1/2 --out shard-1\n"
+    "samebits fuzz --seed 7 --kernels 100 --shard 2/2 --out shard-2\n"
+    "samebits merge shard-1 shard-2"
+)
 @click.argument("folders", metavar="FOLDER...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @known_option
 @out_option

@@ -16,10 +16,10 @@ from ..expectations import Expectations
 from ..findings import load_finding
 from ..judge import Limits
 from ..tasks import Task
-from .common import Reply, Ui, out_option, subcommand
+from .common import A_FINDING, Reply, Ui, out_option, subcommand
 
 
-@subcommand(example="samebits promote 3fa9c1d2 --name negative_zero_plus_zero")
+@subcommand(example=f"{A_FINDING}samebits promote 1032f325 --name zero_plus_zero")
 @click.argument("reference", metavar="FINDING")
 @click.option("--name", help="The name of the case's folder.  [default: TARGET_KIND_ID]")
 @click.option(

@@ -34,7 +34,9 @@ class _Work(NamedTuple):
     finding: Finding | None = None
 
 
-@subcommand(example="samebits reduce kernels.py --targets qbe\nsamebits reduce 3fa9c1d2")
+@subcommand(
+    example="samebits reduce examples/negative_zero.py --targets qbe --no-workarounds\nsamebits reduce 1032f325"
+)
 @click.argument("reference", metavar="FILE.py|FINDING")
 @target_options
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="For a file's inputs.")

@@ -27,7 +27,7 @@ from ..targets import Target, TargetSettings
 from ..tasks import Task
 from ..tools.availability import require_with
 from .campaigns import open_results, record_end
-from .common import Reply, Ui, chosen_targets, known_option, out_option, subcommand, target_options
+from .common import A_FINDING, Reply, Ui, chosen_targets, known_option, out_option, subcommand, target_options
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class _Entry:
         return self.finding.id if self.finding else self.folder.resolve().name
 
 
-@subcommand(example="samebits replay 3fa9c1d2\nsamebits replay .samebits/findings --targets c,qbe")
+@subcommand(example=f"{A_FINDING}samebits replay 1032f325\nsamebits replay .samebits/findings --targets c,qbe")
 @click.argument("references", metavar="FINDING|FOLDER...", nargs=-1, required=True)
 @target_options
 @known_option

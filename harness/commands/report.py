@@ -21,7 +21,7 @@ class Built:
     warnings: list[str]
 
 
-@subcommand(example="samebits report\nsamebits report --out results --open")
+@subcommand(example="samebits report\nsamebits report --open")
 @click.option("--open", "show", is_flag=True, help="Open it in a browser.")
 @out_option
 def command(ui: Ui, show: bool, out: Path) -> Reply:
