@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .backends import get_backend
 from .backends.protocol import Pass, Target, Workaround
-from .errors import CompileError, Diagnostic, ToolMissing
+from .errors import CompileError, Diagnostic, InvalidIR, ToolMissing
 from .frontend.program import analyze, analyze_text
 from .ir.nodes import Module
 from .ir.operations import MACHINE, MACHINE_TYPES
@@ -116,20 +116,31 @@ def merge(modules: Mapping[str, Module]) -> Module:
 
 
 def lower(module: Module, options: Options, observe: Observer | None = None) -> Module:
+    """The result is always verified. If it is malformed, the passes are run again to find the one that spoilt it."""
     with deep_recursion(), paused_collection():
-        legal = ANYTHING
+        try:
+            return _run_passes(module, options, observe)
+        except InvalidIR:
+            if not options.verify:
+                _run_passes(module, replace(options, verify=True), None)
+            raise
+
+
+def _run_passes(module: Module, options: Options, observe: Observer | None) -> Module:
+    legal, passes = ANYTHING, pipeline(options)
+    if options.verify:
+        verify(module, FRONT_END)
+    for step in passes:
+        started = time.perf_counter()
+        previous, module = module, step.run(module)
+        if observe:
+            observe(step.name, module, time.perf_counter() - started)
+        looser, legal = legal, _legal_after(step.name, legal, options)
         if options.verify:
-            verify(module, FRONT_END)
-        for step in pipeline(options):
-            started = time.perf_counter()
-            previous, module = module, step.run(module)
-            if observe:
-                observe(step.name, module, time.perf_counter() - started)
-            if options.verify:
-                stricter = _legal_after(step.name, legal, options)
-                verify(module, step.name, stricter, previous if stricter is legal else None)
-                legal = stricter
-        return module
+            verify(module, step.name, legal, previous if legal is looser else None)
+    if not options.verify:
+        verify(module, passes[-1].name, legal)
+    return module
 
 
 def _legal_after(name: str, before: Legal, options: Options) -> Legal:

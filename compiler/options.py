@@ -60,7 +60,7 @@ class Options:
     debug: bool = False
     workarounds_off: frozenset[str] = frozenset()
     passes_off: frozenset[str] = frozenset()
-    verify: bool = False  # verify the IR after every pass
+    verify: bool = False  # verify the IR after every pass, and not only after the last
     soft_float: bool = False  # use the exact software routines even on hardware that is exact
     device: str | None = None  # Vulkan: an index, or part of a name
     workgroup_size: int | None = None  # Vulkan

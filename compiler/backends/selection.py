@@ -1,6 +1,7 @@
 """Instruction selection for the backends that emit text."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from ..ir.nodes import Op
 from ..ir.types import Type
@@ -13,13 +14,14 @@ _WITH_SOURCE = frozenset({"convert", "bitcast"})
 
 
 def key_of(op: Op) -> Key:
-    if op.name == "store":
-        return f"store.{op.attr}", op.args[1].type
-    if op.name in _BY_OPERAND:
-        return op.name, op.args[0].type
-    if op.name in _WITH_SOURCE:
-        return f"{op.name}.{op.args[0].type}", op.results[0].type
-    return f"{op.name}.{op.attr}" if op.name in ("load", "narrow") else op.name, op.results[0].type
+    name = op.name
+    if name == "store":
+        return f"store.{op.attr.name}", op.args[1].type
+    if name in _BY_OPERAND:
+        return name, op.args[0].type
+    if name in _WITH_SOURCE:
+        return f"{name}.{op.args[0].type.name}", op.results[0].type
+    return f"{name}.{op.attr.name}" if name in ("load", "narrow") else name, op.results[0].type
 
 
 def select(table: Mapping[Key, str], op: Op, operands: list[str], **fields: str) -> str:
@@ -30,7 +32,12 @@ def select(table: Mapping[Key, str], op: Op, operands: list[str], **fields: str)
     key = key_of(op)
     if key not in table:
         raise NotImplementedError(f"no instruction is selected for {key[0]} on {key[1]}")
-    template, arity = table[key], len(operands)
-    if f"{{{arity - 1}}}" not in template or f"{{{arity}}}" in template:
-        raise NotImplementedError(f"the row for {key[0]} on {key[1]} does not take {arity} operands")
+    template = table[key]
+    if not _takes(template, len(operands)):
+        raise NotImplementedError(f"the row for {key[0]} on {key[1]} does not take {len(operands)} operands")
     return template.format(*operands, **fields)
+
+
+@cache
+def _takes(template: str, arity: int) -> bool:
+    return f"{{{arity - 1}}}" in template and f"{{{arity}}}" not in template

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..dtypes import Dtype
@@ -62,6 +63,11 @@ class Function:
     def params(self) -> tuple[Value, ...]:
         return self.body.params
 
+    @cached_property
+    def operation_names(self) -> frozenset[str]:
+        """Lets a pass skip a function that has nothing for it."""
+        return frozenset([op.name for op in walk(self.body)])
+
 
 @dataclass(frozen=True, eq=False)
 class Module:
@@ -69,6 +75,12 @@ class Module:
     exports: tuple[Export, ...] = ()
     dtypes: Mapping[Dtype, Location] = field(default_factory=dict)  # where each was first used
     digest: str = ""  # of all the source that went into it
+    loops_only: bool = False  # a ufunc is called only through its loop, and needs no C function of its own
+
+    @property
+    def callable_exports(self) -> list[Export]:
+        """Those that have a C function."""
+        return [each for each in self.exports if not (self.loops_only and each.layout)]
 
 
 def walk(region: Region) -> Iterator[Op]:
@@ -94,7 +106,7 @@ def walk_level(region: Region) -> Iterator[Op]:
 
 def callees(function: Function) -> list[str]:
     """The name of the function called at each call site."""
-    return [op.attr for op in walk(function.body) if op.name == "call"]
+    return [op.attr for op in walk(function.body) if op.name == "call"] if "call" in function.operation_names else []
 
 
 def reachable(functions: Mapping[str, Function], roots: list[str]) -> dict[str, Function]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from operator import is_not
 
 from .builder import Builder
 from .nodes import Function, Module, Op, Region
@@ -14,6 +15,8 @@ Rule = Callable[[Builder, Op], Sequence[Operand] | None]
 
 def rewrite(function: Function, rule: Rule, only: frozenset[str] | None = None) -> Function:
     """Apply `rule` to every operation, or to those named in `only`. An untouched function is returned as it is."""
+    if only is not None and only.isdisjoint(function.operation_names):
+        return function
     builder = Builder()
     replaced: dict[Operand, Operand] = {}
 
@@ -24,8 +27,8 @@ def rewrite(function: Function, rule: Rule, only: frozenset[str] | None = None) 
         for original in region.ops:
             op = substitute(original, replaced) if replaced else original
             if op.regions:
-                regions = tuple([visit(inner) for inner in op.regions])
-                if any(new is not old for new, old in zip(regions, op.regions, strict=True)):
+                regions = tuple(map(visit, op.regions))
+                if any(map(is_not, regions, op.regions)):
                     op = Op(op.name, op.args, op.results, op.attr, regions)
             operands = rule(builder, op) if only is None or op.name in only else None
             if operands is None:
@@ -42,9 +45,10 @@ def rewrite(function: Function, rule: Rule, only: frozenset[str] | None = None) 
 
 def substitute(op: Op, replaced: dict[Operand, Operand]) -> Op:
     """`op` with its own arguments replaced; its regions are left alone."""
-    for arg in op.args:
+    args = op.args
+    for arg in args:
         if arg in replaced:
-            return Op(op.name, tuple([replaced.get(each, each) for each in op.args]), op.results, op.attr, op.regions)
+            return Op(op.name, tuple(map(replaced.get, args, args)), op.results, op.attr, op.regions)
     return op
 
 

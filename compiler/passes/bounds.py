@@ -10,7 +10,7 @@ from ..ir.builder import Builder
 from ..ir.nodes import Function, Module, Op, walk
 from ..ir.operations import COMPARISONS
 from ..ir.rewrite import map_functions, rewrite
-from ..ir.types import FALSE, TRUE, Const, Operand, Type
+from ..ir.types import FALSE, TRUE, TYPES, Const, Operand, Type
 
 
 class _Interval(NamedTuple):
@@ -19,6 +19,9 @@ class _Interval(NamedTuple):
 
     def within(self, type_: Type) -> bool:
         return type_.min <= self.low and self.high <= type_.max
+
+
+_WHOLE_RANGES = {type_: _Interval(type_.min, type_.max) for type_ in TYPES}
 
 
 def drop_idle_guards(module: Module) -> Module:
@@ -32,21 +35,23 @@ def intervals(function: Function, most_passes: int = 1 << 64) -> Callable[[Opera
     def interval(operand: Operand) -> _Interval:
         if type(operand) is Const:
             return _Interval(value := int(operand.value), value)
-        return known.get(operand) or _Interval(operand.type.min, operand.type.max)
+        return known.get(operand) or _WHOLE_RANGES[operand.type]
 
     for op in walk(function.body):
         if op.name == "for":
             start, stop = interval(op.args[0]), interval(op.args[1])
             stop = _Interval(stop.low, min(stop.high, start.high + most_passes))
             known[op.regions[0].params[0]] = _Interval(start.low, max(stop.high - 1, start.low))
-        elif op.name in _TRACKED and op.results[0].type.is_integer and not any(arg.type.is_float for arg in op.args):
-            result = _result(op, [interval(arg) for arg in op.args])
+        elif op.name in _TRACKED and op.results[0].type.is_integer and not op.args[0].type.is_float:
+            result = _result(op, list(map(interval, op.args)))
             if result and result.within(op.results[0].type):  # otherwise it wraps, and may be anything
                 known[op.results[0]] = result
     return interval
 
 
 def _simplify(function: Function) -> Function:
+    if not any(op.name in _GUARDS and op.args[0].type.is_integer for op in walk(function.body)):
+        return function
     interval = intervals(function)
 
     def rule(_: Builder, op: Op) -> Sequence[Operand] | None:
@@ -57,9 +62,10 @@ def _simplify(function: Function) -> Function:
         outcome = _decide(op.name, interval(op.args[0]), interval(op.args[1]))
         return None if outcome is None else [TRUE if outcome else FALSE]
 
-    return rewrite(function, rule, COMPARISONS | {"narrow"})
+    return rewrite(function, rule, _GUARDS)
 
 
+_GUARDS = COMPARISONS | {"narrow"}
 _TRACKED = frozenset(
     {"add", "sub", "mul", "and", "or", "xor", "mod", "shr", "rshift", "select", "cast", "convert", "narrow", "load"}
 )

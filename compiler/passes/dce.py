@@ -23,7 +23,9 @@ def drop_dead_code(module: Module) -> Module:
 
 
 def drop_unreachable_functions(module: Module) -> Module:
-    roots = [name for name, function in module.functions.items() if function.exported]
+    # Such a kernel stays marked as exported, so that it is compiled just as in a library for as long as it is called.
+    spare = {each.core for each in module.exports} - {each.core for each in module.callable_exports}
+    roots = [name for name, function in module.functions.items() if function.exported and name not in spare]
     return replace(module, functions=reachable(module.functions, roots))
 
 

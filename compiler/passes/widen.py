@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import is_
 
-from ..ir.nodes import Function, Module, Op, Region, walk
+from ..ir.nodes import Function, Module, Op, Region
 from ..ir.rewrite import map_functions
 from ..ir.types import I8, I16, I32, U8, U16, U32, Const, Operand, Type, Value, const
 
@@ -16,12 +17,18 @@ def widen_integers(module: Module) -> Module:
 
 
 def _widen(function: Function) -> Function:
-    operands = (operand for op in walk(function.body) for operand in (*op.args, *op.results))
-    types = {*function.results, *(operand.type for operand in (*function.params, *operands))}
-    if types.isdisjoint(WIDER):
-        return function
+    body = _Widener().region(function.body)
     results = tuple(WIDER.get(type_, type_) for type_ in function.results)
-    return replace(function, body=_Widener().region(function.body), results=results)
+    if body is function.body and results == function.results:
+        return function
+    return replace(function, body=body, results=results)
+
+
+def _has_narrow(operands: Sequence[Operand]) -> bool:
+    for operand in operands:  # noqa: SIM110 - `any` takes twice as long, and this is asked of every operation
+        if operand.type in WIDER:
+            return True
+    return False
 
 
 def _may_leave_range(op: Op, type_: Type) -> bool:
@@ -37,21 +44,24 @@ class _Widener:
 
     def define(self, values: Sequence[Value]) -> tuple[Value, ...]:
         wide = tuple([Value(WIDER[value.type]) if value.type in WIDER else value for value in values])
-        self.widened.update(zip(values, wide, strict=True))
+        self.widened.update([(old, new) for old, new in zip(values, wide, strict=True) if old is not new])
         return wide
 
     def use(self, operand: Operand) -> Operand:
         if type(operand) is Const:
             return const(WIDER[operand.type], operand.value) if operand.type in WIDER else operand
-        return self.widened[operand]
+        return self.widened.get(operand, operand)
 
     def region(self, region: Region) -> Region:
-        params = self.define(region.params)
+        params = self.define(region.params) if _has_narrow(region.params) else region.params
         ops: list[Op] = []
+        untouched = self.widened.keys().isdisjoint
         for op in region.ops:
-            args = tuple([self.use(arg) for arg in op.args])
-            regions = tuple([self.region(inner) for inner in op.regions])
-            results = self.define(op.results)
+            regions = op.regions and tuple(map(self.region, op.regions))
+            if untouched(op.args) and not _has_narrow(op.args + op.results) and all(map(is_, regions, op.regions)):
+                ops.append(op)
+                continue
+            args, results = tuple(map(self.use, op.args)), self.define(op.results)
             if op.name == "convert" and args[0].type is results[0].type:
                 self.widened[op.results[0]] = args[0]
             else:
@@ -59,4 +69,5 @@ class _Widener:
             if op.results and (type_ := op.results[0].type) in WIDER and _may_leave_range(op, type_):
                 unwrapped = self.widened[op.results[0]]
                 ops.append(Op("narrow", (unwrapped,), self.define(op.results), type_))
-        return Region(params, tuple(ops))
+        unchanged = params is region.params and len(ops) == len(region.ops) and all(map(is_, ops, region.ops))
+        return region if unchanged else Region(params, tuple(ops))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import traceback
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from ..tools.toolchains import toolchain_remedy
 from ..tools.versions import backend_versions
 
 _BACKEND_LACKS = "PP902"
+_BATCHES_TO_ONE_WATCHED = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +101,8 @@ class PostcTarget:
     def compile(self, units: Sequence[Module]) -> PostcBatch:
         merged = driver.merge({f"k{number}": unit for number, unit in enumerate(units)})
         names = [f"k{number}_{unit.exports[0].name}" for number, unit in enumerate(units)]
-        return PostcBatch(load_anywhere(merged, self.options), names)
+        options = self.options if _is_watched(units) else replace(self.options, verify=False)
+        return PostcBatch(load_anywhere(replace(merged, loops_only=self.forks), options), names)
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         match error:
@@ -123,6 +126,14 @@ class PostcTarget:
                 return Trouble(Outcome.COMPILER_CRASH if died else Outcome.INVALID_OUTPUT, str(error), error.tool)
         frames = "".join(traceback.format_tb(error.__traceback__, limit=-4))
         return Trouble(otherwise, f"{type(error).__name__}: {error}\n{frames}".rstrip())
+
+
+def _is_watched(units: Sequence[Module]) -> bool:
+    """Whether to verify after every pass, which adds half to the compiler's time. The last pass is always verified.
+
+    A kernel that fails is judged again alone, so the sample of batches is only for flaws that a later pass hides.
+    """
+    return len(units) == 1 or zlib.crc32(units[0].digest.encode()) % _BATCHES_TO_ONE_WATCHED == 0
 
 
 class _OtherLibm(Exception):

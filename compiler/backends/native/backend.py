@@ -42,7 +42,7 @@ class NativeBackend(Backend):
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
         return {
             f"kernels{self.source_ext}": self.emit_kernels(module, options).encode(),
-            WRAPPER_FILE: emit_wrapper(module.exports, options.debug).encode(),
+            WRAPPER_FILE: emit_wrapper(module.exports, module.callable_exports, options.debug).encode(),
         }
 
     def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:

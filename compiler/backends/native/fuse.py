@@ -7,6 +7,7 @@ from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk
 from ...ir.rewrite import copy_ops, rewrite
 from ...ir.types import Operand
+from ...passes.dce import drop_unreachable_functions
 from ...passes.inline import has_return, single_exit
 from ...passes.loops.shapes import LOOPS, fits
 from .entries import loop_entry
@@ -22,7 +23,7 @@ def fuse_kernels(module: Module) -> Module:
         # A kernel that passes a Float16 is exported through another function, so `inline` may have taken it already.
         if export.layout and (core := functions.get(export.core)) and _is_worth_fusing(core):
             functions[loop_entry(export)] = _fuse(functions[loop_entry(export)], core)
-    return replace(module, functions=functions)
+    return drop_unreachable_functions(replace(module, functions=functions))
 
 
 def _is_worth_fusing(core: Function) -> bool:

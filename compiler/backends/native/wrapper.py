@@ -142,13 +142,13 @@ def emit_header(exports: Sequence[Export], name: str, debug: bool) -> str:
     )
 
 
-def emit_wrapper(exports: Sequence[Export], debug: bool) -> str:
+def emit_wrapper(exports: Sequence[Export], callable_exports: Sequence[Export], debug: bool) -> str:
     parts = [PUBLIC_PRELUDE, TYPEDEFS, '#define HIDDEN __attribute__((visibility("hidden")))\n']
     parts += [_COMPLEX, *[_DEBUG_SUPPORT] * debug]
     if any(export.layout for export in exports):
         parts.append(_RUN_LOOP % ("if (!setjmp(postc_escape))" * debug))
+    parts += [_call_wrapper(export, debug) for export in callable_exports]
     for export in exports:
-        parts.append(_call_wrapper(export, debug))
         if export.layout:
             entry = mangle(loop_entry(export))
             parts.append(
