@@ -13,9 +13,10 @@ from ...reports.findings import Finding, folder_of
 from ..clock import PHASES
 from ..display import finding_json, plain_table
 from ..exits import Exit
-from .tally import COLUMNS, Tally, TargetTally
+from .tally import COLUMNS, UNCOMPILED, Tally, TargetTally
 
 _REASONS_SHOWN = 4
+_FEWEST_TO_BE_BROKEN = 8
 
 
 def tally_json(tally: Tally, asked: Sequence[str], seed: int | None, seconds: float) -> dict[str, Any]:
@@ -111,6 +112,16 @@ def idle_targets(tally: Tally, asked: Sequence[str]) -> str:
             reasons = tally.targets[name].kernel_reasons.most_common(1)
             lines.append(f"the target {name} judged nothing: {reasons[0][0] if reasons else 'allow it more time'}")
     return "\n".join(lines)
+
+
+def broken_targets(tally: Tally, asked: Sequence[str]) -> str:
+    """A message about the targets that compiled nothing. Their findings are about the tool, and not about a kernel."""
+    counts = {name: tally.targets[name].kernels for name in asked if not tally.targets[name].inputs["judged"]}
+    return "\n".join(
+        f"the target {name} compiled none of its {kernels['failed']} kernels: see its findings, and `samebits doctor`"
+        for name, kernels in counts.items()
+        if _FEWEST_TO_BE_BROKEN <= kernels[UNCOMPILED] == kernels["failed"]
+    )
 
 
 def exit_status(has_findings: bool, error: str, interrupted: bool = False) -> Exit:

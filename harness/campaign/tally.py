@@ -11,6 +11,8 @@ from typing import Any
 from ..outcomes import Judgement, Outcome, Ruling
 
 COLUMNS = ("agreed", "failed", "unsupported", "unjudged")
+UNCOMPILED = "uncompiled"  # no column: those of the failed that never ran
+_FAILURES_TO_COMPILE = (Outcome.COMPILER_CRASH, Outcome.INVALID_OUTPUT, Outcome.WRONGLY_REFUSED)
 _REASON_WIDTH = 110
 
 
@@ -26,6 +28,7 @@ class TargetTally:
 
     def count(self, ruling: Ruling, executed: frozenset[tuple[str, str]]) -> None:
         self.kernels[column_of(ruling.outcome)] += 1
+        self.kernels[UNCOMPILED] += ruling.outcome in _FAILURES_TO_COMPILE
         self.inputs.update(judged=ruling.judged, unjudged=sum(ruling.unjudged.values()))
         for reason, inputs in ruling.unjudged.items():
             self.input_reasons[_general(reason)] += inputs

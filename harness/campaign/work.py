@@ -137,7 +137,9 @@ def investigate(
             # Half of what is left goes to reducing, and the rest is there for placing the blame.
             budget = min(_reduction_seconds(first.failure.target), left / 2)
             explanation = explain(judge, first.failure, known, budget)
-            if judge.in_time:
+            # A black box's cause cannot be told from a kernel that the end of the campaign left half reduced.
+            was_hurried = budget < _reduction_seconds(first.failure.target) and not explanation.minimal
+            if judge.in_time and not (was_hurried and dialect_of(first.failure.target)):
                 dossier = explained_dossier(judge, first.failure.target, explanation, first.origin)
                 harvest.discovery = (explanation.cause, dossier)
     return _with_explaining_time(judge, harvest)
