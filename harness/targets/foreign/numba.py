@@ -10,13 +10,12 @@ from typing import Any, ClassVar
 
 from ....oracles import tree as t
 from ....oracles.checker import check
-from ....oracles.cpython import gaps
 from ....oracles.dtypes import INT64, DType
 from ...outcomes import Outcome, Trouble
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
 from .typed import calls
-from .typed.gaps import REWRITTEN_POWER, power_above, signed_overflow
+from .typed.gaps import LEFT_TO_THE_BACKEND, power_above, signed_overflow
 from .typed.idiom import Idiom
 from .typed.module import Module, write_module
 
@@ -39,17 +38,7 @@ DIALECT = Dialect(
         # NumPy makes no copy of a gufunc's input that is also its output.
         "kind:guvectorize layout:overlap",
     ),
-    gaps=(
-        signed_overflow(INT64),
-        power_above(63),
-        gaps.WIDE_SHIFT,
-        gaps.NEGATIVE_EXPONENT,
-        gaps.FLOAT_OUT_OF_RANGE,
-        gaps.SIGN_OF_NAN,
-        gaps.COMPLEX_ALGORITHM,
-        gaps.COMPLEX_NOT_FINITE,
-        REWRITTEN_POWER,
-    ),
+    gaps=(signed_overflow(INT64), power_above(63), *LEFT_TO_THE_BACKEND),
     leaves_open={"integer-wrapping": "its reference manual, under Deviations from Python Semantics"},
     largest=40,
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, ClassVar
@@ -15,6 +15,7 @@ from ....oracles.mathnames import INEXACT, SYNONYMS
 from ...outcomes import Outcome, Trouble
 from ..base import BaseTarget, InvalidOutput, Kernel, Unsupported
 from ..dialect import Dialect
+from ..witness import Witness
 from . import numba
 from .typed import calls
 from .typed.idiom import type_name
@@ -44,8 +45,30 @@ def compiled(*args):
     launch.forall(1)(result, *args)
     return result[0]
 """
+# It copies a strided NumPy array to C order, so only a view on the device puts strides before its compiled code.
+_WITH_STRIDES = '''\
+def on_device(array, strides):
+    """A view whose steps have the signs and the order of these strides."""
+    strides = ((0,) * array.ndim + strides)[-array.ndim :]
+    order = sorted(range(array.ndim), key=lambda axis: -abs(strides[axis]))
+    steps = tuple(slice(None, None, -2) if strides[axis] < 0 else slice(1, None, 2) for axis in order)
+    whole = np.zeros([2 * array.shape[axis] for axis in order], array.dtype)
+    whole[steps] = array.transpose(order)
+    return nv.to_device(whole)[steps].transpose(np.argsort(order))
 
-IDIOM = replace(numba.IDIOM, functions={})
+
+def with_strides(call, copies, originals):
+    if all(a.flags.c_contiguous for a in originals) or not all(a.size for a in copies):
+        return call(*copies)
+    views = [on_device(copy, a.strides) if copy.ndim else copy for copy, a in zip(copies, originals)]
+    result = call(*views)
+    for copy, view in zip(copies, views):
+        if copy.ndim:
+            copy[...] = view.copy_to_host()
+    return result
+'''
+_REMAINDERS = ("op:mod:Float*", "op:floordiv:Float*", "math:fmod:*")
+_INTERPRETED = "On an interpreter of SPIR-V, its shader gives the"
 
 DIALECT = Dialect(
     lacks=(
@@ -57,7 +80,7 @@ DIALECT = Dialect(
         "call:recursive",
         "array:local",
         # Each array is copied to a buffer of its own.
-        "kind:plain layout:overlap",
+        "layout:overlap",
         "kind:plain layout:broadcast",
     ),
     gaps=(*numba.DIALECT.gaps, gaps.ZERO_DIVISOR, gaps.SUBNORMAL),
@@ -68,6 +91,10 @@ DIALECT = Dialect(
 
 @dataclass(frozen=True)
 class NumbaVulkan(BaseTarget):
+    """Unless `interpreted_without` is None, shaders run on an interpreter, which refuses those instructions."""
+
+    interpreted_without: tuple[str, ...] | None = None
+
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("numba-vulkan", "numba", "llvmlite")
     forks = False
@@ -83,7 +110,7 @@ class NumbaVulkan(BaseTarget):
         return super().versions() | {"device": _device()[0]}
 
     def translate(self, program: t.Program, entry: str) -> str:
-        module = write_module(check(program), entry, IDIOM)
+        module = write_module(check(program), entry, numba.IDIOM)
         is_plain = module.function.kind == "plain"
         return module.text(
             _IMPORTS, "@nv.jit\n", "@nv.jit\n" if is_plain else numba.decorator(module, "", ', target="vulkan"')
@@ -92,16 +119,45 @@ class NumbaVulkan(BaseTarget):
     def script(self, kernel: Kernel) -> str:
         function = kernel.function
         if function.kind != "plain":
-            call = "compiled(*flat)" if function.layout else "compiled(*flat[:-1], out=flat[-1])"
-            return f"{kernel.text}\n\ncompiled = kernel\n\n\n{calls.flattened(function, call)}"
+            ufunc = "kernel" if function.layout else "lambda *flat, ufunc=kernel: ufunc(*flat[:-1], out=flat[-1])"
+            calling = calls.flattened(function, "with_strides(compiled, flat, operands)")
+            return "\n\n".join((kernel.text, f"compiled = {ufunc}\n", _WITH_STRIDES, calling))
         params = ", ".join(f"a{n}" for n in range(len(function.params)))
         statement = ("result[0] = " if function.returns else "") + f"core({params})"
         dtype = type_name(function.returns) if function.returns else "np.int32"
         launch = _LAUNCH.format(params=params, statement=statement, dtype=dtype)
-        return "\n\n".join((kernel.text, launch, calls.copied(function, "compiled(*args)")))
+        if not calls.takes_arrays(function):
+            return "\n\n".join((kernel.text, launch, calls.direct(function)))
+        calling = calls.copied(function, "with_strides(compiled, args, given)")
+        return "\n\n".join((kernel.text, launch, _WITH_STRIDES, calling))
 
     def load(self, kernel: Kernel) -> Callable[..., Any]:
-        return numba.compiled(self.script(kernel))
+        loaded = numba.compiled(self.script(kernel))
+        if self.interpreted_without is None:
+            return loaded
+        # The interpreter's package imports the targets.
+        from .numba_vulkan_reference import interpreted
+
+        return interpreted(loaded, self.interpreted_without)
+
+    def witnesses(self) -> Sequence[Witness]:
+        wrong = f"{_INTERPRETED} wrong result too, so the fault is not the driver's."
+        return (
+            Witness(
+                replace(self, interpreted_without=("OpFRem",)),
+                "Vulkan driver",
+                f"{_INTERPRETED} right result, so it is the driver that departs from IEEE 754 or from the shader.",
+                wrong,
+            ),
+            Witness(
+                replace(self, interpreted_without=()),
+                self.name,
+                "Its shader is right only if OpFRem is exact. Vulkan lets that be `x - y * trunc(x / y)`, as rounded.",
+                wrong,
+                _REMAINDERS,
+                "`%`, `//` and `fmod` on floats, which it leaves to OpFRem",
+            ),
+        )
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         errors = import_module("numba_vulkan.errors")

@@ -11,12 +11,12 @@ import numpy as np
 from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.cpython import gaps
-from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, ArrayType, DType
+from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
 from ..base import BaseTarget, Functions, Kernel, quoted
 from ..dialect import Dialect
 from . import pythran_build
 from .typed import calls
-from .typed.gaps import COMPLEX_POWER, REWRITTEN_POWER, power_above, signed_overflow
+from .typed.gaps import COMPLEX_POWER, LEFT_TO_THE_BACKEND, ROUNDED_EXPONENT, power_above, signed_overflow
 from .typed.idiom import Idiom
 from .typed.module import write_module
 
@@ -32,6 +32,15 @@ with tempfile.TemporaryDirectory() as folder:
     sys.path.insert(0, folder)
     from module import kernel as compiled
 """
+_STRIDED = '''\
+def laid_out(a, given):
+    """Pythran has one overload for arrays in C order, and one for slices with positive steps."""
+    if all(each.flags.c_contiguous for each in given) or not all(each.size for each in given):
+        return np.require(a, requirements="CA")
+    view = np.zeros([2 * n for n in a.shape], a.dtype)[(slice(1, None, 2),) * a.ndim]
+    view[...] = a
+    return view
+'''
 
 
 def _keeps_type(name: str, dtype: DType) -> bool:
@@ -52,23 +61,20 @@ DIALECT = Dialect(
         "flow:walrus",
         "math:exp2:*",
         "op:pow:Complex*",
-        # An exported function takes arrays in C order, and copies would not see each other's stores.
+        # These get copies, which would not see each other's stores.
+        "kind:guvectorize layout:overlap",
         "kind:plain layout:broadcast",
         *(f"kind:plain layout:overlap layout:{name}" for name in ("stepped", "reversed", "fortran", "unaligned")),
     ),
     gaps=(
         signed_overflow(INT32, INT64),
+        # An integer to a variable power is computed in floats.
         power_above(53),
+        ROUNDED_EXPONENT,
         gaps.ZERO_DIVISOR,
         gaps.FLOAT_ZERO_DIVISOR,
-        gaps.WIDE_SHIFT,
-        gaps.NEGATIVE_EXPONENT,
-        gaps.FLOAT_OUT_OF_RANGE,
-        gaps.SIGN_OF_NAN,
-        gaps.COMPLEX_ALGORITHM,
-        gaps.COMPLEX_NOT_FINITE,
         COMPLEX_POWER,
-        REWRITTEN_POWER,
+        *LEFT_TO_THE_BACKEND,
     ),
     leaves_open={"integer-wrapping": "its manual, under Limitations"},
     largest=24,
@@ -91,7 +97,10 @@ class Pythran(BaseTarget):
     def translate(self, program: t.Program, entry: str) -> str:
         module = write_module(check(program), entry, IDIOM)
         form = "ufunc " if module.function.kind == "vectorize" else ""
-        return module.text("", "", f"#pythran export {form}kernel({calls.type_list(module.params, ' order(C)')})\n")
+        signatures = [calls.type_list(module.params, " order(C)")]
+        if module.function.kind == "plain" and calls.takes_arrays(module.function):
+            signatures.append(calls.type_list(module.params, axis="::"))
+        return module.text("", "", "".join(f"#pythran export {form}kernel({types})\n" for types in signatures))
 
     def script(self, kernel: Kernel) -> str:
         return f"{_BUILD.format(source=quoted(kernel.text), flags=self.flags())}\n\n{calling(kernel.function)}"
@@ -115,8 +124,9 @@ def calling(function: t.Function) -> str:
     if function.kind == "vectorize":
         return "kernel = compiled\n"
     if function.layout is None:
-        has_arrays = any(isinstance(param.type, ArrayType) for param in function.params)
-        return calls.copied(function, "compiled(*args)") if has_arrays else calls.direct(function)
+        if not calls.takes_arrays(function):
+            return calls.direct(function)
+        return f"{_STRIDED}\n\n{calls.copied(function, 'compiled(*args)', 'laid_out(a, given)')}"
     cores = zip(function.params, function.layout.inputs + function.layout.outputs, strict=True)
     items = ["i" if core or isinstance(param.type, DType) else "i : i + 1" for param, core in cores]
     arguments = ", ".join(f"flat[{n}][{item}]" for n, item in enumerate(items))

@@ -11,7 +11,7 @@ from .idiom import type_name
 
 _FLATTENED = '''\
 def kernel(*operands):
-    """The compiled code gets copies in C order, with one outer dimension."""
+    """It works on copies with one outer dimension."""
     cores = [a.shape[a.ndim - rank :] for a, rank in zip(operands, {ranks})]
     outer = operands[-1].shape[: operands[-1].ndim - len(cores[-1])]
     count = int(np.prod(outer))
@@ -24,7 +24,7 @@ _COPIED = '''\
 def kernel(*given, **named):
     """An array that is not in C order is copied there and back."""
     given += tuple(named.values())
-    args = [np.require(a, requirements="CA") if a.ndim else a for a in given]
+    args = [{copy} if a.ndim else a for a in given]
     result = {call}
     for array, copy in zip(given, args):
         if copy is not array:
@@ -46,9 +46,9 @@ def flattened(function: Function, call: str) -> str:
     return _FLATTENED.format(ranks=[len(core) for core in cores], call=call, inputs=inputs)
 
 
-def copied(function: Function, call: str) -> str:
-    """For an undecorated function. `call` is its value on the list `args`."""
-    return _COPIED.format(call=call, result=_result(function))
+def copied(function: Function, call: str, copy: str = 'np.require(a, requirements="CA")') -> str:
+    """For an undecorated function. `call` is its value on the list `args`, which has `copy` for each array `a`."""
+    return _COPIED.format(call=call, copy=copy, result=_result(function))
 
 
 def direct(function: Function) -> str:
@@ -56,12 +56,16 @@ def direct(function: Function) -> str:
     return _DIRECT.format(result=_result(function))
 
 
-def type_list(params: tuple[Type, ...], array_suffix: str = "", boolean: str = "bool") -> str:
+def takes_arrays(function: Function) -> bool:
+    return any(isinstance(param.type, ArrayType) for param in function.params)
+
+
+def type_list(params: tuple[Type, ...], array_suffix: str = "", boolean: str = "bool", axis: str = ":") -> str:
     """The types of the parameters, such as `int8, float64[:, :]`."""
     spelt = []
     for param in params:
         dtype = param.dtype if isinstance(param, ArrayType) else param
-        axes = f"[{', '.join(':' * (param.rank or 1))}]{array_suffix}" if isinstance(param, ArrayType) else ""
+        axes = f"[{', '.join([axis] * (param.rank or 1))}]{array_suffix}" if isinstance(param, ArrayType) else ""
         spelt.append((boolean if dtype.is_bool else dtype.numpy_name) + axes)
     return ", ".join(spelt)
 

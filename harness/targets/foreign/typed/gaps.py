@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 from functools import partial
 
+from .....oracles.cpython import gaps
 from .....oracles.cpython.gaps import SIGNED_OVERFLOW, Gap, may_overflow
 from .....oracles.cpython.operations import Operation
 from .....oracles.dtypes import DType
@@ -33,6 +34,10 @@ def _is_above(bits: int, op: Operation, base: int, exponent: int) -> bool:
     return abs(power) >= 1 << bits or not op.result.min <= power <= op.result.max
 
 
+def _loses_its_parity(_: Operation, base: int, exponent: int) -> bool:
+    return base == -1 and exponent > 1 << 53
+
+
 def _is_float_power(op: Operation) -> bool:
     return op.name in ("**", "pow") and op.result.is_float
 
@@ -48,5 +53,14 @@ def _is_complex_result(_: Operation, base: float, exponent: float) -> bool:
     return -math.inf < base < 0 and math.isfinite(exponent) and not exponent.is_integer()
 
 
-REWRITTEN_POWER = Gap("a power that an optimizer may compute without `pow`", _is_float_power, _may_be_rewritten)
 COMPLEX_POWER = Gap("a power that is complex in Python", _is_float_power, _is_complex_result)
+ROUNDED_EXPONENT = Gap("an exponent that a float cannot hold", _is_integer_power, _loses_its_parity)
+LEFT_TO_THE_BACKEND = (
+    gaps.WIDE_SHIFT,
+    gaps.NEGATIVE_EXPONENT,
+    gaps.FLOAT_OUT_OF_RANGE,
+    gaps.SIGN_OF_NAN,
+    gaps.COMPLEX_ALGORITHM,
+    gaps.COMPLEX_NOT_FINITE,
+    Gap("a power that an optimizer may compute without `pow`", _is_float_power, _may_be_rewritten),
+)

@@ -1,0 +1,80 @@
+"""Runs numba-vulkan's shaders on an interpreter, in place of the driver. That tells whose a wrong result is."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from ....oracles.cpython import LibmMath
+from ...explain.interpreters.logical_spirv import LogicalInterpreter
+from ...explain.interpreters.machine import BASE_ADDRESS, Fault, Machine, NotUnderstood, OutOfSteps
+from ..base import Unanswered
+
+_STEPS = 1_000_000
+
+
+def interpreted(kernel: Callable[..., Any], refused: tuple[str, ...]) -> Callable[..., Any]:
+    """The same callable, whose launches never reach the device. An instruction in `refused` raises."""
+    runtime = import_module("numba_vulkan.runtime")
+    # Its probes of the device, which decide what code it makes, are for the real driver to answer.
+    runtime.get_device()
+
+    def launch(device: Any, *args: Any) -> None:
+        try:
+            _launch(refused, device, *args)
+        except OutOfSteps:
+            raise Unanswered("the shader is too slow to interpret") from None
+        except Fault:
+            raise
+        except NotUnderstood as error:
+            raise Unanswered(f"the interpreter does not know {error}") from None
+        except Exception as error:
+            # These are numba-vulkan's insides, which may change with any version.
+            raise Unanswered(f"the launch could not be interpreted ({type(error).__name__}: {error})") from error
+
+    return partial(_with_launches, runtime.Device, launch, kernel)
+
+
+def _with_launches(device: type, launch: object, kernel: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+    with mock.patch.multiple(device, run=launch, launch=launch):
+        return kernel(*args, **named)
+
+
+def _launch(
+    refused: tuple[str, ...], device: Any, shader: Any, groups: tuple[int, ...], arrays: list[Any], push: bytes = b""
+) -> None:
+    bound = {binding: array for binding, array in enumerate(arrays) if array is not None} | shader.constants
+    contents = {binding: _bytes_of(device, array) for binding, array in bound.items()}
+    machine = Machine(push, LibmMath(), _STEPS)
+    addresses = {binding: machine.allocate(len(data)) for binding, data in contents.items()}
+    places = {
+        binding: slice(at - BASE_ADDRESS, at - BASE_ADDRESS + len(contents[binding]))
+        for binding, at in addresses.items()
+    }
+    for binding, place in places.items():
+        machine.memory[place] = contents[binding].tobytes()
+    command = ["spirv-dis", "--raw-id", "--no-header", "--no-color", "-"]
+    assembly = subprocess.run(command, input=shader.spirv, capture_output=True, check=True).stdout.decode()
+    interpreter = LogicalInterpreter(assembly, machine, addresses, BASE_ADDRESS, refused)
+    for invocation in range(groups[0] * shader.local_size[0]):
+        interpreter.invocation = invocation
+        interpreter.run()
+    for binding in shader.written_bindings & bound.keys():
+        contents[binding][:] = np.frombuffer(bytes(machine.memory[places[binding]]), np.uint8)
+        if not isinstance(bound[binding], np.ndarray):
+            device._upload(bound[binding]._buffer, contents[binding])
+
+
+def _bytes_of(device: Any, array: Any) -> np.ndarray:
+    """A host array's own, or a copy of all of a device array's buffer."""
+    if isinstance(array, np.ndarray):
+        return array.reshape(-1).view(np.uint8)
+    data = np.empty(array._nbytes, np.uint8)
+    device._download(array._buffer, data)
+    return data
