@@ -104,28 +104,18 @@ def _linked(names: Sequence[str], folder: Path) -> dict[str, Built]:
     if not log:
         return {name: _load(name, library) for name in names}
     is_exhausted = _EXHAUSTED.search(log)
-    if not is_exhausted and (blamed := blame(log, names)):
-        rest = _linked([name for name in names if name not in blamed], folder)
-        return rest | {name: InvalidOutput(_summary(part)) for name, part in blamed.items()}
-    if len(names) > 1:
-        return {name: _linked([name], folder)[name] for name in names}
-    return {names[0]: Unanswered(_TOO_SLOW) if is_exhausted else InvalidOutput(_summary(log))}
+    if len(names) == 1:
+        return {names[0]: Unanswered(_TOO_SLOW) if is_exhausted else InvalidOutput(_summary(log))}
+    # One module's errors can spill over into the next, so only a module that fails alone has failed.
+    suspects = (not is_exhausted and suspected(log, names)) or names
+    rest = _linked([name for name in names if name not in suspects], folder)
+    return rest | {name: _linked([name], folder)[name] for name in suspects}
 
 
-def blame(log: str, names: Sequence[str]) -> dict[str, str]:
-    """For each module that a compiler's errors name, the first of those errors with the lines that lead to it."""
-    blamed: dict[str, str] = {}
-    context: list[str] = []
-    for line in log.splitlines():
-        context.append(line)
-        if " error: " in line:
-            text = "\n".join(context)
-            for name in set(re.findall(r"(\w+)\.cpp:\d+", text)) & set(names):
-                blamed.setdefault(name, text)
-            context = []
-        elif " note: " in line:
-            context = []
-    return blamed
+def suspected(log: str, names: Sequence[str]) -> list[str]:
+    """The modules that a compiler's errors name. To be the first that includes a header is no sign of anything."""
+    named = re.findall(r"(?m)^(\w+)\.cpp:\d+:\d+: +(?:error|required|recursively|note: in instantiation)", log)
+    return [name for name in names if name in named]
 
 
 def _translated(name: str, source: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 from samebits.generators import generate
 from samebits.harness.targets.base import Unsupported
 from samebits.harness.targets.foreign import numba, pythran
-from samebits.harness.targets.foreign.pythran_build import blame
+from samebits.harness.targets.foreign.pythran_build import suspected
 from samebits.harness.targets.foreign.typed import calls
 from samebits.harness.targets.foreign.typed.module import write_module
 from samebits.oracles.case import Result
@@ -123,15 +123,12 @@ def test_cpython_and_numpy_give_printed_kernels_the_meaning_of_the_oracle(tool):
 
 def test_an_error_in_a_header_is_laid_at_the_module_that_led_there():
     log = (
-        "In file included from all.cc:2:\n"
+        "In file included from m_0.cpp:62,\n"
+        "                 from all.cc:1:\n"
         "pythonic/imod.hpp: In instantiation of 'imod':\n"
         "m_1.cpp:40:7:   required from here\n"
         "pythonic/imod.hpp:9:3: error: invalid operands\n"
         "m_0.cpp:3:1: note: candidate\n"
         "m_2.cpp:7:1: error: expected ')'\n"
     )
-    blamed = blame(log, ["m_0", "m_1", "m_2"])
-    assert {name: text.rpartition("error: ")[2] for name, text in blamed.items()} == {
-        "m_1": "invalid operands",
-        "m_2": "expected ')'",
-    }
+    assert suspected(log, ["m_0", "m_1", "m_2"]) == ["m_1", "m_2"]
