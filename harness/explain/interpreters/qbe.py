@@ -20,7 +20,7 @@ _OPERAND = re.compile(r"[%@$][\w.]+|-?\d+")
 # Instructions, the classes of their results, and those of their operands: = is the result's, and ~ its twin.
 _SIGNATURES = (
     (r"add|sub|mul|div|neg|copy", "wlsd", "=="),
-    (r"udiv|urem|and|or|xor", "wl", "=="),
+    (r"udiv|rem|urem|and|or|xor", "wl", "=="),
     (r"shl|sar|shr", "wl", "=w"),
     (r"cast", "wlsd", "~"),
     (r"c[su]?(?:eq|ne|lt|le|gt|ge)([wlsd])", "wl", r"\1\1"),
@@ -176,8 +176,8 @@ def _pure(name: str, class_: str, args: list[int]) -> int:
         return on(name, signed)
     if name in ("div", "udiv"):
         return on("div" if signed.is_float else "quot", signed if name == "div" else unsigned)
-    if name == "urem":
-        return on("rem", unsigned)
+    if name in ("rem", "urem"):
+        return on("rem", signed if name == "rem" else unsigned)
     if name in ("shl", "sar", "shr"):
         operands = [args[0], args[1] % signed.bits]
         return on("shl" if name == "shl" else "shr", signed if name == "sar" else unsigned, operands=operands)
