@@ -28,7 +28,7 @@ def main() -> None:
 
     \b
     Example:
-      postc build kernels.py --backend qbe -o kernels.so
+      postc build examples/kernels.py --backend qbe -o kernels.so
     """
 
 
@@ -108,7 +108,7 @@ def build(
 
     \b
     Example:
-      postc build kernels.py --emit-header -o libkernels.so
+      postc build examples/kernels.py --emit-header -o libkernels.so
     """
     with _exit_statuses():
         settings["workarounds_off"] = frozenset({ALL} if no_workarounds else ())
@@ -141,7 +141,7 @@ def check(sources: tuple[Path, ...]) -> None:
 
     \b
     Example:
-      postc check kernels.py more_kernels.py
+      postc check examples/kernels.py examples/negative_zero.py
     """
     diagnostics = {}
     for source in sources:
