@@ -5,13 +5,14 @@
 
 What follows `--` goes to `samebits bench`, in place of a cheap choice of kernels. Every run is a command of its own,
 compared with the unchanged run before it. The slowdown comes from outside the compiler: a wrapper in `CC` links each of
-one backend's ufunc loops behind a function that first runs it on that share of the elements. It exits 1 if more than
-one unchanged run in 20 is flagged, or fewer than nine planted ones in ten.
+one backend's ufunc loops behind a function that times it, and then spins for that share of the time. It exits 1 if more
+than one unchanged run in 20 is flagged, or fewer than nine planted ones in ten, or if the dashboard leaves one out.
 """
 
 import argparse
 import json
 import os
+import re
 import shlex
 import statistics
 import subprocess
@@ -29,13 +30,22 @@ loop=$(grep -o '[A-Za-z0-9_]*_ufunc_loop' wrapper.c | head -n 1)
 sed "s/$loop/unslowed_loop/g" wrapper.c >renamed.c && mv renamed.c wrapper.c
 cat >slowed.c <<END
 #include <stdint.h>
+#include <time.h>
+static double now(void) {{
+    struct timespec moment;
+    clock_gettime(CLOCK_MONOTONIC, &moment);
+    return moment.tv_sec + moment.tv_nsec * 1e-9;
+}}
 void unslowed_loop(char **, intptr_t *, intptr_t *, void *);
 void $loop(char **args, intptr_t *dimensions, intptr_t *steps, void *data) {{
-    intptr_t count = dimensions[0];
-    dimensions[0] = count * {percent} / 100;
+    static double fastest = 1;
+    double start = now();
     unslowed_loop(args, dimensions, steps, data);
-    dimensions[0] = count;
-    unslowed_loop(args, dimensions, steps, data);
+    double end = now(), each = (end - start) / (dimensions[0] + 1);
+    if (each < fastest) fastest = each;
+    /* Far more than that was spent waiting for a core. */
+    if (each > 3 * fastest) each = fastest;
+    while (now() < end + each * (dimensions[0] + 1) * {percent} / 100) continue;
 }}
 END
 exec {cc} slowed.c "$@"
@@ -59,6 +69,13 @@ def bench(arguments: list[str], out: Path, against: str | None, cc: Path | None 
     if reply is None or reply["findings"]:
         sys.exit(f"{shlex.join(command)} failed:\n{done.stderr}")
     return reply | {"status": done.returncode}
+
+
+def shown_on_dashboard(out: Path, backend: str) -> int:
+    """How many regressions of the backend the page on speed lists."""
+    command = [sys.executable, "-m", "samebits.harness.cli", "report", "--out", str(out)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return len(re.findall(rf">{backend} takes \d+% more time", (out / "report/speed.html").read_text()))
 
 
 def report(label: str, reply: dict[str, Any], backend: str) -> float:
@@ -96,9 +113,11 @@ def main() -> int:
                 reply = bench(options.arguments, out, last, wrapper)
                 catches += any(each["arm"] == options.backend for each in reply["comparison"]["regressions"])
                 slowdowns.append(report("planted", reply, options.backend))
+        shown = shown_on_dashboard(out, options.backend)
     print(f"False alarms: {alarms} of {len(drifts)}, with changes from {min(drifts):+.1%} to {max(drifts):+.1%}")
     print(f"Flagged: {catches} of {len(slowdowns)}, with a median change of {statistics.median(slowdowns):+.1%}")
-    return int(20 * alarms > len(drifts) or 10 * catches < 9 * len(slowdowns))
+    print(f"On the dashboard: {shown}")
+    return int(20 * alarms > len(drifts) or 10 * catches < 9 * len(slowdowns) or shown < catches)
 
 
 if __name__ == "__main__":
