@@ -7,6 +7,9 @@ It runs `samebits fuzz --targets c,qbe` with one worker and with two, and then g
 200 a file. The two campaigns are compared by the wall clock, so nothing else should be running.
 """
 
+# Pyright cannot follow the mapping of our folders into the `samebits` namespace.
+# pyright: reportMissingImports=false
+
 import argparse
 import json
 import resource
