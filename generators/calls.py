@@ -197,6 +197,12 @@ def helper_call(scope: Scope, dtype: DType, depth: int) -> Expr | None:
     return _call_new(scope, inner, {} if is_kernel else _pass_arrays(scope, inner), depth)
 
 
+def call_on(scope: Scope, array: Array) -> Expr:
+    """A call of a new helper that is given this array, or a row of it."""
+    inner = _helper_scope(scope, "plain", array.dtype)
+    return _call_new(scope, inner, _pass_array(scope, inner, array), 0)
+
+
 def procedure_call(scope: Scope) -> list[Stmt] | None:
     """A call of a function that returns nothing, and stores through a view."""
     if not _may_call(scope):

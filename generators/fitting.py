@@ -14,6 +14,7 @@ from ..oracles.errors import KernelError
 from ..oracles.reach import prune
 from ..oracles.tree import Program
 from .choices import Choices, RandomChoices
+from .drills import choose_drill
 from .features import layout_features
 from .kernels import ENTRY, Kernel, write_kernel
 from .repairs import repaired
@@ -24,6 +25,7 @@ _LARGEST = "stream:largest:"
 _ATTEMPTS, _REPAIRS = 40, 6
 # A failure in a small kernel is quick to reduce, and a large one tries more for each compilation.
 _SHARES_OF_LARGEST = (0.15, 0.3, 0.5, 0.5, 1.0, 1.0)
+_DRILLED_SHARE, _SIZE_AFTER_A_DRILL = 0.3, 4
 
 
 def stream_marks(largest: int, wraps: bool) -> Steering:
@@ -47,7 +49,8 @@ def fitted_case(choices: Choices, avoid: Steering, largest: int) -> tuple[Kernel
         taste = RandomChoices(f"{seed} {attempt}")
         bans = choose_bans(taste, _of_programs(avoid))
         size = max(round(largest * taste.pick(_SHARES_OF_LARGEST) * min(1, 8 / attempt)), 1)
-        kernel = write_kernel(choices, bans, size)
+        drill = choose_drill(taste, bans) if taste.chance(_DRILLED_SHARE) else None
+        kernel = write_kernel(choices, bans, min(size, _SIZE_AFTER_A_DRILL) if drill else size, drill)
         program, features = without(kernel.program, ENTRY, avoid, bans) or (None, frozenset[str]())
         if program is None and attempt < _ATTEMPTS:
             continue

@@ -13,7 +13,7 @@ from .edges import Number
 from .inputs import FEWEST_POINTS, Caller, Signature, Slot
 from .names import Names
 from .policy import choose_policy
-from .scope import Array, Dim, FunctionDraft, ProgramDraft, Scalar, Scope
+from .scope import Array, Dim, FunctionDraft, ProgramDraft, Scalar, Scope, StatementForm
 from .statements import statements
 from .steering import NO_BANS, Bans
 
@@ -40,13 +40,16 @@ class Kernel:
         return Case(self.program, ENTRY, Caller(self.signature, seed, self.numbers, bans).calls(self.points))
 
 
-def write_kernel(choices: Choices, bans: Bans = NO_BANS, largest: int = LARGEST) -> Kernel:
+def write_kernel(
+    choices: Choices, bans: Bans = NO_BANS, largest: int = LARGEST, opening: StatementForm | None = None
+) -> Kernel:
     """A valid program, of about `largest` operations at most, that ends and stays in bounds on every input."""
     policy = choose_policy(choices, bans, largest)
     program = ProgramDraft(choices, policy, Names(choices, policy.awkward_names), policy.costly_operations)
     draft = FunctionDraft(policy.kind, policy.inputs, policy.outputs)
     scope = Scope(program, draft)
-    body = statements(scope, 0.99 if policy.size < 100 else 0.9999, policy.size - 2)
+    body = (opening and opening(scope)) or []
+    body += statements(scope, 0.99 if policy.size < 100 else 0.9999, policy.size - 2)
     if policy.inputs > 16:
         scope.fill_inputs()
     body += close_function(scope)

@@ -14,6 +14,7 @@ _AWKWARD = (
     *("exp", "fmod", "powf", "NULL", "I", "EOF", "INT_MAX", "M_PI", "NAN", "int8_t", "size_t", "true", "linux", "asm"),
     *("rax", "rip", "xmm0", "sp", "lr", "start", "ret", "jmp", "phi", "call", "env", "data", "function", "export"),
     *("args", "steps", "dimensions", "shape", "strides", "result", "tmp", "t0", "t1", "v", "L1", "pp_kernel"),
+    *("self", "cls", "Generic", "Pragma", "Atomic", "new", "this", "template"),
     *("π", "größe", "数", "x" * 120),
 )
 
@@ -30,16 +31,20 @@ class Names:
 
     def __init__(self, choices: Choices, awkward: bool) -> None:
         self._choices = choices
-        self._awkward = list(_AWKWARD) if awkward else []
+        self._is_awkward = awkward
+        self._awkward = list(_AWKWARD)
         self._counts: Counter[str] = Counter()
 
     def new(self, stem: str) -> str:
-        if self._awkward and self._choices.chance(0.7):
-            name = self._awkward.pop(self._choices.below(len(self._awkward)))
-            # A public function must not take the symbol that exports another.
-            is_private = stem.startswith("_") or (stem == "helper" and name.startswith("pp_"))
-            return f"_{name}" if is_private else name
+        if self._is_awkward and self._awkward and self._choices.chance(0.7):
+            return self.awkward(stem)
         while True:
             self._counts[stem] += 1
             if (name := f"{stem}{self._counts[stem]}") not in _AWKWARD:
                 return name
+
+    def awkward(self, stem: str) -> str:
+        name = self._awkward.pop(self._choices.below(len(self._awkward)))
+        # A public function must not take the symbol that exports another.
+        is_private = stem.startswith("_") or (stem == "helper" and name.startswith("pp_"))
+        return f"_{name}" if is_private else name

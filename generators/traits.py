@@ -183,7 +183,9 @@ class _Traits:
     def _may_step_out(self, args: tuple[t.Expr, ...]) -> bool:
         """Whether the value after the last of a range is beyond Int64."""
         if self._seen is None:
-            return self._may_be(args[2], lambda step: abs(step) >= 2**32)
+            stop = literal_value(args[1])
+            is_near_the_limit = stop is not None and abs(stop) > INT64.max - 2**32
+            return self._may_be(args[2], lambda step: abs(step) >= (2 if is_near_the_limit else 2**32))
         ranges = (range(*row) for row in zip(*(self._seen.get(id(arg), ()) for arg in args), strict=False) if row[2])
         return any(each and not INT64.min <= each[-1] + each.step <= INT64.max for each in ranges)
 
