@@ -52,6 +52,7 @@ _PASSES = (
     _pass(expressions.reuse_names),
     _pass(inputs.simplify_layouts, _SAME_PROGRAM),
     _pass(retyping.simplify_types),
+    _pass(expressions.simplify_operators),
     _pass(expressions.simplify_literals),
     _pass(inputs.simplify_values, _SAME_PROGRAM),
     _pass(_rename),

@@ -8,19 +8,24 @@ from ...oracles.dtypes import DType
 from ...oracles.tree import (
     ArrayDisplay,
     ArrayRepeat,
+    AugAssign,
+    Binary,
     Builtin,
     Cast,
     Compare,
     Expr,
     Literal,
     Logical,
+    MathCall,
     Name,
     Path,
+    Unary,
     children,
 )
 from .names import unused_names
 from .numbers import constant, simpler
 from .operands import add_parameter
+from .order import is_rare_operation
 from .subject import Subject
 
 
@@ -64,6 +69,18 @@ def _parts(subject: Subject, path: Path, expression: Expr, dtype: DType | None) 
 
 def _without_one(items: tuple[Expr, ...]) -> Iterator[tuple[Expr, ...]]:
     return (items[:n] + items[n + 1 :] for n in range(len(items)))
+
+
+def simplify_operators(subject: Subject) -> Iterator[Case]:
+    """A fault of a loop or a branch needs some operation to show it, and a rare one would be taken for the cause."""
+    for path, node in (*subject.statements, *subject.expressions):
+        match node if is_rare_operation(node) else None:
+            case Binary() | AugAssign() as operation:
+                yield from (subject.replacing(path, replace(operation, op=op)) for op in "+-")
+            case Builtin(_, (left, right)) | MathCall(_, (left, right)):
+                yield from (subject.replacing(path, Binary(op, left, right)) for op in "+-")
+            case Builtin(_, (operand,)) | MathCall(_, (operand,)) if not isinstance(operand, Literal):
+                yield subject.replacing(path, Unary("-", operand))
 
 
 def reuse_names(subject: Subject) -> Iterator[Case]:

@@ -4,6 +4,8 @@ from ...oracles.case import Case, Input, Operand, c_strides
 from ...oracles.dtypes import DTYPES, FLOAT64, INT64, ArrayType, DType, Type
 from ...oracles.tree import (
     AugAssign,
+    Binary,
+    Builtin,
     Cast,
     Declare,
     ForEach,
@@ -12,6 +14,7 @@ from ...oracles.tree import (
     If,
     Literal,
     MakeComplex,
+    MathCall,
     MathConstant,
     Node,
     Param,
@@ -31,7 +34,7 @@ _TYPE_ORDER = sorted(DTYPES, key=lambda dtype: (dtype not in (INT64, FLOAT64), d
 
 
 def simplicity(case: Case) -> tuple[int, ...]:
-    """Smaller is simpler: first the program's size, then its types, then the input, then numbers and spelling."""
+    """Smaller is simpler: first the size, then types and operators, then the input, then numbers and spelling."""
     nodes = list(walk(case.program))
     types = [type_ for node in nodes if (type_ := written_type(node))]
     inputs = [_input_simplicity(input_) for input_ in case.inputs] or [(0, 0, 0)]
@@ -42,6 +45,7 @@ def simplicity(case: Case) -> tuple[int, ...]:
         sum(_WEIGHTS.get(type(node), 1) for node in nodes),
         len({type_.dtype if isinstance(type_, ArrayType) else type_ for type_ in types}),
         sum(map(_type_cost, types)),
+        sum(map(is_rare_operation, nodes)),
         elements,
         layout,
         sum(cost(node.value) for node in nodes if isinstance(node, Literal)),
@@ -49,6 +53,12 @@ def simplicity(case: Case) -> tuple[int, ...]:
         len(awkward_names(case.program)),
         canonical_names(case) != case or case.program.style != Style(),
     )
+
+
+def is_rare_operation(node: Node) -> bool:
+    if isinstance(node, Binary | AugAssign):
+        return node.op not in ("+", "-")
+    return isinstance(node, MathCall) or (isinstance(node, Builtin) and node.name != "len")
 
 
 def written_type(node: Node) -> Type | None:

@@ -6,7 +6,7 @@ from functools import partial
 
 from ...oracles.case import Case
 from ...oracles.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT32, INT64, UINT64, ArrayType, DType, Type, array_of
-from ...oracles.tree import Cast, Declare, Function, MakeComplex, Node, Param, transform, walk_paths
+from ...oracles.tree import Cast, Declare, Function, MakeComplex, Node, Param, Program, transform, walk_paths
 from .numbers import converted
 from .operands import array_at, operands_of, with_array
 from .order import written_type
@@ -27,7 +27,7 @@ def simplify_types(subject: Subject) -> Iterator[Case]:
     present = dict.fromkeys(_element(type_) for _, _, type_ in written)
     for old in present:
         for new in (*_SIMPLER[old.kind], *present):
-            yield _fit_input(subject.with_program(transform(subject.program, partial(_retyped, old, new))))
+            yield _fit_input(subject.with_program(with_type(subject.program, old, new)))
     for path, node, type_ in written:
         if isinstance(type_, ArrayType):
             for plain in (ArrayType(type_.dtype), array_of(type_.dtype, type_.rank or 1)):
@@ -35,6 +35,11 @@ def simplify_types(subject: Subject) -> Iterator[Case]:
         if not isinstance(node, Function):  # that would only add a conversion
             old = _element(type_)
             yield _fit_input(subject.replacing(path, _retyped(old, _SIMPLER[old.kind][0], node)))
+
+
+def with_type(program: Program, old: DType, new: DType) -> Program:
+    """It need not be valid."""
+    return transform(program, partial(_retyped, old, new))
 
 
 def _element(type_: Type) -> DType:

@@ -69,7 +69,10 @@ def _by_operation(judge: Judge, failure: Failure, rung: Rung, causes: Sequence[C
 
 
 def _by_shape(failure: Failure, causes: Sequence[Cause]) -> Cause | None:
-    """A kernel that fails in the same stage, and has what the reduced kernel of a cause needed."""
+    """A kernel that fails in the same stage, and has what the reduced kernel of a cause needed.
+
+    One routine of the front end serves unlike constructs, so there the stage is enough, as it is for a pass.
+    """
     case = failure.task.case
     if case is None or not causes:
         return None
@@ -79,4 +82,4 @@ def _by_shape(failure: Failure, causes: Sequence[Cause]) -> Cause | None:
             continue
         if runs_into(typed, cause.avoid) or (cause.basis == Basis.SHAPE and untyped.issuperset(cause.key.split())):
             return cause
-    return None
+    return next((cause for cause in causes if (cause.stage, cause.basis) == (FRONT_END, Basis.SHAPE)), None)

@@ -97,5 +97,7 @@ _DROPPED = tuple(
     for name in ("neg", "invert", "not", "abs", "fabs", "sqrt", "floor", "ceil")
 )
 
+# These take one operation for another, which has nothing to do with its type.
+MIX_UPS = frozenset(meaning.name for meaning in _REPLACED + _SWAPPED + _DROPPED)
 # The most specific come first, since a general one may fit the same few bits by chance.
 MEANINGS = {meaning.name: meaning for meaning in _SPECIFIC + _REPLACED + _SWAPPED + _DROPPED}

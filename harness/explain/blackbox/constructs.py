@@ -138,3 +138,5 @@ COMMON_OPERATIONS = _rows(
 )
 # Rules that fold a constant treat these alike, though each has its own instruction.
 ADDITIVE = Construct(("op:add", "op:sub"), "", "`+` and `-`")
+# A compiler has little of its own to say about these at any one type, so a fault at two kinds is one fault.
+SAME_AT_EVERY_TYPE = frozenset(["op:min", "op:max"]).union(*(item.features for item in COMMON_OPERATIONS))

@@ -30,7 +30,10 @@ _QUALIFIERS = {"flow:augmented": "in an augmented assignment", "rule:mixed-opera
 
 
 class Diagnosis(NamedTuple):
-    """`signs` are as `avoid`, with the kinds of value that it takes. `is_particular` if no operation is named."""
+    """`signs` are as `avoid`, with the kinds of value that it takes. `is_particular` if no operation is named.
+
+    `operation` is the feature of the one that is named, and `siblings` are those that a compiler may handle with it.
+    """
 
     key: str
     rule: str
@@ -38,11 +41,20 @@ class Diagnosis(NamedTuple):
     avoid: Steering
     signs: Steering
     is_particular: bool = False
+    operation: str = ""
+    siblings: tuple[str, ...] = ()
 
 
-def diagnose(features: frozenset[str], at_run_time: bool) -> Diagnosis:
-    particular = PARTICULAR if at_run_time else PARTICULAR + RARE_STRUCTURES
-    if construct := _first(particular, features if at_run_time else features - AT_RUN_TIME):
+def naming_construct(features: frozenset[str], at_run_time: bool) -> Construct | None:
+    """The one that names a fault by itself, if there is any."""
+    if at_run_time:
+        return _first(PARTICULAR, features)
+    return _first(PARTICULAR + RARE_STRUCTURES, features - AT_RUN_TIME)
+
+
+def diagnose(features: frozenset[str], at_run_time: bool, failing: frozenset[str] = frozenset()) -> Diagnosis:
+    """`failing` are the operations, with their types, that were seen to fail in the place of the one that is named."""
+    if construct := naming_construct(features, at_run_time):
         avoid = _any_of(construct.features)
         return Diagnosis(construct.features[0], construct.rule, construct.words, avoid, avoid, True)
     structures = [item for item in STRUCTURES if features.intersection(item.features)]
@@ -54,13 +66,13 @@ def diagnose(features: frozenset[str], at_run_time: bool) -> Diagnosis:
         place = ", in the loop of a ufunc" * ("kind:vectorize" in features)
         found = Diagnosis(layout.features[0] + place, layout.rule, layout.words + place, avoid, avoid, True)
         return _within(found, call)
-    if rare := _operation(RARE_OPERATIONS, features):
+    if rare := _operation(RARE_OPERATIONS, features, failing):
         return _within(rare, structures)
     if structures:
         essential = _essential(features) | {item.features[0] for item in structures}
         first = structures[0]
         return Diagnosis(first.features[0], first.rule, first.words, _all_of(essential), _all_of(essential), True)
-    return _operation(COMMON_OPERATIONS, features) or _cast(features) or _bare(features)
+    return _operation(COMMON_OPERATIONS, features, failing) or _cast(features) or _bare(features)
 
 
 def _first(table: Sequence[Construct], features: frozenset[str]) -> Construct | None:
@@ -104,42 +116,42 @@ def _within(diagnosis: Diagnosis, structures: Sequence[Construct]) -> Diagnosis:
     )
 
 
-def _operation(table: Sequence[Construct], features: frozenset[str]) -> Diagnosis | None:
+def _operation(table: Sequence[Construct], features: frozenset[str], failing: frozenset[str]) -> Diagnosis | None:
     typed = sorted(feature.rpartition(":")[::2] for feature in features if feature.startswith(("op:", "math:")))
     for construct in table:
         for name, dtype in typed:
             if any(fnmatchcase(name, pattern) for pattern in construct.features):
                 alone = construct._replace(features=(name,), words=f"`{name.partition(':')[2]}`")
-                return _of_operation(construct if construct.words else alone, name, dtype, features)
+                return _of_operation(construct if construct.words else alone, name, dtype, features, failing)
     return None
 
 
-def _of_operation(construct: Construct, name: str, dtype: str, features: frozenset[str]) -> Diagnosis:
+def _of_operation(
+    construct: Construct, name: str, dtype: str, features: frozenset[str], failing: frozenset[str]
+) -> Diagnosis:
     kind = _kind(dtype)
     rule = construct.rule or _ARITHMETIC.get(kind, "integer-arithmetic")
+    rule = "float-floor-division" if (rule, kind) == ("floor-division", "floats") else rule
     qualifiers = {feature: words for feature, words in _QUALIFIERS.items() if feature in features}
-    constant = f"const:{name.partition(':')[2]}:{dtype}:"
-    if any(feature.startswith(constant) for feature in features):
+    if any(feature.startswith(f"const:{name.partition(':')[2]}:{dtype}:") for feature in features):
         qualifiers["const:{}:*"] = "with a constant"
         construct = ADDITIVE if name in ADDITIVE.features else construct
+    typed = failing or {f"{sibling}:{dtype}" for sibling in construct.features}
     values = [f"on:{item.split(':')[1]}:" for item in features if fnmatchcase(item, f"on:*:{name}:{dtype}")]
+    if len({_kind(item.rpartition(":")[2]) for item in typed}) > 1:
+        kind, values = "numbers of several kinds", []
 
     def faults(*prefixes: str) -> Steering:
         return frozenset(
-            frozenset(item.format(sibling.partition(":")[2]) for item in qualifiers).union(
-                prefix + _general(f"{sibling}:{dtype}") for prefix in prefixes
+            frozenset(qualifier.format(item.split(":")[1]) for qualifier in qualifiers).union(
+                prefix + _general(item) for prefix in prefixes
             )
-            for sibling in construct.features
+            for item in typed
         )
 
-    avoid, signs = faults(""), faults("", *values)
-    return Diagnosis(
-        " ".join([construct.features[0], kind, *qualifiers.values()]),
-        "float-floor-division" if (rule, kind) == ("floor-division", "floats") else rule,
-        " ".join([f"{construct.words} on {kind}", *qualifiers.values()]),
-        avoid,
-        signs,
-    )
+    key = " ".join([construct.features[0], kind, *qualifiers.values()])
+    words = " ".join([f"{construct.words} on {kind}", *qualifiers.values()])
+    return Diagnosis(key, rule, words, faults(""), faults("", *values), False, f"{name}:{dtype}", construct.features)
 
 
 def _cast(features: frozenset[str]) -> Diagnosis | None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from ....generators.reduction import count_text_statements
-from ....oracles.cpython import Oracle, gaps
+from ....oracles.cpython import Meaning, Oracle, gaps
 from ....oracles.cpython.runtime import Unpromised
 from ....oracles.tree import count_statements
 from ...errors import Unavailable
@@ -17,6 +17,8 @@ from ...targets.registry import TargetSettings, c_oracle
 from ..differences import wrong_meaning
 from ..records import UNDETERMINED, Cause, Explanation, Failure, black_box_stage, cause_id
 from ..variants import math_named, rerun
+from .breadth import failing_alike
+from .bystanders import without_bystanders
 from .diagnosis import Diagnosis, diagnose
 from .observing import Observer
 from .reducing import reduce_black_box, starting_point
@@ -55,10 +57,9 @@ def explain_black_box(
     if start is None:
         return None
     small, tests, minimal = reduce_black_box(judge, start, target, known, seconds)
-    diagnosis = _diagnosis(small)
+    diagnosis, meaning = _diagnosis(judge, small)
     rule = _rule(small, diagnosis)
     diagnosis, culprit, subject, testimony = hear_witnesses(judge, small, target, diagnosis)
-    meaning = None if diagnosis.is_particular else wrong_meaning(judge, small)
     script = reproducer(small, target)
     doubt = script and doubt_about(script, small)
     verb = _VERBS.get(small.ruling.outcome, "raises on" if phase_of(small).startswith("raising") else "miscompiles")
@@ -97,15 +98,19 @@ def explain_black_box(
     )
 
 
-def _diagnosis(failure: Failure) -> Diagnosis:
+def _diagnosis(judge: Judge, failure: Failure) -> tuple[Diagnosis, Meaning | None]:
     case = failure.task.case
     if case is None:
         code = failure.task.refusal or ""
         avoid = frozenset([frozenset([f"refusal:{code}"])])
-        return Diagnosis(f"refusal:{code}", "refusal", _INVALID.get(code, f"an invalid program ({code})"), avoid, avoid)
+        words = _INVALID.get(code, f"an invalid program ({code})")
+        return Diagnosis(f"refusal:{code}", "refusal", words, avoid, avoid), None
     observer = Observer(failure)
     features = observer.on(case.inputs[0], only_run=False) if failure.at_run_time else observer.written()
-    return diagnose(features, failure.at_run_time)
+    features = without_bystanders(judge, failure, features)
+    first = diagnose(features, failure.at_run_time)
+    meaning = None if first.is_particular else wrong_meaning(judge, failure)
+    return diagnose(features, failure.at_run_time, failing_alike(judge, failure, first, meaning)), meaning
 
 
 def _rule(failure: Failure, diagnosis: Diagnosis) -> str:

@@ -1,0 +1,85 @@
+"""One fault of a user's compiler is one cause, whichever kernel shows it, and two faults are two."""
+
+import pytest
+from samebits.generators import inputs_for
+from samebits.generators.choices import RandomChoices
+from samebits.generators.drills import DRILLS, choose_drill
+from samebits.generators.kernels import write_kernel
+from samebits.generators.steering import SHARED, Bans, runs_into
+from samebits.generators.traits import program_features
+from samebits.harness.explain import Failure, explain
+from samebits.harness.explain.blackbox import investigation
+from samebits.harness.judge import Judge
+from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.tasks import Task
+from samebits.oracles.cpython import LibmMath
+from samebits.oracles.cpython import judge as verdicts
+from samebits.oracles.reader import read_text
+
+# It runs a kernel as Python, after planting its faults in the text.
+COMPILER = """
+import numpy as np
+from samebits.harness.targets.base import BaseTarget
+from samebits.harness.targets.dialect import Dialect
+from samebits.oracles.cpython import gaps
+
+FAULTS = {" >= ": " > ", "continue": "break", "elif ": "elif False and "}
+
+class Faulty(BaseTarget):
+    dialect = Dialect(gaps=(gaps.SIGNED_OVERFLOW, gaps.ZERO_DIVISOR))
+
+    def load(self, kernel):
+        text = kernel.text[kernel.text.rindex("def "):]
+        for old, new in FAULTS.items():
+            text = text.replace(old, new)
+        names = {name: getattr(np, name.lower()) for name in "Bool Int64 UInt64 Float64 Complex128".split()}
+        exec(text, names)
+        function, dtype = names[kernel.entry], np.dtype(kernel.function.returns.numpy_name)
+        if kernel.function.kind == "plain":
+            return lambda *values: dtype.type(function(*values))
+        return lambda *arrays: np.copyto(arrays[-1], np.vectorize(function, [dtype])(*arrays[:-1]))
+"""
+
+
+@pytest.fixture(scope="module")
+def cause_of(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compiler")
+    (folder / "faulty_python.py").write_text(COMPILER)
+    (target,) = make_targets(["faulty_python:Faulty"], TargetSettings(folder=folder))
+
+    def explained(parameters, body, seconds=60):
+        source = f"from postpyc import vectorize\n@vectorize\ndef kernel({parameters}) -> int:\n{body}"
+        task = Task(inputs_for(read_text(source).program, "kernel", 0, 4))
+        ruling = judge.judge([task], [target])[0].rulings[target.name]
+        return explain(judge, Failure(task, target, ruling), seconds=seconds).cause
+
+    with Judge() as judge, pytest.MonkeyPatch.context() as patch:
+        # Each would take a process of its own, and test_postpyc.py has them.
+        patch.setattr(investigation, "doubt_about", lambda *_: "")
+        patch.setattr(investigation, "_second_opinion", lambda *_: "")
+        yield explained
+
+
+def test_an_operator_that_is_wrong_at_every_type_is_one_cause_and_spares_its_siblings(cause_of):
+    first, second = (cause_of(f"a: {kind}", " return a >= a", seconds=0) for kind in ("int", "float"))
+    assert first.id == second.id
+    assert runs_into(frozenset(["op:ge:UInt8"]), first.avoid)
+    assert not runs_into(frozenset(["op:le:Int64", "op:gt:Float64"]), first.avoid)
+
+
+def test_a_fault_of_a_loop_is_not_laid_to_the_operation_that_shows_it(cause_of):
+    assert cause_of("a: int, b: int", " for i in range(2):\n  a = a // b\n  continue\n return a").key == "flow:continue"
+
+
+def test_a_construct_that_the_fault_does_not_need_does_not_name_it(cause_of):
+    body = " if a < 0:\n  double = 1\n elif a:\n  double = 2\n else:\n  double = 3\n return double"
+    assert cause_of("a: int", body, seconds=0).key == "flow:if"
+
+
+@pytest.mark.parametrize(("feature", "drill"), DRILLS, ids=[feature for feature, _ in DRILLS])
+def test_a_drill_gives_sound_kernels_that_have_its_feature(feature, drill):
+    cases = [write_kernel(RandomChoices(seed), Bans([SHARED]), 4, drill).case(seed) for seed in range(8)]
+    having = [case for case in cases if feature in program_features(case.program)]
+    assert having
+    assert all(verdict.judged for verdict in verdicts(having[0], LibmMath()))
+    assert choose_drill(RandomChoices(0), Bans(other for other, _ in DRILLS if other != feature)) is drill
