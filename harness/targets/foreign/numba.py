@@ -15,7 +15,7 @@ from ...outcomes import Outcome, Trouble
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
 from .typed import calls
-from .typed.gaps import LEFT_TO_THE_BACKEND, power_above, signed_overflow
+from .typed.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
 from .typed.idiom import Idiom
 from .typed.module import Module, write_module
 
@@ -38,7 +38,8 @@ DIALECT = Dialect(
         # NumPy makes no copy of a gufunc's input that is also its output.
         "kind:guvectorize layout:overlap",
     ),
-    gaps=(signed_overflow(INT64), power_above(63), *LEFT_TO_THE_BACKEND),
+    # By NBEP 1, its proposal on integer typing, an Int64 with a UInt64 makes a Float64.
+    gaps=(signed_overflow(INT64), power_above(63), COMPARED_AS_FLOATS, *LEFT_TO_THE_BACKEND),
     leaves_open={"integer-wrapping": "its reference manual, under Deviations from Python Semantics"},
     largest=40,
 )

@@ -1,5 +1,6 @@
 """The real Numba."""
 
+from samebits.harness.outcomes import Outcome
 from samebits.harness.tests.foreign import inferring
 
 
@@ -13,3 +14,9 @@ def test_the_corpus_shows_its_faults():
 
 def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
     inferring.check_a_short_campaign("numba", tmp_path, seed=1, kernels=16)
+
+
+def test_a_recursive_function_runs_as_it_would_from_a_file():
+    source = "def kernel(n: UInt8) -> int:\n    return 1 if n < 2 else 1 + kernel(n >> 1)\n"
+    (ruling,) = inferring.rulings("numba", [inferring.task(source)])
+    assert ruling.outcome is Outcome.AGREED, ruling.headline

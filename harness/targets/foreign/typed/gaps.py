@@ -9,7 +9,8 @@ from functools import partial
 from .....oracles.cpython import gaps
 from .....oracles.cpython.gaps import SIGNED_OVERFLOW, Gap, may_overflow
 from .....oracles.cpython.operations import Operation
-from .....oracles.dtypes import DType
+from .....oracles.dtypes import INT64, UINT64, DType
+from .....oracles.tree import COMPARISONS
 
 
 def signed_overflow(*dtypes: DType) -> Gap:
@@ -38,6 +39,14 @@ def _loses_its_parity(_: Operation, base: int, exponent: int) -> bool:
     return base == -1 and exponent > 1 << 53
 
 
+def _mixes_signs(op: Operation) -> bool:
+    return op.name in COMPARISONS and set(op.operands) == {INT64, UINT64}
+
+
+def _are_equal_only_as_floats(_: Operation, left: int, right: int) -> bool:
+    return left != right and float(left) == float(right)
+
+
 def _is_float_power(op: Operation) -> bool:
     return op.name in ("**", "pow") and op.result.is_float
 
@@ -55,6 +64,7 @@ def _is_complex_result(_: Operation, base: float, exponent: float) -> bool:
 
 COMPLEX_POWER = Gap("a power that is complex in Python", _is_float_power, _is_complex_result)
 ROUNDED_EXPONENT = Gap("an exponent that a float cannot hold", _is_integer_power, _loses_its_parity)
+COMPARED_AS_FLOATS = Gap("an Int64 and a UInt64 that are equal as floats", _mixes_signs, _are_equal_only_as_floats)
 LEFT_TO_THE_BACKEND = (
     gaps.WIDE_SHIFT,
     gaps.NEGATIVE_EXPONENT,
