@@ -11,7 +11,7 @@ from pathlib import Path
 from ...outcomes import Outcome
 from ...targets.base import BaseTarget
 from ..records import Failure
-from ..reproducers.python import CHECK, call_lines
+from ..reproducers.python import CHECK, call_lines, scalar_call_lines, takes_only_scalars
 from .reducing import promised_part
 
 SCRIPT = "reproduce.py"
@@ -56,7 +56,9 @@ def reproducer(failure: Failure, target: BaseTarget) -> str:
     if failure.ruling.expected:
         limit = _time_limit(max(_SECONDS_TO_RUN, target.run_seconds))
         call = promised_part(case, target), failure.ruling.expected
-        if "SIGSEGV" in failure.ruling.detail:
+        if failure.ruling.outcome is not Outcome.STRAY_WRITE and takes_only_scalars(case):
+            lines += [CHECK, limit, *scalar_call_lines(*call)]
+        elif "SIGSEGV" in failure.ruling.detail:
             lines += [CHECK, _FENCED, limit, *call_lines(*call, full="fenced")]
         else:
             lines += [CHECK, limit, *call_lines(*call, guard=_GUARD_BYTES)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....compiler.options import Options
 from ....oracles.case import POISON, Case, Operand, Result, c_strides
-from ....oracles.dtypes import ArrayType
+from ....oracles.dtypes import ArrayType, DType
 from ...targets.loading import needs_loading_here, own_tools
 from ..records import Failure
 
@@ -100,6 +100,27 @@ def call_lines(case: Case, expected: tuple[Result, ...], guard: int = _GUARD, fu
     yield "for array, old in saved:\n    array[...] = old"
     yield f"if before != [buffer.tobytes() for buffer in [{buffers}]]:"
     yield '    sys.exit("memory outside the results has changed")\nsys.exit(not right)'
+
+
+def takes_only_scalars(case: Case) -> bool:
+    """Then no layout can matter, and there is no memory for the kernel to stray from."""
+    function, operands = case.function, case.inputs[0].arguments + case.inputs[0].outputs
+    is_simple = all(isinstance(param.type, DType) and param.kind != "keyword" for param in function.params)
+    is_apart = len({operand.buffer for operand in operands}) == len(operands)
+    return bool(function.returns) and is_simple and is_apart and not any(item.shape or item.offset for item in operands)
+
+
+def scalar_call_lines(case: Case, expected: tuple[Result, ...]) -> Iterator[str]:
+    """As `call_lines`, for a case that `takes_only_scalars`."""
+    (given,), (result,) = case.inputs, expected
+    arguments = [_literal(operand.view(given.buffers)) for operand in given.arguments]
+    if case.function.kind == "plain":
+        yield f"got = kernel({', '.join(f'{each}[()]' for each in arguments)})"
+    else:
+        dtype = result.dtype
+        yield f"got = np.full({dtype.size}, {POISON[0]:#x}, np.uint8).view({dtype.numpy_name!r}).reshape(())"
+        yield f"kernel({', '.join([*arguments, 'got'])})"
+    yield f"sys.exit(not same(got, {_literal(result.array())}))"
 
 
 def _view(operand: Operand, guard: int) -> str:

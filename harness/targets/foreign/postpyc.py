@@ -147,17 +147,17 @@ class PostpycTarget(BaseTarget):
 
     def script(self, kernel: Kernel) -> str:
         if kernel.function.kind == "plain":
-            build = f"library = ctypes.CDLL(str({self._build_call()}))\n"
+            build = _unless_refused(self._build_call()) + "library = ctypes.CDLL(str(built))\n"
             return _script_head(kernel.source, "import ctypes\n") + build + post_abi.calling_script(kernel.function)
-        load = f"{self._build_call(', ext_module=True')}\nsys.path.insert(0, folder.name)\n"
+        load = _unless_refused(self._build_call(", ext_module=True")) + "sys.path.insert(0, folder.name)\n"
         return _script_head(kernel.source) + load + f"kernel = __import__('kernels').{kernel.entry}\n"
 
     def accepting_script(self, source: str) -> str:
-        attempt = f"try:\n    accepted = bool({self._build_call()})\nexcept RuntimeError:\n    accepted = False\n"
+        attempt = f"try:\n    accepted = bool({self._build_call()})\nexcept BuildError:\n    accepted = False\n"
         return _script_head(source) + attempt
 
     def _build_call(self, options: str = "") -> str:
-        return f"build_file(path, cc={self.cc[0]!r}, cflags={list(_CFLAGS)!r}{options})"
+        return f"build_file(path, cc=os.environ.get('CC', {self.cc[0]!r}), cflags={list(_CFLAGS)!r}{options})"
 
     def _build(self, source: str | Path) -> post_abi.Library:
         from postpyc.build import BuildError, build_file, build_source
@@ -213,9 +213,19 @@ def _with_suffix(kernel: Kernel, suffix: str) -> Kernel | None:
     return Kernel(Program((function,)), function.name, source, source)
 
 
+def _unless_refused(build: str) -> str:
+    """To say that a construct is not implemented is one way of mending it."""
+    return (
+        f"try:\n    built = {build}\nexcept BuildError as error:\n"
+        f"    if not any(code in str(error) for code in {_NOT_IMPLEMENTED!r}):\n        raise\n"
+        "    print(error)\n    sys.exit(0)  # it now says that this is not implemented\n"
+    )
+
+
 def _script_head(source: str, imports: str = "") -> str:
     return (
-        f"{imports}import tempfile\nfrom pathlib import Path\n\nfrom postpyc.build import build_file\n\n"
+        f"{imports}import os\nimport tempfile\nfrom pathlib import Path\n\n"
+        "from postpyc.build import BuildError, build_file\n\n"
         f"SOURCE = {quoted(source)}\n"
         "folder = tempfile.TemporaryDirectory()\n"
         "path = Path(folder.name, 'kernels.py')\n"

@@ -1,19 +1,32 @@
 """Faults to plant in the compiler. Workers import them, so they are not in a test file."""
 
 import ast
+import sys
 
 from samebits.compiler import driver
 from samebits.compiler.backends.c import selection as c
 from samebits.compiler.backends.qbe import selection as qbe
 from samebits.compiler.backends.vulkan import selection as vulkan
+from samebits.compiler.dtypes import INT64
 from samebits.compiler.errors import CompileError
-from samebits.compiler.frontend import operators
+from samebits.compiler.frontend import conversions, operators
 from samebits.compiler.ir.types import I64
 from samebits.compiler.passes import legalize, widen
 
 
 def greater_is_less():
     operators._COMPARISONS[ast.Gt] = operators._COMPARISONS[ast.Lt]
+
+
+def negative_is_false():
+    truth = conversions.truth
+
+    def is_positive(builder, value):
+        return builder.binary("lt", 0, value.operand) if value.dtype is INT64 else truth(builder, value)
+
+    for module in list(sys.modules.values()):
+        if module.__name__.startswith("samebits.compiler.frontend") and getattr(module, "truth", None) is truth:
+            module.truth = is_positive
 
 
 def narrow_product_is_not_wrapped():

@@ -100,6 +100,13 @@ def test_a_fault_that_reaches_the_runtime_library_is_a_repeat():
         assert recognise(judge, failure_of(judge, one_liner("x // y", "Float64"), target_named("qbe")), [cause])
 
 
+def test_a_fault_of_the_front_end_is_a_repeat_through_another_construct():
+    with Judge(worker_hook=faults.negative_is_false) as judge:
+        cause = explained(judge, one_liner("not x"), target_named("qbe")).cause
+        assert cause.culprit == "front end"
+        assert recognise(judge, failure_of(judge, one_liner("1 if x else 2"), target_named("qbe")), [cause]) == cause
+
+
 def test_an_emitter_is_told_from_its_toolchain():
     with Judge(worker_hook=faults.emitters_add_for_sub) as judge:
         causes = [explained(judge, one_liner("x - y"), target_named(name)).cause for name in ("c", "qbe", "vulkan")]

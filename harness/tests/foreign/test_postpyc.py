@@ -18,7 +18,7 @@ from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tasks import Task
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.casefile import read_case
-from samebits.oracles.dtypes import INT64
+from samebits.oracles.dtypes import FLOAT64, INT64
 from samebits.oracles.reader import read_text
 
 HEAD = "from postpyc import vectorize\nfrom postyp import Int16, Int64\n\n\n@vectorize\n"
@@ -97,10 +97,20 @@ def test_one_cause_has_one_id_and_hides_no_other(judge):
     assert explain(judge, other, known).rule.startswith("logical-value")
 
 
+def test_a_failure_to_compile_is_reduced_though_its_first_input_is_not_promised(judge):
+    source = f"from postpyc.math import INF\n{HEAD}def kernel(a: int, b: int) -> float:\n c = a // b\n return c + INF\n"
+    inputs = tuple(contiguous_input([np.array(1), np.array(b)], [(FLOAT64, ())]) for b in (0, 1))
+    (failure,) = judged(judge, Task(Case(read_text(source).program, "kernel", inputs)))
+    found = explain(judge, failure)
+    assert (found.cause.key, found.statements, found.minimal) == ("rule:non-finite-constant", 1, True)
+
+
 def test_a_reproducer_exits_with_0_where_the_compiler_is_right(judge):
     (wrong,) = judged(judge, task("return a % b", (-1, 2)))
     mended = replace(wrong, task=task("return (a % b + b) % b", (-1, 2)))
     assert doubt_about(reproducer(mended, POSTPYC), mended) == "exits with status 0"
+    refused = replace(wrong, task=task("return a & b", (-1, 2)))
+    assert doubt_about(reproducer(refused, POSTPYC), refused) == "exits with status 0"
     assert doubt_about("undefined_name", wrong).startswith("fails in another way: NameError")
 
 
