@@ -3,6 +3,7 @@
 from .operators import operator_checks
 from .programs import layout_checks, program_checks, refusal_checks, stored_checks
 from .rules import RULES, Check, Rule
+from .tables import rows_apart
 
 __all__ = [
     "RULES",
@@ -12,5 +13,6 @@ __all__ = [
     "operator_checks",
     "program_checks",
     "refusal_checks",
+    "rows_apart",
     "stored_checks",
 ]

@@ -46,6 +46,22 @@ def stores(source: DType, targets: Sequence[DType], values: Values) -> StoredCas
     return _case((t.Param("a", source),), [(t.Name("a"), target) for target in targets], [values(source)])
 
 
+def rows_apart(stored: StoredCase) -> list[StoredCase]:
+    """Each expression of a table as a ufunc of its own. Empty for any other case."""
+    if "expressions" not in stored.notes:
+        return []
+    function, (given,) = stored.case().function, stored.inputs
+    params = function.params[: len(given.arguments)]
+    arguments = [operand.view(given.buffers) for operand in given.arguments]
+    rows = []
+    for store, output, label in zip(function.body, given.outputs, stored.notes["expressions"], strict=True):
+        assert isinstance(store, t.Assign)
+        program = t.Program((t.Function("kernel", params, output.dtype, (t.Return(store.value),), "vectorize"),))
+        call = contiguous_input(arguments, [(output.dtype, output.shape)])
+        rows.append(StoredCase(print_program(program), "kernel", (call,), (), notes={"expressions": [label]}))
+    return rows
+
+
 def _parsed(expressions: Sequence[str]) -> list[t.Expr]:
     body = "".join(f"    {expression}\n" for expression in expressions)
     function = read_text(f"{_IMPORTS}def operands(a: int, b: int, c: int) -> None:\n{body}").program.functions[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -16,6 +17,7 @@ from ..judge import Judge
 from ..known import KnownFault
 from ..outcomes import Outcome, Ruling
 from ..targets import Target
+from ..targets.base import dialect_of
 from ..tasks import Task
 
 _BATCH = 24
@@ -76,20 +78,41 @@ def mark_checks(
 ) -> list[Mark]:
     """A failure is known if one of the `faults` lists its check, or if it repeats one of the `causes`."""
     cases = [check.make() for check in checks]
-    tasks = [task_of(case) for case in cases]
     marks = []
-    for check, case, task, judgement in zip(checks, cases, tasks, judge.judge(tasks, targets), strict=True):
+    for check, whole, judgement in zip(checks, cases, judge.judge(list(map(task_of, cases)), targets), strict=True):
         for target in targets:
-            ruling = judgement.rulings[target.name]
+            case, ruling = _row_by_row(judge, whole, target) or (whole, judgement.rulings[target.name])
             mark = _mark(check, case, target, ruling)
             if ruling.outcome.failed:
                 listing = (fault for fault in faults if fault.concerns(target.name) and fault.covers(check.name))
                 known = next(listing, None)
                 if known is None and causes:
-                    known = recognise(judge, Failure(task, target, ruling), causes)
+                    known = recognise(judge, Failure(task_of(case), target, ruling), causes)
                 mark = replace(mark, known=known.id if known else "")
             marks.append(mark)
     return marks
+
+
+def _row_by_row(judge: Judge, table: StoredCase, target: Target) -> tuple[StoredCase, Ruling] | None:
+    """A table is a gufunc, so a compiler that has none gets its rows one by one. Those that it lacks are unjudged."""
+    dialect = dialect_of(target)
+    if not (dialect and dialect.first_lacking(frozenset(["kind:guvectorize"]))):
+        return None
+    if not (rows := conformance.rows_apart(table)):
+        return None
+    rulings = [judgement.rulings[target.name] for judgement in judge.judge(list(map(task_of, rows)), [target])]
+    unjudged: Counter[str] = Counter()
+    for row, ruling in zip(rows, rulings, strict=True):
+        is_lacking = ruling.outcome is Outcome.UNSUPPORTED
+        unjudged.update({ruling.detail: row.inputs[0].outputs[0].size} if is_lacking else ruling.unjudged)
+    row, ruling = min(zip(rows, rulings, strict=True), key=lambda pair: _telling_first(pair[1].outcome))
+    if not ruling.outcome.judged:
+        return row, ruling
+    return row, replace(ruling, unjudged=unjudged, comparisons=sum(each.comparisons for each in rulings))
+
+
+def _telling_first(outcome: Outcome) -> tuple[bool, ...]:
+    return not outcome.failed, not outcome.judged, outcome is Outcome.UNSUPPORTED
 
 
 def _mark(check: Check, case: StoredCase, target: Target, ruling: Ruling) -> Mark:

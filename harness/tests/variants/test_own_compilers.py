@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from samebits import harness
+from samebits.harness.conformance.suite import all_checks, mark_checks, matching
 from samebits.harness.errors import BadInput, Unavailable
 from samebits.harness.known import KnownFault, review
 from samebits.harness.targets import TargetSettings, make_targets
@@ -27,6 +28,15 @@ def test_a_fault_in_it_is_found_and_replayed(samebits):
     (finding,) = reply["findings"]
     assert (status, finding["target"], finding["kind"]) == (1, "toy:Toy", "wrong-value")
     assert samebits("replay", finding["id"])[0] == 1
+
+
+def test_the_conformance_suite_judges_a_compiler_that_has_no_gufuncs(project, judge):
+    Path("wrong.py").write_text(EXAMPLE.read_text().replace('ast.UAdd: "+"', 'ast.UAdd: "-"'))
+    checks = matching(all_checks(), "float-arithmetic/Float[36]*")
+    narrow, wide = mark_checks(judge, checks, make_targets(["wrong:Toy"], TargetSettings()))
+    assert (narrow.outcome, wide.outcome) == ("unsupported", "wrong-value")
+    assert wide.detail.startswith("+a with a = ")
+    assert wide.unjudged_inputs  # it has no `abs`
 
 
 def test_a_known_fault_that_was_written_by_hand_steers_only_the_targets_that_it_names(project, judge):
