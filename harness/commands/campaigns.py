@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...reports.store import Run, Store, open_store
+from ...reports.store import FILE_NAME, Run, Store, open_store
 from ..campaign import summary
 from ..campaign.budget import Budget
 from ..campaign.driver import FINISHED, INTERRUPTED, TIME_UP, Campaign
@@ -101,6 +101,12 @@ class Ran:
 
 def prepare_out(out: Path) -> None:
     """Better to learn now than at the first finding that results cannot be kept."""
+    _require_writable(out)
+    if (out / FILE_NAME).exists():
+        open_store(out).close()
+
+
+def _require_writable(out: Path) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
@@ -109,7 +115,7 @@ def prepare_out(out: Path) -> None:
 
 
 def open_results(ui: Ui, out: Path) -> Store:
-    prepare_out(out)
+    _require_writable(out)
     store = open_store(out)
     show_warnings(ui, store)
     return store
@@ -164,6 +170,9 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
     problems = [f"the harness itself failed:\n{error}" for error in dict.fromkeys(campaign.errors)]
     if campaign.ending in (FINISHED, TIME_UP):
         problems += filter(None, [summary.idle_targets(tally, asked)])
+        # A user's own functions may all meet one fault.
+        if ran.run.command == "fuzz":
+            problems += filter(None, [summary.broken_targets(tally, asked)])
     error = "\n".join(problems)
     data = summary.tally_json(tally, asked, seed, campaign.seconds) | known_json(ran.checked, ledger.hits)
     data |= {"findings": summary.findings_json(findings, states, venue.out), "ending": campaign.ending}

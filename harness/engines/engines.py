@@ -40,7 +40,7 @@ class HypothesisEngine:
         # Hypothesis keeps caches, by default in the user's working folder.
         set_hypothesis_home_dir(_scratch("hypothesis"))
         # It also draws the constants of whichever modules this process has imported, and has no setting against that.
-        vars(providers)["is_local_module_file"] = lambda _: False
+        providers.is_local_module_file = lambda _: False  # pyright: ignore
         checks = hypothesis.HealthCheck
         drawn: dict[str, Trial] = {}
 

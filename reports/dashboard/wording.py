@@ -21,7 +21,8 @@ def counted(number: int, noun: str) -> str:
 
 def figure(value: float) -> str:
     """Three digits, and no exponent."""
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(value))) if value > 0 else 0}f}"
+    rounded = float(f"{value:.3g}")
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(rounded))) if value > 0 else 0}f}"
 
 
 def share(part: int, whole: int) -> str:

@@ -6,8 +6,10 @@ It has a rollback journal, not a write-ahead log, so that at rest it is one file
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import itertools
 import json
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -30,12 +32,15 @@ class Database:
     def __init__(self, path: Path, in_memory: bool = False, migrations: Sequence[Migration] = MIGRATIONS) -> None:
         self.path = path
         with self._explaining():
+            if not in_memory and not path.exists():
+                self._create(migrations)
             self._connection = _connect(":memory:" if in_memory else path.absolute())
         try:
             with self._explaining():
-                if in_memory and path.exists() and path.stat().st_size:
-                    self._copy_file()
-                self._check()
+                if path.exists():
+                    if in_memory:
+                        self._copy_file()
+                    self._check()
                 self._migrate(migrations)
                 self._check_tables(migrations)
         except BaseException:
@@ -81,6 +86,26 @@ class Database:
             "aside: a new one takes in the findings' folders"
         )
 
+    def _create(self, migrations: Sequence[Migration]) -> None:
+        """The file appears whole, so one that is empty has lost what it held."""
+        arriving = self.path.with_name(f".{self.path.name}.new")
+        folder = os.open(self.path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            if self.path.exists():
+                return
+            arriving.unlink(missing_ok=True)
+            self._connection = _connect(arriving.absolute())
+            with contextlib.closing(self._connection):
+                self.rows("PRAGMA journal_mode = MEMORY")
+                self._migrate(migrations)
+            # That of a store which was moved aside would be played back into this one.
+            self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
+            arriving.rename(self.path)
+        finally:
+            arriving.unlink(missing_ok=True)
+            os.close(folder)
+
     def _copy_file(self) -> None:
         with contextlib.closing(_connect(self.path.absolute())) as source:
             # A backup would wait for a lock for ever, so it is taken here.
@@ -91,7 +116,9 @@ class Database:
     def _check(self) -> None:
         with self.transaction(write=False):
             [(application,)] = self.rows("PRAGMA application_id")
-            if application != _APPLICATION_ID and self.rows("SELECT 1 FROM sqlite_master LIMIT 1"):
+            if not self.rows("SELECT 1 FROM sqlite_master LIMIT 1"):
+                raise self.damaged("it is empty")
+            if application != _APPLICATION_ID:
                 raise StoreError(f"{self.path} is another program's database, and was left as it is. Use another --out")
             [(verdict,)] = self.rows("PRAGMA integrity_check(1)")
         if verdict != "ok":

@@ -20,7 +20,8 @@ def open_store(out: Path) -> Store:
         store = on_failure.enter_context(Store(Database(out / FILE_NAME), out))
         with store.transaction():
             # A record that cannot be read is met now, before anything is written.
-            store.findings(), store.runs()
+            store.findings()
+            store.runs()
             folders.clear_half_written(out)
             store.warnings = folders.take_in_all(store, out)
         store.write_folders()

@@ -87,6 +87,24 @@ def test_what_was_kept_unreduced_gives_way_to_its_cause(samebits, tmp_path):
     assert list(notes.parent.iterdir()) == [notes]
 
 
+def test_a_tool_that_compiles_nothing_is_an_error_and_is_not_given_the_token(samebits, tmp_path):
+    broken = Shell(tmp_path).faulty("qbe", """echo "cannot, with token $GITHUB_TOKEN." >&2; exit 1""")
+    options = ("--targets", "qbe", "--seed", 1, "--kernels", 12, *ONE)
+    status, data = samebits("fuzz", *options, QBE=broken, GITHUB_TOKEN="made-up-token")
+    assert status == 3 and "qbe compiled none" in data["error"]
+    assert "cannot, with token ." in data["findings"][0]["cause"]
+
+
+@pytest.mark.parametrize("command", [("reduce", "k.py"), ("conform", "--only", "shifts"), ("fuzz",), NIGHT])
+def test_a_damaged_store_stops_a_command_before_it_writes(samebits, tmp_path, command):
+    (tmp_path / "k.py").write_text("def kernel(a: int) -> int:\n    return a\n")
+    (out := tmp_path / ".samebits").mkdir()
+    (out / "store.sqlite").write_text("not a database, " * 100)
+    status, data = samebits(*command, "--targets", "c")
+    assert status == 3 and "damaged" in data["error"]
+    assert [path.name for path in out.iterdir()] == ["store.sqlite"]
+
+
 def test_targets_share_the_time_equally():
     c, qbe = make_targets(["c", "qbe"], TargetSettings())
     shares = shares_of({"c": c, "other": object(), "qbe": qbe}, ["random", "hypothesis", "atheris"])

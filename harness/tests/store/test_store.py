@@ -153,6 +153,7 @@ SPOILERS = {
     "damaged .file is not a database": lambda path: path.write_text("not a database, " * 100),
     "damaged .database disk": lambda path: path.write_bytes(path.read_bytes()[:20000]),
     "damaged": zero_a_page,
+    "damaged .it is empty": lambda path: path.write_bytes(b""),
     "damaged .its version": lambda path: sql(path, "PRAGMA user_version = -1"),
     "damaged .records is missing": lambda path: sql(path, "DROP TABLE records"),
     "damaged .issues is missing": lambda path: sql(path, "ALTER TABLE issues DROP COLUMN url"),

@@ -54,7 +54,7 @@ class TimeChart {
     return {
       width,
       height: HEIGHT,
-      padding: [14, 14, 0, 0],
+      padding: [14, 24, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false } },
       tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
