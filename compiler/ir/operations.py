@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
-from .types import BOOL, F32, F64, FLOATS, I64, INTEGERS, NARROW, PTR, TYPES, U16, U32, U64, WIDE_INTEGERS, Type
+from .types import BOOL, F32, F64, FLOATS, I32, I64, INTEGERS, NARROW, PTR, TYPES, U16, U32, U64, WIDE_INTEGERS, Type
 
 
 class Effect(IntEnum):
@@ -77,7 +77,7 @@ OPTIONAL = {
 # Operations that only the passes for a CPU make. A target that runs those passes declares the ones that it needs.
 NATIVE = {
     "distance": _listed([(PTR, PTR, I64)]),  # the first address less the second
-    "rem": _uniform(2, (U32, U64), Effect.GUARDED),  # the divisor is not 0
+    "rem": _uniform(2, (I32, I64), Effect.GUARDED),  # neither is negative, and the divisor is not 0
 }
 
 # Operations that every target has.

@@ -5,14 +5,16 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from ..ir.builder import Builder
-from ..ir.nodes import Function, Module, Op
+from ..ir.nodes import Function, Module, Op, walk
 from ..ir.rewrite import map_functions, rewrite
-from ..ir.types import BOOL, F32, I32, I64, U64, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, zero
+from ..ir.types import BOOL, F32, F64, I32, I64, U32, U64, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, zero
 from .bounds import intervals
-from .loops.shapes import PREDICTABLE, is_power_of_two
+from .loops.shapes import is_power_of_two
+from .loops.signs import never_negative
 
 _HIGHEST_POWER = 64
-_SMALL = (1 << 31) - 1  # up to here, a dividend times any divisor's reciprocal fits 64 bits
+_ROUNDER = const(F64, 1.5 * 2**52)
+_DIVISIONS = ("floordiv", "mod")
 
 
 def cheapen_arithmetic(module: Module, plain_machine: bool) -> Module:
@@ -22,21 +24,47 @@ def cheapen_arithmetic(module: Module, plain_machine: bool) -> Module:
 
 def _cheapen(function: Function, plain_machine: bool) -> Function:
     known = cache(lambda: intervals(function))
-    # `a // 10` and `a % 10` in one region share their quotient. A region is known by its list of operations.
-    quotients: dict[tuple[Operand, ...], tuple[list[Op], Operand]] = {}
+    # `a // b` and `a % b` in one region share their work. A region is known by its list of operations.
+    shared: dict[tuple[Operand, ...], tuple[list[Op], Sequence[Operand]]] = {}
+    unrounded: dict[Operand, Operand] = {}
+
+    @cache
+    def divisions() -> list[Op]:
+        return [op for op in walk(function.body) if op.name in _DIVISIONS and op.args[0].type.is_integer]
+
+    @cache
+    def of_naturals() -> set[Operand]:
+        dividends: dict[Operand, Operand] = {op.results[0]: op.args[0] for op in divisions()}
+        return never_negative(function, dividends, lambda operand: known()(operand).low)
+
+    @cache
+    def kinds() -> set[tuple[str, tuple[Operand, ...]]]:
+        return {(op.name, op.args) for op in divisions()}
+
+    def once(builder: Builder, op: Op, make: Callable[[], Sequence[Operand]]) -> Sequence[Operand]:
+        if op.args not in shared or shared[op.args][0] is not builder.ops:
+            shared[op.args] = builder.ops, make()
+        return shared[op.args][1]
 
     def by_constant(builder: Builder, op: Op, divisor: int) -> Operand:
-        a, (region, quotient) = op.args[0], quotients.get(op.args, (None, None))
-        if region is not builder.ops or quotient is None:
-            quotient = _floor_quotient(builder, a, divisor, *known()(a), plain_machine)
-            quotients[op.args] = builder.ops, quotient
+        a, (low, high) = op.args[0], known()(op.args[0])
+        low = 0 if low < 0 and op.results[0] in of_naturals() else low
+        (quotient,) = once(builder, op, lambda: [_floor_quotient(builder, a, divisor, low, high)])
         return builder.binary("add", a, builder.binary("mul", quotient, -divisor)) if op.name == "mod" else quotient
+
+    def by_variable(builder: Builder, op: Op) -> Operand:
+        names = [name for name in _DIVISIONS if (name, op.args) in kinds()]
+        if len(names) < 2:
+            return _by_variable(builder, op.args, [op.name])[0]
+        return once(builder, op, lambda: _by_variable(builder, op.args, names))[names.index(op.name)]
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         a, b, type_ = op.args[0], op.args[-1], op.results[0].type
         result = None
-        if op.name == "cast":
-            result = _cast(builder, a, type_)
+        if op.name == "rint":
+            unrounded[op.results[0]] = a
+        elif op.name == "cast":
+            result = _round(builder, unrounded[a]) if a in unrounded and type_ is I64 else _cast(builder, a, type_)
         elif op.name == "div":
             result = _by_reciprocal(builder, a, b)
         elif type_.is_float:
@@ -46,12 +74,12 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
         elif op.name == "pow":
             result = _power(builder, a, b.bits) if type(b) is Const and 1 <= b.value <= _HIGHEST_POWER else None
         elif type(b) is not Const:
-            result = _by_variable(builder, op) if plain_machine and type_ in (I32, I64) else None
+            result = by_variable(builder, op) if plain_machine and type_ in (I32, I64) else None
         elif b.value > 0 and not is_power_of_two(b):
             result = by_constant(builder, op, b.bits)
         return result and [result]
 
-    names = {"floordiv", "mod", "pow", *(("div", "mul", "cast") if plain_machine else ())}
+    names = {"floordiv", "mod", "pow", *(("div", "mul", "cast", "rint") if plain_machine else ())}
     return rewrite(function, rule, frozenset(names))
 
 
@@ -83,77 +111,84 @@ def _power(builder: Builder, base: Operand, exponent: int) -> Operand:
 
 
 def _cast(builder: Builder, value: Operand, type_: Type) -> Operand | None:
-    """A float that fits takes two branches that are easy to predict, and a bool takes none."""
     if value.type is BOOL and type_.is_float:
         return builder.op("cast", type_, builder.op("cast", I32, value))
-    if not value.type.is_float or type_.is_float:
-        return None
-    binary, low, high = builder.binary, const(value.type, type_.min or -1), const(value.type, type_.max + 1)
+    return _truncate(builder, value, type_) if value.type.is_float and not type_.is_float else None
 
-    def under_high() -> Sequence[Operand]:
-        fitting = binary("lt", low, value)
-        return builder.if_(fitting, lambda: [builder.op("convert", type_, value)], lambda: [const(type_, type_.min)])
 
-    def otherwise() -> Sequence[Operand]:
-        return [builder.select(binary("eq", value, value), const(type_, type_.max), zero(type_))]
+def _truncate(builder: Builder, value: Operand, type_: Type) -> Operand:
+    """A float that fits takes one branch, which is easy to predict."""
+    binary, unsigned = builder.binary, UNSIGNED_OF_WIDTH[value.type.bits]
+    # As integers, the bits of floats with no sign are in order, and those of a NaN or a negative are above them all.
+    bits = builder.op("bitcast", unsigned, value)
+    bits, bound = (binary("add", bits, bits), 2) if type_.signed else (bits, 1)
+    is_outside = binary("le", const(unsigned, bound * const(value.type, type_.max + 1).bits), bits)
 
-    return builder.if_(binary("lt", value, high), under_high, otherwise)[0]
+    def saturated() -> Sequence[Operand]:
+        least = const(type_, type_.min)
+        least = builder.select(binary("eq", value, value), least, zero(type_)) if type_.signed else least
+        return [builder.select(binary("lt", zero(value.type), value), const(type_, type_.max), least)]
+
+    return builder.if_(is_outside, saturated, lambda: [builder.op("convert", type_, value)])[0]
+
+
+def _round(builder: Builder, value: Operand) -> Operand:
+    """Adding `_ROUNDER` to a float under 2**50 rounds it, and leaves the integer in the low bits of the sum."""
+    binary = builder.binary
+    bits = builder.op("bitcast", U64, binary("add", _convert(builder, value, F64), _ROUNDER))
+    whole = binary("sub", bits, _ROUNDER.bits)
+    is_large = binary("le", const(U64, 1 << 51), binary("add", whole, 1 << 50))
+
+    def slowly() -> Sequence[Operand]:
+        return [_truncate(builder, builder.unary("rint", value), I64)]
+
+    return builder.if_(is_large, slowly, lambda: [builder.op("cast", I64, whole)])[0]
 
 
 def _convert(builder: Builder, value: Operand, type_: Type) -> Operand:
     return value if value.type is type_ else builder.op("cast", type_, value)
 
 
-def _floored(builder: Builder, a: Operand, divide: Callable[[Operand], Operand]) -> tuple[Operand, Operand]:
-    """With a positive divisor, `a // b` is `~(~a // b)`, so `divide` is given no negative. Also the sign, as a mask."""
+def _by_variable(builder: Builder, operands: Sequence[Operand], names: Sequence[str]) -> Sequence[Operand]:
+    """Where neither is negative and the divisor is not 0, the machine's own division is all that it takes."""
+    (a, b), binary = operands, builder.binary
+    signs = binary("or", a, binary("or", b, binary("sub", b, 1)))
+
+    def plain() -> Sequence[Operand]:
+        if "floordiv" not in names:
+            return [binary("rem", a, b)]
+        quotient = binary("quot", a, b)
+        return [binary("sub", a, binary("mul", quotient, b)) if name == "mod" else quotient for name in names]
+
+    return builder.if_(binary("lt", signs, 0), lambda: [binary(name, a, b) for name in names], plain)
+
+
+def _floor_quotient(builder: Builder, a: Operand, divisor: int, low: int, high: int) -> Operand:
+    """With a positive divisor, `a // b` is `~(~a // b)`, so nothing negative is divided."""
+
+    def divide(dividend: Operand) -> Operand:
+        return _convert(builder, _quotient(builder, _convert(builder, dividend, U64), divisor, max(high, ~low)), a.type)
+
+    if low >= 0:
+        return divide(a)
     sign = builder.binary("shr", a, a.type.bits - 1)
-    return builder.binary("xor", _convert(builder, divide(builder.binary("xor", a, sign)), a.type), sign), sign
+    return builder.binary("xor", divide(builder.binary("xor", a, sign)), sign)
 
 
-def _by_variable(builder: Builder, op: Op) -> Operand:
-    (a, b), binary = op.args, builder.binary
-    unsigned = UNSIGNED_OF_WIDTH[a.type.bits]
-
-    def divide(dividend: Operand) -> Operand:
-        name = "rem" if op.name == "mod" else "quot"
-        return binary(name, _convert(builder, dividend, unsigned), _convert(builder, b, unsigned))
-
-    def by_positive() -> Sequence[Operand]:
-        result, sign = _floored(builder, a, divide)
-        return [binary("add", result, binary("and", b, sign)) if op.name == "mod" else result]
-
-    return builder.if_(binary("lt", zero(b.type), b), by_positive, lambda: [binary(op.name, a, b)])[0]
-
-
-def _floor_quotient(builder: Builder, a: Operand, divisor: int, low: int, high: int, plain_machine: bool) -> Operand:
-    def divide(dividend: Operand) -> Operand:
-        return _quotient(builder, _convert(builder, dividend, U64), divisor, max(high, ~low), plain_machine)
-
-    return _floored(builder, a, divide)[0] if low < 0 else _convert(builder, divide(a), a.type)
-
-
-def reciprocal(divisor: int, highest: int) -> tuple[int, int]:
+def reciprocal(divisor: int, highest: int, least_shift: int = 0) -> tuple[int, int]:
     """A factor and a shift such that `n * factor >> shift` is `n // divisor` for every n from 0 to `highest`."""
-    shift = 0
+    shift = least_shift
     while (-(1 << shift) % divisor) * highest >= 1 << shift:
         shift += 1
     return -(-(1 << shift) // divisor), shift
 
 
-def _quotient(builder: Builder, value: Operand, divisor: int, highest: int, plain_machine: bool) -> Operand:
-    binary = builder.binary
+def _quotient(builder: Builder, value: Operand, divisor: int, highest: int) -> Operand:
     if highest < divisor:
         return zero(U64)
-    factor, shift = reciprocal(divisor, highest)
-    if factor * highest <= U64.max and shift < 64:
-        return binary("shr", binary("mul", value, factor), shift)
-    if not plain_machine:
-        return binary("quot", value, divisor)
-    # Past that it takes the upper half of a product, and making one from four small ones is no quicker than dividing.
-    (quotient,) = builder.if_(
-        binary("le", value, _SMALL),
-        lambda: [_quotient(builder, value, divisor, _SMALL, plain_machine)],
-        lambda: [binary("quot", value, divisor)],
-    )
-    builder.ops[-1] = builder.ops[-1]._replace(attr=PREDICTABLE)
-    return quotient
+    if highest <= U32.max:
+        factor, shift = reciprocal(divisor, highest)
+        if factor * highest <= U64.max and shift < 64:
+            return builder.binary("shr", builder.binary("mul", value, factor), shift)
+    # This takes the upper half of a product, which a C compiler and the `respell` pass can ask for.
+    return builder.binary("quot", value, divisor)

@@ -1,33 +1,35 @@
 """Respellings in QBE's x86-64 assembly of what its intermediate language has no way to ask for.
 
-Each means just what QBE wrote, and text that is not recognized stays, so the program is right with or without them.
+Each gives the results of what QBE wrote, and text that is not recognized stays, so the program is right with or
+without them.
 """
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 from ...options import ALL, Options
+from ...passes.arithmetic import reciprocal
+from .choices import OPPOSITES, without_small_branches
 
 RESPELL = "respell"  # its name among the passes
 
 # These keep the upper part of their destination, which is never used, and so wait for whatever last wrote it. In a
 # loop that is often the end of the previous pass.
-_REGISTER_MOVE = re.compile(r"^\tmovs[sd](?= %xmm\d+, %xmm\d+$)", re.MULTILINE)
-_FROM_INTEGER = re.compile(r"^\tcvtsi2s[sd]\w? .*, (%xmm\d+)$", re.MULTILINE)
-_FLAG = re.compile(r"^(\tset\w+ (%\w+)\n)\tmovzb([lq]) \2, (%\w+)\n", re.MULTILINE)
+_REGISTER_MOVE = re.compile(r"\tmovs[sd](?= %xmm\d+, %xmm\d+\n)")
+_FROM_INTEGER = re.compile(r"\tcvtsi2s[sd]\w? .*, (%xmm\d+)\n")
+_FLAG = re.compile(r"(\tset\w+ (%\w+)\n)\tmovzb([lq]) \2, (%\w+)\n")
 
-_FLOAT = r'(?:%xmm\d+|"?\.Lfp\d+"?\(%rip\))'
-# A branch on `high > low` over one move, or between two moves to the same register.
-_CHOICE = re.compile(
-    rf"^(?P<load>\tmovs[sd] (?P<constant>\S+\(%rip\)), (?P<holder>%xmm\d+)\n)?"
-    rf"\tucomis(?P<width>[sd]) (?P<low>{_FLOAT}), (?P<high>%xmm\d+)\n"
-    rf"\t(?P<jump>ja|jbe) (?P<label>\.Lbb\d+)\n"
-    rf"\tmovs(?P=width) (?P<near>{_FLOAT}), (?P<result>%xmm\d+)\n"
-    rf"(?:(?=(?P=label):\n)|\tjmp (?P<end>\.Lbb\d+)\n(?P=label):\n"
-    rf"\tmovs(?P=width) (?P<far>{_FLOAT}), (?P=result)\n(?=(?P=end):\n))",
-    re.MULTILINE,
+# QBE puts a constant divisor in a register that has no other use. The emitter asks for no unsigned remainder, so
+# %rdx is free too.
+_DIVISION = re.compile(
+    r"\tmov[lq] \$(?P<divisor>\d+), %(?:e(?P<low>\w+)|r(?P<whole>\w+?)d?)\n(?P<dividend>\tmovq [^\n]*, %rax\n)?"
+    r"\tmovl \$0, %edx\n\tdivq %r(?:(?P=low)|(?P=whole))\n"
 )
-_SCRATCH = "%xmm15"  # QBE keeps it for swaps
+
+
+_LABEL_OR_BRANCH = re.compile(r"\.Lbb(\d+)(:?)\n")
+_TWO_JUMPS = re.compile(rf"\tj({'|'.join(OPPOSITES)}) \.Lbb(\d+)\n\tjmp \.Lbb(\d+)\n")
 
 
 def tidy_assembly(file: Path, options: Options) -> None:
@@ -36,26 +38,47 @@ def tidy_assembly(file: Path, options: Options) -> None:
 
 
 def tidied(assembly: str) -> str:
-    functions = [each if _SCRATCH in each else _CHOICE.sub(_extreme, each) for each in assembly.split("\n\n")]
-    assembly = _REGISTER_MOVE.sub("\tmovaps", "\n\n".join(functions))
-    return _FLAG.sub(r"\tmov\3 $0, \4\n\1", _FROM_INTEGER.sub(r"\txorps \1, \1\n\g<0>", assembly))
+    assembly = _REGISTER_MOVE.sub("\tmovaps", without_small_branches(assembly))
+    assembly = _FLAG.sub(r"\tmov\3 $0, \4\n\1", _FROM_INTEGER.sub(r"\txorps \1, \1\n\g<0>", assembly))
+    assembly = assembly.replace("\tcallq sqrt\n", "\tsqrtsd %xmm0, %xmm0\n")
+    assembly = assembly.replace("\tcallq sqrtf\n", "\tsqrtss %xmm0, %xmm0\n")
+    assembly = _DIVISION.sub(_by_reciprocal, assembly) if "\tdivq" in assembly else assembly
+    return _with_loops_aligned(_TWO_JUMPS.sub(_earlier_first, assembly))
 
 
-def _extreme(choice: re.Match[str]) -> str:
-    """`maxsd b, a` is `a if a > b else b`, and `minsd` is its like, NaNs and zeros included."""
-    arms = choice["near"], choice["far"] or choice["result"]
-    if_true, if_false = arms if choice["jump"] == "jbe" else arms[::-1]
+def _earlier_first(jumps: re.Match[str]) -> str:
+    """A pass of a loop then takes one jump and not two. Labels are numbered in order."""
+    condition, first, second = jumps.groups()
+    return f"\tj{OPPOSITES[condition]} .Lbb{second}\n\tjmp .Lbb{first}\n" if int(second) < int(first) else jumps[0]
 
-    def values(*operands: str) -> list[str]:
-        return [choice["constant"] if operand == choice["holder"] else operand for operand in operands]
 
-    picked, compared = values(if_true, if_false), values(choice["high"], choice["low"])
-    is_shared = choice["far"] and choice.string.count(f" {choice['label']}\n") > 1
-    if is_shared or picked not in (compared, compared[::-1]):
-        return choice[0]
-    width, result = choice["width"], choice["result"]
-    work = result if if_false != result else _SCRATCH
-    lines = [f"\tmovs{width} {if_true}, {work}\n"] * (if_true != work)
-    lines.append(f"\t{'max' if picked == compared else 'min'}s{width} {if_false}, {work}\n")
-    lines += [f"\tmovs{width} {work}, {result}\n"] * (work != result)
-    return "".join([choice["load"] or "", *lines])
+def _with_loops_aligned(assembly: str) -> str:
+    """Each innermost loop starts where the processor fetches the most of it at once."""
+    labels: dict[str, int] = {}
+    cuts, end_of_last = [0], 0
+    for found in _LABEL_OR_BRANCH.finditer(assembly):
+        if found[2]:
+            labels[found[1]] = found.start()
+        elif (head := labels.get(found[1])) is not None:
+            cuts += [head] * (head > end_of_last)
+            end_of_last = found.end()
+    return ".p2align 5\n".join(assembly[start:stop] for start, stop in pairwise([*cuts, None]))
+
+
+def _by_reciprocal(division: re.Match[str]) -> str:
+    """The quotient is in the upper half of a product."""
+    divisor, spare = int(division["divisor"]), f"%r{division['low'] or division['whole']}"
+    if divisor.bit_count() < 2 or spare in (division["dividend"] or ""):
+        return division[0]
+    factor, shift = reciprocal(divisor, 2**64 - 1, least_shift=64)
+    lines = []
+    if factor >= 2**64 and divisor % 2 == 0:
+        factor, shift = reciprocal(divisor // 2, 2**63 - 1, least_shift=64)
+        lines.append("shrq $1, %rax")
+    if factor < 2**64:
+        lines += [f"movabsq ${factor}, %rdx", "mulq %rdx", f"shrq ${shift - 64}, %rdx", "movq %rdx, %rax"]
+    else:
+        # The factor's top bit adds the dividend once more, and the sum is halved on the way so that it fits.
+        lines += [f"movq %rax, {spare}", f"movabsq ${factor - 2**64}, %rdx", "mulq %rdx", f"subq %rdx, {spare}"]
+        lines += [f"shrq $1, {spare}", f"leaq (%rdx, {spare}), %rax", f"shrq ${shift - 65}, %rax"]
+    return (division["dividend"] or "") + "".join(f"\t{line}\n" for line in lines)

@@ -10,7 +10,7 @@ from ..native.backend import NativeBackend
 from ..protocol import Pass, Target
 from .assembly import tidy_assembly
 from .emitter import emit_il
-from .passes import LATE_PASSES, LOOP_PASSES, TARGET
+from .passes import LATE_PASSES, TARGET, loop_passes
 from .workarounds import WORKAROUNDS
 
 _QBE_TARGETS = {"amd64": "amd64_sysv", "arm64": "arm64", "rv64": "rv64"}
@@ -37,7 +37,7 @@ class QbeBackend(NativeBackend):
         return TARGET
 
     def loop_passes(self, options: Options) -> tuple[Pass, ...]:
-        return LOOP_PASSES
+        return loop_passes(options)
 
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
         return LATE_PASSES

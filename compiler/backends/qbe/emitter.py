@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...ir.nodes import Function, Module, Op, Region, Table
 from ...ir.operations import COMPARISONS
 from ...ir.types import PTR, Const, Operand, Value
+from ...passes.loops.shapes import PREDICTABLE
 from ..moves import sequential_moves
 from ..native.spelling import FAIL_SYMBOL, FAILURE_KINDS, mangle, quoted
 from ..selection import select
@@ -35,6 +36,7 @@ class _FunctionEmitter:
         self.numbers = count()
         self.lines: list[str] = []
         self.tests: dict[Operand, Op] = {}
+        self.short_circuits: dict[Operand, Op] = {}
 
     def function(self, function: Function) -> str:
         result = "".join(f"{CLASSES[type_]} " for type_ in function.results)
@@ -88,6 +90,8 @@ class _FunctionEmitter:
                     # A comparison can give a long, which saves extending it.
                     self.selected(self.tests[op.args[0]]._replace(results=op.results))
                     self.lines[-1] = self.lines[-1].replace(" =w ", " =l ")
+                case "and" | "or" if op.attr == PREDICTABLE:
+                    self.short_circuits[op.results[0]] = op
                 case _:
                     if op.name in COMPARISONS:
                         self.tests[op.results[0]] = op
@@ -114,11 +118,22 @@ class _FunctionEmitter:
 
     def branch(self, op: Op, exits: dict[str, _Exit]) -> None:
         label = f"@if{next(self.numbers)}"
-        self.line(f"jnz {self.use(op.args[0])}, {label}.then, {label}.else")
+        if both := self.short_circuits.get(op.args[0]):
+            ways = (f"{label}.then", f"{label}.second") if both.name == "or" else (f"{label}.second", f"{label}.else")
+            self.line(f"jnz {self.tested_afresh(both.args[0])}, {', '.join(ways)}")
+            self.lines.append(f"{label}.second")
+        condition = self.tested_afresh(both.args[1]) if both else self.use(op.args[0])
+        self.line(f"jnz {condition}, {label}.then, {label}.else")
         for region, arm in zip(op.regions, ("then", "else"), strict=True):
             self.lines.append(f"{label}.{arm}")
             self.region(region, exits | {"yield": _Exit(op.results, f"{label}.end")})
         self.lines.append(f"{label}.end")
+
+    def tested_afresh(self, condition: Operand) -> str:
+        """With the comparison just before it, a jump needs no register for the condition."""
+        if test := self.tests.get(condition):
+            self.selected(test._replace(results=(condition := Value(condition.type),)))
+        return self.use(condition)
 
     def loop(self, op: Op) -> None:
         (body,) = op.regions

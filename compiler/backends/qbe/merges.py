@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, count
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk
 from ...ir.rewrite import map_functions, rewrite
-from ...ir.types import I64, PTR, Operand, Value, const, zero
+from ...ir.types import I64, PTR, Const, Operand, Value, const, zero
 
 _WORD = 8
 _RESERVED_WORDS = 2  # the area's own address, and the word that the barrier writes
@@ -33,12 +34,54 @@ def _limit(function: Function, most: int) -> Function:
     # QBE may turn any load into one more merged value, when it knows what memory holds on each way in.
     if not widths or max(widths) + sum(op.name == "load" for op in ops) <= most:
         return function
+    if max(widths) + _most_traced_loads(function.body) <= most:
+        return function
     builder = Builder()
     area = builder.op("alloc", PTR, attr=_WORD * (_RESERVED_WORDS + max(max(widths) - most, 0)))
     builder.store(area, area)
     unknown = builder.offset(builder.load(PTR, area), const(I64, _WORD))
     body = _Spiller(most, area, unknown).region(escape_allocations(function).body, builder)
     return replace(function, body=Region(function.params, body.ops))
+
+
+def _most_traced_loads(body: Region) -> int:
+    """The most loads that QBE may trace back through any one point.
+
+    It goes back from a load, and round the loops that hold it, as far as where the address was made. Adding a constant
+    makes no new address, and nor does a copy.
+    """
+    clock = count(1)
+    born: dict[Operand, int] = {}
+    maybe_constant: set[Operand] = set()
+    changes: list[tuple[int, int]] = []
+
+    def visit(region: Region) -> list[int]:
+        """Returns when the address of each load in it was made."""
+        loads = []
+        for op in region.ops:
+            now = next(clock)
+            if op.name == "offset":
+                base, distance = op.args
+                is_new = not isinstance(distance, Const) and distance not in maybe_constant
+                born[op.results[0]] = now if is_new else born.get(base, 0)
+            elif op.name == "load":
+                loads.append(born.get(op.args[0], 0))
+                changes.extend([(loads[-1], 1), (now, -1)])
+                born[op.results[0]] = now
+            elif op.name in ("add", "convert", "opaque", "if", "loop"):
+                maybe_constant.update(op.results)
+            if op.name == "loop" and (last := op.regions[0].ops[-1]).name == "continue":
+                pairs = zip(op.regions[0].params, last.args, strict=True)
+                born.update((param, now) for param, following in pairs if following is not param)
+            inner = [made for each in op.regions for made in visit(each)]
+            if op.name == "loop":
+                outside = sum(made < now for made in inner)
+                changes.extend([(now, outside), (next(clock), -outside)])
+            loads += inner
+        return loads
+
+    visit(body)
+    return max(accumulate(step for _, step in sorted(changes)), default=0)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from ...ir.operations import NATIVE
+from ...options import Options
 from ...passes.loops.branchless import remove_branches
 from ...passes.loops.rotate import rotate_loops
 from ...passes.loops.strength import reduce_strength
@@ -11,17 +12,23 @@ from ...passes.pairs import return_pairs_in_memory
 from ..native.passes import LATE_HOIST, shared_loop_passes
 from ..protocol import Pass, Target
 from .assembly import RESPELL
+from .workarounds import architecture_of
 
 TARGET = Target(frozenset(NATIVE))
-LOOP_PASSES = (
-    *shared_loop_passes(plain_machine=True),
-    Pass("strength", reduce_strength, optional=True),
-    Pass("branchless", partial(remove_branches, plain_machine=True), optional=True),
-    Pass("unroll", unroll_loops, optional=True),
-    LATE_HOIST,
-)
 LATE_PASSES = (
     Pass("rotate", rotate_loops, optional=True),
     Pass("pairs", return_pairs_in_memory),  # portable math holds a number to twice the precision as a pair
     Pass(RESPELL, lambda module: module, optional=True),  # only a switch: its work is done after qbe has run
 )
+
+
+def loop_passes(options: Options) -> tuple[Pass, ...]:
+    # Not whether `respell` is on: switching that off must leave qbe's input as it was.
+    branchless = partial(remove_branches, plain_machine=True, is_respelled=architecture_of(options) == "amd64")
+    return (
+        *shared_loop_passes(plain_machine=True),
+        Pass("strength", reduce_strength, optional=True),
+        Pass("branchless", branchless, optional=True),
+        Pass("unroll", unroll_loops, optional=True),
+        LATE_HOIST,
+    )

@@ -31,7 +31,7 @@ def _rows() -> dict[Key, str]:
             binary, order = {"div": "div"}, ""
         else:
             order = "s" if type_.signed else "u"
-            binary = {"quot": "div", "shr": "sar"} if type_.signed else {"quot": "udiv", "rem": "urem", "shr": "shr"}
+            binary = {"quot": "div", "rem": "rem", "shr": "sar"} if type_.signed else {"quot": "udiv", "shr": "shr"}
             binary |= {name: name for name in ("and", "or", "xor", "shl")}
         for name, mnemonic in {"add": "add", "sub": "sub", "mul": "mul", **binary}.items():
             rows[name, type_] = _instruction(type_, mnemonic, 2)

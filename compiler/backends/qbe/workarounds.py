@@ -11,6 +11,7 @@ from functools import partial
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, Table, walk
+from ...ir.operations import COMPARISONS
 from ...ir.rewrite import map_functions, rewrite, rewrite_module, with_body
 from ...ir.types import F32, I64, PTR, U32, U64, Const, Operand, Value, const, zero
 from ...options import Options
@@ -22,12 +23,18 @@ _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "riscv64": "rv64"}
 # QBE takes a float constant for the integer with the same bits, and so for the identity of these operations.
 _IDENTITY_BITS = {"add": 0, "mul": 1, "div": 1}
 _INTEGER_IDENTITIES = {"add": 0, "sub": 0, "xor": 0, "or": 0, "shl": 0, "shr": 0, "offset": 0, "mul": 1}
+_NEVER_COPIES = COMPARISONS | {"call"}
+_FARTHEST_COPY = 16  # steps; past them a value is simply recomputed
 _LARGEST_RV64_IMMEDIATE = 2047
 
 
-def _on(*architectures: str) -> Callable[[Options], bool]:
+def architecture_of(options: Options) -> str:
     machine = platform.machine()
-    return lambda options: (options.architecture or _ARCHITECTURES.get(machine, machine)) in architectures
+    return options.architecture or _ARCHITECTURES.get(machine, machine)
+
+
+def _on(*architectures: str) -> Callable[[Options], bool]:
+    return lambda options: architecture_of(options) in architectures
 
 
 def _probe(signature: str, lines: Sequence[str], arguments: tuple[int | float, ...], expected: int | float) -> Probe:
@@ -61,23 +68,48 @@ def _break_move_cycles(module: Module) -> Module:
     def convert(function: Function) -> Function:
         ops = list(walk(function.body))
         loops = [op for op in ops if op.name == "loop"]
-        computed = {op.results[0] for op in ops if _is_real_arithmetic(op)}
+        if not loops:
+            return function
+        made: dict[Operand, Op] = {result: op for op in ops for result in op.results}
         places: dict[Operand, int] = {
             param: index for loop in loops for index, param in enumerate(loop.regions[0].params)
         }
 
-        def rule(builder: Builder, op: Op) -> Sequence[Operand]:
+        def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
             args = list(op.args)
-            for index, arg in enumerate(op.args):
-                stays = places.get(arg) == index if op.name == "continue" else index == 0
-                if isinstance(arg, Value) and not (stays or arg.type.is_float or arg in computed):
-                    args[index] = _recomputed(builder, arg)
+            for index in range(op.name == "store", len(args)):
+                sources = _copied_from(args[index], made) if not args[index].type.is_float else ()
+                if op.name == "continue":
+                    # What a load gives was recomputed when it was stored.
+                    loaded = [each for each in sources if each in made and made[each].name == "load"]
+                    sources = [each for each in sources if places.get(each) != index and each not in loaded]
+                if sources:
+                    args[index] = _recomputed(builder, args[index])
+            if tuple(args) == op.args:
+                return None
             builder.effect(op.name, *args, attr=op.attr)
             return ()
 
-        return rewrite(function, rule, frozenset({"continue", "store"})) if loops else function
+        return rewrite(function, rule, frozenset({"continue", "store"}))
 
     return map_functions(module, convert)
+
+
+def _copied_from(value: Operand, made: dict[Operand, Op]) -> list[Operand]:
+    """The values, not themselves computed, of which QBE may find this one to be a copy."""
+    found, pending, steps = [], [value], 0
+    while pending:
+        op, steps = made.get(value := pending.pop()), steps + 1
+        if isinstance(value, Const) or (op and (_is_real_arithmetic(op) or op.name in _NEVER_COPIES)):
+            continue
+        if op and op.name in ("convert", "narrow") and steps < _FARTHEST_COPY:
+            pending += [] if op.args[0].type.is_float else op.args
+        elif op and op.name == "if" and steps < _FARTHEST_COPY:
+            ends = [arm.ops[-1] for arm in op.regions]
+            pending += [end.args[op.results.index(value)] for end in ends if end.name == "yield"]  # pyright: ignore
+        else:
+            found.append(value)
+    return found
 
 
 def _is_real_arithmetic(op: Op) -> bool:

@@ -11,7 +11,7 @@ from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk, walk_level
 from ...ir.operations import COMPARISONS, EFFECTS, Effect
 from ...ir.rewrite import map_functions, rewrite, substitute
-from ...ir.types import PTR, Const, Operand, const
+from ...ir.types import BOOL, PTR, Const, Operand, const
 from .masks import Picker, keep_bits_in_integers
 from .shapes import CALLS, COLD, LOOPS, PREDICTABLE, fits, pruned, size_of
 
@@ -22,8 +22,11 @@ _COSTS = {"div": 8} | dict.fromkeys([*CALLS, "sqrt", "floor", "ceil", "trunc"], 
 _CHOICES = frozenset({"if", "select"})
 
 
-def remove_branches(module: Module, plain_machine: bool) -> Module:
-    """A C compiler picks between integers well enough, but between floats it mostly branches."""
+def remove_branches(module: Module, plain_machine: bool, is_respelled: bool = False) -> Module:
+    """A C compiler picks between integers well enough, but between floats it mostly branches.
+
+    Where the assembly `is_respelled`, a bare choice by a comparison of integers becomes a conditional move.
+    """
 
     def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
         (body,) = loop.regions
@@ -32,7 +35,7 @@ def remove_branches(module: Module, plain_machine: bool) -> Module:
         names = {op.name for op in walk(body)}
         if not names.isdisjoint(LOOPS) or names.isdisjoint(_CHOICES):
             return None
-        body = _Converter(loop, builder, plain_machine).region(body)
+        body = _Converter(loop, builder, plain_machine, is_respelled).region(body)
         builder.ops.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
         return loop.results
 
@@ -70,8 +73,9 @@ def _pairs(choice: Op) -> list[tuple[Operand, ...]]:
 
 
 class _Converter:
-    def __init__(self, loop: Op, before: Builder, plain_machine: bool) -> None:
-        (body,), self.before, self.plain_machine = loop.regions, before, plain_machine
+    def __init__(self, loop: Op, before: Builder, plain_machine: bool, is_respelled: bool) -> None:
+        (body,), self.before = loop.regions, before
+        self.plain_machine, self.is_respelled = plain_machine, is_respelled
         ops = list(walk(body))
         self.made: dict[Operand, Op] = {op.results[0]: op for op in ops if len(op.results) == 1}
         self.replaced: dict[Operand, Operand] = {}
@@ -92,7 +96,7 @@ class _Converter:
 
     def should_branch(self, op: Op) -> bool:
         condition = op.args[0]
-        if op.attr == PREDICTABLE or condition not in self.data or any(each.type is PTR for each in op.results):
+        if condition not in self.data or any(each.type is PTR for each in op.results):
             return True
         for result, (a, b) in zip(op.results, _pairs(op), strict=False):
             if result.type.is_float and result in self.chained and (condition in self.chained or not self.term(a, b)):
@@ -169,6 +173,9 @@ class _Converter:
             # With the comparison just before it, the branch needs no register for the condition.
             if (test := self.made.get(op.args[0])) and test.name in COMPARISONS:
                 op = op._replace(args=(builder.binary(test.name, *substitute(test, self.replaced).args),))
+            elif self.is_respelled and test and test.name in ("and", "or") and op.args[0] not in self.data:
+                parts = substitute(test, self.replaced).args
+                op = op._replace(args=(builder.op(test.name, BOOL, *parts, attr=PREDICTABLE),))
         elif original.name == "select" and original.args[0] in self.chased and self.keeps_a_record(original):
             # A conditional move would make each pass wait for the last one's load, as in `x[i] > x[best]`.
             op = op._replace(regions=tuple(builder.region((), partial(hidden, arm), "yield") for arm in _pairs(op)[0]))
@@ -180,4 +187,7 @@ class _Converter:
             return builder.binary("add", b, self.pick(builder, condition, term, const(a.type, -0.0), False))
         if not (self.plain_machine or a.type.is_float or self.term(a, b)):
             return builder.select(condition, a, b)
-        return Picker(builder, self.source, is_chained or not self.plain_machine).pick(condition, a, b)
+        test = self.made.get(condition) if self.is_respelled else None
+        is_usable = test and test.name in COMPARISONS and test.args[0].type.is_integer
+        comparison = substitute(test, self.replaced) if test and is_usable else None
+        return Picker(builder, self.source, is_chained or not self.plain_machine, comparison).pick(condition, a, b)

@@ -1,27 +1,55 @@
-"""Writes out every pass of a short loop with constant bounds, so that the loop round it is an innermost one."""
+"""Writes out every pass of a short loop of constant length, so that the loop round it is an innermost one."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from ...ir.builder import Builder
-from ...ir.nodes import Module, Op
-from ...ir.types import I64, Operand, const
-from .shapes import CALLS, LOOPS, constant_passes, fits, holds, rewrite_counted_loops, run_pass, runs_to_end
+from ...ir.nodes import Function, Module, Op
+from ...ir.rewrite import map_functions, rewrite
+from ...ir.types import I64, Const, Operand, const
+from ..bounds import intervals
+from .shapes import CALLS, LOOPS, MOST_PASSES, constant_passes, fits, holds, run_pass, runs_to_end
 
 _LARGEST = 128
 _BARRED = LOOPS | CALLS | {"store", "return", "fail"}
 
 
 def flatten_loops(module: Module) -> Module:
-    return rewrite_counted_loops(module, _flatten)
+    return map_functions(module, _flatten)
 
 
-def _flatten(builder: Builder, loop: Op) -> Sequence[Operand] | None:
-    (body,), passes = loop.regions, constant_passes(loop)
+def _flatten(function: Function) -> Function:
+    known = cache(lambda: intervals(function, MOST_PASSES))
+    shifted: dict[Operand, tuple[Operand, int]] = {}  # each is another value and a constant
+
+    def passes_of(loop: Op) -> int | None:
+        """Also of `range(i - 2, i + 3)`, if neither bound can wrap."""
+        (base, first), (other, stop) = (shifted.get(bound, (bound, 0)) for bound in loop.args[:2])
+        if base is not other or type(base) is Const:
+            return constant_passes(loop)
+        low, high = known()(base)
+        return (
+            max(stop - first, 0) if I64.min <= low + min(first, stop) and high + max(first, stop) <= I64.max else None
+        )
+
+    def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
+        if op.name == "for":
+            return _write_out(builder, op, passes_of(op))
+        if op.results[0].type is I64 and type(amount := op.args[1]) is Const:
+            shifted[op.results[0]] = op.args[0], int(amount.value if op.name == "add" else -amount.value)
+        return None
+
+    return rewrite(function, rule, frozenset({"for", "add", "sub"})) if "for" in function.operation_names else function
+
+
+def _write_out(builder: Builder, loop: Op, passes: int | None) -> Sequence[Operand] | None:
+    (body,) = loop.regions
     if not passes or passes > _LARGEST or not fits(body, _LARGEST // passes + 1):
         return None
     if holds(body, _BARRED) or not runs_to_end(body):
         return None
     start, _, *carried = loop.args
     for number in range(passes):
-        carried = run_pass(builder, body, (const(I64, start.value + number), *carried))  # pyright: ignore
+        counter = const(I64, start.value + number) if type(start) is Const else builder.binary("add", start, number)
+        carried = run_pass(builder, body, (counter, *carried))
     return carried

@@ -73,10 +73,16 @@ def _jam(builder: Builder, loop: Op) -> Sequence[Operand] | None:
 
 
 def _is_sum(loop: Op) -> bool:
-    """Or any innermost loop that carries a float, and so waits for it."""
+    """Or any innermost loop that carries a float, or an integer and divides, and so waits for it."""
     (body,) = loop.regions
-    carries_float = any(result.type.is_float for result in loop.results) and len(loop.results) <= _MOST_SUMS
-    return carries_float and loop.attr != COLD and not holds(body, LOOPS) and runs_to_end(body)
+    waits = any(result.type.is_float for result in loop.results) or any(op.name == "quot" for op in body.ops)
+    return (
+        waits
+        and 0 < len(loop.results) <= _MOST_SUMS
+        and loop.attr != COLD
+        and not holds(body, LOOPS)
+        and runs_to_end(body)
+    )
 
 
 def _branches_fit(body: Region, forms: Forms) -> bool:

@@ -6,20 +6,46 @@ from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, Region, walk, walk_level
 from ...ir.operations import COMPARISONS
 from ...ir.rewrite import copy_ops, rewrite_module
-from ...ir.types import Operand, Value
+from ...ir.types import FALSE, Operand, Value
 from .shapes import LOOPS, fits, holds
 
 _LARGEST = 60
 
 
 def rotate_loops(module: Module) -> Module:
-    return rewrite_module(module, _rotate, frozenset({"loop"}))
+    return rewrite_module(module, _improve, frozenset({"loop"}))
+
+
+def _improve(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+    (body,) = loop.regions
+    if len(body.ops) < 4 or not fits(body, _LARGEST) or holds(body, LOOPS):
+        return None
+    if not (parted := _with_tests_apart(body)):
+        return _rotate(builder, loop)
+    loop = loop._replace(regions=(parted,))
+    if _rotate(builder, loop) is None:
+        builder.ops.append(loop)
+    return loop.results
+
+
+def _with_tests_apart(body: Region) -> Region | None:
+    """`while a and b` as two ways out, so that the truth of the whole need not be made and tested again."""
+    first, both, exit_, *rest = body.ops
+    if not (both.name == exit_.name == "if" and both.results == exit_.args and not exit_.results):
+        return None
+    (*second, last), (otherwise, *_) = (arm.ops for arm in both.regions)
+    if [arm.ops[0].name for arm in exit_.regions] != ["yield", "break"] or not last.name == otherwise.name == "yield":
+        return None
+    if otherwise.args not in ((FALSE,), both.args):
+        return None
+    if any(both.results[0] in op.args for op in walk(body) if op is not exit_):
+        return None
+    ways_out = [Op("if", condition, (), None, exit_.regions) for condition in (both.args, last.args)]
+    return Region(body.params, (first, *copy_ops(ways_out[:1], {}), *second, ways_out[1], *rest))
 
 
 def _rotate(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if len(body.ops) < 4 or not fits(body, _LARGEST) or holds(body, LOOPS):
-        return None
     test, exit_, *rest, last = body.ops
     if test.name not in COMPARISONS or exit_.name != "if" or exit_.args != test.results or exit_.results:
         return None

@@ -13,7 +13,9 @@ LOOPS = frozenset({"for", "loop"})
 # Each is a call, or may become one, beside which a loop's own overhead is nothing.
 CALLS = frozenset({"call", "math", "pow", "fmod", "to_half", "from_half"})
 COLD = "cold"  # the attribute of a `for` that is only a fallback, and is not worth more code
-PREDICTABLE = "predictable"  # the attribute of an `if` that nearly always goes the way that it went before
+PREDICTABLE = "predictable"  # the attribute of an `and` or `or` that only a branch uses, and the data does not sway
+# No run makes this many passes of one loop, so a sum of a few counters does not overflow.
+MOST_PASSES = 1 << 58
 
 _EXPANDED_SIZES = {"floordiv": 10, "mod": 10, "copysign": 6, "rint": 8, "trunc": 6}
 

@@ -1,5 +1,7 @@
 """Drops the tests for a negative index that intervals alone cannot settle.
 
+Some are settled by a branch that the kernel itself has taken, as under `if i > 0`.
+
 An index that moves in a line is not negative anywhere if it is not at either end. So the passes at the start that
 need the tests, which are all of them if that check fails, run in the loop as it was, and the rest in a copy without.
 """
@@ -12,11 +14,10 @@ from ...ir.rewrite import copy_ops, map_functions, rewrite
 from ...ir.types import I64, U64, Operand, Value, zero
 from ..bounds import intervals
 from .affine import Forms, Line, constant_of
-from .shapes import CALLS, COLD, LOOPS, all_of, count_passes, fits, holds, pruned, runs_to_end
+from .shapes import CALLS, COLD, LOOPS, MOST_PASSES, all_of, count_passes, fits, holds, pruned, runs_to_end
+from .signs import never_negative
 
 _LARGEST = 80
-# No run makes this many passes of one loop, so a sum of a few counters does not overflow.
-_MOST_PASSES = 1 << 58
 _SMALL = 1 << 31  # a count and a step under this have a product that does not overflow
 
 
@@ -41,13 +42,13 @@ def _guards(ops: Iterable[Op]) -> dict[Operand, Operand]:
 def _drop(function: Function) -> Function:
     if not (guards := _guards(walk(function.body))):
         return function
-    interval = intervals(function, _MOST_PASSES)
+    interval = intervals(function, MOST_PASSES)
+    idle = never_negative(function, guards, lambda operand: interval(operand).low)
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         if op.name == "for":
             return _split(builder, op)
-        index = guards.get(op.results[0])
-        return op.args[2:] if index and interval(index).low >= 0 else None
+        return op.args[2:] if op.results[0] in idle else None
 
     return rewrite(function, rule, frozenset({"select", "for"}))
 

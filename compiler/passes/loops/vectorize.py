@@ -70,6 +70,8 @@ def _only_reduces(body: Region, sums: Sequence[Value], total: Op | None) -> bool
     """Whether these are integers that reach no other store, as those of a scan do."""
     tainted: set[Operand] = set(sums)
     for op in walk(body):
+        if op.name == "if" and all(len(arm.ops) == 1 and arm.ops[0].name == "yield" for arm in op.regions):
+            op = Op("select", (*op.args, *(arg for arm in op.regions for arg in arm.ops[0].args)), op.results)
         if op is not total and not tainted.isdisjoint(op.args):
             if op.name in ("store", "load", "if"):
                 return False
