@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
@@ -57,7 +56,7 @@ class Authors:
         answer = self._asked("/user")
         if isinstance(answer, dict) and answer.get("login"):
             return str(answer["login"]).lower()
-        return "" if answer == HTTPStatus.FORBIDDEN else None
+        return "" if isinstance(answer, GitHubError) and "by integration" in str(answer) else None
 
     def _may_close_issues(self, login: str) -> bool:
         """A member of the organization looks like an outsider if the membership is private."""
@@ -67,10 +66,10 @@ class Authors:
         )
 
     def _asked(self, path: str) -> Any:
-        """The answer, or the status of a refusal."""
+        """The answer, or the refusal."""
         try:
             return self._client.call("GET", path)
         except GitHubError as error:
             if not error.status:
                 raise
-            return error.status
+            return error
