@@ -1,4 +1,4 @@
-"""How a black box's fault is told from that of a tool under it."""
+"""How a black box's fault is told from that of a tool which it stands on."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from .protocol import Target
 
 
 @dataclass(frozen=True)
-class Witness:
-    """`target` is the same compiler, with something that it stands on replaced by a reference.
+class StandIn:
+    """`target` is the same compiler, with something that runs its code replaced by a reference.
 
     If a failure goes away there, `culprit` is at fault and the report says `if_right`. If it stays, it says `if_wrong`.
     Where it is known which `features` go through the thing replaced, they are one fault, which `words` name.
@@ -21,3 +21,13 @@ class Witness:
     if_wrong: str
     features: tuple[str, ...] = ()
     words: str = ""
+
+
+@dataclass(frozen=True)
+class BuiltOn:
+    """`target` is another compiler whose code this one uses. A failure that is just the same there is that one's."""
+
+    target: Target
+
+
+Witness = StandIn | BuiltOn

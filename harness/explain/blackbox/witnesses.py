@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...judge import Judge
-from ...outcomes import Outcome
+from ...outcomes import Outcome, Ruling
 from ...targets.base import BaseTarget
-from ...targets.witness import Witness
+from ...targets.witness import BuiltOn, StandIn
 from ..records import UNDETERMINED, Failure
 from ..variants import rerun
 from .diagnosis import Diagnosis
@@ -23,21 +23,31 @@ class Testimony(NamedTuple):
 
 
 def hear_witnesses(judge: Judge, failure: Failure, target: BaseTarget, diagnosis: Diagnosis) -> Testimony:
-    """The first one on which the failure goes away decides. One that cannot tell leaves the culprit undetermined."""
+    """The first that names a culprit decides. A stand-in that cannot tell leaves the culprit undetermined."""
     evidence = ""
-    for witness in target.witnesses() if failure.at_run_time else ():
-        ruling = rerun(judge, failure, witness.target).ruling
-        if ruling.outcome is Outcome.AGREED and not ruling.unjudged:
-            subject = target.name if witness.culprit == target.name else f"the {witness.culprit} under {target.name}"
-            return Testimony(_renamed(diagnosis, witness), witness.culprit, subject, witness.if_right)
-        if not ruling.outcome.failed:
-            doubt = f"A fault of what lies under {target.name} was not ruled out: {ruling.headline}"
-            return Testimony(diagnosis, UNDETERMINED, target.name, doubt)
-        evidence = witness.if_wrong
+    for witness in target.witnesses():
+        if isinstance(witness, BuiltOn):
+            if _fails_alike(rerun(judge, failure, witness.target).ruling, failure.ruling):
+                name = witness.target.name
+                return Testimony(diagnosis, name, f"{name}, under {target.name},", f"It fails alike on {name} alone.")
+        elif failure.at_run_time:
+            ruling = rerun(judge, failure, witness.target).ruling
+            if ruling.outcome is Outcome.AGREED and not ruling.unjudged:
+                is_own = witness.culprit == target.name
+                subject = target.name if is_own else f"the {witness.culprit}, under {target.name},"
+                return Testimony(_renamed(diagnosis, witness), witness.culprit, subject, witness.if_right)
+            if not ruling.outcome.failed:
+                doubt = f"A fault of what lies under {target.name} was not ruled out: {ruling.headline}"
+                return Testimony(diagnosis, UNDETERMINED, target.name, doubt)
+            evidence = witness.if_wrong
     return Testimony(diagnosis, target.name, target.name, evidence)
 
 
-def _renamed(diagnosis: Diagnosis, witness: Witness) -> Diagnosis:
+def _fails_alike(one: Ruling, other: Ruling) -> bool:
+    return one.outcome is other.outcome and one.got == other.got
+
+
+def _renamed(diagnosis: Diagnosis, witness: StandIn) -> Diagnosis:
     if not witness.features:
         return diagnosis._replace(key=f"{diagnosis.key}, by the {witness.culprit}")
     faults = frozenset(frozenset([feature]) for feature in witness.features)

@@ -15,7 +15,7 @@ from ....oracles.mathnames import INEXACT, SYNONYMS
 from ...outcomes import Outcome, Trouble
 from ..base import BaseTarget, InvalidOutput, Kernel, Unsupported
 from ..dialect import Dialect
-from ..witness import Witness
+from ..witness import BuiltOn, StandIn, Witness
 from . import numba
 from .typed import calls
 from .typed.idiom import type_name
@@ -143,13 +143,13 @@ class NumbaVulkan(BaseTarget):
     def witnesses(self) -> Sequence[Witness]:
         wrong = f"{_INTERPRETED} wrong result too, so the fault is not the driver's."
         return (
-            Witness(
+            StandIn(
                 replace(self, interpreted_without=("OpFRem",)),
                 "Vulkan driver",
                 f"{_INTERPRETED} right result, so it is the driver that departs from IEEE 754 or from the shader.",
                 wrong,
             ),
-            Witness(
+            StandIn(
                 replace(self, interpreted_without=()),
                 self.name,
                 "Its shader is right only if OpFRem is exact. Vulkan lets that be `x - y * trunc(x / y)`, as rounded.",
@@ -157,6 +157,7 @@ class NumbaVulkan(BaseTarget):
                 _REMAINDERS,
                 "`%`, `//` and `fmod` on floats, which it leaves to OpFRem",
             ),
+            BuiltOn(numba.target(None)),
         )
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
