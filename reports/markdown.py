@@ -13,8 +13,15 @@ _UNREDUCED = "**Not reduced:** the run ended first. `samebits reduce` on this fo
 
 
 def report(finding: Finding) -> str:
-    title = f"# {text(finding.target)}: {text(finding.cause)}"
+    title = f"# {text(headline(finding))}"
     return "\n\n".join([title, *description(finding), _section("Reproduce", _how_to_reproduce(finding))]) + "\n"
+
+
+def headline(finding: Finding) -> str:
+    """Raw text: the cause, after the target unless it begins with that."""
+    start = finding.cause[: len(finding.target) + 1].lower()
+    is_named = start.rstrip(" :'") == finding.target.lower()
+    return finding.cause if is_named else f"{finding.target}: {finding.cause}"
 
 
 def facts(finding: Finding) -> dict[str, str]:

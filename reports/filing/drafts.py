@@ -48,8 +48,7 @@ def comment(finding: Finding, note: Note, commit: str) -> str:
 
 
 def _title(finding: Finding) -> str:
-    is_named = re.match(rf"{re.escape(finding.target[:MOST_TITLE])}\b", finding.cause, re.IGNORECASE)
-    pieces = spans((finding.cause if is_named else f"{finding.target}: {finding.cause}")[: 2 * MOST_TITLE])
+    pieces = spans(markdown.headline(finding)[: 2 * MOST_TITLE])
     title = "".join(code(piece) if is_code else piece for piece, is_code in pieces)
     return title if len(title) <= MOST_TITLE else title[: MOST_TITLE - 1] + "…"
 
