@@ -39,6 +39,17 @@ def kernel(a: Array[Int8], *, b: Int8) -> Int8:
     a[0] += b
     return b + b
 """
+STRIDED = """
+def kernel(a: Array[int], b: Array[float]) -> int:
+    total = 0
+    for i in range(len(a)):
+        total += a[i] & 255
+        a[i] = i
+    for i in range(b.shape[0]):
+        for j in range(b.shape[1]):
+            b[i][j] = b[i, j] + Int8(i * 10 + j)
+    return total
+"""
 OVERFLOWS = "def kernel(a: int) -> Bool:\n    return a * 4611686018427387904 // 4611686018427387904 == a\n"
 HALF = "@vectorize\ndef kernel(a: Float16) -> Float16:\n    return a\n"
 
@@ -53,8 +64,8 @@ def rulings(name, tasks):
 
 
 def check_that_its_design_raises_no_alarm(name):
-    design, plain, overflows, half = rulings(name, [task(source) for source in (BY_DESIGN, PLAIN, OVERFLOWS, HALF)])
-    for ruling in (design, plain, overflows):
+    *others, overflows, half = rulings(name, [task(source) for source in (BY_DESIGN, PLAIN, STRIDED, OVERFLOWS, HALF)])
+    for ruling in (*others, overflows):
         assert ruling.outcome is Outcome.AGREED, ruling.headline
     assert overflows.unjudged["a signed integer overflows"]
     assert half.outcome is Outcome.UNSUPPORTED

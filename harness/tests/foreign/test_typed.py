@@ -1,10 +1,13 @@
 """The printer that Numba, numba-vulkan and Pythran share. None of them is run here."""
 
+import re
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from samebits.generators import generate
 from samebits.harness.targets.base import Unsupported
-from samebits.harness.targets.foreign import numba, pythran
+from samebits.harness.targets.foreign import numba, numba_vulkan, pythran
 from samebits.harness.targets.foreign.pythran_build import suspected
 from samebits.harness.targets.foreign.typed import calls
 from samebits.harness.targets.foreign.typed.module import write_module
@@ -13,6 +16,7 @@ from samebits.oracles.checker import check
 from samebits.oracles.compare import compare
 from samebits.oracles.cpython import Oracle
 from samebits.oracles.cpython.mathmodes import LibmMath
+from samebits.oracles.cpython.operations import Operation
 from samebits.oracles.cpython.runtime import Unpromised
 from samebits.oracles.dtypes import DType
 from samebits.oracles.reader import read_text
@@ -119,6 +123,45 @@ def test_cpython_and_numpy_give_printed_kernels_the_meaning_of_the_oracle(tool):
             assert comparison.agrees, (module.text("", "", ""), comparison.differences[0])
             compared += comparison.compared
     assert compared > 5000
+
+
+class OnDevice(np.ndarray):
+    def copy_to_host(self):
+        return np.array(self)
+
+
+@pytest.mark.parametrize(("tool", "strides"), [(numba_vulkan, (-16, 96)), (pythran, (64, 16))])
+def test_a_strided_array_reaches_compiled_code_as_a_view(tool, strides):
+    def compiled(a):
+        seen.append(a.strides)
+        a[0, 1] = -1
+
+    target, seen = tool.target(None), []
+    script = target.script(
+        target.kernel(read_text(HEAD + "def f(a: Array[int]) -> None:\n    a[0, 1] = -1\n").program, "f")
+    )
+    device = SimpleNamespace(to_device=lambda array: array.view(OnDevice))
+    calling = script[re.search("def (on_device|laid_out)", script).start() :]
+    kernel = calls.execute(calling, np=np, nv=device, compiled=compiled)["kernel"]
+    plain, strided = np.arange(6).reshape(3, 2), np.arange(6).reshape(2, 3).T[::-1]
+    kernel(plain)
+    kernel(strided)
+    assert seen == [(16, 8), strides]
+    assert (plain.tolist(), strided.tolist()) == ([[0, -1], [2, 3], [4, 5]], [[2, -1], [1, 4], [0, 3]])
+
+
+@pytest.mark.parametrize(
+    ("tool", "kernel", "promised", "open_"),
+    [
+        (numba, "def f(a: int, b: UInt64) -> Bool:\n    return a < b\n", (-1, 2**63), (2**62 - 1, 2**62)),
+        (pythran, "def f(a: int, b: int) -> int:\n    return a ** b\n", (-1, 2**53), (-1, 2**53 + 1)),
+    ],
+)
+def test_integers_that_a_compiler_takes_as_floats_are_judged_while_floats_hold_them(tool, kernel, promised, open_):
+    types = tuple(param.type for param in module_of(kernel).function.params)
+    op = Operation("**" if "**" in kernel else "<", types, module_of(kernel).function.returns)
+    met = [any(gap.applies(op) and gap.holds(op, *pair) for gap in tool.DIALECT.gaps) for pair in (promised, open_)]
+    assert met == [False, True]
 
 
 def test_an_error_in_a_header_is_laid_at_the_module_that_led_there():
