@@ -18,8 +18,8 @@ from .fuzz import duration
 
 
 @subcommand(
-    example="QBE=../qbe/qbe samebits bisect 3fa9c1d2 --repo ../qbe --good v1.1 --build make\n"
-    "samebits bisect 3fa9c1d2 --bad v1.2 --good main --build 'pip install .'"
+    example="QBE=../qbe/qbe samebits bisect 1032f325 --repo ../qbe --good v1.1 --build make\n"
+    "samebits bisect 1032f325 --bad v1.2 --good main --build 'pip install .'"
 )
 @click.argument("reference", metavar="FINDING")
 @click.option("--good", required=True, metavar="COMMIT", help="A commit at which the finding does not fail.")

@@ -20,15 +20,15 @@ from ..known import KnownFault, Review, State, known_json, load_known, show_know
 from ..known.adding import with_folder
 from ..known.editing import save
 from ..known.showing import fault_json, reason_of
-from .common import Exit, Reply, Ui, known_path_option, out_option, subcommand
+from .common import A_FINDING, Exit, Reply, Ui, known_path_option, out_option, subcommand
 
 _ACTIONS = ("list", "add", "check", "prune", "remove")
 Listed = Mapping[str, KnownFault]
 
 
 @subcommand(
-    example="samebits known add\n"
-    "samebits known add 3fa9c1d2 --reason 'fixed upstream, not yet released' --link https://example.org/bugs/12\n"
+    example=f"{A_FINDING}samebits known add\n"
+    "samebits known add 1032f325 --reason 'fixed upstream, not yet released' --link https://example.org/bugs/12\n"
     "samebits known prune"
 )
 @click.argument("action", type=click.Choice(_ACTIONS), default="list")

@@ -47,12 +47,16 @@ _OUTCOMES = {
 
 @dataclass(frozen=True)
 class Kernel:
-    """What `entry` reaches of a program, its `text` in the compiler's idiom, and its `source` as it was written."""
+    """What `entry` reaches of a program, its `text` in the compiler's idiom, and its `source` as it was written.
+
+    It is `in_c_order` if it will get only arrays in C order, so that a reproducer can be shorter.
+    """
 
     program: Program
     entry: str
     text: str
     source: str = ""
+    in_c_order: bool = False
 
     @property
     def function(self) -> Function:

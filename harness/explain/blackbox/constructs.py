@@ -38,7 +38,7 @@ PARTICULAR = _rows(
     ("rule:bare-annotation", "annotations", "an annotation without a value"),
     ("rule:effect-in-assert", "evaluation-order", "an `assert` whose test has side effects"),
     ("rule:range-limit", "range", "a `range` whose next value would overflow"),
-    ("rule:range-down", "range", "a `range` with a negative step"),
+    ("rule:range-down", "range", "a `range` whose step is negative, or not a constant"),
     ("rule:range-conversion", "range", "a `range` whose arguments are not Int64"),
     ("rule:loop-variable-assigned", "loop-variable", "a loop that assigns to its own variable"),
     ("rule:range-read-once", "range", "a loop that assigns to a bound of its `range`"),

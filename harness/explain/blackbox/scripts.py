@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from ...outcomes import Outcome
@@ -52,7 +53,9 @@ def reproducer(failure: Failure, target: BaseTarget) -> str:
     if case is None:
         asking = target.accepting_script(failure.source)
         return asking and f'{head}{asking}sys.exit("it was accepted, but must be refused" if accepted else 0)\n'
-    lines = [target.script(target.kernel(case.program, case.entry, failure.source)).rstrip("\n")]
+    in_c_order = all(array.flags.c_contiguous for given in case.inputs for part in given.arrays() for array in part)
+    kernel = replace(target.kernel(case.program, case.entry, failure.source), in_c_order=in_c_order)
+    lines = [target.script(kernel).rstrip("\n")]
     if failure.ruling.expected:
         limit = _time_limit(max(_SECONDS_TO_RUN, target.run_seconds))
         call = promised_part(case, target), failure.ruling.expected
