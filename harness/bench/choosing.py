@@ -55,7 +55,7 @@ def reference_arm(math: str, settings: TargetSettings) -> PostcArm:
 
 def _obstacle(target: Target) -> str | None:
     if isinstance(target, PostcTarget) and is_hosted(target.options):
-        return "it runs in a program of its own, under an emulator or a sanitizer"
+        return "it runs in a program of its own, as code for an emulator, a sanitizer or tcc does"
     return "its adapter loops over the elements in Python" if target.name == "pythran" else None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...compiler.arguments import bind_arguments
-from ...compiler.backends.native.wrapper import public_type
+from ...compiler.backends.native.wrapper import public_type, with_complex_macro
 from ...compiler.exports import Export, Layout
 from ...compiler.library import Kernel
 from ...compiler.ufunc import make_ufunc
@@ -38,7 +38,7 @@ def dispatch_source(exports: Sequence[Export]) -> str:
         f"    case {entry}: {{ {' '.join(_loop_call(each, each.layout) if each.layout else _call(each))} break; }}"
         for entry, each in enumerate(exports)
     )
-    return _DISPATCH.format(cases="\n".join(cases))
+    return with_complex_macro(_DISPATCH.format(cases="\n".join(cases)))
 
 
 def remote_kernel(host: Host, entry: int, export: Export) -> Kernel:

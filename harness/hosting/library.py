@@ -40,7 +40,9 @@ def sanitizers(options: Options) -> set[str]:
 
 
 def is_hosted(options: Options) -> bool:
-    return bool(options.tools.emulator) or bool(sanitizers(options))
+    # tcc's libraries do not disclaim an executable stack, so glibc 2.41 and later will not load them.
+    is_tcc = options.backend != "vulkan" and Path(options.tools.cc[0]).name.rpartition("-")[2] == "tcc"
+    return bool(options.tools.emulator) or bool(sanitizers(options)) or is_tcc
 
 
 def program_flags(options: Options) -> list[str]:

@@ -155,7 +155,12 @@ def emit_wrapper(exports: Sequence[Export], callable_exports: Sequence[Export], 
                 f"HIDDEN void {entry}(u64, u64, u64);\n"
                 f"{_loop_prototype(export)} {{\n    postc_run_loop({entry}, args, dimensions, steps);\n}}\n"
             )
-    return re.sub(r"\b(float|double) _Complex\b", r"COMPLEX(\1)", "\n".join(parts))
+    return with_complex_macro("\n".join(parts))
+
+
+def with_complex_macro(text: str) -> str:
+    """For C that is part of the wrapper unit, so that tcc can compile it too."""
+    return re.sub(r"\b(float|double) _Complex\b", r"COMPLEX(\1)", text)
 
 
 def _unpack(parameter: Parameter, name: str) -> list[tuple[str, str]]:

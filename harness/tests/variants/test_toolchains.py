@@ -49,6 +49,11 @@ def test_our_code_is_right_and_clean(judge, name):
     assert [(mark.check, mark.detail) for mark in marks if mark.outcome is not Outcome.AGREED] == []
 
 
+def test_tcc_passes_and_returns_complex_numbers_though_it_has_no_such_type(judge):
+    squares = task("from postyp import Complex128\ndef f(a: Complex128) -> Complex128:\n    return a * a\n", 1 + 2j)
+    assert [ruling.outcome for ruling in rulings(judge, "c:tcc", [squares])] == [Outcome.AGREED]
+
+
 def test_a_sanitizers_report_is_a_failure_although_the_bits_are_right(project, faulty, judge):
     signed = r"s/\(i64\)\(\(u64\)(\w+) \+ \(u64\)(\w+)\)/\1 + \2/"
     reads_on = r"s/= load_f64\((\w+)\)/= (((volatile char *)\1)[8], load_f64(\1))/"

@@ -6,6 +6,9 @@ from samebits.compiler import driver
 from samebits.compiler.backends.vulkan.session import device_info
 from samebits.compiler.backends.vulkan.workarounds import WORKAROUNDS
 from samebits.compiler.options import ALL, Options
+from samebits.harness.judge import Judge
+from samebits.harness.tools.probes import run_probe
+from samebits.harness.workers.process import WorkerDied
 
 NAMES = frozenset(workaround.name for workaround in WORKAROUNDS)
 
@@ -21,7 +24,14 @@ def test_a_workaround_cures_its_probe_unaided(workaround):
 
 
 def test_the_probes_show_the_faults_of_lavapipe():
-    shown = {each.name for each in WORKAROUNDS if not probe_is_right(each.probe, frozenset({ALL}))}
+    def is_shown(probe):
+        try:
+            return judge.call(run_probe, probe, Options("vulkan", workarounds_off=frozenset({ALL})), worker="vulkan")
+        except WorkerDied:  # as lavapipe 25 does
+            return True
+
+    with Judge() as judge:
+        shown = {each.name for each in WORKAROUNDS if is_shown(each.probe)}
     driver_name = device_info(Options("vulkan")).driver
     if "llvmpipe Mesa 22.3" in driver_name:
         # The same driver rounds wrongly on one CPU and rightly on another.
