@@ -45,6 +45,10 @@ def compiled(*args):
     launch.forall(1)(result, *args)
     return result[0]
 """
+_WITH_OUT = """\
+def compiled(*operands, ufunc=kernel):
+    ufunc(*operands[:-1], out=operands[-1])
+"""
 # It copies a strided NumPy array to C order, so only a view on the device puts strides before its compiled code.
 _WITH_STRIDES = '''\
 def on_device(array, strides):
@@ -117,19 +121,16 @@ class NumbaVulkan(BaseTarget):
         )
 
     def script(self, kernel: Kernel) -> str:
-        function = kernel.function
-        if function.kind != "plain":
-            ufunc = "kernel" if function.layout else "lambda *flat, ufunc=kernel: ufunc(*flat[:-1], out=flat[-1])"
-            calling = calls.flattened(function, "with_strides(compiled, flat, operands)")
-            return "\n\n".join((kernel.text, f"compiled = {ufunc}\n", _WITH_STRIDES, calling))
-        params = ", ".join(f"a{n}" for n in range(len(function.params)))
-        statement = ("result[0] = " if function.returns else "") + f"core({params})"
-        dtype = type_name(function.returns) if function.returns else "np.int32"
-        launch = _LAUNCH.format(params=params, statement=statement, dtype=dtype)
-        if not calls.takes_arrays(function):
-            return "\n\n".join((kernel.text, launch, calls.direct(function)))
-        calling = calls.copied(function, "with_strides(compiled, args, given)")
-        return "\n\n".join((kernel.text, launch, _WITH_STRIDES, calling))
+        function, is_plain = kernel.function, kernel.function.kind == "plain"
+        is_strided = not kernel.in_c_order and (not is_plain or calls.takes_arrays(function))
+        if not is_plain:
+            call = "with_strides(compiled, flat, operands)" if is_strided else "compiled(*flat)"
+            calling = calls.flattened(function, call)
+        elif is_strided:
+            calling = calls.copied(function, "with_strides(compiled, args, given)")
+        else:
+            calling = calls.direct(function)
+        return "\n\n".join((kernel.text, _launching(function), *[_WITH_STRIDES] * is_strided, calling))
 
     def load(self, kernel: Kernel) -> Callable[..., Any]:
         loaded = numba.compiled(self.script(kernel))
@@ -178,6 +179,16 @@ class NumbaVulkan(BaseTarget):
 
     def flags(self) -> str:
         return " ".join(f"{name}={value}" for name, value in _SETTINGS.items())
+
+
+def _launching(function: t.Function) -> str:
+    """Binds `compiled` to what takes all the operands by position."""
+    if function.kind != "plain":
+        return "compiled = kernel\n" if function.layout else _WITH_OUT
+    params = ", ".join(f"a{n}" for n in range(len(function.params)))
+    statement = ("result[0] = " if function.returns else "") + f"core({params})"
+    dtype = type_name(function.returns) if function.returns else "np.int32"
+    return _LAUNCH.format(params=params, statement=statement, dtype=dtype)
 
 
 def _device() -> tuple[str, str | None]:

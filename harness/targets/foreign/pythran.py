@@ -103,7 +103,8 @@ class Pythran(BaseTarget):
         return module.text("", "", "".join(f"#pythran export {form}kernel({types})\n" for types in signatures))
 
     def script(self, kernel: Kernel) -> str:
-        return f"{_BUILD.format(source=quoted(kernel.text), flags=self.flags())}\n\n{calling(kernel.function)}"
+        build = _BUILD.format(source=quoted(kernel.text), flags=self.flags())
+        return f"{build}\n\n{calling(kernel.function, kernel.in_c_order)}"
 
     def compile(self, units: Sequence[Kernel]) -> Functions:
         built = pythran_build.build([kernel.text for kernel in units])
@@ -120,11 +121,11 @@ class Pythran(BaseTarget):
         return " ".join(pythran_build.FLAGS)
 
 
-def calling(function: t.Function) -> str:
+def calling(function: t.Function, in_c_order: bool = False) -> str:
     if function.kind == "vectorize":
         return "kernel = compiled\n"
     if function.layout is None:
-        if not calls.takes_arrays(function):
+        if in_c_order or not calls.takes_arrays(function):
             return calls.direct(function)
         return f"{_STRIDED}\n\n{calls.copied(function, 'compiled(*args)', 'laid_out(a, given)')}"
     cores = zip(function.params, function.layout.inputs + function.layout.outputs, strict=True)
