@@ -28,6 +28,12 @@ _DIVISION = re.compile(
 )
 
 
+# The emitter's `abs`, by way of an integer register.
+_ABSOLUTE = re.compile(r"\tmovq (%xmm\d+), (%r\w+)\n\tshl([lq]) \$1, (%\w+)\n\tshr\3 \$1, \4\n\tmovq \2, (%xmm\d+)\n")
+_ABSOLUTE_MASKS = (
+    ".section .rodata\n.balign 16\n.Labsq:\n\t.quad 0x7fffffffffffffff, 0\n.Labsl:\n\t.quad 0x7fffffff, 0\n"
+)
+
 _LABEL_OR_BRANCH = re.compile(r"\.Lbb(\d+)(:?)\n")
 _TWO_JUMPS = re.compile(rf"\tj({'|'.join(OPPOSITES)}) \.Lbb(\d+)\n\tjmp \.Lbb(\d+)\n")
 
@@ -42,8 +48,17 @@ def tidied(assembly: str) -> str:
     assembly = _FLAG.sub(r"\tmov\3 $0, \4\n\1", _FROM_INTEGER.sub(r"\txorps \1, \1\n\g<0>", assembly))
     assembly = assembly.replace("\tcallq sqrt\n", "\tsqrtsd %xmm0, %xmm0\n")
     assembly = assembly.replace("\tcallq sqrtf\n", "\tsqrtss %xmm0, %xmm0\n")
+    assembly, count = _ABSOLUTE.subn(_by_mask, assembly)
+    assembly += _ABSOLUTE_MASKS * bool(count)
     assembly = _DIVISION.sub(_by_reciprocal, assembly) if "\tdivq" in assembly else assembly
     return _with_loops_aligned(_TWO_JUMPS.sub(_earlier_first, assembly))
+
+
+def _by_mask(absolute: re.Match[str]) -> str:
+    source, whole, width, shifted, result = absolute.groups()
+    if shifted[2:].removesuffix("d") != whole[2:]:
+        return absolute[0]
+    return f"\tmovaps {source}, {result}\n" * (source != result) + f"\tandps .Labs{width}(%rip), {result}\n"
 
 
 def _earlier_first(jumps: re.Match[str]) -> str:

@@ -14,7 +14,7 @@ from ..protocol import Pass, Target
 from .assembly import RESPELL
 from .workarounds import architecture_of
 
-TARGET = Target(frozenset(NATIVE))
+TARGET = Target(frozenset({*NATIVE, "abs"}))
 LATE_PASSES = (
     Pass("rotate", rotate_loops, optional=True),
     Pass("pairs", return_pairs_in_memory),  # portable math holds a number to twice the precision as a pair

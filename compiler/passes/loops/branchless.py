@@ -48,7 +48,8 @@ def remove_branches(module: Module, plain_machine: bool, is_respelled: bool = Fa
 def _cost(op: Op) -> int:
     """Of running it when it is not needed."""
     is_safe = EFFECTS[op.name] is Effect.PURE or (op.name in ("shl", "shr") and type(op.args[1]) is Const)
-    return _COSTS.get(op.name, size_of(op)) if is_safe else _MOST_SPECULATED + 1
+    is_a_call = op.name in ("floordiv", "mod") and op.args[0].type.is_float
+    return _COSTS.get(op.name, size_of(op)) if is_safe and not is_a_call else _MOST_SPECULATED + 1
 
 
 def _dependents(body: Region, sources: set[Operand]) -> set[Operand]:

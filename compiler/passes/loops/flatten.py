@@ -8,7 +8,7 @@ from ...ir.nodes import Function, Module, Op
 from ...ir.rewrite import map_functions, rewrite
 from ...ir.types import I64, Const, Operand, const
 from ..bounds import intervals
-from .shapes import CALLS, LOOPS, MOST_PASSES, constant_passes, fits, holds, run_pass, runs_to_end
+from .shapes import CALLS, LOOPS, MOST_PASSES, constant_passes, is_simple, run_pass
 
 _LARGEST = 128
 _BARRED = LOOPS | CALLS | {"store", "return", "fail"}
@@ -44,9 +44,7 @@ def _flatten(function: Function) -> Function:
 
 def _write_out(builder: Builder, loop: Op, passes: int | None) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if not passes or passes > _LARGEST or not fits(body, _LARGEST // passes + 1):
-        return None
-    if holds(body, _BARRED) or not runs_to_end(body):
+    if not passes or passes > _LARGEST or not is_simple(body, _LARGEST // passes + 1, _BARRED):
         return None
     start, _, *carried = loop.args
     for number in range(passes):

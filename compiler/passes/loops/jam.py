@@ -20,9 +20,9 @@ from .shapes import (
     all_of,
     constant_passes,
     count_passes,
-    fits,
     grouped,
     holds,
+    is_simple,
     rewrite_counted_loops,
     runs_to_end,
     whole_groups,
@@ -44,7 +44,7 @@ def jam_loops(module: Module) -> Module:
 def _jam(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     (body,) = loop.regions
     inner = [op for op in body.ops if op.name == "for"]
-    if not inner or not fits(body, _LARGEST) or holds(body, _BARRED) or not runs_to_end(body):
+    if not inner or not is_simple(body, _LARGEST, _BARRED):
         return None
     if not all(map(_is_sum, inner)) or constant_passes(loop) in range(_LANES):
         return None

@@ -57,6 +57,11 @@ def runs_to_end(body: Region) -> bool:
     return len(exits) == 1 and exits[0] is body.ops[-1] and exits[0].name == "continue"
 
 
+def is_simple(body: Region, budget: int, barred: frozenset[str]) -> bool:
+    """Whether a loop's body is small, runs to its end, and has none of these operations."""
+    return fits(body, budget) and not holds(body, barred) and runs_to_end(body)
+
+
 def constant_passes(loop: Op) -> int | None:
     start, stop = loop.args[:2]
     return max(int(stop.value - start.value), 0) if type(start) is Const and type(stop) is Const else None

@@ -13,12 +13,11 @@ from .shapes import (
     LOOPS,
     constant_passes,
     count_passes,
-    fits,
     grouped,
     holds,
+    is_simple,
     rewrite_counted_loops,
     run_pass,
-    runs_to_end,
     whole_groups,
 )
 
@@ -32,9 +31,7 @@ def unroll_loops(module: Module) -> Module:
 
 def _unroll(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if loop.attr == COLD or constant_passes(loop) in range(2 * _FACTOR) or not fits(body, _LARGEST):
-        return None
-    if holds(body, LOOPS | CALLS) or not runs_to_end(body):
+    if loop.attr == COLD or constant_passes(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST, LOOPS | CALLS):
         return None
 
     # QBE folds an addition into an address only within one block.

@@ -28,6 +28,14 @@ LOOPS = {
     "horner": "for i in range(len(a)):\n    s = 0.0\n    for k in range(5):\n        s = s * a[i] + k\n    out[i] = s",
     "window": "n = len(a) // 3\nfor i in range(len(a) - n):\n    s = 0.0\n    for j in range(n):\n"
     "        s += a[i + j]\n    out[i] = s",
+    "edges": "for i in range(len(a)):\n    if i == 0 or i == len(a) - 1:\n        out[i] = abs(a[i])\n    else:\n"
+    "        out[i] = a[i - 1] - a[i - 2]",
+    "near": "for i in range(len(a)):\n    s = 0.0\n    for k in range(i - 2, i + 3):\n"
+    "        if k >= 0 and k < len(a):\n            s += a[k]\n    out[i] = s",
+    "sorting": "for i in range(len(a)):\n    v = a[i]\n    j = i\n    while j > 0 and out[j - 1] > v:\n"
+    "        out[j] = out[j - 1]\n        j -= 1\n    out[j] = v",
+    "spread": "low = high = a[0]\nfor x in a:\n    low = min(low, x)\n    high = max(high, x)\nout[0] = high - low",
+    "seldom": "for i in range(len(a)):\n    y = a[i]\n    if y > 2.0:\n        y = y // 0.3\n    out[i] = y",
 }
 SOURCES = {
     name: OVER.format(name) + "".join(f"    {line}\n" for line in body.splitlines()) for name, body in LOOPS.items()
@@ -36,6 +44,20 @@ DIVISORS = (3, 10, 641, 1000003, 2**31 - 1, 2**32 + 1, 2**63 - 1)
 SOURCES |= {
     f"by{number}": f"@vectorize\ndef by{number}(a: i64) -> i64:\n    return a // {divisor} * 3 + a % {divisor}\n"
     for number, divisor in enumerate(DIVISORS)
+}
+# Each is of two operands of the type, and is checked at the type's edges.
+EXPRESSIONS = {
+    "unsigned": ("u64", "u64", "a // 7 + a // 10 * 3 + a % 100 + b % 1000003 + b // 9223372036854775807"),
+    "both": ("i32", "i32", "a // b * 5 + a % b"),
+    "remainder": ("i64", "i64", "a % b"),
+    "chosen": ("i64", "i64", "-5000000000 if a < b else (7 if a == b else a)"),
+    "least": ("u32", "u32", "a if a < b else b"),
+    "rounded": ("f64", "i64", "round(a) + 3 * int(b)"),
+    "narrowed": ("f32", "i64", "round(a) + u8(b) + 5 * i8(b) + 7 * i64(u64(abs(a)))"),
+}
+SOURCES |= {
+    name: f"@vectorize\ndef {name}(a: {type_}, b: {type_}) -> {result}:\n    return {text}\n"
+    for name, (type_, result, text) in EXPRESSIONS.items()
 }
 SOURCES["tiered"] = dedent("""
     @vectorize
@@ -73,6 +95,7 @@ def changes(name, backend):
         ("leaky", "qbe", "branchless"),
         ("horner", "c", "flatten vectorize"),
         ("window", "qbe", "unguard jam strength unroll"),
+        ("near", "c", "flatten unguard"),
         ("tiered", "c", "fuse vectorize"),
     ],
 )
@@ -83,6 +106,25 @@ def test_a_pass_fires_on_what_it_is_for(name, backend, passes):
 @pytest.mark.parametrize("name", ["decay", "positives"])
 def test_a_loop_that_carries_a_float_is_not_vectorized(name):
     assert "vectorize" not in changes(name, "c")
+
+
+def operations(module):
+    return Counter(op.name for function in module.functions.values() for op in walk(function.body))
+
+
+def test_a_guard_goes_only_where_a_branch_has_settled_it():
+    # What is left is that of `out[j]` after the loop.
+    assert operations(changes("sorting", "qbe")["unguard"])["select"] == 1
+
+
+def test_a_float_floor_division_stays_under_its_branch():
+    assert "branchless" not in changes("seldom", "c")
+
+
+def test_a_loop_with_many_loads_of_moving_addresses_gets_no_barriers():
+    text = f"@guvectorize([], '(n)->(n)')\n{OVER.format('f')}    for i in range(len(a) - 40):\n"
+    module = driver.analyze_text(f"{HEAD}{text}        out[i] = {' + '.join(f'a[i + {k}]' for k in range(40))}")
+    assert not operations(driver.lower(module, Options("qbe", architecture="amd64")))["alloc"]
 
 
 def test_an_unrolled_stencil_multiplies_no_index():
@@ -111,6 +153,20 @@ def test_every_length_stride_and_overlap_gives_the_unoptimized_bits(built, name)
             library[name](*(memory[start:][: abs(step) * length][::step] for start in (3, 3 + shift)))
             results.add(np.where(np.isnan(memory), np.nan, memory).tobytes())
         assert len(results) == 1, (length, step, shift)
+
+
+@pytest.mark.parametrize("name", EXPRESSIONS)
+def test_a_cheaper_operation_gives_the_unoptimized_bits_at_every_edge(built, name):
+    dtype = np.dtype(f"{EXPRESSIONS[name][0][0]}{int(EXPRESSIONS[name][0][1:]) // 8}")
+    nears = (-1, -0.5, 0, 0.5, 1) if dtype.kind == "f" else (-1, 0, 1)
+    edges = [
+        sign * (2**power + near) for power in (0, 7, 8, 31, 32, 50, 52, 63, 64) for sign in (1, -1) for near in nears
+    ]
+    if dtype.kind == "f":
+        edges = np.array([*edges, np.nan, np.inf, -np.inf, -0.0], dtype)
+    else:
+        edges = np.array([wrapped(each) for each in edges]).astype(dtype)
+    assert len({library[name](edges[:, None], edges).tobytes() for library in built.values()}) == 1
 
 
 def wrapped(number):
@@ -154,6 +210,15 @@ def test_only_a_true_minimum_or_maximum_is_respelled():
     assert tidied(branch("ja", "%xmm1")) == "\tmaxsd %xmm1, %xmm0\n.Lbb2:\n"
     assert "\tjb .Lbb2" in tidied(branch("jb", "%xmm1"))  # equal zeros of unlike sign would change places
     assert "\tja .Lbb2" in tidied(branch("ja", "%xmm2"))
+
+
+def test_only_moves_of_whole_registers_become_conditional():
+    def branch(move):
+        return tidied(f"\tcmpq %rax, %rcx\n\tjge .Lbb2\n\t{move}\n.Lbb2:\n")
+
+    assert branch("movq %rax, %rdx") == "\tcmpq %rax, %rcx\n\tcmovl %rax, %rdx\n.Lbb2:\n"
+    assert "cmov" not in branch("movl %eax, %edx")  # it would clear the upper half either way
+    assert "cmov" not in branch("movq (%rax), %rdx")  # it would load either way
 
 
 MAIN = """\
