@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import pickle
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,6 +29,7 @@ from ..targets.postc import PostcTarget
 from ..tools.versions import backend_versions, tool_version
 from . import baseline
 from .plain import with_single_indices
+from .timing import fastest
 from .workloads import Workload
 
 NATIVE = "native"
@@ -89,6 +91,9 @@ class Arm:
 
     def build(self, workload: Workload, folder: Path) -> None:
         """Fills an empty folder, once for each function."""
+
+    def tune(self, workload: Workload, folder: Path, arrays: Sequence[np.ndarray]) -> None:
+        """May improve the build that has just given the right outputs. This is not counted as compile time."""
 
     def load(self, workload: Workload, folder: Path) -> Callable[..., Any]:
         raise NotImplementedError
@@ -179,11 +184,23 @@ class BaselineArm(Arm):
 
     def build(self, workload: Workload, folder: Path) -> None:
         (folder / "kernel.c").write_text(baseline.baseline_source(workload.program, workload.entry), encoding="utf-8")
-        flags = [*baseline.FLAGS, f"-DCARE={self.care}", *baseline.CARES[self.care]]
-        run_tool(self.cc, [*flags, "kernel.c", "-o", "kernel.so", "-lm"], folder)
+        self._compile(folder, baseline.forms(workload.program)[0], "kernel.so")
+
+    def tune(self, workload: Workload, folder: Path, arrays: Sequence[np.ndarray]) -> None:
+        """Keeps the fastest of its forms, so that no other C under `cc -O2` is ahead by luck."""
+        others = enumerate(baseline.forms(workload.program)[1:])
+        files = [folder / "kernel.so", *(self._compile(folder, form, f"{number}.so") for number, form in others)]
+        calls = [partial(_ufunc_of(file, baseline.LOOP_SYMBOL, workload), *arrays) for file in files]
+        shutil.copy(files[fastest(calls)], folder / "fastest.so")
 
     def load(self, workload: Workload, folder: Path) -> Callable[..., Any]:
-        return _ufunc_of(folder / "kernel.so", baseline.LOOP_SYMBOL, workload)
+        tuned = folder / "fastest.so"
+        return _ufunc_of(tuned if tuned.exists() else folder / "kernel.so", baseline.LOOP_SYMBOL, workload)
+
+    def _compile(self, folder: Path, form: Sequence[str], name: str) -> Path:
+        flags = [*baseline.FLAGS, f"-DCARE={self.care}", *form, *baseline.CARES[self.care]]
+        run_tool(self.cc, [*flags, "kernel.c", "-o", name, "-lm"], folder)
+        return folder / name
 
 
 @dataclass(frozen=True)

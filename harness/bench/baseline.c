@@ -7,6 +7,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Plain -O2 aligns a function to 16 bytes, so whether a short loop straddles a cache line is chance. SHIFT picks where
+   in a line the code starts, and changes no instruction. */
+#define TEXT(x) #x
+#define SKIP(bytes) __asm__(".text\n.balign 64\n.fill " TEXT(bytes) ", 1, 0");
+SKIP(SHIFT)
+
+/* The compiler's choices for a loop also differ with whether the kernel is inlined into the ufunc loop. */
+#if APART
+#define KERNEL __attribute__((noinline))
+#else
+#define KERNEL
+#endif
+
 #if CARE >= 1
 static inline int64_t floor_div(int64_t a, int64_t b) {
     if (b == 0 || b == -1) return a * b;

@@ -18,11 +18,17 @@ from ...oracles.dtypes import INT64, ArrayType, Type, array_of
 from ...oracles.nesting import deep_recursion
 from .baseline_expressions import Expressions, c_type, convert, view
 
-VERSION = 1
+VERSION = 2
 LOOP_SYMBOL = "baseline_loop"
 # For each CARE of baseline.c, the flags that go with it. Fusing is off because it would change the bits.
 CARES = ((), ("-fwrapv",), ("-fwrapv", "-fno-builtin"))
 FLAGS = ("-O2", "-ffp-contract=off", "-fPIC", "-shared")
+
+
+def forms(program: t.Program) -> list[tuple[str, ...]]:
+    """Definitions for baseline.c, none of which changes a flag of the optimizer. The fastest build is timed."""
+    has_loop = any(isinstance(node, t.While | t.ForRange | t.ForEach) for node in t.walk(program))
+    return [(f"-DSHIFT={shift}", f"-DAPART={apart}") for apart in range(1 + has_loop) for shift in (0, 16, 32, 48)]
 
 
 @deep_recursion()
@@ -47,7 +53,8 @@ def baseline_source(program: t.Program, entry: str) -> str:
     views = [
         f"typedef struct {{ char *at; int64_t n[{n}], step[{n}]; }} view{n};" for n in range(1, max([1, *ranks]) + 1)
     ]
-    lines = [Path(__file__).with_suffix(".c").read_text(), *views, *constants, *(f"{head};" for head, *_ in functions)]
+    heads = [f"{'KERNEL ' * (not number)}{head};" for number, (head, *_) in enumerate(functions)]
+    lines = [Path(__file__).with_suffix(".c").read_text(), *views, *constants, *heads]
     lines += [line for function in functions for line in ("", *function)]
     return "\n".join([*lines, "", *_ufunc_loop(instances[0], refer(instances[0])), ""])
 

@@ -22,11 +22,10 @@ def machine() -> dict[str, str]:
 
 
 def checkout() -> tuple[str, bool]:
-    """The commit of samebits itself, and whether the files differ from it. An installed copy has none."""
+    """The commit, and whether files differ from it: of samebits, or if that is installed, of the working folder."""
     here = Path(__file__)
-    if not _output("git", "-C", str(here.parent), "ls-files", here.name):
-        return "", False
-    git = ("git", "--no-optional-locks", "-C", str(here.parents[2]))
+    is_tracked = _output("git", "-C", str(here.parent), "ls-files", here.name)
+    git = ("git", "--no-optional-locks", "-C", str(here.parents[2]) if is_tracked else ".")
     return _output(*git, "rev-parse", "HEAD"), bool(_output(*git, "status", "--porcelain", "--untracked-files=no"))
 
 

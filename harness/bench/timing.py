@@ -20,6 +20,8 @@ _SHORTEST_BATCH = 150e-6
 # A call that takes longer than this warms its own caches.
 LONG_CALL = 2e-3
 _SETTLING = 200e-6
+# In choosing among builds, each gets this many turns, or about this many seconds.
+_MOST_TURNS, _TRIAL = 15, 0.02
 
 
 def clock_for(device_kind: str | None) -> Clock:
@@ -49,6 +51,15 @@ def sample(run: Callable[[], object], clock: Clock, usual: float) -> float:
         run()  # the arm before has had the caches and the branch predictor
     shortest = LONG_CALL if clock is _settled_process_time else _SHORTEST_BATCH
     return time_calls(run, clock, int(shortest / usual) + 1)
+
+
+def fastest(runs: Sequence[Callable[[], object]]) -> int:
+    """The place of the quickest, when they take turns. Each sample counts against the others of its turn."""
+    usual = time_calls(runs[0], time.thread_time)
+    count = max(1, min(_MOST_TURNS, int(_TRIAL / usual)))
+    with no_collection():
+        turns = [[sample(run, time.thread_time, usual) for run in runs] for _ in range(count)]
+    return min(range(len(runs)), key=lambda place: _middle([turn[place] / geometric_mean(turn) for turn in turns]))
 
 
 def round_time(visits: Sequence[Mapping[str, Sequence[float]]], arm: str, anchor: str) -> float:

@@ -93,6 +93,8 @@ def compile_and_check(link: Link, workload: Workload, entrant: Entrant) -> Resul
         if wrong := _difference(workload, entrant, stage):
             return wrong
         _, calling = timing.cost_of(lambda: _first_call(link, workload, entrant, stage))
+        if is_first and entrant.checksum:
+            entrant.arm.tune(workload, entrant.folder, stage.arrays)
     except Exception as error:
         return _trouble(error, entrant)
     return Result(checksum=entrant.checksum, compile_seconds=max(building + loading - calling, 0) if is_first else None)

@@ -116,3 +116,16 @@ def test_a_checksum_sees_every_bit_but_those_of_a_nan():
 
     assert of(np.nan, 1.0) == of(-np.nan, 1.0) != of(np.nan, np.nextafter(1.0, 2.0))
     assert of(0.0) != of(-0.0)
+
+
+def test_the_baseline_keeps_its_fastest_form(tmp_path, monkeypatch):
+    (workload,), _ = find_workloads(only=["dot"], scale=0.05)
+    arm, arrays = BaselineArm("baseline", ("cc",)), data.make_arrays(workload.operands)
+    monkeypatch.setattr("samebits.harness.bench.arms.fastest", lambda calls: len(calls) - 1)
+    arm.build(workload, tmp_path)
+    arm.tune(workload, tmp_path, arrays)
+    builds = [file.read_bytes() for file in sorted(tmp_path.glob("*.so"))]
+    assert len(set(builds)) == 8
+    assert (tmp_path / "fastest.so").read_bytes() == (tmp_path / "6.so").read_bytes()
+    arm.load(workload, tmp_path)(*arrays)
+    assert np.allclose(arrays[2], (arrays[0] * arrays[1]).sum(axis=1))
