@@ -47,9 +47,10 @@ jobs:
         with:
           python-version: "3.12"
           cache: pip
-      - run: pip install tox
-      - run: |
-          tox exec -e "$ENVIRONMENT" -- samebits setup --yes
-          tox run -e "$ENVIRONMENT"
+      - name: Install
+        run: |
+          pip install tox .
+          samebits setup --yes
+      - run: tox run -e "$ENVIRONMENT"
         env:
           ENVIRONMENT: ${{ matrix.environment }}

@@ -162,9 +162,10 @@ def _fuzz(
             data = fuzz(venue, order, batch=night.run, carried=carried).data
             night.campaigns.append({key: data[key] for key in _OF_A_CAMPAIGN})
             night.fixed_faults |= {fault["id"]: fault["reason"] for fault in data["fixed"]}
-            if "error" in data:
-                is_too_short = data["ending"] == TIME_UP and not data["kernels"]
-                (night.notes if is_too_short else night.problems).append(f"{doing}: {data['error']}")
+            if data["ending"] == TIME_UP and not data["kernels"] and "harness itself" not in data.get("error", ""):
+                night.notes.append(f"{time_for_it:g} s was too short for {doing}.")
+            elif "error" in data:
+                night.problems.append(f"{doing}: {data['error']}")
             if data["ending"] == INTERRUPTED:
                 night.notes.append("It was interrupted.")
                 return False
