@@ -138,7 +138,10 @@ def _of_operation(
         construct = ADDITIVE if name in ADDITIVE.features else construct
     typed = failing or {f"{sibling}:{dtype}" for sibling in construct.features}
     values = [f"on:{item.split(':')[1]}:" for item in features if fnmatchcase(item, f"on:*:{name}:{dtype}")]
-    if len({_kind(item.rpartition(":")[2]) for item in typed}) > 1:
+    if name.startswith("math:"):
+        # One routine serves a math function, whatever is converted for it.
+        kind, typed = "numbers", {f"{item.rpartition(':')[0]}:*" for item in typed}
+    elif len({_kind(item.rpartition(":")[2]) for item in typed}) > 1:
         kind, values = "numbers of several kinds", []
 
     def faults(*prefixes: str) -> Steering:
@@ -150,7 +153,7 @@ def _of_operation(
         )
 
     key = " ".join([construct.features[0], kind, *qualifiers.values()])
-    words = " ".join([f"{construct.words} on {kind}", *qualifiers.values()])
+    words = " ".join([construct.words if kind == "numbers" else f"{construct.words} on {kind}", *qualifiers.values()])
     return Diagnosis(key, rule, words, faults(""), faults("", *values), False, f"{name}:{dtype}", construct.features)
 
 

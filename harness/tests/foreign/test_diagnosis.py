@@ -22,6 +22,7 @@ CAUSES = (
     ("op:lt:Float64", "op:ge:Float64 cast:Bool:Int64"),
     ("math:sin:Float64",),
     ("math:cos:Float64",),
+    ("math:round:Float64", "math:round:Int32"),
     ("rule:integer-math math:sin:Int64", "rule:integer-math math:cos:Int8"),
     ("type:Float16 op:add:Float16", "type:Float16 cast:Float16:Float64"),
     ("rule:lazy-arm op:floordiv:Int64 flow:conditional", "rule:lazy-arm load:Int64 flow:conditional"),

@@ -97,6 +97,11 @@ def test_one_cause_has_one_id_and_hides_no_other(judge):
     assert explain(judge, other, known).rule.startswith("logical-value")
 
 
+def test_a_chain_that_does_not_stop_is_not_laid_to_its_walrus(judge):
+    (failure,) = judged(judge, task("c = b < b < (a := 7)\nreturn a", (1, 0)))
+    assert explain(judge, failure, seconds=0).cause.key == "rule:lazy-link"
+
+
 def test_a_failure_to_compile_is_reduced_though_its_first_input_is_not_promised(judge):
     source = f"from postpyc.math import INF\n{HEAD}def kernel(a: int, b: int) -> float:\n c = a // b\n return c + INF\n"
     inputs = tuple(contiguous_input([np.array(1), np.array(b)], [(FLOAT64, ())]) for b in (0, 1))
