@@ -117,6 +117,21 @@ def test_a_guard_goes_only_where_a_branch_has_settled_it():
     assert operations(changes("sorting", "qbe")["unguard"])["select"] == 1
 
 
+def test_what_a_test_shows_of_a_sign_holds_only_where_it_has_passed(compiled):
+    tests = [f"i {comparison} {bound}" for comparison in ("<", "<=", ">", ">=", "==", "!=") for bound in (-1, 0, 1)]
+    tests += ["i >= 0 and i != 0", "i < 0 or i == 0", "not 0 < i", "0 <= j < i", "j < i", "j > 0 or i > 0"]
+    tests += ["i > 0 and a[j] > 8", "i < 0 or a[j] > 8", "i - 1 >= 0"]
+    use = "a[i] + 16 * a[i - 1] + 256 * (i // 3) + 4096 * ((i - 1) % 3)"
+    forms = ["if {0}:\n        return {1}\n    return -({1})", "return ({1} if {0} else -({1})) + a[i]"]
+    bodies = [form.format(test, use) for test in tests for form in forms]
+    text = "".join(f"def f{n}(a: Array[i64], i: i64, j: i64) -> i64:\n    {body}\n" for n, body in enumerate(bodies))
+    library, plain, memory = compiled(text, "qbe"), {}, np.arange(16)
+    exec(f"from __future__ import annotations\n{text}", plain)
+    for number, i, j in product(range(len(bodies)), range(-3, 4), range(-2, 3)):
+        arguments = memory[6:12], i, j
+        assert library[f"f{number}"](*arguments) == plain[f"f{number}"](*arguments), (bodies[number], i, j)
+
+
 def test_a_float_floor_division_stays_under_its_branch():
     assert "branchless" not in changes("seldom", "c")
 
