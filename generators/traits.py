@@ -174,11 +174,15 @@ class _Traits:
             yield "range-read-once"
         if any(self._scalar(arg) is not INT64 for arg in loop.args):
             yield "range-conversion"
-        if len(loop.args) == 3:
-            if self._may_be(loop.args[2], lambda step: step < 0):
-                yield "range-down"
-            if self._may_step_out(loop.args):
-                yield "range-limit"
+        if len(loop.args) == 3 and self._may_be(loop.args[2], lambda step: step < 0):
+            yield "range-down"
+        if self._spans_too_far(loop.args) or (len(loop.args) == 3 and self._may_step_out(loop.args)):
+            yield "range-limit"
+
+    def _spans_too_far(self, args: tuple[t.Expr, ...]) -> bool:
+        """Whether `stop - start` is beyond Int64. That is known only of a run."""
+        bounds = [(self._seen or {}).get(id(arg), ()) for arg in args[:2]]
+        return len(bounds) == 2 and any(not INT64.min <= b - a <= INT64.max for a, b in zip(*bounds, strict=False))
 
     def _may_step_out(self, args: tuple[t.Expr, ...]) -> bool:
         """Whether the value after the last of a range is beyond Int64."""

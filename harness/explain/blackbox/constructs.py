@@ -37,7 +37,7 @@ PARTICULAR = _rows(
     ("call:default", "arguments", "a default argument"),
     ("rule:bare-annotation", "annotations", "an annotation without a value"),
     ("rule:effect-in-assert", "evaluation-order", "an `assert` whose test has side effects"),
-    ("rule:range-limit", "range", "a `range` whose next value would overflow"),
+    ("rule:range-limit", "range", "a `range` whose span, or whose next value, would overflow"),
     ("rule:range-down", "range", "a `range` whose step is negative, or not a constant"),
     ("rule:range-conversion", "range", "a `range` whose arguments are not Int64"),
     ("rule:loop-variable-assigned", "loop-variable", "a loop that assigns to its own variable"),

@@ -52,7 +52,7 @@ _DIALECT = Dialect(
         "integer-wrapping": "§4.1.1, by which integer arithmetic is done at the declared width",
         "integer-math": "§10, whose math functions take and give Float64",
         "strides": "§4.2 and §8.5, by which a kernel's arrays keep their strides",
-        "store-conversion": "§9.2, by which an element keeps its own type; §4.1.1 would allow a lossy store to be refused",
+        "store-conversion": "§9.2, by which an element keeps its type; §4.1.1 lets a lossy store be refused",
         "refusal": "§4.1.1 for a cast that loses precision, and §5.2 for the subset",
         "accepts-valid-programs": "§2",
     },

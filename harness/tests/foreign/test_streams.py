@@ -3,6 +3,7 @@
 import textwrap
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 from samebits.generators import generate
 from samebits.generators.features import layout_features
@@ -10,12 +11,15 @@ from samebits.generators.fitting import without
 from samebits.generators.steering import Bans, runs_into
 from samebits.generators.traits import program_features
 from samebits.harness.campaign.work import Panel
-from samebits.harness.explain import Cause
+from samebits.harness.explain import Cause, Failure
 from samebits.harness.explain.blackbox import constructs
+from samebits.harness.explain.blackbox.observing import Observer
 from samebits.harness.explain.blackbox.rules import RULES
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import BaseTarget
 from samebits.harness.targets.foreign import FOREIGN_NAMES
+from samebits.harness.tasks import Task
+from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.cpython import LibmMath, judge
 from samebits.oracles.reader import read_text
 
@@ -72,6 +76,14 @@ def test_a_trait_is_seen_and_can_be_repaired(name):
     assert trait not in program_features(lacking)
     repaired, features = without(having, "f", frozenset([frozenset([trait])]), Bans([trait]))
     assert trait not in features == program_features(repaired)
+
+
+@pytest.mark.parametrize(("start", "is_far"), [(1, True), (0, False)])
+def test_a_run_shows_whether_the_span_of_a_range_overflows(start, is_far):
+    program = read_text(f"def f(a: int) -> None:\n for i in range(a, {-(2**63)}):\n  pass").program
+    given = contiguous_input([np.array(start)])
+    observer = Observer(Failure(Task(Case(program, "f", (given,))), *make_targets(["postpyc"], TargetSettings()), None))
+    assert ("rule:range-limit" in observer.on(given, only_run=False)) == is_far
 
 
 def test_kernels_keep_to_a_dialect_and_clear_of_every_particular_construct():
