@@ -15,15 +15,33 @@ import click
 from .exits import Exit, error_object
 
 # Each is `command` in the module of its name, imported only when it is needed.
-COMMANDS = (
-    *("fuzz", "check", "replay", "reduce", "promote", "known", "bisect", "conform", "score"),
-    *("bench", "nightly", "merge", "report", "file", "doctor", "setup"),
-)
+COMMANDS = {
+    "fuzz": "Run random kernels, and reduce each disagreement to a finding.",
+    "check": "Run your own kernels on generated inputs and layouts.",
+    "replay": "See whether findings still fail.",
+    "reduce": "Make a failure small, and say whose fault it is.",
+    "promote": "Turn a finding into a regression case.",
+    "known": "Keep the list of faults that you live with.",
+    "bisect": "Find the commit that brought a fault in, or fixed it.",
+    "conform": "Score targets on the fixed conformance suite.",
+    "score": "Measure how many planted faults the fuzzer catches.",
+    "bench": "Time kernels against plain C and other compilers.",
+    "nightly": "Replay, fuzz, benchmark, and report what has changed.",
+    "merge": "Add the results of shards or other machines.",
+    "report": "Write the dashboard.",
+    "file": "Open, close and reopen GitHub issues for findings.",
+    "doctor": "Show the tools, and which of their known faults are present.",
+    "setup": "Install the tools that are missing.",
+}
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f".commands.{cmd_name}", __package__).command if cmd_name in COMMANDS else None

@@ -34,7 +34,9 @@ from .common import Body, Reply, Ui, jobs_option, known_option, out_option
 if TYPE_CHECKING:
     from ..cluster import Cluster
 
-seed_option = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="[default: a fresh one]")
+seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="Fixes the kernels.  [default: a fresh one]"
+)
 
 
 @dataclass(frozen=True, slots=True)

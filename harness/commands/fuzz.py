@@ -70,7 +70,7 @@ def settings_that_are_set(settings: TargetSettings) -> dict[str, Any]:
 @click.option("--kernels", type=click.IntRange(min=1), metavar="N", help="Judge so many kernels.")
 @click.option("--time", "seconds", type=duration, metavar="TIME", help="Run for so long.  [default: 1m]")
 @click.option("--stop-after", type=click.IntRange(min=1), metavar="FINDINGS", help="Stop at so many findings.")
-@click.option("--engine", type=click.Choice(ENGINE_NAMES), help="[default: random]")
+@click.option("--engine", type=click.Choice(ENGINE_NAMES), help="Who chooses the kernels.  [default: random]")
 @click.option("--shard", type=shard_of, metavar="I/N", help="Take the Ith of N shares of the kernels.")
 @click.option("--resume", is_flag=True, help="Finish the latest unfinished campaign that has the options given.")
 @click.option("--coverage", is_flag=True, help="Show the table of operations and types that were run.")

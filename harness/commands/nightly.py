@@ -50,8 +50,16 @@ def _engines(text: str) -> list[str]:
 
 @subcommand(example="samebits nightly --time 2h\nsamebits nightly --targets c,qbe --time 1m --no-bench")
 @target_options
-@click.option("--time", "seconds", type=duration, default="30m", show_default=True, metavar="TIME", help="Of fuzzing.")
-@click.option("--engines", type=_engines, metavar="NAME,…", help="[default: all that are installed]")
+@click.option(
+    "--time", "seconds", type=duration, default="30m", show_default=True, metavar="TIME", help="How long to fuzz."
+)
+@click.option(
+    "--engines",
+    "--engine",
+    type=_engines,
+    metavar="NAME,…",
+    help=f"Of {', '.join(ENGINE_NAMES)}.  [default: all that are installed]",
+)
 @seed_option
 @click.option("--bench", "only", type=_words, metavar="PATTERN,…", help="Time only these kernels, by name or kind.")
 @click.option("--no-bench", is_flag=True, help="Time nothing.")
