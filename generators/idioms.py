@@ -6,7 +6,9 @@ from functools import partial
 
 from ..oracles.dtypes import INT64
 from ..oracles.tree import (
+    COMPARISONS,
     Assign,
+    Binary,
     Block,
     Break,
     Compare,
@@ -35,12 +37,13 @@ from .expressions import (
     length,
     operation,
     reachable,
+    remainder,
     some_array,
     variable,
 )
 from .loops import affordable, counting, some_dim, sweep
 from .operations import COSTLY_ON_FLOATS, binary, costly_function, identity, round_trip, tangle, unary_chain
-from .scope import Scope
+from .scope import Array, Scope
 from .statements import array_value, combined, declare, inner_block, local_dim, new_local_array, shown, store, update
 from .sweeps import current, simple_body, term_with
 
@@ -139,6 +142,8 @@ def guarded_load(scope: Scope) -> list[Stmt] | None:
     if not arrays:
         return None
     array, size = arrays[0], length(scope, arrays[0].dims[0])
+    if scope.choices.chance(0.4) and scope.allows("array:negative-index"):
+        return _load_on_both_sides_of_zero(scope, array)
     first = integer(scope)
     position = scope.new_scalar(INT64, "j", assignable=False).node
     low = Unary("-", size) if scope.choices.chance(0.4) and scope.allows("array:negative-index") else Literal(0)
@@ -151,6 +156,19 @@ def guarded_load(scope: Scope) -> list[Stmt] | None:
         return [Assign((position,), first), If(test, (combined(scope, place, array.dtype),))]
     value = Conditional(test, place, variable(scope, array.dtype))
     return [Assign((position,), first), declare(scope, array.dtype, value)[1]]
+
+
+def _load_on_both_sides_of_zero(scope: Scope, array: Array) -> list[Stmt]:
+    """An index of either sign that is tested near 0, and used in both arms. Only one of them may count on its sign."""
+    choices, size, inner = scope.choices, length(scope, array.dims[0]), scope.branch()
+    value = Binary("-", remainder(inner, integer(inner), Binary("+", size, size)), size)
+    position = inner.new_scalar(INT64, "j", assignable=False).node
+    test = Compare((choices.pick(COMPARISONS),), tuple(choices.sample((position, Literal(choices.between(-1, 1))), 2)))
+    place = Index(array.node, (position,))
+    inner.spend(6)
+    chosen = Conditional(test, *choices.sample((place, term_with(inner, place, array.dtype)), 2))
+    body = Assign((position,), value), deliver(inner, chosen, array.dtype)
+    return [If(Compare((">",), (size, Literal(0))), body)]
 
 
 def guarded_store(scope: Scope) -> list[Stmt] | None:
