@@ -60,13 +60,14 @@ PARTICULAR = _rows(
     ("rule:mixed-sign-arithmetic", "promotion", "an operation on a signed and an unsigned integer"),
     ("rule:bound-in-block", "scope", "a variable that is first assigned inside a branch or loop"),
 )
-# These are about what happens when, so they are not why a kernel fails to compile.
+# These are about what happens when, or which value comes out, so they are not why a kernel fails to compile.
 AT_RUN_TIME = frozenset(
     f"rule:{name}"
     for name in (
         "lazy-link",
         "short-circuit",
         "lazy-arm",
+        "logical-value",
         "index-once",
         "operand-order",
         "range-read-once",
