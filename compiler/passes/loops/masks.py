@@ -31,7 +31,7 @@ class Picker:
             return binary("xor", binary("add", b, sign), sign)
         if self.comparison:
             return self._moved(self.comparison, a, b)
-        if test[1:] == (zero(type_),):
+        if test and test[1] == zero(type_):
             return self._blend(binary("shr", test[0], type_.bits - 1), a, b)
         if bit := self._tested_bit(condition, type_):
             return self._blend(binary("sub", bit[0], 1), *((a, b) if bit[1] else (b, a)))

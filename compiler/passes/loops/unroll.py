@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, walk
+from ...ir.rewrite import map_functions, rewrite
 from ...ir.types import Operand
 from .affine import Forms
 from .shapes import (
@@ -13,6 +14,7 @@ from .shapes import (
     LOOPS,
     constant_passes,
     count_passes,
+    fits,
     grouped,
     holds,
     is_simple,
@@ -23,10 +25,23 @@ from .shapes import (
 
 _FACTOR = 4
 _LARGEST = 24  # in a longer body, the count and the jump are a small part of the work
+_LARGEST_FOR_C = 10
 
 
 def unroll_loops(module: Module) -> Module:
     return rewrite_counted_loops(module, _unroll)
+
+
+def unroll_integer_loops(module: Module) -> Module:
+    """For a C compiler, to which each copy is dear: only where the count and the jump are half of the work."""
+
+    def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+        types = [result.type for result in loop.results]
+        is_quick = any(each.is_integer for each in types) and not any(each.is_float for each in types)
+        is_wanted = is_quick and constant_passes(loop) is None and fits(loop.regions[0], _LARGEST_FOR_C)
+        return _unroll(builder, loop) if is_wanted else None
+
+    return map_functions(module, lambda each: each if each.vector else rewrite(each, rule, frozenset({"for"})))
 
 
 def _unroll(builder: Builder, loop: Op) -> Sequence[Operand] | None:
