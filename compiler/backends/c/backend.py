@@ -8,6 +8,7 @@ from ...ir.nodes import Module
 from ...ir.operations import OPTIONAL
 from ...options import Options
 from ...passes.loops.branchless import remove_branches
+from ...passes.loops.unroll import unroll_integer_loops
 from ...passes.loops.vectorize import version_for_vectors
 from ...toolchain import run_tool
 from ..native.backend import NativeBackend
@@ -49,6 +50,7 @@ class CBackend(NativeBackend):
             *shared_loop_passes(plain_machine=False),
             Pass("vectorize", version_for_vectors, optional=True),
             Pass("branchless", partial(remove_branches, plain_machine=False), optional=True),
+            Pass("unroll", unroll_integer_loops, optional=True),
         )
 
     def emit_kernels(self, module: Module, options: Options) -> str:

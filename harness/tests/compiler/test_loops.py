@@ -35,6 +35,7 @@ LOOPS = {
     "sorting": "for i in range(len(a)):\n    v = a[i]\n    j = i\n    while j > 0 and out[j - 1] > v:\n"
     "        out[j] = out[j - 1]\n        j -= 1\n    out[j] = v",
     "spread": "low = high = a[0]\nfor x in a:\n    low = min(low, x)\n    high = max(high, x)\nout[0] = high - low",
+    "tally": "n = 0\nfor x in a:\n    n += x > 0.0\nout[0] = n",
     "seldom": "for i in range(len(a)):\n    y = a[i]\n    if y > 2.0:\n        y = y // 0.3\n    out[i] = y",
 }
 SOURCES = {
@@ -95,6 +96,7 @@ def changes(name, backend):
         ("leaky", "qbe", "branchless"),
         ("horner", "c", "flatten vectorize"),
         ("window", "qbe", "unguard jam strength unroll"),
+        ("tally", "c", "unroll"),
         ("near", "c", "flatten unguard"),
         ("tiered", "c", "fuse vectorize"),
     ],
