@@ -49,6 +49,8 @@ def _fails_alike(one: Ruling, other: Ruling) -> bool:
 
 def _renamed(diagnosis: Diagnosis, witness: StandIn) -> Diagnosis:
     if not witness.features:
-        return diagnosis._replace(key=f"{diagnosis.key}, by the {witness.culprit}")
+        # One fault of an optimizer shows through many constructs, so a construct cannot tell its faults apart.
+        words = f"code that is right, such as that for {diagnosis.words}"
+        return diagnosis._replace(key=witness.culprit, words=words, is_particular=True)
     faults = frozenset(frozenset([feature]) for feature in witness.features)
     return diagnosis._replace(key=witness.features[0], words=witness.words, avoid=faults, signs=faults)

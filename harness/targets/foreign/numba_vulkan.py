@@ -147,7 +147,8 @@ class NumbaVulkan(BaseTarget):
             StandIn(
                 replace(self, interpreted_without=("OpFRem",)),
                 "Vulkan driver",
-                f"{_INTERPRETED} right result, so it is the driver that departs from IEEE 754 or from the shader.",
+                f"{_INTERPRETED} right result, so it is the driver that departs from IEEE 754 or from the shader. This "
+                "finding stands for all its faults: `samebits fuzz --targets vulkan --no-workarounds` separates them.",
                 wrong,
             ),
             StandIn(

@@ -78,8 +78,8 @@ def need_sized_outputs(function: Function) -> None:
 
 def execute(script: str, **names: Any) -> dict[str, Any]:
     """Runs text that was written here, from a program that has passed the oracle's checks."""
-    # Numba cannot link a recursive function whose module is not among those imported.
-    namespace = {"__name__": __name__, **names}
+    # As in a reproducer. Numba puts the module's name in its symbols, and links recursive calls only if it is imported.
+    namespace = {"__name__": "__main__", **names}
     exec(compile(script, "kernel.py", "exec"), namespace)
     return namespace
 
