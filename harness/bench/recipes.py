@@ -33,7 +33,7 @@ def recipes_for(source: Path, kernels: Collection[str]) -> dict[str, Recipe]:
     # A kernel may be called `format`, and then its table stands in the version's place.
     if not isinstance(tables.get("format"), dict) and (found := tables.pop("format", FORMAT)) != FORMAT:
         raise BadInput(f"{path} has format {found!r}, and this samebits reads only format {FORMAT}")
-    require_among(tables, kernels, f"{path}:", "ufunc")
+    require_among(tables, kernels, f"{path}:", "public function")
     return {name: _recipe(f"{path}: [{name}]", tables.get(name, {})) for name in kernels}
 
 

@@ -161,6 +161,7 @@ def _first_call(link: Link, workload: Workload, entrant: Entrant, stage: _Stage)
         kernels[key] = arm.load(workload, entrant.folder)
     data.poison(stage.outputs)
     call = arm.bind(kernels[key], workload, stage.arrays)
+    data.poison(stage.outputs)  # again, since some arms compile by making a call
     call.run()
     call.deliver()
     return call

@@ -1,4 +1,4 @@
-"""What is timed: one decorated kernel, on one set of data."""
+"""What is timed: one kernel, on one set of data."""
 
 from __future__ import annotations
 
@@ -10,16 +10,18 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ... import corpus
+from ...compiler import driver
 from ...oracles import tree as t
 from ...oracles.dtypes import ArrayType, DType
 from ...oracles.printer import print_program
 from ...oracles.reach import calls_math, prune
-from ...oracles.reader import Unit, read_path, read_text
+from ...oracles.reader import read_path, read_text
 from ...reports.benchmarks import KernelRecord
 from ..errors import BadInput
 from ..userfiles import exports_of
 from .data import CONTIGUOUS, Operand
 from .recipes import Recipe, recipes_for, require_among
+from .wrapping import NotTimed, ufunc_round
 
 CORPUS = corpus.ROOT / "bench"
 MOST_BYTES = 1 << 30
@@ -90,13 +92,14 @@ def find_workloads(
     found = [each for each in found if not only or any(_matches(each, pattern) for pattern in only)]
     workloads = [each for each in found if isinstance(each, Workload)]
     if not workloads:
-        raise BadInput("there is nothing to time: a kernel needs @vectorize or @guvectorize")
+        reasons = "; ".join(f"{each.name}: {each.skipped}" for each in found if isinstance(each, KernelRecord))
+        raise BadInput(f"there is nothing to time: {reasons or 'there is no public function'}")
     return workloads, [each for each in found if isinstance(each, KernelRecord)]
 
 
 def warm_up_workload() -> Workload:
     """An arm compiles this first, so that its imports and first-time costs are charged to no kernel."""
-    return next(_of_function(read_text(_WARM_UP), "warm_up", "", Recipe(loop=2), 1.0))
+    return next(_of_function(read_text(_WARM_UP).program, "warm_up", "warm_up", "", Recipe(loop=2), 1.0))
 
 
 def _matches(kernel: Workload | KernelRecord, pattern: str) -> bool:
@@ -107,18 +110,29 @@ def _of_file(path: Path, scale: float, is_trusted: bool) -> Iterator[Workload | 
     if not is_trusted:
         exports_of(path)  # for the compiler's diagnostics
     unit, kind = read_path(path), path.resolve().name.removesuffix(".py")
-    ufuncs = [name for name, entry in unit.exports.items() if unit.program.function(entry).kind != "plain"]
-    recipes = recipes_for(path, ufuncs)
-    for name in unit.exports:
-        if name in recipes:
-            yield from _of_function(unit, name, kind, recipes[name], scale)
+    recipes = recipes_for(path, unit.exports)
+    plain = {name for name, entry in unit.exports.items() if unit.program.function(entry).kind == "plain"}
+    exports = {export.name: export for export in driver.analyze(path).exports} if plain else {}
+    callers = [prune(unit.program, entry) for name, entry in unit.exports.items() if name not in plain] * bool(plain)
+    helpers = {function.name for program in callers for function in program.functions}
+    for name, entry in unit.exports.items():
+        program = unit.program
+        try:
+            if name in plain and entry in helpers:
+                raise NotTimed("it is a helper of a ufunc, and is timed as part of that")
+            if name in plain:
+                ufunc = ufunc_round(program, entry, exports[name])
+                program, entry = replace(program, functions=(*program.functions, ufunc)), ufunc.name
+        except NotTimed as why:
+            yield KernelRecord(name, kind, skipped=str(why))
         else:
-            yield KernelRecord(name, kind, skipped="it is not a ufunc, so the time would be that of Python's call")
+            yield from _of_function(program, entry, name, kind, recipes[name], scale)
 
 
-def _of_function(unit: Unit, name: str, kind: str, recipe: Recipe, scale: float) -> Iterator[Workload]:
-    entry = unit.exports[name]
-    program = replace(prune(unit.program, entry), style=t.Style())
+def _of_function(
+    program: t.Program, entry: str, name: str, kind: str, recipe: Recipe, scale: float
+) -> Iterator[Workload]:
+    program = replace(prune(program, entry), style=t.Style())
     operands = _operands(program.function(entry), recipe, scale)
     if (size := sum(each.size for each in operands)) > MOST_BYTES:
         raise BadInput(f"the arrays of {name} would take {size >> 20:,} MiB, and the limit is {MOST_BYTES >> 20:,}")
@@ -135,7 +149,7 @@ def _operands(function: t.Function, recipe: Recipe, scale: float) -> list[Operan
     dimensions = dict.fromkeys(name for core in cores for name in core)
     require_among(recipe.sizes, dimensions, recipe.where, "core dimension")
     require_among(recipe.values, [param.name for param in params[: len(layout.inputs)]], recipe.where, "input")
-    loop, extent = _DEFAULT_SIZES[min(len(dimensions), len(_DEFAULT_SIZES) - 1)]
+    loop, extent = _DEFAULT_SIZES[min(max(len(dimensions), *map(len, cores)), len(_DEFAULT_SIZES) - 1)]
     loop = max(1, round((recipe.loop or loop) * scale))
     sizes = dict.fromkeys(dimensions, extent) | _annotated_sizes(params, cores) | recipe.sizes
     operands = []

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 from samebits.compiler.options import Tools
-from samebits.harness.bench import running, summary
+from samebits.harness.bench import data, running, summary
 from samebits.harness.bench.choosing import choose_arms
+from samebits.harness.bench.workloads import find_workloads
 from samebits.harness.cli import main
 from samebits.harness.targets import TargetSettings
 from samebits.reports.benchmarks import BenchRun
@@ -108,7 +109,7 @@ def test_what_is_not_timed_is_shown(source, tmp_path):
     absent, overrun, helper = summary.omissions(run)
     assert absent.startswith("Absent: qbe: ")
     assert "overrun: the reference did not run on this data: IndexError" in overrun
-    assert "helper: it is not a ufunc" in helper
+    assert "helper: it is a helper of a ufunc" in helper
     assert summary.gaps(run) == ["no arm ran overrun"]
 
 
@@ -135,7 +136,7 @@ def test_bad_usage(bench, arguments, message):
     [
         ("[triple", "not valid TOML"),
         ("format = 2", "has format 2"),
-        ("[tripel]", "no ufunc 'tripel'"),
+        ("[tripel]", "no public function 'tripel'"),
         ("triple = 1", "must be a table"),
         ("[triple]\nloops = 1", "no key 'loops'"),
         ("[triple]\nloop = 0", "a positive integer"),
@@ -156,3 +157,27 @@ def test_a_bad_recipe_is_named(bench, source, recipe, message):
 def test_a_recipe_from_windows_works(bench, source):
     source.with_suffix(".bench.toml").write_bytes(b"\xef\xbb\xbf[overrun]\r\nloop = 2\r\nsizes = { n = 3 }\r\n")
     assert bench(source, "--list", "--only", "overrun")[1]["kernels"][0]["data"] == "float64[2, 3]; contiguous"
+
+
+def test_an_undecorated_function_is_timed_inside_a_ufunc(tmp_path):
+    def outputs_of(workload):
+        (folder := tmp_path / workload.name).mkdir()
+        arm, arrays = choose_arms(["qbe"], TargetSettings())[-1], data.make_arrays(workload.operands)
+        arm.build(workload, folder)
+        arm.load(workload, folder)(*arrays)
+        return arrays
+
+    (path := tmp_path / "plain.py").write_text(
+        "from postyp import Array\n"
+        "def half(x: float, *, by: float) -> float:\n    return x / by\n"
+        "def rows(result: Array[float], a: Array[float]) -> int:\n"
+        "    for i in range(len(a)):\n        result[i] = a[i][0]\n    return 1\n"
+        "def clear(a: Array[float]) -> None:\n    a[0] = 0.0\n"
+    )
+    (half, rows), (clear,) = find_workloads([path], ["half", "rows", "clear"], scale=0.1)
+    assert "it needs an input that it only reads" in clear.skipped
+    x, by, halves = outputs_of(half)
+    assert (halves == x / by).all()
+    a, firsts, returned = outputs_of(rows)
+    assert (firsts == a[:, :, 0]).all()
+    assert returned.tolist() == [1, 1]
