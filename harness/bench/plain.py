@@ -48,7 +48,8 @@ def plain_source(program: t.Program, on_lists: bool) -> str:
 
 def define(source: str) -> dict[str, Any]:
     """Runs what `plain_source` wrote, which holds nothing that has not passed the subset check."""
-    namespace: dict[str, Any] = {"__name__": "kernels"}
+    # Numba cannot link a recursive function whose module it cannot import.
+    namespace: dict[str, Any] = {"__name__": __name__}
     exec(compile(source, "<kernels>", "exec"), namespace)
     return namespace
 

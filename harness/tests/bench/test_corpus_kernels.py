@@ -34,16 +34,18 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture(scope="module")
-def call_of(tmp_path_factory):
+def call_of(tmp_path_factory, pytestconfig):
     """The call of a workload in an arm, and the checksum of what it gave."""
     folders = {}
 
     @functools.cache
     def make(arm, workload):
+        arrays = data.make_arrays(workload.operands)
         if (key := (arm, workload.code)) not in folders:
             arm.build(workload, folder := tmp_path_factory.mktemp("build"))
             folders[key] = folder
-        arrays = data.make_arrays(workload.operands)
+            if is_timed(pytestconfig):
+                arm.tune(workload, folder, arrays)
         call = arm.bind(arm.load(workload, folders[key]), workload, arrays)
         call.run()
         call.deliver()

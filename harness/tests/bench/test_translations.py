@@ -129,3 +129,9 @@ def test_the_baseline_keeps_its_fastest_form(tmp_path, monkeypatch):
     assert (tmp_path / "fastest.so").read_bytes() == (tmp_path / "6.so").read_bytes()
     arm.load(workload, tmp_path)(*arrays)
     assert np.allclose(arrays[2], (arrays[0] * arrays[1]).sum(axis=1))
+
+
+def test_numba_gets_a_recursive_helper(tmp_path):
+    (path := tmp_path / "deep.py").write_text("def down(n: int) -> int:\n    return 7 if n < 1 else down(n - 1) + 2\n")
+    (workload,), _ = find_workloads([path], ["down"])
+    assert NumbaArm("numba").load(workload, tmp_path)(np.arange(3)).tolist() == [7, 9, 11]
