@@ -34,6 +34,7 @@ from ...oracles.tree import (
     map_children,
     node_at,
 )
+from ..names import is_awkward
 from .names import bound_names
 from .numbers import Number, constant, converted
 from .subject import Subject
@@ -125,7 +126,8 @@ def _lift(subject: Subject, path: Path, root: Expr) -> Iterator[tuple[Program, l
         assert dtype is not None
         if isinstance(node, Name) and node.name not in locals_ and place in subject.sightings:
             return constant(dtype, subject.sightings[place][0].value)
-        return Name(params.setdefault(node, (Param(f"p{len(params)}", dtype), place))[0].name)
+        name = node.name if isinstance(node, Name) and is_awkward(node.name) else f"p{len(params)}"
+        return Name(params.setdefault(node, (Param(name, dtype), place))[0].name)
 
     dtype = subject.dtype_at(path, root)
     if dtype is None:
@@ -139,7 +141,8 @@ def _lift(subject: Subject, path: Path, root: Expr) -> Iterator[tuple[Program, l
         # The target's old value is not an expression of its own, so try it with a few.
         body, signature = Binary(parent.op, Name("old"), body), (*signature, Param("old", returns))
         rows = [(*row, old) for row in rows for old in (1, 0, 7)]
-    if returns is dtype and (isinstance(body, (Name, Literal, MathConstant)) and len(subject.statements) > 1):
+    is_trivial = not is_awkward(body.name) if isinstance(body, Name) else isinstance(body, Literal | MathConstant)
+    if returns is dtype and is_trivial and len(subject.statements) > 1:
         return
     if not signature:
         signature, rows = (Param("unused", dtype),), [(0,)]

@@ -2,46 +2,103 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from enum import Enum, auto
+from functools import cache
 
+import numpy as np
+
+from ....generators.features import layout_features
 from ....generators.fitting import without
+from ....generators.reduction.operands import array_at, with_array
 from ....generators.steering import Bans
 from ....generators.traits import program_features
+from ....oracles.case import Case
+from ....oracles.elements import outer_shape
 from ....oracles.errors import CaseError
 from ...judge import Judge
-from ...outcomes import Ruling
-from ...tasks import Task
+from ...outcomes import Outcome, Ruling
 from ..messages import message_key
 from ..records import Failure
-from ..variants import rerun
 from .constructs import Construct
 from .diagnosis import naming_construct
 
+_BROADCAST = "layout:broadcast"
+
+
+class _Effect(Enum):
+    """Of a repair that leaves the right answer as it was. Any other is UNKNOWN."""
+
+    NONE = auto()
+    CURES = auto()
+    UNKNOWN = auto()
+
 
 def without_bystanders(judge: Judge, failure: Failure, features: frozenset[str]) -> frozenset[str]:
-    """A construct does not name the fault if the kernel goes wrong in the very same way once that is repaired."""
-    while (construct := naming_construct(features, failure.at_run_time)) and _is_bystander(judge, failure, construct):
+    """A construct does not name the fault if its repair changes nothing, or says nothing while another's is a cure."""
+    case = failure.task.case
+    assert case is not None
+
+    @cache
+    def effect_of(construct: Construct) -> _Effect:
+        return _effect(judge, failure, _repaired(case, construct, failure.at_run_time))
+
+    constructs = list(_naming_constructs(features, failure.at_run_time))
+    for position, construct in enumerate(constructs):
+        effect, later = effect_of(construct), map(effect_of, constructs[position + 1 :])
+        if effect is _Effect.CURES or (effect is _Effect.UNKNOWN and _Effect.CURES not in later):
+            break
         features -= frozenset(construct.features)
+    # A fault that needs two outer elements leaves its other arguments as scalars, which looks like a layout.
+    if _BROADCAST in features and _effect(judge, failure, _spread_out(case)) is _Effect.NONE:
+        features -= {_BROADCAST}
     return features
 
 
-def _is_bystander(judge: Judge, failure: Failure, construct: Construct) -> bool:
-    case = failure.task.case
-    assert case is not None
+def _naming_constructs(features: frozenset[str], at_run_time: bool) -> Iterator[Construct]:
+    while construct := naming_construct(features, at_run_time):
+        yield construct
+        features -= frozenset(construct.features)
+
+
+def _repaired(case: Case, construct: Construct, at_run_time: bool) -> Case | None:
     avoid = frozenset(frozenset([feature]) for feature in construct.features)
-    program, features = without(case.program, case.entry, avoid, Bans(construct.features)) or (
-        case.program,
-        frozenset(),
-    )
-    # What only the input gives it, such as a negative index, is not repaired. And a repair may bring in a fault of
-    # its own, as when a chain of comparisons becomes an `and`.
-    if program == case.program or naming_construct(features - program_features(case.program), failure.at_run_time):
-        return False
+    repaired = without(case.program, case.entry, avoid, Bans(construct.features))
+    # What only the input gives it, such as a negative index, is not repaired.
+    if repaired is None or repaired[0] == case.program:
+        return None
+    # A repair may bring in a fault of its own, as when a chain of comparisons becomes an `and`.
+    gained = naming_construct(repaired[1] - program_features(case.program), at_run_time)
+    return None if gained else replace(case, program=repaired[0])
+
+
+def _spread_out(case: Case) -> Case | None:
+    """With each argument of a ufunc written out for every outer element."""
+    (given,), function = case.inputs, case.function
+    if function.kind == "plain":
+        return None
+    outer = outer_shape(function, given)
+    cores = function.layout.inputs if function.layout else ((),) * len(given.arguments)
+    for position, (operand, core) in enumerate(zip(given.arguments, cores, strict=True)):
+        if (shape := outer + operand.shape[len(operand.shape) - len(core) :]) != operand.shape:
+            given = with_array(given, position, np.broadcast_to(array_at(given, position), shape).copy())
+    return None if _BROADCAST in layout_features(given, function) else replace(case, inputs=(given,))
+
+
+def _effect(judge: Judge, failure: Failure, changed: Case | None) -> _Effect:
+    if changed is None:
+        return _Effect.UNKNOWN
     try:
-        again = rerun(judge, replace(failure, task=Task(replace(case, program=program))))
+        judgement = judge.judge([changed], [failure.target])[0]
     except CaseError:
-        return False
-    return _symptom(again.ruling) == _symptom(failure.ruling)
+        return _Effect.UNKNOWN
+    ruling = judgement.rulings[failure.target.name]
+    if _symptom(ruling) == _symptom(failure.ruling):
+        return _Effect.NONE
+    # Of a failure to compile that cannot be known, and a repair that drops the code at fault would seem a cure.
+    means_the_same = failure.at_run_time and judgement.results == failure.ruling.expected
+    return _Effect.CURES if ruling.outcome is Outcome.AGREED and means_the_same else _Effect.UNKNOWN
 
 
 def _symptom(ruling: Ruling) -> tuple[object, ...]:

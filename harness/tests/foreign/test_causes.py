@@ -1,5 +1,8 @@
 """One fault of a user's compiler is one cause, whichever kernel shows it, and two faults are two."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from samebits.generators import inputs_for
 from samebits.generators.choices import RandomChoices
@@ -12,8 +15,10 @@ from samebits.harness.explain.blackbox import investigation
 from samebits.harness.judge import Judge
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tasks import Task
+from samebits.oracles.case import contiguous_input
 from samebits.oracles.cpython import LibmMath
 from samebits.oracles.cpython import judge as verdicts
+from samebits.oracles.dtypes import INT64
 from samebits.oracles.reader import read_text
 
 # It runs a kernel as Python, after planting its faults in the text.
@@ -47,9 +52,10 @@ def cause_of(tmp_path_factory):
     (folder / "faulty_python.py").write_text(COMPILER)
     (target,) = make_targets(["faulty_python:Faulty"], TargetSettings(folder=folder))
 
-    def explained(parameters, body, seconds=60):
+    def explained(parameters, body, seconds=60, inputs=None):
         source = f"from postpyc import vectorize\n@vectorize\ndef kernel({parameters}) -> int:\n{body}"
-        task = Task(inputs_for(read_text(source).program, "kernel", 0, 4))
+        case = inputs_for(read_text(source).program, "kernel", 0, 4)
+        task = Task(replace(case, inputs=inputs or case.inputs))
         ruling = judge.judge([task], [target])[0].rulings[target.name]
         return explain(judge, Failure(task, target, ruling), seconds=seconds).cause
 
@@ -74,6 +80,11 @@ def test_a_fault_of_a_loop_is_not_laid_to_the_operation_that_shows_it(cause_of):
 def test_a_construct_that_the_fault_does_not_need_does_not_name_it(cause_of):
     body = " if a < 0:\n  double = 1\n elif a:\n  double = 2\n else:\n  double = 3\n return double"
     assert cause_of("a: int", body, seconds=0).key == "flow:if"
+
+
+def test_a_scalar_beside_an_array_is_not_a_layout_that_the_fault_needs(cause_of):
+    given = contiguous_input([np.array([1, 0]), np.array(1)], [(INT64, (2,))])
+    assert cause_of("a: int, b: int", " return a >= b", seconds=0, inputs=(given,)).key.startswith("op:lt")
 
 
 @pytest.mark.parametrize(("feature", "drill"), DRILLS, ids=[feature for feature, _ in DRILLS])

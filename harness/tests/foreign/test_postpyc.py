@@ -97,9 +97,20 @@ def test_one_cause_has_one_id_and_hides_no_other(judge):
     assert explain(judge, other, known).rule.startswith("logical-value")
 
 
-def test_a_chain_that_does_not_stop_is_not_laid_to_its_walrus(judge):
-    (failure,) = judged(judge, task("c = b < b < (a := 7)\nreturn a", (1, 0)))
-    assert explain(judge, failure, seconds=0).cause.key == "rule:lazy-link"
+@pytest.mark.parametrize(
+    ("body", "row", "key"),
+    [
+        ("c = b < b < (a := 7)\nreturn a", (1, 0), "rule:lazy-link"),
+        (
+            f"for i in range(a, 0, {INT64.max}):\n i = 0\n b+=1\nreturn b",
+            (INT64.min, 0),
+            "rule:loop-variable-assigned",
+        ),
+    ],
+)
+def test_of_several_constructs_the_one_at_fault_names_the_cause(judge, body, row, key):
+    (failure,) = judged(judge, task(body, row))
+    assert explain(judge, failure, seconds=0).cause.key == key
 
 
 def test_a_failure_to_compile_is_reduced_though_its_first_input_is_not_promised(judge):
