@@ -23,14 +23,14 @@ class Testimony(NamedTuple):
 
 
 def hear_witnesses(judge: Judge, failure: Failure, target: BaseTarget, diagnosis: Diagnosis) -> Testimony:
-    """The first that names a culprit decides. A stand-in that cannot tell leaves the culprit undetermined."""
-    evidence = ""
+    """The first that names a culprit decides. If none does, and a stand-in could not tell, it is undetermined."""
+    evidence = doubt = ""
     for witness in target.witnesses():
         if isinstance(witness, BuiltOn):
             if _fails_alike(rerun(judge, failure, witness.target).ruling, failure.ruling):
                 name = witness.target.name
                 return Testimony(diagnosis, name, f"{name}, under {target.name},", f"It fails alike on {name} alone.")
-        elif failure.at_run_time:
+        elif failure.at_run_time and not doubt:
             ruling = rerun(judge, failure, witness.target).ruling
             if ruling.outcome is Outcome.AGREED and not ruling.unjudged:
                 is_own = witness.culprit == target.name
@@ -38,9 +38,8 @@ def hear_witnesses(judge: Judge, failure: Failure, target: BaseTarget, diagnosis
                 return Testimony(_renamed(diagnosis, witness), witness.culprit, subject, witness.if_right)
             if not ruling.outcome.failed:
                 doubt = f"A fault of what lies under {target.name} was not ruled out: {ruling.headline}"
-                return Testimony(diagnosis, UNDETERMINED, target.name, doubt)
             evidence = witness.if_wrong
-    return Testimony(diagnosis, target.name, target.name, evidence)
+    return Testimony(diagnosis, UNDETERMINED if doubt else target.name, target.name, doubt or evidence)
 
 
 def _fails_alike(one: Ruling, other: Ruling) -> bool:

@@ -1,6 +1,17 @@
 """The real numba-vulkan. It is slow, so pytest takes this file only by name: `tox -e numba-vulkan`."""
 
+from samebits import corpus
+from samebits.harness.explain import Failure
+from samebits.harness.explain.blackbox.diagnosis import diagnose
+from samebits.harness.explain.blackbox.witnesses import hear_witnesses
+from samebits.harness.judge import Judge
+from samebits.harness.outcomes import Outcome
+from samebits.harness.targets.foreign import numba_vulkan
+from samebits.harness.tasks import Task
 from samebits.harness.tests.foreign import inferring
+from samebits.oracles.casefile import read_case
+
+TARGET = numba_vulkan.target(None)
 
 
 def test_what_it_does_by_design_raises_no_alarm():
@@ -13,3 +24,28 @@ def test_the_corpus_shows_its_faults():
 
 def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
     inferring.check_a_short_campaign("numba-vulkan", tmp_path, seed=301, kernels=16)
+
+
+def test_the_interpreter_gives_its_shaders_the_meaning_of_the_oracle():
+    sources = (inferring.BY_DESIGN, inferring.PLAIN, inferring.STRIDED)
+    with Judge() as judge:
+        for judgement in judge.judge([*map(inferring.task, sources)], [TARGET.witnesses()[0].target]):
+            ruling = judgement.rulings[TARGET.name]
+            assert ruling.outcome is Outcome.AGREED, ruling.headline
+            assert not [reason for reason in ruling.unjudged if "interpret" in reason]
+
+
+def test_each_fault_in_the_corpus_is_laid_to_its_culprit():
+    """A driver or a version that lacks a fault has nothing to explain."""
+    culprits = {}
+    with Judge() as judge:
+        for folder in corpus.fault_folders(TARGET.name):
+            case = read_case(folder)
+            task = Task.of_stored(case)
+            ruling = judge.judge([task], [TARGET])[0].rulings[TARGET.name]
+            if ruling.outcome.failed:
+                failure = Failure(task, TARGET, ruling)
+                testimony = hear_witnesses(judge, failure, TARGET, diagnose(frozenset(), failure.at_run_time))
+                culprits[folder.name] = testimony.culprit, case.notes["culprit"]
+    assert culprits
+    assert not {name: pair for name, pair in culprits.items() if pair[0] != pair[1]}

@@ -1,0 +1,8 @@
+from postpyc import vectorize
+from postyp import Int64
+
+
+@vectorize
+def kernel(a: Int64, b: Int64, c: Int64, d: Int64) -> Int64:
+    ([a] * 1)[b] += c
+    return d
