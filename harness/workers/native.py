@@ -19,7 +19,7 @@ import numpy as np
 from ..clock import COMPILER, RUN, TOOLS, Clock
 from ..hosting.host import Host
 from ..outcomes import Outcome, Trouble
-from ..targets.postc import PostcBatch
+from ..targets.postc import PostcBatch, PostcTarget
 from ..targets.protocol import Batch, Target
 from .link import Link
 from .memory import Arena, Staged, array_in
@@ -98,7 +98,7 @@ def run_batch(
         link.kept.update(session=session, memo={})
     clock = Clock()
     with _float_environment_kept():
-        with clock.timing(COMPILER, children=TOOLS):
+        with clock.timing(COMPILER if isinstance(target, PostcTarget) else TOOLS, children=TOOLS):
             units = _prepare(link, target, jobs, compiling)
             if not units:
                 batch = None
