@@ -166,6 +166,8 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
     summary.show_unexamined(ui.console, ledger.unexamined)
     summary.show_costs(ui.console, tally)
     verdict = f"findings: {len(findings)}" if findings else "no findings"
+    if untraced := ledger.unexamined.total():
+        verdict += f"; failures not traced: {untraced:,}"
     totals = f"{tally.kernels:,} kernels, {tally.comparisons:,} comparisons, {campaign.seconds:.1f} s"
     ui.console.print(f"{'Interrupted. ' if campaign.ending == INTERRUPTED else ''}Seed {seed}: {totals}, {verdict}.")
 

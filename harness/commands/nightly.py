@@ -177,6 +177,8 @@ def _fuzz(
             if data["ending"] == INTERRUPTED:
                 night.notes.append("It was interrupted.")
                 return False
+    if untraced := sum(sum(campaign["unexamined"].values()) for campaign in night.campaigns):
+        night.notes.append(f"Failures that were not traced to a finding, and may be repeats: {untraced:,}.")
     fuzzed = {name for campaign in night.campaigns if campaign["kernels"] for name in campaign["targets"]}
     night.problems += [f"no kernel was run on {each.name}" for each in targets.values() if each.name not in fuzzed]
     return True
