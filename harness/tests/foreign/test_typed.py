@@ -40,6 +40,7 @@ def body(source, idiom=numba.IDIOM):
         ("a: Int8, b: Int8", "Int8", "return a * b // a", "return np.int8(np.int8(a * b) // a)"),
         ("a: Int32, b: UInt64", "Bool", "return a < b", "return a < b"),
         ("a: Float32", "float", "return a * 2 + 0.1", "return np.float64(a * np.float32(2.0)) + 0.1"),
+        ("a: UInt64", "int", "return round(a)", "return np.int64(round(np.int64(a)))"),
         ("a: Bool", "int", "return ~a", "return ~np.int64(a)"),
         ("a: int", "Int8", "return Int8(300)", "return np.int8(44)"),
         ("a: int", "int", "return a + (1 << 70)", "return a + (np.int64(1) << 70)"),

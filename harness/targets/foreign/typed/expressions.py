@@ -15,7 +15,7 @@ from .....oracles import tree as t
 from .....oracles.checker import Instance
 from .....oracles.checker.instances import bind_arguments
 from .....oracles.cpython.operations import Operation, computation, helpers
-from .....oracles.dtypes import COMPLEX64, FLOAT64, INT64, ArrayType, DType, Type
+from .....oracles.dtypes import COMPLEX64, FLOAT64, INT64, UINT64, ArrayType, DType, Type
 from .....oracles.mathnames import CONSTANTS, INEXACT, PREDICATES, SYNONYMS
 from ...base import Unsupported
 from .idiom import call, cast, number, type_name
@@ -161,7 +161,9 @@ class ExpressionWriter:
         return self.narrowed(name, call(name, *operands), dtype)
 
     def _to_integer(self, function: str, operand: t.Expr) -> t.Expr:
-        return cast(INT64, call(function, self.integer(operand)))
+        # These give an Int64, so of a UInt64 that it cannot hold they promise nothing.
+        given = self.converted(operand, INT64) if self.dtype(operand) is UINT64 else self.integer(operand)
+        return cast(INT64, call(function, given))
 
     def _math(self, math: t.MathCall, dtype: DType) -> t.Expr:
         name = SYNONYMS.get(math.name, math.name)
