@@ -1,5 +1,7 @@
-from postyp import Array, Bool, Int64
+from postpyc import vectorize
+from postyp import Bool, Int64
 
 
-def kernel(a: Array[Int64], b: Bool, c: Bool) -> None:
-    a[0] = b ** c
+@vectorize
+def kernel(a: Bool, b: Bool) -> Int64:
+    return a + b
