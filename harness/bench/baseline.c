@@ -13,11 +13,17 @@
 #define SKIP(bytes) __asm__(".text\n.balign 64\n.fill " TEXT(bytes) ", 1, 0");
 SKIP(SHIFT)
 
-/* The compiler's choices for a loop also differ with whether the kernel is inlined into the ufunc loop. */
-#if APART
+/* The compiler's choices for a loop also differ with whether the kernel is inlined into the ufunc loop, and with
+   whether it adds to pointers or to integers. */
+#if FORM == 1
 #define KERNEL __attribute__((noinline))
 #else
 #define KERNEL
+#endif
+#if FORM == 2
+typedef intptr_t address;
+#else
+typedef char *address;
 #endif
 
 #if CARE >= 1

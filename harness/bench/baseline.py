@@ -28,7 +28,7 @@ FLAGS = ("-O2", "-ffp-contract=off", "-fPIC", "-shared")
 def forms(program: t.Program) -> list[tuple[str, ...]]:
     """Definitions for baseline.c, none of which changes a flag of the optimizer. The fastest build is timed."""
     has_loop = any(isinstance(node, t.While | t.ForRange | t.ForEach) for node in t.walk(program))
-    return [(f"-DSHIFT={shift}", f"-DAPART={apart}") for apart in range(1 + has_loop) for shift in (0, 16, 32, 48)]
+    return [(f"-DSHIFT={shift}", f"-DFORM={form}") for form in range(3 if has_loop else 1) for shift in (0, 16, 32, 48)]
 
 
 @deep_recursion()
@@ -51,7 +51,7 @@ def baseline_source(program: t.Program, entry: str) -> str:
     functions = [_Function(instance, checked.top_level, refer).definition() for instance in instances]
     ranks = [kind.rank or 0 for each in instances for kind in each.params if isinstance(kind, ArrayType)]
     views = [
-        f"typedef struct {{ char *at; int64_t n[{n}], step[{n}]; }} view{n};" for n in range(1, max([1, *ranks]) + 1)
+        f"typedef struct {{ address at; int64_t n[{n}], step[{n}]; }} view{n};" for n in range(1, max([1, *ranks]) + 1)
     ]
     heads = [f"{'KERNEL ' * (not number)}{head};" for number, (head, *_) in enumerate(functions)]
     lines = [Path(__file__).with_suffix(".c").read_text(), *views, *constants, *heads]

@@ -24,7 +24,7 @@ def c_type(kind: Type | None) -> str:
 
 
 def view(at: str, extents: list[str], steps: list[str]) -> str:
-    return f"((view{len(extents)}){{{at}, {{{', '.join(extents)}}}, {{{', '.join(steps)}}}}})"
+    return f"((view{len(extents)}){{(address)({at}), {{{', '.join(extents)}}}, {{{', '.join(steps)}}}}})"
 
 
 def convert(code: str, source: Type, target: Type) -> str:
@@ -208,4 +208,4 @@ class Expressions:
             fill = "".join(f"{items}[{n}] = {self.converted(item, dtype)}; " for n, item in enumerate(expr.elements))
         else:
             fill = f"for (int64_t k = 0; k < {count}; k++) {items}[k] = {self.converted(expr.element, dtype)}; "
-        return f"({{ {fill}{view(f'(char *){items}', [count], [str(dtype.size)])}; }})"
+        return f"({{ {fill}{view(items, [count], [str(dtype.size)])}; }})"
