@@ -25,7 +25,7 @@ from .reproducers.python import python_reproducer
 from .shapes import steering
 from .shrinking import Shrunk, shrink
 from .variants import rerun
-from .workarounds import narrow
+from .workarounds import narrow, switched_off
 
 _RERUNS = 3
 
@@ -39,9 +39,13 @@ def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds
     repeated = _run_again(judge, failure)
     if repeated is None:
         return _flaky(failure.on_one_input())
-    narrowed = narrow(judge, repeated, [cause.key for cause in known if cause.basis == Basis.WORKAROUND])
-    shrunk, rung = _shrink_within_stage(judge, narrowed, seconds)
+    blamed = [cause.key for cause in known if cause.basis == Basis.WORKAROUND]
+    shrunk, rung = _shrink_within_stage(judge, narrow(judge, repeated, blamed), seconds)
     small = shrunk.failure
+    # A rewrite that hid the fault in a large kernel may leave the reduced one alone.
+    if len(switched_off(small.target)) > 1:
+        small = narrow(judge, small, blamed)
+        rung = find_rung(judge, small)
     blame = place_blame(judge, small, rung, known)
     blame, files = _with_reproducer(judge, small, rung, blame)
     meaning = wrong_meaning(judge, small)
