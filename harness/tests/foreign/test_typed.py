@@ -1,6 +1,7 @@
 """The printer that Numba, numba-vulkan and Pythran share. None of them is run here."""
 
 import re
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -80,6 +81,26 @@ def test_a_default_that_cannot_stay_is_passed():
 def test_what_cannot_be_printed_is_unsupported():
     with pytest.raises(Unsupported, match="two types"):
         body("def f(a: int, b: float) -> Bool:\n    return 0 < (a := a + 1) < b\n")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_printed"),
+    [
+        ("return h(a)", "return g(a)", False),
+        ("t = h(a); return 1", "return g(a)", False),
+        ("return h(a)", "return a and g(a - 1)", False),
+        ("return a and h(a)", "return g(a - 1)", True),
+        ("return h(a) if a else 0", "return g(a - 1)", True),
+        ("if a:\n        return h(a)\n    return 0", "return g(a - 1)", True),
+        ("if a:\n        return h(a)\n    return h(1)", "return g(a - 1)", False),
+        ("return h(a)", "return a", True),
+    ],
+)
+def test_a_recursion_needs_a_base_case_where_it_is_entered(first, second, is_printed):
+    bodies = {"g": first, "h": second, "f": "return g(a)"}
+    source = "".join(f"def {name}(a: int) -> int:\n    {text}\n" for name, text in bodies.items())
+    with nullcontext() if is_printed else pytest.raises(Unsupported, match="recursive"):
+        assert body(source) == "return g(a)"
 
 
 def run_in_numpy(module, given):

@@ -11,7 +11,9 @@ from .....oracles.checker import Checked, Instance
 from .....oracles.dtypes import DType, Type
 from .....oracles.nesting import deep_recursion
 from .....oracles.printer import print_expression as text
+from ...base import Unsupported
 from .idiom import Idiom
+from .recursion import lacks_a_base_case
 from .scope import Scope
 from .statements import BodyWriter
 
@@ -35,6 +37,8 @@ class Module:
 
 @deep_recursion()
 def write_module(checked: Checked, entry: str, idiom: Idiom) -> Module:
+    if lacks_a_base_case(checked.program, entry):
+        raise Unsupported("a recursive function with no path that does not recurse")
     scope = Scope(checked, entry, idiom)
     # A ufunc is called as its core function, so an entry that is called is written again among the helpers.
     kernel = _definition(scope, scope.entry, "kernel", {})
