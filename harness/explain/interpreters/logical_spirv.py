@@ -104,6 +104,9 @@ class LogicalInterpreter(SpirvInterpreter):
             return self._value(operands[0], values)
         if name == "OpUndef":
             return 0
+        if name == "OpBitcast" and (vector := self._definition(type_id)).name == "OpTypeVector":
+            whole, width = self._value(operands[0], values), self._type(vector.operands[0]).bits
+            return [(whole >> width * lane) % (1 << width) for lane in range(int(vector.operands[1]))]
         if "GreaterThan" in name:
             return super()._evaluate(name.replace("Greater", "Less"), type_id, operands[::-1], values)
         own, ids = (operands[1], operands[2:]) if name == "OpExtInst" else (name, operands)

@@ -71,6 +71,8 @@ def with_strides(call, copies, originals):
             copy[...] = view.copy_to_host()
     return result
 '''
+# Numba may have wrapped a refusal in an error of its own, and a choice between arrays is refused by the backend.
+_REFUSALS = ("VulkanUnsupportedError", "Vulkan shaders cannot express")
 _REMAINDERS = ("op:mod:Float*", "op:floordiv:Float*", "math:fmod:*")
 _INTERPRETED = "On an interpreter of SPIR-V, its shader gives the"
 
@@ -165,9 +167,8 @@ class NumbaVulkan(BaseTarget):
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         errors = import_module("numba_vulkan.errors")
         explained = numba.explained(error)
-        # Numba may have wrapped the error in one of its own.
         refusals = (errors.VulkanUnsupportedError, errors.VulkanSupportError)
-        if isinstance(error, refusals) or "VulkanUnsupportedError" in str(error):
+        if isinstance(error, refusals) or any(words in str(error) for words in _REFUSALS):
             explained = Unsupported(explained)
         elif isinstance(error, errors.SpirvCodegenError):
             explained = InvalidOutput(str(explained).partition("SpirvCodegenError: ")[2])

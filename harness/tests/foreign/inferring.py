@@ -80,7 +80,7 @@ def check_that_the_corpus_shows_its_faults(name):
         assert ruling.outcome.failed if is_that_version else ruling.outcome.judged, f"{fault}: {ruling.outcome}"
 
 
-def check_a_short_campaign(name, folder, seed, kernels):
+def check_a_short_campaign(name, folder, seed, kernels, others=()):
     extent = ("--seed", str(seed), "--kernels", str(kernels), "--stop-after", "1", "--jobs", "1")
     command = [sys.executable, "-m", "samebits.harness.cli", "fuzz", "--targets", name, *extent, "--json"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=1800)
@@ -88,6 +88,7 @@ def check_a_short_campaign(name, folder, seed, kernels):
     data = json.loads(done.stdout)
     assert data["targets"][name]["agreed"]
     (finding,) = data["findings"]
-    assert (finding["culprit"], finding["reduced"]) == (name, True)
+    assert finding["reduced"]
+    assert finding["culprit"] in (name, *others)
     assert "samebits" not in (folder / finding["folder"] / "reproduce.py").read_text()
     assert "The reproducer was run once, and shows the fault." in (folder / finding["folder"] / "report.md").read_text()

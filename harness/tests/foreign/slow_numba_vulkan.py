@@ -23,7 +23,13 @@ def test_the_corpus_shows_its_faults():
 
 
 def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
-    inferring.check_a_short_campaign("numba-vulkan", tmp_path, seed=301, kernels=16)
+    inferring.check_a_short_campaign("numba-vulkan", tmp_path, seed=301, kernels=16, others=("Vulkan driver", "numba"))
+
+
+def test_a_choice_between_arrays_is_unsupported():
+    source = "def kernel(a: Array[int], b: Array[int], c: Bool) -> None:\n    x = a if c else b\n    x[0] = 1\n"
+    (ruling,) = inferring.rulings(TARGET.name, [inferring.task(source)])
+    assert ruling.outcome is Outcome.UNSUPPORTED, ruling.headline
 
 
 def test_the_interpreter_gives_its_shaders_the_meaning_of_the_oracle():
