@@ -104,9 +104,11 @@ class LogicalInterpreter(SpirvInterpreter):
             return self._value(operands[0], values)
         if name == "OpUndef":
             return 0
-        if name == "OpBitcast" and (vector := self._definition(type_id)).name == "OpTypeVector":
-            whole, width = self._value(operands[0], values), self._type(vector.operands[0]).bits
-            return [(whole >> width * lane) % (1 << width) for lane in range(int(vector.operands[1]))]
+        if name == "OpBitcast":
+            return self._bitcast(type_id, operands[0], self._value(operands[0], values))
+        if name == "OpCompositeInsert":
+            part, whole = (self._value(id_, values) for id_ in operands[:2])
+            return [part if lane == int(operands[2]) else old for lane, old in enumerate(whole)]
         if "GreaterThan" in name:
             return super()._evaluate(name.replace("Greater", "Less"), type_id, operands[::-1], values)
         own, ids = (operands[1], operands[2:]) if name == "OpExtInst" else (name, operands)
@@ -119,6 +121,17 @@ class LogicalInterpreter(SpirvInterpreter):
             if not name.startswith(("OpShift", "OpConvertF")):
                 raise
             return _UNDEFINED % (1 << self._type(type_id).bits)
+
+    def _bitcast(self, type_id: str, source: str, value: Any) -> Any:
+        """A 64-bit value may be taken as a vector of two words, and back."""
+        if isinstance(value, list):
+            width = self._type(self._definition(self._definition(source).operands[0]).operands[0]).bits
+            value = sum(part << width * lane for lane, part in enumerate(value))
+        _, name, operands = self._definition(type_id)
+        if name != "OpTypeVector":
+            return value
+        width = self._type(operands[0]).bits
+        return [(value >> width * lane) % (1 << width) for lane in range(int(operands[1]))]
 
     def _element(self, base: str, indices: list[str], values: dict[str, Any]) -> int:
         address = self._value(base, values)
