@@ -40,11 +40,14 @@ def failing_alike(judge: Judge, failure: Failure, diagnosis: Diagnosis, meaning:
     variants = dict(_variants(case.program, diagnosis, failure.at_run_time))
     tasks = [Task(inputs_for(program, case.entry, 0, _CALLS)) for program in variants.values()]
     found = (replace(failure, ruling=ruling) for ruling in rulings(judge, tasks, failure.target))
-    return frozenset([diagnosis.operation]).union(
+    failing = frozenset([diagnosis.operation]).union(
         feature
         for feature, each in zip(variants, found, strict=True)
         if each.ruling.outcome.failed and phase_of(each) == phase_of(failure)
     )
+    # A comparison of an Int64 with a UInt64 has neither type.
+    both = (each for each in diagnosis.siblings if {f"{each}:{INT64}", f"{each}:{UINT64}"} <= failing)
+    return failing.union(f"{each}:mixed" for each in both if _SPELLINGS.get(each) in t.COMPARISONS)
 
 
 def _variants(program: t.Program, diagnosis: Diagnosis, at_run_time: bool) -> Iterator[tuple[str, t.Program]]:

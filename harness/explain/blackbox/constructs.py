@@ -94,8 +94,9 @@ RARE_STRUCTURES = _rows(
     ("array:local", "arrays", "a local array"),
     ("array:tuple-index", "arrays", "an index of the form `a[i, j]`"),
 )
-STRUCTURES = RARE_STRUCTURES + _rows(
-    ("flow:continue", "loops", "a loop with `continue`"),
+# A fault of `continue` needs some assignment to show it, but hardly any other fault needs `continue`.
+STRUCTURES = _rows(("flow:continue", "loops", "a loop with `continue`")) + RARE_STRUCTURES
+STRUCTURES += _rows(
     ("flow:break", "loops", "a loop with `break`"),
     ("flow:range-step", "range", "a `range` with a step"),
     ("flow:for-each", "loops", "a loop over an array"),

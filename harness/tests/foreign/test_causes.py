@@ -69,7 +69,7 @@ def cause_of(tmp_path_factory):
 def test_an_operator_that_is_wrong_at_every_type_is_one_cause_and_spares_its_siblings(cause_of):
     first, second = (cause_of(f"a: {kind}", " return a >= a", seconds=0) for kind in ("int", "float"))
     assert first.id == second.id
-    assert runs_into(frozenset(["op:ge:UInt8"]), first.avoid)
+    assert all(runs_into(frozenset([f"op:ge:{dtype}"]), first.signs) for dtype in ("UInt8", "mixed"))
     assert not runs_into(frozenset(["op:le:Int64", "op:gt:Float64"]), first.avoid)
 
 

@@ -19,6 +19,7 @@ CAUSES = (
     ("op:add:Float64",),
     ("op:sub:Float64",),
     ("op:add:Float64 const:add:Float64:right:zero", "op:sub:Float32 const:sub:Float32:left:zero"),
+    ("flow:continue flow:for-range op:add:Int64", "flow:continue flow:while flow:tuple-assignment"),
     ("op:lt:Float64", "op:ge:Float64 cast:Bool:Int64"),
     ("math:sin:Float64",),
     ("math:cos:Float64",),
