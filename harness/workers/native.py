@@ -98,7 +98,7 @@ def run_batch(
         link.kept.update(session=session, memo={})
     clock = Clock()
     with _float_environment_kept():
-        with clock.timing(COMPILER if isinstance(target, PostcTarget) else TOOLS, children=TOOLS):
+        with clock.timing(_phase_of_compiling(target), children=TOOLS):
             units = _prepare(link, target, jobs, compiling)
             if not units:
                 batch = None
@@ -118,6 +118,11 @@ def run_batch(
             else:
                 (runner.run_in_children if target.forks else runner.run_here)(clock)
     return None, clock.take()
+
+
+def _phase_of_compiling(target: Target) -> str:
+    """Another compiler is an outside tool, even where it runs in this process."""
+    return COMPILER if isinstance(target, PostcTarget) else TOOLS
 
 
 def _prepare(link: Link, target: Target, jobs: Sequence[Job], allowance: Allowance) -> dict[int, object]:
