@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,16 +16,23 @@ LOCAL_ARRAY_BYTES = 1 << 20
 
 _FRAMES_A_LEVEL = 10
 
+# Compilations in several threads end in any order. They share this stack, so the limit falls only after the last.
+_earlier_limits: list[int] = []
+_changing_limit = threading.RLock()
+
 
 @contextmanager
 def deep_recursion() -> Iterator[None]:
     """Give the recursive traversals room for the deepest input that the limits allow."""
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(before, _FRAMES_A_LEVEL * (EXPRESSION_DEPTH + STATEMENT_DEPTH + IMPORT_DEPTH)))
+    needed = _FRAMES_A_LEVEL * (EXPRESSION_DEPTH + STATEMENT_DEPTH + IMPORT_DEPTH)
+    with _changing_limit:
+        _earlier_limits.append(sys.getrecursionlimit())
+        sys.setrecursionlimit(max(_earlier_limits[-1], needed))
     try:
         yield
     finally:
-        sys.setrecursionlimit(before)
+        with _changing_limit:
+            sys.setrecursionlimit(_earlier_limits.pop())
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,13 +11,20 @@ MAX_EXPRESSION_DEPTH = 1000
 MAX_STATEMENT_DEPTH = 500
 _FRAMES_PER_LEVEL = 10
 
+# All threads have one recursion limit, so the last to leave puts back what the first one found.
+_limits_found: list[int] = []
+_lock = threading.RLock()
+
 
 @contextmanager
 def deep_recursion() -> Iterator[None]:
     """Also a decorator. Comparing, hashing and pickling a very deep tree need it too."""
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(before, _FRAMES_PER_LEVEL * (MAX_EXPRESSION_DEPTH + MAX_STATEMENT_DEPTH)))
+    with _lock:
+        found = sys.getrecursionlimit()
+        _limits_found.append(found)
+        sys.setrecursionlimit(max(found, _FRAMES_PER_LEVEL * (MAX_EXPRESSION_DEPTH + MAX_STATEMENT_DEPTH)))
     try:
         yield
     finally:
-        sys.setrecursionlimit(before)
+        with _lock:
+            sys.setrecursionlimit(_limits_found.pop())

@@ -57,7 +57,7 @@ def test_changes_keep_comments_and_line_endings(tmp_path, ending):
         ("format = 1\n[[fault]]\nid = 'a'\nreason = 'b'\navoid = ['op:*']", "list of lists"),
         ("format = 1\n[[fault]]\nid = 'a'\nreason = 'b'\nkernel = 'x'\ncase = '['", "reproducer that cannot be read"),
         ("format = 1\n[[fault]]\nid = 'a'\nreason = 'b'\nrecognition = '[]'", "'recognition' that cannot be read"),
-        ("format = 1\nx = " + "[" * 5000, "nested too deeply"),
+        ("format = 1\nx = " + "[" * 50_000, "nested too deeply"),
     ],
     ids=lambda value: value[-20:],
 )
