@@ -4,7 +4,8 @@
     python scripts/measure_throughput.py --kernels 500 --seed 3
 
 It runs `samebits fuzz --targets c,qbe` with one worker and with two, and then gives the same kernels to `cc -O2` alone,
-200 a file. The two campaigns are compared by the wall clock, so nothing else should be running.
+200 a file. Two cores may share more than they seem to, so it also times two runs of `cc` at once against one, which is
+the most that two workers could gain. Those are compared by the wall clock, so nothing else should be running.
 """
 
 # Pyright cannot follow the mapping of our folders into the `samebits` namespace.
@@ -19,6 +20,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +28,7 @@ from typing import Any, NamedTuple
 from samebits.compiler import driver
 from samebits.compiler.backends.c.backend import BACKEND
 from samebits.compiler.ir.nodes import Module
-from samebits.compiler.options import ALL, Options
+from samebits.compiler.options import Options
 from samebits.generators import generate
 from samebits.generators.measures import count_operations
 from samebits.harness.targets.postc import PostcTarget
@@ -56,15 +58,25 @@ def campaign(seed: int, kernels: int, jobs: int) -> tuple[Cost, dict[str, float]
         return cost, json.load(result)["cpu_seconds"]
 
 
-def cc_seconds(units: Sequence[Module], options: Options) -> float:
-    seconds = 0.0
+def c_files(units: Sequence[Module], options: Options) -> list[str]:
+    texts = []
     for start in range(0, len(units), KERNELS_A_FILE):
         merged = driver.merge({f"k{n}": unit for n, unit in enumerate(units[start : start + KERNELS_A_FILE])})
-        lowered = driver.lower(replace(merged, loops_only=True), options)
+        texts.append(BACKEND.emit_kernels(driver.lower(replace(merged, loops_only=True), options), options))
+    return texts
+
+
+def cc_cost(texts: Sequence[str], jobs: int) -> Cost:
+    """Each job compiles all the files."""
+
+    def compile_all(_: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "kernels.c").write_text(BACKEND.emit_kernels(lowered, options))
-            seconds += cost_of(lambda: BACKEND.compile_object("kernels.c", Path(folder), options)).cpu_seconds
-    return seconds
+            for text in texts:
+                Path(folder, "kernels.c").write_text(text)
+                BACKEND.compile_object("kernels.c", Path(folder), Options())
+
+    with ThreadPoolExecutor(jobs) as threads:
+        return cost_of(lambda: list(threads.map(compile_all, range(jobs))))
 
 
 def main() -> None:
@@ -87,10 +99,11 @@ def main() -> None:
         f"Operations in a kernel: median {statistics.median(operations):.0f}, mean {statistics.mean(operations):.0f}."
     )
     units = [PostcTarget("c", Options()).prepare(source, case.function.name, {}) for source, case in valid]
-    for title, passes_off in (("as postc writes them", ()), ("with no optional pass", (ALL,))):
-        seconds = cc_seconds(units, Options(passes_off=frozenset(passes_off)))
-        print(f"cc -O2 alone, on the kernels {title}: {kernels / seconds:.1f} a CPU-second.", end=" ")
-        print(f"The campaign runs at {seconds / one.cpu_seconds:.0%} of that.")
+    texts = c_files(units, Options())
+    alone, paired = cc_cost(texts, jobs=1), cc_cost(texts, jobs=2)
+    print(f"cc -O2 alone: {kernels / alone.cpu_seconds:.1f} kernels a CPU-second.", end=" ")
+    print(f"The campaign runs at {alone.cpu_seconds / one.cpu_seconds:.0%} of that.")
+    print(f"Two runs of cc against one: {2 * alone.wall_seconds / paired.wall_seconds:.2f}x.")
 
 
 if __name__ == "__main__":
