@@ -31,6 +31,11 @@ class Failure:
         return self.ruling.outcome in _AT_RUN_TIME and self.ruling.input_index is not None
 
     @property
+    def needs_a_call(self) -> bool:
+        """Whether a reproducer must do more than compile. A kernel that has no results can still crash or hang."""
+        return self.at_run_time or bool(self.ruling.expected)
+
+    @property
     def source(self) -> str:
         """The kernel as one file's text."""
         if isinstance(self.task.source, str) or self.task.case is None:

@@ -56,7 +56,7 @@ def reproducer(failure: Failure, target: BaseTarget) -> str:
     in_c_order = all(array.flags.c_contiguous for given in case.inputs for part in given.arrays() for array in part)
     kernel = replace(target.kernel(case.program, case.entry, failure.source), in_c_order=in_c_order)
     lines = [target.script(kernel).rstrip("\n")]
-    if failure.ruling.expected:
+    if failure.needs_a_call:
         limit = _time_limit(max(_SECONDS_TO_RUN, target.run_seconds))
         call = promised_part(case, target), failure.ruling.expected
         if failure.ruling.outcome is not Outcome.STRAY_WRITE and takes_only_scalars(case):

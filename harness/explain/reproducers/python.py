@@ -58,7 +58,7 @@ def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
         script += _REFUSAL.format(code=failure.task.refusal)
     else:
         load = f"kernel = load(KERNEL, **OPTIONS)[{failure.export!r}]"
-        lines = [CHECK, load, *call_lines(case, failure.ruling.expected)] if failure.ruling.expected else [load]
+        lines = [CHECK, load, *call_lines(case, failure.ruling.expected)] if failure.needs_a_call else [load]
         script += "\n".join(lines) + "\n"
     return {"reproduce.py": script}
 
