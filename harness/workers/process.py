@@ -66,8 +66,7 @@ class Worker:
                 stdout=subprocess.DEVNULL,
                 # Ctrl-C is for the owner alone.
                 start_new_session=True,
-                # NumPy's BLAS would start a thread for each core, and nothing here uses it.
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                env=_worker_environment(),
             )
         self._connection = Connection(channel.detach())
         self._connection.send((setup, args))
@@ -166,3 +165,10 @@ class Worker:
                     used += sum(process.cpu_times()[:4])
                     runnable |= process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
         return used, runnable
+
+
+def _worker_environment() -> dict[str, str]:
+    # What a compiler prints is stored and published, and a Dask worker or pytest may have been given the token.
+    inherited = {name: value for name, value in os.environ.items() if name != "GITHUB_TOKEN"}
+    # NumPy's BLAS would start a thread for each core, and nothing here uses it.
+    return inherited | {"OPENBLAS_NUM_THREADS": "1"}
