@@ -56,9 +56,12 @@ def description(finding: Finding) -> list[str]:
     return list(filter(None, parts))
 
 
-def reproducer_command(finding: Finding) -> str:
+def commands(finding: Finding) -> str:
+    """One a line. They name the target and its options, since an issue or a page does not come with `finding.json`."""
     runners = {"reproduce.sh": "sh", "reproduce.py": "python3"}
-    return next((f"{runners[name]} {name}" for name in finding.reproducer if name in runners), "")
+    scripts = [f"{runners[name]} {name}" for name in finding.reproducer if name in runners]
+    replay = ["samebits replay . --targets", shlex.quote(finding.target), *flags(finding.settings)]
+    return "\n".join([*scripts[:1], " ".join(replay)])
 
 
 def _pairs(pairs: Mapping[str, str]) -> str:
@@ -76,4 +79,4 @@ def flags(settings: Mapping[str, object]) -> list[str]:
 
 def _how_to_reproduce(finding: Finding) -> str:
     lead = "In this folder. Each command exits with a status other than 0 while the fault is there."
-    return f"{lead}\n\n" + fenced("\n".join(filter(None, [reproducer_command(finding), "samebits replay ."])), "sh")
+    return f"{lead}\n\n" + fenced(commands(finding), "sh")

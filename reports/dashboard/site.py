@@ -100,7 +100,7 @@ def _environment() -> Environment:
     environment.filters |= {each.__name__: each for each in (*plain, wording.day, wording.moment, page_name, median)}
     environment.filters |= {"prose": _prose, "python": _python, "download": _download, "searched": _searched}
     names: dict[str, Any] = {"BASELINE": BASELINE, "CONTROL": CONTROL, "TEST": TEST, "ratios": benchmarks_ratios}
-    environment.globals |= names | {"facts": markdown.facts, "reproducer_command": markdown.reproducer_command}
+    environment.globals |= names | {"facts": markdown.facts, "commands": markdown.commands}
     return environment
 
 

@@ -18,6 +18,7 @@ from .notes import Note
 MOST_TITLE = 200
 MOST_BODY = 65_000
 _MOST_DESCRIPTION = 40_000
+_MOST_COMMANDS = 2_000
 _ROOM_FOR_CLOSING_WORDS = 2_000
 _LANGUAGES = {".py": "python", ".sh": "sh", ".c": "c", ".cpp": "cpp", ".json": "json"}
 _CASE_FILES = ("kernel.py", "case.json")
@@ -68,7 +69,7 @@ def with_texts(finding: Finding, change: Callable[[str], str], most_items: int |
 
 def _description(finding: Finding, most: int = _MOST_DESCRIPTION // 2) -> str:
     """Text is cut before it is made Markdown, so that no fence is left open."""
-    short = with_texts(finding, lambda raw: raw if len(raw) <= most else raw[:most] + _CUT, max(most // 100, 8))
+    short = with_texts(finding, lambda raw: _cut(raw, most), max(most // 100, 8))
     parts = [f"**Cause:** {text(short.cause)}", *markdown.description(short)]
     if short != finding:
         parts.append("Some of this was cut short to fit. The finding's `report.md` has all of it.")
@@ -78,6 +79,8 @@ def _description(finding: Finding, most: int = _MOST_DESCRIPTION // 2) -> str:
 
 def _reproduction(finding: Finding, files: Mapping[str, str], room: int) -> list[str]:
     """A file is there whole or not at all, as half a reproducer is of no use."""
+    commands = fenced(_cut(markdown.commands(finding), _MOST_COMMANDS), "sh")
+    room -= _size(commands)
     blocks, left_out = [], []
     for name in dict.fromkeys([*finding.reproducer, *_CASE_FILES]):
         label = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[:60]
@@ -88,12 +91,15 @@ def _reproduction(finding: Finding, files: Mapping[str, str], room: int) -> list
             blocks.append(block)
         else:
             left_out.append(code(label))
-    commands = "\n".join(filter(None, [markdown.reproducer_command(finding), "samebits replay ."]))
     lead = "Save the files below in one folder. Each command exits with a status other than 0 while the fault is there."
-    parts = ["## Reproduce", lead, fenced(commands, "sh"), *blocks]
+    parts = ["## Reproduce", lead, commands, *blocks]
     if left_out:
         parts.append(f"Too large for an issue, or missing: {', '.join(left_out[:10])}. See the finding's folder.")
     return parts
+
+
+def _cut(raw: str, most: int) -> str:
+    return raw if len(raw) <= most else raw[:most] + _CUT
 
 
 def _size(body: str) -> int:
