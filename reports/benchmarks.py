@@ -7,6 +7,7 @@ import types
 import typing
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
+from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,10 @@ class BenchRun:
     settings: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0
 
+    @property
+    def time(self) -> float:
+        return datetime.fromisoformat(self.started).timestamp()
+
     def measurement(self, kernel: str, arm: str) -> Measurement | None:
         return self._index.get((kernel, arm))
 
@@ -97,6 +102,10 @@ class BenchRun:
                 f"{where} is not a benchmark run of format {FORMAT}; a newer samebits may have written it"
             )
         run: BenchRun = _decoded(cls, record, where, "record")
+        try:
+            datetime.fromisoformat(run.started)
+        except ValueError:
+            raise RecordError(f"{where} lacks a valid 'started'") from None
         timed = [each.seconds for each in run.measurements if each.status == TIMED]
         if len({len(seconds) for seconds in timed}) > 1 or not all(seconds and min(seconds) > 0 for seconds in timed):
             raise RecordError(f"{where} lacks a positive time for each round")

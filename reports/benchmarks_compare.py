@@ -97,6 +97,13 @@ def reference_for(run: BenchRun, newest_first: Iterable[BenchRun]) -> BenchRun |
     return best
 
 
+def slowdown_since(time: float, run: BenchRun, newest_first: Iterable[BenchRun]) -> Comparison | None:
+    """Against the last like run before `time`, if that is a regression: one in between may already have been slow."""
+    reference = reference_for(run, (other for other in newest_first if other.time < time))
+    comparison = compare(reference, run) if reference else None
+    return comparison if comparison and comparison.regressions else None
+
+
 def obstacle(before: BenchRun, after: BenchRun) -> str:
     """Why the two cannot be compared, or nothing."""
     if keys := sorted(

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .escaping import table, text
-from .store import Entry
-from .store.records import CHANGES, FIXED, FOUND, REGRESSED
+from .store import Entry, Run
+from .store.records import CHANGES, FIXED, FOUND, REGRESSED, Event
 
 _MOST_LINES = 15
 _LONGEST_LINE = 300
@@ -58,10 +58,30 @@ class Night:
         return counts or "nothing is new, fixed or slower"
 
 
-def changes_since(entries: Iterable[Entry], since: float) -> dict[str, list[Entry]]:
-    """Each under its latest change. That a listed fault is there is no news."""
-    changed = [entry for entry in entries if entry.changed.time > since and not (entry.is_open and entry.listed)]
+def end_of_last_night(runs: Iterable[Run]) -> float:
+    return max((run.finished or 0 for run in runs if run.command == "nightly"), default=0)
+
+
+def untold_changes(entries: Iterable[Entry], earlier: Sequence[Run]) -> dict[str, list[Entry]]:
+    """Each under its latest change, unless a night among `earlier` has told of it. That a listed fault is there is no
+    news. A change may be older than the last night and yet untold, if it was merged in afterwards."""
+    since, kept = end_of_last_night(earlier), {run.id for run in earlier}
+    nights = [run for run in earlier if run.command == "nightly" and run.finished]
+
+    def is_untold(name: str, change: Event) -> bool:
+        if change.time > since:
+            return True
+        later = (night for night in nights if (night.finished or 0) >= change.time)
+        # Where its run has been pruned, the night that told of it may be gone too.
+        return change.run in kept and not any(name in _told(night, change.kind) for night in later)
+
+    unlisted = (entry for entry in entries if not (entry.is_open and entry.listed))
+    changed = [entry for entry in unlisted if is_untold(entry.finding.id, entry.changed)]
     return {kind: [entry for entry in changed if entry.changed.kind == kind] for kind in CHANGES}
+
+
+def _told(night: Run, kind: str) -> list[str]:
+    return night.summary.get("changes", {}).get(kind, [])
 
 
 def summary_of(night: Night) -> str:

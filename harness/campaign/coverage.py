@@ -6,7 +6,6 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 
@@ -14,6 +13,7 @@ from ...oracles.dtypes import DTYPES, FLOATS, REALS, SHORT_NAMES, DType
 from ...oracles.mathnames import EXACT, INEXACT
 from ...oracles.promotion import binary_type, casts, compare_allowed, unary_type
 from ...oracles.tree import BINARY_OPERATORS, COMPARISONS
+from ...reports.store.runs import Cells
 from ..errors import Unavailable
 from ..targets import Target
 from .tally import Tally
@@ -50,33 +50,31 @@ def cells_of(tally: Tally, target: Target) -> dict[Cell, int]:
     }
 
 
-def coverage_table(tally: Tally, targets: Sequence[Target]) -> str:
-    cells = [cells_of(tally, target) for target in targets]
-    width = max(len(targets), 4)
+def coverage_table(rows: Cells) -> str:
+    cells = {name: {(operation, dtype): count for operation, dtype, count in own} for name, own in rows.items()}
+    width = max(len(cells), 4)
 
     def marks(cell: Cell) -> str:
-        pairs = zip(targets, cells, strict=True)
-        return "".join(" " if cell not in own else target.name[0] if own[cell] else _HOLE for target, own in pairs)
+        return "".join(" " if cell not in own else name[0] if own[cell] else _HOLE for name, own in cells.items())
 
     def line(label: str, entries: list[str]) -> str:
         return " ".join([label.ljust(16), *(entry.ljust(width) for entry in entries)]).rstrip()
 
-    letters = ", ".join(f"{target.name[0]}: ran on {target.name}" for target in targets)
+    letters = ", ".join(f"{name[0]}: ran on {name}" for name in cells)
     lines = [f"{letters}. '{_HOLE}': a hole. Blank: not in the language, or not on that target.", ""]
     lines.append(line("", [SHORT_NAMES.get(dtype, "bool") for dtype in DTYPES]))
     lines += [line(operation, [marks((operation, str(dtype))) for dtype in DTYPES]) for operation in language()]
     return "\n".join(lines) + "\n"
 
 
-def coverage_rows(tally: Tally, targets: Sequence[Target]) -> dict[str, list[list[Any]]]:
+def coverage_rows(tally: Tally, targets: Sequence[Target]) -> Cells:
     return {target.name: [[*cell, count] for cell, count in cells_of(tally, target).items()] for target in targets}
 
 
-def write_coverage(tally: Tally, targets: Sequence[Target], out: Path) -> dict[str, dict[str, int]]:
+def write_coverage(rows: Cells, out: Path) -> dict[str, dict[str, int]]:
     """Writes the table and its counts, and returns each target's totals. The caller keeps other writers out."""
-    rows = coverage_rows(tally, targets)
     record = {"format": FORMAT, "columns": ["operation", "type", "kernels"], "targets": rows}
-    for name, text in (("coverage.txt", coverage_table(tally, targets)), ("coverage.json", json.dumps(record))):
+    for name, text in (("coverage.txt", coverage_table(rows)), ("coverage.json", json.dumps(record))):
         write_whole(out / name, text)
     return {name: {"run": sum(bool(count) for *_, count in own), "of": len(own)} for name, own in rows.items()}
 

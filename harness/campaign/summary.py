@@ -114,14 +114,15 @@ def idle_targets(tally: Tally, asked: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
-def broken_targets(tally: Tally, asked: Sequence[str]) -> str:
-    """A message about the targets that compiled nothing. Their findings are about the tool, and not about a kernel."""
+def broken_targets(tally: Tally, asked: Sequence[str]) -> dict[str, str]:
+    """A message about each target that compiled nothing. Its findings are about the tool, and not about a kernel."""
     counts = {name: tally.targets[name].kernels for name in asked if not tally.targets[name].inputs["judged"]}
-    return "\n".join(
-        f"the target {name} compiled none of its {kernels['failed']} kernels: see its findings, and `samebits doctor`"
+    advice = "see its findings, and `samebits doctor`"
+    return {
+        name: f"the target {name} compiled none of its {kernels['failed']} kernels: {advice}"
         for name, kernels in counts.items()
         if _FEWEST_TO_BE_BROKEN <= kernels[UNCOMPILED] == kernels["failed"]
-    )
+    }
 
 
 def exit_status(has_findings: bool, error: str, interrupted: bool = False) -> Exit:

@@ -172,15 +172,16 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
     ui.console.print(f"{'Interrupted. ' if campaign.ending == INTERRUPTED else ''}Seed {seed}: {totals}, {verdict}.")
 
     problems = [f"the harness itself failed:\n{error}" for error in dict.fromkeys(campaign.errors)]
+    broken: dict[str, str] = {}
     if campaign.ending in (FINISHED, TIME_UP):
         problems += filter(None, [summary.idle_targets(tally, asked)])
         # A user's own functions may all meet one fault.
         if ran.run.command == "fuzz":
-            problems += filter(None, [summary.broken_targets(tally, asked)])
-    error = "\n".join(problems)
+            broken = summary.broken_targets(tally, asked)
+    error = "\n".join([*problems, *broken.values()])
     data = summary.tally_json(tally, asked, seed, campaign.seconds) | known_json(ran.checked, ledger.hits)
     data |= {"findings": summary.findings_json(findings, states, venue.out), "ending": campaign.ending}
-    data |= {"unexamined": dict(ledger.unexamined), "run": ran.run.id}
+    data |= {"unexamined": dict(ledger.unexamined), "compiled_nothing": list(broken), "run": ran.run.id}
     if error:
         ui.errors.print(f"error: {error}", soft_wrap=True)
         data["error"] = error

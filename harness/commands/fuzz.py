@@ -121,12 +121,12 @@ def fuzz(
     rounds = generated_rounds(engine, order.seed, order.kernels, *order.shard)
     display = ProgressDisplay(console, out, order.kernels and order.kernels // order.shard[1])
     ran = run_campaign(venue, begin, rounds, panel, Budget(order.seconds, order.stop_after), display, carried)
-    tally = ran.campaign.tally
+    rows = coverage_rows(ran.campaign.tally, panel.asked)
     with store.transaction():
-        store.put_coverage(ran.run, coverage_rows(tally, panel.asked))
-        covered = write_coverage(tally, panel.asked, out)
+        store.put_coverage(ran.run, rows)
+        covered = write_coverage(rows, out)
     if show_coverage:
-        console.print(coverage_table(tally, panel.asked), soft_wrap=True)
+        console.print(coverage_table(rows), soft_wrap=True)
     show_totals(console, covered, out)
     reply = conclude(venue, ran, order.seed)
     reply = Reply(reply.data | {"engine": order.engine, "coverage": covered}, reply.status)

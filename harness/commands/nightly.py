@@ -10,11 +10,12 @@ from typing import Any
 
 import click
 
-from ...reports.nightly import Night, changes_since, summary_of
+from ...reports.nightly import Night, end_of_last_night, summary_of, untold_changes
 from ...reports.store import Run, StoreError
 from ...reports.store.pruning import prune
+from ..bench.workloads import find_workloads
 from ..campaign import summary
-from ..campaign.coverage import write_whole
+from ..campaign.coverage import write_coverage, write_whole
 from ..campaign.driver import INTERRUPTED, TIME_UP
 from ..campaign.listing import mark_listed
 from ..campaign.orders import Order
@@ -22,7 +23,7 @@ from ..campaign.verdicts import Shown
 from ..campaign.work import Panel
 from ..engines import ENGINE_NAMES
 from ..errors import BadInput, Unavailable
-from ..nightly.benchmarking import benchmark
+from ..nightly.benchmarking import benchmark, slowdowns
 from ..nightly.reducing import due_for_reduction, reduce_all
 from ..nightly.replaying import carried_over, due_for_replay, failing_in, replay_all
 from ..nightly.shares import shares_of
@@ -78,20 +79,25 @@ def command(
 
     A step that cannot be done is reported, and the others still run. What is oldest is dropped from the store.
     """
+    if only and not no_bench:
+        find_workloads(only=only)  # A misspelt name is refused now, and not after hours of fuzzing.
     wanted = target_names(names, settings)
     targets = dict(zip(wanted, chosen_targets(wanted, settings), strict=True))
     seed = fresh_seed() if seed is None else seed
     with open_venue() as venue:
         ui, store, out = venue.ui, venue.store, venue.out
-        since = max((run.finished or 0 for run in store.runs("nightly")), default=0)
         run = store.start_run("nightly", {"seed": seed, "targets": wanted, "seconds": seconds, "engines": engines})
         night = Night(run.id, seed, run.started, run.machine["commit"])
         prune(store)
+        earlier = store.runs()
         mark_listed(store, venue.known)
         usable: dict[str, Target] = {}
         with _step(night, "replaying"):
             usable = _replay(venue, night, run, targets, settings)
         is_whole = _fuzz(venue, night, usable, settings, engines, seconds)
+        with _step(night, "writing the coverage"), store.transaction():
+            if covered := store.coverage(batch=run.batch):
+                write_coverage(covered, out)
         if is_whole and (unreduced := due_for_reduction(store, run.batch)):
             ui.console.print(f"Findings to reduce: {len(unreduced)}.")
             with _step(night, "reducing"), venue.executor() as executor:
@@ -100,14 +106,16 @@ def command(
         if is_whole and usable and not no_bench:
             with _step(night, "benchmarking"):
                 benchmark(night, store, list(usable), settings, only or (), ui.console.print)
-        reply = _reply(venue, night, since, is_whole)
+        with _step(night, "comparing the benchmarks"):
+            night.slower = slowdowns(store, since=end_of_last_night(earlier))
+        reply = _reply(venue, night, earlier, is_whole)
         record_end(store, run, reply)
         with _step(night, "building the dashboard"):
             night.notes += build_report(out).warnings
         page = summary_of(night)
         with store.transaction():
             write_whole(out / "summary.md", page)
-        reply = _reply(venue, night, since, is_whole)
+        reply = _reply(venue, night, earlier, is_whole)
     ui.console.print(
         f"\n{page}\nThis is {out / 'summary.md'}. The dashboard is {reply.data['report']}.", soft_wrap=True
     )
@@ -184,9 +192,9 @@ def _fuzz(
     return True
 
 
-def _reply(venue: Venue, night: Night, since: float, is_whole: bool) -> Reply:
+def _reply(venue: Venue, night: Night, earlier: Sequence[Run], is_whole: bool) -> Reply:
     entries = venue.store.findings()
-    night.changes = changes_since(entries, since)
+    night.changes = untold_changes(entries, earlier)
     night.failing = [entry for entry in failing_in(venue.store, night.run) if entry.listed is None]
     night.listed = sum(entry.is_open and entry.listed is not None for entry in entries)
     states = {entry.finding.id: entry.state.value for entry in entries}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..benchmarks_compare import slowdown_since
 from ..store import Entry
 from ..store.records import FIXED, FOUND, REGRESSED
 from .conformance import Conformance, Standing
@@ -41,7 +42,7 @@ def news_of(occasions: Sequence[Occasion], speed: Speed, conformance: Conformanc
     """A slowdown is news once, and not each morning until the benchmarks are next run."""
     last = occasions[0] if occasions else Occasion(0, 0)
     since = occasions[1].ended if len(occasions) > 1 else 0
-    bench = next((timed for timed in speed.runs[:1] if timed.time >= since), None)
+    bench = _latest_since(since, speed.runs)
     now = _changes(last, bench)
     moved = {name: each for name, each in conformance.targets.items() if each.moved and each.latest.time >= since}
     earlier = [_changes(occasion) for occasion in occasions[1:] if any(occasion.changes.values())]
@@ -52,6 +53,13 @@ def news_of(occasions: Sequence[Occasion], speed: Speed, conformance: Conformanc
         quiet = "Nothing new, but the last run had problems" if last.problems else "Nothing new"
     earlier.sort(key=lambda changes: -changes.time)
     return News(_headline(now, moved) or quiet, now, moved, earlier[:_MOST_EARLIER])
+
+
+def _latest_since(since: float, runs: Sequence[Timed]) -> Timed | None:
+    if not runs or (latest := runs[0]).time < since:
+        return None
+    slowdown = None if latest.regressions else slowdown_since(since, latest.run, (timed.run for timed in runs))
+    return replace(latest, comparison=slowdown) if slowdown else latest
 
 
 def _changes(occasion: Occasion, bench: Timed | None = None) -> Changes:

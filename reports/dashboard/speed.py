@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from ..benchmarks import BASELINE, CONTROL, OURS, BenchRun
 from ..benchmarks_compare import Change, Comparison, compare, reference_for
 from ..benchmarks_ratios import Ratio, geomean, headline_pairs, kernel_ratio, shared_kernels
-from ..findings import RecordError
 from ..store import Record
 from .charts import Chart, Point, chart_of
 from .wording import counted, moment
@@ -70,8 +68,8 @@ def speed_of(records: Iterable[Record], warnings: list[str]) -> Speed:
     for record in records:
         try:
             run = BenchRun.from_json(record.body, f"The benchmark run of {moment(record.time)}")
-            dated.append((datetime.fromisoformat(run.started).timestamp(), record.time, run))
-        except (RecordError, ValueError) as error:
+            dated.append((run.time, record.time, run))
+        except ValueError as error:
             warnings.append(f"{error}. It is left out.")
     dated.sort(key=lambda each: each[:2], reverse=True)
     runs = [run for *_, run in dated]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 from ..findings import Finding
-from ..store import Entry, Store
+from ..store import Entry, Store, StoreError
 from . import drafts
 from .access import Access
 from .client import GitHubError, Unanswered
@@ -52,9 +52,10 @@ class Filer:
         }
         if self.tracker and entries:
             self.tracker.refresh()
-        opened = 0
+        opened, runs = 0, self.store.runs()
         for entry in sorted(entries, key=lambda entry: (-entry.finding.hits, entry.finding.id)):
-            step = self._step(entry, recorded.get(entry.finding.id), may_open=opened < self.limit)
+            objection = why_not_open(entry, self.named, runs) or ("" if opened < self.limit else HELD_BACK)
+            step = self._step(entry, recorded.get(entry.finding.id), objection)
             is_opened = step.action is Action.OPEN and not step.reason
             opened += is_opened
             try:
@@ -62,7 +63,8 @@ class Filer:
             finally:
                 yield step  # The issue is there even if that look fails.
 
-    def _step(self, entry: Entry, ticket: Ticket | None, may_open: bool) -> Step:
+    def _step(self, entry: Entry, ticket: Ticket | None, objection: str) -> Step:
+        """`objection` says why no issue is to be opened, if it has none."""
         finding = entry.finding.id
         posted = None
         if self.tracker:
@@ -75,9 +77,8 @@ class Filer:
                 return Step(finding, reason="its issue was deleted, or moved out of the token's reach", ticket=ticket)
             ticket = posted and self._current(self.tracker, entry, posted, ticket)
         if ticket is None:
-            reason = why_not_open(entry, self.named) or ("" if may_open else HELD_BACK)
-            if reason:
-                return Step(finding, reason=reason)
+            if objection:
+                return Step(finding, reason=objection)
             draft = drafts.issue(self._without_token(entry), self._files(finding), note_of(entry))
             step = Step(finding, Action.OPEN, title=draft.title, body=draft.body)
         elif action := change_for(entry, ticket):
@@ -145,8 +146,15 @@ class Filer:
         return self._recorded(replace(step, ticket=ticket))
 
     def _recorded(self, step: Step) -> Step:
-        if step.ticket:
+        if step.ticket is None:
+            return step
+        try:
             self.store.put_issue(step.ticket.to_issue(self.repo, step.finding, self.access.api_url))
+        except OSError as error:
+            if step.action is None:
+                raise
+            done = f"GitHub has taken the request to {step.action} {step.ticket.url}, and the next run will see that"
+            raise StoreError(f"{error}\n{done}.") from None
         return step
 
     def _commit_at(self, entry: Entry, note: Note) -> str:

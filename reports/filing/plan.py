@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ..store import Entry, Issue, State
+from ..store import Entry, Issue, Run, State
+from ..store.records import REGRESSED
 from .notes import Note
 
 
@@ -53,7 +54,7 @@ def note_of(entry: Entry) -> Note:
     return Note(entry.finding.id, False, max((event.time for event in failures), default=0.0))
 
 
-def why_not_open(entry: Entry, named: Collection[str]) -> str:
+def why_not_open(entry: Entry, named: Collection[str], runs: Iterable[Run]) -> str:
     """Why a finding that has no issue does not get one; empty if it does."""
     if not entry.is_open:
         return "fixed before it was filed"
@@ -61,6 +62,9 @@ def why_not_open(entry: Entry, named: Collection[str]) -> str:
         return ""
     if entry.listed is not None:
         return "listed as a known fault"
+    broken = {run.batch for run in runs if entry.finding.target in run.summary.get("compiled_nothing", ())}
+    if broken and all(event.batch in broken for event in entry.history if event.hits):
+        return "seen only while its target compiled nothing: name it to file it"
     if entry.finding.flaky:
         return "flaky: name it to file it"
     # Its id is that of one kernel and not of a cause, so the same fault would be filed again under another.
@@ -77,7 +81,9 @@ def change_for(entry: Entry, ticket: Ticket) -> Action | None:
     came_back = entry.changed.time if entry.state is State.REGRESSED else 0.0
     if not ticket.is_open and came_back > ticket.said_at and came_back >= ticket.closed_at:
         return Action.REOPEN
-    return None
+    # A reopening that was cut off before its comment has left the note of the fix before.
+    was_back = any(event.kind == REGRESSED and event.time > ticket.said_at for event in entry.history)
+    return Action.CLOSE if now.fixed and ticket.is_open and was_back else None
 
 
 def why_unchanged(entry: Entry, ticket: Ticket) -> str:

@@ -70,15 +70,15 @@ class RunTables:
     def put_coverage(self, run: Run, cells: Cells) -> None:
         self.database.change("REPLACE INTO coverage VALUES (?, ?, ?)", run.id, json.dumps(cells), time.time())
 
-    def coverage(self, run_id: str | None = None) -> Cells:
-        """For each target, rows of operation, type and kernels: of one run, or summed over its latest batch."""
+    def coverage(self, run_id: str | None = None, batch: str | None = None) -> Cells:
+        """For each target, rows of operation, type and kernels: of one run, or summed over a batch or its latest."""
         query = """SELECT batch, cells FROM coverage JOIN runs ON run = id
-            WHERE run = coalesce(?, run) ORDER BY started DESC"""
+            WHERE run = coalesce(?, run) AND batch = coalesce(?, batch) ORDER BY started DESC"""
         batches: dict[str, str] = {}
         sums: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-        for batch, cells in self.database.rows(query, run_id):
+        for own, cells in self.database.rows(query, run_id, batch):
             for target, rows in self.database.decode(cells).items():
-                if any(kernels for _, _, kernels in rows) and batches.setdefault(target, batch) == batch:
+                if any(kernels for _, _, kernels in rows) and batches.setdefault(target, own) == own:
                     sums[target].update({(operation, dtype): kernels for operation, dtype, kernels in rows})
         return {target: [[*cell, kernels] for cell, kernels in cells.items()] for target, cells in sums.items()}
 

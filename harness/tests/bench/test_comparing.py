@@ -5,6 +5,7 @@ import json
 import math
 import random
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from samebits.harness.bench.timing import round_time
@@ -29,7 +30,8 @@ def made_up(slow=lambda kernel, arm: 1.0, kernels=KERNELS, rounds=10, seed=None,
         for arm, usual in (("baseline", 1.0), ("c", 1.0), ("qbe", 1.25))
     ]
     arms = [ArmRecord("baseline", "fixed"), ArmRecord("c", "ours"), ArmRecord("qbe", "ours")]
-    run = BenchRun(f"r{number}", f"{number:09}", {"cpu": "x"}, arms, list(map(KernelRecord, kernels)), measurements)
+    started = datetime.fromtimestamp(number, UTC).isoformat()
+    run = BenchRun(f"r{number}", started, {"cpu": "x"}, arms, list(map(KernelRecord, kernels)), measurements)
     return replace(run, **fields)
 
 

@@ -80,6 +80,15 @@ def test_only_like_benchmark_runs_are_compared_or_joined(store):
     assert lines(store, "kernels/saxpy")[0] == {"One CPU": 3, "Another CPU": 1}
 
 
+def test_a_benchmark_between_two_nights_hides_no_slowdown(store):
+    histories.bench(store, 0)
+    histories.fuzz(store, 0.1)
+    histories.bench(store, 1, slower={"qbe": 1.2})
+    histories.bench(store, 2, slower={"qbe": 1.2})
+    histories.fuzz(store, 2.1)
+    assert headline(store) == "qbe is slower"
+
+
 def test_an_old_slowdown_and_a_listed_fault_are_no_news(store):
     histories.bench(store, 0)
     histories.bench(store, 1, slower={"qbe": 1.15})

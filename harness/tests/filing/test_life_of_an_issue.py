@@ -66,7 +66,8 @@ def test_a_crash_between_posting_and_recording_repeats_nothing(here, github, mon
         change()
         with monkeypatch.context() as patch:
             patch.setattr(Store, "put_issue", crash)
-            assert here.sends().status == 3
+            cut_off = here.sends()
+        assert cut_off.status == 3 and "GitHub has taken" in cut_off.data["error"]
         again = here.sends()
         assert (again.status, again.done) == (0, [])
     assert (len(github.issues), said(github)) == (1, ["Fixed.", "Regressed."])
@@ -83,6 +84,20 @@ def test_a_lost_reply_is_looked_into_and_never_just_sent_again(here, github, ans
         assert sum(request.path.endswith(ending) for request in github.writes) == 1
         assert here.sends().status == 0
     assert ([issue["state"] for issue in github.issues], said(github)) == (["closed"], ["Fixed."])
+
+
+def test_a_reopening_that_was_cut_off_is_undone_by_the_next_fix(here, github):
+    here.finds("aa")
+    here.sends()
+    here.replays("aa", failed=False)
+    here.sends()
+    here.finds("aa")
+    github.surprise("POST", "/comments", BAD_GATEWAY)
+    assert (here.sends().status, github.issues[0]["state"]) == (3, "open")
+    here.replays("aa", failed=False)
+    assert (here.sends().done, here.sends().done, github.issues[0]["state"]) == ([("close", "aa")], [], "closed")
+    github.set_state(1, "open", "reopened")
+    assert here.sends().done == []
 
 
 def test_of_two_machines_that_post_at_the_same_moment_the_first_keeps_the_issue(here, there, github):

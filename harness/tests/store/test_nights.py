@@ -2,6 +2,9 @@
 
 import json
 import os
+import re
+import shlex
+import shutil
 import signal
 from dataclasses import replace
 from unittest import mock
@@ -13,16 +16,19 @@ from samebits.harness.errors import BadInput
 from samebits.harness.explain import Failure
 from samebits.harness.findings import unreduced_dossier
 from samebits.harness.judge import Judge
+from samebits.harness.nightly.benchmarking import slowdowns
 from samebits.harness.nightly.reducing import due_for_reduction, reduce_all
 from samebits.harness.nightly.shares import shares_of
 from samebits.harness.pool import JudgePool
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tests.core.conftest import Shell
+from samebits.harness.tests.dashboard import histories
 from samebits.harness.tests.filing.github import FakeGitHub
 from samebits.harness.userfiles import tasks_for
 from samebits.reports.findings import Finding
-from samebits.reports.nightly import Night, changes_since, summary_of
-from samebits.reports.store import open_store, read_store
+from samebits.reports.nightly import Night, summary_of, untold_changes
+from samebits.reports.store import Run, open_store, read_store
+from samebits.reports.store.pruning import Retention, prune
 
 ONE = ("--jobs", 1)
 NIGHT = ("nightly", "--targets", "qbe", "--engines", "random", "--no-bench", "--seed", 1, "--time", "1s", *ONE)
@@ -93,6 +99,72 @@ def test_a_tool_that_compiles_nothing_is_an_error_and_is_not_given_the_token(sam
     status, data = samebits("fuzz", *options, QBE=broken, GITHUB_TOKEN="made-up-token")
     assert status == 3 and "qbe compiled none" in data["error"]
     assert "cannot, with token ." in data["findings"][0]["cause"]
+    preview = samebits("file", "--repo", "team/compiler")[1]
+    assert preview["actions"] == [] and "compiled nothing" in preview["left_alone"][0]["reason"]
+
+
+def test_a_judge_is_not_given_the_token_whoever_starts_it():
+    with mock.patch.dict(os.environ, GITHUB_TOKEN="made-up-token"), Judge() as judge:
+        assert judge.call(os.getenv, "GITHUB_TOKEN") is None
+        assert judge.call(os.getenv, "PATH") == os.environ["PATH"]
+
+
+def test_the_files_and_commands_of_an_issue_show_the_fault(samebits, tmp_path, monkeypatch):
+    (tmp_path / "k.py").write_text("def kernel(a: int, b: int) -> int:\n    return a - b\n")
+    found = samebits(
+        "check", "k.py", "--targets", "c", "--cflags=-DPLANTED", *ONE, CC=(cc := subtracts_wrongly(tmp_path))
+    )
+    [finding], [draft] = found[1]["findings"], samebits("file", "--repo", "team/compiler")[1]["actions"]
+    (saved := tmp_path / "saved").mkdir()
+    for name in ("kernel.py", "case.json"):
+        shutil.copy(tmp_path / finding["folder"] / name, saved)
+    monkeypatch.chdir(saved)
+    [command] = re.findall("^samebits (replay .*)", draft["body"], re.MULTILINE)
+    assert (samebits(*shlex.split(command), CC=cc)[0], samebits("replay", ".", "--targets", "c", CC=cc)[0]) == (1, 0)
+
+
+def subtracts_wrongly(folder):
+    """A C compiler whose fault shows only with one option."""
+    edit = """case "$*" in *-DPLANTED*) sed -i 's/ - / + /' kernels.c;; esac"""
+    (script := folder / "faulty-cc").write_text(f'#!/bin/sh\n{edit}\nexec cc "$@"\n')
+    script.chmod(0o755)
+    return str(script)
+
+
+def test_a_change_that_is_merged_in_late_is_told_once(tmp_path):
+    def night(store, at):
+        changes = untold_changes(store.findings(), store.runs())
+        told = {kind: [entry.finding.id for entry in entries] for kind, entries in changes.items() if entries}
+        store.finish_run(store.start_run("nightly", at=at), {"changes": told}, at=at + 1)
+        return told
+
+    with read_store(tmp_path / "shard") as shard, read_store(tmp_path / "main") as store:
+        for own, name in ((shard, "late"), (store, "here")):
+            own.save_finding(own.start_run("fuzz", at=10), Finding(name, "qbe", "crash", "a cause"), {}, at=11)
+        assert night(store, 20) == {"found": ["here"]}
+        store.merge(shard)
+        assert (night(store, 30), night(store, 40)) == ({"found": ["late"]}, {})
+        prune(store, Retention(runs=1))
+        assert night(store, 50) == {}
+
+
+def test_a_benchmark_between_two_nights_hides_no_slowdown(tmp_path):
+    with read_store(tmp_path) as store:
+        last_night = histories.START + 1000
+        histories.bench(store, 0)
+        assert slowdowns(store, last_night) == []
+        for day in (1, 2):
+            histories.bench(store, day, slower={"qbe": 1.2})
+            [line] = slowdowns(store, last_night)
+            assert line.startswith("qbe takes")
+        assert slowdowns(store, last_night + histories.DAY) == []
+        histories.bench(store, 3)
+        assert slowdowns(store, last_night) == []
+
+
+def test_a_misspelt_benchmark_is_refused_before_the_night_begins(samebits, tmp_path):
+    status, data = samebits("nightly", "--targets", "c", "--bench", "nosuch")
+    assert status == 2 and "nosuch" in data["error"] and not (tmp_path / ".samebits").exists()
 
 
 @pytest.mark.parametrize("command", [("reduce", "k.py"), ("conform", "--only", "shifts"), ("fuzz",), NIGHT])
@@ -125,11 +197,11 @@ def test_the_summary_has_only_news_on_top_stays_short_and_keeps_text_as_text(tmp
         store.set_listed("f39", "known")
         store.record_replay(store.start_run("replay"), "f0", failed=False, at=50)
         entries = store.findings()
-    night = Night("run", 7, 0, changes=changes_since(entries, 9))
+    night = Night("run", 7, 0, changes=untold_changes(entries, [Run("a", "nightly", "a", 0, 9)]))
     page = summary_of(night)
     assert page.startswith("# Night of 1970-01-01: 29 new, 1 fixed\n") and len(page) < 6000
     assert "and 14 more" in page and r"\<img src=x> \# `@team`" in page
-    assert replace(night, changes=changes_since(entries, 50)).news == {}
+    assert replace(night, changes=untold_changes(entries, [Run("b", "nightly", "b", 0, 50)])).news == {}
 
 
 def test_resume_picks_the_latest_stopped_campaign_that_has_the_options_given(tmp_path):
