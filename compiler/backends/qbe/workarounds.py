@@ -10,10 +10,10 @@ from dataclasses import replace
 from functools import partial
 
 from ...ir.builder import Builder
-from ...ir.nodes import Function, Module, Op, Region, Table, walk
+from ...ir.nodes import Function, Module, Op, Region, walk
 from ...ir.operations import COMPARISONS
 from ...ir.rewrite import map_functions, rewrite, rewrite_module, with_body
-from ...ir.types import F32, I64, PTR, U32, U64, Const, Operand, Value, const, zero
+from ...ir.types import F32, I64, PTR, U32, U64, Const, Operand, Value, const
 from ...options import Options
 from ..protocol import Probe, Workaround
 from .merges import escape_allocations, limit_merges
@@ -25,7 +25,6 @@ _IDENTITY_BITS = {"add": 0, "mul": 1, "div": 1}
 _INTEGER_IDENTITIES = {"add": 0, "sub": 0, "xor": 0, "or": 0, "shl": 0, "shr": 0, "offset": 0, "mul": 1}
 _NEVER_COPIES = COMPARISONS | {"call"}
 _FARTHEST_COPY = 16  # steps; past them a value is simply recomputed
-_LARGEST_RV64_IMMEDIATE = 2047
 
 
 def architecture_of(options: Options) -> str:
@@ -148,24 +147,14 @@ def _detach_float_comparisons(module: Module) -> Module:
     return rewrite_module(module, rule, frozenset({"lt", "le"}))
 
 
-def _load_tiny_floats(module: Module) -> Module:
-    """Every float constant whose bits would fit an immediate."""
+def _subtract_in_place_of_adding(module: Module) -> Module:
+    """`add` alone takes a float for an immediate. Any operand may become a constant, by QBE's own folding."""
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
-        args = tuple(_loaded(builder, arg) for arg in op.args)
-        if all(new is old for new, old in zip(args, op.args, strict=True)):
-            return None
-        builder.ops.append(op._replace(args=args))
-        return op.results
+        left, right = op.args
+        return [builder.binary("sub", left, builder.unary("neg", right))] if right.type.is_float else None
 
-    return rewrite_module(module, rule)
-
-
-def _loaded(builder: Builder, operand: Operand) -> Operand:
-    if not (isinstance(operand, Const) and operand.type.is_float and operand.bits <= _LARGEST_RV64_IMMEDIATE):
-        return operand
-    table = Table(f"tiny.{operand.type}.{operand.bits}", operand.type, (operand.bits,))
-    return builder.op("lookup", operand.type, zero(I64), attr=table)
+    return rewrite_module(module, rule, frozenset({"add"}))
 
 
 def _merge_in_memory(module: Module, bank: Bank) -> Module:
@@ -330,7 +319,7 @@ WORKAROUNDS = (
         "qbe-rv64-tiny-constant",
         "On rv64, QBE 1.2 makes an invalid immediate of a tiny float constant",
         _probe("(x: f64) -> f64", ["return x + 1e-323"], (0.0,), 1e-323),
-        _load_tiny_floats,
+        _subtract_in_place_of_adding,
         _on("rv64"),
     ),
     Workaround(

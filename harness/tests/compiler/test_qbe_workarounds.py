@@ -1,7 +1,9 @@
+import re
+
 import pytest
 from samebits.compiler import driver
 from samebits.compiler.backends.qbe.workarounds import WORKAROUNDS
-from samebits.compiler.options import Options
+from samebits.compiler.options import ALL, Options
 
 
 @pytest.mark.parametrize("workaround", WORKAROUNDS, ids=lambda each: each.name)
@@ -30,6 +32,17 @@ def test_qbe_accepts_more_square_roots_than_rv64_has_registers_to_keep(tmp_path)
     )
     assembly = driver.get_backend("qbe").compile_object("k.ssa", tmp_path, options)
     assert (tmp_path / assembly).read_text().count("call sqrt") == len(names)
+
+
+def test_no_float_operation_on_rv64_gets_an_immediate(tmp_path):
+    """QBE itself folds the first two operands to constants, after the workarounds have seen them."""
+    uses = ["x + n * 2", "x + y * 3.0", *(f"x {sign} 1e-323" for sign in ("+", "-", "*", "/", "<", "<=", "==", "!="))]
+    body = "    n = 0\n    y = 5e-324\n    return "
+    module = driver.analyze_text("".join(f"def f{k}(x: float) -> float:\n{body}{use}\n" for k, use in enumerate(uses)))
+    options = Options("qbe", verify=True, architecture="rv64", passes_off=frozenset({ALL}))
+    (tmp_path / "k.ssa").write_bytes(driver.emit(driver.lower(module, options), options)["kernels.ssa"])
+    assembly = (tmp_path / driver.get_backend("qbe").compile_object("k.ssa", tmp_path, options)).read_text()
+    assert "fsub.d" in assembly and not re.search(r"^\tf\w+\.d .*, -?\d+$", assembly, re.MULTILINE)
 
 
 def test_many_elements_of_a_local_array_may_change_in_a_loop(compiled):
