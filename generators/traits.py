@@ -185,13 +185,14 @@ class _Traits:
         return len(bounds) == 2 and any(not INT64.min <= b - a <= INT64.max for a, b in zip(*bounds, strict=False))
 
     def _may_step_out(self, args: tuple[t.Expr, ...]) -> bool:
-        """Whether the value after the last of a range is beyond Int64."""
+        """Whether one step more goes beyond Int64: from the last value, or from the span, as in finding the length."""
         if self._seen is None:
             stop = literal_value(args[1])
             is_near_the_limit = stop is not None and abs(stop) > INT64.max - 2**32
             return self._may_be(args[2], lambda step: abs(step) >= (2 if is_near_the_limit else 2**32))
         ranges = (range(*row) for row in zip(*(self._seen.get(id(arg), ()) for arg in args), strict=False) if row[2])
-        return any(each and not INT64.min <= each[-1] + each.step <= INT64.max for each in ranges)
+        ends = (end + each.step for each in ranges if each for end in (each[-1], each.stop - each.start))
+        return any(not INT64.min <= end <= INT64.max for end in ends)
 
     def _may_pass_over(self, first: t.Expr, later: Sequence[t.Expr]) -> bool:
         """Whether a risky operand is not evaluated every time that the first is."""
@@ -206,7 +207,7 @@ class _Traits:
             case t.Literal(value):
                 if not isinstance(value, int) and not cmath.isfinite(value):
                     yield "non-finite-literal"
-                if self._scalar(node) is UINT64 and not isinstance(parent, t.Cast | t.Constant):
+                if self._scalar(node) is UINT64 and not _says_uint64(parent):
                     yield "unsigned-literal"
             case t.MathConstant(name, module):
                 if not cmath.isfinite(CONSTANTS[module][name]):
@@ -248,6 +249,14 @@ class _Traits:
             yield "mixed-sign-comparison" if isinstance(node, t.Compare) else "mixed-sign-arithmetic"
         elif UINT64 in dtypes and INT64 in dtypes and not isinstance(node, t.Compare):
             yield "unsigned-literal"
+
+
+def _says_uint64(parent: t.Node) -> bool:
+    """There a large literal has the same bits for a compiler that takes every integer literal for an Int64."""
+    match parent:
+        case t.Cast(dtype, _) | t.Constant(_, _, dtype):
+            return dtype is UINT64
+    return False
 
 
 def _is_natural_number(expr: t.Expr) -> bool:

@@ -78,10 +78,24 @@ def test_a_trait_is_seen_and_can_be_repaired(name):
     assert trait not in features == program_features(repaired)
 
 
-@pytest.mark.parametrize(("start", "is_far"), [(1, True), (0, False)])
-def test_a_run_shows_whether_the_span_of_a_range_overflows(start, is_far):
-    program = read_text(f"def f(a: int) -> None:\n for i in range(a, {-(2**63)}):\n  pass").program
-    given = contiguous_input([np.array(start)])
+@pytest.mark.parametrize("use", ["return K", "return Float64(9223372586610589697)"])
+def test_postpyc_is_given_a_large_literal_only_as_a_uint64(use):
+    head = "from postyp import Float64\nK = 18446744073709551613\n" if "K" in use else "from postyp import Float64\n"
+    program = read_text(f"{head}def f(a: int) -> float:\n    {use}\n").program
+    (target,) = make_targets(["postpyc"], TargetSettings())
+    avoid = target.dialect.steering
+    assert runs_into(program_features(program), avoid)
+    _, features = without(program, "f", avoid, Bans(["rule:unsigned-literal", "rule:computed-constant"]))
+    assert "type:UInt64" in features and not runs_into(features, avoid)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "a", "is_far"),
+    [(f"a, {-(2**63)}", 1, True), (f"a, {-(2**63)}", 0, False), ("2, 0, a", -(2**63), True), ("2, 0, a", -1, False)],
+)
+def test_a_run_shows_whether_the_span_of_a_range_overflows(bounds, a, is_far):
+    program = read_text(f"def f(a: int) -> None:\n for i in range({bounds}):\n  pass").program
+    given = contiguous_input([np.array(a)])
     observer = Observer(Failure(Task(Case(program, "f", (given,))), *make_targets(["postpyc"], TargetSettings()), None))
     assert ("rule:range-limit" in observer.on(given, only_run=False)) == is_far
 
