@@ -26,7 +26,9 @@ from .fuzz import duration
 _SHARE_IF_EQUIVALENT = 0.15
 
 
-@subcommand(example="samebits score --sample 20\nsamebits score 'passes/fold-*' qbe-table\nsamebits score --resume")
+@subcommand(
+    example="samebits score --sample 20\nsamebits score 'passes/fold-*' qbe-table\nsamebits score --sample 20 --resume"
+)
 @click.argument("patterns", nargs=-1, metavar="[FAULT|GROUP]...")
 @click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Hunt only N faults, chosen by the seed.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
