@@ -59,7 +59,7 @@ def reproducer(failure: Failure, target: BaseTarget) -> str:
     if failure.needs_a_call:
         limit = _time_limit(max(_SECONDS_TO_RUN, target.run_seconds))
         call = promised_part(case, target), failure.ruling.expected
-        if failure.ruling.outcome is not Outcome.STRAY_WRITE and takes_only_scalars(case):
+        if failure.ruling.expected and failure.ruling.outcome is not Outcome.STRAY_WRITE and takes_only_scalars(case):
             lines += [CHECK, limit, *scalar_call_lines(*call)]
         elif "SIGSEGV" in failure.ruling.detail:
             lines += [CHECK, _FENCED, limit, *call_lines(*call, full="fenced")]

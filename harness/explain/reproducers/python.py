@@ -94,7 +94,8 @@ def call_lines(case: Case, expected: tuple[Result, ...], guard: int = _GUARD, fu
     yield f"saved = [{', '.join(f'({name}, {name}.copy())' for name in arrays)}]"
     yield f"before = [buffer.tobytes() for buffer in [{buffers}]]"
     yield f"\nreturned = kernel({', '.join(arguments)})\n\nright = True"
-    for name, result in zip(results, expected, strict=True):
+    # A crash shows without expected values.
+    for name, result in zip(results, expected, strict=True) if expected else ():
         written = np.frombuffer(result.written, bool).reshape(result.shape).tolist() if result.written else None
         yield f"right &= same({name}, {_literal(result.array())}{'' if written is None else f', {written}'})"
     yield "for array, old in saved:\n    array[...] = old"

@@ -10,8 +10,8 @@ from samebits.harness.targets.base import BaseTarget
 from samebits.harness.userfiles import tasks_for
 
 
-def crash_without_results(folder, target):
-    (folder / "k.py").write_text("def kernel(a: int) -> None:\n    pass\n")
+def crash_without_results(folder, target, source="def kernel(a: int) -> None:\n    pass\n"):
+    (folder / "k.py").write_text(source)
     [task] = tasks_for(folder / "k.py").values()
     return Failure(task, target, Ruling(Outcome.CRASH, input_index=0)).on_one_input()
 
@@ -23,6 +23,18 @@ def test_a_kernel_that_has_no_results_is_still_called(tmp_path, body, doubt):
             return f"kernel = lambda a: {body}"
 
     failure = crash_without_results(tmp_path, target := Scripted("scripted"))
+    assert doubt_about(reproducer(failure, target), failure) == doubt
+
+
+@pytest.mark.parametrize(("body", "doubt"), [("1 // 0", ""), ("a", "exits with status 0")])
+def test_a_crash_needs_no_expected_values(tmp_path, body, doubt):
+    class Scripted(BaseTarget):
+        def script(self, kernel):
+            return f"kernel = lambda a: {body}"
+
+    failure = crash_without_results(
+        tmp_path, target := Scripted("scripted"), "def kernel(a: int) -> int:\n    return a\n"
+    )
     assert doubt_about(reproducer(failure, target), failure) == doubt
 
 
