@@ -14,7 +14,7 @@ from ..oracles import tree as t
 from ..oracles.checker import Checked, Instance, check
 from ..oracles.checker.statements import unpack
 from ..oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, ArrayType, DType
-from ..oracles.mathnames import CONSTANTS
+from ..oracles.mathnames import CONSTANTS, TO_INTEGER
 from ..oracles.nesting import deep_recursion
 from ..oracles.promotion import literal_value
 from .bindings import assigned_in, leaking_locals, loops_read_after
@@ -214,8 +214,9 @@ class _Traits:
                     yield "non-finite-constant"
                 if module == "math":
                     yield "math-module"
-            case t.MathCall(_, args, module):
-                if all((dtype := self._scalar(arg)) and not dtype.is_float for arg in args):
+            case t.MathCall(name, args, module):
+                is_rounding = module == "math" and name in TO_INTEGER  # which leaves an integer as it is
+                if not is_rounding and all((dtype := self._scalar(arg)) and not dtype.is_float for arg in args):
                     yield "integer-math"
                 if module == "math":
                     yield "math-module"

@@ -18,7 +18,7 @@ from ...oracles.case import Input, Operand
 # NumPy's name of the dtype, the shape, the offset in the image, and the strides.
 View = tuple[str, tuple[int, ...], int, tuple[int, ...]]
 
-_GUARD_BYTES = _ALIGNMENT = 64
+GUARD_BYTES = _ALIGNMENT = 64
 _MARGIN_BYTES = 4096
 _FENCE_BYTES = 1 << 24
 # No two guards are alike, so a copy that runs from past the end of one array to past the end of another shows.
@@ -32,19 +32,31 @@ class Staged(NamedTuple):
     outputs: tuple[View, ...]
 
 
-def stage(given: Input) -> Staged:
+def _image_and_starts(given: Input) -> tuple[bytes, list[int]]:
     pieces, starts, size = [], [], 0
     for number, buffer in enumerate((*given.buffers, b"")):
         guard_start = number * 131 % _MARGIN_BYTES
-        guard = _NOISE[guard_start : guard_start + _GUARD_BYTES + -size % _ALIGNMENT]
+        guard = _NOISE[guard_start : guard_start + GUARD_BYTES + -size % _ALIGNMENT]
         pieces += (guard, buffer)
         starts.append(size + len(guard))
         size += len(guard) + len(buffer)
+    return b"".join(pieces), starts
+
+
+def stage(given: Input) -> Staged:
+    image, starts = _image_and_starts(given)
 
     def views(operands: Sequence[Operand]) -> tuple[View, ...]:
         return tuple([(o.dtype.numpy_name, o.shape, starts[o.buffer] + o.offset, o.strides) for o in operands])
 
-    return Staged(b"".join(pieces), views(given.arguments), views(given.outputs))
+    return Staged(image, views(given.arguments), views(given.outputs))
+
+
+def buffers_as_staged(given: Input, margin: int) -> list[bytes]:
+    """Each buffer, with so many of the bytes on each side of it in the image. There are at least GUARD_BYTES."""
+    image, starts = _image_and_starts(given)
+    ends = (start + len(buffer) for start, buffer in zip(starts, given.buffers, strict=False))
+    return [image[start - margin : end + margin] for start, end in zip(starts, ends, strict=False)]
 
 
 def array_in(memory: bytes | bytearray | memoryview, view: View) -> np.ndarray:

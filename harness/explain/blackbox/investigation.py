@@ -24,7 +24,7 @@ from .observing import Observer
 from .reducing import reduce_black_box, starting_point
 from .repeats import phase_of
 from .rules import RULES, standing
-from .scripts import SCRIPT, doubt_about, reproducer
+from .scripts import SCRIPT, tried_reproducer
 from .witnesses import hear_witnesses
 
 _VERBS = {
@@ -60,8 +60,7 @@ def explain_black_box(
     diagnosis, meaning = _diagnosis(judge, small)
     rule = _rule(small, diagnosis)
     diagnosis, culprit, subject, testimony = hear_witnesses(judge, small, target, diagnosis)
-    script = reproducer(small, target)
-    doubt = script and doubt_about(script, small)
+    script, doubt = tried_reproducer(small, target)
     verb = _VERBS.get(small.ruling.outcome, "raises on" if phase_of(small).startswith("raising") else "miscompiles")
     cause = Cause(
         # One construct may be wrong at one type and stop the compiler at another, but an operation seldom is.

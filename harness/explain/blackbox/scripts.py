@@ -46,7 +46,20 @@ _GUARD_BYTES = 4096
 _BROKEN_SCRIPT = re.compile(r"(?m)^(NameError|ModuleNotFoundError|ImportError: cannot import|SyntaxError|Indentation)")
 
 
-def reproducer(failure: Failure, target: BaseTarget) -> str:
+def tried_reproducer(failure: Failure, target: BaseTarget) -> tuple[str, str]:
+    """The shortest script that shows the fault; or if none does, the shortest and what it did."""
+    short = reproducer(failure, target)
+    doubt = short and doubt_about(short, failure)
+    if (
+        doubt
+        and (long := reproducer(failure, target, with_surroundings=True)) != short
+        and not doubt_about(long, failure)
+    ):
+        return long, ""
+    return short, doubt
+
+
+def reproducer(failure: Failure, target: BaseTarget, with_surroundings: bool = False) -> str:
     """Empty if the target cannot say how to put an invalid program to its compiler."""
     head = _HEAD + _time_limit(_SECONDS_TO_COMPILE * target.compile_scale) + "\n\n"
     case = failure.task.case
@@ -62,9 +75,9 @@ def reproducer(failure: Failure, target: BaseTarget) -> str:
         if failure.ruling.expected and failure.ruling.outcome is not Outcome.STRAY_WRITE and takes_only_scalars(case):
             lines += [CHECK, limit, *scalar_call_lines(*call)]
         elif "SIGSEGV" in failure.ruling.detail:
-            lines += [CHECK, _FENCED, limit, *call_lines(*call, full="fenced")]
+            lines += [CHECK, _FENCED, limit, *call_lines(*call, full="fenced", with_surroundings=with_surroundings)]
         else:
-            lines += [CHECK, limit, *call_lines(*call, guard=_GUARD_BYTES)]
+            lines += [CHECK, limit, *call_lines(*call, guard=_GUARD_BYTES, with_surroundings=with_surroundings)]
     return head + "\n".join(lines) + "\n"
 
 

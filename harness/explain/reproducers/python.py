@@ -9,6 +9,7 @@ from ....compiler.options import Options
 from ....oracles.case import POISON, Case, Operand, Result, c_strides
 from ....oracles.dtypes import ArrayType, DType
 from ...targets.loading import needs_loading_here, own_tools
+from ...workers.memory import GUARD_BYTES, buffers_as_staged
 from ..records import Failure
 
 _HEAD = '''\
@@ -38,8 +39,8 @@ sys.exit("it was accepted, but must be refused with {code}")
 CHECK = """
 
 def same(got, expected, written=True):
-    print("expected", repr(expected), "got", repr(got))
     got, expected = (np.where(written, array, 0).astype(expected.dtype) for array in (got, expected))
+    print("expected", repr(expected), "got", repr(got))
     parts = [(part(got), part(expected)) for part in (np.real, np.imag)]
     return all(np.all((a == b) & (np.signbit(a) == np.signbit(b)) | (a != a) & (b != b)) for a, b in parts)
 
@@ -58,7 +59,9 @@ def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
         script += _REFUSAL.format(code=failure.task.refusal)
     else:
         load = f"kernel = load(KERNEL, **OPTIONS)[{failure.export!r}]"
-        lines = [CHECK, load, *call_lines(case, failure.ruling.expected)] if failure.needs_a_call else [load]
+        has_gaps = any(not array.flags.forc for given in case.inputs for array in given.arrays()[0])
+        call = call_lines(case, failure.ruling.expected, with_surroundings=has_gaps)
+        lines = [CHECK, load, *call] if failure.needs_a_call else [load]
         script += "\n".join(lines) + "\n"
     return {"reproduce.py": script}
 
@@ -71,12 +74,26 @@ def _options(options: Options) -> str:
     return ", ".join([*(f"{name}={getattr(options, name)!r}" for name in shown), *tools])
 
 
-def call_lines(case: Case, expected: tuple[Result, ...], guard: int = _GUARD, full: str = "np.full") -> Iterator[str]:
-    """Calls `kernel` on the case's one input, between so many guard bytes, and exits. `full` makes the buffers."""
+def call_lines(
+    case: Case,
+    expected: tuple[Result, ...],
+    guard: int = _GUARD,
+    full: str = "np.full",
+    with_surroundings: bool = False,
+) -> Iterator[str]:
+    """Calls `kernel` on the case's one input, between so many guard bytes, and exits. `full` makes the buffers.
+
+    What a read from the wrong place leads to may depend on the bytes between and beside the elements. They are the
+    harness's own `with_surroundings`, at the price of a longer script.
+    """
     function, (given,) = case.function, case.inputs
     operands = given.arguments + given.outputs
     for number, buffer in enumerate(given.buffers):
         yield f"buffer{number} = {full}({len(buffer) + 2 * guard}, {POISON[0]:#x}, np.uint8)"
+    margin = min(guard, GUARD_BYTES)
+    for number, data in enumerate(buffers_as_staged(given, margin) if with_surroundings else ()):
+        start = guard - margin
+        yield f"buffer{number}[{start}:{start + len(data)}] = list(bytes.fromhex({data.hex()!r}))"
     for number, operand in enumerate(operands):
         yield f"x{number} = {_view(operand, guard)}"
     for number, operand in enumerate(given.arguments):

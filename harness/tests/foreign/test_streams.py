@@ -78,6 +78,11 @@ def test_a_trait_is_seen_and_can_be_repaired(name):
     assert trait not in features == program_features(repaired)
 
 
+@pytest.mark.parametrize("name", ["floor", "ceil", "trunc"])
+def test_rounding_an_integer_to_an_integer_is_not_math_on_its_float(name):
+    assert "rule:integer-math" not in program_features(program_with(f"b = math.{name}(a)"))
+
+
 @pytest.mark.parametrize("use", ["return K", "return Float64(9223372586610589697)"])
 def test_postpyc_is_given_a_large_literal_only_as_a_uint64(use):
     head = "from postyp import Float64\nK = 18446744073709551613\n" if "K" in use else "from postyp import Float64\n"
