@@ -55,6 +55,7 @@ _PASSES = (
     _pass(expressions.simplify_operators),
     _pass(expressions.simplify_literals),
     _pass(inputs.simplify_values, _SAME_PROGRAM),
+    _pass(lifting.lift_parameters, _SAME_PROGRAM),
     _pass(_rename),
 )
 

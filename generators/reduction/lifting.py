@@ -91,6 +91,19 @@ def lift_helpers(subject: Subject) -> Iterator[Case]:
             yield _case(prune(program, kernel.name), kernel.name, rows)
 
 
+def lift_parameters(subject: Subject) -> Iterator[Case]:
+    """Each scalar argument, only handed on. Other passes drop it with its last use, and so lose a fault in its call."""
+    function, (given,) = subject.case.function, subject.case.inputs
+    for param, operand in zip(function.params, given.arguments, strict=False):
+        if isinstance(dtype := param.type, DType) and operand.size:
+            kernel = Function("kernel", (Param("a", dtype),), dtype, (Return(Name("a")),), "vectorize")
+            values = operand.view(given.buffers)
+            if function.kind == "plain":
+                yield Case(Program((replace(kernel, kind="plain"),)), "kernel", (contiguous_input([values.copy()]),))
+            else:
+                yield _case(Program((kernel,)), "kernel", [(value,) for value in values.ravel().tolist()])
+
+
 def _argument_rows(subject: Subject, path: Path, call: Expr, helper: Function) -> list[tuple[Number, ...]]:
     assert isinstance(call, Call)
     places = {param.name: (*path, ("args", n)) for n, param in enumerate(helper.params[: len(call.args)])}

@@ -58,6 +58,9 @@ def diagnose(features: frozenset[str], at_run_time: bool, failing: frozenset[str
         avoid = _any_of(construct.features)
         return Diagnosis(construct.features[0], construct.rule, construct.words, avoid, avoid, True)
     structures = [item for item in STRUCTURES if features.intersection(item.features)]
+    if not at_run_time:
+        # Where an `and` or `or` stops a compiler, a loop or a call may be only one of the places in which it does.
+        structures.sort(key=lambda item: item.features != ("flow:short-circuit",))
     if layout := _first(LAYOUTS, features):
         # It takes some loop or other to show a wrong address, but a call is a place of its own to go wrong.
         call = [item for item in structures if item.features == ("call:view",)]

@@ -205,3 +205,17 @@ def test_watches_return_each_operation_in_the_order_of_running():
     values = [Oracle(each.case.program, "kernel", MATH).run(each.case.inputs[0]).results[0].array() for each in watched]
     assert [print_expression(each.expression) for each in watched] == ["a * 3", "b - 1", "(b - 1) // a"]
     assert values == [12, 11, 2]
+
+
+@pytest.mark.parametrize("decorator", ["", "@vectorize\n"])
+def test_a_fault_in_passing_an_argument_needs_no_use_of_it(decorator):
+    source = f"{decorator}def kernel(a: UInt64, b: int, c: UInt64) -> int:\n t = [a] * 1\n t[b] = c\n return b\n"
+    given = contiguous_input(
+        [np.array(2**63, "uint64"), np.array(0), np.array(0, "uint64")], [(INT64, ())] * bool(decorator)
+    )
+
+    def is_given_a_large_number(case):
+        return any((array == 2**63).any() for array in case.inputs[0].arrays()[0] if array.dtype == "uint64")
+
+    found = reduced(case_of(source, given), is_given_a_large_number)
+    assert text_of(found.best) == "def kernel(a: UInt64) -> UInt64:\n    return a\n"

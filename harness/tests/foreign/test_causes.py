@@ -11,7 +11,7 @@ from samebits.generators.kernels import write_kernel
 from samebits.generators.steering import SHARED, Bans, runs_into
 from samebits.generators.traits import program_features
 from samebits.harness.explain import Failure, explain
-from samebits.harness.explain.blackbox import investigation
+from samebits.harness.explain.blackbox import investigation, scripts
 from samebits.harness.judge import Judge
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tasks import Task
@@ -61,7 +61,7 @@ def cause_of(tmp_path_factory):
 
     with Judge() as judge, pytest.MonkeyPatch.context() as patch:
         # Each would take a process of its own, and test_postpyc.py has them.
-        patch.setattr(investigation, "doubt_about", lambda *_: "")
+        patch.setattr(scripts, "doubt_about", lambda *_: "")
         patch.setattr(investigation, "_second_opinion", lambda *_: "")
         yield explained
 

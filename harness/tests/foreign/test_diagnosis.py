@@ -51,3 +51,8 @@ def test_a_cause_knows_and_avoids_its_own_kernel_but_not_every_kernel(face):
 def test_the_order_of_evaluation_is_not_why_a_kernel_fails_to_compile():
     faces = ("flow:walrus flow:if cast:Bool:Int64", "flow:walrus rule:operand-order op:add:Int64")
     assert len({diagnose(frozenset(face.split()), at_run_time=False) for face in faces}) == 1
+
+
+def test_an_or_that_fails_to_compile_is_one_cause_wherever_it_stands():
+    faces = ("flow:short-circuit store:Float64", "flow:short-circuit flow:while", "flow:short-circuit call:helper")
+    assert {diagnose(frozenset(face.split()), at_run_time=False).key for face in faces} == {"flow:short-circuit"}
