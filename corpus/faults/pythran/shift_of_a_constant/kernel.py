@@ -1,0 +1,7 @@
+from postpyc import vectorize
+from postyp import Int64
+
+
+@vectorize
+def kernel(a: Int64) -> Int64:
+    return 0 >> a
