@@ -35,7 +35,7 @@ from ...oracles.tree import (
     node_at,
 )
 from ..names import is_awkward
-from .names import bound_names
+from .names import bound_names, unused_names
 from .numbers import Number, constant, converted
 from .subject import Subject
 
@@ -86,7 +86,8 @@ def lift_helpers(subject: Subject) -> Iterator[Case]:
         rows = [row for path, call in calls for row in _argument_rows(subject, path, call, helper)]
         if rows:
             params = tuple(Param(param.name, param.type) for param in helper.params)
-            kernel = replace(helper, name="lifted_" + helper.name.lstrip("_"), params=params, kind="vectorize")
+            name = next(unused_names(subject.program, "lifted_helper"))
+            kernel = replace(helper, name=name, params=params, kind="vectorize")
             program = replace(subject.program, functions=(*subject.program.functions, kernel))
             yield _case(prune(program, kernel.name), kernel.name, rows)
 

@@ -7,8 +7,10 @@ import pytest
 from samebits.generators import generate
 from samebits.generators.reduction import Budget, count_text_statements, reduce_case, reduce_text, watches
 from samebits.generators.reduction.driver import Pass, Space, minimize
+from samebits.generators.reduction.lifting import lift_helpers
 from samebits.generators.reduction.numbers import cost, simpler
 from samebits.generators.reduction.order import simplicity
+from samebits.generators.reduction.subject import Subject
 from samebits.oracles.case import Case, Input, Operand, contiguous_input
 from samebits.oracles.checker import first_error
 from samebits.oracles.compare import compare
@@ -219,3 +221,18 @@ def test_a_fault_in_passing_an_argument_needs_no_use_of_it(decorator):
 
     found = reduced(case_of(source, given), is_given_a_large_number)
     assert text_of(found.best) == "def kernel(a: UInt64) -> UInt64:\n    return a\n"
+
+
+def test_a_helper_is_lifted_out_of_a_lifted_helper_of_nearly_its_name():
+    source = """
+def _scale(x: int, y: int) -> int:
+    return x * y
+def scale(x: int) -> int:
+    return _scale(x, 3)
+def kernel(a: int) -> int:
+    return scale(a)
+"""
+    *_, outer = lift_helpers(Subject(case_of(source, contiguous_input([np.array(5)])), MATH))
+    (inner,) = lift_helpers(Subject(outer, MATH))
+    assert Oracle(inner.program, inner.entry, MATH).run(inner.inputs[0]).results[0].array().tolist() == [15]
+    assert len(inner.program.functions) == 1
