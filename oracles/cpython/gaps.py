@@ -7,6 +7,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from ..dtypes import FLOAT16, FLOAT32, FLOAT64
 from ..tree import SHIFTS
@@ -82,6 +83,19 @@ def _has_zero_part(op: Operation, *operands: Number) -> bool:
     return not (result.real and result.imag)
 
 
+def _depends_on_rounding(op: Operation, x: complex, y: complex) -> bool:
+    """gcc multiplies constants exactly, whatever its flags, and which operands it finds constant cannot be told."""
+    if _has_non_finite(op, x, y):
+        return False
+    a, b, c, d = map(Fraction, (x.real, x.imag, y.real, y.imag))
+    try:
+        exact = complex(a * c - b * d, a * d + b * c)
+    except OverflowError:
+        return True
+    rounded = arithmetic.round32 if op.result.part is FLOAT32 else arithmetic.round64
+    return arithmetic.round_parts(exact, rounded) != _values(op, (x, y))[-1]
+
+
 def _is_on_floats(op: Operation) -> bool:
     return op.name != "store" and any(dtype.level > 1 for dtype in (*op.operands, op.result))
 
@@ -136,6 +150,11 @@ COMPLEX_ALGORITHM = Gap(
 )
 COMPLEX_NOT_FINITE = Gap("complex arithmetic on an infinity or NaN", _is_complex_arithmetic, _has_non_finite)
 COMPLEX_ZERO = Gap("complex arithmetic gives a zero part, whose sign is open", _is_complex_arithmetic, _has_zero_part)
+COMPLEX_ROUNDING = Gap(
+    "a complex product differs if it is rounded only once",
+    lambda op: op.name == "*" and op.result.is_complex,
+    _depends_on_rounding,
+)
 INEXACT_FUNCTION = Gap("a math function whose last bits are open", lambda op: op.is_inexact, always)
 SUBNORMAL = Gap("an operation on a subnormal", _is_on_floats, _has_subnormal)
 NOT_FINITE = Gap("an operation on an infinity or NaN", _is_on_floats, _has_non_finite)

@@ -43,7 +43,7 @@ _DIALECT = Dialect(
     ),
     gaps=(
         *(gaps.SIGNED_OVERFLOW, gaps.ZERO_DIVISOR, gaps.NEGATIVE_EXPONENT, gaps.FLOAT_OUT_OF_RANGE, gaps.SIGN_OF_NAN),
-        *(gaps.COMPLEX_ALGORITHM, gaps.COMPLEX_NOT_FINITE, gaps.COMPLEX_ZERO),
+        *(gaps.COMPLEX_ALGORITHM, gaps.COMPLEX_NOT_FINITE, gaps.COMPLEX_ZERO, gaps.COMPLEX_ROUNDING),
     ),
     refuses=("PP0*", "PP101"),
     pins={

@@ -74,6 +74,7 @@ DIALECT = Dialect(
         gaps.ZERO_DIVISOR,
         gaps.FLOAT_ZERO_DIVISOR,
         COMPLEX_POWER,
+        gaps.COMPLEX_ROUNDING,
         *LEFT_TO_THE_BACKEND,
     ),
     leaves_open={"integer-wrapping": "its manual, under Limitations"},

@@ -39,6 +39,8 @@ def verdict(expression, dtype, result, rows, *chosen):
         (gaps.NOT_FINITE, "a * b", "float32", "float32", (1e10, 1e10), (1e20, 1e20)),
         (gaps.COMPLEX_NOT_FINITE, "a * b", "complex128", "complex128", (1j, 1j), (1j, np.inf)),
         (gaps.COMPLEX_ZERO, "a + b", "complex128", "complex128", (1, 1j), (1, 1)),
+        (gaps.COMPLEX_ROUNDING, "a * b", "complex128", "complex128", (2 + 1j, 1 - 0.9j), (1.5 + 1j, 1 - 0.9j)),
+        (gaps.COMPLEX_ROUNDING, "a * b", "complex64", "complex64", (2j, 1 - 3.1415925j), (1.5 + 1j, 1 - 3.1415925j)),
     ],
 )
 def test_a_gap_takes_out_just_the_element_that_meets_it(gap, expression, dtype, result, promised, unpromised):

@@ -18,6 +18,7 @@ from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tasks import Task
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.casefile import read_case
+from samebits.oracles.cpython import gaps
 from samebits.oracles.dtypes import FLOAT64, INT64
 from samebits.oracles.reader import read_text
 
@@ -69,6 +70,12 @@ def test_only_what_it_promises_is_put_to_it(judge):
     assert (lacking.outcome, lacking.detail) == (Outcome.UNSUPPORTED, "it lacks op:and:*")
     assert (nothing.outcome, nothing.detail) == (Outcome.UNJUDGED, "an integer is divided by zero")
     assert clashes.outcome is Outcome.INVALID_OUTPUT
+
+
+def test_a_complex_product_that_the_c_compiler_folds_raises_no_alarm(judge):
+    source = f"{HEAD}def kernel(a: Int64) -> complex:\n    z = 1.5 + 1.0j\n    return z * (1.0 - 0.9j)\n"
+    (failure,) = judged(judge, Task(inputs_for(read_text(source).program, "kernel", 0, 2), source))
+    assert (failure.ruling.outcome, failure.ruling.detail) == (Outcome.UNJUDGED, gaps.COMPLEX_ROUNDING.reason)
 
 
 def test_one_cause_has_one_id_and_hides_no_other(judge):
