@@ -26,6 +26,20 @@ def prune(program: t.Program, entry: str) -> t.Program:
     )
 
 
+def input_names(program: t.Program, function: t.Function) -> set[str]:
+    """The parameters that always hold what a caller outside the program gave."""
+    if any(isinstance(node, t.Call) and node.function == function.name for node in t.walk(program)):
+        return set()
+    names = {param.name for param in function.params if param.default is None}
+    for node in t.walk(function):
+        if isinstance(node, t.Walrus | t.Declare | t.ForRange | t.ForEach):
+            names.discard(node.name)
+        elif isinstance(node, t.Assign | t.AugAssign):
+            targets = node.targets if isinstance(node, t.Assign) else (node.target,)
+            names -= {part.name for target in targets for part in t.walk(target) if isinstance(part, t.Name)}
+    return names
+
+
 def calls_math(program: t.Program) -> bool:
     """False only if the math mode cannot matter. It knows no types, so `Oracle.uses_math` is the sharper test."""
     nodes = list(t.walk(program))

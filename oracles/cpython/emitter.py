@@ -29,6 +29,7 @@ class Code(NamedTuple):
     text: str
     constant: Number | None = None
     traces: Node | None = None
+    is_input: bool = False  # No compiler can know its value.
 
 
 class Emitter:
@@ -78,7 +79,8 @@ class Emitter:
         inexact = op.is_inexact
         self.uses_math |= inexact
         compute = self._wrong(op, constants)
-        if self.gaps and (gaps := [gap for gap in self.gaps if gap.applies(op)]):
+        has_input = any(operand.is_input for operand in operands)
+        if gaps := [gap for gap in self.gaps if gap.applies(op) and not (gap.only_if_folded and has_input)]:
             compute = guarded(op, gaps, compute or computation(op, self.names))
         value = None
         if None not in constants and not inexact:
@@ -102,7 +104,7 @@ class Emitter:
         if not self.trace or code.traces is node:
             return code
         record = self.trace.recording(node, self.function, op, lambda value: value)
-        return Code(self.code(f"{self.bind(record)}({code.text})").text, code.constant, node)
+        return code._replace(text=self.code(f"{self.bind(record)}({code.text})").text, traces=node)
 
     def note(self, op: Operation) -> None:
         """Counts an operation that is Python's own, such as a load."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from functools import reduce
+from functools import cached_property, reduce
 from typing import cast
 
 from .. import promotion
@@ -13,6 +13,7 @@ from ..checker import Checked, Instance
 from ..checker.instances import bind_arguments
 from ..dtypes import BOOL, FLOAT64, ArrayType, DType, Type
 from ..mathnames import CONSTANTS, INTRINSICS, INTRINSICS_MODULE, SYNONYMS
+from ..reach import input_names
 from .emitter import Code, Emitter
 from .operations import Operation
 
@@ -130,9 +131,15 @@ class ExpressionTranslator:
                 return self.emit.code(f"([{self.converted(repeated, element).text}] * {self.expr(count).text})")
         raise TypeError(f"not an array expression: {expr!r}")
 
+    @cached_property
+    def _inputs(self) -> set[str]:
+        """Only a gap asks."""
+        function = self.instance.function
+        return input_names(self.checked.program, function) if function and self.emit.gaps else set()
+
     def _name(self, name: str) -> Code:
         if name in self.instance.local_names:
-            return Code(f"v_{name}")
+            return Code(f"v_{name}", is_input=name in self._inputs)
         value = self.emit.names[f"c_{name}"]
         return Code(f"c_{name}", None if isinstance(value, list) else value)
 

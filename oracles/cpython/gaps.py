@@ -23,6 +23,7 @@ class Gap:
     reason: str
     applies: Callable[[Operation], bool]
     holds: Callable[..., bool]
+    only_if_folded: bool = False  # It is not asked where an operand is an input of the kernel.
 
 
 def guarded(op: Operation, gaps: Sequence[Gap], compute: Compute) -> Compute:
@@ -84,7 +85,7 @@ def _has_zero_part(op: Operation, *operands: Number) -> bool:
 
 
 def _depends_on_rounding(op: Operation, x: complex, y: complex) -> bool:
-    """gcc multiplies constants exactly, whatever its flags, and which operands it finds constant cannot be told."""
+    """gcc multiplies constants exactly and rounds once, even under -frounding-math."""
     if _has_non_finite(op, x, y):
         return False
     a, b, c, d = map(Fraction, (x.real, x.imag, y.real, y.imag))
@@ -151,9 +152,10 @@ COMPLEX_ALGORITHM = Gap(
 COMPLEX_NOT_FINITE = Gap("complex arithmetic on an infinity or NaN", _is_complex_arithmetic, _has_non_finite)
 COMPLEX_ZERO = Gap("complex arithmetic gives a zero part, whose sign is open", _is_complex_arithmetic, _has_zero_part)
 COMPLEX_ROUNDING = Gap(
-    "a complex product differs if it is rounded only once",
+    "a complex product differs if the C compiler folds it",
     lambda op: op.name == "*" and op.result.is_complex,
     _depends_on_rounding,
+    only_if_folded=True,
 )
 INEXACT_FUNCTION = Gap("a math function whose last bits are open", lambda op: op.is_inexact, always)
 SUBNORMAL = Gap("an operation on a subnormal", _is_on_floats, _has_subnormal)

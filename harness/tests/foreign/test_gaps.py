@@ -39,8 +39,6 @@ def verdict(expression, dtype, result, rows, *chosen):
         (gaps.NOT_FINITE, "a * b", "float32", "float32", (1e10, 1e10), (1e20, 1e20)),
         (gaps.COMPLEX_NOT_FINITE, "a * b", "complex128", "complex128", (1j, 1j), (1j, np.inf)),
         (gaps.COMPLEX_ZERO, "a + b", "complex128", "complex128", (1, 1j), (1, 1)),
-        (gaps.COMPLEX_ROUNDING, "a * b", "complex128", "complex128", (2 + 1j, 1 - 0.9j), (1.5 + 1j, 1 - 0.9j)),
-        (gaps.COMPLEX_ROUNDING, "a * b", "complex64", "complex64", (2j, 1 - 3.1415925j), (1.5 + 1j, 1 - 3.1415925j)),
     ],
 )
 def test_a_gap_takes_out_just_the_element_that_meets_it(gap, expression, dtype, result, promised, unpromised):
@@ -49,6 +47,26 @@ def test_a_gap_takes_out_just_the_element_that_meets_it(gap, expression, dtype, 
     assert found.results[0].written == b"\1\0\1"
     whole = verdict(expression, dtype, result, [promised] * 3)
     assert found.results[0].array()[::2].tobytes() == whole.results[0].array()[::2].tobytes()
+
+
+@pytest.mark.parametrize(("dtype", "second"), [("Complex128", 1 - 0.9j), ("Complex64", 1 - 3.1415925j)])
+@pytest.mark.parametrize(
+    ("body", "unjudged"),
+    [
+        ("return a * b", []),
+        ("t = a; return t * b", []),
+        ("t = a; u = b; return t * u", [1]),
+        ("a, b = b, a; return a * b", [1]),
+        ("return times(a, b)", [1]),
+    ],
+)
+def test_a_complex_product_is_judged_where_no_compiler_could_fold_it_to_other_bits(dtype, second, body, unjudged):
+    signature = f"(a: {dtype}, b: {dtype}) -> {dtype}:"
+    source = f"{HEAD}def times{signature} return a * b\n@vectorize\ndef f{signature} {body}"
+    columns = [np.array(column, dtype.lower()) for column in ([2j, 1.5 + 1j], [second, second])]
+    given = contiguous_input(columns, [(BY_NUMPY_NAME[dtype.lower()], (2,))])
+    oracle = Oracle(read_text(source).program, "f", LibmMath(), gaps=[gaps.COMPLEX_ROUNDING])
+    assert [row for row, _ in oracle.run(given).unpromised] == unjudged
 
 
 def test_a_gap_between_constants_counts_only_where_it_is_reached():
