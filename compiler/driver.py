@@ -88,14 +88,15 @@ def pipeline(options: Options) -> tuple[Pass, ...]:
 
 
 def check_support(module: Module, options: Options) -> None:
-    """Refuse what the backend lacks. Choosing another backend is left to the user."""
+    """Refuse what the module's functions use and the backend lacks. Choosing another backend is left to the user."""
     backend = get_backend(options.backend)
     remedy = "use the C backend (--backend c)"
-    diagnostics = [
+    diagnostics = {
         Diagnostic.at(location, "PP902", f"dtype {dtype} not supported by the {backend.title} backend; {remedy}")
-        for dtype, location in module.dtypes.items()
+        for name in module.functions
+        for dtype, location in module.dtypes.get(name, {}).items()
         if dtype in backend.lacks
-    ]
+    }
     if diagnostics:
         raise CompileError(sorted(diagnostics))
 
@@ -111,7 +112,7 @@ def merge(modules: Mapping[str, Module]) -> Module:
     return Module(
         {name: function for part in parts.values() for name, function in part.functions.items()},
         tuple(replace(each, name=f"{key}_{each.name}") for key, part in parts.items() for each in part.exports),
-        {dtype: location for part in parts.values() for dtype, location in part.dtypes.items()},
+        {name: uses for part in parts.values() for name, uses in part.dtypes.items()},
     )
 
 

@@ -4,6 +4,7 @@ import ast
 import hashlib
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,7 +74,8 @@ class _Program:
         self._names: dict[tuple[Definition, tuple[int, ...]], str] = {}
         self._pending: deque[tuple[Definition, tuple[int, ...]]] = deque()
         self._requested: set[Definition] = set()
-        self._first_uses: dict[Dtype, Location] = {}
+        self._dtypes: dict[str, dict[Dtype, Location]] = {}
+        self._first_uses: dict[Dtype, Location] = {}  # in the function being lowered
 
     def note_dtype(self, dtype: Dtype, unit: Unit, node: ast.AST) -> None:
         if dtype not in self._first_uses:
@@ -88,8 +90,9 @@ class _Program:
 
             def default(node: ast.expr, dtype: Dtype) -> Constant:
                 name = f"{definition.unit.name}.{definition.name}.default{node.lineno}.{node.col_offset}"
-                constant, function = evaluate_constant(self, scope, node, dtype, name)
-                self._keep(function)
+                with self._own_dtypes():
+                    constant, function = evaluate_constant(self, scope, node, dtype, name)
+                    self._keep(function)
                 return constant
 
             annotations = Annotations(scope, lambda node: self.integer(scope, node))
@@ -108,8 +111,7 @@ class _Program:
     def finish(self, entry: Unit) -> Module:
         exports = self._exports(entry)
         self._lower_pending()
-        # Only what the exports reach can trouble a backend, but all the rest is checked too.
-        dtypes = dict(self._first_uses)
+        # Only what the exports reach is compiled, but all the rest is checked too.
         checked: set[Unit] = set()
         while unchecked := [unit for unit in self.modules.units.values() if unit not in checked]:
             checked.update(unchecked)
@@ -126,21 +128,29 @@ class _Program:
         functions = reachable(self._functions, [*(export.core for export in exports), *filter(None, defaults)])
         functions.update({export.core: replace(functions[export.core], exported=True) for export in exports})
         text = repr([(unit.name, unit.is_manifest, unit.source.file, unit.source.text) for unit in units])
-        return Module(
-            functions, tuple(note_stores(exports, functions)), dtypes, hashlib.sha256(text.encode()).hexdigest()
-        )
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        return Module(functions, tuple(note_stores(exports, functions)), self._dtypes, digest)
 
     def _define(self, scope: Scope, name: str, annotation: ast.expr | None, value: ast.expr) -> Symbol:
         # A constant's dtypes count from where a kernel uses it, unless they are needed to compute it at run time.
-        before = dict(self._first_uses)
-        symbol, function = define_global(self, scope, name, annotation, value)
-        self._keep(function)
-        self._first_uses = self._first_uses if function else before
+        with self._own_dtypes():
+            symbol, function = define_global(self, scope, name, annotation, value)
+            self._keep(function)
         return symbol
+
+    @contextmanager
+    def _own_dtypes(self) -> Iterator[None]:
+        """Start a new record of dtypes, for a function that may be lowered in the middle of another."""
+        outer, self._first_uses = self._first_uses, {}
+        try:
+            yield
+        finally:
+            self._first_uses = outer
 
     def _keep(self, function: Function | None) -> None:
         if function:
             self._functions[function.name] = function
+            self._dtypes[function.name] = self._first_uses
 
     def _exports(self, entry: Unit) -> list[Export]:
         exports = []
@@ -155,8 +165,9 @@ class _Program:
             definition, ranks = key = self._pending.popleft()
             signature = self.signature(definition)
             assert signature
-            body = lower_function(self, self.modules.scope(definition.unit), definition.node, signature, ranks)
-            self._keep(Function(self._names[key], body, signature.result.parts if signature.result else ()))
+            with self._own_dtypes():
+                body = lower_function(self, self.modules.scope(definition.unit), definition.node, signature, ranks)
+                self._keep(Function(self._names[key], body, signature.result.parts if signature.result else ()))
 
     def _ranks_alone(self, definition: Definition) -> tuple[int, ...]:
         """The ranks of the parameters when there is no caller to give them."""

@@ -73,7 +73,8 @@ class Function:
 class Module:
     functions: Mapping[str, Function]
     exports: tuple[Export, ...] = ()
-    dtypes: Mapping[Dtype, Location] = field(default_factory=dict)  # where each was first used
+    # For each function from the front end, by name: where it first uses each dtype.
+    dtypes: Mapping[str, Mapping[Dtype, Location]] = field(default_factory=dict)
     digest: str = ""  # of all the source that went into it
     loops_only: bool = False  # a ufunc is called only through its loop, and needs no C function of its own
 

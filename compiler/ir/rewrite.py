@@ -93,4 +93,5 @@ def prefix_functions(module: Module, prefix: str) -> Module:
         module,
         functions={prefix + each.name: replace(each, name=prefix + each.name) for each in renamed},
         exports=tuple(replace(export, core=prefix + export.core) for export in module.exports),
+        dtypes={prefix + name: uses for name, uses in module.dtypes.items()},
     )

@@ -1,5 +1,9 @@
+from dataclasses import replace
+
 import pytest
 from samebits.compiler import driver
+from samebits.compiler.ir.nodes import reachable
+from samebits.compiler.options import Options
 
 SIGNATURE = "def f(i: i64, u: u64, x: f64, z: c128, a: Array[f64, Shape[None]], m: Array[i8, Shape[2, 2]]) -> i64:\n"
 
@@ -150,3 +154,19 @@ def test_the_caret_counts_characters_and_keeps_tabs(refusal):
         "\treturn größe + nowhere",
         "\t" + " " * 15 + "^",
     ]
+
+
+def test_a_backend_refuses_only_the_functions_that_use_what_it_lacks(analyzed, refusal):
+    module = analyzed("""
+        def half(x: f64) -> f64: return f16(x)
+        def caller(x: f64) -> f64: return half(x)
+        def plain(x: f64, by: f64 = f16(0.5)) -> f64: return x * by
+        def again(x: f16) -> f64: return x
+    """)
+
+    def narrowed(name):
+        return replace(module, functions=reachable(module.functions, [f"kernel.{name}"]))
+
+    driver.check_support(narrowed("plain"), Options("qbe"))
+    assert [each.line for each in refusal(driver.check_support, narrowed("caller"), Options("qbe"))] == [5]
+    assert [each.line for each in refusal(driver.check_support, module, Options("qbe"))] == [5, 8]
