@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from rich.text import Text
 
 from ...generators.conformance import RULES, Check
 from ...oracles.errors import CaseError
+from ...reports.store import open_store
 from ..campaign.summary import exit_status
 from ..conformance.running import Conformance, evidence_folder, record, run_suite
 from ..conformance.scores import Score, Scorecard
@@ -60,7 +62,8 @@ def command(
     targets = available_targets(names, settings)
     prepare_out(out)
     card, checked = _run(ui, checks, targets, known, jobs)
-    scores = record(card, targets, out, partial=bool(patterns))
+    scores = record(replace(card, only=patterns), targets, out, partial=bool(patterns))
+    del scores["failed_checks"]  # The reply has them as `failures` and `known_failures`.
     _show_scores(ui, card)
     excused = [mark for mark in card.marks if mark.known]
     hits = Counter(mark.known for mark in excused)
@@ -77,6 +80,11 @@ def command(
     if idle:
         data["error"] = f"{', '.join(idle)} judged nothing"
         ui.errors.print(f"error: {data['error']}")
+    # The dashboard and the night's summary learn from this which known faults are fixed, and what was not judged.
+    with open_store(out) as store, store.transaction():
+        store.finish_run(
+            store.start_run("conform"), {key: data[key] for key in ("known", "fixed", "error") if key in data}
+        )
     return Reply(data, exit_status(bool(failures), data.get("error", "")))
 
 

@@ -45,8 +45,11 @@ class Score:
 
 @dataclass(frozen=True)
 class Scorecard:
+    """`only` has the patterns that chose the checks, and is empty for the whole suite."""
+
     marks: Sequence[Mark]
     targets: Sequence[str]
+    only: Sequence[str] = ()
 
     @property
     def rules(self) -> list[str]:
@@ -79,4 +82,11 @@ class Scorecard:
                 }
                 for rule in self.rules
             },
+            "only": list(self.only),
+            "failed_checks": [
+                {key: getattr(mark, key) for key in ("check", "rule", "target", "known")}
+                | {"kind": mark.outcome.value, "cause": mark.detail.partition("\n")[0]}
+                for mark in self.marks
+                if mark.outcome.failed
+            ],
         }
