@@ -10,20 +10,30 @@ from typing import Any
 from ...compiler import driver
 from ...compiler.library import Library
 from ...compiler.options import Options, Tools
+from ...reports.redaction import without_secrets
 from ..hosting.library import is_hosted, load_anywhere
 
 
 def load(path: Path, tools: dict[str, Any], **options: Any) -> Library:
-    """`tools` are the fields of Tools that differ from the environment's, and `options` those of Options."""
-    chosen = Options(tools=replace(Tools.from_environment(), **tools), **options)
-    os.environ.update(chosen.tools.environment)
+    """`tools` are the fields of Tools that differ from the environment's, and `options` those of Options.
+
+    A variable whose value is None must be set already.
+    """
+    for name, value in tools.get("environment", ()):
+        if value is not None:
+            os.environ[name] = value
+        elif name not in os.environ:
+            raise SystemExit(f"{name}: set it to its value in the env of the variant")
+    variables = tuple((name, os.environ[name]) for name, _ in tools.get("environment", ()))
+    chosen = Options(tools=replace(Tools.from_environment(), **tools | {"environment": variables}), **options)
     return load_anywhere(driver.analyze(path), chosen)
 
 
 def own_tools(tools: Tools) -> dict[str, Any]:
     """What `load` needs to be told of a variant's tools."""
     fields = {name.lower(): getattr(tools, name.lower()) for name in sorted(tools.pinned)}
-    return fields | {name: getattr(tools, name) for name in ("emulator", "environment") if getattr(tools, name)}
+    fields |= {"emulator": tools.emulator, "environment": tuple(without_secrets(tools.environment).items())}
+    return {name: value for name, value in fields.items() if value}
 
 
 def needs_loading_here(options: Options) -> bool:

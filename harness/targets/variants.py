@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...compiler.backends import BACKEND_NAMES
 from ...compiler.options import MATH_MODES, Tools
+from ...reports.redaction import Secret
 from ..errors import BadInput
 from ..project import Project
 from ..tomlfiles import Table
@@ -141,7 +142,7 @@ def _changed(variant: Variant, table: Table, root: Path) -> Variant:
     if driver := table.text("driver"):
         variant = _with_driver(variant, root / os.path.expanduser(driver))
     variables = Table(table.table("env"), None, f"{table.where}: 'env'")
-    pairs = [(name, variables.text(name)) for name in variables.values]
+    pairs = [(name, Secret(variables.text(name))) for name in variables.values]
     if any(not re.fullmatch(r"\w+", name) or set(value) & set("\n\0") for name, value in pairs):
         raise BadInput(f"{variables.where} has a name or a value that no variable can have")
     device = table.values.get("device")

@@ -10,6 +10,7 @@ from ....compiler.backends.native.spelling import TYPEDEFS, c_result, c_type, ma
 from ....compiler.backends.qbe.backend import qbe_flags
 from ....compiler.options import Options
 from ....oracles.case import Result
+from ....reports.redaction import asking_in_shell
 from ...hosting.library import program_flags
 from ..staging import Staged
 from .elements import elements
@@ -83,7 +84,7 @@ def native_reproducer(
     tools = options.tools
     # A variant's own tool is not the one that CC or QBE names.
     cc, qbe = (f"TARGET_{name}" if name in tools.pinned else name for name in ("CC", "QBE"))
-    steps = [f"export {name}={shlex.quote(value)}" for name, value in tools.environment]
+    steps = [asking_in_shell(name) for name, _ in tools.environment]
     steps.append(_default(cc, tools.cc if "CC" in tools.pinned else ["cc"]))
     if options.backend == "qbe":
         source, compiled, variables = "kernels.ssa", "kernels.s", f"{qbe} and {cc} name the tools."

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ....oracles.case import Result
+from ....reports.redaction import without_secrets
 from ..replaying import disassemble, shader_image
 from ..staging import Staged
 from .elements import elements
@@ -24,7 +25,7 @@ def vulkan_reproducer(
     run = {
         "format": FORMAT,
         "device": device,
-        "environment": dict(environment),
+        "environment": without_secrets(environment.items()),
         "buffer": buffer.hex(),
         "operands_from": shift,
         "dispatches": [{"invocations": count, "arguments": arguments.hex()} for count, arguments in dispatches],

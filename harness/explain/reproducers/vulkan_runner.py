@@ -140,7 +140,9 @@ def main() -> int:
     here = Path(__file__).parent
     run = json.loads((here / "dispatch.json").read_text())
     for variable, value in run["environment"].items():
-        os.environ.setdefault(variable, value)
+        if value is None and variable not in os.environ:
+            sys.exit(f"{variable}: set it to its value in the env of the variant")
+        os.environ.setdefault(variable, value or "")
     command = ["spirv-as", "--target-env", "spv1.3", str(here / "shader.spvasm"), "-o", "-"]
     right = is_right(run_shader(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout, run), run)
     print("right" if right else "wrong")
