@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,13 @@ def tools_folder() -> Path:
     return platformdirs.user_data_path("samebits") / "bin"
 
 
+def homebrew_folders(name: str, environment: Mapping[str, str] = os.environ) -> list[Path]:
+    """The folder `name`, such as "bin", wherever Homebrew has one. It is often not on the system's search paths."""
+    prefixes = [environment.get("HOMEBREW_PREFIX"), "/opt/homebrew", "/home/linuxbrew/.linuxbrew"]
+    prefixes += ["/usr/local"] * (sys.platform == "darwin")
+    return [Path(prefix, name) for prefix in prefixes if prefix and os.path.isdir(Path(prefix, name))]
+
+
 @dataclass(frozen=True)
 class Tools:
     """The command that starts each outside tool."""
@@ -31,7 +39,8 @@ class Tools:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Tools":
-        search_path = os.pathsep.join([environment.get("PATH", os.defpath), str(tools_folder())])
+        folders = [environment.get("PATH", os.defpath), tools_folder(), *homebrew_folders("bin", environment)]
+        search_path = os.pathsep.join(map(str, folders))
 
         def find(variable: str, *defaults: str) -> tuple[str, ...]:
             if given := environment.get(variable, "").strip():

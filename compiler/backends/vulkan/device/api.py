@@ -1,10 +1,13 @@
 """The part of the Vulkan 1.2 C API that compute work needs, through ctypes. Only 64-bit hosts are supported."""
 
+import contextlib
 import ctypes
 import sys
 from ctypes import c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from types import SimpleNamespace
 from typing import Any
+
+from ....options import homebrew_folders
 
 SUCCESS = 0
 TIMEOUT = 2
@@ -67,13 +70,18 @@ class VulkanError(RuntimeError):
     """A Vulkan call failed, or there is no loader or device to call."""
 
 
+def open_loader() -> ctypes.CDLL:
+    """The system's Vulkan loader, or else Homebrew's. Opening it loads no driver."""
+    name = _LOADER_NAMES.get(sys.platform, "libvulkan.so.1")
+    for path in (name, *(folder / name for folder in homebrew_folders("lib"))):
+        with contextlib.suppress(OSError):
+            return ctypes.CDLL(str(path))
+    raise VulkanError(f"the Vulkan loader ({name}) was not found")
+
+
 def load_api() -> SimpleNamespace:
     """The loader's functions. Those that return an error code raise `VulkanError` instead."""
-    name = _LOADER_NAMES.get(sys.platform, "libvulkan.so.1")
-    try:
-        loader = ctypes.CDLL(name)
-    except OSError as error:
-        raise VulkanError(f"the Vulkan loader ({name}) was not found") from error
+    loader = open_loader()
     api = SimpleNamespace()
     for name, letters in (_RETURNING_RESULT | _RETURNING_NOTHING).items():
         function = _function(loader, name, letters, c_int32 if name in _RETURNING_RESULT else None)
