@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ import click
 from ... import corpus
 from ...oracles import casefile
 from ...reports.findings import Finding
-from ..errors import BadInput
+from ..errors import BadInput, Unavailable
 from ..expectations import Expectations
 from ..findings import load_finding
 from ..judge import Limits
@@ -40,9 +41,21 @@ def command(ui: Ui, reference: str, name: str | None, into: Path | None, out: Pa
     folder = (into or corpus.ROOT / "regressions") / name
     if folder.exists():
         raise BadInput(f"{folder} is there already: choose another --name")
-    casefile.write_case(folder, _regression(finding, task))
+    _write_whole(folder, _regression(finding, task))
     ui.console.print(f"Wrote {folder}. `samebits replay` on that folder runs it on every target.", soft_wrap=True)
     return Reply({"id": finding.id, "folder": os.fspath(folder)})
+
+
+def _write_whole(folder: Path, case: casefile.StoredCase) -> None:
+    """Half a case would break every replay of the folder above it, and keep its own name taken."""
+    arriving = folder.with_name(f".{os.getpid()}.new")
+    try:
+        casefile.write_case(arriving, case)
+        arriving.rename(folder)
+    except OSError as error:
+        raise Unavailable(f"cannot write {folder}: {error.strerror or error}. No part of it was kept") from None
+    finally:
+        shutil.rmtree(arriving, ignore_errors=True)
 
 
 def _regression(finding: Finding, task: Task) -> casefile.StoredCase:
