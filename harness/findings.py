@@ -7,7 +7,7 @@ import hashlib
 import platform
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,11 +20,15 @@ from ..oracles.reach import prune
 from ..oracles.tree import Function, count_statements
 from ..reports import markdown
 from ..reports.findings import RECORD, Finding, RecordError, folder_of, read_finding, write_finding
+from ..reports.redaction import Redactor, project_secrets
+from ..reports.reproducers import asking_by_name
 from .errors import BadInput
 from .judge import Judge
 from .outcomes import Ruling
 from .targets import Target, TargetSettings, make_targets
 from .targets.base import BaseTarget
+from .targets.redacting import redactor_of
+from .targets.usage import require_used
 from .tasks import Task
 from .tools.versions import host_versions
 from .workers.process import WorkerDied
@@ -68,7 +72,7 @@ def explained_dossier(judge: Judge, target: Target, explanation: Explanation, or
         reproducer=list(explanation.files),
         recognition=cause.to_json(),
     )
-    return Dossier(finding, {**base.files, **explanation.files})
+    return Dossier(_redacted(finding, redactor_of(target)), {**base.files, **explanation.files})
 
 
 def unreduced_dossier(failure: Failure, origin: str) -> Dossier:
@@ -109,7 +113,7 @@ def read_folder(folder: Path) -> tuple[Finding | None, Task]:
         task = Task.of_stored(casefile.read_case(folder))
         if not (folder / RECORD).exists():
             return None, task
-        return read_finding(folder), replace(task, expected=None)
+        return _as_stored(folder), replace(task, expected=None)
     except (CaseError, KernelError) as error:
         raise BadInput(f"{folder}: {str(error).removeprefix(f'{folder}: ')}") from None
     except RecordError as error:
@@ -120,10 +124,13 @@ def recorded_targets(finding: Finding, names: Sequence[str], settings: TargetSet
     """The finding's own target, or those named, with its options. Options that are set in `settings` come first."""
     given = {name: value for name, value in settings.to_json().items() if value}
     recorded = settings.updated_from_json(finding.settings | given)
-    return tuple(
+    targets = tuple(
         make_targets([name], recorded if name == finding.target else replace(recorded, math=settings.math))[0]
         for name in dict.fromkeys(names or [finding.target])
     )
+    if names:
+        require_used(settings, targets)
+    return targets
 
 
 def load_finding(reference: str, out: Path, settings: TargetSettings | None = None) -> tuple[Finding, Task, Target]:
@@ -132,6 +139,20 @@ def load_finding(reference: str, out: Path, settings: TargetSettings | None = No
     if finding is None:
         raise BadInput(f"{folder} has no {RECORD}, so it is not a finding")
     return finding, task, recorded_targets(finding, (), settings or TargetSettings())[0]
+
+
+def _as_stored(folder: Path) -> Finding:
+    """The folder's record, less any value of a variant's `env` that an earlier samebits left in it."""
+    finding, files = read_finding(folder), {}
+    for name in ("reproduce.sh", "reproduce.py", "dispatch.json"):
+        with contextlib.suppress(OSError):
+            files[name] = (folder / name).read_text("utf-8-sig", errors="replace")
+    known = project_secrets(Path.cwd(), folder)
+    return _redacted(finding, Redactor(frozenset(known | asking_by_name(files, known)[1])))
+
+
+def _redacted(finding: Finding, redactor: Redactor) -> Finding:
+    return Finding(**redactor.record(asdict(finding))) if redactor.secrets else finding
 
 
 def _dossier(task: Task, target: Target, ruling: Ruling, origin: str) -> Dossier:
@@ -163,7 +184,7 @@ def _dossier(task: Task, target: Target, ruling: Ruling, origin: str) -> Dossier
         versions=host_versions(),
     )
     stored = _stored_case(source, case, ruling, target.math, task.refusal)
-    return Dossier(finding, {"kernel.py": source, "case.json": casefile.dumps(stored)})
+    return Dossier(_redacted(finding, redactor_of(target)), {"kernel.py": source, "case.json": casefile.dumps(stored)})
 
 
 def _stored_case(source: str, case: Case | None, ruling: Ruling, math: str, refusal: str | None) -> casefile.StoredCase:
@@ -214,7 +235,8 @@ def _conditions(target: Target) -> dict[str, str]:
         model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(errors="replace"), re.MULTILINE)
         cpu = model[1] if model else cpu
     flags = target.flags() if isinstance(target, BaseTarget) else ""
-    return {"flags": flags, "cpu": cpu} if flags else {"cpu": cpu}
+    variables = ", ".join(sorted(name for name, _ in redactor_of(target).secrets))
+    return {name: text for name, text in {"flags": flags, "env": variables, "cpu": cpu}.items() if text}
 
 
 def _tool_versions(judge: Judge, target: Target) -> dict[str, str]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .tomlfiles import Table, parse, read_text
+from .errors import BadInput
+from .tomlfiles import Table, parse, read_text, squeezed
 
 KNOWN_FILE = "known-faults.toml"
 _KEYS = ("targets", "known", "variants", "compilers")
@@ -66,7 +67,14 @@ def _up_to_the_checkout(start: Path) -> Iterator[Path]:
 def _settings_in(folder: Path) -> Any:
     path = folder / "pyproject.toml"
     # A file that does not concern us is not ours to find fault with.
-    if not path.is_file() or "samebits" not in (text := read_text(path)):
+    if not path.is_file() or "samebits" not in squeezed(text := read_text(path)):
         return None
-    tools = parse(text, path).get("tool")
+    document = parse(text, path)
+    for outer in (
+        key for key, value in document.items() if squeezed(key) in ("tool", "tools") and isinstance(value, dict)
+    ):
+        for inner in document[outer]:
+            if squeezed(inner) == "samebits" and (outer, inner) != ("tool", "samebits"):
+                raise BadInput(f"[{outer}.{inner}] of {path} would not be read: rename it to [tool.samebits]")
+    tools = document.get("tool")
     return tools.get("samebits") if isinstance(tools, dict) else None

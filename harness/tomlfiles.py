@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import codecs
 import difflib
+import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,22 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path} is not UTF-8, at line {line}") from None
+
+
+def refuse_near_miss(path: Path, spellings: str, is_another: Callable[[Path], bool] = lambda _: False) -> None:
+    """For an optional file that is absent: raises BadInput if a file beside it was surely meant to be it.
+
+    `spellings` is a regular expression for such a name, once it is `squeezed`.
+    """
+    for other in sorted(path.parent.glob("*")):
+        if re.fullmatch(spellings, squeezed(other.name)) and not other.is_dir() and not is_another(other):
+            problem = "is a broken link" if other == path else f"would not be read: rename it to {path.name}"
+            raise BadInput(f"{other} {problem}")
+
+
+def squeezed(name: str) -> str:
+    """In lower case, with no punctuation or spaces."""
+    return re.sub(r"[\W_]", "", name).lower()
 
 
 def parse(text: str, path: Path) -> dict[str, Any]:

@@ -18,12 +18,8 @@ Variables = Iterable[tuple[str, str]]
 _ORDINARY = re.compile(r".{0,3}|[a-z]{4,5}")
 _SHORTEST_FRAGMENT = 6
 # These keys of a record hold the user's kernel, options and paths, which must stay exact. No tool has written them.
-_VERBATIM = frozenset(
-    (
-        *("source", "kernel", "case", "inputs", "differences", "settings", "options", "machine", "identity"),
-        *("origin", "folder", "target", "targets", "culprit", "stage", "avoid", "signs"),
-    )
-)
+_VERBATIM = ("source", "inputs", "differences", "settings", "options", "machine", "identity", "origin", "folder")
+_VERBATIM += ("target", "culprit", "stage")
 
 
 class Secret(str):

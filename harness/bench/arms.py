@@ -25,6 +25,7 @@ from ...compiler.toolchain import missing_tool, run_tool
 from ...compiler.ufunc import make_ufunc
 from ...oracles.printer import print_program
 from ...reports.benchmarks import FIXED, OTHER, OURS
+from ...reports.redaction import Redactor
 from ..targets.postc import PostcTarget
 from ..tools.versions import backend_versions, tool_version
 from . import baseline
@@ -69,6 +70,9 @@ class Arm:
     def environment(self) -> tuple[tuple[str, str], ...]:
         """The variables that its worker must have."""
         return ()
+
+    def redacted(self, text: str) -> str:
+        return Redactor.of(self.environment).text(text)
 
     def missing(self) -> str | None:
         is_there = not self.package or find_spec(self.package.replace("-", "_"))

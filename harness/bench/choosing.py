@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ...compiler import driver
 from ...compiler.options import ALL, Options
@@ -14,6 +15,7 @@ from ..hosting.library import is_hosted
 from ..targets import DEFAULT_NAMES, Target, TargetSettings, make_targets
 from ..targets.postc import PostcTarget
 from ..targets.registry import has_mode
+from ..targets.usage import require_effect
 from .arms import Arm, BaselineArm, PostcArm, PostpycArm
 from .jit_arms import CPythonArm, NumbaArm, NumbaVulkanArm, TargetArm
 
@@ -25,6 +27,16 @@ def choose_arms(names: Sequence[str], settings: TargetSettings) -> list[Arm]:
     """With no names, all that there are. The baseline and its copy always take part."""
     names = names or [*(name for name in DEFAULT_NAMES if has_mode(name, settings.math)), *_OTHERS]
     return [_arm(name, settings) for name in dict.fromkeys([BASELINE, CONTROL, *names])]
+
+
+def require_used_by_arms(names: Sequence[str], settings: TargetSettings, each_pass: bool) -> None:
+    """Raises BadInput for an option that no arm uses."""
+    arms = [arm for arm in choose_arms(names, settings) if not isinstance(arm, BaselineArm)]
+    shown = [arm.name for arm in arms] or [BASELINE]
+    ours = [PostcTarget(arm.name, arm.options).settings() for arm in arms if isinstance(arm, PostcArm)]
+    require_effect(settings, shown, partial(choose_arms, names), [*ours, *({"math": arm.math} for arm in arms)])
+    if each_pass and not any(isinstance(arm, PostcArm) and "/" not in arm.name for arm in arms):
+        raise BadInput(f"--each-pass has no effect on {', '.join(shown)}: it is for c, qbe, vulkan and their variants")
 
 
 def can_be_timed(name: str, settings: TargetSettings) -> bool:

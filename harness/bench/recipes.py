@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..errors import BadInput
-from ..tomlfiles import parse, read_text
+from ..tomlfiles import parse, read_text, refuse_near_miss, squeezed
 from .data import CONTIGUOUS, LAYOUTS, STRIDED
 
 FORMAT = 1
@@ -28,13 +29,20 @@ class Recipe:
 
 def recipes_for(source: Path, kernels: Collection[str]) -> dict[str, Recipe]:
     whole = source.absolute()
-    path = whole.with_name(whole.name.removesuffix(".py") + SUFFIX)
+    path = whole.with_name(re.sub(r"(?i)\.py$", "", whole.name) + SUFFIX)
+    if not path.exists():
+        refuse_near_miss(path, rf"{squeezed(path.name.removesuffix(SUFFIX))}(py)?bench(marks?)?to?ml", _has_its_source)
     tables = parse(read_text(path), path) if path.exists() else {}
     # A kernel may be called `format`, and then its table stands in the version's place.
     if not isinstance(tables.get("format"), dict) and (found := tables.pop("format", FORMAT)) != FORMAT:
         raise BadInput(f"{path} has format {found!r}, and this samebits reads only format {FORMAT}")
     require_among(tables, kernels, f"{path}:", "public function")
     return {name: _recipe(f"{path}: [{name}]", tables.get(name, {})) for name in kernels}
+
+
+def _has_its_source(recipe: Path) -> bool:
+    stem = recipe.name.removesuffix(SUFFIX)
+    return stem != recipe.name and (recipe.with_name(f"{stem}.py").exists() or (recipe.parent / stem).is_dir())
 
 
 def require_among(given: Collection[str], known: Collection[str], where: str, what: str) -> None:

@@ -112,7 +112,7 @@ class _Run:
             try:
                 absent, identity, versions = self.crew.call(arm, work.apply, work.describe, arm)
             except WorkerDied as death:
-                absent, identity, versions = f"the process that looked for it {death}", "", {}
+                absent, identity, versions = arm.redacted(f"the process that looked for it {death}"), "", {}
             if absent and arm.name in self.plan.required:
                 raise Unavailable(f"the arm {arm.name} is unavailable: {absent}")
             self.records[arm.name] = ArmRecord(arm.name, arm.role, identity, absent or "")

@@ -68,8 +68,9 @@ def apply(link: Link, function: Callable[..., Any], *args: Any) -> Any:
 
 def describe(arm: Arm) -> tuple[str | None, str, dict[str, str]]:
     """Why the arm is missing; or else its identity and versions."""
-    remedy = arm.missing()
-    return (remedy, "", {}) if remedy else (None, arm.identity(), arm.versions())
+    if remedy := arm.missing():
+        return arm.redacted(remedy), "", {}
+    return None, arm.identity(), {tool: arm.redacted(version) for tool, version in arm.versions().items()}
 
 
 def record_expected(link: Link, workload: Workload, entrant: Entrant) -> Result:
@@ -176,7 +177,7 @@ def _difference(workload: Workload, entrant: Entrant, stage: _Stage) -> Result |
 
 
 def _trouble(error: Exception, entrant: Entrant) -> Result:
-    message = " ".join(str(error).split())
+    message = " ".join(entrant.arm.redacted(str(error)).split())
     for folder in (entrant.folder.with_suffix(".partial"), entrant.folder):
         message = message.replace(f"{folder}/", "")
     if declines(error):

@@ -6,11 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from ...reports.benchmarks import BenchRun
 from ...reports.benchmarks_compare import Comparison, compare
 from ...reports.store import open_store, read_store
 from ..bench import history, summary
+from ..bench.choosing import require_used_by_arms
 from ..bench.running import DEFAULT_ROUNDS, Plan, run_benchmarks
 from ..display import plain_table
 from ..targets import TargetSettings
@@ -57,6 +59,9 @@ def command(
     """
     if scale != scale:
         raise click.UsageError("--scale must be a number")
+    if show is not None:
+        _require_no_timing_options()
+    require_used_by_arms(names, settings, each_pass)
     patterns = tuple(filter(None, map(str.strip, only.split(","))))
     plan = Plan.of(names, settings, [locate(file) for file in files], patterns, rounds, scale, each_pass)
     if only_list:
@@ -74,6 +79,15 @@ def command(
         if reference:
             return _conclude(ui, run, compare(reference, run), is_demanded=True)
         return _conclude(ui, run, history.compare_with_history(store, run) if compares else None, is_demanded=False)
+
+
+def _require_no_timing_options() -> None:
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        is_given = context.get_parameter_source(parameter.name or "") is ParameterSource.COMMANDLINE
+        if is_given and parameter.name not in ("show", "compares", "against", "out", "as_json"):
+            name = parameter.opts[0] if isinstance(parameter, click.Option) else "a file"
+            raise click.UsageError(f"{name} has no effect with --show, which times nothing and shows a whole run")
 
 
 def _listing(ui: Ui, plan: Plan) -> Reply:

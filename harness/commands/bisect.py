@@ -52,6 +52,8 @@ def command(
     variant, or an editable install. A commit that does not build, or cannot judge the finding, is skipped. The
     checkout is left as it was.
     """
+    if build_time is not None and not build:
+        raise BadInput("--build-time has no effect without --build")
     folder = one_folder(reference, out)
     finding, _ = read_folder(folder)
     if "," in (name or "") or not (name or finding):

@@ -17,11 +17,13 @@ import click
 from rich.console import Console
 
 from ...compiler.options import MATH_MODES
+from ...reports.redaction import Redactor
 from ..errors import BadInput, Unavailable
 from ..exits import JSON_FORMAT, Exit, error_object
 from ..project import KNOWN_FILE
 from ..targets import DEFAULT_NAMES, Target, TargetSettings, make_targets
 from ..targets.registry import default_names
+from ..targets.usage import require_used
 from ..tools.availability import require
 
 __all__ = [
@@ -71,7 +73,7 @@ def subcommand(example: str) -> Callable[[Body], click.Command]:
             errors = _console(stderr=True)
             reply = _reply_of(body, Ui(errors if as_json else _console(stderr=False), errors, as_json), options)
             if as_json:
-                click.echo(json.dumps({"format": JSON_FORMAT, **reply.data}))
+                click.echo(json.dumps({"format": JSON_FORMAT, **Redactor.of_project().record(reply.data)}))
             return reply.status
 
         lines = "".join(f"\n  {line}" for line in example.splitlines())
@@ -99,8 +101,9 @@ def _reply_of(body: Body, ui: Ui, options: dict[str, Any]) -> Reply:
         if type(error).__module__ in ("builtins", "shutil") and os.strerror(errno.ENOSPC) in message:
             message = f"the disk is full. Make room for {options.get('out', 'the results')} and for temporary files"
     except Exception as error:
-        ui.errors.print(traceback.format_exc(), soft_wrap=True)
+        ui.errors.print(Redactor.of_project().text(traceback.format_exc()), soft_wrap=True)
         status, message = Exit.UNAVAILABLE, f"the harness itself failed: {type(error).__name__}: {error}"
+    message = Redactor.of_project().text(message)
     # A compiler's diagnostics already have the usual form.
     ui.errors.print(message if ": error: " in message else f"error: {message}", soft_wrap=True)
     return Reply(error_object(status, message), status)
@@ -144,7 +147,10 @@ def known_option(body: Body) -> Body:
 
 
 def chosen_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
-    return make_targets(names or default_names(settings), settings)
+    """Those named, or else the default ones. `settings` are the user's options, and each must have a use."""
+    targets = make_targets(names or default_names(settings), settings)
+    require_used(settings, targets)
+    return targets
 
 
 def available_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:

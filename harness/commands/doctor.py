@@ -15,6 +15,7 @@ from ..errors import BadInput, Unavailable
 from ..judge import Judge
 from ..targets import Target, TargetSettings, make_targets
 from ..targets.postc import PostcTarget
+from ..targets.redacting import redactor_of
 from ..targets.registry import listed_names
 from ..tools.availability import remedy_for
 from ..tools.probes import TRIVIAL, run_probe
@@ -83,9 +84,9 @@ def _problem_with(probe: Probe, judge: Judge, target: PostcTarget) -> str | None
     try:
         return judge.call(run_probe, probe, target.options, worker=target.worker, seconds=20)
     except WorkerDied as death:
-        return f"its process {death}"
+        return redactor_of(target).text(f"its process {death}")
     except (RuntimeError, OSError) as error:
-        return str(error)
+        return redactor_of(target).text(str(error))
 
 
 def _faults(judge: Judge, target: PostcTarget) -> list[dict[str, Any]]:

@@ -21,7 +21,7 @@ from ..campaign.plan import generated_rounds
 from ..campaign.progress import ProgressDisplay
 from ..campaign.work import Panel
 from ..engines import ENGINE_NAMES, open_engine
-from ..targets import TargetSettings
+from ..targets import TargetSettings, make_targets
 from .campaigns import OpenVenue, Venue, conclude, record_end, run_campaign, seed_option, venue_options
 from .common import Exit, Reply, chosen_targets, subcommand, target_options
 
@@ -102,7 +102,7 @@ def fuzz(
 ) -> Reply:
     console, store, out = venue.ui.console, venue.store, venue.out
     settings = TargetSettings().updated_from_json(order.settings)
-    panel = Panel.of(chosen_targets(order.targets, settings), settings)
+    panel = Panel.of(make_targets(order.targets, settings), settings)
     engine = open_engine(order.engine, None if venue.scheduler else out)
     options = order.to_json() | {"tools": {name: list(words) for name, words in asdict(settings.tools).items()}}
     if resumed and resumed.options["tools"] != options["tools"]:

@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from ...generators import Steering
+from ...generators.vocabulary import misspelling
 from ...oracles import casefile
 from ...oracles.errors import CaseError, KernelError
+from ...reports.redaction import Redactor
 from ..errors import BadInput
 from ..explain.records import UNDETERMINED, Cause
 from ..project import find_project
 from ..targets import TargetSettings
 from ..tasks import Task
-from ..tomlfiles import Table, parse, read_text
+from ..tomlfiles import Table, parse, read_text, refuse_near_miss
 
 FORMAT = 1
 # In the order in which they are written.
@@ -94,10 +96,22 @@ def load_known(path: Path | None = None, folder: Path | None = None, may_be_new:
         project = find_project(folder or Path.cwd())
         path, is_named = project.known, project.names_known
     if path.exists():
-        return KnownFaults(path, faults_in(read_text(path), path))
+        redactor = Redactor.of_project(path.parent)
+        return KnownFaults(path, tuple(_redacted(fault, redactor) for fault in faults_in(read_text(path), path)))
+    for place in () if is_named else (path.parent, folder or Path.cwd()):
+        refuse_near_miss(place / path.name, "knownfaults?to?ml")
     if is_named and not may_be_new:
         raise BadInput(f"the known-faults file {path} does not exist. `samebits known add` makes one")
     return KnownFaults(path)
+
+
+def _redacted(fault: KnownFault, redactor: Redactor) -> KnownFault:
+    """An old entry may quote a value of a variant's `env`, where today's messages have the variable's name."""
+    if not redactor.secrets:
+        return fault
+    recognition = fault.recognition and json.dumps(redactor.record(json.loads(fault.recognition)))
+    texts = {name: redactor.text(getattr(fault, name)) for name in ("cause", "versions")}
+    return replace(fault, recognition=recognition, **texts)
 
 
 def faults_in(text: str, path: Path) -> tuple[KnownFault, ...]:
@@ -134,6 +148,8 @@ def _fault(table: Table) -> KnownFault:
         settings=table.table("settings"),
         **{key: table.text(key) for key in texts},
     )
+    for complaint in filter(None, (misspelling(feature) for group in avoid for feature in group)):
+        raise BadInput(f"{table.where}: in 'avoid', {complaint}")
     if bool(fault.kernel) != bool(fault.case):
         raise BadInput(f"{table.where} needs both 'kernel' and 'case', or neither")
     try:

@@ -11,9 +11,12 @@ from ...generators import Steering
 from ...generators.fitting import stream_marks
 from ...generators.invalid import CODES
 from ...generators.steering import runs_into
+from ...generators.vocabulary import misspelling
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.operations import Operation
 from ...oracles.dtypes import INT64
+from ..errors import BadInput
+from ..tomlfiles import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,29 @@ class Dialect:
     pins: Mapping[str, str] = field(default_factory=dict)
     leaves_open: Mapping[str, str] = field(default_factory=dict)
     largest: int = 24
+
+    def __post_init__(self) -> None:
+        for name, kind in (("lacks", str), ("refuses", str), ("gaps", Gap)):
+            items = getattr(self, name)
+            if not isinstance(items, tuple | list | set | frozenset) or not all(
+                isinstance(each, kind) for each in items
+            ):
+                raise BadInput(
+                    f"a Dialect's {name!r} must be a tuple of {kind.__name__}, with a comma after a lone one"
+                )
+        for pattern in (word for item in self.lacks for word in item.split() or [item]):
+            if complaint := misspelling(pattern):
+                raise BadInput(f"in a Dialect's 'lacks', {complaint}")
+        for pattern in self.refuses:
+            if misspelling(f"refusal:{pattern}"):
+                raise BadInput(f"in a Dialect's 'refuses', {pattern!r} matches no diagnostic's code, such as PP101")
+        if type(self.largest) is not int or self.largest < 1:
+            raise BadInput(f"a Dialect's 'largest' must be a positive integer, not {self.largest!r}")
+        if self.pins or self.leaves_open:
+            from ..explain.blackbox.rules import RULES  # It imports this module.
+
+            Table(dict(self.pins), RULES, "a Dialect's 'pins'")
+            Table(dict(self.leaves_open), RULES, "a Dialect's 'leaves_open'")
 
     @cached_property
     def steering(self) -> Steering:

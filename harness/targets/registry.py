@@ -16,6 +16,7 @@ from .foreign import FOREIGN_NAMES, foreign_target
 from .plugins import REFERENCE, entry_points, plugged_target
 from .postc import PostcTarget
 from .protocol import Target
+from .redacting import RedactingTarget
 from .variants import EXAMPLES, Variant, project_variants, spelt_variant, split_flags
 
 DEFAULT_NAMES = BACKEND_NAMES
@@ -127,4 +128,5 @@ def _of_variant(name: str, variant: Variant, settings: TargetSettings) -> Target
         cflags=variant.cflags + split_flags(settings.cflags) if backend == "c" else (),
         tools=variant.tools(settings.tools),
     )
-    return PostcTarget(name, options, own_cflags=len(variant.cflags))
+    kind = RedactingTarget if variant.environment else PostcTarget
+    return kind(name, options, own_cflags=len(variant.cflags))

@@ -8,6 +8,7 @@ from ..errors import Unavailable
 from ..judge import Judge
 from ..targets import Target
 from ..targets.foreign import FOREIGN_NAMES
+from ..targets.redacting import redactor_of
 from ..workers.process import WorkerDied
 
 
@@ -25,7 +26,7 @@ def _missing(judge: Judge, target: Target) -> str | None:
     try:
         return judge.call(target.missing, worker=target.worker)
     except WorkerDied as death:
-        return f"the process that looked for it {death}"
+        return redactor_of(target).text(f"the process that looked for it {death}")
 
 
 def require_with(judge: Judge, targets: Sequence[Target]) -> None:

@@ -179,4 +179,7 @@ class Database:
 
 
 def _connect(where: Path | str) -> sqlite3.Connection:
-    return sqlite3.connect(where, timeout=_BUSY_SECONDS, isolation_level=None)
+    connection = sqlite3.connect(where, timeout=_BUSY_SECONDS, isolation_level=None)
+    # The file is uploaded and cached, so what is deleted or replaced must not linger in it.
+    connection.execute("PRAGMA secure_delete = ON")
+    return connection

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import folders
 from .database import FILE_NAME, Database, StoreError
+from .scrubbing import scrub
 from .store import Store
 
 
@@ -24,6 +25,11 @@ def open_store(out: Path) -> Store:
             store.runs()
             folders.clear_half_written(out)
             store.warnings = folders.take_in_all(store, out)
+            was_scrubbed = scrub(store.database, out)
+        if was_scrubbed:
+            # Unused pages of the file may still hold old rows. It is no reason to stop if there is no room to do this.
+            with contextlib.suppress(StoreError):
+                store.database.change("VACUUM")
         store.write_folders()
         on_failure.pop_all()
     return store
@@ -33,4 +39,5 @@ def read_store(out: Path) -> Store:
     """A copy in memory of what `open_store` would give. It is empty if there is no such folder."""
     store = Store(Database(out / FILE_NAME, in_memory=True), None)
     store.warnings = folders.take_in_all(store, out)
+    scrub(store.database, out)
     return store

@@ -1,0 +1,43 @@
+"""Refuses an option that would have no effect, since a clean result would then be taken for one with that option."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..errors import BadInput
+from .protocol import Target
+from .registry import TargetSettings, make_targets
+
+_USED_BY = {
+    "math": "c, qbe, vulkan and their variants",
+    "no_workarounds": "c, qbe, vulkan and their variants",
+    "no_passes": "c, qbe, vulkan and their variants",
+    "soft_float": "vulkan and its variants",
+    "device": "vulkan, and its variants that name no device",
+    "cflags": "c and its variants",
+}
+
+
+def require_used(settings: TargetSettings, targets: Iterable[Target]) -> None:
+    """Raises BadInput for an option in `settings` that none of the targets uses."""
+    targets = list(targets)
+    names = list(dict.fromkeys(target.name for target in targets))
+    held = [{"math": target.math, **target.settings()} for target in targets]
+    require_effect(settings, names, lambda each: make_targets(names, each), held)
+
+
+def require_effect(
+    settings: TargetSettings,
+    names: Sequence[str],
+    make: Callable[[TargetSettings], object],
+    held: Sequence[Mapping[str, Any]],
+) -> None:
+    """An option is used if `make` gives something else without it, or if one of the settings `held` has its value."""
+    for option, value in settings.to_json().items():
+        if not value or not str(value).strip() or any(each.get(option) == value for each in held):
+            continue
+        if make(settings) == make(replace(settings, **{option: False if value is True else None})):
+            meant = f": it is for {_USED_BY[option]}" if option in _USED_BY else ""
+            raise BadInput(f"--{option.replace('_', '-')} has no effect on {', '.join(names)}{meant}")
