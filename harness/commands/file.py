@@ -19,7 +19,8 @@ from ...reports.filing.plan import Action
 from ...reports.filing.tracker import Tracker
 from ...reports.store import Entry, open_store, read_store
 from ..display import plain_table
-from ..errors import BadInput
+from ..errors import BadInput, Unavailable
+from ..targets import TargetSettings, make_targets
 from .common import Exit, Reply, Ui, out_option, subcommand
 
 _DONE = {Action.OPEN: "Opened", Action.CLOSE: "Closed", Action.REOPEN: "Reopened"}
@@ -34,9 +35,14 @@ _DONE = {Action.OPEN: "Opened", Action.CLOSE: "Closed", Action.REOPEN: "Reopened
 @click.option("--send", is_flag=True, help="Really post, with GITHUB_TOKEN, to GITHUB_API_URL if that is set.")
 @click.option("--targets", default="", metavar="NAME,…", help="Only the findings of these targets and their variants.")
 @click.option("--label", "labels", multiple=True, metavar="NAME", help="A label for new issues; may be repeated.")
-@click.option("--trust", "trusted", multiple=True, metavar="LOGIN", help="An outsider whose issues count as ours.")
+@click.option("--trust", "trusted", multiple=True, metavar="LOGIN", help="A user or app whose issues count as ours.")
 @click.option(
-    "--limit", type=click.IntRange(min=0), default=5, show_default=True, metavar="N", help="The most issues to open."
+    "--limit",
+    type=click.IntRange(min=0),
+    default=5,
+    show_default=True,
+    metavar="N",
+    help="Try to open at most N issues.",
 )
 @click.option(
     "--max-wait",
@@ -91,7 +97,7 @@ def command(
             errors.append(str(error))
     for number, posted in tracker.passed_over.items() if tracker else ():
         whose = f"#{number} has the marker of {posted.finding}, but is from an outsider, {posted.author.login}"
-        ui.errors.print(printable(f"warning: {whose}. It was passed over; --trust makes it count."), soft_wrap=True)
+        ui.errors.print(printable(f"warning: {whose}. It was not touched; --trust makes it count."), soft_wrap=True)
     errors = [f"{step.finding}: {step.reason}" for step in steps if step.action and step.reason] + errors
     _conclude(ui, steps, send, repo if entries else "", out)
     data = _json(steps, repo, send)
@@ -112,12 +118,19 @@ def _chosen(entries: Sequence[Entry], references: Sequence[str], targets: str, o
             raise BadInput(f"{reference!r} could be any of {', '.join(matches)}")
         wanted.update(matches)
     names = set(filter(None, map(str.strip, targets.split(","))))
+    # A target that has no findings is no error, but a name that is no target's is.
+    for name in sorted(names.difference(*map(_names_of, entries))):
+        with contextlib.suppress(Unavailable):
+            make_targets([name], TargetSettings())
     return [
         entry
         for entry in entries
-        if (not wanted or entry.finding.id in wanted)
-        and (not names or names & {entry.finding.target, entry.finding.target.partition(":")[0]})
+        if (not wanted or entry.finding.id in wanted) and (not names or names & _names_of(entry))
     ]
+
+
+def _names_of(entry: Entry) -> set[str]:
+    return {entry.finding.target, entry.finding.target.partition(":")[0]}
 
 
 def _show(ui: Ui, step: Step, sent: bool) -> None:

@@ -52,12 +52,12 @@ class Filer:
         }
         if self.tracker and entries:
             self.tracker.refresh()
-        opened, runs = 0, self.store.runs()
+        attempts, runs = 0, self.store.runs()
         for entry in sorted(entries, key=lambda entry: (-entry.finding.hits, entry.finding.id)):
-            objection = why_not_open(entry, self.named, runs) or ("" if opened < self.limit else HELD_BACK)
+            objection = why_not_open(entry, self.named, runs) or ("" if attempts < self.limit else HELD_BACK)
             step = self._step(entry, recorded.get(entry.finding.id), objection)
+            attempts += step.action is Action.OPEN
             is_opened = step.action is Action.OPEN and not step.reason
-            opened += is_opened
             try:
                 step = self._unless_second(self.tracker, step) if self.tracker and is_opened else step
             finally:
@@ -72,9 +72,15 @@ class Filer:
             # A repository that was made anew may have given the number to another issue.
             if ticket and posted and posted.finding != finding and posted.ticket.identity != ticket.identity:
                 posted = ticket = None
+            # A record that names no author is from when any app's issue was taken for ours.
+            if posted and ticket and not ticket.author and self.tracker.is_another_apps(posted):
+                posted = ticket = None
             posted = posted or self.tracker.first_about(finding)
             if ticket and not posted:
                 return Step(finding, reason="its issue was deleted, or moved out of the token's reach", ticket=ticket)
+            if not posted and (doubtful := self.tracker.doubtful_about(finding)):
+                # Neither filed again nor changed, since either could be wrong.
+                return Step(finding, reason="already filed", ticket=doubtful.ticket)
             ticket = posted and self._current(self.tracker, entry, posted, ticket)
         if ticket is None:
             if objection:

@@ -32,6 +32,7 @@ class Ticket:
     closed_at: float = 0.0
     said_fixed: bool = False
     said_at: float = 0.0
+    author: str = ""
 
     def to_issue(self, repo: str, finding: str, api_url: str) -> Issue:
         details = {name: getattr(self, name) for name in _DETAILS} | {"api_url": api_url}
@@ -43,7 +44,7 @@ class Ticket:
         return Ticket(issue.number, issue.url, issue.state == "open", **details)
 
 
-_DETAILS = ("identity", "is_declined", "closed_at", "said_fixed", "said_at")
+_DETAILS = ("identity", "is_declined", "closed_at", "said_fixed", "said_at", "author")
 
 
 def note_of(entry: Entry) -> Note:

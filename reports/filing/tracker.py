@@ -59,10 +59,18 @@ class Tracker:
         """Strangers' issues are left in `passed_over`."""
         for number, posted in sorted(self._marked.items()):
             if posted.finding == finding:
-                if not self._authors.is_stranger(posted.author):
+                if self._authors.is_ours(posted.author):
                     return posted
                 self.passed_over[number] = posted
         return None
+
+    def doubtful_about(self, finding: str) -> Posted | None:
+        """An issue that was passed over, but whose author may be the token's user."""
+        about = (posted for posted in self.passed_over.values() if posted.finding == finding)
+        return next((posted for posted in about if self._authors.may_be_ours(posted.author)), None)
+
+    def is_another_apps(self, posted: Posted) -> bool:
+        return posted.author.is_app and not self._authors.is_ours(posted.author)
 
     def numbered(self, number: int) -> Posted | None:
         """Also finds one that was moved or has lost its marker. None if it was deleted, or moved out of reach."""
@@ -82,7 +90,7 @@ class Tracker:
             note, author = note_in(str(item.get("body") or "")), Author.of(item)
             if not note or note.finding != finding:
                 continue
-            if author.login == posted.author.login or self._authors.is_ours(author):
+            if (author.login and author.login == posted.author.login) or self._authors.is_ours(author):
                 notes.append(note)
         return notes
 
@@ -90,6 +98,7 @@ class Tracker:
         request = {"title": draft.title, "body": draft.body} | ({"labels": list(labels)} if labels else {})
         posted = self._posted(self.client.call("POST", self._path, request))
         self._authors.add(posted.author)
+        self.passed_over = {n: each for n, each in self.passed_over.items() if each.author.login != posted.author.login}
         return posted
 
     def comment(self, number: int, body: str) -> None:
@@ -113,6 +122,7 @@ class Tracker:
             closed_at=_moment(item.get("closed_at")),
             said_fixed=False,
             said_at=note.time if note else 0.0,
+            author=Author.of(item).login,
         )
         return Posted(ticket, note.finding if note else "", Author.of(item), item.get("comments") != 0)
 

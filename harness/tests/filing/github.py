@@ -122,6 +122,8 @@ class FakeGitHub:
         if request.path == "/api/v3/user":
             is_app = self.login.endswith("[bot]")
             return Answer(*(403, {"message": "Not accessible by integration"}) if is_app else (200, self._user(None)))
+        if (request.method, request.path) == ("POST", "/api/graphql"):
+            return Answer(200, {"data": {"viewer": {"login": self.login}}})
         if match := re.fullmatch(f"/api/v3/repos/{self.repo}/collaborators/([^/]+)/permission", request.path):
             role = self.roles.get(match[1], "read")
             return Answer(200, {"permission": {"triage": "read"}.get(role, role), "role_name": role})

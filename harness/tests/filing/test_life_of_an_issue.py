@@ -5,7 +5,7 @@ import shutil
 import pytest
 from samebits.harness.tests.filing.github import HANG_UP, Answer, FakeGitHub
 from samebits.harness.tests.filing.samples import SOURCE
-from samebits.reports.store import Store, open_store, read_store
+from samebits.reports.store import Issue, Store, open_store, read_store
 
 BAD_GATEWAY = Answer(502, b"<html>Bad gateway</html>")
 
@@ -215,12 +215,13 @@ def test_a_marker_counts_only_in_its_place(here, github):
     assert here.sends().done == [("close", "aa")]
 
 
-@pytest.mark.parametrize("login", ["samebits-bot", "github-actions[bot]"])
-def test_a_strangers_issue_with_our_marker_is_not_ours(here, there, github, login):
+@pytest.mark.parametrize("stranger", ["a-passer-by", "echoes[bot]"])
+@pytest.mark.parametrize("login", ["samebits-bot", "github-actions[bot]", "nights[bot]"])
+def test_a_strangers_issue_with_our_marker_is_not_ours(here, there, github, login, stranger):
     github.login = login
     for machine in (here, there):
         machine.finds("aa")
-    github.add_issue("Nothing to see", here.previews().data["actions"][0]["body"], user="a-passer-by")
+    github.add_issue("Nothing to see", here.previews().data["actions"][0]["body"], user=stranger)
     sent = here.sends()
     assert sent.done == [("open", "aa")] and "#1 has the marker of aa, but is from an outsider" in sent.shown
     there.replays("aa", failed=False)
@@ -228,16 +229,74 @@ def test_a_strangers_issue_with_our_marker_is_not_ours(here, there, github, logi
     assert [(issue["state"], issue["comments"]) for issue in github.issues] == [("open", 0), ("closed", 1)]
 
 
-@pytest.mark.parametrize("why", ["member", "app", "private member", "--trust", "whose token is unknown"])
+@pytest.mark.parametrize("why", ["member", "workflow", "private member", "--trust", "whose token is unknown"])
 def test_a_colleagues_issue_is_ours(here, github, why):
     here.finds("aa")
-    body, user = here.previews().data["actions"][0]["body"], "nights[bot]" if why == "app" else "Colleague"
+    body, user = here.previews().data["actions"][0]["body"], "github-actions[bot]" if why == "workflow" else "Colleague"
     github.add_issue("Theirs", body, user=user, author_association="MEMBER" if why == "member" else "CONTRIBUTOR")
     if why == "private member":
         github.roles[user] = "triage"
     if why == "whose token is unknown":
         github.surprise("GET", "/user", Answer(404, {"message": "Not Found"}))
     assert here.sends(*["--trust", "colleague"] * (why == "--trust")).reasons == {"aa": "already filed"}
+
+
+@pytest.mark.parametrize(
+    "author",
+    [
+        {"user": {"login": "echoes[bot]", "type": "Bot"}, "author_association": "COLLABORATOR"},
+        {"user": {"login": "a-passer-by", "type": "User"}, "author_association": None},
+        {"user": None},
+    ],
+    ids=["app", "no association", "no user"],
+)
+def test_a_strangers_comment_has_no_say(here, there, github, author):
+    github.login = "github-actions[bot]"
+    for machine in (here, there):
+        machine.finds("aa")
+    here.sends()
+    github.add_comment(1, "<!-- samebits format=1 finding=aa state=fixed time=9e9 -->").update(author)
+    there.replays("aa", failed=False)
+    assert there.sends().done == [("close", "aa")]
+
+
+def test_an_apps_issue_that_an_old_store_took_for_ours_is_given_up(here, github):
+    here.finds("aa")
+    theirs = github.add_issue("Theirs", here.previews().data["actions"][0]["body"], user="echoes[bot]")
+    with open_store(here.out) as store:
+        store.put_issue(Issue(github.repo, "aa", 1, "", "open", details={"identity": str(theirs["id"])}))
+    assert (here.sends().done, here.sends().reasons) == ([("open", "aa")], {"aa": "already filed"})
+
+
+def test_an_app_whose_name_the_server_withholds_keeps_its_own_issues(here, github):
+    github.login = "nights[bot]"
+    github.surprise("POST", "/graphql", Answer(404, {"message": "Not Found"}), times=9)
+    here.finds("aa")
+    here.sends()
+    here.replays("aa", failed=False)
+    assert (here.sends().done, len(github.issues)) == ([("close", "aa")], 1)
+
+
+def test_an_issue_that_may_be_a_strangers_is_never_changed(here, github):
+    here.finds("aa")
+    github.add_issue("Theirs", here.previews().data["actions"][0]["body"], user="a-passer-by")
+    github.surprise("GET", "/user", Answer(404, {"message": "Not Found"}))
+    here.replays("aa", failed=False)
+    assert "#1 has the marker of aa" in here.sends().shown
+    assert (github.writes, read_store(here.out).issues()) == ([], [])
+
+
+def test_a_refused_issue_counts_against_the_limit(here, github):
+    for hits in range(1, 7):
+        here.finds(f"a{hits}", hits=hits)
+    github.surprise("POST", "/issues", Answer(422, {"message": "Validation Failed"}), times=6)
+    sent = here.sends("--limit", "2")
+    assert (sent.status, len(github.writes), sent.data["held_back"]) == (3, 2, ["a4", "a3", "a2", "a1"])
+
+
+def test_a_misspelt_target_is_refused_but_one_without_findings_is_not(here):
+    here.finds("aa")
+    assert (here.previews("--targets", "qeb").status, here.previews("--targets", "numba").status) == (2, 0)
 
 
 def test_one_locked_issue_holds_up_no_other(here, github):
