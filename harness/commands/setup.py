@@ -14,7 +14,7 @@ from ..errors import Unavailable
 from ..targets import TargetSettings, make_targets
 from ..tools.availability import require
 from ..tools.extras import TEST_NEEDS, TEST_TARGETS, needs_of, requirements_of
-from ..tools.install import run_as_root, run_shown, unpack_qbe
+from ..tools.install import has_debian_keyring, install_packages, run_shown, unpack_qbe
 from ..tools.packages import NEEDS, Plan, missing_needs, os_release, plan_for
 from .common import Reply, Ui, subcommand
 
@@ -65,16 +65,20 @@ def _install(ui: Ui, plan: Plan, requirements: list[str], yes: bool) -> None:
         raise Unavailable("nothing was installed, as there is no terminal to ask at: run `samebits setup --yes`")
     if not yes and not click.confirm("Go ahead?", default=True, err=True):
         raise Unavailable("nothing was installed")
-    for step in plan.commands:
-        run_as_root(step, sudo)
-    if plan.unpacks_qbe:
-        unpack_qbe(tools_folder())
+    refused = install_packages(plan.packages, sudo) if plan.packages else []
     for step in pip:
         run_shown(step)
+    if plan.unpacks_qbe or "qbe" in refused:
+        if not has_debian_keyring():
+            install_packages(["debian-archive-keyring"], sudo)
+        unpack_qbe(tools_folder())
 
 
 def _steps(plan: Plan, sudo: list[str]) -> list[str]:
     steps = [shlex.join([*sudo, *step]) for step in plan.commands]
-    if plan.unpacks_qbe:
-        steps.append(f"unpack Debian 13's qbe package into {tools_folder()}, leaving apt's sources as they are")
+    if plan.unpacks_qbe or (plan.automatic and "qbe" in plan.packages):
+        condition = "" if plan.unpacks_qbe else "if apt has no qbe, "
+        keyring = "" if has_debian_keyring() else "install debian-archive-keyring and "
+        unpacking = f"unpack Debian 13's qbe package into {tools_folder()}, leaving apt's sources as they are"
+        steps.append(f"{condition}{keyring}{unpacking}")
     return steps

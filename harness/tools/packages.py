@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes.util
 import platform
 import shutil
 import subprocess
@@ -12,7 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...compiler.options import Tools
+from ...compiler.backends.vulkan.device.api import VulkanError, open_loader
+from ...compiler.options import Tools, homebrew_folders
 
 _INSTALLERS = {
     "debian": ("apt-get", "install", "--yes", "--no-install-recommends"),
@@ -21,6 +21,8 @@ _INSTALLERS = {
     "macos": ("brew", "install"),
 }
 _FIRST_DEBIAN_WITH_QBE = 13
+# A derivative has version numbers of its own, but names the release that it is built on.
+_CODENAMES_WITHOUT_QBE = ("buster", "bullseye", "bookworm", "focal", "jammy")
 _DRIVER_FOLDERS = ("/usr/share/vulkan/icd.d", "/usr/local/share/vulkan/icd.d", "/etc/vulkan/icd.d")
 
 
@@ -40,6 +42,22 @@ def _can_compile(tools: Tools) -> bool:
     return bool(shutil.which(tools.cc[0])) and not subprocess.run(command, input=b"", capture_output=True).returncode
 
 
+def _loader() -> str:
+    """The name by which the Vulkan loader is found, which is a path if it is Homebrew's. Empty if there is none."""
+    try:
+        return open_loader()._name
+    except VulkanError:
+        return ""
+
+
+def _has_driver(_: Tools) -> bool:
+    folders = [*map(Path, _DRIVER_FOLDERS)]
+    # Linux's own loader does not look in Homebrew's folders.
+    if sys.platform == "darwin" or Path(_loader()).is_absolute():
+        folders += [*homebrew_folders("share/vulkan/icd.d"), *homebrew_folders("etc/vulkan/icd.d")]
+    return any(any(folder.glob("*.json")) for folder in folders)
+
+
 def _has_python_headers(_: Tools) -> bool:
     # The system's packages hold headers only for the system's Python.
     return sys.base_prefix != "/usr" or Path(sysconfig.get_path("include"), "Python.h").exists()
@@ -51,12 +69,12 @@ NEEDS = (
     QBE,
     Need(
         "the Vulkan loader",
-        lambda _: ctypes.util.find_library("vulkan") is not None,
+        lambda _: bool(_loader()),
         {"debian": "libvulkan1", "fedora": "vulkan-loader", "arch": "vulkan-icd-loader", "macos": "vulkan-loader"},
     ),
     Need(
         "a Vulkan driver (lavapipe)",
-        lambda _: any(any(Path(folder).glob("*.json")) for folder in _DRIVER_FOLDERS),
+        _has_driver,
         {"debian": "mesa-vulkan-drivers", "fedora": "mesa-vulkan-drivers", "arch": "vulkan-swrast", "macos": "mesa"},
         ("VK_ICD_FILENAMES", "VK_DRIVER_FILES"),
     ),
@@ -72,12 +90,13 @@ NEEDS = (
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """`commands` need root. Only an `automatic` plan is carried out for the user."""
+    """`commands` need root, and install `packages`. Only an `automatic` plan is carried out for the user."""
 
     needs: tuple[Need, ...]
     commands: tuple[tuple[str, ...], ...] = ()
     unpacks_qbe: bool = False
     automatic: bool = False
+    packages: tuple[str, ...] = ()
 
 
 def missing_needs(environment: Mapping[str, str], needs: Sequence[Need] = NEEDS) -> tuple[Need, ...]:
@@ -92,16 +111,22 @@ def os_release() -> dict[str, str]:
         return {"ID": "macos" if sys.platform == "darwin" else sys.platform}
 
 
+def apt_install(*packages: str) -> tuple[str, ...]:
+    return (*_INSTALLERS["debian"], *packages)
+
+
 def plan_for(needs: Sequence[Need], release: Mapping[str, str]) -> Plan:
     likenesses = [release.get("ID", ""), *release.get("ID_LIKE", "").split()]
+    likenesses += ["debian"] * ("ubuntu" in likenesses)
     family = next((name for name in likenesses if name in _INSTALLERS), None)
     if family is None:
         return Plan(tuple(needs))
     version = release.get("VERSION_ID", "")
     is_old_debian = release.get("ID") == "debian" and version.isdigit() and int(version) < _FIRST_DEBIAN_WITH_QBE
-    unpacks_qbe = is_old_debian and QBE in needs
+    codenames = {release.get(f"{prefix}_CODENAME") for prefix in ("VERSION", "DEBIAN", "UBUNTU")}
+    unpacks_qbe = QBE in needs and (is_old_debian or not codenames.isdisjoint(_CODENAMES_WITHOUT_QBE))
     from_packages = [need for need in needs if not (unpacks_qbe and need is QBE)]
     packages = dict.fromkeys(name for need in from_packages for name in need.packages.get(family, "").split())
     commands = [("apt-get", "update")] if family == "debian" else []
     commands = [*commands, (*_INSTALLERS[family], *packages)] if packages else []
-    return Plan(tuple(needs), tuple(commands), unpacks_qbe, automatic=family == "debian")
+    return Plan(tuple(needs), tuple(commands), unpacks_qbe, family == "debian", tuple(packages))
