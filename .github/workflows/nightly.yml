@@ -26,10 +26,10 @@ jobs:
       contents: read
       issues: write
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
           cache: pip
@@ -38,7 +38,7 @@ jobs:
           pip install --editable '.[atheris]'
           samebits setup --yes
       - id: restore
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: .samebits
           key: samebits-${{ github.run_id }}-${{ github.run_attempt }}
@@ -62,12 +62,12 @@ jobs:
           samebits file --repo "$GITHUB_REPOSITORY" --send
           samebits report
       - if: always() && steps.restore.outcome == 'success'
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           path: .samebits
           key: ${{ steps.restore.outputs.cache-primary-key }}
       - if: always() && steps.restore.outcome == 'success'
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: results-${{ github.run_attempt }}
           path: .samebits
@@ -75,7 +75,7 @@ jobs:
           retention-days: 14
       - id: site
         if: vars.SAMEBITS_PAGES == 'true'
-        uses: actions/upload-pages-artifact@v4
+        uses: actions/upload-pages-artifact@v5
         with:
           path: .samebits/report
       - name: Fail if there is bad news
@@ -101,4 +101,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
