@@ -42,6 +42,10 @@ class Change:
     p_value: float
     regressed: bool = False
 
+    @property
+    def subject(self) -> str:
+        return self.kernel or f"the geomean of {self.kernels} kernel{'s' * (self.kernels != 1)}"
+
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
@@ -57,6 +61,10 @@ class Comparison:
     @property
     def regressions(self) -> list[Change]:
         return [change for change in self.changes if change.regressed]
+
+    def describe(self, change: Change) -> str:
+        commits = f" in {self.commit_range}" if self.commit_range else ""
+        return f"{change.arm} takes {change.slowdown:.0%} more time on {change.subject}{commits}"
 
     def to_json(self) -> dict[str, Any]:
         return {**asdict(self), "test": TEST, "regressions": [asdict(change) for change in self.regressions]}
@@ -95,13 +103,6 @@ def reference_for(run: BenchRun, newest_first: Iterable[BenchRun]) -> BenchRun |
         if most == possible:
             break
     return best
-
-
-def slowdown_since(time: float, run: BenchRun, newest_first: Iterable[BenchRun]) -> Comparison | None:
-    """Against the last like run before `time`, if that is a regression: one in between may already have been slow."""
-    reference = reference_for(run, (other for other in newest_first if other.time < time))
-    comparison = compare(reference, run) if reference else None
-    return comparison if comparison and comparison.regressions else None
 
 
 def obstacle(before: BenchRun, after: BenchRun) -> str:

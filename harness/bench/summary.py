@@ -75,16 +75,8 @@ def show_comparison(console: Console, comparison: Comparison) -> None:
     console.print(plain_table(["Arm", "Of", "Before", "After", "Change in time", "p", ""], map(_change_row, shown)))
     for note in comparison.notes:
         console.print(f"Note: {note}", soft_wrap=True)
-    for line in [f"Regression: {line}" for line in regression_lines(comparison)] or ["No regression."]:
+    for line in [f"Regression: {comparison.describe(each)}" for each in comparison.regressions] or ["No regression."]:
         console.print(line, soft_wrap=True)
-
-
-def regression_lines(comparison: Comparison) -> list[str]:
-    commits = f" in {comparison.commit_range}" if comparison.commit_range else ""
-    return [
-        f"{change.arm} takes {change.slowdown:.0%} more time on {_subject(change)}{commits}"
-        for change in comparison.regressions
-    ]
 
 
 def run_json(run: BenchRun) -> dict[str, Any]:
@@ -155,14 +147,10 @@ def _geomean_row(run: BenchRun, arm: str, against: str) -> list[str | int]:
     return [arm, against, len(kernels), speed, slowest, *((compiling, compile_speed) if is_compiled else ("", ""))]
 
 
-def _subject(change: Change) -> str:
-    return change.kernel or f"the geomean of {change.kernels} kernel{'s' * (change.kernels != 1)}"
-
-
 def _change_row(change: Change) -> list[str | Text]:
     return [
         change.arm,
-        _subject(change),
+        change.subject,
         f"{_number(change.before)}×",
         f"{_number(change.after)}×",
         f"{change.slowdown:+.1%} ({change.low:+.1%} to {change.high:+.1%})",

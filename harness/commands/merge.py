@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from ...reports.store import FILE_NAME, Store, read_store
+from ...reports.escaping import printable
+from ...reports.news import News, news_of, read_history
+from ...reports.store import FILE_NAME, Run, Store, read_store
 from ..campaign import summary
 from ..campaign.listing import mark_listed
 from ..errors import BadInput
 from ..known import KnownFaults
-from .campaigns import open_results, show_warnings
+from ..nightly.replaying import is_listed
+from .campaigns import open_results
 from .common import Reply, Ui, known_option, out_option, subcommand
 
 
@@ -28,33 +32,78 @@ def command(ui: Ui, folders: tuple[Path, ...], known: KnownFaults, out: Path) ->
     """Add the results in other folders, such as those of shards, to the ones in --out.
 
     A cause that several have found is one finding, with their hits added up. The order does not matter, merging a
-    folder again changes nothing, and the folders are left as they are. The status is 0 whatever they have found.
+    folder again changes nothing, and the folders are left as they are.
+
+    The status is 1 if they have an open finding that is not listed as known or another failure, and 3 if a shard is
+    missing or a run did not do all it was asked to. What they hold is merged all the same.
     """
     with contextlib.ExitStack() as stack:
         # All are read before anything is written.
-        others = [stack.enter_context(_read(ui, folder)) for folder in folders]
+        others = [stack.enter_context(_read(folder)) for folder in folders]
+        histories = list(map(read_history, others))
+        for other in others:
+            other.mark_merged()
         store = stack.enter_context(open_results(ui, out))
         taken = store.merge(*others)
         if known.faults:
             mark_listed(store, known)
-        entries = store.findings()
+        entries, runs = store.findings(), store.runs("fuzz")
     findings, states = [entry.finding for entry in entries], {entry.finding.id: entry.state.value for entry in entries}
     summary.show_findings(ui.console, findings, states, out)
     counts = {name: taken[name] for name in ("runs", "findings", "records", "issues")}
     news = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
     ui.console.print(f"Merged into {out}. " + (f"New or later {news}." if any(taken.values()) else "Nothing was new."))
-    listed = summary.findings_json(findings, states, out)
-    return Reply({"changed": any(taken.values()), "merged": counts, "findings": listed})
+    data = {"changed": any(taken.values()), "merged": counts, "findings": summary.findings_json(findings, states, out)}
+
+    brought = {entry.finding.id for history in histories for entry in history.entries}
+    still_open = [entry.finding for entry in entries if entry.is_open and entry.finding.id in brought]
+    failing = [finding.id for finding in still_open if not is_listed(finding, known.faults)]
+    failures = [f"open findings that are not listed as known: {', '.join(failing)}"] * bool(failing)
+    problems, shards = [], []
+    for folder, history in zip(folders, histories, strict=True):
+        latest = news_of(history)
+        failures += [f"{folder}: {line}" for line in _failures(latest)]
+        is_empty = not (history.runs or history.entries or history.benchmarks or history.conformance)
+        problems += [f"{folder}: {line}" for line in [*latest.problems, *history.warnings, *["nothing ran"] * is_empty]]
+        shards += [run for occasion in latest.occasions for run in occasion.runs if run.command == "fuzz"]
+    problems += _missing_shards(shards, runs)
+    for line in failures:
+        ui.console.print(printable(f"Failed: {line}"), soft_wrap=True)
+    if error := "\n".join(problems):
+        ui.errors.print(printable(f"error: {error}"), soft_wrap=True)
+        data["error"] = error
+    return Reply(data | {"failures": failures}, summary.exit_status(bool(failures), error))
 
 
-def _read(ui: Ui, folder: Path) -> Store:
+def _failures(news: News) -> list[str]:
+    """Returns a line for each failure that is not a finding."""
+    return [
+        *(f"{count:,} of the sort '{sort}' not traced to a finding" for sort, count in news.untraced.items()),
+        *news.slower_lines,
+        *news.wrong_lines,
+        *(f"conformance of {each.subject}: {each.details}" for each in news.conformance if each.failing),
+    ]
+
+
+def _missing_shards(brought: Sequence[Run], runs: Sequence[Run]) -> list[str]:
+    """Returns a line for each campaign in `brought` that has a shard which is not among `runs`."""
+
+    def shard_of(run: Run) -> tuple[int, int, int]:
+        shard, shards = run.options.get("shard", (0, 1))
+        return run.options.get("seed", 0), shards, shard
+
+    present, lines = set(map(shard_of, runs)), []
+    for seed, shards in dict.fromkeys(shard_of(run)[:2] for run in brought):
+        if missing := [f"{shard + 1}/{shards}" for shard in range(shards) if (seed, shards, shard) not in present]:
+            lines.append(
+                f"the campaign from seed {seed} lacks the shard{'s' * (len(missing) > 1)} {', '.join(missing)}"
+            )
+    return lines
+
+
+def _read(folder: Path) -> Store:
     folder = folder.parent if folder.name == FILE_NAME else folder
     if not any((folder / name).exists() for name in (FILE_NAME, "findings", "coverage.json")):
         problem = f"has no {FILE_NAME} and no findings" if folder.is_dir() else "is not a folder"
         raise BadInput(f"{folder} {problem}. Name folders that were given to --out")
-    store = read_store(folder)
-    show_warnings(ui, store)
-    for run in store.runs("fuzz"):
-        if run.finished is None:
-            ui.errors.print(f"warning: {folder} has an unfinished campaign, from seed {run.options.get('seed')}")
-    return store
+    return read_store(folder)

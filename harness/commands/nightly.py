@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
 import click
+from rich.console import Console
 
-from ...reports.nightly import Night, end_of_last_night, summary_of, untold_changes
+from ...reports.news import News, news_of, read_history
+from ...reports.nightly import Night, headline_of, summary_of
 from ...reports.store import Run, StoreError
 from ...reports.store.pruning import prune
 from ..bench.workloads import find_workloads
@@ -23,9 +26,9 @@ from ..campaign.verdicts import Shown
 from ..campaign.work import Panel
 from ..engines import ENGINE_NAMES
 from ..errors import BadInput, Unavailable
-from ..nightly.benchmarking import benchmark, slowdowns
-from ..nightly.reducing import due_for_reduction, reduce_all
-from ..nightly.replaying import carried_over, due_for_replay, failing_in, replay_all
+from ..nightly.benchmarking import benchmark
+from ..nightly.reducing import MOST_A_NIGHT, due_for_reduction, reduce_all, trace_all
+from ..nightly.replaying import carried_over, due_for_replay, is_listed, replay_all, unlisted_failing
 from ..nightly.shares import shares_of
 from ..targets import Target, TargetSettings
 from ..tools.availability import require_with
@@ -36,6 +39,8 @@ from .fuzz import duration, fresh_seed, fuzz, settings_that_are_set, target_name
 from .report import build_report
 
 _LEAST_SECONDS = 1.0
+# For a campaign whose time ran out before each of its targets had judged a kernel.
+_LEAST_KERNELS = 16
 _OF_A_CAMPAIGN = ("run", "engine", "targets", "kernels", "comparisons", "seconds", "unexamined", "ending")
 
 
@@ -89,33 +94,33 @@ def command(
         run = store.start_run("nightly", {"seed": seed, "targets": wanted, "seconds": seconds, "engines": engines})
         night = Night(run.id, seed, run.started, run.machine["commit"])
         prune(store)
-        earlier = store.runs()
         mark_listed(store, venue.known)
         usable: dict[str, Target] = {}
         with _step(night, "replaying"):
             usable = _replay(venue, night, run, targets, settings)
-        is_whole = _fuzz(venue, night, usable, settings, engines, seconds)
+        found = _fuzz(venue, night, usable, settings, engines, seconds)
+        is_whole = all(campaign["ending"] != INTERRUPTED for campaign in night.campaigns)
         with _step(night, "writing the coverage"), store.transaction():
             if covered := store.coverage(batch=run.batch):
                 write_coverage(covered, out)
-        if is_whole and (unreduced := due_for_reduction(store, run.batch)):
-            ui.console.print(f"Findings to reduce: {len(unreduced)}.")
-            with _step(night, "reducing"), venue.executor() as executor:
-                reduce_all(executor, store, run, unreduced)
-            mark_listed(store, venue.known)
+        if is_whole:
+            with _step(night, "reducing"):
+                _reduce(venue, night, run)
         if is_whole and usable and not no_bench:
             with _step(night, "benchmarking"):
-                benchmark(night, store, list(usable), settings, only or (), ui.console.print)
-        with _step(night, "comparing the benchmarks"):
-            night.slower = slowdowns(store, since=end_of_last_night(earlier))
-        reply = _reply(venue, night, earlier, is_whole)
-        record_end(store, run, reply)
+                benchmark(night, store, usable, settings, only or (), ui.console.print)
+        night.failing = unlisted_failing(store, night.run, venue.known.faults, also=found)
+        night.listed = sum(each.is_open and is_listed(each.finding, venue.known.faults) for each in store.findings())
+        # The news is read from the store, as the dashboard's is, so the night's own part of it goes there first.
+        store.finish_run(run, _facts(night))
         with _step(night, "building the dashboard"):
             night.notes += build_report(out).warnings
-        page = summary_of(night)
+        store.update_run(run, _facts(night))
+        news = news_of(read_history(store))
+        page, reply = summary_of(night, news), _reply(venue, night, news, is_whole)
         with store.transaction():
             write_whole(out / "summary.md", page)
-        reply = _reply(venue, night, earlier, is_whole)
+            record_end(store, run, reply, is_finished=False)
     ui.console.print(
         f"\n{page}\nThis is {out / 'summary.md'}. The dashboard is {reply.data['report']}.", soft_wrap=True
     )
@@ -146,10 +151,19 @@ def _replay(
                 executor.submit(require_with, (*Panel.of([target], settings).oracles, target)).result()
                 usable[name] = target
         verdicts = replay_all(executor, venue.store, run, entries)
+        changed = [entry for entry in entries if verdicts[entry.finding.id].shown is Shown.OTHER]
+        with _step(night, "tracing the kernels that fail in another way"):
+            changed = trace_all(executor, venue.store, run, changed, venue.known.faults)
+        night.untraced.update(f"{entry.finding.target} replay of {entry.finding.id}" for entry in changed)
     for entry in entries:
         if (verdict := verdicts[entry.finding.id]).shown in (Shown.OTHER, Shown.NOTHING):
             state = "open" if entry.is_open else "fixed"
-            night.notes.append(f"`{entry.finding.id}` stays {state}. Its kernel {verdict.shown}: {verdict.detail}")
+            line = f"`{entry.finding.id}` was {state}, and its kernel {verdict.shown}: {verdict.detail}"
+            # As far as anyone knows it still fails, so the night cannot pass.
+            is_owed = (
+                verdict.shown is Shown.NOTHING and entry.is_open and not is_listed(entry.finding, venue.known.faults)
+            )
+            (night.problems if is_owed else night.notes).append(line)
     return usable
 
 
@@ -160,11 +174,14 @@ def _fuzz(
     settings: TargetSettings,
     engines: Sequence[str] | None,
     seconds: float,
-) -> bool:
-    """False if it was interrupted."""
+) -> set[str]:
+    """Runs the campaigns until one is interrupted. Returns the ids of their findings."""
+    found: set[str] = set()
     if engines is None:
         engines = [name for name in ENGINE_NAMES if name != "atheris" or find_spec("atheris")]
         night.notes += ["Atheris is not installed, so the other engines had its time."] * ("atheris" not in engines)
+    # The night weighs its campaigns' errors, and prints them at its end.
+    quiet = replace(venue, ui=replace(venue.ui, errors=Console(quiet=True)))
     shares, deadline = shares_of(targets, engines), time.monotonic() + seconds
     for place, share in enumerate(shares):
         # What one campaign has overrun, the later ones make up, with at most half of their time.
@@ -172,47 +189,69 @@ def _fuzz(
         time_for_it = round(max(left, seconds * share.part / 2, _LEAST_SECONDS), 1)
         order = Order(night.seed, share.names, settings_that_are_set(settings), share.engine, seconds=time_for_it)
         panel = Panel.of([targets[name] for name in share.names], settings)
-        carried = carried_over(failing_in(venue.store, night.run), panel.oracles + panel.asked)
         doing = f"fuzzing {', '.join(share.names)} with {share.engine}"
         with _step(night, doing):
-            data = fuzz(venue, order, batch=night.run, carried=carried).data
-            night.campaigns.append({key: data[key] for key in _OF_A_CAMPAIGN})
-            night.fixed_faults |= {fault["id"]: fault["reason"] for fault in data["fixed"]}
-            if data["ending"] == TIME_UP and not data["kernels"] and "harness itself" not in data.get("error", ""):
-                night.notes.append(f"{time_for_it:g} s was too short for {doing}.")
-            elif "error" in data:
+            for attempt in (order, replace(order, seconds=None, kernels=_LEAST_KERNELS)):
+                failing = unlisted_failing(venue.store, night.run, venue.known.faults)
+                data = fuzz(
+                    quiet, attempt, batch=night.run, carried=carried_over(failing, panel.oracles + panel.asked)
+                ).data
+                night.campaigns.append({key: data[key] for key in _OF_A_CAMPAIGN})
+                night.untraced.update(data["unexamined"])
+                found |= {finding["id"] for finding in data["findings"]}
+                if not _was_too_short(data):
+                    break
+                night.notes.append(f"{time_for_it:g} s was too short for {doing}, so it got {_LEAST_KERNELS} kernels.")
+            if "error" in data:
                 night.problems.append(f"{doing}: {data['error']}")
             if data["ending"] == INTERRUPTED:
-                night.notes.append("It was interrupted.")
-                return False
-    if untraced := sum(sum(campaign["unexamined"].values()) for campaign in night.campaigns):
-        night.notes.append(f"Failures that were not traced to a finding, and may be repeats: {untraced:,}.")
-    fuzzed = {name for campaign in night.campaigns if campaign["kernels"] for name in campaign["targets"]}
-    night.problems += [f"no kernel was run on {each.name}" for each in targets.values() if each.name not in fuzzed]
-    return True
+                break
+    return found
 
 
-def _reply(venue: Venue, night: Night, earlier: Sequence[Run], is_whole: bool) -> Reply:
-    entries = venue.store.findings()
-    night.changes = untold_changes(entries, earlier)
-    night.failing = [entry for entry in failing_in(venue.store, night.run) if entry.listed is None]
-    night.listed = sum(entry.is_open and entry.listed is not None for entry in entries)
-    states = {entry.finding.id: entry.state.value for entry in entries}
-    data: dict[str, Any] = {
+def _was_too_short(campaign: Mapping[str, Any]) -> bool:
+    """Whether a target judged nothing only because the time ran out first."""
+    is_idle = any(not (counts["agreed"] or counts["failed"]) for counts in campaign["targets"].values())
+    is_broken = "harness itself" in campaign.get("error", "") or campaign["compiled_nothing"]
+    return campaign["ending"] == TIME_UP and campaign["kernels"] < _LEAST_KERNELS and is_idle and not is_broken
+
+
+def _reduce(venue: Venue, night: Night, run: Run) -> None:
+    store, faults = venue.store, venue.known.faults
+    if due := due_for_reduction(store, run.batch, faults)[:MOST_A_NIGHT]:
+        venue.ui.console.print(f"Findings to reduce: {len(due)}.")
+        with venue.executor() as executor:
+            reduce_all(executor, store, run, due, faults)
+        mark_listed(store, venue.known)
+    if left := [entry.finding.id for entry in due_for_reduction(store, run.batch, faults)]:
+        night.notes.append(f"Findings that are left for `samebits reduce`: {', '.join(left)}.")
+
+
+def _facts(night: Night) -> dict[str, Any]:
+    """Returns what the night itself has done, as its run's summary keeps it."""
+    return {
         "run": night.run,
         "seed": night.seed,
         "seconds": round(time.time() - night.started, 2),
         **{key: sum(campaign[key] for campaign in night.campaigns) for key in ("kernels", "comparisons")},
-        "news": bool(night.news),
-        "headline": night.headline,
-        "changes": {kind: [entry.finding.id for entry in changed] for kind, changed in night.changes.items()},
+        **{key: getattr(night, key) for key in ("campaigns", "speeds", "exact_arms", "notes", "problems")},
+        "unexamined": dict(night.untraced),
+        **({"error": "\n".join(night.problems)} if night.problems else {}),
+    }
+
+
+def _reply(venue: Venue, night: Night, news: News, is_whole: bool) -> Reply:
+    states = {entry.finding.id: entry.state.value for entry in night.failing}
+    data = _facts(night) | {
+        "news": bool(news.sections),
+        "headline": headline_of(news),
+        "changes": {kind: [entry.finding.id for entry in changed] for kind, changed in news.findings.items()},
         "findings": summary.findings_json([entry.finding for entry in night.failing], states, venue.out),
-        "fixed_faults": list(night.fixed_faults),
-        **{key: getattr(night, key) for key in ("campaigns", "speeds", "slower", "wrong_benchmarks", "notes")},
+        "fixed_faults": list(news.fixed_faults),
+        "slower": news.slower_lines,
+        "wrong_benchmarks": news.wrong_lines,
         "summary": str(venue.out / "summary.md"),
         "report": str(venue.out / "report" / "index.html"),
     }
-    if error := "\n".join(night.problems):
-        data["error"] = error
-    is_bad = bool(night.failing or night.slower or night.wrong_benchmarks)
-    return Reply(data, summary.exit_status(is_bad, error, not is_whole))
+    is_bad = bool(night.failing or night.untraced or news.slowdowns or news.wrong_benchmarks)
+    return Reply(data, summary.exit_status(is_bad, data.get("error", ""), not is_whole))

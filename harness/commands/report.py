@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
 from ...reports.escaping import printable
+from ...reports.news import read_history
 from ...reports.store import read_store
 from ..errors import BadInput
 from .common import Reply, Ui, out_option, subcommand
@@ -43,10 +45,11 @@ def build_report(out: Path) -> Built:
     from ...reports.dashboard.site import site_files
 
     folder = out / "report"
+    option = "" if out == Path(".samebits") else f" --out {shlex.quote(os.fspath(out))}"
     with read_store(out) as store:
-        warnings = list(store.warnings)
+        history = read_history(store)
         try:
-            pages = write_site(folder, site_files(store, warnings))
+            pages = write_site(folder, site_files(store, history, option))
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             raise BadInput(f"cannot write to {folder}: {error.strerror or error}") from None
-    return Built(folder / "index.html", pages, warnings)
+    return Built(folder / "index.html", pages, history.warnings)

@@ -2,45 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from ...reports.benchmarks_compare import slowdown_since
+from ...reports.benchmarks import DIFFERS, TIMED
 from ...reports.benchmarks_ratios import geomean
 from ...reports.nightly import Night
 from ...reports.store import Store
 from ..bench import history, summary
 from ..bench.choosing import can_be_timed
 from ..bench.running import Plan, run_benchmarks
-from ..targets import TargetSettings
+from ..targets import Target, TargetSettings
+from ..targets.base import dialect_of
 
 
 def benchmark(
     night: Night,
     store: Store,
-    names: Sequence[str],
+    targets: Mapping[str, Target],
     settings: TargetSettings,
     only: Sequence[str],
     say: Callable[[str], None],
 ) -> None:
-    if not (timed := [name for name in names if can_be_timed(name, settings)]):
-        night.notes.append("Nothing was benchmarked: no target can be timed.")
+    """Times the targets and stores the run. What it shows to be slower or wrong is then in the store's news."""
+    timed = [name for name in targets if can_be_timed(name, settings)]
+    if untimed := [name for name in targets if name not in timed]:
+        # It is an error only where benchmarks were asked for by name, and none can be run.
+        (night.problems if only and not timed else night.notes).append(f"{', '.join(untimed)} cannot be benchmarked.")
+    if not timed:
         return
     run = run_benchmarks(Plan.of(timed, settings, only=only), say)
-    comparison = history.compare_with_history(store, run)
     history.keep(store, run, batch=night.run)
     night.speeds = {name: round(ratio.value, 3) for name in timed if (ratio := geomean(run, name))}
-    night.wrong_benchmarks = [f"{each.arm} on {each.kernel}: {each.detail}" for each in run.our_findings()]
-    night.problems += summary.gaps(run)
-    if comparison.refused:
-        night.notes.append(f"The benchmarks were not compared: {comparison.refused}.")
+    night.exact_arms = [name for name in timed if not _has_its_own_math(targets[name])]
+    night.notes += [
+        f"{each.arm}, which has a math library of its own, {each.status} on the benchmark {each.kernel}: {each.detail}"
+        for each in run.findings()
+        if each.arm in timed and each.arm not in night.exact_arms
+    ]
+    measured = {each.arm for each in run.measurements if each.status in (TIMED, DIFFERS)}
+    absent = {arm.name: f": {arm.absent}" for arm in run.arms if arm.absent}
+    idle = [f"{name} was not benchmarked{absent.get(name, '')}" for name in timed if name not in measured]
+    night.problems += summary.gaps(run) or idle
+    if refused := history.compare_with_history(store, run).refused:
+        night.notes.append(f"The benchmarks were not compared: {refused}.")
 
 
-def slowdowns(store: Store, since: float) -> list[str]:
-    """Of the latest benchmark run, whichever command made it, if that was after `since`."""
-    latest = next(history.stored_runs(store), None)
-    if latest is None or latest.time < since:
-        return []
-    comparison = history.compare_with_history(store, latest)
-    if not comparison.regressions:
-        comparison = slowdown_since(since, latest, history.stored_runs(store)) or comparison
-    return summary.regression_lines(comparison)
+def _has_its_own_math(target: Target) -> bool:
+    dialect = dialect_of(target)
+    return bool(dialect and dialect.first_lacking(frozenset(["math:exp:Float64"])))

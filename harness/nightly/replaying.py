@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 
+from ...reports.findings import Finding
 from ...reports.store import Entry, Run, Store
 from ..campaign.driver import Executor
 from ..campaign.ledger import Given
@@ -12,6 +13,7 @@ from ..campaign.verdicts import Shown, Verdict, cause_of, reproducer_of, try_aga
 from ..errors import BadInput, Unavailable
 from ..findings import recorded_targets
 from ..judge import Judge
+from ..known import KnownFault
 from ..targets import Target, TargetSettings
 from ..tasks import Task
 from ..tools.availability import remedy_for
@@ -46,12 +48,18 @@ def replay_all(executor: Executor, store: Store, run: Run, entries: Sequence[Ent
     return verdicts
 
 
-def failing_in(store: Store, batch: str) -> list[Entry]:
-    """The findings that have failed on this occasion."""
+def is_listed(finding: Finding, faults: Sequence[KnownFault]) -> bool:
+    """Whether one of tonight's known faults is this finding. The store may remember another file's."""
+    return any(fault.id == finding.id and fault.concerns(finding.target) for fault in faults)
+
+
+def unlisted_failing(store: Store, batch: str, faults: Sequence[KnownFault], also: Collection[str] = ()) -> list[Entry]:
+    """Returns the findings that have failed on this occasion and are not listed, or whose ids are in `also`."""
     return [
         entry
         for entry in store.findings()
         if entry.is_open and any(event.batch == batch and event.failed for event in entry.history)
+        if entry.finding.id in also or not is_listed(entry.finding, faults)
     ]
 
 

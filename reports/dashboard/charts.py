@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .wording import day
+from ..times import day
 
 MOST_SERIES = 6  # as many as there are colours that can be told apart
 
@@ -36,11 +36,14 @@ class Chart:
     def latest(self) -> Point:
         return self.series[0][1][-1]
 
-    def to_json(self, last: int = 0) -> list[dict[str, Any]]:
-        """With `last`, only that many of the newest points."""
-        since = sorted(point.time for _, points in self.series for point in points)[-last:][0]
-        rows = [(name, [_row(point) for point in points if point.time >= since]) for name, points in self.series]
-        return [{"name": name, "points": points} for name, points in rows if points]
+    def newest(self, count: int) -> Chart:
+        """Returns the chart of only that many of the newest points, or of all for 0."""
+        since = sorted(point.time for _, points in self.series for point in points)[-count:][0]
+        series = [(name, [point for point in points if point.time >= since]) for name, points in self.series]
+        return Chart([(name, points) for name, points in series if points], self.left_out)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [{"name": name, "points": list(map(_row, points))} for name, points in self.series]
 
 
 def chart_of(points: Iterable[Point]) -> Chart:

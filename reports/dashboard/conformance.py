@@ -1,58 +1,31 @@
-"""Each target's latest score on the conformance suite, and how it has moved."""
+"""Each target's latest score on the conformance suite, and the checks that fail."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-from ..markdown import flags
-from ..store import Record
+from ..conformance import Failures, Result, Rule, failures_of
 from .charts import Chart, Point, chart_of
-from .wording import moment
-
-
-class Score(NamedTuple):
-    agreed: int
-    failed: int
-    unsupported: int
-    unjudged: int
-
-    @property
-    def judged(self) -> int:
-        return self.agreed + self.failed
-
-
-class Rule(NamedTuple):
-    pinned: bool
-    covers: str
-
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    """One target in one run. A `partial` run had only some checks. `options` are those that were set."""
-
-    time: float
-    partial: bool
-    options: str
-    total: Score
-    pinned: Score
-    open: Score
-    rules: dict[str, Score]
 
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """`moved` has the failures before and now, for each rule where they differ from the last like run."""
+    """`latest` is the last whole run, or the last run if none was whole, and `since` the runs of some checks after it.
+
+    `moved` has the failures before and now, for each rule where `latest` differs from the like run before it.
+    """
 
     latest: Result
+    since: list[Result]
     moved: dict[str, tuple[int, int]]
-    failures: Chart
+    history: Chart
+    failures: list[Failures]
 
     @property
-    def is_worse(self) -> bool:
-        return any(now > before for before, now in self.moved.values())
+    def failing(self) -> int:
+        return sum(len(each.checks) for each in self.failures)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,41 +34,17 @@ class Conformance:
     rules: dict[str, Rule]
 
 
-def conformance_of(records: Iterable[Record], warnings: list[str]) -> Conformance:
-    results: defaultdict[str, list[Result]] = defaultdict(list)
-    rules: dict[str, Rule] = {}
-    for record in records:
-        try:
-            scored = {target: _result(record, target) for target in record.body["targets"]}
-            rules |= {name: Rule(rule["pinned"], rule["covers"]) for name, rule in record.body["rules"].items()}
-        except (KeyError, TypeError, ValueError, AttributeError):
-            warnings.append(f"The conformance run of {moment(record.time)} cannot be read. It is left out.")
-            continue
-        for target, result in scored.items():
-            results[target].append(result)
-    targets = {target: _standing(own) for target, own in sorted(results.items())}
-    shown = {name for standing in targets.values() for name in standing.latest.rules}
-    return Conformance(targets, {name: rule for name, rule in rules.items() if name in shown})
-
-
-def _result(record: Record, target: str) -> Result:
-    body = record.body
-    total, settings = body["targets"][target], body.get("settings", {}).get(target, {})
-    return Result(
-        record.time,
-        bool(body.get("partial")),
-        " ".join(flags(settings)),
-        *map(_score, (total, total["pinned"], total["open"])),
-        rules={name: _score(rule["targets"][target]) for name, rule in body["rules"].items()},
+def conformance_of(results: Sequence[Result]) -> Conformance:
+    by_target: defaultdict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        by_target[result.target].append(result)
+    targets = {target: _standing(own) for target, own in sorted(by_target.items())}
+    return Conformance(
+        targets, {name: rule for each in targets.values() for name, rule in each.latest.described.items()}
     )
 
 
-def _score(counts: Mapping[str, Any]) -> Score:
-    return Score(*(int(counts[name]) for name in Score._fields))
-
-
 def _standing(results: list[Result]) -> Standing:
-    """A run of a few checks stands in only until there is a whole one."""
     whole = [result for result in results if not result.partial]
     *earlier, latest = whole or results[-1:]
     before = next((result.rules for result in reversed(earlier) if result.options == latest.options), {})
@@ -104,4 +53,12 @@ def _standing(results: list[Result]) -> Standing:
         Point(result.time, result.total.failed, group=result.options, name=result.options or "default options")
         for result in whole or [latest]
     )
-    return Standing(latest, {name: pair for name, pair in failures.items() if pair[0] != pair[1]}, chart_of(points))
+    # The last of each set of options and patterns.
+    since = {(each.options, *each.only): each for each in results if not whole or each.time > latest.time}
+    return Standing(
+        latest,
+        [each for each in since.values() if each is not latest],
+        {name: pair for name, pair in failures.items() if pair[0] != pair[1]},
+        chart_of(points),
+        [each for each in failures_of(results) if each.checks],
+    )

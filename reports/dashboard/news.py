@@ -1,16 +1,15 @@
-"""What the first page says: the changes since the run before the last, and the few before those."""
+"""The first page's words for the news, and the few changes before it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from ..benchmarks_compare import slowdown_since
+from ..benchmarks_history import Slowdown
+from ..news import History, News, fixed_faults
 from ..store import Entry
 from ..store.records import FIXED, FOUND, REGRESSED
-from .conformance import Conformance, Standing
-from .occasions import Occasion
-from .speed import Speed, Timed
+from .speed import Speed
 from .wording import counted, listing
 
 _STATES = {REGRESSED: "regressed", FOUND: "new", FIXED: "fixed"}
@@ -19,70 +18,65 @@ _MOST_EARLIER = 4
 
 @dataclass(frozen=True, slots=True)
 class Changes:
-    """`findings` are by the state that they came to."""
+    """`findings` are by the state that they came to. `suffix` sets their filter apart from those of other changes."""
 
-    time: float
-    commit: str
-    findings: dict[str, list[Entry]]
-    bench: Timed | None = None
+    findings: dict[str, list[Entry]] = field(default_factory=dict)
+    fixed_faults: dict[str, str] = field(default_factory=dict)
+    slowdowns: list[Slowdown] = field(default_factory=list)
+    time: float = 0
+    commit: str = ""
+    suffix: str = ""
 
-    def states_of(self, entry: Entry) -> list[str]:
-        return [state for state, entries in self.findings.items() if any(each is entry for each in entries)]
-
-
-@dataclass(frozen=True, slots=True)
-class News:
-    headline: str
-    now: Changes
-    conformance: dict[str, Standing]
-    earlier: list[Changes]
+    def filters_for(self, entry: Entry) -> list[str]:
+        return [state + self.suffix for state, own in self.findings.items() if any(each is entry for each in own)]
 
 
-def news_of(occasions: Sequence[Occasion], speed: Speed, conformance: Conformance) -> News:
-    """A slowdown is news once, and not each morning until the benchmarks are next run."""
-    last = occasions[0] if occasions else Occasion(0, 0)
-    since = occasions[1].ended if len(occasions) > 1 else 0
-    bench = _latest_since(since, speed.runs)
-    now = _changes(last, bench)
-    moved = {name: each for name, each in conformance.targets.items() if each.moved and each.latest.time >= since}
-    earlier = [_changes(occasion) for occasion in occasions[1:] if any(occasion.changes.values())]
-    earlier += [Changes(t.time, t.run.commit, {}, t) for t in speed.runs if t.regressions and t is not bench]
-    if not (occasions or speed.runs or conformance.targets):
-        quiet = "No runs yet"
-    else:
-        quiet = "Nothing new, but the last run had problems" if last.problems else "Nothing new"
-    earlier.sort(key=lambda changes: -changes.time)
-    return News(_headline(now, moved) or quiet, now, moved, earlier[:_MOST_EARLIER])
+def latest_changes(news: News) -> Changes:
+    return Changes(_by_state(news.findings), news.fixed_without_finding, news.slowdowns)
 
 
-def _latest_since(since: float, runs: Sequence[Timed]) -> Timed | None:
-    if not runs or (latest := runs[0]).time < since:
-        return None
-    slowdown = None if latest.regressions else slowdown_since(since, latest.run, (timed.run for timed in runs))
-    return replace(latest, comparison=slowdown) if slowdown else latest
+def earlier_changes(history: History, news: News, speed: Speed) -> list[Changes]:
+    """Returns the last few occasions and benchmark runs before the news that changed something, newest first."""
+    earlier: list[Changes] = []
+    told: set[str] = set()
+    for each in reversed(history.occasions[len(news.occasions) :]):
+        # Every run finds a known fault fixed until it is taken off the list.
+        told |= {entry.finding.id for entry in each.changes[FIXED]}
+        faults = {name: reason for name, reason in fixed_faults(each.runs).items() if name not in told}
+        told |= set(faults)
+        if faults or any(each.changes.values()):
+            earlier.append(Changes(_by_state(each.changes), faults, [], each.ended, each.commit, f"-{each.batch}"))
+    in_news = {each.comparison.after for each in news.slowdowns}
+    slower = (each for each in speed.runs if each.slowdowns and each.run.id not in in_news)
+    earlier += [Changes(slowdowns=each.slowdowns, time=each.time, commit=each.run.commit) for each in slower]
+    return sorted(earlier, key=lambda changes: -changes.time)[:_MOST_EARLIER]
 
 
-def _changes(occasion: Occasion, bench: Timed | None = None) -> Changes:
-    findings = {state: occasion.changes[kind] for kind, state in _STATES.items()}
-    return Changes(occasion.ended, occasion.commit, findings, bench)
-
-
-def _headline(now: Changes, moved: dict[str, Standing]) -> str:
+def headline_of(history: History, news: News) -> str:
+    if not news.sections:
+        return "Nothing new" if history.occasions or history.benchmarks or history.conformance else "No runs yet"
     counts: list[str] = []
-    for state in ("new", "regressed", "fixed"):
-        if number := len(now.findings[state]):
-            counts.append(f"{number:,} {state}" if counts else counted(number, f"{state} finding"))
-    slower = list(now.bench.slower_arms) if now.bench else []
-    wrong = list(dict.fromkeys(each.arm for each in now.bench.run.our_findings())) if now.bench else []
-    worse = [name for name, standing in moved.items() if standing.is_worse]
+    for kind in (FOUND, REGRESSED, FIXED):
+        if number := len(news.findings[kind]) + len(news.fixed_without_finding) * (kind == FIXED):
+            counts.append(f"{number:,} {_STATES[kind]}" if counts else counted(number, f"{_STATES[kind]} finding"))
+    worse = [each.subject for each in news.conformance if each.failing]
+    better = [each.subject for each in news.conformance if not each.failing]
     clauses = [
         listing(counts),
-        _said_of(slower, "is slower", "are slower"),
-        _said_of(wrong, "fails a benchmark", "fail a benchmark"),
+        _said_of([each.arm for each in news.slowdowns], "is slower", "are slower"),
+        _said_of([each.arm for each in news.wrong_benchmarks], "fails a benchmark", "fail a benchmark"),
         _said_of(worse, "fails more conformance checks", "fail more conformance checks"),
+        _said_of(better, "fails fewer conformance checks", "fail fewer conformance checks"),
+        f"{counted(news.untraced.total(), 'failure')} not traced" if news.untraced else "",
+        f"{counted(len(news.problems), 'step')} not done" if news.problems else "",
     ]
     return "; ".join(filter(None, clauses))
 
 
+def _by_state(findings: Mapping[str, list[Entry]]) -> dict[str, list[Entry]]:
+    return {state: findings[kind] for kind, state in _STATES.items()}
+
+
 def _said_of(names: Sequence[str], of_one: str, of_many: str) -> str:
+    names = list(dict.fromkeys(names))
     return f"{listing(names)} {of_one if len(names) == 1 else of_many}" if names else ""

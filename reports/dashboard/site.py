@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import base64
+import io
 import re
+import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from statistics import median
 from typing import Any
@@ -20,13 +22,13 @@ from .. import benchmarks_ratios, markdown
 from ..benchmarks import BASELINE, CONTROL
 from ..benchmarks_compare import TEST
 from ..escaping import printable
+from ..news import History, news_of
 from ..store import Entry, Issue, Store
-from ..store.records import BENCH, CONFORMANCE
+from ..times import day, moment
 from . import wording
 from .conformance import conformance_of
-from .fuzzing import coverage_of, cpu_seconds, throughput_of
-from .news import news_of
-from .occasions import occasions_of
+from .fuzzing import coverage_of, cpu_seconds, outcomes_of, throughput_of
+from .news import earlier_changes, headline_of, latest_changes
 from .speed import speed_of
 from .wording import page_name
 
@@ -35,10 +37,10 @@ _STATE_ORDER = ("regressed", "new", "known", "fixed")
 _LONGEST_HIGHLIGHTED = 20_000
 
 
-def site_files(store: Store, warnings: list[str]) -> Iterator[tuple[str, bytes]]:
-    """Each file's path and content, with index.html last. What cannot be read is added to `warnings`."""
-    data = _data(store, warnings)
-    environment = _environment()
+def site_files(store: Store, history: History, out_option: str) -> Iterator[tuple[str, bytes]]:
+    """Each file's path and content, with index.html last. `out_option` ends each command that a page suggests."""
+    data = _data(store, history)
+    environment = _environment(out_option)
 
     def page(path: str, template: str, **more: Any) -> tuple[str, bytes]:
         html = environment.get_template(f"{template}.html").render(data, root="../" * path.count("/"), **more)
@@ -56,14 +58,13 @@ def site_files(store: Store, warnings: list[str]) -> Iterator[tuple[str, bytes]]
         yield page(f"{section}.html", section)
 
 
-def _data(store: Store, warnings: list[str]) -> dict[str, Any]:
-    runs = store.runs()
-    entries = sorted(store.findings(), key=lambda entry: (_STATE_ORDER.index(entry.state), -entry.changed.time))
-    occasions = occasions_of(runs, entries)
-    last = occasions[0] if occasions else None
-    speed = speed_of(store.records(BENCH), warnings)
-    conformance = conformance_of(store.records(CONFORMANCE), warnings)
-    coverage = coverage_of(store.coverage())
+def _data(store: Store, history: History) -> dict[str, Any]:
+    runs, occasions, news = history.runs, history.occasions, news_of(history)
+    entries = sorted(history.entries, key=lambda entry: (_STATE_ORDER.index(entry.state), -entry.changed.time))
+    speed = speed_of(history.benchmarks)
+    conformance = conformance_of(history.conformance)
+    coverage = coverage_of(store)
+    outcomes = outcomes_of(run for occasion in news.occasions for run in occasion.steps)
     still_open = Counter(target for entry in entries if entry.is_open for target in entry.finding.targets)
     issues: defaultdict[str, list[Issue]] = defaultdict(list)
     for issue in store.issues():
@@ -73,20 +74,23 @@ def _data(store: Store, warnings: list[str]) -> dict[str, Any]:
         "issues": dict(issues),
         "still_open": still_open,
         "occasions": occasions,
-        "last": last,
-        "news": news_of(occasions, speed, conformance),
+        "news": news,
+        "headline": headline_of(history, news),
+        "latest": latest_changes(news),
+        "earlier": earlier_changes(history, news, speed),
+        "outcomes": outcomes,
         "commits": {run.id: str(run.machine.get("commit", "")) for run in runs},
-        "targets": sorted({*(last.targets if last else ()), *still_open, *conformance.targets, *coverage}),
+        "targets": sorted({*outcomes, *still_open, *conformance.targets, *coverage}),
         "speed": speed,
         "conformance": conformance,
         "coverage": coverage,
         "throughput": throughput_of(runs),
         "phases": next(filter(None, (+cpu_seconds(occasion.runs) for occasion in occasions)), Counter()),
-        "warnings": warnings,
+        "warnings": history.warnings,
     }
 
 
-def _environment() -> Environment:
+def _environment(out_option: str) -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__ or ""),
         autoescape=True,
@@ -97,10 +101,11 @@ def _environment() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     plain = (wording.count, wording.counted, wording.figure, wording.share, wording.percent, wording.duration)
-    environment.filters |= {each.__name__: each for each in (*plain, wording.day, wording.moment, page_name, median)}
+    environment.filters |= {each.__name__: each for each in (*plain, day, moment, page_name, median)}
     environment.filters |= {"prose": _prose, "python": _python, "download": _download, "searched": _searched}
+    environment.filters["archive"] = _archive
     names: dict[str, Any] = {"BASELINE": BASELINE, "CONTROL": CONTROL, "TEST": TEST, "ratios": benchmarks_ratios}
-    environment.globals |= names | {"facts": markdown.facts, "commands": markdown.commands}
+    environment.globals |= names | {"facts": markdown.facts, "commands": markdown.commands, "out_option": out_option}
     return environment
 
 
@@ -116,9 +121,21 @@ def _python(source: str) -> Markup:
     return Markup(highlight(source, PythonLexer(), HtmlFormatter(nowrap=True)))
 
 
-def _download(content: str) -> str:
+def _download(content: str | bytes) -> str:
     """A reproducer's file is never a file of the site, where a browser might run it."""
-    return "data:application/octet-stream;base64," + base64.b64encode(content.encode(errors="replace")).decode()
+    raw = content.encode(errors="replace") if isinstance(content, str) else content
+    return "data:application/octet-stream;base64," + base64.b64encode(raw).decode()
+
+
+def _archive(files: Mapping[str, str], folder: str) -> bytes:
+    """Returns a zip file of `folder` with these files in it. The same files give the same bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            member = zipfile.ZipInfo(f"{folder}/{name}")
+            member.external_attr = (0o100755 if content.startswith("#!") else 0o100644) << 16
+            archive.writestr(member, content.encode(errors="replace"), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
 
 
 def _searched(entry: Entry) -> str:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..benchmarks import BASELINE, CONTROL, OURS, BenchRun
-from ..benchmarks_compare import Change, Comparison, compare, reference_for
+from ..benchmarks_compare import Change, Comparison
+from ..benchmarks_history import Slowdown, StoredRun, by_arm
 from ..benchmarks_ratios import Ratio, geomean, headline_pairs, kernel_ratio, shared_kernels
-from ..store import Record
 from .charts import Chart, Point, chart_of
-from .wording import counted, moment
+from .wording import counted
 
 Pair = tuple[str, str]
 
@@ -30,12 +30,8 @@ class Timed:
         return self.comparison.regressions if self.comparison else []
 
     @property
-    def slower_arms(self) -> dict[str, list[Change]]:
-        """Each one's geomean comes before its kernels."""
-        arms: defaultdict[str, list[Change]] = defaultdict(list)
-        for change in sorted(self.regressions, key=lambda change: (change.kernel is not None, -change.slowdown)):
-            arms[change.arm].append(change)
-        return dict(arms)
+    def slowdowns(self) -> list[Slowdown]:
+        return by_arm(self.regressions, self.comparison, self.time) if self.comparison else []
 
     def is_flagged(self, arm: str, kernel: str | None) -> bool:
         return any((change.arm, change.kernel) == (arm, kernel) for change in self.regressions)
@@ -63,22 +59,12 @@ class Speed:
         return next(timed for timed in self.runs if any(each.name == kernel for each in timed.run.kernels))
 
 
-def speed_of(records: Iterable[Record], warnings: list[str]) -> Speed:
-    dated = []
-    for record in records:
-        try:
-            run = BenchRun.from_json(record.body, f"The benchmark run of {moment(record.time)}")
-            dated.append((run.time, record.time, run))
-        except ValueError as error:
-            warnings.append(f"{error}. It is left out.")
-    dated.sort(key=lambda each: each[:2], reverse=True)
-    runs = [run for *_, run in dated]
-    differing = _differing_keys([run.machine for run in runs])
-    history = []
-    for place, (time, _, run) in enumerate(dated):
-        reference = reference_for(run, (other for other in runs[place + 1 :] if other.machine == run.machine))
-        machine = ", ".join(run.machine.get(key, "?") for key in differing)
-        history.append(Timed(run, time, compare(reference, run) if reference else None, machine))
+def speed_of(runs: Sequence[StoredRun]) -> Speed:
+    differing = _differing_keys([each.run.machine for each in runs])
+    history = [
+        Timed(each.run, each.run.time, each.comparison, ", ".join(each.run.machine.get(key, "?") for key in differing))
+        for each in runs
+    ]
     return Speed(history, _geomeans(history), _kernels(history))
 
 

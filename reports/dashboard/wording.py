@@ -6,7 +6,6 @@ import hashlib
 import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 _UNITS = ((3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
@@ -37,14 +36,6 @@ def percent(value: float) -> str:
 def duration(seconds: float) -> str:
     size, unit = next((pair for pair in _UNITS if seconds >= pair[0] * (2 if pair[0] > 1 else 1)), (1, "s"))
     return f"{figure(seconds / size)} {unit}"
-
-
-def day(time: float) -> str:
-    return f"{datetime.fromtimestamp(time, UTC):%d %b %Y}".lstrip("0")
-
-
-def moment(time: float) -> str:
-    return f"{day(time)}, {datetime.fromtimestamp(time, UTC):%H:%M} UTC"
 
 
 def listing(words: Sequence[str]) -> str:

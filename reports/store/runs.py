@@ -15,6 +15,7 @@ from .machine import is_running, this_machine, this_process
 from .records import Record, Run
 
 Cells = dict[str, list[list[Any]]]
+_MERGED = "merged_at"
 _RUN_COLUMNS = "id, command, batch, started, finished, options, machine, summary"
 
 
@@ -71,16 +72,20 @@ class RunTables:
         self.database.change("REPLACE INTO coverage VALUES (?, ?, ?)", run.id, json.dumps(cells), time.time())
 
     def coverage(self, run_id: str | None = None, batch: str | None = None) -> Cells:
-        """For each target, rows of operation, type and kernels: of one run, or summed over a batch or its latest."""
-        query = """SELECT batch, cells FROM coverage JOIN runs ON run = id
+        """For each target, rows of operation, type and kernels: of one run or batch, or else summed over all runs."""
+        query = """SELECT cells FROM coverage JOIN runs ON run = id
             WHERE run = coalesce(?, run) AND batch = coalesce(?, batch) ORDER BY started DESC"""
-        batches: dict[str, str] = {}
         sums: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-        for own, cells in self.database.rows(query, run_id, batch):
+        for (cells,) in self.database.rows(query, run_id, batch):
             for target, rows in self.database.decode(cells).items():
-                if any(kernels for _, _, kernels in rows) and batches.setdefault(target, own) == own:
+                if any(kernels for _, _, kernels in rows):
                     sums[target].update({(operation, dtype): kernels for operation, dtype, kernels in rows})
         return {target: [[*cell, kernels] for cell, kernels in cells.items()] for target, cells in sums.items()}
+
+    def covered_batches(self) -> list[str]:
+        """The batches whose coverage is kept, newest first."""
+        query = "SELECT batch FROM coverage JOIN runs ON run = id GROUP BY batch ORDER BY max(started) DESC"
+        return [batch for (batch,) in self.database.rows(query)]
 
     def add_record(self, kind: str, body: Mapping[str, Any], batch: str = "", at: float | None = None) -> Record:
         name = _fresh_id()
@@ -94,6 +99,11 @@ class RunTables:
         rows = self.database.rows(query, kind, -1 if last is None else last)
         return [Record(row[0], row[1], row[2], row[3], self.database.decode(row[4])) for row in reversed(rows)]
 
+    def mark_merged(self, at: float | None = None) -> None:
+        """Stamps the runs and records of a snapshot that is about to be merged, so that they are news where they go."""
+        for table, column in (("runs", "machine"), ("records", "body")):
+            self.database.change(f"UPDATE {table} SET {column} = json_set({column}, '$.{_MERGED}', ?)", _or_now(at))
+
     @cached_property
     def _machine(self) -> dict[str, Any]:
         return this_machine()
@@ -101,6 +111,17 @@ class RunTables:
     @cached_property
     def _process(self) -> str:
         return this_process()
+
+
+def was_merged(run: Run) -> bool:
+    return _MERGED in run.machine
+
+
+def arrival_of(item: Run | Record) -> float:
+    """When it ended or, if it was made elsewhere, when it was merged into this store."""
+    if isinstance(item, Record):
+        return item.body.get(_MERGED, item.time)
+    return item.machine.get(_MERGED, item.finished or item.started)
 
 
 def _fresh_id() -> str:

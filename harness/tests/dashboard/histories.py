@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from samebits.harness.tests.filing.samples import FILES, finding
 from samebits.reports.benchmarks import ArmRecord, BenchRun, KernelRecord, Measurement
+from samebits.reports.news import news_of, read_history
 from samebits.reports.store import BENCH, CONFORMANCE
 
 START, DAY = 1_700_000_000, 86400
@@ -15,7 +16,7 @@ KERNELS = ("saxpy", "dot/strided")
 
 
 def commit(night):
-    return f"{night:07d}" + "c" * 33
+    return f"{night:07.0f}" + "c" * 33
 
 
 def bench(store, night, slower=None, kernels=KERNELS, cpu="One CPU", speeds=SPEEDS, rounds=6, more=()):
@@ -38,7 +39,10 @@ def bench(store, night, slower=None, kernels=KERNELS, cpu="One CPU", speeds=SPEE
     store.add_record(BENCH, run.to_json(), at=at)
 
 
-def conform(store, night, failed=0, partial=False, target="qbe", settings=None):
+def conform(store, night, failed=0, partial=False, target="qbe", settings=None, names=None, only=()):
+    """Without `names`, the record only counts its failures."""
+    failed = len(names) if names else failed
+
     def score(agreed, failed=0):
         return {"agreed": agreed, "failed": failed, "unsupported": 3 * bool(agreed), "unjudged": 0}
 
@@ -46,6 +50,9 @@ def conform(store, night, failed=0, partial=False, target="qbe", settings=None):
     rules = {"shifts": {"pinned": True, "covers": "`<<` and `>>`", "targets": {target: own}}}
     body = {"format": 1, "targets": {target: own | {"pinned": own, "open": score(0)}}, "rules": rules}
     body |= {"partial": partial, "settings": {target: settings or {}}}
+    if names is not None:
+        failure = {"rule": "shifts", "target": target, "kind": "wrong-value", "cause": "expected 0, got 1", "known": ""}
+        body |= {"partial": bool(only), "only": only, "failed_checks": [failure | {"check": name} for name in names]}
     store.add_record(CONFORMANCE, body, at=START + night * DAY + 500)
 
 
@@ -62,6 +69,15 @@ def fuzz(store, night, finds=(), fixes=(), batch=None, finished=True, **more):
     if finished:
         store.finish_run(run, summary | {"cpu_seconds": {"compile": 150, "run": 50}} | more, at=at + 100)
     return run
+
+
+def nightly(store, night):
+    """Ends a night as the command does, and returns its news."""
+    at = START + night * DAY
+    store.finish_run(run := store.start_run("nightly", at=at), {}, at=at + 1000)
+    news = news_of(read_history(store))
+    store.update_run(run, {"changes": {kind: [each.finding.id for each in own] for kind, own in news.findings.items()}})
+    return news
 
 
 def cover(store, run):

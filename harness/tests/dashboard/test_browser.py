@@ -1,5 +1,8 @@
 """The dashboard in headless Chromium."""
 
+import shlex
+import zipfile
+
 import pytest
 from samebits.harness.commands.report import build_report
 from samebits.harness.tests.dashboard import histories
@@ -24,6 +27,9 @@ LEAST_CONTRAST = """() => {
   const ratios = texts.map((each) => light(getComputedStyle(each).color) / light(behind(each)));
   return Math.min(...ratios.map((ratio) => Math.max(ratio, 1 / ratio)));
 }"""
+# The boxes whose content has to be scrolled sideways. The table of coverage is too wide for anything else.
+CUT_OFF = """() => [...document.querySelectorAll("pre, .scrolls:not(.tall)")]
+  .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.textContent.trim().slice(0, 40))"""
 # How many pixels of a chart have a colour, which its grey axes and grid have not.
 COLOURED = """(canvas) => {
   const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
@@ -72,7 +78,7 @@ def test_it_opens_on_what_changed_and_a_slowdown_shows_with_its_commits(page, we
     assert page.inner_text("h1") == "1 new finding, 1 regressed and 1 fixed; qbe is slower"
     assert page.locator("#news .badge").all_inner_texts() == ["regressed", "new", "fixed", "slower"]
     row = page.locator("#targets tr", has_text="qbe").inner_text().split()
-    assert row == ["qbe", "2", "1,090", "10", "13", "7", "99.9%", "66.6%"]
+    assert row == ["qbe", "2", "1,090", "10", "13", "7", "99.9%", "2", "failing", "66.6%"]
     follow(page, "qbe takes 15% more time")
     assert f"{histories.commit(5)[:12]}..{histories.commit(6)[:12]}" in page.inner_text("#regressions")
 
@@ -110,6 +116,60 @@ def test_findings_are_filtered_and_each_has_a_page_under_any_prefix(page, week, 
     with page.expect_download() as saving:
         page.click("a[download='reproduce.sh']")
     assert saving.value.path().read_text() == FILES["reproduce.sh"]
+    with page.expect_download() as saving:
+        page.get_by_role("link", name="Save aa.zip").press("Enter")
+    with zipfile.ZipFile(saving.value.path()) as archive:
+        assert {name: archive.read(name).decode() for name in archive.namelist()} == {
+            f"aa/{name}": text for name, text in FILES.items()
+        }
+
+
+@pytest.mark.parametrize(
+    ("address", "words", "rows"),
+    [
+        ("findings.html#target=pythran", "No finding has the target “pythran”", 0),
+        ("findings.html#colour=red", "no filter called “colour”", 4),
+        ("coverage.html#target=pythran", "the target “pythran”", 0),
+    ],
+)
+def test_a_filter_that_is_not_there_is_not_dropped(page, week, address, words, rows):
+    page.goto(f"{week.as_uri()}/{address}")
+    page.get_by_role("alert").get_by_text(words).wait_for(timeout=10_000)
+    assert page.locator("#findings li:visible, .heat:visible").count() == rows
+
+
+def test_n_more_opens_the_findings_of_that_change(page, tmp_path):
+    def fill(store):
+        for night, letter in enumerate("abc"):
+            histories.fuzz(store, night, finds=[f"{letter}{number}" for number in range((4, 5, 16)[night])])
+
+    folder = site(tmp_path, fill)
+    for place, expected in enumerate(["c" * 16, "b" * 5, "a" * 4]):
+        visit(page, folder, "index")
+        with page.expect_event("load"):
+            page.get_by_role("link", name=" more").nth(place).click()
+        assert (
+            "".join(name[0] for name in page.locator("#findings li:visible .note code").all_inner_texts()) == expected
+        )
+
+
+def test_a_chart_is_read_by_keyboard_and_as_a_table_on_a_phone(page, week):
+    page.set_viewport_size({"width": 340, "height": 200})
+    visit(page, week, "speed")
+    figure = page.locator("figure").first
+    while not figure.locator(".chart:focus").count():
+        page.keyboard.press("Tab")
+        assert page.evaluate("document.activeElement !== document.body")
+    commits = []
+    for key in ("End", "ArrowLeft", "+", "Home", "-", "Home", "ArrowRight"):
+        page.keyboard.press(key)
+        commits.append(figure.locator(".tip").inner_text().splitlines()[1][-1])
+        box = figure.locator(".tip").bounding_box()
+        assert box["x"] >= 0 and box["x"] + box["width"] <= 340 and box["y"] >= 0
+    assert "".join(commits) == "6553301"
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert figure.locator("td:last-child:visible").all_inner_texts() == [f"{night:07d}" for night in range(6, -1, -1)]
 
 
 def test_coverage_tells_a_hole_from_what_a_target_lacks(page, week):
@@ -129,14 +189,16 @@ def test_every_page_reads_in_light_and_dark_on_a_narrow_screen(page, week):
             assert page.evaluate(LEAST_CONTRAST) >= 4.5, (name, scheme)
             backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert len(backgrounds) == 2
+        assert page.evaluate(CUT_OFF) == [], name
         assert_fits_and_is_drawn(page)
 
 
 def test_with_no_runs_each_page_says_what_to_run(page, tmp_path):
-    folder = build_report(tmp_path / "absent").index.parent
+    folder = build_report(out := tmp_path / "not there").index.parent
     for name in SECTIONS:
         visit(page, folder, name)
-        assert page.inner_text(".empty pre").startswith("samebits ")
+        commands = list(map(shlex.split, page.inner_text(".empty pre").splitlines()))
+        assert {(words[0], *words[-2:]) for words in commands} == {("samebits", "--out", str(out))}
 
 
 def test_one_run_is_drawn_as_a_point(page, tmp_path):

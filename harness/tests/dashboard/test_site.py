@@ -33,7 +33,7 @@ def lines(store, page):
     return [{line["name"]: len(line["points"]) for line in json.loads(chart)} for chart in charts]
 
 
-def test_the_headline_is_about_the_last_occasion_alone(store):
+def test_without_nights_the_headline_is_about_the_last_occasion_alone(store):
     histories.fuzz(store, 0, finds=["aa", "bb"])
     assert headline(store) == "2 new findings"
     histories.fuzz(store, 1, finds=["aa"])
@@ -56,7 +56,7 @@ def test_the_headline_is_about_the_last_occasion_alone(store):
 )
 def test_a_broken_run_is_not_good_news(store, trouble, words):
     histories.fuzz(store, 0, **trouble)
-    assert headline(store) == "Nothing new, but the last run had problems"
+    assert headline(store) == ("4 failures not traced" if "unexamined" in trouble else "1 step not done")
     assert words in html(store)
 
 
@@ -105,15 +105,47 @@ def test_a_backend_that_computes_something_else_is_news(store):
     assert headline(store) == "qbe fails a benchmark"
 
 
-def test_conformance_is_compared_between_whole_runs_with_the_same_options(store):
+def test_conformance_is_compared_between_runs_with_the_same_options(store):
     histories.conform(store, 0, failed=1)
     histories.conform(store, 1, failed=50, settings={"no_workarounds": True})
-    histories.conform(store, 2, failed=70, partial=True)
+    histories.fuzz(store, 1.1)
+    histories.fuzz(store, 1.2)
+    histories.conform(store, 2, failed=1)
     assert headline(store) == "Nothing new"
-    assert "1,950/2,000" in html(store, "conformance")
     histories.conform(store, 3, failed=2)
     assert headline(store) == "qbe fails more conformance checks"
     assert "shifts 1 → 2" in html(store)
+
+
+def test_a_check_that_fails_with_only_is_named_until_it_is_run_again(store):
+    def named():
+        return re.findall("<code>(shifts/.*?)</code>", html(store, "conformance"))
+
+    histories.conform(store, 0, names=[])
+    histories.conform(store, 1, names=["shifts/left/Int8", "shifts/right/Int8"], only=["shifts"])
+    assert headline(store) == "qbe fails more conformance checks" and "shifts/left/Int8" in html(store)
+    histories.conform(store, 2, names=[], only=["casts", "shifts/l*"])
+    assert named() == ["shifts/right/Int8"]
+    assert "2,000/2,000" in html(store, "conformance") and "1 failing" in html(store)
+    histories.conform(store, 3, names=[])
+    assert (named(), headline(store)) == ([], "qbe fails fewer conformance checks")
+
+
+def test_a_record_that_only_counts_its_failures_hides_none(store):
+    histories.conform(store, 0)
+    histories.conform(store, 1, failed=3, partial=True)
+    assert "3 checks of <code>shifts</code>" in html(store, "conformance")
+    assert histories.nightly(store, 2).conformance
+    histories.conform(store, 3, names=["shifts/a", "shifts/b", "shifts/c"])
+    assert not histories.nightly(store, 4).sections
+
+
+def test_coverage_adds_up_the_campaigns(store):
+    histories.cover(store, histories.fuzz(store, 0))
+    store.put_coverage(histories.fuzz(store, 1), {"qbe": [["+", "Int8", 1], ["+", "Float64", 0], ["<<", "Int8", 0]]})
+    page = html(store, "coverage").partition('data-tab="qbe"')[2]
+    assert "2 of 3 pairs ran in 2 campaigns, and 1 in the latest" in page
+    assert re.findall('<td class="[a-z]+">(.*?)<', page) == ["121", "(4)", "0"]
 
 
 def test_a_record_that_cannot_be_read_is_named_and_the_rest_is_shown(store):

@@ -7,16 +7,19 @@ import shlex
 import shutil
 import signal
 from dataclasses import replace
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 from samebits.harness import cli
 from samebits.harness.campaign.orders import Order, run_to_resume
+from samebits.harness.commands import nightly
+from samebits.harness.commands.common import Reply
 from samebits.harness.errors import BadInput
 from samebits.harness.explain import Failure
 from samebits.harness.findings import unreduced_dossier
 from samebits.harness.judge import Judge
-from samebits.harness.nightly.benchmarking import slowdowns
+from samebits.harness.nightly import benchmarking
 from samebits.harness.nightly.reducing import due_for_reduction, reduce_all
 from samebits.harness.nightly.shares import shares_of
 from samebits.harness.pool import JudgePool
@@ -25,9 +28,11 @@ from samebits.harness.tests.core.conftest import Shell
 from samebits.harness.tests.dashboard import histories
 from samebits.harness.tests.filing.github import FakeGitHub
 from samebits.harness.userfiles import tasks_for
+from samebits.reports.benchmarks import BenchRun, Measurement
 from samebits.reports.findings import Finding
-from samebits.reports.nightly import Night, summary_of, untold_changes
-from samebits.reports.store import Run, open_store, read_store
+from samebits.reports.news import news_of, read_history
+from samebits.reports.nightly import Night, summary_of
+from samebits.reports.store import open_store, read_store
 from samebits.reports.store.pruning import Retention, prune
 
 ONE = ("--jobs", 1)
@@ -93,6 +98,113 @@ def test_what_was_kept_unreduced_gives_way_to_its_cause(samebits, tmp_path):
     assert list(notes.parent.iterdir()) == [notes]
 
 
+def stored_finding(tmp_path, **changes):
+    """Saves a finding whose kernel is `a - b`, and returns a QBE on which it is wrong."""
+    planted = Shell(tmp_path).faulty("qbe", """sed -i 's/ sub / add /' "$file" """)
+    (tmp_path / "k.py").write_text("def kernel(a: int, b: int) -> int:\n    return a - b\n")
+    with mock.patch.dict(os.environ, QBE=planted), Judge() as judge, open_store(tmp_path / ".samebits") as store:
+        [task], [target] = tasks_for(tmp_path / "k.py").values(), make_targets(["qbe"], TargetSettings())
+        raw = unreduced_dossier(Failure(task, target, judge.judge([task], [target])[0].rulings["qbe"]), "")
+        store.finish_run(run := store.start_run("check"), {})
+        store.save_finding(run, replace(raw.finding, id="old", reduced=True, **changes), raw.files)
+    return planted
+
+
+@pytest.fixture
+def campaigns(monkeypatch):
+    """Stands in for a night's campaigns. Each takes its results from the list, or else agrees. Keeps their orders."""
+
+    def fuzz(venue, order, **_):
+        made.orders.append(order)
+        agreed = {"agreed": 20, "failed": 0, "unsupported": 0, "unjudged": 0}
+        data = {"run": "", "engine": order.engine, "targets": dict.fromkeys(order.targets, agreed), "kernels": 20}
+        data |= {"comparisons": 1, "seconds": 1, "unexamined": {}, "ending": "time", "findings": []}
+        return Reply(data | {"compiled_nothing": []} | (made.results.pop(0) if made.results else {}))
+
+    made = SimpleNamespace(orders=[], results=[])
+    monkeypatch.setattr(nightly, "fuzz", fuzz)
+    return made
+
+
+def first_page(tmp_path):
+    return re.search("<h1>(.*)</h1>", (tmp_path / ".samebits/report/index.html").read_text())[1]
+
+
+def test_untraced_failures_fail_the_night_and_head_its_pages(samebits, tmp_path, campaigns):
+    campaigns.results.append({"unexamined": {"qbe wrong-value": 3}})
+    status, data = samebits(*NIGHT)
+    assert (status, data["news"], data["unexamined"]) == (1, True, {"qbe wrong-value": 3})
+    assert "3 not traced" in (tmp_path / data["summary"]).read_text().splitlines()[0]
+    assert first_page(tmp_path) == "3 failures not traced"
+
+
+@pytest.mark.parametrize(("attempts", "expected"), [(1, 0), (2, 3)])
+def test_a_campaign_that_had_no_time_for_a_kernel_is_given_some(samebits, campaigns, attempts, expected):
+    idle = {"qbe": {"agreed": 0, "failed": 0, "unsupported": 0, "unjudged": 0}}
+    nothing = {"kernels": 0, "targets": idle, "error": "the target qbe judged nothing"}
+    campaigns.results += [nothing, nothing | {"ending": "finished"}][:attempts]
+    assert samebits(*NIGHT)[0] == expected
+    assert [order.kernels for order in campaigns.orders] == [None, 16]
+
+
+def test_a_night_does_not_pass_over_an_open_finding(samebits, tmp_path, campaigns):
+    planted, on_c = stored_finding(tmp_path), (*NIGHT, "--targets", "c")
+    status, data = samebits(*on_c, QBE="/nowhere/qbe")
+    assert status == 3 and "`old` was open, and its kernel was not judged" in data["error"]
+    with open_store(tmp_path / ".samebits") as store:
+        store.set_listed("old", "by another file")
+    status, data = samebits(*on_c, "--no-known", QBE=planted)
+    assert (status, [finding["id"] for finding in data["findings"]]) == (1, ["old"])
+
+
+def test_a_kernel_that_now_fails_in_another_way_is_traced(samebits, tmp_path, campaigns):
+    planted = stored_finding(tmp_path, kind="crash")
+    status, data = samebits(*NIGHT, QBE=planted)
+    assert (status, [finding["kind"] for finding in data["findings"]]) == (1, ["wrong-value"])
+
+
+@pytest.mark.parametrize(("arm", "expected"), [("qbe", 1), ("numba", 1), ("numba-vulkan", 0)])
+def test_a_benchmark_with_other_bits_fails_the_night_unless_its_math_is_its_own(tmp_path, monkeypatch, arm, expected):
+    with read_store(tmp_path) as made:
+        wrong = Measurement("scan", arm, "differs", detail="3 elements")
+        histories.bench(made, 0, speeds={"baseline": 1, arm: 1}, more=[wrong])
+        run = BenchRun.from_json(made.records("bench")[0].body)
+    monkeypatch.setattr(benchmarking, "run_benchmarks", lambda *_: run)
+    with read_store(tmp_path) as store:
+        own, [target] = store.start_run("nightly"), make_targets([arm], TargetSettings())
+        benchmarking.benchmark(night := Night(own.id, 0, 0), store, {arm: target}, TargetSettings(), (), print)
+        store.finish_run(own, {"exact_arms": night.exact_arms})
+        assert len(news_of(read_history(store)).wrong_benchmarks) == expected
+    assert night.problems == [] and ("3 elements" in night.notes[0]) == (not expected)
+
+
+@pytest.mark.parametrize(
+    ("second", "expected", "words"),
+    [
+        ({}, 0, ""),
+        ({"unexamined": {"qbe crash": 2}}, 1, "not traced"),
+        ("finding", 1, "not listed as known: aa"),
+        ({"error": "the target qbe judged nothing"}, 3, "(shard 2/2) failed"),
+        ("killed", 3, "did not finish"),
+        ("empty", 3, "nothing ran"),
+        ("missing", 3, "lacks the shard 2/2"),
+    ],
+)
+def test_merging_passes_only_if_every_shard_ran_and_agreed(samebits, tmp_path, second, expected, words):
+    for shard, end in enumerate([{}, second]):
+        with open_store(tmp_path / str(shard)) as store:
+            if end not in ("empty", "missing"):
+                run = store.start_run("fuzz", {"seed": 7, "shard": [shard, 2]}, batch="shards")
+                if end == "finding":
+                    store.save_finding(run, Finding("aa", "qbe", "crash", "a cause"), {})
+                if end != "killed":
+                    store.finish_run(run, end if isinstance(end, dict) else {})
+    for changed in (True, False):
+        status, data = samebits("merge", *range(1 if second == "missing" else 2))
+        assert (status, data["changed"]) == (expected, changed)
+        assert words in data.get("error", "") + " ".join(data["failures"])
+
+
 def test_a_tool_that_compiles_nothing_is_an_error_and_is_not_given_the_token(samebits, tmp_path):
     broken = Shell(tmp_path).faulty("qbe", """echo "cannot, with token $GITHUB_TOKEN." >&2; exit 1""")
     options = ("--targets", "qbe", "--seed", 1, "--kernels", 12, *ONE)
@@ -133,9 +245,10 @@ def subtracts_wrongly(folder):
 
 def test_a_change_that_is_merged_in_late_is_told_once(tmp_path):
     def night(store, at):
-        changes = untold_changes(store.findings(), store.runs())
+        store.finish_run(run := store.start_run("nightly", at=at), {}, at=at + 1)
+        changes = news_of(read_history(store)).findings
         told = {kind: [entry.finding.id for entry in entries] for kind, entries in changes.items() if entries}
-        store.finish_run(store.start_run("nightly", at=at), {"changes": told}, at=at + 1)
+        store.update_run(run, {"changes": told})
         return told
 
     with read_store(tmp_path / "shard") as shard, read_store(tmp_path / "main") as store:
@@ -146,20 +259,6 @@ def test_a_change_that_is_merged_in_late_is_told_once(tmp_path):
         assert (night(store, 30), night(store, 40)) == ({"found": ["late"]}, {})
         prune(store, Retention(runs=1))
         assert night(store, 50) == {}
-
-
-def test_a_benchmark_between_two_nights_hides_no_slowdown(tmp_path):
-    with read_store(tmp_path) as store:
-        last_night = histories.START + 1000
-        histories.bench(store, 0)
-        assert slowdowns(store, last_night) == []
-        for day in (1, 2):
-            histories.bench(store, day, slower={"qbe": 1.2})
-            [line] = slowdowns(store, last_night)
-            assert line.startswith("qbe takes")
-        assert slowdowns(store, last_night + histories.DAY) == []
-        histories.bench(store, 3)
-        assert slowdowns(store, last_night) == []
 
 
 def test_a_misspelt_benchmark_is_refused_before_the_night_begins(samebits, tmp_path):
@@ -196,12 +295,12 @@ def test_the_summary_has_only_news_on_top_stays_short_and_keeps_text_as_text(tmp
             store.save_finding(store.start_run("fuzz"), finding, {}, at=number)
         store.set_listed("f39", "known")
         store.record_replay(store.start_run("replay"), "f0", failed=False, at=50)
-        entries = store.findings()
-    night = Night("run", 7, 0, changes=untold_changes(entries, [Run("a", "nightly", "a", 0, 9)]))
-    page = summary_of(night)
+        prune(store, Retention(runs=0, days_fixed=1e6))
+        for at in (9, 55):
+            store.finish_run(store.start_run("nightly", at=at), {}, at=at)
+        page = summary_of(Night("run", 7, 0), news_of(read_history(store)))
     assert page.startswith("# Night of 1970-01-01: 29 new, 1 fixed\n") and len(page) < 6000
     assert "and 14 more" in page and r"\<img src=x> \# `@team`" in page
-    assert replace(night, changes=untold_changes(entries, [Run("b", "nightly", "b", 0, 50)])).news == {}
 
 
 def test_resume_picks_the_latest_stopped_campaign_that_has_the_options_given(tmp_path):

@@ -10,6 +10,7 @@ const colour = (name) => getComputedStyle(document.documentElement).getPropertyV
 const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 const dated = (time, parts) => new Date(time * 1000).toLocaleString("en-GB", { timeZone: "UTC", ...parts });
 const made = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const NOWHERE = { left: -10, top: -10 };
 const DATE = { day: "numeric", month: "short" };
 const CLOCK = { hour: "2-digit", minute: "2-digit" };
 
@@ -22,8 +23,14 @@ class TimeChart {
     this.times.sort((a, b) => a - b);
     this.since = -Infinity;
     this.tip = box.appendChild(made("div", { className: "tip", hidden: true }));
+    this.tip.setAttribute("role", "status");
     this.plot = new uPlot(this.options(box.clientWidth), this.columns(), box);
     if (this.series.length > 1) box.append(this.legend());
+    box.tabIndex = 0;
+    box.setAttribute("aria-description", "The arrow keys, Home and End go from run to run. Plus and minus zoom.");
+    box.addEventListener("focus", () => box.matches(":focus-visible") && this.pointAt(Infinity));
+    box.addEventListener("blur", () => this.plot.setCursor(NOWHERE));
+    box.addEventListener("keydown", (event) => this.press(event));
     new ResizeObserver(() => this.plot.setSize({ width: box.clientWidth, height: HEIGHT })).observe(box);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.plot.redraw());
   }
@@ -31,6 +38,40 @@ class TimeChart {
   show(since) {
     this.since = since;
     this.plot.setData(this.columns());
+  }
+
+  press(event) {
+    const index = this.index ?? Infinity;
+    const action = {
+      ArrowLeft: () => this.pointAt(Math.min(index, this.shown[0].length) - 1),
+      ArrowRight: () => this.pointAt(index + 1),
+      Home: () => this.pointAt(0),
+      End: () => this.pointAt(Infinity),
+      Escape: () => this.plot.setCursor(NOWHERE),
+      "+": () => this.zoom(index),
+      "-": () => (this.plot.batch(() => this.show(this.since)), this.pointAt(index)),
+    }[event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action();
+  }
+
+  /** Puts the cursor on the run with this index, or on the nearest that is in view. */
+  pointAt(index) {
+    const { data: [times], scales: { x } } = this.plot;
+    const [first, last] = [times.findIndex((time) => time >= x.min), times.findLastIndex((time) => time <= x.max)];
+    // Runs that are seconds apart share a pixel, so the position alone would not say which is meant.
+    this.wanted = Math.max(first, Math.min(last, index));
+    this.plot.setCursor({ left: this.plot.valToPos(times[this.wanted], "x"), top: 10 });
+    this.wanted = null;
+  }
+
+  /** Halves the span of time in view, round the run with this index. */
+  zoom(index) {
+    const { data: [times], scales: { x } } = this.plot;
+    const time = times[Math.min(index, times.length - 1)];
+    this.plot.batch(() => this.plot.setScale("x", { min: (x.min + time) / 2, max: (x.max + time) / 2 }));
+    this.pointAt(index);
   }
 
   /** The times, and then for each series its values, lows and highs. */
@@ -123,7 +164,7 @@ class TimeChart {
   }
 
   describe(plot) {
-    const { idx: index, left } = plot.cursor;
+    const index = (this.index = this.wanted ?? plot.cursor.idx);
     const lines = this.shown.flatMap((points, n) => {
       const point = points[index];
       if (!point) return [];
@@ -134,7 +175,11 @@ class TimeChart {
     });
     this.tip.hidden = !lines.length;
     this.tip.textContent = lines.join("\n");
-    this.tip.style.left = `${Math.max(0, Math.min(left, plot.width - this.tip.offsetWidth))}px`;
+    // It is measured at the left edge, where it has the most room, and goes below where the screen ends above.
+    this.tip.style.left = "0";
+    const { width, height } = this.tip.getBoundingClientRect();
+    this.tip.style.left = `${Math.max(0, Math.min(plot.cursor.left, plot.width - Math.ceil(width)))}px`;
+    this.tip.classList.toggle("below", plot.root.getBoundingClientRect().top < height);
   }
 
   legend() {
