@@ -1,7 +1,7 @@
 """Loaded kernels."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from .exports import Export
 
@@ -23,12 +23,18 @@ class Library:
         vars(self).update(kernels)
 
     def close(self) -> None:
-        """Free the native code. No kernel taken from this library may be called afterwards."""
+        """Let go of the kernels. One that is still held elsewhere keeps working, and its code is freed with it."""
         release, self._release = self._release, lambda: None
         for name in self._kernels:
             del vars(self)[name]
         self._kernels = {}
         release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        Library.close(self)
 
     def __getitem__(self, name: str) -> Kernel:
         return self._kernels[name]

@@ -2,6 +2,7 @@
 
 import _ctypes
 import ctypes
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -39,21 +40,35 @@ class _Complex128(ctypes.Structure):
 _WITHOUT_NUMPY_EQUIVALENT = {FLOAT16: ctypes.c_uint16, COMPLEX64: _Complex64, COMPLEX128: _Complex128}
 
 
+class _Mapping:
+    """Keeps a library's code in memory. Every kernel holds it, so the code is unloaded with the last of them.
+
+    The `CDLL` cannot serve, because ctypes puts it in reference cycles, where it would wait for the collector.
+    """
+
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self.library = library
+        # At exit, another thread may still be inside a kernel.
+        weakref.finalize(self, _ctypes.dlclose, library._handle).atexit = False
+
+
 def open_library(path: Path, exports: Sequence[Export], debug: bool) -> Library:
     try:
         # PyDLL raises the exception that a failed check leaves behind; CDLL lets other threads run instead.
         library = (ctypes.PyDLL if debug else ctypes.CDLL)(str(path.resolve()))
+        mapping = _Mapping(library)
         if debug:
             library[SET_HANDLER_SYMBOL](library[PYTHON_HANDLER_SYMBOL])
-        kernels = {export.name: _kernel(library, export) for export in exports}
+        kernels = {export.name: _kernel(mapping, export) for export in exports}
     except (OSError, AttributeError) as error:
         raise ToolFailed("the dynamic loader", str(error)) from None
-    return Library({export.name: export for export in exports}, kernels, lambda: _ctypes.dlclose(library._handle))
+    return Library({export.name: export for export in exports}, kernels)
 
 
-def _kernel(library: ctypes.CDLL, export: Export) -> Kernel:
+def _kernel(mapping: _Mapping, export: Export) -> Kernel:
+    library = mapping.library
     if export.layout:
-        return make_ufunc(export, ctypes.cast(library[export.loop_symbol], ctypes.c_void_p).value or 0, library)
+        return make_ufunc(export, ctypes.cast(library[export.loop_symbol], ctypes.c_void_p).value or 0, mapping)
     function = library[export.symbol]
     function.restype = _c_type(export.result) if export.result else None
     types = [None if each.shape else _c_type(each.dtype) for each in export.parameters]
@@ -70,6 +85,7 @@ def _kernel(library: ctypes.CDLL, export: Export) -> Kernel:
         return np.frombuffer(bytes(stored), export.result.numpy_name)[0]
 
     call.__name__, call.__doc__ = export.name, export.doc
+    vars(call)["_keep_alive"] = mapping
     return call
 
 

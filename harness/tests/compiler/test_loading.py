@@ -1,5 +1,8 @@
 """What `load` returns."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from samebits.compiler import load
@@ -139,3 +142,40 @@ def test_a_default_may_need_a_math_function(written, backend):
     kernels = load(written({"kernels.py": COMPUTED_DEFAULT}), backend)
     assert list(kernels) == ["scale"]
     assert (kernels.scale(3.0), kernels.scale(3.0, 1.0, plus=0)) == (7.0, 3.0)
+
+
+KEPT = """
+import gc, sys
+import numpy as np
+from samebits.compiler import load
+
+def mapped():
+    return sum("kernels.so" in line for line in open("/proc/self/maps"))
+
+gc.disable()
+for backend in ("c", "qbe", "vulkan"):
+    for take, args in [(lambda k: k.add, (1, 2)), (lambda k: k.add.reduce, ([1, 2],)), (lambda k: k.plain, (3,))]:
+        library = load(sys.argv[1], backend)
+        kept = take(library)
+        assert kept(*args) == 3
+        library.close()
+        assert kept(*args) == 3
+        del library
+        gc.collect(0)
+        assert kept(*args) == 3
+        del kept
+        assert not mapped()
+    with load(sys.argv[1], backend) as library:
+        kept = library.add
+    assert (list(library), kept(1, 2)) == ([], 3)
+    kept = load(sys.argv[1], backend).add
+    assert kept(1, 2) == 3
+    del kept
+    assert not mapped()
+"""
+
+
+def test_a_kernel_outlives_its_library_and_its_code_goes_with_it(written):
+    text = "from postpyc import vectorize\n@vectorize\ndef add(a: int, b: int) -> int: return a + b\n"
+    source = written({"k.py": text + "def plain(a: int) -> int: return a"})
+    subprocess.run([sys.executable, "-c", KEPT, source], check=True)
