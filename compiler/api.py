@@ -1,29 +1,25 @@
 """`build` and `load`."""
 
-import json
 import os
-import shutil
-import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from . import cache, driver
 from .backends import get_backend
 from .backends.native.backend import NativeBackend
-from .backends.native.wrapper import emit_header as header_text
 from .defaults import with_computed_defaults
 from .errors import CompileError, Diagnostic, Location
-from .frontend.finder import PACKAGE_ENTRIES
 from .ir.nodes import Module
 from .library import Library
 from .limits import deep_recursion
-from .manifest import export_manifest
 from .options import Options
+from .products import artifact_files, choose_destination, install, side_files
 
 StrPath = str | os.PathLike[str]
 
@@ -64,16 +60,13 @@ def build(
     _check_products(source, settings, ext_module, emit_header or emit_manifest)
     module = _analyze(source, settings, observe)
     module = with_computed_defaults(module, settings) if ext_module else module
-    destination = _destination(source, output, chosen.artifact_ext, ext_module)
-    name = destination.name.partition(".")[0]
-    with _artifact(module, settings, use_cache and not observe, observe, name if ext_module else None) as artifact:
-        _install(artifact, destination)
-    if emit_header:
-        destination.with_name(f"{name}.h").write_text(header_text(module.exports, name, debug), encoding="utf-8")
-    if emit_manifest:
-        manifest = json.dumps(export_manifest(module.exports, name), indent=2)
-        destination.with_name(f"{name}.json").write_text(manifest + "\n", encoding="utf-8")
-    return destination
+    destination = choose_destination(source, output, chosen.artifact_ext, ext_module)
+    extension = destination.name if ext_module else None
+    is_native = isinstance(chosen, NativeBackend)
+    beside = side_files(destination, module.exports, debug, emit_header, emit_manifest) if is_native else {}
+    with _artifact(module, settings, use_cache and not observe, observe, extension) as artifact:
+        install(artifact_files(artifact, destination) | beside)
+    return destination.path
 
 
 def _settings(backend: str | None, math: str | None, debug: bool, options: dict[str, Any]) -> Options:
@@ -103,11 +96,10 @@ def _stage(name: str, module: Module, observe: driver.Observer | None) -> Iterat
 
 def _analyze(source: Path, options: Options, observe: driver.Observer | None) -> Module:
     started = time.perf_counter()
-    module = driver.analyze(source, options.debug)
+    module = driver.analyze(source, options.debug, partial(driver.unsupported, options=options))
     if observe:
         with deep_recursion():
             observe(driver.FRONT_END, module, time.perf_counter() - started)
-    driver.check_support(module, options)
     driver.require_tools(options)
     return module
 
@@ -145,38 +137,3 @@ def _cache_entry(module: Module, options: Options, extra_files: dict[str, bytes]
     passes = [step.name for step in driver.pipeline(options)]
     identity = get_backend(options.backend).identity(options)
     return cache.entry_for(cache.default_cache_folder(), module.digest, settings, passes, identity, extra_files)
-
-
-def _destination(source: Path, output: StrPath | None, suffix: str, ext_module: bool) -> Path:
-    """By default, and in an `output` that is a folder, the artifact is named after the source."""
-    resolved = source.resolve()
-    stem = resolved.name if source.is_dir() else resolved.parent.name if source.name in PACKAGE_ENTRIES else source.stem
-    if ext_module:
-        # Not the bare stem: beside its source, the module would be imported in its place.
-        stem = "".join(c if f"_{c}".isidentifier() else "_" for c in stem) + "_native"
-        stem, suffix = stem if stem.isidentifier() else f"_{stem}", sysconfig.get_config_var("EXT_SUFFIX")
-    if output is None:
-        return Path(stem + suffix)
-    destination = Path(output)
-    if destination.suffix == ".py" or destination.resolve() == resolved:
-        raise ValueError(f"refusing to write the artifact over source: {destination}")
-    names_folder = os.fspath(output).endswith(os.sep) or (destination.is_dir() and destination.suffix != suffix)
-    return destination / (stem + suffix) if names_folder else destination
-
-
-def _install(artifact: Path, destination: Path) -> None:
-    """A file is replaced whole, never rewritten, since a running process may have it mapped."""
-    if artifact.is_dir() and destination.suffix == ".spv":
-        modules = list(artifact.glob("*.spv"))
-        if len(modules) != 1:
-            raise ValueError(f"there are {len(modules)} SPIR-V modules, one an export, so the output must be a folder")
-        artifact = modules[0]
-    if artifact.is_dir():
-        shutil.copytree(artifact, destination, dirs_exist_ok=True)
-        return
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    if destination.exists() and not destination.is_file():  # such as /dev/null
-        shutil.copyfile(artifact, destination)
-        return
-    with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
-        Path(shutil.copyfile(artifact, Path(scratch, "artifact"))).replace(destination)

@@ -16,6 +16,7 @@ from .errors import CompileError, InvalidIR, ToolFailed, ToolMissing
 from .ir.nodes import Module
 from .ir.printer import format_module
 from .options import ALL, MATH_MODES, Options
+from .products import refuse_shadowing
 
 DOES_NOT_COMPILE, BAD_USAGE, TOOL_TROUBLE = 1, 2, 3
 _SOURCE = click.Path(exists=True, path_type=Path)
@@ -28,7 +29,7 @@ def main() -> None:
 
     \b
     Example:
-      postc build examples/kernels.py --backend qbe -o kernels.so
+      postc build examples/kernels.py --backend qbe -o libkernels.so
     """
 
 
@@ -77,9 +78,9 @@ def _check_names(option: str, given: tuple[str, ...], known: list[str]) -> None:
 @main.command()
 @click.argument("source", type=_SOURCE)
 @click.option("--backend", type=click.Choice(BACKEND_NAMES), default="c", envvar="POSTC_BACKEND", show_envvar=True)
-@click.option("-o", "--output", metavar="OUT", help="The artifact, or a folder for it. By default, named after SOURCE.")
+@click.option("-o", "--output", metavar="OUT", help="The artifact, or a folder for it. By default libSOURCE.so.")
 @click.option("--math", type=click.Choice(MATH_MODES), help="By default libm, and portable on Vulkan.")
-@click.option("--debug", is_flag=True, help="Check indices, range steps and asserts.")
+@click.option("--debug", is_flag=True, help="Check indices, shapes, range steps and asserts.")
 @click.option("--ext-module", is_flag=True, help="Build an importable CPython module of ufuncs.")
 @click.option("--emit-header", is_flag=True, help="Write a C header beside the artifact.")
 @click.option("--emit-manifest", is_flag=True, help="Write a JSON manifest of the exports beside the artifact.")
@@ -111,6 +112,9 @@ def build(
       postc build examples/kernels.py --emit-header -o libkernels.so
     """
     with _exit_statuses():
+        # An extension module that is named after a Python file is meant to stand in for it.
+        if output and not ext_module:
+            refuse_shadowing(Path(output))
         settings["workarounds_off"] = frozenset({ALL} if no_workarounds else ())
         if dump_after or no_pass:
             driver.require_tools(Options(**settings))
@@ -137,7 +141,7 @@ def build(
 @main.command()
 @click.argument("sources", nargs=-1, required=True, type=_SOURCE)
 def check(sources: tuple[Path, ...]) -> None:
-    """Report every error in each of SOURCES, files or package folders, and build nothing.
+    """Report the errors in each of SOURCES, files or package folders, and build nothing.
 
     \b
     Example:

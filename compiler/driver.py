@@ -87,17 +87,20 @@ def pipeline(options: Options) -> tuple[Pass, ...]:
     return tuple(each for each in passes if not each.optional or options.passes_off.isdisjoint((each.name, ALL)))
 
 
-def check_support(module: Module, options: Options) -> None:
-    """Refuse what the module's functions use and the backend lacks. Choosing another backend is left to the user."""
+def unsupported(module: Module, options: Options) -> set[Diagnostic]:
+    """What the module's functions use and the backend lacks. Choosing another backend is left to the user."""
     backend = get_backend(options.backend)
     remedy = "use the C backend (--backend c)"
-    diagnostics = {
+    return {
         Diagnostic.at(location, "PP902", f"dtype {dtype} not supported by the {backend.title} backend; {remedy}")
         for name in module.functions
         for dtype, location in module.dtypes.get(name, {}).items()
         if dtype in backend.lacks
     }
-    if diagnostics:
+
+
+def check_support(module: Module, options: Options) -> None:
+    if diagnostics := unsupported(module, options):
         raise CompileError(sorted(diagnostics))
 
 

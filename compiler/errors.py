@@ -92,4 +92,9 @@ class DeviceLimit(RuntimeError):
 
 
 # What a failed check of a debug build raises, by the kind of its Failure.
-FAILURE_EXCEPTIONS: dict[str, type[Exception]] = {"index": IndexError, "step": ValueError, "assert": AssertionError}
+FAILURE_EXCEPTIONS: dict[str, type[Exception]] = {
+    "index": IndexError,
+    "step": ValueError,
+    "assert": AssertionError,
+    "shape": ValueError,
+}

@@ -1,5 +1,6 @@
 """What a built artifact offers its callers."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,6 +27,27 @@ class Layout(NamedTuple):
 
     def __str__(self) -> str:
         return "->".join(",".join(f"({','.join(core)})" for core in side) for side in self)
+
+
+class StaticExtent(NamedTuple):
+    """An extent that a `Shape` annotation fixes."""
+
+    position: int  # of the parameter
+    axis: int
+    size: int
+    dimension: str | None  # its name in the layout signature, if there is one
+
+    def problem(self, function: str, parameter: str) -> str:
+        return f"argument '{parameter}' of {function}() must have extent {self.size} on axis {self.axis}"
+
+
+def static_extents(shapes: Sequence[Sequence[int | None] | None], layout: Layout | None) -> Iterator[StaticExtent]:
+    """Those of parameters with these shapes. The 1 of an array whose core is `()` is not among them."""
+    for position, shape in enumerate(shapes):
+        names = layout.cores[position] if layout else (None,) * len(shape or ())
+        for axis, (name, size) in enumerate(zip(names, shape or (), strict=False)):
+            if size is not None:
+                yield StaticExtent(position, axis, size, name)
 
 
 class Parameter(NamedTuple):
@@ -61,6 +83,16 @@ class Export:
         """Those of the parameters, and then of the result: a ufunc's inputs and outputs."""
         dtypes = tuple(parameter.dtype for parameter in self.parameters)
         return (*dtypes, self.result) if self.result else dtypes
+
+    @property
+    def static_extents(self) -> list[StaticExtent]:
+        return list(static_extents([each.shape for each in self.parameters], self.layout))
+
+    @property
+    def core_sizes(self) -> list[int | None]:
+        """For each of the layout's `dimensions`, the size that a `Shape` fixes, or None."""
+        sizes = {each.dimension: each.size for each in self.static_extents}
+        return [sizes.get(name) for name in self.layout.dimensions] if self.layout else []
 
     @property
     def symbol(self) -> str:

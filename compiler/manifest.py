@@ -7,8 +7,8 @@ from .backends.native.spelling import mangle
 from .exports import Export
 
 
-def export_manifest(exports: Sequence[Export], artifact: str) -> dict[str, Any]:
-    return {"post_abi": 1, "artifact": artifact, "exports": [_entry(export) for export in exports]}
+def export_manifest(exports: Sequence[Export], artifact: str, file: str) -> dict[str, Any]:
+    return {"post_abi": 1, "artifact": artifact, "file": file, "exports": [_entry(export) for export in exports]}
 
 
 def _entry(export: Export) -> dict[str, Any]:

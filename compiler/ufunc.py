@@ -12,6 +12,7 @@ from .exports import Export
 
 _FROM_FUNC_AND_DATA_AND_SIGNATURE = 31  # the function's index in the API table
 _NO_IDENTITY = -1
+_CORE_DIM_SIZE_INFERRED = 0x0002
 
 # NPY_ITER_READWRITE, ALIGNED, UPDATEIFCOPY, ALLOCATE, NO_SUBTYPE and NO_BROADCAST. NumPy's default also has
 # OVERLAP_ASSUME_ELEMENTWISE, under which an output that is the very same array as an input is not copied.
@@ -31,6 +32,9 @@ class _UfuncFields(ctypes.Structure):
         ("core_counts", c_int * 2),
         ("core_and_dispatch", c_void_p * 8),
         ("op_flags", ctypes.POINTER(c_uint32)),
+        ("iter_flags", c_uint32),
+        ("core_dim_sizes", ctypes.POINTER(c_ssize_t)),
+        ("core_dim_flags", ctypes.POINTER(c_uint32)),
     )
 
 
@@ -53,6 +57,12 @@ def make_ufunc(export: Export, loop_address: int, keep_alive: object) -> np.ufun
     if has_cores:
         for index in range(inputs, inputs + outputs):
             fields.op_flags[index] = _CORE_OUTPUT_FLAGS
+    # NumPy checks a frozen dimension, and allocates outputs by it. Written in the signature, as "(3)", it could not
+    # be 0, and two of one size would become one entry of the loop's `dimensions`.
+    for index, size in enumerate(export.core_sizes):
+        if size is not None:
+            fields.core_dim_sizes[index] = size
+            fields.core_dim_flags[index] &= ~_CORE_DIM_SIZE_INFERRED
     return ufunc
 
 

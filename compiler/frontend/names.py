@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from .. import limits
 from ..dtypes import Dtype
+from ..ir.types import I64
 from .refusal import AlreadyReported, Refusal, unsupported
 from .symbols import BUILTINS, ArrayType, Broken, Builtin, Definition, Foreign, ModuleRef, Qualifier, Symbol, Unit
 
@@ -102,8 +103,8 @@ class Annotations:
                 if len(items) > limits.RANK:
                     raise Refusal("PP901", f"the rank is past the limit of {limits.RANK}", node)
                 sizes = [None if is_none(item) else self.integer(item) for item in items]
-                if name == "Shape" and any(size is not None and size < 0 for size in sizes):
-                    raise Refusal("PP107", "an extent cannot be negative", node)
+                if name == "Shape" and any(size is not None and not 0 <= size <= I64.max for size in sizes):
+                    raise Refusal("PP107", "an extent cannot be negative, or past the range of Int64", node)
                 return Qualifier(tuple(sizes) if name == "Shape" else (None,) * len(sizes))
         return None
 
@@ -118,6 +119,11 @@ class Annotations:
                 raise Refusal("PP107", "expected `Shape[…]`, `Strides[…]`, `COrder` or `FOrder`", node)
             if shape and qualifier.shape and len(shape) != len(qualifier.shape):
                 raise Refusal("PP300", "the shape and the strides differ in rank", node)
+            if shape and qualifier.shape:
+                pairs = list(zip(shape, qualifier.shape, strict=True))
+                if any(None not in pair and pair[0] != pair[1] for pair in pairs):
+                    raise Refusal("PP107", "an array has one `Shape`", node)
+                shape = tuple(second if first is None else first for first, second in pairs)
             shape = shape or qualifier.shape
         return ArrayType(dtype, shape)
 

@@ -3,7 +3,7 @@
 import ast
 import hashlib
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -25,9 +25,12 @@ from .source import parse_source, read_source
 from .statements import lower_function
 from .symbols import ArrayType, Constant, Definition, Symbol, Unit
 
+# Finds further errors, such as a backend's, to report with the front end's. Its module may hold half-lowered functions.
+Check = Callable[[Module], Iterable[Diagnostic]]
 
-def analyze(path: str | Path, debug: bool = False) -> Module:
-    """The SSA of a file or a package. Raises CompileError with every error found."""
+
+def analyze(path: str | Path, debug: bool = False, check: Check = lambda _: ()) -> Module:
+    """The SSA of a file or a package. Raises CompileError with the errors of all its statements and signatures."""
     file = Path(path)
     if file.is_dir():
         if not entry_files(file):
@@ -40,7 +43,7 @@ def analyze(path: str | Path, debug: bool = False) -> Module:
         # Inside a package, `import kernels` means the top-level module of that name before it means a sibling.
         roots = [_as_given(folder) for folder in dict.fromkeys([root, file.resolve().parent])]
         program = _Program(debug, Finder(roots))
-        return program.finish(program.modules.add(str(file.resolve()), name, source))
+        return program.finish(program.modules.add(str(file.resolve()), name, source), check)
 
 
 def analyze_text(text: str, debug: bool = False, name: str = "kernel.py") -> Module:
@@ -69,7 +72,7 @@ class _Program:
         self.debug = debug
         self.modules = Modules(finder, self._define, runtime)
         self._functions: dict[str, Function] = {}
-        self._signatures: dict[Definition, Signature | None] = {}
+        self._signatures: dict[Definition, Signature] = {}
         self._own_ranks: dict[Definition, tuple[int, ...]] = {}
         self._names: dict[tuple[Definition, tuple[int, ...]], str] = {}
         self._pending: deque[tuple[Definition, tuple[int, ...]]] = deque()
@@ -85,6 +88,10 @@ class _Program:
         return evaluate_integer(self, scope, node)
 
     def signature(self, definition: Definition) -> Signature | None:
+        signature = self._read_signature(definition)
+        return signature if signature.is_sound else None
+
+    def _read_signature(self, definition: Definition) -> Signature:
         if definition not in self._signatures:
             scope = self.modules.scope(definition.unit)
 
@@ -108,7 +115,7 @@ class _Program:
             self._requested.add(definition)
         return self._names[key]
 
-    def finish(self, entry: Unit) -> Module:
+    def finish(self, entry: Unit, check: Check = lambda _: ()) -> Module:
         exports = self._exports(entry)
         self._lower_pending()
         # Only what the exports reach is compiled, but all the rest is checked too.
@@ -116,16 +123,20 @@ class _Program:
         while unchecked := [unit for unit in self.modules.units.values() if unit not in checked]:
             checked.update(unchecked)
             for definition in [each for unit in unchecked for each in reversed(unit.definitions)]:
-                if definition not in self._requested and self.signature(definition):
+                if definition not in self._requested:
                     self.specialize(definition, self._ranks_alone(definition))
                     self._lower_pending()
         units = list(self.modules.units.values())
         check_public_names(reversed(units))
-        diagnostics = self.modules.unreadable.union(symbol_collisions(exports), *(unit.diagnostics for unit in units))
-        if diagnostics:
-            raise CompileError(sorted(diagnostics))
         defaults = [each.default_core for export in exports if not export.layout for each in export.parameters]
         functions = reachable(self._functions, [*(export.core for export in exports), *filter(None, defaults)])
+        diagnostics = self.modules.unreadable.union(
+            symbol_collisions(exports),
+            check(Module(functions, tuple(exports), self._dtypes)),
+            *(unit.diagnostics for unit in units),
+        )
+        if diagnostics:
+            raise CompileError(sorted(diagnostics))
         functions.update({export.core: replace(functions[export.core], exported=True) for export in exports})
         text = repr([(unit.name, unit.is_manifest, unit.source.file, unit.source.text) for unit in units])
         digest = hashlib.sha256(text.encode()).hexdigest()
@@ -163,8 +174,7 @@ class _Program:
     def _lower_pending(self) -> None:
         while self._pending:
             definition, ranks = key = self._pending.popleft()
-            signature = self.signature(definition)
-            assert signature
+            signature = self._read_signature(definition)
             with self._own_dtypes():
                 body = lower_function(self, self.modules.scope(definition.unit), definition.node, signature, ranks)
                 self._keep(Function(self._names[key], body, signature.result.parts if signature.result else ()))
@@ -173,8 +183,7 @@ class _Program:
         """The ranks of the parameters when there is no caller to give them."""
         if definition in self._own_ranks:
             return self._own_ranks[definition]
-        signature = self.signature(definition)
-        formals = signature.formals if signature else ()
+        formals = self._read_signature(definition).formals
         arrays = {formal.name: formal.type.shape for formal in formals if isinstance(formal.type, ArrayType)}
         ranks = {name: len(shape) if shape else 1 for name, shape in arrays.items()}
         # A provisional answer, for a function that calls itself.

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from .. import limits
 from ..dtypes import Dtype
-from ..exports import Core, Layout
+from ..exports import Core, Layout, StaticExtent, static_extents
 from .names import Annotations, is_none
 from .refusal import AlreadyReported, Refusal, unsupported
 from .structure import parameters_of
@@ -20,6 +20,7 @@ _LAYOUT = re.compile(rf"{_CORE}(?:,{_CORE})*->{_CORE}(?:,{_CORE})*", re.ASCII)
 # Numba's options that change nothing in a kernel's meaning.
 _IDLE_OPTIONS = ("nopython", "cache")
 _LAYOUT_KEYWORDS = ("signature", "layout", "sig")
+RESULT = "return"  # no parameter can have this name
 
 
 class Formal(NamedTuple):
@@ -34,24 +35,30 @@ class Signature(NamedTuple):
     formals: tuple[Formal, ...]
     result: Dtype | None
     layout: Layout | None
+    is_sound: bool = True  # if not, it holds what could be read, which serves only to check the body
+    unknown: tuple[str, ...] = ()  # the parameters that have no type, and RESULT if the result has none
+
+    @property
+    def static_extents(self) -> list[StaticExtent]:
+        shapes = [formal.type.shape if isinstance(formal.type, ArrayType) else None for formal in self.formals]
+        return list(static_extents(shapes, self.layout))
 
 
 def read_signature(
     node: ast.FunctionDef, annotations: Annotations, constant: Callable[[ast.expr, Dtype], Constant]
-) -> Signature | None:
-    """None if it has errors, all of which are reported."""
+) -> Signature:
+    """Errors are reported, and make the signature unsound."""
     unit = annotations.scope.unit
-    failed = False
+    failed: list[ast.AST] = [each for each in (node.args.vararg, node.args.kwarg) if each]
 
     def attempt(where: ast.AST, step: Callable[[], T]) -> T | None:
-        nonlocal failed
         try:
             return step()
         except Refusal as refusal:
             unit.report(refusal, where)
         except AlreadyReported:
             pass
-        failed = True
+        failed.append(where)
         return None
 
     def formal(parameter: ast.arg) -> Formal:
@@ -75,18 +82,21 @@ def read_signature(
     }
     formals = tuple(filter(None, [attempt(each, lambda each=each: formal(each)) for each in parameters]))
     result = attempt(node, lambda: _result(node, annotations))
+    unknown = tuple(each.arg if isinstance(each, ast.arg) else RESULT for each in failed)
     decorator = attempt(node, lambda: _decorator(node, annotations))
-    if failed or node in unit.condemned:
-        return None
     signature = Signature(formals, result, None)
-    return attempt(node.decorator_list[0], lambda: _decorate(signature, decorator)) if decorator else signature
+    if decorator and not failed:
+        signature = attempt(node.decorator_list[0], lambda: _decorate(formals, result, decorator)) or signature
+    return signature._replace(is_sound=not failed, unknown=unknown)
 
 
 def _result(node: ast.FunctionDef, annotations: Annotations) -> Dtype | None:
     if getattr(node, "type_params", None):
         raise unsupported(node, "a generic function")
     returns = node.returns
-    if returns is None or is_none(returns) or (isinstance(returns, ast.Constant) and returns.value == "None"):
+    if returns is None:
+        raise AlreadyReported
+    if is_none(returns) or (isinstance(returns, ast.Constant) and returns.value == "None"):
         return None
     result = annotations.type_of(returns)
     if isinstance(result, ArrayType):
@@ -129,8 +139,7 @@ def _parse_layout(text: str, node: ast.expr) -> Layout:
     return Layout(*(tuple(tuple(filter(None, core.split(","))) for core in side) for side in sides))
 
 
-def _decorate(signature: Signature, decorator: Layout | str) -> Signature:
-    formals, result, _ = signature
+def _decorate(formals: tuple[Formal, ...], result: Dtype | None, decorator: Layout | str) -> Signature:
     if isinstance(decorator, Layout):
         layout = decorator
         if result:
@@ -147,7 +156,12 @@ def _decorate(signature: Signature, decorator: Layout | str) -> Signature:
         layout = Layout(((),) * len(formals), ((),))
     if len(layout.cores) > limits.UFUNC_OPERANDS:
         raise Refusal("PP901", f"a ufunc has at most {limits.UFUNC_OPERANDS} operands")
-    return Signature(formals, result, layout)
+    signature = Signature(formals, result, layout)
+    sizes: dict[str | None, int] = {}
+    for _, _, size, name in signature.static_extents:
+        if sizes.setdefault(name, size) != size:
+            raise Refusal("PP301", f"the dimension `{name}` is {sizes[name]} in one `Shape`, and {size} in another")
+    return signature
 
 
 def _with_core(formal: Formal, core: Core, is_output: bool) -> Formal:
@@ -161,6 +175,8 @@ def _with_core(formal: Formal, core: Core, is_output: bool) -> Formal:
     shape = formal.type.shape or by_layout
     if len(shape) != len(by_layout):
         raise Refusal("PP301", f"`{formal.name}` has rank {len(shape)}, but the layout gives it {len(by_layout)}")
+    if not core and shape[0] not in (None, 1):
+        raise Refusal("PP301", f"`{formal.name}` has {shape[0]} elements, but its core `()` gives it 1")
     return formal._replace(type=ArrayType(formal.type.dtype, shape))
 
 

@@ -18,7 +18,7 @@ from .flow import check_flow, is_forever
 from .frame import Context, as_scalar, maybe_unbound
 from .names import Annotations, Scope, is_none
 from .refusal import AlreadyReported, Refusal, unsupported
-from .signatures import Signature
+from .signatures import RESULT, Signature
 from .ssa import Variable
 from .symbols import ArrayType, Builtin
 from .values import Scalar, View, from_parts, part_types, scalar
@@ -35,7 +35,7 @@ def lower_function(
     context: Context, module_scope: Scope, node: ast.FunctionDef, signature: Signature, ranks: Sequence[int]
 ) -> Region:
     nodes = [inner for statement in node.body for inner in ast.walk(statement)]
-    parameters = [formal.name for formal in signature.formals]
+    parameters = [*(formal.name for formal in signature.formals), *signature.unknown]
     assigned = assigned_names(nodes)
     scope = Scope(module_scope.unit, module_scope.member, {*parameters, *assigned})
     lowering = _Statements(context, scope, signature.result, _copied_names(nodes))
@@ -43,7 +43,7 @@ def lower_function(
     unbound, falls_off = check_flow(node.body, parameters, assigned)
     for name in unbound:
         scope.unit.report(maybe_unbound(name.id), name)
-    if falls_off and signature.result:
+    if falls_off and signature.result and signature.is_sound:
         scope.unit.report(Refusal("PP106", f"`{node.name}` may end without returning a value"), node)
 
     params: list[Value] = []
@@ -53,6 +53,12 @@ def lower_function(
         parts = [Value(type_) for type_ in part_types(dtype, rank)]
         lowering.write(formal.name, from_parts(dtype, rank, parts))
         params += parts
+    lowering.broken.update(signature.unknown)
+    for extent in signature.static_extents:
+        name = signature.formals[extent.position].name
+        if failure := lowering.failure("shape", extent.problem(node.name, name), node):
+            found = lowering.read(name).parts[1 + extent.axis]
+            lowering.builder.exit_if(lowering.builder.binary("ne", found, extent.size), "fail", attr=failure)
     if signature.result:
         context.note_dtype(signature.result, scope.unit, node)
     annotated = [inner for inner in nodes if isinstance(inner, ast.AnnAssign)]
@@ -217,6 +223,8 @@ class _Statements(Expressions):
 
     def return_(self, node: ast.Return) -> None:
         value = None if is_none(node.value) else node.value
+        if value and RESULT in self.broken:
+            return self.statement(ast.Expr(value))
         if self.result and not value:
             raise Refusal("PP106", f"`return` needs a value of type {self.result}")
         if self.result and value:

@@ -42,7 +42,9 @@ def check_structure(statements: Sequence[ast.stmt]) -> tuple[list[Refusal], set[
                 break
             if type(node) in _CHECKED and (violations := list(_violations(node))):
                 refusals += violations
-                condemned.add(node)
+                # These are faults of a signature. The body of a top-level function is still checked.
+                if not (node is statement and isinstance(node, ast.FunctionDef)):
+                    condemned.add(node)
             nesting += _nesting_added(node)
             depth = depth + 1 if isinstance(node, ast.expr) else depth
             pending += [(child, nesting, depth) for child in ast.iter_child_nodes(node) if _has_children(child)]

@@ -37,7 +37,7 @@ class Table(NamedTuple):
 class Failure(NamedTuple):
     """A run-time error of a debug build: the attribute of `fail`."""
 
-    kind: str  # "index", "step" or "assert"
+    kind: str  # a key of `errors.FAILURE_EXCEPTIONS`
     message: str
 
 

@@ -68,19 +68,24 @@ def _ufunc(export: Export, layout: Layout, name: str) -> str:
     types = ", ".join(map(_type_number, export.operand_dtypes))
     return (
         f"static postc_ufunc {name} = {{{quoted(export.name)}, {quoted(export.doc or '')}, {signature}, "
-        f"{len(layout.inputs)}, {len(layout.outputs)}, (char[]){{{types}}}, {{{export.loop_symbol}}}}};\n"
+        f"{len(layout.inputs)}, {len(layout.outputs)}, (char[]){{{types}}}, {{{export.loop_symbol}}}, "
+        f"{_extents(export.core_sizes)}}};\n"
     )
 
 
+def _extents(sizes: Sequence[int | None] | None) -> str:
+    """A C array with -1 for an open extent. It is never empty, which C forbids."""
+    return f"(int64_t[]){{{', '.join(str(-1 if size is None else size) for size in sizes or (None,))}}}"
+
+
 def _parameter(parameter: Parameter) -> str:
-    extents = ", ".join(str(-1 if extent is None else extent) for extent in parameter.shape or (None,))
     fallback = "NULL"
     if parameter.default is not None:
         data = np.array(parameter.default, parameter.dtype.numpy_name).tobytes()
         fallback = f"(unsigned char[]){{{', '.join(map(str, data))}}}"
     return (
         f"{{{quoted(parameter.name)}, {_type_number(parameter.dtype)}, {len(parameter.shape or ())}, "
-        f"(int64_t[]){{{extents}}}, {parameter.keyword_only:d}, {parameter.is_stored_to:d}, {fallback}}}, "
+        f"{_extents(parameter.shape)}, {parameter.keyword_only:d}, {parameter.is_stored_to:d}, {fallback}}}, "
     )
 
 

@@ -27,6 +27,7 @@ typedef struct {
     int inputs, outputs;
     char *types;
     PyUFuncGenericFunction loops[1];
+    const int64_t *core_sizes; /* for each core dimension; -1 where any size will do */
 } postc_ufunc;
 
 /* Bool < integer < float < complex: a scalar converts up this order, and not down. */
@@ -128,5 +129,11 @@ static int postc_add_ufunc(PyObject *module, postc_ufunc *spec) {
         ((PyUFuncObject *)ufunc)->op_flags[spec->inputs + index] =
             NPY_ITER_READWRITE | NPY_ITER_ALIGNED | NPY_ITER_UPDATEIFCOPY | NPY_ITER_ALLOCATE | NPY_ITER_NO_SUBTYPE |
             NPY_ITER_NO_BROADCAST;
+    /* NumPy checks a frozen dimension, and allocates outputs by it. */
+    for (int index = 0; ufunc && index < ((PyUFuncObject *)ufunc)->core_num_dim_ix; index++) {
+        if (spec->core_sizes[index] < 0) continue;
+        ((PyUFuncObject *)ufunc)->core_dim_sizes[index] = spec->core_sizes[index];
+        ((PyUFuncObject *)ufunc)->core_dim_flags[index] &= ~UFUNC_CORE_DIM_SIZE_INFERRED;
+    }
     return postc_add(module, spec->name, ufunc);
 }

@@ -109,6 +109,7 @@ for args in [(a, 3), (a, 0.5), ([1.0],), (a, 1, 1)]:
         ("check k.py z.py", 0, ""),
         ("build absent.py", 2, "does not exist"),
         ("build k.py -o k.py", 2, "refusing"),
+        ("build k.py -o k.so", 2, "Python would import k.so in place of k.py"),
         ("build k.py --backend vulkan --math libm", 2, "only 'portable'"),
         ("build k.py --dump-after nothing", 2, "legalize"),
         ("build k.py --dump-after frontend", 0, "for 0:i64"),

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from samebits.compiler import driver
+from samebits.compiler import driver, load
 from samebits.compiler.ir.nodes import reachable
 from samebits.compiler.options import Options
 
@@ -170,3 +170,25 @@ def test_a_backend_refuses_only_the_functions_that_use_what_it_lacks(analyzed, r
     driver.check_support(narrowed("plain"), Options("qbe"))
     assert [each.line for each in refusal(driver.check_support, narrowed("caller"), Options("qbe"))] == [5]
     assert [each.line for each in refusal(driver.check_support, module, Options("qbe"))] == [5, 8]
+
+
+@pytest.mark.parametrize(
+    ("head", "code"),
+    [
+        ("def f(x: f64, n) -> f64:", "PP020"),
+        ("def f(x: f64, n: i64):", "PP021"),
+        ("def f(x: f64, *n: i64) -> f64:", "PP022"),
+        ("def f(x: f64, n: Nothing) -> f64:", "PP105"),
+        ("def f(x: f64, n: i64) -> Str:", "PP900"),
+        ("@guvectorize('(n)->')\ndef f(x: f64, n: Array[f64]) -> f64:", "PP301"),
+    ],
+)
+def test_a_bad_signature_does_not_hide_the_errors_in_its_body(analyzed, refusal, head, code):
+    text = f"{head}\n    t = n\n    y = x & 1\n    if x: return x\n    return nowhere"
+    assert [each.code for each in refusal(analyzed, text)] == [code, "PP100", "PP105"]
+
+
+def test_what_the_backend_lacks_is_reported_with_the_other_errors(written, refusal):
+    text = "def f(z: complex) -> complex: return z\ndef g() -> int: return 0.5\ndef h(z: complex) -> int: return 1"
+    found = refusal(load, written({"k.py": text}), "qbe")
+    assert [(each.line, each.code) for each in found] == [(1, "PP902"), (2, "PP101"), (3, "PP902")]

@@ -1,0 +1,167 @@
+"""The files that `build` leaves: their names, what they may replace, and how they are put in place."""
+
+import json
+import os
+import re
+import sysconfig
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .backends.native.wrapper import HEADER_MARK, LIBRARY_MARK, emit_header
+from .exports import Export
+from .frontend.finder import PACKAGE_ENTRIES
+from .manifest import export_manifest
+
+# What each path is to hold. None: the file is to go.
+Files = dict[Path, bytes | None]
+
+
+class Destination(NamedTuple):
+    path: Path  # of the artifact
+    name: str  # of the artifact without its suffix, and so of an extension module
+    side_name: str  # of the header and the manifest
+    is_default: bool  # the user did not choose the artifact's name
+
+
+def choose_destination(
+    source: Path, output: str | os.PathLike[str] | None, suffix: str, is_module: bool
+) -> Destination:
+    """By default, and in an `output` that is a folder, the artifact is named after the source."""
+    resolved, given = source.resolve(), Path(output or "")
+    if given.suffix == ".py" or (output and given.resolve() == resolved):
+        raise ValueError(f"refusing to write the artifact over source: {given}")
+    is_artifact = given.suffix == suffix or (suffix != ".so" and _shader_files(given))
+    if not output or os.fspath(output).endswith(os.sep) or given == Path() or (given.is_dir() and not is_artifact):
+        in_package = source.name in PACKAGE_ENTRIES
+        stem = resolved.name if source.is_dir() else resolved.parent.name if in_package else source.stem
+        # Never the bare stem with `.so`, which Python would import in place of the source.
+        if is_module:
+            name = "".join(c if f"_{c}".isidentifier() else "_" for c in stem) + "_native"
+            name = stem = name if name.isidentifier() else f"_{name}"
+            suffix = sysconfig.get_config_var("EXT_SUFFIX")
+        else:
+            name = f"lib{stem}" if suffix == ".so" else stem
+        refuse_shadowing(given / (name + suffix))
+        return Destination(given / (name + suffix), name, stem, True)
+    # A number after the last dot is a version, which tells `libk.so.1` from `libk.so.2`.
+    name = given.name.partition(".")[0] if is_module else given.name if given.suffix[1:].isdigit() else given.stem
+    return Destination(given, name, name, False)
+
+
+def refuse_shadowing(path: Path) -> None:
+    name, dot, rest = path.name.partition(".")
+    if dot + rest in EXTENSION_SUFFIXES and (hidden := path.parent / f"{name}.py").exists():
+        raise ValueError(f"Python would import {path} in place of {hidden}; choose another name with -o")
+
+
+def artifact_files(artifact: Path, destination: Destination) -> Files:
+    """The artifact's files at their destination, and those of an earlier build that must go."""
+    path = destination.path
+    if artifact.is_dir() and path.suffix == ".spv":
+        modules = list(artifact.glob("*.spv"))
+        if len(modules) != 1:
+            raise ValueError(f"there are {len(modules)} SPIR-V modules, one an export, so the output must be a folder")
+        artifact = modules[0]
+    if artifact.is_file():
+        if destination.is_default and _is_occupied(path) and LIBRARY_MARK.encode() not in path.read_bytes():
+            raise _not_ours(path)
+        return {path: artifact.read_bytes()}
+    earlier, files = _shader_files(path), {path / file.name: file.read_bytes() for file in artifact.iterdir()}
+    for file in files:
+        if file not in earlier and _is_occupied(file):
+            raise _not_ours(file)
+    return {**dict.fromkeys(earlier), **files}
+
+
+def _shader_files(folder: Path) -> list[Path]:
+    """The files that an earlier Vulkan build wrote in `folder`, if it holds one."""
+    from .backends.vulkan.artifact import LAYOUT_FILE  # needs NumPy, which the other backends do not
+
+    described = _json_object(folder / LAYOUT_FILE)
+    if "format" not in described or not isinstance(shaders := described.get("shaders"), dict):
+        return []
+    listed = [file for file in folder.iterdir() if file.stem in shaders and file.suffix in (".spv", ".ir")]
+    return [*listed, folder / LAYOUT_FILE]
+
+
+def side_files(destination: Destination, exports: Sequence[Export], debug: bool, header: bool, manifest: bool) -> Files:
+    """Those that are asked for, and those that an earlier build wrote for this artifact, which would go stale."""
+    artifact, name = destination.path, destination.side_name
+    header_text = emit_header(exports, name, debug, artifact.name)
+    manifest_text = json.dumps(export_manifest(exports, destination.name, artifact.name), indent=2) + "\n"
+    files: Files = {}
+    for suffix, is_wanted, text, owner_of in (
+        (".h", header, header_text, _header_owner),
+        (".json", manifest, manifest_text, _manifest_owner),
+    ):
+        path = artifact.parent / (name + suffix)
+        owner = owner_of(path)
+        if is_wanted and path == artifact:
+            raise ValueError(f"{path} cannot be both the artifact and a file beside it")
+        if is_wanted and owner is None and _is_occupied(path):
+            raise _not_ours(path)
+        if is_wanted and owner and owner != artifact.name and (path.parent / owner).exists():
+            raise ValueError(f"refusing to replace {path}, which describes {owner}; choose another name with -o")
+        if is_wanted or (owner == artifact.name and path != artifact):
+            files[path] = text.encode()
+    return files
+
+
+def _header_owner(path: Path) -> str | None:
+    """The file that a header describes: "" if it does not say, and None if postc did not write it."""
+    text = path.read_text("utf-8", "replace") if path.is_file() else ""
+    found = re.match(rf'{re.escape(HEADER_MARK)}(?: for ("(?:[^"\\\n]|\\["\\bfnrt]|\\u[0-9a-f]{{4}})*"))?\.', text)
+    return json.loads(found[1] or '""') if found else None
+
+
+def _manifest_owner(path: Path) -> str | None:
+    """The file that a manifest describes: "" if it does not say, and None if this is no manifest."""
+    manifest = _json_object(path)
+    return str(manifest.get("file", "")) if "post_abi" in manifest else None
+
+
+def _json_object(path: Path) -> dict[str, Any]:
+    """Empty if the file is missing or holds anything else."""
+    try:
+        content = json.loads(path.read_bytes()) if path.is_file() else {}
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def _is_occupied(path: Path) -> bool:
+    return path.is_dir() or (path.is_file() and path.stat().st_size > 0)
+
+
+def _not_ours(path: Path) -> ValueError:
+    return ValueError(f"refusing to replace {path}, which postc did not write; move it, or choose another name with -o")
+
+
+def install(files: Mapping[Path, bytes | None]) -> None:
+    """Write every file aside, and only then rename them into place, so that a full disk leaves the earlier build whole.
+
+    No file is rewritten where it lies, since a running process may have it mapped.
+    """
+    with ExitStack() as stack:
+        scratch: dict[Path, Path] = {}
+        written: dict[Path, Path] = {}
+        for path, content in files.items():
+            if content is None:
+                continue
+            if path.exists() and not path.is_file():  # such as /dev/null
+                path.write_bytes(content)
+                continue
+            if path.parent not in scratch:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                scratch[path.parent] = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=path.parent)))
+            written[path] = scratch[path.parent] / path.name
+            written[path].write_bytes(content)
+        for path, content in files.items():
+            if content is None:
+                path.unlink(missing_ok=True)
+            elif path in written:
+                written[path].replace(path)
