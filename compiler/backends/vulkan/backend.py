@@ -18,6 +18,7 @@ from .artifact import emit_files, read_layouts, rejection, require_features, req
 from .device.physical import DeviceInfo
 from .entries import add_elements, add_mains
 from .failures import propagate_failures
+from .glsl import guard_glsl
 from .kernels import DeviceFunction, DeviceUfunc
 from .recursion import remove_recursion
 from .session import all_devices, device_exactness, device_info, open_device
@@ -49,14 +50,15 @@ class VulkanBackend(Backend):
 
     def target(self, options: Options) -> Target:
         flushes, inexact, _ = device_exactness(options)
-        # Lavapipe's Trunc leaves an f64 above 2^24 unchanged, and legalization has a cheap form without it.
-        return Target(frozenset(OPTIONAL) - {"trunc"}, flushes, inexact)
+        # FAbs and Trunc need not keep a zero's sign, a NaN or an infinity. Legalization does both on the bits.
+        return Target(frozenset(OPTIONAL) - {"abs", "trunc"}, flushes, inexact)
 
     def early_passes(self, options: Options) -> tuple[Pass, ...]:
         return (Pass("entry-points", add_elements),)
 
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
         return (
+            Pass("guard-glsl", guard_glsl),
             Pass("remove-recursion", remove_recursion),
             Pass("propagate-failures", propagate_failures),
             Pass("split-straight-code", split_straight_code, optional=True),
@@ -76,16 +78,16 @@ class VulkanBackend(Backend):
         return artifact
 
     def open(self, artifact: Path, exports: Sequence[Export], options: Options) -> Library:
-        device, layouts = open_device(options), read_layouts(artifact)
-        require_features(device.info, {export: layouts[export.name] for export in exports})
-        size = _workgroup_size(options, device.info)
+        device, layouts = device_info(options), read_layouts(artifact)
+        require_features(device, {export: layouts[export.name] for export in exports})
+        size = _workgroup_size(options, device)
         kernels = {}
         for export in exports:
             code, listing = ((artifact / f"{export.name}{suffix}").read_bytes() for suffix in (".spv", ".ir"))
             rejected = partial(
                 rejection, "the Vulkan driver", export=export, code=code, listing=listing, options=options
             )
-            shader = Shader(device, code, layouts[export.name], size, rejected)
+            shader = Shader(partial(open_device, options), code, layouts[export.name], size, rejected)
             kernels[export.name] = (DeviceUfunc if export.layout else DeviceFunction)(export, shader)
 
         def release() -> None:

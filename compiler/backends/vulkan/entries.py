@@ -1,17 +1,15 @@
 """The passes that give each export an entry point. One invocation runs the kernel on one outer element."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from ...abi import Place, allocate_input_copies, call_core, store_element
 from ...exports import Export
 from ...ir.builder import Builder
-from ...ir.nodes import Failure, Function, Module, reachable, walk
-from ...ir.types import BOOL, I32, I64, U32, UNSIGNED_OF_WIDTH, Operand, Type, Value, const, zero
+from ...ir.nodes import Failure, Function, Module
+from ...ir.types import BOOL, I32, I64, U32, UNSIGNED_OF_WIDTH, Operand, Type, Value, zero
 from . import layout
 from .layout import ArrayFields, Field
-
-CUT_SHORT = Failure("cut", "the driver cut a loop short: lavapipe 22 allows 65,535 passes in all, and 26 allows more")
-_CHECK_PASSES = 5  # Two are too few: the driver moves the first increment in front of the loop.
 
 
 def element_name(export: Export) -> str:
@@ -86,23 +84,23 @@ def _from_bits(builder: Builder, bits: Value, type_: Type) -> Value:
 def add_mains(module: Module) -> Module:
     """Wraps each element function, which by now returns a status if it can fail, in the shader's `main`."""
     functions = dict(module.functions)
-    looping = {name for name, each in functions.items() if any(op.name == "loop" for op in walk(each.body))}
     for export in module.exports:
         element = functions[element_name(export)] = replace(functions[element_name(export)], exported=False)
-        loops = not looping.isdisjoint(reachable(functions, [element.name]))
-        functions[main_name(export)] = main_function(export, element, loops)
+        functions[main_name(export)] = main_function(export, element)
     return replace(module, functions=functions)
 
 
-def main_function(export: Export, element: Function, loops: bool) -> Function:
+def main_function(
+    export: Export, element: Function, check: Callable[[Builder, Operand], Operand] | None = None
+) -> Function:
+    """Calls `element` and stores its status. `check` is given that status, and returns the one to store instead."""
     builder = Builder()
 
     def run(index: Value) -> None:
         statuses = builder.call(element.name, (), element.results)
-        if statuses or loops:
+        if statuses or check:
             status = statuses[0] if statuses else zero(U32)
-            if loops:
-                status = builder.select(_loops_were_cut(builder), status_of(builder, CUT_SHORT), status)
+            status = check(builder, status) if check else status
             distance = builder.op("convert", I64, builder.binary("mul", index, 4))
             builder.store(builder.offset(_read(builder, layout.STATUS), distance), status)
 
@@ -116,19 +114,3 @@ def main_function(export: Export, element: Function, loops: bool) -> Function:
 def status_of(builder: Builder, failure: Failure) -> Value:
     """The number, never 0, that the emitter gives to `failure`."""
     return builder.op("intrinsic", U32, attr=failure)
-
-
-def _loops_were_cut(builder: Builder) -> Value:
-    """Lavapipe 22 has one budget of passes for all of a shader's loops, and once it is spent each loop runs just once.
-
-    So the shader ends with a short loop, which the driver cannot unroll, and sees whether it ran to its end.
-    """
-    wanted = builder.unary("opaque", const(U32, _CHECK_PASSES))
-
-    def count(passes: Value) -> tuple[Operand]:
-        passes = builder.binary("add", passes, 1)
-        builder.exit_if(builder.binary("le", wanted, passes), "break", passes)
-        return (passes,)
-
-    (passes,) = builder.loop([const(U32, 0)], [U32], count)
-    return builder.binary("ne", passes, wanted)

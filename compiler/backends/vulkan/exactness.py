@@ -1,5 +1,10 @@
-"""Finds out whether the float arithmetic of a device is exact. Vulkan lets it flush subnormals, and round badly."""
+"""Finds out whether the float arithmetic of a device is exact. Vulkan lets it flush subnormals, and round badly.
 
+One shader for each float type runs three groups of operations on sample pairs, and returns a hash of each group's
+results. Which group differs from NumPy, and whether only where a subnormal takes part, says what the device needs.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,40 +14,75 @@ from ...errors import Location
 from ...exports import Export, Layout, Parameter
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module
-from ...ir.types import U64, UNSIGNED_OF_WIDTH, Operand, Type, Value, const
+from ...ir.types import BOOL, F32, F64, U64, UNSIGNED_OF_WIDTH, Operand, Type, Value, const
 from .device.api import VulkanError
 from .device.logical import Device
 from .emitter import emit_shader
 from .entries import add_elements, add_mains
+from .glsl import guard_glsl
 from .loop import InnerLoop
 from .shader import Shader
 from .spirv.writer import DEFAULT_WORKGROUP_SIZE
 
 _SAMPLES = 2048
 _MULTIPLIER = 0x9E3779B97F4A7C15
-_HALF = np.uint64(32)
-# The runtime library can replace the second group, but is itself built on the first.
-_GROUPS = ({"add": np.add, "mul": np.multiply, "floor": np.floor}, {"div": np.divide, "sqrt": np.sqrt})
+_HASH_BITS = 21
 
 
 class Exactness(NamedTuple):
-    flushes: frozenset[Type]  # wrong where a subnormal takes part
-    inexact: frozenset[Type]  # division or square root is wrong
-    unusable: frozenset[Type]  # addition, multiplication, floor or comparison is wrong
+    flushes: frozenset[Type]  # an operation other than division and square root is wrong on subnormals only
+    inexact: frozenset[Type]  # division or square root is wrong, and `flushes` does not account for it
+    unusable: frozenset[Type]  # addition, multiplication or `<` is wrong on normal numbers
+
+
+class _Operation(NamedTuple):
+    emit: Callable[[Builder, Value, Value], Value]
+    expected: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def _basic(name: str, ufunc: np.ufunc) -> _Operation:
+    return _Operation(
+        lambda builder, a, b: builder.binary(name, a, b) if ufunc.nin == 2 else builder.unary(name, a),
+        lambda a, b: ufunc(*(a, b)[: ufunc.nin]),
+    )
+
+
+def _widen_and_narrow(builder: Builder, a: Value, _: Value) -> Value:
+    return builder.op("convert", F32, builder.unary("opaque", builder.op("convert", F64, a)))
+
+
+# The runtime library is built on these, so it cannot stand in for them.
+_ARITHMETIC = (_basic("add", np.add), _basic("mul", np.multiply), _basic("lt", np.less))
+# A driver may divide by a constant in another way than by a variable.
+_BY_CONSTANT = _Operation(lambda builder, a, _: builder.binary("div", a, 3.0), lambda a, _: a / 3)
+_DIVISIONS = (_basic("div", np.divide), _BY_CONSTANT, _basic("sqrt", np.sqrt))
+# These are only asked whether they flush. Any other error breaks Vulkan's promises, and is for the harness to report.
+_OTHERS = (_basic("sub", np.subtract), _basic("neg", np.negative), _basic("eq", np.equal), _basic("le", np.less_equal))
+_CONVERSIONS = _Operation(_widen_and_narrow, lambda a, _: a)
 
 
 def measure_exactness(device: Device) -> Exactness:
-    """A device is trusted only as far as it matched NumPy on every sample."""
-    found: tuple[set[Type], ...] = set(), set(), set()
+    """Compares the device with NumPy. A type that the device lacks is in none of the sets."""
+    flushes, inexact, unusable = set[Type](), set[Type](), set[Type]()
     for dtype in (FLOAT32, FLOAT64):
+        converts = dtype is FLOAT32 and "shaderFloat64" in device.info.features
+        groups = _ARITHMETIC, _DIVISIONS, (*_OTHERS, _CONVERSIONS) if converts else _OTHERS
         a, b = _samples(np.dtype(dtype.numpy_name))
-        expected, subnormal = _expected(a, b)
-        wrong = _run(device, dtype, a, b) ^ expected
-        normal = wrong[~subnormal]
-        for types, differences in zip(found, (wrong[subnormal], normal << _HALF, normal >> _HALF), strict=True):
-            if differences.any():
-                types.add(dtype.type)
-    return Exactness(*map(frozenset, found))
+        got = _run(device, dtype, groups, a, b)
+        if got is None:
+            continue
+        arithmetic, divisions, others = (
+            _errors(group, a, b, got >> index * _HASH_BITS & (1 << _HASH_BITS) - 1)
+            for index, group in enumerate(groups)
+        )
+        if arithmetic.on_normals:
+            unusable.add(dtype.type)
+            continue
+        if arithmetic.on_subnormals or (others.on_subnormals and not others.on_normals):
+            flushes.add(dtype.type)
+        if divisions.on_normals or (divisions.on_subnormals and dtype.type not in flushes):
+            inexact.add(dtype.type)
+    return Exactness(frozenset(flushes), frozenset(inexact), frozenset(unusable))
 
 
 def _samples(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
@@ -58,46 +98,61 @@ def _samples(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def _expected(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What `_hash_of_results` should give, and whether a subnormal takes part in it."""
+class _Errors(NamedTuple):
+    on_normals: bool
+    on_subnormals: bool
+
+
+def _errors(group: Sequence[_Operation], a: np.ndarray, b: np.ndarray, hashes: np.ndarray) -> _Errors:
+    """Whether `hashes` are wrong on some pair where no subnormal takes part, and on some where one does."""
+    total = np.zeros(len(a), np.uint64)
     with np.errstate(all="ignore"):
-        groups = [[operation(*(a, b)[: operation.nin]) for operation in group.values()] for group in _GROUPS]
+        results = [operation.expected(a, b) for operation in group]
+        floats = [a, b, *(result for result in results if result.dtype == a.dtype)]
         # A result that was rounded up to the smallest normal number may be flushed as well.
-        tiny = [(each != 0) & (abs(each) <= np.finfo(a.dtype).tiny) for each in (a, b, *groups[0], *groups[1])]
-        totals = [(a < b).astype(np.uint64), np.zeros(len(a), np.uint64)]
-    for index, results in enumerate(groups):
+        subnormal = np.any([(each != 0) & (abs(each) <= np.finfo(a.dtype).tiny) for each in floats], axis=0)
         for result in results:
-            bits = np.where(np.isnan(result), 1, result.view(f"u{a.itemsize}"))
-            totals[index] = (totals[index] + bits) * np.uint64(_MULTIPLIER)
-    return totals[0] >> _HALF << _HALF | totals[1] >> _HALF, np.any(tiny, axis=0)
+            total = (total + np.where(np.isnan(result), 1, result.view(f"u{result.itemsize}"))) * np.uint64(_MULTIPLIER)
+    wrong = hashes != total >> 64 - _HASH_BITS
+    return _Errors(wrong[~subnormal].any(), wrong[subnormal].any())
 
 
-def _hash_of_results(builder: Builder, a: Value, b: Value) -> list[Operand]:
+def _hashes(builder: Builder, groups: Sequence[Sequence[_Operation]], a: Value, b: Value) -> list[Operand]:
     """A hash of each group's results, in one word, because each store costs the driver time to compile."""
-    integer = UNSIGNED_OF_WIDTH[a.type.bits]
-    totals: list[Operand] = [builder.op("convert", U64, builder.binary("lt", a, b)), const(U64, 0)]
-    for index, group in enumerate(_GROUPS):
-        for name, operation in group.items():
-            result = builder.op(name, a.type, *(a, b)[: operation.nin])
-            is_nan = builder.binary("ne", result, result)
-            bits = builder.select(is_nan, const(integer, 1), builder.op("bitcast", integer, result))
-            wide = bits if integer is U64 else builder.op("convert", U64, bits)
-            totals[index] = builder.binary("mul", builder.binary("add", totals[index], wide), _MULTIPLIER)
-    high, low = (builder.binary("shr", total, 32) for total in totals)
-    return [builder.binary("or", builder.binary("shl", high, 32), low)]
+    word: Operand = const(U64, 0)
+    for index, group in enumerate(groups):
+        total: Operand = const(U64, 0)
+        for operation in group:
+            bits = _bits(builder, operation.emit(builder, a, b))
+            total = builder.binary("mul", builder.binary("add", total, bits), _MULTIPLIER)
+        top = builder.binary("shr", total, 64 - _HASH_BITS)
+        word = builder.binary("or", word, builder.binary("shl", top, index * _HASH_BITS))
+    return [word]
 
 
-def _run(device: Device, dtype: Dtype, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _bits(builder: Builder, value: Value) -> Value:
+    """The bits of a float or a bool, as a u64. Every NaN gives 1."""
+    if value.type is not BOOL:
+        integer = UNSIGNED_OF_WIDTH[value.type.bits]
+        is_nan = builder.binary("ne", value, value)
+        value = builder.select(is_nan, const(integer, 1), builder.op("bitcast", integer, value))
+    return value if value.type is U64 else builder.op("convert", U64, value)
+
+
+def _run(
+    device: Device, dtype: Dtype, groups: Sequence[Sequence[_Operation]], a: np.ndarray, b: np.ndarray
+) -> np.ndarray | None:
+    """The device's hashes for each pair, or None if it lacks a feature that the type needs."""
     builder = Builder()
-    body = builder.region([dtype.type] * 2, lambda x, y: _hash_of_results(builder, x, y), "return")
+    body = builder.region([dtype.type] * 2, lambda x, y: _hashes(builder, groups, x, y), "return")
     parameters = Parameter("a", dtype), Parameter("b", dtype)
     export = Export("probe", "probe", parameters, UINT64, Layout(((), ()), ((),)), Location("probe"))
-    module = add_mains(add_elements(Module({"probe": Function("probe", body, (U64,))}, (export,))))
+    module = add_mains(guard_glsl(add_elements(Module({"probe": Function("probe", body, (U64,))}, (export,)))))
     code, layout = emit_shader(module.functions, export, device.info.features)
-    got = np.zeros(len(a), np.uint64)
-    if device.info.features.issuperset(layout.features):  # If not, kernels of this type are refused anyway.
-        shader = Shader(device, code, layout, DEFAULT_WORKGROUP_SIZE, VulkanError)
-        arrays = a, b, got
-        InnerLoop(export, shader)([each.ctypes.data for each in arrays], [len(a)], [each.itemsize for each in arrays])
-        shader.close()
-    return got
+    if not device.info.features.issuperset(layout.features):
+        return None
+    shader = Shader(lambda: device, code, layout, DEFAULT_WORKGROUP_SIZE, VulkanError)
+    arrays = a, b, np.zeros(len(a), np.uint64)
+    InnerLoop(export, shader)([each.ctypes.data for each in arrays], [len(a)], [each.itemsize for each in arrays])
+    shader.close()
+    return arrays[-1]

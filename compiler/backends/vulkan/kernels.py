@@ -4,6 +4,7 @@ import ctypes
 import threading
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...ufunc import make_ufunc
 from .layout import ALIGNMENT, function_fields
 from .loop import InnerLoop
 from .shader import Shader
-from .staging import Operand, download, is_changed, stage_together
+from .staging import Operand, stage_together
 
 _Numbers = ctypes.POINTER(ctypes.c_ssize_t)
 _LoopFunction = ctypes.CFUNCTYPE(None, _Numbers, _Numbers, _Numbers, ctypes.c_void_p)
@@ -95,6 +96,7 @@ class DeviceFunction:
         self.__name__, self.__doc__ = export.name, export.doc
         self._export = export
         self._packer = function_fields(export).packer
+        self._stored = [each.is_stored_to for each in export.parameters if each.shape]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         export, shader = self._export, self.shader
@@ -102,7 +104,8 @@ class DeviceFunction:
         arrays = [value for value in bound if value.ndim]
         result_offset = shader.operands_offset(1)
         operands = [Operand(array.ctypes.data, array.shape, array.strides, array.dtype) for array in arrays]
-        staged, end = stage_together(operands, result_offset + ALIGNMENT)
+        staged, end = stage_together(operands, self._stored, result_offset + ALIGNMENT)
+        outputs = list(compress(staged, self._stored))
         fields, placed = [result_offset], (each.placed for each in staged)
         for value in bound:
             if value.ndim:
@@ -111,15 +114,11 @@ class DeviceFunction:
             else:
                 fields += _part_bits(value)
         with shader.device.lock:
-            buffer, statuses = shader.run(1, staged, end, self._packer, fields)
+            buffer, stores, statuses = shader.run(1, staged, end, self._packer, fields, outputs)
             if statuses is not None:
-                raise shader.failure(int(statuses[0]))
-            # Writable arrays go first: a read-only view of one of them has then not changed.
-            for array, each in sorted(zip(arrays, staged, strict=True), key=lambda pair: not pair[0].flags.writeable):
-                if array.flags.writeable:
-                    download(each, buffer)
-                elif is_changed(each, buffer):
-                    raise ValueError(f"{export.name}() stored to a read-only array")
+                shader.fail(int(statuses[0]), stores)
+            for each in stores:
+                each.write_back()
             return np.frombuffer(buffer.bytes, export.result.numpy_name, 1, result_offset)[0] if export.result else None
 
     def __repr__(self) -> str:

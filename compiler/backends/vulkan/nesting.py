@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ...ir.nodes import Function, Module, Region, reachable
-from .entries import element_name, main_function
+from .cutoff import checked_main
+from .entries import element_name
 from .machine import as_machine
 
 _DEEPEST = 72  # The driver's 80, less the shader's `main` and the branches that the driver adds of its own.
@@ -20,7 +21,7 @@ def flatten_deep_nesting(module: Module) -> Module:
             reached = reversed(reachable(module.functions, [name]).values())
             group = [function for function in reached if depths.of_function[function.name] > _SHALLOW]
             machine, element, *_ = as_machine(group, lambda op: depths.of_op.get(id(op), 0) > _SHALLOW, len(group))
-            main = main_function(export, element, loops=True)
+            main = checked_main(export, element)
             functions.update((function.name, function) for function in (machine, element, main))
     return replace(module, functions=functions)
 

@@ -46,7 +46,7 @@ class Core:
 
 @dataclass(frozen=True)
 class Uncontracted:
-    """Float arithmetic, which the driver may neither fuse nor reorder."""
+    """An instruction that rounds to a float, which the driver may neither fuse, reorder nor merge with another."""
 
     row: Row
 
@@ -98,10 +98,11 @@ def _offset(writer: Writer, result: Type, address: int, distance: int) -> int:
 def _conversion(source: Type, result: Type) -> Row:
     if source is BOOL:
         return _from_bool
-    if source.is_float:
-        return Core("OpFConvert" if result.is_float else "OpConvertFToS" if result.signed else "OpConvertFToU")
     if result.is_float:
-        return Core("OpConvertSToF" if source.signed else "OpConvertUToF")
+        name = "OpFConvert" if source.is_float else "OpConvertSToF" if source.signed else "OpConvertUToF"
+        return Uncontracted(Core(name))
+    if source.is_float:
+        return Core("OpConvertFToS" if result.signed else "OpConvertFToU")
     return _same_bits if source.bits == result.bits else Core("OpSConvert" if source.signed else "OpUConvert")
 
 
@@ -139,10 +140,7 @@ SELECTION: dict[Key, Row] = {
     **_rows("mul", FLOATS, Uncontracted(Core("OpFMul"))),
     **_rows("div", FLOATS, Uncontracted(Core("OpFDiv"))),
     **_rows("neg", FLOATS, Uncontracted(Core("OpFNegate"))),
-    **_rows("abs", FLOATS, Uncontracted(Extended(Glsl.FAbs))),
     **_rows("sqrt", FLOATS, Uncontracted(Extended(Glsl.Sqrt))),
-    **_rows("floor", FLOATS, Uncontracted(Extended(Glsl.Floor))),
-    **_rows("ceil", FLOATS, Uncontracted(Extended(Glsl.Ceil))),
     **_rows("rint", FLOATS, Uncontracted(Extended(Glsl.RoundEven))),
     **_rows("eq", FLOATS, "OpFOrdEqual"),
     **_rows("ne", FLOATS, "OpFUnordNotEqual"),

@@ -1,6 +1,8 @@
-"""Opens each device once in a process: opening and probing one costs more than compiling a kernel."""
+"""Keeps each device open for as long as it works: opening and probing one costs more than compiling a kernel."""
 
 import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cache
 
 from ...errors import ToolMissing
@@ -31,7 +33,17 @@ def device_info(options: Options) -> DeviceInfo:
 
 
 def open_device(options: Options) -> Device:
-    return _open(os.getpid(), device_info(options).index)
+    """The chosen device. One that was lost or hangs is replaced."""
+    info, process = device_info(options), os.getpid()
+    devices = _open_devices(process)
+    if info not in devices:
+        devices.setdefault(info, _open(info, _physical_devices(process)))
+    with devices[info].lock:
+        if not (old := devices[info]).is_usable():
+            # The physical device may be lost too, so the new one comes from a new instance.
+            devices[info] = _open(info, None, old.lock)
+            old.discard()
+        return devices[info]
 
 
 def device_exactness(options: Options) -> Exactness:
@@ -45,12 +57,20 @@ def _physical_devices(_process: int) -> tuple[PhysicalDevice, ...]:
 
 
 @cache
-def _open(process: int, index: int) -> Device:
-    physical = next(device for device in _physical_devices(process) if device.info.index == index)
+def _open_devices(_process: int) -> dict[DeviceInfo, Device]:
+    return {}
+
+
+def _open(
+    info: DeviceInfo, among: Sequence[PhysicalDevice] | None, lock: AbstractContextManager | None = None
+) -> Device:
     try:
-        return Device(physical)
+        physical = next((each for each in among or find_devices() if each.info == info), None)
+        if physical is None:
+            raise VulkanError("it was lost, and has not come back")
+        return Device(physical, lock=lock)
     except VulkanError as error:
-        raise ToolMissing(f"cannot open {physical.info.name} ({error}): choose another device") from None
+        raise ToolMissing(f"cannot open {info.name} ({error}): choose another device") from None
 
 
 _exactness = cache(measure_exactness)

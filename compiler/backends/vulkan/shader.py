@@ -5,15 +5,15 @@ import struct
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from ...errors import FAILURE_EXCEPTIONS, DeviceLimit
-from .device.api import VulkanError
+from .device.api import DeviceLost, OutOfMemory, VulkanError
 from .device.logical import PUSH_CONSTANT_BYTES, Buffer, Device
 from .layout import ShaderLayout, align
-from .staging import Placed, Staged, upload
+from .staging import Placed, Staged, Stores, snapshot, stores, upload
 
 _LARGEST_BUFFER = 1 << 31  # Pointers and strides are 32 bits wide.
 _STATUS_BYTES = 4
@@ -32,18 +32,27 @@ class Dispatch(NamedTuple):
     operands: tuple[Placed, ...]
 
 
+class Run(NamedTuple):
+    """What one dispatch left. It is valid until the next, or until the device's lock is released."""
+
+    buffer: Buffer
+    stores: list[Stores]  # for each output
+    statuses: np.ndarray | None  # for each invocation; None if all of them succeeded
+
+
 class Shader:
-    """`rejected` turns the driver's refusal to compile the code into the error to raise."""
+    """`open_device` gives a usable device. `rejected` turns the driver's refusal of the code into an error."""
 
     def __init__(
         self,
-        device: Device,
+        open_device: Callable[[], Device],
         code: bytes,
         layout: ShaderLayout,
         workgroup_size: int,
         rejected: Callable[[str], Exception],
     ) -> None:
-        self.device = device
+        self.device = device = open_device()
+        self._open_device = open_device
         self.layout = layout
         self.max_count = device.info.max_groups * workgroup_size
         self.max_bytes = min(device.info.max_allocation, _LARGEST_BUFFER)
@@ -65,22 +74,19 @@ class Shader:
         end: int,
         packer: struct.Struct,
         fields: Sequence[int],
+        outputs: Sequence[Staged],
+        overwrites: bool = False,
         uploads: int | None = None,
-    ) -> tuple[Buffer, np.ndarray | None]:
+    ) -> Run:
         """Uploads the operands, or the first `uploads` of them, and dispatches. They reach up to `end`.
 
-        The caller holds the device's lock.
-
-        Returns the buffer, and each invocation's status unless all of them succeeded.
+        `outputs` are the operands that the kernel may store to, and `overwrites` says that nothing in them needs to be
+        kept. The caller holds the device's lock.
         """
         size = end + 8
         if size > self.max_bytes:
             raise DeviceLimit(f"one run needs {size:,} bytes, and a buffer on this device holds {self.max_bytes:,}")
-        buffer = self.device.reserve(size)
-        if self._pipeline is None:
-            self._pipeline = self._compile()
-            self._destroy = weakref.finalize(self, self.device.destroy_pipeline, self._pipeline)
-            self._destroy.atexit = False
+        buffer, pipeline = self._prepare(size)
         if self._recording is not None:
             buffer.bytes[:size] = 0
         header = buffer.device_address, end, 0, count, self._status_offset, self._scratch_offset(count)
@@ -88,17 +94,24 @@ class Shader:
         self._upload_constants(buffer, arguments, count)
         for each in staged[:uploads]:
             upload(each, buffer)
-        self._dispatch(self._pipeline, buffer, size, arguments[:PUSH_CONSTANT_BYTES], count, staged)
+        snapshots = [None if overwrites else snapshot(each, buffer) for each in outputs]
+        self._dispatch(pipeline, buffer, size, arguments[:PUSH_CONSTANT_BYTES], count, staged)
+        stored = [stores(each, buffer, before) for each, before in zip(outputs, snapshots, strict=True)]
         if not self.layout.failures:
-            return buffer, None
+            return Run(buffer, stored, None)
         statuses = np.frombuffer(buffer.bytes, np.uint32, count, self._status_offset)
-        return buffer, statuses.copy() if np.count_nonzero(statuses) else None
+        return Run(buffer, stored, statuses.copy() if np.count_nonzero(statuses) else None)
 
-    def failure(self, status: int) -> Exception:
+    def fail(self, status: int, stored: Sequence[Stores]) -> NoReturn:
+        """Raises the error of one invocation. As in native code, what it stored before a check failed is kept."""
         if status > len(self.layout.failures):
-            return VulkanError("the shader ended without giving its status")
+            raise VulkanError("the shader ended without giving its status")
         kind, message = self.layout.failures[status - 1]
-        return FAILURE_EXCEPTIONS.get(kind, DeviceLimit)(message)
+        if kind not in FAILURE_EXCEPTIONS:
+            raise DeviceLimit(message)
+        for each in stored:
+            each.write_back()
+        raise FAILURE_EXCEPTIONS[kind](message)
 
     @contextmanager
     def recording(self) -> Iterator[list[Dispatch]]:
@@ -110,6 +123,7 @@ class Shader:
             self._recording = None
 
     def close(self) -> None:
+        """Frees the pipeline. A later run makes it again."""
         with self.device.lock:
             if self._pipeline is not None:
                 self._pipeline = None
@@ -118,9 +132,26 @@ class Shader:
     def _scratch_offset(self, count: int) -> int:
         return self._status_offset + (align(count * _STATUS_BYTES) if self.layout.failures else 0)
 
+    def _prepare(self, size: int) -> tuple[Buffer, int]:
+        """A buffer of at least `size` bytes and the pipeline, on a new device if the last one has failed."""
+        if not self.device.is_usable():
+            self.close()
+            self.device = self._open_device()
+        try:
+            buffer = self.device.reserve(size)
+        except OutOfMemory as error:
+            raise DeviceLimit(f"there is no room for a buffer of {size:,} bytes: {error}") from None
+        if self._pipeline is None:
+            self._pipeline = self._compile()
+            self._destroy = weakref.finalize(self, self.device.destroy_pipeline, self._pipeline)
+            self._destroy.atexit = False
+        return buffer, self._pipeline
+
     def _compile(self) -> int:
         try:
             return self.device.create_pipeline(self._code, self._workgroup_size)
+        except DeviceLost:
+            raise
         except VulkanError as error:
             raise self._rejected(str(error)) from None
 

@@ -1,7 +1,7 @@
 """Moves strided operands between host memory and the device's buffer.
 
-An operand keeps its strides on the device, so the kernel really reads through them. Only its elements are ever written
-back to the host.
+An operand keeps its strides on the device, so the kernel really reads through them. Only elements that the kernel
+stored to are written back: another thread may be using the rest, and the gaps between them.
 """
 
 import ctypes
@@ -18,6 +18,7 @@ from .layout import ALIGNMENT, align
 _SPARSE_BYTES = 1 << 16
 _SPARSE_RATIO = 4
 _DILATION = 8  # the widest alignment that an element needs
+_BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)} | {16: np.dtype("u8,u8")}
 _Anywhere = ctypes.c_char * (1 << 56)
 
 
@@ -64,8 +65,11 @@ def stage_apart(operands: Sequence[Operand], start: int) -> tuple[list[Staged], 
     return staged, start
 
 
-def stage_together(operands: Sequence[Operand], start: int) -> tuple[list[Staged], int]:
-    """Like `stage_apart`, but elements that share memory on the host share it on the device."""
+def stage_together(operands: Sequence[Operand], stored: Sequence[bool], start: int) -> tuple[list[Staged], int]:
+    """Like `stage_apart`, but elements that share memory on the host share it on the device.
+
+    `stored` says which operands the kernel may store to. Sharing among the others cannot be observed.
+    """
     staged: dict[int, Staged] = {}
     reaches = [_reach(operand) for operand in operands]
     for low, high, members in _overlapping(operands, reaches):
@@ -75,6 +79,10 @@ def stage_together(operands: Sequence[Operand], start: int) -> tuple[list[Staged
             _is_aligned((operands[index].address - low + shift, *reaches[index][0]), operands[index].dtype)
             for index in members
         )
+        if not aligned and not any(stored[index] for index in members):
+            apart, start = stage_apart([operands[index] for index in members], start)
+            staged.update(zip(members, apart, strict=True))
+            continue
         if not aligned:
             _refuse_torn_elements([operands[index] for index in members])
         # Multiplying every distance by 8 aligns everything, and keeps which elements are the same.
@@ -93,47 +101,55 @@ def upload(staged: Staged, buffer: Buffer) -> None:
         low, high = staged.span
         ctypes.memmove(buffer.host_address + staged.placed.offset + low, staged.host.address + low, high - low)
     else:
-        host, device = _views(staged, buffer)
-        device[...] = host
+        _on_device(staged, buffer)[...] = _on_host(staged)
 
 
-def download(staged: Staged, buffer: Buffer, rows: np.ndarray | None = None) -> None:
-    """Writes back every element, or those where the mask `rows` over the first axis is true."""
-    if rows is None and staged.span and staged.span[1] - staged.span[0] == _bytes(staged.host) and _is_dense(staged):
-        low, high = staged.span
-        ctypes.memmove(staged.host.address + low, buffer.host_address + staged.placed.offset + low, high - low)
-    elif 0 not in staged.host.shape:
-        host, device = _views(staged, buffer)
-        chosen = ... if rows is None else rows
-        host[chosen] = device[chosen]
+def snapshot(staged: Staged, buffer: Buffer) -> np.ndarray:
+    """A copy of the operand's elements on the device."""
+    return _on_device(staged, buffer).copy("K")
 
 
-def is_changed(staged: Staged, buffer: Buffer) -> bool:
-    host, device = _views(staged, buffer)
-    return host.tobytes() != device.tobytes()
+class Stores(NamedTuple):
+    """What a dispatch left in one operand."""
+
+    host: np.ndarray
+    values: np.ndarray
+    changed: np.ndarray | None  # None: all of them
+
+    def detached(self) -> "Stores":
+        """The same stores, no longer read from the buffer, which the next dispatch overwrites."""
+        return self._replace(values=self.values.copy("K"))
+
+    def write_back(self, rows: slice = slice(None)) -> None:
+        if self.changed is None:
+            self.host[rows] = self.values[rows]
+        else:
+            np.copyto(self.host[rows], self.values[rows], where=self.changed[rows])
 
 
-def _is_dense(staged: Staged) -> bool:
-    """Whether the elements tile their span, given that they have its size: overlap could make up for gaps."""
-    expected = staged.placed.dtype.itemsize
-    for stride, extent in sorted(zip(map(abs, staged.placed.strides), staged.placed.shape, strict=True)):
-        if extent > 1:
-            if stride != expected:
-                return False
-            expected *= extent
-    return True
+def stores(staged: Staged, buffer: Buffer, before: np.ndarray | None) -> Stores:
+    """The elements that differ from the snapshot `before`, or all of them if there is none.
+
+    A store that left an element as it was is dropped, which is as if it had come before any other thread's.
+    """
+    values = _on_device(staged, buffer)
+    changed = None if before is None else values != before
+    return Stores(_on_host(staged), values, None if changed is None or changed.all() else changed)
 
 
-def _views(staged: Staged, buffer: Buffer) -> tuple[np.ndarray, np.ndarray]:
-    """The operand on the host and on the device, as raw bytes, with each repeated element only once."""
-    host, placed = staged.host, staged.placed
+def _on_host(staged: Staged) -> np.ndarray:
+    strides, low, _ = _reach(staged.host)
+    return _elements(staged.placed, memoryview(_Anywhere.from_address(staged.host.address + low)), -low, strides)
+
+
+def _on_device(staged: Staged, buffer: Buffer) -> np.ndarray:
+    return _elements(staged.placed, buffer.bytes, staged.placed.offset, staged.placed.strides)
+
+
+def _elements(placed: Placed, memory: memoryview | np.ndarray, offset: int, strides: tuple[int, ...]) -> np.ndarray:
+    """An operand's elements as bits, with each repeated element only once."""
     shape = [extent if stride else min(extent, 1) for extent, stride in zip(placed.shape, placed.strides, strict=True)]
-    raw = f"V{host.dtype.itemsize}"
-    strides, low, _ = _reach(host)
-    return (
-        np.ndarray(shape, raw, memoryview(_Anywhere.from_address(host.address + low)), -low, strides),
-        np.ndarray(shape, raw, buffer.bytes, placed.offset, placed.strides),
-    )
+    return np.ndarray(shape, _BITS[placed.dtype.itemsize], memory, offset, strides)
 
 
 def _bytes(operand: Operand) -> int:

@@ -10,16 +10,16 @@ from math import inf, nan
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op
 from ...ir.rewrite import Rule, map_functions, rewrite, rewrite_module
-from ...ir.types import BOOL, F32, F64, I32, I64, U64, Const, Operand, const
+from ...ir.types import BOOL, F32, F64, I32, I64, U64, Const, Operand
 from ..protocol import Probe, Workaround
 from .counters import hide_loop_starts
+from .cutoff import report_cut_loops
 from .exits import add_decoy_exits
+from .glsl import round_by_adding
 from .nesting import flatten_deep_nesting
 
 Rewrite = Callable[[Module], Module]
 
-_SIGN = 1 << 63
-_WHOLE_FROM = 2.0**52  # Every f64 of this size is a whole number.
 _ARITHMETIC = frozenset({"add", "sub", "mul", "div", "neg", "sqrt"})
 
 
@@ -28,7 +28,6 @@ def _probe(
 ) -> Probe:
     source = (
         "from postpyc import vectorize\n"
-        "from postpyc.math import fabs, sqrt\n"
         "from postyp import Float32, Float64, Int32, Int64\n\n\n"
         "@vectorize\n"
         f"def kernel(x: {'Int64' if isinstance(argument, int) else 'Float64'}) -> {result}:\n"
@@ -100,14 +99,8 @@ def _hide_result(names: str, when: Callable[[Op], bool] = lambda _: True) -> Rew
 
 
 def _round_by_adding(builder: Builder, op: Op) -> list[Operand] | None:
-    if op.results[0].type is not F64:
-        return None
-    bits = builder.op("bitcast", U64, op.args[0])
-    sign = builder.binary("and", bits, builder.unary("opaque", const(U64, _SIGN)))
-    magnitude = builder.op("bitcast", F64, builder.binary("xor", bits, sign))
-    rounded = builder.binary("sub", builder.binary("add", magnitude, _WHOLE_FROM), _WHOLE_FROM)
-    whole = builder.select(builder.binary("lt", magnitude, _WHOLE_FROM), rounded, magnitude)
-    return [builder.op("bitcast", F64, builder.binary("or", builder.op("bitcast", U64, whole), sign))]
+    """`guard_glsl` has left `rint` only on a magnitude, and uses the result only if that is small."""
+    return [round_by_adding(builder, op.args[0])] if op.results[0].type is F64 else None
 
 
 _LEAVES_EARLY = Probe(
@@ -125,7 +118,30 @@ _LEAVES_EARLY = Probe(
     neighbours=((2,),),
 )
 
+# Neither element needs the whole budget, so the workaround gives the right answer by running each alone.
+_LOOPS_IN_TURN = Probe(
+    "from postpyc import vectorize\n\n\n"
+    "@vectorize\n"
+    "def kernel(first: int, second: int) -> int:\n"
+    "    total = 0\n"
+    "    for i in range(first):\n"
+    "        total += i & 1\n"
+    "    for i in range(second):\n"
+    "        total += i & 1\n"
+    "    return total\n",
+    (0, 40_000),
+    20_000,
+    neighbours=((40_000, 0),),
+)
+
 WORKAROUNDS = (
+    # This is first so that a finding is named after any other fault that made a loop run too long.
+    Workaround(
+        "lavapipe-loop-limit",
+        "loops are silently cut short after 65,535 iterations in all, which eight invocations share",
+        _LOOPS_IN_TURN,
+        report_cut_loops,
+    ),
     Workaround(
         "lavapipe-round-even",
         "RoundEven of an f64 takes 1.5 to 1.0, and is wrong above 2^24",
@@ -167,12 +183,6 @@ WORKAROUNDS = (
         "a 64-bit integer that is converted to f64 and then to f32 is rounded once, not twice",
         _probe("Float32(Float64(x))", 2**62 + 2**38 + 1, 2.0**62, "Float32"),
         _hide_result("convert", lambda op: op.args[0].type in (I64, U64) and op.results[0].type is F64),
-    ),
-    Workaround(
-        "lavapipe-dropped-abs",
-        "abs is dropped from a value that cannot be below zero, though it may be -0.0",
-        _probe("fabs(sqrt(x))", -0.0, 0.0),
-        _hide_operands("abs", lambda _op, _unknowable: [0]),
     ),
     Workaround(
         "lavapipe-select-of-one",

@@ -63,11 +63,27 @@ _RETURNING_NOTHING = {
     "vkFreeMemory": "ppp",
     "vkDestroyShaderModule": "ppp",
     "vkDestroyPipeline": "ppp",
+    "vkDestroyPipelineLayout": "ppp",
+    "vkDestroyCommandPool": "ppp",
+    "vkDestroyFence": "ppp",
+    "vkDestroyDevice": "pp",
+    "vkDeviceWaitIdle": "p",  # Its result is of no use: it is called only on a device that has failed.
 }
 
 
 class VulkanError(RuntimeError):
     """A Vulkan call failed, or there is no loader or device to call."""
+
+
+class DeviceLost(VulkanError):
+    """The logical device can run nothing more."""
+
+
+class OutOfMemory(VulkanError):
+    """The host or the device had no memory left, which Vulkan allows at any time."""
+
+
+_ERRORS = {-1: OutOfMemory, -2: OutOfMemory, -4: DeviceLost}
 
 
 def open_loader() -> ctypes.CDLL:
@@ -103,7 +119,8 @@ def _function(loader: ctypes.CDLL, name: str, letters: str, result: type | None)
 
 def _check(result: int, function: Any, _arguments: object) -> int:
     if result < 0:
-        raise VulkanError(f"{function.__name__} failed: {_RESULT_NAMES.get(result, f'error {result}')}")
+        reason = _RESULT_NAMES.get(result, f"error {result}")
+        raise _ERRORS.get(result, VulkanError)(f"{function.__name__} failed: {reason}")
     return result
 
 

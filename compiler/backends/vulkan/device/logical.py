@@ -4,12 +4,14 @@ import ctypes
 import os
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from . import api as vk
-from .api import VulkanError
+from .api import DeviceLost, VulkanError
 from .physical import PhysicalDevice, feature_chain
 
 PUSH_CONSTANT_BYTES = 128  # The least that Vulkan guarantees, so a module fits every device.
@@ -39,16 +41,23 @@ class Buffer:
 
 
 class Device:
-    """Hold `lock` from `reserve` until the results of `dispatch` have been read."""
+    """Hold `lock` from `is_usable` until the results of `dispatch` have been read.
 
-    def __init__(self, physical: PhysicalDevice, hang_seconds: float = HANG_SECONDS) -> None:
+    A device that is lost or hangs stays unusable. The one that replaces it takes over its `lock`.
+    """
+
+    def __init__(
+        self, physical: PhysicalDevice, hang_seconds: float = HANG_SECONDS, lock: AbstractContextManager | None = None
+    ) -> None:
         self.info = physical.info
-        self.lock = threading.RLock()
+        self.lock = lock or threading.RLock()
         self._physical = physical
         self._api = api = physical.api
         self._hang_seconds = hang_seconds
         self._process = os.getpid()
         self._busy = False
+        self._lost = False
+        self._pipelines: set[int] = set()
         self._buffer: Buffer | None = None
         queue = vk.DeviceQueueCreateInfo(
             queueFamilyIndex=physical.queue_family, queueCount=1, priorities=ctypes.c_float(1.0)
@@ -61,21 +70,49 @@ class Device:
         self._layout = self._create(api.vkCreatePipelineLayout, layout)
         self._create_commands()
 
+    def is_usable(self) -> bool:
+        """False if the device is lost, or does not end a run that hung or was interrupted."""
+        if self._process != os.getpid():
+            raise VulkanError("a Vulkan device does not survive a fork: load the kernels in the process that runs them")
+        if self._busy and not self._lost:
+            with suppress(VulkanError), self._lost_on(VulkanError):
+                self._wait(1.0)
+        return not (self._lost or self._busy)
+
+    def discard(self) -> None:
+        """Frees an unusable device. One that hangs cannot be freed, and is left as it is."""
+        api, handle = self._api, self._handle
+        was_lost, self._lost = self._lost, True
+        pipelines, self._pipelines = self._pipelines, set()
+        if was_lost:
+            api.vkDeviceWaitIdle(handle)
+            for pipeline in pipelines:
+                api.vkDestroyPipeline(handle, pipeline, None)
+            self._free_buffer()
+            api.vkDestroyFence(handle, self._fence, None)
+            api.vkDestroyCommandPool(handle, self._pool, None)
+            api.vkDestroyPipelineLayout(handle, self._layout, None)
+            api.vkDestroyDevice(handle, None)
+
     def reserve(self, size: int) -> Buffer:
         """The buffer, with room for at least `size` bytes and no particular contents."""
         self._check_usable()
         if self._buffer is None or not size <= len(self._buffer.bytes) <= max(size, _LARGEST_KEPT_BUFFER):
-            if self._buffer is not None:
-                self._api.vkDestroyBuffer(self._handle, self._buffer.handle, None)
-                self._api.vkFreeMemory(self._handle, self._buffer.memory, None)
-                self._buffer = None
+            self._free_buffer()
             rounded = max(_SMALLEST_BUFFER, 1 << (size - 1).bit_length())
-            self._buffer = self._allocate(rounded if rounded <= _LARGEST_KEPT_BUFFER else size)
+            with self._lost_on(DeviceLost):
+                self._buffer = self._allocate(rounded if rounded <= _LARGEST_KEPT_BUFFER else size)
         return self._buffer
 
     def create_pipeline(self, code: bytes, workgroup_size: int) -> int:
         """Compiles a module whose specialization constant 0 is the workgroup size."""
         self._check_usable()
+        with self._lost_on(DeviceLost):
+            pipeline = self._compile(code, workgroup_size)
+        self._pipelines.add(pipeline)
+        return pipeline
+
+    def _compile(self, code: bytes, workgroup_size: int) -> int:
         words = ctypes.create_string_buffer(code, len(code))
         module = self._create(self._api.vkCreateShaderModule, vk.ShaderModuleCreateInfo(codeSize=len(code), code=words))
         specialization = vk.SpecializationInfo(
@@ -91,12 +128,21 @@ class Device:
             self._api.vkDestroyShaderModule(self._handle, module, None)
 
     def destroy_pipeline(self, pipeline: int) -> None:
-        # A pipeline that may still be running, or that belongs to the parent of a fork, has to be left alone.
-        if not self._busy and self._process == os.getpid():
+        # One that may still be running, or that belongs to the parent of a fork, has to be left alone.
+        if not self._busy and not self._lost and self._process == os.getpid():
+            self._pipelines.remove(pipeline)
             self._api.vkDestroyPipeline(self._handle, pipeline, None)
 
     def dispatch(self, pipeline: int, push_constants: bytes, groups: int) -> None:
         """Runs `groups` workgroups over the buffer, and waits for them."""
+        # After any error here the state of the queue and the fence is unknown.
+        with self._lost_on(VulkanError):
+            self._submit_commands(pipeline, push_constants, groups)
+            has_ended = self._wait(self._hang_seconds)
+        if not has_ended:
+            raise VulkanError(f"the device did not finish within {self._hang_seconds:g} seconds")
+
+    def _submit_commands(self, pipeline: int, push_constants: bytes, groups: int) -> None:
         api, commands = self._api, self._commands
         api.vkBeginCommandBuffer(commands, self._begin)
         api.vkCmdBindPipeline(commands, _BIND_COMPUTE, pipeline)
@@ -104,10 +150,9 @@ class Device:
         api.vkCmdDispatch(commands, groups, 1, 1)
         api.vkCmdPipelineBarrier(commands, _PIPELINE_COMPUTE, _PIPELINE_HOST, 0, 1, self._barrier, 0, None, 0, None)
         api.vkEndCommandBuffer(commands)
-        api.vkQueueSubmit(self._queue, 1, self._submit, self._fence)
+        # Set first, so that Ctrl-C cannot leave a run going that nobody waits for.
         self._busy = True
-        if not self._wait(self._hang_seconds):
-            raise VulkanError(f"the device did not finish within {self._hang_seconds:g} seconds")
+        api.vkQueueSubmit(self._queue, 1, self._submit, self._fence)
 
     def _wait(self, seconds: float) -> bool:
         api, deadline = self._api, time.monotonic() + seconds
@@ -119,10 +164,23 @@ class Device:
         return True
 
     def _check_usable(self) -> None:
-        if self._process != os.getpid():
-            raise VulkanError("a Vulkan device does not survive a fork: load the kernels in the process that runs them")
-        if self._busy and not self._wait(1.0):
-            raise VulkanError("the device is still busy with a run that hung or was interrupted")
+        if not self.is_usable():
+            state = "was lost" if self._lost else "is still busy with a run that hung or was interrupted"
+            raise VulkanError(f"the device {state}")
+
+    @contextmanager
+    def _lost_on(self, error: type[VulkanError]) -> Iterator[None]:
+        try:
+            yield
+        except error:
+            self._lost = True
+            raise
+
+    def _free_buffer(self) -> None:
+        if self._buffer is not None:
+            self._api.vkDestroyBuffer(self._handle, self._buffer.handle, None)
+            self._api.vkFreeMemory(self._handle, self._buffer.memory, None)
+            self._buffer = None
 
     def _create(self, function: object, info: vk.Record) -> int:
         return vk.create(function, self._handle, info.address, None)
@@ -130,7 +188,8 @@ class Device:
     def _create_commands(self) -> None:
         api = self._api
         info = vk.CommandPoolCreateInfo(flags=_POOL_RESET_BUFFERS, queueFamilyIndex=self._physical.queue_family)
-        info = vk.CommandBufferAllocateInfo(pool=self._create(api.vkCreateCommandPool, info), count=1)
+        self._pool = self._create(api.vkCreateCommandPool, info)
+        info = vk.CommandBufferAllocateInfo(pool=self._pool, count=1)
         self._commands = vk.create(api.vkAllocateCommandBuffers, self._handle, info.address)
         self._fence = self._create(api.vkCreateFence, vk.FenceCreateInfo())
         self._fence_pointer = ctypes.byref(ctypes.c_void_p(self._fence))

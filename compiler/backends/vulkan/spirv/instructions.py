@@ -34,7 +34,7 @@ Decoration = IntEnum("Decoration", {"SpecId": 1, "Block": 2, "BuiltIn": 11, "Off
 BuiltIn = IntEnum("BuiltIn", {"WorkgroupSize": 25, "GlobalInvocationId": 28})
 MemoryAccess = IntEnum("MemoryAccess", {"Aligned": 2})
 Control = IntEnum("Control", {"None": 0})  # of a function, a selection or a loop
-Glsl = IntEnum("Glsl", {"RoundEven": 2, "FAbs": 4, "Floor": 8, "Ceil": 9, "Sqrt": 31, "UMin": 38})
+Glsl = IntEnum("Glsl", {"RoundEven": 2, "Sqrt": 31, "UMin": 38})
 
 
 class Wide(NamedTuple):

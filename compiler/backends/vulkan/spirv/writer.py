@@ -20,7 +20,9 @@ from .instructions import (
 
 DEFAULT_WORKGROUP_SIZE = 64
 
-_FLOAT_CONTROLS = ("SignedZeroInfNanPreserve", "RoundingModeRTE", "DenormPreserve")
+# Without these a driver may ignore NaNs, infinities and signed zeros, and round either way. No probe can rule that out.
+_NEEDED_CONTROLS = ("SignedZeroInfNanPreserve", "RoundingModeRTE")
+_FLOAT_CONTROLS = (*_NEEDED_CONTROLS, "DenormPreserve")
 _EXTENSIONS = {
     "PhysicalStorageBufferAddresses": "SPV_KHR_physical_storage_buffer",
     "StorageBuffer8BitAccess": "SPV_KHR_8bit_storage",
@@ -56,7 +58,8 @@ class Writer:
     @property
     def features(self) -> list[str]:
         """The Vulkan features that the module needs."""
-        return sorted(_FEATURES[name] for name in self._capabilities if name in _FEATURES)
+        controls = [f"shader{control}Float{bits}" for control in _NEEDED_CONTROLS for bits in self._float_widths]
+        return sorted([*controls, *(_FEATURES[name] for name in self._capabilities if name in _FEATURES)])
 
     def new_id(self) -> int:
         self._bound += 1
