@@ -13,6 +13,7 @@ from .device.physical import DeviceInfo, PhysicalDevice, choose, find_devices
 from .exactness import Exactness, measure_exactness
 
 _REMEDY = "run `samebits setup` to install the Vulkan loader and lavapipe, a driver that needs no GPU"
+_measured: dict[DeviceInfo, Exactness] = {}
 
 
 def all_devices() -> tuple[DeviceInfo, ...]:
@@ -47,7 +48,10 @@ def open_device(options: Options) -> Device:
 
 
 def device_exactness(options: Options) -> Exactness:
-    return _exactness(open_device(options))
+    info = device_info(options)
+    if info not in _measured:
+        _measured[info] = measure_exactness(open_device(options))
+    return _measured[info]
 
 
 # The process id is part of each key, because a forked child cannot use what its parent opened.
@@ -71,6 +75,3 @@ def _open(
         return Device(physical, lock=lock)
     except VulkanError as error:
         raise ToolMissing(f"cannot open {info.name} ({error}): choose another device") from None
-
-
-_exactness = cache(measure_exactness)

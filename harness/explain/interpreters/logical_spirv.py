@@ -52,6 +52,9 @@ _MORE: dict[str, Callable[..., int]] = {
 class LogicalInterpreter(SpirvInterpreter):
     """`bindings` and `push` are addresses of the machine. An instruction in `refused` raises Fault."""
 
+    # Another compiler's shaders use these results freely, and spoiling them would hide the driver's other faults.
+    spoils_open_results = False
+
     def __init__(
         self, assembly: str, machine: Machine, bindings: Mapping[int, int], push: int, refused: tuple[str, ...] = ()
     ) -> None:

@@ -1,14 +1,18 @@
 """Interprets one invocation of a compute shader: the part of SPIR-V that postc can emit.
 
-It reads the text that `spirv-dis` makes of the binary, so that a wrong opcode in our own encoder shows too.
+It reads the text that `spirv-dis` makes of the binary, so that a wrong opcode in our own encoder shows too. Where
+Vulkan leaves the result of a GLSL.std.450 instruction open, it gives one that IEEE 754 would not. A shader that depends
+on such a result is then wrong here as well, and the driver is not blamed for it.
 """
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from ....compiler.ir.types import BOOL, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
-from .arithmetic import bits_of, compute
+from .arithmetic import bits_of, compute, number
 from .machine import Fault, Machine, NotUnderstood
 
 _UNSIGNED = {8: U8, 16: U16, 32: U32, 64: U64}
@@ -29,7 +33,8 @@ _IRREGULAR = {
     "ConvertSToF": ("convert", "S"),
 }
 _PREFIX = re.compile(r"(FOrd|FUnord|Bitwise|Logical|[FISU](?=[A-Z]))?(.*)")
-_IGNORED = ("OpLoopMerge", "OpSelectionMerge")
+_GLSL_ON_FLOATS = frozenset({"FAbs", "Floor", "Ceil", "Trunc", "RoundEven", "Sqrt"})
+_UNDEFINED_FLOAT = 12345.0
 
 
 class _Instruction(NamedTuple):
@@ -41,6 +46,8 @@ class _Instruction(NamedTuple):
 class SpirvInterpreter:
     """`arguments` are the push constants. A buffer's device address is an address of the machine."""
 
+    spoils_open_results = True
+
     def __init__(self, assembly: str, machine: Machine) -> None:
         self.arguments = b""
         self.invocation = 0
@@ -48,6 +55,7 @@ class SpirvInterpreter:
         self._code = [_parse(line) for line in assembly.splitlines() if line.strip() and line.strip()[0] != ";"]
         self._positions = {each.result: position for position, each in enumerate(self._code) if each.result}
         self._member_offsets = [int(each.operands[3]) for each in self._code if each.name == "OpMemberDecorate"]
+        self._operations: dict[tuple[str, ...], Callable[[list[int]], int]] = {}
 
     def run(self) -> None:
         self._call(next(each.operands[1] for each in self._code if each.name == "OpEntryPoint"), ())
@@ -75,7 +83,6 @@ class SpirvInterpreter:
         block = previous = ""
         before: dict[str, Any] = {}
         while True:
-            self._machine.spend(1)
             result, name, operands = self._code[position]
             position += 1
             match name:
@@ -86,6 +93,11 @@ class SpirvInterpreter:
                     source = operands[operands.index(previous, 2) - 1]
                     value = before[source] if source in before else self._value(source, values)
                     before[result], values[result] = values.get(result), value
+                case "OpSelectionMerge":
+                    pass
+                case "OpLoopMerge":
+                    # Steps are counted as in the IR, which has no labels, phis or jumps. Every iteration comes here.
+                    self._machine.spend(1)
                 case "OpBranch":
                     position = self._positions[operands[0]]
                 case "OpBranchConditional":
@@ -97,7 +109,8 @@ class SpirvInterpreter:
                 case "OpStore":
                     address, value = (self._value(id_, values) for id_ in operands[:2])
                     self._machine.store(address, self._type_of(operands[1]).size, value)
-                case _ if name not in _IGNORED:
+                case _:
+                    self._machine.spend(1)
                     values[result] = self._evaluate(name, operands[0], operands[1:], values)
 
     def _type_of(self, id_: str) -> Type:
@@ -126,7 +139,13 @@ class SpirvInterpreter:
                 return int.from_bytes(self.arguments[args[0]][: self._type(type_id).size], "little")
             case "OpLoad":
                 return self._machine.load(args[0], self._type(type_id).size)
-        return _arithmetic(name.removeprefix("Op"), list(map(self._type_of, operands)), self._type(type_id), args)
+        key = (name, type_id, *operands)
+        if key not in self._operations:
+            self._operations[key] = _operation(name, list(map(self._type_of, operands)), self._type(type_id))
+        bits = self._operations[key](args)
+        if name in _GLSL_ON_FLOATS and self.spoils_open_results:
+            return _spoilt(self._type(type_id), bits)
+        return bits
 
 
 def _parse(line: str) -> _Instruction:
@@ -147,7 +166,15 @@ def _literal(type_: Type, text: str) -> int:
     return bits_of(type_, size * float("inf") if abs(size) == 1 else float("nan"))
 
 
-def _arithmetic(name: str, types: list[Type], result: Type, args: list[int]) -> int:
+def _spoilt(type_: Type, bits: int) -> int:
+    """A result that Vulkan permits in place of `bits`: a zero may have either sign, and a NaN or infinity any value."""
+    value = number(type_, bits)
+    return bits_of(type_, -value if value == 0 else value if math.isfinite(value) else _UNDEFINED_FLOAT)
+
+
+def _operation(name: str, types: list[Type], result: Type) -> Callable[[list[int]], int]:
+    """The function that computes an arithmetic instruction from the bits of its operands."""
+    name = name.removeprefix("Op")
     match = _PREFIX.fullmatch(name)
     assert match is not None
     operation, prefix = _IRREGULAR.get(name) or (_OPERATIONS.get(match[2]), match[1])
@@ -155,6 +182,12 @@ def _arithmetic(name: str, types: list[Type], result: Type, args: list[int]) -> 
         raise NotUnderstood(name)
     if prefix == "S":
         types, result = [_SIGNED.get(type_, type_) for type_ in types], _SIGNED.get(result, result)
-    if prefix in ("FOrd", "FUnord") and any(compute("ne", types, BOOL, [arg, arg]) for arg in args):
-        return int(prefix == "FUnord")
-    return compute(operation, types, result, args)
+    computed = partial(compute, operation, types, result)
+    if prefix not in ("FOrd", "FUnord"):
+        return computed
+
+    def compare(args: list[int]) -> int:
+        is_unordered = any(math.isnan(number(types[0], arg)) for arg in args)
+        return int(prefix == "FUnord") if is_unordered else computed(args)
+
+    return compare
