@@ -36,11 +36,18 @@ class History:
     conformance: list[Result]
     warnings: list[str]
 
+    @property
+    def nights(self) -> list[Run]:
+        """The finished nights, oldest first. One that was merged in has told this folder's readers nothing."""
+        own = (run for run in self.runs if run.command == "nightly" and run.finished and not was_merged(run))
+        return sorted(own, key=arrival_of)
+
 
 @dataclass(frozen=True, slots=True)
 class ConformanceChange:
-    """`failing` are the checks that have begun to fail, and that no known fault accounts for."""
+    """`subject` is the target with its options. `failing` are the unlisted checks that have begun to fail."""
 
+    target: str
     subject: str
     failing: list[FailedCheck]
     moves: dict[str, Move]
@@ -119,10 +126,7 @@ def read_history(store: Store) -> History:
 
 
 def news_of(history: History) -> News:
-    # A night that ran elsewhere has told this folder's readers nothing.
-    nights = [run for run in history.runs if run.command == "nightly" and run.finished and not was_merged(run)]
-    nights.sort(key=arrival_of)
-    if nights:
+    if nights := history.nights:
         bounds = [0, *map(arrival_of, nights), math.inf][-3:]
     else:
         bounds = [0, *sorted({occasion.arrived for occasion in history.occasions})[:-1], math.inf][-2:]
@@ -197,7 +201,7 @@ def _conformance_changes(results: Sequence[Result], since: float) -> list[Confor
         failing = [each for each in failures.checks if each.since > since and not each.known]
         moves = {rule: move for rule, move in failures.moves.items() if move.arrived > since}
         if failing or any(move.now < move.before for move in moves.values()):
-            changes.append(ConformanceChange(failures.subject, failing, moves))
+            changes.append(ConformanceChange(failures.target, failures.subject, failing, moves))
     return changes
 
 

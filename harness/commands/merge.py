@@ -9,8 +9,9 @@ from pathlib import Path
 import click
 
 from ...reports.escaping import printable
-from ...reports.news import News, news_of, read_history
+from ...reports.news import History, News, news_of, read_history
 from ...reports.store import FILE_NAME, Run, Store, read_store
+from ...reports.store.runs import was_merged
 from ..campaign import summary
 from ..campaign.listing import mark_listed
 from ..errors import BadInput
@@ -41,9 +42,8 @@ def command(ui: Ui, folders: tuple[Path, ...], known: KnownFaults, out: Path) ->
         # All are read before anything is written.
         others = [stack.enter_context(_read(folder)) for folder in folders]
         histories = list(map(read_history, others))
-        for other in others:
-            other.mark_merged()
         store = stack.enter_context(open_results(ui, out))
+        _mark_as_news(store, others, histories)
         taken = store.merge(*others)
         if known.faults:
             mark_listed(store, known)
@@ -73,6 +73,17 @@ def command(ui: Ui, folders: tuple[Path, ...], known: KnownFaults, out: Path) ->
         ui.errors.print(printable(f"error: {error}"), soft_wrap=True)
         data["error"] = error
     return Reply(data | {"failures": failures}, summary.exit_status(bool(failures), error))
+
+
+def _mark_as_news(store: Store, others: Sequence[Store], histories: Sequence[History]) -> None:
+    """Marks all as news, except that a store without nights takes over what other folders' nights have told."""
+    has_nights = any(run.finished and not was_merged(run) for run in store.runs("nightly"))
+    nightly = sum(bool(history.nights) for history in histories)
+    for other, history in zip(others, histories, strict=True):
+        if has_nights or not history.nights:
+            other.mark_merged()
+        elif nightly > 1:  # A single folder's nights become this one's, as when a store is restored by merging it.
+            other.mark_merged(after=news_of(history).since)
 
 
 def _failures(news: News) -> list[str]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..conformance import Failures, Result, Rule, failures_of
+from ..conformance import Failures, Result, Rule, Score, failures_of
 from .charts import Chart, Point, chart_of
 
 
@@ -24,8 +24,14 @@ class Standing:
     failures: list[Failures]
 
     @property
-    def failing(self) -> int:
-        return sum(len(each.checks) for each in self.failures)
+    def failing(self) -> Counter[str]:
+        """The checks that fail under any options, by rule."""
+        return Counter(check.rule for each in self.failures for check in each.checks)
+
+    @property
+    def rules(self) -> dict[str, Score]:
+        """Each rule's score in `latest`, or else in a run of some checks."""
+        return {name: score for each in (*self.since, self.latest) for name, score in each.rules.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +45,9 @@ def conformance_of(results: Sequence[Result]) -> Conformance:
     for result in results:
         by_target[result.target].append(result)
     targets = {target: _standing(own) for target, own in sorted(by_target.items())}
-    return Conformance(
-        targets, {name: rule for each in targets.values() for name, rule in each.latest.described.items()}
-    )
+    shown = {name for each in targets.values() for name in (*each.rules, *each.failing)}
+    rules = {name: rule for result in results for name, rule in result.described.items()}
+    return Conformance(targets, {name: rule for name, rule in rules.items() if name in shown})
 
 
 def _standing(results: list[Result]) -> Standing:

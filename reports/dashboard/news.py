@@ -59,8 +59,8 @@ def headline_of(history: History, news: News) -> str:
     for kind in (FOUND, REGRESSED, FIXED):
         if number := len(news.findings[kind]) + len(news.fixed_without_finding) * (kind == FIXED):
             counts.append(f"{number:,} {_STATES[kind]}" if counts else counted(number, f"{_STATES[kind]} finding"))
-    worse = [each.subject for each in news.conformance if each.failing]
-    better = [each.subject for each in news.conformance if not each.failing]
+    worse = [each.target for each in news.conformance if each.failing]
+    better = [each.target for each in news.conformance if not each.failing]
     clauses = [
         listing(counts),
         _said_of([each.arm for each in news.slowdowns], "is slower", "are slower"),

@@ -99,10 +99,15 @@ class RunTables:
         rows = self.database.rows(query, kind, -1 if last is None else last)
         return [Record(row[0], row[1], row[2], row[3], self.database.decode(row[4])) for row in reversed(rows)]
 
-    def mark_merged(self, at: float | None = None) -> None:
-        """Stamps the runs and records of a snapshot that is about to be merged, so that they are news where they go."""
-        for table, column in (("runs", "machine"), ("records", "body")):
-            self.database.change(f"UPDATE {table} SET {column} = json_set({column}, '$.{_MERGED}', ?)", _or_now(at))
+    def mark_merged(self, after: float = 0, at: float | None = None) -> None:
+        """Stamps a snapshot's runs and records since `after`, so that they are news where it is merged."""
+        for table, column, ended in (
+            ("runs", "machine", "coalesce(finished, started)"),
+            ("records", "body", "updated"),
+        ):
+            statement = f"""UPDATE {table} SET {column} = json_set({column}, '$.{_MERGED}', ?)
+                WHERE coalesce(json_extract({column}, '$.{_MERGED}'), {ended}) > ?"""
+            self.database.change(statement, _or_now(at), after)
 
     @cached_property
     def _machine(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import time
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
@@ -203,6 +204,19 @@ def test_merging_passes_only_if_every_shard_ran_and_agreed(samebits, tmp_path, s
         status, data = samebits("merge", *range(1 if second == "missing" else 2))
         assert (status, data["changed"]) == (expected, changed)
         assert words in data.get("error", "") + " ".join(data["failures"])
+
+
+@pytest.mark.parametrize(("folders", "expected"), [("a", []), ("ab", ["a2", "b2"])])
+def test_merging_into_a_fresh_folder_does_not_make_old_nights_news(samebits, tmp_path, folders, expected):
+    for folder in folders:
+        with open_store(tmp_path / folder) as store:
+            for day in range(3):
+                histories.fuzz(store, day, finds=[f"{folder}{day}"])
+                histories.nightly(store, day + 0.5)
+    samebits("merge", *folders)
+    with open_store(tmp_path / ".samebits") as store:
+        news = histories.nightly(store, (time.time() - histories.START) / histories.DAY)
+    assert [entry.finding.id for entry in news.findings["found"]] == expected
 
 
 def test_a_tool_that_compiles_nothing_is_an_error_and_is_not_given_the_token(samebits, tmp_path):
