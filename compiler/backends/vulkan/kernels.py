@@ -14,6 +14,7 @@ from ...exports import Export
 from ...ufunc import make_ufunc
 from .layout import ALIGNMENT, function_fields
 from .loop import InnerLoop
+from .overrides import with_stand_ins
 from .shader import Shader
 from .staging import Operand, stage_together
 
@@ -25,7 +26,6 @@ _CALLING_METHODS = frozenset({"reduce", "accumulate", "reduceat", "outer", "at"}
 class _Call(threading.local):
     """What a call and its inner loop tell each other past NumPy, through which the loop cannot even raise."""
 
-    active = False
     allocates = False  # NumPy makes the outputs, so they hold nothing worth keeping
     error: BaseException | None = None
 
@@ -42,7 +42,6 @@ class DeviceUfunc:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         call = self._call
-        # An operand that overrides ufuncs could call the inner one with outputs of its own.
         is_plain = not kwargs and all(type(arg) is np.ndarray or np.isscalar(arg) for arg in args)
         before, call.allocates = call.allocates, is_plain and len(args) == self._ufunc.nin
         try:
@@ -61,13 +60,13 @@ class DeviceUfunc:
 
     def _raising(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         call = self._call
-        was_active, call.active = call.active, True
+        args, kwargs = with_stand_ins(self, args, kwargs)
         try:
             # The driver compiles in this thread, and NumPy would blame the kernel for the float flags that it sets.
             with np.errstate(all="ignore"):
                 return function(*args, **kwargs)
         finally:
-            error, call.error, call.active = call.error, None, was_active
+            error, call.error = call.error, None
             if error is not None:
                 raise error
 
@@ -83,8 +82,6 @@ def _run_loop(loop: InnerLoop, call: _Call, addresses: Any, dimensions: Any, ste
             call.allocates,
         )
     except BaseException as error:
-        if not call.active:
-            raise  # An array library kept the inner ufunc and called it later. ctypes prints the error.
         call.error = error
 
 

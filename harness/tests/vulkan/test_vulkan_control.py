@@ -142,3 +142,28 @@ def test_an_element_does_not_pay_for_the_loops_of_its_neighbours(vulkan):
     first, second = np.array([40000, 0, *range(70)]), np.array([0, 40000, *range(70)])
     expected = list(map(in_python(LOOPS)["count"], first.tolist(), second.tolist()))
     assert_array_equal(vulkan(LOOPS).count(first, second, out=first), expected)
+
+
+def test_an_array_that_calls_the_kernel_later_gets_its_errors(vulkan):
+    dask_array = pytest.importorskip("dask.array")
+    depth = vulkan(RECURSIVE).depth
+    assert_array_equal(depth(dask_array.arange(1, 6, chunks=2)).compute(scheduler="sync"), [1, 2, 3, 4, 5])
+    lazy = depth(dask_array.from_array(np.array([3, MAX_DEPTH + 1])))
+    with pytest.raises(DeviceLimit, match="recursion went deeper"):
+        lazy.compute(scheduler="sync")
+
+
+def test_overrides_are_asked_in_numpys_order(vulkan):
+    asked = []
+
+    class Base:
+        def __array_ufunc__(self, ufunc, method, *args, **kwargs):
+            asked.append((type(self), method, args, kwargs))
+            return NotImplemented if type(self) is Derived else ufunc
+
+    class Derived(Base):
+        pass
+
+    count, base, derived = vulkan(LOOPS).count, Base(), Derived()
+    assert count(base, 1, derived) is count
+    assert asked == [(each, "__call__", (base, 1), {"out": (derived,)}) for each in (Derived, Base)]

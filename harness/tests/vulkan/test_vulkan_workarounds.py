@@ -6,9 +6,15 @@ from samebits.compiler import driver
 from samebits.compiler.backends.vulkan.session import device_info
 from samebits.compiler.backends.vulkan.workarounds import WORKAROUNDS
 from samebits.compiler.options import ALL, Options
+from samebits.harness.explain import Failure, explain
 from samebits.harness.judge import Judge
+from samebits.harness.outcomes import Outcome
+from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.tasks import Task
 from samebits.harness.tools.probes import run_probe
 from samebits.harness.workers.process import WorkerDied
+from samebits.oracles.case import Case, contiguous_input
+from samebits.oracles.reader import read_text
 
 NAMES = frozenset(workaround.name for workaround in WORKAROUNDS)
 
@@ -150,3 +156,17 @@ def test_a_loop_ends_as_soon_as_its_counter_wraps(vulkan, passes_off, loop):
         "@vectorize\ndef kernel(x: Int64) -> Int64:\n    return x + _passes(4294967290)\n"
     )
     assert vulkan(source, passes_off=passes_off).kernel(10) == 13
+
+
+def test_a_loop_that_is_cut_short_is_a_finding_against_the_driver():
+    if "llvmpipe Mesa 22" not in device_info(Options("vulkan")).driver:
+        pytest.skip("only lavapipe 22 is known to cut loops short")
+    source = "def kernel(n: int) -> int:\n    i = 0\n    while i < n:\n        i = (i | 1) + 1\n    return i\n"
+    task = Task(Case(read_text(source).program, "kernel", (contiguous_input([np.array(131_100)]),)))
+    (guarded,), (exposed,) = (make_targets(["vulkan"], TargetSettings(no_workarounds=off)) for off in (False, True))
+    with Judge() as judge:
+        by_default, ruling = (judge.judge([task], [each])[0].rulings["vulkan"] for each in (guarded, exposed))
+        assert (by_default.outcome, ruling.outcome) == (Outcome.UNJUDGED, Outcome.WRONG_VALUE)
+        found = explain(judge, Failure(task, exposed, ruling), seconds=0)
+    assert (found.cause.culprit, found.cause.key) == ("Vulkan driver", "lavapipe-loop-limit")
+    assert "shader.spvasm" in found.files
