@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from ...compiler import driver
+from ...compiler.backends.c.backend import c_flags
 from ...compiler.errors import InvalidIR
 from ...compiler.ir.nodes import Module
 from ...compiler.ir.verifier import verify
@@ -22,6 +23,7 @@ from ...oracles.case import Input, Result
 from .instances import Misstep, Rows, record
 from .interpreters.machine import Fault, NotUnderstood, OutOfSteps
 from .passes import first_misstep
+from .promises import false_promise
 from .replaying import Replay, replay_il, replay_ir, replay_spirv
 from .staging import Staged, stage
 from .variants import math_named
@@ -144,8 +146,11 @@ class _Ladder:
             rung = replace(rung, files=driver.emit(lowered, options))
         except Exception as error:
             return replace(rung, stage=EMITTER, symptom=f"is never finished: {type(error).__name__}: {error}")
-        if options.backend == "c" or not self._staged:
+        if not self._staged:
             return rung
+        if options.backend == "c":
+            promise = false_promise(rung.files["kernels.c"].decode(), c_flags(replace(options, cflags=())), lowered)
+            return replace(rung, stage=EMITTER, symptom=promise) if promise else rung
         if options.backend == "qbe":
             replay = partial(replay_il, rung.files["kernels.ssa"].decode(), lowered)
         else:

@@ -16,7 +16,7 @@ from .records import Failure
 from .variants import rerun
 
 # Code that is only right by luck must not count against a compiler, so undefined behaviour is made to trap.
-_LITERALLY = ("-O0", "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")
+_LITERALLY = ("-O0", "-fsanitize=undefined,float-cast-overflow", "-fsanitize-undefined-trap-on-error")
 
 
 class Opinions(NamedTuple):

@@ -44,11 +44,14 @@ class ShaderImage(NamedTuple):
 
 
 def replay_ir(module: Module, staged: Staged, math: MathMode, steps: int, watcher: Watcher | None = None) -> Replay:
-    machine, export = Machine(staged.image, math, steps), staged.export
-    interpreter = IrInterpreter(module, machine, watcher)
+    export = staged.export
     entries = (main_name(export), element_name(export), loop_entry(export), call_entry(export), export.core)
     entry = next(name for name in entries if name in module.functions)
-    if entry in entries[:2]:
+    is_shader = entry in entries[:2]
+    # A shader has one buffer, and reaches a narrow element through the whole word that holds it.
+    machine = Machine(staged.image, math, steps, () if is_shader else staged.guards)
+    interpreter = IrInterpreter(module, machine, watcher)
+    if is_shader:
         status = machine.allocate(4 * max((loop.count for loop in staged.loops()), default=0) if export.layout else 4)
         for dispatch in staged.shader_arguments(0, status, 0, 0, BASE_ADDRESS):
             for interpreter.invocation in range(dispatch.invocations):
@@ -63,7 +66,7 @@ def replay_ir(module: Module, staged: Staged, math: MathMode, steps: int, watche
 
 
 def replay_il(text: str, module: Module, staged: Staged, math: MathMode, steps: int) -> Replay:
-    machine, export = Machine(staged.image, math, steps), staged.export
+    machine, export = Machine(staged.image, math, steps, staged.guards), staged.export
     interpreter = QbeInterpreter(text, machine)
     if export.layout:
         _call_loop(machine, staged, lambda args: interpreter.call(mangle(loop_entry(export)), args))

@@ -31,11 +31,15 @@ class Loop(NamedTuple):
 
 @dataclass(frozen=True)
 class Staged:
-    """`operands` lie in `image`: one for each parameter, and then one for the returned value if there is one."""
+    """`operands` lie in `image`: one for each parameter, and then one for the returned value if there is one.
+
+    `guards` are the offsets of the bytes between the buffers.
+    """
 
     export: Export
     image: bytes
     operands: tuple[Operand, ...]
+    guards: tuple[int, ...] = ()
 
     @property
     def results(self) -> tuple[Operand, ...]:
@@ -118,7 +122,7 @@ def stage(export: Export, given: Input) -> Staged:
     """A ufunc's inputs get buffers of their own, since it acts as if they had been copied first."""
     image = bytearray(_guard(0, _GUARD_BYTES))
     starts: dict[tuple[int, bool], int] = {}
-    operands = []
+    operands, guards = [], list(range(_GUARD_BYTES))
     for position, operand in enumerate(given.arguments + given.outputs):
         key = operand.buffer, position >= len(given.arguments)
         if key not in starts:
@@ -126,11 +130,12 @@ def stage(export: Export, given: Input) -> Staged:
             buffer = given.buffers[operand.buffer]
             image += buffer
             image += _guard(len(image), -len(buffer) % 16 + _GUARD_BYTES)
+            guards += range(starts[key] + len(buffer), len(image))
         operands.append(replace(operand, buffer=0, offset=starts[key] + operand.offset))
     if export.result and not export.layout:
         operands.append(Operand(BY_NUMPY_NAME[export.result.numpy_name], (), (), 0, len(image)))
         image += _guard(len(image), _GUARD_BYTES)
-    return Staged(export, bytes(image), tuple(operands))
+    return Staged(export, bytes(image), tuple(operands), tuple(guards))
 
 
 def _guard(start: int, size: int) -> bytes:

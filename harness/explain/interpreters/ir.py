@@ -1,6 +1,7 @@
 """Interprets the IR, at any point of the pipeline."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import repeat
 
 from ....compiler.backends.vulkan.layout import Field
 from ....compiler.ir.nodes import Feature, Module, Op, Region
@@ -13,6 +14,22 @@ Values = dict[Operand, int]
 Watcher = Callable[[Op, Sequence[int], int | None], None]
 
 _TERMINATORS = frozenset({"yield", "continue", "break", "return"})
+
+
+class _Independence:
+    """Checks what a `vector` function promises the C compiler: no iteration touches a byte that another stores."""
+
+    def __init__(self) -> None:
+        self.iteration = 0
+        self._first_access: dict[int, int] = {}  # for each byte, the first iteration that touched it
+        self._stored: set[int] = set()
+
+    def access(self, address: int, size: int, is_store: bool) -> None:
+        for byte in range(address, address + size):
+            if is_store:
+                self._stored.add(byte)
+            if self._first_access.setdefault(byte, self.iteration) != self.iteration and byte in self._stored:
+                raise Fault("it promises that a loop's iterations are independent, and one touches what another stores")
 
 
 class IrInterpreter:
@@ -28,12 +45,16 @@ class IrInterpreter:
         self._module = module
         self._machine = machine
         self._watcher = watcher
+        self._in_vector_function = False
+        self._independence: _Independence | None = None
 
     def call(self, name: str, args: Sequence[int]) -> list[int]:
         if name in self.stand_ins:
             return self.stand_ins[name](args)
-        size = len(self._machine.memory)
-        _, results = self._region(self._module.functions[name].body, args, {})
+        function, size = self._module.functions[name], len(self._machine.memory)
+        outer, self._in_vector_function = self._in_vector_function, function.vector
+        _, results = self._region(function.body, args, {})
+        self._in_vector_function = outer
         self._machine.release(size)
         return results
 
@@ -64,20 +85,27 @@ class IrInterpreter:
         raise Fault("it runs off the end of a region")
 
     def _loop(self, op: Op, args: list[int], values: Values) -> tuple[str, list[int]]:
+        outer = self._independence
+        own = _Independence() if self._in_vector_function and not outer else None
+        self._independence = own or outer
+        counters: Iterable[list[int]] = repeat([])
+        if op.name == "for":
+            start, stop, *args = args
+            counters = ([bits_of(I64, index)] for index in range(number(I64, start), number(I64, stop)))
         exit_ = "continue"
-        if op.name == "loop":
-            while exit_ == "continue":
-                exit_, args = self._region(op.regions[0], args, values)
-            return exit_, args
-        start, stop, *args = args
-        for index in range(number(I64, start), number(I64, stop)):
-            exit_, args = self._region(op.regions[0], [bits_of(I64, index), *args], values)
+        for counter in counters:
+            if own:
+                own.iteration += 1
+            exit_, args = self._region(op.regions[0], counter + args, values)
             if exit_ != "continue":
                 break
+        self._independence = outer
         return exit_, args
 
     def _simple(self, op: Op, args: list[int]) -> int | None:
         machine = self._machine
+        if self._independence and op.name in ("load", "store"):
+            self._independence.access(args[0], op.attr.size, op.name == "store")
         if op.name == "store":
             machine.store(args[0], op.attr.size, args[1])
             return None
@@ -88,7 +116,7 @@ class IrInterpreter:
             case "load":
                 return _loaded(op.attr, type_, machine.load(args[0], op.attr.size))
             case "alloc":
-                return machine.allocate(op.attr)
+                return machine.allocate_local(op.attr)
             case "lookup":
                 if args[0] >= len(op.attr.bits):
                     raise Fault(f"it reads outside the table {op.attr.name}")

@@ -1,8 +1,12 @@
 """What the interpreters have in common: a memory, a limit on steps, and the ways to go wrong."""
 
+from collections.abc import Iterable
+
 from ....oracles.cpython import MathMode
 
 BASE_ADDRESS = 0x10000  # so that a null pointer is outside memory
+_RED_ZONE = 16
+_UNINITIALIZED = b"\x5a"  # large in every type, so that no sum absorbs it
 
 
 class Fault(Exception):
@@ -18,10 +22,14 @@ class NotUnderstood(Exception):
 
 
 class Machine:
-    """Every value, floats included, is an unsigned integer that holds its bits."""
+    """Every value, floats included, is an unsigned integer that holds its bits.
 
-    def __init__(self, image: bytes, math: MathMode, steps: int) -> None:
+    `holes` are the offsets in `image` that belong to no array, and must be neither read nor written.
+    """
+
+    def __init__(self, image: bytes, math: MathMode, steps: int, holes: Iterable[int] = ()) -> None:
         self.memory = bytearray(image)
+        self._holes = set(holes)
         self.math = math
         self.steps_left = steps
 
@@ -41,12 +49,21 @@ class Machine:
         self.memory += bytes(size)
         return BASE_ADDRESS + len(self.memory) - size
 
+    def allocate_local(self, size: int) -> int:
+        """Stack memory. It holds junk, as on a real machine, and a hole after it shows an overrun."""
+        size += -size % 8
+        start = self.allocate(size + _RED_ZONE) - BASE_ADDRESS
+        self.memory[start : start + size] = _UNINITIALIZED * size
+        self._holes.update(range(start + size, len(self.memory)))
+        return BASE_ADDRESS + start
+
     def release(self, size: int) -> None:
         """Frees what was allocated since the memory had this size."""
+        self._holes.difference_update(range(size, len(self.memory)))
         del self.memory[size:]
 
     def _place(self, address: int, size: int, verb: str) -> slice:
         start = address - BASE_ADDRESS
-        if not 0 <= start <= len(self.memory) - size:
+        if not 0 <= start <= len(self.memory) - size or not self._holes.isdisjoint(range(start, start + size)):
             raise Fault(f"it {verb} outside every array")
         return slice(start, start + size)

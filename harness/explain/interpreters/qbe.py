@@ -100,7 +100,7 @@ class QbeInterpreter:
                 raise Fault(f"it calls {callee}")
             return call_math(machine.math, callee, _SIGNED[class_], args)
         if name == "alloc8":
-            return machine.allocate(args[0])
+            return machine.allocate_local(args[0])
         if match := re.fullmatch(r"store([bhwlsd])", name):
             machine.store(args[1], _SIGNED[match[1]].size, args[0])
             return 0
