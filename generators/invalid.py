@@ -58,7 +58,9 @@ STATEMENT_FAULTS = (
     ("PP900", "try:\n    pass\nfinally:\n    pass"),
 )
 
-_GUFUNC = "from postpyc import guvectorize as bad_gufunc\nfrom postyp import Array as BadArray\n\n\n@bad_gufunc"
+_GUFUNC = (
+    "from postpyc import guvectorize as bad_gufunc\nfrom postyp import Array as BadArray, Int64 as Bad\n\n\n@bad_gufunc"
+)
 
 # Text for the end of a module.
 MODULE_FAULTS = (
@@ -77,8 +79,8 @@ MODULE_FAULTS = (
     ("PP108", "def bad(x: int) -> int:\n    return bad(x, x)"),
     ("PP108", "def bad(x: int) -> int:\n    return bad(x, x=x)"),
     ("PP108", "def bad(x: int) -> int:\n    return bad()"),
-    ("PP301", _GUFUNC + '([], "(n),(n)->()")\ndef bad(a: BadArray[int], out: BadArray[int]) -> None:\n    pass'),
-    ("PP301", _GUFUNC + '([], "(n)-()")\ndef bad(a: BadArray[int], out: BadArray[int]) -> None:\n    pass'),
+    ("PP301", _GUFUNC + '([], "(n),(n)->()")\ndef bad(a: BadArray[Bad], out: BadArray[Bad]) -> None:\n    pass'),
+    ("PP301", _GUFUNC + '([], "(n)-()")\ndef bad(a: BadArray[Bad], out: BadArray[Bad]) -> None:\n    pass'),
     ("PP501", f"def {ENTRY}(x: int) -> int:\n    return x"),
     ("PP502", "from bad_module import bad_function\n\n\ndef bad(x: int) -> int:\n    return bad_function(x)"),
 )

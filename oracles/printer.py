@@ -71,13 +71,17 @@ class _Printer:
     def dtype(self, dtype: DType) -> str:
         if self.style.dtypes == "builtin" and dtype in BUILTIN_NAMES and BUILTIN_NAMES[dtype] not in self.taken:
             return BUILTIN_NAMES[dtype]
+        return self.postyp_dtype(dtype)
+
+    def postyp_dtype(self, dtype: DType) -> str:
         short = SHORT_NAMES.get(dtype) if self.style.dtypes == "short" else None
         return self.need("postyp", short if short and short not in self.taken else dtype.spelling)
 
     def annotation(self, annotated: Type | None) -> str:
         if not isinstance(annotated, ArrayType):
             return "None" if annotated is None else self.dtype(annotated)
-        parts = [self.dtype(annotated.dtype)]
+        # postyp refuses `Array[int]`: an element type must be one of its own.
+        parts = [self.postyp_dtype(annotated.dtype)]
         for name, detail in (("Shape", annotated.shape), ("Strides", annotated.layout)):
             if isinstance(detail, str):
                 parts.append(self.need("postyp", detail))
