@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +41,52 @@ class Signature:
     outputs: tuple[Slot, ...]
     lengths: Mapping[str, Sequence[int]]
 
+    @property
+    def open_dims(self) -> tuple[str, ...]:
+        """The dimensions whose length is not fixed."""
+        return tuple(dim for dim, options in self.lengths.items() if len(set(options)) > 1)
+
+    def short_lengths(self) -> dict[str, int]:
+        """For each dimension, the length nearest 3 that it may have."""
+        return {dim: min(options, key=lambda length: abs(length - 3)) for dim, options in self.lengths.items()}
+
+    def elements(self, outer: tuple[int, ...], lengths: Mapping[str, int]) -> int:
+        """How many elements all the operands of such a call have."""
+        cores = (math.prod(lengths[dim] for dim in slot.dims) for slot in self.arguments + self.outputs)
+        return math.prod(outer) * sum(cores)
+
+
+@dataclass(frozen=True, slots=True)
+class Draw:
+    """The values of a call's arguments, before they are laid out in memory. Their outer shapes broadcast to `outer`."""
+
+    mix: Mix
+    outer: tuple[int, ...]
+    lengths: Mapping[str, int]
+    arrays: tuple[np.ndarray, ...]
+
+    @staticmethod
+    def of_call(signature: Signature, call: Input, mix: Mix) -> Draw:
+        outer, lengths = (), {}
+        for slot, operand in zip(signature.arguments + signature.outputs, call.arguments + call.outputs, strict=True):
+            rank = len(operand.shape) - len(slot.dims)
+            outer = operand.shape[:rank]
+            lengths.update(zip(slot.dims, operand.shape[rank:], strict=True))
+        return Draw(mix, outer, lengths, tuple(operand.view(call.buffers) for operand in call.arguments))
+
+    @staticmethod
+    def of_points(points: Sequence[Draw], outer: tuple[int, ...]) -> Draw:
+        columns = zip(*(point.arrays for point in points), strict=True)
+        arrays = tuple(np.stack(column).reshape(outer + column[0].shape) for column in columns)
+        return Draw(points[0].mix, outer, points[0].lengths, arrays)
+
+    def points(self, signature: Signature) -> Iterator[Draw]:
+        """Each outer element, as a draw with no outer dimensions."""
+        cores = [tuple(self.lengths[dim] for dim in slot.dims) for slot in signature.arguments]
+        whole = [np.broadcast_to(array, self.outer + core) for array, core in zip(self.arrays, cores, strict=True)]
+        for index in np.ndindex(self.outer):
+            yield Draw(self.mix, (), self.lengths, tuple(np.array(array[index]) for array in whole))
+
 
 class Caller:
     """Makes calls of one function."""
@@ -48,7 +94,7 @@ class Caller:
     def __init__(self, signature: Signature, seed: int, constants: Iterable[Number], bans: Bans = NO_BANS) -> None:
         self._signature = signature
         self._choices = RandomChoices(seed)
-        self._values = Values(seed, constants)
+        self.values = Values(seed, constants)
         self._may_overlap = bans.allows("layout:overlap")
         self._may_be_empty = bans.allows("layout:empty")
         self._may_broadcast = bans.allows("layout:broadcast")
@@ -80,27 +126,40 @@ class Caller:
 
     def call(self, mix: Mix, outer: tuple[int, ...], plain: bool = False) -> Input:
         """One call. A plain one has every operand contiguous, which is the case that compilers specialize."""
-        choices, signature = self._choices, self._signature
-        plain = plain or choices.chance(0.3)
-        lengths = self._lengths()
-        whole = choices.below(len(signature.arguments)) if signature.arguments else 0
+        plain = plain or self._choices.chance(0.3)
+        draw = self.draw(mix, outer, self.some_lengths(), may_broadcast=not plain)
+        return self.lay_out(draw, "contiguous" if plain else None)
+
+    def draw(self, mix: Mix, outer: tuple[int, ...], lengths: Mapping[str, int], may_broadcast: bool = False) -> Draw:
+        slots = self._signature.arguments
+        whole = self._choices.below(len(slots)) if slots else 0
         shapes = [
-            (outer if plain or number == whole else self._narrowed(outer)) + tuple(lengths[dim] for dim in slot.dims)
-            for number, slot in enumerate(signature.arguments)
+            (self._narrowed(outer) if may_broadcast and number != whole else outer)
+            + tuple(lengths[dim] for dim in slot.dims)
+            for number, slot in enumerate(slots)
         ]
+        arrays = tuple(map(np.reshape, self._logical_values(mix, shapes), shapes))
+        return Draw(mix, outer, lengths, arrays)
+
+    def lay_out(self, draw: Draw, layout: str | None, may_overlap: bool = True) -> Input:
+        """A call with its operands in this layout, where they may have it. With None, each gets one at random."""
+        signature = self._signature
         operands, buffers = [], []
-        for slot, shape, values in zip(signature.arguments, shapes, self._logical_values(mix, shapes), strict=True):
-            operands.append(self._operand(slot, shape, len(buffers), self._layouts if shape and not plain else None))
+        for slot, values in zip(signature.arguments, draw.arrays, strict=True):
+            own = layout if values.shape else "contiguous"
+            operands.append(self._operand(slot, values.shape, len(buffers), own or self._layouts))
             buffers.append(filled(operands[-1], values))
         for slot in signature.outputs:
-            shape = outer + tuple(lengths[dim] for dim in slot.dims)
-            operands.append(self._operand(slot, shape, len(buffers), None if plain else self._own_layouts))
+            shape = draw.outer + tuple(draw.lengths[dim] for dim in slot.dims)
+            own = "contiguous" if layout == "broadcast" else layout
+            operands.append(self._operand(slot, shape, len(buffers), own or self._own_layouts))
             buffers.append(poisoned(operands[-1]))
-        if self._may_overlap and choices.chance(0.2 if signature.is_ufunc else 0.5):
+        if may_overlap and self._may_overlap and self._choices.chance(0.2 if signature.is_ufunc else 0.5):
             self._overlap_two(operands, buffers)
-        return Input(tuple(buffers), tuple(operands[: len(shapes)]), tuple(operands[len(shapes) :]))
+        count = len(draw.arrays)
+        return Input(tuple(buffers), tuple(operands[:count]), tuple(operands[count:]))
 
-    def _lengths(self) -> dict[str, int]:
+    def some_lengths(self) -> dict[str, int]:
         choices, allowed = self._choices, self._signature.lengths
         # With several dimensions, most calls would otherwise have one that is empty.
         least = 0 if len(allowed) == 1 or choices.chance(0.3) else 2
@@ -122,16 +181,16 @@ class Caller:
         latest: dict[DType, np.ndarray] = {}
         arrays = []
         for slot, shape in zip(self._signature.arguments, shapes, strict=True):
-            values = self._values.take(slot.dtype, mix, math.prod(shape))
+            values = self.values.take(slot.dtype, mix, math.prod(shape))
             if tied and values.size:
                 if slot.dtype in latest:
-                    values = self._values.tie(values, latest[slot.dtype])
+                    values = self.values.tie(values, latest[slot.dtype])
                 latest[slot.dtype] = values
             arrays.append(values)
         return arrays
 
-    def _operand(self, slot: Slot, shape: tuple[int, ...], buffer: int, layouts: Weights[str] | None) -> Operand:
-        layout = slot.layout or (self._choices.weighted(layouts) if layouts else "contiguous")
+    def _operand(self, slot: Slot, shape: tuple[int, ...], buffer: int, layouts: Weights[str] | str) -> Operand:
+        layout = slot.layout or (layouts if isinstance(layouts, str) else self._choices.weighted(layouts))
         return arrange(self._choices, layout, slot.dtype, shape, buffer)
 
     def _overlap_two(self, operands: list[Operand], buffers: list[bytes]) -> None:

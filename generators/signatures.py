@@ -7,11 +7,12 @@ from ..oracles.checker import check
 from ..oracles.dtypes import ArrayType, Type
 from ..oracles.reach import prune
 from ..oracles.tree import ForRange, Function, Index, Literal, Program, walk
+from .edges import Number
 from .inputs import Caller, Signature, Slot
 from .values import Mix
 
 # Real kernels have a domain, and one point outside it can cost a call its verdict. So most calls keep to tame values.
-_MIXES = (
+MIXES = (
     *(Mix.TAME, Mix.ORDINARY, Mix.SMALL, Mix.VARIED, Mix.TAME, Mix.CRITICAL),
     *(Mix.ORDINARY, Mix.SMALL, Mix.TAME, Mix.EDGES, Mix.WIDE),
 )
@@ -19,19 +20,27 @@ _LONGEST = 256
 
 
 def inputs_for(program: Program, entry: str, seed: int, count: int = 66) -> Case:
-    """`count` calls of any function. Some may be outside its domain, which is for the oracle to say."""
-    reached = prune(program, entry)
-    nodes = list(walk(reached))
-    literals = [node.value for node in nodes if isinstance(node, Literal)]
-    constants = [value for value in literals if not isinstance(value, complex)]
-    signature = _signature(program.function(entry), check(reached).locals(entry), _length_needed(reached))
-    caller = Caller(signature, seed % 2**64, constants + [-value for value in constants if isinstance(value, float)])
+    """`count` short calls of any function. Some may be outside its domain, which is for the oracle to say."""
+    signature = signature_of(program, entry)
+    caller = Caller(signature, seed % 2**64, constants_of(prune(program, entry)))
     calls = []
     for number in range(count):
-        mix = _MIXES[number % len(_MIXES)]
+        mix = MIXES[number % len(MIXES)]
         most = 9 if mix in (Mix.TAME, Mix.ORDINARY, Mix.SMALL) and not signature.lengths else 3
         calls.append(caller.call(mix, caller.outer_shape(1 + number % most) if signature.is_ufunc else ()))
     return Case(program, entry, tuple(calls))
+
+
+def signature_of(program: Program, entry: str) -> Signature:
+    reached = prune(program, entry)
+    return _signature(program.function(entry), check(reached).locals(entry), _length_needed(reached))
+
+
+def constants_of(program: Program) -> list[Number]:
+    """The real literals, and the negatives of those that are floats."""
+    literals = [node.value for node in walk(program) if isinstance(node, Literal)]
+    constants = [value for value in literals if not isinstance(value, complex)]
+    return constants + [-value for value in constants if isinstance(value, float)]
 
 
 def _length_needed(program: Program) -> int:

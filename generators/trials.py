@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..oracles.case import Case
 from ..oracles.printer import print_program
@@ -12,6 +12,7 @@ from .features import case_features, features, layout_features
 from .fitting import fitted_case, largest_asked
 from .invalid import spoil
 from .kernels import LARGEST, Kernel, write_kernel
+from .long_calls import long_calls
 from .steering import NO_BANS, Bans, Steering, choose_bans, runs_into
 from .tight import write_tight_kernel
 from .traits import program_features
@@ -47,12 +48,31 @@ def generate(seed: int, index: int, avoid: Steering = frozenset()) -> Trial:
         fresh -= 1
     is_tight = RandomChoices(f"{seed} {fresh} tight").chance(_TIGHT_SHARE)
     base = steered_case(RandomChoices(f"{seed} {fresh}"), avoid, is_tight=is_tight)
-    return _vary(RandomChoices(f"{seed} {index} variant"), _origin(seed, index), *base, avoid)
+    trial = _vary(RandomChoices(f"{seed} {index} variant"), _origin(seed, index), *base, avoid)
+    return _with_long_calls(trial, RandomChoices(f"{seed} {fresh} long").below(2**24), base, avoid, is_tight)
 
 
 def generate_from(choices: Choices, avoid: Steering = frozenset(), largest: int = LARGEST) -> Trial:
     origin = choices.weighted(_ORIGINS)
-    return _vary(choices, origin, *steered_case(choices, avoid, largest, choices.chance(_TIGHT_SHARE)), avoid)
+    is_tight = choices.chance(_TIGHT_SHARE)
+    base = steered_case(choices, avoid, largest, is_tight)
+    trial = _vary(choices, origin, *base, avoid)
+    seed = choices.below(2**16)
+    # 0 is the simplest choice, and the one that shrinking ends at.
+    return _with_long_calls(trial, seed, base, avoid, is_tight) if seed else trial
+
+
+def _with_long_calls(
+    trial: Trial, seed: int, base: tuple[Kernel, Case, Bans], avoid: Steering, is_tight: bool
+) -> Trial:
+    """A tight loop always gets them, and so does a kernel for a compiler beside whose time they cost nothing."""
+    if (case := trial.case) is None:
+        return trial
+    kernel, _, bans = base
+    calls = long_calls(kernel, case, seed, bans, always=is_tight or bool(largest_asked(avoid)))
+    longer = replace(case, inputs=(*case.inputs, *calls))
+    names_layouts = any(feature.startswith("layout") for fault in avoid for feature in fault)
+    return trial if calls and names_layouts and _hits(longer, avoid) else replace(trial, case=longer)
 
 
 def _origin(seed: int, index: int) -> str:

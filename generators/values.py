@@ -21,6 +21,7 @@ class Mix(Enum):
     """The sorts of value in one call, in eighths. Edge values keep together, so that they do not drown the rest."""
 
     ORDINARY = (_ORDINARY,) * 7 + (_SMALL,)
+    GENERIC = (_ORDINARY,) * 8
     SMALL = (_SMALL,) * 6 + (_OWN, _ORDINARY)
     TAME = (_TAME,) * 8
     WIDE = (_WIDE,) * 5 + (_BITS, _BITS, _SMALL)

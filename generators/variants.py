@@ -93,7 +93,7 @@ def _never(choices: Choices, param: Param) -> Expr:
     """A test that is false for every value of the parameter, in a way that few compilers can see."""
     name = Name(param.name)
     if not isinstance(param.type, DType):
-        return Compare((">",), (Builtin("len", (name,)), Literal(1000)))
+        return Compare((">",), (Builtin("len", (name,)), Literal(100_000)))
     number = Cast(INT64, Compare(("==",), (name, name)) if param.type.is_complex else name)
     # No square leaves 2 or 3 when divided by 4, however it wraps.
     return Compare(("==",), (Binary("%", Binary("*", number, number), Literal(4)), Literal(choices.between(2, 3))))

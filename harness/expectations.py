@@ -23,6 +23,8 @@ from .tasks import Task
 
 # Stored results say nothing of how long a kernel takes, so it is given the time of a slow one.
 _SECONDS_IF_STORED = 2.0
+# Even unoptimized native code is at least this much faster than the oracle.
+_NATIVE_SPEEDUP = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,20 +92,22 @@ class Expectations:
 
     def _run_oracle(self, case: Case, mode: str, coverage: bool, gaps: Sequence[Gap] = ()) -> Expectation:
         library = self._libm if mode == "libm" else self._portable
-        started = time.process_time()
+        verdicts, seconds = [], 0.0
         try:
             oracle = Oracle(
                 case.program, case.entry, library, step_limit=self._step_limit, coverage=coverage, gaps=gaps
             )
-            verdicts = tuple(map(oracle.run, case.inputs))
+            for given in case.inputs:
+                started = time.process_time()
+                verdicts.append(oracle.run(given))
+                # A target evaluates every outer element, and the oracle only those that differ.
+                seconds += (time.process_time() - started) * (1 + (verdicts[-1].reuse - 1) / _NATIVE_SPEEDUP)
         except (KernelError, CaseError) as error:
             return Expectation(problem=f"the oracle refuses it: {error}")
         except Unpromised as gap:
             return Expectation(problem=f"in a constant, {gap}")
         executed = frozenset(oracle.executed() if coverage else ())
-        return Expectation(
-            verdicts, seconds=time.process_time() - started, executed=executed, uses_math=oracle.uses_math
-        )
+        return Expectation(tuple(verdicts), seconds=seconds, executed=executed, uses_math=oracle.uses_math)
 
     @cached_property
     def _libm(self) -> LibmMath:

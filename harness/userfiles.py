@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..compiler import driver
 from ..compiler.errors import CompileError
 from ..compiler.frontend.finder import Finder
 from ..generators import Steering, inputs_for
-from ..oracles.errors import KernelError
+from ..generators.features import layout_features
+from ..generators.search import Found, search_inputs
+from ..generators.traits import program_features
+from ..oracles.case import Case, Input
+from ..oracles.cpython.runtime import Unpromised
+from ..oracles.errors import CaseError, KernelError
 from ..oracles.reach import prune
 from ..oracles.reader import Unit, read_path
 from .campaign.plan import Item
 from .errors import BadInput
+from .evidence import Evidence, SearchedTask
+from .targets import Target
+from .targets.base import dialect_of
+from .targets.dialect import Dialect
 from .tasks import Task
 
 DEFAULT_INPUTS = 64
@@ -39,20 +49,64 @@ def exports_of(path: Path) -> list[str]:
 
 
 def tasks_for(
-    path: Path, seed: int = 0, count: int = DEFAULT_INPUTS, exports: Iterable[str] | None = None
+    path: Path,
+    seed: int = 0,
+    count: int = DEFAULT_INPUTS,
+    exports: Iterable[str] | None = None,
+    targets: Sequence[Target] = (),
 ) -> dict[str, Task]:
+    """A task for each function, with about `count` short calls and a series of long ones that can be judged.
+
+    It has further calls for each of `targets` whose dialect leaves some of those unjudged.
+    """
     exports = exports_of(path) if exports is None else exports
     unit = _read(path)
-    tasks = {}
+    tasks: dict[str, Task] = {}
     for export in exports:
         if export not in unit.exports:
             raise BadInput(f"{path}: the compiler exports {export!r}, but the oracle does not")
         entry = unit.exports[export]
         try:
-            tasks[export] = Task(inputs_for(prune(unit.program, entry), entry, seed, count), path, export)
+            drawn = inputs_for(prune(unit.program, entry), entry, seed, count)
         except KernelError as error:
             raise _oracle_refuses(error) from None
+        tasks[export] = _searched(drawn, path, export, seed, targets)
     return tasks
+
+
+def _searched(drawn: Case, path: Path, export: str, seed: int, targets: Sequence[Target]) -> Task:
+    """If the search finds nothing, the task has the inputs as `drawn`, and the judge says what is wrong with them."""
+    plain = _search(drawn, seed, Dialect())
+    found: dict[str | None, Found] = {None: plain}
+    for target in targets:
+        if dialect := dialect_of(target):
+            is_narrower = dialect.gaps or any("layout:" in item for item in dialect.lacks)
+            found[target.name] = _search(drawn, seed, dialect) if is_narrower and plain.calls else plain
+    calls = [call for call, _ in plain.calls]
+    evidence = {}
+    for name, each in found.items():
+        indices = {call: index for index, call in enumerate(calls)}
+        distinct: Counter[int] = Counter()
+        for call, points in each.calls:
+            if indices.setdefault(call, len(calls)) == len(calls):
+                calls.append(call)
+            distinct[indices[call]] += points
+        evidence[name] = Evidence(distinct, each.needed, each.doubt)
+    case = replace(drawn, inputs=tuple(calls) or drawn.inputs)
+    return SearchedTask(case, path, export, rejected=plain.rejected if calls else {}, evidence=evidence)
+
+
+def _search(drawn: Case, seed: int, dialect: Dialect) -> Found:
+    def lacking(call: Input) -> str | None:
+        return dialect.first_lacking(features | layout_features(call, drawn.function)) if dialect.lacks else None
+
+    try:
+        features = program_features(drawn.program) if dialect.lacks else frozenset[str]()
+        if not dialect.first_lacking(features):
+            return search_inputs(drawn, seed, dialect.gaps, lacking)
+    except (KernelError, CaseError, Unpromised):
+        pass  # The judge meets the same problem, and reports it.
+    return Found([], 1, Counter())
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +115,10 @@ class FileChunk:
     exports: tuple[str, ...]
     seed: int
     count: int
+    targets: tuple[Target, ...] = ()
 
     def items(self, avoid: Steering) -> list[Item]:
-        tasks = tasks_for(self.path, self.seed, self.count, self.exports)
+        tasks = tasks_for(self.path, self.seed, self.count, self.exports, self.targets)
         return [Item(f"{self.path}: {export}", task) for export, task in tasks.items()]
 
 

@@ -101,6 +101,7 @@ class Verdict:
     """What the oracle says of one input. Only a judged input has results; the others have a reason.
 
     `unpromised` has the flat position of each outer element that met a gap, with the reason. It has no results.
+    Equal outer elements of a long call are evaluated once: `reuse` is the number of elements for each evaluation.
     """
 
     status: Literal["judged", "invalid", "unjudged"]
@@ -109,6 +110,7 @@ class Verdict:
     steps: int = 0
     depth: int = 0
     unpromised: tuple[tuple[int, str], ...] = ()
+    reuse: float = 1.0
 
     @property
     def judged(self) -> bool:

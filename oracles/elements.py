@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .case import Input, Operand, Result, c_strides
+from .case import Input, Operand, Result, c_strides, contiguous_input
 from .tree import Function
 
 
@@ -64,6 +64,31 @@ def masked(result: Result, count: int, positions: Collection[int]) -> Result:
     written = np.frombuffer(result.written or b"\x01" * math.prod(result.shape), np.uint8).copy()
     written.reshape(count, len(written) // count)[list(positions)] = 0
     return replace(result, written=written.tobytes())
+
+
+def without_repeats(function: Function, given: Input) -> tuple[Input, np.ndarray]:
+    """A call of only the distinct outer elements, and for each element of `given` its position in that call."""
+    outer = outer_shape(function, given)
+    count = math.prod(outer)
+    arrays = []
+    for operand, rank in zip(given.arguments, _core_ranks(function, given), strict=False):
+        core = operand.shape[len(operand.shape) - rank :]
+        arrays.append(np.broadcast_to(operand.view(given.buffers), outer + core).copy().reshape(count, *core))
+    # The column of zeros gives a width to rows whose cores are all empty.
+    columns = [array.reshape(count, array.size // count).view(np.uint8) for array in arrays]
+    rows = np.hstack([*columns, np.zeros((count, 1), np.uint8)])
+    numbers: dict[bytes, int] = {}
+    keys = rows.view(f"V{rows.shape[1]}").ravel().tolist()
+    positions = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+    firsts = np.unique(positions, return_index=True)[1]
+    outputs = [(output.dtype, (len(firsts), *output.shape[len(outer) :])) for output in given.outputs]
+    return contiguous_input([array[firsts] for array in arrays], outputs), positions
+
+
+def with_repeats(result: Result, shape: tuple[int, ...], positions: np.ndarray) -> Result:
+    """A result of the call that `without_repeats` gave, as one of the original call, where it has this shape."""
+    written = result.written and np.frombuffer(result.written, np.uint8).reshape(result.shape)[positions].tobytes()
+    return Result(result.dtype, shape, result.array()[positions].tobytes(), written)
 
 
 def _core_ranks(function: Function, given: Input) -> list[int]:

@@ -15,7 +15,7 @@ from .tidying import tidy
 
 # Passes that keep the program need one compilation for a whole batch.
 _SAME_PROGRAM = 8
-_MOST_STEPS, _SPARE_STEPS = 200_000, 500
+_MOST_STEPS, _SPARE_STEPS = 4_000_000, 500
 
 
 def _tidy(subject: Subject) -> Iterator[Case]:
@@ -27,12 +27,15 @@ def _rename(subject: Subject) -> Iterator[Case]:
     yield from without_one_awkward_name(subject.case)
 
 
-def _pass(propose: Callable[[Subject], Iterable[Case]], batch: int = 1) -> Pass[Subject]:
-    return Pass(lambda subject: (Subject(case, subject.math) for case in propose(subject)), batch)
+def _pass(propose: Callable[[Subject], Iterable[Case]], batch: int = 1, restarts: bool = False) -> Pass[Subject]:
+    return Pass(lambda subject: (Subject(case, subject.math) for case in propose(subject)), batch, restarts)
 
 
 _PASSES = (
     _pass(inputs.pick_one_call, _SAME_PROGRAM),
+    # Every later test costs less for it.
+    _pass(inputs.shorten_with_counts, _SAME_PROGRAM, restarts=True),
+    _pass(inputs.shorten, _SAME_PROGRAM, restarts=True),
     _pass(lifting.lift_expressions),
     _pass(_tidy),
     _pass(statements.drop_unexecuted),

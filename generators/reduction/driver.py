@@ -21,10 +21,14 @@ class Budget:
 
 @dataclass(frozen=True)
 class Pass(Generic[T]):
-    """Proposes smaller versions of what it is given, boldest first. `batch` scales how many are tested together."""
+    """Proposes smaller versions of what it is given, boldest first. `batch` scales how many are tested together.
+
+    One that `restarts` goes back to its first proposal after each success.
+    """
 
     propose: Callable[[T], Iterable[T]]
     batch: int = 1
+    restarts: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,7 @@ class _Search(Generic[T]):
             self._tried.update(self._space.identity(candidate) for _, _, candidate in batch[:found])
             if found is not None:
                 self.best = batch[found][2]
-                return min(position for _, position, _ in batch[found:])
+                return 0 if pass_.restarts else min(position for _, position, _ in batch[found:])
             size = min(2 * size, self._budget.batch)
         return None
 

@@ -14,6 +14,7 @@ from .subject import Subject, chunks
 
 _MOST_CALLS = 64
 _MOST_ELEMENTS = 64
+_LONG = 16
 
 
 def pick_one_call(subject: Subject) -> Iterator[Case]:
@@ -42,17 +43,60 @@ def _outer_ranks(function: Function, input_: Input) -> list[int]:
 
 def shrink_shapes(subject: Subject) -> Iterator[Case]:
     """Keeps part of one dimension, in every operand that has it."""
-    input_ = subject.input
-    operands = operands_of(input_)
-    for axes in _dimensions(subject.case.function, input_):
-        extent = max(operands[position].shape[axis] for position, axis in axes)
+    for axes, extent in _extents(subject):
         lengths = sorted({length for length in (1, 2, extent // 2, extent - 1) if 0 < length < extent})
-        for start, length in [(first, size) for size in lengths for first in (0, extent - size)]:
-            cut = list(operands)
-            for position, axis in axes:
-                if cut[position].shape[axis] == extent:
-                    cut[position] = _sliced(cut[position], axis, start, length)
-            yield subject.with_input(assemble(input_.buffers, cut, len(input_.arguments)))
+        yield from (_cut(subject, axes, start, length) for length in lengths for start in (0, extent - length))
+
+
+def shorten(subject: Subject) -> Iterator[Case]:
+    """Cuts each long dimension, to lengths that close in on the shortest that fails within a few rounds.
+
+    Taking off a power of two is a bisection, and keeps the remainder that a fault in a loop's tail depends on.
+    """
+    for axes, extent in _extents(subject):
+        if extent <= _LONG:
+            continue
+        powers = [1 << bit for bit in range(extent.bit_length())]
+        lengths = {length for power in powers for length in (power, power + 1, extent % power, extent - power)}
+        lengths |= {extent - 3 * power for power in powers} | {extent - step for step in range(_LONG)}
+        for length in sorted(length for length in lengths if 0 < length < extent):
+            yield from (_cut(subject, axes, start, length) for start in (0, extent - length))
+
+
+def _extents(subject: Subject) -> list[tuple[list[tuple[int, int]], int]]:
+    """Each group of (operand, axis) that changes together, with its extent. Axes that broadcast are left out."""
+    operands, groups = operands_of(subject.input), {}
+    for axes in _dimensions(subject.case.function, subject.input):
+        extent = max(operands[position].shape[axis] for position, axis in axes)
+        groups[tuple(place for place in axes if operands[place[0]].shape[place[1]] == extent)] = extent
+    return [(list(axes), extent) for axes, extent in groups.items()]
+
+
+def _cut(subject: Subject, axes: list[tuple[int, int]], start: int, length: int) -> Case:
+    input_ = subject.input
+    operands = list(operands_of(input_))
+    for position, axis in axes:
+        operands[position] = _sliced(operands[position], axis, start, length)
+    return subject.with_input(assemble(input_.buffers, operands, len(input_.arguments)))
+
+
+def shorten_with_counts(subject: Subject) -> Iterator[Case]:
+    """As `shorten`, with each integer argument that equalled the old length set to the new one."""
+    old = {extent for _, extent in _extents(subject) if extent > _LONG}
+    counts = [
+        position
+        for position, operand in enumerate(subject.input.arguments)
+        if operand.dtype.is_integer and operand.size == 1 and array_at(subject.input, position).item() in old
+    ]
+    for case in shorten(subject) if counts else ():
+        (input_,) = case.inputs
+        for before, after in zip(operands_of(subject.input), operands_of(input_), strict=True):
+            lengths = dict(zip(before.shape, after.shape, strict=True))
+            for position in counts:
+                count = array_at(input_, position)
+                if lengths.get(count.item(), count.item()) < count.item():
+                    input_ = with_array(input_, position, np.full_like(count, lengths[count.item()]))
+        yield subject.with_input(input_)
 
 
 def _dimensions(function: Function, input_: Input) -> list[list[tuple[int, int]]]:

@@ -1,5 +1,9 @@
 """The one order of simplicity. Every accepted step goes down it, so reduction ends."""
 
+from collections import Counter
+
+import numpy as np
+
 from ...oracles.case import Case, Input, Operand, c_strides
 from ...oracles.dtypes import DTYPES, FLOAT64, INT64, ArrayType, DType, Type
 from ...oracles.tree import (
@@ -88,8 +92,15 @@ def _input_simplicity(input_: Input) -> tuple[int, int, int]:
     return (
         sum(operand.size + sum(operand.shape) + len(operand.shape) for operand in operands),
         (shared + sum(map(_is_unusual, operands)) << 32) + padding,
-        sum(cost(value) for operand in input_.arguments for value in operand.view(input_.buffers).ravel().tolist()),
+        sum(_cost_of_values(operand.view(input_.buffers)) for operand in input_.arguments),
     )
+
+
+def _cost_of_values(array: np.ndarray) -> int:
+    """A long array has few different values, so each is costed once. They are told apart by their bits."""
+    counts = Counter(np.ascontiguousarray(array).ravel().view(f"V{array.itemsize}").tolist())
+    values = np.frombuffer(b"".join(counts), array.dtype).tolist()
+    return sum(cost(value) * count for value, count in zip(values, counts.values(), strict=True))
 
 
 def _is_unusual(operand: Operand) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...oracles.case import Case, Input
 from ...oracles.checker import Checked, check
 from ...oracles.cpython import MathMode, Oracle
+from ...oracles.cpython.oracle import STEP_LIMIT
 from ...oracles.dtypes import DType, Type
 from ...oracles.errors import CaseError, KernelError
 from ...oracles.tree import Expr, Function, Node, Path, Program, Stmt, replace_at, transform, walk_paths
@@ -58,9 +59,7 @@ class Subject:
     def steps(self, limit: int) -> int | None:
         """How long the oracle takes; None if the input is invalid, or takes longer than `limit`."""
         try:
-            verdict = Oracle(self.program, self.case.entry, self.math, step_limit=limit, checked=self.checked).run(
-                self.input
-            )
+            verdict = Oracle(self.program, self.case.entry, self.math, checked=self.checked).run(self.input, limit)
         except CaseError:
             return None
         return verdict.steps if verdict.judged else None
@@ -73,7 +72,7 @@ class Subject:
         paths = {id(node): path for path, node in walk_paths(unshared.program) if isinstance(node, Expr)}
         oracle = Oracle(unshared.program, self.case.entry, self.math, trace=True, checked=unshared.checked)
         seen: dict[Path, list[Sighting]] = defaultdict(list)
-        for time, event in enumerate(oracle.trace(self.input)):
+        for time, event in enumerate(oracle.trace(self.input, STEP_LIMIT)):
             if id(event.node) in paths:
                 seen[paths[id(event.node)]].append(Sighting(time, event.value))
         return dict(seen)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 from rich.console import Console
@@ -14,14 +16,18 @@ from ..campaign.progress import ProgressDisplay
 from ..campaign.work import Harvest, Panel
 from ..display import plain_table, ruling_cell
 from ..errors import BadInput
+from ..exits import Exit
 from ..known import KnownFaults
-from ..outcomes import Ruling
+from ..outcomes import Outcome, Ruling
 from ..targets import TargetSettings
 from ..userfiles import DEFAULT_INPUTS, FileChunk, exports_of, locate
 from .campaigns import Venue, conclude, open_results, record_end, run_campaign
 from .common import Reply, Ui, chosen_targets, jobs_option, known_option, out_option, subcommand, target_options
 
-_FEWEST_CHUNKS, _LARGEST_CHUNK = 8, 32
+Rulings = Mapping[str, Mapping[str, Ruling]]
+
+_FEWEST_CHUNKS, _LARGEST_CHUNK = 8, 8
+_INPUTS_HELP = "Calls of each on short arrays. Those on long arrays come on top."
 
 
 class _Recorder(ProgressDisplay):
@@ -39,7 +45,7 @@ class _Recorder(ProgressDisplay):
 @click.argument("paths", metavar="FILE.py|PACKAGE...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @target_options
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
-@click.option("--inputs", type=click.IntRange(min=1), default=DEFAULT_INPUTS, show_default=True, help="Calls of each.")
+@click.option("--inputs", type=click.IntRange(min=1), default=DEFAULT_INPUTS, show_default=True, help=_INPUTS_HELP)
 @known_option
 @jobs_option
 @out_option
@@ -56,8 +62,8 @@ def command(
 ) -> Reply:
     """Run every public function of your own files on generated inputs and layouts.
 
-    A package is a folder, or the name of one that is installed. The files are read and compiled, never imported. An
-    input on which a function does not end is left unjudged.
+    A package is a folder, or the name of one that is installed. The files are read and compiled, never imported.
+    Inputs that meet a function's preconditions are searched for. One that stays unjudged gives status 3.
     """
     panel = Panel.of(chosen_targets(names, settings), settings)
     exports = _all_exports(paths)
@@ -66,7 +72,7 @@ def command(
     total = sum(map(len, exports.values()))
     size = min(_LARGEST_CHUNK, max(1, total // _FEWEST_CHUNKS))
     chunks = [
-        FileChunk(path, tuple(found[start : start + size]), seed, inputs)
+        FileChunk(path, tuple(found[start : start + size]), seed, inputs, panel.asked)
         for path, found in exports.items()
         for start in range(0, len(found), size)
     ]
@@ -79,18 +85,73 @@ def command(
         origins = (f"{path}: {export}" for path, found in exports.items() for export in found)
         rulings = {origin: recorder.rulings[origin] for origin in origins if origin in recorder.rulings}
         _show_functions(ui.console, rulings, asked)
-        functions = {
-            function: {name: ruling.outcome.value for name, ruling in own.items()} for function, own in rulings.items()
-        }
-        reply = conclude(venue, ran, seed)
+        reply = _with_unchecked(ui, conclude(venue, ran, seed), rulings, asked)
         record_end(store, ran.run, reply)
-    return Reply(reply.data | {"functions": functions}, reply.status)
+    details = {
+        "functions": {name: {on: own[on].outcome.value for on in own} for name, own in rulings.items()},
+        "function_inputs": {name: {on: _inputs_json(own[on]) for on in own} for name, own in rulings.items()},
+    }
+    return Reply(reply.data | details, reply.status)
 
 
-def _show_functions(console: Console, rulings: Mapping[str, Mapping[str, Ruling]], asked: list[str]) -> None:
-    for path, origins in itertools.groupby(rulings, key=lambda origin: origin.rpartition(": ")[0]):
-        rows = [[item.rpartition(": ")[2], *(ruling_cell(rulings[item][name]) for name in asked)] for item in origins]
+def _inputs_json(ruling: Ruling) -> dict[str, Any]:
+    reasons = Counter(ruling.unjudged)
+    return {
+        "judged": ruling.judged,
+        "unjudged": reasons.total(),
+        "reasons": dict(reasons.most_common()),
+        "why": None if ruling.outcome.judged else ruling.headline,
+    }
+
+
+def _by_file(rulings: Rulings) -> dict[str, Rulings]:
+    files: dict[str, dict[str, Mapping[str, Ruling]]] = {}
+    for origin, own in rulings.items():
+        path, _, function = origin.rpartition(": ")
+        files.setdefault(path, {})[function] = own
+    return dict(files)
+
+
+def _show_functions(console: Console, rulings: Rulings, asked: list[str]) -> None:
+    for path, functions in _by_file(rulings).items():
+        rows = [[function, *(ruling_cell(own[name]) for name in asked)] for function, own in functions.items()]
         console.print(plain_table([path, *asked], rows))
+        # Most reasons are the oracle's, and so the same for every target.
+        targets: dict[tuple[str, int, str], list[str]] = {}
+        for (function, own), name in itertools.product(functions.items(), asked):
+            for reason, count in Counter(own[name].unjudged).most_common():
+                targets.setdefault((function, count, reason), []).append(name)
+        if lines := [[function, count, ", ".join(on), why] for (function, count, why), on in targets.items()]:
+            console.print(plain_table(["Function", "Inputs not judged", "On", "Why"], lines))
+
+
+def _with_unchecked(ui: Ui, reply: Reply, rulings: Rulings, asked: list[str]) -> Reply:
+    """Names what was asked for and not checked. That gives status 3, unless there are findings to give status 1."""
+    for name in asked:
+        if lacking := [origin for origin, own in rulings.items() if own[name].outcome is Outcome.UNSUPPORTED]:
+            ui.console.print(
+                f"Not checked on {name}, which does not support them: {', '.join(lacking)}.", soft_wrap=True
+            )
+    problems = [line for path, own in _by_file(rulings).items() for line in _unchecked(path, own, asked)]
+    if not problems:
+        return reply
+    ui.errors.print("\n".join(f"error: {line}" for line in problems), soft_wrap=True)
+    error = "\n".join(filter(None, [reply.data.get("error"), *problems]))
+    return Reply(reply.data | {"error": error}, Exit.UNAVAILABLE if reply.status is Exit.OK else reply.status)
+
+
+def _unchecked(path: str, functions: Rulings, asked: list[str]) -> Iterator[str]:
+    """A target may leave a function unsupported if it judges another in the file, and another target judges this."""
+    checked = [name for name in asked if any(own[name].outcome.judged for own in functions.values())]
+    for function, own in functions.items():
+        is_checked = any(own[name].outcome.judged for name in asked)
+        targets: dict[tuple[Outcome, str], list[str]] = {}
+        for name in asked:
+            outcome = own[name].outcome
+            if not outcome.judged and not (outcome is Outcome.UNSUPPORTED and is_checked and name in checked):
+                targets.setdefault((outcome, own[name].headline), []).append(name)
+        for (outcome, why), names in targets.items():
+            yield f"{path}: {function} is {outcome} on {', '.join(names)}: {why}"
 
 
 def _all_exports(paths: tuple[Path, ...]) -> dict[Path, list[str]]:

@@ -13,6 +13,7 @@ import numpy as np
 from ..case import Input, Operand, Result
 from ..checker import Instance
 from ..dtypes import ArrayType, DType
+from ..elements import outer_shape, with_repeats, without_repeats
 from ..errors import CaseError
 from ..tree import Function, Layout
 from .operations import Compute
@@ -20,16 +21,29 @@ from .runtime import InputRow, Invalid, OutputRow, SharedRow, flatten, nest
 
 Shape = tuple[int, ...]
 
+# In a call with more outer elements than this, equal ones are evaluated once.
+_FEW_ELEMENTS = 72
 
-def call(compute: Compute, instance: Instance, given: Input) -> tuple[Result, ...]:
+
+def call(compute: Compute, instance: Instance, given: Input) -> tuple[tuple[Result, ...], list[int] | None]:
+    """The results, and for each outer element the evaluation that gave its own. None if each had one to itself."""
     function = cast(Function, instance.function)
     _check_operands(function, instance, given)
     if function.kind == "plain":
-        return _call_plain(compute, function, given)
+        return _call_plain(compute, function, given), None
     layout = function.layout or Layout(((),) * len(function.params), ((),))
     outer = _outer_shape(layout, given)
     if _overlap(given.outputs):
         raise Invalid("the outputs overlap")
+    if math.prod(outer) <= _FEW_ELEMENTS:
+        return _call_ufunc(compute, function, layout, outer, given), None
+    distinct, positions = without_repeats(function, given)
+    results = _call_ufunc(compute, function, layout, outer_shape(function, distinct), distinct)
+    pairs = zip(results, given.outputs, strict=True)
+    return tuple(with_repeats(result, output.shape, positions) for result, output in pairs), positions.tolist()
+
+
+def _call_ufunc(compute: Compute, function: Function, layout: Layout, outer: Shape, given: Input) -> tuple[Result, ...]:
     if function.kind == "guvectorize":
         return _call_gufunc(compute, function, layout, outer, given)
     columns = [_elements(operand, given, outer) for operand in given.arguments]

@@ -24,6 +24,7 @@ class Gap:
     applies: Callable[[Operation], bool]
     holds: Callable[..., bool]
     only_if_folded: bool = False  # It is not asked where an operand is an input of the kernel.
+    inexact: bool = False  # The compiler's result may differ in its last bits, on ordinary operands too.
 
 
 def guarded(op: Operation, gaps: Sequence[Gap], compute: Compute) -> Compute:
@@ -148,6 +149,7 @@ COMPLEX_ALGORITHM = Gap(
     "complex division, power or abs, whose algorithm is open",
     lambda op: op.name in ("/", "**", "abs") and op.operands[0].is_complex,
     always,
+    inexact=True,
 )
 COMPLEX_NOT_FINITE = Gap("complex arithmetic on an infinity or NaN", _is_complex_arithmetic, _has_non_finite)
 COMPLEX_ZERO = Gap("complex arithmetic gives a zero part, whose sign is open", _is_complex_arithmetic, _has_zero_part)
@@ -156,7 +158,8 @@ COMPLEX_ROUNDING = Gap(
     lambda op: op.name == "*" and op.result.is_complex,
     _depends_on_rounding,
     only_if_folded=True,
+    inexact=True,
 )
-INEXACT_FUNCTION = Gap("a math function whose last bits are open", lambda op: op.is_inexact, always)
+INEXACT_FUNCTION = Gap("a math function whose last bits are open", lambda op: op.is_inexact, always, inexact=True)
 SUBNORMAL = Gap("an operation on a subnormal", _is_on_floats, _has_subnormal)
 NOT_FINITE = Gap("an operation on an infinity or NaN", _is_on_floats, _has_non_finite)

@@ -23,6 +23,10 @@ from .probes import Coverage, Event, Trace
 from .runtime import Invalid, Meter, Unjudged, Unpromised
 from .statements import ProgramTranslator
 
+STEP_LIMIT = 200_000
+# The step limit is for operands of up to this many elements, and grows in proportion for larger ones.
+_ELEMENTS_WITHIN_LIMIT = 128
+
 
 class Oracle:
     """One function, translated once and run on any number of inputs. Raises KernelError if the program is invalid.
@@ -39,7 +43,7 @@ class Oracle:
         math: MathMode,
         *,
         meaning: str | None = None,
-        step_limit: int = 200_000,
+        step_limit: int = STEP_LIMIT,
         depth_limit: int = 200,
         trace: bool = False,
         coverage: bool = False,
@@ -55,7 +59,8 @@ class Oracle:
         self._coverage = Coverage()
         probes = self._trace if trace else None, self._coverage if coverage else None
         emit = Emitter(math, self._meaning, *probes, gaps)
-        self._meter = Meter(emit.names, step_limit, depth_limit)
+        self._step_limit = step_limit
+        self._meter = Meter(emit.names, depth_limit)
         self._compute = ProgramTranslator(checked, emit, metered=True).function(entry)
         # For each outer element of the current run, the gap that it met, if any.
         self._met: list[str] = []
@@ -67,39 +72,49 @@ class Oracle:
         self.affected = emit.affected or bool(self._meaning and self._meaning.misread)
 
     @deep_recursion()
-    def run(self, given: Input) -> Verdict:
-        """Raises CaseError if the input does not fit the function."""
+    def run(self, given: Input, most_steps: int | None = None) -> Verdict:
+        """Raises CaseError if the input does not fit the function. `most_steps` lowers the step limit of this run."""
         meter = self._meter
-        meter.reset()
+        largest = max([_ELEMENTS_WITHIN_LIMIT, *(operand.size for operand in given.arguments + given.outputs)])
+        limit = self._step_limit * largest // _ELEMENTS_WITHIN_LIMIT
+        meter.reset(limit if most_steps is None else min(limit, most_steps))
         self._trace.events.clear()
         self._coverage.hits.clear()
         self._met.clear()
         try:
-            results = self._call_wrongly(given) if self._meaning else call(self._compute, self._instance, given)
+            results, sources = (
+                self._call_wrongly(given) if self._meaning else call(self._compute, self._instance, given)
+            )
         except Invalid as error:
             return Verdict("invalid", (), str(error), meter.steps, meter.depth)
         except IndexError:
             return Verdict("invalid", (), "an index is out of range", meter.steps, meter.depth)
         except Unjudged as error:
             return Verdict("unjudged", (), str(error), meter.steps, meter.depth)
-        unpromised = tuple((position, reason) for position, reason in enumerate(self._met) if reason)
-        if unpromised and all(self._met):
-            return Verdict("unjudged", (), self._met[0], meter.steps, meter.depth, unpromised)
+        met = [self._met[source] for source in sources] if sources and self._met else self._met
+        unpromised = tuple((position, reason) for position, reason in enumerate(met) if reason)
+        if unpromised and all(met):
+            return Verdict("unjudged", (), met[0], meter.steps, meter.depth, unpromised)
         if unpromised:
-            results = tuple(masked(result, len(self._met), dict(unpromised)) for result in results)
+            results = tuple(masked(result, len(met), dict(unpromised)) for result in results)
         self._coverage.confirmed |= self._coverage.hits
-        return Verdict("judged", results, "", meter.steps, meter.depth, unpromised)
+        reuse = len(sources) / (max(sources) + 1) if sources else 1.0
+        return Verdict("judged", results, "", meter.steps, meter.depth, unpromised, reuse)
 
-    def trace(self, given: Input) -> list[Event]:
+    def trace(self, given: Input, most_steps: int | None = None) -> list[Event]:
         """The events of one run in order, as far as it got. Needs `trace=True`."""
-        self.run(given)
+        self.run(given, most_steps)
         return list(self._trace.events)
 
     def executed(self) -> set[tuple[str, str]]:
         """The (operation, type) pairs that the judged inputs have run so far. Needs `coverage=True`."""
         return self._coverage.executed()
 
-    def _call_wrongly(self, given: Input) -> tuple[Result, ...]:
+    def entered(self) -> set[int]:
+        """The straight-line regions with operations that the latest run entered, by number. Needs `coverage=True`."""
+        return {region for region in self._coverage.hits if self._coverage.regions[region]}
+
+    def _call_wrongly(self, given: Input) -> tuple[tuple[Result, ...], list[int] | None]:
         if self._meaning and self._meaning.misread:
             given = self._meaning.misread(given)
         try:

@@ -115,15 +115,15 @@ def stepped(start: int, stop: int, step: int) -> range:
 class Meter:
     """Counts steps and the depth of calls. For speed, the counters are globals of the translated code."""
 
-    def __init__(self, names: dict[str, Any], step_limit: int, depth_limit: int) -> None:
+    def __init__(self, names: dict[str, Any], depth_limit: int) -> None:
         self.names = names
-        self.step_limit = step_limit
         self.depth_limit = depth_limit
         names.update(spend=self.spend, descend=self.descend)
-        self.reset()
+        self.reset(0)
 
-    def reset(self) -> None:
-        self.names.update(fuel=self.step_limit, deepest=0)
+    def reset(self, step_limit: int) -> None:
+        self.step_limit = step_limit
+        self.names.update(fuel=step_limit, deepest=0)
 
     @property
     def steps(self) -> int:

@@ -72,5 +72,5 @@ LEFT_TO_THE_BACKEND = (
     gaps.SIGN_OF_NAN,
     gaps.COMPLEX_ALGORITHM,
     gaps.COMPLEX_NOT_FINITE,
-    Gap("a power that an optimizer may compute without `pow`", _is_float_power, _may_be_rewritten),
+    Gap("a power that an optimizer may compute without `pow`", _is_float_power, _may_be_rewritten, inexact=True),
 )
