@@ -74,7 +74,8 @@ def _trace(
     if name:
         with store.transaction():
             hits += sum(each.hits for each in store.findings_of(run) if each.id == name)
-            if dossier:
+            stored = store.finding(name)
+            if dossier and not (stored and dossier.finding.is_milder_than(stored.finding)):
                 store.put_finding(replace(dossier.finding, hits=hits), dossier.files)
             store.count_hits(run, name, hits, [target.name] if name == finding.id else finding.targets)
     return name
