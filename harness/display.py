@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +38,21 @@ def show_finding(console: Console, finding: Finding, folder: Path) -> None:
     console.print(Text.assemble("\n", (heading, "bold red"), ": ", finding.cause), soft_wrap=True)
     code = [line for line in finding.source.splitlines() if line.strip() and not line.startswith(("from ", "import "))]
     lines = code if len(code) <= _SOURCE_LINES else [f"({len(code)} lines)"]
-    lines += [f"{row['Name']} = {row['Values']}" for row in finding.inputs[:8] if row["Values"] != "(output)"]
+    lines += filter(None, map(_input_line, finding.inputs))
     for row in finding.differences[:2]:
         expected, got = f"{row['Expected']} ({row['Expected bits']})", f"{row['Got']} ({row['Got bits']})"
         lines.append(f"{row['Element']}: expected {expected}, got {got}")
     if not finding.differences:
         lines += finding.detail.splitlines()[:_DETAIL_LINES]
     console.print(textwrap.indent("\n".join([*lines, os.fspath(folder / "report.md")]), "    "), soft_wrap=True)
+
+
+def _input_line(row: Mapping[str, str]) -> str:
+    """An operand's values and layout, since a failure may depend on either. Empty for an output that has neither."""
+    layout = f"shape {row['Shape']}, {row['Layout']}".removeprefix("shape (), scalar").removeprefix(", ")
+    if row["Values"] == "(output)":
+        return layout and f"{row['Name']}: {layout}"
+    return f"{row['Name']} = {row['Values']}" + (f"; {layout}" if layout else "")
 
 
 def finding_json(finding: Finding, folder: Path) -> dict[str, Any]:
@@ -55,5 +63,7 @@ def finding_json(finding: Finding, folder: Path) -> dict[str, Any]:
 def ruling_cell(ruling: Ruling) -> Text:
     style = "bold red" if ruling.outcome.failed else "green" if ruling.outcome is Outcome.AGREED else "yellow"
     unjudged = sum(ruling.unjudged.values())
-    share = f" ({ruling.judged} of {ruling.judged + unjudged} inputs)" if unjudged and ruling.judged else ""
-    return Text.assemble((ruling.outcome.value, style), share)
+    counts = [f"{ruling.failed:,} of {ruling.judged:,} inputs failed"] if ruling.failed else []
+    if unjudged and ruling.judged:
+        counts.append(f"{unjudged:,} unjudged" if counts else f"{ruling.judged:,} inputs judged, {unjudged:,} not")
+    return Text.assemble((ruling.outcome.value, style), f" ({', '.join(counts)})" if counts else "")

@@ -48,10 +48,11 @@ class Trouble:
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
-    """One kernel on one target. A failure at run time describes the first call that failed.
+    """One kernel on one target. A failure at run time describes the first of the calls with the worst symptom.
 
-    `judged` counts inputs, `unjudged` counts inputs by reason, and `comparisons` counts output elements. A call
-    of a ufunc holds an input for each outer element.
+    `others` describe the other calls that failed. `only_zero_sign` is set if nothing is wrong but signs of zeros.
+    `judged` and `failed` count inputs, `unjudged` counts inputs by reason, and `comparisons` counts output elements. A
+    call of a ufunc holds an input for each outer element.
     """
 
     outcome: Outcome
@@ -64,6 +65,9 @@ class Ruling:
     judged: int = 0
     unjudged: Mapping[str, int] = field(default_factory=dict)
     comparisons: int = 0
+    failed: int = 0
+    only_zero_sign: bool = False
+    others: tuple[Ruling, ...] = ()
 
     @property
     def headline(self) -> str:

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ..oracles.case import Operand, Result
-from ..oracles.compare import compare
+from ..oracles.compare import compare, differing_positions
 from ..oracles.dtypes import BY_NUMPY_NAME, DType
 from ..oracles.elements import outer_shape
 from ..oracles.printer import print_program
@@ -98,17 +100,21 @@ class Hearing:
             index = judged[run.stopped_at]
             return replace(ruling, input_index=index, expected=expectation.verdicts[index].results, unjudged=unjudged)
 
-        failure, answered, comparisons = None, 0, 0
+        faults, answered, comparisons = [], 0, 0
         for index, answer in zip(judged, run.answers, strict=True):
             if isinstance(answer, Trouble):
                 unjudged[answer.detail] += sizes[index]
                 continue
             compared, fault = self._examine(expectation, index, answer)
-            failure, answered, comparisons = failure or fault, answered + sizes[index], comparisons + compared
-        if not answered and not failure:
+            answered, comparisons = answered + sizes[index], comparisons + compared
+            if fault:
+                faults.append(replace(fault, failed=fault.failed or sizes[index]))
+        if not answered and not faults:
             reason = unjudged.most_common(1)[0][0] if unjudged else "it has no inputs"
             return Ruling(Outcome.UNJUDGED, reason, unjudged=unjudged)
-        return replace(failure or Ruling(Outcome.AGREED), judged=answered, unjudged=unjudged, comparisons=comparisons)
+        worst, *others = sorted(faults, key=lambda fault: fault.only_zero_sign) or [Ruling(Outcome.AGREED)]
+        counts = {"judged": answered, "failed": sum(fault.failed for fault in faults), "comparisons": comparisons}
+        return replace(worst, unjudged=unjudged, others=tuple(others), **counts)
 
     def _examine(self, expectation: Expectation, index: int, answer: Answer) -> tuple[int, Ruling | None]:
         """How many elements were compared, and what is wrong with the answer."""
@@ -131,13 +137,16 @@ class Hearing:
 
         comparison = compare(expected, got)
         if stray := _stray_write(staged, answer, writable):
-            outcome, detail = Outcome.STRAY_WRITE, stray
-        elif not comparison.agrees:
-            outcome, detail = Outcome.WRONG_VALUE, f"{comparison.differing} of {comparison.compared} elements differ"
-        else:
+            fault = Ruling(Outcome.STRAY_WRITE, stray, "", index, expected, got, comparison.differences)
+            return comparison.compared, fault
+        if comparison.agrees:
             self._agreed[key] = (answer, comparison.compared)
             return comparison.compared, None
-        return comparison.compared, Ruling(outcome, detail, "", index, expected, got, comparison.differences)
+        detail = f"{comparison.differing} of {comparison.compared} elements differ"
+        worse = compare(list(map(_without_equal_numbers, expected, got)), got).differences
+        fault = Ruling(Outcome.WRONG_VALUE, detail, "", index, expected, got, worse or comparison.differences)
+        failed = _wrong_outer_elements(expected, got, self._sizes[index])
+        return comparison.compared, replace(fault, failed=failed, only_zero_sign=not worse)
 
     def _writable(self, staged: Staged) -> tuple[View, ...]:
         if self._signature.is_ufunc:
@@ -147,6 +156,26 @@ class Hearing:
 
 def _judged(expectation: Expectation) -> list[int]:
     return [index for index, verdict in enumerate(expectation.verdicts) if verdict.judged]
+
+
+def _without_equal_numbers(expected: Result, got: Result) -> Result:
+    """`expected`, with the elements that differ from `got` only in the sign of a zero masked out."""
+    right, other = (np.frombuffer(side.data, expected.dtype.part.numpy_name) for side in (expected, got))
+    if not expected.dtype.part.is_float:
+        return expected
+    with np.errstate(invalid="ignore"):
+        unequal = (right != other) & ~(np.isnan(right) & np.isnan(other))
+    unequal = unequal[0::2] | unequal[1::2] if expected.dtype.is_complex else unequal
+    written = unequal if expected.written is None else unequal & np.frombuffer(expected.written, bool)
+    return replace(expected, written=written.tobytes())
+
+
+def _wrong_outer_elements(expected: Sequence[Result], got: Sequence[Result], count: int) -> int:
+    """How many of a call's `count` outer elements have a wrong result."""
+    wrong: set[int] = set()
+    for right, other in zip(expected, got, strict=True):
+        wrong.update((differing_positions(right, other) * count // max(1, math.prod(right.shape))).tolist())
+    return len(wrong)
 
 
 def _forms(results: tuple[Result, ...]) -> list[tuple[DType, tuple[int, ...]]]:

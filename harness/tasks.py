@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..oracles.case import Case, Result
@@ -24,6 +25,11 @@ class Task:
     refusal: str | None = None
     expected: tuple[tuple[Result, ...] | None, ...] | None = None
     math: str | None = None
+
+    def on_inputs(self, indices: Sequence[int]) -> Task:
+        assert self.case is not None
+        case = replace(self.case, inputs=tuple(self.case.inputs[index] for index in indices))
+        return replace(self, case=case, expected=self.expected and tuple(self.expected[index] for index in indices))
 
     @staticmethod
     def of_stored(stored: StoredCase) -> Task:

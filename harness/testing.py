@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,7 +13,8 @@ from types import ModuleType
 from ..oracles.compare import decimal
 from ..oracles.nesting import deep_recursion
 from .errors import BadInput
-from .explain import Failure, recognise
+from .explain import Cause, Failure, explain, trace
+from .explain.tracing import Trace
 from .judge import Judge
 from .known import KnownFault, KnownFaults, load_known, review
 from .known.showing import reason_of
@@ -103,12 +105,22 @@ def _problems(
         for (name, task), ruling in zip(tasks.items(), rulings, strict=True):
             if ruling.outcome is Outcome.AGREED or (may_lack and ruling.outcome is Outcome.UNSUPPORTED):
                 continue
-            may_be_known = ruling.outcome.failed and by_id
-            if may_be_known and (cause := recognise(judge, Failure(task, target, ruling), checked.causes)):
-                met[cause.id] = by_id[cause.id]
-            else:
-                problems.append(f"  {name} on {target.name}: {ruling.outcome}: {ruling.headline}{_given(task, ruling)}")
+            failure = Failure(task, target, ruling)
+            causes, rest = _traced(judge, failure, checked.causes) if ruling.outcome.failed else ([], failure)
+            met |= {cause.id: by_id[cause.id] for cause in causes}
+            if rest:
+                shown = f"{rest.ruling.outcome}: {rest.ruling.headline}{_given(rest.task, rest.ruling)}"
+                problems.append(f"  {name} on {target.name}: {shown}")
     return problems, list(met.values())
+
+
+def _traced(judge: Judge, failure: Failure, listed: Sequence[Cause]) -> Trace:
+    """An entry that has only a finding's id can be told only by reducing the failure, as `samebits check` does."""
+    traced = trace(judge, failure, listed)
+    by_id = {cause.id: cause for cause in listed if not cause.basis and re.fullmatch("[0-9a-f]{8}", cause.id)}
+    if traced.rest and by_id and (cause := by_id.get(explain(judge, failure, listed).cause.id)):
+        return Trace([*traced.causes, cause], None)
+    return traced
 
 
 def _given(task: Task, ruling: Ruling) -> str:

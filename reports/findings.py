@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
@@ -12,6 +13,7 @@ from typing import Any
 
 FORMAT = 1
 RECORD = "finding.json"
+_SIGNED_ZERO = re.compile(r"[-+]0\.0(?![\de])")
 
 
 class RecordError(ValueError):
@@ -50,6 +52,15 @@ class Finding:
     versions: dict[str, str] = field(default_factory=dict)
     reproducer: list[str] = field(default_factory=list)
     recognition: dict[str, Any] = field(default_factory=dict)
+
+    def is_milder_than(self, other: Finding) -> bool:
+        """Whether this shows only a wrong sign of zero, and the other something worse."""
+        return self._shows_only_zero_signs and not other._shows_only_zero_signs
+
+    @property
+    def _shows_only_zero_signs(self) -> bool:
+        unsigned = [[_SIGNED_ZERO.sub("0.0", row[side]) for side in ("Expected", "Got")] for row in self.differences]
+        return self.kind == "wrong-value" and bool(unsigned) and all(right == got for right, got in unsigned)
 
 
 def folder_of(out: Path, finding_id: str) -> Path:

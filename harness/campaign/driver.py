@@ -24,7 +24,7 @@ from .ledger import Given, Ledger
 from .plan import Round
 from .schedule import Schedule, Slot, name_of
 from .tally import Tally
-from .work import Harvest, Panel, investigate, judge_chunk
+from .work import Harvest, Panel, investigate, investigation_seconds, judge_chunk, reduction_seconds, sort_of
 
 FINISHED, TIME_UP, ENOUGH, INTERRUPTED, BROKEN = "finished", "time", "stop-after", "interrupted", "error"
 
@@ -135,7 +135,28 @@ class Campaign:
         if not self._timer.overdue():
             return ""
         in_hand = self._jobs or any(slot.recalled or self._is_worth_a_look(slot) for slot in self.schedule.open)
-        return TIME_UP if not in_hand or self._timer.overdue(self.budget.grace + 1) else ""
+        return TIME_UP if not in_hand or self._timer.overdue(self._overtime()) else ""
+
+    def _overtime(self) -> float:
+        """How long past the time limit a job can end, if its worker is alive."""
+        targets = {suspect.failure.target for slot in self.schedule.open for suspect in slot.suspects}
+        longest = (reduction_seconds(target) + investigation_seconds(target) for target in targets)
+        return self.budget.grace + max(longest, default=0) + 1
+
+    def _grace(self, slot: Slot) -> float:
+        """How long past the time limit a reduction may begin. A failure that no finding shows yet is given longer."""
+        unshown = self.ledger.unshown(slot.suspects)
+        longer = (reduction_seconds(each.failure.target) for each in slot.suspects if sort_of(each.failure) in unshown)
+        return self.budget.grace + max(longer, default=0)
+
+    @property
+    def _keeps_time_back(self) -> bool:
+        """Whether the time that is left is needed for the failures in hand."""
+        left = self._timer.left(0)
+        waiting = (
+            each.failure.target for slot in self.schedule.open if self._reducible(slot) for each in slot.suspects
+        )
+        return left is not None and any(left < reduction_seconds(target) for target in waiting)
 
     @property
     def _has_enough(self) -> bool:
@@ -152,11 +173,13 @@ class Campaign:
             self.schedule.close_first(len(self.ledger.causes))
 
     def _reducible(self, slot: Slot) -> frozenset[str]:
+        if self._timer.overdue(self.budget.grace):
+            return self.ledger.unshown(slot.suspects)
         return self.ledger.reducible(slot.suspects, self.schedule.kernels_closed + (slot.kernels or 0))
 
     def _is_worth_a_look(self, slot: Slot) -> bool:
         """False if there is nothing more to be learnt about its failures, or no time."""
-        if not slot.suspects or self._timer.overdue(self.budget.grace - 2):
+        if not slot.suspects or self._timer.overdue(self._grace(slot)):
             return False
         return any(item.ruled_out < len(self.ledger.causes) for item in slot.suspects) or bool(self._reducible(slot))
 
@@ -167,13 +190,14 @@ class Campaign:
                 break
             if not slot.is_busy and self._is_worth_a_look(slot) and (not place or slot.held or self._reducible(slot)):
                 known, reducible = list(self.ledger.causes), frozenset() if slot.held else self._reducible(slot)
-                call = (investigate, slot.suspects, known, reducible, self._timer.left(self.budget.grace))
+                call = (investigate, slot.suspects, known, reducible, self._timer.left(self._grace(slot)))
                 return _Job(slot, call, len(known))
         return None
 
     def _next_chunk(self) -> _Job | None:
+        has_time = not (self._timer.overdue() or (self._jobs and self._keeps_time_back))
         for slot in self.schedule.open:
-            if slot.needs_judging and not slot.is_busy and (slot.recalled or not self._timer.overdue()):
+            if slot.needs_judging and not slot.is_busy and (slot.recalled or has_time):
                 # However short the time, the first chunks are worth finishing.
                 grace = _CHUNK_GRACE_SECONDS if self.tally.kernels and not slot.recalled else self.budget.grace
                 known = self.ledger.causes[: slot.steering]
@@ -222,7 +246,9 @@ class Campaign:
         held, slot.held = slot.held, None
         rest = [suspect for suspect in slot.suspects if not held or name_of(suspect) != name_of(held[0])]
         if held and len(rest) < len(slot.suspects) and not self._has_enough:
-            slot.suspects = rest
+            # A user's function may have other faults on other inputs, so it is traced again with this cause known.
+            if not held[0].failure.is_in_a_users_file or held[1].id in self.ledger or held[2].finding.flaky:
+                slot.suspects = rest
             self.ledger.discover(*held, slot.counted)
 
     def _result_of(self, future: Future[Harvest]) -> Harvest | None:

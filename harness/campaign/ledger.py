@@ -22,7 +22,10 @@ _REWARDED = 48
 
 @dataclass(frozen=True, slots=True)
 class Given:
-    """What is known before the first kernel. Meeting one of these causes is a hit, and no finding."""
+    """What is known before the first kernel. Meeting one of these causes is a hit, and no finding.
+
+    `sorts` are the targets and kinds of those that are open findings, and so fail the run as it is.
+    """
 
     causes: tuple[Cause, ...] = ()
     sorts: frozenset[str] = frozenset()
@@ -57,18 +60,24 @@ class Ledger:
         return [self._counted(finding) for finding in self._found.values()]
 
     def reducible(self, suspects: Sequence[Suspect], kernels: int) -> frozenset[str]:
-        """The sorts of failure that have not used up their reductions, after so many kernels."""
+        """The sorts of failure that no finding shows, or that have reductions left after so many kernels."""
         allowed = _REDUCTIONS_AT_FIRST + kernels // _KERNELS_FOR_ANOTHER
-        return frozenset(sort for sort in {sort_of(item.failure) for item in suspects} if self._spent(sort) < allowed)
+        sorts = {sort_of(item.failure) for item in suspects}
+        return self.unshown(suspects) | {sort for sort in sorts if self._spent(sort) < allowed}
+
+    def unshown(self, suspects: Sequence[Suspect]) -> frozenset[str]:
+        return frozenset(sort for sort in {sort_of(item.failure) for item in suspects} if not self.shows(sort))
 
     def discover(self, suspect: Suspect, cause: Cause, dossier: Dossier, counted: set[tuple[str, str]]) -> None:
         is_new, sort = cause.id not in self, sort_of(suspect.failure)
         (self._new if is_new else self._repeats)[sort] += 1
-        self._sorts_seen.add(sort)
+        if not any(each.listed and each.id == cause.id for each in self.causes):
+            self._sorts_seen.add(sort)
         # A repeat that was not recognised has shown another face of its cause, which is worth knowing too.
         if not dossier.finding.flaky and cause not in self.causes:
             self.causes.append(cause)
-        if is_new:
+        is_worse = cause.id in self._found and self._found[cause.id].is_milder_than(dossier.finding)
+        if is_new or is_worse:
             self._file(dossier)
         self.count([Hit(cause.id, suspect.origin, suspect.failure.target.name)], counted)
 
@@ -84,6 +93,7 @@ class Ledger:
         self.unexamined.update(sort_of(suspect.failure) for suspect in suspects)
 
     def shows(self, sort: str) -> bool:
+        """Whether a finding that fails the run has this target and kind. A listed fault never counts."""
         found = (f"{name} {finding.kind}" for finding in self._found.values() for name in self.targets[finding.id])
         return sort in self._sorts_seen or sort in found
 
@@ -114,7 +124,10 @@ class Ledger:
         }
 
     def restore(self, record: Mapping[str, Any], stored: Mapping[str, Finding]) -> None:
-        self.causes = [Cause.from_json(cause) for cause in record["causes"]]
+        # An older checkpoint does not say which of its causes are listed.
+        listed = {(cause.id, cause.stage): cause for cause in self.causes if cause.listed}
+        causes = map(Cause.from_json, record["causes"])
+        self.causes = [cause if cause.listed else listed.get((cause.id, cause.stage), cause) for cause in causes]
         self._given, self._sorts_seen = set(record["given"]), set(record["sorts"])
         self._found = {name: stored[name] for name in record["found"]}
         self.hits = Counter({name: hits for name, (hits, _) in record["hits"].items()})

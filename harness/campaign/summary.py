@@ -13,6 +13,7 @@ from ...reports.findings import Finding, folder_of
 from ..clock import PHASES
 from ..display import finding_json, plain_table
 from ..exits import Exit
+from ..workers.dispatch import KEEPS_HANGING
 from .tally import COLUMNS, UNCOMPILED, Tally, TargetTally
 
 _REASONS_SHOWN = 4
@@ -112,6 +113,14 @@ def idle_targets(tally: Tally, asked: Sequence[str]) -> str:
             reasons = tally.targets[name].kernel_reasons.most_common(1)
             lines.append(f"the target {name} judged nothing: {reasons[0][0] if reasons else 'allow it more time'}")
     return "\n".join(lines)
+
+
+def abandoned_kernels(tally: Tally) -> str:
+    """A message about the kernels that were never run because others of their batch hung; empty if there are none."""
+    counts = {name: target.kernel_reasons[KEEPS_HANGING] for name, target in tally.targets.items()}
+    return "\n".join(
+        f"{name} kept hanging, so {count:,} kernels were not run" for name, count in counts.items() if count
+    )
 
 
 def broken_targets(tally: Tally, asked: Sequence[str]) -> dict[str, str]:

@@ -46,8 +46,13 @@ def reproducer_of(files: Mapping[str, str]) -> Task:
         task = replace(Task.of_stored(stored), expected=None)
     except (KeyError, CaseError, KernelError) as error:
         raise BadInput(f"its kernel.py or case.json cannot be read: {error}") from None
-    failing = tuple(given for given, results in zip(stored.inputs, stored.expected, strict=False) if results)
-    return replace(task, case=replace(task.case, inputs=failing)) if task.case and failing else task
+    return on_failing_inputs(task, stored)
+
+
+def on_failing_inputs(task: Task, stored: casefile.StoredCase) -> Task:
+    """A finding's case has results only for the inputs that failed."""
+    failing = [index for index, results in enumerate(stored.expected) if results]
+    return task.on_inputs(failing) if task.case and failing else task
 
 
 def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> Verdict:
@@ -56,7 +61,7 @@ def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> Verdict
         ruling = judge.judge([task], [target])[0].rulings[target.name]
         if ruling.outcome.failed:
             is_same = ruling.outcome == entry.finding.kind and (
-                entry.is_open or _is_back(judge, entry.finding, Failure(task, target, ruling))
+                (entry.is_open and entry.listed is None) or _is_back(judge, entry, Failure(task, target, ruling))
             )
             return Verdict(Shown.FAILS if is_same else Shown.OTHER, f"{ruling.outcome}: {ruling.headline}")
         if ruling.outcome is not Outcome.AGREED:
@@ -64,12 +69,17 @@ def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> Verdict
     return Verdict(Shown.AGREES)
 
 
-def _is_back(judge: Judge, finding: Finding, failure: Failure) -> bool:
-    """Another fault, or a broken tool, can make a fixed finding's kernel fail too."""
-    if finding.differences and unreduced_dossier(failure, "").finding.differences == finding.differences:
+def _is_back(judge: Judge, entry: Entry, failure: Failure) -> bool:
+    """Another fault, or a broken tool, can make the kernel of a fixed or a listed finding fail too."""
+    cause = cause_of(entry.finding)
+    if cause is None or has_the_same_bits(entry.finding, failure):
         return True
-    cause = cause_of(finding)
-    return cause is None or recognise(judge, failure, [cause]) is not None
+    return recognise(judge, failure, [replace(cause, listed=entry.listed is not None)]) is not None
+
+
+def has_the_same_bits(finding: Finding, failure: Failure) -> bool:
+    """Whether a finding's kernel gives the very same wrong results as it did."""
+    return bool(finding.differences) and unreduced_dossier(failure, "").finding.differences == finding.differences
 
 
 def cause_of(finding: Finding) -> Cause | None:

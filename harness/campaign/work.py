@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,7 @@ from ...oracles.case import Result
 from ...oracles.dtypes import DType
 from ...oracles.reach import calls_math
 from ..clock import COMPARE, EXPLAIN, GENERATE
-from ..explain import Cause, Failure, explain, recognise
+from ..explain import Cause, Failure, explain, trace
 from ..findings import Dossier, explained_dossier
 from ..judge import Judge
 from ..outcomes import Judgement, Outcome, Ruling
@@ -126,28 +125,36 @@ def _judge_stream(judge: Judge, chunk: Chunk, stream: Panel, known: Sequence[Cau
 def investigate(
     judge: Judge, suspects: Sequence[Suspect], known: Sequence[Cause], reducible: frozenset[str], seconds: float | None
 ) -> Harvest:
-    """Sets aside the repeats of known causes, and explains the first other failure of a sort that is `reducible`."""
+    """Sets aside the repeats of known causes, and explains the first other failure of a sort that is `reducible`.
+
+    `seconds` is the time in which a reduction may begin. One that has begun is finished.
+    """
     harvest = Harvest()
-    started = time.monotonic()
-    with judge.within(seconds), judge.clock.timing(EXPLAIN):
-        harvest.hits, rest = _recognise_all(judge, suspects, known)
+    with judge.clock.timing(EXPLAIN):
+        with judge.within(seconds):
+            harvest.hits, rest = _recognise_all(judge, suspects, known)
+            may_begin = judge.in_time
         harvest.suspects = sorted(rest, key=lambda suspect: sort_of(suspect.failure) not in reducible)
-        left = math.inf if seconds is None else seconds - (time.monotonic() - started)
-        if rest and left > 0 and sort_of((first := harvest.suspects[0]).failure) in reducible:
-            # Half of what is left goes to reducing, and the rest is there for placing the blame.
-            budget = min(_reduction_seconds(first.failure.target), left / 2)
-            explanation = explain(judge, first.failure, known, budget)
-            # A black box's cause cannot be told from a kernel that the end of the campaign left half reduced.
-            was_hurried = budget < _reduction_seconds(first.failure.target) and not explanation.minimal
-            if judge.in_time and not (was_hurried and dialect_of(first.failure.target)):
-                dossier = explained_dossier(judge, first.failure.target, explanation, first.origin)
-                harvest.discovery = (explanation.cause, dossier)
+        if rest and may_begin and sort_of((first := harvest.suspects[0]).failure) in reducible:
+            with judge.within(seconds and investigation_seconds(first.failure.target)):
+                # A reduced kernel steers later ones, so only a campaign that is timed anyway may cut it by the clock.
+                is_timed = seconds is not None or first.failure.is_in_a_users_file
+                limit = reduction_seconds(first.failure.target) if is_timed else math.inf
+                explanation = explain(judge, first.failure, known, limit)
+                if judge.in_time:
+                    dossier = explained_dossier(judge, first.failure.target, explanation, first.origin)
+                    harvest.discovery = (explanation.cause, dossier)
     return _with_explaining_time(judge, harvest)
 
 
-def _reduction_seconds(target: Target) -> float:
+def reduction_seconds(target: Target) -> float:
     """A black box's cause is told from its reduced kernel alone, so that is worth waiting for."""
     return _REDUCTION_SECONDS * (4 * max(target.compile_scale, 1) if dialect_of(target) else 1)
+
+
+def investigation_seconds(target: Target) -> float:
+    """Enough for a reduction that has to be done again, and for placing the blame each time."""
+    return 4 * reduction_seconds(target)
 
 
 def sort_of(failure: Failure) -> str:
@@ -159,13 +166,13 @@ def _recognise_all(
 ) -> tuple[list[Hit], list[Suspect]]:
     hits, rest = [], []
     for suspect in suspects:
-        fresh = known[suspect.ruled_out :]
-        if not judge.in_time:
+        if not judge.in_time or suspect.ruled_out == len(known):
             rest.append(suspect)
-        elif fresh and (cause := recognise(judge, suspect.failure, fresh)):
-            hits.append(Hit(cause.id, suspect.origin, suspect.failure.target.name))
-        else:
-            rest.append(replace(suspect, ruled_out=len(known)))
+            continue
+        causes, unexplained = trace(judge, suspect.failure, known)
+        hits += [Hit(cause.id, suspect.origin, suspect.failure.target.name) for cause in causes]
+        if unexplained:
+            rest.append(replace(suspect, ruled_out=len(known)) if judge.in_time else suspect)
     return hits, rest
 
 

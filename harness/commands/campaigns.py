@@ -144,7 +144,7 @@ def run_campaign(
         checked = executor.submit(review, venue.known.faults, targets).result() if venue.known.faults else Review()
         mark_listed(venue.store, venue.known, checked)
         close_fixed(venue.store, journal.run, checked)
-        given = Given(tuple(dict.fromkeys(checked.causes + carried.causes)), checked.sorts | carried.sorts)
+        given = Given(tuple(dict.fromkeys(checked.causes + carried.causes)), carried.sorts)
         campaign = Campaign(rounds, panel, budget, given)
         journal.restore(campaign)
         with _interrupts_setting(campaign.interrupt):
@@ -174,7 +174,9 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
     problems = [f"the harness itself failed:\n{error}" for error in dict.fromkeys(campaign.errors)]
     broken: dict[str, str] = {}
     if campaign.ending in (FINISHED, TIME_UP):
-        problems += filter(None, [summary.idle_targets(tally, asked)])
+        problems += filter(
+            None, [summary.idle_targets(tally, asked), not findings and summary.abandoned_kernels(tally)]
+        )
         # A user's own functions may all meet one fault.
         if ran.run.command == "fuzz":
             broken = summary.broken_targets(tally, asked)
@@ -185,7 +187,7 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
     if error:
         ui.errors.print(f"error: {error}", soft_wrap=True)
         data["error"] = error
-    return Reply(data, summary.exit_status(bool(findings), error, campaign.ending == INTERRUPTED))
+    return Reply(data, summary.exit_status(bool(findings or untraced), error, campaign.ending == INTERRUPTED))
 
 
 def record_end(store: Store, run: Run, reply: Reply, is_finished: bool = True) -> None:

@@ -77,8 +77,9 @@ def command(
     data |= {"seconds": round(time.monotonic() - started, 2), "failures": failures, "unjudged": unjudged}
     data |= {"known_failures": [_mark_json(mark, out) | {"known": mark.known} for mark in excused]}
     idle = [name for name, score in card.by_target().items() if not score.judged]
-    if idle:
-        data["error"] = f"{', '.join(idle)} judged nothing"
+    abandoned = 0 if failures else sum(mark.is_abandoned for mark in card.marks)
+    if idle or abandoned:
+        data["error"] = f"{', '.join(idle)} judged nothing" if idle else f"{abandoned} checks were not run, after hangs"
         ui.errors.print(f"error: {data['error']}")
     # The dashboard and the night's summary learn from this which known faults are fixed, and what was not judged.
     with open_store(out) as store, store.transaction():

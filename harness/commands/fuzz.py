@@ -140,6 +140,8 @@ def _as_it_ended(venue: Venue, run: Run) -> Reply:
     """A kill may come after the last write, so resuming a campaign that is finished gives its results again."""
     data = dict(run.summary)
     status, met = Exit(data.pop("status")), {finding.id: finding for finding in venue.store.findings_of(run)}
+    # An earlier version passed a campaign with failures that it had not traced.
+    status = Exit.FINDINGS if status is Exit.OK and data["unexamined"] else status
     findings = [met[name] for name in data.pop("finding_ids") if name in met]
     states = {entry.finding.id: entry.state.value for entry in venue.store.findings()}
     summary.show_findings(venue.ui.console, findings, states, venue.out)

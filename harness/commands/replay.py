@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import os
 import time
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ...oracles import casefile
 from ...reports.findings import Finding
 from ...reports.store import FILE_NAME, Run, Store, read_store
 from ..campaign import summary
 from ..campaign.listing import mark_listed
 from ..campaign.tally import Tally
-from ..campaign.verdicts import reproducer_of, try_again
+from ..campaign.verdicts import has_the_same_bits, on_failing_inputs, reproducer_of, try_again
 from ..display import finding_json, plain_table, ruling_cell
 from ..errors import BadInput
+from ..explain import Failure, recognise
 from ..findings import find_folders, read_folder, recorded_targets
 from ..judge import Judge
-from ..known import KnownFaults, Review, Standing, State, known_json, show_known
-from ..known.standings import standing_of
-from ..outcomes import Judgement
+from ..known import KnownFault, KnownFaults, Review, known_json, review, show_known
+from ..outcomes import Judgement, Outcome
 from ..targets import Target, TargetSettings
 from ..tasks import Task
 from ..tools.availability import require_with
@@ -71,9 +74,12 @@ def command(
         for entry, judgement in pairs:
             tally.count(judgement)
             _record(judge, store, run, entry, judgement)
-        checked = Review(tuple(filter(None, (_standing(judge, known, *pair) for pair in pairs))))
+        any_fails = any(judgement.failures for _, judgement in pairs)
+        ids = {entry.name for entry in entries}
+        checked = review(judge, [fault for fault in known.faults if any_fails or fault.id in ids], targets)
+        excuses = {entry.name: _excuses(judge, checked, entry, judgement) for entry, judgement in pairs}
         mark_listed(store, known, checked)
-        reply = _conclude(ui, store, run, pairs, tally, checked, time.monotonic() - started)
+        reply = _conclude(ui, store, run, pairs, tally, checked, excuses, time.monotonic() - started)
         record_end(store, run, reply)
     return reply
 
@@ -94,18 +100,37 @@ def _record(judge: Judge, store: Store, run: Run, entry: _Entry, judgement: Judg
         try_again(judge, stored, reproducer_of(files), own).record(store, run, entry.name)
 
 
-def _standing(judge: Judge, known: KnownFaults, entry: _Entry, judgement: Judgement) -> Standing | None:
-    """None unless the file lists it, for every target that it fails on."""
-    fault = next((fault for fault in known.faults if fault.id == entry.name), None)
-    if fault is None or not all(map(fault.concerns, judgement.failures)):
-        return None
-    if judgement.failures:
-        return Standing(fault, State.PRESENT, f"it fails on {', '.join(judgement.failures)}")
-    return standing_of(judge, fault, [target for target in entry.targets if fault.concerns(target.name)])
+def _excuses(judge: Judge, checked: Review, entry: _Entry, judgement: Judgement) -> set[str]:
+    """The ids of the known faults that account for a case's failures. Empty unless they account for all."""
+    ids = set()
+    for name, ruling in judgement.failures.items():
+        failure = Failure(entry.task, judgement.targets[name], ruling)
+        own = next((fault for fault in checked.in_force if fault.id == entry.name and fault.concerns(name)), None)
+        if own and entry.finding and _fails_as_recorded(entry.finding, own, failure):
+            ids.add(own.id)
+        elif cause := recognise(judge, failure, checked.causes):
+            ids.add(cause.id)
+        else:
+            return set()
+    return ids
+
+
+def _fails_as_recorded(finding: Finding, fault: KnownFault, failure: Failure) -> bool:
+    """The kernel of a listed finding can also fail for a new reason. The kind is all that some entries go by."""
+    if failure.ruling.outcome != finding.kind:
+        return False
+    return not fault.as_cause().basis or has_the_same_bits(finding, failure)
 
 
 def _conclude(
-    ui: Ui, store: Store, run: Run, pairs: list[tuple[_Entry, Judgement]], tally: Tally, checked: Review, seconds: float
+    ui: Ui,
+    store: Store,
+    run: Run,
+    pairs: list[tuple[_Entry, Judgement]],
+    tally: Tally,
+    checked: Review,
+    excuses: Mapping[str, set[str]],
+    seconds: float,
 ) -> Reply:
     rows = [
         [entry.name, name, ruling_cell(ruling), ruling.headline]
@@ -121,15 +146,15 @@ def _conclude(
     failing = [(entry, judgement) for entry, judgement in pairs if judgement.failures]
     ui.console.print(f"Still failing: {len(failing)} of {len(pairs)}.")
 
-    listed = {standing.fault.id for standing in checked.standings}
+    hits = Counter(name for ids in excuses.values() for name in ids)
     states = {item.finding.id: item.state.value for item in store.findings()}
     findings = [_still_failing(*pair) | {"state": states.get(pair[0].name)} for pair in failing]
     asked = list(dict.fromkeys(target.name for entry, _ in pairs for target in entry.targets))
-    data = summary.tally_json(tally, asked, None, seconds) | known_json(checked, {each.name: 1 for each, _ in failing})
-    data |= {"findings": [item for item in findings if item["id"] not in listed], "changes": changes, "run": run.id}
+    data = summary.tally_json(tally, asked, None, seconds) | known_json(checked, hits)
+    data |= {"findings": [item for item in findings if not excuses[item["id"]]], "changes": changes, "run": run.id}
     # A finding that was not really run is not known to be fixed.
-    unrun = [entry.name for entry, judgement in pairs if not _was_judged(judgement)]
-    error = f"no target judged {', '.join(unrun)}" if unrun else summary.idle_targets(tally, asked)
+    unrun = filter(None, (_why_not_judged(*pair) for pair in pairs))
+    error = "\n".join(unrun) or summary.idle_targets(tally, asked)
     if error:
         ui.errors.print(f"error: {error}", soft_wrap=True)
         data["error"] = error
@@ -146,11 +171,18 @@ def _folders(references: tuple[str, ...], out: Path) -> list[Path]:
 def _entry(folder: Path, names: tuple[str, ...], settings: TargetSettings) -> _Entry:
     finding, task = read_folder(folder)
     targets = recorded_targets(finding, names, settings) if finding else chosen_targets(names, settings)
-    return _Entry(folder, finding, task, targets)
+    # Were its other inputs run too, they could agree while the one that failed goes unjudged.
+    return _Entry(folder, finding, on_failing_inputs(task, casefile.read_case(folder)) if finding else task, targets)
 
 
-def _was_judged(judgement: Judgement) -> bool:
-    return any(ruling.outcome.judged for ruling in judgement.rulings.values())
+def _why_not_judged(entry: _Entry, judgement: Judgement) -> str:
+    """Empty if it was judged. One of several targets may lack what the kernel uses."""
+    if not any(ruling.outcome.judged for ruling in judgement.rulings.values()):
+        return f"no target judged {entry.name}"
+    for name, ruling in judgement.rulings.items():
+        if ruling.outcome is Outcome.UNJUDGED:
+            return f"{name} did not judge {entry.name}: {ruling.headline}"
+    return ""
 
 
 def _still_failing(entry: _Entry, judgement: Judgement) -> dict[str, Any]:

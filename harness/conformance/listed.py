@@ -27,7 +27,8 @@ def standing_with_checks(judge: Judge, fault: KnownFault) -> tuple[Standing, Kno
         return Standing(fault, State.UNCHECKED, problem), fault
     marks = [mark for batch in batches(checks) for mark in mark_checks(judge, batch, targets)]
     left = list(dict.fromkeys(mark.check for mark in marks if mark.outcome is not Outcome.AGREED))
-    shortened = replace(fault, checks=tuple(left)) if len(left) < len(checks) else fault
+    symptoms = {check: each for check, each in fault.symptoms.items() if check in left}
+    shortened = replace(fault, checks=tuple(left), symptoms=symptoms) if len(left) < len(checks) else fault
     if failing := {mark.check for mark in marks if mark.outcome.failed}:
         return Standing(fault, State.PRESENT, f"{len(failing)} of its {len(checks)} checks fail"), shortened
     if left:

@@ -22,6 +22,7 @@ _TESTS = Path(__file__).resolve().with_name("test_conformance.py")
 _TARGET = {"dest": "samebits_targets", "action": "append", "metavar": "NAME,…", "help": "A target to test."}
 _UNAVAILABLE = 3
 _SITTING = pytest.StashKey["Sitting"]()
+_EXCUSES = pytest.StashKey[list[str]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -115,9 +116,17 @@ def assert_same_bits(request: pytest.FixtureRequest) -> Callable[..., None]:
             warnings.simplefilter("ignore", testing.KnownFaultWarning)
             met = testing.assert_same_bits(source, targets or sitting.targets.values(), **options)
         if met:
-            pytest.xfail(sitting.excuse(met))
+            request.node.stash.setdefault(_EXCUSES, []).append(sitting.excuse(met))
 
     return check
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """A known fault makes a test xfail only at its end, so that its later assertions still run."""
+    yield
+    if excuses := item.stash.get(_EXCUSES, None):
+        pytest.xfail("; ".join(dict.fromkeys(excuses)))
 
 
 class _Scores:
@@ -125,17 +134,19 @@ class _Scores:
 
     def __init__(self) -> None:
         self._outcomes: dict[str, Counter[str]] = {}
+        self._abandoned = 0
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         facts = dict(report.user_properties)
         if report.when == "call" and "samebits.rule" in facts:
             self._outcomes.setdefault(str(facts["samebits.target"]), Counter())[str(facts["samebits.outcome"])] += 1
+            self._abandoned += "samebits.abandoned" in facts
 
     def _idle(self) -> list[str]:
         return [name for name, counts in self._outcomes.items() if set(counts) <= {"unsupported", "unjudged"}]
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._idle() and session.exitstatus == pytest.ExitCode.OK:
+        if (self._idle() or self._abandoned) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = _UNAVAILABLE
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -144,3 +155,5 @@ class _Scores:
             terminalreporter.write_line(f"samebits conformance of {name}: {figures}")
         for name in self._idle():
             terminalreporter.write_line(f"error: {name} judged nothing", red=True)
+        if self._abandoned:
+            terminalreporter.write_line(f"error: {self._abandoned} checks were not run, after repeated hangs", red=True)

@@ -69,7 +69,8 @@ def record(card: Scorecard, targets: Sequence[Target], out: Path, partial: bool,
     for mark in card.marks:
         if mark.evidence:
             notes = {"check": mark.check, "target": mark.target, "settings": settings[mark.target]}
-            evidence = replace(mark.evidence, notes=mark.evidence.notes | notes | {"failure": mark.detail})
+            notes |= {"failure": mark.detail, "symptoms": list(mark.symptoms)}
+            evidence = replace(mark.evidence, notes=mark.evidence.notes | notes)
             write_case(evidence_folder(out, mark), evidence)
         elif mark.outcome is Outcome.AGREED:
             shutil.rmtree(evidence_folder(out, mark), ignore_errors=True)

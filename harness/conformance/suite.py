@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -11,7 +11,7 @@ from ... import corpus
 from ...generators import conformance
 from ...generators.conformance import Check
 from ...oracles.casefile import StoredCase
-from ...oracles.compare import decimal, describe
+from ...oracles.compare import decimal, describe, differing_positions
 from ..explain import Cause, Failure, recognise
 from ..judge import Judge
 from ..known import KnownFault
@@ -19,6 +19,7 @@ from ..outcomes import Outcome, Ruling
 from ..targets import Target
 from ..targets.base import dialect_of
 from ..tasks import Task
+from ..workers.dispatch import KEEPS_HANGING
 
 _BATCH = 24
 
@@ -27,7 +28,7 @@ _BATCH = 24
 class Mark:
     """One check on one target. A failure keeps its `evidence`: the case, cut down to the input that failed.
 
-    `known` is the id of the known fault that accounts for a failure.
+    `known` is the id of the known fault that accounts for a failure. `symptoms` are the ways in which it fails.
     """
 
     check: str
@@ -39,6 +40,12 @@ class Mark:
     unjudged_inputs: int
     evidence: StoredCase | None = None
     known: str = ""
+    symptoms: tuple[str, ...] = ()
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether it was never run, because other checks of its batch hung."""
+        return self.detail == KEEPS_HANGING
 
 
 def all_checks() -> list[Check]:
@@ -76,46 +83,62 @@ def mark_checks(
     faults: Sequence[KnownFault] = (),
     causes: Sequence[Cause] = (),
 ) -> list[Mark]:
-    """A failure is known if one of the `faults` lists its check, or if it repeats one of the `causes`."""
+    """A failure is known if one of the `faults` lists its check with these symptoms, or `causes` account for it."""
     cases = [check.make() for check in checks]
     marks = []
     for check, whole, judgement in zip(checks, cases, judge.judge(list(map(task_of, cases)), targets), strict=True):
         for target in targets:
-            case, ruling = _row_by_row(judge, whole, target) or (whole, judgement.rulings[target.name])
-            mark = _mark(check, case, target, ruling)
-            if ruling.outcome.failed:
-                listing = (fault for fault in faults if fault.concerns(target.name) and fault.covers(check.name))
-                known = next(listing, None)
-                if known is None and causes:
-                    known = recognise(judge, Failure(task_of(case), target, ruling), causes)
-                mark = replace(mark, known=known.id if known else "")
-            marks.append(mark)
+            parts = _row_by_row(judge, whole, target) or [(whole, judgement.rulings[target.name])]
+            failed = [(case, ruling) for case, ruling in parts if ruling.outcome.failed]
+            symptoms = tuple(dict.fromkeys(symptom for part in failed for symptom in _symptoms(*part)))
+            listing = (fault for fault in faults if fault.concerns(target.name) and fault.expects(check.name, symptoms))
+            known = next(listing, None) if failed else None
+            if known is None and failed and causes:
+                met = [recognise(judge, Failure(task_of(case), target, ruling), causes) for case, ruling in failed]
+                known = met[0] if all(met) else None
+            mark = _mark(check, *_combined(parts), target)
+            marks.append(replace(mark, known=known.id if known else "", symptoms=symptoms))
     return marks
 
 
-def _row_by_row(judge: Judge, table: StoredCase, target: Target) -> tuple[StoredCase, Ruling] | None:
-    """A table is a gufunc, so a compiler that has none gets its rows one by one. Those that it lacks are unjudged."""
+def _symptoms(case: StoredCase, ruling: Ruling) -> Iterator[str]:
+    """The kind of each failing call, and each expression of a table or other result that is wrong."""
+    expressions = case.notes.get("expressions", ())
+    for each in (ruling, *ruling.others):
+        if each.outcome is not Outcome.WRONG_VALUE or not each.got:
+            yield each.outcome.value
+        for number, pair in enumerate(zip(each.expected, each.got, strict=False)):
+            if len(differing_positions(*pair)):
+                yield expressions[number] if expressions else f"result {number}"
+
+
+def _row_by_row(judge: Judge, table: StoredCase, target: Target) -> list[tuple[StoredCase, Ruling]]:
+    """A table is a gufunc, so a compiler that has none gets its rows one by one. Empty for any other."""
     dialect = dialect_of(target)
     if not (dialect and dialect.first_lacking(frozenset(["kind:guvectorize"]))):
-        return None
-    if not (rows := conformance.rows_apart(table)):
-        return None
-    rulings = [judgement.rulings[target.name] for judgement in judge.judge(list(map(task_of, rows)), [target])]
-    unjudged: Counter[str] = Counter()
-    for row, ruling in zip(rows, rulings, strict=True):
-        is_lacking = ruling.outcome is Outcome.UNSUPPORTED
-        unjudged.update({ruling.detail: row.inputs[0].outputs[0].size} if is_lacking else ruling.unjudged)
-    row, ruling = min(zip(rows, rulings, strict=True), key=lambda pair: _telling_first(pair[1].outcome))
+        return []
+    rows = conformance.rows_apart(table) or []
+    judgements = judge.judge(list(map(task_of, rows)), [target]) if rows else []
+    return [(row, judgement.rulings[target.name]) for row, judgement in zip(rows, judgements, strict=True)]
+
+
+def _combined(rows: Sequence[tuple[StoredCase, Ruling]]) -> tuple[StoredCase, Ruling]:
+    """The most telling row, with the counts of all. Those that the target lacks are unjudged."""
+    row, ruling = min(rows, key=lambda pair: _telling_first(pair[1].outcome))
     if not ruling.outcome.judged:
         return row, ruling
-    return row, replace(ruling, unjudged=unjudged, comparisons=sum(each.comparisons for each in rulings))
+    unjudged: Counter[str] = Counter()
+    for other, each in rows:
+        is_lacking = each.outcome is Outcome.UNSUPPORTED
+        unjudged.update({each.detail: other.inputs[0].outputs[0].size} if is_lacking else each.unjudged)
+    return row, replace(ruling, unjudged=unjudged, comparisons=sum(each.comparisons for _, each in rows))
 
 
 def _telling_first(outcome: Outcome) -> tuple[bool, ...]:
     return not outcome.failed, not outcome.judged, outcome is Outcome.UNSUPPORTED
 
 
-def _mark(check: Check, case: StoredCase, target: Target, ruling: Ruling) -> Mark:
+def _mark(check: Check, case: StoredCase, ruling: Ruling, target: Target) -> Mark:
     evidence = _evidence(case, target, ruling) if ruling.outcome.failed else None
     unjudged = sum(ruling.unjudged.values())
     detail = _detail(case, ruling) or ", ".join(ruling.unjudged)

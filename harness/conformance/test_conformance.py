@@ -17,7 +17,10 @@ def pytest_generate_tests(metafunc):
     sitting = sitting_of(metafunc.config)
     cases = []
     for name, check in sitting.checks:
-        listing = [fault for fault in sitting.known.on(name) if fault.covers(check.name)]
+        # A check that was listed under other options may well agree under these.
+        listing = [
+            each for each in sitting.known.on(name) if each.covers(check.name) and _is_as_listed(sitting, name, each)
+        ]
         cases.append(pytest.param(name, check, id=f"{name}-{check.name}", marks=_expected(sitting, listing)))
     for name in dict.fromkeys(name for name, _ in sitting.checks):
         for fault in sitting.known.on(name):
@@ -26,6 +29,11 @@ def pytest_generate_tests(metafunc):
                     pytest.param(name, fault, id=f"{name}-known/{fault.id}", marks=_expected(sitting, [fault]))
                 )
     metafunc.parametrize(("target", "subject"), cases)
+
+
+def _is_as_listed(sitting, name, fault):
+    settings = {key: value for key, value in sitting.targets[name].settings().items() if value}
+    return not fault.settings or settings == {"math": settings.get("math"), **fault.settings}
 
 
 def _expected(sitting, faults):
@@ -44,13 +52,16 @@ def _run_check(request, sitting, target, check):
     __tracebackhide__ = True
     mark = sitting.mark(target, check, _coming(request.node))
     request.node.user_properties += [("samebits.rule", check.rule), ("samebits.outcome", mark.outcome.value)]
+    request.node.user_properties += [("samebits.abandoned", True)] * mark.is_abandoned
     if not mark.outcome.judged:
         pytest.skip(f"{mark.outcome}: {mark.detail}")
     if mark.known and not request.node.get_closest_marker("xfail"):
         pytest.xfail(sitting.excuse(fault for fault in sitting.known.faults if fault.id == mark.known))
     if mark.outcome.failed:
         again = f"samebits conform --targets {target} --only {check.name}"
-        raise Disagreement(f"{mark.outcome}: {mark.detail}\nTo save it as a case: {again}")
+        # A listed check that fails in a new way is no expected failure.
+        error = Disagreement if mark.known else AssertionError
+        raise error(f"{mark.outcome}: {mark.detail}\nTo save it as a case, for `samebits known add`: {again}")
 
 
 def _run_reproducer(request, sitting, target, fault):

@@ -2,6 +2,6 @@
 
 from .investigation import explain
 from .records import Cause, Explanation, Failure
-from .repeats import recognise
+from .tracing import recognise, trace
 
-__all__ = ["Cause", "Explanation", "Failure", "explain", "recognise"]
+__all__ = ["Cause", "Explanation", "Failure", "explain", "recognise", "trace"]

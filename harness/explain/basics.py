@@ -77,18 +77,23 @@ BASICS = (
     Basic("unordered", "(a < b) + 2 * (a <= b) + 4 * (a == b)", _FLOATS, (nan, 1), "compares with NaN wrongly"),
 )
 BY_NAME = {basic.name: basic for basic in BASICS}
+TYPED = {f"{basic.name}:{dtype}": (basic, dtype) for basic in BASICS for dtype in basic.dtypes}
 
 
 def broken_basics(judge: Judge, target: Target) -> tuple[str, ...]:
     """The names of the checks that the target fails, in order."""
-    checks = [(basic, dtype) for basic in BASICS for dtype in basic.dtypes]
-    found = rulings(judge, [_task(*check) for check in checks], target)
-    failed = (basic.name for (basic, _), ruling in zip(checks, found, strict=True) if ruling.outcome.failed)
-    return tuple(dict.fromkeys(failed))
+    return tuple(dict.fromkeys(TYPED[name][0].name for name in failed_basics(judge, target)))
 
 
-def _task(basic: Basic, dtype: DType) -> Task:
+def failed_basics(judge: Judge, target: Target) -> tuple[str, ...]:
+    """The same at each type, as in `sub:Int32`."""
+    found = rulings(judge, list(map(basic_task, TYPED)), target)
+    return tuple(name for name, ruling in zip(TYPED, found, strict=True) if ruling.outcome.failed)
+
+
+def basic_task(name: str) -> Task:
     """An undecorated function on scalars, which needs no loop and no memory to be called."""
+    basic, dtype = TYPED[name]
     body = (basic.body if "\n" in basic.body else f"return {basic.body}").replace("T(", f"{dtype}(")
     cast = re.match(r"return (Int64|Float64)\(", body)
     result = cast[1] if cast else "Bool" if basic.name in _PREDICATES else dtype

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ...generators.reduction import count_text_statements
@@ -22,8 +22,9 @@ from .ladder import Rung
 from .records import UNDETERMINED, Cause, Explanation, Failure, cause_id
 from .reproducers.making import reproduces, toolchain_reproducer
 from .reproducers.python import python_reproducer
-from .shapes import steering
-from .shrinking import Shrunk, shrink
+from .shapes import essential_features, signs, steering
+from .shrinking import Guard, Shrunk, shrink
+from .tracing import cause_of_input, trace
 from .variants import rerun
 from .workarounds import narrow, switched_off
 
@@ -32,15 +33,58 @@ _RERUNS = 3
 
 @deep_recursion()
 def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds: float = 30.0) -> Explanation:
-    """`seconds` bounds the reduction. A kernel that meets several faults is laid to one that is not `known`."""
+    """Explains the part of a failure that the `known` causes do not account for. `seconds` bounds a reduction.
+
+    The id is that of a listed fault only if that fault accounts for the failure as it was given.
+    """
+    # A generated kernel may be reduced to any fault that fails the run, but a user asks about this very function.
+    barred = [cause for cause in known if cause.listed or failure.is_in_a_users_file]
+    start = (barred and trace(judge, failure, known).rest) or failure
+    found = _explain(judge, start, known, seconds, lambda _: True)
+    same = [cause for cause in barred if cause.id == found.cause.id]
+    if not same or found.flaky:
+        return found
+    if not any(cause.basis for cause in same):
+        # The entry gives only an id, so this reduction is the first to say how its fault is recognised.
+        barred.append(cause := replace(found.cause, listed=True))
+        if (start := trace(judge, failure, barred).rest) is None:
+            return replace(found, cause=cause)
+    # Checking every step is dear, so it is done only now that a reduction has slipped into a known fault.
+    found = _explain(judge, start, known, seconds, lambda candidate: not cause_of_input(judge, candidate, barred))
+    return found if found.flaky else _with_unlisted_id(found, {cause.id for cause in barred if cause.listed})
+
+
+def _with_unlisted_id(found: Explanation, listed: Collection[str]) -> Explanation:
+    """Two faults can have one key. The one that is not listed gets an id that also depends on its reduced kernel."""
+    name, case = found.cause.id, found.task.case
+    while name in listed:
+        name = cause_id(name, *sorted(essential_features(case) if case else ()))
+    if name == found.cause.id:
+        return found
+    remark = f"It is like the known fault {found.cause.id}, which does not account for it."
+    return replace(found, cause=replace(found.cause, id=name), evidence=(*found.evidence, remark))
+
+
+def _explain(judge: Judge, failure: Failure, known: Sequence[Cause], seconds: float, guard: Guard) -> Explanation:
     if isinstance(failure.target, BaseTarget):
-        return explain_black_box(judge, failure, failure.target, known, seconds) or _flaky(failure.on_one_input())
+        found = explain_black_box(judge, failure, failure.target, known, seconds, guard)
+    else:
+        found = _explain_by_stages(judge, failure, known, seconds, guard)
+    if found is None:
+        return _flaky(failure.on_one_input())
+    return replace(found, cause=replace(found.cause, only_zero_sign=found.ruling.only_zero_sign))
+
+
+def _explain_by_stages(
+    judge: Judge, failure: Failure, known: Sequence[Cause], seconds: float, guard: Guard
+) -> Explanation | None:
+    """None if the failure does not come again."""
     started = time.monotonic()
     repeated = _run_again(judge, failure)
     if repeated is None:
-        return _flaky(failure.on_one_input())
+        return None
     blamed = [cause.key for cause in known if cause.basis == Basis.WORKAROUND]
-    shrunk, rung = _shrink_within_stage(judge, narrow(judge, repeated, blamed), seconds)
+    shrunk, rung = _shrink_within_stage(judge, narrow(judge, repeated, blamed), seconds, guard)
     small = shrunk.failure
     # A rewrite that hid the fault in a large kernel may leave the reduced one alone.
     if len(switched_off(small.target)) > 1:
@@ -61,6 +105,7 @@ def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds
         blame.basis.value,
         blame.key,
         blame.broken,
+        signs(case, failure.on_one_input().task.case) if case else frozenset(),
     )
     return Explanation(
         cause,
@@ -86,7 +131,7 @@ def _run_again(judge: Judge, failure: Failure) -> Failure | None:
     return None
 
 
-def _shrink_within_stage(judge: Judge, failure: Failure, seconds: float) -> tuple[Shrunk, Rung]:
+def _shrink_within_stage(judge: Judge, failure: Failure, seconds: float, guard: Guard) -> tuple[Shrunk, Rung]:
     """Checking the stage of every step forward is dear, so it is done only if a first try has slipped to another."""
 
     def stage(candidate: Failure) -> str:
@@ -94,10 +139,12 @@ def _shrink_within_stage(judge: Judge, failure: Failure, seconds: float) -> tupl
 
     deadline = time.monotonic() + seconds
     before = find_rung(judge, failure, emitted=False)
-    shrunk = shrink(judge, failure, seconds)
+    shrunk = shrink(judge, failure, seconds, guard)
     rung = find_rung(judge, shrunk.failure)
     if failure.at_run_time and before.stage and stage_of(rung, shrunk.failure) != (wanted := stage_of(before, failure)):
-        careful = shrink(judge, failure, deadline - time.monotonic(), lambda candidate: stage(candidate) == wanted)
+        careful = shrink(
+            judge, failure, deadline - time.monotonic(), lambda each: stage(each) == wanted and guard(each)
+        )
         return careful._replace(tests=shrunk.tests + careful.tests), find_rung(judge, careful.failure)
     return shrunk, rung
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from ...generators import Steering
@@ -48,15 +49,17 @@ class Failure:
         task = self.task
         return (task.export if isinstance(task.source, str) else None) or (task.case.entry if task.case else "")
 
+    @property
+    def is_in_a_users_file(self) -> bool:
+        return isinstance(self.task.source, Path)
+
     def on_one_input(self) -> Failure:
         """The same failure with only the input that showed it, or the first if none was needed."""
         task, index = self.task, self.ruling.input_index
         if task.case is None:
             return self
-        one = slice(index or 0, (index or 0) + 1)
-        case = replace(task.case, inputs=task.case.inputs[one])
-        task = replace(task, case=case, expected=task.expected and task.expected[one])
-        return Failure(task, self.target, replace(self.ruling, input_index=None if index is None else 0))
+        ruling = replace(self.ruling, input_index=None if index is None else 0, others=())
+        return Failure(task.on_inputs([index or 0] if task.case.inputs else []), self.target, ruling)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +67,12 @@ class Cause:
     """One root cause. `stage` is where the answer goes wrong, and `key` tells that stage's faults apart.
 
     `basis` is the kind of evidence that `key` comes from, and so says how a repeat is recognised. `broken` are the
-    basic checks that the backend fails. `signs` are the features by which a black box's repeat is known.
+    basic checks that the backend fails. `signs` are features, of which a repeat has one set. `only_zero_sign` is set
+    if its reproducer shows no more than a wrong sign of zero.
+
+    A cause is `listed` if it comes from the known-faults file. It can then turn a failure into a pass, and so takes
+    stricter evidence. `failed_basics` are the basic checks, with their types, that failed when it was listed, and
+    `new_basics` those that have begun to fail since.
     """
 
     id: str
@@ -76,14 +84,23 @@ class Cause:
     key: str = ""
     broken: tuple[str, ...] = ()
     signs: Steering = frozenset()
+    only_zero_sign: bool = False
+    listed: bool = False
+    failed_basics: tuple[str, ...] | None = None
+    new_basics: tuple[str, ...] = ()
+
+    @property
+    def is_of_a_black_box(self) -> bool:
+        return self.stage.startswith(_BLACK_BOX)
 
     def steers(self, target: Target) -> bool:
         """A black box's causes are its own. Our backends share a compiler, and so share theirs."""
-        return self.stage == black_box_stage(target) if dialect_of(target) else not self.stage.startswith(_BLACK_BOX)
+        return self.stage == black_box_stage(target) if dialect_of(target) else not self.is_of_a_black_box
 
     def to_json(self) -> dict[str, Any]:
         sets = {name: sorted(map(sorted, getattr(self, name))) for name in ("avoid", "signs")}
-        return {"format": FORMAT, **asdict(self), **sets, "broken": list(self.broken)}
+        record = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+        return {"format": FORMAT, **record, **sets}
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> Cause:
@@ -91,7 +108,17 @@ class Cause:
             raise ValueError(f"a cause has format {data.get('format')}, and this version reads {FORMAT}")
         texts = {name: data[name] for name in ("id", "summary", "culprit", "stage", "basis", "key")}
         avoid, signs = (frozenset(map(frozenset, sets)) for sets in (data["avoid"], data.get("signs", ())))
-        return Cause(**texts, avoid=avoid, broken=tuple(data["broken"]), signs=signs)
+        flags = {name: bool(data.get(name)) for name in ("only_zero_sign", "listed")}
+        failed = data.get("failed_basics")
+        return Cause(
+            **texts,
+            **flags,
+            avoid=avoid,
+            broken=tuple(data["broken"]),
+            signs=signs,
+            failed_basics=None if failed is None else tuple(failed),
+            new_basics=tuple(data.get("new_basics", ())),
+        )
 
 
 def black_box_stage(target: Target) -> str:

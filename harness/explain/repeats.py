@@ -6,14 +6,12 @@ from collections.abc import Sequence
 
 from ...generators import case_features
 from ...generators.steering import runs_into
-from ...oracles.nesting import deep_recursion
 from ..judge import Judge
-from ..targets.base import BaseTarget
 from ..targets.postc import PostcTarget
-from .blackbox import recognise_black_box
 from .blame import TOOLCHAINS, Basis, find_rung, operation_key, pass_key, stage_of
 from .isolation import missteps
 from .ladder import FRONT_END, Rung
+from .listed import listed_cause
 from .messages import message_key
 from .passes import LIBRARY_BUILD
 from .records import Cause, Failure
@@ -21,12 +19,8 @@ from .shapes import untyped_features
 from .workarounds import curing, needs_a_workaround
 
 
-@deep_recursion()
-def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    """The known cause that this failure repeats, if any."""
-    failure = failure.on_one_input()
-    if isinstance(failure.target, BaseTarget):
-        return recognise_black_box(failure, known)
+def repeated_cause(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    """The known cause that a failure of postc repeats, if any. It has one input."""
 
     def based_on(*bases: Basis) -> list[Cause]:
         return [cause for cause in known if cause.basis in bases]
@@ -43,6 +37,10 @@ def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause |
     if not candidates or needs_a_workaround(judge, failure):
         return None
     rung = find_rung(judge, failure, emitted=False)
+    listed = [cause for cause in candidates if cause.listed and cause.stage == stage_of(rung, failure)]
+    if cause := listed_cause(judge, failure, rung, listed):
+        return cause
+    candidates = [cause for cause in candidates if not cause.listed]
     if rung.stage == LIBRARY_BUILD:
         # The library goes through the same stages as a kernel, so any fault of theirs can show in it.
         return next(

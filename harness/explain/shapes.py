@@ -60,3 +60,14 @@ def rarest_feature(case: Case) -> str:
         return 0 if family in _STRUCTURE else _FAMILIES.index(family), commonness, feature
 
     return min(untyped_features(case), key=rank, default="")
+
+
+def signs(reduced: Case, original: Case | None = None) -> Steering:
+    """The features, one of which a kernel must have to be taken for a listed fault that only its shape tells apart.
+
+    Reduction may put `+` in place of another operation, and the fault must still account for the `original`.
+    """
+    rarest = [rarest_feature(reduced)]
+    if original and rarest[0] and rarest[0] not in untyped_features(original):
+        rarest.append(rarest_feature(original))
+    return frozenset(frozenset([feature]) for feature in rarest if feature)

@@ -17,13 +17,18 @@ from ...oracles.tree import Program
 from ..judge import Judge
 from ..outcomes import Outcome, Ruling
 from ..targets import Target
-from ..targets.postc import PostcTarget
 from ..tasks import Task
+from ..workers.dispatch import COMPILER_HUNG
 from .messages import message_key
 from .records import Failure
 from .variants import math_named, rerun, rulings
 
 Guard = Callable[[Failure], bool]
+
+# While a hang is reduced every step forward costs a whole time limit, so the limit is short.
+_SECONDS_FOR_A_HANG, _SECONDS_FOR_A_HANG_ON_A_DEVICE = 0.02, 2.0
+# A reduction ends once the limits of its candidates that hung add up to this. No clock is read, so it can be repeated.
+_SECONDS_OF_HANGS, _SECONDS_OF_A_COMPILER_HANG = 30.0, 1.0
 
 
 class Shrunk(NamedTuple):
@@ -32,20 +37,9 @@ class Shrunk(NamedTuple):
     minimal: bool
 
 
-@dataclass(frozen=True, slots=True)
-class _Impatient(PostcTarget):
-    """For reducing a hang, where every step forward costs a whole time limit."""
-
-    @property
-    def run_seconds(self) -> float:
-        return 0.02 if self.forks else 2.0
-
-
 def shrink(judge: Judge, failure: Failure, seconds: float, guard: Guard = lambda _: True) -> Shrunk:
     """The smallest failure found that is of the same kind and passes `guard`. `failure` has at most one input."""
     target = failure.target
-    if failure.ruling.outcome is Outcome.HANG and isinstance(target, PostcTarget):
-        target = _Impatient(target.name, target.options)
     trial = Trial(judge, failure, target, guard)
     # A batch that holds a kernel that stops the compiler is split and compiled again, which saves nothing.
     is_costly = failure.ruling.outcome is Outcome.HANG or not failure.at_run_time
@@ -61,7 +55,7 @@ def shrink(judge: Judge, failure: Failure, seconds: float, guard: Guard = lambda
     alone = rerun(judge, replace(failure, task=task))
     # A stray access may crash one time and read rubbish the next.
     if is_same_kind(alone.ruling, failure) or (alone.at_run_time and failure.at_run_time):
-        return Shrunk(alone, found.tests, found.minimal)
+        return Shrunk(alone, found.tests, found.minimal and not trial.is_spent)
     return Shrunk(failure, found.tests, False)
 
 
@@ -77,15 +71,20 @@ def is_same_kind(ruling: Ruling, failure: Failure) -> bool:
     return failure.at_run_time or message_key(ruling) == message_key(failure.ruling)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
-    """Asks which candidates show the same failure on `target`."""
+    """Asks which candidates show the same failure on `target`. Once it `is_spent`, none does."""
 
     judge: Judge
     failure: Failure
     target: Target
     guard: Guard = lambda _: True
     is_alike: Callable[[Ruling, Failure], bool] = is_same_kind
+    seconds_of_hangs: float = 0.0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.seconds_of_hangs >= _SECONDS_OF_HANGS
 
     def first_case(self, cases: Sequence[Case]) -> int | None:
         """Candidates that differ only in their input are compiled once."""
@@ -96,13 +95,13 @@ class Trial:
             Task(replace(cases[group[0]], inputs=tuple(cases[position].inputs[0] for position in group)))
             for group in groups.values()
         ]
-        found = zip(groups.values(), tasks, rulings(self.judge, tasks, self.target), strict=True)
+        found = zip(groups.values(), tasks, self._rulings(tasks), strict=True)
         failing = {group[ruling.input_index or 0]: (task, ruling) for group, task, ruling in found}
         return next((position for position in sorted(failing) if self._keeps(*failing[position])), None)
 
     def first_text(self, sources: Sequence[str]) -> int | None:
         tasks = [task for source in sources if (task := self.task_of(source))]
-        found = zip(tasks, rulings(self.judge, tasks, self.target), strict=True)
+        found = zip(tasks, self._rulings(tasks), strict=True)
         return next((position for position, pair in enumerate(found) if self._keeps(*pair)), None)
 
     def is_valid_text(self, source: str) -> bool:
@@ -123,6 +122,22 @@ class Trial:
             return None
         return Task(Case(unit.program, unit.exports[export], task.case.inputs), source, export)
 
+    def _rulings(self, tasks: Sequence[Task]) -> list[Ruling]:
+        if self.is_spent:
+            return [Ruling(Outcome.UNJUDGED)] * len(tasks)
+        seconds = self.target.run_seconds
+        if self.failure.ruling.outcome is Outcome.HANG:
+            seconds = _SECONDS_FOR_A_HANG if self.target.forks else min(seconds, _SECONDS_FOR_A_HANG_ON_A_DEVICE)
+        with self.judge.impatient(seconds):
+            found = rulings(self.judge, tasks, self.target)
+        for ruling in found:
+            if ruling.outcome is Outcome.HANG:
+                self.seconds_of_hangs += seconds
+            elif ruling.detail.startswith(COMPILER_HUNG):
+                self.seconds_of_hangs += _SECONDS_OF_A_COMPILER_HANG
+        return found
+
     def _keeps(self, task: Task, ruling: Ruling) -> bool:
         candidate = Failure(task, self.failure.target, ruling)
-        return self.is_alike(ruling, self.failure) and self.guard(candidate.on_one_input())
+        is_milder = ruling.only_zero_sign and not self.failure.ruling.only_zero_sign
+        return not is_milder and self.is_alike(ruling, self.failure) and self.guard(candidate.on_one_input())

@@ -13,14 +13,17 @@ from ...oracles import casefile
 from ...reports.findings import Finding
 from ..errors import BadInput, Unavailable
 from ..explain import Cause, Failure, explain, recognise
+from ..explain.listed import basics_of, is_told_by_operations
 from ..findings import explained_dossier, read_folder, recorded_targets
 from ..judge import Judge
 from ..targets import TargetSettings
+from ..targets.postc import PostcTarget
 from ..tasks import Task
 from ..tools.availability import require_with
 from .records import KnownFault
 
 _OF_THE_HOST = ("samebits", "python", "numpy", "system", "cpu")
+_NOT_OF_RECOGNITION = ("id", "summary", "avoid", "listed", "new_basics")
 _REDUCTION_SECONDS = 60.0
 
 
@@ -36,12 +39,26 @@ def with_folder(judge: Judge, listed: Mapping[str, KnownFault], folder: Path) ->
         return None
     old = listed.get(new.id)
     if old is None or old is new:
-        return new
+        return old or _with_failed_basics(judge, new, finding)
     if old.kernel and ((old.case, old.kernel) == (new.case, new.kernel) or _shows(judge, old, finding)):
         return _also_on(old, new.targets)
     # The entry's own reproducer would leave this face of the fault unknown.
-    kept = {"reason": old.reason, "link": old.link, "checks": old.checks}
-    return _also_on(replace(new, **kept), old.targets)
+    kept = {"reason": old.reason, "link": old.link, "checks": old.checks, "symptoms": old.symptoms}
+    return _also_on(replace(_with_failed_basics(judge, new, finding), **kept), old.targets)
+
+
+def _with_failed_basics(judge: Judge, fault: KnownFault, finding: Finding) -> KnownFault:
+    """Records how far a tool's fault reaches today, so that a later fault of the tool is not taken for it."""
+    if not is_told_by_operations(fault.as_cause()) or not (task := fault.task()):
+        return fault
+    try:
+        failure = _failure(judge, finding, task)
+    except (BadInput, Unavailable):
+        return fault
+    if not failure.ruling.outcome.failed or not isinstance(failure.target, PostcTarget):
+        return fault
+    recognition = json.loads(fault.recognition) | {"failed_basics": basics_of(judge, failure.target)}
+    return replace(fault, recognition=_one_line(recognition))
 
 
 def _also_on(fault: KnownFault, targets: Sequence[str]) -> KnownFault:
@@ -53,7 +70,7 @@ def _of_finding(finding: Finding, stored: casefile.StoredCase) -> KnownFault:
         avoid = Cause.from_json(finding.recognition).avoid if finding.recognition else frozenset()
     except (ValueError, LookupError, TypeError) as error:
         raise BadInput(f"the finding {finding.id} has a cause that cannot be read: {error}") from None
-    recognition = {key: value for key, value in finding.recognition.items() if key not in ("id", "summary", "avoid")}
+    recognition = {key: value for key, value in finding.recognition.items() if key not in _NOT_OF_RECOGNITION}
     first = finding.differences[0] if finding.differences else None
     case = json.loads(casefile.dumps(replace(stored, got=())))
     return KnownFault(
@@ -117,10 +134,15 @@ def _with_check(listed: Mapping[str, KnownFault], notes: Mapping[str, Any], fold
     if not (isinstance(check, str) and isinstance(target, str) and isinstance(settings, dict)):
         raise BadInput(f"{folder} is neither a finding nor a check that `samebits conform` saved")
     if covering := [fault for fault in listed.values() if fault.concerns(target) and fault.covers(check)]:
-        return covering[0]
+        return _with_symptoms(covering[0], check, notes) if check in covering[0].symptoms else covering[0]
     rule = check.partition("/")[0]
     reason = f"breaks the rule {rule}" + (f": {RULES[rule].covers}" if rule in RULES else "")
     settings = {name: value for name, value in settings.items() if value}
     new = KnownFault(f"{target}/{rule}", reason, (target,), seen=str(notes.get("failure", "")), settings=settings)
     fault = listed.get(new.id, new)
-    return replace(fault, checks=(*fault.checks, check))
+    return _with_symptoms(replace(fault, checks=(*fault.checks, check)), check, notes)
+
+
+def _with_symptoms(fault: KnownFault, check: str, notes: Mapping[str, Any]) -> KnownFault:
+    symptoms = tuple(dict.fromkeys([*fault.symptoms.get(check, ()), *map(str, notes.get("symptoms", ()))]))
+    return replace(fault, symptoms={**fault.symptoms, check: symptoms}) if symptoms else fault

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,6 +16,7 @@ from ...oracles.errors import CaseError, KernelError
 from ...reports.redaction import Redactor
 from ..errors import BadInput
 from ..explain.records import UNDETERMINED, Cause
+from ..explain.shapes import signs
 from ..project import find_project
 from ..targets import TargetSettings
 from ..tasks import Task
@@ -25,7 +26,7 @@ FORMAT = 1
 # In the order in which they are written.
 KEYS = (
     *("id", "targets", "reason", "link", "cause", "kind", "seen", "versions", "flaky"),
-    *("checks", "avoid", "settings", "kernel", "case", "recognition"),
+    *("checks", "symptoms", "avoid", "settings", "kernel", "case", "recognition"),
 )
 
 
@@ -33,7 +34,8 @@ KEYS = (
 class KnownFault:
     """`targets` and `checks` are patterns. `kernel` and `case` are the reproducer, as in a finding's folder.
 
-    `recognition` is the cause as JSON, less what steers round it: users may edit that, as `avoid`.
+    `recognition` is the cause as JSON, less what steers round it: users may edit that, as `avoid`. `symptoms` has
+    the ways in which a check failed when it was listed.
     """
 
     id: str
@@ -51,6 +53,7 @@ class KnownFault:
     kernel: str = ""
     case: str = ""
     recognition: str = ""
+    symptoms: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def concerns(self, target: str) -> bool:
         return any(target == pattern or fnmatchcase(target, pattern) for pattern in self.targets)
@@ -58,6 +61,10 @@ class KnownFault:
     def covers(self, check: str) -> bool:
         """A pattern is a check's name or its leading parts, as for `samebits conform --only`."""
         return any(check == item or fnmatchcase(check, item) or fnmatchcase(check, f"{item}/*") for item in self.checks)
+
+    def expects(self, check: str, symptoms: Collection[str]) -> bool:
+        """Whether it lists a check that fails in these ways. One that was listed by hand may fail in any way."""
+        return self.covers(check) and set(symptoms) <= set(self.symptoms.get(check, symptoms))
 
     @property
     def named_targets(self) -> list[str]:
@@ -73,9 +80,12 @@ class KnownFault:
 
     def as_cause(self) -> Cause:
         if not self.recognition:
-            return Cause(self.id, self.cause or self.reason, UNDETERMINED, self.avoid)
+            return Cause(self.id, self.cause or self.reason, UNDETERMINED, self.avoid, listed=True)
         record = {"id": self.id, "summary": self.cause, "avoid": []} | json.loads(self.recognition)
-        return replace(Cause.from_json(record), avoid=self.avoid)
+        cause = replace(Cause.from_json(record), avoid=self.avoid, listed=True)
+        if not (cause.signs or cause.is_of_a_black_box) and (task := self.task()) and task.case:
+            return replace(cause, signs=signs(task.case))
+        return cause
 
 
 @dataclass(frozen=True)
@@ -146,6 +156,7 @@ def _fault(table: Table) -> KnownFault:
         checks=table.texts("checks"),
         avoid=frozenset(frozenset(table.as_texts("avoid", group)) for group in avoid),
         settings=table.table("settings"),
+        symptoms={check: table.as_texts("symptoms", each) for check, each in table.table("symptoms").items()},
         **{key: table.text(key) for key in texts},
     )
     for complaint in filter(None, (misspelling(feature) for group in avoid for feature in group)):

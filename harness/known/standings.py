@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from ..errors import BadInput, Unavailable
 from ..explain import Cause
+from ..explain.listed import unexpected_basics
 from ..explain.records import black_box_stage
 from ..judge import Judge
 from ..outcomes import Outcome, Ruling
@@ -37,10 +38,11 @@ class Standing:
 
 @dataclass(frozen=True)
 class Review:
-    """`targets` are those of the run."""
+    """`targets` are those of the run. `new_basics` are the basic checks that each fails and no entry expects."""
 
     standings: tuple[Standing, ...] = ()
     targets: tuple[Target, ...] = ()
+    new_basics: Mapping[Target, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def in_force(self) -> tuple[KnownFault, ...]:
@@ -52,19 +54,17 @@ class Review:
 
     @property
     def causes(self) -> tuple[Cause, ...]:
-        return tuple(dict.fromkeys(_cause_on(target, fault) for fault, target in self._pairs))
+        causes = (
+            replace(_cause_on(target, fault), new_basics=self.new_basics.get(target, ()))
+            for fault in self.in_force
+            for target in self.targets
+            if fault.concerns(target.name)
+        )
+        return tuple(dict.fromkeys(causes))
 
     @property
     def ids(self) -> frozenset[str]:
         return frozenset(fault.id for fault in self.in_force)
-
-    @property
-    def sorts(self) -> frozenset[str]:
-        return frozenset(f"{target.name} {fault.kind}" for fault, target in self._pairs)
-
-    @property
-    def _pairs(self) -> list[tuple[KnownFault, Target]]:
-        return [(fault, target) for fault in self.in_force for target in self.targets if fault.concerns(target.name)]
 
 
 def _cause_on(target: Target, fault: KnownFault) -> Cause:
@@ -87,9 +87,11 @@ def review(judge: Judge, faults: Sequence[KnownFault], targets: Sequence[Target]
         else standing_of(judge, fault, on)
         for fault, on in concerned
     ]
+    checked = Review(tuple(standings), tuple(targets))
+    new = {target: unexpected_basics(judge, target, checked.causes) for target in targets}
     judge.clock.take()
     judge.take_notes()
-    return Review(tuple(standings), tuple(targets))
+    return replace(checked, new_basics=new)
 
 
 def standing_of(judge: Judge, fault: KnownFault, targets: Sequence[Target] = ()) -> Standing:

@@ -16,6 +16,8 @@ from .native import CALL, COMPILING, JOB, PREPARING, Job, Run
 from .process import Allowance, OutOfTime, Worker, WorkerDied, WorkerHung
 
 OUT_OF_TIME = "the time ran out"
+KEEPS_HANGING = "the target keeps hanging"
+COMPILER_HUNG = "the compiler did not end"
 _HANGS_A_BATCH = 3
 # A refusal comes before the batch is compiled, so it is no reason for the batch to fail.
 _REFUSALS = (Outcome.UNSUPPORTED, Outcome.WRONGLY_REFUSED)
@@ -72,7 +74,7 @@ class Dispatcher:
         while groups:
             group = groups.pop()
             if hangs >= _HANGS_A_BATCH or (deadline is not None and time.monotonic() > deadline):
-                reason = "the target keeps hanging" if hangs >= _HANGS_A_BATCH else OUT_OF_TIME
+                reason = KEEPS_HANGING if hangs >= _HANGS_A_BATCH else OUT_OF_TIME
                 runs |= dict.fromkeys(group, Run(trouble=Trouble(Outcome.UNJUDGED, reason)))
                 continue
             stop = self._attempt(target, jobs, group, runs, deadline)

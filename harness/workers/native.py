@@ -30,8 +30,8 @@ from .warden import describe_exit
 JOB, CALL = 0, 1
 PREPARING, COMPILING = -1, -2
 
-# A kernel is compiled once and barely run, so Mesa needs no cache on disk, thread pool or LLVM optimizer.
-_DRIVER_SETTINGS = {"MESA_SHADER_CACHE_DISABLE": "true", "LP_NUM_THREADS": "0", "GALLIVM_PERF": "nopt"}
+# A kernel is compiled once and barely run, so Mesa needs no cache on disk or thread pool. Neither changes its code.
+_DRIVER_SETTINGS = {"MESA_SHADER_CACHE_DISABLE": "true", "LP_NUM_THREADS": "0"}
 
 
 @dataclass(frozen=True, slots=True)

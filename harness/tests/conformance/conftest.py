@@ -1,8 +1,22 @@
 import pytest
+from samebits.harness.conformance.suite import mark_checks
 from samebits.harness.judge import Judge
+from samebits.harness.known import load_known, review
+from samebits.harness.targets import TargetSettings, make_targets
 
 
 @pytest.fixture(scope="session")
 def judge():
     with Judge() as judge:
         yield judge
+
+
+@pytest.fixture(scope="session")
+def marks_of(judge):
+    """Judges checks on a backend as `samebits conform` does, with the checkout's known faults."""
+
+    def marks(checks, name):
+        targets, faults = make_targets([name], TargetSettings()), load_known().faults
+        return mark_checks(judge, checks, targets, faults, review(judge, faults, targets).causes)
+
+    return marks

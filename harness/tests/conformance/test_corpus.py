@@ -5,6 +5,7 @@ import functools
 import pytest
 from samebits import corpus
 from samebits.compiler.runtime import library_sources
+from samebits.generators.conformance import stored_checks
 from samebits.harness.outcomes import Outcome
 from samebits.harness.targets import DEFAULT_NAMES, TargetSettings, make_targets
 from samebits.harness.tasks import Task
@@ -51,8 +52,10 @@ def test_the_oracle_gives_the_stored_bits(modes, folder):
 
 @pytest.mark.parametrize("target", DEFAULT_NAMES)
 @every_case
-def test_a_backend_gives_the_stored_bits(rulings, target, folder):
+def test_a_backend_gives_the_stored_bits(rulings, marks_of, target, folder):
     ruling = rulings(target)[folder]
+    if ruling.outcome.failed and (known := marks_of(list(stored_checks([folder])), target)[0].known):
+        pytest.xfail(f"the known fault {known}")
     if (target, folder.name, ruling.outcome) == ("vulkan", "long_loop", Outcome.UNJUDGED):
         assert "cut a loop short" in f"{ruling.detail} {ruling.unjudged}"
     elif ruling.outcome is Outcome.UNSUPPORTED:

@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 from samebits.generators.conformance import RULES
-from samebits.harness.conformance.suite import all_checks, mark_checks, matching
+from samebits.harness.conformance.suite import all_checks, matching
 from samebits.harness.outcomes import Outcome
-from samebits.harness.targets import DEFAULT_NAMES, TargetSettings, make_targets
+from samebits.harness.targets import DEFAULT_NAMES
 from samebits.oracles.cpython import LibmMath, Oracle
 from samebits.oracles.dtypes import DTYPES, INTEGERS, REALS
 from samebits.oracles.mathnames import EXACT, INEXACT
@@ -50,9 +50,9 @@ def test_every_operator_cast_and_function_is_really_run():
 
 
 @pytest.mark.parametrize("name", DEFAULT_NAMES)
-def test_a_sample_passes(judge, name):
+def test_a_sample_passes(marks_of, name):
     sample = QUICK[DEFAULT_NAMES.index(name) :: 16]
-    marks = mark_checks(judge, sample, make_targets([name], TargetSettings()))
+    marks = marks_of(sample, name)
     allowed = (Outcome.AGREED, Outcome.UNSUPPORTED) if name == "qbe" else (Outcome.AGREED,)
-    assert [(mark.check, mark.detail) for mark in marks if mark.outcome not in allowed] == []
+    assert [(mark.check, mark.detail) for mark in marks if mark.outcome not in allowed and not mark.known] == []
     assert sum(mark.outcome is Outcome.AGREED for mark in marks) > len(sample) / 2

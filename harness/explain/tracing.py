@@ -1,0 +1,103 @@
+"""Traces a failure to known causes, input by input, and gives back the part that they do not account for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...oracles.nesting import deep_recursion
+from ..judge import Judge
+from ..outcomes import Outcome
+from ..targets.base import BaseTarget
+from .basics import basic_task
+from .blackbox import recognise_black_box
+from .blame import Basis
+from .listed import is_told_by_operations
+from .records import Cause, Failure
+from .repeats import repeated_cause
+from .variants import rerun
+from .workarounds import curing
+
+
+class Trace(NamedTuple):
+    """The known causes that a failure met, and a failure that none of them accounts for, if there is one."""
+
+    causes: list[Cause]
+    rest: Failure | None
+
+
+def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    """The first known cause that the failure meets. None unless known causes account for all of it."""
+    causes, rest = trace(judge, failure, known)
+    return None if rest else causes[0]
+
+
+@deep_recursion()
+def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
+    """Looks at every failing input. A generated kernel is dropped as soon as it meets a cause that is not listed,
+    since that cause fails the run anyway.
+    """
+    if not known:
+        return Trace([], failure)
+    met: dict[Cause, None] = {}
+    if cause := _workaround_for_all_inputs(judge, failure, known):
+        met[cause] = None
+    for one in () if met else _failing_inputs(judge, failure):
+        if (cause := cause_of_input(judge, one, known)) is None:
+            return Trace(list(met), one if met else failure)
+        met[cause] = None
+        if not cause.listed and not failure.is_in_a_users_file:
+            return Trace(list(met), None)
+    others = [cause for cause in known if not (cause.listed and is_told_by_operations(cause))]
+    for basic in _new_basic_failures(judge, failure, list(met)):
+        if (cause := cause_of_input(judge, basic, others)) is None:
+            return Trace(list(met), basic)
+        met[cause] = None
+    # Once the time is up nothing is judged, and what was not judged looks as if it did not fail.
+    return Trace(list(met), None) if judge.in_time else Trace([], failure)
+
+
+def cause_of_input(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    """The known cause of a failure that has one input.
+
+    A cause that has only been seen to flip the sign of a zero does not stand for a worse symptom, unless it is a listed
+    workaround, whose cure is proof.
+    """
+    known = [
+        cause
+        for cause in known
+        if failure.ruling.only_zero_sign or not cause.only_zero_sign or _is_listed_workaround(cause)
+    ]
+    return (recognise_black_box if isinstance(failure.target, BaseTarget) else repeated_cause)(judge, failure, known)
+
+
+def _is_listed_workaround(cause: Cause) -> bool:
+    return cause.listed and cause.basis == Basis.WORKAROUND
+
+
+def _workaround_for_all_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    """Saves a compilation for each input."""
+    by_name = {cause.key: cause for cause in known if _is_listed_workaround(cause)}
+    return by_name.get(curing(judge, failure, by_name) or "")
+
+
+def _failing_inputs(judge: Judge, failure: Failure) -> Iterator[Failure]:
+    """One failure for each input. A crash or a hang ends a run, so the other inputs are then run without that one."""
+    while failure.ruling.outcome.failed:
+        task, ruling = failure.task, failure.ruling
+        yield from (replace(failure, ruling=each).on_one_input() for each in (ruling, *ruling.others))
+        if task.case is None or not failure.at_run_time or ruling.outcome not in (Outcome.CRASH, Outcome.HANG):
+            return
+        remaining = [index for index in range(len(task.case.inputs)) if index != ruling.input_index]
+        if not remaining:
+            return
+        failure = rerun(judge, replace(failure, task=task.on_inputs(remaining)))
+
+
+def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) -> Iterator[Failure]:
+    """A tool that has begun to fail other basic checks has another fault, which a listed one may be hiding."""
+    for name in dict.fromkeys(name for cause in met for name in cause.new_basics):
+        basic = rerun(judge, replace(failure, task=basic_task(name)))
+        if basic.ruling.outcome.failed:
+            yield basic.on_one_input()
