@@ -18,6 +18,7 @@ from .choices import Choices
 from .edges import edge_values
 from .layouts import LAYOUTS, arrange, filled
 from .trials import Trial, generate_from, steered_case
+from .vocabulary import misspelling
 
 __all__ = ["cases", "dtypes", "kernels", "strided_arrays", "trials", "values"]
 
@@ -101,7 +102,10 @@ def strided_arrays(
 
 def _steering(avoid: Faults) -> frozenset[frozenset[str]]:
     faults = [avoid] if isinstance(avoid, str) else avoid
-    return frozenset(frozenset([fault] if isinstance(fault, str) else fault) for fault in faults)
+    steering = frozenset(frozenset([fault] if isinstance(fault, str) else fault) for fault in faults)
+    for complaint in filter(None, (misspelling(feature) for fault in steering for feature in fault)):
+        raise ValueError(f"in `avoid`, {complaint}")
+    return steering
 
 
 @st.composite

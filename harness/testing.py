@@ -21,6 +21,7 @@ from .known.showing import reason_of
 from .outcomes import Outcome, Ruling
 from .targets import Target, TargetSettings, make_targets
 from .targets.registry import default_names
+from .targets.usage import require_used
 from .tasks import Task
 from .tomlfiles import closest
 from .tools.availability import require_with
@@ -57,6 +58,8 @@ def assert_same_bits(
     known = known or load_known(folder=settings.folder)
     given = _listed(targets) or default_names(settings)
     chosen = [make_targets([each], settings)[0] if isinstance(each, str) else each for each in given]
+    if all(isinstance(each, str) for each in given):
+        require_used(settings, chosen)
     with deep_recursion(), contextlib.nullcontext(judge) if judge else Judge() as judge:
         tasks = _tasks(source, _listed(functions), seed, inputs)
         require_with(judge, chosen)

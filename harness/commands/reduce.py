@@ -19,6 +19,7 @@ from ..explain import Cause, Explanation, Failure, explain, recognise
 from ..findings import Dossier, explained_dossier, one_folder, read_folder, recorded_targets
 from ..judge import Judge
 from ..targets import Target, TargetSettings
+from ..targets.usage import require_used
 from ..tasks import Task
 from ..tools.availability import require_with
 from ..userfiles import tasks_for
@@ -54,6 +55,7 @@ def command(
     is named by its id or its folder. Each root cause is written to OUT/findings.
     """
     work = _work(reference, names, settings, seed, out)
+    require_used(settings, work.targets)
     prepare_out(out)
     known: list[Cause] = []
     findings: list[dict[str, Any]] = []

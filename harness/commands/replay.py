@@ -27,6 +27,7 @@ from ..judge import Judge
 from ..known import KnownFault, KnownFaults, Review, known_json, review, show_known
 from ..outcomes import Judgement, Outcome
 from ..targets import Target, TargetSettings
+from ..targets.usage import require_used
 from ..tasks import Task
 from ..tools.availability import require_with
 from .campaigns import open_results, record_end
@@ -65,6 +66,7 @@ def command(
     with open_results(ui, out) if is_kept else read_store(out) as store, Judge() as judge:
         entries = [_entry(folder, names, settings) for folder in _folders(references, out)]
         targets = list(dict.fromkeys(target for entry in entries for target in entry.targets))
+        require_used(settings, targets)
         require_with(judge, targets)
         run = store.start_run("replay", {"references": references, "targets": names})
         # One at a time, as a finding is a claim about its kernel alone.

@@ -15,6 +15,7 @@ from ..known.showing import reason_of
 from ..project import find_project
 from ..targets import TargetSettings, make_targets
 from ..targets.registry import C_ORACLE, default_names
+from ..targets.usage import require_used
 from ..tools.availability import require_with
 from .suite import Mark, all_checks, mark_checks, matching
 
@@ -28,6 +29,7 @@ class Sitting:
         self.settings = TargetSettings(options.samebits_math, options.samebits_no_workarounds, folder=folder)
         given = [name.strip() for item in options.samebits_targets or () for name in item.split(",")]
         self.targets = {each.name: each for each in make_targets(given or default_names(self.settings), self.settings)}
+        require_used(self.settings, self.targets.values())
         named = folder / options.samebits_known if options.samebits_known else None
         self.known = KnownFaults() if options.samebits_no_known else load_known(named, folder)
         self.judge = Judge()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...reports.redaction import Redactor
 from ..clock import Clock
 from ..outcomes import Outcome, Trouble
 from ..targets.protocol import Target
@@ -49,7 +50,9 @@ class Dispatcher:
 
     def worker(self, name: str) -> Worker:
         if name not in self._workers or not self._workers[name].alive:
-            self._workers[name] = Worker(native.start, self.limits.memory_bytes, self._hook, name)
+            # What a dying worker printed may quote the variables in its name.
+            redact = Redactor(frozenset(line.partition("=")[::2] for line in name.split("\n")[1:])).text
+            self._workers[name] = Worker(native.start, self.limits.memory_bytes, self._hook, name, redact=redact)
         return self._workers[name]
 
     def begin_session(self) -> None:

@@ -52,7 +52,8 @@ class Worker:
     Once it has died it stays dead, and the owner makes another.
     """
 
-    def __init__(self, setup: Callable[..., None], *args: Any) -> None:
+    def __init__(self, setup: Callable[..., None], *args: Any, redact: Callable[[str], str] = str) -> None:
+        self._redact = redact
         self._lifeline, far_lifeline = socket.socketpair()
         channel, far_channel = socket.socketpair()
         with far_lifeline, far_channel, tempfile.TemporaryFile() as shared:
@@ -117,7 +118,7 @@ class Worker:
         with self._lifeline, self._lifeline.makefile("rb") as report:
             ending = report.read().decode(errors="replace").strip()
         self._warden.wait()
-        return ending or "ended for no known reason"
+        return self._redact(ending) or "ended for no known reason"
 
     def resident_bytes(self) -> int:
         with contextlib.suppress(psutil.Error):

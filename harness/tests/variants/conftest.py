@@ -44,10 +44,11 @@ def samebits(project, capsys):
 @pytest.fixture
 def faulty(project):
     """Makes a `cc` or `qbe` that first edits the kernels with a sed script."""
+    tools = Tools.from_environment()
 
     def make(tool, edit, name="faulty tool"):
         path = Path(project, name)
-        real = shlex.join(getattr(Tools.from_environment(), tool))
+        real = shlex.join(getattr(tools, tool))
         script = f'sed -i -E {shlex.quote(edit)} "$file"'
         loop = f'for file; do case "$file" in *kernels.ssa | *kernels.c) {script};; esac; done'
         path.write_text(f'#!/bin/sh\n{loop}\nexec {real} "$@"\n')

@@ -160,3 +160,13 @@ def test_an_ordinary_word_is_hidden_only_after_its_name():
     )
     record = {"kind": "wrong-value", "source": "x = 1  # wrong-value"}
     assert redactor.record(record) == record
+
+
+def test_a_dying_workers_last_words_are_redacted(project):
+    from samebits.harness.judge import Judge
+    from samebits.harness.workers.process import WorkerDied
+
+    variant(project, base="c")
+    [target] = make_targets(["v"], TargetSettings())
+    with Judge() as judge, pytest.raises(WorkerDied, match=r"refused \[LICENCE\]"):
+        judge.call(os.system, 'echo "refused $LICENCE"; kill -9 $PPID', worker=target.worker)

@@ -170,3 +170,11 @@ def test_promote_on_a_full_disk_leaves_nothing(project, samebits, monkeypatch):
         status, reply = samebits("promote", "aa", "--into", "cases")
     assert (status, list((project / "cases").iterdir())) == (3, []) and "No space left" in reply["error"]
     assert samebits("promote", "aa", "--into", "cases")[0] == 0
+
+
+@pytest.mark.parametrize("command", ["replay", "reduce"])
+def test_an_option_that_a_findings_own_target_ignores_is_refused(project, samebits, command):
+    files = {path.name: path.read_text() for path in (corpus.ROOT / "regressions/round_to_plus_zero").glob("*.*")}
+    write_finding(project / "aa", Finding("aa", "qbe", "crash", ""), files)
+    status, reply = samebits(command, "aa", "--cflags=-O3")
+    assert status == 2 and "--cflags has no effect on qbe" in reply["error"]
