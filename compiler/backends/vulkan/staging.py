@@ -18,7 +18,7 @@ from .layout import ALIGNMENT, align
 _SPARSE_BYTES = 1 << 16
 _SPARSE_RATIO = 4
 _DILATION = 8  # the widest alignment that an element needs
-_BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)} | {16: np.dtype("u8,u8")}
+_BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)} | {16: np.dtype("V16")}
 _Anywhere = ctypes.c_char * (1 << 56)
 
 
