@@ -83,7 +83,7 @@ jobs:
           CONFORM: ${{ steps.conform.outcome }}
         run: |
           jq --raw-output .headline night.json
-          jq --exit-status '.changes.found + .changes.regressed + .slower + .wrong_benchmarks == [] and .error == null' night.json
+          jq --exit-status '.changes.found + .changes.regressed + .slower + .wrong_benchmarks == [] and .unexamined == {} and .error == null' night.json
           test "$CONFORM" = success
     outputs:
       site: ${{ steps.site.outcome }}

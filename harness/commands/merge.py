@@ -9,14 +9,13 @@ from pathlib import Path
 import click
 
 from ...reports.escaping import printable
-from ...reports.news import History, News, news_of, read_history
+from ...reports.news import History, news_of, read_history
 from ...reports.store import FILE_NAME, Run, Store, read_store
 from ...reports.store.runs import was_merged
 from ..campaign import summary
 from ..campaign.listing import mark_listed
 from ..errors import BadInput
 from ..known import KnownFaults
-from ..nightly.replaying import is_listed
 from .campaigns import open_results
 from .common import Reply, Ui, known_option, out_option, subcommand
 
@@ -34,9 +33,6 @@ def command(ui: Ui, folders: tuple[Path, ...], known: KnownFaults, out: Path) ->
 
     A cause that several have found is one finding, with their hits added up. The order does not matter, merging a
     folder again changes nothing, and the folders are left as they are.
-
-    The status is 1 if they have an open finding that is not listed as known or another failure, and 3 if a shard is
-    missing or a run did not do all it was asked to. What they hold is merged all the same.
     """
     with contextlib.ExitStack() as stack:
         # All are read before anything is written.
@@ -55,24 +51,20 @@ def command(ui: Ui, folders: tuple[Path, ...], known: KnownFaults, out: Path) ->
     ui.console.print(f"Merged into {out}. " + (f"New or later {news}." if any(taken.values()) else "Nothing was new."))
     data = {"changed": any(taken.values()), "merged": counts, "findings": summary.findings_json(findings, states, out)}
 
-    brought = {entry.finding.id for history in histories for entry in history.entries}
-    still_open = [entry.finding for entry in entries if entry.is_open and entry.finding.id in brought]
-    failing = [finding.id for finding in still_open if not is_listed(finding, known.faults)]
-    failures = [f"open findings that are not listed as known: {', '.join(failing)}"] * bool(failing)
-    problems, shards = [], []
+    warnings, shards = [], []
     for folder, history in zip(folders, histories, strict=True):
         latest = news_of(history)
-        failures += [f"{folder}: {line}" for line in _failures(latest)]
         is_empty = not (history.runs or history.entries or history.benchmarks or history.conformance)
-        problems += [f"{folder}: {line}" for line in [*latest.problems, *history.warnings, *["nothing ran"] * is_empty]]
+        untraced = [
+            f"{count:,} failures of the sort '{sort}' were not traced" for sort, count in latest.untraced.items()
+        ]
+        lines = [*latest.problems, *history.warnings, *untraced, *["nothing ran"] * is_empty]
+        warnings += [f"{folder}: {line}" for line in lines]
         shards += [run for occasion in latest.occasions for run in occasion.runs if run.command == "fuzz"]
-    problems += _missing_shards(shards, runs)
-    for line in failures:
-        ui.console.print(printable(f"Failed: {line}"), soft_wrap=True)
-    if error := "\n".join(problems):
-        ui.errors.print(printable(f"error: {error}"), soft_wrap=True)
-        data["error"] = error
-    return Reply(data | {"failures": failures}, summary.exit_status(bool(failures), error))
+    warnings += _missing_shards(shards, runs)
+    for line in warnings:
+        ui.errors.print(printable(f"warning: {line}"), soft_wrap=True)
+    return Reply(data | {"warnings": warnings})
 
 
 def _mark_as_news(store: Store, others: Sequence[Store], histories: Sequence[History]) -> None:
@@ -84,16 +76,6 @@ def _mark_as_news(store: Store, others: Sequence[Store], histories: Sequence[His
             other.mark_merged()
         elif nightly > 1:  # A single folder's nights become this one's, as when a store is restored by merging it.
             other.mark_merged(after=news_of(history).since)
-
-
-def _failures(news: News) -> list[str]:
-    """Returns a line for each failure that is not a finding."""
-    return [
-        *(f"{count:,} of the sort '{sort}' not traced to a finding" for sort, count in news.untraced.items()),
-        *news.slower_lines,
-        *news.wrong_lines,
-        *(f"conformance of {each.subject}: {each.details}" for each in news.conformance if each.failing),
-    ]
 
 
 def _missing_shards(brought: Sequence[Run], runs: Sequence[Run]) -> list[str]:

@@ -74,8 +74,7 @@ def _trace(
     if name:
         with store.transaction():
             hits += sum(each.hits for each in store.findings_of(run) if each.id == name)
-            stored = store.finding(name)
-            if dossier and not (stored and dossier.finding.is_milder_than(stored.finding)):
+            if dossier:
                 store.put_finding(replace(dossier.finding, hits=hits), dossier.files)
             store.count_hits(run, name, hits, [target.name] if name == finding.id else finding.targets)
     return name

@@ -49,7 +49,13 @@ class FindingTables:
         ]
 
     def put_finding(self, finding: Finding, files: Mapping[str, str], at: float | None = None) -> None:
-        """The latest reproducer replaces an earlier one, which a partial fix may have cured."""
+        """The latest reproducer replaces an earlier one, which a partial fix may have cured.
+
+        An open finding keeps one with a worse symptom, unless the new one is dated `at`, as a folder's is.
+        """
+        is_milder = at is None and (old := self._record_of(finding.id)) and finding.is_milder_than(old)
+        if is_milder and (entry := self.finding(finding.id)) and entry.is_open:
+            return
         values = (finding.id, json.dumps(asdict(finding)), json.dumps(dict(files)), time.time() if at is None else at)
         self.database.change("REPLACE INTO findings VALUES (?, ?, ?, ?)", *values)
 
@@ -102,6 +108,10 @@ class FindingTables:
             totals = replace(finding, hits=hits, targets=list(names))
             entries.append(Entry(totals, state_of(history, reason is not None), reason, history))
         return sorted(entries, key=lambda entry: (entry.first_seen, entry.finding.id))
+
+    def _record_of(self, finding_id: str) -> Finding | None:
+        rows = self.database.rows("SELECT record FROM findings WHERE id = ?", finding_id)
+        return self._decoded(rows[0][0]) if rows else None
 
     def _decoded(self, text: str) -> Finding:
         record = self.database.decode(text)

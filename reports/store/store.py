@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
+from typing import Any
 
 from ..findings import Finding
 from . import folders
@@ -93,7 +94,10 @@ class Store(RunTables, FindingTables):
         self.database.change("REPLACE INTO issues VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
 
     def merge(self, *others: Store) -> dict[str, int]:
-        """Takes each row that is not here, or is later than ours. Gives the number taken, by table."""
+        """Takes each row that is not here, or is later than ours. Gives the number taken, by table.
+
+        Of two records of one finding, the one with the worse symptom is kept, even if it is the earlier.
+        """
         for other in others:
             for entry in other.findings():
                 folders.check_names(other, entry.finding.id)
@@ -107,7 +111,15 @@ class Store(RunTables, FindingTables):
         columns, key = ", ".join(name for name, _ in described), ", ".join(name for name, place in described if place)
         arriving = ", ".join(f"excluded.{name}" for name, _ in described)
         statement = f"""INSERT INTO {table} ({columns}) VALUES ({", ".join("?" * len(described))})
-            ON CONFLICT ({key}) DO UPDATE SET ({columns}) = ({arriving}) WHERE excluded.updated > updated"""
+            ON CONFLICT ({key}) DO UPDATE SET ({columns}) = ({arriving}) WHERE coalesce(?, excluded.updated > updated)"""
         rows = (row for other in others for row in other.database.rows(f"SELECT {columns} FROM {table}"))
         places = [place for place, (_, is_key) in enumerate(described) if is_key]
-        return len({tuple(row[place] for place in places) for row in rows if self.database.change(statement, *row)})
+        taken = (row for row in rows if self.database.change(statement, *row, self._is_worse(table, row)))
+        return len({tuple(row[place] for place in places) for row in taken})
+
+    def _is_worse(self, table: str, row: Sequence[Any]) -> bool | None:
+        """Whether a row is a finding with a worse symptom than ours. None if neither has."""
+        if table != "findings" or (ours := self._record_of(row[0])) is None:
+            return None
+        theirs = self._decoded(row[1])
+        return ours.is_milder_than(theirs) or (False if theirs.is_milder_than(ours) else None)

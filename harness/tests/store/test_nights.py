@@ -180,30 +180,27 @@ def test_a_benchmark_with_other_bits_fails_the_night_unless_its_math_is_its_own(
 
 
 @pytest.mark.parametrize(
-    ("second", "expected", "words"),
+    ("second", "words"),
     [
-        ({}, 0, ""),
-        ({"unexamined": {"qbe crash": 2}}, 1, "not traced"),
-        ("finding", 1, "not listed as known: aa"),
-        ({"error": "the target qbe judged nothing"}, 3, "(shard 2/2) failed"),
-        ("killed", 3, "did not finish"),
-        ("empty", 3, "nothing ran"),
-        ("missing", 3, "lacks the shard 2/2"),
+        ({}, ""),
+        ({"unexamined": {"qbe crash": 2}}, "not traced"),
+        ({"error": "the target qbe judged nothing"}, "(shard 2/2) failed"),
+        ("killed", "did not finish"),
+        ("empty", "nothing ran"),
+        ("missing", "lacks the shard 2/2"),
     ],
 )
-def test_merging_passes_only_if_every_shard_ran_and_agreed(samebits, tmp_path, second, expected, words):
+def test_merging_warns_of_a_shard_that_did_not_do_its_share(samebits, tmp_path, second, words):
     for shard, end in enumerate([{}, second]):
         with open_store(tmp_path / str(shard)) as store:
             if end not in ("empty", "missing"):
                 run = store.start_run("fuzz", {"seed": 7, "shard": [shard, 2]}, batch="shards")
-                if end == "finding":
-                    store.save_finding(run, Finding("aa", "qbe", "crash", "a cause"), {})
                 if end != "killed":
                     store.finish_run(run, end if isinstance(end, dict) else {})
     for changed in (True, False):
         status, data = samebits("merge", *range(1 if second == "missing" else 2))
-        assert (status, data["changed"]) == (expected, changed)
-        assert words in data.get("error", "") + " ".join(data["failures"])
+        assert (status, data["changed"]) == (0, changed)
+        assert words in " ".join(data["warnings"]) and bool(words) == bool(data["warnings"])
 
 
 @pytest.mark.parametrize(("folders", "expected"), [("a", []), ("ab", ["a2", "b2"])])

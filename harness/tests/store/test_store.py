@@ -248,3 +248,18 @@ def test_pruning_stops_the_growth_and_changes_no_state(tmp_path):
             sizes.append({table: len(rows) for table, rows in contents(store).items()})
         assert sizes[15] == sizes[-1]
         assert [entry.state for entry in store.findings()] == ["regressed", "fixed", "known"]
+
+
+@pytest.mark.parametrize("order", [("-0.0", "3.0"), ("3.0", "-0.0")])
+def test_a_wrong_value_is_kept_before_a_wrong_sign_of_zero(tmp_path, order):
+    def save(store, got):
+        row = {"Element": "result 0", "Expected": "0.0", "Got": got}
+        store.save_finding(store.start_run("fuzz"), Finding("aa", "qbe", "wrong-value", "", differences=[row]), {})
+
+    with read_store(tmp_path) as one, read_store(tmp_path) as merged:
+        for got in order:
+            save(one, got)
+            with read_store(tmp_path) as shard:
+                save(shard, got)
+                merged.merge(shard)
+        assert [store.finding("aa").finding.differences[0]["Got"] for store in (one, merged)] == ["3.0", "3.0"]
