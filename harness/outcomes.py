@@ -65,6 +65,7 @@ class Ruling:
     judged: int = 0
     unjudged: Mapping[str, int] = field(default_factory=dict)
     comparisons: int = 0
+    unanswered: frozenset[int] = frozenset()  # the calls that the oracle judged and the target could not
     failed: int = 0
     only_zero_sign: bool = False
     others: tuple[Ruling, ...] = ()

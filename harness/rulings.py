@@ -114,7 +114,8 @@ class Hearing:
             return Ruling(Outcome.UNJUDGED, reason, unjudged=unjudged)
         worst, *others = sorted(faults, key=lambda fault: fault.only_zero_sign) or [Ruling(Outcome.AGREED)]
         counts = {"judged": answered, "failed": sum(fault.failed for fault in faults), "comparisons": comparisons}
-        return replace(worst, unjudged=unjudged, others=tuple(others), **counts)
+        unanswered = frozenset(n for n, answer in zip(judged, run.answers, strict=True) if isinstance(answer, Trouble))
+        return replace(worst, unjudged=unjudged, unanswered=unanswered, others=tuple(others), **counts)
 
     def _examine(self, expectation: Expectation, index: int, answer: Answer) -> tuple[int, Ruling | None]:
         """How many elements were compared, and what is wrong with the answer."""

@@ -14,6 +14,7 @@ from ...oracles.case import Result
 from ...oracles.dtypes import DType
 from ...oracles.reach import calls_math
 from ..clock import COMPARE, EXPLAIN, GENERATE
+from ..evidence import weigh
 from ..explain import Cause, Failure, explain, trace
 from ..findings import Dossier, explained_dossier
 from ..judge import Judge
@@ -119,7 +120,7 @@ def _judge_stream(judge: Judge, chunk: Chunk, stream: Panel, known: Sequence[Cau
     with judge.clock.timing(GENERATE, children=GENERATE):
         items = chunk.items(stream.steering(known))
     judgements = judge.judge_each([(item.task, stream.targets_for(item)) for item in items], coverage=True)
-    return list(zip(items, judgements, strict=True))
+    return [(item, weigh(item.task, judgement)) for item, judgement in zip(items, judgements, strict=True)]
 
 
 def investigate(
