@@ -56,7 +56,7 @@ def command(ui: Ui, folders: tuple[Path, ...], known: KnownFaults, out: Path) ->
         latest = news_of(history)
         is_empty = not (history.runs or history.entries or history.benchmarks or history.conformance)
         untraced = [
-            f"{count:,} failures of the sort '{sort}' were not traced" for sort, count in latest.untraced.items()
+            f"{count:,} of the sort '{sort}' were not traced" for sort, count in latest.untraced.items()
         ]
         lines = [*latest.problems, *history.warnings, *untraced, *["nothing ran"] * is_empty]
         warnings += [f"{folder}: {line}" for line in lines]

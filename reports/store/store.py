@@ -111,7 +111,8 @@ class Store(RunTables, FindingTables):
         columns, key = ", ".join(name for name, _ in described), ", ".join(name for name, place in described if place)
         arriving = ", ".join(f"excluded.{name}" for name, _ in described)
         statement = f"""INSERT INTO {table} ({columns}) VALUES ({", ".join("?" * len(described))})
-            ON CONFLICT ({key}) DO UPDATE SET ({columns}) = ({arriving}) WHERE coalesce(?, excluded.updated > updated)"""
+            ON CONFLICT ({key}) DO UPDATE SET ({columns}) = ({arriving})
+            WHERE coalesce(?, excluded.updated > updated)"""
         rows = (row for other in others for row in other.database.rows(f"SELECT {columns} FROM {table}"))
         places = [place for place, (_, is_key) in enumerate(described) if is_key]
         taken = (row for row in rows if self.database.change(statement, *row, self._is_worse(table, row)))
