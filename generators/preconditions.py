@@ -131,7 +131,7 @@ class Fitter:
                 self._helped[current.site].append(move)
                 self._helped[current.site[0]].append(move)
             if failure is None:
-                return moved
+                return self._restored(moved, point, most_steps)
             # More steps mean more elements that passed a test, unless the move only made a loop longer.
             is_behind = failure.steps < best.steps < most_steps and moved.lengths == best.point.lengths
             if failure.reach > best.reach or (failure.reach == best.reach and not is_behind):
@@ -144,6 +144,15 @@ class Fitter:
             elif failure.reach > current.reach:
                 current = failure
         return None
+
+    def _restored(self, fitted: Draw, original: Draw, most_steps: int) -> Draw:
+        """`fitted`, with the original values back in each argument that was changed for nothing."""
+        for number, old in enumerate(self._resized(original, fitted.lengths).arrays):
+            if old.tobytes() != fitted.arrays[number].tobytes():
+                tried = replace(fitted, arrays=(*fitted.arrays[:number], old, *fitted.arrays[number + 1 :]))
+                if is_whole(self.verdict(self.caller.lay_out(tried, "contiguous", may_overlap=False), most_steps)):
+                    fitted = tried
+        return fitted
 
     def _failure(self, point: Draw, most_steps: int) -> _Failure | None:
         call = self.caller.lay_out(point, "contiguous", may_overlap=False)

@@ -57,10 +57,9 @@ def shorten(subject: Subject) -> Iterator[Case]:
         if extent <= _LONG:
             continue
         powers = [1 << bit for bit in range(extent.bit_length())]
-        lengths = {length for power in powers for length in (power, power + 1, extent % power, extent - power)}
-        lengths |= {extent - 3 * power for power in powers} | {extent - step for step in range(_LONG)}
-        for length in sorted(length for length in lengths if 0 < length < extent):
-            yield from (_cut(subject, axes, start, length) for start in (0, extent - length))
+        lengths = {length for power in powers for length in (power + 1, extent % power, extent - power)}
+        cuts = {(length, 0) for length in lengths} | {(extent - power, power) for power in powers}
+        yield from (_cut(subject, axes, start, length) for length, start in sorted(cuts) if 0 < length < extent)
 
 
 def _extents(subject: Subject) -> list[tuple[list[tuple[int, int]], int]]:

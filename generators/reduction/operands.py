@@ -1,5 +1,6 @@
 """Edits to a case's one input, and to the entry function's parameters in step with it."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -7,10 +8,12 @@ import numpy as np
 
 from ...oracles.case import POISON, Case, Input, Operand, c_strides
 from ...oracles.dtypes import BY_NUMPY_NAME, DType
+from ...oracles.elements import outer_shape
 from ...oracles.tree import Function, Layout, Param, Program
 from .numbers import Number, array_from
 
 _ALIGNMENT = 16
+_LONG_CALL = 72
 
 
 def operands_of(input_: Input) -> tuple[Operand, ...]:
@@ -55,8 +58,11 @@ def add_parameter(case: Case, name: str, dtype: DType, value: Number) -> Case:
     layout = function.layout and Layout(((), *function.layout.inputs), function.layout.outputs)
     kind = "positional" if any(param.kind == "positional" for param in function.params) else "either"
     function = replace(function, params=(Param(name, dtype, kind=kind), *function.params), layout=layout)
-    operand = Operand(dtype, (), (), len(input_.buffers))
-    buffers = (*input_.buffers, array_from(value, dtype).tobytes())
+    # A failure that needs a long call would keep a broadcast argument to the end, and seem to depend on it.
+    outer = outer_shape(case.function, input_)
+    shape = outer if math.prod(outer) > _LONG_CALL else ()
+    operand = Operand(dtype, shape, c_strides(dtype, shape), len(input_.buffers))
+    buffers = (*input_.buffers, array_from(value, dtype).tobytes() * operand.size)
     input_ = assemble(buffers, (operand, *operands_of(input_)), len(input_.arguments) + 1)
     return Case(with_function(case.program, function), case.entry, (input_,))
 

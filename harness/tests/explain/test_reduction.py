@@ -236,3 +236,20 @@ def kernel(a: int) -> int:
     (inner,) = lift_helpers(Subject(outer, MATH))
     assert Oracle(inner.program, inner.entry, MATH).run(inner.inputs[0]).results[0].array().tolist() == [15]
     assert len(inner.program.functions) == 1
+
+
+@pytest.mark.parametrize(
+    ("is_wrong_at", "shortest"),
+    [(lambda length: length > 1000, 1001), (lambda length: length > 300 and length % 8 == 5, 301)],
+)
+def test_a_failure_that_needs_a_long_array_ends_at_the_shortest_that_fails(is_wrong_at, shortest):
+    source = "def kernel(a: Array[i32], b: Array[i32], n: int) -> None:\n    assert n == len(a) == len(b)\n"
+    values = np.arange(4101, dtype=np.int32) % 50
+    case = case_of(source, contiguous_input([values, values, np.int64(len(values))]))
+
+    def fails(each):
+        if each.program != case.program or not Oracle(each.program, each.entry, MATH).run(each.inputs[0]).judged:
+            return False
+        return is_wrong_at(each.inputs[0].arguments[0].size)
+
+    assert reduced(case, fails, Budget(tests=300, seconds=600)).best.inputs[0].arguments[0].shape == (shortest,)

@@ -1,5 +1,6 @@
 """What is generated is valid, covers the language, and lets faults show."""
 
+import ast
 import math
 import pickle
 import statistics
@@ -14,7 +15,7 @@ from samebits.compiler import CompileError
 from samebits.compiler.driver import analyze_text
 from samebits.generators import degenerate_share, features, generate, generate_from, invalid
 from samebits.generators.choices import ByteChoices, RandomChoices
-from samebits.generators.features import OPERATION_NAMES
+from samebits.generators.features import OPERATION_NAMES, layout_features
 from samebits.generators.measures import count_operations, off_by_one, same_results, written_outputs
 from samebits.harness.judge import Judge
 from samebits.harness.outcomes import Outcome
@@ -23,6 +24,7 @@ from samebits.harness.tasks import Task
 from samebits.oracles import tree as t
 from samebits.oracles.checker import check
 from samebits.oracles.dtypes import DTYPES, FLOAT32, FLOAT64, INTEGERS
+from samebits.oracles.elements import outer_shape
 from samebits.oracles.errors import KernelError
 from samebits.oracles.mathnames import INEXACT
 from samebits.oracles.reader import read_text
@@ -169,3 +171,33 @@ def test_backends_agree_with_the_oracle(trials):
     with Judge() as judge:
         judgements = judge.judge([Task(trial.case, trial.source) for trial in chosen[:12]], targets)
     assert {ruling.outcome for judgement in judgements for ruling in judgement.rulings.values()} == {Outcome.AGREED}
+
+
+def test_a_share_of_kernels_gets_long_arrays_in_the_outer_and_the_core_dimension(fresh):
+    lengths = {"outer": [], "guvectorize": [], "plain": []}
+    for case in fresh:
+        for call in case.inputs:
+            outer = outer_shape(case.function, call)
+            longest = max([0, *(extent for operand in call.arguments for extent in operand.shape)])
+            if longest > 72:
+                place = "outer" if longest in outer else case.function.kind
+                lengths[place].append((longest, frozenset(layout_features(call, case.function))))
+    for found in lengths.values():
+        assert sum(length > 2048 for length, layouts in found if not layouts) >= 3
+        assert any(layouts for _, layouts in found)
+        assert {length - 2 ** round(math.log2(length)) for length, _ in found} > {-1, 0, 1}
+    assert 0.25 < sum(map(len, lengths.values())) / len(fresh) < 0.7
+
+
+def test_postyp_takes_every_annotation(trials):
+    names = vars(pytest.importorskip("postyp"))
+    annotations = {
+        ast.unparse(node.annotation)
+        for trial in trials
+        if trial.case
+        for node in ast.walk(ast.parse(trial.source))
+        if isinstance(node, ast.arg | ast.AnnAssign)
+    }
+    assert {"int", "Array[Int64]"} <= annotations
+    for annotation in annotations:
+        eval(annotation.replace("postyp.", ""), dict(names))
