@@ -12,7 +12,7 @@ class StandIn:
     """`target` is the same compiler, with something that runs its code replaced by a reference.
 
     If a failure goes away there, `culprit` is at fault and the report says `if_right`. If it stays, it says `if_wrong`.
-    All such failures are one cause. If it is known which `features` go through the thing replaced, `words` name them.
+    If it is known which `features` go through the thing replaced, all such failures are one cause, which `words` name.
     """
 
     target: Target

@@ -21,7 +21,7 @@ from ..records import Failure
 from ..variants import rulings
 from .constructs import SAME_AT_EVERY_TYPE
 from .diagnosis import Diagnosis, naming_construct
-from .repeats import phase_of
+from .observing import phase_of
 
 _WIDEST = (INT64, UINT64, FLOAT64, COMPLEX128, BOOL)
 _SPELLINGS = {f"op:{name}": spelling for spelling, name in OPERATION_NAMES.items()} | {"op:min": "min", "op:max": "max"}

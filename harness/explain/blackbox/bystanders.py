@@ -7,15 +7,11 @@ from dataclasses import replace
 from enum import Enum, auto
 from functools import cache
 
-import numpy as np
-
 from ....generators.features import layout_features
 from ....generators.fitting import without
-from ....generators.reduction.operands import array_at, with_array
 from ....generators.steering import Bans
 from ....generators.traits import program_features
 from ....oracles.case import Case
-from ....oracles.elements import outer_shape
 from ....oracles.errors import CaseError
 from ...judge import Judge
 from ...outcomes import Outcome, Ruling
@@ -23,6 +19,7 @@ from ..messages import message_key
 from ..records import Failure
 from .constructs import Construct
 from .diagnosis import naming_construct
+from .routing import spread_out
 
 _BROADCAST = "layout:broadcast"
 
@@ -74,16 +71,9 @@ def _repaired(case: Case, construct: Construct, at_run_time: bool) -> Case | Non
 
 
 def _spread_out(case: Case) -> Case | None:
-    """With each argument of a ufunc written out for every outer element."""
-    (given,), function = case.inputs, case.function
-    if function.kind == "plain":
-        return None
-    outer = outer_shape(function, given)
-    cores = function.layout.inputs if function.layout else ((),) * len(given.arguments)
-    for position, (operand, core) in enumerate(zip(given.arguments, cores, strict=True)):
-        if (shape := outer + operand.shape[len(operand.shape) - len(core) :]) != operand.shape:
-            given = with_array(given, position, np.broadcast_to(array_at(given, position), shape).copy())
-    return None if _BROADCAST in layout_features(given, function) else replace(case, inputs=(given,))
+    given = spread_out(case.function, case.inputs[0])
+    is_done = case.function.kind != "plain" and _BROADCAST not in layout_features(given, case.function)
+    return replace(case, inputs=(given,)) if is_done else None
 
 
 def _effect(judge: Judge, failure: Failure, changed: Case | None) -> _Effect:

@@ -142,3 +142,15 @@ COMMON_OPERATIONS = _rows(
 ADDITIVE = Construct(("op:add", "op:sub"), "", "`+` and `-`")
 # A compiler has little of its own to say about these at any one type, so a fault at two kinds is one fault.
 SAME_AT_EVERY_TYPE = frozenset(["op:min", "op:max"]).union(*(item.features for item in COMMON_OPERATIONS))
+
+_KEYWORDS = (
+    *("asm", "auto", "case", "char", "const", "default", "do", "double", "goto", "inline", "long", "new", "register"),
+    *("restrict", "short", "signed", "sizeof", "static", "struct", "switch", "template", "this", "true", "typedef"),
+    *("union", "unsigned", "void", "volatile"),
+)
+
+
+def kind_of_name(name: str) -> str:
+    """The feature of an awkward name, by what it clashes with in C or C++."""
+    is_macro = name.isupper() or name in ("errno", "linux", "stdin")
+    return "name:keyword" if name in _KEYWORDS else "name:macro" if is_macro else "name:other"

@@ -16,15 +16,18 @@ from ...targets.base import BaseTarget
 from ...targets.registry import TargetSettings, c_oracle
 from ..differences import wrong_meaning
 from ..records import UNDETERMINED, Cause, Explanation, Failure, black_box_stage, cause_id
+from ..shrinking import Guard
 from ..variants import math_named, rerun
+from .accounting import features_of
 from .breadth import failing_alike
 from .bystanders import without_bystanders
+from .calibrating import calibrated
 from .diagnosis import Diagnosis, diagnose
-from .observing import Observer
+from .observing import Observer, phase_of, wrong_elements
 from .reducing import reduce_black_box, starting_point
-from .repeats import phase_of
 from .rules import RULES, standing
 from .scripts import SCRIPT, tried_reproducer
+from .signs import with_distinct_id, with_symptoms
 from .witnesses import hear_witnesses
 
 _VERBS = {
@@ -49,14 +52,14 @@ _OPEN_RULES = {
 
 
 def explain_black_box(
-    judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause], seconds: float
+    judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause], seconds: float, guard: Guard
 ) -> Explanation | None:
     """None if the failure does not come again."""
     started = time.monotonic()
     start = starting_point(judge, failure, target, known)
     if start is None:
         return None
-    small, tests, minimal = reduce_black_box(judge, start, target, known, seconds)
+    small, tests, minimal = reduce_black_box(judge, start, target, known, seconds, guard)
     diagnosis, meaning = _diagnosis(judge, small)
     rule = _rule(small, diagnosis)
     diagnosis, culprit, subject, testimony = hear_witnesses(judge, small, target, diagnosis)
@@ -73,13 +76,17 @@ def explain_black_box(
         diagnosis.key,
         signs=diagnosis.signs if small.at_run_time else diagnosis.avoid,
     )
+    case = small.task.case
+    cause = with_symptoms(cause, case, small.ruling.outcome, small.ruling.detail)
+    cause = calibrated(judge, cause, small, target, bool(diagnosis.operation))
+    features = features_of(next(wrong_elements(small)), Observer(small) if case else None, True)
+    cause = with_distinct_id(cause, features, known)
     evidence = (
         _second_opinion(judge, small),
         testimony,
         script and (f"The reproducer was run once, and {doubt or 'shows the fault'}."),
         "" if minimal else "The reduction was cut short.",
     )
-    case = small.task.case
     return Explanation(
         cause,
         small.task,

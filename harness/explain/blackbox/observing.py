@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import cmath
+import math
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ....generators.features import layout_features
 from ....generators.traits import sites
 from ....oracles import tree as t
 from ....oracles.case import Input
 from ....oracles.checker import check
+from ....oracles.compare import differing_positions
 from ....oracles.cpython import Oracle
 from ....oracles.cpython.operations import Number
+from ....oracles.cpython.probes import Event
 from ....oracles.elements import one_element, outer_shape
 from ....oracles.reach import prune
+from ...outcomes import Outcome
 from ..records import Failure
 from ..variants import math_named
 
@@ -28,44 +35,87 @@ class Observer:
         case = failure.task.case
         assert case is not None
         # Events name nodes by identity, and a tree may hold one object in several places.
-        self._checked = check(t.transform(prune(case.program, case.entry), replace))
+        self.checked = check(t.transform(prune(case.program, case.entry), replace))
         self._function = case.function
         math = math_named(failure.target.math)
-        self._oracle = Oracle(self._checked.program, case.entry, math, trace=True, checked=self._checked)
+        self._oracle = Oracle(self.checked.program, case.entry, math, trace=True, checked=self.checked)
 
     def written(self) -> frozenset[str]:
-        return frozenset(feature for _, feature in sites(self._checked))
+        return frozenset(feature for _, feature in sites(self.checked))
 
-    def on(self, given: Input, only_run: bool) -> frozenset[str]:
-        """With `only_run`, what the input never reaches is left out."""
+    def trace(self, given: Input) -> list[Event]:
+        return self._oracle.trace(given)
+
+    def on(self, given: Input, only_run: bool, events: Sequence[Event] | None = None) -> frozenset[str]:
+        """With `only_run`, what the input never reaches is left out. `events` saves tracing it again."""
         values: defaultdict[int, list[Any]] = defaultdict(list)
         operands: defaultdict[int, set[str]] = defaultdict(set)
-        for event in self._oracle.trace(given):
+        for event in self.trace(given) if events is None else events:
             values[id(event.node)].append(event.value)
-            operands[id(event.node)].update(kind for value in event.operands for kind in _kinds_of(value))
-        idle = set(_idle(self._checked.program, set(values))) if only_run else set()
+            operands[id(event.node)].update(kinds_of(event.operands))
+        idle = set(_idle(self.checked.program, set(values))) if only_run else set()
         found = layout_features(given, self._function)
-        for node, feature in sites(self._checked, values):
+        for node, feature in sites(self.checked, values):
             if id(node) not in idle:
                 found |= {feature, *(f"on:{kind}:{feature}" for kind in operands.get(id(node), ()))}
         return frozenset(found)
 
 
-def failing_elements(failure: Failure) -> list[Input]:
-    """The outer elements that are known to be wrong, or else the whole of the failure's one input."""
-    case = failure.task.case
-    if case is None or not case.inputs:
-        return []
-    given = case.inputs[0]
-    rank = len(outer_shape(case.function, given))
-    places = dict.fromkeys(difference.index[:rank] for difference in failure.ruling.differences)
-    return [one_element(case.function, given, place) for place in places] if rank and places else [given]
+class Element(NamedTuple):
+    """One wrong outer element of a failure's one input, or all of that input if it is not known which are wrong.
+
+    `position` is the element's flat position, and `given` the call of it alone. A failure to compile has neither.
+    """
+
+    failure: Failure
+    given: Input | None
+    position: int | None = None
+    only_zero_sign: bool = False
 
 
-def _kinds_of(value: Number) -> list[str]:
-    if not cmath.isfinite(value):
-        return ["nan" if cmath.isnan(value) else "inf"]
-    return ["negative"] * (value.real < 0)
+def phase_of(failure: Failure) -> str:
+    """Failures of two phases never stand for each other. A call that raises is a phase for each kind of exception."""
+    raised = re.match(r"\w+(?=: )", failure.ruling.detail) if failure.ruling.outcome is Outcome.CRASH else None
+    return f"raising {raised[0]}" if raised else "running" if failure.at_run_time else "compiling"
+
+
+def by_input(failure: Failure) -> list[Failure]:
+    """One failure for each input that was seen to fail."""
+    rulings = (failure.ruling, *failure.ruling.others)
+    return [replace(failure, ruling=ruling).on_one_input() for ruling in rulings if ruling.outcome.failed]
+
+
+def wrong_elements(failure: Failure) -> Iterator[Element]:
+    """All those of a failure that has one input. Those that only have a wrong sign of zero come last."""
+    case, ruling = failure.task.case, failure.ruling
+    if case is None or not failure.at_run_time:
+        yield Element(failure, None)
+        return
+    given, function = case.inputs[0], case.function
+    outer = outer_shape(function, given)
+    is_mild: dict[int, bool] = {}
+    for right, got in zip(ruling.expected, ruling.got, strict=False) if outer else ():
+        places = differing_positions(right, got)
+        with np.errstate(invalid="ignore"):
+            equal = (right.array().ravel()[places] == got.array().ravel()[places]) & right.dtype.part.is_float
+        for position, mild in zip((places * math.prod(outer) // right.array().size).tolist(), equal, strict=True):
+            is_mild[position] = is_mild.get(position, ruling.outcome is Outcome.WRONG_VALUE) and bool(mild)
+    if not is_mild:
+        yield Element(failure, given, None, ruling.only_zero_sign)
+    for position in sorted(is_mild, key=is_mild.__getitem__):
+        index = tuple(map(int, np.unravel_index(position, outer)))
+        yield Element(
+            failure, one_element(function, given, index), position, ruling.only_zero_sign or is_mild[position]
+        )
+
+
+def kinds_of(values: Iterable[Number]) -> set[str]:
+    """Which of `nan`, `inf` and `negative` are among the values. -0.0 is negative."""
+    return {
+        "nan" if cmath.isnan(value) else "negative" if cmath.isfinite(value) else "inf"
+        for value in values
+        if not cmath.isfinite(value) or math.copysign(1, value.real) < 0
+    }
 
 
 def _idle(program: t.Program, evaluated: set[int]) -> Iterator[int]:

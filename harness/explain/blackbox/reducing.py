@@ -25,10 +25,12 @@ from ...outcomes import Outcome, Ruling
 from ...targets.base import BaseTarget
 from ...tasks import Task
 from ..records import Cause, Failure
-from ..shrinking import Shrunk, Trial, shrink
+from ..shrinking import Guard, Shrunk, Trial, shrink
 from ..variants import math_named, rerun
+from .accounting import account
 from .constructs import PARTICULAR
-from .repeats import explained_elements, phase_of
+from .observing import phase_of
+from .repeats import trace_input
 
 _MOST_TESTS = 1500
 # Without its `Shape`, another compiler may rightly take a matrix for a vector.
@@ -39,14 +41,18 @@ _SECONDS_FOR_A_HANG = 0.02
 
 def starting_point(judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause]) -> Failure | None:
     """The failure once more, on one input and if possible clear of the known causes. None if it does not come again."""
-    for task in _attempts(failure, target, known):
+    excused = None
+    for task in _attempts(judge, failure, target, known):
         try:
             again = rerun(judge, replace(failure, task=task))
         except CaseError:
             continue
         if again.ruling.outcome.failed:
-            return _on_a_promised_input(again, target)
-    return None
+            again = _on_a_promised_input(again, target)
+            if account(judge, [again], known).rest:
+                return again
+            excused = excused or again
+    return excused
 
 
 def _on_a_promised_input(failure: Failure, target: BaseTarget) -> Failure:
@@ -69,11 +75,13 @@ def _is_promised(case: Case, target: BaseTarget) -> bool:
         return False
 
 
-def _attempts(failure: Failure, target: BaseTarget, known: Sequence[Cause]) -> Iterator[Task]:
+def _attempts(judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause]) -> Iterator[Task]:
     one = _on_a_promised_input(failure, target)
-    if (case := one.task.case) is not None:
-        unexplained = [given for given, cause in explained_elements(one, known) if given and not cause]
-        case = replace(case, program=prune(case.program, case.entry), inputs=(*unexplained[:1], *case.inputs))
+    # What the known causes leave over may be in another kernel: a probe, or this one routed round them.
+    rest = trace_input(judge, one, known).rest if any(cause.steers(target) for cause in known) else None
+    if (case := (rest.failure if rest else one).task.case) is not None:
+        alone = [rest.given] if rest and rest.given and rest.position is not None else []
+        case = replace(case, program=prune(case.program, case.entry), inputs=(*alone, *case.inputs))
         if avoid := _steering(target, known):
             avoid |= target.dialect.steering
             cleared = without(case.program, case.entry, avoid, choose_bans(RandomChoices(0), avoid))
@@ -89,16 +97,16 @@ def _steering(target: BaseTarget, known: Sequence[Cause]) -> Steering:
 
 
 def reduce_black_box(
-    judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause], seconds: float
+    judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause], seconds: float, guard: Guard
 ) -> Shrunk:
     """No candidate is tried that runs into a known cause, or leans on a rule, which the failure itself does not."""
     case = failure.task.case
     if case is None or not case.inputs or failure.task.source is not None:
-        return shrink(judge, failure, seconds)
+        return shrink(judge, failure, seconds, guard)
     features = cache(program_features)
     faults = _steering(target, known).union(frozenset([feature]) for feature in _NEVER_GAINED)
     forbidden = frozenset(fault for fault in faults if not runs_into(features(case.program), frozenset([fault])))
-    trial = Trial(judge, failure, target, is_alike=_is_alike)
+    trial = Trial(judge, failure, target, guard, is_alike=_is_alike)
     best = case.program
 
     def is_clear(program: Program) -> bool:

@@ -1,45 +1,48 @@
-"""Knows a repeat by what the failing input ran, without compiling anything."""
+"""Recognises a repeat of a black box's known cause.
+
+A cause that this run found only groups failures, since the run fails anyway. So it is enough that the first few wrong
+elements ran its construct, and nothing is compiled. A listed cause takes the evidence of `accounting`.
+"""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
+from itertools import islice
 
-from ....generators.features import layout_features
 from ....generators.steering import runs_into
-from ....oracles.case import Input
+from ...judge import Judge
 from ...outcomes import Outcome
 from ..records import Cause, Failure
-from .observing import Observer, failing_elements
+from .accounting import Account, account, features_of, may_stand_for
+from .observing import Element, Observer, wrong_elements
+
+_ELEMENTS_LOOKED_AT = 8
 
 
-def phase_of(failure: Failure) -> str:
-    """Failures of two phases never stand for each other. A call that raises is a phase for each kind of exception."""
-    raised = re.match(r"\w+(?=: )", failure.ruling.detail) if failure.ruling.outcome is Outcome.CRASH else None
-    return f"raising {raised[0]}" if raised else "running" if failure.at_run_time else "compiling"
+def recognise_black_box(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    """The known cause of a failure that has one input. It is a listed one only if those account for all of it."""
+    return next(iter(trace_input(judge, failure, known).causes), None)
 
 
-def recognise_black_box(failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    """A failure is a repeat only if every element that is known to be wrong shows the signs of some known cause."""
-    causes = [cause for _, cause in explained_elements(failure, known)]
-    return causes[0] if causes and all(causes) else None
+def trace_input(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Account:
+    """The known causes of a failure that has one input, or an element that they do not account for."""
+    causes, rest = account(judge, [failure], known)
+    if rest is None:
+        return Account(causes)
+    known = [cause for cause in known if cause.steers(failure.target)]
+    if not (found := _run_by(rest, [cause for cause in known if not cause.listed])):
+        return Account([], rest)
+    elements = islice(wrong_elements(failure), _ELEMENTS_LOOKED_AT) if rest.failure is failure else ()
+    rest = next((element for element in elements if not _run_by(element, known)), None)
+    return Account([], rest) if rest else Account([found])
 
 
-def explained_elements(failure: Failure, known: Sequence[Cause]) -> list[tuple[Input | None, Cause | None]]:
-    """Each wrong element, with a cause that would account for it. A failure to compile has no elements."""
-    causes = [cause for cause in known if cause.steers(failure.target) and cause.basis == phase_of(failure)]
-    if not causes:
-        return []
-
-    def cause_of(features: frozenset[str]) -> Cause | None:
-        return next((cause for cause in causes if runs_into(features, cause.signs)), None)
-
-    if (case := failure.task.case) is None:
-        return [(None, cause_of(frozenset([f"refusal:{failure.task.refusal}"])))]
-    observer = Observer(failure)
-    if not failure.at_run_time:
-        return [(None, cause_of(observer.written()))]
-    # One element has no outer strides. They may explain a stray write, but would excuse too many wrong values.
-    is_stray = failure.ruling.outcome is Outcome.STRAY_WRITE
-    outer = layout_features(case.inputs[0], case.function) if is_stray else set()
-    return [(given, cause_of(observer.on(given, only_run=True) | outer)) for given in failing_elements(failure)]
+def _run_by(element: Element, causes: Sequence[Cause]) -> Cause | None:
+    """The first cause whose signs the element shows."""
+    failure = element.failure
+    if not (causes := [cause for cause in causes if may_stand_for(cause, element)]):
+        return None
+    # The strides of the whole call may explain a stray write, but would take too many wrong values for repeats.
+    with_outer_layouts = failure.ruling.outcome is Outcome.STRAY_WRITE
+    features = features_of(element, Observer(failure) if failure.task.case else None, with_outer_layouts)
+    return next((cause for cause in causes if runs_into(features, cause.signs)), None)

@@ -10,7 +10,9 @@ from ...targets.base import BaseTarget
 from ...targets.witness import BuiltOn, StandIn
 from ..records import UNDETERMINED, Failure
 from ..variants import rerun
-from .diagnosis import Diagnosis
+from .diagnosis import Diagnosis, diagnose
+
+_JUMPS = {"flow:break", "flow:continue"}
 
 
 class Testimony(NamedTuple):
@@ -48,8 +50,9 @@ def _fails_alike(one: Ruling, other: Ruling) -> bool:
 
 def _renamed(diagnosis: Diagnosis, witness: StandIn) -> Diagnosis:
     if not witness.features:
-        # One fault of an optimizer shows through many constructs, so a construct cannot tell its faults apart.
-        words = f"code that is right, such as that for {diagnosis.words}"
-        return diagnosis._replace(key=witness.culprit, words=words, is_particular=True)
+        # An optimizer's fault with a jump shows through any operation that keeps the loop from being folded.
+        if jumps := [signs for signs in diagnosis.signs if signs & _JUMPS]:
+            diagnosis = diagnose(frozenset(each for each in min(jumps, key=sorted) if each.startswith("flow:")), True)
+        return diagnosis._replace(key=f"{witness.culprit}: {diagnosis.key}", words=f"right code for {diagnosis.words}")
     faults = frozenset(frozenset([feature]) for feature in witness.features)
     return diagnosis._replace(key=witness.features[0], words=witness.words, avoid=faults, signs=faults)

@@ -149,8 +149,7 @@ class NumbaVulkan(BaseTarget):
             StandIn(
                 replace(self, interpreted_without=("OpFRem",)),
                 "Vulkan driver",
-                f"{_INTERPRETED} right result, so it is the driver that departs from IEEE 754 or from the shader. This "
-                "finding stands for all its faults: `samebits fuzz --targets vulkan --no-workarounds` separates them.",
+                f"{_INTERPRETED} right result, so it is the driver that departs from IEEE 754 or from the shader.",
                 wrong,
             ),
             StandIn(

@@ -3,10 +3,13 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.metadata import version
 
 from samebits import corpus
 from samebits.generators import inputs_for
+from samebits.harness.explain import Failure, explain, recognise
+from samebits.harness.explain.blackbox import with_symptoms
 from samebits.harness.judge import Judge
 from samebits.harness.outcomes import Outcome
 from samebits.harness.targets import TargetSettings, make_targets
@@ -78,6 +81,28 @@ def check_that_the_corpus_shows_its_faults(name):
     for (fault, case), ruling in zip(cases.items(), rulings(name, [*map(Task.of_stored, cases.values())]), strict=True):
         is_that_version = f"{name}: {version(name)};" in case.notes["versions"] and not case.notes.get("driver")
         assert ruling.outcome.failed if is_that_version else ruling.outcome.judged, f"{fault}: {ruling.outcome}"
+
+
+def check_that_faults_are_told_apart(name, faults):
+    """Each has the id that the corpus gives, and excuses only itself: also as 0.1 listed it, by its construct alone."""
+    (target,) = make_targets([name], TargetSettings())
+    cases = [read_case(folder) for folder in corpus.fault_folders(name) if folder.name in faults]
+    assert len(cases) == len(faults)
+    with Judge() as judge:
+        tasks = [*map(Task.of_stored, cases)]
+        found = [
+            Failure(task, target, each.rulings[name])
+            for task, each in zip(tasks, judge.judge(tasks, [target]), strict=True)
+        ]
+        present = [(case, each) for case, each in zip(cases, found, strict=True) if each.ruling.outcome.failed]
+        for case, failure in present:
+            cause = replace(explain(judge, failure, seconds=0).cause, listed=True)
+            assert cause.id == case.notes["finding"]
+            old = with_symptoms(
+                replace(cause, signs=cause.avoid), case.case(), failure.ruling.outcome, failure.ruling.headline
+            )
+            for listed in (cause, old):
+                assert [other for _, other in present if recognise(judge, other, [listed])] == [failure]
 
 
 def check_a_short_campaign(name, folder, seed, kernels, others=()):

@@ -22,6 +22,11 @@ def test_the_corpus_shows_its_faults():
     inferring.check_that_the_corpus_shows_its_faults("numba-vulkan")
 
 
+def test_faults_of_the_driver_are_told_apart():
+    faults = ("abs_of_a_root", "division_by_constant_zero", "plus_zero", "times_zero", "variable_after_break")
+    inferring.check_that_faults_are_told_apart("numba-vulkan", faults)
+
+
 def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
     inferring.check_a_short_campaign("numba-vulkan", tmp_path, seed=301, kernels=16, others=("Vulkan driver", "numba"))
 

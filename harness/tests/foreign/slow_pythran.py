@@ -14,6 +14,13 @@ def test_the_corpus_shows_its_faults():
     inferring.check_that_the_corpus_shows_its_faults("pythran")
 
 
+def test_faults_of_one_construct_are_told_apart():
+    indices = ("store_through_a_tuple_index", "tuple_index_of_a_slice")
+    local_arrays = ("array_rebound_in_its_loop", "store_to_a_temporary", "update_of_a_temporary")
+    for faults in (indices, local_arrays, ("name_of_a_keyword", "name_of_a_macro")):
+        inferring.check_that_faults_are_told_apart("pythran", faults)
+
+
 def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
     inferring.check_a_short_campaign("pythran", tmp_path, seed=102, kernels=16)
 

@@ -157,6 +157,30 @@ def test_each_fault_of_the_corpus_is_still_in_postpyc(judge):
     assert [folder.name for folder, each in zip(folders, found, strict=True) if not each.ruling.outcome.failed] == []
 
 
+def test_no_two_faults_of_the_corpus_have_one_id():
+    ids = [read_case(folder).notes["finding"] for folder in corpus.fault_folders()]
+    assert len(set(ids)) == len(ids)
+
+
+@pytest.mark.parametrize(
+    ("fault", "body", "row"),
+    [
+        ("integer_remainder", "return a % b", (-1, 2)),
+        ("eager_chain", "return a < b <= a // (b - a)", (1, 1)),
+        ("for_else", "for i in range(1):\n a += 1\nelse:\n a += b\nreturn a", (1, 2)),
+    ],
+)
+def test_a_listed_fault_excuses_no_other_that_goes_wrong_with_it(judge, fault, body, row):
+    stored = Task.of_stored(read_case(corpus.ROOT / "faults" / "postpyc" / fault))
+    own, alone, both = judged(
+        judge, stored, task(body, row), task(f"b = b or a\n{body}", (row[0] - 3, row[1] + 3), row)
+    )
+    cause = replace(explain(judge, own, seconds=0).cause, listed=True)
+    assert recognise(judge, own, [cause]) == recognise(judge, alone, [cause]) == cause
+    assert both.ruling.outcome.failed
+    assert recognise(judge, both, [cause]) is None
+
+
 def test_the_faults_of_every_tool_are_listed_and_are_not_the_oracles(judge):
     folders = corpus.fault_folders()
     pages = "".join(page.read_text() for page in (corpus.ROOT.parent / "docs").glob("faults*.md"))

@@ -34,7 +34,7 @@ def judge():
     ("witnesses", "culprit", "key"),
     [
         ((), "tool", "op:mod floats"),
-        ((stand_in(7),), "driver", "driver"),
+        ((stand_in(7),), "driver", "driver: op:mod floats"),
         ((stand_in(0), stand_in(7, "tool", ("op:floordiv:*", "op:mod:*"), "both")), "tool", "op:floordiv:*"),
         ((stand_in(None), stand_in(7)), "undetermined", "op:mod floats"),
         ((stand_in(None), BuiltOn(Answers("base", 0))), "base", "op:mod floats"),

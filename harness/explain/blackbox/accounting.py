@@ -1,0 +1,151 @@
+"""Decides whether listed faults account for every wrong element of a black box's failure.
+
+That an element ran a listed construct shows nothing: the construct may be right on those operands, or be one of two
+things that are wrong. So it takes all of this:
+
+1. Each wrong element ran a listed construct. If that is an operation that fails alone, it does on these operands.
+2. No operation of those elements fails alone, on right operands, unless it is a listed one.
+3. Routed round the listed constructs, the kernel no longer fails; or listed faults account for that failure too.
+
+Where 2 or 3 does not hold, there is a kernel that fails clear of the listed faults, and that is the one to reduce.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ....generators import inputs_for
+from ....generators.features import layout_features
+from ....generators.steering import runs_into
+from ....oracles.case import Case
+from ....oracles.cpython.probes import Event
+from ...judge import Judge
+from ...targets.base import BaseTarget
+from ...tasks import Task
+from ..records import Cause, Failure
+from ..variants import rerun
+from .observing import Element, Observer, by_input, phase_of, wrong_elements
+from .probing import Prober, Use, WrongUse
+from .routing import routed_round
+from .signs import ALONE, NO_ROUTE, as_listed, marks, named_by, symptoms
+
+_CALLS_TO_BE_COMPILED = 8
+
+
+class Account(NamedTuple):
+    """The listed causes that account for some failures; or else none, and an element that they do not account for."""
+
+    causes: list[Cause]
+    rest: Element | None = None
+
+
+class _Match(NamedTuple):
+    cause: Cause
+    signs: frozenset[str]
+
+
+def account(judge: Judge, failures: Sequence[Failure], known: Sequence[Cause]) -> Account:
+    """`failures` are of one kernel, and have one input each. Many cost no more compilations than one."""
+    first = failures[0]
+    assert isinstance(first.target, BaseTarget)
+    listed = [cause for cause in known if cause.listed and cause.steers(first.target) and cause.signs]
+    case = routed = _with_all_inputs(failures)
+    met: dict[Cause, None] = {}
+    unwanted: set[str] = set()
+    while True:
+        matches, rest = _matches(judge, failures, first.target, listed)
+        if rest:
+            return Account([], rest)
+        met |= dict.fromkeys(match.cause for match in matches)
+        named = {feature for match in matches if not marks(match.cause, NO_ROUTE) for feature in named_by(*match)}
+        if case is None or named <= unwanted:
+            break
+        unwanted |= named
+        before, routed = (
+            routed,
+            routed_round(case, unwanted, _operators_to_shun(listed, first.target), first.at_run_time),
+        )
+        if routed == before:
+            break
+        again = rerun(judge, replace(first, task=Task(routed)))
+        # A kernel that does not compile says nothing of a wrong value, nor the other way round.
+        if not again.ruling.outcome.failed or again.at_run_time != first.at_run_time:
+            break
+        failures = by_input(again)
+    return Account(list(met))
+
+
+def features_of(
+    element: Element, observer: Observer | None, with_outer_layouts: bool, events: Sequence[Event] | None = None
+) -> frozenset[str]:
+    """What an element ran, or what a kernel that does not compile has."""
+    task, ruling = element.failure.task, element.failure.ruling
+    if task.case is None or observer is None:
+        return symptoms(None, ruling.outcome, ruling.detail) | {f"refusal:{task.refusal}"}
+    if element.given is None:
+        return observer.written() | symptoms(task.case, ruling.outcome, ruling.detail)
+    outer = layout_features(task.case.inputs[0], task.case.function) if with_outer_layouts else set()
+    return observer.on(element.given, True, events) | outer
+
+
+def may_stand_for(cause: Cause, element: Element) -> bool:
+    """A cause that has only been seen to flip the sign of a zero does not stand for a worse symptom."""
+    return cause.basis == phase_of(element.failure) and (element.only_zero_sign or not cause.only_zero_sign)
+
+
+def _with_all_inputs(failures: Sequence[Failure]) -> Case | None:
+    cases = [failure.task.case for failure in failures if failure.task.case]
+    if not cases:
+        return None
+    case = replace(cases[0], inputs=tuple(given for each in cases for given in each.inputs))
+    if failures[0].at_run_time:
+        return case
+    # A target is not given a kernel that has no input to be judged on.
+    return replace(case, inputs=case.inputs + inputs_for(case.program, case.entry, 0, _CALLS_TO_BE_COMPILED).inputs)
+
+
+def _operators_to_shun(listed: Sequence[Cause], target: BaseTarget) -> list[str]:
+    faulty = (feature for cause in listed for signs in as_listed(cause) for feature in named_by(cause, signs))
+    return [*faulty, *(item for item in target.dialect.lacks if " " not in item)]
+
+
+def _matches(
+    judge: Judge, failures: Sequence[Failure], target: BaseTarget, listed: Sequence[Cause]
+) -> tuple[list[_Match], Element | None]:
+    """The listed causes that the wrong elements meet, or an element for which the first two tests fail."""
+    observer = Observer(failures[0]) if failures[0].task.case else None
+    prober = Prober(observer.checked, target) if observer and failures[0].at_run_time else None
+    suspects: list[tuple[Element, list[_Match], set[Use]]] = []
+    for element in (element for failure in failures for element in wrong_elements(failure)):
+        events = observer.trace(element.given) if observer and element.given else []
+        if not (candidates := _matching(listed, element, features_of(element, observer, True, events))):
+            return [], element
+        suspects.append((element, candidates, prober.collect(events) if prober else set()))
+    wrong = {use: (each, _of_a_probe(listed, each)) for use, each in prober.wrong_uses(judge).items()} if prober else {}
+    if unlisted := next((each.element for each, matches in wrong.values() if not matches), None):
+        return [], unlisted
+    found: dict[_Match, None] = {}
+    for element, candidates, uses in suspects:
+        proven = [match for use in uses & wrong.keys() for match in wrong[use][1] if match in candidates]
+        if not (matches := proven + [match for match in candidates if not marks(match.cause, ALONE)]):
+            return [], element
+        found |= dict.fromkeys(sorted(matches, key=lambda match: (match not in proven, listed.index(match.cause))))
+    return list(found), None
+
+
+def _matching(listed: Sequence[Cause], element: Element, features: frozenset[str]) -> list[_Match]:
+    return [
+        _Match(cause, signs)
+        for cause in listed
+        if may_stand_for(cause, element)
+        for signs in as_listed(cause)
+        if runs_into(features, frozenset([signs]))
+    ]
+
+
+def _of_a_probe(listed: Sequence[Cause], use: WrongUse) -> list[_Match]:
+    """An operation that is listed for a wrong value is not excused a crash."""
+    mark = {ALONE + use.element.failure.ruling.outcome}
+    return [match for match in _matching(listed, use.element, use.features) if marks(match.cause, ALONE) <= mark]
