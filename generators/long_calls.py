@@ -16,7 +16,7 @@ from .lengths import MOST_ELEMENTS, POWERS, PROFILES, repeated, tail, with_profi
 from .steering import Bans
 from .values import Mix
 
-_OUTER_SHARE, _CORE_SHARE, _CONTIGUOUS_SHARE = 0.35, 0.25, 0.65
+_OUTER_SHARE, _CORE_SHARE, _CONTIGUOUS_SHARE = 0.5, 0.5, 0.65
 _DISTINCT_POINTS = 16
 # A long call may take the oracle so many steps, divided by the nodes of the program, within these bounds.
 _WORK, _FEWEST_STEPS, _MOST_STEPS = 2_500_000, 5_500, 30_000

@@ -186,7 +186,7 @@ def test_a_share_of_kernels_gets_long_arrays_in_the_outer_and_the_core_dimension
         assert sum(length > 2048 for length, layouts in found if not layouts) >= 3
         assert any(layouts for _, layouts in found)
         assert {length - 2 ** round(math.log2(length)) for length, _ in found} > {-1, 0, 1}
-    assert 0.25 < sum(map(len, lengths.values())) / len(fresh) < 0.7
+    assert 0.4 < sum(map(len, lengths.values())) / len(fresh) < 0.9
 
 
 def test_postyp_takes_every_annotation(trials):

@@ -35,9 +35,9 @@ def short_only(monkeypatch):
     ("text", "axes"),
     [
         ("@vectorize\ndef f(a: f32) -> f32:\n    return a\n", [0]),
-        ('@guvectorize("(n)->()")\ndef f(a: Array[i16], out: Array[i16]) -> None:\n    out[0] = a[-1]\n', [0, -1]),
+        ('@guvectorize("(n)->()")\ndef f(a: Array[i64], out: Array[i64]) -> None:\n    out[0] = a[-1]\n', [0, -1]),
         ("def f(a: Array[f64], b: Array[f64]) -> f64:\n    assert len(a) == len(b)\n    return a[-1]\n", [0]),
-        ("def f(a: Array[u16, Shape[None, None]]) -> int:\n    return len(a)\n", [0, 1]),
+        ("def f(a: Array[f64, Shape[None, None]]) -> int:\n    return len(a)\n", [0, 1]),
     ],
 )
 def test_every_axis_gets_the_lengths_round_each_power_of_two(text, axes):
