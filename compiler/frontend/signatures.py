@@ -84,7 +84,8 @@ def read_signature(
     result = attempt(node, lambda: _result(node, annotations))
     unknown = tuple(each.arg if isinstance(each, ast.arg) else RESULT for each in failed)
     decorator = attempt(node, lambda: _decorator(node, annotations))
-    signature = Signature(formals, result, None)
+    # A name that is given twice has neither type.
+    signature = Signature(tuple(each for each in formals if each.name not in unknown), result, None)
     if decorator and not failed:
         signature = attempt(node.decorator_list[0], lambda: _decorate(formals, result, decorator)) or signature
     return signature._replace(is_sound=not failed, unknown=unknown)

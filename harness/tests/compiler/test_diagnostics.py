@@ -79,6 +79,7 @@ IN_A_BODY = [
 AT_THE_TOP = [
     ("PP000", "def f(:"),
     ("PP000", "def f(x: f64, x: f64) -> None: pass"),
+    ("PP000", "def f(x: f64, x: Array[f64]) -> f64: return x[0]"),
     ("PP008", "from . import other"),
     ("PP009", "class A(metaclass=type): pass"),
     ("PP010", "class A(int, float): pass"),
