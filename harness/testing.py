@@ -13,6 +13,7 @@ from types import ModuleType
 from ..oracles.compare import decimal
 from ..oracles.nesting import deep_recursion
 from .errors import BadInput
+from .evidence import weigh
 from .explain import Cause, Failure, explain, trace
 from .explain.tracing import Trace
 from .judge import Judge
@@ -61,7 +62,7 @@ def assert_same_bits(
     if all(isinstance(each, str) for each in given):
         require_used(settings, chosen)
     with deep_recursion(), contextlib.nullcontext(judge) if judge else Judge() as judge:
-        tasks = _tasks(source, _listed(functions), seed, inputs)
+        tasks = _tasks(source, _listed(functions), seed, inputs, chosen)
         require_with(judge, chosen)
         problems, met = _problems(judge, tasks, chosen, known.faults, allow_unsupported)
     if problems:
@@ -83,7 +84,9 @@ def _path_of(source: Source) -> Path:
     return Path(source.__file__).parent if hasattr(source, "__path__") else Path(source.__file__)
 
 
-def _tasks(source: Source, functions: Sequence[str], seed: int, inputs: int) -> dict[str, Task]:
+def _tasks(
+    source: Source, functions: Sequence[str], seed: int, inputs: int, targets: Sequence[Target]
+) -> dict[str, Task]:
     # Workers need not be in the folder that the test is in.
     path = _path_of(source).absolute()
     exports = exports_of(path)
@@ -92,13 +95,13 @@ def _tasks(source: Source, functions: Sequence[str], seed: int, inputs: int) -> 
             raise BadInput(f"{path} has no public function {name!r}{closest(name, exports)}")
     if not exports or inputs < 1:
         raise BadInput(f"{path} has no public function" if inputs > 0 else "inputs must be at least 1")
-    return tasks_for(path, seed, inputs, functions or exports)
+    return tasks_for(path, seed, inputs, functions or exports, targets)
 
 
 def _problems(
     judge: Judge, tasks: dict[str, Task], targets: Sequence[Target], faults: Sequence[KnownFault], lenient: bool
 ) -> tuple[list[str], list[KnownFault]]:
-    judgements = judge.judge(list(tasks.values()), targets)
+    judgements = list(map(weigh, tasks.values(), judge.judge(list(tasks.values()), targets)))
     checked = review(judge, faults if any(each.failures for each in judgements) else (), targets)
     by_id = {fault.id: fault for fault in checked.in_force}
     problems, met = [], {}

@@ -18,7 +18,7 @@ from ..workers.process import WorkerDied
 from .basics import BY_NAME, broken_basics
 from .instances import Misstep
 from .isolation import EVERYTHING, missteps
-from .ladder import BACKEND, EMITTER, FRONT_END, Question, Rung, climb
+from .ladder import BACKEND, EMITTER, FEWEST_STEPS, FRONT_END, Question, Rung, climb
 from .messages import error_line, message_key
 from .opinions import is_the_linkers_fault, other_opinions
 from .passes import LIBRARY, LIBRARY_BUILD
@@ -31,6 +31,7 @@ TOOLCHAINS = {"c": "C compiler", "qbe": "qbe", "vulkan": "Vulkan driver"}
 _LANGUAGES = {"c": "C", "qbe": "IL", "vulkan": "SPIR-V"}
 # These hold one independent routine for each operation. Any other pass is one algorithm, and so one cause.
 _PASSES_BY_OPERATION = ("pass legalize", "pass soft-float", LIBRARY)
+_IR_STEPS_FOR_A_STEP = 50
 
 
 class Basis(StrEnum):
@@ -56,20 +57,22 @@ class Blame:
     broken: tuple[str, ...] = ()
 
 
-def find_rung(judge: Judge, failure: Failure, emitted: bool = True) -> Rung:
+def find_rung(judge: Judge, failure: Failure, emitted: bool = True, thorough: bool = False) -> Rung:
     """`failure` has at most one input."""
     target, case = failure.target, failure.task.case
     if not isinstance(target, PostcTarget):
         return Rung("", "its stages cannot be looked into")
     if case is None or failure.ruling.outcome is Outcome.WRONGLY_REFUSED:
         return Rung(FRONT_END)
-    question = Question(failure.source, failure.export, target.options, emitted=emitted)
+    question = Question(failure.source, failure.export, target.options, emitted=emitted, thorough=thorough)
     if case.inputs:
-        oracle = Oracle(case.program, case.entry, math_named(target.math))
-        if expected := failure.ruling.expected or oracle.run(case.inputs[0]).results:
-            question = replace(question, given=case.inputs[0], expected=expected)
+        verdict = Oracle(case.program, case.entry, math_named(target.math)).run(case.inputs[0])
+        if expected := failure.ruling.expected or verdict.results:
+            got = failure.ruling.got if failure.ruling.outcome is Outcome.WRONG_VALUE else ()
+            steps = max(FEWEST_STEPS, _IR_STEPS_FOR_A_STEP * verdict.steps)
+            question = replace(question, given=case.inputs[0], expected=expected, got=got, steps=steps)
     try:
-        return judge.call(climb, question, worker=target.worker, seconds=20)
+        return judge.call(climb, question, worker=target.worker, seconds=20 * question.steps / FEWEST_STEPS)
     except WorkerDied as death:
         return Rung("", f"the compiler {death} while its stages were being interpreted")
 

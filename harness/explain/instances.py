@@ -12,7 +12,7 @@ from ...compiler.ir.types import BOOL, PTR, U64, Const, Operand, Type
 from .interpreters.arithmetic import number
 
 MEMORY = "load or store"
-_MOST_ROWS = 40
+FEW_ROWS = 40
 # They have no meaning away from their place.
 _NOT_ALONE = frozenset({"alloc", "intrinsic", "offset", "opaque"})
 # Operations that one routine expands or one rule selects.
@@ -79,8 +79,8 @@ def show(type_: Type, bits: int) -> str:
     return str(bool(bits)).lower() if type_ is BOOL else str(number(type_, bits))
 
 
-def record(rows: Rows, op: Op, args: Sequence[int], result: int | None) -> None:
-    """A watcher for the interpreter, once `rows` is bound."""
+def record(rows: Rows, op: Op, args: Sequence[int], result: int | None, most: float = FEW_ROWS) -> None:
+    """A watcher for the interpreter, once `rows` is bound. It keeps the first `most` rows of each instance."""
     if op.name in _NOT_ALONE:
         return
     if op.name in ("load", "store"):
@@ -96,7 +96,7 @@ def record(rows: Rows, op: Op, args: Sequence[int], result: int | None) -> None:
         instance = Instance(op.name, shape, op.results[0].type, op.attr)
         row = tuple(bits for bits, arg in zip(args, op.args, strict=True) if not isinstance(arg, Const))
     seen = rows.setdefault(instance, {})
-    if len(seen) < _MOST_ROWS:
+    if len(seen) < most:
         seen[row] = result
 
 

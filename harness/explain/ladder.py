@@ -5,10 +5,12 @@ This runs in a worker, where a planted fault is in force and a device may be ope
 
 from __future__ import annotations
 
+import math
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -22,21 +24,25 @@ from ...compiler.options import Options
 from ...oracles.case import Input, Result
 from .instances import Misstep, Rows, record
 from .interpreters.machine import Fault, NotUnderstood, OutOfSteps
-from .passes import first_misstep
+from .passes import missteps_of_pass
 from .promises import false_promise
 from .replaying import Replay, replay_il, replay_ir, replay_spirv
 from .staging import Staged, stage
 from .variants import math_named
 
 FRONT_END, EMITTER, BACKEND = "front end", "emitter", "backend"
-_MOST_STEPS = 1_000_000
+FEWEST_STEPS = 1_000_000
 # A stage that takes this many times the steps of the front end's output is taken not to end. Soft floats are dear.
 _GROWTH, _SLACK = 300, 30_000
 
 
 @dataclass(frozen=True)
 class Question:
-    """With no input, it is only asked which stage fails to compile. `emitted` asks for the emitted code to be run."""
+    """With no input, it is only asked which stage fails to compile. `emitted` asks for the emitted code to be run.
+
+    `got` is what the target gave. `steps` bounds each interpretation. `thorough` asks for every operand that an
+    operation had, and for every operation that a pass gets wrong.
+    """
 
     source: str
     export: str
@@ -44,6 +50,9 @@ class Question:
     given: Input | None = None
     expected: tuple[Result, ...] = ()
     emitted: bool = True
+    got: tuple[Result, ...] = ()
+    steps: int = FEWEST_STEPS
+    thorough: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,8 @@ class Rung:
     """`stage` names the first that is wrong. It is BACKEND if nothing wrong was found, and "" if nothing can be said.
 
     `symptom` is what that stage's output does. `rows` are the operations that the last IR ran, `files` the emitted
-    code, and `emitted_is_right` whether that was interpreted and gave the right answer.
+    code, and `emitted_is_right` whether that was interpreted and gave the right answer. `families` are the operations
+    that a wrong pass gets wrong. `goes_wrong_again` says that the target gives another answer than that stage does.
     """
 
     stage: str
@@ -61,6 +71,8 @@ class Rung:
     files: Mapping[str, bytes] = field(default_factory=dict)
     staged: Staged | None = None
     emitted_is_right: bool = False
+    families: tuple[str, ...] = ()
+    goes_wrong_again: bool = False
 
 
 def climb(question: Question) -> Rung:
@@ -95,7 +107,9 @@ class _Ladder:
     def __init__(self, question: Question) -> None:
         self._question = question
         self._math = math_named(driver.math_mode(question.options))
-        self._steps = _MOST_STEPS
+        self._steps = question.steps
+        self._record = partial(record, most=math.inf) if question.thorough else record
+        self._memory = b""  # what the last interpretation left, if it ended
         first = _attempt(FRONT_END, lambda: driver.analyze_text(question.source, debug=question.options.debug))
         first = replace(first, exports=tuple(each for each in first.exports if each.name == question.export))
         if not first.exports:
@@ -110,8 +124,8 @@ class _Ladder:
         rows: Rows = {}
         if self._staged:
             if symptom := self._symptom(partial(replay_ir, self._modules[0]), calibrate=True):
-                return Rung(FRONT_END, symptom)
-            if self._symptom(partial(replay_ir, self._modules[-1], watcher=partial(record, rows))):
+                return Rung(FRONT_END, symptom, goes_wrong_again=self._differs_from_the_target())
+            if self._symptom(partial(replay_ir, self._modules[-1], watcher=partial(self._record, rows))):
                 return self._first_wrong_pass()
         rung = Rung(BACKEND, rows=rows, staged=self._staged)
         return self._emit(rung) if self._question.emitted else rung
@@ -119,25 +133,37 @@ class _Ladder:
     def _symptom(self, replay: Callable[..., Replay], calibrate: bool = False) -> str:
         """What is wrong with the answer; empty if it is right."""
         assert self._staged is not None
+        self._memory = b""
         try:
-            memory, steps = replay(self._staged, self._math, self._steps)
+            self._memory, steps = replay(self._staged, self._math, self._steps)
         except Fault as fault:
             return f"is invalid: {fault}"
         except OutOfSteps:
-            if self._steps == _MOST_STEPS:
-                raise _Stopped(Rung("", f"the interpreter gave up after {_MOST_STEPS:,} steps")) from None
+            if self._steps == self._question.steps:
+                raise _Stopped(Rung("", f"the interpreter gave up after {self._question.steps:,} steps")) from None
             return "does not end"
         if calibrate:
-            self._steps = min(_MOST_STEPS, _GROWTH * steps + _SLACK)
-        return "" if self._staged.is_right(memory, self._question.expected) else "gives the wrong answer"
+            self._steps = min(self._question.steps, _GROWTH * steps + _SLACK)
+        return "" if self._staged.is_right(self._memory, self._question.expected) else "gives the wrong answer"
+
+    def _differs_from_the_target(self) -> bool:
+        """Of the stage that was interpreted last. Anything can come of code that is invalid."""
+        question = self._question
+        got = tuple(
+            replace(each, written=right.written) for each, right in zip(question.got, question.expected, strict=False)
+        )
+        return bool(self._memory and got and self._staged and not self._staged.is_right(self._memory, got))
 
     def _first_wrong_pass(self) -> Rung:
         for step, before, after in zip(self._passes, self._modules, self._modules[1:], strict=False):
             if symptom := self._symptom(partial(replay_ir, after)):
+                again = self._differs_from_the_target()
                 rows: Rows = {}
-                self._symptom(partial(replay_ir, before, watcher=partial(record, rows)))
-                stage_name, misstep = first_misstep(step, rows, self._math)
-                return Rung(stage_name, symptom, misstep)
+                self._symptom(partial(replay_ir, before, watcher=partial(self._record, rows)))
+                wrong = list(islice(missteps_of_pass(step, rows, self._math), None if self._question.thorough else 1))
+                stage_name, misstep = wrong[0] if wrong else (f"pass {step.name}", None)
+                families = tuple(each.family for _, each in wrong)
+                return Rung(stage_name, symptom, misstep, families=families, goes_wrong_again=again)
         raise AssertionError("the last module was wrong")
 
     def _emit(self, rung: Rung) -> Rung:
@@ -155,7 +181,7 @@ class _Ladder:
             replay = partial(replay_il, rung.files["kernels.ssa"].decode(), lowered)
         else:
             replay = partial(replay_spirv, rung.files)
-        self._steps = min(_MOST_STEPS, 10 * self._steps)
+        self._steps = min(self._question.steps, 10 * self._steps)
         try:
             symptom = self._symptom(replay)
         except (NotUnderstood, _Stopped, LookupError, ValueError, TypeError):  # malformed code can raise anything

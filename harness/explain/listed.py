@@ -22,12 +22,13 @@ from .shapes import untyped_features
 
 def listed_cause(judge: Judge, failure: Failure, rung: Rung, causes: Sequence[Cause]) -> Cause | None:
     """`failure` has one input, and `causes` are the listed ones of the first stage that is wrong."""
-    if not causes:
+    if not causes or rung.goes_wrong_again:
         return None
     if rung.stage == BACKEND and failure.at_run_time and isinstance(failure.target, PostcTarget):
         return _in_the_backend(judge, failure, failure.target, rung, causes)
     if key := pass_key(rung):
-        return next((cause for cause in causes if cause.key == key), None)
+        by_key = {cause.key: cause for cause in causes}
+        return by_key[key] if by_key.keys() >= {key, *rung.families} else None
     return _by_signs(failure, [cause for cause in causes if cause.basis == Basis.SHAPE or not cause.key])
 
 
@@ -41,7 +42,7 @@ def _in_the_backend(
     # A compiler that takes liberties with floats, as under -ffast-math, can get any float operation wrong.
     lax = next((cause for name, cause in by_name.items() if name in BY_NAME and BY_NAME[name].complaint), None)
     rows = {instance: seen for instance, seen in rung.rows.items() if not (lax and _is_on_floats(instance))}
-    if wrong := [by_name.get(misstep.family) for misstep in missteps(judge, target, rows)]:
+    if wrong := [by_name.get(misstep.family) for misstep in missteps(judge, target, rows, most=None)]:
         return wrong[0] if all(wrong) else None
     if lax and len(rows) < len(rung.rows):
         return lax

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ...compiler.backends.protocol import Pass
@@ -20,10 +20,10 @@ _ALONE = "alone"
 _STEPS = 30_000
 
 
-def first_misstep(step: Pass, rows: Rows, math: MathMode) -> tuple[str, Misstep | None]:
-    """The stage at fault, and the first of the operations in `rows` that goes wrong in a function of its own."""
-    stage = f"pass {step.name}"
+def missteps_of_pass(step: Pass, rows: Rows, math: MathMode) -> Iterator[tuple[str, Misstep]]:
+    """Each of the operations in `rows` that goes wrong in a function of its own, with the stage at fault."""
     for instance, seen in rows.items():
+        stage = f"pass {step.name}"
         try:
             module = step.run(Module({_ALONE: instance.function(_ALONE)}))
         except Exception:  # a pass that needs a whole module says nothing here
@@ -36,8 +36,8 @@ def first_misstep(step: Pass, rows: Rows, math: MathMode) -> tuple[str, Misstep 
                     stage = (
                         LIBRARY_BUILD if not wrong_result(from_source=True) else LIBRARY if is_just_a_call else stage
                     )
-                return stage, Misstep(instance.family, f"{instance.describe(row)} {got}")
-    return stage, None
+                yield stage, Misstep(instance.family, f"{instance.describe(row)} {got}")
+                break
 
 
 def _wrong_result(

@@ -36,7 +36,7 @@ def repeated_cause(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Ca
     candidates = based_on(Basis.STAGE, Basis.OPERATION, Basis.SHAPE)
     if not candidates or needs_a_workaround(judge, failure):
         return None
-    rung = find_rung(judge, failure, emitted=False)
+    rung = find_rung(judge, failure, emitted=False, thorough=any(cause.listed for cause in candidates))
     listed = [cause for cause in candidates if cause.listed and cause.stage == stage_of(rung, failure)]
     if cause := listed_cause(judge, failure, rung, listed):
         return cause

@@ -17,7 +17,8 @@ from .staging import Placed, Staged, Stores, snapshot, stores, upload
 
 _LARGEST_BUFFER = 1 << 31  # Pointers and strides are 32 bits wide.
 _STATUS_BYTES = 4
-_UNWRITTEN = 0xFF
+_UNWRITTEN, _JUNK = 0xFF, 0xA5
+_LARGEST_CLEARED = 1 << 17  # This takes a few microseconds.
 
 
 class Dispatch(NamedTuple):
@@ -89,6 +90,9 @@ class Shader:
         buffer, pipeline = self._prepare(size)
         if self._recording is not None:
             buffer.bytes[:size] = 0
+        elif size <= _LARGEST_CLEARED:
+            # What a faulty driver reads beside an operand must not depend on earlier calls, nor pass for a zero.
+            ctypes.memset(buffer.host_address, _JUNK, size)
         header = buffer.device_address, end, 0, count, self._status_offset, self._scratch_offset(count)
         arguments = packer.pack(*header, *fields)
         self._upload_constants(buffer, arguments, count)

@@ -61,3 +61,19 @@ def errors_are_swallowed():
             return analyze("", **options)
 
     driver.analyze_text = lenient
+
+
+def modulo_and_subtraction_are_wrong():
+    modulo_is_floor_division()
+    emitters_add_for_sub()
+
+
+def greater_and_truth_are_wrong():
+    greater_is_less()
+    negative_is_false()
+
+
+def modulo_and_shift_are_wrong():
+    modulo_is_floor_division()
+    shift = legalize.EXPANSIONS["lshift"]
+    legalize.EXPANSIONS["rshift"] = lambda expander, op: shift(expander, op._replace(name="lshift"))

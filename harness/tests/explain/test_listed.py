@@ -1,0 +1,67 @@
+"""What a listed fault of postc accounts for, and which symptom of a fault is kept."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from samebits.harness.explain import Failure, explain, recognise
+from samebits.harness.judge import Judge
+from samebits.harness.tasks import Task
+from samebits.harness.tests.explain import faults
+from samebits.harness.tests.explain.test_explain import IMPORTS, failure_of, one_liner, target_named, wrapped
+from samebits.oracles.case import Case, contiguous_input
+from samebits.oracles.dtypes import FLOAT64
+from samebits.oracles.reader import read_text
+
+QBE = target_named("qbe")
+
+
+def failure_on(judge, expression, target, x, y):
+    """Of a Float64 ufunc, called once on these values."""
+    given = contiguous_input([np.array(x, float), np.array(y, float)], [(FLOAT64, (len(x),))])
+    task = Task(Case(read_text(IMPORTS + one_liner(expression, "Float64")).program, "kernel", (given,)))
+    ruling = judge.judge([task], [target])[0].rulings[target.name]
+    assert ruling.outcome.failed
+    return Failure(task, target, ruling)
+
+
+@pytest.mark.parametrize(
+    ("planted", "known", "both"),
+    [
+        (faults.modulo_and_subtraction_are_wrong, "x % y", "x % y - y"),  # a pass, and the backend after it
+        (faults.modulo_and_shift_are_wrong, "x % y", "(x % y) ^ (x >> 3)"),  # two routines of one pass
+        (faults.greater_and_truth_are_wrong, "Int64(x > y)", "1 if x else 2"),  # two of the front end
+    ],
+)
+def test_a_listed_stage_does_not_account_for_another_fault(planted, known, both):
+    with Judge(worker_hook=planted) as judge:
+        first = failure_of(judge, one_liner(known), QBE)
+        listed = replace(explain(judge, first).cause, listed=True)
+        second = failure_of(judge, one_liner(both), QBE)
+        assert recognise(judge, second, [listed]) is None
+        assert explain(judge, second, [listed]).cause.id != listed.id
+
+
+def test_every_element_of_a_long_call_is_accounted_for(tmp_path):
+    target = target_named(
+        "qbe", tools=wrapped(tmp_path, "qbe", 'sed -i "s/=d sub /=d add /; s/=d div /=d mul /" "$file"')
+    )
+    with Judge() as judge:
+        listed = replace(explain(judge, failure_on(judge, "x - y", target, [1], [2])).cause, listed=True)
+        # Subtracting 0 and dividing by 1 are right, so only the late elements are wrong.
+        x, y, kernel = np.arange(1.0, 301.0), np.zeros(300), "(x - y) / max(y, 1.0)"
+        y[200] = 1
+        assert recognise(judge, failure_on(judge, kernel, target, x, y), [listed]) == listed
+        y[299] = 10
+        assert recognise(judge, failure_on(judge, kernel, target, x, y), [listed]) is None
+
+
+def test_a_wrong_value_comes_before_a_wrong_sign_of_zero(tmp_path):
+    target = target_named("qbe", tools=wrapped(tmp_path, "qbe", 'sed -i "s/=d neg /=d copy /" "$file"'))
+    with Judge() as judge:
+        mild = explain(judge, failure_on(judge, "-x", target, [0], [0]))
+        worse = failure_on(judge, "-x", target, [0] * 20 + [3], [0] * 21)
+        assert (worse.ruling.failed, worse.ruling.differences[0].index) == (21, (20,))
+        assert mild.cause.only_zero_sign and recognise(judge, worse, [mild.cause]) is None
+        found = explain(judge, worse, [mild.cause])
+        assert found.cause.id == mild.cause.id and not found.ruling.only_zero_sign
