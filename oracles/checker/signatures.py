@@ -18,7 +18,9 @@ def declared_params(function: Function) -> tuple[Type, ...]:
     if function.kind == "guvectorize":
         layout = _checked_layout(function)
         cores = layout.inputs + layout.outputs
-        return tuple(_with_core(param, len(core)) for param, core in zip(function.params, cores, strict=True))
+        types = tuple(_with_core(param, len(core)) for param, core in zip(function.params, cores, strict=True))
+        _check_extents(function.params, cores)
+        return types
     if function.kind == "vectorize":
         scalars = all(isinstance(param.type, DType) for param in function.params)
         if not (scalars and function.params and function.returns):
@@ -27,7 +29,7 @@ def declared_params(function: Function) -> tuple[Type, ...]:
 
 
 def plain_type(annotated: Type) -> Type:
-    """Of an array's annotation, only the element type and the rank have a meaning."""
+    """Of an array's annotation, only the element type and the rank are part of its type."""
     if isinstance(annotated, DType):
         return annotated
     if annotated.rank is None:
@@ -57,6 +59,16 @@ def _checked_layout(function: Function) -> Layout:
     if function.returns or any(isinstance(param.type, DType) for param in function.params[len(layout.inputs) :]):
         raise KernelError("PP301", "a @guvectorize kernel returns None, and its outputs are arrays")
     return layout
+
+
+def _check_extents(params: tuple[Param, ...], cores: tuple[tuple[str, ...], ...]) -> None:
+    """The Shapes must agree on each dimension, and a core of `()` has one element."""
+    extents = {"()": 1}
+    for param, core in zip(params, cores, strict=True):
+        shape = param.type.shape if isinstance(param.type, ArrayType) else None
+        for name, extent in zip(core or ("()",), shape or (), strict=False):
+            if extent is not None and extents.setdefault(name, extent) != extent:
+                raise KernelError("PP301", f"the Shape of {param.name} has {extent} where {name} is {extents[name]}")
 
 
 def _with_core(param: Param, core_rank: int) -> Type:

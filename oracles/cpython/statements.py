@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import cast
 
 from .. import tree as t
@@ -16,6 +16,7 @@ from .operations import Compute, Operation
 
 _STEP = ("fuel -= 1", "if fuel < 0: spend(0)")
 _PROLOGUE = ("global fuel", *_STEP, "if depth > deepest: descend(depth)")
+_WRONG_SHAPE = "an array does not fit its Shape"
 _ENDS_A_REGION = (t.If, t.While, t.ForRange, t.ForEach, t.Break, t.Continue, t.Return)
 
 
@@ -68,8 +69,18 @@ class ProgramTranslator:
         # Calls have been checked already, so None can stand for the default of a parameter that has none.
         params += [f"v_{param.name}={self._defaults.get((function.name, param.name))}" for param in function.params]
         body = _FunctionTranslator(self.checked, instance, self.emit, self._refer, function)
-        body.block(function.body, " ", _PROLOGUE if self.emit.metered else ())
+        body.block(function.body, " ", (*(_PROLOGUE if self.emit.metered else ()), *_shape_checks(function)))
         return [f"def {self._names[instance]}({', '.join(params)}):", *body.lines]
+
+
+def _shape_checks(function: t.Function) -> Iterator[str]:
+    """A parameter's `Shape` is a precondition of every call. A core of `()` promises nothing to a kernel's callers."""
+    cores = function.layout.inputs + function.layout.outputs if function.layout else None
+    for position, param in enumerate(function.params):
+        if isinstance(param.type, ArrayType) and (cores is None or cores[position]):
+            for axis, size in enumerate(param.type.shape or ()):
+                if size is not None:
+                    yield f"if extent(v_{param.name}, {axis}) != {size}: raise Invalid({_WRONG_SHAPE!a})"
 
 
 class _FunctionTranslator(ExpressionTranslator):

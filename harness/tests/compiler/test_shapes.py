@@ -9,6 +9,12 @@ import numpy as np
 import pytest
 from samebits.compiler import build
 from samebits.compiler.options import Tools
+from samebits.oracles.case import contiguous_input
+from samebits.oracles.checker import check
+from samebits.oracles.cpython import LibmMath, Oracle
+from samebits.oracles.dtypes import FLOAT64
+from samebits.oracles.errors import KernelError
+from samebits.oracles.reader import read_text
 
 KERNELS = """
 from postpyc import guvectorize
@@ -77,6 +83,14 @@ def test_a_debug_build_checks_what_a_helper_is_given(compiled, backend):
         kernel(np.ones(3))
 
 
+def test_the_oracle_judges_no_call_that_breaks_a_shape():
+    oracle = Oracle(read_text(KERNELS).program, "through_helper", LibmMath())
+    assert [oracle.run(contiguous_input([np.ones(n)], [])).status for n in (2, 3)] == ["judged", "invalid"]
+    oracle = Oracle(read_text(KERNELS).program, "third", LibmMath())
+    verdicts = [oracle.run(contiguous_input([np.ones(n)], [(FLOAT64, (n,))])) for n in (3, 4)]
+    assert [each.status for each in verdicts] == ["judged", "invalid"]
+
+
 C_PROGRAM = """
 #include <stdlib.h>
 #include "k.h"
@@ -116,3 +130,5 @@ def test_the_c_abi_stops_at_a_wrong_shape(written, tmp_path, backend, debug):
 )
 def test_shapes_that_the_layout_rules_out_are_refused(analyzed, refusal, definition):
     assert [each.code for each in refusal(analyzed, definition)] == ["PP301"]
+    with pytest.raises(KernelError, match="Shape"):
+        check(read_text(KERNELS + definition).program)
