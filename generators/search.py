@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -13,9 +13,9 @@ import numpy as np
 from ..oracles.case import Case, Input, Verdict
 from ..oracles.cpython.gaps import Gap
 from ..oracles.cpython.oracle import STEP_LIMIT
-from .inputs import Draw, Signature
-from .layouts import LAYOUTS
-from .lengths import MOST_ELEMENTS, POWERS, PROFILES, Profile, repeated, tail, with_profile
+from .inputs import Draw
+from .lengths import MOST_ELEMENTS, POWERS, repeated, with_profile
+from .long_plans import Axis, LongCall, long_axes, variations
 from .preconditions import Fitter, is_whole
 from .signatures import MIXES, signature_of
 from .values import Mix
@@ -47,29 +47,6 @@ class Found:
     needed: int
     rejected: Counter[str]
     doubt: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class _Axis:
-    """What a series of calls makes long: these core dimensions, or else the outer one.
-
-    With `counts`, integer scalars are set to the length, since one of them may be the bound of the loop.
-    """
-
-    dims: tuple[str, ...] = ()
-    counts: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class _LongCall:
-    """It is `2 ** power + offset` long. With no `layout`, each operand has one at random, and two may overlap."""
-
-    power: int
-    offset: int
-    mix: Mix = Mix.ORDINARY
-    layout: str | None = "contiguous"
-    profile: Profile | None = None
-    sought: bool = False
 
 
 def search_inputs(
@@ -202,14 +179,14 @@ class _Search:
         """Each axis gets an equal share of the effort that is left."""
         if not self._steps_a_point:
             return
-        axes, lengths, steps = _axes(self._signature), self._lengths, self._usual_steps()
+        axes, lengths, steps = long_axes(self._signature), self._lengths, self._usual_steps()
         left = _LONG_EFFORT
         for number, axis in enumerate(axes):
             start = self.fitter.spent
             self._add_series(axis, lengths, steps, max(left // (len(axes) - number), _LONG_EFFORT // 8))
             left -= self.fitter.spent - start
 
-    def _add_series(self, axis: _Axis, lengths: dict[str, int], steps: int, effort: int) -> None:
+    def _add_series(self, axis: Axis, lengths: dict[str, int], steps: int, effort: int) -> None:
         """Doubles the length for as long as the effort lasts, and then varies the calls that could be judged."""
         fitter = self.fitter
         end = fitter.spent + effort
@@ -222,40 +199,18 @@ class _Search:
             fitter.budget = min(fitter.spent + effort // 10, end)
             most_steps = min(end - fitter.spent, max(10 * max(costs.values(), default=0), STEP_LIMIT, 100 << power))
             # A function that refuses an odd length most likely takes a power of two.
-            tries = (self._add_long(axis, _LongCall(power, offset), lengths, steps, most_steps) for offset in (1, 0))
+            tries = (self._add_long(axis, LongCall(power, offset), lengths, steps, most_steps) for offset in (1, 0))
             if cost := next(filter(None, tries), 0):
                 costs[power] = cost
         end = min(end, fitter.spent + effort // 2)
-        for plan in self._variations(list(costs), is_brief=axis.counts):
+        for plan in variations(self._choices, list(costs), is_brief=axis.counts):
             if costs[plan.power] <= end - fitter.spent:
                 fitter.budget = fitter.spent + effort // 40
                 self._add_long(axis, plan, lengths, steps, 4 * costs[plan.power] + _STEPS_OF_A_REPAIR)
 
-    def _variations(self, powers: list[int], is_brief: bool) -> Iterator[_LongCall]:
-        """The most telling come first."""
-        choices = self._choices
-        for power in powers:
-            yield _LongCall(power, -1, Mix.TAME)
-            yield _LongCall(power, 0, Mix.ORDINARY)
-            yield _LongCall(power, tail(choices, power), Mix.ORDINARY)
-        if not powers or is_brief:
-            return
-        # Half the longest length costs half as much, and is still past 2,048 if that was past 4,096.
-        long = powers[-2] if len(powers) > 1 else powers[-1]
-        for profile in PROFILES:
-            for power, sought in ((long, False), (long, True), (choices.pick(powers), False)):
-                yield _LongCall(power, choices.between(1, 6) * 2 + 1, profile=profile, sought=sought)
-        for layout in [name for name in LAYOUTS if name != "contiguous"]:
-            yield _LongCall(long, choices.between(2, 14), layout=layout)
-        for power in powers:
-            yield _LongCall(power, choices.pick((-1, 0, 1, tail(choices, power))), Mix.VARIED, None)
-        for power in powers[:5]:
-            yield _LongCall(power, tail(choices, power), Mix.CRITICAL)
-            yield _LongCall(power, tail(choices, power), Mix.VARIED)
-
-    def _add_long(self, axis: _Axis, plan: _LongCall, lengths: dict[str, int], steps: int, most_steps: int) -> int:
+    def _add_long(self, axis: Axis, plan: LongCall, lengths: dict[str, int], steps: int, most_steps: int) -> int:
         """What it cost to judge the call that was added; 0 if none was."""
-        length = 2**plan.power + plan.offset
+        length = (1 << plan.power) + plan.offset
         outer = () if axis.dims else (length,)
         lengths = lengths | dict.fromkeys(axis.dims, length)
         if self._signature.elements(outer, lengths) > MOST_ELEMENTS or most_steps <= 0:
@@ -290,7 +245,7 @@ class _Search:
         count = min(max(_STEPS_OF_A_REPAIR // max(steps, 1), 4), _DISTINCT_POINTS)
         return self._repaired.get(mix) or self._caller.draw(mix, (count,), lengths)
 
-    def _core_draw(self, axis: _Axis, plan: _LongCall, lengths: dict[str, int]) -> Draw:
+    def _core_draw(self, axis: Axis, plan: LongCall, lengths: dict[str, int]) -> Draw:
         draw = self._caller.draw(plan.mix, (), lengths)
         if plan.profile:
             draw = with_profile(self._signature, draw, axis.dims, plan.profile, plan.sought)
@@ -304,21 +259,6 @@ class _Search:
             for slot, array in zip(self._signature.arguments, draw.arrays, strict=True)
         )
         return replace(draw, arrays=tuple(arrays))
-
-
-def _axes(signature: Signature) -> list[_Axis]:
-    """The dimensions of an undecorated function are tied by nothing but its body, so it has them long together too."""
-    dims = signature.open_dims
-    groups = [(dim,) for dim in dims] if signature.is_ufunc else []
-    groups += [dims] * bool(dims)
-    if not signature.is_ufunc:
-        for position in (0, -1):
-            groups.append(tuple(slot.dims[position] for slot in signature.arguments if slot.dims))
-        groups += [(dim,) for dim in dims]
-    groups = [group for group in dict.fromkeys(tuple(dim for dim in dims if dim in group) for group in groups) if group]
-    has_counts = any(slot.dtype.is_integer and not slot.dims for slot in signature.arguments)
-    counted = [_Axis(groups[0], counts=True)] if groups and has_counts else []
-    return [*[_Axis()] * signature.is_ufunc, *counted, *map(_Axis, groups)]
 
 
 def _scaled(draw: Draw, scale: float) -> Draw:
