@@ -57,24 +57,39 @@ class Blame:
     broken: tuple[str, ...] = ()
 
 
-def find_rung(judge: Judge, failure: Failure, emitted: bool = True, thorough: bool = False) -> Rung:
+def find_rung(judge: Judge, failure: Failure, emitted: bool = True) -> Rung:
     """`failure` has at most one input."""
-    target, case = failure.target, failure.task.case
+    return find_rungs(judge, [failure], emitted)[0]
+
+
+def find_rungs(judge: Judge, failures: Sequence[Failure], emitted: bool, thorough: bool = False) -> list[Rung]:
+    """The same for several failures of one kernel on one target."""
+    first = failures[0]
+    target, case = first.target, first.task.case
     if not isinstance(target, PostcTarget):
-        return Rung("", "its stages cannot be looked into")
-    if case is None or failure.ruling.outcome is Outcome.WRONGLY_REFUSED:
-        return Rung(FRONT_END)
-    question = Question(failure.source, failure.export, target.options, emitted=emitted, thorough=thorough)
-    if case.inputs:
-        verdict = Oracle(case.program, case.entry, math_named(target.math)).run(case.inputs[0])
-        if expected := failure.ruling.expected or verdict.results:
-            got = failure.ruling.got if failure.ruling.outcome is Outcome.WRONG_VALUE else ()
-            steps = max(FEWEST_STEPS, _IR_STEPS_FOR_A_STEP * verdict.steps)
-            question = replace(question, given=case.inputs[0], expected=expected, got=got, steps=steps)
+        return [Rung("", "its stages cannot be looked into")] * len(failures)
+    if case is None or first.ruling.outcome is Outcome.WRONGLY_REFUSED:
+        return [Rung(FRONT_END)] * len(failures)
+    question = Question(first.source, first.export, target.options, emitted=emitted, thorough=thorough)
+    oracle = Oracle(case.program, case.entry, math_named(target.math))
+    questions = [_with_input(question, failure, oracle) for failure in failures]
+    seconds = 20 * sum(each.steps for each in questions) / FEWEST_STEPS
     try:
-        return judge.call(climb, question, worker=target.worker, seconds=20 * question.steps / FEWEST_STEPS)
+        return judge.call(climb, questions, worker=target.worker, seconds=seconds)
     except WorkerDied as death:
-        return Rung("", f"the compiler {death} while its stages were being interpreted")
+        return [Rung("", f"the compiler {death} while its stages were being interpreted")] * len(failures)
+
+
+def _with_input(question: Question, failure: Failure, oracle: Oracle) -> Question:
+    ruling, case = failure.ruling, failure.task.case
+    if case is None or not case.inputs:
+        return question
+    verdict = oracle.run(case.inputs[0])
+    if not (expected := ruling.expected or verdict.results):
+        return question
+    got = ruling.got if ruling.outcome is Outcome.WRONG_VALUE else ()
+    steps = max(FEWEST_STEPS, _IR_STEPS_FOR_A_STEP * verdict.steps)
+    return replace(question, given=case.inputs[0], expected=expected, got=got, steps=steps)
 
 
 def stage_of(rung: Rung, failure: Failure) -> str:

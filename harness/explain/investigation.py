@@ -39,7 +39,7 @@ def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds
     """
     # A generated kernel may be reduced to any fault that fails the run, but a user asks about this very function.
     barred = [cause for cause in known if cause.listed or failure.is_in_a_users_file]
-    start = (barred and trace(judge, failure, known).rest) or failure
+    start = trace(judge, failure, known if barred else ()).rest or failure
     found = _explain(judge, start, known, seconds, lambda _: True)
     same = [cause for cause in barred if cause.id == found.cause.id]
     if not same or found.flaky:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +13,21 @@ from ...compiler.ir import types as ir
 from ...compiler.ir.nodes import Module
 from ...compiler.options import ALL
 from ...oracles.case import Case, Result, contiguous_input
+from ...oracles.compare import differing_positions
 from ...oracles.dtypes import BOOL, DType, dtype_of
 from ...oracles.tree import Cast, Function, Literal, Param, Program, Return
 from ..judge import Judge
-from ..outcomes import Ruling
+from ..outcomes import Outcome, Ruling
 from ..targets.postc import PostcTarget
 from ..tasks import Task
 from .instances import FEW_ROWS, MEMORY, Instance, Misstep, Rows, show
 from .variants import rulings
 
+Row = tuple[int, ...]
+# For each instance: the arguments on which it goes wrong, and what it gives.
+WrongRows = dict[Instance, dict[Row, str]]
+
 EVERYTHING = "every kernel"
-_MOST_INSTANCES = 64
 # A function that only returns its argument. If that goes wrong, the others say nothing of their operations.
 _CONTROL = Instance("identity", (ir.I64,), ir.I64)
 
@@ -42,40 +45,48 @@ class _Transplanting(PostcTarget):
         return replace(module, functions={only.core: instance.function(only.core)})
 
 
-def missteps(
-    judge: Judge,
-    target: PostcTarget,
-    rows: Rows,
-    families: Collection[str] | None = None,
-    most: int | None = _MOST_INSTANCES,
-) -> list[Misstep]:
-    """The operations that go wrong alone, in an order that does not depend on the kernel. It tries `most` of them."""
-    chosen = [each for each in rows if each.params and (families is None or each.family in families)]
-    chosen = sorted(chosen, key=lambda each: -len(each.params))[:most]
-    chosen.sort(key=lambda each: (each.family != MEMORY, each.family))
-    first = {instance: dict(islice(rows[instance].items(), FEW_ROWS)) for instance in chosen}
-    wrong = _run_alone(judge, target, first, as_ufuncs=False)
+def missteps(judge: Judge, target: PostcTarget, rows: Rows) -> list[Misstep]:
+    """The operations that go wrong alone, in an order that does not depend on the kernel."""
+    return missteps_among(rows, wrong_rows(judge, target, [rows]))
+
+
+def missteps_among(rows: Rows, wrong: WrongRows | None) -> list[Misstep]:
+    """The same, from what `wrong_rows` said of these rows and perhaps of others."""
     if wrong is None:
         return [Misstep(EVERYTHING, "even a function that returns its argument goes wrong")]
-    # A call for each of thousands of rows would take too long.
-    long = {each: rows[each] for each in chosen if len(rows[each]) > FEW_ROWS and each not in wrong}
-    wrong |= (long and _run_alone(judge, target, long, as_ufuncs=True)) or {}
-    return [wrong[instance] for instance in chosen if instance in wrong]
+    found = []
+    for instance in sorted(rows, key=lambda each: (each.family != MEMORY, each.family, -len(each.params))):
+        if row := next((row for row in rows[instance] if row in wrong.get(instance, ())), None):
+            wanted = show(instance.result, rows[instance][row])
+            found.append(
+                Misstep(instance.family, f"{instance.describe(row)} gives {wrong[instance][row]}, not {wanted}")
+            )
+    return found
 
 
-def _run_alone(judge: Judge, target: PostcTarget, rows: Rows, as_ufuncs: bool) -> dict[Instance, Misstep] | None:
-    """None if even the control goes wrong."""
-    rows = {_CONTROL: {(5,): 5, (6,): 6}, **rows}
+def wrong_rows(judge: Judge, target: PostcTarget, runs: Iterable[Rows]) -> WrongRows | None:
+    """Compiles each operation once, and tries it on its operands in all the runs. None if even the control fails."""
+    rows: Rows = {}
+    for run in runs:
+        for instance in filter(lambda each: each.params, run):
+            rows.setdefault(instance, {}).update(run[instance])
+    # A call for each of thousands of rows takes long, but needs no loop or memory, which may be what is broken.
+    if (
+        any(len(seen) > FEW_ROWS for seen in rows.values())
+        and (wrong := _run_alone(judge, target, rows, True)) is not None
+    ):
+        return wrong
+    return _run_alone(judge, target, rows, False)
+
+
+def _run_alone(judge: Judge, target: PostcTarget, rows: Rows, as_ufuncs: bool) -> WrongRows | None:
+    rows = {_CONTROL: {(value,): value for value in range(5, 24 if as_ufuncs else 6)}, **rows}
     alone = _Transplanting(target.name, replace(target.options, passes_off=frozenset([ALL])), tuple(rows))
     tasks = [_task(f"op{number}", *pair, as_ufuncs) for number, pair in enumerate(rows.items())]
     found = dict(zip(rows, rulings(judge, tasks, alone), strict=True))
     if found.pop(_CONTROL).outcome.failed:
         return None
-    return {
-        instance: _misstep(instance, rows[instance], ruling)
-        for instance, ruling in found.items()
-        if ruling.outcome.failed and ruling.input_index is not None
-    }
+    return {instance: _wrong_in(instance, list(rows[instance]), ruling) for instance, ruling in found.items()}
 
 
 def _dtype(type_: ir.Type) -> DType:
@@ -102,8 +113,15 @@ def _task(name: str, instance: Instance, seen: dict[tuple[int, ...], int], as_uf
     )
 
 
-def _misstep(instance: Instance, seen: dict[tuple[int, ...], int], ruling: Ruling) -> Misstep:
-    first = ruling.differences[0] if ruling.differences else None
-    row, wanted = list(seen.items())[first.index[0] if first and first.index else ruling.input_index or 0]
-    got = show(instance.result, int.from_bytes(first.got, "little")) if first else f"a {ruling.outcome}"
-    return Misstep(instance.family, f"{instance.describe(row)} gives {got}, not {show(instance.result, wanted)}")
+def _wrong_in(instance: Instance, rows: list[Row], ruling: Ruling) -> dict[Row, str]:
+    if not ruling.outcome.failed or ruling.input_index is None:
+        return {}
+    if ruling.outcome is not Outcome.WRONG_VALUE or not ruling.got:
+        # The run ended early, so any row from that one on may be wrong.
+        return dict.fromkeys(rows[ruling.input_index :], f"a {ruling.outcome}")
+    wrong = {}
+    for call in (each for each in (ruling, *ruling.others) if each.got):
+        got = np.frombuffer(call.got[0].data, f"u{instance.result.size}")
+        for position in differing_positions(call.expected[0], call.got[0]).tolist():
+            wrong[rows[(call.input_index or 0) + position]] = show(instance.result, int(got[position]))
+    return wrong

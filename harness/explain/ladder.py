@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -75,14 +75,19 @@ class Rung:
     goes_wrong_again: bool = False
 
 
-def climb(question: Question) -> Rung:
+def climb(questions: Sequence[Question]) -> list[Rung]:
+    """The questions differ only in their input, so the kernel goes through the passes once."""
+    rungs, modules = [], []
     with deep_recursion(), np.errstate(all="ignore"):
-        try:
-            return _Ladder(question).climb()
-        except _Stopped as stop:
-            return stop.rung
-        except NotUnderstood as error:
-            return Rung("", f"the interpreter does not know {error}")
+        for question in questions:
+            try:
+                modules = modules or _modules(question)
+                rungs.append(_Ladder(question, modules).climb())
+            except _Stopped as stop:
+                rungs.append(stop.rung)
+            except NotUnderstood as error:
+                rungs.append(Rung("", f"the interpreter does not know {error}"))
+    return rungs
 
 
 class _Stopped(Exception):
@@ -103,22 +108,27 @@ def _attempt(stage_name: str, step: Callable[[], Module]) -> Module:
     return module
 
 
+def _modules(question: Question) -> list[Module]:
+    """The IR after the front end, and after each pass."""
+    first = _attempt(FRONT_END, lambda: driver.analyze_text(question.source, debug=question.options.debug))
+    modules = [replace(first, exports=tuple(each for each in first.exports if each.name == question.export))]
+    if not modules[0].exports:
+        raise _Stopped(Rung(FRONT_END, f"does not export {question.export}"))
+    for step in driver.pipeline(question.options):
+        modules.append(_attempt(f"pass {step.name}", partial(step.run, modules[-1])))
+    return modules
+
+
 class _Ladder:
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Question, modules: Sequence[Module]) -> None:
         self._question = question
         self._math = math_named(driver.math_mode(question.options))
         self._steps = question.steps
         self._record = partial(record, most=math.inf) if question.thorough else record
         self._memory = b""  # what the last interpretation left, if it ended
-        first = _attempt(FRONT_END, lambda: driver.analyze_text(question.source, debug=question.options.debug))
-        first = replace(first, exports=tuple(each for each in first.exports if each.name == question.export))
-        if not first.exports:
-            raise _Stopped(Rung(FRONT_END, f"does not export {question.export}"))
         self._passes = driver.pipeline(question.options)
-        self._modules = [first]
-        for step in self._passes:
-            self._modules.append(_attempt(f"pass {step.name}", partial(step.run, self._modules[-1])))
-        self._staged = question.given and stage(first.exports[0], question.given)
+        self._modules = modules
+        self._staged = question.given and stage(modules[0].exports[0], question.given)
 
     def climb(self) -> Rung:
         rows: Rows = {}
@@ -156,7 +166,7 @@ class _Ladder:
 
     def _first_wrong_pass(self) -> Rung:
         for step, before, after in zip(self._passes, self._modules, self._modules[1:], strict=False):
-            if symptom := self._symptom(partial(replay_ir, after)):
+            if after is not before and (symptom := self._symptom(partial(replay_ir, after))):
                 again = self._differs_from_the_target()
                 rows: Rows = {}
                 self._symptom(partial(replay_ir, before, watcher=partial(self._record, rows)))

@@ -14,27 +14,25 @@ from ..targets.postc import PostcTarget
 from .basics import BY_NAME, TYPED, failed_basics
 from .blame import Basis, pass_key
 from .instances import Instance
-from .isolation import missteps
+from .isolation import WrongRows, missteps_among
 from .ladder import BACKEND, Rung
 from .records import Cause, Failure
 from .shapes import untyped_features
 
 
-def listed_cause(judge: Judge, failure: Failure, rung: Rung, causes: Sequence[Cause]) -> Cause | None:
+def listed_cause(failure: Failure, rung: Rung, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
     """`failure` has one input, and `causes` are the listed ones of the first stage that is wrong."""
     if not causes or rung.goes_wrong_again:
         return None
-    if rung.stage == BACKEND and failure.at_run_time and isinstance(failure.target, PostcTarget):
-        return _in_the_backend(judge, failure, failure.target, rung, causes)
+    if rung.stage == BACKEND and failure.at_run_time:
+        return _in_the_backend(failure, rung, wrong, causes)
     if key := pass_key(rung):
         by_key = {cause.key: cause for cause in causes}
         return by_key[key] if by_key.keys() >= {key, *rung.families} else None
     return _by_signs(failure, [cause for cause in causes if cause.basis == Basis.SHAPE or not cause.key])
 
 
-def _in_the_backend(
-    judge: Judge, failure: Failure, target: PostcTarget, rung: Rung, causes: Sequence[Cause]
-) -> Cause | None:
+def _in_the_backend(failure: Failure, rung: Rung, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
     """Every operation that goes wrong alone must be a listed one."""
     by_operation = [cause for cause in causes if cause.basis == Basis.OPERATION]
     by_name = {name: cause for cause in by_operation for name in cause.broken}
@@ -42,8 +40,8 @@ def _in_the_backend(
     # A compiler that takes liberties with floats, as under -ffast-math, can get any float operation wrong.
     lax = next((cause for name, cause in by_name.items() if name in BY_NAME and BY_NAME[name].complaint), None)
     rows = {instance: seen for instance, seen in rung.rows.items() if not (lax and _is_on_floats(instance))}
-    if wrong := [by_name.get(misstep.family) for misstep in missteps(judge, target, rows, most=None)]:
-        return wrong[0] if all(wrong) else None
+    if met := [by_name.get(misstep.family) for misstep in missteps_among(rows, wrong)]:
+        return met[0] if all(met) else None
     if lax and len(rows) < len(rung.rows):
         return lax
     # A broad fault also shows in code that the emitter adds, which is no operation of the IR.
@@ -56,8 +54,13 @@ def _is_on_floats(instance: Instance) -> bool:
 
 
 def _by_signs(failure: Failure, causes: Sequence[Cause]) -> Cause | None:
-    features = untyped_features(failure.task.case) if failure.task.case else frozenset()
-    return next((cause for cause in causes if not cause.signs or runs_into(features, cause.signs)), None)
+    return next((cause for cause in causes if has_signs(failure, cause)), None)
+
+
+def has_signs(failure: Failure, cause: Cause) -> bool:
+    """One stage, or one error message, can stand for many faults. Only the kernel's constructs tell those apart."""
+    case = failure.task.case
+    return not cause.signs or runs_into(untyped_features(case) if case else frozenset(), cause.signs)
 
 
 def is_told_by_operations(cause: Cause) -> bool:

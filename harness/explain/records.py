@@ -108,11 +108,11 @@ class Cause:
             raise ValueError(f"a cause has format {data.get('format')}, and this version reads {FORMAT}")
         texts = {name: data[name] for name in ("id", "summary", "culprit", "stage", "basis", "key")}
         avoid, signs = (frozenset(map(frozenset, sets)) for sets in (data["avoid"], data.get("signs", ())))
-        flags = {name: bool(data.get(name)) for name in ("only_zero_sign", "listed")}
         failed = data.get("failed_basics")
         return Cause(
             **texts,
-            **flags,
+            only_zero_sign=bool(data.get("only_zero_sign")),
+            listed=bool(data.get("listed")),
             avoid=avoid,
             broken=tuple(data["broken"]),
             signs=signs,

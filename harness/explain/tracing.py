@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from ...oracles.nesting import deep_recursion
@@ -15,7 +16,7 @@ from .blackbox import recognise_black_box
 from .blame import Basis
 from .listed import is_told_by_operations
 from .records import Cause, Failure
-from .repeats import repeated_cause
+from .repeats import repeated_causes
 from .variants import rerun
 from .workarounds import curing
 
@@ -43,8 +44,8 @@ def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
     met: dict[Cause, None] = {}
     if cause := _workaround_for_all_inputs(judge, failure, known):
         met[cause] = None
-    for one in () if met else _failing_inputs(judge, failure):
-        if (cause := cause_of_input(judge, one, known)) is None:
+    for one, cause in () if met else _causes_of_inputs(judge, failure, known):
+        if cause is None:
             return Trace(list(met), one if met else failure)
         met[cause] = None
         if not cause.listed and not failure.is_in_a_users_file:
@@ -59,17 +60,27 @@ def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
 
 
 def cause_of_input(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    """The known cause of a failure that has one input.
+    """The known cause of a failure that has one input."""
+    return next(_causes_of(judge, [failure], known))[1]
 
-    A cause that has only been seen to flip the sign of a zero does not stand for a worse symptom, unless it is a listed
-    workaround, whose cure is proof.
+
+def _causes_of_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Iterator[tuple[Failure, Cause | None]]:
+    """The first input mostly settles it, so the others are looked at only if they are asked for."""
+    inputs = _failing_inputs(judge, failure)
+    yield from _causes_of(judge, [next(inputs)], known)
+    for _, alike in groupby(inputs, key=lambda each: each.ruling.only_zero_sign):
+        yield from _causes_of(judge, list(alike), known)
+
+
+def _causes_of(judge: Judge, inputs: list[Failure], known: Sequence[Cause]) -> Iterator[tuple[Failure, Cause | None]]:
+    """A cause that has only been seen to flip the sign of a zero does not stand for a worse symptom, unless it is a
+    listed workaround, whose cure is proof.
     """
-    known = [
-        cause
-        for cause in known
-        if failure.ruling.only_zero_sign or not cause.only_zero_sign or _is_listed_workaround(cause)
-    ]
-    return (recognise_black_box if isinstance(failure.target, BaseTarget) else repeated_cause)(judge, failure, known)
+    if not inputs[0].ruling.only_zero_sign:
+        known = [cause for cause in known if not cause.only_zero_sign or _is_listed_workaround(cause)]
+    if isinstance(inputs[0].target, BaseTarget):
+        return ((each, recognise_black_box(judge, each, known)) for each in inputs)
+    return zip(inputs, repeated_causes(judge, inputs, known), strict=True)
 
 
 def _is_listed_workaround(cause: Cause) -> bool:
@@ -78,7 +89,12 @@ def _is_listed_workaround(cause: Cause) -> bool:
 
 def _workaround_for_all_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
     """Saves a compilation for each input."""
-    by_name = {cause.key: cause for cause in known if _is_listed_workaround(cause)}
+    is_mild = failure.ruling.only_zero_sign
+    by_name = {
+        cause.key: cause
+        for cause in known
+        if cause.basis == Basis.WORKAROUND and (cause.listed or is_mild or not cause.only_zero_sign)
+    }
     return by_name.get(curing(judge, failure, by_name) or "")
 
 

@@ -1,6 +1,7 @@
 """The campaign's order, budgets and checkpoints, on an executor whose jobs are simulated and end in a random order."""
 
 import itertools
+import math
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,7 @@ from samebits.harness.campaign.work import Harvest, Hit, Suspect
 from samebits.harness.errors import Unavailable
 from samebits.harness.explain import Cause, Failure
 from samebits.harness.findings import Dossier
+from samebits.harness.judge import Judge
 from samebits.harness.outcomes import Outcome, Ruling
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tasks import Task
@@ -223,3 +225,44 @@ def test_a_full_disk_is_not_the_compilers_fault(store):
         run(Simulation(2, lambda index: "as: No space left on device" * (index == 100)), store, 200)
     assert store.findings() == []
     assert run(Simulation(2, lambda _: None), store, 200, resumed=store.runs()[0]).tally.kernels == 200
+
+
+def test_a_failure_that_there_was_no_time_for_is_a_finding_whatever_is_listed(store):
+    listen = lambda campaign: listener(harvested=lambda _: campaign.interrupt.set())  # noqa: E731
+    given = Given((Cause("other", "", "", listed=True),))
+    campaign = run(Simulation(1, three_faults), store, 100, given, listen=listen)
+    assert [finding.reduced for finding in campaign.ledger.findings] == [False]
+
+
+def test_a_failure_that_no_finding_shows_is_reduced_after_the_time_is_up(store, monkeypatch):
+    monkeypatch.setattr(Budget, "grace", 0.0)
+    listen = lambda _: listener(harvested=lambda _: time.sleep(0.3))  # noqa: E731
+    campaign = run(Simulation(1, three_faults), store, listen=listen, seconds=0.2)
+    assert [(finding.id, finding.reduced) for finding in campaign.ledger.findings] == [("common", True)]
+
+
+def test_reductions_that_end_at_listed_faults_do_not_use_up_the_credit(store):
+    given = Given(tuple(Cause(f"fault{index}", "", "", listed=True) for index in range(40)))
+    simulation = Simulation(2, lambda index: f"fault{index}" if index <= 40 else None)
+    # Nothing is steered round or recognised, as with entries that have only an id.
+    judge, investigate = simulation.judge, simulation.investigate
+    simulation.judge = lambda chunk, panel, known, seconds: judge(chunk, panel, (), seconds)
+    simulation.investigate = lambda suspects, known, *rest: investigate(suspects, (), *rest)
+    campaign = run(simulation, store, 64, given)
+    assert ([finding.id for finding in campaign.ledger.findings], campaign.ledger.unexamined) == (["fault40"], {})
+
+
+def test_no_clock_cuts_a_reduction_in_a_campaign_of_so_many_kernels(monkeypatch):
+    """The reduced kernel steers later rounds, so a busy machine would change the counts."""
+    limits = []
+
+    def explain(judge, failure, known, seconds):
+        limits.append(seconds)
+        raise Killed
+
+    monkeypatch.setattr(work, "explain", explain)
+    suspect = Suspect("0", Failure(Task(None, "", refusal="PP100"), TARGET, Ruling(Outcome.CRASH)))
+    for seconds in (None, 60):
+        with Judge() as judge, pytest.raises(Killed):
+            work.investigate(judge, [suspect], [], frozenset(["qbe crash"]), seconds)
+    assert limits == [math.inf, 30]

@@ -159,3 +159,9 @@ def test_killing_the_owner_leaves_no_process_and_no_file(tmp_path):
         owner.wait()
     assert not fakes.still_running(family)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_worker_leaves_lavapipes_optimizer_on(monkeypatch):
+    monkeypatch.delenv("GALLIVM_PERF", raising=False)
+    with Judge() as fresh:
+        assert fresh.call(os.getenv, "GALLIVM_PERF", worker="vulkan") is None

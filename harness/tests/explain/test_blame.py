@@ -65,10 +65,10 @@ def first_wrong_stage(fault, case, backend):
     (given,) = case.inputs
     expected = Oracle(case.program, "kernel", LibmMath()).run(given).results
     question = Question(print_program(case.program), "kernel", Options(backend), given, expected)
-    assert climb(question).stage == BACKEND
+    assert climb([question])[0].stage == BACKEND
     fault.plant()
     try:
-        return climb(question)
+        return climb([question])[0]
     finally:
         fault.uproot()
 

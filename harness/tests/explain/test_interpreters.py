@@ -40,7 +40,7 @@ def sound_runs(backend, count):
 
 def rung_of(judge, run):
     question = Question(run.source, run.export, run.target.options, run.task.case.inputs[0], run.ruling.expected)
-    return judge.call(climb, question, worker=run.target.worker)
+    return judge.call(climb, [question], worker=run.target.worker)[0]
 
 
 def spoilt(run):

@@ -123,3 +123,12 @@ def test_the_same_operation_at_another_type_is_another_fault(samebits, inject, l
     assert status == 1 and [finding["id"] != name for finding in result["findings"]] == [True]
     samebits("known", "add")
     assert samebits(*CHECK)[0] == 0
+
+
+def test_one_error_message_can_stand_for_two_faults(samebits, inject, listed):
+    first, second = (Fault(f"s/=w {name} /=w bad /", f"i {sign} j", "") for name, sign in (("xor", "^"), ("or", "|")))
+    listed(first)
+    inject(first, second)
+    assert samebits(*CHECK)[0] == 0
+    write_sum(second)
+    assert samebits(*CHECK)[0] == 1

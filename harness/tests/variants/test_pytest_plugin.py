@@ -64,3 +64,20 @@ def test_a_disagreement_names_the_function_the_target_and_the_input(faulty, judg
     assert assert_same_bits("kernels.py", "c,qbe", judge=judge) == []
     with pytest.raises(AssertionError, match=r"mix on ours: wrong-value: .*\n +a \(Int32\) = "):
         assert_same_bits("kernels.py", "ours", functions="mix", judge=judge)
+
+
+def test_a_known_fault_hides_no_later_assertion_and_no_other_options_turn_it_red(samebits):
+    Path("zero.py").write_text("from postyp import f64\n\n\ndef f(a: f64) -> f64:\n    return a + 0.0\n")
+    exposed, check = ("--targets", "qbe", "--no-workarounds", "--jobs", 1), "*/corpus/negate_signed_zero"
+    if samebits("check", "zero.py", *exposed)[0] == 0:
+        pytest.skip("this qbe is right about x + 0.0")
+    assert samebits("conform", *exposed, "--only", check)[0] == 1
+    samebits("known", "add")
+    Path("test_ours.py").write_text(
+        "def test_known(assert_same_bits):\n    assert_same_bits('zero.py')\n"
+        "def test_later(assert_same_bits):\n    assert_same_bits('zero.py')\n    assert False\n"
+    )
+    _, ends, printed = run_pytest("--target", "qbe", "--samebits-no-workarounds")
+    assert ends == {"test_known": ["pytest.xfail"], "test_later": ["failure"]}, printed
+    status, _, printed = run_pytest(*SUITE, "--target", "qbe", f"--samebits-only={check}")
+    assert status == 0, printed
