@@ -52,18 +52,21 @@ def long_axes(signature: Signature) -> list[Axis]:
 
 def variations(choices: Choices, powers: list[int], is_brief: bool) -> Iterator[LongCall]:
     """Further calls near the `powers` of two that could be judged. The most telling come first."""
+    if not powers:
+        return
+    # Half the longest length costs half as much, and is still past 2,048 if that was past 4,096.
+    long = powers[-2] if len(powers) > 1 else powers[-1]
+    yield LongCall(long, choices.between(2, 14), layout="stepped")
     for power in powers:
         yield LongCall(power, -1, Mix.TAME)
         yield LongCall(power, 0, Mix.ORDINARY)
         yield LongCall(power, tail(choices, power), Mix.ORDINARY)
-    if not powers or is_brief:
+    if is_brief:
         return
-    # Half the longest length costs half as much, and is still past 2,048 if that was past 4,096.
-    long = powers[-2] if len(powers) > 1 else powers[-1]
     for profile in PROFILES:
         for power, sought in ((long, False), (long, True), (choices.pick(powers), False)):
             yield LongCall(power, choices.between(1, 6) * 2 + 1, profile=profile, sought=sought)
-    for layout in [name for name in LAYOUTS if name != "contiguous"]:
+    for layout in [name for name in LAYOUTS if name not in ("contiguous", "stepped")]:
         yield LongCall(long, choices.between(2, 14), layout=layout)
     for power in powers:
         yield LongCall(power, choices.pick((-1, 0, 1, tail(choices, power))), Mix.VARIED, None)

@@ -62,7 +62,7 @@ def search_inputs(
     doubt = search.sample_gaps(Fitter(program, entry, signature, seed), gaps) if gaps else ""
     if not doubt:
         search.add_short(drawn.inputs)
-        search.add_long()
+        search.add_long(most_variations=2 * len(drawn.inputs))
     if search.unjudged_regions.keys() - search.fitter.covered and search.calls and not doubt:
         reasons = (why for region, why in search.unjudged_regions.items() if region not in search.fitter.covered)
         doubt = f"part of it runs only on inputs that cannot be judged: {next(reasons)}"
@@ -175,7 +175,7 @@ class _Search:
         self.calls.append((call, len(self._points) - before))
         return True
 
-    def add_long(self) -> None:
+    def add_long(self, most_variations: int) -> None:
         """Each axis gets an equal share of the effort that is left."""
         if not self._steps_a_point:
             return
@@ -183,10 +183,11 @@ class _Search:
         left = _LONG_EFFORT
         for number, axis in enumerate(axes):
             start = self.fitter.spent
-            self._add_series(axis, lengths, steps, max(left // (len(axes) - number), _LONG_EFFORT // 8))
+            effort = max(left // (len(axes) - number), _LONG_EFFORT // 8)
+            self._add_series(axis, lengths, steps, effort, most_variations)
             left -= self.fitter.spent - start
 
-    def _add_series(self, axis: Axis, lengths: dict[str, int], steps: int, effort: int) -> None:
+    def _add_series(self, axis: Axis, lengths: dict[str, int], steps: int, effort: int, most_variations: int) -> None:
         """Doubles the length for as long as the effort lasts, and then varies the calls that could be judged."""
         fitter = self.fitter
         end = fitter.spent + effort
@@ -203,7 +204,7 @@ class _Search:
             if cost := next(filter(None, tries), 0):
                 costs[power] = cost
         end = min(end, fitter.spent + effort // 2)
-        for plan in variations(self._choices, list(costs), is_brief=axis.counts):
+        for plan in islice(variations(self._choices, list(costs), is_brief=axis.counts), most_variations):
             if costs[plan.power] <= end - fitter.spent:
                 fitter.budget = fitter.spent + effort // 40
                 self._add_long(axis, plan, lengths, steps, 4 * costs[plan.power] + _STEPS_OF_A_REPAIR)

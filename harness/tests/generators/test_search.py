@@ -28,7 +28,7 @@ def distinct(found):
 
 @pytest.fixture
 def short_only(monkeypatch):
-    monkeypatch.setattr(search._Search, "add_long", lambda _: None)
+    monkeypatch.setattr(search._Search, "add_long", lambda *_, **__: None)
 
 
 @pytest.mark.parametrize(
