@@ -13,6 +13,7 @@ import numpy as np
 from ..oracles.case import Case, Input, Verdict
 from ..oracles.cpython.gaps import Gap
 from ..oracles.cpython.oracle import STEP_LIMIT
+from ..oracles.tree import While, walk
 from .inputs import Draw
 from .lengths import MOST_ELEMENTS, POWERS, repeated, with_profile
 from .long_plans import Axis, LongCall, long_axes, variations
@@ -61,7 +62,7 @@ def search_inputs(
     search = _Search(Fitter(program, entry, signature, seed, gaps, lacking))
     doubt = search.sample_gaps(Fitter(program, entry, signature, seed), gaps) if gaps else ""
     if not doubt:
-        search.add_short(drawn.inputs)
+        search.add_short(drawn.inputs, may_not_end=any(isinstance(node, While) for node in walk(program)))
         search.add_long(most_variations=2 * len(drawn.inputs))
     if search.unjudged_regions.keys() - search.fitter.covered and search.calls and not doubt:
         reasons = (why for region, why in search.unjudged_regions.items() if region not in search.fitter.covered)
@@ -121,7 +122,8 @@ class _Search:
                 return f"nothing is promised on {share:.0%} of ordinary inputs: {counts.most_common(1)[0][0]}"
         return ""
 
-    def add_short(self, calls: Sequence[Input]) -> None:
+    def add_short(self, calls: Sequence[Input], may_not_end: bool) -> None:
+        """If the function `may_not_end`, an input that is past the step limit is taken to be outside its domain."""
         failed = []
         for number, call in enumerate(calls):
             draw = Draw.of_call(self._signature, call, MIXES[number % len(MIXES)])
@@ -129,8 +131,8 @@ class _Search:
             if not self._keep(call, verdict):
                 self._reject(draw, verdict)
                 failed.append(draw)
-                if draw.mix in _ORDINARY_MIXES and verdict.steps and not verdict.unpromised:
-                    self._note_regions(verdict, limits_only=True)
+                if draw.mix in _ORDINARY_MIXES and verdict.reason == "step limit" and not may_not_end:
+                    self._note_regions(verdict)
         self.fitter.budget = self.fitter.spent + _FIRST_EFFORT
         # What one repair has learnt helps the next, so those that failed get a second turn.
         for _ in range(2):
@@ -154,8 +156,8 @@ class _Search:
     def _usual_steps(self) -> int:
         return sorted(self._steps_a_point)[len(self._steps_a_point) // 2]
 
-    def _note_regions(self, verdict: Verdict, limits_only: bool = False) -> None:
-        if verdict.status == "unjudged" and (verdict.reason.endswith("limit") or not limits_only):
+    def _note_regions(self, verdict: Verdict) -> None:
+        if verdict.status == "unjudged":
             self.unjudged_regions |= dict.fromkeys(sorted(self.fitter.oracle.entered()), verdict.reason)
 
     def _reject(self, draw: Draw, verdict: Verdict) -> None:
