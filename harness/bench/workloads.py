@@ -33,10 +33,10 @@ _DEFAULT_VALUES = {"b": (0, 1), "i": (1, 100), "u": (1, 100), "f": (0.1, 2.0), "
 _WARM_UP = """\
 from postpyc import guvectorize
 from postpyc.math import log
-from postyp import Array
+from postyp import Array, Float64
 
 @guvectorize([], "(n)->()")
-def warm_up(x: Array[float], out: Array[float]) -> None:
+def warm_up(x: Array[Float64], out: Array[Float64]) -> None:
     out[0] = 1.0
     for i in range(len(x)):
         out[0] += log(x[i]) if x[i] < 0.0 else x[i]

@@ -55,9 +55,7 @@ def command(ui: Ui, folders: tuple[Path, ...], known: KnownFaults, out: Path) ->
     for folder, history in zip(folders, histories, strict=True):
         latest = news_of(history)
         is_empty = not (history.runs or history.entries or history.benchmarks or history.conformance)
-        untraced = [
-            f"{count:,} of the sort '{sort}' were not traced" for sort, count in latest.untraced.items()
-        ]
+        untraced = [f"{count:,} of the sort '{sort}' were not traced" for sort, count in latest.untraced.items()]
         lines = [*latest.problems, *history.warnings, *untraced, *["nothing ran"] * is_empty]
         warnings += [f"{folder}: {line}" for line in lines]
         shards += [run for occasion in latest.occasions for run in occasion.runs if run.command == "fuzz"]

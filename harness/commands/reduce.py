@@ -15,9 +15,11 @@ from ...reports.findings import Finding, RecordError, folder_of, read_finding
 from ...reports.store import open_store
 from ..display import finding_json, show_finding
 from ..errors import BadInput, Unavailable
+from ..evidence import weigh
 from ..explain import Cause, Explanation, Failure, explain, recognise
 from ..findings import Dossier, explained_dossier, one_folder, read_folder, recorded_targets
 from ..judge import Judge
+from ..outcomes import Outcome
 from ..targets import Target, TargetSettings
 from ..targets.usage import require_used
 from ..tasks import Task
@@ -90,10 +92,11 @@ def _replace_unreduced(
 def _work(reference: str, names: tuple[str, ...], settings: TargetSettings, seed: int, out: Path) -> _Work:
     path = Path(reference)
     if _is_source(path):
-        tasks = {f"{path}: {export}": task for export, task in tasks_for(path, seed).items()}
+        targets = chosen_targets(names, settings)
+        tasks = {f"{path}: {export}": task for export, task in tasks_for(path, seed, targets=targets).items()}
         if not tasks:
             raise BadInput(f"there is no public function in {path}")
-        return _Work(tasks, chosen_targets(names, settings))
+        return _Work(tasks, targets)
     folder = one_folder(reference, out)
     finding, task = read_folder(folder)
     if finding is None:
@@ -109,7 +112,7 @@ def _is_source(path: Path) -> bool:
 
 
 def _failures(judge: Judge, work: _Work) -> list[tuple[str, Failure]]:
-    judgements = judge.judge(list(work.tasks.values()), work.targets)
+    judgements = list(map(weigh, work.tasks.values(), judge.judge(list(work.tasks.values()), work.targets)))
     failures = [
         (origin, Failure(task, judgement.targets[name], ruling))
         for (origin, task), judgement in zip(work.tasks.items(), judgements, strict=True)
@@ -119,6 +122,9 @@ def _failures(judge: Judge, work: _Work) -> list[tuple[str, Failure]]:
         rulings = [judgement.rulings[target.name] for judgement in judgements]
         if not any(ruling.outcome.judged for ruling in rulings):
             raise Unavailable(f"{target.name} judged nothing: {rulings[0].headline}")
+        for origin, ruling in zip(work.tasks, rulings, strict=True):
+            if ruling.outcome is Outcome.UNJUDGED:
+                raise Unavailable(f"{target.name} did not judge {origin}: {ruling.headline}")
     return failures
 
 

@@ -17,7 +17,7 @@ from .blame import Basis
 from .listed import is_told_by_operations
 from .records import Cause, Failure
 from .repeats import repeated_causes
-from .variants import rerun
+from .variants import rerun, rulings
 from .workarounds import curing
 
 
@@ -36,8 +36,9 @@ def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause |
 
 @deep_recursion()
 def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
-    """Looks at every failing input. A generated kernel is dropped as soon as it meets a cause that is not listed,
-    since that cause fails the run anyway.
+    """Looks at every failing input, unless a cause that is not listed is met, which fails the run anyway.
+
+    A user's function is then still traced to its other causes, as long as that takes no further runs.
     """
     if not known:
         return Trace([], failure)
@@ -48,7 +49,7 @@ def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
         if cause is None:
             return Trace(list(met), one if met else failure)
         met[cause] = None
-        if not cause.listed and not failure.is_in_a_users_file:
+        if not cause.listed and (_ends_the_run(one) or not failure.is_in_a_users_file):
             return Trace(list(met), None)
     others = [cause for cause in known if not (cause.listed and is_told_by_operations(cause))]
     for basic in _new_basic_failures(judge, failure, list(met)):
@@ -98,17 +99,22 @@ def _workaround_for_all_inputs(judge: Judge, failure: Failure, known: Sequence[C
     return by_name.get(curing(judge, failure, by_name) or "")
 
 
-def _failing_inputs(judge: Judge, failure: Failure) -> Iterator[Failure]:
+def _failing_inputs(judge: Judge, failure: Failure, may_split: bool = False) -> Iterator[Failure]:
     """One failure for each input. A crash or a hang ends a run, so the other inputs are then run without that one."""
-    while failure.ruling.outcome.failed:
-        task, ruling = failure.task, failure.ruling
+    task, ruling = failure.task, failure.ruling
+    if ruling.outcome.failed:
         yield from (replace(failure, ruling=each).on_one_input() for each in (ruling, *ruling.others))
-        if task.case is None or not failure.at_run_time or ruling.outcome not in (Outcome.CRASH, Outcome.HANG):
-            return
-        remaining = [index for index in range(len(task.case.inputs)) if index != ruling.input_index]
-        if not remaining:
-            return
-        failure = rerun(judge, replace(failure, task=task.on_inputs(remaining)))
+    if task.case is None or not _ends_the_run(failure):
+        return
+    others = [index for index in range(len(task.case.inputs)) if index != ruling.input_index]
+    # After a second crash there are likely to be many, and each input gets a run of its own.
+    tasks = [task.on_inputs(part) for part in ([[index] for index in others] if may_split else [others]) if part]
+    for part, again in zip(tasks, rulings(judge, tasks, failure.target), strict=True):
+        yield from _failing_inputs(judge, Failure(part, failure.target, again), may_split=True)
+
+
+def _ends_the_run(failure: Failure) -> bool:
+    return failure.at_run_time and failure.ruling.outcome in (Outcome.CRASH, Outcome.HANG)
 
 
 def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) -> Iterator[Failure]:

@@ -65,3 +65,20 @@ def test_a_wrong_value_comes_before_a_wrong_sign_of_zero(tmp_path):
         assert mild.cause.only_zero_sign and recognise(judge, worse, [mild.cause]) is None
         found = explain(judge, worse, [mild.cause])
         assert found.cause.id == mild.cause.id and not found.ruling.only_zero_sign
+
+
+def test_the_inputs_after_a_listed_crash_are_still_judged(tmp_path):
+    source = IMPORTS + "def kernel(x: Int64, y: Int64) -> Int64:\n    return x // y if x > 0 else x ^ y\n"
+    program = read_text(source).program
+
+    def failure(script, *pairs):
+        target = target_named("qbe", tools=wrapped(tmp_path, "qbe", f'sed -i -E "{script}" "$file"'))
+        task = Task(Case(program, "kernel", tuple(contiguous_input(np.array(pair)) for pair in pairs)))
+        return Failure(task, target, judge.judge([task], [target])[0].rulings["qbe"])
+
+    by_zero, calls = r"s/(=l u?div [^,]*),.*/\\1, 0/", [(7, 2), (8, 3), (9, 4), (-1, 5)]
+    with Judge() as judge:
+        first = failure(by_zero, *calls)
+        listed = replace(explain(judge, first).cause, listed=True)
+        assert first.ruling.outcome == "crash" and recognise(judge, first, [listed]) == listed
+        assert recognise(judge, failure(f"{by_zero}; s/=l xor /=l or /", *calls), [listed]) is None
