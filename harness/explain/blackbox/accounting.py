@@ -14,6 +14,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import repeat
+from pathlib import Path
 from typing import NamedTuple
 
 from ....generators import inputs_for
@@ -21,11 +23,13 @@ from ....generators.features import layout_features
 from ....generators.steering import runs_into
 from ....oracles.case import Case
 from ....oracles.cpython.probes import Event
+from ....oracles.reach import prune
+from ....oracles.reader import read_path
 from ...judge import Judge
 from ...targets.base import BaseTarget
 from ...tasks import Task
 from ..records import Cause, Failure
-from ..variants import rerun
+from ..variants import rerun, rulings
 from .observing import Element, Observer, by_input, phase_of, wrong_elements
 from .probing import Prober, Use, WrongUse
 from .routing import routed_round
@@ -48,6 +52,32 @@ class _Match(NamedTuple):
 
 def account(judge: Judge, failures: Sequence[Failure], known: Sequence[Cause]) -> Account:
     """`failures` are of one kernel, and have one input each. Many cost no more compilations than one."""
+    causes: list[Cause] = []
+    for group in [[each] for each in _functions_that_stop_it(judge, failures[0])] or [failures]:
+        met, rest = _account_for_one_kernel(judge, group, known)
+        if rest:
+            return Account([], rest)
+        causes += met
+    return Account(causes)
+
+
+def _functions_that_stop_it(judge: Judge, failure: Failure) -> list[Failure]:
+    """For a file that does not compile: the entry if that fails alone, and else the other functions that do."""
+    case, source = failure.task.case, failure.task.source
+    if case is None or source is None or failure.at_run_time:
+        return []
+    program = read_path(source).program if isinstance(source, Path) else case.program
+    if len(prune(program, case.entry).functions) == len(program.functions):
+        return []
+    for names in ([case.entry], [function.name for function in program.functions if function.name != case.entry]):
+        tasks = [Task(inputs_for(prune(program, name), name, 0, _CALLS_TO_BE_COMPILED)) for name in names]
+        found = map(Failure, tasks, repeat(failure.target), rulings(judge, tasks, failure.target))
+        if stopped := [each for each in found if each.ruling.outcome.failed and not each.at_run_time]:
+            return stopped
+    return []
+
+
+def _account_for_one_kernel(judge: Judge, failures: Sequence[Failure], known: Sequence[Cause]) -> Account:
     first = failures[0]
     assert isinstance(first.target, BaseTarget)
     listed = [cause for cause in known if cause.listed and cause.steers(first.target) and cause.signs]

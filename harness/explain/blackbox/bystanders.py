@@ -8,7 +8,6 @@ from enum import Enum, auto
 from functools import cache
 
 from ....generators.features import layout_features
-from ....generators.fitting import without
 from ....generators.steering import Bans
 from ....generators.traits import program_features
 from ....oracles.case import Case
@@ -19,7 +18,7 @@ from ..messages import message_key
 from ..records import Failure
 from .constructs import Construct
 from .diagnosis import naming_construct
-from .routing import spread_out
+from .routing import repaired_case, spread_out
 
 _BROADCAST = "layout:broadcast"
 
@@ -61,13 +60,13 @@ def _naming_constructs(features: frozenset[str], at_run_time: bool) -> Iterator[
 
 def _repaired(case: Case, construct: Construct, at_run_time: bool) -> Case | None:
     avoid = frozenset(frozenset([feature]) for feature in construct.features)
-    repaired = without(case.program, case.entry, avoid, Bans(construct.features))
+    repaired = repaired_case(case, avoid, Bans(construct.features))
     # What only the input gives it, such as a negative index, is not repaired.
-    if repaired is None or repaired[0] == case.program:
+    if repaired is None or repaired.program == case.program:
         return None
     # A repair may bring in a fault of its own, as when a chain of comparisons becomes an `and`.
-    gained = naming_construct(repaired[1] - program_features(case.program), at_run_time)
-    return None if gained else replace(case, program=repaired[0])
+    gained = naming_construct(program_features(repaired.program) - program_features(case.program), at_run_time)
+    return None if gained else repaired
 
 
 def _spread_out(case: Case) -> Case | None:

@@ -9,7 +9,6 @@ from functools import cache
 from ....generators import Steering
 from ....generators.choices import RandomChoices
 from ....generators.features import layout_features
-from ....generators.fitting import without
 from ....generators.reduction import Budget, reduce_case
 from ....generators.steering import choose_bans, runs_into
 from ....generators.traits import program_features
@@ -31,6 +30,7 @@ from .accounting import account
 from .constructs import PARTICULAR
 from .observing import phase_of
 from .repeats import trace_input
+from .routing import repaired_case
 
 _MOST_TESTS = 1500
 # Without its `Shape`, another compiler may rightly take a matrix for a vector.
@@ -77,16 +77,17 @@ def _is_promised(case: Case, target: BaseTarget) -> bool:
 
 def _attempts(judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause]) -> Iterator[Task]:
     one = _on_a_promised_input(failure, target)
-    # What the known causes leave over may be in another kernel: a probe, or this one routed round them.
-    rest = trace_input(judge, one, known).rest if any(cause.steers(target) for cause in known) else None
+    # What the known causes leave over may be in another kernel: a probe, this one routed round them, or another
+    # function of a file that does not compile.
+    rest = trace_input(judge, one, known).rest
     if (case := (rest.failure if rest else one).task.case) is not None:
         alone = [rest.given] if rest and rest.given and rest.position is not None else []
         case = replace(case, program=prune(case.program, case.entry), inputs=(*alone, *case.inputs))
         if avoid := _steering(target, known):
             avoid |= target.dialect.steering
-            cleared = without(case.program, case.entry, avoid, choose_bans(RandomChoices(0), avoid))
-            if cleared and cleared[0] != case.program:
-                yield Task(replace(case, program=cleared[0]))
+            cleared = repaired_case(case, avoid, choose_bans(RandomChoices(0), avoid))
+            if cleared and cleared.program != case.program:
+                yield Task(cleared)
         yield Task(case)
     # A fault may need the user's own spelling, and a stray access need not do harm every time.
     yield from (one.task, failure.task)

@@ -7,12 +7,13 @@ The oracle judges the result afresh, so a rewrite that changes the meaning raise
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
+from ....generators import Steering
 from ....generators.features import OPERATION_NAMES, layout_features
 from ....generators.fitting import without
 from ....generators.reduction.names import awkward_names, bound_names, renamed_everywhere, unused_names
@@ -40,16 +41,22 @@ def routed_round(case: Case, unwanted: Collection[str], shunned: Collection[str]
     # A repair may bring in a construct with a fault of its own, as when a chain of comparisons becomes an `and`.
     absent = {feature for construct in PARTICULAR for feature in construct.features} - program_features(program)
     bans = Bans(unwanted)
-    names = unused_names(program, "r")
+    rewritten = _Rewriter(program, bans, Bans([*unwanted, *shunned]), at_run_time).program()
+    inputs = tuple(_laid_out(case.function, given, bans) for given in case.inputs)
+    case = Case(program if first_error(rewritten) else rewritten, case.entry, inputs)
+    avoided = absent.union(unwanted)
+    repaired = repaired_case(case, frozenset(frozenset([feature]) for feature in avoided), Bans(avoided))
+    return repaired or replace(case, program=_without_statements(case.program, case.entry, bans))
+
+
+def repaired_case(case: Case, avoid: Steering, bans: Bans) -> Case | None:
+    """The generator's repair, for a case whose entry may have a banned name. None if it does not get round `avoid`."""
+    program, names = case.program, unused_names(case.program, "r")
     unusable = [name for name in awkward_names(program) if not all(map(bans.allows, _features_of(name, program)))]
     renaming = {name: "_" * name.startswith("_") + next(names) for name in unusable}
-    program, entry = renamed_everywhere(program, renaming), renaming.get(case.entry, case.entry)
-    rewritten = _Rewriter(program, bans, Bans([*unwanted, *shunned]), names, at_run_time).program()
-    program = program if first_error(rewritten) else rewritten
-    avoided = absent.union(unwanted)
-    repaired = without(program, entry, frozenset(frozenset([feature]) for feature in avoided), Bans(avoided))
-    inputs = tuple(_laid_out(case.function, given, bans) for given in case.inputs)
-    return Case(repaired[0] if repaired else _without_statements(program, entry, bans), entry, inputs)
+    entry = renaming.get(case.entry, case.entry)
+    repaired = without(renamed_everywhere(program, renaming), entry, avoid, bans)
+    return repaired and Case(repaired[0], entry, case.inputs)
 
 
 def _without_statements(program: t.Program, entry: str, bans: Bans) -> t.Program:
@@ -112,15 +119,18 @@ def _laid_out(function: t.Function, given: Input, bans: Bans) -> Input:
 
 
 class _Rewriter:
-    def __init__(
-        self, program: t.Program, unwanted: Bans, banned: Bans, names: Iterator[str], at_run_time: bool
-    ) -> None:
+    def __init__(self, program: t.Program, unwanted: Bans, banned: Bans, at_run_time: bool) -> None:
         # Sites name nodes by identity, and a tree may hold one object in several places.
         self._checked = check(t.transform(program, replace))
         instances = (self._checked.top_level, *self._checked.entries.values())
         self._types = {key: kind for instance in instances for key, kind in instance.types.items()}
         self._found = {id(node): feature for node, feature in sites(self._checked) if not unwanted.allows(feature)}
-        self._unwanted, self._banned, self._names, self._at_run_time = unwanted, banned, names, at_run_time
+        self._unwanted, self._banned, self._names, self._at_run_time = (
+            unwanted,
+            banned,
+            unused_names(program, "r"),
+            at_run_time,
+        )
 
     def program(self) -> t.Program:
         return self._visit(self._checked.program)  # pyright: ignore[reportReturnType]

@@ -181,6 +181,20 @@ def test_a_listed_fault_excuses_no_other_that_goes_wrong_with_it(judge, fault, b
     assert recognise(judge, both, [cause]) is None
 
 
+def test_a_file_that_does_not_compile_is_laid_to_the_function_that_stops_it(judge, tmp_path):
+    def failure_of_the_first(*others):
+        path = tmp_path / f"file{len(others)}.py"
+        path.write_text(task("return a").source + "".join(others))
+        return judged(judge, replace(task("return a"), source=path))[0]
+
+    named = "def default(a: int) -> int:\n    return a\n"
+    view = "from postyp import Array\ndef view(a: Array[int]) -> int:\n    t = a\n    return t[0]\n"
+    cause = replace(explain(judge, failure_of_the_first(named), seconds=0).cause, listed=True)
+    assert cause.key == "rule:awkward-name:function"
+    assert recognise(judge, failure_of_the_first(named), [cause]) == cause
+    assert recognise(judge, failure_of_the_first(named, view), [cause]) is None
+
+
 def test_the_faults_of_every_tool_are_listed_and_are_not_the_oracles(judge):
     folders = corpus.fault_folders()
     pages = "".join(page.read_text() for page in (corpus.ROOT.parent / "docs").glob("faults*.md"))
