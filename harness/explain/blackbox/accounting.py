@@ -21,16 +21,17 @@ from typing import NamedTuple
 from ....generators import inputs_for
 from ....generators.features import layout_features
 from ....generators.steering import runs_into
-from ....oracles.case import Case
+from ....oracles.case import Case, Input
 from ....oracles.cpython.probes import Event
 from ....oracles.reach import prune
 from ....oracles.reader import read_path
 from ...judge import Judge
+from ...outcomes import Outcome
 from ...targets.base import BaseTarget
 from ...tasks import Task
 from ..records import Cause, Failure
 from ..variants import rerun, rulings
-from .observing import Element, Observer, by_input, phase_of, wrong_elements
+from .observing import Element, Observer, by_input, observer_of, phase_of, wrong_elements
 from .probing import Prober, Use, WrongUse
 from .routing import routed_round
 from .signs import ALONE, NO_ROUTE, as_listed, marks, named_by, symptoms
@@ -39,7 +40,10 @@ _CALLS_TO_BE_COMPILED = 8
 
 
 class Account(NamedTuple):
-    """The listed causes that account for some failures; or else none, and an element that they do not account for."""
+    """The listed causes that account for a failure; or else none, and an element that they do not account for.
+
+    It has neither if a crash kept some inputs from being run, and no routing got past it.
+    """
 
     causes: list[Cause]
     rest: Element | None = None
@@ -50,11 +54,11 @@ class _Match(NamedTuple):
     signs: frozenset[str]
 
 
-def account(judge: Judge, failures: Sequence[Failure], known: Sequence[Cause]) -> Account:
-    """`failures` are of one kernel, and have one input each. Many cost no more compilations than one."""
+def account(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Account:
+    """Many inputs cost no more compilations than one."""
     causes: list[Cause] = []
-    for group in [[each] for each in _functions_that_stop_it(judge, failures[0])] or [failures]:
-        met, rest = _account_for_one_kernel(judge, group, known)
+    for each in _functions_that_stop_it(judge, failure) or [failure]:
+        met, rest = _account_for_one_kernel(judge, each, known)
         if rest:
             return Account([], rest)
         causes += met
@@ -77,15 +81,15 @@ def _functions_that_stop_it(judge: Judge, failure: Failure) -> list[Failure]:
     return []
 
 
-def _account_for_one_kernel(judge: Judge, failures: Sequence[Failure], known: Sequence[Cause]) -> Account:
-    first = failures[0]
+def _account_for_one_kernel(judge: Judge, first: Failure, known: Sequence[Cause]) -> Account:
     assert isinstance(first.target, BaseTarget)
     listed = [cause for cause in known if cause.listed and cause.steers(first.target) and cause.signs]
-    case = routed = _with_all_inputs(failures)
+    failure, case = first, _to_be_routed(first)
+    routed = case
     met: dict[Cause, None] = {}
     unwanted: set[str] = set()
     while True:
-        matches, rest = _matches(judge, failures, first.target, listed)
+        matches, rest = _matches(judge, failure, first.target, listed)
         if rest:
             return Account([], rest)
         met |= dict.fromkeys(match.cause for match in matches)
@@ -100,11 +104,13 @@ def _account_for_one_kernel(judge: Judge, failures: Sequence[Failure], known: Se
         if routed == before:
             break
         again = rerun(judge, replace(first, task=Task(routed)))
+        if again.ruling.outcome is Outcome.AGREED:
+            return Account(list(met))
         # A kernel that does not compile says nothing of a wrong value, nor the other way round.
         if not again.ruling.outcome.failed or again.at_run_time != first.at_run_time:
             break
-        failures = by_input(again)
-    return Account(list(met))
+        failure = again
+    return Account([] if _inputs_not_seen(failure) else list(met))
 
 
 def features_of(
@@ -125,15 +131,23 @@ def may_stand_for(cause: Cause, element: Element) -> bool:
     return cause.basis == phase_of(element.failure) and (element.only_zero_sign or not cause.only_zero_sign)
 
 
-def _with_all_inputs(failures: Sequence[Failure]) -> Case | None:
-    cases = [failure.task.case for failure in failures if failure.task.case]
-    if not cases:
-        return None
-    case = replace(cases[0], inputs=tuple(given for each in cases for given in each.inputs))
-    if failures[0].at_run_time:
+def _to_be_routed(failure: Failure) -> Case | None:
+    """The case with the inputs that failed, or may have."""
+    if (case := failure.task.case) is None or _inputs_not_seen(failure):
         return case
+    if failure.at_run_time:
+        failed = (failure.ruling, *failure.ruling.others)
+        return replace(case, inputs=tuple(case.inputs[ruling.input_index or 0] for ruling in failed))
     # A target is not given a kernel that has no input to be judged on.
     return replace(case, inputs=case.inputs + inputs_for(case.program, case.entry, 0, _CALLS_TO_BE_COMPILED).inputs)
+
+
+def _inputs_not_seen(failure: Failure) -> list[Input]:
+    """After a crash or a hang, nothing is known of the other inputs."""
+    case, ruling = failure.task.case, failure.ruling
+    if case is None or not failure.at_run_time or ruling.outcome not in (Outcome.CRASH, Outcome.HANG):
+        return []
+    return [given for index, given in enumerate(case.inputs) if index != ruling.input_index]
 
 
 def _operators_to_shun(listed: Sequence[Cause], target: BaseTarget) -> list[str]:
@@ -142,23 +156,35 @@ def _operators_to_shun(listed: Sequence[Cause], target: BaseTarget) -> list[str]
 
 
 def _matches(
-    judge: Judge, failures: Sequence[Failure], target: BaseTarget, listed: Sequence[Cause]
+    judge: Judge, failure: Failure, target: BaseTarget, listed: Sequence[Cause]
 ) -> tuple[list[_Match], Element | None]:
     """The listed causes that the wrong elements meet, or an element for which the first two tests fail."""
-    observer = Observer(failures[0]) if failures[0].task.case else None
-    prober = Prober(observer.checked, target) if observer and failures[0].at_run_time else None
+    observer = observer_of(failure)
+    prober = Prober(observer.checked, target) if observer and failure.at_run_time else None
     suspects: list[tuple[Element, list[_Match], set[Use]]] = []
-    for element in (element for failure in failures for element in wrong_elements(failure)):
+    matching: dict[tuple[frozenset[str], bool], list[_Match]] = {}
+    for element in (element for one in by_input(failure) for element in wrong_elements(one)):
         events = observer.trace(element.given) if observer and element.given else []
-        if not (candidates := _matching(listed, element, features_of(element, observer, True, events))):
+        features = features_of(element, observer, True, events)
+        if (key := (features, element.only_zero_sign)) not in matching:
+            matching[key] = _matching(listed, element, features)
+        if not (candidates := matching[key]):
             return [], element
         suspects.append((element, candidates, prober.collect(events) if prober else set()))
-    wrong = {use: (each, _of_a_probe(listed, each)) for use, each in prober.wrong_uses(judge).items()} if prober else {}
+    if observer and prober:
+        for given in _inputs_not_seen(failure):
+            prober.collect(observer.trace(given))
+    wrong: dict[Use, tuple[WrongUse, list[_Match]]] = {}
+    of_probes: dict[object, list[_Match]] = {}
+    for use, each in prober.wrong_uses(judge).items() if prober else ():
+        if (kind := (id(each.element.failure), each.features, each.element.only_zero_sign)) not in of_probes:
+            of_probes[kind] = _of_a_probe(listed, each)
+        wrong[use] = each, of_probes[kind]
     if unlisted := next((each.element for each, matches in wrong.values() if not matches), None):
         return [], unlisted
     found: dict[_Match, None] = {}
     for element, candidates, uses in suspects:
-        proven = [match for use in uses & wrong.keys() for match in wrong[use][1] if match in candidates]
+        proven = [match for use in filter(wrong.__contains__, uses) for match in wrong[use][1] if match in candidates]
         if not (matches := proven + [match for match in candidates if not marks(match.cause, ALONE)]):
             return [], element
         found |= dict.fromkeys(sorted(matches, key=lambda match: (match not in proven, listed.index(match.cause))))

@@ -24,7 +24,7 @@ def calibrated(judge: Judge, cause: Cause, reduced: Failure, target: BaseTarget,
     """The cause with the marks that it needs to account for its own kernel, once it is listed."""
 
     def accounts(candidate: Cause) -> bool:
-        return account(judge, [reduced], [replace(candidate, listed=True)]).rest is None
+        return account(judge, reduced, [replace(candidate, listed=True)]).rest is None
 
     if names_an_operation and (use := _wrong_alone(judge, cause, reduced, target)):
         probe = use.element.failure

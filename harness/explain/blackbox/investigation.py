@@ -23,7 +23,7 @@ from .breadth import failing_alike
 from .bystanders import without_bystanders
 from .calibrating import calibrated
 from .diagnosis import Diagnosis, diagnose
-from .observing import Observer, phase_of, wrong_elements
+from .observing import Observer, observer_of, phase_of, wrong_elements
 from .reducing import reduce_black_box, starting_point
 from .rules import RULES, standing
 from .scripts import SCRIPT, tried_reproducer
@@ -79,7 +79,7 @@ def explain_black_box(
     case = small.task.case
     cause = with_symptoms(cause, case, small.ruling.outcome, small.ruling.detail)
     cause = calibrated(judge, cause, small, target, bool(diagnosis.operation))
-    features = features_of(next(wrong_elements(small)), Observer(small) if case else None, True)
+    features = features_of(next(wrong_elements(small)), observer_of(small), True)
     cause = with_distinct_id(cause, features, known)
     evidence = (
         _second_opinion(judge, small),

@@ -34,6 +34,8 @@ class Observer:
     def __init__(self, failure: Failure) -> None:
         case = failure.task.case
         assert case is not None
+        self._has_ranges = any(isinstance(node, t.ForRange) and len(node.args) > 1 for node in t.walk(case.program))
+        self._known: dict[object, frozenset[str]] = {}
         # Events name nodes by identity, and a tree may hold one object in several places.
         self.checked = check(t.transform(prune(case.program, case.entry), replace))
         self._function = case.function
@@ -48,17 +50,36 @@ class Observer:
 
     def on(self, given: Input, only_run: bool, events: Sequence[Event] | None = None) -> frozenset[str]:
         """With `only_run`, what the input never reaches is left out. `events` saves tracing it again."""
+        events = self.trace(given) if events is None else events
+        # Thousands of elements take the same path with the same kinds of value, and so have the same features.
+        key = only_run, tuple((id(event.node), self._kind_of(event.value)) for event in events)
+        if key not in self._known:
+            self._known[key] = self._features(events, only_run)
+        return self._known[key] | layout_features(given, self._function)
+
+    def _kind_of(self, value: Number) -> object:
+        """All that features depend on. Near the limits of a `range`, that is the value itself."""
+        if isinstance(value, int):
+            return value if self._has_ranges and abs(value) >= 2**31 else (value < 0, value == 0)
+        return cmath.isnan(value), cmath.isinf(value), math.copysign(1, value.real)
+
+    def _features(self, events: Sequence[Event], only_run: bool) -> frozenset[str]:
         values: defaultdict[int, list[Any]] = defaultdict(list)
         operands: defaultdict[int, set[str]] = defaultdict(set)
-        for event in self.trace(given) if events is None else events:
+        for event in events:
             values[id(event.node)].append(event.value)
             operands[id(event.node)].update(kinds_of(event.operands))
         idle = set(_idle(self.checked.program, set(values))) if only_run else set()
-        found = layout_features(given, self._function)
+        found: set[str] = set()
         for node, feature in sites(self.checked, values):
             if id(node) not in idle:
                 found |= {feature, *(f"on:{kind}:{feature}" for kind in operands.get(id(node), ()))}
         return frozenset(found)
+
+
+def observer_of(failure: Failure) -> Observer | None:
+    """None for an invalid program."""
+    return Observer(failure) if failure.task.case else None
 
 
 class Element(NamedTuple):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -58,8 +58,12 @@ class Use(NamedTuple):
     spelling: str
 
     def features(self, operands: Sequence[Number]) -> frozenset[str]:
-        kinds = kinds_of([*operands, *self.probe.literals])
-        return self.probe.features.union(f"on:{kind}:{feature}" for kind in kinds for feature in self.probe.features)
+        return _with_kinds(self.probe.features, frozenset(kinds_of([*operands, *self.probe.literals])))
+
+
+@lru_cache(maxsize=1024)
+def _with_kinds(features: frozenset[str], kinds: frozenset[str]) -> frozenset[str]:
+    return features.union(f"on:{kind}:{feature}" for kind in kinds for feature in features)
 
 
 class WrongUse(NamedTuple):

@@ -29,7 +29,7 @@ from ..variants import math_named, rerun
 from .accounting import account
 from .constructs import PARTICULAR
 from .observing import phase_of
-from .repeats import trace_input
+from .repeats import trace_black_box
 from .routing import repaired_case
 
 _MOST_TESTS = 1500
@@ -49,7 +49,7 @@ def starting_point(judge: Judge, failure: Failure, target: BaseTarget, known: Se
             continue
         if again.ruling.outcome.failed:
             again = _on_a_promised_input(again, target)
-            if account(judge, [again], known).rest:
+            if account(judge, again, known).rest:
                 return again
             excused = excused or again
     return excused
@@ -79,7 +79,7 @@ def _attempts(judge: Judge, failure: Failure, target: BaseTarget, known: Sequenc
     one = _on_a_promised_input(failure, target)
     # What the known causes leave over may be in another kernel: a probe, this one routed round them, or another
     # function of a file that does not compile.
-    rest = trace_input(judge, one, known).rest
+    rest = trace_black_box(judge, one, known).rest
     if (case := (rest.failure if rest else one).task.case) is not None:
         alone = [rest.given] if rest and rest.given and rest.position is not None else []
         case = replace(case, program=prune(case.program, case.entry), inputs=(*alone, *case.inputs))

@@ -14,27 +14,34 @@ from ...judge import Judge
 from ...outcomes import Outcome
 from ..records import Cause, Failure
 from .accounting import Account, account, features_of, may_stand_for
-from .observing import Element, Observer, wrong_elements
+from .observing import Element, by_input, observer_of, wrong_elements
 
 _ELEMENTS_LOOKED_AT = 8
 
 
 def recognise_black_box(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
     """The known cause of a failure that has one input. It is a listed one only if those account for all of it."""
-    return next(iter(trace_input(judge, failure, known).causes), None)
+    return next(iter(trace_black_box(judge, failure, known).causes), None)
 
 
-def trace_input(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Account:
-    """The known causes of a failure that has one input, or an element that they do not account for."""
-    causes, rest = account(judge, [failure], known)
+def trace_black_box(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Account:
+    """The known causes of a failure, or an element that they do not account for; after a crash, perhaps neither."""
+    causes, rest = account(judge, failure, known)
     if rest is None:
         return Account(causes)
     known = [cause for cause in known if cause.steers(failure.target)]
     if not (found := _run_by(rest, [cause for cause in known if not cause.listed])):
         return Account([], rest)
-    elements = islice(wrong_elements(failure), _ELEMENTS_LOOKED_AT) if rest.failure is failure else ()
-    rest = next((element for element in elements if not _run_by(element, known)), None)
-    return Account([], rest) if rest else Account([found])
+    met = {found: None}
+    # A user asks about all of a function, but a generated kernel is of no more interest once it fails the run.
+    inputs = by_input(failure) if failure.is_in_a_users_file else [rest.failure]
+    is_own = rest.failure.task.source == failure.task.source and failure.at_run_time
+    for one in inputs if is_own else ():
+        for element in islice(wrong_elements(one), _ELEMENTS_LOOKED_AT):
+            if (cause := _run_by(element, known)) is None:
+                return Account([], element)
+            met[cause] = None
+    return Account([cause for cause in met if not cause.listed])
 
 
 def _run_by(element: Element, causes: Sequence[Cause]) -> Cause | None:
@@ -44,5 +51,5 @@ def _run_by(element: Element, causes: Sequence[Cause]) -> Cause | None:
         return None
     # The strides of the whole call may explain a stray write, but would take too many wrong values for repeats.
     with_outer_layouts = failure.ruling.outcome is Outcome.STRAY_WRITE
-    features = features_of(element, Observer(failure) if failure.task.case else None, with_outer_layouts)
+    features = features_of(element, observer_of(failure), with_outer_layouts)
     return next((cause for cause in causes if runs_into(features, cause.signs)), None)

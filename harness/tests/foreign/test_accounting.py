@@ -9,8 +9,7 @@ from functools import cache
 import numpy as np
 import pytest
 from samebits.harness.explain import Cause, Failure, explain, recognise
-from samebits.harness.explain.blackbox import account, investigation, scripts, with_symptoms
-from samebits.harness.explain.blackbox.observing import by_input
+from samebits.harness.explain.blackbox import investigation, scripts, trace_black_box, with_symptoms
 from samebits.harness.judge import Judge
 from samebits.harness.tasks import Task
 from samebits.harness.tests.foreign.injecting import Injected, Undecorated
@@ -119,11 +118,11 @@ def test_every_wrong_element_is_looked_at(judge):
 
 def test_many_inputs_take_no_more_batches_than_one(judge, monkeypatch):
     cause = listed(judge, "sub", Undecorated)
-    failures = by_input(failure_of(judge, ["sub"], "s = (a - b) / c", compiler=Undecorated))
+    failure = failure_of(judge, ["sub"], "s = (a - b) / c", compiler=Undecorated)
     batches, judge_each = [], judge.judge_each
     monkeypatch.setattr(judge, "judge_each", lambda docket: batches.append(docket) or judge_each(docket))
-    assert account(judge, failures, [cause]).causes == [cause]
-    assert (len(failures), len(batches)) == (5, 2)
+    assert trace_black_box(judge, failure, [cause]).causes == [cause]
+    assert (len(failure.ruling.others), len(batches)) == (4, 2)
 
 
 @pytest.mark.parametrize("faults", [("walrus of a name", "walrus of a sum"), ("ge", "eq")])

@@ -11,6 +11,7 @@ import pytest
 from samebits import corpus
 from samebits.generators import inputs_for
 from samebits.harness.explain import Cause, Failure, explain, recognise
+from samebits.harness.explain.blackbox import trace_black_box
 from samebits.harness.explain.blackbox.scripts import doubt_about, reproducer
 from samebits.harness.judge import Judge
 from samebits.harness.outcomes import Outcome
@@ -179,6 +180,17 @@ def test_a_listed_fault_excuses_no_other_that_goes_wrong_with_it(judge, fault, b
     assert recognise(judge, own, [cause]) == recognise(judge, alone, [cause]) == cause
     assert both.ruling.outcome.failed
     assert recognise(judge, both, [cause]) is None
+
+
+def test_the_inputs_that_a_listed_crash_kept_from_running_are_judged_too(judge):
+    def failure_on(*rows):
+        tasks = [task("return Int64(a != 0 and b // a > 0) + b % 3", row) for row in rows]
+        return judged(judge, Task(replace(tasks[0].case, inputs=tuple(each.case.inputs[0] for each in tasks))))[0]
+
+    (own,) = judged(judge, Task.of_stored(read_case(corpus.ROOT / "faults" / "postpyc" / "eager_and")))
+    cause = replace(explain(judge, own, seconds=0).cause, listed=True)
+    assert trace_black_box(judge, failure_on((0, 1), (0, 2), (1, 1)), [cause]).causes == [cause]
+    assert "% 3" in trace_black_box(judge, failure_on((0, 1), (0, 2), (1, -1)), [cause]).rest.failure.source
 
 
 def test_a_file_that_does_not_compile_is_laid_to_the_function_that_stops_it(judge, tmp_path):
