@@ -11,7 +11,7 @@ from samebits.compiler.cli import main as postc
 from samebits.harness.cli import samebits
 
 ROOT = Path(__file__).parents[3]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 PROGRAMS = {"samebits": samebits, "./run": samebits, "postc": postc}
 HELPS = {name: PROGRAMS[name] for name in ("samebits", "postc")}
 HELPS |= {
