@@ -17,7 +17,7 @@ from .observing import Observer, by_input, wrong_elements
 from .probing import Prober, WrongUse
 from .signs import ALONE, NO_ROUTE, marked, marks
 
-_CALLS, _ELEMENTS_OF_A_CALL = 24, 64
+_CALLS, _ELEMENTS_OF_A_CALL = 24, 256
 
 
 def calibrated(judge: Judge, cause: Cause, reduced: Failure, target: BaseTarget, names_an_operation: bool) -> Cause:

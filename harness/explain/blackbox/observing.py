@@ -131,12 +131,14 @@ def wrong_elements(failure: Failure) -> Iterator[Element]:
 
 
 def kinds_of(values: Iterable[Number]) -> set[str]:
-    """Which of `nan`, `inf` and `negative` are among the values. -0.0 is negative."""
-    return {
-        "nan" if cmath.isnan(value) else "negative" if cmath.isfinite(value) else "inf"
-        for value in values
-        if not cmath.isfinite(value) or math.copysign(1, value.real) < 0
-    }
+    """Which of `nan`, `inf` and `negative` are among the values. -0.0 and -inf are negative."""
+    kinds = set()
+    for value in values:
+        if not cmath.isfinite(value):
+            kinds.add("nan" if cmath.isnan(value) else "inf")
+        if not cmath.isnan(value) and math.copysign(1, value.real) < 0:
+            kinds.add("negative")
+    return kinds
 
 
 def _idle(program: t.Program, evaluated: set[int]) -> Iterator[int]:

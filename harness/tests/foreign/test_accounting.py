@@ -116,6 +116,13 @@ def test_every_wrong_element_is_looked_at(judge):
     assert recognise(judge, failure_of(judge, faults, body, rows=[*rows, (5.0, 1.0, -2.0)]), [cause]) is None
 
 
+def test_a_fault_of_negative_operands_is_the_same_fault_at_minus_infinity(judge):
+    fault = "div by a negative number"
+    assert recognise(
+        judge, failure_of(judge, [fault], SHOWS[fault], rows=[(1.0, 1.0, -np.inf)]), [listed(judge, fault)]
+    )
+
+
 def test_many_inputs_take_no_more_batches_than_one(judge, monkeypatch):
     cause = listed(judge, "sub", Undecorated)
     failure = failure_of(judge, ["sub"], "s = (a - b) / c", compiler=Undecorated)
