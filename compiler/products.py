@@ -5,6 +5,7 @@ import os
 import re
 import sysconfig
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -47,15 +48,23 @@ def choose_destination(
             name = f"lib{stem}" if suffix == ".so" else stem
         refuse_shadowing(given / (name + suffix))
         return Destination(given / (name + suffix), name, stem, True)
+    if not is_module and (problem := _shadowing(given)):
+        warnings.warn(problem, stacklevel=3)  # A program that only loads the library by its path is sound.
     # A number after the last dot is a version, which tells `libk.so.1` from `libk.so.2`.
     name = given.name.partition(".")[0] if is_module else given.name if given.suffix[1:].isdigit() else given.stem
     return Destination(given, name, name, False)
 
 
 def refuse_shadowing(path: Path) -> None:
+    if problem := _shadowing(path):
+        raise ValueError(f"{problem}; choose another name with -o")
+
+
+def _shadowing(path: Path) -> str | None:
     name, dot, rest = path.name.partition(".")
     if dot + rest in EXTENSION_SUFFIXES and (hidden := path.parent / f"{name}.py").exists():
-        raise ValueError(f"Python would import {path} in place of {hidden}; choose another name with -o")
+        return f"Python would import {path} in place of {hidden}"
+    return None
 
 
 def artifact_files(artifact: Path, destination: Destination) -> Files:

@@ -255,7 +255,7 @@ int main(void) {
 @pytest.mark.parametrize("flags", [(), ("-UPOSTC_AVX512",)])
 def test_a_vectorized_library_runs_on_an_older_cpu(tmp_path, written, flags):
     source = written({"kernels.py": HEAD + SOURCES["smooth"], "main.c": MAIN})
-    library = build(source, tmp_path / "kernels.so", emit_header=True, cflags=flags)
+    library = build(source, tmp_path, emit_header=True, cflags=flags)
     subprocess.run([*Options().tools.cc, "main.c", str(library), "-o", "main"], cwd=tmp_path, check=True)
     for cpu in ("qemu64", "Nehalem", "Haswell"):
         assert subprocess.run(["qemu-x86_64", "-cpu", cpu, "./main"], cwd=tmp_path, capture_output=True).returncode == 0

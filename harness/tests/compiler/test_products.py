@@ -27,6 +27,8 @@ def test_the_source_is_still_what_python_imports():
     assert build("k.py", **BOTH) == build("k.py", ".") == Path("libk.so")
     assert sorted(contents()) == ["k.h", "k.json", "k.py", "libk.so"]
     subprocess.run([sys.executable, "-B", "-c", "import k; assert k.one() == 1"], check=True)
+    with pytest.warns(UserWarning, match=r"in place of k\.py"):
+        assert build("k.py", "k.so").is_file()
     Path("libk.py").write_text(OTHER)
     with pytest.raises(ValueError, match=r"in place of libk\.py"):
         build("k.py")
