@@ -58,6 +58,10 @@ class CompileError(Exception):
         return "\n".join(map(str, self.diagnostics))
 
 
+class WrongArithmetic(CompileError):
+    """The device's basic float arithmetic gave wrong results when it was probed."""
+
+
 class ToolMissing(RuntimeError):
     """An outside tool is not installed. The message has the remedy."""
 

@@ -26,6 +26,12 @@ def homebrew_folders(name: str, environment: Mapping[str, str] = os.environ) -> 
     return [Path(prefix, name) for prefix in prefixes if prefix and os.path.isdir(Path(prefix, name))]
 
 
+def find_program(name: str, environment: Mapping[str, str] = os.environ) -> str | None:
+    """Looks on PATH, in `tools_folder()` and in Homebrew's folders."""
+    folders = [environment.get("PATH", os.defpath), tools_folder(), *homebrew_folders("bin", environment)]
+    return shutil.which(name, path=os.pathsep.join(map(str, folders)))
+
+
 @dataclass(frozen=True)
 class Tools:
     """The command that starts each outside tool."""
@@ -39,15 +45,12 @@ class Tools:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Tools":
-        folders = [environment.get("PATH", os.defpath), tools_folder(), *homebrew_folders("bin", environment)]
-        search_path = os.pathsep.join(map(str, folders))
-
         def find(variable: str, *defaults: str) -> tuple[str, ...]:
             if given := environment.get(variable, "").strip():
                 program, *arguments = _split_command(given)
-                found = shutil.which(program, path=search_path)
+                found = find_program(program, environment)
                 return (os.path.abspath(found) if found else program, *arguments)
-            return (next(filter(None, (shutil.which(name, path=search_path) for name in defaults)), defaults[0]),)
+            return (next(filter(None, (find_program(name, environment) for name in defaults)), defaults[0]),)
 
         return cls(find("CC", "cc", "gcc", "clang"), find("QBE", "qbe"), find("SPIRV_VAL", "spirv-val"))
 

@@ -18,7 +18,7 @@ import numpy as np
 from ...compiler import build, driver
 from ...compiler.backends import get_backend
 from ...compiler.dtypes import DTYPES
-from ...compiler.errors import CompileError, DeviceLimit, Location
+from ...compiler.errors import CompileError, DeviceLimit, Location, WrongArithmetic
 from ...compiler.exports import Export, Layout, Parameter
 from ...compiler.options import Options
 from ...compiler.toolchain import missing_tool, run_tool
@@ -157,7 +157,8 @@ class PostcArm(Arm):
                 **vars(self.options),
             )
         except CompileError as error:
-            if all(diagnostic.code == "PP902" for diagnostic in error.diagnostics):
+            is_lacking = all(diagnostic.code == "PP902" for diagnostic in error.diagnostics)
+            if is_lacking and not isinstance(error, WrongArithmetic):
                 raise Unsupported(error.diagnostics[0].message) from None
             raise
         (folder / "exports.pickle").write_bytes(pickle.dumps(exports))

@@ -9,7 +9,8 @@ from rich.table import Table
 
 from ...compiler.backends.protocol import Probe
 from ...compiler.driver import active_workarounds
-from ...compiler.options import ALL, Tools
+from ...compiler.errors import CompileError
+from ...compiler.options import ALL, Tools, find_program
 from ..display import plain_table
 from ..errors import BadInput, Unavailable
 from ..judge import Judge
@@ -41,12 +42,14 @@ def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
             remedy = remedy_for(judge, target)
             if not remedy and isinstance(target, PostcTarget) and (problem := _problem_with(TRIVIAL, judge, target)):
                 remedy = f"it cannot add 1 to a number: {problem}"
+            if not remedy and isinstance(target, PostcTarget) and target.options.backend == "vulkan":
+                device = report["device"] = judge.call(device_report, target.options, worker=target.worker)
+                if device["unusable"]:
+                    remedy = f"its device adds, multiplies or compares {' and '.join(device['unusable'])} wrongly"
             report["targets"][target.name] = {"available": remedy is None, "remedy": remedy, "math": target.math}
             report["targets"][target.name]["versions"] = {} if remedy else _versions(judge, target)
             if remedy is None and isinstance(target, PostcTarget):
                 report["workarounds"] += _faults(judge, target)
-                if target.options.backend == "vulkan":
-                    report["device"] = judge.call(device_report, target.options, worker=target.worker)
     for table in _tables(report):
         ui.console.print(table)
     is_ready = all(target["available"] for target in report["targets"].values())
@@ -71,7 +74,7 @@ def _versions(judge: Judge, target: Target) -> dict[str, str]:
 
 def _tools(tools: Tools) -> dict[str, dict[str, Any]]:
     commands = {"cc": tools.cc, "qbe": tools.qbe, "spirv-val": tools.spirv_val}
-    commands |= {name: (name,) for name in ("spirv-as", "spirv-dis")}
+    commands |= {name: (find_program(name) or name,) for name in ("spirv-as", "spirv-dis")}
     report = {}
     for name, command in commands.items():
         path = shutil.which(command[0])
@@ -95,7 +98,10 @@ def _faults(judge: Judge, target: PostcTarget) -> list[dict[str, Any]]:
     guarded = target.with_options(workarounds_off=frozenset())
     faults = []
     for item in active_workarounds(guarded.options):
-        present = _problem_with(item.probe, judge, exposed) is not None
+        try:
+            present = _problem_with(item.probe, judge, exposed) is not None
+        except CompileError:
+            continue  # The device lacks a type that the fault needs.
         works = not present or _problem_with(item.probe, judge, guarded) is None
         faults.append(
             {"target": target.name, "name": item.name, "fault": item.fault, "present": present, "works": works}

@@ -16,6 +16,7 @@ from ...compiler.backends.vulkan.entries import element_name, main_name
 from ...compiler.backends.vulkan.layout import ShaderLayout, align
 from ...compiler.ir.nodes import Module
 from ...compiler.ir.types import F32, I64, Type
+from ...compiler.options import find_program
 from ...oracles.cpython import MathMode
 from ...oracles.dtypes import FLOAT16
 from .interpreters.arithmetic import bits_of, extend, number
@@ -98,8 +99,9 @@ def shader_image(files: Mapping[str, bytes], staged: Staged, base: int) -> Shade
 
 
 def disassemble(code: bytes, *flags: str) -> str:
+    command = [find_program("spirv-dis") or "spirv-dis", *flags, "-"]
     try:
-        return subprocess.run(["spirv-dis", *flags, "-"], input=code, capture_output=True, check=True).stdout.decode()
+        return subprocess.run(command, input=code, capture_output=True, check=True).stdout.decode()
     except (OSError, subprocess.CalledProcessError) as error:
         raise NotUnderstood(f"spirv-dis failed: {error}") from None
 

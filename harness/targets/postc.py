@@ -12,7 +12,7 @@ from typing import Any
 
 from ...compiler import driver
 from ...compiler.backends import get_backend
-from ...compiler.errors import CompileError, DeviceLimit, InvalidIR, ToolFailed, ToolMissing
+from ...compiler.errors import CompileError, DeviceLimit, InvalidIR, ToolFailed, ToolMissing, WrongArithmetic
 from ...compiler.ir.nodes import Module, walk
 from ...compiler.library import Library
 from ...compiler.options import ALL, Options
@@ -108,6 +108,9 @@ class PostcTarget:
         match error:
             case ToolMissing():
                 raise Unavailable(f"{self.name} is unavailable: {error}")
+            case WrongArithmetic():
+                # As unsupported, every float kernel would be passed over, and a broken driver would pass.
+                raise Unavailable(f"{self.name} cannot be judged: {error.diagnostics[0].message}")
             case CompileError(diagnostics=diagnostics):
                 codes = tuple(diagnostic.code for diagnostic in diagnostics)
                 if set(codes) == {_BACKEND_LACKS}:

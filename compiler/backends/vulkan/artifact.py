@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from ...errors import CompileError, Diagnostic, ToolFailed
+from ...errors import CompileError, Diagnostic, ToolFailed, WrongArithmetic
 from ...exports import Export
 from ...ir.nodes import Module, reachable, walk
 from ...ir.printer import format_function
@@ -51,7 +51,7 @@ def require_sound_floats(module: Module, device: DeviceInfo, unusable: frozenset
             message = (
                 f"`{export.name}` needs IEEE 754 addition and multiplication of {names}, which {device.name} lacks"
             )
-            raise CompileError([Diagnostic.at(export.location, "PP902", message)])
+            raise WrongArithmetic([Diagnostic.at(export.location, "PP902", message)])
 
 
 def write_validated(module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> None:

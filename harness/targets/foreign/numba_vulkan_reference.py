@@ -11,6 +11,7 @@ from unittest import mock
 
 import numpy as np
 
+from ....compiler.options import find_program
 from ....oracles.cpython import LibmMath
 from ...explain.interpreters.logical_spirv import LogicalInterpreter
 from ...explain.interpreters.machine import BASE_ADDRESS, Fault, Machine, NotUnderstood, OutOfSteps
@@ -59,7 +60,7 @@ def _launch(
     }
     for binding, place in places.items():
         machine.memory[place] = contents[binding].tobytes()
-    command = ["spirv-dis", "--raw-id", "--no-header", "--no-color", "-"]
+    command = [find_program("spirv-dis") or "spirv-dis", "--raw-id", "--no-header", "--no-color", "-"]
     assembly = subprocess.run(command, input=shader.spirv, capture_output=True, check=True).stdout.decode()
     interpreter = LogicalInterpreter(assembly, machine, addresses, BASE_ADDRESS, refused)
     for invocation in range(groups[0] * shader.local_size[0]):

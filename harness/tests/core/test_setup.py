@@ -8,6 +8,7 @@ from samebits.compiler.backends.vulkan.device import api
 from samebits.harness.cli import main
 from samebits.harness.commands import setup
 from samebits.harness.errors import Unavailable
+from samebits.harness.explain.replaying import disassemble
 from samebits.harness.tools import packages
 from samebits.harness.tools.install import unpack_qbe
 from samebits.harness.tools.packages import NEEDS, QBE, Need, missing_needs, plan_for
@@ -140,6 +141,8 @@ def test_homebrews_tools_loader_and_drivers_are_found(tmp_path, monkeypatch):
     before = missing()
     monkeypatch.setenv("HOMEBREW_PREFIX", str(tmp_path))
     assert before >= 2 and missing() == 0
+    script(tmp_path / "bin/spirv-dis", "#!/bin/sh\necho brewed")
+    assert disassemble(b"") == "brewed\n"
 
 
 def test_nothing_is_installed_unasked(tmp_path):

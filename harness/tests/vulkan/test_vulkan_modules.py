@@ -17,6 +17,9 @@ from samebits.compiler.backends.vulkan.device.physical import choose, find_devic
 from samebits.compiler.errors import CompileError, ToolFailed, ToolMissing
 from samebits.compiler.ir.types import F32, F64, I32
 from samebits.compiler.options import Options
+from samebits.harness.errors import Unavailable
+from samebits.harness.outcomes import Outcome
+from samebits.harness.targets.postc import PostcTarget
 
 OPTIONS = Options(backend="vulkan")
 KERNELS = """
@@ -156,8 +159,10 @@ def test_a_device_that_cannot_add_is_refused(source_file, monkeypatch):
     monkeypatch.setitem(selection.SELECTION, ("add", F64), selection.SELECTION["sub", F64])
     measured = exactness.measure_exactness(session.open_device(OPTIONS))
     monkeypatch.setattr(backend, "device_exactness", lambda _: measured)
-    with pytest.raises(CompileError, match=r"PP902 `floats` needs IEEE 754 addition .* of Float64"):
+    with pytest.raises(CompileError, match=r"PP902 `floats` needs IEEE 754 addition .* of Float64") as refusal:
         emitted(source_file(KERNELS))
+    with pytest.raises(Unavailable, match="vulkan cannot be judged"):
+        PostcTarget("vulkan", OPTIONS).classify(refusal.value, Outcome.COMPILER_CRASH)
 
 
 @pytest.mark.parametrize("soft_float", [False, True])

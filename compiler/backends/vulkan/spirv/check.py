@@ -3,10 +3,10 @@
 Run it with `python -m samebits.compiler.backends.vulkan.spirv.check`.
 """
 
-import shutil
 import subprocess
 import sys
 
+from ....options import find_program
 from .instructions import (
     FORMATS,
     AddressingModel,
@@ -117,12 +117,12 @@ def _disagreement(instructions: list[Instruction]) -> str | None:
 
 
 def _run(command: list[str], given: bytes) -> bytes:
-    done = subprocess.run(command, input=given, capture_output=True)
+    done = subprocess.run([find_program(command[0]) or command[0], *command[1:]], input=given, capture_output=True)
     return done.stdout if done.returncode == 0 else bytes(_HEADER_BYTES) + done.stderr
 
 
 def main() -> int:
-    if not (shutil.which("spirv-as") and shutil.which("spirv-dis")):
+    if not (find_program("spirv-as") and find_program("spirv-dis")):
         print("spirv-as and spirv-dis were not found: run `samebits setup`", file=sys.stderr)
         return 3
     results = check_encoder()
