@@ -110,6 +110,9 @@ STRUCTURES += _rows(
     ("array:shape", "arrays", "an array's shape"),
 )
 
+# A fault of one of these shows in any kind of loop, through any operation.
+JUMPS = frozenset(["flow:break", "flow:continue"])
+
 # The features are without their types. An empty rule stands for the arithmetic of the type.
 RARE_OPERATIONS = _rows(
     (" ".join(f"math:{name}" for name in SYNONYMS), "math-functions", "`sincos_sin` and `sincos_cos`"),

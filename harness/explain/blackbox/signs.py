@@ -25,15 +25,13 @@ from ....generators.traits import program_features
 from ....oracles.case import Case
 from ...outcomes import Outcome
 from ..records import Cause, cause_id
-from .constructs import COMMON_OPERATIONS, LAYOUTS, PARTICULAR, RARE_OPERATIONS, STRUCTURES, kind_of_name
+from .constructs import COMMON_OPERATIONS, JUMPS, LAYOUTS, PARTICULAR, RARE_OPERATIONS, STRUCTURES, kind_of_name
 
 ALONE, NO_ROUTE = "alone:", "no-route"
 _NAMES = "rule:awkward-name:variable"
 # Each of these keys is known to have several faults behind it, so their ids do not depend on which is found first.
 _SEVERAL_FAULTS = {("target pythran", key) for key in ("array:local", "array:tuple-index", _NAMES)}
 _STRUCTURES = [construct.features[0] for construct in STRUCTURES]
-# These name a fault whatever else it takes to show it. Most kernels have the structures that follow them.
-_TELLING = _STRUCTURES[: _STRUCTURES.index("flow:for-each")]
 _ROUNDING = tuple(f"math:{name}" for name in ("round", "trunc", "floor", "ceil"))
 
 
@@ -95,7 +93,7 @@ def as_listed(cause: Cause) -> Steering:
             return frozenset("kind:[pg]*" if each in ("kind:plain", "kind:guvectorize") else each for each in signs)
         if not named or not named.issubset(_STRUCTURES):
             return signs - _with_prefix(signs, *incidental)
-        if named.issubset(_TELLING) or (named == {"flow:short-circuit"} and cause.basis == "compiling"):
+        if named.issubset(JUMPS) or (named == {"flow:short-circuit"} and cause.basis == "compiling"):
             return frozenset(named | _with_prefix(signs, "fails:"))
         # The reducer changes types, and with them conversions.
         untyped = (each.rpartition(":")[0] + ":*" for each in _with_prefix(signs, "op:"))

@@ -10,9 +10,8 @@ from ...targets.base import BaseTarget
 from ...targets.witness import BuiltOn, StandIn
 from ..records import UNDETERMINED, Failure
 from ..variants import rerun
+from .constructs import JUMPS
 from .diagnosis import Diagnosis, diagnose
-
-_JUMPS = {"flow:break", "flow:continue"}
 
 
 class Testimony(NamedTuple):
@@ -51,7 +50,7 @@ def _fails_alike(one: Ruling, other: Ruling) -> bool:
 def _renamed(diagnosis: Diagnosis, witness: StandIn) -> Diagnosis:
     if not witness.features:
         # An optimizer's fault with a jump shows through any operation that keeps the loop from being folded.
-        if jumps := [signs for signs in diagnosis.signs if signs & _JUMPS]:
+        if jumps := [signs for signs in diagnosis.signs if signs & JUMPS]:
             diagnosis = diagnose(frozenset(each for each in min(jumps, key=sorted) if each.startswith("flow:")), True)
         return diagnosis._replace(key=f"{witness.culprit}: {diagnosis.key}", words=f"right code for {diagnosis.words}")
     faults = frozenset(frozenset([feature]) for feature in witness.features)

@@ -16,7 +16,7 @@ def test_the_corpus_shows_its_faults():
 
 def test_faults_of_one_construct_are_told_apart():
     indices = ("store_through_a_tuple_index", "tuple_index_of_a_slice")
-    local_arrays = ("array_rebound_in_its_loop", "store_to_a_temporary", "update_of_a_temporary")
+    local_arrays = ("array_rebound_in_its_loop", "store_to_a_temporary", "update_of_a_temporary", "chained_assignment")
     for faults in (indices, local_arrays, ("name_of_a_keyword", "name_of_a_macro")):
         inferring.check_that_faults_are_told_apart("pythran", faults)
 
