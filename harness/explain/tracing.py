@@ -7,18 +7,23 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
+from ...oracles.case import Operand
+from ...oracles.compare import compare
 from ...oracles.nesting import deep_recursion
 from ..judge import Judge
 from ..outcomes import Outcome
 from ..targets.base import BaseTarget
+from ..targets.postc import PostcTarget
 from .basics import basic_task
-from .blackbox import recognise_black_box
+from .blackbox import recognise_black_box, trace_black_box
 from .blame import Basis
 from .listed import is_told_by_operations
 from .records import Cause, Failure
 from .repeats import repeated_causes
 from .variants import rerun, rulings
 from .workarounds import curing
+
+_SHORT = 32
 
 
 class Trace(NamedTuple):
@@ -42,6 +47,12 @@ def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
     """
     if not known:
         return Trace([], failure)
+    if isinstance(failure.target, BaseTarget):
+        causes, rest = trace_black_box(judge, failure, known)
+        if rest or not judge.in_time:
+            return Trace([], rest.failure if rest else failure)
+        if causes:
+            return Trace(causes, None)
     met: dict[Cause, None] = {}
     if cause := _workaround_for_all_inputs(judge, failure, known):
         met[cause] = None
@@ -70,17 +81,52 @@ def _causes_of_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) ->
     inputs = _failing_inputs(judge, failure)
     yield from _causes_of(judge, [next(inputs)], known)
     for _, alike in groupby(inputs, key=lambda each: each.ruling.only_zero_sign):
-        yield from _causes_of(judge, list(alike), known)
+        sample, others = _sampled(list(alike))
+        yield from _causes_of(judge, sample, known)
+        if others := _changed_by_optimizing(judge, others):
+            yield from _causes_of(judge, others, known)
+
+
+def _sampled(inputs: list[Failure]) -> tuple[list[Failure], list[Failure]]:
+    """All short inputs with the smallest long one of each magnitude, outer and inner; and the other long ones.
+
+    Interpreting every long call of a function takes minutes.
+    """
+    sample, others, seen = [], [], set()
+    for each in sorted(inputs, key=lambda each: sum(operand.size for operand in _operands(each))):
+        axes = ((extent, axis) for operand in _operands(each) for axis, extent in enumerate(reversed(operand.shape)))
+        extent, axis = max(axes, default=(0, 0))
+        magnitude = (extent.bit_length() // 3, axis > 0)  # in steps of eight times
+        is_repeat = extent > _SHORT and magnitude in seen and each.ruling.outcome is Outcome.WRONG_VALUE
+        (others if is_repeat and isinstance(each.target, PostcTarget) else sample).append(each)
+        seen.add(magnitude)
+    return sample, others
+
+
+def _operands(failure: Failure) -> Sequence[Operand]:
+    case = failure.task.case
+    return case.inputs[0].arguments + case.inputs[0].outputs if case and case.inputs else ()
+
+
+def _changed_by_optimizing(judge: Judge, inputs: list[Failure]) -> list[Failure]:
+    """Those that give other bits with the optional passes off. The rest owe nothing to a vector body or a tail."""
+    if not inputs or not (case := inputs[0].task.case):
+        return inputs
+    given = tuple(each.task.case.inputs[0] for each in inputs if each.task.case)
+    task = replace(inputs[0].task, case=replace(case, inputs=given), expected=None)
+    (plain,) = rulings(judge, [task], inputs[0].target.unoptimized())
+    got = {each.input_index: each.got for each in (plain, *plain.others) if each.outcome is Outcome.WRONG_VALUE}
+    return [each for n, each in enumerate(inputs) if not (got.get(n) and compare(got[n], each.ruling.got).agrees)]
 
 
 def _causes_of(judge: Judge, inputs: list[Failure], known: Sequence[Cause]) -> Iterator[tuple[Failure, Cause | None]]:
     """A cause that has only been seen to flip the sign of a zero does not stand for a worse symptom, unless it is a
     listed workaround, whose cure is proof.
     """
-    if not inputs[0].ruling.only_zero_sign:
-        known = [cause for cause in known if not cause.only_zero_sign or _is_listed_workaround(cause)]
     if isinstance(inputs[0].target, BaseTarget):
         return ((each, recognise_black_box(judge, each, known)) for each in inputs)
+    if not inputs[0].ruling.only_zero_sign:
+        known = [cause for cause in known if not cause.only_zero_sign or _is_listed_workaround(cause)]
     return zip(inputs, repeated_causes(judge, inputs, known), strict=True)
 
 

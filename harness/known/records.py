@@ -15,6 +15,7 @@ from ...oracles import casefile
 from ...oracles.errors import CaseError, KernelError
 from ...reports.redaction import Redactor
 from ..errors import BadInput
+from ..explain.blackbox import with_symptoms
 from ..explain.records import UNDETERMINED, Cause
 from ..explain.shapes import signs
 from ..project import find_project
@@ -83,7 +84,10 @@ class KnownFault:
             return Cause(self.id, self.cause or self.reason, UNDETERMINED, self.avoid, listed=True)
         record = {"id": self.id, "summary": self.cause, "avoid": []} | json.loads(self.recognition)
         cause = replace(Cause.from_json(record), avoid=self.avoid, listed=True)
-        if not (cause.signs or cause.is_of_a_black_box) and (task := self.task()) and task.case:
+        task = self.task()
+        if cause.is_of_a_black_box:
+            return with_symptoms(cause, task and task.case, self.kind, self.seen)
+        if not cause.signs and task and task.case:
             return replace(cause, signs=signs(task.case))
         return cause
 

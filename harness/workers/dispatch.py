@@ -51,7 +51,8 @@ class Dispatcher:
     def worker(self, name: str) -> Worker:
         if name not in self._workers or not self._workers[name].alive:
             # What a dying worker printed may quote the variables in its name.
-            redact = Redactor(frozenset(line.partition("=")[::2] for line in name.split("\n")[1:])).text
+            variables = (line.partition("=") for line in name.split("\n")[1:])
+            redact = Redactor(frozenset((key, value) for key, _, value in variables)).text
             self._workers[name] = Worker(native.start, self.limits.memory_bytes, self._hook, name, redact=redact)
         return self._workers[name]
 
