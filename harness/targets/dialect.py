@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -37,11 +37,12 @@ class Dialect:
     largest: int = 24
 
     def __post_init__(self) -> None:
+        if self.refuses in ("*", "PP*"):  # All codes, with or without the comma.
+            object.__setattr__(self, "refuses", (self.refuses,))
         for name, kind in (("lacks", str), ("refuses", str), ("gaps", Gap)):
             items = getattr(self, name)
-            if not isinstance(items, tuple | list | set | frozenset) or not all(
-                isinstance(each, kind) for each in items
-            ):
+            is_collection = isinstance(items, Collection) and not (isinstance(items, str) and items)
+            if not is_collection or not all(isinstance(each, kind) for each in items):
                 raise BadInput(
                     f"a Dialect's {name!r} must be a tuple of {kind.__name__}, with a comma after a lone one"
                 )

@@ -105,6 +105,11 @@ def test_a_misspelt_dialect_is_refused(fields, said):
         Dialect(**fields)
 
 
+def test_a_dialect_takes_any_collection_and_a_lone_star():
+    dialect = Dialect(lacks={"type:Float16": "no halves"}.keys(), refuses="PP*")
+    assert dialect.first_lacking(frozenset(["type:Float16"])) and dialect.promises_to_refuse("PP101")
+
+
 def test_a_misspelt_feature_to_avoid_is_refused(project):
     (project / "known-faults.toml").write_text("format = 1\n[[fault]]\nid = 'a'\nreason = 'b'\navoid = [['op:mim:*']]")
     with pytest.raises(BadInput, match=r"fault a: in 'avoid', 'op:mim:\*' matches no feature"):
