@@ -8,7 +8,8 @@ many.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from math import inf, nan
 from textwrap import indent
@@ -16,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...oracles.case import Case, contiguous_input
+from ...oracles.case import Case, Operand, contiguous_input
 from ...oracles.dtypes import FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, DType
 from ...oracles.reader import read_text
 from ..judge import Judge
@@ -41,6 +42,7 @@ class Basic(NamedTuple):
 
 _IMPORTS = "from postyp import *\nfrom postpyc.math import INF, ceil, floor, sqrt\n"
 _PREDICATES = ("eq", "ne", "lt", "le")
+_NOT_IN_LOOPS = ("xor", "narrow", "quot", "integer to float")
 _WIDE = (INT64, INT32, UINT64, UINT32)
 _FLOATS = (FLOAT64, FLOAT32)
 _NUMBERS = _WIDE + _FLOATS
@@ -77,23 +79,67 @@ BASICS = (
     Basic("unordered", "(a < b) + 2 * (a <= b) + 4 * (a == b)", _FLOATS, (nan, 1), "compares with NaN wrongly"),
 )
 BY_NAME = {basic.name: basic for basic in BASICS}
-TYPED = {f"{basic.name}:{dtype}": (basic, dtype) for basic in BASICS for dtype in basic.dtypes}
+# These copy arrays, so they show a broken vector body, unrolled loop or tail whatever arithmetic is broken too.
+# They name no fault, and serve only to tell a new one from one that is listed.
+ARRAY_LOOPS = (
+    Basic("outer loop", "@vectorize\ndef check(a: T) -> T:\n    return a", (FLOAT64, INT32)),
+    Basic(
+        "core loop",
+        '@guvectorize([], "(n)->(n)")\ndef check(a: Array[T], out: Array[T]) -> None:\n'
+        "    for i in range(len(a)):\n        out[i] = a[i]",
+        (FLOAT64, INT32),
+    ),
+)
+_LENGTHS = (3, *(2**power + extra for power in range(3, 13) for extra in (0, 7)))
+TYPED = {f"{basic.name}:{dtype}": (basic, dtype) for basic in BASICS + ARRAY_LOOPS for dtype in basic.dtypes}
 
 
 def broken_basics(judge: Judge, target: Target) -> tuple[str, ...]:
     """The names of the checks that the target fails, in order."""
-    return tuple(dict.fromkeys(TYPED[name][0].name for name in failed_basics(judge, target)))
+    failed = (TYPED[name][0] for name in failed_basics(judge, target))
+    return tuple(dict.fromkeys(basic.name for basic in failed if basic not in ARRAY_LOOPS))
 
 
 def failed_basics(judge: Judge, target: Target) -> tuple[str, ...]:
-    """The same at each type, as in `sub:Int32`."""
+    """The same at each type, as in `sub:Int32`, and with the array loops."""
     found = rulings(judge, list(map(basic_task, TYPED)), target)
     return tuple(name for name, ruling in zip(TYPED, found, strict=True) if ruling.outcome.failed)
 
 
+def shows_liberties(failed: Iterable[str]) -> bool:
+    """Whether these checks show liberties with floats. `(a + b) - b` shows none if `-` is plainly wrong."""
+    basics = [BY_NAME[name] for name in failed if name in BY_NAME]
+    signs = [basic.body.strip("ab") for basic in basics if not basic.complaint and basic.body.startswith("a ")]
+    return any(basic.complaint and not any(sign in basic.body for sign in signs) for basic in basics)
+
+
+def reach_any_code(failed: Iterable[str]) -> bool:
+    """Whether one of these typed checks is of something that addresses, counters and branches are made of."""
+    return any(
+        basic.name == "load or store" or not (dtype.is_float or basic in ARRAY_LOOPS or basic.name in _NOT_IN_LOOPS)
+        for basic, dtype in (TYPED[name] for name in failed if name in TYPED)
+    )
+
+
 def basic_task(name: str) -> Task:
-    """An undecorated function on scalars, which needs no loop and no memory to be called."""
     basic, dtype = TYPED[name]
+    return _array_task(basic, dtype) if basic in ARRAY_LOOPS else _scalar_task(basic, dtype)
+
+
+def _array_task(basic: Basic, dtype: DType) -> Task:
+    source = f"{_IMPORTS}from postpyc import guvectorize, vectorize\n{basic.body.replace('T', str(dtype))}\n"
+    inputs = [contiguous_input([np.arange(1, n + 1).astype(dtype.numpy_name)], [(dtype, (n,))]) for n in _LENGTHS]
+    strided = [replace(each, arguments=_halved(each.arguments), outputs=_halved(each.outputs)) for each in inputs[::4]]
+    return Task(Case(read_text(source).program, "check", (*inputs, *strided)))
+
+
+def _halved(operands: Sequence[Operand]) -> tuple[Operand, ...]:
+    """Every second element of each."""
+    return tuple(replace(each, shape=(each.size // 2,), strides=(2 * each.dtype.size,)) for each in operands)
+
+
+def _scalar_task(basic: Basic, dtype: DType) -> Task:
+    """An undecorated function on scalars, which needs no loop and no memory to be called."""
     body = (basic.body if "\n" in basic.body else f"return {basic.body}").replace("T(", f"{dtype}(")
     cast = re.match(r"return (Int64|Float64)\(", body)
     result = cast[1] if cast else "Bool" if basic.name in _PREDICATES else dtype

@@ -15,7 +15,7 @@ from ..judge import Judge
 from ..outcomes import Outcome
 from ..targets.postc import PostcTarget
 from ..workers.process import WorkerDied
-from .basics import BY_NAME, broken_basics
+from .basics import BY_NAME, broken_basics, failed_basics, reach_any_code, shows_liberties
 from .instances import Misstep
 from .isolation import EVERYTHING, missteps
 from .ladder import BACKEND, EMITTER, FEWEST_STEPS, FRONT_END, Question, Rung, climb
@@ -149,8 +149,12 @@ def _with_operation(judge: Judge, target: PostcTarget, rung: Rung, blame: Blame,
     wrong = missteps(judge, target, rung.rows)
     is_c_compiler = blame.culprit == TOOLCHAINS["c"]
     broken = next((cause.broken for cause in known if cause.stage == blame.stage and cause.broken), ())
+    tool = target.with_options(backend="c") if is_c_compiler else target
     if not broken and (is_c_compiler or not wrong):
-        broken = broken_basics(judge, target.with_options(backend="c") if is_c_compiler else target)
+        broken = broken_basics(judge, tool)
+    # A narrow fault that the basic checks show would have shown in one of the kernel's operations too.
+    if broken and not wrong and not shows_liberties(broken) and not reach_any_code(failed_basics(judge, tool)):
+        broken = ()
     key = operation_key(wrong, broken, is_c_compiler)
     if key is None:
         return replace(blame, evidence=(*blame.evidence, "Each of the kernel's operations is right on its own."))

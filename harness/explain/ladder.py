@@ -31,6 +31,7 @@ from .staging import Staged, stage
 from .variants import math_named
 
 FRONT_END, EMITTER, BACKEND = "front end", "emitter", "backend"
+WRONG_ANSWER = "gives the wrong answer"
 FEWEST_STEPS = 1_000_000
 # A stage that takes this many times the steps of the front end's output is taken not to end. Soft floats are dear.
 _GROWTH, _SLACK = 300, 30_000
@@ -154,7 +155,7 @@ class _Ladder:
             return "does not end"
         if calibrate:
             self._steps = min(self._question.steps, _GROWTH * steps + _SLACK)
-        return "" if self._staged.is_right(self._memory, self._question.expected) else "gives the wrong answer"
+        return "" if self._staged.is_right(self._memory, self._question.expected) else WRONG_ANSWER
 
     def _differs_from_the_target(self) -> bool:
         """Of the stage that was interpreted last. Anything can come of code that is invalid."""

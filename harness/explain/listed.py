@@ -9,13 +9,14 @@ from collections.abc import Sequence
 
 from ...generators.steering import runs_into
 from ..judge import Judge
+from ..outcomes import Outcome
 from ..targets import Target
 from ..targets.postc import PostcTarget
-from .basics import BY_NAME, TYPED, failed_basics
+from .basics import ARRAY_LOOPS, TYPED, failed_basics, reach_any_code, shows_liberties
 from .blame import Basis, pass_key
 from .instances import Instance
 from .isolation import WrongRows, missteps_among
-from .ladder import BACKEND, Rung
+from .ladder import BACKEND, WRONG_ANSWER, Rung
 from .records import Cause, Failure
 from .shapes import untyped_features
 
@@ -24,6 +25,8 @@ def listed_cause(failure: Failure, rung: Rung, wrong: WrongRows | None, causes: 
     """`failure` has one input, and `causes` are the listed ones of the first stage that is wrong."""
     if not causes or rung.goes_wrong_again:
         return None
+    if rung.symptom == WRONG_ANSWER and failure.ruling.outcome in (Outcome.CRASH, Outcome.HANG):
+        return None  # that stage's code ends, so something else stops it
     if rung.stage == BACKEND and failure.at_run_time:
         return _in_the_backend(failure, rung, wrong, causes)
     if key := pass_key(rung):
@@ -38,15 +41,19 @@ def _in_the_backend(failure: Failure, rung: Rung, wrong: WrongRows | None, cause
     by_name = {name: cause for cause in by_operation for name in cause.broken}
     by_name |= {cause.key: cause for cause in by_operation}
     # A compiler that takes liberties with floats, as under -ffast-math, can get any float operation wrong.
-    lax = next((cause for name, cause in by_name.items() if name in BY_NAME and BY_NAME[name].complaint), None)
+    lax = next((cause for cause in by_operation if shows_liberties([*cause.broken, cause.key])), None)
     rows = {instance: seen for instance, seen in rung.rows.items() if not (lax and _is_on_floats(instance))}
     if met := [by_name.get(misstep.family) for misstep in missteps_among(rows, wrong)]:
         return met[0] if all(met) else None
     if lax and len(rows) < len(rung.rows):
         return lax
-    # A broad fault also shows in code that the emitter adds, which is no operation of the IR.
-    broad = (cause for cause in by_operation if cause.broken and cause is not lax)
+    broad = (cause for cause in by_operation if cause.broken and cause is not lax and _is_broad(cause))
     return next(broad, None) or _by_signs(failure, [cause for cause in causes if cause.basis == Basis.SHAPE])
+
+
+def _is_broad(cause: Cause) -> bool:
+    """Whether it can show in code that the emitter adds, which is no operation of the IR."""
+    return not cause.failed_basics or reach_any_code(cause.failed_basics)
 
 
 def _is_on_floats(instance: Instance) -> bool:
@@ -76,14 +83,22 @@ def basics_of(judge: Judge, target: PostcTarget) -> tuple[str, ...]:
 def unexpected_basics(judge: Judge, target: Target, listed: Sequence[Cause]) -> tuple[str, ...]:
     """The basic checks that a target fails now, and did not when any of its faults was listed."""
     causes = [cause for cause in listed if is_told_by_operations(cause) and cause.stage == f"{target.name} {BACKEND}"]
-    expected = {name for cause in causes for name in _expected_to_fail(cause)}
-    if not causes or expected >= TYPED.keys() or not isinstance(target, PostcTarget):
+    if not causes or not isinstance(target, PostcTarget):
         return ()
-    return tuple(name for name in basics_of(judge, target) if name not in expected)
+    failed = basics_of(judge, target)
+    expected = {name for cause in causes for name in _expected_to_fail(cause, failed)}
+    return tuple(name for name in failed if name not in expected)
 
 
-def _expected_to_fail(cause: Cause) -> Sequence[str]:
-    """An entry that was listed where its fault did not show has no record of them, and so expects any."""
+def _expected_to_fail(cause: Cause, failed: Sequence[str]) -> Sequence[str]:
+    """An entry with no record of them expects those that its fault could break."""
     if cause.failed_basics is not None:
         return cause.failed_basics
-    return [name for name, (basic, _) in TYPED.items() if basic.name in cause.broken or not cause.broken]
+    scalar = {name: TYPED[name] for name in failed if TYPED[name][0] not in ARRAY_LOOPS}
+    expected = {name: pair for name, pair in scalar.items() if pair[0].name in cause.broken or not cause.broken}
+    spares_loops = (
+        cause.basis == Basis.OPERATION
+        and any(basic.name == cause.key for basic, _ in expected.values())
+        and not reach_any_code(expected)
+    )
+    return list(expected) if spares_loops else [*expected, *(name for name in failed if name not in scalar)]

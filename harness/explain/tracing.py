@@ -67,6 +67,8 @@ def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
         if (cause := cause_of_input(judge, basic, others)) is None:
             return Trace(list(met), basic)
         met[cause] = None
+        if not cause.listed:
+            break
     # Once the time is up nothing is judged, and what was not judged looks as if it did not fail.
     return Trace(list(met), None) if judge.in_time else Trace([], failure)
 
@@ -165,6 +167,8 @@ def _ends_the_run(failure: Failure) -> bool:
 
 def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) -> Iterator[Failure]:
     """A tool that has begun to fail other basic checks has another fault, which a listed one may be hiding."""
+    if not all(cause.listed for cause in met):
+        return
     for name in dict.fromkeys(name for cause in met for name in cause.new_basics):
         basic = rerun(judge, replace(failure, task=basic_task(name)))
         if basic.ruling.outcome.failed:

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from samebits.harness.explain import Failure, explain, recognise
+from samebits.harness.explain import Cause, Failure, explain, recognise
+from samebits.harness.explain.listed import unexpected_basics
 from samebits.harness.judge import Judge
+from samebits.harness.outcomes import Outcome
 from samebits.harness.tasks import Task
 from samebits.harness.tests.explain import faults
 from samebits.harness.tests.explain.test_explain import IMPORTS, failure_of, one_liner, target_named, wrapped
@@ -37,6 +39,9 @@ def test_a_listed_stage_does_not_account_for_another_fault(planted, known, both)
     with Judge(worker_hook=planted) as judge:
         first = failure_of(judge, one_liner(known), QBE)
         listed = replace(explain(judge, first).cause, listed=True)
+        if listed.stage.startswith("pass"):  # its code ends, so a crash is something else
+            crashed = replace(first, ruling=replace(first.ruling, outcome=Outcome.CRASH)).on_one_input()
+            assert recognise(judge, crashed, [listed]) is None
         second = failure_of(judge, one_liner(both), QBE)
         assert recognise(judge, second, [listed]) is None
         assert explain(judge, second, [listed]).cause.id != listed.id
@@ -82,3 +87,47 @@ def test_the_inputs_after_a_listed_crash_are_still_judged(tmp_path):
         listed = replace(explain(judge, first).cause, listed=True)
         assert first.ruling.outcome == "crash" and recognise(judge, first, [listed]) == listed
         assert recognise(judge, failure(f"{by_zero}; s/=l xor /=l or /", *calls), [listed]) is None
+
+
+SUBTRACTION = replace(
+    Cause("sub", "", "C compiler", stage="c backend", basis="operation", key="sub", listed=True),
+    broken=("sub", "reassociation", "contraction"),
+    failed_basics=("sub:Float64", "reassociation:Float64", "contraction:Float64"),
+)
+
+
+def c_with(folder, *edits):
+    folder.mkdir()
+    return target_named("c", tools=wrapped(folder, "cc", f"sed -i -E '{'; '.join(edits)}' \"$file\""))
+
+
+def test_a_wrong_subtraction_excuses_no_other_float_code_and_no_broken_vector_body(tmp_path):
+    subtraction = r"s/(f64 v[0-9]+ = v[0-9]+) - /\1 + /"
+    large_products = r"s/(f64 v[0-9]+) = (v[0-9]+) \* /\1 = \2 == 77 ? 0 : \2 * /"
+    last_element = r"s/INDEPENDENT while \((v[0-9]+) < (v[0-9]+)/INDEPENDENT while (\1 + (\2 > 60) < \2/"
+    before = c_with(tmp_path / "before", subtraction)
+    after = c_with(tmp_path / "after", subtraction, large_products, last_element)
+    with Judge() as judge:
+        assert recognise(judge, failure_on(judge, "x - y", after, [1], [2]), [SUBTRACTION]) == SUBTRACTION
+        assert recognise(judge, failure_on(judge, "x * y", after, [77], [2]), [SUBTRACTION]) is None
+        assert recognise(judge, failure_on(judge, "x + y", after, [1] * 64, [2] * 64), [SUBTRACTION]) is None
+        # Where the listed fault spoils every element, only another kernel can show the new one.
+        released = replace(SUBTRACTION, failed_basics=None)
+        assert unexpected_basics(judge, before, [released]) == ()
+        assert "core loop:Int32" in unexpected_basics(judge, after, [released])
+
+
+def test_a_long_call_outside_the_sample_is_traced_if_optimizing_changes_it(tmp_path):
+    subtraction = r"s/(f64 v[0-9]+ = v[0-9]+) - /\1 + /"
+    one_length = r"s/INDEPENDENT while \((v[0-9]+) < (v[0-9]+)/INDEPENDENT while (\1 + (\2 == 56) < \2/"
+    target = c_with(tmp_path / "cc", subtraction, one_length)
+    program = read_text(IMPORTS + one_liner("x - y", "Float64")).program
+
+    def failure(*calls):
+        inputs = (contiguous_input([np.ones(n), np.full(n, float(y))], [(FLOAT64, (n,))]) for n, y in calls)
+        task = Task(Case(program, "kernel", tuple(inputs)))
+        return Failure(task, target, judge.judge([task], [target])[0].rulings["c"])
+
+    with Judge() as judge:
+        assert recognise(judge, failure((1, 2), (40, 2), (48, 2)), [SUBTRACTION]) == SUBTRACTION
+        assert recognise(judge, failure((1, 2), (40, 2), (56, 0)), [SUBTRACTION]) is None
