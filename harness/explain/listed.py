@@ -18,7 +18,7 @@ from .instances import Instance
 from .isolation import WrongRows, missteps_among
 from .ladder import BACKEND, WRONG_ANSWER, Rung
 from .records import Cause, Failure
-from .shapes import untyped_features
+from .shapes import UFUNC, untyped_features
 
 
 def listed_cause(failure: Failure, rung: Rung, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
@@ -67,7 +67,10 @@ def _by_signs(failure: Failure, causes: Sequence[Cause]) -> Cause | None:
 def has_signs(failure: Failure, cause: Cause) -> bool:
     """One stage, or one error message, can stand for many faults. Only the kernel's constructs tell those apart."""
     case = failure.task.case
-    return not cause.signs or runs_into(untyped_features(case) if case else frozenset(), cause.signs)
+    features = untyped_features(case) if case else frozenset()
+    if case and case.function.kind != "plain":
+        features |= {UFUNC}
+    return not cause.signs or runs_into(features, cause.signs)
 
 
 def is_told_by_operations(cause: Cause) -> bool:

@@ -12,6 +12,7 @@ _COMMON = (
     *("call:view", "array:local", "flow:for-each", "flow:while", "flow:for-range", "call:helper"),
     *("flow:conditional", "flow:if", "flow:early-return", "flow:augmented", "array:shape"),
 )
+UFUNC = "ufunc"  # a sign that is no feature of the generator's
 _STRUCTURE = ("flow", "call", "array")
 _FAMILIES = (*_STRUCTURE, "layout", "cast", "math", "op", "load", "store")
 _INCIDENTAL = ("type:", "kind:", "cast:Bool:")
@@ -68,6 +69,9 @@ def signs(reduced: Case, original: Case | None = None) -> Steering:
     Reduction may put `+` in place of another operation, and the fault must still account for the `original`.
     """
     rarest = [rarest_feature(reduced)]
+    if original and not rarest[0] and original.function.kind == "plain" and reduced.function.kind != "plain":
+        # A bare ufunc fails by its loop, which says nothing of other plain functions.
+        return frozenset([frozenset([UFUNC]), untyped_features(original)])
     if original and rarest[0] and rarest[0] not in untyped_features(original):
         rarest.append(rarest_feature(original))
     return frozenset(frozenset([feature]) for feature in rarest if feature)
