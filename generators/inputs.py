@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..oracles.case import Input, Operand
 from ..oracles.dtypes import DType
 from .choices import Choices, RandomChoices, Weights
 from .edges import Number
-from .layouts import LAYOUTS, arrange, filled, on_grid, overlap, poisoned
+from .layouts import LAYOUTS, Overlap, arrange, filled, on_grid, overlap, overlap_as, poisoned
 from .steering import NO_BANS, Bans
 from .values import Mix, Values
 
@@ -141,7 +142,7 @@ class Caller:
         arrays = tuple(map(np.reshape, self._logical_values(mix, shapes), shapes))
         return Draw(mix, outer, lengths, arrays)
 
-    def lay_out(self, draw: Draw, layout: str | None, may_overlap: bool = True) -> Input:
+    def lay_out(self, draw: Draw, layout: str | None, may_overlap: bool = True, plan: Overlap | None = None) -> Input:
         """A call with its operands in this layout, where they may have it. With None, each gets one at random."""
         signature = self._signature
         operands, buffers = [], []
@@ -154,8 +155,8 @@ class Caller:
             own = "contiguous" if layout == "broadcast" else layout
             operands.append(self._operand(slot, shape, len(buffers), own or self._own_layouts))
             buffers.append(poisoned(operands[-1]))
-        if may_overlap and self._may_overlap and self._choices.chance(0.2 if signature.is_ufunc else 0.5):
-            self._overlap_two(operands, buffers)
+        if plan or (may_overlap and self._may_overlap and self._choices.chance(0.2 if signature.is_ufunc else 0.5)):
+            self._overlap_two(operands, buffers, plan)
         count = len(draw.arrays)
         return Input(tuple(buffers), tuple(operands[:count]), tuple(operands[count:]))
 
@@ -193,7 +194,7 @@ class Caller:
         layout = slot.layout or (layouts if isinstance(layouts, str) else self._choices.weighted(layouts))
         return arrange(self._choices, layout, slot.dtype, shape, buffer)
 
-    def _overlap_two(self, operands: list[Operand], buffers: list[bytes]) -> None:
+    def _overlap_two(self, operands: list[Operand], buffers: list[bytes], plan: Overlap | None) -> None:
         signature = self._signature
         slots = signature.arguments + signature.outputs
         movable = [
@@ -210,8 +211,9 @@ class Caller:
             and _may_share(slots[guest], slots[host])
         ]
         if pairs:
-            guest, host = self._choices.pick(pairs)
-            operands[guest], buffers[host] = overlap(self._choices, operands[guest], operands[host], buffers[host])
+            guest, host = pairs[plan.pair % len(pairs)] if plan else self._choices.pick(pairs)
+            move = partial(overlap_as, plan) if plan else partial(overlap, self._choices)
+            operands[guest], buffers[host] = move(operands[guest], operands[host], buffers[host])
             buffers[guest] = b""
 
 

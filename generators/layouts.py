@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -94,6 +95,23 @@ def poisoned(operand: Operand) -> bytes:
 def on_grid(operand: Operand) -> bool:
     """Whether it is aligned, so that two such operands of one type overlap only by whole elements."""
     return all(step % operand.dtype.size == 0 for step in (operand.offset, *operand.strides))
+
+
+class Overlap(NamedTuple):
+    """One way for two arrays to share memory: the pair by its number, and where the second lies on the first."""
+
+    pair: int
+    shift: int  # in elements
+    is_reversed: bool
+
+
+def overlap_as(plan: Overlap, guest: Operand, host: Operand, memory: bytes) -> tuple[Operand, bytes]:
+    """Like `overlap`, with nothing left to chance."""
+    offset, strides = guest.offset + plan.shift * guest.dtype.size, guest.strides
+    if plan.is_reversed:
+        offset, strides = offset + (guest.shape[-1] - 1) * strides[-1], (*strides[:-1], -strides[-1])
+    guest = replace(guest, buffer=host.buffer, offset=offset, strides=strides)
+    return guest, memory.ljust(_buffer_size(guest), _FILLER)
 
 
 def overlap(choices: Choices, guest: Operand, host: Operand, memory: bytes) -> tuple[Operand, bytes]:

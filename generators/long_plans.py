@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from .choices import Choices
 from .inputs import Signature
-from .layouts import LAYOUTS
+from .layouts import LAYOUTS, Overlap
 from .lengths import PROFILES, Profile, tail
 from .values import Mix
 
@@ -33,6 +34,7 @@ class LongCall:
     layout: str | None = "contiguous"
     profile: Profile | None = None
     sought: bool = False
+    overlap: Overlap | None = None
 
 
 def long_axes(signature: Signature) -> list[Axis]:
@@ -73,3 +75,15 @@ def variations(choices: Choices, powers: list[int], is_brief: bool) -> Iterator[
     for power in powers[:5]:
         yield LongCall(power, tail(choices, power), Mix.CRITICAL)
         yield LongCall(power, tail(choices, power), Mix.VARIED)
+
+
+def overlaps(signature: Signature, power: int) -> Iterator[LongCall]:
+    """Calls in which two arrays overlap by a little, by half and by nearly all, running the same way or opposite ways.
+
+    A vector loop is chosen by a test for overlap, which only such calls can show to be wrong.
+    """
+    arrays = 0 if signature.is_ufunc else sum(bool(slot.dims) for slot in signature.arguments)
+    length = (1 << power) + 3
+    shifts = (1, 2, length // 2, length - 2, 3, 0, length // 2 + 1, length - 1)
+    for shift, is_reversed, pair in product(shifts, (False, True), range(arrays * (arrays - 1))):
+        yield LongCall(power, 3, overlap=Overlap(pair, shift, is_reversed))

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -16,13 +16,14 @@ from ..oracles.cpython.oracle import STEP_LIMIT
 from ..oracles.tree import While, walk
 from .inputs import Draw
 from .lengths import MOST_ELEMENTS, POWERS, repeated, with_profile
-from .long_plans import Axis, LongCall, long_axes, variations
+from .long_plans import Axis, LongCall, long_axes, overlaps, variations
 from .preconditions import Fitter, is_whole
 from .signatures import MIXES, signature_of
 from .values import Mix
 
 # Efforts, in steps of the oracle. Repairs of short calls start with the first, and each success earns the second.
 _FIRST_EFFORT, _EARNED_EFFORT = 3_000_000, 200_000
+_OVERLAP_POWER = 5  # Arrays of 35 elements fill a few vectors of any width.
 _LONG_EFFORT = 4_000_000
 # A repaired point may take this many steps, or a few times what the function's judged points take.
 _STEPS_OF_A_REPAIR = 10_000
@@ -186,10 +187,12 @@ class _Search:
         for number, axis in enumerate(axes):
             start = self.fitter.spent
             effort = max(left // (len(axes) - number), _LONG_EFFORT // 8)
-            self._add_series(axis, lengths, steps, effort, most_variations)
+            self._add_series(axis, lengths, steps, effort, most_variations, is_first=not number)
             left -= self.fitter.spent - start
 
-    def _add_series(self, axis: Axis, lengths: dict[str, int], steps: int, effort: int, most_variations: int) -> None:
+    def _add_series(
+        self, axis: Axis, lengths: dict[str, int], steps: int, effort: int, most_variations: int, is_first: bool
+    ) -> None:
         """Doubles the length for as long as the effort lasts, and then varies the calls that could be judged."""
         fitter = self.fitter
         end = fitter.spent + effort
@@ -206,7 +209,9 @@ class _Search:
             if cost := next(filter(None, tries), 0):
                 costs[power] = cost
         end = min(end, fitter.spent + effort // 2)
-        for plan in islice(variations(self._choices, list(costs), is_brief=axis.counts), most_variations):
+        shared = overlaps(self._signature, _OVERLAP_POWER) if is_first and _OVERLAP_POWER in costs else ()
+        varied = variations(self._choices, list(costs), is_brief=axis.counts)
+        for plan in chain(islice(shared, most_variations), islice(varied, most_variations)):
             if costs[plan.power] <= end - fitter.spent:
                 fitter.budget = fitter.spent + effort // 40
                 self._add_long(axis, plan, lengths, steps, 4 * costs[plan.power] + _STEPS_OF_A_REPAIR)
@@ -226,7 +231,7 @@ class _Search:
         for is_repaired in (False, True):
             long = draw if axis.dims else repeated(self._choices, draw, outer)
             layout = plan.layout or ("scrambled" if is_repaired else None)
-            call, start = self._caller.lay_out(long, layout, may_overlap=layout is None), self.fitter.spent
+            call, start = self._caller.lay_out(long, layout, layout is None, plan.overlap), self.fitter.spent
             verdict = self.fitter.verdict(call, most_steps)
             if self._keep(call, verdict):
                 self.fitter.spent += round(verdict.steps * (verdict.reuse - 1) / _NATIVE_SPEEDUP)

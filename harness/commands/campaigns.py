@@ -175,7 +175,7 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
     broken: dict[str, str] = {}
     if campaign.ending in (FINISHED, TIME_UP):
         problems += filter(
-            None, [summary.idle_targets(tally, asked), not findings and summary.abandoned_kernels(tally)]
+            None, [summary.idle_targets(tally, asked), "" if findings else summary.abandoned_kernels(tally)]
         )
         # A user's own functions may all meet one fault.
         if ran.run.command == "fuzz":

@@ -150,10 +150,11 @@ def _conclude(
 
     hits = Counter(name for ids in excuses.values() for name in ids)
     states = {item.finding.id: item.state.value for item in store.findings()}
-    findings = [_still_failing(*pair) | {"state": states.get(pair[0].name)} for pair in failing]
+    unexcused = [pair for pair in failing if not excuses[pair[0].name]]
+    findings = [_still_failing(*pair) | {"state": states.get(pair[0].name)} for pair in unexcused]
     asked = list(dict.fromkeys(target.name for entry, _ in pairs for target in entry.targets))
     data = summary.tally_json(tally, asked, None, seconds) | known_json(checked, hits)
-    data |= {"findings": [item for item in findings if not excuses[item["id"]]], "changes": changes, "run": run.id}
+    data |= {"findings": findings, "changes": changes, "run": run.id}
     # A finding that was not really run is not known to be fixed.
     unrun = filter(None, (_why_not_judged(*pair) for pair in pairs))
     error = "\n".join(unrun) or summary.idle_targets(tally, asked)

@@ -33,3 +33,8 @@ def message_key(ruling: Ruling) -> str:
     if ruling.outcome is Outcome.COMPILER_CRASH and (frames := re.findall(r'", line \d+, in (\S+)', ruling.detail)):
         return f"{line.partition(':')[0]} in {frames[-1]}"
     return line
+
+
+def is_same_message(key: str, other: str) -> bool:
+    """A key that was stored before a variable's value became `[NAME]` has `…` there, if the value was a path."""
+    return len({re.sub(r"\S*\[[A-Z_]\w*\]\S*", "…", each) for each in (key, other)}) == 1

@@ -12,7 +12,7 @@ from .blame import TOOLCHAINS, Basis, find_rung, find_rungs, operation_key, pass
 from .isolation import EVERYTHING, WrongRows, missteps_among, wrong_rows
 from .ladder import FRONT_END, Rung
 from .listed import has_signs, is_told_by_operations, listed_cause
-from .messages import message_key
+from .messages import is_same_message, message_key
 from .passes import LIBRARY_BUILD
 from .records import Cause, Failure
 from .shapes import untyped_features
@@ -41,7 +41,7 @@ def repeated_causes(judge: Judge, failures: Sequence[Failure], known: Sequence[C
 
 def _by_message(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
     key = None if failure.at_run_time else message_key(failure.ruling)
-    same = [cause for cause in known if cause.basis == Basis.MESSAGE and cause.key == key]
+    same = [cause for cause in known if cause.basis == Basis.MESSAGE and key and is_same_message(cause.key, key)]
     if not (same := [cause for cause in same if not cause.listed or has_signs(failure, cause)]):
         return None
     stage = stage_of(find_rung(judge, failure, emitted=False), failure)

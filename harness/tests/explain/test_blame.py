@@ -11,6 +11,7 @@ from samebits.harness.faults.edits import Edit
 from samebits.harness.judge import Judge
 from samebits.harness.tasks import Task
 from samebits.harness.tests.explain.test_explain import IMPORTS, target_named, wrapped
+from samebits.harness.userfiles import tasks_for
 from samebits.oracles.case import Case, Input, Operand
 from samebits.oracles.cpython import LibmMath, Oracle
 from samebits.oracles.dtypes import FLOAT64
@@ -127,3 +128,10 @@ def test_a_c_compiler_that_is_wrong_only_in_vector_loops_is_blamed(tmp_path):
         blame = blame_of(judge, case_of(DIVIDE, 0), target_named("c", tools=wrapped(tmp_path, "cc", script)))
     assert blame.culprit == "C compiler"
     assert cause_id(blame.scope, blame.basis, blame.key) == "bd940895"
+
+
+def test_check_has_the_overlaps_that_show_a_false_ivdep(tmp_path):
+    (tmp_path / "k.py").write_text(IMPORTS + DIVIDE)
+    with Judge(worker_hook=NO_BACK.plant) as judge:
+        (judgement,) = judge.judge(list(tasks_for(tmp_path / "k.py").values()), [target_named("c")])
+    assert judgement.failures

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from samebits.harness.explain import Cause, Failure, explain, recognise
 from samebits.harness.explain.listed import unexpected_basics
+from samebits.harness.explain.messages import is_same_message, message_key
 from samebits.harness.judge import Judge
-from samebits.harness.outcomes import Outcome
+from samebits.harness.outcomes import Outcome, Ruling
 from samebits.harness.tasks import Task
 from samebits.harness.tests.explain import faults
 from samebits.harness.tests.explain.test_explain import IMPORTS, failure_of, one_liner, target_named, wrapped
@@ -131,3 +132,11 @@ def test_a_long_call_outside_the_sample_is_traced_if_optimizing_changes_it(tmp_p
     with Judge() as judge:
         assert recognise(judge, failure((1, 2), (40, 2), (48, 2)), [SUBTRACTION]) == SUBTRACTION
         assert recognise(judge, failure((1, 2), (40, 2), (56, 0)), [SUBTRACTION]) is None
+
+
+def test_a_message_that_quoted_a_path_from_env_is_still_the_same():
+    old, new = (
+        message_key(Ruling(Outcome.COMPILER_CRASH, f"no licence in {place} today"))
+        for place in ("/opt/key.lic", "[LICENCE]")
+    )
+    assert old != new and is_same_message(old, new) and not is_same_message(old, "no licence in time today")
