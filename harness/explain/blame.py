@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from ...compiler.backends.qbe.assembly import RESPELL
 from ...oracles.cpython import Oracle
 from ..judge import Judge
 from ..outcomes import Outcome
@@ -24,7 +23,7 @@ from .opinions import is_the_linkers_fault, other_opinions
 from .passes import LIBRARY, LIBRARY_BUILD
 from .records import UNDETERMINED, Cause, Failure
 from .shapes import rarest_feature, untyped_features
-from .variants import math_named, rerun
+from .variants import math_named
 from .workarounds import switched_off
 
 TOOLCHAINS = {"c": "C compiler", "qbe": "qbe", "vulkan": "Vulkan driver"}
@@ -113,9 +112,6 @@ def operation_key(wrong: Sequence[Misstep], broken: Sequence[str], is_c_compiler
 def place_blame(judge: Judge, failure: Failure, rung: Rung, known: Sequence[Cause]) -> Blame:
     """`failure` is reduced, and its target has only those workarounds off that it needs off."""
     target, case = failure.target, failure.task.case
-    if rung.stage == BACKEND and _is_respelled_wrongly(judge, failure):
-        stage, evidence = f"pass {RESPELL}", ("qbe's own assembly is right, and goes wrong once it is respelled.",)
-        return Blame(stage_of(rung, failure), stage, stage, evidence, Basis.STAGE, complaint="spoils qbe's assembly")
     blame = _culprit(judge, failure, rung)
     if rung.stage == BACKEND and (off := switched_off(target)):
         names = " and ".join(each.name for each in off)
@@ -134,15 +130,6 @@ def place_blame(judge: Judge, failure: Failure, rung: Rung, known: Sequence[Caus
         return blame
     # Another compiler has faults by the dozen and nothing but the source to tell them apart by.
     return replace(blame, key=rarest_feature(case) if rung.stage else " ".join(sorted(untyped_features(case))))
-
-
-def _is_respelled_wrongly(judge: Judge, failure: Failure) -> bool:
-    """That pass runs after qbe, where no interpreter looks."""
-    target = failure.target
-    if not isinstance(target, PostcTarget) or target.options.backend != "qbe":
-        return False
-    untouched = target.with_options(passes_off=target.options.passes_off | {RESPELL})
-    return rerun(judge, failure, untouched).ruling.outcome is Outcome.AGREED
 
 
 def _with_operation(judge: Judge, target: PostcTarget, rung: Rung, blame: Blame, known: Sequence[Cause]) -> Blame:

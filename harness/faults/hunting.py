@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...compiler.backends.qbe.assembly import RESPELL
 from ..engines import open_engine
 from ..explain import Cause, Failure, explain, recognise
 from ..judge import Judge, Limits
@@ -121,8 +120,6 @@ def _exposed(judge: Judge, fault: Fault, chunk: Chunk) -> list[Kernel]:
     def is_exposed(kernel: Kernel) -> bool:
         if isinstance(fault, Misrouting):
             return fault.key in kernel.trace.rows
-        if fault.stage == f"pass {RESPELL}":  # it works on the outside tool's output, which a trace does not hold
-            return True
         return not kernel.trace.digest or trace_of(judge, kernel.item, kernel.target).digest != kernel.trace.digest
 
     return sorted(filter(is_exposed, chunk.kernels), key=lambda kernel: len(str(kernel.item.task.source)))

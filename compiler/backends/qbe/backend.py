@@ -8,7 +8,6 @@ from ...options import Options
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.backend import NativeBackend
 from ..protocol import Pass, Target
-from .assembly import tidy_assembly
 from .emitter import emit_il
 from .passes import LATE_PASSES, TARGET, loop_passes
 from .workarounds import WORKAROUNDS
@@ -47,7 +46,6 @@ class QbeBackend(NativeBackend):
 
     def compile_object(self, source: str, folder: Path, options: Options) -> str:
         run_tool(options.tools.qbe, [*qbe_flags(options), "-o", "kernels.s", source], folder)
-        tidy_assembly(folder / "kernels.s", options)
         return "kernels.s"
 
 

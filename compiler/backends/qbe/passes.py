@@ -11,20 +11,17 @@ from ...passes.loops.unroll import unroll_loops
 from ...passes.pairs import return_pairs_in_memory
 from ..native.passes import LATE_HOIST, shared_loop_passes
 from ..protocol import Pass, Target
-from .assembly import RESPELL
 from .workarounds import architecture_of
 
-TARGET = Target(frozenset({*NATIVE, "abs"}))
+TARGET = Target(frozenset(NATIVE))
 LATE_PASSES = (
     Pass("rotate", rotate_loops, optional=True),
     Pass("pairs", return_pairs_in_memory),  # portable math holds a number to twice the precision as a pair
-    Pass(RESPELL, lambda module: module, optional=True),  # only a switch: its work is done after qbe has run
 )
 
 
 def loop_passes(options: Options) -> tuple[Pass, ...]:
-    # Not whether `respell` is on: switching that off must leave qbe's input as it was.
-    branchless = partial(remove_branches, plain_machine=True, is_respelled=architecture_of(options) == "amd64")
+    branchless = partial(remove_branches, plain_machine=True, short_circuits=architecture_of(options) == "amd64")
     return (
         *shared_loop_passes(plain_machine=True),
         Pass("strength", reduce_strength, optional=True),

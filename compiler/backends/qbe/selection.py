@@ -23,13 +23,6 @@ def _conversion(source: Type, result: Type) -> str:
     return f"ext{sign}w" if source.bits < 64 == result.bits else "copy"
 
 
-def _without_sign(type_: Type) -> str:
-    """The `respell` pass knows this sequence, and that nothing else reads its scratch temporary."""
-    bits = "l" if type_ is F64 else "w"
-    steps = [f"{{r}}.t ={bits} {each}" for each in ("cast {0}", "shl {r}.t, 1", "shr {r}.t, 1")]
-    return "\n\t".join([*steps, f"{{r}} ={CLASSES[type_]} cast {{r}}.t"])
-
-
 def _rows() -> dict[Key, str]:
     rows: dict[Key, str] = {}
     for type_ in (*WIDE_INTEGERS, *FLOATS):
@@ -51,7 +44,6 @@ def _rows() -> dict[Key, str]:
         rows[name, BOOL] = _instruction(BOOL, name, 2)
     for type_, function in ((F32, "sqrtf"), (F64, "sqrt")):
         rows["neg", type_] = _instruction(type_, "neg", 1)
-        rows["abs", type_] = _without_sign(type_)
         rows["sqrt", type_] = f"{{r}} ={CLASSES[type_]} call ${function}({CLASSES[type_]} {{0}})"
     for source, type_ in ((F32, U32), (U32, F32), (F64, U64), (U64, F64)):
         rows[f"bitcast.{source}", type_] = _instruction(type_, "cast", 1)

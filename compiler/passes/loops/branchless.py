@@ -22,10 +22,10 @@ _COSTS = {"div": 8} | dict.fromkeys([*CALLS, "sqrt", "floor", "ceil", "trunc"], 
 _CHOICES = frozenset({"if", "select"})
 
 
-def remove_branches(module: Module, plain_machine: bool, is_respelled: bool = False) -> Module:
+def remove_branches(module: Module, plain_machine: bool, short_circuits: bool = False) -> Module:
     """A C compiler picks between integers well enough, but between floats it mostly branches.
 
-    Where the assembly `is_respelled`, a bare choice by a comparison of integers becomes a conditional move.
+    With `short_circuits`, a predictable branch on an `and` or an `or` becomes two jumps.
     """
 
     def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
@@ -35,7 +35,7 @@ def remove_branches(module: Module, plain_machine: bool, is_respelled: bool = Fa
         names = {op.name for op in walk(body)}
         if not names.isdisjoint(LOOPS) or names.isdisjoint(_CHOICES):
             return None
-        body = _Converter(loop, builder, plain_machine, is_respelled).region(body)
+        body = _Converter(loop, builder, plain_machine, short_circuits).region(body)
         builder.ops.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
         return loop.results
 
@@ -74,9 +74,9 @@ def _pairs(choice: Op) -> list[tuple[Operand, ...]]:
 
 
 class _Converter:
-    def __init__(self, loop: Op, before: Builder, plain_machine: bool, is_respelled: bool) -> None:
+    def __init__(self, loop: Op, before: Builder, plain_machine: bool, short_circuits: bool) -> None:
         (body,), self.before = loop.regions, before
-        self.plain_machine, self.is_respelled = plain_machine, is_respelled
+        self.plain_machine, self.short_circuits = plain_machine, short_circuits
         ops = list(walk(body))
         self.made: dict[Operand, Op] = {op.results[0]: op for op in ops if len(op.results) == 1}
         self.replaced: dict[Operand, Operand] = {}
@@ -123,16 +123,20 @@ class _Converter:
                 builder.ops.append(op)
             elif op.name == "if":
                 self.branch(builder, op._replace(regions=tuple(map(self.region, op.regions))), original)
-            elif op.args[1].type.is_float and {*self.source(original.args[0], "lt")} == {*op.args[1:]}:
+            elif not self.plain_machine and self.is_extreme(op, original):
                 self.extreme(builder, op, self.source(original.args[0], "lt"))
             else:
                 arms = tuple([Region((), (Op("yield", (arg,)),)) for arg in op.args[1:]])
                 self.branch(builder, Op("if", op.args[:1], op.results, None, arms), original)
         return Region(region.params, tuple(builder.ops))
 
+    def is_extreme(self, select: Op, original: Op) -> bool:
+        """Whether a `select` is the `min` or `max` of two floats."""
+        return select.args[1].type.is_float and {*self.source(original.args[0], "lt")} == {*select.args[1:]}
+
     def extreme(self, builder: Builder, select: Op, compared: Sequence[Operand]) -> None:
-        """A `min` or `max` becomes one instruction, if its test is beside it and a C compiler sees no constant."""
-        constants = [] if self.plain_machine else [each for each in compared if type(each) is Const]
+        """Emit a `min` or `max` beside its test and with constants hidden, so that C makes one instruction of it."""
+        constants = [each for each in compared if type(each) is Const]
         hidden: dict[Operand, Operand] = {each: self.before.unary("opaque", each) for each in constants}
         test = builder.binary("lt", *(hidden.get(each, each) for each in compared))
         builder.ops.append(substitute(select._replace(args=(test, *select.args[1:])), hidden))
@@ -174,7 +178,7 @@ class _Converter:
             # With the comparison just before it, the branch needs no register for the condition.
             if (test := self.made.get(op.args[0])) and test.name in COMPARISONS:
                 op = op._replace(args=(builder.binary(test.name, *substitute(test, self.replaced).args),))
-            elif self.is_respelled and test and test.name in ("and", "or") and op.args[0] not in self.data:
+            elif self.short_circuits and test and test.name in ("and", "or") and op.args[0] not in self.data:
                 parts = substitute(test, self.replaced).args
                 op = op._replace(args=(builder.op(test.name, BOOL, *parts, attr=PREDICTABLE),))
         elif original.name == "select" and original.args[0] in self.chased and self.keeps_a_record(original):
@@ -188,7 +192,4 @@ class _Converter:
             return builder.binary("add", b, self.pick(builder, condition, term, const(a.type, -0.0), False))
         if not (self.plain_machine or a.type.is_float or self.term(a, b)):
             return builder.select(condition, a, b)
-        test = self.made.get(condition) if self.is_respelled else None
-        is_usable = test and test.name in COMPARISONS and test.args[0].type.is_integer
-        comparison = substitute(test, self.replaced) if test and is_usable else None
-        return Picker(builder, self.source, is_chained or not self.plain_machine, comparison).pick(condition, a, b)
+        return Picker(builder, self.source, is_chained or not self.plain_machine).pick(condition, a, b)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Op, Region, walk
 from ...ir.rewrite import rewrite
-from ...ir.types import BOOL, I64, U64, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, zero
+from ...ir.types import BOOL, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, zero
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,6 @@ class Picker:
     builder: Builder
     source: Callable[[Operand, str], tuple[Operand, ...]]  # the operands of what made a value, if it has this name
     is_urgent: bool  # the next pass waits for the result, so latency counts for more than instructions
-    comparison: Op | None  # what made the condition, if the machine can move on that without a branch
 
     def pick(self, condition: Operand, a: Operand, b: Operand) -> Operand:
         """`a if condition else b`."""
@@ -29,8 +28,6 @@ class Picker:
         if test == (b, zero(type_)) and self.source(a, "sub") == (zero(type_), b):
             sign = binary("shr", b, type_.bits - 1)
             return binary("xor", binary("add", b, sign), sign)
-        if self.comparison:
-            return self._moved(self.comparison, a, b)
         if test and test[1] == zero(type_):
             return self._blend(binary("shr", test[0], type_.bits - 1), a, b)
         if bit := self._tested_bit(condition, type_):
@@ -41,13 +38,6 @@ class Picker:
         if self.is_urgent or a == zero(type_):
             return self._blend(binary("sub", flag, 1), b, a)
         return binary("add", binary("mul", flag, binary("sub", a, b)), b)
-
-    def _moved(self, comparison: Op, a: Operand, b: Operand) -> Operand:
-        """Only a choice of whole registers, straight after its comparison, becomes a conditional move."""
-        builder, wide = self.builder, I64 if a.type.signed else U64
-        arms = [each if each.type is wide else builder.op("cast", wide, each) for each in (a, b)]
-        picked = builder.select(builder.binary(comparison.name, *comparison.args), *arms)
-        return picked if a.type is wide else builder.op("cast", a.type, picked)
 
     def _tested_bit(self, condition: Operand, type_: Type) -> tuple[Operand, bool] | None:
         """For a test of `n % 2` or `n & 1`: that value, and whether the condition holds when it is 0."""

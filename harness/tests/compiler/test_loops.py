@@ -9,7 +9,7 @@ from textwrap import dedent
 import numpy as np
 import pytest
 from samebits.compiler import build, driver
-from samebits.compiler.backends.qbe.assembly import tidied
+from samebits.compiler.backends import get_backend
 from samebits.compiler.ir.nodes import walk
 from samebits.compiler.ir.printer import format_module
 from samebits.compiler.options import ALL, Options
@@ -219,23 +219,12 @@ def test_a_vector_of_small_negatives_rounds_to_plus_zero(compiled, flags):
     assert library.f(np.full(35, -0.3)).tobytes() == bytes(35 * 8)
 
 
-def test_only_a_true_minimum_or_maximum_is_respelled():
-    def branch(jump, moved):
-        return f"\tucomisd %xmm1, %xmm0\n\t{jump} .Lbb2\n\tmovsd {moved}, %xmm0\n.Lbb2:\n"
-
-    assert "\tmovaps %xmm1, %xmm15\n\tminsd %xmm0, %xmm15\n" in tidied(branch("jbe", "%xmm1"))
-    assert tidied(branch("ja", "%xmm1")) == "\tmaxsd %xmm1, %xmm0\n.Lbb2:\n"
-    assert "\tjb .Lbb2" in tidied(branch("jb", "%xmm1"))  # equal zeros of unlike sign would change places
-    assert "\tja .Lbb2" in tidied(branch("ja", "%xmm2"))
-
-
-def test_only_moves_of_whole_registers_become_conditional():
-    def branch(move):
-        return tidied(f"\tcmpq %rax, %rcx\n\tjge .Lbb2\n\t{move}\n.Lbb2:\n")
-
-    assert branch("movq %rax, %rdx") == "\tcmpq %rax, %rcx\n\tcmovl %rax, %rdx\n.Lbb2:\n"
-    assert "cmov" not in branch("movl %eax, %edx")  # it would clear the upper half either way
-    assert "cmov" not in branch("movq (%rax), %rdx")  # it would load either way
+def test_the_assembly_is_what_qbe_wrote(tmp_path):
+    options, backend = Options("qbe"), get_backend("qbe")
+    source = HEAD + "def f(a: i64, x: f64) -> f64:\n    return a // 7 + max(abs(x), 2.0)\n"
+    (tmp_path / "k.ssa").write_text(backend.emit_kernels(driver.lower(driver.analyze_text(source), options), options))
+    plain = subprocess.run([*options.tools.qbe, "k.ssa"], cwd=tmp_path, check=True, capture_output=True).stdout
+    assert (tmp_path / backend.compile_object("k.ssa", tmp_path, options)).read_bytes() == plain
 
 
 MAIN = """\
