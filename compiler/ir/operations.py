@@ -21,24 +21,34 @@ from .types import BOOL, F32, F64, FLOATS, I32, I64, INTEGERS, NARROW, PTR, TYPE
 class Effect(IntEnum):
     PURE = 0  # may be moved anywhere
     GUARDED = 1  # has a precondition, so may be shared or dropped, but not run where it would not have run
-    READS = 2
-    WRITES = 3  # or does anything else that must stay in order
-    CONTROL = 4
+    READS = 2  # may be dropped if its result is unused, and shared if nothing writes in between
+    WRITES = 3  # or does anything else that must stay in order, as an atomic or a barrier does
+    CONTROL = 4  # branches, loops or jumps within the function
+    EXITS = 5  # leaves the function
 
 
 class Operation(NamedTuple):
+    """Each flag allows the passes something, so a row with the right `effect` and no flag is safe."""
+
     effect: Effect
     # Each is the argument types followed by the result type. None: the verifier has a rule of its own.
     signatures: frozenset[tuple[Type, ...]] | None
     commutative: bool = False
+    plain_access: bool = False  # it only reads or writes the `attr.size` bytes at its first argument
+    removable: bool = False  # though it writes, it may be dropped if its result is unused
+    stays_in_range: bool = False  # done in 32 bits, it gives an 8- or 16-bit result that needs no wrapping
+
+    @property
+    def touches_memory(self) -> bool:
+        return self.effect in (Effect.READS, Effect.WRITES)
 
 
-def _uniform(arity: int, types: Iterable[Type], effect: Effect = Effect.PURE, commutative: bool = False) -> Operation:
-    return Operation(effect, frozenset((type_,) * (arity + 1) for type_ in types), commutative)
+def _uniform(arity: int, types: Iterable[Type], effect: Effect = Effect.PURE, **flags: bool) -> Operation:
+    return _listed(((type_,) * (arity + 1) for type_ in types), effect, **flags)
 
 
-def _listed(signatures: Iterable[tuple[Type, ...]], effect: Effect = Effect.PURE) -> Operation:
-    return Operation(effect, frozenset(signatures))
+def _listed(signatures: Iterable[tuple[Type, ...]], effect: Effect = Effect.PURE, **flags: bool) -> Operation:
+    return Operation(effect, frozenset(signatures), **flags)
 
 
 def _comparison(types: Iterable[Type], commutative: bool = False) -> Operation:
@@ -71,7 +81,7 @@ OPTIONAL = {
     "ceil": _uniform(1, FLOATS),
     "trunc": _uniform(1, FLOATS),
     "rint": _uniform(1, FLOATS),  # to nearest, ties to even
-    "select": _listed((BOOL, type_, type_, type_) for type_ in TYPES),
+    "select": _listed(((BOOL, type_, type_, type_) for type_ in TYPES), stays_in_range=True),
 }
 
 # Operations that only the passes for a CPU make. A target that runs those passes declares the ones that it needs.
@@ -88,12 +98,13 @@ MACHINE = {
     "div": _uniform(2, FLOATS),
     "neg": _uniform(1, FLOATS),
     "sqrt": _uniform(1, FLOATS),
-    "quot": _uniform(2, INTEGERS, Effect.GUARDED),  # truncates; the divisor is neither 0 nor, if signed, -1
-    "and": _uniform(2, (BOOL, *INTEGERS), commutative=True),
-    "or": _uniform(2, (BOOL, *INTEGERS), commutative=True),
-    "xor": _uniform(2, (BOOL, *INTEGERS), commutative=True),
+    # It truncates. The divisor is neither 0 nor, if signed, -1.
+    "quot": _uniform(2, INTEGERS, Effect.GUARDED, stays_in_range=True),
+    "and": _uniform(2, (BOOL, *INTEGERS), commutative=True, stays_in_range=True),
+    "or": _uniform(2, (BOOL, *INTEGERS), commutative=True, stays_in_range=True),
+    "xor": _uniform(2, (BOOL, *INTEGERS), commutative=True, stays_in_range=True),
     "shl": _uniform(2, INTEGERS, Effect.GUARDED),  # the count is within the width
-    "shr": _uniform(2, INTEGERS, Effect.GUARDED),  # arithmetic if signed
+    "shr": _uniform(2, INTEGERS, Effect.GUARDED, stays_in_range=True),  # arithmetic if signed
     "eq": _comparison((BOOL, *_NUMBERS, PTR), commutative=True),
     "ne": _comparison((BOOL, *_NUMBERS), commutative=True),  # true for a NaN
     "lt": _comparison(_NUMBERS),
@@ -103,30 +114,30 @@ MACHINE = {
     "bitcast": _listed([(F32, U32), (U32, F32), (F64, U64), (U64, F64)]),
     # Sign- or zero-extend the low bits. attr: the 8- or 16-bit type, which is as signed as the operand.
     "narrow": _listed((type_, type_) for type_ in WIDE_INTEGERS if type_.bits == 32),
-    "opaque": _uniform(1, TYPES),  # the identity, spelled so that the outside toolchain cannot see through it
+    "opaque": _uniform(1, TYPES, stays_in_range=True),  # the identity, which outside tools cannot see through
     "libm": _listed((type_,) * size for type_ in FLOATS for size in (2, 3)),  # attr: the C symbol
     "offset": _listed([(PTR, I64, PTR)]),  # add bytes
-    "lookup": _listed(((I64, type_) for type_ in _NUMBERS), Effect.GUARDED),  # attr: a Table; the index is in range
+    # attr: a Table. The index is in range.
+    "lookup": _listed(((I64, type_) for type_ in _NUMBERS), Effect.GUARDED, stays_in_range=True),
     # attr: the type in memory. A narrow type loads into, and stores from, 32 bits once types are widened. A bool is
     # one byte, and loads as true unless 0. The address need not be aligned.
-    "load": _listed(((PTR, type_) for type_ in TYPES), Effect.READS),
-    "store": Operation(Effect.WRITES, None),  # address, value
+    "load": _listed(((PTR, type_) for type_ in TYPES), Effect.READS, plain_access=True, stays_in_range=True),
+    "store": Operation(Effect.WRITES, None, plain_access=True),  # address, value
     # attr: bytes. Memory that lasts until the function returns, aligned to 8. Only in a function's outermost region.
-    "alloc": _listed([(PTR,)], Effect.WRITES),
-    "call": Operation(Effect.WRITES, None),  # attr: the function's name
-    "fail": Operation(Effect.CONTROL, None),  # a terminator that abandons the whole run. attr: a Failure
-    "intrinsic": Operation(Effect.WRITES, None),  # a backend's own operation, of any signature. attr: which
-    "if": Operation(Effect.CONTROL, None),
-    "loop": Operation(Effect.CONTROL, None),
+    "alloc": _listed([(PTR,)], Effect.WRITES, removable=True),
+    "call": Operation(Effect.WRITES, None, stays_in_range=True),  # attr: the function's name
+    "fail": Operation(Effect.EXITS, None),  # a terminator that abandons the whole run. attr: a Failure
+    "intrinsic": Operation(Effect.WRITES, None, stays_in_range=True),  # a backend's own, of any signature. attr: which
+    "if": Operation(Effect.CONTROL, None, stays_in_range=True),
+    "loop": Operation(Effect.CONTROL, None, stays_in_range=True),
     "yield": Operation(Effect.CONTROL, None),
     "continue": Operation(Effect.CONTROL, None),
     "break": Operation(Effect.CONTROL, None),
-    "return": Operation(Effect.CONTROL, None),
+    "return": Operation(Effect.EXITS, None),
     "unreachable": Operation(Effect.CONTROL, None),
 }
 
 OPERATIONS = {**LANGUAGE, **OPTIONAL, **NATIVE, **MACHINE}
 TERMINATORS = frozenset({"yield", "continue", "break", "return", "unreachable", "fail"})
 COMPARISONS = frozenset({"eq", "ne", "lt", "le"})
-EFFECTS = {name: operation.effect for name, operation in OPERATIONS.items()}
 MACHINE_TYPES = frozenset(type_ for type_ in TYPES if type_ not in NARROW)

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from .nodes import Function, Op, Region
+from .operations import OPERATIONS, Effect
 from .types import PTR, Operand
 
 
 def stored_addresses(functions: Mapping[str, Function]) -> set[Operand]:
-    """Every address that a store's address may be derived from, across calls too."""
+    """Every address from which one that is written to may be derived, across calls too."""
     sources: defaultdict[Operand, list[Operand]] = defaultdict(list)
     pending: list[Operand] = []
 
@@ -19,9 +20,7 @@ def stored_addresses(functions: Mapping[str, Function]) -> set[Operand]:
 
     def visit(region: Region, exits: dict[str, Sequence[Operand]]) -> None:
         for op in region.ops:
-            if op.name == "store":
-                pending.append(op.args[0])
-            elif op.name == "call":
+            if op.name == "call":
                 flow(functions[op.attr].params, op.args)
             elif op.name in exits:
                 flow(exits[op.name], op.args)
@@ -29,8 +28,12 @@ def stored_addresses(functions: Mapping[str, Function]) -> set[Operand]:
                 inner = exits | enter(op)
                 for each in op.regions:
                     visit(each, inner)
-            elif op.results and op.results[0].type is PTR:
-                sources[op.results[0]] += [arg for arg in op.args if arg.type is PTR]
+            elif addresses := [arg for arg in op.args if arg.type is PTR]:
+                row = OPERATIONS[op.name]
+                if row.effect is Effect.WRITES:
+                    pending.extend(op.args[:1] if row.plain_access else addresses)
+                for result in op.results:
+                    flow([result] * len(addresses), addresses)
 
     def enter(op: Op) -> dict[str, Sequence[Operand]]:
         if op.name == "if":

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from itertools import count
 
 from ..ir.nodes import Function, Module, Op, Region, walk
-from ..ir.operations import EFFECTS, Effect
+from ..ir.operations import OPERATIONS, Effect
 from ..ir.rewrite import map_functions, substitute, with_body
 from ..ir.types import Operand
 
@@ -18,7 +18,7 @@ def _share(function: Function) -> Function:
 
 
 def _writes(region: Region) -> bool:
-    return any(EFFECTS[op.name] is Effect.WRITES for op in walk(region))
+    return any(OPERATIONS[op.name].effect is Effect.WRITES for op in walk(region))
 
 
 class _Sharer:
@@ -35,7 +35,7 @@ class _Sharer:
         changed = False
         for original in region.ops:
             op = substitute(original, self.replaced)
-            effect = EFFECTS[op.name]
+            effect = OPERATIONS[op.name].effect
             if effect <= Effect.READS:
                 key = (op.name, op.args, op.attr, op.results[0].type, self.epoch if effect is Effect.READS else 0)
                 if known := self.available.get(key):

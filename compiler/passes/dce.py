@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..ir.nodes import Function, Module, Op, Region, reachable
+from ..ir.operations import OPERATIONS, Effect
 from ..ir.rewrite import map_functions, with_body
 from ..ir.types import Operand, Value
 
 T = TypeVar("T")
-# A `loop` stays even if idle, since it may never end; a `for` always does.
-_OBSERVABLE = frozenset({"store", "call", "intrinsic", "return", "fail", "loop"})
+_OBSERVABLE = (Effect.WRITES, Effect.EXITS)
 _BOUNDS = {"if": 1, "for": 2, "loop": 0}  # how many of an operation's arguments are not initial values
 
 # A value, or an operation with regions or effects by its `id`.
@@ -50,8 +50,9 @@ def _mark(body: Region) -> set[_Node]:
 
     def visit(region: Region, owner: int, innermost_if: Op | None, innermost_loop: Op | None) -> None:
         for op in region.ops:
-            name = op.name
-            if name in _OBSERVABLE:
+            name, row = op.name, OPERATIONS[op.name]
+            is_observable = row.effect in _OBSERVABLE and not row.removable
+            if is_observable or name == "loop":  # a `loop` may never end, and a `for` always does
                 pending.append(id(op))
             if op.regions:
                 needs[id(op)] += (owner, *op.args[: _BOUNDS[name]])
@@ -61,7 +62,7 @@ def _mark(body: Region) -> set[_Node]:
                     link_loop(op)
                 for inner in op.regions:
                     visit(inner, id(op), *((op, innermost_loop) if name == "if" else (None, op)))
-            elif name in _OBSERVABLE:
+            elif is_observable:
                 needs[id(op)] += (owner, *op.args)
             elif op.results:
                 needs[op.results[0]] += op.args
@@ -111,7 +112,7 @@ def _sweep(region: Region, live: set[_Node], innermost_if: Op | None, innermost_
         elif op.name in ("yield", "break", "continue"):
             args = kept(op.args, _receivers(op, innermost_if, innermost_loop))
             op = op if len(args) == len(op.args) else Op(op.name, args)
-        elif op.results and op.name not in _OBSERVABLE and op.results[0] not in live:
+        elif op.results and id(op) not in live and op.results[0] not in live:
             continue
         ops.append(op)
     unchanged = len(ops) == len(region.ops) and all(new is old for new, old in zip(ops, region.ops, strict=True))

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 from ..ir.evaluate import evaluate
 from ..ir.nodes import Function, Module, Op, Region, walk_level
-from ..ir.operations import EFFECTS, OPERATIONS, Effect
+from ..ir.operations import OPERATIONS, Effect
 from ..ir.rewrite import map_functions, substitute, with_body
 from ..ir.types import BOOL, FALSE, TRUE, Const, Operand
 
+# Pure operations that cost less than a branch.
 _CHEAP = frozenset({"add", "sub", "neg", "and", "or", "xor", "eq", "ne", "lt", "le", "abs", "select", "bitcast"})
 _MOST_SPECULATED = 2
 
@@ -65,7 +66,7 @@ class _Folder:
             ops.append(op._replace(regions=regions))
 
     def simple(self, op: Op, ops: list[Op]) -> None:
-        simplified = _simplify(op) if EFFECTS[op.name] <= Effect.GUARDED else op
+        simplified = _simplify(op) if OPERATIONS[op.name].effect <= Effect.GUARDED else op
         if isinstance(simplified, Op):
             ops.append(simplified)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..ir.builder import Builder
 from ..ir.nodes import Module, Op, Region
-from ..ir.operations import EFFECTS, Effect
+from ..ir.operations import OPERATIONS, Effect
 from ..ir.rewrite import rewrite_module
 from ..ir.types import Operand
 
@@ -19,7 +19,7 @@ def _hoist(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     varying: set[Operand] = set(body.params)
     kept: list[Op] = []
     for op in body.ops:
-        if EFFECTS[op.name] is Effect.PURE and varying.isdisjoint(op.args):
+        if OPERATIONS[op.name].effect is Effect.PURE and varying.isdisjoint(op.args):
             builder.ops.append(op)
         else:
             varying.update(op.results)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from operator import is_
 
 from ..ir.nodes import Function, Module, Op, Region
+from ..ir.operations import OPERATIONS
 from ..ir.rewrite import map_functions
 from ..ir.types import I8, I16, I32, U8, U16, U32, Const, Operand, Type, Value, const
 
 WIDER = {I8: I32, I16: I32, U8: U32, U16: U32}
-_MAY_OVERFLOW = frozenset({"add", "sub", "mul", "shl"})
 
 
 def widen_integers(module: Module) -> Module:
@@ -33,7 +33,7 @@ def _has_narrow(operands: Sequence[Operand]) -> bool:
 
 def _may_leave_range(op: Op, type_: Type) -> bool:
     if op.name != "convert":
-        return op.name in _MAY_OVERFLOW
+        return not OPERATIONS[op.name].stays_in_range
     source = op.args[0].type
     return source.is_integer and not (type_.min <= source.min and source.max <= type_.max)
 

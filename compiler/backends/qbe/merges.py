@@ -6,6 +6,7 @@ from itertools import accumulate, count
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk
+from ...ir.operations import OPERATIONS, Effect
 from ...ir.rewrite import map_functions, rewrite
 from ...ir.types import I64, PTR, Const, Operand, Value, const, zero
 
@@ -32,7 +33,7 @@ def _limit(function: Function, most: int) -> Function:
     ops = list(walk(function.body))
     widths = [max(len(op.results), len(op.regions[0].params)) for op in ops if op.regions]
     # QBE may turn any load into one more merged value, when it knows what memory holds on each way in.
-    if not widths or max(widths) + sum(op.name == "load" for op in ops) <= most:
+    if not widths or max(widths) + sum(OPERATIONS[op.name].effect is Effect.READS for op in ops) <= most:
         return function
     if max(widths) + _most_traced_loads(function.body) <= most:
         return function
@@ -64,7 +65,7 @@ def _most_traced_loads(body: Region) -> int:
                 base, distance = op.args
                 is_new = not isinstance(distance, Const) and distance not in maybe_constant
                 born[op.results[0]] = now if is_new else born.get(base, 0)
-            elif op.name == "load":
+            elif OPERATIONS[op.name].effect is Effect.READS and op.args:
                 loads.append(born.get(op.args[0], 0))
                 changes.extend([(loads[-1], 1), (now, -1)])
                 born[op.results[0]] = now

@@ -4,6 +4,7 @@ from itertools import accumulate, count
 from typing import NamedTuple
 
 from ...ir.nodes import Function, Region, walk
+from ...ir.operations import OPERATIONS, Effect
 from ...ir.types import Value
 
 
@@ -31,7 +32,8 @@ def may_spill(function: Function, bank: Bank = RV64) -> bool:
     ops = list(walk(function.body))
     registers = bank.saved if any(op.name in CALLS for op in ops) else bank.registers
     # QBE may replace a load by a value that it keeps from an earlier load or store.
-    kept = sum(op.name in ("load", "lookup") and bank.holds(op.results[0]) for op in ops)
+    loads = [op for op in ops if OPERATIONS[op.name].effect is Effect.READS or op.name == "lookup"]
+    kept = sum(bank.holds(op.results[0]) for op in loads)
     return _most_live(function, bank) + kept + _SCRATCH > registers
 
 

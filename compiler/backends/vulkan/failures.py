@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ...ir.builder import Builder
 from ...ir.nodes import Failure, Function, Module, Op, callees, reachable, walk
+from ...ir.operations import OPERATIONS, Effect
 from ...ir.rewrite import rewrite, rewrite_module
 from ...ir.types import TRUE, U32, Operand, zero
 from .entries import status_of
@@ -24,7 +25,7 @@ def propagate_failures(module: Module) -> Module:
 
 def _fail_if_endless(builder: Builder, loop: Op) -> None:
     """A driver may drop such a loop, and go on with an undefined result."""
-    if not any(op.name in ("break", "return", "fail") for op in walk(loop.regions[0])):
+    if not any(op.name == "break" or OPERATIONS[op.name].effect is Effect.EXITS for op in walk(loop.regions[0])):
         builder.exit_if(TRUE, "fail", attr=_ENDLESS)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk, walk_level
-from ...ir.operations import COMPARISONS, EFFECTS, Effect
+from ...ir.operations import COMPARISONS, OPERATIONS, Effect
 from ...ir.rewrite import map_functions, rewrite, substitute
 from ...ir.types import BOOL, PTR, Const, Operand, const
 from .masks import Picker, keep_bits_in_integers
@@ -47,7 +47,7 @@ def remove_branches(module: Module, plain_machine: bool, short_circuits: bool = 
 
 def _cost(op: Op) -> int:
     """Of running it when it is not needed."""
-    is_safe = EFFECTS[op.name] is Effect.PURE or (op.name in ("shl", "shr") and type(op.args[1]) is Const)
+    is_safe = OPERATIONS[op.name].effect is Effect.PURE or (op.name in ("shl", "shr") and type(op.args[1]) is Const)
     is_a_call = op.name in ("floordiv", "mod") and op.args[0].type.is_float
     return _COSTS.get(op.name, size_of(op)) if is_safe and not is_a_call else _MOST_SPECULATED + 1
 
@@ -82,7 +82,7 @@ class _Converter:
         self.replaced: dict[Operand, Operand] = {}
         self.carried: set[Operand] = {param for param in body.params[loop.name == "for" :] if param.type is not PTR}
         self.chained = _dependents(body, self.carried)
-        loaded = [op for op in ops if op.name in ("load", "call")]
+        loaded = [op for op in ops if OPERATIONS[op.name].touches_memory]
         self.data = _dependents(body, {*self.carried, *(result for op in loaded for result in op.results)})
         self.chased = _dependents(
             body, {op.results[0] for op in loaded if op.name == "load" and op.args[0] in self.chained}

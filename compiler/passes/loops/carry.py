@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, Region, walk
-from ...ir.operations import EFFECTS, Effect
+from ...ir.operations import OPERATIONS, Effect
 from ...ir.types import Operand, zero
 from .affine import Forms, Line, plus
 from .shapes import fits, rewrite_counted_loops, runs_to_end
@@ -21,7 +21,8 @@ def carry_stored_values(module: Module) -> Module:
 
 def _writes_or_leaves(op: Op) -> bool:
     inside = (inner for region in op.regions for inner in walk(region))
-    return any(EFFECTS[each.name] >= Effect.WRITES and each.name not in ("if", "yield") for each in (op, *inside))
+    names = {each.name for each in (op, *inside)} - {"if", "yield"}
+    return any(OPERATIONS[name].effect >= Effect.WRITES for name in names)
 
 
 def _carry(builder: Builder, loop: Op) -> Sequence[Operand] | None:

@@ -5,13 +5,13 @@ from functools import cache
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op
+from ...ir.operations import Effect
 from ...ir.rewrite import map_functions, rewrite
 from ...ir.types import I64, Const, Operand, const
 from ..bounds import intervals
-from .shapes import CALLS, LOOPS, MOST_PASSES, constant_passes, is_simple, run_pass
+from .shapes import MOST_PASSES, constant_passes, effects_in, is_simple, run_pass
 
 _LARGEST = 128
-_BARRED = LOOPS | CALLS | {"store", "return", "fail"}
 
 
 def flatten_loops(module: Module) -> Module:
@@ -44,7 +44,9 @@ def _flatten(function: Function) -> Function:
 
 def _write_out(builder: Builder, loop: Op, passes: int | None) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if not passes or passes > _LARGEST or not is_simple(body, _LARGEST // passes + 1, _BARRED):
+    if not passes or passes > _LARGEST or not is_simple(body, _LARGEST // passes + 1):
+        return None
+    if effects_in(body) & {Effect.WRITES, Effect.EXITS}:
         return None
     start, _, *carried = loop.args
     for number in range(passes):

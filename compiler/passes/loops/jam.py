@@ -8,18 +8,18 @@ from collections.abc import Sequence
 
 from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, Region, walk
-from ...ir.operations import EFFECTS, Effect
+from ...ir.operations import OPERATIONS, Effect
 from ...ir.rewrite import copy_ops
 from ...ir.types import I64, Operand, zero
 from .affine import PASS, Forms
 from .overlap import Access, accesses_of, are_apart, conflicts, extent_of, moves_clear
 from .shapes import (
-    CALLS,
     COLD,
     LOOPS,
     all_of,
     constant_passes,
     count_passes,
+    effects_in,
     grouped,
     holds,
     is_simple,
@@ -31,8 +31,6 @@ from .shapes import (
 _LANES = 4
 _LARGEST = 48
 _MOST_SUMS = 3  # in each lane; more would not fit the registers
-_MEMORY = frozenset({"load", "store"})
-_BARRED = CALLS | {"loop", "return", "fail", "unreachable", "intrinsic"}
 
 _Names = dict[Operand, Operand]
 
@@ -44,9 +42,9 @@ def jam_loops(module: Module) -> Module:
 def _jam(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     (body,) = loop.regions
     inner = [op for op in body.ops if op.name == "for"]
-    if not inner or not is_simple(body, _LARGEST, _BARRED):
+    if not inner or not is_simple(body, _LARGEST, frozenset({"loop", "unreachable"})):
         return None
-    if not all(map(_is_sum, inner)) or constant_passes(loop) in range(_LANES):
+    if Effect.EXITS in effects_in(body) or not all(map(_is_sum, inner)) or constant_passes(loop) in range(_LANES):
         return None
     forms = Forms(loop, whole_nest=True)
     if len(forms.inductions) < len(loop.results) or len(forms.inner) != len(inner) or not _branches_fit(body, forms):
@@ -88,7 +86,7 @@ def _is_sum(loop: Op) -> bool:
 def _branches_fit(body: Region, forms: Forms) -> bool:
     """An extent is known only if every pass touches its element, or none does."""
     return not any(
-        holds(arm, LOOPS) or (op.args[0] in forms.inside and holds(arm, _MEMORY))
+        holds(arm, LOOPS) or (op.args[0] in forms.inside and effects_in(arm) & {Effect.READS, Effect.WRITES})
         for op in walk(body)
         if op.name == "if"
         for arm in op.regions
@@ -117,7 +115,7 @@ def _side_by_side(builder: Builder, body: Region, lanes: Sequence[_Names]) -> li
     for op in body.ops[:-1]:
         if op.name == "for":
             _merge_loops(builder, op, lanes)
-        elif EFFECTS[op.name] <= Effect.READS and len({_renamed(op.args, lane) for lane in lanes}) == 1:
+        elif OPERATIONS[op.name].effect <= Effect.READS and len({_renamed(op.args, lane) for lane in lanes}) == 1:
             builder.ops += copy_ops([op], lanes[0])
             for lane in lanes:
                 lane[op.results[0]] = lanes[0][op.results[0]]

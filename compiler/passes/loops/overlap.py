@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ...ir.builder import Builder
 from ...ir.nodes import Op
+from ...ir.operations import OPERATIONS, Effect
 from ...ir.types import I64, U64, Operand, const, zero
 from .affine import Forms, Polynomial, line_in
 
@@ -23,14 +24,15 @@ class Extent(NamedTuple):
 
 
 def accesses_of(ops: Iterable[Op], forms: Forms) -> list[Access] | None:
-    """One for all the loads and stores of each address and size. None if an address has no form."""
+    """One `Access` for each address and size that `ops` touch, or None if any is not plain or has no polynomial."""
     found: dict[object, Access] = {}
     for op in ops:
-        if op.name in ("load", "store"):
-            if (address := forms.of(op.args[0])) is None:
+        if (row := OPERATIONS[op.name]).touches_memory:
+            if not row.plain_access or (address := forms.of(op.args[0])) is None:
                 return None
             key = frozenset(address.items()), op.attr.size
-            found[key] = Access(address, op.attr.size, op.name == "store" or (key in found and found[key].is_stored))
+            is_stored = row.effect is Effect.WRITES or (key in found and found[key].is_stored)
+            found[key] = Access(address, op.attr.size, is_stored)
     return list(found.values())
 
 

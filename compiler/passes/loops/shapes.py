@@ -5,12 +5,12 @@ from functools import reduce
 
 from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, Region, walk, walk_level
-from ...ir.operations import EFFECTS, Effect
+from ...ir.operations import OPERATIONS, Effect
 from ...ir.rewrite import Rule, copy_ops, rewrite_module
 from ...ir.types import I64, TRUE, U64, Const, Operand, const, zero
 
 LOOPS = frozenset({"for", "loop"})
-# Each is a call, or may become one, beside which a loop's own overhead is nothing.
+# Each is a call, or may become one, beside which a loop's own overhead is nothing. This is about cost, not safety.
 CALLS = frozenset({"call", "math", "pow", "fmod", "to_half", "from_half"})
 COLD = "cold"  # the attribute of a `for` that is only a fallback, and is not worth more code
 PREDICTABLE = "predictable"  # the attribute of an `and` or `or` that only a branch uses, and the data does not sway
@@ -57,9 +57,19 @@ def runs_to_end(body: Region) -> bool:
     return len(exits) == 1 and exits[0] is body.ops[-1] and exits[0].name == "continue"
 
 
-def is_simple(body: Region, budget: int, barred: frozenset[str]) -> bool:
-    """Whether a loop's body is small, runs to its end, and has none of these operations."""
-    return fits(body, budget) and not holds(body, barred) and runs_to_end(body)
+def effects_in(region: Region) -> set[Effect]:
+    return {OPERATIONS[op.name].effect for op in walk(region)}
+
+
+def is_simple(body: Region, budget: int, barred: frozenset[str] = LOOPS) -> bool:
+    """Whether a loop's body may be copied and its accesses analysed.
+
+    It is small, runs to its end, has no call and nothing `barred`, and touches memory only by plain loads and stores.
+    """
+    if not fits(body, budget) or holds(body, CALLS | barred) or not runs_to_end(body):
+        return False
+    rows = (OPERATIONS[op.name] for op in walk(body))
+    return all(row.plain_access for row in rows if row.touches_memory)
 
 
 def constant_passes(loop: Op) -> int | None:
@@ -116,7 +126,7 @@ def pruned(region: Region, used: set[Operand] | None = None) -> Region:
     for op in reversed(region.ops):
         if op.regions:
             op = op._replace(regions=tuple([pruned(inner, used) for inner in op.regions]))
-        elif EFFECTS[op.name] <= Effect.GUARDED and op.results[0] not in used:
+        elif OPERATIONS[op.name].effect <= Effect.GUARDED and op.results[0] not in used:
             continue
         used.update(op.args)
         kept.append(op)

@@ -14,7 +14,7 @@ from ...ir.rewrite import copy_ops, map_functions, rewrite
 from ...ir.types import I64, U64, Operand, Value, zero
 from ..bounds import intervals
 from .affine import Forms, Line, constant_of
-from .shapes import CALLS, COLD, LOOPS, MOST_PASSES, all_of, count_passes, is_simple, pruned
+from .shapes import COLD, MOST_PASSES, all_of, count_passes, is_simple, pruned
 from .signs import never_negative
 
 _LARGEST = 80
@@ -55,7 +55,7 @@ def _drop(function: Function) -> Function:
 
 def _split(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if not is_simple(body, _LARGEST, LOOPS | CALLS):
+    if not is_simple(body, _LARGEST):
         return None
     forms = Forms(loop)
     lines = {result: line for result, index in _guards(walk(body)).items() if (line := forms.line(index))}

@@ -9,9 +9,7 @@ from ...ir.rewrite import map_functions, rewrite
 from ...ir.types import Operand
 from .affine import Forms
 from .shapes import (
-    CALLS,
     COLD,
-    LOOPS,
     constant_passes,
     count_passes,
     fits,
@@ -46,7 +44,7 @@ def unroll_integer_loops(module: Module) -> Module:
 
 def _unroll(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if loop.attr == COLD or constant_passes(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST, LOOPS | CALLS):
+    if loop.attr == COLD or constant_passes(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST):
         return None
 
     # QBE folds an addition into an address only within one block.

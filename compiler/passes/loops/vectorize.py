@@ -6,27 +6,28 @@ as it was does the rest. A loop that is slow on single floats gets one more vers
 carries a float is left alone, since its additions may not be reordered.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
 from ...ir.builder import Builder, Fill
 from ...ir.nodes import VECTORS, Function, Module, Op, Region, walk, walk_level
+from ...ir.operations import OPERATIONS, Effect
 from ...ir.rewrite import rewrite
 from ...ir.types import BOOL, I64, Operand, Value, zero
 from .affine import Forms, Line, constant_of, line_in, plus
 from .overlap import Access, accesses_of, conflicts
 from .shapes import (
-    CALLS,
     COLD,
     all_of,
     constant_passes,
     count_passes,
+    effects_in,
     finish,
     fits,
     is_power_of_two,
-    runs_to_end,
+    is_simple,
     size_of,
 )
 from .versions import Plan, contiguous_tests, outline, strided_tests
@@ -34,7 +35,7 @@ from .versions import Plan, contiguous_tests, outline, strided_tests
 _LARGEST = 140
 _LARGEST_STRIDED = 48
 _VECTOR_BYTES = 64
-_BARRED = CALLS | {"for", "return", "fail", "intrinsic", "quot", "lookup"}
+_SCALAR_ONLY = frozenset({"for", "quot", "lookup"})  # a C compiler would leave these scalar
 _SLOW_ALONE = frozenset({"lt", "le", "floor", "ceil", "sqrt", "div"})
 
 
@@ -54,12 +55,16 @@ def version_for_vectors(module: Module) -> Module:
 def _has_vector_form(op: Op) -> bool:
     if op.name == "loop":
         return all(inner.name != "continue" for inner in walk_level(op.regions[0]))
-    return is_power_of_two(op.args[1]) if op.name in ("floordiv", "mod") else op.name not in _BARRED
+    return op.name not in ("floordiv", "mod") or is_power_of_two(op.args[1])
+
+
+def _memory_ops(ops: Iterable[Op]) -> list[Op]:
+    return [op for op in ops if OPERATIONS[op.name].touches_memory]
 
 
 def _stored_total(body: Region, forms: Forms) -> Op | None:
     """The store of `out[0] += ...`, once its load is gone. It need be made only after the last pass."""
-    uses = [op for op in walk(body) if op.name in ("load", "store")]
+    uses = _memory_ops(walk(body))
     for op in body.ops:
         if op.name == "store" and op.args[0] not in forms.inside and op.args[1] in body.ops[-1].args:
             return op if sum(forms.of(use.args[0]) == forms.of(op.args[0]) for use in uses) == 1 else None
@@ -73,7 +78,7 @@ def _only_reduces(body: Region, sums: Sequence[Value], total: Op | None) -> bool
         if op.name == "if" and all(len(arm.ops) == 1 and arm.ops[0].name == "yield" for arm in op.regions):
             op = Op("select", (*op.args, *(arg for arm in op.regions for arg in arm.ops[0].args)), op.results)
         if op is not total and not tainted.isdisjoint(op.args):
-            if op.name in ("store", "load", "if"):
+            if op.name == "if" or OPERATIONS[op.name].touches_memory:
                 return False
             tainted.update(op.results)
     return not any(value.type.is_float for value in sums)
@@ -99,16 +104,14 @@ def _gains_when_strided(body: Region, lines: Sequence[Line]) -> bool:
     ops = list(walk(body))
     is_slow = any((op.name in _SLOW_ALONE or size_of(op) > 1) and op.args[0].type.is_float for op in ops)
     # An extent is known only if every pass touches its element.
-    is_unconditional = sum(op.name in ("load", "store") for op in ops) == sum(
-        op.name in ("load", "store") for op in body.ops
-    )
+    is_unconditional = len(_memory_ops(ops)) == len(_memory_ops(body.ops))
     has_strides = any(constant_of(line.step) is None for line in lines)
     return is_slow and is_unconditional and has_strides and fits(body, _LARGEST_STRIDED)
 
 
 def _plan(builder: Builder, loop: Op) -> Plan | None:
     (body,) = loop.regions
-    if loop.attr == COLD or not fits(body, _LARGEST) or not runs_to_end(body):
+    if loop.attr == COLD or not is_simple(body, _LARGEST, _SCALAR_ONLY) or Effect.EXITS in effects_in(body):
         return None
     if not all(map(_has_vector_form, walk(body))):
         return None
