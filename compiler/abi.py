@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .dtypes import FLOAT16, Dtype
-from .exports import Export
 from .ir.builder import Builder
+from .ir.dtypes import FLOAT16, Dtype
+from .ir.exports import Export
 from .ir.types import F32, F64, I64, PTR, U16, Operand, const
 
 

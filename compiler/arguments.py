@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import Order
-from .exports import Export, Parameter
+from .ir.dtypes import Order
+from .ir.exports import Export, Parameter
 
 _ORDERS = {"b": Order.BOOL, "i": Order.INTEGER, "u": Order.INTEGER, "f": Order.FLOAT, "c": Order.COMPLEX}
 

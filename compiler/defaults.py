@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from . import driver
-from .exports import Export, Parameter
+from .ir.exports import Export, Parameter
 from .ir.nodes import Module, reachable
 from .options import Options
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from .backends import get_backend
-from .backends.protocol import Pass, Target, Workaround
+from .backends.protocol import Pass, Workaround
 from .errors import CompileError, Diagnostic, InvalidIR, ToolMissing
 from .frontend.program import analyze, analyze_text
 from .ir.nodes import Module
@@ -18,6 +18,8 @@ from .ir.types import FLOATS
 from .ir.verifier import ANYTHING, Legal, verify
 from .library import Library
 from .limits import deep_recursion, paused_collection
+from .lowering.legalize import Target, legalize
+from .lowering.soften import soften_floats
 from .options import ALL, Options
 from .passes.bounds import drop_idle_guards
 from .passes.cse import share_subexpressions
@@ -25,8 +27,6 @@ from .passes.dce import drop_dead_code
 from .passes.fold import fold
 from .passes.hoist import hoist_invariants
 from .passes.inline import inline_calls
-from .passes.legalize import legalize
-from .passes.soften import soften_floats
 from .passes.widen import widen_integers
 
 __all__ = [

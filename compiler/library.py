@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
-from .exports import Export
+from .ir.exports import Export
 
 Kernel = Callable[..., Any]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .backends.native.spelling import mangle
-from .exports import Export
+from .ir.exports import Export
 
 
 def export_manifest(exports: Sequence[Export], artifact: str, file: str) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .backends.native.wrapper import HEADER_MARK, LIBRARY_MARK, emit_header
-from .exports import Export
 from .frontend.finder import PACKAGE_ENTRIES
+from .ir.exports import Export
 from .manifest import export_manifest
 
 # What each path is to hold. None: the file is to go.

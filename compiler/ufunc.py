@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .exports import Export
+from .ir.exports import Export
 
 _FROM_FUNC_AND_DATA_AND_SIGNATURE = 31  # the function's index in the API table
 _NO_IDENTITY = -1

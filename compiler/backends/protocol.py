@@ -1,15 +1,14 @@
 """What the driver asks of a backend."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from ..dtypes import Dtype
-from ..exports import Export
+from ..ir.dtypes import Dtype
+from ..ir.exports import Export
 from ..ir.nodes import Module
-from ..ir.types import Type
 from ..library import Library
+from ..lowering.legalize import Target
 from ..options import ALL, Options
 
 
@@ -17,15 +16,6 @@ class Pass(NamedTuple):
     name: str
     run: Callable[[Module], Module]
     optional: bool = False  # leaving it out changes no result
-
-
-@dataclass(frozen=True)
-class Target:
-    """What the machine under a backend can be trusted with. Legalization supplies the rest."""
-
-    operations: frozenset[str]  # which of `ir.operations.OPTIONAL` and `NATIVE` it has
-    flushes: frozenset[Type] = frozenset()  # float types whose subnormals it may flush
-    inexact: frozenset[Type] = frozenset()  # float types whose division or square root may be off
 
 
 class Probe(NamedTuple):

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from .. import dtypes
 from ..abi import load_element, store_element
-from ..dtypes import Dtype, Order
+from ..ir import dtypes
 from ..ir.builder import Builder
+from ..ir.dtypes import Dtype, Order
 from ..ir.nodes import Failure
 from ..ir.types import I64, U64, Const, Operand, const, zero
 from .conversions import cast_operand

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from .. import dtypes
-from ..dtypes import Dtype, Order
+from ..ir import dtypes
 from ..ir.builder import Builder
+from ..ir.dtypes import Dtype, Order
 from ..ir.types import F64, I64, Operand, zero
 from .conversions import cast, cast_operand, convert, float_result
 from .operators import arithmetic_type

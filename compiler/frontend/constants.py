@@ -2,7 +2,7 @@
 
 import ast
 
-from ..dtypes import Dtype, Order
+from ..ir.dtypes import Dtype, Order
 from ..ir.nodes import Function, Table
 from ..ir.types import Const
 from ..passes.fold import fold_function

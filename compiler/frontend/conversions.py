@@ -1,9 +1,9 @@
 """Casts, implicit conversions and truth, each as explicit operations."""
 
-from .. import dtypes
 from ..abi import half_bits
-from ..dtypes import Dtype, Order
+from ..ir import dtypes
 from ..ir.builder import Builder
+from ..ir.dtypes import Dtype, Order
 from ..ir.evaluate import evaluate
 from ..ir.types import F32, F64, Const, Operand, Type, zero
 from .refusal import Refusal

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Sequence
 
-from .. import dtypes
-from ..dtypes import Dtype, Order
+from ..ir import dtypes
+from ..ir.dtypes import Dtype, Order
 from ..ir.nodes import Op, Region, Table
 from ..ir.types import F64, FALSE, I64, TRUE, Operand, const, zero
 from . import arrays, operators

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from .. import limits
-from ..dtypes import Dtype
 from ..ir.builder import Builder
+from ..ir.dtypes import Dtype
 from ..ir.nodes import Failure, Op, Region
 from ..ir.types import PTR, Operand, Value
 from . import arrays

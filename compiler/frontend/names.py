@@ -5,7 +5,7 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from .. import limits
-from ..dtypes import Dtype
+from ..ir.dtypes import Dtype
 from ..ir.types import I64
 from .refusal import AlreadyReported, Refusal, unsupported
 from .symbols import BUILTINS, ArrayType, Broken, Builtin, Definition, Foreign, ModuleRef, Qualifier, Symbol, Unit

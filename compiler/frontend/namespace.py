@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..errors import Diagnostic
-from ..exports import Export, Parameter
+from ..ir.exports import Export, Parameter
 from ..ir.nodes import Function
 from ..ir.stores import stored_addresses
 from ..ir.types import BOOL, PTR

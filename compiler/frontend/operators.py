@@ -2,9 +2,9 @@
 
 import ast
 
-from .. import dtypes
-from ..dtypes import Dtype, Order
+from ..ir import dtypes
 from ..ir.builder import Builder
+from ..ir.dtypes import Dtype, Order
 from ..ir.types import I64, U64, Operand, zero
 from . import complex_math
 from .conversions import cast, cast_operand, float_result

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ..dtypes import Dtype
 from ..errors import CompileError, Diagnostic, Location
-from ..exports import Export
+from ..ir.dtypes import Dtype
+from ..ir.exports import Export
 from ..ir.nodes import Function, Module, reachable
 from ..limits import deep_recursion, paused_collection
 from .constants import define_global, evaluate_constant, evaluate_integer

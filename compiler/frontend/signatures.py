@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from .. import limits
-from ..dtypes import Dtype
-from ..exports import Core, Layout, StaticExtent, static_extents
+from ..ir.dtypes import Dtype
+from ..ir.exports import Core, Layout, StaticExtent, static_extents
 from .names import Annotations, is_none
 from .refusal import AlreadyReported, Refusal, unsupported
 from .structure import parameters_of

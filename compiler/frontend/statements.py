@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import EllipsisType
 
-from .. import dtypes
 from ..abi import store_element
-from ..dtypes import Dtype
+from ..ir import dtypes
 from ..ir.builder import Builder, nothing
+from ..ir.dtypes import Dtype
 from ..ir.nodes import Region
 from ..ir.types import BOOL, FALSE, I64, TRUE, U64, Const, Operand, Value, const, zero
 from . import arrays, operators

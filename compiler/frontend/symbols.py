@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .. import dtypes
-from ..dtypes import Dtype
 from ..errors import Diagnostic
+from ..ir import dtypes
+from ..ir.dtypes import Dtype
 from ..ir.nodes import Table
 from ..ir.types import F64, Const, const
 from .refusal import Refusal

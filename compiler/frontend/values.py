@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .. import dtypes
-from ..dtypes import Dtype, Order
+from ..ir import dtypes
+from ..ir.dtypes import Dtype, Order
 from ..ir.types import I64, PTR, Operand, Type, const
 from .refusal import Refusal
 

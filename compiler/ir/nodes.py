@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..dtypes import Dtype
 from ..errors import Location
-from ..exports import Export
+from .dtypes import Dtype
+from .exports import Export
 from .types import Operand, Type, Value
 
 

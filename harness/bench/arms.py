@@ -17,9 +17,9 @@ import numpy as np
 
 from ...compiler import build, driver
 from ...compiler.backends import get_backend
-from ...compiler.dtypes import DTYPES
 from ...compiler.errors import CompileError, DeviceLimit, Location, WrongArithmetic
-from ...compiler.exports import Export, Layout, Parameter
+from ...compiler.ir.dtypes import DTYPES
+from ...compiler.ir.exports import Export, Layout, Parameter
 from ...compiler.options import Options
 from ...compiler.toolchain import missing_tool, run_tool
 from ...compiler.ufunc import make_ufunc

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ...compiler.exports import Export
+from ...compiler.ir.exports import Export
 from ...oracles import tree as t
 from ...oracles.dtypes import ArrayType, DType, array_of
 

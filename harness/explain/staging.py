@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler.backends.vulkan import layout as shader
-from ...compiler.exports import Export
+from ...compiler.ir.exports import Export
 from ...compiler.ir.types import U32
 from ...oracles.case import Input, Operand, Result, strided_offsets
 from ...oracles.compare import compare

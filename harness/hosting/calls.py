@@ -11,7 +11,7 @@ import numpy as np
 
 from ...compiler.arguments import bind_arguments
 from ...compiler.backends.native.wrapper import public_type, with_complex_macro
-from ...compiler.exports import Export, Layout
+from ...compiler.ir.exports import Export, Layout
 from ...compiler.library import Kernel
 from ...compiler.ufunc import make_ufunc
 from .host import Host

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...compiler import driver
 from ...compiler.backends import get_backend
 from ...compiler.backends.native.backend import WRAPPER_FILE, NativeBackend
-from ...compiler.exports import Export
+from ...compiler.ir.exports import Export
 from ...compiler.ir.nodes import Module
 from ...compiler.library import Library
 from ...compiler.limits import deep_recursion

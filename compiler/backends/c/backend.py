@@ -6,6 +6,7 @@ from pathlib import Path
 from ...frontend.symbols import TRANSCENDENTAL
 from ...ir.nodes import Module
 from ...ir.operations import OPTIONAL
+from ...lowering.legalize import Target
 from ...options import Options
 from ...passes.loops.branchless import remove_branches
 from ...passes.loops.unroll import unroll_integer_loops
@@ -13,7 +14,7 @@ from ...passes.loops.vectorize import version_for_vectors
 from ...toolchain import run_tool
 from ..native.backend import NativeBackend
 from ..native.passes import shared_loop_passes
-from ..protocol import Pass, Target
+from ..protocol import Pass
 from .emitter import emit_c
 from .vectors import vector_flags
 from .workarounds import WORKAROUNDS

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dtypes import Dtype
 from ...errors import ToolMissing
-from ...exports import Export, Layout, Parameter
+from ...ir.dtypes import Dtype
+from ...ir.exports import Export, Layout, Parameter
 from ..native.spelling import quoted
 from ..native.wrapper import PUBLIC_PRELUDE, PYTHON_HANDLER_SYMBOL, SET_HANDLER_SYMBOL, prototypes, public_type
 

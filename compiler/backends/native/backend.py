@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ...exports import Export
+from ...ir.exports import Export
 from ...ir.nodes import Module
 from ...library import Library
 from ...options import Options

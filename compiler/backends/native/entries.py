@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...abi import Place, allocate_input_copies, call_core, half_bits
-from ...dtypes import FLOAT16, Dtype
-from ...exports import Export, Layout
 from ...ir.builder import Builder
+from ...ir.dtypes import FLOAT16, Dtype
+from ...ir.exports import Export, Layout
 from ...ir.nodes import Function, Module
 from ...ir.types import F32, I64, PTR, U16, Operand, Type, const, zero
 

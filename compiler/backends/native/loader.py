@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...arguments import bind_arguments
-from ...dtypes import COMPLEX64, COMPLEX128, FLOAT16, Dtype
 from ...errors import ToolFailed
-from ...exports import Export
+from ...ir.dtypes import COMPLEX64, COMPLEX128, FLOAT16, Dtype
+from ...ir.exports import Export
 from ...library import Kernel, Library
 from ...ufunc import make_ufunc
 from .wrapper import PYTHON_HANDLER_SYMBOL, SET_HANDLER_SYMBOL

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Sequence
 
-from ...dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, Dtype, Order
 from ...errors import FAILURE_EXCEPTIONS
-from ...exports import Export, Parameter
+from ...ir.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, Dtype, Order
+from ...ir.exports import Export, Parameter
 from .entries import abi_parts, call_entry, loop_entry
 from .spelling import FAIL_SYMBOL, FAILURE_KINDS, TYPEDEFS, c_result, c_type, mangle, quoted
 

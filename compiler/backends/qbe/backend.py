@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from ...dtypes import COMPLEX64, COMPLEX128, FLOAT16
+from ...ir.dtypes import COMPLEX64, COMPLEX128, FLOAT16
 from ...ir.nodes import Module
+from ...lowering.legalize import Target
 from ...options import Options
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.backend import NativeBackend
-from ..protocol import Pass, Target
+from ..protocol import Pass
 from .emitter import emit_il
 from .passes import LATE_PASSES, TARGET, loop_passes
 from .workarounds import WORKAROUNDS

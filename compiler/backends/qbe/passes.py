@@ -3,6 +3,7 @@
 from functools import partial
 
 from ...ir.operations import NATIVE
+from ...lowering.legalize import Target
 from ...options import Options
 from ...passes.loops.branchless import remove_branches
 from ...passes.loops.rotate import rotate_loops
@@ -10,7 +11,7 @@ from ...passes.loops.strength import reduce_strength
 from ...passes.loops.unroll import unroll_loops
 from ...passes.pairs import return_pairs_in_memory
 from ..native.passes import LATE_HOIST, shared_loop_passes
-from ..protocol import Pass, Target
+from ..protocol import Pass
 from .workarounds import architecture_of
 
 TARGET = Target(frozenset(NATIVE))

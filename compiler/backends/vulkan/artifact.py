@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from ...errors import CompileError, Diagnostic, ToolFailed, WrongArithmetic
-from ...exports import Export
+from ...ir.exports import Export
 from ...ir.nodes import Module, reachable, walk
 from ...ir.printer import format_function
 from ...ir.types import Type

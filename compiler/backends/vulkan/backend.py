@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import ToolMissing
-from ...exports import Export
+from ...ir.exports import Export
 from ...ir.nodes import Module
 from ...ir.operations import OPTIONAL
 from ...library import Library
+from ...lowering.legalize import Target
 from ...options import Options
 from ...toolchain import missing_tool
-from ..protocol import Backend, Pass, Target
+from ..protocol import Backend, Pass
 from .artifact import emit_files, read_layouts, rejection, require_features, require_sound_floats, write_validated
 from .device.physical import DeviceInfo
 from .entries import add_elements, add_mains

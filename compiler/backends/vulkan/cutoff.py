@@ -6,8 +6,8 @@ So the shader ends with a short loop, which the driver cannot unroll, and sees w
 
 from dataclasses import replace
 
-from ...exports import Export
 from ...ir.builder import Builder
+from ...ir.exports import Export
 from ...ir.nodes import Failure, Function, Module, reachable
 from ...ir.types import U32, Operand, const
 from .entries import element_name, main_function, main_name, status_of

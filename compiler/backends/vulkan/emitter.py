@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...exports import Export
+from ...ir.exports import Export
 from ...ir.nodes import Failure, Function, Op, Region, reachable
 from ...ir.types import U32, Const, Operand, Type, Value
 from .entries import main_name

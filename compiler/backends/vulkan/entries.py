@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...abi import Place, allocate_input_copies, call_core, store_element
-from ...exports import Export
 from ...ir.builder import Builder
+from ...ir.exports import Export
 from ...ir.nodes import Failure, Function, Module
 from ...ir.types import BOOL, I32, I64, U32, UNSIGNED_OF_WIDTH, Operand, Type, Value, zero
 from . import layout

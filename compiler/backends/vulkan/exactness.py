@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...dtypes import FLOAT32, FLOAT64, UINT64, Dtype
 from ...errors import Location
-from ...exports import Export, Layout, Parameter
 from ...ir.builder import Builder
+from ...ir.dtypes import FLOAT32, FLOAT64, UINT64, Dtype
+from ...ir.exports import Export, Layout, Parameter
 from ...ir.nodes import Function, Module
 from ...ir.types import BOOL, F32, F64, U64, UNSIGNED_OF_WIDTH, Operand, Type, Value, const
 from .device.api import VulkanError

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...arguments import bind_arguments
-from ...exports import Export
+from ...ir.exports import Export
 from ...ufunc import make_ufunc
 from .layout import ALIGNMENT, function_fields
 from .loop import InnerLoop

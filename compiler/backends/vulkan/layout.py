@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ...exports import Export, Parameter
+from ...ir.exports import Export, Parameter
 from ...ir.nodes import Failure
 from ...ir.types import I32, I64, PTR, U32, U64, Type
 

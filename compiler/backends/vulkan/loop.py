@@ -9,7 +9,7 @@ from math import prod
 
 import numpy as np
 
-from ...exports import Export
+from ...ir.exports import Export
 from .layout import ufunc_fields
 from .shader import Shader
 from .staging import Operand, Staged, stage_apart

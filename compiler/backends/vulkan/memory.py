@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from ...exports import Export
+from ...ir.exports import Export
 from ...ir.nodes import Function, Table, walk
 from ...ir.types import BOOL, NARROW, PTR, U32, U64, Type
 from . import layout

@@ -7,9 +7,9 @@ import ctypes
 from collections.abc import Callable
 from typing import Any
 
-from ....compiler import dtypes as postc_dtypes
 from ....compiler.errors import Location
-from ....compiler.exports import Export, Layout, Parameter
+from ....compiler.ir import dtypes as postc_dtypes
+from ....compiler.ir.exports import Export, Layout, Parameter
 from ....compiler.ufunc import make_ufunc
 from ....oracles.dtypes import FLOAT16, ArrayType, DType, Type
 from ....oracles.tree import Function

@@ -7,11 +7,12 @@ from samebits.compiler import driver
 from samebits.compiler.backends.c import selection as c
 from samebits.compiler.backends.qbe import selection as qbe
 from samebits.compiler.backends.vulkan import selection as vulkan
-from samebits.compiler.dtypes import INT64
 from samebits.compiler.errors import CompileError
 from samebits.compiler.frontend import conversions, operators
+from samebits.compiler.ir.dtypes import INT64
 from samebits.compiler.ir.types import I64
-from samebits.compiler.passes import legalize, widen
+from samebits.compiler.lowering import legalize
+from samebits.compiler.passes import widen
 
 
 def greater_is_less():

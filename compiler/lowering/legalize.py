@@ -7,12 +7,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from .. import runtime
-from ..backends.protocol import Target
 from ..ir.builder import Builder
 from ..ir.nodes import Function, Module, Op, Region, callees
 from ..ir.operations import LANGUAGE, OPTIONAL
 from ..ir.rewrite import rewrite
 from ..ir.types import BOOL, F32, F64, I64, U32, U64, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, zero
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the machine under a backend can be trusted with. Legalization supplies the rest."""
+
+    operations: frozenset[str]  # which of `ir.operations.OPTIONAL` and `NATIVE` it has
+    flushes: frozenset[Type] = frozenset()  # float types whose subnormals it may flush
+    inexact: frozenset[Type] = frozenset()  # float types whose division or square root may be off
 
 
 def legalize(module: Module, target: Target, math: str) -> Module:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from .. import runtime
-from ..backends.protocol import Target
 from ..ir.builder import Builder
 from ..ir.nodes import Module, Op
 from ..ir.rewrite import map_functions, rewrite
 from ..ir.types import F32, F64, UNSIGNED_OF_WIDTH, Const, Operand
-from .legalize import link_runtime
+from .legalize import Target, link_runtime
 
 _SOFTENED = frozenset(
     {"add", "sub", "mul", "div", "sqrt", "neg", "abs", "floor", "ceil", "eq", "ne", "lt", "le", "convert"}

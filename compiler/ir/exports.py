@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..errors import Location
 from .dtypes import Dtype
-from .errors import Location
 
 Core = tuple[str, ...]  # the names of one operand's core dimensions
 

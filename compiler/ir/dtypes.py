@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from .ir import types
-from .ir.types import Type
+from . import types
+from .types import Type
 
 
 class Order(IntEnum):
