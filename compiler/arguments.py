@@ -34,7 +34,7 @@ def bind_arguments(export: Export, args: Sequence[Any], kwargs: Mapping[str, Any
 
 
 def _scalar(parameter: Parameter, value: Any, what: str) -> np.ndarray:
-    """Converts as a call inside a kernel does, except that a Python integer must fit, as NumPy demands."""
+    """Convert a scalar argument as a call inside a kernel does. A Python integer must fit, as in NumPy."""
     dtype = np.dtype(parameter.dtype.numpy_name)
     if type(value) is int and dtype.kind in "iu":
         if not parameter.dtype.type.min <= value <= parameter.dtype.type.max:
@@ -50,7 +50,7 @@ def _scalar(parameter: Parameter, value: Any, what: str) -> np.ndarray:
 
 
 def _array(parameter: Parameter, value: Any, what: str) -> np.ndarray:
-    """Arrays never convert: the function may store to them."""
+    """Check an array argument and return it. It is never converted, since the function may store to it."""
     shape = parameter.shape or ()
     if not isinstance(value, np.ndarray) or value.dtype != parameter.dtype.numpy_name:
         raise TypeError(f"{what} must be a NumPy array of {parameter.dtype.numpy_name}, not {_describe(value)}")

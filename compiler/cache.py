@@ -26,7 +26,7 @@ def default_cache_folder(environment: Mapping[str, str] = os.environ) -> Path:
 
 @cache
 def _compiler_digest() -> str:
-    """Of the compiler's own source, since a checkout changes without changing its version."""
+    """A hash of the compiler's own source, since a checkout changes without changing its version."""
     digest = hashlib.sha256()
     for file in sorted(file for file in Path(__file__).parent.rglob("*") if file.suffix in (".py", ".c")):
         digest.update(file.read_bytes())

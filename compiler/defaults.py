@@ -9,7 +9,7 @@ from .options import Options
 
 
 def with_computed_defaults(module: Module, options: Options) -> Module:
-    """Each is run once on the backend itself, so it has the bits that it has inside a kernel."""
+    """The module with each default computed, by running it on the backend so that it has a kernel's bits."""
     getters = {
         each.default_core: Export(
             f"default{number}_{position}", each.default_core, (), each.dtype, None, export.location

@@ -46,6 +46,42 @@ FRONT_END, EMIT, OUTSIDE_TOOLS = "frontend", "emit", "tools"
 # Is given each pass's name, its output, and the seconds that it took.
 Observer = Callable[[str, Module, float], None]
 
+# Each row is an earlier pass, a later one that depends on it, and why. A row holds wherever a pipeline has both.
+PASS_ORDER = (
+    ("entries", "inline", "it drops the functions that no entry point reaches"),
+    ("entry-points", "inline", "it drops the functions that no entry point reaches"),
+    ("inline", "bounds", "intervals do not cross calls"),
+    ("bounds", "fold", "it removes the guards whose tests are now constants"),
+    ("fold", "hoist", "a select can be hoisted, and a branch cannot"),
+    ("hoist", "cse", "what was hoisted from two loops can be shared"),
+    ("fold", "unguard", "it knows an index guard only as a select"),
+    ("dce", "count", "it looks for the test at the very top of the body"),
+    ("count", "flatten", "it takes only counted loops, as the later loop passes do"),
+    ("flatten", "unguard", "it splits only innermost loops"),
+    ("unguard", "carry", "a guarded index is not linear in the counter"),
+    ("unguard", "strength", "a guarded index is not linear in the counter"),
+    ("arithmetic", "jam", "it knows an integer division by the `quot` that this makes"),
+    ("fuse", "vectorize", "a loop with a call is not vectorized"),
+    ("carry", "vectorize", "`out[0] +=` is a reduction only once its load is gone"),
+    ("late-hoist", "jam", "an inner loop's bounds must be computed outside the outer loop"),
+    ("jam", "strength", "it needs addresses as polynomials in the counters"),
+    ("vectorize", "branchless", "masks are for the scalar loop only"),
+    ("strength", "unroll", "the copies share the moving pointers"),
+    ("unroll", "legalize", "it removes `for`, which the loop passes need"),
+    ("legalize", "soft-float", "expansions make float operations"),
+    ("legalize", "widen", "expansions depend on the narrow type's own width"),
+    ("soft-float", "widen", "the routines that it links must be widened too"),
+    ("widen", "late-bounds", "it drops needless wrapping"),
+    ("late-bounds", "late-fold", "it removes the guards whose tests are now constants"),
+    ("late-fold", "late-dce", "folding leaves unused values"),
+    ("late-dce", "rotate", "it looks for the test at the very top of a legalized loop"),
+    ("legalize", "pairs", "the routines that it links return pairs"),
+    ("legalize", "guard-glsl", "expansions make operations that need guards"),
+    ("remove-recursion", "propagate-failures", "it takes callees first, and too deep a stack is a failure"),
+    ("remove-recursion", "split-straight-code", "it measures callees first"),
+    ("propagate-failures", "shader-main", "`main` stores the status"),
+)
+
 
 def math_mode(options: Options) -> str:
     backend = get_backend(options.backend)
@@ -120,7 +156,7 @@ def merge(modules: Mapping[str, Module]) -> Module:
 
 
 def lower(module: Module, options: Options, observe: Observer | None = None) -> Module:
-    """The result is always verified. If it is malformed, the passes are run again to find the one that spoilt it."""
+    """Run the pipeline and verify the result. If it is malformed, run again to name the pass at fault."""
     with deep_recursion(), paused_collection():
         try:
             return _run_passes(module, options, observe)

@@ -31,7 +31,7 @@ class Destination(NamedTuple):
 def choose_destination(
     source: Path, output: str | os.PathLike[str] | None, suffix: str, is_module: bool
 ) -> Destination:
-    """By default, and in an `output` that is a folder, the artifact is named after the source."""
+    """Where the artifact goes. With no `output`, or a folder, it is named after the source."""
     resolved, given = source.resolve(), Path(output or "")
     if given.suffix == ".py" or (output and given.resolve() == resolved):
         raise ValueError(f"refusing to write the artifact over source: {given}")
@@ -98,7 +98,7 @@ def _shader_files(folder: Path) -> list[Path]:
 
 
 def side_files(destination: Destination, exports: Sequence[Export], debug: bool, header: bool, manifest: bool) -> Files:
-    """Those that are asked for, and those that an earlier build wrote for this artifact, which would go stale."""
+    """The header and manifest to write: those asked for, and those of an earlier build, which would go stale."""
     artifact, name = destination.path, destination.side_name
     header_text = emit_header(exports, name, debug, artifact.name)
     manifest_text = json.dumps(export_manifest(exports, destination.name, artifact.name), indent=2) + "\n"
@@ -134,7 +134,7 @@ def _manifest_owner(path: Path) -> str | None:
 
 
 def _json_object(path: Path) -> dict[str, Any]:
-    """Empty if the file is missing or holds anything else."""
+    """The JSON object in the file, or an empty one if the file is missing or holds anything else."""
     try:
         content = json.loads(path.read_bytes()) if path.is_file() else {}
     except (OSError, ValueError):

@@ -32,7 +32,7 @@ def run_tool(command: Sequence[str], arguments: Sequence[str], folder: Path) -> 
 
 
 def tool_identity(command: Sequence[str]) -> str:
-    """Changes when the tool is replaced or edited, or, behind a wrapper, when it reports another version."""
+    """Text that changes when the tool is replaced or edited, or when it reports another version."""
     files = [Path(found).resolve() for word in command if (found := shutil.which(word) or _existing(word))]
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     version = subprocess.run([*command, "--version"], stdin=subprocess.DEVNULL, capture_output=True)

@@ -66,7 +66,7 @@ def _in_float64(operation: str, attr: str | None, builder: Builder, *args: Scala
 
 
 def _at_own_width(operation: str, builder: Builder, *args: Scalar) -> Scalar:
-    """For the functions that give the same bits without the trip through Float64."""
+    """Apply `operation` at the operand's own width, for functions that give the same bits as through Float64."""
     dtype = _float_type(args)
     if dtype is dtypes.FLOAT16 or any(arg.dtype is not dtype for arg in args):
         return _in_float64(operation, None, builder, *args)

@@ -48,7 +48,7 @@ def cast(builder: Builder, value: Scalar, dtype: Dtype) -> Scalar:
 
 
 def convert(builder: Builder, value: Scalar, dtype: Dtype) -> Scalar:
-    """What assignment, store, argument and return do."""
+    """Convert `value` to `dtype` implicitly, as an assignment, a store, an argument or a return does."""
     if value.dtype.order > dtype.order:
         raise Refusal("PP101", f"{value.dtype} does not convert to {dtype} without a cast")
     return cast(builder, value, dtype)

@@ -24,7 +24,7 @@ Wanted = Dtype | ArrayType | None
 
 class Expressions(Frame):
     def value(self, node: ast.expr, wanted: Wanted = None, may_be_kept: bool = True) -> Scalar | View:
-        """`wanted` and `may_be_kept` describe the receiver, and matter only if `node` makes a local array."""
+        """Lower an expression. `wanted` and `may_be_kept` describe its receiver, and matter only for a new array."""
         if node in self.unit.condemned:
             raise AlreadyReported
         try:
@@ -136,7 +136,7 @@ class Expressions(Frame):
         raise unsupported(node, f"`.{node.attr}` of {describe(owner)}, used in this way,")
 
     def _walrus(self, node: ast.NamedExpr) -> Scalar:
-        """Its value is the variable's, after conversion."""
+        """Lower `name := value`. The result is the variable's value, after conversion."""
         if node.target.id not in self.scope.locals:
             raise Refusal("PP109", "a constant cannot assign")
         self.write(node.target.id, self.scalar(node.value))

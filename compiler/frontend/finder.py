@@ -62,7 +62,7 @@ def _child(folder: Path, name: str) -> Path | None:
 
 
 def _installed(name: str) -> ModuleSpec | None:
-    """Asks each of Python's finders, so that editable installs count too. That runs none of the module."""
+    """Find an installed module without running it. It asks each of Python's finders, for editable installs."""
     for finder in (PathFinder, *sys.meta_path):
         if spec := finder.find_spec(name, None):
             return spec

@@ -194,7 +194,7 @@ class Modules:
 
 
 def _bind(unit: Unit, name: str, symbol: Symbol, node: ast.stmt) -> None:
-    """A definition may take the place of an import, as is usual after `import *`, but not of another definition."""
+    """Bind a module-level name. A definition may replace an import, but not another definition."""
     earlier = unit.bound_at.get(name)
     if earlier and not isinstance(earlier, _IMPORTS) and not unit.is_manifest:
         code = "PP501" if isinstance(symbol, Definition) else "PP109"

@@ -63,7 +63,7 @@ def _python_value(constant: Constant | None) -> bool | int | float | complex | N
 
 
 def note_stores(exports: Sequence[Export], functions: Mapping[str, Function]) -> list[Export]:
-    """Fill in `is_stored_to`. NumPy sees to a ufunc's operands itself."""
+    """The exports with `is_stored_to` set on each array that may be written. NumPy sees to a ufunc's."""
     if all(export.layout or not any(each.shape for each in export.parameters) for export in exports):
         return list(exports)
     stored = stored_addresses(functions)

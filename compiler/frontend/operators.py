@@ -82,7 +82,7 @@ def _complex_binary(builder: Builder, name: str, spelling: str, left: Scalar, ri
 
 
 def unary(builder: Builder, operator: ast.unaryop, value: Scalar) -> Scalar:
-    """`-`, `+` or `~`."""
+    """Lower a unary `-`, `+` or `~`."""
     value = cast(builder, value, arithmetic_type(value.dtype))
     if isinstance(operator, ast.UAdd):
         return value
@@ -116,7 +116,7 @@ def _needs_65_bits(unsigned: Scalar, signed: Scalar) -> bool:
 
 
 def _compare_across_signs(builder: Builder, name: str, left: Operand, right: Operand) -> Operand:
-    """A negative operand settles the comparison by itself; otherwise both fit UInt64."""
+    """Compare a signed and an unsigned integer: a negative one decides, and otherwise both fit UInt64."""
     signed = cast_operand(builder, left if left.type.signed else right, I64)
     as_unsigned = builder.binary(name, cast_operand(builder, left, U64), cast_operand(builder, right, U64))
     if name == "ne" or (name != "eq" and left.type.signed):

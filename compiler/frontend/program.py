@@ -63,7 +63,7 @@ def analyze_library(name: str, sources: Mapping[str, str]) -> Module:
 
 
 def _as_given(folder: Path) -> Path:
-    """Relative to the working folder where it can be, for shorter diagnostics."""
+    """The folder's path, relative to the working folder where it can be, for shorter diagnostics."""
     return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
 
 

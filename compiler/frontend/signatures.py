@@ -47,7 +47,7 @@ class Signature(NamedTuple):
 def read_signature(
     node: ast.FunctionDef, annotations: Annotations, constant: Callable[[ast.expr, Dtype], Constant]
 ) -> Signature:
-    """Errors are reported, and make the signature unsound."""
+    """Read a function's signature. An error is reported, and marks the signature as unsound."""
     unit = annotations.scope.unit
     failed: list[ast.AST] = [each for each in (node.args.vararg, node.args.kwarg) if each]
 

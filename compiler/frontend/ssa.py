@@ -24,7 +24,7 @@ class _Summary(NamedTuple):
 
 
 def promote_variables(body: Region) -> Region:
-    """Code that control cannot reach is dropped on the way."""
+    """The body in SSA form, with variables as region parameters and results, and no unreachable code."""
     converter = _Converter()
     converter.survey(body, {})
     return converter.region(body, (), {})

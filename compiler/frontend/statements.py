@@ -123,7 +123,7 @@ class _Statements(Expressions):
                 self.statement(statement)
 
     def condition(self, node: ast.expr) -> Operand:
-        """A bad test does not keep the statements under it from being checked."""
+        """Lower a test. An error in it is reported, and the statements under it are still checked."""
         with self.reporting(node):
             return self.test(node)
         return TRUE
@@ -308,7 +308,7 @@ class _Statements(Expressions):
 
 
 def _trip_count(builder: Builder, start: Operand, stop: Operand, step: Operand) -> Operand:
-    """Worked out unsigned, since `stop - start` may overflow. It is capped at 2**63 - 1, which no run reaches."""
+    """Emit the length of a `range`, unsigned since `stop - start` may overflow, and capped at 2**63 - 1."""
     op, select = builder.binary, builder.select
     rising = op("lt", zero(I64), step)
     low, high = select(rising, start, stop), select(rising, stop, start)

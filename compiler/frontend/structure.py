@@ -56,7 +56,7 @@ def _has_children(node: ast.AST) -> bool:
 
 
 def _nesting_added(node: ast.AST) -> int:
-    """Conditional expressions and comparison chains nest regions just as statements do."""
+    """How many levels of regions `node` adds. Conditional expressions and comparison chains count too."""
     if isinstance(node, ast.Compare):
         return len(node.ops) - 1
     return isinstance(node, (ast.If, ast.For, ast.While, ast.IfExp))

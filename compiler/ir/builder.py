@@ -89,12 +89,12 @@ class Builder:
         self.if_(condition, lambda: self.effect(terminator, *args, attr=attr))
 
     def loop(self, inits: Sequence[Operand], result_types: Sequence[Type], body: Fill) -> tuple[Value, ...]:
-        """`body(*params)` returns the next params."""
+        """Emit a `loop`, and return its results. `body(*params)` returns the next params."""
         region = self.region([init.type for init in inits], body, "continue")
         return self.compound("loop", inits, result_types, region)
 
     def for_(self, start: Operand, stop: Operand, inits: Sequence[Operand], body: Fill) -> tuple[Value, ...]:
-        """`body(index, *params)` returns the next params."""
+        """Emit a `for`, and return its results. `body(index, *params)` returns the next params."""
         types = [init.type for init in inits]
         region = self.region([start.type, *types], body, "continue")
         return self.compound("for", (start, stop, *inits), types, region)

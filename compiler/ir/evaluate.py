@@ -53,7 +53,7 @@ _ON_FLOATS: dict[str, Callable[..., Any]] = {
 
 
 def evaluate(name: str, args: Sequence[Const], result: Type, attr: Any = None) -> Const | None:
-    """None for an operation that is not folded."""
+    """The result of an operation on constants, or None for one that is not folded."""
     values = [arg.value for arg in args]
     match name:
         case "eq" | "ne" | "lt" | "le":

@@ -22,7 +22,7 @@ class Layout(NamedTuple):
 
     @property
     def dimensions(self) -> tuple[str, ...]:
-        """Each name once, in NumPy's order."""
+        """The names of the core dimensions, each once, in NumPy's order."""
         return tuple(dict.fromkeys(name for core in self.cores for name in core))
 
     def __str__(self) -> str:
@@ -42,7 +42,7 @@ class StaticExtent(NamedTuple):
 
 
 def static_extents(shapes: Sequence[Sequence[int | None] | None], layout: Layout | None) -> Iterator[StaticExtent]:
-    """Those of parameters with these shapes. The 1 of an array whose core is `()` is not among them."""
+    """The extents that these shapes fix, without the 1 of an array whose core is `()`."""
     for position, shape in enumerate(shapes):
         names = layout.cores[position] if layout else (None,) * len(shape or ())
         for axis, (name, size) in enumerate(zip(names, shape or (), strict=False)):
@@ -80,7 +80,7 @@ class Export:
 
     @property
     def operand_dtypes(self) -> tuple[Dtype, ...]:
-        """Those of the parameters, and then of the result: a ufunc's inputs and outputs."""
+        """The dtypes of the parameters and then of the result: a ufunc's inputs and outputs."""
         dtypes = tuple(parameter.dtype for parameter in self.parameters)
         return (*dtypes, self.result) if self.result else dtypes
 

@@ -57,7 +57,7 @@ class Function:
     results: tuple[Type, ...]
     exported: bool = False  # called from outside the module, so never dropped
     flush_proof: bool = False  # runtime code whose result does not depend on subnormals being kept
-    vector: bool = False  # one loop over contiguous memory, whose passes do not touch what another pass stores
+    vector: bool = False  # one loop over contiguous memory, in which no iteration touches what another stores
 
     @property
     def params(self) -> tuple[Value, ...]:
@@ -65,7 +65,7 @@ class Function:
 
     @cached_property
     def operation_names(self) -> frozenset[str]:
-        """Lets a pass skip a function that has nothing for it."""
+        """The names of the operations in the body, so that a pass can skip a function with nothing for it."""
         return frozenset([op.name for op in walk(self.body)])
 
 
@@ -80,7 +80,7 @@ class Module:
 
     @property
     def callable_exports(self) -> list[Export]:
-        """Those that have a C function."""
+        """The exports that have a C function."""
         return [each for each in self.exports if not (self.loops_only and each.layout)]
 
 

@@ -58,7 +58,7 @@ class Expander:
     math: str
 
     def emit(self, name: str, *args: Operand) -> Operand:
-        """An operation of the `OPTIONAL` table."""
+        """Emit an operation of the `OPTIONAL` table, or its expansion if the target lacks it."""
         if name in self.target.operations:
             return self.builder.op(name, args[-1].type, *args)
         return EXPANSIONS[name](self, Op(name, args))
@@ -106,7 +106,7 @@ def _counted_loop(builder: Builder, op: Op) -> Sequence[Operand]:
 
 
 def _divide(x: Expander, op: Op) -> Operand:
-    """`floordiv` and `mod`."""
+    """Expand `floordiv` or `mod`."""
     (a, b), binary, type_ = op.args, x.builder.binary, op.args[0].type
     if type_.is_float:
         return x.call("arithmetic", f"float_{op.name}{type_.bits}", a, b)
@@ -186,7 +186,7 @@ def _absolute(x: Expander, op: Op) -> Operand:
 
 
 def _whole(x: Expander, op: Op) -> Operand:
-    """`floor` and `ceil` are exact in every libm, so it serves both math modes."""
+    """Expand `floor` or `ceil`. They are exact in every libm, so it serves both math modes."""
     (value,) = op.args
     if value.type in x.target.flushes:
         return x.call("softfloat", f"{op.name}{value.type.bits}", value)

@@ -18,7 +18,7 @@ _DIVISIONS = ("floordiv", "mod")
 
 
 def cheapen_arithmetic(module: Module, plain_machine: bool) -> Module:
-    """Without `plain_machine`, what a C compiler does as well is left to it."""
+    """Apply the rewrites. Without `plain_machine`, those that a C compiler makes itself are left out."""
     return map_functions(module, partial(_cheapen, plain_machine=plain_machine))
 
 
@@ -84,7 +84,7 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
 
 
 def _by_reciprocal(builder: Builder, a: Operand, b: Operand) -> Operand | None:
-    """The reciprocal of a power of two is exact, so the product and the quotient round the same real number."""
+    """`a / b` as a product if `b` is a power of two, whose reciprocal is exact; otherwise None."""
     if type(b) is not Const:
         return None
     fraction, exponent = math.frexp(b.value)
@@ -117,7 +117,7 @@ def _cast(builder: Builder, value: Operand, type_: Type) -> Operand | None:
 
 
 def _truncate(builder: Builder, value: Operand, type_: Type) -> Operand:
-    """A float that fits takes one branch, which is easy to predict."""
+    """Emit a saturating conversion to an integer, in which a float that fits takes one predictable branch."""
     binary, unsigned = builder.binary, UNSIGNED_OF_WIDTH[value.type.bits]
     # As integers, the bits of floats with no sign are in order, and those of a NaN or a negative are above them all.
     bits = builder.op("bitcast", unsigned, value)
@@ -133,7 +133,7 @@ def _truncate(builder: Builder, value: Operand, type_: Type) -> Operand:
 
 
 def _round(builder: Builder, value: Operand) -> Operand:
-    """Adding `_ROUNDER` to a float under 2**50 rounds it, and leaves the integer in the low bits of the sum."""
+    """Emit `round(value)`. Adding `_ROUNDER` to a float under 2**50 leaves that in the low bits of the sum."""
     binary = builder.binary
     bits = builder.op("bitcast", U64, binary("add", _convert(builder, value, F64), _ROUNDER))
     whole = binary("sub", bits, _ROUNDER.bits)
@@ -150,7 +150,7 @@ def _convert(builder: Builder, value: Operand, type_: Type) -> Operand:
 
 
 def _by_variable(builder: Builder, operands: Sequence[Operand], names: Sequence[str]) -> Sequence[Operand]:
-    """Where neither is negative and the divisor is not 0, the machine's own division is all that it takes."""
+    """Emit the divisions in `names`, with a quick path for a dividend >= 0 and a divisor > 0."""
     (a, b), binary = operands, builder.binary
     signs = binary("or", a, binary("or", b, binary("sub", b, 1)))
 
@@ -164,7 +164,7 @@ def _by_variable(builder: Builder, operands: Sequence[Operand], names: Sequence[
 
 
 def _floor_quotient(builder: Builder, a: Operand, divisor: int, low: int, high: int) -> Operand:
-    """With a positive divisor, `a // b` is `~(~a // b)`, so nothing negative is divided."""
+    """Emit `a // divisor` for a positive divisor. A negative `a` uses `~(~a // divisor)`."""
 
     def divide(dividend: Operand) -> Operand:
         return _convert(builder, _quotient(builder, _convert(builder, dividend, U64), divisor, max(high, ~low)), a.type)

@@ -28,8 +28,8 @@ def drop_idle_guards(module: Module) -> Module:
     return map_functions(module, _simplify)
 
 
-def intervals(function: Function, most_passes: int = 1 << 64) -> Callable[[Operand], _Interval]:
-    """The interval of each integer, for as long as no counted loop has made more than `most_passes`."""
+def intervals(function: Function, most_iterations: int = 1 << 64) -> Callable[[Operand], _Interval]:
+    """The interval of each integer, for as long as no counted loop has made more than `most_iterations`."""
     known: dict[Operand, _Interval] = {}
 
     def interval(operand: Operand) -> _Interval:
@@ -40,7 +40,7 @@ def intervals(function: Function, most_passes: int = 1 << 64) -> Callable[[Opera
     for op in walk(function.body):
         if op.name == "for":
             start, stop = interval(op.args[0]), interval(op.args[1])
-            stop = _Interval(stop.low, min(stop.high, start.high + most_passes))
+            stop = _Interval(stop.low, min(stop.high, start.high + most_iterations))
             known[op.regions[0].params[0]] = _Interval(start.low, max(stop.high - 1, start.low))
         elif op.name in _TRACKED and op.results[0].type.is_integer and not op.args[0].type.is_float:
             result = _result(op, list(map(interval, op.args)))

@@ -60,7 +60,7 @@ class _Sharer:
 
     def compound(self, op: Op) -> Op:
         before = self.epoch
-        # A loop's later passes see what its earlier ones wrote.
+        # A loop's later iterations see what its earlier ones wrote.
         at_entry = next(self.epochs) if op.name != "if" and _writes(op.regions[0]) else before
         regions = []
         wrote = False

@@ -74,7 +74,7 @@ class _Folder:
 
 
 def _falls_through(op: Op) -> bool:
-    """Folding a branch may take away the last way past `op`, and then nothing defines its results."""
+    """Whether control can get past an `if` or a loop. If it cannot, nothing defines its results."""
     if op.name == "if":
         return any(region.ops[-1].name == "yield" for region in op.regions)
     return op.name == "for" or any(inner.name == "break" for inner in walk_level(op.regions[0]))

@@ -14,7 +14,7 @@ def hoist_invariants(module: Module) -> Module:
 
 
 def _hoist(builder: Builder, loop: Op) -> Sequence[Operand] | None:
-    """Inner loops come first, so an operation climbs as far as it can. What is under a branch stays there."""
+    """Move the pure, invariant operations at the top level of the loop's body to before the loop."""
     (body,) = loop.regions
     varying: set[Operand] = set(body.params)
     kept: list[Op] = []

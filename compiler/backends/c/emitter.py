@@ -49,7 +49,7 @@ def emit_c(module: Module) -> str:
 
 
 def _result(types: Sequence[Type]) -> str:
-    """Only a vector function returns several integers."""
+    """The C type of a function's results. Only a vector function returns several integers."""
     return "_".join(["tuple", *map(str, types)]) if len(types) > 1 and not types[0].is_float else c_result(types)
 
 
@@ -205,7 +205,7 @@ class _FunctionEmitter:
         self.line("}")
 
     def loop(self, op: Op, inits: Sequence[str]) -> None:
-        """Not `for (;;)` with `break`, so that a loop adds no level of blocks."""
+        """Emit a loop without `for (;;)` and `break`, so that it adds no level of blocks."""
         (body,) = op.regions
         label = f"loop{next(self.numbers)}"
         self.declare(op.results)

@@ -34,7 +34,7 @@ VECTOR_MACROS = f"""\
 
 @cache
 def vector_flags() -> tuple[str, ...]:
-    """A flag and not part of the text, so that the C is the same on every machine."""
+    """The flags that choose the vector instructions. They keep the C itself the same on every machine."""
     try:
         with Path("/proc/cpuinfo").open(encoding="ascii", errors="replace") as lines:
             features = next((line.split() for line in lines if line.startswith("flags")), [])

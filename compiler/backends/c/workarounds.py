@@ -31,7 +31,7 @@ def kernel(x: f64) -> f64:
 
 
 def _hide_truncations(module: Module) -> Module:
-    """Only a vector function is compiled without trapping floats, and it calls nothing, so both ends are in it."""
+    """Hide float-to-integer conversions in each vector function that converts back. Only those are at risk."""
 
     def hide(builder: Builder, op: Op) -> Sequence[Operand] | None:
         if not (op.args[0].type.is_float and op.results[0].type.is_integer):

@@ -49,7 +49,7 @@ class NativeBackend(Backend):
         return self.link(files, folder / "kernels.so", options, ["-fPIC", "-shared"])
 
     def link(self, files: Mapping[str, bytes], output: Path, options: Options, flags: Sequence[str]) -> Path:
-        """Any C file among `files` besides the kernels is linked in too."""
+        """Link `output` from the kernels and any other C file among `files`, and return its path."""
         folder = output.parent
         for name, content in files.items():
             (folder / name).write_bytes(content)

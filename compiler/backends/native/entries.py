@@ -12,12 +12,12 @@ from ...ir.types import F32, I64, PTR, U16, Operand, Type, const, zero
 
 
 def loop_entry(export: Export) -> str:
-    """Takes NumPy's `args`, `dimensions` and `steps`."""
+    """The name of the export's ufunc loop, which takes NumPy's `args`, `dimensions` and `steps`."""
     return f"{export.name}.loop"
 
 
 def call_entry(export: Export) -> str:
-    """Takes what the core function takes, but with each Float16 as its bits."""
+    """The name of the function that takes the core's parameters, with each Float16 as its bits."""
     return f"{export.name}.call" if _passes_half(export) else export.core
 
 

@@ -16,7 +16,7 @@ LATE_HOIST = Pass("late-hoist", hoist_invariants, optional=True)
 
 
 def shared_loop_passes(plain_machine: bool) -> tuple[Pass, ...]:
-    """`plain_machine` says that each operation becomes one instruction, with no optimizer after ours."""
+    """The passes in order. `plain_machine` says that no optimizer runs after ours."""
     return (
         Pass("count", count_while_loops, optional=True),
         Pass("flatten", flatten_loops, optional=True),

@@ -34,7 +34,7 @@ def c_type(type_: Type) -> str:
 
 
 def c_result(types: Sequence[Type]) -> str:
-    """Only the two parts of a complex are ever returned together."""
+    """The C type of a function's results. Two results are the parts of a complex."""
     return "void" if not types else c_type(types[0]) + "_pair" * (len(types) == 2)
 
 

@@ -193,7 +193,7 @@ def _shape_checks(export: Export, debug: bool, in_loop: bool) -> str:
 
 
 def with_complex_macro(text: str) -> str:
-    """For C that is part of the wrapper unit, so that tcc can compile it too."""
+    """Prepare C for the wrapper unit, so that tcc can compile its complex types too."""
     return re.sub(r"\b(float|double) _Complex\b", r"COMPLEX(\1)", text)
 
 

@@ -130,7 +130,7 @@ class _FunctionEmitter:
         self.lines.append(f"{label}.end")
 
     def tested_afresh(self, condition: Operand) -> str:
-        """With the comparison just before it, a jump needs no register for the condition."""
+        """Emit the comparison again and return its name: just before a jump, it needs no register."""
         if test := self.tests.get(condition):
             self.selected(test._replace(results=(condition := Value(condition.type),)))
         return self.use(condition)

@@ -38,7 +38,7 @@ def may_spill(function: Function, bank: Bank = RV64) -> bool:
 
 
 def _most_live(function: Function, bank: Bank) -> int:
-    """Each value is taken to live from its definition to its last use, or to the end of the loop that holds that."""
+    """The most values live at once. Each lives to its last use, or to the end of the loop that holds that."""
     clock = count()
     born: dict[Value, int] = {}
     last: dict[Value, int] = {}

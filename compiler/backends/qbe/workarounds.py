@@ -62,7 +62,7 @@ def _escape_merged_slots(module: Module) -> Module:
 
 
 def _break_move_cycles(module: Module) -> Module:
-    """An integer that comes round a loop unchanged, in a value or in memory, is recomputed, so is not a mere move."""
+    """Recompute each integer that goes round a loop unchanged, so that QBE sees no cycle of moves."""
 
     def convert(function: Function) -> Function:
         ops = list(walk(function.body))
@@ -112,7 +112,7 @@ def _copied_from(value: Operand, made: dict[Operand, Op]) -> list[Operand]:
 
 
 def _is_real_arithmetic(op: Op) -> bool:
-    """Something that QBE cannot find to be a copy."""
+    """Whether `op` is integer arithmetic that QBE cannot reduce to a copy."""
     identity = _INTEGER_IDENTITIES.get(op.name)
     return identity is not None and not any(isinstance(arg, Const) and arg.bits == identity for arg in op.args)
 
@@ -124,7 +124,7 @@ def _recomputed(builder: Builder, value: Operand) -> Operand:
 
 
 def _end_flags_at_conversions(module: Module) -> Module:
-    """After an operation that it knows to change the flags, QBE tests a branch's condition afresh."""
+    """Follow each conversion between UInt64 and a float with an operation that QBE knows to change the flags."""
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         source, result = op.args[0].type, op.results[0].type
@@ -137,7 +137,7 @@ def _end_flags_at_conversions(module: Module) -> Module:
 
 
 def _detach_float_comparisons(module: Module) -> Module:
-    """With an operation between them, the comparison and the branch are not fused into one that is negated wrongly."""
+    """Put an operation between a float comparison and its branch, so that QBE does not fuse them wrongly."""
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         if not op.args[0].type.is_float:
@@ -148,7 +148,7 @@ def _detach_float_comparisons(module: Module) -> Module:
 
 
 def _subtract_in_place_of_adding(module: Module) -> Module:
-    """`add` alone takes a float for an immediate. Any operand may become a constant, by QBE's own folding."""
+    """Rewrite float additions as subtractions, since QBE gives only `add` a float immediate."""
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         left, right = op.args
@@ -163,7 +163,7 @@ def _merge_in_memory(module: Module, bank: Bank) -> Module:
 
 
 def _use_arriving_floats(module: Module) -> Module:
-    """A float parameter or result is used at once, so it is spilled by a store and not by the move that receives it."""
+    """Use each float parameter or result at once, so that a store spills it and not the move that receives it."""
 
     def received(builder: Builder, values: Sequence[Value]) -> tuple[Value, ...]:
         """Defines the floats among `values`, from the fresh values that it returns in their place."""
@@ -188,7 +188,7 @@ def _use_arriving_floats(module: Module) -> Module:
 
 
 def _keep_conditions_live(module: Module) -> Module:
-    """Both arms start by storing the condition, so it has a register before the branch asks for one."""
+    """Store each branch's condition in both arms, so that it has a register before the branch needs one."""
 
     def convert(function: Function) -> Function:
         if not any(op.name == "if" for op in walk(function.body)) or not may_spill(function):

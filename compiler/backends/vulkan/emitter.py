@@ -81,7 +81,7 @@ class _Emitter:
         self.block = label
 
     def region(self, region: Region, joins: Mapping[str, _Join]) -> None:
-        """`joins` has the destination of `yield`, `continue` and `break`."""
+        """Emit a region. `joins` has the destination of `yield`, `continue` and `break`."""
         for op in region.ops:
             args = [self.use(arg) for arg in op.args]
             match op.name:

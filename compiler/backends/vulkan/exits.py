@@ -1,6 +1,6 @@
 """Gives a loop a second way out, which is never taken, so that what leaves the loop has to be merged.
 
-Lavapipe 22 runs eight invocations in step, and only a merge is shielded from the passes that come after an invocation
+Lavapipe 22 runs eight invocations in step, and only a merge is shielded from the iterations after an invocation
 has left. A value that needs no merge is computed again in each of them, from loads that give 0.
 """
 

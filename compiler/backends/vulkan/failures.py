@@ -13,7 +13,7 @@ _ENDLESS = Failure("endless", "the kernel entered a loop that has no way out")
 
 
 def propagate_failures(module: Module) -> Module:
-    """Recursion must be gone by now, so that every callee is settled before its callers."""
+    """Turn each `fail` into a status that is returned up the calls. The module must have no recursion."""
     functions = dict(rewrite_module(module, _fail_if_endless, frozenset({"loop"})).functions)
     failing: set[str] = set()
     for name, function in reachable(functions, list(functions)).items():
@@ -24,7 +24,7 @@ def propagate_failures(module: Module) -> Module:
 
 
 def _fail_if_endless(builder: Builder, loop: Op) -> None:
-    """A driver may drop such a loop, and go on with an undefined result."""
+    """Give a loop with no exit a `fail`, or a driver may drop it and go on with an undefined result."""
     if not any(op.name == "break" or OPERATIONS[op.name].effect is Effect.EXITS for op in walk(loop.regions[0])):
         builder.exit_if(TRUE, "fail", attr=_ENDLESS)
 

@@ -86,8 +86,8 @@ class _Machine:
         def body(first_state: Value, stack: Value) -> None:
             last_frame = self.at(stack, (self.depth - 1) * self.frame_bytes)
 
-            def one_pass(state: Operand, frame: Operand) -> Next:
-                # No `else`: a jump forwards is taken in the same pass, and some drivers ration passes.
+            def iteration(state: Operand, frame: Operand) -> Next:
+                # No `else`: a jump forwards is taken in the same iteration, and some drivers limit those.
                 for block, number in self.states.items():
                     state, frame = builder.if_(
                         builder.binary("eq", state, number),
@@ -97,7 +97,7 @@ class _Machine:
                 builder.exit_if(builder.binary("eq", state, _DONE), "break")
                 return state, frame
 
-            builder.loop([first_state, stack], (), one_pass)
+            builder.loop([first_state, stack], (), iteration)
 
         return Function(self.name, builder.region([U32, PTR], body, "return"), ())
 

@@ -55,7 +55,7 @@ class Memory:
         )
 
     def allocate(self, size: int) -> int:
-        """No function is active twice at once, so each `alloc` has a fixed place in the invocation's scratch."""
+        """Reserve a fixed place in the invocation's scratch, which is safe as no function is active twice at once."""
         writer, word = self._writer, self._word
         offset, self._scratch_used = self._scratch_used, self._scratch_used + layout.align(size, 8)
         own = writer.value("OpIMul", word, self.invocation(), constant(writer, U32, self.scratch_bytes))
@@ -83,7 +83,7 @@ class Memory:
         writer.emit("OpStore", self._pointer(stored, address), value, *_aligned(stored))
 
     def lookup(self, table: Table, index: int) -> int:
-        """Tables lie in the buffer: drivers turn an indexed constant array into a tree of branches."""
+        """Load a table's entry from the buffer. Drivers would turn a constant array into a tree of branches."""
         writer, word, size = self._writer, self._word, table.type.size
         if table.name not in self._table_offsets:
             self._table_offsets[table.name] = self.tables_offset + len(self.tables)
@@ -109,7 +109,7 @@ class Memory:
         return writer.value("OpBitcast", type_id(writer, type_), bits)
 
     def _zero(self, bits: int) -> int:
-        """To the driver, all its bits are unknown and it differs from one invocation to the next."""
+        """A zero whose bits the driver cannot know, and that seems to differ between invocations."""
         writer = self._writer
         if bits == 64:
             # A hidden 0 is this very value, and lavapipe 22 compares a bare extension wrongly. Hence the shift.

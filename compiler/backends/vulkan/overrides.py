@@ -38,7 +38,7 @@ def _overrides(type_: type) -> bool:
 
 @cache
 def _stand_in(type_: type) -> type:
-    """NumPy asks each type once, and a subclass before its base. So the stand-ins' classes mirror the operands'."""
+    """A stand-in class for an operand's, with the same inheritance, since NumPy asks subclasses first."""
     return type(type_.__name__, tuple(map(_stand_in, filter(_overrides, type_.__bases__))) or (_StandIn,), {})
 
 

@@ -26,7 +26,7 @@ def type_id(writer: Writer, type_: Type) -> int:
 
 
 def width(type_: Type) -> int:
-    """A pointer is a 32-bit offset."""
+    """The type's width in bits. A pointer is a 32-bit offset."""
     return 32 if type_ is PTR else type_.bits
 
 

@@ -1,4 +1,4 @@
-"""Each index and address in a counted loop, as a polynomial in the pass's number and values from outside the loop.
+"""Each index and address in a counted loop, as a polynomial in the iteration's number and values from outside the loop.
 
 Arithmetic on `Int64` and on addresses wraps, so it is that of a ring, and rearranging it is exact whatever overflows.
 """
@@ -12,7 +12,7 @@ from ...ir.types import I64, PTR, Const, Operand, Value, const
 # The coefficient, never 0, of each product of symbols. A symbol is a place in `Forms.symbols`.
 Polynomial = dict[tuple[int, ...], int]
 
-PASS = 0  # the symbol for how many passes the loop has made
+ITERATION = 0  # the symbol for how many iterations the loop has made
 _MOST_TERMS = 12
 _HIGHEST_DEGREE = 4
 
@@ -42,7 +42,7 @@ class Line(NamedTuple):
     step: Polynomial
 
 
-def line_in(polynomial: Polynomial | None, symbol: int = PASS) -> Line | None:
+def line_in(polynomial: Polynomial | None, symbol: int = ITERATION) -> Line | None:
     if polynomial is None or any(term.count(symbol) > 1 for term in polynomial):
         return None
     first = {term: each for term, each in polynomial.items() if symbol not in term}
@@ -51,10 +51,10 @@ def line_in(polynomial: Polynomial | None, symbol: int = PASS) -> Line | None:
 
 
 class Forms:
-    """`inductions` has the step of each carried address that moves by the same amount in every pass.
+    """`inductions` has the step of each carried address that moves by the same amount in every iteration.
 
     They are found only if `whole_nest`, which is for a body that runs to its end. Then each inner loop with fixed
-    bounds also has a symbol for its own passes, in `inner`.
+    bounds also has a symbol for its own iterations, in `inner`.
     """
 
     def __init__(self, loop: Op, whole_nest: bool = False) -> None:
@@ -68,7 +68,7 @@ class Forms:
         self.inner: dict[int, Op] = {}
         self._forms: dict[Operand, Polynomial] = {}
         self._emitted: dict[frozenset[tuple[tuple[int, ...], int]], Operand] = {}
-        self._forms[body.params[0]] = plus(self._outside(loop.args[0]), {(PASS,): 1})
+        self._forms[body.params[0]] = plus(self._outside(loop.args[0]), {(ITERATION,): 1})
         if whole_nest:
             self._find_inductions(loop)
         for op in ops:
@@ -90,7 +90,7 @@ class Forms:
         return next(term for term in address if term and self.symbols[term[0]].type is PTR)
 
     def emit(self, builder: Builder, polynomial: Polynomial) -> Operand:
-        """Of a polynomial that has no count of passes in it. All calls must emit into one region, before the loop."""
+        """Emit the value of a loop-invariant polynomial. All calls must emit into one region, before the loop."""
         key = frozenset(polynomial.items())
         if key not in self._emitted:
             self._emitted[key] = self._sum(builder, polynomial)
@@ -127,7 +127,7 @@ class Forms:
             source, step = moves.get(following, (None, param))
             if source is param and step not in self.inside:
                 self.inductions[param] = step
-                self._forms[param] = plus(self._outside(init), times(self._outside(step), {(PASS,): 1}))
+                self._forms[param] = plus(self._outside(init), times(self._outside(step), {(ITERATION,): 1}))
 
     def _combine(self, op: Op) -> None:
         a, b = map(self.of, op.args)

@@ -1,7 +1,7 @@
 """In an innermost loop, works out both arms of a small branch on the data, and picks one without a jump.
 
 A branch that is hard to predict costs more than both arms. One that is likely to be predicted stays, as does one whose
-mask would lengthen a chain of floats from pass to pass.
+mask would lengthen a chain of floats from iteration to iteration.
 """
 
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ def remove_branches(module: Module, plain_machine: bool, short_circuits: bool = 
 
 
 def _cost(op: Op) -> int:
-    """Of running it when it is not needed."""
+    """The cost of running `op` speculatively. It is over the budget if that would be unsafe."""
     is_safe = OPERATIONS[op.name].effect is Effect.PURE or (op.name in ("shl", "shr") and type(op.args[1]) is Const)
     is_a_call = op.name in ("floordiv", "mod") and op.args[0].type.is_float
     return _COSTS.get(op.name, size_of(op)) if is_safe and not is_a_call else _MOST_SPECULATED + 1
@@ -106,12 +106,12 @@ class _Converter:
         return any(each.type.is_float for each in equated) or self.keeps_a_record(op)
 
     def keeps_a_record(self, op: Op) -> bool:
-        """As a running maximum does, which seldom changes: it tests a carried value, and may replace it outright."""
+        """Whether `op` tests a carried value and may replace it, as a running maximum does. Such seldom changes."""
         pairs = [ordered for pair in _pairs(op) for ordered in (pair, pair[::-1])]
         return op.args[0] in self.chained and any(a in self.carried and b not in self.chained for a, b in pairs)
 
     def term(self, total: Operand, before: Operand) -> Operand | None:
-        """What was added to `before`."""
+        """`x` if `total` is `before + x`, and otherwise None."""
         terms = self.source(total, "add")
         return terms[1] if terms[:1] == (before,) else None
 
@@ -164,7 +164,7 @@ class _Converter:
         return lasts if is_pair and self.is_same_place(lasts[0].args[0], lasts[1].args[0]) else []
 
     def is_same_place(self, a: Operand, b: Operand) -> bool:
-        """Each arm works out `base + i * stride` for itself."""
+        """Whether two addresses are the same, even if each arm computes `base + i * stride` for itself."""
         first, second = self.source(a, "offset"), self.source(b, "offset")
         if not (first and second and first[0] is second[0]):
             return a is b
@@ -182,7 +182,7 @@ class _Converter:
                 parts = substitute(test, self.replaced).args
                 op = op._replace(args=(builder.op(test.name, BOOL, *parts, attr=PREDICTABLE),))
         elif original.name == "select" and original.args[0] in self.chased and self.keeps_a_record(original):
-            # A conditional move would make each pass wait for the last one's load, as in `x[i] > x[best]`.
+            # A conditional move would make each iteration wait for the last one's load, as in `x[i] > x[best]`.
             op = op._replace(regions=tuple(builder.region((), partial(hidden, arm), "yield") for arm in _pairs(op)[0]))
         builder.ops.append(op)
 

@@ -1,6 +1,6 @@
-"""Hands a stored value straight to the next pass, where that would load it: `out[i - 1]`, or `out[0] +=`.
+"""Hands a stored value straight to the next iteration, where that would load it: `out[i - 1]`, or `out[0] +=`.
 
-The store must be the last write of a pass, and the load must come before the first, so aliasing cannot matter.
+The store must be the last write of an iteration, and the load must come before the first, so aliasing cannot matter.
 """
 
 from collections.abc import Sequence
@@ -41,9 +41,9 @@ def _carry(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     if load is None:
         return None
     address, type_ = forms.emit(builder, previous.first), load.attr
-    # A loop that makes no pass loads nothing, and then the address may be no element's.
-    has_passes = builder.binary("lt", *loop.args[:2])
-    (first,) = builder.if_(has_passes, lambda: [builder.load(type_, address)], lambda: [zero(type_)])
+    # A loop that makes no iteration loads nothing, and then the address may be no element's.
+    has_iterations = builder.binary("lt", *loop.args[:2])
+    (first,) = builder.if_(has_iterations, lambda: [builder.load(type_, address)], lambda: [zero(type_)])
     kept = (*(op for op in ops if op is not load), Op("continue", (*last.args, store.args[1])))
     types = [result.type for result in (*loop.results, first)]
     region = Region((*body.params, *load.results), kept)

@@ -1,4 +1,4 @@
-"""Writes out every pass of a short loop of constant length, so that the loop round it is an innermost one."""
+"""Writes out every iteration of a short loop of constant length, so that the loop round it is an innermost one."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,7 +9,7 @@ from ...ir.operations import Effect
 from ...ir.rewrite import map_functions, rewrite
 from ...ir.types import I64, Const, Operand, const
 from ..bounds import intervals
-from .shapes import MOST_PASSES, constant_passes, effects_in, is_simple, run_pass
+from .shapes import MOST_ITERATIONS, constant_iterations, effects_in, emit_iteration, is_simple
 
 _LARGEST = 128
 
@@ -19,14 +19,14 @@ def flatten_loops(module: Module) -> Module:
 
 
 def _flatten(function: Function) -> Function:
-    known = cache(lambda: intervals(function, MOST_PASSES))
+    known = cache(lambda: intervals(function, MOST_ITERATIONS))
     shifted: dict[Operand, tuple[Operand, int]] = {}  # each is another value and a constant
 
-    def passes_of(loop: Op) -> int | None:
-        """Also of `range(i - 2, i + 3)`, if neither bound can wrap."""
+    def iterations_of(loop: Op) -> int | None:
+        """The loop's trip count if it is constant, as that of `range(i - 2, i + 3)` is if neither bound wraps."""
         (base, first), (other, stop) = (shifted.get(bound, (bound, 0)) for bound in loop.args[:2])
         if base is not other or type(base) is Const:
-            return constant_passes(loop)
+            return constant_iterations(loop)
         low, high = known()(base)
         return (
             max(stop - first, 0) if I64.min <= low + min(first, stop) and high + max(first, stop) <= I64.max else None
@@ -34,7 +34,7 @@ def _flatten(function: Function) -> Function:
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         if op.name == "for":
-            return _write_out(builder, op, passes_of(op))
+            return _write_out(builder, op, iterations_of(op))
         if op.results[0].type is I64 and type(amount := op.args[1]) is Const:
             shifted[op.results[0]] = op.args[0], int(amount.value if op.name == "add" else -amount.value)
         return None
@@ -42,14 +42,14 @@ def _flatten(function: Function) -> Function:
     return rewrite(function, rule, frozenset({"for", "add", "sub"})) if "for" in function.operation_names else function
 
 
-def _write_out(builder: Builder, loop: Op, passes: int | None) -> Sequence[Operand] | None:
+def _write_out(builder: Builder, loop: Op, iterations: int | None) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if not passes or passes > _LARGEST or not is_simple(body, _LARGEST // passes + 1):
+    if not iterations or iterations > _LARGEST or not is_simple(body, _LARGEST // iterations + 1):
         return None
     if effects_in(body) & {Effect.WRITES, Effect.EXITS}:
         return None
     start, _, *carried = loop.args
-    for number in range(passes):
+    for number in range(iterations):
         counter = const(I64, start.value + number) if type(start) is Const else builder.binary("add", start, number)
-        carried = run_pass(builder, body, (counter, *carried))
+        carried = emit_iteration(builder, body, (counter, *carried))
     return carried

@@ -1,7 +1,7 @@
-"""Runs four passes of an outer loop side by side, so that their inner sums do not wait for one another.
+"""Runs four iterations of an outer loop side by side, so that their inner sums do not wait for one another.
 
-Each sum keeps its own order. The passes' loads and stores do change places, so a test at run time first shows that no
-pass touches what another stores; if it fails, the loop as it was does all the work.
+Each sum keeps its own order. Loads and stores do change places, so a test at run time first shows that no iteration
+touches what another stores; if it fails, the original loop does all the work.
 """
 
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from ...ir.nodes import Module, Op, Region, walk
 from ...ir.operations import OPERATIONS, Effect
 from ...ir.rewrite import copy_ops
 from ...ir.types import I64, Operand, zero
-from .affine import PASS, Forms
+from .affine import ITERATION, Forms
 from .overlap import Access, accesses_of, are_apart, conflicts, extent_of, moves_clear
 from .shapes import (
     COLD,
     LOOPS,
     all_of,
-    constant_passes,
-    count_passes,
+    constant_iterations,
+    count_iterations,
     effects_in,
     grouped,
     holds,
@@ -44,7 +44,7 @@ def _jam(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     inner = [op for op in body.ops if op.name == "for"]
     if not inner or not is_simple(body, _LARGEST, frozenset({"loop", "unreachable"})):
         return None
-    if Effect.EXITS in effects_in(body) or not all(map(_is_sum, inner)) or constant_passes(loop) in range(_LANES):
+    if Effect.EXITS in effects_in(body) or not all(map(_is_sum, inner)) or constant_iterations(loop) in range(_LANES):
         return None
     forms = Forms(loop, whole_nest=True)
     if len(forms.inductions) < len(loop.results) or len(forms.inner) != len(inner) or not _branches_fit(body, forms):
@@ -55,9 +55,9 @@ def _jam(builder: Builder, loop: Op) -> Sequence[Operand] | None:
         return None
     if any(forms.root(accesses[a].address) == forms.root(accesses[b].address) for a, b in pairs):
         return None
-    passes = count_passes(builder, loop)
-    is_safe = _are_independent(builder, forms, passes, accesses, pairs)
-    groups = builder.select(is_safe, whole_groups(builder, passes, _LANES), zero(I64))
+    iterations = count_iterations(builder, loop)
+    is_safe = _are_independent(builder, forms, iterations, accesses, pairs)
+    groups = builder.select(is_safe, whole_groups(builder, iterations, _LANES), zero(I64))
 
     def fill(counters: Sequence[Operand], carried: Sequence[Operand]) -> Sequence[Operand]:
         lanes: list[_Names] = []
@@ -71,7 +71,7 @@ def _jam(builder: Builder, loop: Op) -> Sequence[Operand] | None:
 
 
 def _is_sum(loop: Op) -> bool:
-    """Or any innermost loop that carries a float, or an integer and divides, and so waits for it."""
+    """Whether this is an innermost loop bound by latency: it carries a float, or an integer and divides."""
     (body,) = loop.regions
     waits = any(result.type.is_float for result in loop.results) or any(op.name == "quot" for op in body.ops)
     return (
@@ -84,7 +84,7 @@ def _is_sum(loop: Op) -> bool:
 
 
 def _branches_fit(body: Region, forms: Forms) -> bool:
-    """An extent is known only if every pass touches its element, or none does."""
+    """Whether no branch holds a loop, and none with a varying condition touches memory, so extents are known."""
     return not any(
         holds(arm, LOOPS) or (op.args[0] in forms.inside and effects_in(arm) & {Effect.READS, Effect.WRITES})
         for op in walk(body)
@@ -94,17 +94,19 @@ def _branches_fit(body: Region, forms: Forms) -> bool:
 
 
 def _is_regular(access: Access, forms: Forms) -> bool:
-    """It moves in a line with each loop; a store moves with the outer loop alone."""
-    counts = {PASS, *forms.inner}
+    """Whether the address is linear in each loop's counter and, for a store, depends on the outer one alone."""
+    counts = {ITERATION, *forms.inner}
     if any(sum(symbol in counts for symbol in term) > 1 for term in access.address):
         return False
-    return not access.is_stored or counts.intersection(at for term in access.address for at in term) == {PASS}
+    return not access.is_stored or counts.intersection(at for term in access.address for at in term) == {ITERATION}
 
 
 def _are_independent(
-    builder: Builder, forms: Forms, passes: Operand, accesses: Sequence[Access], pairs: Sequence[tuple[int, int]]
+    builder: Builder, forms: Forms, iterations: Operand, accesses: Sequence[Access], pairs: Sequence[tuple[int, int]]
 ) -> Operand:
-    counts = {PASS: passes} | {symbol: count_passes(builder, inner) for symbol, inner in forms.inner.items()}
+    counts = {ITERATION: iterations} | {
+        symbol: count_iterations(builder, inner) for symbol, inner in forms.inner.items()
+    }
     extents = [extent_of(builder, forms, access, counts) for access in accesses]
     conditions = [moves_clear(builder, forms, access) for access in accesses if access.is_stored]
     return all_of(builder, [*conditions, *(are_apart(builder, extents[a], extents[b]) for a, b in pairs)])

@@ -13,10 +13,10 @@ from ...ir.types import BOOL, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, ze
 class Picker:
     builder: Builder
     source: Callable[[Operand, str], tuple[Operand, ...]]  # the operands of what made a value, if it has this name
-    is_urgent: bool  # the next pass waits for the result, so latency counts for more than instructions
+    is_urgent: bool  # the next iteration waits for the result, so latency counts for more than instructions
 
     def pick(self, condition: Operand, a: Operand, b: Operand) -> Operand:
-        """`a if condition else b`."""
+        """Emit `a if condition else b` without a branch."""
         binary, type_ = self.builder.binary, a.type
         if a == b:
             return a
@@ -60,7 +60,7 @@ class Picker:
 
 
 def keep_bits_in_integers(body: Region) -> Region:
-    """A move between a float register and an integer one is dear. So load and store such a float as an integer."""
+    """Load and store as integers the floats that are only masked, to save moves between register files."""
     wanted = {op.args[0] for op in walk(body) if op.name == "bitcast"}
     bits: dict[Operand, Operand] = {}
 

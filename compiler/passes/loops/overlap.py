@@ -48,7 +48,7 @@ def _pairs(accesses: Sequence[Access]) -> Iterator[tuple[int, int]]:
 
 
 def extent_of(builder: Builder, forms: Forms, access: Access, counts: Mapping[int, Operand]) -> Extent:
-    """Of an address that moves in a line with each of these symbols, for that many passes."""
+    """Emit the range of bytes that `access` covers. `counts` has the trip count of each loop, by its symbol."""
     binary, first, back, length = builder.binary, access.address, zero(I64), const(I64, access.size)
     for symbol, count in counts.items():
         line = line_in(first, symbol)
@@ -61,7 +61,7 @@ def extent_of(builder: Builder, forms: Forms, access: Access, counts: Mapping[in
 
 
 def moves_clear(builder: Builder, forms: Forms, access: Access) -> Operand:
-    """Whether no two passes' elements overlap."""
+    """Emit a test that the elements of different iterations do not overlap."""
     line = line_in(access.address)
     assert line
     return builder.binary("le", const(I64, access.size), _magnitude(builder, forms.emit(builder, line.step)))
@@ -72,7 +72,7 @@ def _magnitude(builder: Builder, value: Operand) -> Operand:
 
 
 def are_apart(builder: Builder, a: Extent, b: Extent, unless_same: bool = False) -> Operand:
-    """They overlap if `a` starts less than its own length before `b`, or less than `b`'s after: one unsigned test."""
+    """Emit a test that two extents do not overlap or, with `unless_same`, start at the same address."""
     binary, distance = builder.binary, builder.op("distance", a.length.type, a.low, b.low)
     reach = binary("sub", a.length, 1)
     place, width = (builder.op("cast", U64, binary("add", each, reach)) for each in (distance, b.length))

@@ -1,4 +1,4 @@
-"""Moves the test at the top of an innermost loop to its end, so that a pass takes one jump and not two."""
+"""Moves the test at the top of an innermost loop to its end, so that an iteration takes one jump and not two."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,7 @@ def _improve(builder: Builder, loop: Op) -> Sequence[Operand] | None:
 
 
 def _with_tests_apart(body: Region) -> Region | None:
-    """`while a and b` as two ways out, so that the truth of the whole need not be made and tested again."""
+    """The body of `while a and b` with a separate exit for each test, or None for any other loop."""
     first, both, exit_, *rest = body.ops
     if not (both.name == exit_.name == "if" and both.results == exit_.args and not exit_.results):
         return None

@@ -14,19 +14,19 @@ LOOPS = frozenset({"for", "loop"})
 CALLS = frozenset({"call", "math", "pow", "fmod", "to_half", "from_half"})
 COLD = "cold"  # the attribute of a `for` that is only a fallback, and is not worth more code
 PREDICTABLE = "predictable"  # the attribute of an `and` or `or` that only a branch uses, and the data does not sway
-# No run makes this many passes of one loop, so a sum of a few counters does not overflow.
-MOST_PASSES = 1 << 58
+# No run makes this many iterations of one loop, so a sum of a few counters does not overflow.
+MOST_ITERATIONS = 1 << 58
 
 _EXPANDED_SIZES = {"floordiv": 10, "mod": 10, "copysign": 6, "rint": 8, "trunc": 6}
 
 
 def rewrite_counted_loops(module: Module, rule: Rule) -> Module:
-    """Inner loops come first."""
+    """Apply `rule` to every `for`, inner loops first."""
     return rewrite_module(module, rule, frozenset({"for"}))
 
 
 def size_of(op: Op) -> int:
-    """Roughly, once legalized."""
+    """Roughly how many operations `op` becomes once it is legalized."""
     if op.name in ("floordiv", "mod") and is_power_of_two(op.args[1]):
         return 1
     if op.name == "cast" and op.args[0].type.is_float and op.results[0].type.is_integer:
@@ -39,7 +39,7 @@ def is_power_of_two(operand: Operand) -> bool:
 
 
 def fits(region: Region, budget: int) -> bool:
-    """It looks no further than the budget."""
+    """Whether the region's size is within `budget`. It stops counting once it is over."""
     for op in walk(region):
         budget -= size_of(op)
         if budget < 0:
@@ -72,35 +72,35 @@ def is_simple(body: Region, budget: int, barred: frozenset[str] = LOOPS) -> bool
     return all(row.plain_access for row in rows if row.touches_memory)
 
 
-def constant_passes(loop: Op) -> int | None:
+def constant_iterations(loop: Op) -> int | None:
     start, stop = loop.args[:2]
     return max(int(stop.value - start.value), 0) if type(start) is Const and type(stop) is Const else None
 
 
-def count_passes(builder: Builder, loop: Op) -> Operand:
-    """It is to be read as unsigned: the bounds may be 2**63 or more apart."""
+def count_iterations(builder: Builder, loop: Op) -> Operand:
+    """Emit the trip count of a `for`. It is to be read as unsigned: the bounds may be 2**63 or more apart."""
     start, stop = loop.args[:2]
     return builder.select(builder.binary("lt", start, stop), builder.binary("sub", stop, start), zero(I64))
 
 
-def whole_groups(builder: Builder, passes: Operand, size: int) -> Operand:
-    """`size` is a power of two."""
-    return builder.op("cast", I64, builder.binary("floordiv", builder.op("cast", U64, passes), size))
+def whole_groups(builder: Builder, iterations: Operand, size: int) -> Operand:
+    """Emit the unsigned quotient `iterations // size`, where `size` is a power of two."""
+    return builder.op("cast", I64, builder.binary("floordiv", builder.op("cast", U64, iterations), size))
 
 
 def all_of(builder: Builder, conditions: Iterable[Operand]) -> Operand:
     return reduce(lambda a, b: b if a is TRUE else builder.binary("and", a, b), conditions, TRUE)
 
 
-def run_pass(builder: Builder, body: Region, params: Sequence[Operand]) -> tuple[Operand, ...]:
-    """Emit a copy of a body that runs to its end, and return what it hands to the next pass."""
+def emit_iteration(builder: Builder, body: Region, params: Sequence[Operand]) -> tuple[Operand, ...]:
+    """Emit a copy of a body that runs to its end, and return what it hands to the next iteration."""
     *ops, last = copy_ops(body.ops, dict(zip(body.params, params, strict=True)))
     builder.ops += ops
     return last.args
 
 
 def finish(builder: Builder, loop: Op, done: Operand, carried: Sequence[Operand]) -> Sequence[Operand]:
-    """Emit `loop` itself, for the passes after the first `done`."""
+    """Emit `loop` itself, for the iterations after the first `done`."""
     start, stop = loop.args[:2]
     builder.ops.append(loop._replace(args=(builder.binary("add", start, done), stop, *carried)))
     return loop.results
@@ -109,7 +109,7 @@ def finish(builder: Builder, loop: Op, done: Operand, carried: Sequence[Operand]
 def grouped(
     builder: Builder, loop: Op, groups: Operand, size: int, fill: Callable[..., Sequence[Operand]]
 ) -> Sequence[Operand]:
-    """A loop over `groups` of passes, made by `fill(counters, carried)`, and then `loop` for the passes left."""
+    """Emit a loop over `groups` of iterations, made by `fill(counters, carried)`, then `loop` for the rest."""
 
     def body(group: Operand, *carried: Operand) -> Sequence[Operand]:
         first = builder.binary("add", loop.args[0], builder.binary("mul", group, size))
@@ -120,7 +120,7 @@ def grouped(
 
 
 def pruned(region: Region, used: set[Operand] | None = None) -> Region:
-    """Without the computations that nothing uses, so that they count against no budget."""
+    """The region without its unused computations, so that they count against no budget."""
     used = set() if used is None else used
     kept = []
     for op in reversed(region.ops):

@@ -55,7 +55,7 @@ class _Finder:
     def assume(
         self, condition: Operand, holds: bool, lows: dict[Operand, int], depth: int = _DEEPEST
     ) -> list[tuple[Operand, int]]:
-        """Raises `lows`, and returns what they were."""
+        """Raise `lows` by what follows if `condition` has the value `holds`, and return the entries' old values."""
         if not depth or not (op := self.made.get(condition)):
             return []
         if op.name in ("lt", "le", "eq", "ne"):

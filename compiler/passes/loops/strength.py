@@ -1,4 +1,4 @@
-"""Replaces `base + i * stride` with an address that each pass moves on by the stride.
+"""Replaces `base + i * stride` with an address that each iteration moves on by the stride.
 
 Inner loops come first, so the address at which one starts is reduced in turn by the loop round it.
 """

@@ -2,7 +2,7 @@
 
 Some are settled by a branch that the kernel itself has taken, as under `if i > 0`.
 
-An index that moves in a line is not negative anywhere if it is not at either end. So the passes at the start that
+An index that moves in a line is not negative anywhere if it is not at either end. So the iterations at the start that
 need the tests, which are all of them if that check fails, run in the loop as it was, and the rest in a copy without.
 """
 
@@ -14,7 +14,7 @@ from ...ir.rewrite import copy_ops, map_functions, rewrite
 from ...ir.types import I64, U64, Operand, Value, zero
 from ..bounds import intervals
 from .affine import Forms, Line, constant_of
-from .shapes import COLD, MOST_PASSES, all_of, count_passes, is_simple, pruned
+from .shapes import COLD, MOST_ITERATIONS, all_of, count_iterations, is_simple, pruned
 from .signs import never_negative
 
 _LARGEST = 80
@@ -42,7 +42,7 @@ def _guards(ops: Iterable[Op]) -> dict[Operand, Operand]:
 def _drop(function: Function) -> Function:
     if not (guards := _guards(walk(function.body))):
         return function
-    interval = intervals(function, MOST_PASSES)
+    interval = intervals(function, MOST_ITERATIONS)
     idle = never_negative(function, guards, lambda operand: interval(operand).low)
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
@@ -75,20 +75,20 @@ def _split(builder: Builder, loop: Op) -> Sequence[Operand] | None:
 
 def _first_safe_counter(builder: Builder, loop: Op, forms: Forms, lines: Sequence[Line]) -> Operand:
     """The counter from which on no index is negative, or the loop's stop."""
-    binary, passes = builder.binary, count_passes(builder, loop)
+    binary, iterations = builder.binary, count_iterations(builder, loop)
     skipped: Operand = zero(I64)
     for line in lines:
         if constant_of(line.step) == 1:
             negatives = binary("sub", zero(I64), forms.emit(builder, line.first))
             skipped = builder.select(binary("lt", skipped, negatives), negatives, skipped)
-    conditions = [binary("lt", skipped, passes)]
-    ends, signs = (skipped, binary("sub", passes, 1)), zero(I64)
+    conditions = [binary("lt", skipped, iterations)]
+    ends, signs = (skipped, binary("sub", iterations, 1)), zero(I64)
     for line in lines:
         first, step = forms.emit(builder, line.first), forms.emit(builder, line.step)
         for end in ends:
             signs = binary("or", signs, binary("add", first, binary("mul", end, step)))
         if constant_of(line.step) not in (-1, 0, 1):
             shifted = builder.op("cast", U64, binary("add", step, _SMALL))
-            conditions += binary("lt", passes, _SMALL), binary("lt", shifted, 2 * _SMALL)
+            conditions += binary("lt", iterations, _SMALL), binary("lt", shifted, 2 * _SMALL)
     is_safe = all_of(builder, [*conditions, binary("le", zero(I64), signs)])
     return builder.select(is_safe, binary("add", loop.args[0], skipped), loop.args[1])

@@ -1,4 +1,4 @@
-"""Makes four passes of an innermost loop at a time, one after another, and leaves the rest to the loop as it was."""
+"""Runs four iterations of an innermost loop at a time, in order, and leaves the rest to the original loop."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,14 +10,14 @@ from ...ir.types import Operand
 from .affine import Forms
 from .shapes import (
     COLD,
-    constant_passes,
-    count_passes,
+    constant_iterations,
+    count_iterations,
+    emit_iteration,
     fits,
     grouped,
     holds,
     is_simple,
     rewrite_counted_loops,
-    run_pass,
     whole_groups,
 )
 
@@ -31,12 +31,12 @@ def unroll_loops(module: Module) -> Module:
 
 
 def unroll_integer_loops(module: Module) -> Module:
-    """For a C compiler, to which each copy is dear: only where the count and the jump are half of the work."""
+    """Unroll only the tiniest loops that carry integers, since each copy costs a C compiler time."""
 
     def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
         types = [result.type for result in loop.results]
         is_quick = any(each.is_integer for each in types) and not any(each.is_float for each in types)
-        is_wanted = is_quick and constant_passes(loop) is None and fits(loop.regions[0], _LARGEST_FOR_C)
+        is_wanted = is_quick and constant_iterations(loop) is None and fits(loop.regions[0], _LARGEST_FOR_C)
         return _unroll(builder, loop) if is_wanted else None
 
     return map_functions(module, lambda each: each if each.vector else rewrite(each, rule, frozenset({"for"})))
@@ -44,24 +44,24 @@ def unroll_integer_loops(module: Module) -> Module:
 
 def _unroll(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if loop.attr == COLD or constant_passes(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST):
+    if loop.attr == COLD or constant_iterations(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST):
         return None
 
     # QBE folds an addition into an address only within one block.
     steps = {} if holds(body, frozenset({"if", "select"})) else _lone_pointers(loop)
 
     def fill(counters: Sequence[Operand], carried: Sequence[Operand]) -> Sequence[Operand]:
-        # A machine adds two registers in a load for nothing. So each pass after the first reaches its element from
-        # that of the pass before, and the pointer moves only afterwards; then it never needs a copy.
+        # A machine adds two registers in a load for nothing. So each iteration after the first reaches its element from
+        # that of the iteration before, and the pointer moves only afterwards; then it never needs a copy.
         behind = {at: carried[at] for at in steps}
-        carried = run_pass(builder, body, (counters[0], *carried))
+        carried = emit_iteration(builder, body, (counters[0], *carried))
         for counter in counters[1:]:
             params = [builder.offset(behind[at], steps[at]) if at in steps else each for at, each in enumerate(carried)]
-            carried = run_pass(builder, body, (counter, *params))
+            carried = emit_iteration(builder, body, (counter, *params))
             behind = {at: builder.offset(behind[at], step) for at, step in steps.items()}
         return [builder.offset(behind[at], steps[at]) if at in steps else each for at, each in enumerate(carried)]
 
-    return grouped(builder, loop, whole_groups(builder, count_passes(builder, loop), _FACTOR), _FACTOR, fill)
+    return grouped(builder, loop, whole_groups(builder, count_iterations(builder, loop), _FACTOR), _FACTOR, fill)
 
 
 def _lone_pointers(loop: Op) -> dict[int, Operand]:

@@ -1,8 +1,8 @@
 """Gives a loop a second version for contiguous arrays, which a C compiler can vectorize.
 
 That version is a function of its own, so that it alone is compiled for newer instructions. It is called if the CPU has
-them, every stride is the element's size, and no pass touches what another stores. It takes whole vectors, and the loop
-as it was does the rest. A loop that is slow on single floats gets one more version, for any strides. A loop that
+them, every stride is the element's size, and no iteration touches what another stores. It takes whole vectors, and the
+original loop does the rest. A loop that is slow on single floats gets one more version, for any strides. A loop that
 carries a float is left alone, since its additions may not be reordered.
 """
 
@@ -21,8 +21,8 @@ from .overlap import Access, accesses_of, conflicts
 from .shapes import (
     COLD,
     all_of,
-    constant_passes,
-    count_passes,
+    constant_iterations,
+    count_iterations,
     effects_in,
     finish,
     fits,
@@ -63,7 +63,7 @@ def _memory_ops(ops: Iterable[Op]) -> list[Op]:
 
 
 def _stored_total(body: Region, forms: Forms) -> Op | None:
-    """The store of `out[0] += ...`, once its load is gone. It need be made only after the last pass."""
+    """The store of `out[0] += ...` whose load is gone, which can wait until after the loop; or None."""
     uses = _memory_ops(walk(body))
     for op in body.ops:
         if op.name == "store" and op.args[0] not in forms.inside and op.args[1] in body.ops[-1].args:
@@ -72,7 +72,7 @@ def _stored_total(body: Region, forms: Forms) -> Op | None:
 
 
 def _only_reduces(body: Region, sums: Sequence[Value], total: Op | None) -> bool:
-    """Whether these are integers that reach no other store, as those of a scan do."""
+    """Whether `sums` are integers that reach no access or branch but the store `total`. A scan's do."""
     tainted: set[Operand] = set(sums)
     for op in walk(body):
         if op.name == "if" and all(len(arm.ops) == 1 and arm.ops[0].name == "yield" for arm in op.regions):
@@ -103,7 +103,7 @@ def _gains_when_strided(body: Region, lines: Sequence[Line]) -> bool:
     """Whether there is enough work on floats to pay for moving each element into a vector and out."""
     ops = list(walk(body))
     is_slow = any((op.name in _SLOW_ALONE or size_of(op) > 1) and op.args[0].type.is_float for op in ops)
-    # An extent is known only if every pass touches its element.
+    # An extent is known only if every iteration touches its element.
     is_unconditional = len(_memory_ops(ops)) == len(_memory_ops(body.ops))
     has_strides = any(constant_of(line.step) is None for line in lines)
     return is_slow and is_unconditional and has_strides and fits(body, _LARGEST_STRIDED)
@@ -124,20 +124,20 @@ def _plan(builder: Builder, loop: Op) -> Plan | None:
     if len(lines) < len(accesses) or not _may_be_contiguous(accesses, lines, forms, total):
         return None
     lanes = _VECTOR_BYTES // min(access.size for access, line in zip(accesses, lines, strict=True) if line.step)
-    if constant_passes(loop) in range(2 * lanes):
+    if constant_iterations(loop) in range(2 * lanes):
         return None
     # What the versions share is made here, outside the branches that use it.
     for polynomial in (each for line in lines for each in line):
         forms.emit(builder, polynomial)
     return Plan(
-        loop, forms, sums, accesses, lines, pairs, lanes, builder.binary("and", count_passes(builder, loop), -lanes)
+        loop, forms, sums, accesses, lines, pairs, lanes, builder.binary("and", count_iterations(builder, loop), -lanes)
     )
 
 
 def _version(builder: Builder, loop: Op, name: str, versions: dict[str, Function]) -> Sequence[Operand] | None:
     if not (plan := _plan(builder, loop)):
         return None
-    can_run = builder.binary("lt", zero(I64), plan.passes), builder.op("intrinsic", BOOL, attr=VECTORS)
+    can_run = builder.binary("lt", zero(I64), plan.iterations), builder.op("intrinsic", BOOL, attr=VECTORS)
 
     def attempt(is_contiguous: bool, otherwise: Fill) -> Sequence[Operand]:
         tests = (contiguous_tests if is_contiguous else strided_tests)(builder, plan)
@@ -145,7 +145,7 @@ def _version(builder: Builder, loop: Op, name: str, versions: dict[str, Function
         versions[version.name] = version
         is_safe = all_of(builder, [*can_run, *tests])
         return builder.if_(
-            is_safe, lambda: [plan.passes, *builder.call(version.name, args, version.results)], otherwise
+            is_safe, lambda: [plan.iterations, *builder.call(version.name, args, version.results)], otherwise
         )
 
     def nothing_done() -> Sequence[Operand]:

@@ -7,7 +7,7 @@ from ...ir.builder import Builder
 from ...ir.nodes import Function, Op, Region, walk
 from ...ir.rewrite import copy_ops, rewrite, substitute
 from ...ir.types import I64, Const, Operand, Value, const, zero
-from .affine import PASS, Forms, Line
+from .affine import ITERATION, Forms, Line
 from .overlap import Access, Extent, are_apart, extent_of, moves_clear
 from .shapes import pruned
 
@@ -21,7 +21,7 @@ class Plan:
     lines: Sequence[Line]  # one for each access
     pairs: Sequence[tuple[int, int]]  # the accesses that must not overlap
     lanes: int
-    passes: Operand  # a multiple of `lanes`
+    iterations: Operand  # a multiple of `lanes`
 
     @property
     def inits(self) -> dict[Value, Operand]:
@@ -32,7 +32,7 @@ def contiguous_tests(builder: Builder, plan: Plan) -> list[Operand]:
     binary, forms, accesses, lines = builder.binary, plan.forms, plan.accesses, plan.lines
     steps, extents = {}, []
     for access, (first, step) in zip(accesses, lines, strict=True):
-        length = binary("mul", plan.passes, access.size) if step else const(I64, access.size)
+        length = binary("mul", plan.iterations, access.size) if step else const(I64, access.size)
         extents.append(Extent(forms.emit(builder, first), length))
         if step:
             steps[forms.emit(builder, step), access.size] = None
@@ -44,13 +44,13 @@ def contiguous_tests(builder: Builder, plan: Plan) -> list[Operand]:
 
 
 def strided_tests(builder: Builder, plan: Plan) -> list[Operand]:
-    extents = [extent_of(builder, plan.forms, access, {PASS: plan.passes}) for access in plan.accesses]
+    extents = [extent_of(builder, plan.forms, access, {ITERATION: plan.iterations}) for access in plan.accesses]
     tests = [moves_clear(builder, plan.forms, access) for access in plan.accesses if access.is_stored]
     return [*tests, *(are_apart(builder, extents[a], extents[b]) for a, b in plan.pairs)]
 
 
 def outline(caller: Builder, plan: Plan, name: str, is_contiguous: bool) -> tuple[Function, list[Operand]]:
-    """The version, and the arguments of its call."""
+    """Return the loop's vector version as a function, and the arguments with which to call it."""
     (body,), forms, inits = plan.loop.regions, plan.forms, plan.inits
     builder, number, totals = Builder(), Value(I64), list[Op]()
 
@@ -63,7 +63,7 @@ def outline(caller: Builder, plan: Plan, name: str, is_contiguous: bool) -> tupl
             address, ops = inner.offset(address, inner.binary("mul", number, step)), inner.ops
         elif op.name == "store":
             ops = totals
-        else:  # a load that every pass makes of one address is made once
+        else:  # a load that every iteration makes of one address is made once
             ops = builder.ops if any(op.results == each.results for each in body.ops) else inner.ops
         ops.append(op._replace(args=(address, *op.args[1:])))
         return op.results
@@ -75,8 +75,8 @@ def outline(caller: Builder, plan: Plan, name: str, is_contiguous: bool) -> tupl
         head += Op("mul", (number, forms.inductions[param]), (moved,)), Op("offset", (inits[param], moved), (param,))
     following = tuple([arg for param, arg in zip(inits, last.args, strict=True) if param in plan.sums])
     region = pruned(Region((number, *plan.sums), (*head, *ops, Op("continue", following))))
-    # Rounded again, because only here can the C compiler see that no pass is left over.
-    args = zero(I64), builder.binary("and", plan.passes, -plan.lanes), *(inits[each] for each in plan.sums)
+    # Rounded again, because only here can the C compiler see that no iteration is left over.
+    args = zero(I64), builder.binary("and", plan.iterations, -plan.lanes), *(inits[each] for each in plan.sums)
     results = builder.compound("for", args, [each.type for each in plan.sums], region)
     builder.ops += [substitute(op, dict(zip(following, results, strict=True))) for op in totals]
     builder.effect("return", *results)

@@ -16,7 +16,7 @@ from postc.pairs import scaled
 from postpyc.math import NAN
 from postyp import Float64, Int64
 
-# Few enough for a Float64 estimate of a digit to be off by less than 1. The widest gap takes 44 passes.
+# Few enough for a Float64 estimate of a digit to be off by less than 1. The widest gap takes 44 iterations.
 _DIGIT_BITS = 48
 
 

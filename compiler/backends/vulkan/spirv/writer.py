@@ -90,7 +90,7 @@ class Writer:
         return self._interned[key]
 
     def integer_type(self, bits: int) -> int:
-        """Integers have no sign: the instructions do."""
+        """The id of the integer type of this width. It has no sign: the instructions do."""
         if bits in _INTEGER_CAPABILITIES:
             self._capabilities.add(_INTEGER_CAPABILITIES[bits])
         return self.type("OpTypeInt", bits, 0)
