@@ -10,9 +10,9 @@ from samebits.compiler.backends.vulkan import selection as vulkan
 from samebits.compiler.errors import CompileError
 from samebits.compiler.frontend import conversions, operators
 from samebits.compiler.ir.dtypes import INT64
+from samebits.compiler.ir.operations import OPERATIONS
 from samebits.compiler.ir.types import I64
 from samebits.compiler.lowering import legalize
-from samebits.compiler.passes import widen
 
 
 def greater_is_less():
@@ -31,7 +31,7 @@ def negative_is_false():
 
 
 def narrow_product_is_not_wrapped():
-    widen._MAY_OVERFLOW -= {"mul"}
+    OPERATIONS["mul"] = OPERATIONS["mul"]._replace(stays_in_range=True)
 
 
 def modulo_is_floor_division():
