@@ -19,7 +19,8 @@ from ..oracles.printer import print_program
 from ..oracles.reach import prune
 from ..oracles.tree import Function, count_statements
 from ..reports import markdown
-from ..reports.findings import RECORD, Finding, RecordError, folder_of, read_finding, write_finding
+from ..reports.decoding import RecordError
+from ..reports.findings import RECORD, Finding, folder_of, read_finding, write_finding
 from ..reports.redaction import Redactor, project_secrets
 from ..reports.reproducers import asking_by_name
 from .errors import BadInput

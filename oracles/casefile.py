@@ -8,7 +8,9 @@ import tokenize
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, ValidationError, convert, to_builtins
 
 from .case import Case, Input, Operand, Result
 from .dtypes import BY_NUMPY_NAME, DType
@@ -20,7 +22,6 @@ FORMAT = 1
 MAX_ELEMENTS = 1 << 26
 _MAX_RANK = 32
 
-T = TypeVar("T")
 # For each input, its results, or None if it has none.
 Outcomes = tuple[tuple[Result, ...] | None, ...]
 
@@ -42,6 +43,42 @@ class StoredCase:
         if self.entry not in unit.exports:
             raise CaseError(f"kernel.py does not export {self.entry}")
         return Case(unit.program, unit.exports[self.entry], self.inputs)
+
+
+class _Array(Struct):
+    dtype: str
+    shape: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(max_length=_MAX_RANK)]
+
+
+class _Operand(_Array):
+    strides: tuple[Annotated[int, Meta(gt=-(1 << 62), lt=1 << 62)], ...]
+    buffer: Annotated[int, Meta(ge=0)]
+    offset: int
+
+
+class _Result(_Array):
+    bits: str
+
+
+class _Input(Struct, omit_defaults=True):
+    buffers: list[str]
+    arguments: list[_Operand]
+    outputs: list[_Operand]
+    expected: list[_Result] | None = None
+    got: list[_Result] | None = None
+
+
+class _Versioned(Struct):
+    format: int
+
+
+class _Document(_Versioned, kw_only=True):
+    """The content of case.json."""
+
+    entry: str
+    math: Literal["libm", "portable"] | None = None
+    notes: dict[str, Any] = {}
+    inputs: list[_Input]
 
 
 def stored(
@@ -73,44 +110,37 @@ def read_case(folder: Path) -> StoredCase:
 
 
 def dumps(case: StoredCase) -> str:
-    inputs = []
-    for number, given in enumerate(case.inputs):
-        record: dict[str, Any] = {
-            "buffers": [buffer.hex(" ", -8) for buffer in given.buffers],
-            "arguments": [_operand_json(operand) for operand in given.arguments],
-            "outputs": [_operand_json(operand) for operand in given.outputs],
-        }
-        for key, outcomes in (("expected", case.expected), ("got", case.got)):
-            if outcomes and (results := outcomes[number]) is not None:
-                record[key] = [_result_json(result) for result in results]
-        inputs.append(record)
-    return (
-        _layout({"format": FORMAT, "entry": case.entry, "math": case.math, "notes": case.notes, "inputs": inputs})
-        + "\n"
-    )
+    inputs = [
+        _Input(
+            [buffer.hex(" ", -8) for buffer in given.buffers],
+            [_stored_operand(operand) for operand in given.arguments],
+            [_stored_operand(operand) for operand in given.outputs],
+            _stored_results(case.expected, number),
+            _stored_results(case.got, number),
+        )
+        for number, given in enumerate(case.inputs)
+    ]
+    document = {"format": FORMAT, "entry": case.entry, "math": case.math, "notes": case.notes}
+    return _layout(document | {"inputs": to_builtins(inputs)}) + "\n"
 
 
 def loads(text: str, source: str) -> StoredCase:
     """Raises CaseError, and nothing else, whatever the text."""
     try:
-        document = json.loads(text)
+        record = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise CaseError(f"case.json is not JSON: {error}") from None
-    if (version := _field(document, "format", int)) != FORMAT:
-        raise CaseError(f"case.json has format {version}, and this version of samebits reads format {FORMAT}")
-    if document.get("math") not in (None, "libm", "portable"):
-        raise CaseError('"math" must be "libm", "portable" or null')
-    records = _list(document, "inputs", dict)
-    expected, got = (tuple(_results(record, key) for record in records) for key in ("expected", "got"))
-    return StoredCase(
-        source,
-        _field(document, "entry", str),
-        tuple(map(_input, records)),
-        expected,
-        document.get("math"),
-        got if any(results is not None for results in got) else (),
-        _field(document, "notes", dict) if "notes" in document else {},
-    )
+    try:
+        if (version := convert(record, _Versioned).format) != FORMAT:
+            raise CaseError(f"case.json has format {version}, and this version of samebits reads format {FORMAT}")
+        document = convert(record, _Document)
+    except (ValidationError, UnicodeError) as error:
+        raise CaseError(f"case.json is not valid: {error}") from None
+    inputs = tuple(map(_input, document.inputs))
+    expected = tuple(_results(each.expected) for each in document.inputs)
+    got = tuple(_results(each.got) for each in document.inputs)
+    got = got if any(results is not None for results in got) else ()
+    return StoredCase(source, document.entry, inputs, expected, document.math, got, document.notes)
 
 
 def _layout(value: Any, indent: str = "") -> str:
@@ -124,30 +154,23 @@ def _layout(value: Any, indent: str = "") -> str:
     return json.dumps(value)
 
 
-def _operand_json(operand: Operand) -> dict[str, Any]:
-    place = {"strides": operand.strides, "buffer": operand.buffer, "offset": operand.offset}
-    return {"dtype": operand.dtype.numpy_name, "shape": operand.shape, **place}
+def _stored_operand(operand: Operand) -> _Operand:
+    return _Operand(operand.dtype.numpy_name, operand.shape, operand.strides, operand.buffer, operand.offset)
 
 
-def _result_json(result: Result) -> dict[str, Any]:
+def _stored_results(outcomes: Outcomes, number: int) -> list[_Result] | None:
+    results = outcomes[number] if outcomes else None
+    return None if results is None else [_stored_result(result) for result in results]
+
+
+def _stored_result(result: Result) -> _Result:
     size, part = result.dtype.size, result.dtype.part.size
     words = []
     for n in range(len(result.data) // size):
         element = result.data[n * size : (n + 1) * size]
         parts = (element[start : start + part][::-1].hex() for start in range(0, size, part))
         words.append(",".join(parts) if result.written is None or result.written[n] else "-")
-    return {"dtype": result.dtype.numpy_name, "shape": result.shape, "bits": " ".join(words)}
-
-
-def _field(record: Any, key: str, kind: type[T]) -> T:
-    value = record.get(key) if isinstance(record, dict) else None
-    if type(value) is not kind:
-        raise CaseError(f'case.json needs "{key}" to be of type {kind.__name__}')
-    return cast(T, value)
-
-
-def _list(record: Any, key: str, kind: type[T]) -> list[T]:
-    return [_field({key: item}, key, kind) for item in _field(record, key, list)]
+    return _Result(result.dtype.numpy_name, result.shape, " ".join(words))
 
 
 def _bytes(text: str) -> bytes:
@@ -157,41 +180,38 @@ def _bytes(text: str) -> bytes:
         raise CaseError(f"case.json has {text[:40]!r} where hexadecimal bytes are needed") from None
 
 
-def _form(record: dict[str, Any]) -> tuple[DType, tuple[int, ...]]:
-    name, shape = _field(record, "dtype", str), tuple(_list(record, "shape", int))
-    if name not in BY_NUMPY_NAME:
-        raise CaseError(f"case.json has the unknown dtype {name[:40]!r}")
-    if len(shape) > _MAX_RANK or min(shape, default=0) < 0 or math.prod(filter(None, shape)) > MAX_ELEMENTS:
-        raise CaseError("case.json has a shape that is negative or too large")
-    return BY_NUMPY_NAME[name], shape
+def _dtype(array: _Array) -> DType:
+    if array.dtype not in BY_NUMPY_NAME:
+        raise CaseError(f"case.json has the unknown dtype {array.dtype[:40]!r}")
+    if math.prod(filter(None, array.shape)) > MAX_ELEMENTS:
+        raise CaseError("case.json has a shape that is too large")
+    return BY_NUMPY_NAME[array.dtype]
 
 
-def _operand(record: dict[str, Any], buffers: tuple[bytes, ...]) -> Operand:
-    strides = tuple(_list(record, "strides", int))
-    operand = Operand(*_form(record), strides, _field(record, "buffer", int), _field(record, "offset", int))
-    if len(strides) != len(operand.shape) or any(abs(stride) >= 1 << 62 for stride in strides):
+def _operand(record: _Operand, buffers: tuple[bytes, ...]) -> Operand:
+    operand = Operand(_dtype(record), record.shape, record.strides, record.buffer, record.offset)
+    if len(operand.strides) != len(operand.shape):
         raise CaseError("case.json has strides that do not fit their shape")
     low, high = operand.span()
-    if not 0 <= operand.buffer < len(buffers) or (operand.size and (low < 0 or high > len(buffers[operand.buffer]))):
+    if operand.buffer >= len(buffers) or (operand.size and (low < 0 or high > len(buffers[operand.buffer]))):
         raise CaseError("case.json has an operand that lies outside its buffer")
     return operand
 
 
-def _input(record: dict[str, Any]) -> Input:
-    buffers = tuple(map(_bytes, _list(record, "buffers", str)))
+def _input(record: _Input) -> Input:
+    buffers = tuple(map(_bytes, record.buffers))
     arguments, outputs = (
-        tuple(_operand(item, buffers) for item in _list(record, key, dict)) for key in ("arguments", "outputs")
+        tuple(_operand(item, buffers) for item in items) for items in (record.arguments, record.outputs)
     )
     return Input(buffers, arguments, outputs)
 
 
-def _results(record: dict[str, Any], key: str) -> tuple[Result, ...] | None:
-    return None if record.get(key) is None else tuple(map(_result, _list(record, key, dict)))
+def _results(records: list[_Result] | None) -> tuple[Result, ...] | None:
+    return None if records is None else tuple(map(_result, records))
 
 
-def _result(record: dict[str, Any]) -> Result:
-    dtype, shape = _form(record)
-    words = _field(record, "bits", str).split()
+def _result(record: _Result) -> Result:
+    dtype, shape, words = _dtype(record), record.shape, record.bits.split()
     elements = [
         bytes(dtype.size) if word == "-" else b"".join(_bytes(part)[::-1] for part in word.split(",")) for word in words
     ]

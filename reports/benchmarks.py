@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import json
-import types
-import typing
-from collections.abc import Mapping
-from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from .findings import RecordError
+from msgspec import Meta
+
+from .decoding import RecordError, decode, read_json
 
 FORMAT = 1
 BASELINE, CONTROL = "baseline", "baseline-again"
 # An arm is one of our backends, another's compiler or interpreter, or the baseline or its copy.
 ROLES = OURS, OTHER, FIXED = "ours", "other", "fixed"
 STATUSES = TIMED, DIFFERS, FAILED, UNSUPPORTED = "timed", "differs", "failed", "unsupported"
-_TIMES = list[float]
-_LARGEST_FILE = 64 << 20
+# The bounds keep out NaN and the infinities.
+Seconds = Annotated[float, Meta(gt=-1e300, lt=1e300)]
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class ArmRecord:
     role: str
     identity: str = ""
     absent: str = ""
-    startup_seconds: float | None = None
+    startup_seconds: Seconds | None = None
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,8 @@ class Measurement:
     kernel: str
     arm: str
     status: str
-    seconds: list[float] = field(default_factory=list)
-    compile_seconds: float | None = None
+    seconds: list[Seconds] = field(default_factory=list)
+    compile_seconds: Seconds | None = None
     checksum: str = ""
     detail: str = ""
 
@@ -70,7 +68,7 @@ class BenchRun:
     dirty: bool = False
     versions: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
-    seconds: float = 0.0
+    seconds: Seconds = 0.0
 
     @property
     def time(self) -> float:
@@ -97,11 +95,7 @@ class BenchRun:
 
     @classmethod
     def from_json(cls, record: object, where: str = "the benchmark run") -> BenchRun:
-        if not isinstance(record, Mapping) or record.get("format") != FORMAT:
-            raise RecordError(
-                f"{where} is not a benchmark run of format {FORMAT}; a newer samebits may have written it"
-            )
-        run: BenchRun = _decoded(cls, record, where, "record")
+        run = decode(record, cls, where, FORMAT)
         try:
             datetime.fromisoformat(run.started)
         except ValueError:
@@ -118,39 +112,5 @@ class BenchRun:
 
 def read_run(path: Path) -> BenchRun:
     """Reads a record, or the output of `samebits bench --json`, which holds one."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-        if len(content) > _LARGEST_FILE:
-            raise ValueError(f"it is larger than {_LARGEST_FILE >> 20} MiB")
-        record = json.loads(content)
-    except (OSError, ValueError, RecursionError) as error:
-        raise RecordError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    record = read_json(path)
     return BenchRun.from_json(record.get("run", record) if isinstance(record, dict) else record, str(path))
-
-
-def _decoded(kind: Any, value: Any, where: str, name: str) -> Any:
-    """`value` as the annotation `kind` describes it."""
-    if kind is Any or (kind in (str, bool) and type(value) is kind):
-        return value
-    if kind is float and type(value) in (int, float) and abs(value) < 1e300:
-        return float(value)
-    if kind == _TIMES and type(value) is list and all(type(each) is float and abs(each) < 1e300 for each in value):
-        return value  # most of a record
-    origin, parts = typing.get_origin(kind), typing.get_args(kind)
-    if origin is types.UnionType:
-        return None if value is None else _decoded(parts[0], value, where, name)
-    if origin is list and isinstance(value, list):
-        return [_decoded(parts[0], item, where, name) for item in value]
-    if origin is dict and isinstance(value, Mapping):
-        return {key: _decoded(parts[1], item, where, name) for key, item in value.items()}
-    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, Mapping):
-        wanted = [(key, hint) for key, hint, required in _fields_of(kind) if required or key in value]
-        return kind(**{key: _decoded(hint, value.get(key), where, key) for key, hint in wanted})
-    raise RecordError(f"{where} lacks a valid {name!r}")
-
-
-@cache
-def _fields_of(kind: type) -> list[tuple[str, Any, bool]]:
-    hints = typing.get_type_hints(kind)
-    return [(each.name, hints[each.name], each.default is each.default_factory is MISSING) for each in fields(kind)]

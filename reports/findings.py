@@ -7,17 +7,15 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+
+from .decoding import RecordError, decode, read_json
 
 FORMAT = 1
 RECORD = "finding.json"
 _SIGNED_ZERO = re.compile(r"[-+]0\.0(?![\de])")
-
-
-class RecordError(ValueError):
-    """A stored record cannot be read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +47,7 @@ class Finding:
     standing: str = ""
     evidence: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
-    versions: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, Any] = field(default_factory=dict)  # as a user's target gave them
     reproducer: list[str] = field(default_factory=list)
     recognition: dict[str, Any] = field(default_factory=dict)
 
@@ -68,19 +66,7 @@ def folder_of(out: Path, finding_id: str) -> Path:
 
 
 def read_finding(folder: Path) -> Finding:
-    path = folder / RECORD
-    try:
-        record = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise RecordError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    if not isinstance(record, dict) or record.get("format") != FORMAT:
-        raise RecordError(f"{path} is not a finding of format {FORMAT}; a newer samebits may have written it")
-    values = {item.name: record[item.name] for item in fields(Finding) if item.name in record}
-    blank = Finding("", "", "", "")
-    for name in dict.fromkeys(["id", "target", "kind", "cause", *values]):
-        if not isinstance(values.get(name), type(getattr(blank, name))):
-            raise RecordError(f"{path} lacks a valid {name!r}")
-    return Finding(**values)
+    return decode(read_json(folder / RECORD), Finding, folder / RECORD, FORMAT)
 
 
 def write_finding(folder: Path, finding: Finding, files: Mapping[str, str]) -> None:

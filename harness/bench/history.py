@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...reports.benchmarks import BenchRun, read_run
 from ...reports.benchmarks_compare import Comparison, compare, obstacle, reference_for
-from ...reports.findings import RecordError
+from ...reports.decoding import RecordError
 from ...reports.store import BENCH, Store
 from ..errors import BadInput
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 import platform
-import subprocess
 from pathlib import Path
+
+from ...reports.system import output_of
 
 # A cloud's "AMD EPYC" is several processors, which the family and model tell apart.
 _PROCESSOR_KEYS = ("model name", "cpu family", "model", "CPU implementer", "CPU part", "uarch")
@@ -24,9 +25,9 @@ def machine() -> dict[str, str]:
 def checkout() -> tuple[str, bool]:
     """The commit, and whether files differ from it: of samebits, or if that is installed, of the working folder."""
     here = Path(__file__)
-    is_tracked = _output("git", "-C", str(here.parent), "ls-files", here.name)
+    is_tracked = output_of("git", "-C", str(here.parent), "ls-files", here.name)
     git = ("git", "--no-optional-locks", "-C", str(here.parents[2]) if is_tracked else ".")
-    return _output(*git, "rev-parse", "HEAD"), bool(_output(*git, "status", "--porcelain", "--untracked-files=no"))
+    return output_of(*git, "rev-parse", "HEAD"), bool(output_of(*git, "status", "--porcelain", "--untracked-files=no"))
 
 
 def _processor() -> str:
@@ -36,14 +37,6 @@ def _processor() -> str:
             key, _, value = map(str.strip, line.partition(":"))
             if key in _PROCESSOR_KEYS:
                 found.setdefault(key, value)
-    name = found.pop("model name", "") or _output("sysctl", "-n", "machdep.cpu.brand_string") or platform.processor()
+    name = found.pop("model name", "") or output_of("sysctl", "-n", "machdep.cpu.brand_string") or platform.processor()
     details = ", ".join(f"{key.removeprefix('cpu ')} {value}" for key, value in found.items())
     return f"{name} ({details})".strip() if details else name
-
-
-def _output(*command: str) -> str:
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return "" if done.returncode else done.stdout.strip()

@@ -14,6 +14,7 @@ from ...oracles.mathnames import EXACT, INEXACT
 from ...oracles.promotion import binary_type, casts, compare_allowed, unary_type
 from ...oracles.tree import BINARY_OPERATORS, COMPARISONS
 from ...reports.store.runs import Cells
+from ...reports.system import replacing
 from ..errors import Unavailable
 from ..targets import Target
 from .tally import Tally
@@ -80,13 +81,11 @@ def write_coverage(rows: Cells, out: Path) -> dict[str, dict[str, int]]:
 
 
 def write_whole(path: Path, text: str) -> None:
-    """A reader sees the old text or the new. What a kill leaves half written, the next call writes over."""
-    arriving = path.with_name(f".{path.name}.new")
+    """Replaces the file atomically, or raises Unavailable."""
     try:
-        arriving.write_text(text, encoding="utf-8")
-        arriving.replace(path)
+        with replacing(path) as new:
+            new.write_text(text, encoding="utf-8")
     except OSError as error:
-        arriving.unlink(missing_ok=True)
         raise Unavailable(f"cannot write {path}: {error.strerror}") from None
 
 

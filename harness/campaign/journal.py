@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 import time
+from dataclasses import dataclass
 from typing import Any
 
+from ...reports.decoding import decode
 from ...reports.findings import Finding
 from ...reports.store import Run, Store
 from ..errors import BadInput
 from .driver import ENOUGH, FINISHED, TIME_UP, Campaign
-from .tally import Tally
+from .ledger import SavedLedger
+from .schedule import SavedSchedule
+from .tally import Tally, decode_counts
 
 FORMAT = 1
 # Checkpoints take about a hundredth of the time, however slow the disk.
 _LEAST_SECONDS, _MOST_SECONDS, _WORK_FOR_A_SAVE = 1.0, 20.0, 100
+
+
+@dataclass(frozen=True, slots=True)
+class _Checkpoint:
+    seconds: float
+    errors: list[str]
+    tally: Tally
+    ledger: SavedLedger
+    schedule: SavedSchedule
 
 
 class Journal:
@@ -29,18 +42,17 @@ class Journal:
 
     def restore(self, campaign: Campaign) -> None:
         """To the last checkpoint, if there was one."""
-        if (saved := self._saved) is None:
+        if self._saved is None:
             return
         stored = {finding.id: finding for finding in self.store.findings_of(self.run)}
         try:
-            if saved["format"] != FORMAT:
-                raise ValueError(f"its checkpoint has format {saved['format']}, and this samebits reads {FORMAT}")
-            campaign.ledger.restore(saved["ledger"], stored)
-            campaign.schedule.restore(saved["schedule"])
-            campaign.tally = Tally.from_json(saved["tally"])
-            campaign.seconds, campaign.errors = saved["seconds"], saved["errors"]
-        except (LookupError, TypeError, ValueError) as error:
-            raise BadInput(f"the run {self.run.id} cannot be resumed: {error!s}. Leave out --resume") from None
+            saved = decode(self._saved, _Checkpoint, "its checkpoint", FORMAT, decode_counts)
+            campaign.ledger.restore(saved.ledger, stored)
+            campaign.schedule.restore(saved.schedule)
+            campaign.tally, campaign.seconds, campaign.errors = saved.tally, saved.seconds, saved.errors
+        except (LookupError, ValueError) as error:
+            run = f"the run {self.run.id} in {self.store.database.path}"
+            raise BadInput(f"{run} cannot be resumed: {error!s}. Leave out --resume") from None
         self._provisional = {name: finding for name, finding in stored.items() if name not in campaign.ledger}
 
     def checkpoint(self, campaign: Campaign, at_once: bool) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict
 
 from ...reports.findings import Finding
 from ..explain import Cause
@@ -29,6 +29,19 @@ class Given:
 
     causes: tuple[Cause, ...] = ()
     sorts: frozenset[str] = frozenset()
+
+
+class SavedLedger(TypedDict):
+    """A ledger in a checkpoint. `hits` has each cause's count and targets."""
+
+    causes: list[dict[str, Any]]
+    given: list[str]
+    found: list[str]
+    hits: dict[str, tuple[int, list[str]]]
+    unexamined: Counter[str]
+    new: Counter[str]
+    repeats: Counter[str]
+    sorts: list[str]
 
 
 class Ledger:
@@ -111,19 +124,19 @@ class Ledger:
         self._found[finding.id] = finding
         self.hits[finding.id], self.targets[finding.id] = finding.hits, set(finding.targets)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> SavedLedger:
         return {
             "causes": [cause.to_json() for cause in self.causes],
             "given": sorted(self._given),
             "found": list(self._found),
-            "hits": {name: [hits, sorted(self.targets[name])] for name, hits in self.hits.items()},
+            "hits": {name: (hits, sorted(self.targets[name])) for name, hits in self.hits.items()},
             "unexamined": self.unexamined,
             "new": self._new,
             "repeats": self._repeats,
             "sorts": sorted(self._sorts_seen),
         }
 
-    def restore(self, record: Mapping[str, Any], stored: Mapping[str, Finding]) -> None:
+    def restore(self, record: SavedLedger, stored: Mapping[str, Finding]) -> None:
         # An older checkpoint does not say which of its causes are listed.
         listed = {(cause.id, cause.stage): cause for cause in self.causes if cause.listed}
         causes = map(Cause.from_json, record["causes"])
@@ -132,7 +145,7 @@ class Ledger:
         self._found = {name: stored[name] for name in record["found"]}
         self.hits = Counter({name: hits for name, (hits, _) in record["hits"].items()})
         self.targets = {name: set(targets) for name, (_, targets) in record["hits"].items()}
-        self.unexamined, self._new, self._repeats = (Counter(record[key]) for key in ("unexamined", "new", "repeats"))
+        self.unexamined, self._new, self._repeats = record["unexamined"], record["new"], record["repeats"]
 
     def _spent(self, sort: str) -> int:
         return _COST_OF_A_REPEAT * self._repeats[sort] + self._new[sort] - 2 * min(self._new[sort], _REWARDED)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any
 
+from ...reports.decoding import RecordError, decode
 from ...reports.store import Run, Store
 from ..errors import BadInput
 
@@ -31,7 +32,10 @@ class Order:
 
     @staticmethod
     def of(run: Run) -> Order:
-        return Order(**{item.name: run.options[item.name] for item in fields(Order)})
+        try:
+            return decode(run.options, Order, "its record in the store")
+        except RecordError as error:
+            raise BadInput(f"the run {run.id} cannot be resumed: {error}. Leave out --resume") from None
 
     @property
     def batch(self) -> str | None:

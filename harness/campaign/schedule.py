@@ -7,9 +7,9 @@ the workers have a round to get on with while failures are being reduced.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypedDict
 
 from ..explain import Cause
 from ..findings import Dossier
@@ -55,6 +55,20 @@ def name_of(suspect: Suspect) -> tuple[str, str]:
     return suspect.origin, sort_of(suspect.failure)
 
 
+class SavedSlot(TypedDict):
+    place: int
+    kernels: int
+    counted: list[tuple[str, str]]
+    suspects: list[tuple[str, str, int]]
+
+
+class SavedSchedule(TypedDict):
+    given: int
+    causes_after: list[int]
+    closed: dict[str, int]
+    judged: list[SavedSlot]
+
+
 class Schedule:
     """`given` is the number of causes that were known from the start."""
 
@@ -89,9 +103,9 @@ class Schedule:
         if slot.ends_round:
             self._causes_after.append(causes)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> SavedSchedule:
         """A suspect is only named, since its kernel can be made again."""
-        judged = [
+        judged: list[SavedSlot] = [
             {
                 "place": place,
                 "kernels": slot.kernels,
@@ -104,7 +118,7 @@ class Schedule:
         closed = {"chunks": self._chunks_closed, "kernels": self.kernels_closed}
         return {"given": self._given, "causes_after": self._causes_after, "closed": closed, "judged": judged}
 
-    def restore(self, record: Mapping[str, Any]) -> None:
+    def restore(self, record: SavedSchedule) -> None:
         self._given, self._causes_after = record["given"], list(record["causes_after"])
         self._chunks_closed, self.kernels_closed = record["closed"]["chunks"], record["closed"]["kernels"]
         self.open_rounds()
@@ -112,9 +126,7 @@ class Schedule:
             self.open.popleft()
         for judged in record["judged"]:
             slot = self.open[judged["place"]]
-            slot.kernels = judged["kernels"]
-            slot.counted = {(cause, origin) for cause, origin in judged["counted"]}
-            slot.recalled = [(origin, sort, ruled_out) for origin, sort, ruled_out in judged["suspects"]]
+            slot.kernels, slot.counted, slot.recalled = judged["kernels"], set(judged["counted"]), judged["suspects"]
 
     def _known_after(self, number: int) -> int:
         return self._causes_after[number] if number >= 0 else self._given

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, get_args
+
+from msgspec import ValidationError, convert
 
 from ..outcomes import Judgement, Outcome, Ruling
 
@@ -44,11 +45,6 @@ class TargetTally:
     def to_json(self) -> dict[str, Any]:
         counts = {item.name: getattr(self, item.name) for item in fields(self)}
         return counts | {"coverage": [[*cell, kernels] for cell, kernels in self.coverage.items()]}
-
-    @staticmethod
-    def from_json(record: Mapping[str, Any]) -> TargetTally:
-        coverage = {(operation, types): kernels for operation, types, kernels in record["coverage"]}
-        return TargetTally(**{name: Counter(counts) for name, counts in {**record, "coverage": coverage}.items()})
 
     @property
     def judged_anything(self) -> bool:
@@ -88,12 +84,19 @@ class Tally:
         counts = {item.name: getattr(self, item.name) for item in fields(self)}
         return counts | {"targets": {name: tally.to_json() for name, tally in self.targets.items()}}
 
-    @staticmethod
-    def from_json(record: Mapping[str, Any]) -> Tally:
-        targets = {name: TargetTally.from_json(counts) for name, counts in record["targets"].items()}
-        tally = Tally()
-        tally.add(Tally(**{**record, "targets": targets}))
-        return tally
+
+def decode_counts(kind: Any, value: Any) -> Any:
+    """The msgspec hook for the Counters and defaultdicts of a checkpoint."""
+    try:
+        if kind == Counter[tuple[str, str]]:
+            rows = convert(value, list[tuple[str, str, int]])
+            return Counter({(operation, types): kernels for operation, types, kernels in rows})
+        if kind == Counter[str]:
+            return Counter(convert(value, dict[str, int]))
+        _, item = get_args(kind)
+        return defaultdict(item, convert(value, dict[str, item], dec_hook=decode_counts))
+    except ValidationError as error:
+        raise TypeError(str(error)) from None  # so that msgspec adds the outer field's name
 
 
 def column_of(outcome: Outcome) -> str:

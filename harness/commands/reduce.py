@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import click
 
 from ...oracles.nesting import deep_recursion
-from ...reports.findings import Finding, RecordError, folder_of, read_finding
+from ...reports.decoding import RecordError
+from ...reports.findings import Finding, folder_of, read_finding
 from ...reports.store import open_store
 from ..display import finding_json, show_finding
 from ..errors import BadInput, Unavailable

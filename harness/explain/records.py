@@ -10,6 +10,7 @@ from typing import Any
 
 from ...generators import Steering
 from ...oracles.printer import print_program
+from ...reports.decoding import decode
 from ..outcomes import Outcome, Ruling
 from ..targets import Target
 from ..targets.base import dialect_of
@@ -104,21 +105,9 @@ class Cause:
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> Cause:
-        if data.get("format") != FORMAT:
-            raise ValueError(f"a cause has format {data.get('format')}, and this version reads {FORMAT}")
-        texts = {name: data[name] for name in ("id", "summary", "culprit", "stage", "basis", "key")}
-        avoid, signs = (frozenset(map(frozenset, sets)) for sets in (data["avoid"], data.get("signs", ())))
-        failed = data.get("failed_basics")
-        return Cause(
-            **texts,
-            only_zero_sign=bool(data.get("only_zero_sign")),
-            listed=bool(data.get("listed")),
-            avoid=avoid,
-            broken=tuple(data["broken"]),
-            signs=signs,
-            failed_basics=None if failed is None else tuple(failed),
-            new_basics=tuple(data.get("new_basics", ())),
-        )
+        # These have defaults in memory, but a stored cause that lacks one is damaged.
+        required = dict.fromkeys(("avoid", "stage", "basis", "key", "broken"))
+        return decode({**required, **data}, Cause, "a cause", FORMAT)
 
 
 def black_box_stage(target: Target) -> str:

@@ -6,6 +6,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from ...reports.decoding import RecordError, decode
 from ..errors import BadInput
 
 FORMAT = 1
@@ -60,8 +61,14 @@ class Hunt:
         return bool(self.findings) and self.findings[0].culprit.replace("pass late-", "pass ") == self.stage
 
 
+@dataclass(frozen=True, slots=True)
+class _Line:
+    terms: Terms
+    hunt: Hunt
+
+
 def append(out: Path, terms: Terms, hunt: Hunt) -> None:
-    line = json.dumps({"format": FORMAT, "terms": asdict(terms), "hunt": asdict(hunt)})
+    line = json.dumps({"format": FORMAT, **asdict(_Line(terms, hunt))})
     # The line break comes first, so that a line cut short by a kill cannot swallow the next.
     with (out / JOURNAL).open("a", encoding="utf-8") as journal:
         journal.write(f"\n{line}")
@@ -72,14 +79,10 @@ def recall(out: Path) -> dict[tuple[str, Terms], Hunt]:
     path, hunts = out / JOURNAL, {}
     for line in path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else ():
         try:
-            record = json.loads(line)
+            record = decode(json.loads(line), _Line, path, FORMAT)
         except json.JSONDecodeError:
             continue
-        try:
-            if record["format"] != FORMAT:
-                raise BadInput(f"{path} has format {record['format']}, and this version reads {FORMAT}")
-            hunt = Hunt(**record["hunt"] | {"findings": tuple(Found(**each) for each in record["hunt"]["findings"])})
-            hunts[hunt.name, Terms(**record["terms"])] = hunt
-        except (KeyError, TypeError):
-            raise BadInput(f"{path} is not a record of `samebits score`") from None
+        except RecordError as error:
+            raise BadInput(str(error)) from None
+        hunts[record.hunt.name, record.terms] = record.hunt
     return hunts

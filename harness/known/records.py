@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,6 +13,7 @@ from ...generators import Steering
 from ...generators.vocabulary import misspelling
 from ...oracles import casefile
 from ...oracles.errors import CaseError, KernelError
+from ...reports.decoding import RecordError, decode
 from ...reports.redaction import Redactor
 from ..errors import BadInput
 from ..explain.blackbox import with_symptoms
@@ -54,7 +55,7 @@ class KnownFault:
     kernel: str = ""
     case: str = ""
     recognition: str = ""
-    symptoms: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    symptoms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def concerns(self, target: str) -> bool:
         return any(target == pattern or fnmatchcase(target, pattern) for pattern in self.targets)
@@ -151,18 +152,12 @@ def _fault(table: Table) -> KnownFault:
     avoid = table.values.get("avoid", [])
     if not isinstance(avoid, list) or not all(isinstance(group, list) for group in avoid):
         raise BadInput(f"{table.where}: 'avoid' must be a list of lists of features, such as [[\"op:min:*\"]]")
-    texts = ("link", "cause", "kind", "seen", "versions", "kernel", "case", "recognition")
-    fault = KnownFault(
-        table.text("id", required=True),
-        table.text("reason", required=True),
-        table.texts("targets") or ("*",),
-        flaky=table.flag("flaky"),
-        checks=table.texts("checks"),
-        avoid=frozenset(frozenset(table.as_texts("avoid", group)) for group in avoid),
-        settings=table.table("settings"),
-        symptoms={check: table.as_texts("symptoms", each) for check, each in table.table("symptoms").items()},
-        **{key: table.text(key) for key in texts},
-    )
+    required = {key: table.text(key, required=True) for key in ("id", "reason")}
+    patterns = {"targets": table.texts("targets") or ("*",), "checks": table.texts("checks")}
+    try:
+        fault = decode({**table.values, **required, **patterns}, KnownFault, table.where)
+    except RecordError as error:
+        raise BadInput(str(error)) from None
     for complaint in filter(None, (misspelling(feature) for group in avoid for feature in group)):
         raise BadInput(f"{table.where}: in 'avoid', {complaint}")
     if bool(fault.kernel) != bool(fault.case):
@@ -173,7 +168,7 @@ def _fault(table: Table) -> KnownFault:
     except (CaseError, KernelError, BadInput) as error:
         raise BadInput(f"{table.where} has a reproducer that cannot be read: {error}") from None
     try:
-        hash(fault.as_cause())
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        fault.as_cause()
+    except (ValueError, TypeError, RecursionError) as error:
         raise BadInput(f"{table.where} has a 'recognition' that cannot be read ({error}): add it again") from None
     return fault

@@ -6,7 +6,6 @@ import hashlib
 import platform
 import shlex
 import shutil
-import subprocess
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 
 from ...compiler.backends import get_backend
 from ...compiler.options import Options
+from ...reports.system import output_of
 
 
 def host_versions() -> dict[str, str]:
@@ -58,8 +58,4 @@ def qbe_version(command: Sequence[str]) -> str:
 
 
 def _first_line(command: Sequence[str]) -> str:
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return "" if done.returncode else done.stdout.decode(errors="replace").strip().partition("\n")[0]
+    return output_of(*command).partition("\n")[0]

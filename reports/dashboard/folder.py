@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..system import locked, replacing
+
 _SIGNATURE = b'<meta name="generator" content="samebits">'
-_ARRIVING = ".arriving"
 
 
 def write_site(folder: Path, site: Iterable[tuple[str, bytes]]) -> int:
     """Each file is replaced whole, and pages that are no longer part of the site go. Gives the number of pages."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder):
         if (folder / "index.html").exists() and not _is_ours(folder / "index.html"):
             raise FileExistsError(
                 f"{folder / 'index.html'} was not written by samebits: move it, or choose another --out"
@@ -26,15 +23,13 @@ def write_site(folder: Path, site: Iterable[tuple[str, bytes]]) -> int:
         written = set()
         for name, content in site:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / _ARRIVING).write_bytes(content)
-            written.add((folder / _ARRIVING).replace(folder / name))
+            with replacing(folder / name) as new:
+                new.write_bytes(content)
+            written.add(folder / name)
         for page in [*folder.glob("findings/*.html"), *folder.glob("kernels/*.html")]:
             if page not in written and _is_ours(page):
                 page.unlink()
         return sum(path.suffix == ".html" for path in written)
-    finally:
-        (folder / _ARRIVING).unlink(missing_ok=True)
-        os.close(lock)
 
 
 def _is_ours(page: Path) -> bool:

@@ -6,15 +6,14 @@ It has a rollback journal, not a write-ahead log, so that at rest it is one file
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import itertools
 import json
-import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..system import locked, replacing
 from .schema import MIGRATIONS, Migration
 
 FILE_NAME = "store.sqlite"
@@ -88,23 +87,16 @@ class Database:
 
     def _create(self, migrations: Sequence[Migration]) -> None:
         """The file appears whole, so one that is empty has lost what it held."""
-        arriving = self.path.with_name(f".{self.path.name}.new")
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+        with locked(self.path.parent):
             if self.path.exists():
                 return
-            arriving.unlink(missing_ok=True)
-            self._connection = _connect(arriving.absolute())
-            with contextlib.closing(self._connection):
-                self.rows("PRAGMA journal_mode = MEMORY")
-                self._migrate(migrations)
-            # That of a store which was moved aside would be played back into this one.
-            self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
-            arriving.rename(self.path)
-        finally:
-            arriving.unlink(missing_ok=True)
-            os.close(folder)
+            with replacing(self.path) as new:
+                self._connection = _connect(new.absolute())
+                with contextlib.closing(self._connection):
+                    self.rows("PRAGMA journal_mode = MEMORY")
+                    self._migrate(migrations)
+                # That of a store which was moved aside would be played back into this one.
+                self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
 
     def _copy_file(self) -> None:
         with contextlib.closing(_connect(self.path.absolute())) as source:

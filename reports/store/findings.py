@@ -6,9 +6,10 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any
 
+from ..decoding import RecordError, decode
 from ..findings import Finding
 from .database import Database
 from .lifecycle import Observation, history_of, state_of
@@ -114,8 +115,7 @@ class FindingTables:
         return self._decoded(rows[0][0]) if rows else None
 
     def _decoded(self, text: str) -> Finding:
-        record = self.database.decode(text)
         try:
-            return Finding(**{item.name: record[item.name] for item in fields(Finding) if item.name in record})
-        except TypeError as error:
-            raise self.database.damaged(f"a finding lacks a field: {error}") from None
+            return decode(self.database.decode(text), Finding, "a finding")
+        except RecordError as error:
+            raise self.database.damaged(str(error)) from None

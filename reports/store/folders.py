@@ -16,7 +16,8 @@ from pathlib import Path
 import psutil
 
 from .. import markdown
-from ..findings import RECORD, RecordError, folder_of, read_finding, write_finding
+from ..decoding import RecordError
+from ..findings import RECORD, folder_of, read_finding, write_finding
 from .database import StoreError
 from .findings import FindingTables
 from .records import Run
@@ -97,7 +98,7 @@ def _take_in(tables: FindingTables, folder: Path) -> str | None:
         finding, written = read_finding(folder), (folder / RECORD).stat().st_mtime
         if finding.id != name or not _PLAIN_NAME.fullmatch(name):
             return f"{folder} holds the finding {finding.id!r}, so it was left out"
-        names = [item for item in ("kernel.py", "case.json", *finding.reproducer) if _PLAIN_NAME.fullmatch(str(item))]
+        names = [item for item in ("kernel.py", "case.json", *finding.reproducer) if _PLAIN_NAME.fullmatch(item)]
         files = {item: (folder / item).read_text("utf-8-sig") for item in names if (folder / item).is_file()}
     except StoreError:
         raise

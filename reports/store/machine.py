@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import platform
-import subprocess
 from importlib import metadata
 from typing import Any
 
 import psutil
+
+from ..system import output_of
 
 
 def this_machine() -> dict[str, Any]:
@@ -18,7 +19,7 @@ def this_machine() -> dict[str, Any]:
         "cores": os.cpu_count(),
         "python": platform.python_version(),
         "samebits": metadata.version("samebits"),
-        "commit": _commit(),
+        "commit": output_of("git", "rev-parse", "HEAD"),  # of the checkout that the command was run in, if any
     }
 
 
@@ -38,12 +39,3 @@ def is_running(owner: str) -> bool:
 def _name_of(process: psutil.Process) -> str:
     # Process ids are used again. The time since boot does not move when the clock is set.
     return f"{process.pid} {process.create_time() - psutil.boot_time():.2f} {platform.node()}"
-
-
-def _commit() -> str:
-    """That of the checkout that the command was run in, if any."""
-    try:
-        done = subprocess.run(["git", "rev-parse", "HEAD"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return "" if done.returncode else done.stdout.decode().strip()

@@ -12,7 +12,7 @@ from samebits.harness.bench.timing import round_time
 from samebits.reports.benchmarks import ArmRecord, BenchRun, KernelRecord, Measurement, read_run
 from samebits.reports.benchmarks_compare import compare, reference_for
 from samebits.reports.benchmarks_ratios import geomean, kernel_ratio, log_ratios
-from samebits.reports.findings import RecordError
+from samebits.reports.decoding import RecordError
 from scipy import stats
 
 KERNELS = [f"k{number}" for number in range(8)]

@@ -2,7 +2,8 @@ import json
 from dataclasses import replace
 
 import pytest
-from samebits.reports.findings import Finding, RecordError, read_finding, write_finding
+from samebits.reports.decoding import RecordError
+from samebits.reports.findings import Finding, read_finding, write_finding
 from samebits.reports.markdown import fenced, report, table
 
 FINDING = Finding("3fa9c1d2", "qbe", "wrong-value", "`a * b` on <Int8> is *wrong*", reproducer=["reproduce.sh"])

@@ -68,7 +68,7 @@ def test_a_case_saved_by_an_editor_reads_the_same(tmp_path, samples):
 
 @pytest.mark.parametrize(
     ("text", "error"),
-    [("", "not JSON"), ("[" * 100_000, "not JSON"), ("[]", '"format"'), ('{"format": 2}', "reads format 1")],
+    [("", "not JSON"), ("[" * 100_000, "not JSON"), ("{}", "`format`"), ('{"format": 2}', "reads format 1")],
     ids=["empty", "deep", "list", "newer"],
 )
 def test_malformed_text_names_its_cause(text, error):

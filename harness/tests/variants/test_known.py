@@ -45,6 +45,14 @@ def test_changes_keep_comments_and_line_endings(tmp_path, ending):
     assert all(comment in text for comment in ("slow to fix", "About two", "see the tracker", "as of March"))
 
 
+def test_comments_after_a_subtable_belong_to_the_next_entry(tmp_path):
+    path = tmp_path / "known.toml"
+    first = "format = 1\n[[fault]]\nid = 'a'\nreason = 'b'\n[fault.settings]\nmath = 'libm'\n# Inside a.\n\n"
+    path.write_text(first + "# About c.\n[[fault]]\nid = 'c'\nreason = 'd'\n# Inside c.\n\n# The end.\n")
+    save(path, dropped=["c"])
+    assert path.read_text() == first + "# The end.\n"
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
@@ -57,6 +65,8 @@ def test_changes_keep_comments_and_line_endings(tmp_path, ending):
         ("format = 1\n[[fault]]\nid = 'a'\nreason = 'b'\navoid = ['op:*']", "list of lists"),
         ("format = 1\n[[fault]]\nid = 'a'\nreason = 'b'\nkernel = 'x'\ncase = '['", "reproducer that cannot be read"),
         ("format = 1\n[[fault]]\nid = 'a'\nreason = 'b'\nrecognition = '[]'", "'recognition' that cannot be read"),
+        ("format = 1\n[[fault]]\nid = 'a'\nreason = 'b'\nflaky = 1", r"known\.toml: fault a .*`bool`.*flaky"),
+        ("format = 1\nfault = [{id = 'a', reason = 'b'}]", "only if each fault is headed"),
         ("format = 1\nx = " + "[" * 50_000, "nested too deeply"),
     ],
     ids=lambda value: value[-20:],
