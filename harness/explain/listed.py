@@ -104,4 +104,7 @@ def _expected_to_fail(cause: Cause, failed: Sequence[str]) -> Sequence[str]:
         and any(basic.name == cause.key for basic, _ in expected.values())
         and not reach_any_code(expected)
     )
-    return list(expected) if spares_loops else [*expected, *(name for name in failed if name not in scalar)]
+    # A workaround for QBE puts `xor` in the copy of an integer. The copies of floats still show a broken loop.
+    xored = {dtype for basic, dtype in expected.values() if basic.name == cause.key == "xor"}
+    loops = (name for name in failed if name not in scalar and (not spares_loops or TYPED[name][1] in xored))
+    return [*expected, *loops]
