@@ -151,7 +151,7 @@ class PostcArm(Arm):
         try:
             build(
                 source,
-                folder / f"kernel{get_backend(self.options.backend).artifact_ext}",
+                folder / f"libkernel{get_backend(self.options.backend).artifact_ext}",
                 use_cache=False,
                 observe=lambda stage, module, _: exports.extend(module.exports * (stage == driver.FRONT_END)),
                 **vars(self.options),
@@ -165,7 +165,7 @@ class PostcArm(Arm):
 
     def load(self, workload: Workload, folder: Path) -> Callable[..., Any]:
         backend, exports = get_backend(self.options.backend), pickle.loads((folder / "exports.pickle").read_bytes())
-        return backend.open(folder / f"kernel{backend.artifact_ext}", exports, self.options)[workload.entry]
+        return backend.open(folder / f"libkernel{backend.artifact_ext}", exports, self.options)[workload.entry]
 
 
 @dataclass(frozen=True)
