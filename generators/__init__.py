@@ -1,9 +1,9 @@
 """Kernels, dtypes, values and layouts to test with, and the reduction of those that fail."""
 
 from .features import case_features, features
-from .measures import degenerate_share
-from .signatures import inputs_for
-from .steering import Steering
+from .features.measures import degenerate_share
+from .features.steering import Steering
+from .inputs.signatures import inputs_for
 from .trials import Trial, generate, generate_from
 
 __all__ = [

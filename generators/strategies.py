@@ -16,7 +16,7 @@ from ..oracles.dtypes import BY_NUMPY_NAME, DTYPES, DType
 from ..oracles.tree import Program
 from .choices import Choices
 from .edges import edge_values
-from .layouts import LAYOUTS, arrange, filled
+from .inputs.layouts import LAYOUTS, arrange, filled
 from .trials import Trial, generate_from, steered_case
 from .vocabulary import misspelling
 

@@ -9,7 +9,7 @@ from functools import cache
 from ..oracles.dtypes import DTYPES
 from ..oracles.mathnames import FUNCTIONS
 from .features import OPERATION_NAMES, UNARY_NAMES
-from .invalid import CODES
+from .programs.invalid import CODES
 
 _WORDS = {
     "kind": "plain vectorize guvectorize",

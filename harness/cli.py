@@ -12,7 +12,7 @@ from importlib import import_module
 
 import click
 
-from .exits import Exit, error_object
+from .commands.exits import Exit, error_object
 
 # Each is `command` in the module of its name, imported only when it is needed.
 COMMANDS = {

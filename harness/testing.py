@@ -13,19 +13,20 @@ from types import ModuleType
 from ..oracles.compare import decimal
 from ..oracles.nesting import deep_recursion
 from .errors import BadInput
-from .evidence import weigh
-from .explain import Cause, Failure, explain, trace
-from .explain.tracing import Trace
 from .judge import Judge
-from .known import KnownFault, KnownFaults, load_known, review
-from .known.showing import reason_of
-from .outcomes import Outcome, Ruling
+from .judge.availability import require_with
+from .judge.evidence import weigh
+from .judge.tasks import Task
+from .judge.verdicts import Ruling
+from .setup.tomlfiles import closest
 from .targets import Target, TargetSettings, make_targets
+from .targets.outcomes import Outcome
 from .targets.registry import default_names
 from .targets.usage import require_used
-from .tasks import Task
-from .tomlfiles import closest
-from .tools.availability import require_with
+from .triage import Cause, Failure, explain, trace
+from .triage.known import KnownFault, KnownFaults, load_known, review
+from .triage.known.records import reason_of
+from .triage.tracing import Trace
 from .userfiles import DEFAULT_INPUTS, exports_of, locate, tasks_for
 
 __all__ = ["KnownFaultWarning", "assert_same_bits"]

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..compiler import driver
 from ..compiler.errors import CompileError
 from ..compiler.frontend.finder import Finder
-from ..generators import Steering, inputs_for
+from ..generators import inputs_for
 from ..generators.features import layout_features
-from ..generators.search import Found, search_inputs
-from ..generators.traits import program_features
+from ..generators.features.traits import program_features
+from ..generators.inputs.search import Found, search_inputs
 from ..oracles.case import Case, Input
 from ..oracles.cpython.runtime import Unpromised
 from ..oracles.errors import CaseError, KernelError
 from ..oracles.reach import prune
 from ..oracles.reader import Unit, read_path
-from .campaign.plan import Item
 from .errors import BadInput
-from .evidence import Evidence, SearchedTask
+from .judge.evidence import Evidence, SearchedTask
+from .judge.tasks import Task
 from .targets import Target
 from .targets.base import dialect_of
 from .targets.dialect import Dialect
-from .tasks import Task
 
 DEFAULT_INPUTS = 64
 
@@ -107,19 +106,6 @@ def _search(drawn: Case, seed: int, dialect: Dialect) -> Found:
     except (KernelError, CaseError, Unpromised):
         pass  # The judge meets the same problem, and reports it.
     return Found([], 1, Counter())
-
-
-@dataclass(frozen=True, slots=True)
-class FileChunk:
-    path: Path
-    exports: tuple[str, ...]
-    seed: int
-    count: int
-    targets: tuple[Target, ...] = ()
-
-    def items(self, avoid: Steering) -> list[Item]:
-        tasks = tasks_for(self.path, self.seed, self.count, self.exports, self.targets)
-        return [Item(f"{self.path}: {export}", task) for export, task in tasks.items()]
 
 
 def _read(path: Path) -> Unit:

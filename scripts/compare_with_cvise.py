@@ -25,12 +25,12 @@ import psutil
 from samebits.compiler.options import Tools
 from samebits.generators import generate
 from samebits.generators.reduction import count_text_statements
-from samebits.harness.explain import Failure
-from samebits.harness.explain.shrinking import Trial, shrink
 from samebits.harness.judge import Judge
-from samebits.harness.outcomes import Outcome
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import Target, TargetSettings, make_targets
-from samebits.harness.tasks import Task
+from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.triage import Failure
+from samebits.harness.triage.shrinking import Trial, shrink
 
 SEED = 1
 BATCH = 20

@@ -8,7 +8,7 @@ import time
 
 from samebits.generators import degenerate_share, generate
 from samebits.generators.choices import RandomChoices
-from samebits.generators.measures import count_operations, off_by_one, same_results, written_outputs
+from samebits.generators.features.measures import count_operations, off_by_one, same_results, written_outputs
 from samebits.oracles.cpython import LibmMath, judge
 
 TRIALS = 1000

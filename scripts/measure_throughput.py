@@ -30,7 +30,7 @@ from samebits.compiler.backends.c.backend import BACKEND
 from samebits.compiler.ir.nodes import Module
 from samebits.compiler.options import Options
 from samebits.generators import generate
-from samebits.generators.measures import count_operations
+from samebits.generators.features.measures import count_operations
 from samebits.harness.targets.postc import PostcTarget
 
 KERNELS_A_FILE = 200

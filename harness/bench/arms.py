@@ -26,8 +26,8 @@ from ...compiler.ufunc import make_ufunc
 from ...oracles.printer import print_program
 from ...reports.benchmarks import FIXED, OTHER, OURS
 from ...reports.redaction import Redactor
+from ..setup.versions import backend_versions, tool_version
 from ..targets.postc import PostcTarget
-from ..tools.versions import backend_versions, tool_version
 from . import baseline
 from .plain import with_single_indices
 from .timing import fastest

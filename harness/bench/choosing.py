@@ -11,8 +11,8 @@ from ...compiler import driver
 from ...compiler.options import ALL, Options
 from ...reports.benchmarks import BASELINE, CONTROL
 from ..errors import BadInput
-from ..hosting.library import is_hosted
 from ..targets import DEFAULT_NAMES, Target, TargetSettings, make_targets
+from ..targets.hosting.library import is_hosted
 from ..targets.postc import PostcTarget
 from ..targets.registry import has_mode
 from ..targets.usage import require_effect

@@ -17,8 +17,8 @@ import numpy as np
 from ...compiler.options import Options
 from ...oracles.dtypes import BUILTIN_NAMES
 from ...oracles.printer import print_program
-from ..outcomes import Outcome
 from ..targets import Target
+from ..targets.outcomes import Outcome
 from .arms import Arm, Call, Unsupported, device_of
 from .data import CONTIGUOUS, Operand
 from .plain import define, plain_source

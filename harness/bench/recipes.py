@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BadInput
-from ..tomlfiles import parse, read_text, refuse_near_miss, squeezed
+from ..setup.tomlfiles import parse, read_text, refuse_near_miss, squeezed
 from .data import CONTIGUOUS, LAYOUTS, STRIDED
 
 FORMAT = 1

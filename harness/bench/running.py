@@ -14,20 +14,30 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ...reports.benchmarks import BASELINE, FAILED, TIMED, UNSUPPORTED, ArmRecord, BenchRun, KernelRecord, Measurement
+from ...reports.benchmarks import (
+    BASELINE,
+    FAILED,
+    OTHER,
+    TIMED,
+    UNSUPPORTED,
+    ArmRecord,
+    BenchRun,
+    KernelRecord,
+    Measurement,
+)
 from ...reports.benchmarks_compare import FEWEST_ROUNDS
 from ..errors import Unavailable
+from ..setup.versions import host_versions
 from ..targets import TargetSettings
-from ..tools.versions import host_versions
 from ..workers.process import WorkerDied
 from . import work
 from .arms import Arm, PostcArm
 from .choosing import choose_arms, reference_arm, require_passes, without_each_pass
-from .crew import Crew
 from .machine import checkout, machine
 from .scratch import scratch_folder
 from .timing import round_time
 from .work import Entrant, Result
+from .workers import Crew
 from .workloads import Workload, find_workloads, warm_up_workload
 
 DEFAULT_ROUNDS = 10
@@ -235,3 +245,14 @@ def _death(death: WorkerDied) -> Result:
 
 def _rounded(seconds: float | None) -> float | None:
     return None if seconds is None else round(seconds, 4)
+
+
+def gaps(run: BenchRun) -> list[str]:
+    """Why the run does not show all that it was meant to."""
+    timed = {each.arm for each in run.measurements if each.status == TIMED}
+    idle = [arm.name for arm in run.arms if arm.role != OTHER and not arm.absent and arm.name not in timed]
+    unfit = [kernel.name for kernel in run.kernels if kernel.skipped and kernel.digest]
+    return [
+        *([f"no arm ran {', '.join(unfit)}"] if unfit else []),
+        *([f"no kernel was timed on {', '.join(idle)}"] if idle and run.measurements else []),
+    ]

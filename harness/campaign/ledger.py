@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from ...reports.findings import Finding
-from ..explain import Cause
-from ..findings import Dossier, unreduced_dossier
+from ..triage import Cause
+from ..triage.findings import Dossier, unreduced_dossier
 from .work import Hit, Suspect, sort_of
 
 # Reductions for each target and kind of failure, so that a compiler that fails everywhere cannot stall a campaign.

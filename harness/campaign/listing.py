@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...reports.store import Run, Store
-from ..known import KnownFaults, Review
-from ..known.showing import reason_of
+from ..triage.known import KnownFaults, Review
+from ..triage.known.records import reason_of
 
 
 def mark_listed(store: Store, known: KnownFaults, checked: Review | None = None) -> None:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Protocol
 
 from ...generators import Steering
 from ..engines import Engine
-from ..tasks import Task
+from ..judge.tasks import Task
+from ..targets import Target
+from ..userfiles import tasks_for
 
 # Small chunks at first, so that every core starts at once and a shallow fault is soon steered round.
 _FIRST_CHUNK, _LARGEST_CHUNK = 8, 48
@@ -85,3 +88,16 @@ def index_rounds(kernels: int | None, shard: int = 0, shards: int = 1) -> Iterat
         if end == kernels:
             return
         start = end
+
+
+@dataclass(frozen=True, slots=True)
+class FileChunk:
+    path: Path
+    exports: tuple[str, ...]
+    seed: int
+    count: int
+    targets: tuple[Target, ...] = ()
+
+    def items(self, avoid: Steering) -> list[Item]:
+        tasks = tasks_for(self.path, self.seed, self.count, self.exports, self.targets)
+        return [Item(f"{self.path}: {export}", task) for export, task in tasks.items()]

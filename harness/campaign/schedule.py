@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
-from ..explain import Cause
-from ..findings import Dossier
+from ..triage import Cause
+from ..triage.findings import Dossier
 from .plan import Chunk, Round, small_round
 from .work import Suspect, sort_of
 

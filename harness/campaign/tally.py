@@ -9,7 +9,8 @@ from typing import Any, get_args
 
 from msgspec import ValidationError, convert
 
-from ..outcomes import Judgement, Outcome, Ruling
+from ..judge.verdicts import Judgement, Ruling
+from ..targets.outcomes import Outcome
 
 COLUMNS = ("agreed", "failed", "unsupported", "unjudged")
 UNCOMPILED = "uncompiled"  # no column: those of the failed that never ran

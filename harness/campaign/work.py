@@ -13,15 +13,16 @@ from ...generators import Steering, degenerate_share
 from ...oracles.case import Result
 from ...oracles.dtypes import DType
 from ...oracles.reach import calls_math
-from ..clock import COMPARE, EXPLAIN, GENERATE
-from ..evidence import weigh
-from ..explain import Cause, Failure, explain, trace
-from ..findings import Dossier, explained_dossier
 from ..judge import Judge
-from ..outcomes import Judgement, Outcome, Ruling
+from ..judge.evidence import weigh
+from ..judge.verdicts import Judgement, Ruling
 from ..targets import Target, TargetSettings
 from ..targets.base import dialect_of
+from ..targets.outcomes import Outcome
 from ..targets.registry import C_ORACLE, c_oracle
+from ..triage import Cause, Failure, explain, trace
+from ..triage.findings import Dossier, explained_dossier
+from ..workers.clock import COMPARE, EXPLAIN, GENERATE
 from ..workers.dispatch import OUT_OF_TIME
 from .plan import Chunk, Item
 from .tally import Tally

@@ -11,13 +11,14 @@ from click.core import ParameterSource
 from ...reports.benchmarks import BenchRun
 from ...reports.benchmarks_compare import Comparison, compare
 from ...reports.store import open_store, read_store
-from ..bench import history, summary
+from ..bench import history
 from ..bench.choosing import require_used_by_arms
-from ..bench.running import DEFAULT_ROUNDS, Plan, run_benchmarks
-from ..display import plain_table
+from ..bench.running import DEFAULT_ROUNDS, Plan, gaps, run_benchmarks
 from ..targets import TargetSettings
 from ..userfiles import locate
 from .common import Exit, Reply, Ui, out_option, subcommand, target_options
+from .output.bench import run_json, run_line, show_comparison, show_run
+from .output.tables import plain_table
 
 _EXAMPLES = """\
 samebits bench
@@ -71,11 +72,11 @@ def command(
         reference = None if against is None else history.find_run(store, against)
         if show is None:
             run = run_benchmarks(plan, ui.errors.print)
-            summary.show_run(ui.console, run)
+            show_run(ui.console, run)
             history.keep(store, run)
         else:
-            summary.show_run(ui.console, run := history.find_run(store, show))
-        ui.console.print(summary.run_line(run), soft_wrap=True)
+            show_run(ui.console, run := history.find_run(store, show))
+        ui.console.print(run_line(run), soft_wrap=True)
         if reference:
             return _conclude(ui, run, compare(reference, run), is_demanded=True)
         return _conclude(ui, run, history.compare_with_history(store, run) if compares else None, is_demanded=False)
@@ -99,14 +100,14 @@ def _listing(ui: Ui, plan: Plan) -> Reply:
 
 def _conclude(ui: Ui, run: BenchRun, comparison: Comparison | None, is_demanded: bool) -> Reply:
     """A first run has nothing to be compared with, which is no error unless a run was named."""
-    data = summary.run_json(run) | {"comparison": comparison and comparison.to_json()}
-    problems = summary.gaps(run)
+    data = run_json(run) | {"comparison": comparison and comparison.to_json()}
+    problems = gaps(run)
     if comparison and comparison.refused and is_demanded:
         problems.append(f"nothing was compared: {comparison.refused}")
     elif comparison and comparison.refused:
         ui.console.print(f"Nothing was compared: {comparison.refused}.", soft_wrap=True)
     elif comparison:
-        summary.show_comparison(ui.console, comparison)
+        show_comparison(ui.console, comparison)
     if problems:
         data["error"] = "; ".join(problems)
         ui.errors.print(f"error: {data['error']}", soft_wrap=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from ..bisection.checkout import Checkout
-from ..bisection.search import Bisection
-from ..bisection.trial import Result, Trial
 from ..errors import BadInput
-from ..findings import one_folder, read_folder
+from ..triage.bisection.checkout import Checkout
+from ..triage.bisection.search import Bisection
+from ..triage.bisection.trial import Result, Trial
+from ..triage.findings import one_folder, read_folder
 from .common import Exit, Reply, Ui, out_option, subcommand
 from .fuzz import duration
 

@@ -15,24 +15,36 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...reports.store import FILE_NAME, Run, Store, open_store
-from ..campaign import summary
 from ..campaign.budget import Budget
 from ..campaign.driver import FINISHED, INTERRUPTED, TIME_UP, Campaign
 from ..campaign.journal import Journal
 from ..campaign.ledger import Given
 from ..campaign.listing import close_fixed, mark_listed
 from ..campaign.plan import Round
-from ..campaign.progress import ProgressDisplay
 from ..campaign.work import Panel
 from ..errors import BadInput
-from ..known import KnownFaults, Review, known_json, review, show_known
-from ..pool import JudgePool
+from ..judge.availability import require_with
+from ..judge.pool import JudgePool
 from ..targets import Target
-from ..tools.availability import require_with
+from ..triage.known import KnownFaults, Review, review
 from .common import Body, Reply, Ui, jobs_option, known_option, out_option
+from .output.campaign import (
+    abandoned_kernels,
+    broken_targets,
+    exit_status,
+    findings_json,
+    idle_targets,
+    show_costs,
+    show_findings,
+    show_tally,
+    show_unexamined,
+    tally_json,
+)
+from .output.known import known_json, show_known
+from .output.progress import ProgressDisplay
 
 if TYPE_CHECKING:
-    from ..cluster import Cluster
+    from ..campaign.cluster import Cluster
 
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), metavar="N", help="Fixes the kernels.  [default: a fresh one]"
@@ -57,7 +69,7 @@ class Venue:
     def executor(self, targets: Sequence[Target] = ()) -> JudgePool | Cluster:
         """One whose processes have been found able to run the targets."""
         if self.scheduler is not None:
-            from ..cluster import Cluster
+            from ..campaign.cluster import Cluster
 
             executor = Cluster(self.scheduler, targets, self.ui.console.print)
         else:
@@ -158,13 +170,13 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
     tally, ledger, findings = campaign.tally, campaign.ledger, campaign.ledger.findings
     asked = [target.name for target in campaign.panel.asked]
     states = {entry.finding.id: entry.state.value for entry in venue.store.findings()}
-    summary.show_tally(ui.console, tally, asked)
+    show_tally(ui.console, tally, asked)
     show_known(ui.console, ran.checked, ledger.hits)
-    summary.show_findings(ui.console, findings, states, venue.out)
+    show_findings(ui.console, findings, states, venue.out)
     if repeats := [f"{name} ({hits:,})" for name, hits in ledger.hits.items() if name in ran.carried]:
         ui.console.print(f"Kernels that met earlier findings: {', '.join(repeats)}.", soft_wrap=True)
-    summary.show_unexamined(ui.console, ledger.unexamined)
-    summary.show_costs(ui.console, tally)
+    show_unexamined(ui.console, ledger.unexamined)
+    show_costs(ui.console, tally)
     verdict = f"findings: {len(findings)}" if findings else "no findings"
     if untraced := ledger.unexamined.total():
         verdict += f"; failures not traced: {untraced:,}"
@@ -174,20 +186,18 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
     problems = [f"the harness itself failed:\n{error}" for error in dict.fromkeys(campaign.errors)]
     broken: dict[str, str] = {}
     if campaign.ending in (FINISHED, TIME_UP):
-        problems += filter(
-            None, [summary.idle_targets(tally, asked), "" if findings else summary.abandoned_kernels(tally)]
-        )
+        problems += filter(None, [idle_targets(tally, asked), "" if findings else abandoned_kernels(tally)])
         # A user's own functions may all meet one fault.
         if ran.run.command == "fuzz":
-            broken = summary.broken_targets(tally, asked)
+            broken = broken_targets(tally, asked)
     error = "\n".join([*problems, *broken.values()])
-    data = summary.tally_json(tally, asked, seed, campaign.seconds) | known_json(ran.checked, ledger.hits)
-    data |= {"findings": summary.findings_json(findings, states, venue.out), "ending": campaign.ending}
+    data = tally_json(tally, asked, seed, campaign.seconds) | known_json(ran.checked, ledger.hits)
+    data |= {"findings": findings_json(findings, states, venue.out), "ending": campaign.ending}
     data |= {"unexamined": dict(ledger.unexamined), "compiled_nothing": list(broken), "run": ran.run.id}
     if error:
         ui.errors.print(f"error: {error}", soft_wrap=True)
         data["error"] = error
-    return Reply(data, summary.exit_status(bool(findings or untraced), error, campaign.ending == INTERRUPTED))
+    return Reply(data, exit_status(bool(findings or untraced), error, campaign.ending == INTERRUPTED))
 
 
 def record_end(store: Store, run: Run, reply: Reply, is_finished: bool = True) -> None:

@@ -12,17 +12,19 @@ import click
 from rich.console import Console
 
 from ..campaign.budget import Budget
-from ..campaign.progress import ProgressDisplay
+from ..campaign.plan import FileChunk
 from ..campaign.work import Harvest, Panel
-from ..display import plain_table, ruling_cell
 from ..errors import BadInput
-from ..exits import Exit
-from ..known import KnownFaults
-from ..outcomes import Outcome, Ruling
+from ..judge.verdicts import Ruling
 from ..targets import TargetSettings
-from ..userfiles import DEFAULT_INPUTS, FileChunk, exports_of, locate
+from ..targets.outcomes import Outcome
+from ..triage.known import KnownFaults
+from ..userfiles import DEFAULT_INPUTS, exports_of, locate
 from .campaigns import Venue, conclude, open_results, record_end, run_campaign
 from .common import Reply, Ui, chosen_targets, jobs_option, known_option, out_option, subcommand, target_options
+from .exits import Exit
+from .output.progress import ProgressDisplay
+from .output.tables import plain_table, ruling_cell
 
 Rulings = Mapping[str, Mapping[str, Ruling]]
 

@@ -19,12 +19,12 @@ from rich.console import Console
 from ...compiler.options import MATH_MODES
 from ...reports.redaction import Redactor
 from ..errors import BadInput, Unavailable
-from ..exits import JSON_FORMAT, Exit, error_object
-from ..project import KNOWN_FILE
+from ..judge.availability import require
+from ..setup.project import KNOWN_FILE
 from ..targets import DEFAULT_NAMES, Target, TargetSettings, make_targets
 from ..targets.registry import default_names
 from ..targets.usage import require_used
-from ..tools.availability import require
+from .exits import JSON_FORMAT, Exit, error_object
 
 __all__ = [
     "A_FINDING",
@@ -137,7 +137,7 @@ def known_option(body: Body) -> Body:
     @click.option("--no-known", is_flag=True, help="Treat no fault as known.")
     @functools.wraps(body)
     def run(known_path: Path | None, no_known: bool, **options: Any) -> Any:
-        from ..known import KnownFaults, load_known
+        from ..triage.known import KnownFaults, load_known
 
         if no_known and known_path:
             raise click.UsageError("give --known or --no-known, not both")

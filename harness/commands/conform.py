@@ -16,17 +16,18 @@ from rich.text import Text
 from ...generators.conformance import RULES, Check
 from ...oracles.errors import CaseError
 from ...reports.store import open_store
-from ..campaign.summary import exit_status
 from ..conformance.running import Conformance, evidence_folder, record, run_suite
 from ..conformance.scores import Score, Scorecard
 from ..conformance.suite import Mark, all_checks, matching
-from ..display import plain_table
 from ..errors import BadInput
-from ..known import KnownFaults, known_json, show_known
-from ..outcomes import Outcome
 from ..targets import Target, TargetSettings
+from ..targets.outcomes import Outcome
+from ..triage.known import KnownFaults
 from .campaigns import prepare_out
 from .common import Reply, Ui, available_targets, jobs_option, known_option, out_option, subcommand, target_options
+from .output.campaign import exit_status
+from .output.known import known_json, show_known
+from .output.tables import plain_table
 
 _MARKS_SHOWN = 20
 

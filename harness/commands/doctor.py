@@ -11,18 +11,18 @@ from ...compiler.backends.protocol import Probe
 from ...compiler.driver import active_workarounds
 from ...compiler.errors import CompileError
 from ...compiler.options import ALL, Tools, find_program
-from ..display import plain_table
 from ..errors import BadInput, Unavailable
 from ..judge import Judge
+from ..judge.availability import remedy_for
+from ..setup.versions import device_report, host_versions, qbe_version, tool_version
 from ..targets import Target, TargetSettings, make_targets
 from ..targets.postc import PostcTarget
+from ..targets.probes import TRIVIAL, run_probe
 from ..targets.redacting import redactor_of
 from ..targets.registry import listed_names
-from ..tools.availability import remedy_for
-from ..tools.probes import TRIVIAL, run_probe
-from ..tools.versions import device_report, host_versions, qbe_version, tool_version
 from ..workers.process import WorkerDied
 from .common import Exit, Reply, Ui, chosen_targets, subcommand, target_options
+from .output.tables import plain_table
 
 
 @subcommand(example="samebits doctor --json")

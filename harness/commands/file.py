@@ -18,10 +18,10 @@ from ...reports.filing.filer import HELD_BACK, Filer, Step
 from ...reports.filing.plan import Action
 from ...reports.filing.tracker import Tracker
 from ...reports.store import Entry, open_store, read_store
-from ..display import plain_table
 from ..errors import BadInput, Unavailable
 from ..targets import TargetSettings, make_targets
 from .common import Exit, Reply, Ui, out_option, subcommand
+from .output.tables import plain_table
 
 _DONE = {Action.OPEN: "Opened", Action.CLOSE: "Closed", Action.REOPEN: "Reopened"}
 

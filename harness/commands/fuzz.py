@@ -11,19 +11,19 @@ from typing import Any
 import click
 
 from ...reports.store import Run
-from ..campaign import summary
 from ..campaign.budget import Budget
 from ..campaign.coverage import coverage_rows, coverage_table, show_totals, write_coverage
 from ..campaign.driver import INTERRUPTED
 from ..campaign.ledger import Given
 from ..campaign.orders import Order, run_to_resume
 from ..campaign.plan import generated_rounds
-from ..campaign.progress import ProgressDisplay
 from ..campaign.work import Panel
 from ..engines import ENGINE_NAMES, open_engine
 from ..targets import TargetSettings, make_targets
 from .campaigns import OpenVenue, Venue, conclude, record_end, run_campaign, seed_option, venue_options
 from .common import Exit, Reply, chosen_targets, subcommand, target_options
+from .output.campaign import findings_json, show_findings
+from .output.progress import ProgressDisplay
 
 _DEFAULT_SECONDS = 60.0
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -144,9 +144,9 @@ def _as_it_ended(venue: Venue, run: Run) -> Reply:
     status = Exit.FINDINGS if status is Exit.OK and data["unexamined"] else status
     findings = [met[name] for name in data.pop("finding_ids") if name in met]
     states = {entry.finding.id: entry.state.value for entry in venue.store.findings()}
-    summary.show_findings(venue.ui.console, findings, states, venue.out)
+    show_findings(venue.ui.console, findings, states, venue.out)
     totals = f"{data['kernels']:,} kernels, findings: {len(findings)}"
     venue.ui.console.print(f"The campaign from seed {data['seed']} was finished already: {totals}.")
     if "error" in data:
         venue.ui.errors.print(f"error: {data['error']}", soft_wrap=True)
-    return Reply(data | {"findings": summary.findings_json(findings, states, venue.out)}, status)
+    return Reply(data | {"findings": findings_json(findings, states, venue.out)}, status)

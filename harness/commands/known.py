@@ -12,15 +12,16 @@ from ...oracles.nesting import deep_recursion
 from ...reports.store import open_store, read_store
 from ..campaign.listing import mark_listed
 from ..conformance.listed import standing_with_checks
-from ..display import plain_table
 from ..errors import BadInput
-from ..findings import find_folders
 from ..judge import Judge
-from ..known import KnownFault, Review, State, known_json, load_known, show_known
-from ..known.adding import with_folder
-from ..known.editing import save
-from ..known.showing import fault_json, reason_of
+from ..triage.findings import find_folders
+from ..triage.known import KnownFault, Review, State, load_known
+from ..triage.known.adding import with_folder
+from ..triage.known.editing import save
+from ..triage.known.records import reason_of
 from .common import A_FINDING, Exit, Reply, Ui, known_path_option, out_option, subcommand
+from .output.known import fault_json, known_json, show_known
+from .output.tables import plain_table
 
 _ACTIONS = ("list", "add", "check", "prune", "remove")
 Listed = Mapping[str, KnownFault]

@@ -12,12 +12,12 @@ from ...reports.escaping import printable
 from ...reports.news import History, news_of, read_history
 from ...reports.store import FILE_NAME, Run, Store, read_store
 from ...reports.store.runs import was_merged
-from ..campaign import summary
 from ..campaign.listing import mark_listed
 from ..errors import BadInput
-from ..known import KnownFaults
+from ..triage.known import KnownFaults
 from .campaigns import open_results
 from .common import Reply, Ui, known_option, out_option, subcommand
+from .output.campaign import findings_json, show_findings
 
 
 @subcommand(
@@ -45,11 +45,11 @@ def command(ui: Ui, folders: tuple[Path, ...], known: KnownFaults, out: Path) ->
             mark_listed(store, known)
         entries, runs = store.findings(), store.runs("fuzz")
     findings, states = [entry.finding for entry in entries], {entry.finding.id: entry.state.value for entry in entries}
-    summary.show_findings(ui.console, findings, states, out)
+    show_findings(ui.console, findings, states, out)
     counts = {name: taken[name] for name in ("runs", "findings", "records", "issues")}
     news = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
     ui.console.print(f"Merged into {out}. " + (f"New or later {news}." if any(taken.values()) else "Nothing was new."))
-    data = {"changed": any(taken.values()), "merged": counts, "findings": summary.findings_json(findings, states, out)}
+    data = {"changed": any(taken.values()), "merged": counts, "findings": findings_json(findings, states, out)}
 
     warnings, shards = [], []
     for folder, history in zip(folders, histories, strict=True):

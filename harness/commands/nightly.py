@@ -17,25 +17,25 @@ from ...reports.nightly import Night, headline_of, summary_of
 from ...reports.store import Run, StoreError
 from ...reports.store.pruning import prune
 from ..bench.workloads import find_workloads
-from ..campaign import summary
 from ..campaign.coverage import write_coverage, write_whole
 from ..campaign.driver import INTERRUPTED, TIME_UP
 from ..campaign.listing import mark_listed
+from ..campaign.nightly.benchmarking import benchmark
+from ..campaign.nightly.reducing import MOST_A_NIGHT, due_for_reduction, reduce_all, trace_all
+from ..campaign.nightly.replaying import carried_over, due_for_replay, is_listed, replay_all, unlisted_failing
+from ..campaign.nightly.shares import shares_of
 from ..campaign.orders import Order
-from ..campaign.verdicts import Shown
 from ..campaign.work import Panel
 from ..engines import ENGINE_NAMES
 from ..errors import BadInput, Unavailable
-from ..nightly.benchmarking import benchmark
-from ..nightly.reducing import MOST_A_NIGHT, due_for_reduction, reduce_all, trace_all
-from ..nightly.replaying import carried_over, due_for_replay, is_listed, replay_all, unlisted_failing
-from ..nightly.shares import shares_of
+from ..judge.availability import require_with
 from ..targets import Target, TargetSettings
-from ..tools.availability import require_with
+from ..triage.replays import Shown
 from ..workers.process import WorkerDied
 from .campaigns import OpenVenue, Venue, record_end, seed_option, venue_options
 from .common import Reply, chosen_targets, subcommand, target_options
 from .fuzz import duration, fresh_seed, fuzz, settings_that_are_set, target_names
+from .output.campaign import exit_status, findings_json
 from .report import build_report
 
 _LEAST_SECONDS = 1.0
@@ -246,7 +246,7 @@ def _reply(venue: Venue, night: Night, news: News, is_whole: bool) -> Reply:
         "news": bool(news.sections),
         "headline": headline_of(news),
         "changes": {kind: [entry.finding.id for entry in changed] for kind, changed in news.findings.items()},
-        "findings": summary.findings_json([entry.finding for entry in night.failing], states, venue.out),
+        "findings": findings_json([entry.finding for entry in night.failing], states, venue.out),
         "fixed_faults": list(news.fixed_faults),
         "slower": news.slower_lines,
         "wrong_benchmarks": news.wrong_lines,
@@ -254,4 +254,4 @@ def _reply(venue: Venue, night: Night, news: News, is_whole: bool) -> Reply:
         "report": str(venue.out / "report" / "index.html"),
     }
     is_bad = bool(night.failing or night.untraced or news.slowdowns or news.wrong_benchmarks)
-    return Reply(data, summary.exit_status(is_bad, data.get("error", ""), not is_whole))
+    return Reply(data, exit_status(is_bad, data.get("error", ""), not is_whole))

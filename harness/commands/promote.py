@@ -13,10 +13,10 @@ from ... import corpus
 from ...oracles import casefile
 from ...reports.findings import Finding
 from ..errors import BadInput, Unavailable
-from ..expectations import Expectations
-from ..findings import load_finding
 from ..judge import Limits
-from ..tasks import Task
+from ..judge.expectations import Expectations
+from ..judge.tasks import Task
+from ..triage.findings import load_finding
 from .common import A_FINDING, Reply, Ui, out_option, subcommand
 
 

@@ -14,20 +14,20 @@ from ...oracles.nesting import deep_recursion
 from ...reports.decoding import RecordError
 from ...reports.findings import Finding, folder_of, read_finding
 from ...reports.store import open_store
-from ..display import finding_json, show_finding
 from ..errors import BadInput, Unavailable
-from ..evidence import weigh
-from ..explain import Cause, Explanation, Failure, explain, recognise
-from ..findings import Dossier, explained_dossier, one_folder, read_folder, recorded_targets
 from ..judge import Judge
-from ..outcomes import Outcome
+from ..judge.availability import require_with
+from ..judge.evidence import weigh
+from ..judge.tasks import Task
 from ..targets import Target, TargetSettings
+from ..targets.outcomes import Outcome
 from ..targets.usage import require_used
-from ..tasks import Task
-from ..tools.availability import require_with
+from ..triage import Cause, Explanation, Failure, explain, recognise
+from ..triage.findings import Dossier, explained_dossier, one_folder, read_folder, recorded_targets
 from ..userfiles import tasks_for
 from .campaigns import prepare_out
 from .common import Exit, Reply, Ui, chosen_targets, out_option, subcommand, target_options
+from .output.tables import finding_json, show_finding
 
 
 class _Work(NamedTuple):

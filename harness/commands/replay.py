@@ -15,23 +15,25 @@ import click
 from ...oracles import casefile
 from ...reports.findings import Finding
 from ...reports.store import FILE_NAME, Run, Store, read_store
-from ..campaign import summary
 from ..campaign.listing import mark_listed
 from ..campaign.tally import Tally
-from ..campaign.verdicts import has_the_same_bits, on_failing_inputs, reproducer_of, try_again
-from ..display import finding_json, plain_table, ruling_cell
 from ..errors import BadInput
-from ..explain import Failure, recognise
-from ..findings import find_folders, read_folder, recorded_targets
 from ..judge import Judge
-from ..known import KnownFault, KnownFaults, Review, known_json, review, show_known
-from ..outcomes import Judgement, Outcome
+from ..judge.availability import require_with
+from ..judge.tasks import Task
+from ..judge.verdicts import Judgement
 from ..targets import Target, TargetSettings
+from ..targets.outcomes import Outcome
 from ..targets.usage import require_used
-from ..tasks import Task
-from ..tools.availability import require_with
+from ..triage import Failure, recognise
+from ..triage.findings import find_folders, read_folder, recorded_targets
+from ..triage.known import KnownFault, KnownFaults, Review, review
+from ..triage.replays import has_the_same_bits, on_failing_inputs, reproducer_of, try_again
 from .campaigns import open_results, record_end
 from .common import A_FINDING, Reply, Ui, chosen_targets, known_option, out_option, subcommand, target_options
+from .output.campaign import exit_status, idle_targets, tally_json
+from .output.known import known_json, show_known
+from .output.tables import finding_json, plain_table, ruling_cell
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,15 +155,15 @@ def _conclude(
     unexcused = [pair for pair in failing if not excuses[pair[0].name]]
     findings = [_still_failing(*pair) | {"state": states.get(pair[0].name)} for pair in unexcused]
     asked = list(dict.fromkeys(target.name for entry, _ in pairs for target in entry.targets))
-    data = summary.tally_json(tally, asked, None, seconds) | known_json(checked, hits)
+    data = tally_json(tally, asked, None, seconds) | known_json(checked, hits)
     data |= {"findings": findings, "changes": changes, "run": run.id}
     # A finding that was not really run is not known to be fixed.
     unrun = filter(None, (_why_not_judged(*pair) for pair in pairs))
-    error = "\n".join(unrun) or summary.idle_targets(tally, asked)
+    error = "\n".join(unrun) or idle_targets(tally, asked)
     if error:
         ui.errors.print(f"error: {error}", soft_wrap=True)
         data["error"] = error
-    return Reply(data, summary.exit_status(bool(data["findings"]), error))
+    return Reply(data, exit_status(bool(data["findings"]), error))
 
 
 def _folders(references: tuple[str, ...], out: Path) -> list[Path]:

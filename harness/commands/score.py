@@ -9,18 +9,19 @@ from pathlib import Path
 
 import click
 
-from ..display import plain_table
 from ..errors import Unavailable
-from ..faults import records, summary
-from ..faults.catalogue import Fault, all_faults, named, sampled, survivor_notes
-from ..faults.edits import StaleFault
-from ..faults.hunting import Hunter, hunt, target_named
-from ..faults.records import Hunt, Terms
-from ..pool import JudgePool
-from ..tools.availability import require_with
+from ..judge.availability import require_with
+from ..judge.pool import JudgePool
+from ..mutation import records
+from ..mutation.catalogue import Fault, all_faults, named, sampled, survivor_notes
+from ..mutation.edits import StaleFault
+from ..mutation.hunting import Hunter, hunt, target_named
+from ..mutation.records import Hunt, Terms
 from .campaigns import prepare_out
 from .common import Exit, Reply, Ui, jobs_option, out_option, subcommand
 from .fuzz import duration
+from .output.score import figures, figures_by_group, is_equivalent, progress_line, shortfalls, show, survival
+from .output.tables import plain_table
 
 # A fault that is listed as equivalent is still hunted, for this share of the time: a catch would refute the listing.
 _SHARE_IF_EQUIVALENT = 0.15
@@ -58,25 +59,25 @@ def command(
     prepare_out(out)
     notes, usual = survivor_notes(), Terms(seed, seconds, not no_reduce)
     brief = replace(usual, seconds=seconds * _SHARE_IF_EQUIVALENT)
-    plan = {fault: brief if summary.is_equivalent(fault.name, notes) else usual for fault in faults}
+    plan = {fault: brief if is_equivalent(fault.name, notes) else usual for fault in faults}
     done = _recalled(out, plan) if resume else {}
     ui.console.print(f"Hunting {len(plan) - len(done)} faults from seed {seed}, for {seconds:g} CPU-seconds each.")
     for fault, result in _hunts({fault: plan[fault] for fault in plan if fault not in done}, jobs):
         records.append(out, plan[fault], result)
         done[fault] = result
-        ui.console.print(f"{len(done)}/{len(plan)} {summary.progress_line(result)}", soft_wrap=True)
+        ui.console.print(f"{len(done)}/{len(plan)} {progress_line(result)}", soft_wrap=True)
 
     hunts = [done[fault] for fault in faults]
-    summary.show(ui.console, hunts, notes)
-    missed = summary.shortfalls(hunts, notes)
+    show(ui.console, hunts, notes)
+    missed = shortfalls(hunts, notes)
     ui.console.print(f"Goals missed: {'; '.join(missed)}." if missed else "Every goal that was measured is met.")
     data = {
         "seed": seed,
         "limit_seconds": seconds,
-        **asdict(summary.figures(hunts, notes)),
-        "groups": {name: asdict(each) for name, each in summary.figures_by_group(hunts, notes).items()},
+        **asdict(figures(hunts, notes)),
+        "groups": {name: asdict(each) for name, each in figures_by_group(hunts, notes).items()},
         "missed": missed,
-        "survivors": {each.name: summary.survival(each, notes) for each in hunts if not each.caught},
+        "survivors": {each.name: survival(each, notes) for each in hunts if not each.caught},
         "hunts": [asdict(each) for each in hunts],
     }
     return Reply(data, Exit.FINDINGS if missed else Exit.OK)

@@ -11,11 +11,11 @@ import click
 
 from ...compiler.options import tools_folder
 from ..errors import Unavailable
+from ..judge.availability import require
+from ..setup.install import has_debian_keyring, install_packages, run_shown, unpack_qbe
+from ..setup.packages import NEEDS, Plan, missing_needs, os_release, plan_for
 from ..targets import TargetSettings, make_targets
-from ..tools.availability import require
-from ..tools.extras import TEST_NEEDS, TEST_TARGETS, needs_of, requirements_of
-from ..tools.install import has_debian_keyring, install_packages, run_shown, unpack_qbe
-from ..tools.packages import NEEDS, Plan, missing_needs, os_release, plan_for
+from ..targets.extras import TEST_NEEDS, TEST_TARGETS, needs_of, requirements_of
 from .common import Reply, Ui, subcommand
 
 

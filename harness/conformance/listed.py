@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ..errors import BadInput, Unavailable
 from ..judge import Judge
-from ..known import KnownFault, Standing, State
-from ..known.standings import as_found, standing_of
-from ..outcomes import Outcome
+from ..targets.outcomes import Outcome
+from ..triage.known import KnownFault, Standing, State
+from ..triage.known.standings import as_found, standing_of
 from .suite import all_checks, batches, mark_checks
 
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .sitting import Sitting
+    from .state import Sitting
 
 _TESTS = Path(__file__).resolve().with_name("test_conformance.py")
 _TARGET = {"dest": "samebits_targets", "action": "append", "metavar": "NAME,…", "help": "A target to test."}
@@ -56,7 +56,7 @@ def _has_target_option(parser: pytest.Parser) -> bool:
 def sitting_of(config: pytest.Config) -> Sitting:
     if _SITTING not in config.stash:
         from ..errors import BadInput, Unavailable
-        from .sitting import Sitting
+        from .state import Sitting
 
         try:
             config.stash[_SITTING] = Sitting(config.option, config.invocation_params.dir)

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from ...generators.conformance import Check
 from ...oracles.casefile import write_case
 from ...reports.store import CONFORMANCE, open_store
-from ..known import KnownFault, Review, Standing, State, review
-from ..outcomes import Outcome
-from ..pool import JudgePool
+from ..judge.pool import JudgePool
 from ..targets import Target
+from ..targets.outcomes import Outcome
+from ..triage.known import KnownFault, Review, Standing, State, review
 from .scores import Scorecard
 from .suite import Mark, all_checks, batches, mark_checks
 

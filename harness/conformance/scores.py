@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...generators.conformance import RULES
-from ..outcomes import Outcome
+from ..targets.outcomes import Outcome
 from .suite import Mark
 
 

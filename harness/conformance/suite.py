@@ -12,13 +12,14 @@ from ...generators import conformance
 from ...generators.conformance import Check
 from ...oracles.casefile import StoredCase
 from ...oracles.compare import decimal, describe, differing_positions
-from ..explain import Cause, Failure, recognise
 from ..judge import Judge
-from ..known import KnownFault
-from ..outcomes import Outcome, Ruling
+from ..judge.tasks import Task
+from ..judge.verdicts import Ruling
 from ..targets import Target
 from ..targets.base import dialect_of
-from ..tasks import Task
+from ..targets.outcomes import Outcome
+from ..triage import Cause, Failure, recognise
+from ..triage.known import KnownFault
 from ..workers.dispatch import KEEPS_HANGING
 
 _BATCH = 24

@@ -2,8 +2,8 @@
 
 import pytest
 from samebits.harness.conformance.plugin import sitting_of
-from samebits.harness.known import State
-from samebits.harness.known.standings import as_run, standing_of
+from samebits.harness.triage.known import State
+from samebits.harness.triage.known.standings import as_run, standing_of
 
 _BATCH = 8
 _PRUNE = "If it is fixed, run `samebits known prune`"

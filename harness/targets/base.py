@@ -15,8 +15,8 @@ from ...oracles.printer import print_program
 from ...oracles.reach import prune
 from ...oracles.reader import Unit, read_path, read_text
 from ...oracles.tree import Function, Program
-from ..outcomes import Outcome, Trouble
 from .dialect import Dialect
+from .outcomes import Outcome, Trouble
 from .protocol import Batch, Target
 from .witness import Witness
 

@@ -8,15 +8,16 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from ...generators import Steering
-from ...generators.fitting import stream_marks
-from ...generators.invalid import CODES
-from ...generators.steering import runs_into
+from ...generators.features.steering import runs_into
+from ...generators.programs.fitting import stream_marks
+from ...generators.programs.invalid import CODES
 from ...generators.vocabulary import misspelling
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.operations import Operation
 from ...oracles.dtypes import INT64
 from ..errors import BadInput
-from ..tomlfiles import Table
+from ..setup.tomlfiles import Table
+from .rules import BY_PYTHON, RULES
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +56,6 @@ class Dialect:
         if type(self.largest) is not int or self.largest < 1:
             raise BadInput(f"a Dialect's 'largest' must be a positive integer, not {self.largest!r}")
         if self.pins or self.leaves_open:
-            from ..explain.blackbox.rules import RULES  # It imports this module.
-
             Table(dict(self.pins), RULES, "a Dialect's 'pins'")
             Table(dict(self.leaves_open), RULES, "a Dialect's 'leaves_open'")
 
@@ -75,3 +74,15 @@ class Dialect:
 
     def first_lacking(self, features: frozenset[str]) -> str | None:
         return next((item for item in self.lacks if runs_into(features, frozenset([frozenset(item.split())]))), None)
+
+
+def standing(rule: str, dialect: Dialect) -> str:
+    """Whether Python and the compiler's own specification pin the rule or leave it open."""
+    python = "Python pins it." if rule in BY_PYTHON else "Python leaves it open."
+    if rule in dialect.pins:
+        return f"{python} The specification pins it: {dialect.pins[rule]}."
+    if rule in dialect.leaves_open:
+        return f"{python} The specification leaves it open: {dialect.leaves_open[rule]}."
+    if rule in BY_PYTHON:
+        return f"{python} The target declares no other meaning."
+    return f"{python} It is our choice, and counts because the target declares no gap there."

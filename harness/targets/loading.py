@@ -11,7 +11,7 @@ from ...compiler import driver
 from ...compiler.library import Library
 from ...compiler.options import Options, Tools
 from ...reports.redaction import without_secrets
-from ..hosting.library import is_hosted, load_anywhere
+from .hosting.library import is_hosted, load_anywhere
 
 
 def load(path: Path, tools: dict[str, Any], **options: Any) -> Library:

@@ -23,7 +23,7 @@ from ..errors import BadInput, Unavailable
 from .protocol import Target
 
 if TYPE_CHECKING:
-    from .registry import TargetSettings
+    from .settings import TargetSettings
 
 GROUP = "samebits.targets"
 REFERENCE = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<object>\w+(?:\.\w+)*)")

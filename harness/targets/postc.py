@@ -18,11 +18,11 @@ from ...compiler.library import Library
 from ...compiler.options import ALL, Options
 from ...compiler.passes.dce import drop_unreachable_functions
 from ..errors import Unavailable
-from ..hosting.host import Host, HostFailure
-from ..hosting.library import HostedLibrary, is_hosted, load_anywhere
-from ..outcomes import Outcome, Trouble
-from ..tools.toolchains import toolchain_remedy
-from ..tools.versions import backend_versions
+from ..setup.versions import backend_versions
+from .hosting.host import Host, HostFailure
+from .hosting.library import HostedLibrary, is_hosted, load_anywhere
+from .outcomes import Outcome, Trouble
+from .toolchains import toolchain_remedy
 
 _BACKEND_LACKS = "PP902"
 _BATCHES_TO_ONE_WATCHED = 8

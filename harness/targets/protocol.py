@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from ..outcomes import Outcome, Trouble
+from .outcomes import Outcome, Trouble
 
 
 class Batch(Protocol):

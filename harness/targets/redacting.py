@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...reports.redaction import Redactor
-from ..outcomes import Outcome, Trouble
+from .outcomes import Outcome, Trouble
 from .postc import PostcTarget
 
 

@@ -2,53 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import replace
 
 from ...compiler.backends import BACKEND_NAMES, get_backend
-from ...compiler.options import ALL, Options, Tools
+from ...compiler.options import ALL, Options
 from ..errors import BadInput
-from ..project import Project, find_project
-from ..tomlfiles import Table, closest
+from ..setup.project import Project, find_project
+from ..setup.tomlfiles import Table, closest
 from .foreign import FOREIGN_NAMES, foreign_target
 from .plugins import REFERENCE, entry_points, plugged_target
 from .postc import PostcTarget
 from .protocol import Target
 from .redacting import RedactingTarget
+from .settings import TargetSettings
 from .variants import EXAMPLES, Variant, project_variants, spelt_variant, split_flags
 
 DEFAULT_NAMES = BACKEND_NAMES
 C_ORACLE = "c"
-
-
-@dataclass(frozen=True, slots=True)
-class TargetSettings:
-    """The options that apply to every target. With no `math`, each runs in its default mode.
-
-    The user's project, and modules that are not installed, are looked for from `folder`.
-    """
-
-    math: str | None = None
-    no_workarounds: bool = False
-    no_passes: bool = False
-    soft_float: bool = False
-    device: str | None = None
-    cflags: str | None = None
-    tools: Tools = field(default_factory=Tools.from_environment)
-    folder: Path = field(default_factory=Path.cwd)
-
-    def to_json(self) -> dict[str, Any]:
-        """The tools and the folder are left out, so that a replay uses those of its own day."""
-        return {name: value for name, value in asdict(self).items() if name not in ("tools", "folder")}
-
-    def updated_from_json(self, record: Mapping[str, Any]) -> TargetSettings:
-        values = {name: record[name] for name in self.to_json() if name in record}
-        for name, value in values.items():
-            if not isinstance(value, bool if isinstance(getattr(self, name), bool) else str | None):
-                raise BadInput(f"the recorded setting {name!r} cannot be {value!r}")
-        return replace(self, **values)
 
 
 def make_targets(names: Iterable[str], settings: TargetSettings) -> tuple[Target, ...]:

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..errors import BadInput
 from .protocol import Target
-from .registry import TargetSettings, make_targets
+from .registry import make_targets
+from .settings import TargetSettings
 
 _USED_BY = {
     "math": "c, qbe, vulkan and their variants",

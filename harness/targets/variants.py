@@ -14,9 +14,9 @@ from ...compiler.backends import BACKEND_NAMES
 from ...compiler.options import MATH_MODES, Tools
 from ...reports.redaction import Secret
 from ..errors import BadInput
-from ..project import Project
-from ..tomlfiles import Table
-from ..tools.toolchains import ARCHITECTURES, DRIVER_VARIABLES
+from ..setup.project import Project
+from ..setup.tomlfiles import Table
+from .toolchains import ARCHITECTURES, DRIVER_VARIABLES
 
 # One of each kind, for lists. Names are not limited to these.
 EXAMPLES = ("c:gcc-O3-native", "c:clang-O3", "c:tcc", "c:ubsan", "c:asan", "qbe:arm64", "qbe:rv64")

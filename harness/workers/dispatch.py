@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...reports.redaction import Redactor
-from ..clock import Clock
-from ..outcomes import Outcome, Trouble
+from ..targets.outcomes import Outcome, Trouble
 from ..targets.protocol import Target
 from . import native
+from .clock import Clock
 from .native import CALL, COMPILING, JOB, PREPARING, Job, Run
 from .process import Allowance, OutOfTime, Worker, WorkerDied, WorkerHung
 

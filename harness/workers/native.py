@@ -16,15 +16,15 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ..clock import COMPILER, RUN, TOOLS, Clock
-from ..hosting.host import Host
-from ..outcomes import Outcome, Trouble
+from ..targets.hosting.host import Host
+from ..targets.outcomes import Outcome, Trouble
 from ..targets.postc import PostcBatch, PostcTarget
 from ..targets.protocol import Batch, Target
+from .clock import COMPILER, RUN, TOOLS, Clock
 from .link import Link
 from .memory import Arena, Staged, array_in
 from .process import Allowance
-from .warden import describe_exit
+from .supervisor import describe_exit
 
 # What `link.progress` holds: the job's position in its batch, and the call or one of the two stages before any call.
 JOB, CALL = 0, 1

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 _LONGEST_POLL_SECONDS = 1.0
 _LAUNCH = (
-    f"import sys; sys.path[:] = sys.argv[4:]; from {__package__}.warden import main; main(*map(int, sys.argv[1:4]))"
+    f"import sys; sys.path[:] = sys.argv[4:]; from {__package__}.supervisor import main; main(*map(int, sys.argv[1:4]))"
 )
 
 

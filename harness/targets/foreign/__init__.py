@@ -10,7 +10,7 @@ from ...errors import BadInput
 from ..protocol import Target
 
 if TYPE_CHECKING:
-    from ..registry import TargetSettings
+    from ..settings import TargetSettings
 
 
 def _module_of(name: str) -> str:

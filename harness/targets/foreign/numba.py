@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.dtypes import INT64, DType
-from ...outcomes import Outcome, Trouble
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
+from ..outcomes import Outcome, Trouble
 from .typed import calls
 from .typed.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
 from .typed.idiom import Idiom

@@ -12,9 +12,9 @@ from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.cpython import gaps
 from ....oracles.mathnames import INEXACT, SYNONYMS
-from ...outcomes import Outcome, Trouble
 from ..base import BaseTarget, InvalidOutput, Kernel, Unsupported
 from ..dialect import Dialect
+from ..outcomes import Outcome, Trouble
 from ..witness import BuiltOn, StandIn, Witness
 from . import numba
 from .typed import calls

@@ -13,8 +13,8 @@ import numpy as np
 
 from ....compiler.options import find_program
 from ....oracles.cpython import LibmMath
-from ...explain.interpreters.logical_spirv import LogicalInterpreter
-from ...explain.interpreters.machine import BASE_ADDRESS, Fault, Machine, NotUnderstood, OutOfSteps
+from ...interpreters.logical_spirv import LogicalInterpreter
+from ...interpreters.machine import BASE_ADDRESS, Fault, Machine, NotUnderstood, OutOfSteps
 from ..base import Unanswered
 
 _STEPS = 1_000_000

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 from ....oracles.cpython import gaps
 from ....oracles.tree import Program
-from ...tools.versions import tool_version
+from ...setup.versions import tool_version
 from ..base import BaseTarget, Functions, InvalidOutput, Kernel, Refused, Unsupported, quoted, read_once
 from ..dialect import Dialect
 from . import post_abi
 
 if TYPE_CHECKING:
-    from ..registry import TargetSettings
+    from ..settings import TargetSettings
 
 # The specification lowers math functions to libm. Without this flag the C compiler would fold some with its own digits.
 _CFLAGS = ("-fno-builtin",)

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import pytest
 from samebits.compiler.options import Tools
-from samebits.harness.bench import data, running, summary
+from samebits.harness.bench import data, running
 from samebits.harness.bench.choosing import choose_arms
 from samebits.harness.bench.workloads import find_workloads
 from samebits.harness.cli import main
+from samebits.harness.commands.output import bench as summary
 from samebits.harness.targets import TargetSettings
 from samebits.reports.benchmarks import BenchRun
 

@@ -1,8 +1,8 @@
 import pytest
 from samebits.harness.conformance.suite import mark_checks
 from samebits.harness.judge import Judge
-from samebits.harness.known import load_known, review
 from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.triage.known import load_known, review
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ import pytest
 from samebits import corpus
 from samebits.compiler.runtime import library_sources
 from samebits.generators.conformance import stored_checks
-from samebits.harness.outcomes import Outcome
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import DEFAULT_NAMES, TargetSettings, make_targets
-from samebits.harness.tasks import Task
+from samebits.harness.targets.outcomes import Outcome
 from samebits.oracles import cpython
 from samebits.oracles.casefile import read_case
 from samebits.oracles.checker import check

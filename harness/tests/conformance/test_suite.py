@@ -5,8 +5,8 @@ import itertools
 import pytest
 from samebits.generators.conformance import RULES
 from samebits.harness.conformance.suite import all_checks, matching
-from samebits.harness.outcomes import Outcome
 from samebits.harness.targets import DEFAULT_NAMES
+from samebits.harness.targets.outcomes import Outcome
 from samebits.oracles.cpython import LibmMath, Oracle
 from samebits.oracles.dtypes import DTYPES, INTEGERS, REALS
 from samebits.oracles.mathnames import EXACT, INEXACT

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import psutil
-from samebits.harness.outcomes import Outcome, Trouble
-from samebits.harness.tasks import Task
+from samebits.harness.judge.tasks import Task
+from samebits.harness.targets.outcomes import Outcome, Trouble
 from samebits.oracles.case import Case, Input, Operand
 from samebits.oracles.dtypes import INT64
 from samebits.oracles.reader import read_text

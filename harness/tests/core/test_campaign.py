@@ -17,12 +17,13 @@ from samebits.harness.campaign.ledger import Given
 from samebits.harness.campaign.plan import generated_rounds
 from samebits.harness.campaign.work import Harvest, Hit, Suspect
 from samebits.harness.errors import Unavailable
-from samebits.harness.explain import Cause, Failure
-from samebits.harness.findings import Dossier
 from samebits.harness.judge import Judge
-from samebits.harness.outcomes import Outcome, Ruling
+from samebits.harness.judge.tasks import Task
+from samebits.harness.judge.verdicts import Ruling
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.tasks import Task
+from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.triage import Cause, Failure
+from samebits.harness.triage.findings import Dossier
 from samebits.harness.workers.process import WorkerDied
 from samebits.reports.findings import Finding, folder_of, read_finding
 from samebits.reports.store import open_store, read_store

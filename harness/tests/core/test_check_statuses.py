@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from samebits.harness.evidence import weigh
-from samebits.harness.outcomes import Judgement, Outcome, Ruling
+from samebits.harness.judge.evidence import weigh
+from samebits.harness.judge.verdicts import Judgement, Ruling
 from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.userfiles import tasks_for
 from samebits.oracles.casefile import read_case
 

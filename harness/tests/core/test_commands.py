@@ -7,9 +7,9 @@ import psutil
 import pytest
 from samebits.harness import cli
 from samebits.harness.errors import BadInput
-from samebits.harness.findings import find_folders
 from samebits.harness.targets import TargetSettings
 from samebits.harness.tests.core.fakes import still_running
+from samebits.harness.triage.findings import find_folders
 from samebits.oracles.casefile import read_case
 from samebits.oracles.tree import count_statements
 

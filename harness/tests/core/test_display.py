@@ -3,7 +3,7 @@
 import io
 
 from rich.console import Console
-from samebits.harness.display import ruling_cell, show_finding
+from samebits.harness.commands.output.tables import ruling_cell, show_finding
 from samebits.harness.judge import Judge
 from samebits.harness.tests.core.fakes import Fake, task
 from samebits.reports.findings import Finding

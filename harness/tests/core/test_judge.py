@@ -8,9 +8,9 @@ from dataclasses import replace
 import psutil
 import pytest
 from samebits.harness.judge import Judge, Limits
-from samebits.harness.outcomes import Outcome
-from samebits.harness.pool import JudgePool
-from samebits.harness.tasks import Task
+from samebits.harness.judge.pool import JudgePool
+from samebits.harness.judge.tasks import Task
+from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.core import fakes
 from samebits.harness.tests.core.fakes import Fake, task
 from samebits.harness.workers.process import WorkerDied

@@ -8,10 +8,10 @@ from samebits.compiler.backends.vulkan.device import api
 from samebits.harness.cli import main
 from samebits.harness.commands import setup
 from samebits.harness.errors import Unavailable
-from samebits.harness.explain.replaying import disassemble
-from samebits.harness.tools import packages
-from samebits.harness.tools.install import unpack_qbe
-from samebits.harness.tools.packages import NEEDS, QBE, Need, missing_needs, plan_for
+from samebits.harness.setup import packages
+from samebits.harness.setup.install import unpack_qbe
+from samebits.harness.setup.packages import NEEDS, QBE, Need, missing_needs, plan_for
+from samebits.harness.triage.replaying import disassemble
 
 # Stands in for apt-get: it notes its arguments, and "downloads" a package that was built for the test.
 APT = """#!/bin/sh

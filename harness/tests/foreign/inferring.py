@@ -8,12 +8,12 @@ from importlib.metadata import version
 
 from samebits import corpus
 from samebits.generators import inputs_for
-from samebits.harness.explain import Failure, explain, recognise
-from samebits.harness.explain.blackbox import with_symptoms
 from samebits.harness.judge import Judge
-from samebits.harness.outcomes import Outcome
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.tasks import Task
+from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.triage import Failure, explain, recognise
+from samebits.harness.triage.blackbox import with_symptoms
 from samebits.oracles.casefile import read_case
 from samebits.oracles.reader import read_text
 

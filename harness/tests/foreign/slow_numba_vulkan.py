@@ -1,14 +1,14 @@
 """The real numba-vulkan. It is slow, so pytest takes this file only by name: `tox -e numba-vulkan`."""
 
 from samebits import corpus
-from samebits.harness.explain import Failure
-from samebits.harness.explain.blackbox.diagnosis import diagnose
-from samebits.harness.explain.blackbox.witnesses import hear_witnesses
 from samebits.harness.judge import Judge
-from samebits.harness.outcomes import Outcome
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets.foreign import numba_vulkan
-from samebits.harness.tasks import Task
+from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.foreign import inferring
+from samebits.harness.triage import Failure
+from samebits.harness.triage.blackbox.diagnosis import diagnose
+from samebits.harness.triage.blackbox.witnesses import hear_witnesses
 from samebits.oracles.casefile import read_case
 
 TARGET = numba_vulkan.target(None)

@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 import pytest
-from samebits.harness.explain import Cause, Failure, explain, recognise
-from samebits.harness.explain.blackbox import investigation, scripts, trace_black_box, with_symptoms
 from samebits.harness.judge import Judge
-from samebits.harness.tasks import Task
+from samebits.harness.judge.tasks import Task
 from samebits.harness.tests.foreign.injecting import Injected, Undecorated
+from samebits.harness.triage import Cause, Failure, explain, recognise
+from samebits.harness.triage.blackbox import investigation, scripts, trace_black_box, with_symptoms
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.dtypes import FLOAT64
 from samebits.oracles.reader import read_text

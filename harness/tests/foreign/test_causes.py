@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from samebits.generators import inputs_for
 from samebits.generators.choices import RandomChoices
-from samebits.generators.drills import DRILLS, choose_drill
-from samebits.generators.kernels import write_kernel
-from samebits.generators.steering import SHARED, Bans, runs_into
-from samebits.generators.traits import program_features
-from samebits.harness.explain import Failure, explain
-from samebits.harness.explain.blackbox import investigation, scripts
+from samebits.generators.features.steering import SHARED, Bans, runs_into
+from samebits.generators.features.traits import program_features
+from samebits.generators.programs.kernels import write_kernel
+from samebits.generators.programs.templates import DRILLS, choose_drill
 from samebits.harness.judge import Judge
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.tasks import Task
+from samebits.harness.triage import Failure, explain
+from samebits.harness.triage.blackbox import investigation, scripts
 from samebits.oracles.case import contiguous_input
 from samebits.oracles.cpython import LibmMath
 from samebits.oracles.cpython import judge as verdicts

@@ -1,8 +1,8 @@
 """Reduced kernels of one cause get one key, and those of different causes do not."""
 
 import pytest
-from samebits.generators.steering import runs_into
-from samebits.harness.explain.blackbox.diagnosis import diagnose
+from samebits.generators.features.steering import runs_into
+from samebits.harness.triage.blackbox.diagnosis import diagnose
 
 
 def at_run_time(features):

@@ -1,6 +1,6 @@
 """The real Numba."""
 
-from samebits.harness.outcomes import Outcome
+from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.foreign import inferring
 
 

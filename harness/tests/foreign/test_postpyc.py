@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 from samebits import corpus
 from samebits.generators import inputs_for
-from samebits.harness.explain import Cause, Failure, explain, recognise
-from samebits.harness.explain.blackbox import trace_black_box
-from samebits.harness.explain.blackbox.scripts import doubt_about, reproducer
 from samebits.harness.judge import Judge
-from samebits.harness.outcomes import Outcome
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.tasks import Task
+from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.triage import Cause, Failure, explain, recognise
+from samebits.harness.triage.blackbox import trace_black_box
+from samebits.harness.triage.blackbox.scripts import doubt_about, reproducer
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.casefile import read_case
 from samebits.oracles.cpython import gaps

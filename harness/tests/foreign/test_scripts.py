@@ -4,13 +4,14 @@ import subprocess
 import sys
 
 import pytest
-from samebits.harness.explain import Failure
-from samebits.harness.explain.blackbox.scripts import doubt_about, reproducer, tried_reproducer
-from samebits.harness.explain.reproducers.python import python_reproducer
-from samebits.harness.outcomes import Outcome, Ruling
+from samebits.harness.judge.tasks import Task
+from samebits.harness.judge.verdicts import Ruling
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import BaseTarget
-from samebits.harness.tasks import Task
+from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.triage import Failure
+from samebits.harness.triage.blackbox.scripts import doubt_about, reproducer, tried_reproducer
+from samebits.harness.triage.reproducers.python import python_reproducer
 from samebits.harness.userfiles import tasks_for
 from samebits.harness.workers.memory import stage
 from samebits.oracles.case import Case, Input, Operand

@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 from samebits.generators import generate
 from samebits.generators.features import layout_features
-from samebits.generators.fitting import without
-from samebits.generators.steering import Bans, runs_into
-from samebits.generators.traits import program_features
+from samebits.generators.features.steering import Bans, runs_into
+from samebits.generators.features.traits import program_features
+from samebits.generators.programs.fitting import without
 from samebits.harness.campaign.work import Panel
-from samebits.harness.explain import Cause, Failure
-from samebits.harness.explain.blackbox import constructs
-from samebits.harness.explain.blackbox.observing import Observer
-from samebits.harness.explain.blackbox.rules import RULES
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import BaseTarget
 from samebits.harness.targets.foreign import FOREIGN_NAMES
-from samebits.harness.tasks import Task
+from samebits.harness.targets.rules import RULES
+from samebits.harness.triage import Cause, Failure
+from samebits.harness.triage.blackbox import constructs
+from samebits.harness.triage.blackbox.observing import Observer
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.cpython import LibmMath, judge
 from samebits.oracles.reader import read_text

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import pytest
 from samebits.generators import inputs_for
-from samebits.harness.explain import Failure
-from samebits.harness.explain.blackbox.diagnosis import diagnose
-from samebits.harness.explain.blackbox.witnesses import hear_witnesses
-from samebits.harness.explain.interpreters.logical_spirv import LogicalInterpreter
-from samebits.harness.explain.interpreters.machine import BASE_ADDRESS, Fault, Machine
+from samebits.harness.interpreters.logical_spirv import LogicalInterpreter
+from samebits.harness.interpreters.machine import BASE_ADDRESS, Fault, Machine
 from samebits.harness.judge import Judge
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets.witness import BuiltOn, StandIn
-from samebits.harness.tasks import Task
 from samebits.harness.tests.foreign.answering import Answers
+from samebits.harness.triage import Failure
+from samebits.harness.triage.blackbox.diagnosis import diagnose
+from samebits.harness.triage.blackbox.witnesses import hear_witnesses
 from samebits.oracles.cpython import LibmMath
 from samebits.oracles.reader import read_text
 

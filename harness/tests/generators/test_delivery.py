@@ -1,13 +1,13 @@
 import ast
 
-from samebits.generators.calls import helper_call
 from samebits.generators.choices import RandomChoices
-from samebits.generators.delivery import _checksum
-from samebits.generators.kernels import LARGEST, NO_BANS
 from samebits.generators.names import Names
-from samebits.generators.policy import choose_policy
-from samebits.generators.primitives import primitives
-from samebits.generators.scope import FunctionDraft, ProgramDraft, Scope
+from samebits.generators.programs.calls import helper_call
+from samebits.generators.programs.delivery import _checksum
+from samebits.generators.programs.kernels import LARGEST, NO_BANS
+from samebits.generators.programs.policy import choose_policy
+from samebits.generators.programs.primitives import primitives
+from samebits.generators.programs.scope import FunctionDraft, ProgramDraft, Scope
 from samebits.oracles.dtypes import INT64
 from samebits.oracles.printer import print_expression
 from samebits.oracles.tree import Name

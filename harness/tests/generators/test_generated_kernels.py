@@ -13,14 +13,15 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from samebits.compiler import CompileError
 from samebits.compiler.driver import analyze_text
-from samebits.generators import degenerate_share, features, generate, generate_from, invalid
+from samebits.generators import degenerate_share, features, generate, generate_from
 from samebits.generators.choices import ByteChoices, RandomChoices
 from samebits.generators.features import OPERATION_NAMES, layout_features
-from samebits.generators.measures import count_operations, off_by_one, same_results, written_outputs
+from samebits.generators.features.measures import count_operations, off_by_one, same_results, written_outputs
+from samebits.generators.programs import invalid
 from samebits.harness.judge import Judge
-from samebits.harness.outcomes import Outcome
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.tasks import Task
+from samebits.harness.targets.outcomes import Outcome
 from samebits.oracles import tree as t
 from samebits.oracles.checker import check
 from samebits.oracles.dtypes import DTYPES, FLOAT32, FLOAT64, INTEGERS

@@ -5,9 +5,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from samebits.generators import inputs_for, search
+from samebits.generators import inputs_for
 from samebits.generators.features import layout_features
-from samebits.generators.search import search_inputs
+from samebits.generators.inputs import search
+from samebits.generators.inputs.search import search_inputs
 from samebits.harness.targets.foreign.numba import DIALECT
 from samebits.oracles.case import Case
 from samebits.oracles.reader import read_text

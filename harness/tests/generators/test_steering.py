@@ -1,6 +1,6 @@
 import pytest
 from samebits.generators import case_features, features, generate
-from samebits.generators.steering import runs_into
+from samebits.generators.features.steering import runs_into
 from samebits.oracles.reader import read_text
 
 HEADER = "from postpyc import vectorize\nfrom postpyc.math import exp\nfrom postyp import *\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, find, given, settings
 from samebits.generators import case_features, strategies
-from samebits.generators.measures import count_operations
+from samebits.generators.features.measures import count_operations
 from samebits.oracles import tree as t
 from samebits.oracles.dtypes import FLOAT32
 from samebits.oracles.printer import print_program

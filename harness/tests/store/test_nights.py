@@ -13,21 +13,21 @@ from unittest import mock
 
 import pytest
 from samebits.harness import cli
+from samebits.harness.campaign.nightly import benchmarking
+from samebits.harness.campaign.nightly.reducing import due_for_reduction, reduce_all
+from samebits.harness.campaign.nightly.shares import shares_of
 from samebits.harness.campaign.orders import Order, run_to_resume
 from samebits.harness.commands import nightly
 from samebits.harness.commands.common import Reply
 from samebits.harness.errors import BadInput
-from samebits.harness.explain import Failure
-from samebits.harness.findings import unreduced_dossier
 from samebits.harness.judge import Judge
-from samebits.harness.nightly import benchmarking
-from samebits.harness.nightly.reducing import due_for_reduction, reduce_all
-from samebits.harness.nightly.shares import shares_of
-from samebits.harness.pool import JudgePool
+from samebits.harness.judge.pool import JudgePool
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tests.core.conftest import Shell
 from samebits.harness.tests.dashboard import histories
 from samebits.harness.tests.filing.github import FakeGitHub
+from samebits.harness.triage import Failure
+from samebits.harness.triage.findings import unreduced_dossier
 from samebits.harness.userfiles import tasks_for
 from samebits.reports.benchmarks import BenchRun, Measurement
 from samebits.reports.findings import Finding

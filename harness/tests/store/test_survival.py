@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from samebits.compiler.options import Tools
-from samebits.harness.cluster.parcels import pack, tool_variables, unpack
+from samebits.harness.campaign.cluster.shipping import pack, tool_variables, unpack
 
 SCRIPT = Path(__file__).parents[3] / "scripts/survive_kills.py"
 
@@ -31,7 +31,7 @@ def test_a_job_uses_the_workers_own_tools_unless_others_were_named(monkeypatch):
 
 @pytest.mark.parametrize("address", ["", "nonsense://127.0.0.1"])
 def test_a_bad_address_is_bad_input(address):
-    from samebits.harness.cluster import Cluster
+    from samebits.harness.campaign.cluster import Cluster
     from samebits.harness.errors import BadInput
 
     with pytest.raises(BadInput, match="not a scheduler's address"):

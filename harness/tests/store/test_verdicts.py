@@ -4,13 +4,14 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from samebits.harness.campaign import verdicts
-from samebits.harness.campaign.verdicts import reproducer_of, try_again
-from samebits.harness.explain import Cause, Failure
-from samebits.harness.findings import unreduced_dossier
-from samebits.harness.outcomes import Outcome, Ruling
+from samebits.harness.judge.verdicts import Ruling
 from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.core.fakes import task
+from samebits.harness.triage import Cause, Failure
+from samebits.harness.triage import replays as verdicts
+from samebits.harness.triage.findings import unreduced_dossier
+from samebits.harness.triage.replays import reproducer_of, try_again
 from samebits.oracles.case import Result
 from samebits.oracles.dtypes import INT64
 from samebits.reports.store import read_store

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 from samebits import corpus
-from samebits.harness.bisection.checkout import Checkout
-from samebits.harness.bisection.search import Bisection
-from samebits.harness.bisection.trial import AGREES, FAILS, SKIPPED, Result
 from samebits.harness.errors import BadInput
+from samebits.harness.triage.bisection.checkout import Checkout
+from samebits.harness.triage.bisection.search import Bisection
+from samebits.harness.triage.bisection.trial import AGREES, FAILS, SKIPPED, Result
 
 BUILD = "sh -n qbe.sh && cp qbe.sh qbe && echo more >>notes && touch litter"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from samebits.harness.known import load_known
 from samebits.harness.testing import KnownFaultWarning, assert_same_bits
+from samebits.harness.triage.known import load_known
 
 
 class Fault(NamedTuple):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from samebits.harness.errors import BadInput
-from samebits.harness.known import KnownFault, State, load_known, review
-from samebits.harness.known.editing import save
 from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.triage.known import KnownFault, State, load_known, review
+from samebits.harness.triage.known.editing import save
 
 WRITTEN = """\
 # Ours.

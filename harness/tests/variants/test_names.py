@@ -4,11 +4,11 @@ import os
 
 import pytest
 from samebits.harness.errors import BadInput
+from samebits.harness.setup.packages import plan_for
 from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.targets.extras import needs_of
 from samebits.harness.targets.registry import default_names
-from samebits.harness.tools.extras import needs_of
-from samebits.harness.tools.packages import plan_for
-from samebits.harness.tools.toolchains import ARCHITECTURES
+from samebits.harness.targets.toolchains import ARCHITECTURES
 
 OTHER = next(name for name in ("arm64", "rv64") if not ARCHITECTURES[name].is_native)
 VARIANTS = """\

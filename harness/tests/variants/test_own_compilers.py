@@ -7,8 +7,8 @@ import pytest
 from samebits import harness
 from samebits.harness.conformance.suite import all_checks, mark_checks, matching
 from samebits.harness.errors import BadInput, Unavailable
-from samebits.harness.known import KnownFault, review
 from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.triage.known import KnownFault, review
 
 EXAMPLE = Path(harness.__file__).parent.parent / "examples" / "toy_compiler.py"
 KERNELS = "from postpyc import vectorize\n\n\n@vectorize\ndef less(a: float, b: float) -> float:\n    return a - b\n"

@@ -23,9 +23,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
-from samebits.harness.explain import Cause
-from samebits.harness.known import load_known
-from samebits.harness.known.editing import save
+from samebits.harness.triage import Cause
+from samebits.harness.triage.known import load_known
+from samebits.harness.triage.known.editing import save
 from samebits.oracles import casefile
 from samebits.reports.benchmarks import BenchRun
 from samebits.reports.conformance import results_of

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from samebits.compiler.backends.qbe.workarounds import WORKAROUNDS
 from samebits.harness.conformance.suite import all_checks, mark_checks, matching
-from samebits.harness.explain import Failure, explain
-from samebits.harness.explain.reproducers.python import python_reproducer
-from samebits.harness.outcomes import Outcome
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.tasks import Task
-from samebits.harness.tools.extras import TEST_TARGETS
+from samebits.harness.targets.extras import TEST_TARGETS
+from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.triage import Failure, explain
+from samebits.harness.triage.reproducers.python import python_reproducer
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.reader import read_text
 

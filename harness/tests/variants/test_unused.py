@@ -8,18 +8,18 @@ from pathlib import Path
 import pytest
 from samebits import corpus, generators
 from samebits.generators.features import case_features
-from samebits.generators.traits import program_features
+from samebits.generators.features.traits import program_features
 from samebits.generators.vocabulary import all_features, misspelling
 from samebits.harness.bench.recipes import recipes_for
 from samebits.harness.commands.common import chosen_targets
 from samebits.harness.errors import BadInput
-from samebits.harness.explain import shapes
-from samebits.harness.explain.blackbox import diagnosis
-from samebits.harness.findings import recorded_targets
-from samebits.harness.known import load_known
-from samebits.harness.project import find_project
+from samebits.harness.setup.project import find_project
 from samebits.harness.targets import TargetSettings
 from samebits.harness.targets.dialect import Dialect
+from samebits.harness.triage import shapes
+from samebits.harness.triage.blackbox import diagnosis
+from samebits.harness.triage.findings import recorded_targets
+from samebits.harness.triage.known import load_known
 from samebits.oracles import casefile
 from samebits.reports.findings import Finding, write_finding
 

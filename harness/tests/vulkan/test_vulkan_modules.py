@@ -18,7 +18,7 @@ from samebits.compiler.errors import CompileError, ToolFailed, ToolMissing
 from samebits.compiler.ir.types import F32, F64, I32
 from samebits.compiler.options import Options
 from samebits.harness.errors import Unavailable
-from samebits.harness.outcomes import Outcome
+from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.targets.postc import PostcTarget
 
 OPTIONS = Options(backend="vulkan")

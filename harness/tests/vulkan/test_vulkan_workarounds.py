@@ -6,12 +6,12 @@ from samebits.compiler import driver
 from samebits.compiler.backends.vulkan.session import device_info
 from samebits.compiler.backends.vulkan.workarounds import WORKAROUNDS
 from samebits.compiler.options import ALL, Options
-from samebits.harness.explain import Failure, explain
 from samebits.harness.judge import Judge
-from samebits.harness.outcomes import Outcome
+from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.tasks import Task
-from samebits.harness.tools.probes import run_probe
+from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.targets.probes import run_probe
+from samebits.harness.triage import Failure, explain
 from samebits.harness.workers.process import WorkerDied
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.reader import read_text

@@ -1,0 +1,276 @@
+"""Features of the family `rule`: the places where a program leans on one particular rule of the language.
+
+A plain feature says that a kernel has a `for` loop. A trait says that it reads the loop's variable afterwards, which a
+compiler can get wrong on its own. Where a trait depends on values, it is there if they are not known.
+"""
+
+from __future__ import annotations
+
+import cmath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ...oracles import tree as t
+from ...oracles.checker import Checked, Instance, check
+from ...oracles.checker.statements import unpack
+from ...oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, ArrayType, DType
+from ...oracles.mathnames import CONSTANTS, TO_INTEGER
+from ...oracles.nesting import deep_recursion
+from ...oracles.promotion import literal_value
+from ..names import is_awkward
+from . import Site, located_features
+from .bindings import assigned_in, leaking_locals, loops_read_after
+
+# The values that each expression took in a run, by the identity of its node.
+Seen = Mapping[int, Sequence[Any]]
+_COMPOUND = (t.If, t.While, t.ForRange, t.ForEach)
+
+
+@deep_recursion()
+def program_features(program: t.Program) -> frozenset[str]:
+    """The features of a valid program, with its traits."""
+    return frozenset(feature for _, feature in sites(check(program)))
+
+
+def sites(checked: Checked, seen: Seen | None = None) -> list[Site]:
+    """Each feature and trait, with the node that has it. `param:Int8` is a scalar that comes from the caller."""
+    program = checked.program
+    found = list(located_features(checked))
+    entries = [node for node, feature in found if feature.startswith("kind:") and isinstance(node, t.Function)]
+    found += [
+        (item, f"param:{item.type}") for entry in entries for item in entry.params if isinstance(item.type, DType)
+    ]
+    found += [(entry, "rule:open-rank") for entry in entries if _has_open_rank(entry, checked.entries[entry.name])]
+    if program.style.qualified_math:
+        found += [(program, "rule:qualified-math")]
+    top_level = _Traits(checked.top_level, seen)
+    for constant in program.constants:
+        found += [(constant, f"rule:{name}") for name in top_level.constant(constant)]
+        found += top_level.below(constant)
+    for function in program.functions:
+        found += _Traits(checked.entries[function.name], seen).function(function)
+    return found
+
+
+def has_effects(root: t.Node) -> bool:
+    return any(isinstance(node, t.Call | t.Walrus) for node in t.walk(root))
+
+
+def is_risky(root: t.Expr) -> bool:
+    """Whether evaluating it when it should be passed over could show."""
+    return any(
+        isinstance(node, t.Call | t.Walrus | t.Index)
+        or (isinstance(node, t.Binary) and node.op in ("//", "%") and not _nonzero_literal(node.right))
+        for node in t.walk(root)
+    )
+
+
+def promoted_operands(node: t.Node) -> tuple[t.Expr, ...]:
+    match node:
+        case t.Binary(op, left, right) | t.AugAssign(left, op, right) if op not in t.SHIFTS:
+            return left, right
+        case t.Compare(_, operands) | t.Logical(_, operands) | t.Builtin("min" | "max", operands):
+            return operands
+        case t.Conditional(_, then, otherwise):
+            return then, otherwise
+    return ()
+
+
+def _has_open_rank(function: t.Function, instance: Instance) -> bool:
+    """Whether only its body says that some array has more than one axis."""
+    pairs = [(param.type, found) for param, found in zip(function.params, instance.params, strict=True)]
+    ranks = [
+        found.rank for stated, found in pairs if isinstance(found, ArrayType) and getattr(stated, "rank", 0) is None
+    ]
+    return not function.layout and any(rank != 1 for rank in ranks)
+
+
+def _nonzero_literal(expr: t.Expr) -> bool:
+    return bool(literal_value(expr.value if isinstance(expr, t.Cast) else expr))
+
+
+class _Traits:
+    def __init__(self, instance: Instance, seen: Seen | None) -> None:
+        self._instance = instance
+        self._seen = seen
+
+    def function(self, function: t.Function) -> Iterator[Site]:
+        if is_awkward(function.name):
+            yield function, "rule:awkward-name:function"
+        if any(map(is_awkward, self._instance.local_names)):
+            yield function, "rule:awkward-name:variable"
+        if any(param.kind != "either" for param in function.params):
+            yield function, "rule:parameter-kind"
+        if leaking_locals(function):
+            yield function, "rule:bound-in-block"
+        yield from ((loop, "rule:loop-variable-after") for loop in loops_read_after(function))
+        yield from self.below(function)
+
+    def constant(self, constant: t.Constant) -> Iterator[str]:
+        """A constant is `computed` unless Python's own arithmetic on its literals gives its value and type."""
+        if is_awkward(constant.name):
+            yield "awkward-name:variable"
+        plain = (t.Literal, t.Name, t.MathConstant, t.Unary, t.Binary)
+        if not isinstance(constant.value, t.Literal) and not all(
+            isinstance(node, plain) and self._scalar(node) in (INT64, FLOAT64, None) for node in t.walk(constant.value)
+        ):
+            yield "computed-constant"
+
+    def below(self, parent: t.Node) -> Iterator[Site]:
+        for node in t.children(parent):
+            names = self._statement(node) if isinstance(node, t.Stmt) else self._expression(node, parent)
+            yield from ((node, f"rule:{name}") for name in (*names, *self._promotion(node)))
+            if isinstance(node, t.Stmt):
+                yield from ((walrus, "rule:operand-order") for walrus in _reordering_walruses(node))
+            if isinstance(node, _COMPOUND) and isinstance(parent, _COMPOUND):
+                yield node, "rule:nested-blocks"
+            if isinstance(node, t.Index) and any(self._was(index, lambda value: value < 0) for index in node.indices):
+                yield node, "array:negative-index"
+            yield from self.below(node)
+
+    def _scalar(self, node: t.Node) -> DType | None:
+        found = self._instance.types.get(id(node))
+        return found if isinstance(found, DType) else None
+
+    def _is_array(self, node: t.Node) -> bool:
+        return isinstance(self._instance.types.get(id(node)), ArrayType)
+
+    def _was(self, expr: t.Expr, test: Callable[[Any], bool]) -> bool:
+        return self._seen is not None and any(map(test, self._seen.get(id(expr), ())))
+
+    def _may_be(self, expr: t.Expr, test: Callable[[Any], bool]) -> bool:
+        value = literal_value(expr)
+        return test(value) if value is not None else self._seen is None or self._was(expr, test)
+
+    def _statement(self, node: t.Stmt) -> Iterator[str]:
+        match node:
+            case t.Declare(value=None):
+                yield "bare-annotation"
+            case t.Assert(test) if has_effects(test):
+                yield "effect-in-assert"
+            case t.While(orelse=(_, *_)):
+                yield "while-else"
+            case t.ForEach(orelse=(_, *_)):
+                yield "for-else"
+            case t.ForRange():
+                yield from self._range(node)
+            case t.AugAssign(t.Index() as target):
+                if has_effects(target):
+                    yield "index-once"
+                if self._instance.operator_types.get(id(node)) is not self._scalar(target):
+                    yield "store-conversion"
+            case t.Assign(targets, value):
+                stores = [(item, place) for item, places in unpack(targets, value) for place in places]
+                if any(isinstance(to, t.Index) and self._scalar(item) is not self._scalar(to) for item, to in stores):
+                    yield "store-conversion"
+
+    def _range(self, loop: t.ForRange) -> Iterator[str]:
+        changed = set().union(*map(assigned_in, loop.body))
+        if loop.orelse:
+            yield "for-else"
+        if loop.name in changed:
+            yield "loop-variable-assigned"
+        if any(isinstance(node, t.Name) and node.name in changed for arg in loop.args for node in t.walk(arg)):
+            yield "range-read-once"
+        if any(self._scalar(arg) is not INT64 for arg in loop.args):
+            yield "range-conversion"
+        if len(loop.args) == 3 and self._may_be(loop.args[2], lambda step: step < 0):
+            yield "range-down"
+        if self._spans_too_far(loop.args) or (len(loop.args) == 3 and self._may_step_out(loop.args)):
+            yield "range-limit"
+
+    def _spans_too_far(self, args: tuple[t.Expr, ...]) -> bool:
+        """Whether `stop - start` is beyond Int64. That is known only of a run."""
+        bounds = [(self._seen or {}).get(id(arg), ()) for arg in args[:2]]
+        return len(bounds) == 2 and any(not INT64.min <= b - a <= INT64.max for a, b in zip(*bounds, strict=False))
+
+    def _may_step_out(self, args: tuple[t.Expr, ...]) -> bool:
+        """Whether one step more goes beyond Int64: from the last value, or from the span, as in finding the length."""
+        if self._seen is None:
+            stop = literal_value(args[1])
+            is_near_the_limit = stop is not None and abs(stop) > INT64.max - 2**32
+            return self._may_be(args[2], lambda step: abs(step) >= (2 if is_near_the_limit else 2**32))
+        ranges = (range(*row) for row in zip(*(self._seen.get(id(arg), ()) for arg in args), strict=False) if row[2])
+        ends = (end + each.step for each in ranges if each for end in (each[-1], each.stop - each.start))
+        return any(not INT64.min <= end <= INT64.max for end in ends)
+
+    def _may_pass_over(self, first: t.Expr, later: Sequence[t.Expr]) -> bool:
+        """Whether a risky operand is not evaluated every time that the first is."""
+
+        def times(expr: t.Expr) -> int:
+            return times(expr.operands[0]) if isinstance(expr, t.Logical) else len((self._seen or {}).get(id(expr), ()))
+
+        return any(is_risky(expr) and (self._seen is None or times(expr) < times(first)) for expr in later)
+
+    def _expression(self, node: t.Node, parent: t.Node) -> Iterator[str]:
+        match node:
+            case t.Literal(value):
+                if not isinstance(value, int) and not cmath.isfinite(value):
+                    yield "non-finite-literal"
+                if self._scalar(node) is UINT64 and not _says_uint64(parent):
+                    yield "unsigned-literal"
+            case t.MathConstant(name, module):
+                if not cmath.isfinite(CONSTANTS[module][name]):
+                    yield "non-finite-constant"
+                if module == "math":
+                    yield "math-module"
+            case t.MathCall(name, args, module):
+                is_rounding = module == "math" and name in TO_INTEGER  # which leaves an integer as it is
+                if not is_rounding and all((dtype := self._scalar(arg)) and not dtype.is_float for arg in args):
+                    yield "integer-math"
+                if module == "math":
+                    yield "math-module"
+            case t.Conditional(test, then, otherwise):
+                if self._is_array(node):
+                    yield "array-choice"
+                elif self._may_pass_over(test, (then, otherwise)):
+                    yield "lazy-arm"
+            case t.Logical(_, (first, *later)):
+                if self._may_pass_over(first, later):
+                    yield "short-circuit"
+                if self._scalar(node) not in (BOOL, None):
+                    yield "logical-value"
+            case t.Compare(_, (first, _, *later)) if self._may_pass_over(first, later):
+                yield "lazy-link"
+            case t.Binary() | t.Unary() | t.Builtin("abs") if self._scalar(node) is INT64:
+                if all(self._scalar(operand) is BOOL for operand in t.children(node)):
+                    yield "bool-arithmetic"
+            case t.Index() if self._is_array(node) and not isinstance(parent, t.Index | t.Builtin | t.Extent):
+                yield "row-view"
+
+    def _promotion(self, node: t.Node) -> Iterator[str]:
+        # Where only truth is asked for, `and` and `or` have no type and promote nothing.
+        operands = promoted_operands(node) if isinstance(node, t.Stmt) or self._scalar(node) else ()
+        dtypes = {dtype for operand in operands if (dtype := self._scalar(operand))}
+        if len(dtypes) < 2:
+            return
+        yield "mixed-operands"
+        variable = {self._scalar(operand) for operand in operands if not _is_natural_number(operand)}
+        if {dtype.kind for dtype in variable if dtype} >= {"i", "u"}:
+            yield "mixed-sign-comparison" if isinstance(node, t.Compare) else "mixed-sign-arithmetic"
+        elif UINT64 in dtypes and INT64 in dtypes and not isinstance(node, t.Compare):
+            yield "unsigned-literal"
+
+
+def _says_uint64(parent: t.Node) -> bool:
+    """There a large literal has the same bits for a compiler that takes every integer literal for an Int64."""
+    match parent:
+        case t.Cast(dtype, _) | t.Constant(_, _, dtype):
+            return dtype is UINT64
+    return False
+
+
+def _is_natural_number(expr: t.Expr) -> bool:
+    return isinstance(expr, t.Literal) and type(expr.value) is int and 0 <= expr.value <= INT64.max
+
+
+def _reordering_walruses(statement: t.Stmt) -> Iterator[t.Walrus]:
+    """Those that assign to a name which the same statement also uses outside them."""
+    nodes = [node for part in t.children(statement) if isinstance(part, t.Expr) for node in t.walk(part)]
+
+    def uses(among: Sequence[t.Node], name: str) -> int:
+        return sum(isinstance(node, t.Name | t.Walrus) and node.name == name for node in among)
+
+    for node in nodes:
+        if isinstance(node, t.Walrus) and uses(nodes, node.name) > uses(list(t.walk(node)), node.name):
+            yield node

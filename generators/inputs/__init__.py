@@ -1,0 +1,1 @@
+"""Values, shapes and layouts, put together as calls of a function."""

@@ -1,0 +1,1 @@
+"""Random programs that are well typed, in bounds and terminating by construction."""

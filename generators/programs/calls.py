@@ -1,0 +1,286 @@
+"""Helper functions and calls of them. A helper is written at its first call, to suit the caller's arrays."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...oracles.dtypes import INT64, ArrayType, DType
+from ...oracles.tree import (
+    ArrayDisplay,
+    Assign,
+    Binary,
+    Call,
+    Compare,
+    Evaluate,
+    Expr,
+    Function,
+    If,
+    Index,
+    Keyword,
+    Layout,
+    Literal,
+    Name,
+    Param,
+    Return,
+    Stmt,
+)
+from ..features.steering import SHARED
+from .constants import literal
+from .delivery import checksum_starts, close_function
+from .expressions import bounded, convertible, element, expression, operation, reachable, some_array
+from .operations import constant_expression
+from .scope import Array, FunctionDraft, Helper, Kind, Scalar, Scope
+from .statements import array_value, declare, early_return, local_dim, some_view, statements
+from .sweeps import reduction
+
+# A GPU compiler inlines them all, so the size of its input grows with the power of the depth.
+_DEEPEST_CALL = 2
+_MOST_CALLS = 10
+
+Bound = dict[str, Expr]
+
+
+def _may_call(scope: Scope) -> bool:
+    program = scope.program
+    if program.glancing and not scope.choices.chance(0.2):
+        return False
+    return scope.function.call_depth < _DEEPEST_CALL and program.calls < _MOST_CALLS + scope.policy.size // 50
+
+
+def _helper_scope(scope: Scope, kind: Kind, returns: DType | None, trips: int = 1) -> Scope:
+    room = scope.choices.pick((2, 1, 3, 3, 4, 4, 10, 20))
+    draft = FunctionDraft(kind, room, call_depth=scope.function.call_depth + 1, returns=returns)
+    inner = Scope(scope.program, draft, scope.trips * trips)
+    draft.most_trips = inner.trips
+    if room > 4:
+        # More arguments than there are registers for.
+        inner.fill_inputs()
+    return inner
+
+
+def _pass_array(scope: Scope, inner: Scope, array: Array) -> Bound:
+    value, dims, writable = some_view(scope, array)
+    param = Array(scope.program.names.new("a"), array.dtype, dims, writable)
+    inner.function.add(param)
+    inner.known_lengths |= {dim: scope.least(dim) for dim in dims}
+    return {param.name: value}
+
+
+def _pass_arrays(scope: Scope, inner: Scope) -> Bound:
+    """Gives the helper views of the caller's arrays, perhaps the same one twice."""
+    choices, bound = scope.choices, {}
+    while len(bound) < 3 and choices.chance(0.5) and scope.allows("call:view"):
+        if array := some_array(scope):
+            bound |= _pass_array(scope, inner, array)
+        elif scope.allows("array:local") and (dim := local_dim(scope)):
+            param = Array(scope.program.names.new("a"), scope.some_type(), (dim,), writable=True)
+            inner.function.add(param)
+            bound[param.name] = array_value(scope, param.dtype, dim.longest)
+    return bound
+
+
+def _body(inner: Scope) -> list[Stmt]:
+    until = inner.program.operations + 4 + inner.policy.size // 8
+    made: list[Stmt] = []
+    for array in inner.function.arrays:
+        if reachable(inner, array):
+            made.append(declare(inner, array.dtype, element(inner, array))[1])
+        elif inner.choices.chance(0.7):
+            made += reduction(inner, array) or ()
+    if inner.function.returns and inner.choices.chance(0.3) and inner.allows("flow:early-return"):
+        # A guard clause, which an inliner must turn into a branch.
+        made += early_return(inner) or ()
+    return made + statements(inner, 0.7, until)
+
+
+def _params(scope: Scope, draft: FunctionDraft, name: str) -> tuple[Param, ...]:
+    return tuple(Param(item.name, _annotation(scope, item, name)) for item in draft.params)
+
+
+def _with_option(scope: Scope, params: tuple[Param, ...]) -> tuple[Param, ...]:
+    """Perhaps gives the last parameter a default, or makes it keyword-only."""
+    if not params or not isinstance(dtype := params[-1].type, DType):
+        return params
+    last = params[-1]
+    if scope.choices.chance(0.3) and scope.allows("call:default"):
+        last = replace(last, default=constant_expression(scope, dtype))
+    if scope.choices.chance(0.1) and scope.allows("call:keyword"):
+        last = replace(last, kind="keyword")
+    return (*params[:-1], last)
+
+
+def _finish(
+    scope: Scope, inner: Scope, name: str, params: tuple[Param, ...], body: list[Stmt], layout: Layout | None = None
+) -> Function:
+    draft = inner.function
+    function = Function(name, params, draft.returns, (*checksum_starts(inner), *body), draft.kind, layout)
+    scope.program.functions.append(function)
+    scope.function.most_trips = max(scope.function.most_trips, draft.most_trips)
+    return function
+
+
+def _annotation(scope: Scope, param: Scalar | Array, function_name: str) -> DType | ArrayType:
+    if isinstance(param, Scalar):
+        return param.dtype
+    # A private function can leave the rank to its caller.
+    open_rank = function_name.startswith("_") and not scope.choices.chance(0.3)
+    return ArrayType(param.dtype, None if open_rank else (None,) * len(param.dims))
+
+
+def _call(scope: Scope, function: Function, bound: Bound, depth: int) -> Call:
+    """A call that passes `bound`, and new expressions for the other parameters."""
+    choices = scope.choices
+    scope.program.calls += 1
+    params = [param for param in function.params if param.default is None or not choices.chance(0.6)]
+    named = choices.below(len(params) + 1) if choices.chance(0.25) and scope.allows("call:keyword") else 0
+    positional = len(params) - max(named, sum(param.kind == "keyword" for param in params))
+
+    def argument(param: Param) -> Expr:
+        if isinstance(param.type, ArrayType) or param.name in bound:
+            return bound[param.name]
+        return convertible(scope, param.type, min(depth, 1) if len(params) < 6 else 0)
+
+    args = tuple(argument(param) for param in params[:positional])
+    keywords = tuple(Keyword(param.name, argument(param)) for param in choices.sample(params[positional:], named + 1))
+    return Call(function.name, args, keywords)
+
+
+def _new_name(scope: Scope) -> str:
+    is_public = scope.choices.chance(0.3 if scope.allows(SHARED) else 0.6)
+    return scope.program.names.new("helper" if is_public else "_helper")
+
+
+def _call_again(scope: Scope, dtype: DType | None, depth: int) -> Call | None:
+    helpers = [item for item in scope.program.helpers if item.function.returns is dtype and scope.affords(item.trips)]
+    if not helpers:
+        return None
+    helper, bound = scope.choices.pick(helpers), {}
+    for param in helper.arrays:
+        fitting = [
+            array
+            for array in scope.arrays()
+            if (array.dtype, array.dims) == (param.dtype, param.dims) and array.writable >= param.writable
+        ]
+        if not fitting or any(scope.least(dim) < helper.known_lengths.get(dim, 0) for dim in param.dims):
+            return None
+        bound[param.name] = scope.choices.pick(fitting).node
+    return _call(scope, helper.function, bound, depth)
+
+
+def _call_new(scope: Scope, inner: Scope, bound: Bound, depth: int) -> Call:
+    program = scope.program
+    before = program.costly_left, program.calls
+    body = _body(inner)
+    body += close_function(inner)
+    if inner.function.kind == "vectorize" and not inner.function.params:
+        inner.new_input(scope.some_type())
+    name = _new_name(scope)
+    params = _params(scope, inner.function, name)
+    function = _finish(
+        scope, inner, name, _with_option(scope, params) if inner.function.kind == "plain" else params, body
+    )
+    if before == (program.costly_left, program.calls):
+        trips = inner.function.most_trips // inner.trips
+        program.helpers.append(Helper(function, tuple(inner.function.arrays), inner.known_lengths, trips))
+    return _call(scope, function, bound, depth)
+
+
+def helper_call(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+    if not _may_call(scope):
+        return None
+    if scope.choices.chance(0.6) and (again := _call_again(scope, dtype, depth)):
+        return again
+    if scope.program.operations > scope.policy.size:
+        return None
+    is_kernel = scope.choices.chance(0.15) and scope.allows("call:kernel")
+    inner = _helper_scope(scope, "vectorize" if is_kernel else "plain", dtype)
+    return _call_new(scope, inner, {} if is_kernel else _pass_arrays(scope, inner), depth)
+
+
+def call_on(scope: Scope, array: Array) -> Expr:
+    """A call of a new helper that is given this array, or a row of it."""
+    inner = _helper_scope(scope, "plain", array.dtype)
+    return _call_new(scope, inner, _pass_array(scope, inner, array), 0)
+
+
+def procedure_call(scope: Scope) -> list[Stmt] | None:
+    """A call of a function that returns nothing, and stores through a view."""
+    if not _may_call(scope):
+        return None
+    if scope.choices.chance(0.5) and (again := _call_again(scope, None, 1)):
+        return [Evaluate(again)]
+    array = some_array(scope, writable=True)
+    if array is None or not reachable(scope, array):
+        return None
+    inner = _helper_scope(scope, "plain", None)
+    param = Array(scope.program.names.new("a"), array.dtype, array.dims, writable=True)
+    inner.function.add(param)
+    inner.known_lengths |= {dim: scope.least(dim) for dim in array.dims}
+    return [Evaluate(_call_new(scope, inner, {param.name: array.node} | _pass_arrays(scope, inner), 1))]
+
+
+def gufunc_call(scope: Scope) -> list[Stmt] | None:
+    """A call of a `@guvectorize` kernel, which is passed local arrays for its outputs."""
+    if not (_may_call(scope) and scope.allows("array:local")):
+        return None
+    inner = _helper_scope(scope, "guvectorize", None)
+    inner.new_input(scope.some_type()).unread = True
+    bound = _pass_arrays(scope, inner)
+    draft = inner.function
+    for array in draft.arrays:
+        array.writable = False
+    body = _body(inner)
+    body += close_function(inner)
+    (output,) = draft.outputs
+    names = {dim: f"d{number}" for number, dim in enumerate(dim for array in draft.arrays for dim in array.dims)}
+    cores = tuple(tuple(names[dim] for dim in item.dims) if isinstance(item, Array) else () for item in draft.params)
+    name = _new_name(scope)
+    params = (*_params(scope, draft, name), Param(output.name, ArrayType(output.dtype)))
+    function = _finish(scope, inner, name, params, body, Layout(cores, ((),)))
+
+    cell = scope.program.names.new("b")
+    call = _call(scope, function, bound | {output.name: Name(cell)}, 1)
+    result = declare(scope, output.dtype, Index(Name(cell), (Literal(0),)))[1]
+    return [Assign((Name(cell),), ArrayDisplay((literal(0, output.dtype),))), Evaluate(call), result]
+
+
+def recursive_call(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+    """A call of a function that counts an argument down: calling itself once, twice, or by way of another."""
+    choices = scope.choices
+    branches = choices.pick((1, 1, 1, 2))
+    deepest = choices.pick((2, 4, 4, 8, 12)) if branches == 1 else 3
+    trips = deepest if branches == 1 else 2**deepest
+    if scope.function.call_depth or not (_may_call(scope) and scope.affords(trips)):
+        return None
+    inner = _helper_scope(scope, "plain", dtype, trips)
+    draft = inner.function
+    draft.call_depth = _DEEPEST_CALL
+    fuel = inner.new_input(INT64)
+    fuel.assignable = False
+    inner.new_input(dtype).unread = True
+    bound = _pass_arrays(scope, inner)
+    body = [If(Compare(("<=",), (fuel.node, Literal(0))), (Return(expression(inner, dtype, 1)),)), *_body(inner)]
+
+    draft.input_room = 0
+    name = _new_name(scope)
+    partner = _new_name(scope) if choices.chance(0.25) else name
+    results = tuple((Call(partner, _next_arguments(inner, fuel)), dtype) for _ in range(branches))
+    if not choices.chance(0.25):
+        # With work left after the call, the caller's variables must outlive it.
+        body += [declare(inner, dtype, call)[1] for call, _ in results]
+        results = ((operation(inner, dtype, 2), dtype),)
+    body += close_function(inner, results)
+    function = _finish(scope, inner, name, _params(scope, draft, name), body)
+    if partner != name:
+        forward = Return(Call(name, tuple(item.node for item in draft.params)))
+        scope.program.functions.append(Function(partner, _params(scope, draft, partner), dtype, (forward,)))
+    return _call(scope, function, bound | {fuel.name: bounded(scope, deepest)}, depth)
+
+
+def _next_arguments(inner: Scope, fuel: Scalar) -> tuple[Expr, ...]:
+    def argument(param: Scalar | Array) -> Expr:
+        if param is fuel:
+            return Binary("-", fuel.node, Literal(1))
+        return param.node if isinstance(param, Array) else expression(inner, param.dtype, 1)
+
+    return tuple(map(argument, inner.function.params))

@@ -1,0 +1,174 @@
+"""Getting every computed value to an output, with as few of its bits lost as may be.
+
+The best way is an output of the value's own type, to itself. Where a function has none to spare, integers go into a
+checksum, and an input picks among the floats, because a sum would let one NaN or huge term hide all the others.
+"""
+
+from __future__ import annotations
+
+from ...oracles.dtypes import BOOL, INT64, UINT8, UINT64, DType
+from ...oracles.tree import (
+    Assign,
+    AugAssign,
+    Binary,
+    Compare,
+    Conditional,
+    Expr,
+    ForRange,
+    Index,
+    Literal,
+    Name,
+    Return,
+    Stmt,
+)
+from ..features.steering import WRAPPING
+from .constants import literal
+from .expressions import convert, element, length, operation, reachable, remainder, subscript
+from .scope import Array, Dim, Scalar, Scope
+
+Value = tuple[Expr, DType]
+
+_MOST_ALTERNATIVES = 5
+_OUTPUTS_IN_RESERVE = 3
+_LONGEST_RUN = 100
+
+
+def new_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...], spare: int = 1) -> Array | None:
+    """A new output, if that leaves room for `spare` more."""
+    function = scope.function
+    if function.output_room <= spare or not all(dim.name for dim in dims) or not scope.allows(f"store:{dtype}"):
+        return None
+    function.output_room -= 1
+    function.outputs.append(Array(scope.program.names.new("out"), dtype, dims, writable=True))
+    return function.outputs[-1]
+
+
+def tap(scope: Scope, value: Expr, dtype: DType, spare: int = 1) -> Stmt | None:
+    """A store to a new output, which has an element for each pass of the loops round it."""
+    counters = [counter for counter in scope.loops if counter]
+    if len(counters) < len(scope.loops):
+        return None
+    output = new_output(scope, dtype, tuple(counter.dim for counter in counters), spare)
+    if output is None:
+        return None
+    scope.function.is_observed |= scope.level == 0
+    indices: list[Expr] = [Name(counter.name) for counter in counters] or [Literal(0)]
+    return Assign((subscript(scope, output.node, indices),), value)
+
+
+def _checksum_type(scope: Scope) -> DType:
+    return INT64 if scope.allows(WRAPPING) else UINT64
+
+
+def _mixed_in(checksum: Expr, value: Expr, dtype: DType, kept: DType) -> Expr:
+    return Binary("+", Binary("*", checksum, literal(31, kept)), convert(value, dtype, kept))
+
+
+def _checksum(values: list[Value], kept: DType) -> Value:
+    """Each value adds a pair of parentheses, and Python reads at most 200 deep, so a long list goes in runs."""
+    if len(values) > _LONGEST_RUN:
+        runs = [values[at : at + _LONGEST_RUN] for at in range(0, len(values), _LONGEST_RUN)]
+        return _checksum([_checksum(run, kept) for run in runs], kept)
+    checksum = convert(*values[0], kept)
+    for value, dtype in values[1:]:
+        checksum = _mixed_in(checksum, value, dtype, kept)
+    return checksum, kept
+
+
+def deliver(scope: Scope, value: Expr, dtype: DType) -> Stmt:
+    """Takes a value out of an inner block."""
+    if stored := tap(scope, value, dtype, spare=2):
+        return stored
+    checksums, kept = scope.function.checksums, dtype if dtype.level > 1 else _checksum_type(scope)
+    if kept not in checksums:
+        checksums[kept] = Scalar(scope.program.names.new("sum"), kept)
+    scope.spend()
+    total = checksums[kept].node
+    return AugAssign(total, "+", value) if dtype.level > 1 else Assign((total,), _mixed_in(total, value, dtype, kept))
+
+
+def _deliver_array(scope: Scope, array: Array) -> Stmt:
+    counter = scope.program.names.new("i")
+    (dim,) = array.dims
+    body = deliver(scope.loop(dim.longest), Index(array.node, (Name(counter),)), array.dtype)
+    return ForRange(counter, (length(scope, dim),), (body,))
+
+
+def close_block(scope: Scope) -> list[Stmt]:
+    """What must be done before an inner block's variables are forgotten."""
+    statements = [deliver(scope, item.node, item.dtype) for item in scope.own_scalars if item.owed]
+    return statements + [_deliver_array(scope, array) for array in scope.own_arrays if array.owed]
+
+
+def merge(scope: Scope, values: list[Value]) -> Value:
+    """One value that shows something of each of these."""
+    whole = [(value, dtype) for value, dtype in values if dtype.level < 2]
+    others = [(value, dtype) for value, dtype in values if dtype.level > 1]
+    scope.spend(len(values) - 1)
+    if len(whole) > 1:
+        whole = [_checksum(whole, _checksum_type(scope))]
+    if not others:
+        return whole[0]
+
+    common = max((dtype for _, dtype in others), key=lambda dtype: (dtype.level, dtype.part.size))
+    terms = [convert(value, dtype, common) for value, dtype in others]
+    for value, dtype in whole:
+        # A float would lose a wide integer's low bits. Every bit has a say in this remainder.
+        small = value if dtype.size < 4 else remainder(scope, convert(value, dtype, INT64), Literal(1000003))
+        terms.append(convert(small, dtype, common))
+    may_pick = scope.function.call_depth == 0 and scope.allows("flow:conditional")
+    count = min(len(terms), _MOST_ALTERNATIVES) if may_pick else 1
+    for number, term in enumerate(terms[count:]):
+        terms[number % count] = Binary("+", terms[number % count], term)
+    merged = terms[0]
+    if count > 1:
+        which = remainder(scope, convert(scope.new_input(UINT8).node, UINT8, INT64), Literal(count))
+        for number in range(1, count):
+            merged = Conditional(Compare(("==",), (which, Literal(number))), terms[number], merged)
+    return merged, common
+
+
+def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[Stmt]:
+    """The last statements of a function, which deliver all that is still owed and `extra`."""
+    function = scope.function
+    statements = [_deliver_array(scope, array) for array in scope.own_arrays if array.owed]
+    owed = [item for item in scope.scalars() if item.owed] + [*function.checksums.values()]
+    values: list[Value] = [*extra, *((item.node, item.dtype) for item in owed)]
+    if not values and (function.returns or not function.is_observed):
+        dtype = function.returns or scope.some_type()
+        values.append((operation(scope, dtype, min(scope.policy.depth, scope.policy.size)), dtype))
+
+    if function.kind == "guvectorize" and function.call_depth == 0:
+        function.output_room += _OUTPUTS_IN_RESERVE
+    # The last output, or the return value, is kept for whatever does not fit.
+    returns = function.returns is not None or (function.kind != "guvectorize" and function.call_depth == 0)
+    while len(values) > 1 and (stored := tap(scope, *values[-1], spare=0 if returns else 1)):
+        statements.append(stored)
+        values.pop()
+    return statements + (_hand_over(scope, *merge(scope, values)) if values else [])
+
+
+def _hand_over(scope: Scope, value: Expr, dtype: DType) -> list[Stmt]:
+    function = scope.function
+    if function.returns is None and function.call_depth > 0 and function.kind == "plain":
+        array = next(array for array in function.arrays if array.writable and reachable(scope, array))
+        return [Assign((element(scope, array),), _as_result(value, dtype, array.dtype))]
+    if function.kind == "guvectorize":
+        function.outputs.append(Array(scope.program.names.new("out"), dtype, (), writable=True))
+        return [Assign((Index(function.outputs[-1].node, (Literal(0),)),), value)]
+    function.returns = function.returns or dtype
+    return [Return(_as_result(value, dtype, function.returns))]
+
+
+def _as_result(value: Expr, source: DType, target: DType) -> Expr:
+    if source.level <= target.level:
+        return value
+    if target is BOOL and not source.is_complex:
+        return Compare((">",), (value, literal(3, source)))
+    return convert(value, source, target)
+
+
+def checksum_starts(scope: Scope) -> list[Stmt]:
+    """The first statements of a function. A float sum starts at -0.0, which leaves the sign of a zero alone."""
+    starts = scope.function.checksums.values()
+    return [Assign((item.node,), literal(-0.0 if item.dtype.level > 1 else 1, item.dtype)) for item in starts]

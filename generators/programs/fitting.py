@@ -1,0 +1,98 @@
+"""Kernels for a compiler that lacks much of the language, or has dozens of known faults.
+
+Writing kernels until one happens to lack them all would never end. So what the bans let through is repaired.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache
+
+from ...oracles.case import Case
+from ...oracles.checker import check
+from ...oracles.errors import KernelError
+from ...oracles.reach import prune
+from ...oracles.tree import Program
+from ..choices import Choices, RandomChoices
+from ..features import layout_features
+from ..features.steering import SHARED, WRAPPING, Bans, Steering, choose_bans, runs_into
+from ..features.traits import sites
+from .kernels import ENTRY, Kernel, write_kernel
+from .repairs import repaired
+from .templates import choose_drill
+
+_LARGEST = "stream:largest:"
+_ATTEMPTS, _REPAIRS = 40, 6
+# A failure in a small kernel is quick to reduce, and a large one tries more for each compilation.
+_SHARES_OF_LARGEST = (0.15, 0.3, 0.5, 0.5, 1.0, 1.0)
+_DRILLED_SHARE, _SIZE_AFTER_A_DRILL = 0.3, 4
+
+
+def stream_marks(largest: int, wraps: bool) -> Steering:
+    """Steering that asks for such a stream: of kernels up to a size, which may count on signed wrapping or not."""
+    return frozenset(frozenset([mark]) for mark in (SHARED, f"{_LARGEST}{largest}", *[WRAPPING] * (not wraps)))
+
+
+@cache
+def largest_asked(avoid: Steering) -> int | None:
+    """None unless the steering has the marks of such a stream."""
+    sizes = [int(item.removeprefix(_LARGEST)) for fault in avoid for item in fault if item.startswith(_LARGEST)]
+    return min(sizes, default=None)
+
+
+def fitted_case(choices: Choices, avoid: Steering, largest: int) -> tuple[Kernel, Case, Bans]:
+    """If no attempt gets round everything, the last is given."""
+    attempt = 0
+    while True:
+        attempt += 1
+        seed = choices.below(2**24)
+        taste = RandomChoices(f"{seed} {attempt}")
+        bans = choose_bans(taste, _of_programs(avoid))
+        size = max(round(largest * taste.pick(_SHARES_OF_LARGEST) * min(1, 8 / attempt)), 1)
+        drill = choose_drill(taste, bans) if taste.chance(_DRILLED_SHARE) else None
+        kernel = write_kernel(choices, bans, min(size, _SIZE_AFTER_A_DRILL) if drill else size, drill)
+        program, features = without(kernel.program, ENTRY, avoid, bans) or (None, frozenset[str]())
+        if program is None and attempt < _ATTEMPTS:
+            continue
+        kernel = replace(kernel, program=program or kernel.program)
+        bans = Bans(_layouts_to_ban(features, avoid))
+        case = kernel.case(seed, bans)
+        # The bans let a few layouts through, such as the steps that come with a packed array.
+        kept = (call for call in case.inputs if not runs_into(features | layout_features(call, case.function), avoid))
+        return kernel, replace(case, inputs=tuple(kept) or case.inputs), bans
+
+
+def without(program: Program, entry: str, avoid: Steering, bans: Bans) -> tuple[Program, frozenset[str]] | None:
+    """The program, repaired where it has a banned feature until it runs into no fault, and its features."""
+    for _ in range(_REPAIRS):
+        try:
+            checked = check(program)
+        except KernelError:
+            return None
+        found = sites(checked)
+        features = frozenset(feature for _, feature in found)
+        if not runs_into(features, avoid):
+            return program, features
+        program = prune(repaired(checked, [site for site in found if not bans.allows(site[1])]), entry)
+        if program == checked.program and program.style == checked.program.style:
+            break
+    return None
+
+
+@cache
+def _of_programs(avoid: Steering) -> Steering:
+    """A fault that needs a layout is avoided by the inputs, and only if the kernel has all else that it needs."""
+    return frozenset(fault for fault in avoid if not any(map(_is_layout, fault)))
+
+
+def _layouts_to_ban(features: frozenset[str], avoid: Steering) -> list[str]:
+    banned = []
+    for fault in avoid - _of_programs(avoid):
+        rest = frozenset(item for item in fault if not _is_layout(item))
+        if not rest or runs_into(features, frozenset([rest])):
+            banned.append(min(fault - rest))
+    return banned
+
+
+def _is_layout(feature: str) -> bool:
+    return feature.startswith("layout:")

@@ -1,0 +1,78 @@
+"""Adds calls on long arrays to a share of a campaign's kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+
+from ...oracles.case import Case, Input
+from ...oracles.cpython import LibmMath, Oracle
+from ...oracles.errors import KernelError
+from ...oracles.tree import walk
+from ..choices import Choices, RandomChoices
+from ..features.steering import Bans
+from ..inputs.calls import Caller, Signature
+from ..inputs.lengths import MOST_ELEMENTS, POWERS, PROFILES, repeated, tail, with_profile
+from ..inputs.values import Mix
+from .kernels import Kernel
+
+_OUTER_SHARE, _CORE_SHARE, _CONTIGUOUS_SHARE = 0.5, 0.5, 0.65
+_DISTINCT_POINTS = 16
+# A long call may take the oracle so many steps, divided by the nodes of the program, within these bounds.
+_WORK, _FEWEST_STEPS, _MOST_STEPS = 2_500_000, 5_500, 30_000
+
+_libm = cache(LibmMath)
+
+
+def long_calls(kernel: Kernel, case: Case, seed: int, bans: Bans, always: bool) -> list[Input]:
+    """Perhaps a call that is long in the outer dimension, and one that is long in a core dimension."""
+    signature, choices = kernel.signature, RandomChoices(f"{seed} long")
+    caller = Caller(signature, seed + 1, kernel.numbers, bans)
+    calls = []
+    if signature.is_ufunc and (always or choices.chance(_OUTER_SHARE)):
+        calls += _long_outer(choices, caller, signature)
+    if signature.open_dims and (always or choices.chance(_CORE_SHARE)):
+        calls += _long_core(choices, caller, signature, case)
+    return calls
+
+
+def _falling_lengths(choices: Choices) -> Iterator[int]:
+    """A length near a power of two, more often a high one, and then shorter ones to fall back on."""
+    for power in range(max(choices.pick(POWERS), choices.pick(POWERS)), POWERS.start - 1, -2):
+        yield 2**power + choices.pick((-1, 0, 1, tail(choices, power)))
+
+
+def _laid_out(choices: Choices) -> str | None:
+    return "contiguous" if choices.chance(_CONTIGUOUS_SHARE) else None
+
+
+def _long_outer(choices: Choices, caller: Caller, signature: Signature) -> list[Input]:
+    lengths = signature.short_lengths()
+    draw = caller.draw(choices.pick((Mix.ORDINARY, Mix.VARIED)), (_DISTINCT_POINTS,), lengths)
+    for length in _falling_lengths(choices):
+        if signature.elements((length,), lengths) <= MOST_ELEMENTS:
+            return [caller.lay_out(repeated(choices, draw, (length,)), _laid_out(choices))]
+    return []
+
+
+def _long_core(choices: Choices, caller: Caller, signature: Signature, case: Case) -> list[Input]:
+    """A kernel was written for short arrays, so the oracle is asked whether it stays in bounds and ends soon enough."""
+    try:
+        oracle = Oracle(case.program, case.entry, _libm())
+    except KernelError:
+        return []
+    steps = min(max(_WORK // sum(1 for _ in walk(case.program)), _FEWEST_STEPS), _MOST_STEPS)
+    dims = [choices.pick(signature.open_dims)]
+    for length in _falling_lengths(choices):
+        lengths = signature.short_lengths() | dict.fromkeys(dims, length)
+        if signature.elements((), lengths) > MOST_ELEMENTS:
+            continue
+        if choices.chance(0.3):
+            draw = caller.draw(Mix.ORDINARY, (), lengths)
+            draw = with_profile(signature, draw, dims, choices.pick(PROFILES), sought=False)
+        else:
+            draw = caller.draw(choices.pick((Mix.ORDINARY, Mix.ORDINARY, Mix.VARIED)), (), lengths)
+        call = caller.lay_out(draw, _laid_out(choices), may_overlap=choices.chance(0.5))
+        if oracle.run(call, steps).judged:
+            return [call]
+    return []

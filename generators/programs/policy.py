@@ -1,0 +1,220 @@
+"""Swarm testing: each kernel gets its own few types, and its own weights for the forms, many of them zero.
+
+One fixed mix would make every kernel a thin spread of everything. A fault tends to need a few things, densely.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from ...oracles.dtypes import BOOL, COMPLEXES, DTYPES, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, INTEGERS, DType
+from ...oracles.tree import BITWISE, SHIFTS
+from ..choices import Choices, RandomChoices, Weights
+from ..features import OPERATION_NAMES
+from ..features.steering import SHARED, Bans
+from . import calls, idioms, loops, operations, statements, sweeps
+from .primitives import is_rare, primitives
+from .scope import ExpressionForm, Kind, Policy, StatementForm
+
+
+class _Form(NamedTuple):
+    """`kinds` are those of the types that it can have: NumPy's letters b, i, u, f and c."""
+
+    make: ExpressionForm
+    kinds: str
+    weight: float
+    feature: str = ""
+    costly: bool = False
+
+
+def _binary(op: str, kinds: str, weight: float, costly: bool = False) -> _Form:
+    return _Form(partial(operations.binary, op), kinds, weight, f"op:{OPERATION_NAMES[op]}:{{}}", costly)
+
+
+_EXPRESSIONS = (
+    *(_binary(op, "iufc", 5) for op in "+-*"),
+    _binary("/", "fc", 4),
+    *(_binary(op, "iu", 2.5) for op in ("//", "%", *SHIFTS)),
+    *(_binary(op, "iu", 2) for op in BITWISE),
+    _binary("**", "iuc", 1),
+    _Form(operations.comparison, "b", 30),
+    *(_binary(op, "b", 1) for op in BITWISE),
+    _Form(operations.negation, "b", 2, "op:not:*"),
+    _Form(operations.predicate, "b", 2.5),
+    _Form(operations.cast, "biufc", 7),
+    _Form(operations.round_trip, "iuf", 2),
+    _Form(operations.rounding, "iuf", 1.2),
+    _Form(partial(operations.unary, "-"), "iufc", 1.5, "op:neg:{}"),
+    _Form(partial(operations.unary, "+"), "iufc", 0.3, "op:pos:{}"),
+    _Form(partial(operations.unary, "~"), "iu", 1.2, "op:invert:{}"),
+    _Form(partial(operations.unary, "abs"), "iuf", 1.5, "op:abs:{}"),
+    *(
+        _Form(partial(operations.unary, name), "f", 1, f"math:{name}:{{}}")
+        for name in ("sqrt", "floor", "ceil", "fabs")
+    ),
+    _Form(operations.copy_sign, "f", 1.2, "math:copysign:{}"),
+    *(_Form(partial(operations.extremum, name), "biuf", 1.3, f"op:{name}:{{}}") for name in ("min", "max")),
+    _Form(operations.conditional, "biufc", 2, "flow:conditional"),
+    _Form(operations.logical, "biufc", 1, "flow:short-circuit"),
+    _Form(operations.identity, "iuc", 4),
+    _Form(operations.identity, "f", 7),
+    _Form(operations.tangle, "iuf", 3),
+    _Form(operations.unary_chain, "iuf", 1.8),
+    _Form(operations.small_arithmetic, "biu", 2.5, "type:Int64"),
+    _Form(operations.multiply_add, "fi", 1.5),
+    _Form(operations.selection, "iuf", 1, "flow:conditional"),
+    _Form(operations.guarded_division, "iu", 0.6, "flow:conditional"),
+    _Form(operations.repetition, "biufc", 2),
+    _Form(operations.walrus, "biufc", 0.7, "flow:walrus"),
+    _Form(operations.named_constant, "biufc", 0.7, "flow:constant"),
+    _Form(operations.array_property, "iuf", 0.5, "array:shape"),
+    _Form(operations.from_parts, "c", 4),
+    _Form(operations.conjugate, "c", 2),
+    _Form(operations.from_complex, "f", 5),
+    _Form(calls.helper_call, "biufc", 1.2, "call:helper"),
+    _Form(calls.recursive_call, "biufc", 0.15, "call:recursive"),
+    _Form(operations.costly_function, "f", 28, costly=True),
+    *(_binary(op, "f", 5, costly=True) for op in ("//", "%", "**")),
+)
+
+_STRAIGHT = (
+    (statements.define, 8, ""),
+    (statements.probe, 8, ""),
+    (idioms.peepholes, 7, ""),
+    (statements.update, 3, ""),
+    (statements.define_converted, 1.5, ""),
+    (statements.tuple_assignment, 1, "flow:tuple-assignment"),
+    (statements.chained_assignment, 0.4, "flow:chained-assignment"),
+    (statements.assertion, 0.4, "flow:assert"),
+    (statements.discarded, 0.2, "flow:expression-statement"),
+    (idioms.recompute, 1, ""),
+    (idioms.register_pressure, 0.3, ""),
+)
+_BRANCHING = (
+    (statements.branch, 4, "flow:if"),
+    (statements.early_return, 1, "flow:early-return"),
+    (idioms.set_in_branches, 1.5, "flow:if"),
+    (idioms.guarded_store, 1, "flow:if"),
+    (idioms.nested_bounds, 0.8, "flow:if"),
+)
+_LOOPING = (
+    (loops.axis_loop, 3, "flow:for-range"),
+    (loops.range_loop, 1.5, "flow:for-range"),
+    (loops.while_loop, 1.5, "flow:while"),
+    (loops.indexed_while, 0.5, "flow:while"),
+    (loops.element_loop, 1, "flow:for-each"),
+    (statements.loop_exit, 3, "flow:break"),
+    (statements.loop_skip, 4, "flow:continue"),
+    (sweeps.reduction, 3, "flow:for-range"),
+    (sweeps.elementwise, 3, "flow:for-range"),
+    (sweeps.stencil, 1.5, "flow:for-range"),
+    (sweeps.matrix_product, 1.5, "flow:for-range"),
+    (idioms.search, 0.7, "flow:break"),
+    (idioms.invariant, 1, "flow:for-range"),
+    (idioms.rotation, 2, "flow:for-range"),
+    (idioms.double_buffer, 0.6, "array:local"),
+)
+_MEMORY = (
+    (statements.store, 3, ""),
+    (statements.local_array, 1, "array:local"),
+    (statements.view, 1.2, "array:view"),
+    (idioms.reload, 1.5, ""),
+    (idioms.guarded_load, 0.8, ""),
+    (calls.procedure_call, 1, "call:view"),
+    (calls.gufunc_call, 0.25, "call:kernel"),
+)
+
+_COMMON_TYPES = (INT64, FLOAT64, FLOAT32, INT32, *(dtype for dtype in INTEGERS if dtype not in (INT64, INT32)), BOOL)
+_TYPE_WEIGHTS = {INT64: 2, FLOAT64: 3.5, FLOAT32: 3, INT32: 1.5, BOOL: 0.7}
+_RARE_TYPES = Weights((((), 95), ((FLOAT16,), 2.5), (COMPLEXES, 1.25), (COMPLEXES[::-1], 1.25)))
+_KINDS: tuple[tuple[Kind, float], ...] = (("vectorize", 25), ("guvectorize", 60), ("plain", 15))
+# Ranges of the number of operations that are asked for. Indexing and delivery add about half as many again.
+_SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 30), 66), ((31, 70), 15), ((71, 200), 1.8), ((400, 1000), 0.2)))
+_COSTLY_OPERATIONS = Weights(enumerate((68, 6, 10, 9, 7)))
+_RANKS = Weights(enumerate((12, 7, 3, 1, 0.5), start=1))
+_LONGEST_TABLE = 32
+_SHUFFLE = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
+
+
+def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
+    kinds = tuple(pair for pair in _KINDS if bans.allows(f"kind:{pair[0]}"))
+    kind = choices.weighted(Weights[Kind](kinds or _KINDS))
+    # Each choice is made whatever the others were, so that a shrinker can change one without shifting the rest.
+    low, high = choices.weighted(_SIZES)
+    size = min(low + int(choices.fraction() * (high - low + 1)), largest)
+    types, partners = _types(choices, bans)
+    costly = choices.weighted(_COSTLY_OPERATIONS) * any(dtype.level > 1 for dtype in types)
+    wide = choices.chance(0.04) and size > 15 and kind != "plain"
+    rank = min(choices.weighted(_RANKS), 5 if size > 15 else 2)
+    is_table = choices.chance(0.7 if is_rare(types[0]) else 0.36) and kind == "guvectorize" and 15 < size <= 70
+    # The rest shapes what is likely rather than what is written, so one choice stands for it all.
+    taste = RandomChoices(choices.below(2**16))
+    policy = Policy(
+        kind=kind,
+        size=size,
+        types=types,
+        partners=partners,
+        expressions=_expression_weights(taste, costly > 0),
+        statements=_statement_weights(taste, kind, costly > 0),
+        depth=taste.pick((2, 2, 3, 3, 4)),
+        constant_share=taste.pick((0.05, 0.1, 0.15, 0.2, 0.2, 0.3, 0.6)),
+        mixed_share=taste.pick((0.02, 0.1, 0.1, 0.25, 0.5)),
+        costly_operations=costly,
+        inputs=taste.between(18, 28) if wide else taste.between(2, 5 if kind == "plain" else 7),
+        outputs={"vectorize": 0, "plain": taste.below(3), "guvectorize": 20 if wide else taste.between(3, 9)}[kind],
+        rank=rank,
+        longest=(taste.pick((9, 9, 9, 9, 20, 40, 72)), 4, 3, 3, 2)[rank - 1],
+        awkward_names=taste.chance(0.08 if bans.allows(SHARED) else 0.25),
+        bans=bans,
+    )
+    return _table_of_primitives(policy) if is_table else policy
+
+
+def _table_of_primitives(policy: Policy) -> Policy:
+    size = min(policy.size + 10, _LONGEST_TABLE)
+    statements = Weights[tuple[StatementForm, str]]([((primitives, ""), 1)])
+    return replace(policy, size=size, statements=statements, inputs=2, outputs=size + 1)
+
+
+def _types(choices: Choices, bans: Bans) -> tuple[tuple[DType, ...], tuple[DType, ...]]:
+    """The types that a kernel is mostly about, and all those that it may mention."""
+    allowed = [dtype for dtype in DTYPES if bans.allows(f"type:{dtype}")]
+    common = [dtype for dtype in _COMMON_TYPES if dtype in allowed] or [INT64]
+    weights = Weights((dtype, _TYPE_WEIGHTS.get(dtype, 1)) for dtype in common)
+    count = choices.pick((1, 2, 2, 2, 3, 3, 4, 6))
+    types = [choices.weighted(weights) for _ in range(6)][:count]
+    # Some backends lack these, and every backend must judge nearly all kernels.
+    if rare := [dtype for dtype in choices.weighted(_RARE_TYPES) if dtype in allowed]:
+        types = [rare[0], rare[0], rare[0].part, *types[:2]]
+    return tuple(types), (*common, *rare)
+
+
+def _expression_weights(taste: Choices, costly: bool) -> dict[str, Weights[tuple[ExpressionForm, str]]]:
+    # The first form of each kind stays, so that there always is one.
+    staples = (_EXPRESSIONS[0].make, operations.comparison)
+    weighed = [
+        (form, form.weight * (costly if form.costly else taste.pick(_SHUFFLE) or 0.2 * (form.make in staples)))
+        for form in _EXPRESSIONS
+    ]
+    return {
+        kind: Weights(((form.make, form.feature), weight) for form, weight in weighed if kind in form.kinds)
+        for kind in "biufc"
+    }
+
+
+def _statement_weights(taste: Choices, kind: Kind, costly: bool) -> Weights[tuple[StatementForm, str]]:
+    staples = (statements.define, idioms.peepholes, idioms.library_call)
+    groups = (
+        (_STRAIGHT, 1),
+        (((idioms.library_call, 25, ""),), costly),
+        (_BRANCHING, taste.pick((0, 0.5, 1, 1, 2))),
+        (_LOOPING, taste.pick((0, 0, 0.5, 1, 2) if kind == "vectorize" else (0, 0.5, 1, 1, 2))),
+        (_MEMORY, taste.pick((2, 4) if kind == "plain" else (0, 0.5, 1, 2))),
+    )
+    return Weights(
+        ((form, feature), weight * factor * (taste.pick(_SHUFFLE) or 0.3 * (form in staples)))
+        for group, factor in groups
+        for form, weight, feature in group
+    )

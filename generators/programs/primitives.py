@@ -1,0 +1,145 @@
+"""Many single operations on the same two inputs, each with an output of its own.
+
+A backend has hundreds of rules, one for an operation on a type. Nested expressions reach the rare ones seldom, and by
+then arithmetic has rubbed away the edge values at which a rule is wrong.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...oracles.dtypes import BOOL, FLOAT16, FLOAT32, INT64, DType
+from ...oracles.mathnames import PREDICATES
+from ...oracles.promotion import binary_type, casts, compare_allowed, promote
+from ...oracles.tree import (
+    COMPARISONS,
+    SHIFTS,
+    Binary,
+    Builtin,
+    Cast,
+    Compare,
+    Expr,
+    Index,
+    Literal,
+    MathCall,
+    Stmt,
+    Unary,
+)
+from ..choices import Weights
+from ..edges import Number, edge_values
+from ..features import OPERATION_NAMES, UNARY_NAMES
+from .constants import identity_like, noted, some_number
+from .expressions import convert
+from .operations import COSTLY_ON_FLOATS
+from .scope import Array, Scope
+from .statements import shown
+
+# A narrow integer is computed in 32 bits, so it has few rules of its own.
+_WIDE_WEIGHT, _FLOAT_WEIGHT = 3, 4
+_PAIRS = 4
+
+
+class _Primitive(NamedTuple):
+    value: Expr
+    dtype: DType
+    feature: str
+
+
+class _Operand(NamedTuple):
+    node: Expr
+    dtype: DType
+
+
+def primitives(scope: Scope) -> list[Stmt]:
+    """The operands are of one type or of two. In some tables constants stand in for them, for folding to work on."""
+    choices, policy = scope.choices, scope.policy
+    dtype = policy.types[0] if is_rare(policy.types[0]) else _some_partner(scope)
+    left, right = _input(scope, dtype), _input(scope, _some_partner(scope) if choices.chance(0.25) else dtype)
+    constant_share = choices.pick((0, 0, 0.6))
+
+    def operand(own: _Operand) -> _Operand:
+        if own.dtype.is_complex or not choices.chance(constant_share):
+            return own
+        number = identity_like if choices.chance(0.3) else some_number if choices.chance(0.5) else _edge
+        return _Operand(noted(scope, number(scope, own.dtype), own.dtype), own.dtype)
+
+    pairs = [(operand(left), operand(right)) for _ in range(_PAIRS if constant_share else 1)]
+    made = [each for pair in pairs for each in _on_two(*pair)]
+    made += _on_one(scope, operand(left), right if right.dtype is dtype else left)
+    chosen = choices.sample(
+        (each for each in made if scope.allows(each.feature)), policy.size - scope.program.operations
+    )
+    scope.spend(len(chosen))
+    return [_shown_whole(scope, each) for each in chosen]
+
+
+def is_rare(dtype: DType) -> bool:
+    return dtype.is_complex or dtype is FLOAT16
+
+
+def _some_partner(scope: Scope) -> DType:
+    def weight(dtype: DType) -> int:
+        return _FLOAT_WEIGHT if dtype.is_float else _WIDE_WEIGHT if dtype.size >= 4 or dtype.is_bool else 1
+
+    return scope.choices.weighted(Weights((dtype, weight(dtype)) for dtype in scope.policy.partners))
+
+
+def _edge(scope: Scope, dtype: DType) -> Number:
+    return scope.choices.below(2) if dtype.is_bool else scope.choices.pick(edge_values(dtype))
+
+
+def _input(scope: Scope, dtype: DType) -> _Operand:
+    """A scalar, or an array of one element, which is read anew after each store and may be an output too."""
+    if not (scope.choices.chance(0.25) and scope.function.takes_new_arrays and scope.allows(f"load:{dtype}")):
+        return _Operand(scope.new_input(dtype).node, dtype)
+    cell = Array(scope.program.names.new("a"), dtype, (), writable=False)
+    scope.function.params.append(cell)
+    return _Operand(Index(cell.node, (Literal(0),)), dtype)
+
+
+def _shown_whole(scope: Scope, primitive: _Primitive) -> Stmt:
+    """A narrow store would wrap or round a result that should have been wrapped or rounded already."""
+    value, dtype, _ = primitive
+    wide = FLOAT32 if dtype is FLOAT16 else INT64 if dtype.is_integer and dtype.size < 4 else dtype
+    if scope.choices.chance(0.6) and scope.allows(f"cast:{dtype}:{wide}"):
+        return shown(scope, convert(value, dtype, wide), wide)
+    return shown(scope, value, dtype)
+
+
+def _on_two(left: _Operand, right: _Operand) -> Iterator[_Primitive]:
+    common = promote(left.dtype, right.dtype)
+    for op in (*"+-*/%&|^", "//", "**", *SHIFTS):
+        result = binary_type(op, left.dtype, right.dtype)
+        if result and not (result.is_float and op in COSTLY_ON_FLOATS):
+            yield _Primitive(Binary(op, left.node, right.node), result, f"op:{OPERATION_NAMES[op]}:{result}")
+    for op in COMPARISONS:
+        if compare_allowed(op, left.dtype, right.dtype):
+            feature = f"op:{OPERATION_NAMES[op]}:{common or 'mixed'}"
+            yield _Primitive(Compare((op,), (left.node, right.node)), BOOL, feature)
+    if common and not common.is_complex:
+        for name in ("min", "max"):
+            yield _Primitive(Builtin(name, (left.node, right.node)), common, f"op:{name}:{common}")
+
+
+def _on_one(scope: Scope, first: _Operand, second: _Operand) -> Iterator[_Primitive]:
+    """The two have one type, and take turns."""
+    value, dtype = first
+    for other in dict.fromkeys(scope.policy.partners):
+        if other is not dtype and casts(dtype, other):
+            yield _Primitive(Cast(other, scope.choices.pick((first, second)).node), other, f"cast:{dtype}:{other}")
+    for op in () if dtype.is_bool or isinstance(value, Literal) else ("-", "~") if dtype.is_integer else ("-",):
+        yield _Primitive(Unary(op, value), dtype, f"op:{UNARY_NAMES[op]}:{dtype}")
+    if dtype.is_integer or dtype.is_float:
+        yield _Primitive(Builtin("abs", (value,)), dtype, f"op:abs:{dtype}")
+        yield _Primitive(Builtin("round", (value,)), INT64, f"math:round:{dtype}")
+    if dtype.is_float:
+        yield from _float_functions(dtype, value, second.node)
+
+
+def _float_functions(dtype: DType, left: Expr, right: Expr) -> Iterator[_Primitive]:
+    yield _Primitive(MathCall("trunc", (right,), "math"), INT64, f"math:trunc:{dtype}")
+    yield _Primitive(MathCall("copysign", (left, right), "postpyc.math"), dtype, f"math:copysign:{dtype}")
+    for name in ("sqrt", "floor", "ceil", *sorted(PREDICATES)):
+        result = BOOL if name in PREDICATES else dtype
+        yield _Primitive(MathCall(name, (left,), "postpyc.math"), result, f"math:{name}:{dtype}")

@@ -1,0 +1,205 @@
+"""Rewrites a generated program so that it lacks some features. It need not mean what it did, but mostly does."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from ...oracles import tree as t
+from ...oracles.checker import Checked, Instance
+from ...oracles.dtypes import FLOAT64, INT64, UINT64, ArrayType, DType
+from ...oracles.mathnames import TO_INTEGER
+from ...oracles.promotion import casts, literal_value
+from ..features import Site
+from ..features.bindings import leaking_locals
+from ..features.traits import is_risky, promoted_operands
+from ..reduction.names import awkward_names, renamed_everywhere, unused_names
+from .constants import literal
+
+_PROMOTIONS = ("mixed-operands", "mixed-sign-comparison", "mixed-sign-arithmetic", "unsigned-literal")
+_CONSTANTS = {"pi": "PI", "e": "E", "tau": "SQRT2", "inf": "INF", "nan": "NAN"}
+
+
+def repaired(checked: Checked, offending: Iterable[Site]) -> t.Program:
+    """One feature is taken from each node that has any. What comes out may be invalid, or have such features again."""
+    features: defaultdict[int, list[str]] = defaultdict(list)
+    for node, feature in offending:
+        features[id(node)].append(feature)
+    # A trait is the more exact description, and has the gentler repair.
+    chosen = {key: min(own, key=lambda name: (not name.startswith("rule:"), name)) for key, own in features.items()}
+    program, names = checked.program, unused_names(checked.program, "r")
+    top_level = _Repairer(checked.top_level, chosen, names)
+    functions = (_Repairer(checked.entries[item.name], chosen, names).visit(item) for item in program.functions)
+    style = replace(program.style, qualified_math=False) if id(program) in chosen else program.style
+    result = t.Program(tuple(functions), tuple(map(top_level.visit, program.constants)), style)
+    return _with_ordinary_names(result, names, {feature for own in features.values() for feature in own})
+
+
+def _with_ordinary_names(program: t.Program, fresh: Iterator[str], features: set[str]) -> t.Program:
+    functions = {function.name for function in program.functions}
+    kinds = {name: "function" if name in functions else "variable" for name in awkward_names(program)}
+    unwanted = [name for name, kind in kinds.items() if f"rule:awkward-name:{kind}" in features]
+    return renamed_everywhere(program, {name: "_" * name.startswith("_") + next(fresh) for name in unwanted})
+
+
+class _Repairer:
+    def __init__(self, instance: Instance, features: dict[int, str], names: Iterator[str]) -> None:
+        self._instance = instance
+        self._features = features
+        self._names = names
+
+    def visit(self, old: t.Node) -> Any:
+        """Types are known by the identity of the old nodes, so each repair is given the old node and the new."""
+        new = t.map_children(old, self.visit)
+        feature = self._features.get(id(old), "").removeprefix("rule:")
+        if not feature:
+            return new
+        if feature in _PROMOTIONS:
+            return self._with_one_type(old, new)
+        if isinstance(old, t.Expr):
+            return self._expression(feature, old, new)
+        return self._statement(feature, old, new) if isinstance(old, t.Stmt) else self._definition(feature, old, new)
+
+    def _scalar(self, node: t.Node) -> DType | None:
+        found = self._instance.types.get(id(node))
+        return found if isinstance(found, DType) else None
+
+    def _cast(self, dtype: DType, old: t.Node, new: t.Expr) -> t.Expr:
+        return new if self._scalar(old) is dtype else t.Cast(dtype, new)
+
+    def _stand_in(self, dtype: DType) -> t.Expr:
+        params = self._instance.function.params if self._instance.function else ()
+        return next((t.Name(param.name) for param in params if param.type is dtype), literal(1, dtype))
+
+    def _definition(self, feature: str, old: t.Node, new: Any) -> t.Node:
+        match feature, old:
+            case "bound-in-block", t.Function():
+                types = ((name, self._instance.locals[name]) for name in leaking_locals(old))
+                starts = (t.Assign((t.Name(n),), literal(0, kind)) for n, kind in types if isinstance(kind, DType))
+                return replace(new, body=(*starts, *new.body))
+            case "parameter-kind", _:
+                return replace(new, params=tuple(replace(param, kind="either") for param in new.params))
+            case "computed-constant", t.Constant(_, value, annotated) if dtype := annotated or self._scalar(value):
+                number = literal_value(value.value if isinstance(value, t.Cast) else value)
+                is_kept = (
+                    number is not None and isinstance(dtype, DType) and isinstance(number, float) == dtype.is_float
+                )
+                return replace(new, value=t.Literal(number if is_kept and number is not None else True), type=dtype)
+        return new
+
+    def _with_one_type(self, old: t.Node, new: Any) -> t.Node:
+        operands = promoted_operands(old)
+        if not operands:
+            return t.Cast(UINT64, new)
+        own = None if isinstance(old, t.Compare | t.Stmt) else self._scalar(old)
+        dtype = own or max(filter(None, map(self._scalar, operands)), key=lambda each: each.level)
+        cast = tuple(self._cast(dtype, *pair) for pair in zip(operands, promoted_operands(new), strict=True))
+        match new:
+            case t.Binary():
+                return replace(new, left=cast[0], right=cast[1])
+            case t.AugAssign():
+                return replace(new, value=cast[1])
+            case t.Conditional():
+                return replace(new, then=cast[0], otherwise=cast[1])
+        return replace(new, **{"args" if isinstance(new, t.Builtin) else "operands": cast})
+
+    def _expression(self, feature: str, old: t.Expr, new: Any) -> t.Expr:
+        dtype = self._scalar(old)
+        match feature, new:
+            case "non-finite-literal" | "non-finite-constant", _:
+                return t.Literal(2.5j if dtype and dtype.is_complex else 1e30)
+            case "math-module", t.MathConstant(name):
+                return t.MathConstant(_CONSTANTS[name])
+            case "math-module", t.MathCall(name, args) if name in TO_INTEGER:
+                return t.Cast(INT64, args[0] if name == "trunc" else t.MathCall(name, args))
+            case "math-module", t.MathCall(name, args):
+                return t.MathCall(name, args)
+            case "integer-math", t.MathCall(_, args):
+                return replace(new, args=tuple(t.Cast(FLOAT64, arg) for arg in args))
+            case "bool-arithmetic", _:
+                return t.map_children(new, lambda operand: t.Cast(INT64, operand))
+            case "lazy-arm", t.Conditional(test, then, otherwise) if dtype:
+                arms = (self._stand_in(dtype) if is_risky(arm) else arm for arm in (then, otherwise))
+                return t.Conditional(test, *arms)
+            case "short-circuit", t.Logical(op, (first, *later)):
+                spare = self._stand_in(dtype) if dtype else t.Literal(op == "and")
+                return t.Logical(op, (first, *(spare if is_risky(operand) else operand for operand in later)))
+            case "logical-value" | "flow:short-circuit", t.Logical(op, operands):
+                return reduce(lambda a, b: t.Conditional(a, *((b, a) if op == "and" else (a, b))), operands)
+            case "lazy-link" | "flow:chain", t.Compare(ops, operands):
+                links = (t.Compare((op,), operands[n : n + 2]) for n, op in enumerate(ops))
+                return t.Logical("and", tuple(links))
+            case _, t.Builtin("min" | "max" as name, args) if feature.startswith("op:"):
+                op = "<" if name == "min" else ">"
+                return reduce(lambda a, b: t.Conditional(t.Compare((op,), (b, a)), b, a), args)
+            case "array:shape", t.Extent(array, t.Literal(int(axis))) if axis >= 0:
+                return t.Builtin("len", (reduce(lambda row, _: t.Index(row, (t.Literal(0),)), range(axis), array),))
+            case "array:tuple-index", t.Index(array, indices):
+                return reduce(lambda row, index: t.Index(row, (index,)), indices, array)
+            case "array:negative-index", t.Index(array, indices):
+                return t.Index(array, tuple(t.Literal(0) if literal_value(index) else index for index in indices))
+            case _, t.Conditional(_, then) if not dtype:
+                return then
+        return self._part_of(dtype, feature, old, new) if dtype else new
+
+    def _part_of(self, dtype: DType, feature: str, old: t.Expr, new: t.Expr) -> t.Expr:
+        parts = [] if isinstance(old, t.Index | t.Extent) else list(zip(t.children(old), t.children(new), strict=True))
+        for before, after in sorted(parts, key=lambda pair: self._scalar(pair[0]) is not dtype):
+            source = self._scalar(before)
+            may_cast = source and casts(source, dtype) and not feature.startswith("cast:")
+            if isinstance(after, t.Expr) and (source is dtype or may_cast):
+                return self._cast(dtype, before, after)
+        return self._stand_in(dtype)
+
+    def _statement(self, feature: str, old: t.Stmt, new: Any) -> t.Stmt | t.Block:
+        match feature, new:
+            case "for-else" | "while-else" | "flow:loop-else", _:
+                return replace(new, orelse=())
+            case "loop-variable-after" | "loop-variable-assigned", t.ForRange(name, _, body):
+                counter = next(self._names)
+                return replace(new, name=counter, body=(t.Assign((t.Name(name),), t.Name(counter)), *body))
+            case "range-read-once", t.ForRange(_, args):
+                kept = tuple(t.Name(next(self._names)) if literal_value(arg) is None else arg for arg in args)
+                copies = (t.Assign((name,), arg) for name, arg in zip(kept, args, strict=True) if name is not arg)
+                return (*copies, replace(new, args=kept))
+            case "range-conversion", t.ForRange(_, args):
+                return replace(new, args=tuple(t.Cast(INT64, arg) for arg in args))
+            case "range-down" | "range-limit" | "flow:range-step", t.ForRange(_, args):
+                return replace(new, args=_plain_range(*args))
+            case "bare-annotation", t.Declare(_, DType() as dtype):
+                return replace(new, value=literal(0, dtype))
+            case "flow:augmented" | "index-once", t.AugAssign(target, op, value):
+                return t.Assign((target,), t.Binary(op, target, value))
+            case "store-conversion", t.AugAssign(_, op) if op != "/" and isinstance(old, t.AugAssign):
+                return replace(new, value=t.Cast(self._scalar(old.target) or INT64, new.value))
+            case _, t.AugAssign(_, op) if feature.startswith(("op:", "const:")) and op != "+":
+                return replace(new, op="+")
+            case "store-conversion", t.Assign() if dtype := self._receiver(old):
+                return replace(new, value=t.Cast(dtype, new.value))
+            case _, t.Assign() | t.Declare() | t.Return() if feature.startswith("cast:"):
+                return replace(new, value=self._stand_in(self._receiver(old) or INT64))
+            case "flow:if" | "nested-blocks", t.If(_, body):
+                return body
+        return ()
+
+    def _receiver(self, statement: t.Stmt) -> DType | None:
+        match statement:
+            case t.Assign((t.Name(name), *_)) | t.Declare(name):
+                kind = self._instance.locals[name]
+                return None if isinstance(kind, ArrayType) else kind
+            case t.Assign((target, *_)):
+                return self._scalar(target)
+        return self._instance.function.returns if self._instance.function else None
+
+
+def _plain_range(start: t.Expr, stop: t.Expr, step: t.Expr) -> tuple[t.Expr, ...]:
+    """The same values upwards, where that is easily said, and else a few."""
+    amount = literal_value(step)
+    if amount == -1:
+        return tuple(t.Binary("+", bound, t.Literal(1)) for bound in (stop, start))
+    if isinstance(start, t.Name) or (isinstance(amount, int) and abs(amount) > 3):
+        return (t.Literal(3),)
+    return start, stop

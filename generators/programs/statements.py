@@ -1,0 +1,320 @@
+"""Blocks, and the statements that are not loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ...oracles.dtypes import BOOL, INT64, ArrayType, DType
+from ...oracles.promotion import binary_type, converts
+from ...oracles.tree import (
+    ArrayDisplay,
+    ArrayRepeat,
+    Assert,
+    Assign,
+    AugAssign,
+    Binary,
+    Block,
+    Break,
+    Compare,
+    Conditional,
+    Constant,
+    Continue,
+    Declare,
+    Evaluate,
+    Expr,
+    If,
+    Literal,
+    Logical,
+    Name,
+    Pass,
+    Return,
+    Stmt,
+    TupleOf,
+    Unary,
+)
+from .delivery import close_block, tap
+from .expressions import (
+    condition,
+    convertible,
+    element,
+    expression,
+    glance,
+    index,
+    length,
+    operation,
+    reachable,
+    some_array,
+    subscript,
+    widest,
+)
+from .operations import operators
+from .scope import Array, Dim, Scalar, Scope
+
+_MESSAGES = (None, None, "holds", 'a "quoted" 100%s \\ */ message\n', "größer")
+
+
+def statement(scope: Scope) -> list[Stmt]:
+    for _ in range(6):
+        form, feature = scope.choices.weighted(scope.policy.statements)
+        if scope.allows(feature) and (made := form(scope)):
+            return made
+    return define(scope)
+
+
+def statements(scope: Scope, go_on: float, until: int) -> list[Stmt]:
+    """Statements until the program has `until` operations, or a choice ends them."""
+    made: list[Stmt] = []
+
+    def another() -> list[Stmt]:
+        return statement(scope) if scope.choices.chance(go_on) else []
+
+    while scope.program.operations < until and (more := scope.choices.part(another)):
+        made += more
+        scope.spend()
+    return made
+
+
+def inner_block(scope: Scope, first: Iterable[Stmt] = (), *, filled: bool = True) -> Block:
+    """The body of a branch or loop, which starts with `first` and, if it is to be `filled`, does something more."""
+    size = scope.policy.size
+    made = [*first, *(effect(scope) if filled else ())]
+    made += statements(scope, 0.6 - 0.1 * scope.level, size + size // 4)
+    return (*made, *close_block(scope))
+
+
+def effect(scope: Scope) -> list[Stmt]:
+    """A statement that changes something outside its block, if it can."""
+    return (store(scope) if scope.choices.chance(0.3) else None) or update(scope) or define(scope)
+
+
+def declare(scope: Scope, dtype: DType, value: Expr, *, pinned: bool = False) -> tuple[Scalar, Stmt]:
+    """A new variable, from a value of exactly its type."""
+    target = scope.new_scalar(dtype, pinned=pinned)
+    return target, Declare(target.name, dtype, value) if scope.choices.chance(0.3) else Assign((target.node,), value)
+
+
+def define(scope: Scope) -> list[Stmt]:
+    dtype = scope.some_type()
+    return [declare(scope, dtype, operation(scope, dtype, scope.policy.depth))[1]]
+
+
+def define_converted(scope: Scope) -> list[Stmt]:
+    """An annotation that converts, either on the assignment or standing alone before it."""
+    dtype = scope.some_type()
+    value = convertible(scope, dtype, scope.policy.depth)
+    target = scope.new_scalar(dtype)
+    if scope.choices.chance(0.2):
+        return [Declare(target.name, dtype), Assign((target.node,), value)]
+    return [Declare(target.name, dtype, value)]
+
+
+def probe(scope: Scope) -> list[Stmt]:
+    """An operation or two that go straight to an output, so that nothing can mask a wrong result."""
+    dtype = BOOL if scope.choices.chance(0.15) and scope.allows("type:Bool") else scope.some_type()
+    source = scope.of_parameters() if scope.choices.chance(0.6) else scope
+    return [shown(scope, operation(source, dtype, scope.choices.pick((1, 1, 2))), dtype)]
+
+
+def shown(scope: Scope, value: Expr, dtype: DType) -> Stmt:
+    """A store to an output, or else to a variable that will reach one unchanged."""
+    return tap(scope, value, dtype) or Assign((scope.new_scalar(dtype, assignable=False, pinned=True).node,), value)
+
+
+def some_target(scope: Scope) -> Scalar | None:
+    targets = [item for item in scope.scalars() if item.assignable]
+    outer = [item for item in targets if item not in scope.own_scalars]
+    return scope.choices.pick((outer if scope.level and outer else targets)[::-1]) if targets else None
+
+
+def update(scope: Scope, target: Scalar | None = None) -> list[Stmt] | None:
+    target = target or some_target(scope)
+    if target is None:
+        return None
+    keeps_old = target.owed or not scope.choices.chance(0.3)
+    scope.read(target)
+    if keeps_old:
+        made = combined(scope, target.node, target.dtype)
+    else:
+        made = Assign((target.node,), convertible(scope, target.dtype, scope.policy.depth - 1))
+    scope.wrote(target)
+    return [made]
+
+
+def combined(scope: Scope, target: Expr, dtype: DType, value: Expr | None = None) -> Stmt:
+    """`target op= value`, mostly by an operator that keeps something of both."""
+    choices, ops = scope.choices, operators(scope, dtype)
+    op = choices.pick(ops if choices.chance(0.15) else ops[:4])
+    if value is None:
+        # The operation may be wider than the target, and its result is then narrowed.
+        other = choices.pick(scope.policy.partners) if choices.chance(scope.policy.mixed_share) else dtype
+        result = binary_type(op, dtype, other)
+        fits = result and converts(result, dtype) and (result is dtype or not scope.policy.bans)
+        value = expression(scope, other if fits else dtype, scope.policy.depth - 1)
+    scope.spend()
+    if scope.allows("flow:augmented") and not choices.chance(0.3):
+        return AugAssign(target, op, value)
+    return Assign((target,), Binary(op, target, value))
+
+
+def store(scope: Scope, array: Array | None = None) -> list[Stmt] | None:
+    array = array or some_array(scope, writable=True)
+    if not (array and reachable(scope, array) and scope.allows(f"store:{array.dtype}")):
+        return None
+    place = element(scope, array)
+    if scope.choices.chance(0.4):
+        return [combined(scope, place, array.dtype)]
+    return [Assign((place,), convertible(scope, array.dtype, scope.policy.depth - 1))]
+
+
+def _places(scope: Scope, dtype: DType, count: int) -> list[Expr]:
+    """Variables and elements that are about to be overwritten. The same one may come twice."""
+    scalars = [item for item in scope.scalars() if item.assignable and item.dtype is dtype]
+    arrays = [item for item in scope.arrays() if item.writable and item.dtype is dtype and reachable(scope, item)]
+    places = []
+    for holder in scope.choices.sample(scalars + arrays * 2, count):
+        if isinstance(holder, Scalar):
+            scope.wrote(holder)
+        places.append(holder.node if isinstance(holder, Scalar) else element(scope, holder))
+    return places
+
+
+def tuple_assignment(scope: Scope) -> list[Stmt] | None:
+    """Each place takes the next one's value, so all must be read before any is written."""
+    dtype = scope.some_type()
+    places = _places(scope, dtype, scope.choices.between(2, 4))
+    if len(places) < 2:
+        return None
+    last = Binary(operators(scope, dtype)[0], places[0], expression(scope, dtype, 1))
+    values = (*places[1:], last if scope.choices.chance(0.6) else places[0])
+    return [Assign((TupleOf(tuple(places)),), TupleOf(values))]
+
+
+def chained_assignment(scope: Scope) -> list[Stmt]:
+    dtype = scope.some_type()
+    value = operation(scope, dtype, 2)
+    places = _places(scope, dtype, scope.choices.between(1, 2))
+    for place in places:
+        value = Binary(operators(scope, dtype)[0], value, place)
+    return [Assign((scope.new_scalar(dtype, pinned=True).node, *places), value)]
+
+
+def branch(scope: Scope) -> list[Stmt] | None:
+    if scope.level > 3:
+        return None
+    test, body = condition(scope), inner_block(scope.branch())
+    roll = scope.choices.fraction()
+    if roll > 0.8 and scope.program.operations < scope.policy.size:
+        return [If(test, body, tuple(branch(scope) or ()))]
+    return [If(test, body, inner_block(scope.branch()) if roll > 0.45 else ())]
+
+
+def _leave(scope: Scope, jump: Stmt, inner: Scope) -> list[Stmt]:
+    before = [*effect(inner), *close_block(inner)] if scope.choices.chance(0.3) else []
+    unreachable = [Pass()] if scope.choices.chance(0.05) else []
+    test, body = condition(scope), (*before, jump, *unreachable)
+    if scope.choices.chance(0.15):
+        return [If(test, inner_block(scope.branch()), body)]
+    # A jump that is mostly taken would hide the code after it.
+    if scope.choices.chance(0.4) and scope.allows("flow:short-circuit"):
+        test = Logical("and", (test, condition(scope, 1)))
+    return [If(test, body)]
+
+
+def loop_exit(scope: Scope) -> list[Stmt] | None:
+    return _leave(scope, Break(), scope.branch()) if scope.loops else None
+
+
+def loop_skip(scope: Scope) -> list[Stmt] | None:
+    return _leave(scope, Continue(), scope.branch()) if scope.may_continue else None
+
+
+def early_return(scope: Scope) -> list[Stmt] | None:
+    function = scope.function
+    if function.kind == "guvectorize" or (function.call_depth and not function.returns):
+        # Before any output is written, it would leave nothing to compare.
+        return _leave(scope, Return(), scope.branch()) if function.is_observed or function.kind == "plain" else None
+    function.returns = function.returns or widest(scope)
+    return _leave(scope, Return(convertible(scope, function.returns, 2)), scope.branch())
+
+
+def assertion(scope: Scope) -> list[Stmt]:
+    """A test that always holds, though its side effects must still happen."""
+    choices = scope.choices
+    test = Logical("or", (condition(scope), Literal(True)))
+    if choices.chance(0.5) and (visible := scope.scalars()):
+        name = choices.pick(visible).node
+        test = Logical("or", (Compare(("==",), (name, name)), Unary("not", Compare(("==",), (name, name)))))
+    if choices.chance(0.4) and (arrays := scope.arrays()):
+        dim = choices.pick(choices.pick(arrays).dims)
+        test = Compare((">=",), (length(scope, dim), Literal(scope.least(dim))))
+    return [Assert(test, choices.pick(_MESSAGES))]
+
+
+def discarded(scope: Scope) -> list[Stmt]:
+    return [Evaluate(glance(scope, scope.some_type(), 2)) if scope.choices.chance(0.7) else Pass()]
+
+
+def array_value(scope: Scope, dtype: DType, size: int) -> Expr:
+    """A new local array, whose elements promote to exactly this type."""
+    choices, program = scope.choices, scope.program
+    scope.spend()
+    if size <= 4 and choices.chance(0.6):
+        return ArrayDisplay(tuple(expression(scope, dtype, 1) for _ in range(size)))
+    count: Expr = Literal(size)
+    if choices.chance(0.2) and scope.allows("flow:constant"):
+        count = Name(program.names.new("N"))
+        program.constants.append((Constant(count.name, Literal(size)), INT64))
+    return ArrayRepeat(expression(scope, dtype, 1), count, count_first=choices.chance(0.2))
+
+
+def new_local_array(scope: Scope, dtype: DType, dim: Dim) -> tuple[Array, Stmt]:
+    annotated = scope.choices.chance(0.4)
+    converted = annotated and dim.longest < 5 and scope.choices.chance(0.5)
+    if converted:
+        value = ArrayDisplay(tuple(convertible(scope, dtype, 1) for _ in range(dim.longest)))
+    else:
+        value = array_value(scope, dtype, dim.longest)
+    array = scope.new_array(dtype, (dim,), writable=True, owed=True)
+    return array, Declare(array.name, ArrayType(dtype), value) if annotated else Assign((array.node,), value)
+
+
+def local_dim(scope: Scope) -> Dim | None:
+    size = scope.choices.pick((2, 1, 3, 3, 4, 4, 5, 8, 17))
+    return Dim(size, size) if scope.affords(size) else None
+
+
+def local_array(scope: Scope) -> list[Stmt] | None:
+    dim = local_dim(scope)
+    if dim is None:
+        return None
+    array, made = new_local_array(scope, scope.some_type(), dim)
+    return [made, *(store(scope, array) or ())]
+
+
+def some_view(scope: Scope, array: Array) -> tuple[Expr, tuple[Dim, ...], bool]:
+    """The array, a row of it, or a choice between it and its like: the expression, its axes, and if it is writable."""
+    choices = scope.choices
+    if len(array.dims) > 1 and choices.chance(0.7) and scope.allows("array:row") and scope.allows("rule:row-view"):
+        taken = choices.between(1, len(array.dims) - 1)
+        if all(scope.least(dim) for dim in array.dims[:taken]):
+            row = subscript(scope, array.node, [index(scope, dim) for dim in array.dims[:taken]])
+            return row, array.dims[taken:], array.writable
+    alike = [
+        item for item in scope.arrays() if (item.dtype, item.dims) == (array.dtype, array.dims) and item is not array
+    ]
+    if alike and choices.chance(0.5) and scope.allows("rule:array-choice"):
+        other = choices.pick(alike)
+        return Conditional(condition(scope, 1), array.node, other.node), array.dims, array.writable and other.writable
+    return array.node, array.dims, array.writable
+
+
+def view(scope: Scope) -> list[Stmt] | None:
+    array = some_array(scope)
+    if array is None:
+        return None
+    value, dims, writable = some_view(scope, array)
+    alias = scope.new_array(array.dtype, dims, writable=writable)
+    made: list[Stmt] = [Assign((alias.node,), value), *((store(scope, alias) or ()) if writable else ())]
+    if reachable(scope, alias):
+        made.append(declare(scope, alias.dtype, element(scope, alias))[1])
+    return made

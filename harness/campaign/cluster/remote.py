@@ -1,0 +1,108 @@
+"""What runs on a Dask worker. It only passes bytes to and from judges, which are processes of their own.
+
+So a Dask worker runs no native code and holds no lock of Python's for long, and may be a daemonic process. Its judges
+go when it does, when the campaign ends, or when a campaign that was killed has left them idle.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from typing import Any
+
+from ....compiler.options import Tools
+from ...errors import Unavailable
+from ...judge import Judge
+from ...judge.availability import require_with
+from ...judge.pool import JudgePool
+from .shipping import Parcel, code_digest, pack, unpack
+
+_IDLE_SECONDS = 30.0
+
+
+class _Lodgers:
+    """One Dask worker's judges, each in a pool of one. An idle one has the timer that will end it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._campaigns: dict[JudgePool, str] = {}
+        self._idle: dict[JudgePool, threading.Timer] = {}
+
+    def borrow(self, campaign: str) -> tuple[JudgePool, bool]:
+        """Also says whether the judge is new."""
+        with self._lock:
+            for pool in reversed(self._idle):
+                if self._campaigns[pool] == campaign:
+                    self._idle.pop(pool).cancel()
+                    return pool, False
+            self._campaigns[pool := JudgePool(1)] = campaign
+            return pool, True
+
+    def give_back(self, pool: JudgePool) -> None:
+        with self._lock:
+            if pool in self._campaigns:
+                self._idle[pool] = timer = threading.Timer(_IDLE_SECONDS, self.end, (pool, True))
+                timer.daemon = True
+                timer.start()
+
+    def end(self, pool: JudgePool, only_if_idle: bool = False) -> None:
+        with self._lock:
+            if timer := self._idle.pop(pool, None):
+                timer.cancel()
+            elif only_if_idle:
+                return
+            self._campaigns.pop(pool, None)
+        pool.shutdown(wait=False)
+
+    def end_campaign(self, campaign: str) -> None:
+        with self._lock:
+            pools = [pool for pool, name in self._campaigns.items() if name == campaign]
+        for pool in pools:
+            self.end(pool)
+
+
+def run_parcel(parcel: Parcel) -> bytes:
+    from distributed import get_worker
+
+    worker = get_worker()
+    lodgers = _lodgers_of(worker)
+    pool, is_new = lodgers.borrow(parcel.campaign)
+    try:
+        # A worker may join at any time, and one that lacks a tool would report every kernel as a fault.
+        if is_new:
+            pool.submit(_require_fitness, parcel, worker.address).result()
+        result = pool.submit(_open, parcel).result()
+    except BaseException:
+        lodgers.end(pool)
+        raise
+    lodgers.give_back(pool)
+    return result
+
+
+def end_campaign(campaign: str, dask_worker: Any) -> None:
+    _lodgers_of(dask_worker).end_campaign(campaign)
+
+
+def _lodgers_of(worker: Any) -> _Lodgers:
+    return vars(worker).setdefault("samebits_lodgers", _Lodgers())
+
+
+def _tools(parcel: Parcel) -> Tools:
+    # This process serves one campaign, and all that it starts is to use the same tools.
+    os.environ.update(parcel.variables)
+    return Tools.from_environment()
+
+
+def _require_fitness(judge: Judge, parcel: Parcel, address: str) -> None:
+    if code_digest() != parcel.code:
+        raise Unavailable(f"the Dask worker {address} has another version of samebits. Install the same one everywhere")
+    try:
+        require_with(judge, unpack(parcel.targets, _tools(parcel)))
+    except (Unavailable, ImportError) as error:
+        raise Unavailable(f"on the Dask worker {address}, {error}") from None
+
+
+def _open(judge: Judge, parcel: Parcel) -> bytes:
+    tools = _tools(parcel)
+    function, args = unpack(parcel.job, tools)
+    return pack(function(judge, *args), tools)

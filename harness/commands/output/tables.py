@@ -1,0 +1,70 @@
+"""Pieces of terminal output that several commands use."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ....reports.findings import Finding
+from ...judge.verdicts import Ruling
+from ...targets.outcomes import Outcome
+
+_SOURCE_LINES = 16
+_DETAIL_LINES = 6
+
+
+def plain_table(headings: Sequence[str], rows: Iterable[Sequence[str | int | Text]]) -> Table:
+    """Cells are shown as they are. A column of integers is set to the right."""
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for column, heading in enumerate(headings):
+        is_numeric = bool(rows) and all(isinstance(row[column], int) for row in rows)
+        table.add_column(Text(heading), justify="right" if is_numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(f"{cell:,}") if isinstance(cell, int) else Text.assemble(cell) for cell in row))
+    return table
+
+
+def show_finding(console: Console, finding: Finding, folder: Path) -> None:
+    marks = [finding.kind, *["flaky"] * finding.flaky, *["not reduced"] * (not finding.reduced and not finding.flaky)]
+    heading = f"{finding.id} {finding.target} ({', '.join(marks)})"
+    console.print(Text.assemble("\n", (heading, "bold red"), ": ", finding.cause), soft_wrap=True)
+    code = [line for line in finding.source.splitlines() if line.strip() and not line.startswith(("from ", "import "))]
+    lines = code if len(code) <= _SOURCE_LINES else [f"({len(code)} lines)"]
+    lines += filter(None, map(_input_line, finding.inputs))
+    for row in finding.differences[:2]:
+        expected, got = f"{row['Expected']} ({row['Expected bits']})", f"{row['Got']} ({row['Got bits']})"
+        lines.append(f"{row['Element']}: expected {expected}, got {got}")
+    if not finding.differences:
+        lines += finding.detail.splitlines()[:_DETAIL_LINES]
+    console.print(textwrap.indent("\n".join([*lines, os.fspath(folder / "report.md")]), "    "), soft_wrap=True)
+
+
+def _input_line(row: Mapping[str, str]) -> str:
+    """An operand's values and layout, since a failure may depend on either. Empty for an output that has neither."""
+    layout = f"shape {row['Shape']}, {row['Layout']}".removeprefix("shape (), scalar").removeprefix(", ")
+    if row["Values"] == "(output)":
+        return layout and f"{row['Name']}: {layout}"
+    return f"{row['Name']} = {row['Values']}" + (f"; {layout}" if layout else "")
+
+
+def finding_json(finding: Finding, folder: Path) -> dict[str, Any]:
+    names = ("id", "target", "kind", "cause", "hits", "targets", "culprit", "flaky", "reduced", "statements")
+    return {name: getattr(finding, name) for name in names} | {"folder": os.fspath(folder)}
+
+
+def ruling_cell(ruling: Ruling) -> Text:
+    style = "bold red" if ruling.outcome.failed else "green" if ruling.outcome is Outcome.AGREED else "yellow"
+    unjudged = sum(ruling.unjudged.values())
+    counts = [f"{ruling.failed:,} of {ruling.judged:,} inputs failed"] if ruling.failed else []
+    if unjudged and ruling.judged:
+        counts.append(f"{unjudged:,} unjudged" if counts else f"{ruling.judged:,} inputs judged, {unjudged:,} not")
+    return Text.assemble((ruling.outcome.value, style), f" ({', '.join(counts)})" if counts else "")

@@ -1,0 +1,132 @@
+"""Judges cases on targets. The oracle runs in this process, and native code never does."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from ...oracles.case import Case
+from ..targets import Target
+from ..targets.base import dialect_of
+from ..workers.clock import COMPARE, ORACLE, Clock
+from ..workers.dispatch import OUT_OF_TIME, Dispatcher, Limits
+from ..workers.link import Link
+from ..workers.process import Allowance
+from .comparison import Hearing
+from .expectations import Expectation, Expectations
+from .tasks import Task
+from .verdicts import Judgement
+
+__all__ = ["Judge", "Limits"]
+
+T = TypeVar("T")
+
+
+class Judge:
+    """Keeps its workers from call to call, so that judging one small case costs little more than compiling it.
+
+    `worker_hook` is a picklable function that every worker calls first.
+    """
+
+    def __init__(self, limits: Limits | None = None, worker_hook: Callable[[], None] | None = None) -> None:
+        self.clock = Clock()
+        self.limits = limits or Limits()
+        self._dispatcher = Dispatcher(self.limits, worker_hook, self.clock)
+        self._expectations = Expectations(self.limits.oracle_steps)
+        self._deadline: float | None = None
+        self._run_seconds: float | None = None
+
+    def __enter__(self) -> Judge:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._dispatcher.close()
+
+    def start(self, targets: Sequence[Target]) -> None:
+        """Lets the targets' workers start up in the background."""
+        for target in targets:
+            self._dispatcher.worker(target.worker)
+
+    @contextlib.contextmanager
+    def within(self, seconds: float | None) -> Iterator[None]:
+        """Inside this block, what has not been judged after so long is left unjudged."""
+        outer = self._deadline
+        if seconds is not None:
+            self._deadline = min(time.monotonic() + seconds, outer or float("inf"))
+        try:
+            yield
+        finally:
+            self._deadline = outer
+
+    @contextlib.contextmanager
+    def impatient(self, seconds: float | None) -> Iterator[None]:
+        """Inside this block, so many seconds stand in for a target's `run_seconds`."""
+        outer, self._run_seconds = self._run_seconds, seconds
+        try:
+            yield
+        finally:
+            self._run_seconds = outer
+
+    @property
+    def in_time(self) -> bool:
+        return self._deadline is None or time.monotonic() <= self._deadline
+
+    def judge(self, cases: Sequence[Case | Task], targets: Sequence[Target]) -> list[Judgement]:
+        return self.judge_each([(case if isinstance(case, Task) else Task(case), targets) for case in cases])
+
+    def judge_each(self, docket: Sequence[tuple[Task, Sequence[Target]]], coverage: bool = False) -> list[Judgement]:
+        """Each task on its own targets, with one batch for each target. Targets of one name give one ruling."""
+        everyone = list(dict.fromkeys(target for _, targets in docket for target in targets))
+        self.start(everyone)
+        self._dispatcher.begin_session()
+        hearings = [self._hearing(task, targets, coverage) for task, targets in docket]
+        for target in everyone:
+            self._hear(target, [hearing for hearing in hearings if target in hearing.targets])
+        return [hearing.judgement() for hearing in hearings]
+
+    def call(self, function: Callable[..., T], *args: Any, worker: str = "cpu", seconds: float = 60) -> T:
+        """Runs a picklable function in a worker. Raises what it raised, or WorkerDied."""
+        process = self._dispatcher.worker(worker)
+        return process.call(_without_link, function, *args, allowance=Allowance(seconds, seconds))
+
+    def take_notes(self) -> Counter[str]:
+        """What has gone wrong since the last call, but not with any one kernel."""
+        notes, self._dispatcher.notes = self._dispatcher.notes, Counter()
+        return notes
+
+    def _hearing(self, task: Task, targets: Sequence[Target], coverage: bool) -> Hearing:
+        with self.clock.timing(ORACLE):
+            if self.in_time:
+                expectations = self._expected(task, targets, coverage)
+            else:
+                expectations = dict.fromkeys(targets, Expectation(problem=OUT_OF_TIME))
+        with self.clock.timing(COMPARE):
+            return Hearing(task, targets, expectations)
+
+    def _expected(self, task: Task, targets: Sequence[Target], coverage: bool) -> dict[Target, Expectation]:
+        modes = dict.fromkeys(target.math for target in targets if not dialect_of(target))
+        by_mode = self._expectations.of(task, modes, coverage)
+        return {
+            target: self._expectations.within(dialect, task, target.math, coverage)
+            if (dialect := dialect_of(target))
+            else by_mode[target.math]
+            for target in targets
+        }
+
+    def _hear(self, target: Target, hearings: list[Hearing]) -> None:
+        with self.clock.timing(COMPARE):
+            limits = self._run_seconds or target.run_seconds, self.limits.patience
+            jobs = {hearing: job for hearing in hearings if (job := hearing.job(target, *limits))}
+            runs = self._dispatcher.run(target, list(jobs.values()), self._deadline)
+            for hearing, run in zip(jobs, runs, strict=True):
+                hearing.record(target, run)
+
+
+def _without_link(_: Link, function: Callable[..., T], *args: Any) -> T:
+    return function(*args)

@@ -1,0 +1,227 @@
+"""One kernel on its way through the judge: the job for a target, and the ruling on what came back."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...oracles.case import Operand, Result
+from ...oracles.compare import compare, differing_positions
+from ...oracles.dtypes import BY_NUMPY_NAME, DType
+from ...oracles.elements import outer_shape
+from ...oracles.printer import print_program
+from ...oracles.tree import Function
+from ..targets import Target
+from ..targets.base import dialect_of
+from ..targets.outcomes import Outcome, Trouble
+from ..workers.memory import Staged, View, array_in, stage, stray_offset
+from ..workers.native import Answer, Job, Run, Signature
+from .expectations import Expectation
+from .tasks import Task
+from .verdicts import Judgement, Ruling
+
+# Native code that takes this many times as long as CPython did is not going to end.
+_SLOWDOWN_ALLOWED = 3
+
+
+class Hearing:
+    def __init__(self, task: Task, targets: Sequence[Target], expectations: Mapping[Target, Expectation]) -> None:
+        self.targets = targets
+        self._expectations = expectations
+        self._rulings: dict[Target, Ruling] = {}
+        self._refusal = task.refusal
+        case = task.case
+        if case is None:
+            self._source, self._export, self._signature = task.source or "", None, Signature()
+        else:
+            self._source = print_program(case.program) if task.source is None else task.source
+            self._export, self._signature = task.export or case.entry, _signature(case.function)
+        self._inputs = case.inputs if case else ()
+        self._staged: dict[int, Staged] = {}
+        # A call of a ufunc has an input for each of its outer elements, and so an empty call has none.
+        self._sizes = [math.prod(outer_shape(case.function, given)) for given in case.inputs] if case else []
+        # Targets mostly leave the very same memory behind, which then needs no second look.
+        self._agreed: dict[tuple[int, int], tuple[Answer, int]] = {}
+
+    def job(self, target: Target, run_seconds: float, patience: float) -> Job | None:
+        """None if the oracle has nothing to compare with."""
+        expectation = self._expectations[target]
+        if expectation.problem or expectation.lacking:
+            outcome = Outcome.UNSUPPORTED if expectation.lacking else Outcome.UNJUDGED
+            self._rulings[target] = Ruling(outcome, expectation.problem or expectation.lacking)
+            return None
+        calls = tuple(self._call(expectation, index) for index in _judged(expectation))
+        if not calls and self._inputs and dialect_of(target):
+            # It is spared the compilation, which may take seconds and could only be judged in part.
+            self._rulings[target] = self._rule(expectation, Run())
+            return None
+        seconds = patience * (run_seconds + _SLOWDOWN_ALLOWED * expectation.seconds)
+        return Job(self._source, self._export, self._signature, calls, seconds)
+
+    def record(self, target: Target, run: Run) -> None:
+        if self._export is None:
+            self._rulings[target] = _rule_on_refusal(None if dialect_of(target) else self._refusal, run.trouble)
+        else:
+            self._rulings[target] = self._rule(self._expectations[target], run)
+
+    def judgement(self) -> Judgement:
+        speakers: dict[str, Target] = {}
+        for target in sorted(self.targets, key=lambda target: not self._rulings[target].outcome.failed):
+            speakers.setdefault(target.name, target)
+        rulings = {target.name: self._rulings[speakers[target.name]] for target in self.targets}
+        first = self._expectations[self.targets[0]]
+        results = tuple(result for verdict in first.verdicts for result in verdict.results)
+        return Judgement(rulings, speakers, results, first.executed)
+
+    def _call(self, expectation: Expectation, index: int) -> Staged:
+        given = (expectation.inputs or self._inputs)[index]
+        if id(given) not in self._staged:
+            self._staged[id(given)] = stage(given)
+        return self._staged[id(given)]
+
+    def _rule(self, expectation: Expectation, run: Run) -> Ruling:
+        judged = _judged(expectation)
+        unjudged: Counter[str] = Counter()
+        sizes = [size - len(each.unpromised) for each, size in zip(expectation.verdicts, self._sizes, strict=True)]
+        for verdict, size in zip(expectation.verdicts, sizes, strict=True):
+            unjudged.update(reason for _, reason in verdict.unpromised)
+            if not verdict.judged:
+                unjudged[verdict.reason] += size
+        if (trouble := run.trouble) is not None:
+            ruling = Ruling(trouble.outcome, trouble.detail, trouble.culprit)
+            if trouble.outcome is Outcome.UNJUDGED:
+                unjudged[trouble.detail] += sum(sizes[index] for index in judged)
+                return replace(ruling, unjudged=unjudged)
+            if run.stopped_at is None or not judged:
+                return ruling
+            index = judged[run.stopped_at]
+            return replace(ruling, input_index=index, expected=expectation.verdicts[index].results, unjudged=unjudged)
+
+        faults, answered, comparisons = [], 0, 0
+        for index, answer in zip(judged, run.answers, strict=True):
+            if isinstance(answer, Trouble):
+                unjudged[answer.detail] += sizes[index]
+                continue
+            compared, fault = self._examine(expectation, index, answer)
+            answered, comparisons = answered + sizes[index], comparisons + compared
+            if fault:
+                faults.append(replace(fault, failed=fault.failed or sizes[index]))
+        if not answered and not faults:
+            reason = unjudged.most_common(1)[0][0] if unjudged else "it has no inputs"
+            return Ruling(Outcome.UNJUDGED, reason, unjudged=unjudged)
+        worst, *others = sorted(faults, key=lambda fault: fault.only_zero_sign) or [Ruling(Outcome.AGREED)]
+        counts = {"judged": answered, "failed": sum(fault.failed for fault in faults), "comparisons": comparisons}
+        unanswered = frozenset(n for n, answer in zip(judged, run.answers, strict=True) if isinstance(answer, Trouble))
+        return replace(worst, unjudged=unjudged, unanswered=unanswered, others=tuple(others), **counts)
+
+    def _examine(self, expectation: Expectation, index: int, answer: Answer) -> tuple[int, Ruling | None]:
+        """How many elements were compared, and what is wrong with the answer."""
+        key = (id(expectation), index)
+        if (seen := self._agreed.get(key)) and seen[0] == answer:
+            return seen[1], None
+        staged, expected = self._call(expectation, index), expectation.verdicts[index].results
+        writable = self._writable(staged)
+        got = tuple(
+            Result(BY_NUMPY_NAME[view[0]], view[1], array_in(answer.image, view).tobytes()) for view in writable
+        )
+        if answer.returned is not None:
+            name, data = answer.returned
+            if name not in BY_NUMPY_NAME:
+                return 0, Ruling(Outcome.WRONG_VALUE, f"it returned a value of type {name}", "", index, expected)
+            got = (Result(BY_NUMPY_NAME[name], (), data), *got)
+        if _forms(got) != _forms(expected):
+            detail = f"it gave {_forms(got)} where {_forms(expected)} was expected"
+            return 0, Ruling(Outcome.WRONG_VALUE, detail, "", index, expected)
+
+        comparison = compare(expected, got)
+        if stray := _stray_write(staged, answer, writable):
+            fault = Ruling(Outcome.STRAY_WRITE, stray, "", index, expected, got, comparison.differences)
+            return comparison.compared, fault
+        if comparison.agrees:
+            self._agreed[key] = (answer, comparison.compared)
+            return comparison.compared, None
+        detail = f"{comparison.differing} of {comparison.compared} elements differ"
+        worse = compare(list(map(_without_equal_numbers, expected, got)), got).differences
+        fault = Ruling(Outcome.WRONG_VALUE, detail, "", index, expected, got, worse or comparison.differences)
+        failed = _wrong_outer_elements(expected, got, self._sizes[index])
+        return comparison.compared, replace(fault, failed=failed, only_zero_sign=not worse)
+
+    def _writable(self, staged: Staged) -> tuple[View, ...]:
+        if self._signature.is_ufunc:
+            return staged.outputs
+        return tuple(view for position, view in enumerate(staged.arguments) if position not in self._signature.scalars)
+
+
+def _judged(expectation: Expectation) -> list[int]:
+    return [index for index, verdict in enumerate(expectation.verdicts) if verdict.judged]
+
+
+def _without_equal_numbers(expected: Result, got: Result) -> Result:
+    """`expected`, with the elements that differ from `got` only in the sign of a zero masked out."""
+    right, other = (np.frombuffer(side.data, expected.dtype.part.numpy_name) for side in (expected, got))
+    if not expected.dtype.part.is_float:
+        return expected
+    with np.errstate(invalid="ignore"):
+        unequal = (right != other) & ~(np.isnan(right) & np.isnan(other))
+    unequal = unequal[0::2] | unequal[1::2] if expected.dtype.is_complex else unequal
+    written = unequal if expected.written is None else unequal & np.frombuffer(expected.written, bool)
+    return replace(expected, written=written.tobytes())
+
+
+def _wrong_outer_elements(expected: Sequence[Result], got: Sequence[Result], count: int) -> int:
+    """How many of a call's `count` outer elements have a wrong result."""
+    wrong: set[int] = set()
+    for right, other in zip(expected, got, strict=True):
+        wrong.update((differing_positions(right, other) * count // max(1, math.prod(right.shape))).tolist())
+    return len(wrong)
+
+
+def _forms(results: tuple[Result, ...]) -> list[tuple[DType, tuple[int, ...]]]:
+    return [(result.dtype, result.shape) for result in results]
+
+
+def _signature(function: Function) -> Signature:
+    if function.kind != "plain":
+        return Signature()
+    scalars = tuple(position for position, param in enumerate(function.params) if isinstance(param.type, DType))
+    return Signature(False, scalars, tuple(param.name for param in function.params if param.kind == "keyword"))
+
+
+def _rule_on_refusal(code: str | None, trouble: Trouble | None) -> Ruling:
+    """With no code, any refusal will do."""
+    if trouble is None:
+        return Ruling(Outcome.WRONGLY_ACCEPTED, "it was accepted, but must be refused" + f" with {code}" * bool(code))
+    if trouble.outcome is not Outcome.WRONGLY_REFUSED:
+        return Ruling(trouble.outcome, trouble.detail, trouble.culprit)
+    if code is None or code in trouble.codes:
+        return Ruling(Outcome.AGREED)
+    return Ruling(Outcome.WRONGLY_REFUSED, f"it was refused, but not with {code}\n{trouble.detail}")
+
+
+def _stray_write(staged: Staged, answer: Answer, writable: tuple[View, ...]) -> str:
+    """Where memory changed that should not have; empty if none did."""
+    if not answer.margins_intact:
+        return "it wrote far outside every array"
+    offset = stray_offset(staged.image, answer.image, writable)
+    if offset is None:
+        return ""
+    places = [(f"output {number}", view) for number, view in enumerate(staged.outputs)]
+    places += [(f"argument {number}", view) for number, view in enumerate(staged.arguments)]
+    return min((_relative_place(offset, name, view) for name, view in places), key=lambda place: place[0])[1]
+
+
+def _relative_place(offset: int, name: str, view: View) -> tuple[int, str]:
+    """How far a byte lies from an array, and the same in words."""
+    dtype, shape, start, strides = view
+    low, high = Operand(BY_NUMPY_NAME[dtype], shape, strides, 0, start).span()
+    if offset < low:
+        return low - offset, f"it wrote at byte {offset - low}, before the start of {name}"
+    if offset >= high:
+        return offset - high + 1, f"it wrote at byte {offset - high} past the end of {name}"
+    if name.startswith("output"):
+        return 0, f"it wrote between the elements of {name}"
+    return 0, f"it changed the memory of {name}"

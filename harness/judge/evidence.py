@@ -1,0 +1,64 @@
+"""Whether the inputs on which a user's function was judged are enough to say that it agrees."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from ..targets import Target
+from ..targets.base import dialect_of
+from ..targets.outcomes import Outcome
+from .tasks import Task
+from .verdicts import Judgement, Ruling
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """`distinct` has, by the index of a call, the non-empty inputs in it that no earlier call has.
+
+    Agreement on `needed` of them counts, unless there is a `doubt`, which says what they leave unchecked.
+    """
+
+    distinct: Mapping[int, int]
+    needed: int
+    doubt: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class SearchedTask(Task):
+    """A user's function. `rejected` counts, by reason, the inputs that the search left out as they cannot be judged.
+
+    `evidence` is by the name of each target with a dialect that the search was for, and by None for all other targets.
+    """
+
+    rejected: Mapping[str, int] = field(default_factory=dict, compare=False)
+    evidence: Mapping[str | None, Evidence] = field(default_factory=dict, compare=False)
+
+
+def weigh(task: Task, judgement: Judgement) -> Judgement:
+    """The judgement, with `unjudged` in place of each `agreed` that rests on too little, and rejected inputs counted.
+
+    Only a task from `tasks_for` is weighed. It must have been made for each of the targets that has a dialect.
+    """
+    if not isinstance(task, SearchedTask):
+        return judgement
+    rulings = {name: _weighed(task, judgement.targets[name], ruling) for name, ruling in judgement.rulings.items()}
+    return replace(judgement, rulings=rulings)
+
+
+def _weighed(task: SearchedTask, target: Target, ruling: Ruling) -> Ruling:
+    if ruling.judged or ruling.unjudged:
+        ruling = replace(ruling, unjudged=Counter(ruling.unjudged) + Counter(task.rejected))
+    if ruling.outcome is not Outcome.AGREED:
+        return ruling
+    evidence = task.evidence[target.name if dialect_of(target) else None]
+    count = sum(inputs for index, inputs in evidence.distinct.items() if index not in ruling.unanswered)
+    if count >= evidence.needed and not evidence.doubt:
+        return ruling
+    if not count:
+        shortage = "only empty arrays could be judged"
+    else:
+        shortage = f"too few different inputs could be judged ({count} of the {evidence.needed} needed)"
+    commonest = [reason for reason, _ in Counter(ruling.unjudged).most_common(1)]
+    return replace(ruling, outcome=Outcome.UNJUDGED, detail=evidence.doubt or ": ".join([shortage, *commonest]))

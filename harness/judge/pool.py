@@ -1,0 +1,83 @@
+"""An executor whose processes each keep a Judge."""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from ...oracles.nesting import deep_recursion
+from ..workers.link import Link
+from ..workers.process import Worker, WorkerDied
+from . import Judge, Limits
+
+T = TypeVar("T")
+
+
+class JudgePool(Executor):
+    """`submit(function, *args)` runs `function(judge, *args)` in one of `jobs` processes, which all start at once.
+
+    Unlike the standard process pool, it outlives the death of a process, can drop work in hand, and leaves nothing
+    behind when its owner is killed.
+    """
+
+    def __init__(
+        self,
+        jobs: int,
+        worker_hook: Callable[[], None] | None = None,
+        limits: Limits | None = None,
+        judge_type: type[Judge] = Judge,
+    ) -> None:
+        self.jobs = jobs
+        self._setup = (_open_judge, judge_type, limits, worker_hook)
+        self._closed = False
+        self._workers = [Worker(*self._setup) for _ in range(jobs)]
+        # Last in, first out, so that light work stays with the processes that are warm.
+        self._free: queue.LifoQueue[int] = queue.LifoQueue()
+        for slot in range(jobs):
+            self._free.put(slot)
+        self._threads = ThreadPoolExecutor(jobs)
+
+    def submit(self, function: Callable[..., T], /, *args: Any) -> Future[T]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return self._threads.submit(self._run, function, args)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Without `wait`, work in hand is killed."""
+        if self._closed:
+            return
+        self._threads.shutdown(wait, cancel_futures=cancel_futures or not wait)
+        self._closed = True
+        for worker in self._workers:
+            if wait and worker.alive:
+                # A judge that closes its own workers waits for them, so `time` counts their CPU.
+                with contextlib.suppress(WorkerDied):
+                    worker.call(_with_judge, Judge.close)
+            worker.abandon()
+        self._threads.shutdown()
+        for worker in self._workers:
+            worker.stop()
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.shutdown(wait=error_type is None)
+
+    def _run(self, function: Callable[..., T], args: tuple[Any, ...]) -> T:
+        slot = self._free.get()
+        try:
+            if not self._workers[slot].alive and not self._closed:
+                self._workers[slot] = Worker(*self._setup)
+            if self._closed:
+                raise WorkerDied("the pool was shut down")
+            return self._workers[slot].call(_with_judge, function, *args)
+        finally:
+            self._free.put(slot)
+
+
+def _open_judge(link: Link, judge_type: type[Judge], limits: Limits | None, hook: Callable[[], None] | None) -> None:
+    link.kept["judge"] = judge_type(limits, hook)
+
+
+def _with_judge(link: Link, function: Callable[..., T], *args: Any) -> T:
+    with deep_recursion():
+        return function(link.kept["judge"], *args)

@@ -1,0 +1,38 @@
+"""What the judge is asked about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...oracles.case import Case, Result
+from ...oracles.casefile import StoredCase
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A case, or else an invalid program that must be refused with the code `refusal`.
+
+    The targets compile `source`, which is text or a user's file or package, and by default the printed case. They are
+    called through `export`, by default the case's entry. Stored `expected` results stand in for the oracle in the
+    mode `math`, or in both modes if that is None.
+    """
+
+    case: Case | None
+    source: str | Path | None = None
+    export: str | None = None
+    refusal: str | None = None
+    expected: tuple[tuple[Result, ...] | None, ...] | None = None
+    math: str | None = None
+
+    def on_inputs(self, indices: Sequence[int]) -> Task:
+        assert self.case is not None
+        case = replace(self.case, inputs=tuple(self.case.inputs[index] for index in indices))
+        return replace(self, case=case, expected=self.expected and tuple(self.expected[index] for index in indices))
+
+    @staticmethod
+    def of_stored(stored: StoredCase) -> Task:
+        if refusal := stored.notes.get("refusal"):
+            return Task(None, stored.source, refusal=refusal)
+        return Task(stored.case(), stored.source, stored.entry, expected=stored.expected, math=stored.math)

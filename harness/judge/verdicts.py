@@ -1,0 +1,55 @@
+"""What the judge says of one kernel: on one target, and on all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...oracles.case import Result
+from ...oracles.compare import Difference
+from ..targets import Target
+from ..targets.outcomes import Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """One kernel on one target. A failure at run time describes the first of the calls with the worst symptom.
+
+    `others` describe the other calls that failed. `only_zero_sign` is set if nothing is wrong but signs of zeros.
+    `judged` and `failed` count inputs, `unjudged` counts inputs by reason, and `comparisons` counts output elements. A
+    call of a ufunc holds an input for each outer element.
+    """
+
+    outcome: Outcome
+    detail: str = ""
+    culprit: str = ""
+    input_index: int | None = None
+    expected: tuple[Result, ...] = ()
+    got: tuple[Result, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    judged: int = 0
+    unjudged: Mapping[str, int] = field(default_factory=dict)
+    comparisons: int = 0
+    unanswered: frozenset[int] = frozenset()  # the calls that the oracle judged and the target could not
+    failed: int = 0
+    only_zero_sign: bool = False
+    others: tuple[Ruling, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        is_about_values = self.outcome is Outcome.WRONG_VALUE and self.differences
+        return str(self.differences[0]) if is_about_values else self.detail.partition("\n")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """One kernel on every target, by name, with the oracle's results and the operations that it ran."""
+
+    rulings: Mapping[str, Ruling]
+    targets: Mapping[str, Target]
+    results: tuple[Result, ...] = ()
+    executed: frozenset[tuple[str, str]] = frozenset()
+
+    @property
+    def failures(self) -> dict[str, Ruling]:
+        return {name: ruling for name, ruling in self.rulings.items() if ruling.outcome.failed}

@@ -1,0 +1,56 @@
+"""All the faults, and what is known about those that the fuzzer does not catch."""
+
+from __future__ import annotations
+
+import random
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from ..errors import BadInput
+from .edits import Edit, written_faults
+from .rows import Misrouting, derived_faults
+
+Fault = Edit | Misrouting
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Why a fault may survive. An `equivalent` one changes no result of any kernel, so nothing could catch it."""
+
+    reason: str
+    equivalent: bool
+
+
+def all_faults() -> list[Fault]:
+    return [*written_faults(), *derived_faults()]
+
+
+def survivor_notes() -> dict[str, Note]:
+    tables = tomllib.loads((Path(__file__).parent / "survivors.toml").read_text(encoding="utf-8"))
+    return {
+        name: Note(entry["reason"], kind == "equivalent")
+        for kind in ("equivalent", "elusive")
+        for entry in tables.get(kind, ())
+        for name in entry["faults"]
+    }
+
+
+def named(faults: Sequence[Fault], patterns: Sequence[str]) -> list[Fault]:
+    """The faults whose name or group fits one of the patterns. With no pattern, all."""
+
+    def fits(fault: Fault, pattern: str) -> bool:
+        return fnmatchcase(fault.name, pattern) or fnmatchcase(fault.group, pattern)
+
+    for pattern in patterns:
+        if not any(fits(fault, pattern) for fault in faults):
+            raise BadInput(f"no fault is named {pattern!r}: `samebits score --list` shows them")
+    return [fault for fault in faults if not patterns or any(fits(fault, pattern) for pattern in patterns)]
+
+
+def sampled(faults: Sequence[Fault], count: int, seed: int) -> list[Fault]:
+    """A larger sample holds a smaller one, and a new fault displaces at most one other."""
+    chosen = set(sorted(faults, key=lambda fault: random.Random(f"{seed} {fault.name}").random())[:count])
+    return [fault for fault in faults if fault in chosen]

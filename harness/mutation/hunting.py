@@ -1,0 +1,162 @@
+"""Hunts one planted fault with the ordinary campaign's kernels, and explains what it finds as a campaign does."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..engines import open_engine
+from ..judge import Judge, Limits
+from ..targets import TargetSettings, make_targets
+from ..targets.postc import PostcTarget
+from ..triage import Cause, Failure, explain, recognise
+from .catalogue import Fault
+from .records import Found, Hunt, Terms
+from .rows import Misrouting
+from .stream import Chunk, Kernel, Stream, cpu_seconds, trace_of
+
+# Past the catch, a hunt goes on until it has so many failing kernels, or has been charged so much more.
+_FAILURES_WANTED, _SECONDS_PAST_CATCH = 3, 5.0
+_REDUCTION_SECONDS = 30.0
+
+
+@dataclass(slots=True)
+class _Planter:
+    """The worker hook. A worker that starts while a fault is being hunted, after a crash say, has it planted too."""
+
+    fault: Fault | None = None
+
+    def __call__(self) -> None:
+        if self.fault is not None:
+            self.fault.plant()
+
+
+class Hunter(Judge):
+    """A judge whose workers and kernels last from hunt to hunt."""
+
+    def __init__(self, limits: Limits | None = None, worker_hook: None = None) -> None:
+        self._planter = _Planter()
+        self._streams: dict[tuple[str, int], Stream] = {}
+        super().__init__(limits, self._planter)
+
+    def stream(self, name: str, seed: int) -> Stream:
+        if (name, seed) not in self._streams:
+            self._streams[name, seed] = Stream(open_engine("random", Path()), seed, target_named(name))
+        return self._streams[name, seed]
+
+    @contextlib.contextmanager
+    def planted(self, fault: Fault) -> Iterator[None]:
+        """Every target's failures are looked into with the help of the CPU's worker, so that has the fault too."""
+        workers = {target_named(name).worker for name in (fault.target, "c")}
+        try:
+            for worker in workers:
+                self.call(fault.plant, worker=worker)
+            self._planter.fault = fault
+            yield
+            self._planter.fault = None
+            for worker in workers:
+                self.call(fault.uproot, worker=worker)
+        except BaseException:
+            self._planter.fault = None
+            self.close()
+            raise
+
+
+def target_named(name: str) -> PostcTarget:
+    (target,) = make_targets([name], TargetSettings())
+    assert isinstance(target, PostcTarget)
+    return target
+
+
+def hunt(hunter: Hunter, fault: Fault, terms: Terms) -> Hunt:
+    record, failures = _search(hunter, fault, terms)
+    if not failures or not terms.reduce:
+        return record
+    with hunter.planted(fault):
+        return replace(record, examined=len(failures), findings=_findings(hunter, failures))
+
+
+def _search(hunter: Hunter, fault: Fault, terms: Terms) -> tuple[Hunt, list[Failure]]:
+    """The hunt is charged for whole chunks, as if it had generated and judged each kernel itself."""
+    stream = hunter.stream(fault.target, terms.seed)
+    record = Hunt(fault.name, fault.description, fault.target, fault.stage)
+    failures: list[Failure] = []
+    charged, limit = 0.0, terms.seconds
+    for number in itertools.count():
+        if number == len(stream.chunks):
+            stream.extend(hunter)
+        chunk = stream.chunks[number]
+        # A campaign always finishes its first chunk, so that a busy machine cannot leave it with nothing judged.
+        if number and charged + chunk.seconds > limit:
+            break
+        with hunter.planted(fault):
+            exposed = _exposed(hunter, fault, chunk)
+            started = cpu_seconds()
+            found = _failing(hunter, exposed, _FAILURES_WANTED - len(failures))
+            seconds = cpu_seconds() - started
+        charged += max(chunk.seconds, chunk.generating + seconds)
+        if not failures:
+            record = replace(
+                record,
+                caught=bool(found) and (charged <= terms.seconds or not number),
+                seconds=charged,
+                kernels=record.kernels + chunk.size,
+                exposed=record.exposed + len(exposed),
+                spoilt=record.spoilt + chunk.spoilt,
+            )
+            limit = min(limit, charged + _SECONDS_PAST_CATCH) if found else limit
+        failures += found
+        if len(failures) >= _FAILURES_WANTED or (failures and not terms.reduce):
+            break
+    return record, failures[:_FAILURES_WANTED] if record.caught else []
+
+
+def _exposed(judge: Judge, fault: Fault, chunk: Chunk) -> list[Kernel]:
+    """The kernels whose code the planted fault may change. The smallest come first, as when a campaign reduces."""
+
+    def is_exposed(kernel: Kernel) -> bool:
+        if isinstance(fault, Misrouting):
+            return fault.key in kernel.trace.rows
+        return not kernel.trace.digest or trace_of(judge, kernel.item, kernel.target).digest != kernel.trace.digest
+
+    return sorted(filter(is_exposed, chunk.kernels), key=lambda kernel: len(str(kernel.item.task.source)))
+
+
+def _failing(judge: Judge, kernels: Sequence[Kernel], wanted: int) -> list[Failure]:
+    """At least the first `wanted` failures, if there are so many. Most exposed kernels fail, so a few go first."""
+    failures: list[Failure] = []
+    for batch in (kernels[:wanted], kernels[wanted:]):
+        if batch and len(failures) < wanted:
+            judgements = judge.judge_each([(kernel.item.task, [kernel.target]) for kernel in batch])
+            failures += [
+                Failure(kernel.item.task, kernel.target, ruling)
+                for kernel, judgement in zip(batch, judgements, strict=True)
+                for ruling in judgement.failures.values()
+            ]
+    return failures
+
+
+def _findings(judge: Judge, failures: Sequence[Failure]) -> tuple[Found, ...]:
+    known: list[Cause] = []
+    findings: dict[str, Found] = {}
+    for failure in failures:
+        if known and recognise(judge, failure, known):
+            continue
+        started = cpu_seconds()
+        explanation = explain(judge, failure, known, _REDUCTION_SECONDS)
+        cause, kind = explanation.cause, explanation.ruling.outcome.value
+        found = Found(
+            cause.id,
+            kind,
+            cause.summary,
+            cause.culprit,
+            explanation.statements,
+            cpu_seconds() - started,
+            explanation.source,
+        )
+        findings.setdefault(cause.id, found)
+        known += [] if explanation.flaky else [cause]
+    return tuple(findings.values())

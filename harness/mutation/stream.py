@@ -1,0 +1,88 @@
+"""A campaign's kernels on one target, with what they cost and how the clean compiler fares. All hunts share it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import time
+from dataclasses import dataclass
+
+import psutil
+
+from ..campaign.plan import Generated, Item, index_rounds
+from ..engines import Engine
+from ..judge import Judge
+from ..targets.outcomes import Outcome
+from ..targets.postc import PostcTarget
+from ..workers.process import WorkerDied
+from .traces import Trace, trace
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """One that the clean compiler gets right."""
+
+    item: Item
+    target: PostcTarget
+    trace: Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """`size` counts every kernel, and `spoilt` those that fail with no fault planted.
+
+    `seconds` is the CPU time that it took to generate and judge them, of which `generating` is the first part.
+    """
+
+    kernels: tuple[Kernel, ...]
+    size: int
+    spoilt: int
+    seconds: float
+    generating: float
+
+
+class Stream:
+    """The same chunks as `samebits fuzz` judges from this seed."""
+
+    def __init__(self, engine: Engine, seed: int, target: PostcTarget) -> None:
+        self.target = target
+        self.chunks: list[Chunk] = []
+        ranges = itertools.chain.from_iterable(index_rounds(None))
+        self._recipes = (Generated(engine, seed, indices.start, len(indices)) for indices in ranges)
+
+    def extend(self, judge: Judge) -> None:
+        """No fault may be planted meanwhile."""
+        if not self.chunks:
+            # So that starting the worker and opening the device are charged to no kernel.
+            judge.call(self.target.missing, worker=self.target.worker)
+        started = cpu_seconds()
+        items = next(self._recipes).items(frozenset())
+        generating = cpu_seconds() - started
+        targets = [self.target.unoptimized() if item.unoptimized else self.target for item in items]
+        judgements = judge.judge_each([(item.task, [target]) for item, target in zip(items, targets, strict=True)])
+        seconds = cpu_seconds() - started
+        kernels = tuple(
+            Kernel(item, target, trace_of(judge, item, target))
+            for item, target, judgement in zip(items, targets, judgements, strict=True)
+            if judgement.rulings[target.name].outcome is Outcome.AGREED
+        )
+        spoilt = sum(bool(judgement.failures) for judgement in judgements)
+        self.chunks.append(Chunk(kernels, len(items), spoilt, seconds, generating))
+
+
+def trace_of(judge: Judge, item: Item, target: PostcTarget) -> Trace:
+    if (case := item.task.case) is not None:
+        with contextlib.suppress(WorkerDied):
+            return judge.call(trace, target, item.task.source, case.entry, worker=target.worker)
+    return Trace(None)
+
+
+def cpu_seconds() -> float:
+    """Of this process and all below it, living or ended."""
+    own = os.times()
+    total = time.process_time() + own.children_user + own.children_system
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total

@@ -1,0 +1,76 @@
+"""Builds kernels into a program, and offers them as a library."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ....compiler import driver
+from ....compiler.backends import get_backend
+from ....compiler.backends.native.backend import WRAPPER_FILE, NativeBackend
+from ....compiler.ir.exports import Export
+from ....compiler.ir.nodes import Module
+from ....compiler.library import Library
+from ....compiler.limits import deep_recursion
+from ....compiler.options import Options
+from .calls import dispatch_source, remote_kernel
+from .host import Host
+
+HOST_SOURCE = Path(__file__).with_name("host.c")
+_TRAPPING = ("-fsanitize-trap", "-fsanitize-undefined-trap-on-error")
+
+
+class HostedLibrary(Library):
+    def __init__(self, exports: Sequence[Export], host: Host, folder: tempfile.TemporaryDirectory[str]) -> None:
+        def release() -> None:
+            host.stop()
+            folder.cleanup()
+
+        kernels = {export.name: remote_kernel(host, entry, export) for entry, export in enumerate(exports)}
+        super().__init__({export.name: export for export in exports}, kernels, release)
+        self.host = host
+
+
+def sanitizers(options: Options) -> set[str]:
+    """Those that need their runtime. Checks that only trap do not."""
+    flags = (*options.tools.cc[1:], *options.cflags) if options.backend != "vulkan" else ()
+    wanted = {name for flag in flags if flag.startswith("-fsanitize=") for name in flag.partition("=")[2].split(",")}
+    return wanted & {"address"} if any(flag.startswith(_TRAPPING) for flag in flags) else wanted
+
+
+def is_hosted(options: Options) -> bool:
+    # tcc's libraries do not disclaim an executable stack, so glibc 2.41 and later will not load them.
+    is_tcc = options.backend != "vulkan" and Path(options.tools.cc[0]).name.rpartition("-")[2] == "tcc"
+    return bool(options.tools.emulator) or bool(sanitizers(options)) or is_tcc
+
+
+def program_flags(options: Options) -> list[str]:
+    """Linked statically, it needs no copy of the other machine's libraries.
+
+    On recent kernels a position-independent program may be put where older sanitizers keep their heap.
+    """
+    return ["-no-pie"] if sanitizers(options) else ["-static"] if options.tools.emulator else []
+
+
+def load_anywhere(module: Module, options: Options) -> Library:
+    """In this process if it can be, and else in a program of its own."""
+    if not is_hosted(options):
+        return driver.load_module(module, options)
+    backend = get_backend(options.backend)
+    assert isinstance(backend, NativeBackend)
+    driver.check_support(module, options)
+    driver.require_tools(options)
+    lowered = driver.lower(module, options)
+    files = driver.emit(lowered, options)
+    files[WRAPPER_FILE] += dispatch_source(lowered.exports).encode()
+    files[HOST_SOURCE.name] = HOST_SOURCE.read_bytes()
+    folder = tempfile.TemporaryDirectory(prefix="samebits-")
+    try:
+        with deep_recursion():
+            program = backend.link(files, Path(folder.name, "kernels"), options, program_flags(options))
+    except BaseException:
+        folder.cleanup()
+        raise
+    host = Host([*options.tools.emulator, str(program)], program.with_name("log"), keep_alive=folder)
+    return HostedLibrary(lowered.exports, host, folder)

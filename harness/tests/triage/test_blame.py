@@ -1,0 +1,137 @@
+"""An outside tool is blamed only when what it was given is right."""
+
+import numpy as np
+import pytest
+from samebits.compiler.options import Options
+from samebits.harness.judge import Judge
+from samebits.harness.judge.tasks import Task
+from samebits.harness.mutation.edits import Edit
+from samebits.harness.tests.triage.test_explain import IMPORTS, target_named, wrapped
+from samebits.harness.triage import Failure
+from samebits.harness.triage.blame import find_rung, place_blame
+from samebits.harness.triage.records import cause_id
+from samebits.harness.triage.stages import BACKEND, EMITTER, Question, climb
+from samebits.harness.userfiles import tasks_for
+from samebits.oracles.case import Case, Input, Operand
+from samebits.oracles.cpython import LibmMath, Oracle
+from samebits.oracles.dtypes import FLOAT64
+from samebits.oracles.printer import print_program
+from samebits.oracles.reader import read_text
+
+DIVIDE = """
+def kernel(a: Array[Float64], out: Array[Float64]) -> None:
+    for i in range(len(a)):
+        out[i] = a[i] / 3.0
+"""
+LOCAL = """
+import math
+def kernel(a: Array[Float64], out: Array[Float64]) -> None:
+    t = [0.0] * 10
+    u = [1.0]
+    for i in range(len(a)):
+        t[i % 10] += a[i]
+    out[0] = t[9] + u[0] + math.exp(a[0])
+"""
+
+
+def case_of(source, out_start=40, out_step=1):
+    """`a` is at the start of a buffer, which `out` shares."""
+    a, out = (Operand(FLOAT64, (32,), (8 * step,), 0, 8 * at) for at, step in ((0, 1), (out_start, out_step)))
+    memory = np.arange(1.0, 81.0).tobytes()
+    return Case(read_text(IMPORTS + source).program, "kernel", (Input((memory,), (a, out), ()),))
+
+
+def edit(file, old, new):
+    return Edit("test/edit", "", "", "", file, old, new)
+
+
+def blame_of(judge, case, target):
+    task = Task(case)
+    failure = Failure(task, target, judge.judge([task], [target])[0].rulings[target.name])
+    assert failure.ruling.outcome.failed
+    return place_blame(judge, failure, find_rung(judge, failure), ())
+
+
+NO_BACK = edit("passes/loops/overlap.py", 'back = binary("add", back, ', '_ = binary("add", back, ')
+
+
+def test_a_false_ivdep_is_laid_to_the_pass_that_made_it():
+    with Judge(worker_hook=NO_BACK.plant) as judge:
+        blame = blame_of(judge, case_of(DIVIDE, 41, -1), target_named("c"))
+    assert blame.culprit == "pass vectorize"
+    assert "iterations are independent" in blame.evidence[0]
+
+
+def first_wrong_stage(fault, case, backend):
+    (given,) = case.inputs
+    expected = Oracle(case.program, "kernel", LibmMath()).run(given).results
+    question = Question(print_program(case.program), "kernel", Options(backend), given, expected)
+    assert climb([question])[0].stage == BACKEND
+    fault.plant()
+    try:
+        return climb([question])[0]
+    finally:
+        fault.uproot()
+
+
+C_EMITTER, C_BACKEND = "backends/c/emitter.py", "backends/c/backend.py"
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "source", "words"),
+    [
+        (C_EMITTER, "packed, may_alias", "packed", DIVIDE, "holds no other type"),
+        (C_EMITTER, "packed, may_alias", "may_alias", DIVIDE, "is aligned"),
+        (C_EMITTER, "_cell *)(at))", "_cell *)__builtin_assume_aligned((void *)(at), 32))", DIVIDE, "assume_aligned"),
+        (C_EMITTER, "_cell *)(at))", "_cell *restrict)(at))", DIVIDE, "`restrict`"),
+        (C_EMITTER, 'else "static"', 'else "static __attribute__((const))"', DIVIDE, "`const`"),
+        (C_EMITTER, 'self.line(f"{label}:;")', 'self.line(f"{label}:; INDEPENDENT")', DIVIDE, "no pass has shown"),
+        (
+            C_EMITTER,
+            '"vectors": VECTOR_MACROS',
+            '"vectors": VECTOR_MACROS.replace("no-trapping", "fast")',
+            DIVIDE,
+            "fast",
+        ),
+        (C_BACKEND, '"-ffp-contract=off",', "", DIVIDE, "without -ffp-contract=off"),
+        (C_BACKEND, '"-fno-math-errno",', '"-ffast-math",', DIVIDE, "own flag -ffast-math"),
+        (C_BACKEND, "(*TRANSCENDENTAL, ", "(", LOCAL, "without -fno-builtin-exp"),
+    ],
+)
+def test_what_the_c_emitter_promises_by_itself_is_laid_to_it(file, old, new, source, words):
+    rung = first_wrong_stage(edit(file, old, new), case_of(source), "c")
+    assert (rung.stage, words in rung.symptom) == (EMITTER, True), rung.symptom
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "stage"),
+    [
+        ("frontend/arrays.py", "builder.for_(zero(I64), view", "builder.for_(view.shape[0], view", "front end"),
+        ("backends/qbe/emitter.py", "(op.attr + 7) // 8 * 8", "min(op.attr, 72)", EMITTER),
+    ],
+)
+def test_qbe_is_not_blamed_for_a_local_array_that_is_unset_or_too_small(file, old, new, stage):
+    assert first_wrong_stage(edit(file, old, new), case_of(LOCAL), "qbe").stage == stage
+
+
+def test_qbe_is_not_blamed_for_a_read_past_an_array_whose_value_is_dropped():
+    old = "if dtype is FLOAT16:\n        return"
+    stray = f"builder.load(dtype.type, builder.offset(address, const(I64, -8)))\n    {old}"
+    rung = first_wrong_stage(edit("abi.py", old, stray), case_of(DIVIDE), "qbe")
+    assert (rung.stage, rung.symptom) == ("front end", "is invalid: it reads outside every array")
+
+
+def test_a_c_compiler_that_is_wrong_only_in_vector_loops_is_blamed(tmp_path):
+    """In place, each iteration loads what it stores itself, and the promise holds."""
+    script = """sed -i '/INDEPENDENT while/,/^}/s| / | * |' "$file" """
+    with Judge() as judge:
+        blame = blame_of(judge, case_of(DIVIDE, 0), target_named("c", tools=wrapped(tmp_path, "cc", script)))
+    assert blame.culprit == "C compiler"
+    assert cause_id(blame.scope, blame.basis, blame.key) == "bd940895"
+
+
+def test_check_has_the_overlaps_that_show_a_false_ivdep(tmp_path):
+    (tmp_path / "k.py").write_text(IMPORTS + DIVIDE)
+    with Judge(worker_hook=NO_BACK.plant) as judge:
+        (judgement,) = judge.judge(list(tasks_for(tmp_path / "k.py").values()), [target_named("c")])
+    assert judgement.failures

@@ -1,0 +1,95 @@
+"""Finds the constructs that are left in a reduced kernel only because the reducer could not take them out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import Enum, auto
+from functools import cache
+
+from ....generators.features import layout_features
+from ....generators.features.steering import Bans
+from ....generators.features.traits import program_features
+from ....oracles.case import Case
+from ....oracles.errors import CaseError
+from ...judge import Judge
+from ...judge.verdicts import Ruling
+from ...targets.outcomes import Outcome
+from ..messages import message_key
+from ..records import Failure
+from .constructs import Construct
+from .diagnosis import naming_construct
+from .routing import repaired_case, spread_out
+
+_BROADCAST = "layout:broadcast"
+
+
+class _Effect(Enum):
+    """Of a repair that leaves the right answer as it was. Any other is UNKNOWN."""
+
+    NONE = auto()
+    CURES = auto()
+    UNKNOWN = auto()
+
+
+def without_bystanders(judge: Judge, failure: Failure, features: frozenset[str]) -> frozenset[str]:
+    """A construct does not name the fault if its repair changes nothing, or says nothing while another's is a cure."""
+    case = failure.task.case
+    assert case is not None
+
+    @cache
+    def effect_of(construct: Construct) -> _Effect:
+        return _effect(judge, failure, _repaired(case, construct, failure.at_run_time))
+
+    constructs = list(_naming_constructs(features, failure.at_run_time))
+    for position, construct in enumerate(constructs):
+        effect, later = effect_of(construct), map(effect_of, constructs[position + 1 :])
+        if effect is _Effect.CURES or (effect is _Effect.UNKNOWN and _Effect.CURES not in later):
+            break
+        features -= frozenset(construct.features)
+    # A fault that needs two outer elements leaves its other arguments as scalars, which looks like a layout.
+    if _BROADCAST in features and _effect(judge, failure, _spread_out(case)) is _Effect.NONE:
+        features -= {_BROADCAST}
+    return features
+
+
+def _naming_constructs(features: frozenset[str], at_run_time: bool) -> Iterator[Construct]:
+    while construct := naming_construct(features, at_run_time):
+        yield construct
+        features -= frozenset(construct.features)
+
+
+def _repaired(case: Case, construct: Construct, at_run_time: bool) -> Case | None:
+    avoid = frozenset(frozenset([feature]) for feature in construct.features)
+    repaired = repaired_case(case, avoid, Bans(construct.features))
+    # What only the input gives it, such as a negative index, is not repaired.
+    if repaired is None or repaired.program == case.program:
+        return None
+    # A repair may bring in a fault of its own, as when a chain of comparisons becomes an `and`.
+    gained = naming_construct(program_features(repaired.program) - program_features(case.program), at_run_time)
+    return None if gained else repaired
+
+
+def _spread_out(case: Case) -> Case | None:
+    given = spread_out(case.function, case.inputs[0])
+    is_done = case.function.kind != "plain" and _BROADCAST not in layout_features(given, case.function)
+    return replace(case, inputs=(given,)) if is_done else None
+
+
+def _effect(judge: Judge, failure: Failure, changed: Case | None) -> _Effect:
+    if changed is None:
+        return _Effect.UNKNOWN
+    try:
+        judgement = judge.judge([changed], [failure.target])[0]
+    except CaseError:
+        return _Effect.UNKNOWN
+    ruling = judgement.rulings[failure.target.name]
+    if _symptom(ruling) == _symptom(failure.ruling):
+        return _Effect.NONE
+    # Of a failure to compile that cannot be known, and a repair that drops the code at fault would seem a cure.
+    means_the_same = failure.at_run_time and judgement.results == failure.ruling.expected
+    return _Effect.CURES if ruling.outcome is Outcome.AGREED and means_the_same else _Effect.UNKNOWN
+
+
+def _symptom(ruling: Ruling) -> tuple[object, ...]:
+    return ruling.outcome, ruling.expected, ruling.got, message_key(ruling)

@@ -1,0 +1,58 @@
+"""Asks a black box's witnesses whose fault a reduced failure is."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...judge import Judge
+from ...judge.verdicts import Ruling
+from ...targets.base import BaseTarget
+from ...targets.outcomes import Outcome
+from ...targets.witness import BuiltOn, StandIn
+from ..records import UNDETERMINED, Failure
+from ..variants import rerun
+from .constructs import JUMPS
+from .diagnosis import Diagnosis, diagnose
+
+
+class Testimony(NamedTuple):
+    """`subject` stands for the culprit at the head of a summary."""
+
+    diagnosis: Diagnosis
+    culprit: str
+    subject: str
+    evidence: str = ""
+
+
+def hear_witnesses(judge: Judge, failure: Failure, target: BaseTarget, diagnosis: Diagnosis) -> Testimony:
+    """The first that names a culprit decides. If none does, and a stand-in could not tell, it is undetermined."""
+    evidence = doubt = ""
+    for witness in target.witnesses():
+        if isinstance(witness, BuiltOn):
+            if _fails_alike(rerun(judge, failure, witness.target).ruling, failure.ruling):
+                name = witness.target.name
+                return Testimony(diagnosis, name, f"{name}, under {target.name},", f"It fails alike on {name} alone.")
+        elif failure.at_run_time and not doubt:
+            ruling = rerun(judge, failure, witness.target).ruling
+            if ruling.outcome is Outcome.AGREED and not ruling.unjudged:
+                is_own = witness.culprit == target.name
+                subject = target.name if is_own else f"the {witness.culprit}, under {target.name},"
+                return Testimony(_renamed(diagnosis, witness), witness.culprit, subject, witness.if_right)
+            if not ruling.outcome.failed:
+                doubt = f"A fault of what lies under {target.name} was not ruled out: {ruling.headline}"
+            evidence = witness.if_wrong
+    return Testimony(diagnosis, UNDETERMINED if doubt else target.name, target.name, doubt or evidence)
+
+
+def _fails_alike(one: Ruling, other: Ruling) -> bool:
+    return one.outcome is other.outcome and one.got == other.got
+
+
+def _renamed(diagnosis: Diagnosis, witness: StandIn) -> Diagnosis:
+    if not witness.features:
+        # An optimizer's fault with a jump shows through any operation that keeps the loop from being folded.
+        if jumps := [signs for signs in diagnosis.signs if signs & JUMPS]:
+            diagnosis = diagnose(frozenset(each for each in min(jumps, key=sorted) if each.startswith("flow:")), True)
+        return diagnosis._replace(key=f"{witness.culprit}: {diagnosis.key}", words=f"right code for {diagnosis.words}")
+    faults = frozenset(frozenset([feature]) for feature in witness.features)
+    return diagnosis._replace(key=witness.features[0], words=witness.words, avoid=faults, signs=faults)

@@ -1,0 +1,247 @@
+"""Between a failure in memory and a finding's folder."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import platform
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...oracles import casefile
+from ...oracles.case import Case, Input, Operand, Result
+from ...oracles.compare import decimal, describe, hexadecimal
+from ...oracles.errors import CaseError, KernelError
+from ...oracles.printer import print_program
+from ...oracles.reach import prune
+from ...oracles.tree import Function, count_statements
+from ...reports import markdown
+from ...reports.decoding import RecordError
+from ...reports.findings import RECORD, Finding, folder_of, read_finding, write_finding
+from ...reports.redaction import Redactor, project_secrets
+from ...reports.reproducers import asking_by_name
+from ..errors import BadInput
+from ..judge import Judge
+from ..judge.tasks import Task
+from ..judge.verdicts import Ruling
+from ..setup.versions import host_versions
+from ..targets import Target, TargetSettings, make_targets
+from ..targets.base import BaseTarget
+from ..targets.redacting import redactor_of
+from ..targets.usage import require_used
+from ..workers.process import WorkerDied
+
+if TYPE_CHECKING:
+    from . import Explanation, Failure
+
+_VALUES_SHOWN = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Dossier:
+    """All that goes into a finding's folder."""
+
+    finding: Finding
+    files: Mapping[str, str]
+
+    def save(self, out: Path) -> Path:
+        folder = folder_of(out, self.finding.id)
+        write_finding(folder, self.finding, {**self.files, "report.md": markdown.report(self.finding)})
+        return folder
+
+
+def explained_dossier(judge: Judge, target: Target, explanation: Explanation, origin: str = "") -> Dossier:
+    cause = explanation.cause
+    base = _dossier(replace(explanation.task, source=explanation.source), target, explanation.ruling, origin)
+    finding = replace(
+        base.finding,
+        id=cause.id,
+        cause=cause.summary,
+        culprit=cause.culprit,
+        flaky=explanation.flaky,
+        reduced=not explanation.flaky,
+        statements=explanation.statements,
+        first_difference=explanation.first_difference,
+        meaning=explanation.meaning,
+        rule=explanation.rule,
+        standing=explanation.standing,
+        evidence=list(explanation.evidence),
+        versions=base.finding.versions | _tool_versions(judge, target) | _conditions(target),
+        reproducer=list(explanation.files),
+        recognition=cause.to_json(),
+    )
+    return Dossier(_redacted(finding, redactor_of(target)), {**base.files, **explanation.files})
+
+
+def unreduced_dossier(failure: Failure, origin: str) -> Dossier:
+    """What can be kept of a failure at once, when there is no time left to look into it."""
+    task = failure.task
+    if task.case is not None and not isinstance(task.source, str):
+        task = replace(task, source=print_program(prune(task.case.program, task.case.entry)))
+    return _dossier(task, failure.target, failure.ruling, origin)
+
+
+def find_folders(reference: str, out: Path) -> list[Path]:
+    """The cases that an id, the start of one, a case's folder or file, or a folder of such folders stands for."""
+    path = Path(reference)
+    if path.is_file():
+        path = path.parent if path.name in (RECORD, "case.json", "kernel.py", "report.md") else path
+    if reference and path.is_dir():
+        found = (file.parent for file in path.rglob("case.json"))
+        return sorted(folder for folder in found if not folder.name.startswith(".") or folder == path)
+    kept = out / "findings"
+    matches = sorted(item for item in kept.glob("[!.]*") if reference and item.name.startswith(reference))
+    if len(matches) > 1:
+        raise BadInput(f"{reference!r} could be any of {', '.join(item.name for item in matches)}")
+    if not matches:
+        raise BadInput(f"{reference!r} is neither a folder nor the id of a finding in {kept}")
+    return matches
+
+
+def one_folder(reference: str, out: Path) -> Path:
+    folders = find_folders(reference, out)
+    if len(folders) != 1:
+        raise BadInput(f"{reference} holds {len(folders)} findings, and one is needed")
+    return folders[0]
+
+
+def read_folder(folder: Path) -> tuple[Finding | None, Task]:
+    """A case of the corpus has no record. A finding is judged by today's oracle, not by the results stored with it."""
+    try:
+        task = Task.of_stored(casefile.read_case(folder))
+        if not (folder / RECORD).exists():
+            return None, task
+        return _as_stored(folder), replace(task, expected=None)
+    except (CaseError, KernelError) as error:
+        raise BadInput(f"{folder}: {str(error).removeprefix(f'{folder}: ')}") from None
+    except RecordError as error:
+        raise BadInput(str(error)) from None
+
+
+def recorded_targets(finding: Finding, names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
+    """The finding's own target, or those named, with its options. Options that are set in `settings` come first."""
+    given = {name: value for name, value in settings.to_json().items() if value}
+    recorded = settings.updated_from_json(finding.settings | given)
+    targets = tuple(
+        make_targets([name], recorded if name == finding.target else replace(recorded, math=settings.math))[0]
+        for name in dict.fromkeys(names or [finding.target])
+    )
+    if names:
+        require_used(settings, targets)
+    return targets
+
+
+def load_finding(reference: str, out: Path, settings: TargetSettings | None = None) -> tuple[Finding, Task, Target]:
+    folder = one_folder(reference, out)
+    finding, task = read_folder(folder)
+    if finding is None:
+        raise BadInput(f"{folder} has no {RECORD}, so it is not a finding")
+    return finding, task, recorded_targets(finding, (), settings or TargetSettings())[0]
+
+
+def _as_stored(folder: Path) -> Finding:
+    """The folder's record, less any value of a variant's `env` that an earlier samebits left in it."""
+    finding, files = read_finding(folder), {}
+    for name in ("reproduce.sh", "reproduce.py", "dispatch.json"):
+        with contextlib.suppress(OSError):
+            files[name] = (folder / name).read_text("utf-8-sig", errors="replace")
+    known = project_secrets(Path.cwd(), folder)
+    return _redacted(finding, Redactor(frozenset(known | asking_by_name(files, known)[1])))
+
+
+def _redacted(finding: Finding, redactor: Redactor) -> Finding:
+    return Finding(**redactor.record(asdict(finding))) if redactor.secrets else finding
+
+
+def _dossier(task: Task, target: Target, ruling: Ruling, origin: str) -> Dossier:
+    source, case = str(task.source), task.case
+    finding = Finding(
+        id=hashlib.sha256(f"{target.name} {ruling.outcome} {source}".encode()).hexdigest()[:8],
+        target=target.name,
+        kind=ruling.outcome.value,
+        cause=ruling.headline,
+        targets=[target.name],
+        reduced=False,
+        statements=count_statements(case.program) if case else 0,
+        origin=origin,
+        source=source,
+        detail=ruling.detail,
+        inputs=_input_rows(case.function, case.inputs[ruling.input_index or 0]) if case and case.inputs else [],
+        differences=[
+            {
+                "Element": f"result {item.result}{list(item.index) or ''}",
+                "Type": str(item.dtype),
+                "Expected": decimal(item.dtype, item.expected),
+                "Got": decimal(item.dtype, item.got),
+                "Expected bits": hexadecimal(item.dtype, item.expected),
+                "Got bits": hexadecimal(item.dtype, item.got),
+            }
+            for item in ruling.differences
+        ],
+        settings=target.settings(),
+        versions=host_versions(),
+    )
+    stored = _stored_case(source, case, ruling, target.math, task.refusal)
+    return Dossier(_redacted(finding, redactor_of(target)), {"kernel.py": source, "case.json": casefile.dumps(stored)})
+
+
+def _stored_case(source: str, case: Case | None, ruling: Ruling, math: str, refusal: str | None) -> casefile.StoredCase:
+    if case is None:
+        return casefile.StoredCase(source, "kernel", (), (), notes={"refusal": refusal})
+
+    def of_failing_input(results: tuple[Result, ...]) -> tuple[tuple[Result, ...] | None, ...]:
+        return tuple(results if results and index == ruling.input_index else None for index in range(len(case.inputs)))
+
+    got = of_failing_input(ruling.got) if ruling.got else ()
+    return casefile.StoredCase(source, case.entry, case.inputs, of_failing_input(ruling.expected), math, got)
+
+
+def _input_rows(function: Function, given: Input) -> list[dict[str, str]]:
+    operands = given.arguments + given.outputs
+    names = [param.name for param in function.params] + ["(result)"]
+    rows = []
+    for position, (name, operand) in enumerate(zip(names, operands, strict=False)):
+        shared = [names[other] for other, item in enumerate(operands) if other != position and _overlap(item, operand)]
+        layout = f"strides {operand.strides}" if operand.shape else "scalar"
+        layout += ", unaligned" if operand.offset % operand.dtype.part.size else ""
+        rows.append(
+            {
+                "Name": name,
+                "Type": str(operand.dtype),
+                "Shape": str(operand.shape),
+                "Layout": layout + (f", overlaps {' and '.join(shared)}" if shared else ""),
+                "Values": _values(operand, given) if position < len(given.arguments) else "(output)",
+            }
+        )
+    return rows
+
+
+def _overlap(one: Operand, other: Operand) -> bool:
+    return one.buffer == other.buffer and max(one.span()[0], other.span()[0]) < min(one.span()[1], other.span()[1])
+
+
+def _values(operand: Operand, given: Input) -> str:
+    buffer, size = given.buffers[operand.buffer], operand.dtype.size
+    shown = [describe(operand.dtype, buffer[start : start + size]) for start in operand.offsets()[:_VALUES_SHOWN]]
+    return ", ".join(shown + ["…"] * (operand.size > _VALUES_SHOWN))
+
+
+def _conditions(target: Target) -> dict[str, str]:
+    """A compiler that picks instructions for the machine that it runs on may be wrong on some CPUs only."""
+    cpu = platform.processor() or platform.machine()
+    with contextlib.suppress(OSError):
+        model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(errors="replace"), re.MULTILINE)
+        cpu = model[1] if model else cpu
+    flags = target.flags() if isinstance(target, BaseTarget) else ""
+    variables = ", ".join(sorted(name for name, _ in redactor_of(target).secrets))
+    return {name: text for name, text in {"flags": flags, "env": variables, "cpu": cpu}.items() if text}
+
+
+def _tool_versions(judge: Judge, target: Target) -> dict[str, str]:
+    try:
+        return judge.call(target.versions, worker=target.worker)
+    except WorkerDied:
+        return {}

@@ -1,0 +1,153 @@
+"""Runs the reproducers of known faults, to see which are still there."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from ...errors import BadInput, Unavailable
+from ...judge import Judge
+from ...judge.availability import require_with
+from ...judge.tasks import Task
+from ...judge.verdicts import Ruling
+from ...targets import Target, TargetSettings, make_targets
+from ...targets.base import dialect_of
+from ...targets.outcomes import Outcome
+from .. import Cause
+from ..listed import unexpected_basics
+from ..records import black_box_stage
+from .records import KnownFault
+
+# A stray read need not go wrong every time.
+_RUNS_TO_BE_FIXED = 3
+
+
+class State(StrEnum):
+    PRESENT = "present"
+    FIXED = "fixed"
+    DORMANT = "dormant"  # it does not show on this run's targets, but is not known to be gone where it was found
+    UNCHECKED = "unchecked"  # its reproducer could not be judged, so it is taken to be there
+
+
+@dataclass(frozen=True)
+class Standing:
+    fault: KnownFault
+    state: State
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Review:
+    """`targets` are those of the run. `new_basics` are the basic checks that each fails and no entry expects."""
+
+    standings: tuple[Standing, ...] = ()
+    targets: tuple[Target, ...] = ()
+    new_basics: Mapping[Target, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def in_force(self) -> tuple[KnownFault, ...]:
+        return tuple(each.fault for each in self.standings if each.state in (State.PRESENT, State.UNCHECKED))
+
+    @property
+    def fixed(self) -> tuple[KnownFault, ...]:
+        return tuple(each.fault for each in self.standings if each.state is State.FIXED)
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        causes = (
+            replace(_cause_on(target, fault), new_basics=self.new_basics.get(target, ()))
+            for fault in self.in_force
+            for target in self.targets
+            if fault.concerns(target.name)
+        )
+        return tuple(dict.fromkeys(causes))
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return frozenset(fault.id for fault in self.in_force)
+
+
+def _cause_on(target: Target, fault: KnownFault) -> Cause:
+    """Another compiler heeds only the causes that name it, and an entry may be written by hand or name several."""
+    cause = fault.as_cause()
+    return replace(cause, stage=black_box_stage(target)) if dialect_of(target) else cause
+
+
+def review(judge: Judge, faults: Sequence[KnownFault], targets: Sequence[Target]) -> Review:
+    """How the faults that concern `targets` stand. Those that only list conformance checks are left out."""
+    concerned = [(fault, as_run(fault, targets)) for fault in faults if not fault.is_only_about_checks]
+    concerned = [(fault, on) for fault, on in concerned if on]
+    tasks = {fault.id: task for fault, _ in concerned if (task := fault.task())}
+    # Most are still there, and one batch settles those.
+    docket = [(tasks[fault.id], on) for fault, on in concerned if fault.id in tasks]
+    failures = dict(zip(tasks, (each.failures for each in judge.judge_each(docket)), strict=True)) if docket else {}
+    standings = [
+        _present(fault, *next(iter(failures[fault.id].items())))
+        if failures.get(fault.id)
+        else standing_of(judge, fault, on)
+        for fault, on in concerned
+    ]
+    checked = Review(tuple(standings), tuple(targets))
+    new = {target: unexpected_basics(judge, target, checked.causes) for target in targets}
+    judge.clock.take()
+    judge.take_notes()
+    return replace(checked, new_basics=new)
+
+
+def standing_of(judge: Judge, fault: KnownFault, targets: Sequence[Target] = ()) -> Standing:
+    """It is fixed only if its reproducer agrees on `targets`, and on its own targets with its own settings."""
+    task = fault.task()
+    if task is None:
+        return Standing(fault, State.UNCHECKED, "it has no reproducer")
+    if doubt := _doubt(judge, fault, task, targets):
+        return doubt
+    if fault.flaky:
+        return Standing(fault, State.UNCHECKED, "it is flaky, so a run that agrees shows nothing")
+    try:
+        others = [target for target in as_found(judge, fault) if target not in targets]
+    except (BadInput, Unavailable) as error:
+        return Standing(fault, State.DORMANT if targets else State.UNCHECKED, str(error))
+    if not targets and not others:
+        return Standing(fault, State.UNCHECKED, "it names no target in full")
+    if doubt := _doubt(judge, fault, task, others):
+        return Standing(fault, State.DORMANT, f"as it was found, {doubt.detail}") if targets else doubt
+    names = dict.fromkeys(target.name for target in (*targets, *others))
+    return Standing(fault, State.FIXED, f"its reproducer agrees on {', '.join(names)}")
+
+
+def as_run(fault: KnownFault, targets: Sequence[Target]) -> list[Target]:
+    """A campaign runs some kernels with the optional passes off, and so can meet a fault that needs that."""
+    concerned = [target for target in targets if fault.concerns(target.name)]
+    bare = [target.unoptimized() for target in concerned if fault.settings.get("no_passes")]
+    return list(dict.fromkeys(concerned + bare))
+
+
+def as_found(judge: Judge, fault: KnownFault) -> list[Target]:
+    """The math mode that is recorded is that of the first target."""
+    recorded = [dict(fault.settings), *[{**fault.settings, "math": None}] * len(fault.targets)]
+    targets = [
+        make_targets([name], TargetSettings().updated_from_json(settings))[0]
+        for name, settings in zip(fault.named_targets, recorded, strict=False)
+    ]
+    require_with(judge, targets)
+    return targets
+
+
+def _doubt(judge: Judge, fault: KnownFault, task: Task, targets: Sequence[Target]) -> Standing | None:
+    """None if the reproducer, compiled alone, agrees on every target every time."""
+    unjudged = None
+    for target in targets:
+        for _ in range(_RUNS_TO_BE_FIXED):
+            ruling = judge.judge([task], [target])[0].rulings[target.name]
+            if ruling.outcome.failed:
+                return _present(fault, target.name, ruling)
+            if ruling.outcome is not Outcome.AGREED or ruling.unjudged:
+                why = ruling.headline or ", ".join(ruling.unjudged)
+                unjudged = Standing(fault, State.UNCHECKED, f"{target.name} did not judge it: {why}")
+                break
+    return unjudged
+
+
+def _present(fault: KnownFault, target: str, ruling: Ruling) -> Standing:
+    return Standing(fault, State.PRESENT, f"it gives a {ruling.outcome} on {target}")

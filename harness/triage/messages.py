@@ -1,0 +1,41 @@
+"""What stays the same in an error message from one kernel to the next."""
+
+import re
+
+from ...oracles.dtypes import DTYPES
+from ..judge.verdicts import Ruling
+from ..targets.outcomes import Outcome
+
+_TYPES = "|".join([*(dtype.spelling for dtype in DTYPES), r"[iuf]\d+", "bool", "ptr"])
+_VARYING = (
+    (r"^\S+ failed: ", ""),  # a tool's name is that of its wrapper
+    (r"\S*:\d+(:\d+)?: ", ""),
+    (r" at `.*| in \S+$", ""),
+    (r"`[^`]*`|'[^']*'|\"[^\"]*\"|‘[^’]*’|<[^>]*>", "…"),
+    (r"[%@$][\w.]+|\S*/\S+", "…"),
+    (rf"\b({_TYPES})\b", "T"),
+    (r"\b(0x[0-9a-f]+|\d+)\b", "N"),
+)
+
+
+def error_line(ruling: Ruling) -> str:
+    """The line of the detail that says what went wrong."""
+    lines = [line.strip() for line in ruling.detail.splitlines() if line.strip()] or [ruling.outcome.value]
+    if re.search(r"(exit status \d+|Aborted)$", lines[0]) and len(lines) > 1:
+        return next((line for line in lines[1:] if "error" in line.lower()), lines[1])
+    return lines[0]
+
+
+def message_key(ruling: Ruling) -> str:
+    """Equal for two failures to compile that have one cause."""
+    line = error_line(ruling)
+    for pattern, replacement in _VARYING:
+        line = re.sub(pattern, replacement, line)
+    if ruling.outcome is Outcome.COMPILER_CRASH and (frames := re.findall(r'", line \d+, in (\S+)', ruling.detail)):
+        return f"{line.partition(':')[0]} in {frames[-1]}"
+    return line
+
+
+def is_same_message(key: str, other: str) -> bool:
+    """A key that was stored before a variable's value became `[NAME]` has `…` there, if the value was a path."""
+    return len({re.sub(r"\S*\[[A-Z_]\w*\]\S*", "…", each) for each in (key, other)}) == 1

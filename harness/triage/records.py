@@ -1,0 +1,144 @@
+"""A failure, its root cause, and all that is known about it once it has been looked into."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...generators import Steering
+from ...oracles.printer import print_program
+from ...reports.decoding import decode
+from ..judge.tasks import Task
+from ..judge.verdicts import Ruling
+from ..targets import Target
+from ..targets.base import dialect_of
+from ..targets.outcomes import Outcome
+
+FORMAT = 1
+UNDETERMINED = "undetermined"
+_BLACK_BOX = "target "
+_AT_RUN_TIME = (Outcome.WRONG_VALUE, Outcome.STRAY_WRITE, Outcome.CRASH, Outcome.HANG)
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    task: Task
+    target: Target
+    ruling: Ruling
+
+    @property
+    def at_run_time(self) -> bool:
+        return self.ruling.outcome in _AT_RUN_TIME and self.ruling.input_index is not None
+
+    @property
+    def needs_a_call(self) -> bool:
+        """Whether a reproducer must do more than compile. A kernel that has no results can still crash or hang."""
+        return self.at_run_time or bool(self.ruling.expected)
+
+    @property
+    def source(self) -> str:
+        """The kernel as one file's text."""
+        if isinstance(self.task.source, str) or self.task.case is None:
+            return str(self.task.source)
+        return print_program(self.task.case.program)
+
+    @property
+    def export(self) -> str:
+        """The function of `source` to call."""
+        task = self.task
+        return (task.export if isinstance(task.source, str) else None) or (task.case.entry if task.case else "")
+
+    @property
+    def is_in_a_users_file(self) -> bool:
+        return isinstance(self.task.source, Path)
+
+    def on_one_input(self) -> Failure:
+        """The same failure with only the input that showed it, or the first if none was needed."""
+        task, index = self.task, self.ruling.input_index
+        if task.case is None:
+            return self
+        ruling = replace(self.ruling, input_index=None if index is None else 0, others=())
+        return Failure(task.on_inputs([index or 0] if task.case.inputs else []), self.target, ruling)
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """One root cause. `stage` is where the answer goes wrong, and `key` tells that stage's faults apart.
+
+    `basis` is the kind of evidence that `key` comes from, and so says how a repeat is recognised. `broken` are the
+    basic checks that the backend fails. `signs` are features, of which a repeat has one set. `only_zero_sign` is set
+    if its reproducer shows no more than a wrong sign of zero.
+
+    A cause is `listed` if it comes from the known-faults file. It can then turn a failure into a pass, and so takes
+    stricter evidence. `failed_basics` are the basic checks, with their types, that failed when it was listed, and
+    `new_basics` those that have begun to fail since.
+    """
+
+    id: str
+    summary: str
+    culprit: str
+    avoid: Steering = frozenset()
+    stage: str = ""
+    basis: str = ""
+    key: str = ""
+    broken: tuple[str, ...] = ()
+    signs: Steering = frozenset()
+    only_zero_sign: bool = False
+    listed: bool = False
+    failed_basics: tuple[str, ...] | None = None
+    new_basics: tuple[str, ...] = ()
+
+    @property
+    def is_of_a_black_box(self) -> bool:
+        return self.stage.startswith(_BLACK_BOX)
+
+    def steers(self, target: Target) -> bool:
+        """A black box's causes are its own. Our backends share a compiler, and so share theirs."""
+        return self.stage == black_box_stage(target) if dialect_of(target) else not self.is_of_a_black_box
+
+    def to_json(self) -> dict[str, Any]:
+        sets = {name: sorted(map(sorted, getattr(self, name))) for name in ("avoid", "signs")}
+        record = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+        return {"format": FORMAT, **record, **sets}
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> Cause:
+        # These have defaults in memory, but a stored cause that lacks one is damaged.
+        required = dict.fromkeys(("avoid", "stage", "basis", "key", "broken"))
+        return decode({**required, **data}, Cause, "a cause", FORMAT)
+
+
+def black_box_stage(target: Target) -> str:
+    return _BLACK_BOX + target.name
+
+
+def cause_id(*parts: str) -> str:
+    """Parts must hold nothing that varies between seeds, runs or machines."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """`task` is the reduced one, and `ruling` its ruling. `files` are the reproducer's, by name.
+
+    It is `minimal` unless the reduction was cut short.
+    """
+
+    cause: Cause
+    task: Task
+    source: str
+    ruling: Ruling
+    statements: int
+    flaky: bool = False
+    first_difference: str = ""
+    meaning: str = ""
+    evidence: tuple[str, ...] = ()
+    files: Mapping[str, str] = field(default_factory=dict)
+    tests: int = 0
+    seconds: float = 0.0
+    rule: str = ""
+    standing: str = ""
+    minimal: bool = True

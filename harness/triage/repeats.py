@@ -1,0 +1,96 @@
+"""Recognises a repeat of a known cause, without reducing it: by the same evidence that gave the cause its key."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...generators import case_features
+from ...generators.features.steering import runs_into
+from ..judge import Judge
+from ..targets.postc import PostcTarget
+from .blame import TOOLCHAINS, Basis, find_rung, find_rungs, operation_key, pass_key, stage_of
+from .isolation import EVERYTHING, WrongRows, missteps_among, wrong_rows
+from .listed import has_signs, is_told_by_operations, listed_cause
+from .messages import is_same_message, message_key
+from .passes import LIBRARY_BUILD
+from .records import Cause, Failure
+from .shapes import untyped_features
+from .stages import FRONT_END, Rung
+from .workarounds import curing, needs_a_workaround
+
+
+def repeated_causes(judge: Judge, failures: Sequence[Failure], known: Sequence[Cause]) -> list[Cause | None]:
+    """For each input on which one kernel fails on a backend of postc, the known cause that it repeats, if any."""
+    causes = [_by_message(judge, each, known) or _by_workaround(judge, each, known) for each in failures]
+    candidates = [cause for cause in known if cause.basis in (Basis.STAGE, Basis.OPERATION, Basis.SHAPE)]
+    left = [n for n, cause in enumerate(causes) if candidates and not cause]
+    if not (left := [n for n in left if not needs_a_workaround(judge, failures[n])]):
+        return causes
+    first = failures[left[0]]
+    thorough = first.is_in_a_users_file or any(cause.listed for cause in candidates)
+    rungs = find_rungs(judge, [failures[n] for n in left], emitted=False, thorough=thorough)
+    stages = {stage_of(rung, first) for rung in rungs}
+    wrong: WrongRows | None = {}
+    on_the_backend = [cause for cause in candidates if cause.stage in stages and is_told_by_operations(cause)]
+    if isinstance(first.target, PostcTarget) and any(c.listed or c.basis == Basis.OPERATION for c in on_the_backend):
+        wrong = wrong_rows(judge, first.target, (rung.rows for rung in rungs))
+    for n, rung in zip(left, rungs, strict=True):
+        causes[n] = _by_evidence(failures[n], rung, wrong, candidates)
+    return causes
+
+
+def _by_message(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    key = None if failure.at_run_time else message_key(failure.ruling)
+    same = [cause for cause in known if cause.basis == Basis.MESSAGE and key and is_same_message(cause.key, key)]
+    if not (same := [cause for cause in same if not cause.listed or has_signs(failure, cause)]):
+        return None
+    stage = stage_of(find_rung(judge, failure, emitted=False), failure)
+    return next((cause for cause in same if cause.stage == stage), None)
+
+
+def _by_workaround(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    by_name = {cause.key: cause for cause in known if cause.basis == Basis.WORKAROUND}
+    return by_name.get(curing(judge, failure, by_name) or "")
+
+
+def _by_evidence(failure: Failure, rung: Rung, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
+    here = [cause for cause in causes if cause.stage == stage_of(rung, failure)]
+    if cause := listed_cause(failure, rung, wrong, [cause for cause in here if cause.listed]):
+        return cause
+    if rung.stage == LIBRARY_BUILD:
+        # The library goes through the same stages as a kernel, so any fault of theirs can show in it.
+        stages = (FRONT_END, "pass ", LIBRARY_BUILD)
+        return next((cause for cause in causes if cause.stage.startswith(stages) and not cause.listed), None)
+    here = [cause for cause in here if not cause.listed]
+    if not failure.at_run_time:
+        return _by_stage(rung, here)
+    return _by_stage(rung, here) or _by_operation(rung, wrong, here) or _by_shape(failure, here)
+
+
+def _by_stage(rung: Rung, causes: Sequence[Cause]) -> Cause | None:
+    return next((cause for cause in causes if cause.basis == Basis.STAGE and cause.key == pass_key(rung)), None)
+
+
+def _by_operation(rung: Rung, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
+    by_key = {cause.key: cause for cause in causes if cause.basis == Basis.OPERATION}
+    broken = next((cause.broken for cause in causes if cause.broken), ())
+    found = [each for each in missteps_among(rung.rows, wrong) if each.family in (*by_key, *broken, EVERYTHING)]
+    is_c_compiler = any(cause.culprit == TOOLCHAINS["c"] for cause in by_key.values())
+    return by_key.get(operation_key(found, broken, is_c_compiler) or "")
+
+
+def _by_shape(failure: Failure, causes: Sequence[Cause]) -> Cause | None:
+    """A kernel that fails in the same stage, and has what the reduced kernel of a cause needed.
+
+    One routine of the front end serves unlike constructs, so there the stage is enough, as it is for a pass.
+    """
+    case = failure.task.case
+    if case is None or not causes:
+        return None
+    typed, untyped = case_features(case), untyped_features(case)
+    for cause in causes:
+        if cause.basis == Basis.STAGE:
+            continue
+        if runs_into(typed, cause.avoid) or (cause.basis == Basis.SHAPE and untyped.issuperset(cause.key.split())):
+            return cause
+    return next((cause for cause in causes if (cause.stage, cause.basis) == (FRONT_END, Basis.SHAPE)), None)

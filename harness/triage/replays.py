@@ -1,0 +1,90 @@
+"""What running a finding's reproducer again shows about the finding."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from ...oracles import casefile
+from ...oracles.errors import CaseError, KernelError
+from ...reports.findings import Finding
+from ...reports.store import Entry, Run, Store
+from ..errors import BadInput
+from ..judge import Judge
+from ..judge.tasks import Task
+from ..targets import Target
+from ..targets.outcomes import Outcome
+from . import Cause, Failure, recognise
+from .findings import unreduced_dossier
+
+# A stray read need not go wrong every time.
+_RUNS_TO_CLOSE = 3
+
+
+class Shown(StrEnum):
+    FAILS = "fails"
+    AGREES = "agrees"
+    OTHER = "fails in another way"
+    NOTHING = "was not judged"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    shown: Shown
+    detail: str = ""
+
+    def record(self, store: Store, run: Run, finding_id: str) -> None:
+        if self.shown in (Shown.FAILS, Shown.AGREES):
+            store.record_replay(run, finding_id, self.shown is Shown.FAILS)
+
+
+def reproducer_of(files: Mapping[str, str]) -> Task:
+    """On only the input that failed, so that an agreement is about that input. Today's oracle judges it."""
+    try:
+        stored = casefile.loads(files["case.json"], files["kernel.py"])
+        task = replace(Task.of_stored(stored), expected=None)
+    except (KeyError, CaseError, KernelError) as error:
+        raise BadInput(f"its kernel.py or case.json cannot be read: {error}") from None
+    return on_failing_inputs(task, stored)
+
+
+def on_failing_inputs(task: Task, stored: casefile.StoredCase) -> Task:
+    """A finding's case has results only for the inputs that failed."""
+    failing = [index for index, results in enumerate(stored.expected) if results]
+    return task.on_inputs(failing) if task.case and failing else task
+
+
+def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> Verdict:
+    """`target` is the finding's own, with the options that it was found with."""
+    for _ in range(_RUNS_TO_CLOSE if entry.is_open else 1):
+        ruling = judge.judge([task], [target])[0].rulings[target.name]
+        if ruling.outcome.failed:
+            is_same = ruling.outcome == entry.finding.kind and (
+                (entry.is_open and entry.listed is None) or _is_back(judge, entry, Failure(task, target, ruling))
+            )
+            return Verdict(Shown.FAILS if is_same else Shown.OTHER, f"{ruling.outcome}: {ruling.headline}")
+        if ruling.outcome is not Outcome.AGREED:
+            return Verdict(Shown.NOTHING, ruling.headline)
+    return Verdict(Shown.AGREES)
+
+
+def _is_back(judge: Judge, entry: Entry, failure: Failure) -> bool:
+    """Another fault, or a broken tool, can make the kernel of a fixed or a listed finding fail too."""
+    cause = cause_of(entry.finding)
+    if cause is None or has_the_same_bits(entry.finding, failure):
+        return True
+    return recognise(judge, failure, [replace(cause, listed=entry.listed is not None)]) is not None
+
+
+def has_the_same_bits(finding: Finding, failure: Failure) -> bool:
+    """Whether a finding's kernel gives the very same wrong results as it did."""
+    return bool(finding.differences) and unreduced_dossier(failure, "").finding.differences == finding.differences
+
+
+def cause_of(finding: Finding) -> Cause | None:
+    """None if it cannot be recognised: it is flaky or unreduced, or another version explained it."""
+    try:
+        return None if finding.flaky else Cause.from_json(finding.recognition)
+    except (LookupError, TypeError, ValueError):
+        return None

@@ -1,0 +1,166 @@
+"""A reproducer for qbe or a C compiler: the emitted code, a small driver in C, and a shell script."""
+
+import shlex
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+
+from ....compiler.backends.c.backend import c_flags
+from ....compiler.backends.native.entries import abi_parts, call_entry, loop_entry
+from ....compiler.backends.native.spelling import TYPEDEFS, c_result, c_type, mangle
+from ....compiler.backends.qbe.backend import qbe_flags
+from ....compiler.options import Options
+from ....oracles.case import Result
+from ....reports.redaction import asking_in_shell
+from ...targets.hosting.library import program_flags
+from ..staging import Staged
+from .elements import elements
+
+_SCRIPT = """\
+#!/bin/sh
+# Exits non-zero while the fault is there. {variables}
+set -e
+here=$(cd "$(dirname "$0")" && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp {sources} "$work"
+# A tool is a path, which may hold spaces, or else a command with flags.
+run() {{
+    tool=$1; shift
+    if [ -f "$tool" ]; then set -- "$(realpath -s "$tool")" "$@"; else set -- $tool "$@"; fi
+    (cd "$work" && "$@")
+}}
+{steps}
+"""
+_FIND_QBE = 'QBE=${QBE:-$(command -v qbe || echo "${XDG_DATA_HOME:-$HOME/.local/share}/samebits/bin/qbe")}'
+
+_DRIVER = """\
+/* Calls the kernel on one input, and compares the bits that it leaves. All operands lie in `memory`. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+{typedefs}
+{prototype};
+
+static u8 memory[] __attribute__((aligned(16))) = {{
+{image}
+}};
+static u8 before[sizeof memory];
+static int wrong;
+
+#define AT(offset) ((u64)&memory[offset])
+#define VALUE(type, offset) (*(type *)memcpy(&(type){{0}}, &memory[offset], sizeof(type)))
+
+/* `infinity` is 0, or else the bits of that float, and then any NaN is right. */
+static void check(const char *name, int offset, int size, u64 expected, const char *text, u64 infinity) {{
+    u64 got = 0;
+    memcpy(&got, &memory[offset], size);
+    memcpy(&memory[offset], &before[offset], size);
+    u64 sign = 1ull << (8 * size - 1);
+    if (infinity ? (got & ~sign) > infinity : got == expected) return;
+    printf("%s: expected %s (%#llx), got %#llx\\n", name, text, expected, got);
+    wrong = 1;
+}}
+
+int main(void) {{
+    alarm({seconds});
+    memcpy(before, memory, sizeof memory);
+{statements}
+    if (memcmp(before, memory, sizeof memory)) {{
+        puts("memory outside the results has changed");
+        wrong = 1;
+    }}
+    puts(wrong ? "wrong" : "right");
+    return wrong;
+}}
+"""
+_INFINITIES = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0_0000_0000_0000}
+
+
+def native_reproducer(
+    options: Options, emitted: Mapping[str, bytes], staged: Staged | None, expected: Sequence[Result]
+) -> dict[str, str]:
+    """With no expected results the fault is in compiling, and nothing is run."""
+    tools = options.tools
+    # A variant's own tool is not the one that CC or QBE names.
+    cc, qbe = (f"TARGET_{name}" if name in tools.pinned else name for name in ("CC", "QBE"))
+    steps = [asking_in_shell(name) for name, _ in tools.environment]
+    steps.append(_default(cc, tools.cc if "CC" in tools.pinned else ["cc"]))
+    if options.backend == "qbe":
+        source, compiled, variables = "kernels.ssa", "kernels.s", f"{qbe} and {cc} name the tools."
+        steps.append(_default(qbe, tools.qbe) if "QBE" in tools.pinned else _FIND_QBE)
+        steps.append(_run(qbe, *qbe_flags(options), "-o", compiled, source))
+    else:
+        source, compiled, variables = "kernels.c", "kernels.o", f"{cc} names the compiler."
+        steps.append(_run(cc, *c_flags(options), "-c", source, "-o", compiled))
+    files = {source: emitted[source].decode()}
+    if staged and expected:
+        files["driver.c"] = _driver(staged, expected, 10 if tools.emulator else 2)
+        flags = ["-O0", *program_flags(options), *options.cflags]
+        steps.append(_run(cc, *flags, compiled, "driver.c", "-o", "test", "-lm"))
+        steps.append(f'{shlex.join(tools.emulator)} "$work/test"'.strip())
+    elif options.backend == "qbe":
+        steps.append(_run(cc, "-c", compiled, "-o", "kernels.o"))
+    sources = " ".join(f'"$here/{name}"' for name in files)
+    return {"reproduce.sh": _SCRIPT.format(variables=variables, sources=sources, steps="\n".join(steps)), **files}
+
+
+def _default(variable: str, command: Sequence[str]) -> str:
+    return f'[ -n "${{{variable}:-}}" ] || {variable}={shlex.quote(" ".join(command))}'
+
+
+def _run(variable: str, *arguments: str) -> str:
+    return f'run "${variable}" {shlex.join(arguments)}'
+
+
+def _driver(staged: Staged, expected: Sequence[Result], seconds: int) -> str:
+    prototype, calls = _loop_calls(staged) if staged.export.layout else _function_call(staged)
+    checks = (
+        f'check("{each.name}", {each.offset}, {each.size}, {each.bits:#x}u, "{each.text}", '
+        f"{_INFINITIES[each.size] if each.any_nan else 0:#x});"
+        for each in elements(staged.results, expected)
+    )
+    rows = (staged.image[start : start + 16] for start in range(0, len(staged.image), 16))
+    return _DRIVER.format(
+        typedefs=TYPEDEFS,
+        prototype=prototype,
+        seconds=seconds,
+        image="\n".join("    " + " ".join(f"{byte:#04x}," for byte in row) for row in rows),
+        statements=textwrap.indent("\n".join([*calls, *checks]), "    "),
+    )
+
+
+def _loop_calls(staged: Staged) -> tuple[str, list[str]]:
+    def array(type_: str, items: Sequence[object]) -> str:
+        return f"(u64)({type_}[]){{{', '.join(map(str, items))}}}"
+
+    symbol = mangle(loop_entry(staged.export))
+    calls = [
+        f"{symbol}({array('u64', [f'AT({offset})' for offset in loop.addresses])}, "
+        f"{array('i64', [loop.count, *loop.extents])}, {array('i64', loop.steps + loop.strides)});"
+        for loop in staged.loops()
+    ]
+    return f"void {symbol}(u64 addresses, u64 dimensions, u64 steps)", calls
+
+
+def _function_call(staged: Staged) -> tuple[str, list[str]]:
+    export = staged.export
+    symbol, result = mangle(call_entry(export)), c_result(abi_parts(export.result) if export.result else ())
+    arguments = list(_arguments(staged))
+    call = f"{symbol}({', '.join(value for _, value in arguments)});"
+    prototype = f"{result} {symbol}({', '.join(type_ for type_, _ in arguments) or 'void'})"
+    if not export.result:
+        return prototype, [call]
+    place = staged.operands[-1]
+    return prototype, [f"{result} result = {call}", f"memcpy(&memory[{place.offset}], &result, {place.dtype.size});"]
+
+
+def _arguments(staged: Staged) -> Iterator[tuple[str, str]]:
+    for parameter, operand in zip(staged.export.parameters, staged.operands, strict=False):
+        if parameter.shape:
+            yield "u64", f"AT({operand.offset})"
+            yield from (("i64", str(number)) for number in (*operand.shape, *operand.strides))
+            continue
+        for index, part in enumerate(abi_parts(parameter.dtype)):
+            stored = "u8" if part.kind == "bool" else part.name
+            yield c_type(part), f"VALUE({stored}, {operand.offset + index * part.size})"

@@ -1,0 +1,200 @@
+"""Finds the first stage of postc whose output gives the wrong answer, by interpreting each stage's output.
+
+This runs in a worker, where a planted fault is in force and a device may be opened. No native code is run.
+"""
+
+from __future__ import annotations
+
+import math
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from ...compiler import driver
+from ...compiler.backends.c.backend import c_flags
+from ...compiler.errors import InvalidIR
+from ...compiler.ir.nodes import Module
+from ...compiler.ir.verifier import verify
+from ...compiler.limits import deep_recursion
+from ...compiler.options import Options
+from ...oracles.case import Input, Result
+from ..interpreters.machine import Fault, NotUnderstood, OutOfSteps
+from .instances import Misstep, Rows, record
+from .passes import missteps_of_pass
+from .promises import false_promise
+from .replaying import Replay, replay_il, replay_ir, replay_spirv
+from .staging import Staged, stage
+from .variants import math_named
+
+FRONT_END, EMITTER, BACKEND = "front end", "emitter", "backend"
+WRONG_ANSWER = "gives the wrong answer"
+FEWEST_STEPS = 1_000_000
+# A stage that takes this many times the steps of the front end's output is taken not to end. Soft floats are dear.
+_GROWTH, _SLACK = 300, 30_000
+
+
+@dataclass(frozen=True)
+class Question:
+    """With no input, it is only asked which stage fails to compile. `emitted` asks for the emitted code to be run.
+
+    `got` is what the target gave. `steps` bounds each interpretation. `thorough` asks for every operand that an
+    operation had, and for every operation that a pass gets wrong.
+    """
+
+    source: str
+    export: str
+    options: Options
+    given: Input | None = None
+    expected: tuple[Result, ...] = ()
+    emitted: bool = True
+    got: tuple[Result, ...] = ()
+    steps: int = FEWEST_STEPS
+    thorough: bool = False
+
+
+@dataclass(frozen=True)
+class Rung:
+    """`stage` names the first that is wrong. It is BACKEND if nothing wrong was found, and "" if nothing can be said.
+
+    `symptom` is what that stage's output does. `rows` are the operations that the last IR ran, `files` the emitted
+    code, and `emitted_is_right` whether that was interpreted and gave the right answer. `families` are the operations
+    that a wrong pass gets wrong. `goes_wrong_again` says that the target gives another answer than that stage does.
+    """
+
+    stage: str
+    symptom: str = ""
+    misstep: Misstep | None = None
+    rows: Rows = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    staged: Staged | None = None
+    emitted_is_right: bool = False
+    families: tuple[str, ...] = ()
+    goes_wrong_again: bool = False
+
+
+def climb(questions: Sequence[Question]) -> list[Rung]:
+    """The questions differ only in their input, so the kernel goes through the passes once."""
+    rungs, modules = [], []
+    with deep_recursion(), np.errstate(all="ignore"):
+        for question in questions:
+            try:
+                modules = modules or _modules(question)
+                rungs.append(_Ladder(question, modules).climb())
+            except _Stopped as stop:
+                rungs.append(stop.rung)
+            except NotUnderstood as error:
+                rungs.append(Rung("", f"the interpreter does not know {error}"))
+    return rungs
+
+
+class _Stopped(Exception):
+    def __init__(self, rung: Rung) -> None:
+        self.rung = rung
+
+
+def _attempt(stage_name: str, step: Callable[[], Module]) -> Module:
+    try:
+        module = step()
+        verify(module, stage_name)
+    except InvalidIR as error:
+        raise _Stopped(Rung(stage_name, f"is malformed: {error.problem}")) from None
+    except Exception as error:
+        raise _Stopped(
+            Rung(stage_name, f"is never finished: {traceback.format_exception_only(error)[0].strip()}")
+        ) from None
+    return module
+
+
+def _modules(question: Question) -> list[Module]:
+    """The IR after the front end, and after each pass."""
+    first = _attempt(FRONT_END, lambda: driver.analyze_text(question.source, debug=question.options.debug))
+    modules = [replace(first, exports=tuple(each for each in first.exports if each.name == question.export))]
+    if not modules[0].exports:
+        raise _Stopped(Rung(FRONT_END, f"does not export {question.export}"))
+    for step in driver.pipeline(question.options):
+        modules.append(_attempt(f"pass {step.name}", partial(step.run, modules[-1])))
+    return modules
+
+
+class _Ladder:
+    def __init__(self, question: Question, modules: Sequence[Module]) -> None:
+        self._question = question
+        self._math = math_named(driver.math_mode(question.options))
+        self._steps = question.steps
+        self._record = partial(record, most=math.inf) if question.thorough else record
+        self._memory = b""  # what the last interpretation left, if it ended
+        self._passes = driver.pipeline(question.options)
+        self._modules = modules
+        self._staged = question.given and stage(modules[0].exports[0], question.given)
+
+    def climb(self) -> Rung:
+        rows: Rows = {}
+        if self._staged:
+            if symptom := self._symptom(partial(replay_ir, self._modules[0]), calibrate=True):
+                return Rung(FRONT_END, symptom, goes_wrong_again=self._differs_from_the_target())
+            if self._symptom(partial(replay_ir, self._modules[-1], watcher=partial(self._record, rows))):
+                return self._first_wrong_pass()
+        rung = Rung(BACKEND, rows=rows, staged=self._staged)
+        return self._emit(rung) if self._question.emitted else rung
+
+    def _symptom(self, replay: Callable[..., Replay], calibrate: bool = False) -> str:
+        """What is wrong with the answer; empty if it is right."""
+        assert self._staged is not None
+        self._memory = b""
+        try:
+            self._memory, steps = replay(self._staged, self._math, self._steps)
+        except Fault as fault:
+            return f"is invalid: {fault}"
+        except OutOfSteps:
+            if self._steps == self._question.steps:
+                raise _Stopped(Rung("", f"the interpreter gave up after {self._question.steps:,} steps")) from None
+            return "does not end"
+        if calibrate:
+            self._steps = min(self._question.steps, _GROWTH * steps + _SLACK)
+        return "" if self._staged.is_right(self._memory, self._question.expected) else WRONG_ANSWER
+
+    def _differs_from_the_target(self) -> bool:
+        """Of the stage that was interpreted last. Anything can come of code that is invalid."""
+        question = self._question
+        got = tuple(
+            replace(each, written=right.written) for each, right in zip(question.got, question.expected, strict=False)
+        )
+        return bool(self._memory and got and self._staged and not self._staged.is_right(self._memory, got))
+
+    def _first_wrong_pass(self) -> Rung:
+        for step, before, after in zip(self._passes, self._modules, self._modules[1:], strict=False):
+            if after is not before and (symptom := self._symptom(partial(replay_ir, after))):
+                again = self._differs_from_the_target()
+                rows: Rows = {}
+                self._symptom(partial(replay_ir, before, watcher=partial(self._record, rows)))
+                wrong = list(islice(missteps_of_pass(step, rows, self._math), None if self._question.thorough else 1))
+                stage_name, misstep = wrong[0] if wrong else (f"pass {step.name}", None)
+                families = tuple(each.family for _, each in wrong)
+                return Rung(stage_name, symptom, misstep, families=families, goes_wrong_again=again)
+        raise AssertionError("the last module was wrong")
+
+    def _emit(self, rung: Rung) -> Rung:
+        lowered, options = self._modules[-1], self._question.options
+        try:
+            rung = replace(rung, files=driver.emit(lowered, options))
+        except Exception as error:
+            return replace(rung, stage=EMITTER, symptom=f"is never finished: {type(error).__name__}: {error}")
+        if not self._staged:
+            return rung
+        if options.backend == "c":
+            promise = false_promise(rung.files["kernels.c"].decode(), c_flags(replace(options, cflags=())), lowered)
+            return replace(rung, stage=EMITTER, symptom=promise) if promise else rung
+        if options.backend == "qbe":
+            replay = partial(replay_il, rung.files["kernels.ssa"].decode(), lowered)
+        else:
+            replay = partial(replay_spirv, rung.files)
+        self._steps = min(self._question.steps, 10 * self._steps)
+        try:
+            symptom = self._symptom(replay)
+        except (NotUnderstood, _Stopped, LookupError, ValueError, TypeError):  # malformed code can raise anything
+            return rung
+        return replace(rung, stage=EMITTER, symptom=symptom) if symptom else replace(rung, emitted_is_right=True)

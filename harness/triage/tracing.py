@@ -1,0 +1,175 @@
+"""Traces a failure to known causes, input by input, and gives back the part that they do not account for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+from ...oracles.case import Operand
+from ...oracles.compare import compare
+from ...oracles.nesting import deep_recursion
+from ..judge import Judge
+from ..targets.base import BaseTarget
+from ..targets.outcomes import Outcome
+from ..targets.postc import PostcTarget
+from .basics import basic_task
+from .blackbox import recognise_black_box, trace_black_box
+from .blame import Basis
+from .listed import is_told_by_operations
+from .records import Cause, Failure
+from .repeats import repeated_causes
+from .variants import rerun, rulings
+from .workarounds import curing
+
+_SHORT = 32
+
+
+class Trace(NamedTuple):
+    """The known causes that a failure met, and a failure that none of them accounts for, if there is one."""
+
+    causes: list[Cause]
+    rest: Failure | None
+
+
+def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    """The first known cause that the failure meets. None unless known causes account for all of it."""
+    causes, rest = trace(judge, failure, known)
+    return None if rest else causes[0]
+
+
+@deep_recursion()
+def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
+    """Looks at every failing input, unless a cause that is not listed is met, which fails the run anyway.
+
+    A user's function is then still traced to its other causes, as long as that takes no further runs.
+    """
+    if not known:
+        return Trace([], failure)
+    if isinstance(failure.target, BaseTarget):
+        causes, rest = trace_black_box(judge, failure, known)
+        if rest or not judge.in_time:
+            return Trace([], rest.failure if rest else failure)
+        if causes:
+            return Trace(causes, None)
+    met: dict[Cause, None] = {}
+    if cause := _workaround_for_all_inputs(judge, failure, known):
+        met[cause] = None
+    for one, cause in () if met else _causes_of_inputs(judge, failure, known):
+        if cause is None:
+            return Trace(list(met), one if met else failure)
+        met[cause] = None
+        if not cause.listed and (_ends_the_run(one) or not failure.is_in_a_users_file):
+            return Trace(list(met), None)
+    others = [cause for cause in known if not (cause.listed and is_told_by_operations(cause))]
+    for basic in _new_basic_failures(judge, failure, list(met)):
+        if (cause := cause_of_input(judge, basic, others)) is None:
+            return Trace(list(met), basic)
+        met[cause] = None
+        if not cause.listed:
+            break
+    # Once the time is up nothing is judged, and what was not judged looks as if it did not fail.
+    return Trace(list(met), None) if judge.in_time else Trace([], failure)
+
+
+def cause_of_input(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    """The known cause of a failure that has one input."""
+    return next(_causes_of(judge, [failure], known))[1]
+
+
+def _causes_of_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Iterator[tuple[Failure, Cause | None]]:
+    """The first input mostly settles it, so the others are looked at only if they are asked for."""
+    inputs = _failing_inputs(judge, failure)
+    yield from _causes_of(judge, [next(inputs)], known)
+    for _, alike in groupby(inputs, key=lambda each: each.ruling.only_zero_sign):
+        sample, others = _sampled(list(alike))
+        yield from _causes_of(judge, sample, known)
+        if others := _changed_by_optimizing(judge, others):
+            yield from _causes_of(judge, others, known)
+
+
+def _sampled(inputs: list[Failure]) -> tuple[list[Failure], list[Failure]]:
+    """All short inputs with the smallest long one of each magnitude, outer and inner; and the other long ones.
+
+    Interpreting every long call of a function takes minutes.
+    """
+    sample, others, seen = [], [], set()
+    for each in sorted(inputs, key=lambda each: sum(operand.size for operand in _operands(each))):
+        axes = ((extent, axis) for operand in _operands(each) for axis, extent in enumerate(reversed(operand.shape)))
+        extent, axis = max(axes, default=(0, 0))
+        magnitude = (extent.bit_length() // 3, axis > 0)  # in steps of eight times
+        is_repeat = extent > _SHORT and magnitude in seen and each.ruling.outcome is Outcome.WRONG_VALUE
+        (others if is_repeat and isinstance(each.target, PostcTarget) else sample).append(each)
+        seen.add(magnitude)
+    return sample, others
+
+
+def _operands(failure: Failure) -> Sequence[Operand]:
+    case = failure.task.case
+    return case.inputs[0].arguments + case.inputs[0].outputs if case and case.inputs else ()
+
+
+def _changed_by_optimizing(judge: Judge, inputs: list[Failure]) -> list[Failure]:
+    """Those that give other bits with the optional passes off. The rest owe nothing to a vector body or a tail."""
+    if not inputs or not (case := inputs[0].task.case):
+        return inputs
+    given = tuple(each.task.case.inputs[0] for each in inputs if each.task.case)
+    task = replace(inputs[0].task, case=replace(case, inputs=given), expected=None)
+    (plain,) = rulings(judge, [task], inputs[0].target.unoptimized())
+    got = {each.input_index: each.got for each in (plain, *plain.others) if each.outcome is Outcome.WRONG_VALUE}
+    return [each for n, each in enumerate(inputs) if not (got.get(n) and compare(got[n], each.ruling.got).agrees)]
+
+
+def _causes_of(judge: Judge, inputs: list[Failure], known: Sequence[Cause]) -> Iterator[tuple[Failure, Cause | None]]:
+    """A cause that has only been seen to flip the sign of a zero does not stand for a worse symptom, unless it is a
+    listed workaround, whose cure is proof.
+    """
+    if isinstance(inputs[0].target, BaseTarget):
+        return ((each, recognise_black_box(judge, each, known)) for each in inputs)
+    if not inputs[0].ruling.only_zero_sign:
+        known = [cause for cause in known if not cause.only_zero_sign or _is_listed_workaround(cause)]
+    return zip(inputs, repeated_causes(judge, inputs, known), strict=True)
+
+
+def _is_listed_workaround(cause: Cause) -> bool:
+    return cause.listed and cause.basis == Basis.WORKAROUND
+
+
+def _workaround_for_all_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
+    """Saves a compilation for each input."""
+    is_mild = failure.ruling.only_zero_sign
+    by_name = {
+        cause.key: cause
+        for cause in known
+        if cause.basis == Basis.WORKAROUND and (cause.listed or is_mild or not cause.only_zero_sign)
+    }
+    return by_name.get(curing(judge, failure, by_name) or "")
+
+
+def _failing_inputs(judge: Judge, failure: Failure, may_split: bool = False) -> Iterator[Failure]:
+    """One failure for each input. A crash or a hang ends a run, so the other inputs are then run without that one."""
+    task, ruling = failure.task, failure.ruling
+    if ruling.outcome.failed:
+        yield from (replace(failure, ruling=each).on_one_input() for each in (ruling, *ruling.others))
+    if task.case is None or not _ends_the_run(failure):
+        return
+    others = [index for index in range(len(task.case.inputs)) if index != ruling.input_index]
+    # After a second crash there are likely to be many, and each input gets a run of its own.
+    tasks = [task.on_inputs(part) for part in ([[index] for index in others] if may_split else [others]) if part]
+    for part, again in zip(tasks, rulings(judge, tasks, failure.target), strict=True):
+        yield from _failing_inputs(judge, Failure(part, failure.target, again), may_split=True)
+
+
+def _ends_the_run(failure: Failure) -> bool:
+    return failure.at_run_time and failure.ruling.outcome in (Outcome.CRASH, Outcome.HANG)
+
+
+def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) -> Iterator[Failure]:
+    """A tool that has begun to fail other basic checks has another fault, which a listed one may be hiding."""
+    if not all(cause.listed for cause in met):
+        return
+    for name in dict.fromkeys(name for cause in met for name in cause.new_basics):
+        basic = rerun(judge, replace(failure, task=basic_task(name)))
+        if basic.ruling.outcome.failed:
+            yield basic.on_one_input()
