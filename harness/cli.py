@@ -24,7 +24,7 @@ COMMANDS = {
     "known": "Keep the list of faults that you live with.",
     "bisect": "Find the commit that brought a fault in, or fixed it.",
     "conform": "Score targets on the fixed conformance suite.",
-    "score": "Measure how many planted faults the fuzzer catches.",
+    "score": "Measure how many mutants the fuzzer catches.",
     "bench": "Time kernels against plain C and other compilers.",
     "nightly": "Replay, fuzz, benchmark, and report what has changed.",
     "merge": "Add the results of shards or other machines.",

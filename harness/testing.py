@@ -17,7 +17,7 @@ from .judge import Judge
 from .judge.availability import require_with
 from .judge.evidence import weigh
 from .judge.tasks import Task
-from .judge.verdicts import Ruling
+from .judge.verdicts import Verdict
 from .setup.tomlfiles import closest
 from .targets import Target, TargetSettings, make_targets
 from .targets.outcomes import Outcome
@@ -107,16 +107,16 @@ def _problems(
     by_id = {fault.id: fault for fault in checked.in_force}
     problems, met = [], {}
     for target in targets:
-        rulings = [judgement.rulings[target.name] for judgement in judgements]
-        may_lack = lenient and any(ruling.outcome.judged for ruling in rulings)
-        for (name, task), ruling in zip(tasks.items(), rulings, strict=True):
-            if ruling.outcome is Outcome.AGREED or (may_lack and ruling.outcome is Outcome.UNSUPPORTED):
+        verdicts = [judgement.verdicts[target.name] for judgement in judgements]
+        may_lack = lenient and any(verdict.outcome.judged for verdict in verdicts)
+        for (name, task), verdict in zip(tasks.items(), verdicts, strict=True):
+            if verdict.outcome is Outcome.AGREED or (may_lack and verdict.outcome is Outcome.UNSUPPORTED):
                 continue
-            failure = Failure(task, target, ruling)
-            causes, rest = _traced(judge, failure, checked.causes) if ruling.outcome.failed else ([], failure)
+            failure = Failure(task, target, verdict)
+            causes, rest = _traced(judge, failure, checked.causes) if verdict.outcome.failed else ([], failure)
             met |= {cause.id: by_id[cause.id] for cause in causes}
             if rest:
-                shown = f"{rest.ruling.outcome}: {rest.ruling.headline}{_given(rest.task, rest.ruling)}"
+                shown = f"{rest.verdict.outcome}: {rest.verdict.headline}{_given(rest.task, rest.verdict)}"
                 problems.append(f"  {name} on {target.name}: {shown}")
     return problems, list(met.values())
 
@@ -130,10 +130,10 @@ def _traced(judge: Judge, failure: Failure, listed: Sequence[Cause]) -> Trace:
     return traced
 
 
-def _given(task: Task, ruling: Ruling) -> str:
-    if task.case is None or ruling.input_index is None:
+def _given(task: Task, verdict: Verdict) -> str:
+    if task.case is None or verdict.input_index is None:
         return ""
-    given, lines = task.case.inputs[ruling.input_index], []
+    given, lines = task.case.inputs[verdict.input_index], []
     for param, operand in zip(task.case.function.params, given.arguments, strict=False):
         values = [decimal(operand.dtype, item.tobytes()) for item in operand.view(given.buffers).flat[:_VALUES_SHOWN]]
         shown = ", ".join(values + ["…"] * (operand.size > _VALUES_SHOWN))

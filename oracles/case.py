@@ -97,7 +97,7 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class OracleVerdict:
     """What the oracle says of one input. Only a judged input has results; the others have a reason.
 
     `unpromised` has the flat position of each outer element that met a gap, with the reason. It has no results.

@@ -30,7 +30,7 @@ from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import Target, TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Failure
-from samebits.harness.triage.shrinking import Trial, shrink
+from samebits.harness.triage.shrinking import FailureTest, shrink
 
 SEED = 1
 BATCH = 20
@@ -80,8 +80,8 @@ def first_wrong_value(judge: Judge, target: Target) -> Failure:
     for start in count(0, BATCH):
         cases = [case for index in range(start, start + BATCH) if (case := generate(SEED, index).case)]
         for case, judgement in zip(cases, judge.judge(cases, [target]), strict=True):
-            if (ruling := judgement.rulings[target.name]).outcome is Outcome.WRONG_VALUE:
-                return Failure(Task(case), target, ruling).on_one_input()
+            if (verdict := judgement.verdicts[target.name]).outcome is Outcome.WRONG_VALUE:
+                return Failure(Task(case), target, verdict).on_one_input()
     raise AssertionError
 
 
@@ -101,7 +101,7 @@ def with_samebits(judge: Judge, failure: Failure) -> Score:
 
 
 def with_cvise(judge: Judge, failure: Failure, cap: float) -> Score:
-    trial, tests = Trial(judge, failure, failure.target), 0
+    trial, tests = FailureTest(judge, failure, failure.target), 0
     with tempfile.TemporaryDirectory() as name:
         folder, started = Path(name), cpu_seconds()
         (folder / "kernel.py").write_text(failure.source)
@@ -127,7 +127,7 @@ def with_cvise(judge: Judge, failure: Failure, cap: float) -> Score:
         return Score(tests, seconds, count_text_statements((folder / "kernel.py").read_text()), capped)
 
 
-def answer(trial: Trial, folder: Path) -> None:
+def answer(trial: FailureTest, folder: Path) -> None:
     with contextlib.suppress(OSError):
         source = (folder / "kernel.py").read_text(errors="replace")
         fails = trial.is_valid_text(source) and trial.first_text([source]) == 0

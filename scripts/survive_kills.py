@@ -1,6 +1,6 @@
 """Checks that `kill -9` and the loss of a Dask worker cost a campaign nothing, and leave nothing behind.
 
-One campaign, on a QBE with planted faults, is run unbroken; then killed at random moments and resumed; then on a
+One campaign, on a QBE with mutants, is run unbroken; then killed at random moments and resumed; then on a
 scheduler and two workers on loopback, one of which is killed. All must give the same counts and findings.
 
     python scripts/survive_kills.py [--kills 20] [--kernels 160] [--seed 1] [--only kills|dask]
@@ -88,7 +88,7 @@ class Trial:
             arguments = (*self.arguments, "--json", "--resume", "--scheduler", address)
             results = self._results("dask", self._start("dask", "samebits.harness.cli", "fuzz", *arguments))
             require((self.root / "struck").exists(), "it ended before a worker was killed")
-            wait_for(lambda: not self._processes("warden"), "the workers' judges to end", 60)
+            wait_for(lambda: not self._processes("supervisor"), "the workers' judges to end", 60)
             require("Remove worker" in self._log("scheduler"), "the scheduler did not lose a worker")
         return results
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...oracles import tree as t
-from ...oracles.case import Case, Verdict
+from ...oracles.case import Case, OracleVerdict
 from ...oracles.checker import check
 from ...oracles.compare import compare
 from ...oracles.dtypes import DType
@@ -22,7 +22,7 @@ def count_operations(program: t.Program) -> int:
     return sum(isinstance(node, _OPERATIONS) for node in t.walk(program))
 
 
-def written_outputs(verdicts: Iterable[Verdict]) -> list[np.ndarray]:
+def written_outputs(verdicts: Iterable[OracleVerdict]) -> list[np.ndarray]:
     return [
         result.array() if result.written is None else result.array().ravel()[np.frombuffer(result.written, bool)]
         for verdict in verdicts
@@ -55,6 +55,6 @@ def off_by_one(case: Case, choices: Choices) -> Case | None:
     return replace(case, program=t.replace_at(case.program, *choices.pick(sites))) if sites else None
 
 
-def same_results(first: Sequence[Verdict], second: Sequence[Verdict]) -> bool:
+def same_results(first: Sequence[OracleVerdict], second: Sequence[OracleVerdict]) -> bool:
     pairs = zip(first, second, strict=True)
     return all(a.judged and b.judged and compare(a.results, b.results).agrees for a, b in pairs)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...oracles.case import Input, Verdict
+from ...oracles.case import Input, OracleVerdict
 from ...oracles.cpython import LibmMath, Oracle
 from ...oracles.cpython.gaps import Gap
 from ...oracles.tree import Program
@@ -57,7 +57,7 @@ class _Failure(NamedTuple):
     is_equation: bool
 
 
-def is_whole(verdict: Verdict) -> bool:
+def is_whole(verdict: OracleVerdict) -> bool:
     """Whether every outer element was judged."""
     return verdict.judged and not verdict.unpromised
 
@@ -89,9 +89,9 @@ class Fitter:
         self.constants = [value for value in dict.fromkeys(constants_of(program)) if abs(value) < _LARGEST_HINT]
         self._helped: defaultdict[object, list[_Move]] = defaultdict(list)
 
-    def verdict(self, call: Input, most_steps: int | None = None) -> Verdict:
+    def verdict(self, call: Input, most_steps: int | None = None) -> OracleVerdict:
         if reason := self._lacking(call):
-            return Verdict("unjudged", reason=reason)
+            return OracleVerdict("unjudged", reason=reason)
         verdict = self.oracle.run(call, most_steps)
         self.spent += _STEPS_A_RUN + verdict.steps + sum(operand.size for operand in call.arguments) // 8
         if is_whole(verdict):

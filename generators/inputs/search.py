@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from ...oracles.case import Case, Input, Verdict
+from ...oracles.case import Case, Input, OracleVerdict
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.oracle import STEP_LIMIT
 from ...oracles.tree import While, walk
@@ -157,15 +157,15 @@ class _Search:
     def _usual_steps(self) -> int:
         return sorted(self._steps_a_point)[len(self._steps_a_point) // 2]
 
-    def _note_regions(self, verdict: Verdict) -> None:
+    def _note_regions(self, verdict: OracleVerdict) -> None:
         if verdict.status == "unjudged":
             self.unjudged_regions |= dict.fromkeys(sorted(self.fitter.oracle.entered()), verdict.reason)
 
-    def _reject(self, draw: Draw, verdict: Verdict) -> None:
+    def _reject(self, draw: Draw, verdict: OracleVerdict) -> None:
         self._met_a_limit |= verdict.status != "invalid"
         self.rejected[verdict.reason or verdict.unpromised[0][1]] += math.prod(draw.outer)
 
-    def _keep(self, call: Input, verdict: Verdict) -> bool:
+    def _keep(self, call: Input, verdict: OracleVerdict) -> bool:
         if not is_whole(verdict):
             return False
         draw, before = Draw.of_call(self._signature, call, Mix.VARIED), len(self._points)

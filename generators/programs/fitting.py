@@ -19,13 +19,13 @@ from ..features.steering import SHARED, WRAPPING, Bans, Steering, choose_bans, r
 from ..features.traits import sites
 from .kernels import ENTRY, Kernel, write_kernel
 from .repairs import repaired
-from .templates import choose_drill
+from .templates import choose_template
 
 _LARGEST = "stream:largest:"
 _ATTEMPTS, _REPAIRS = 40, 6
 # A failure in a small kernel is quick to reduce, and a large one tries more for each compilation.
 _SHARES_OF_LARGEST = (0.15, 0.3, 0.5, 0.5, 1.0, 1.0)
-_DRILLED_SHARE, _SIZE_AFTER_A_DRILL = 0.3, 4
+_TEMPLATEED_SHARE, _SIZE_AFTER_A_TEMPLATE = 0.3, 4
 
 
 def stream_marks(largest: int, wraps: bool) -> Steering:
@@ -49,8 +49,8 @@ def fitted_case(choices: Choices, avoid: Steering, largest: int) -> tuple[Kernel
         taste = RandomChoices(f"{seed} {attempt}")
         bans = choose_bans(taste, _of_programs(avoid))
         size = max(round(largest * taste.pick(_SHARES_OF_LARGEST) * min(1, 8 / attempt)), 1)
-        drill = choose_drill(taste, bans) if taste.chance(_DRILLED_SHARE) else None
-        kernel = write_kernel(choices, bans, min(size, _SIZE_AFTER_A_DRILL) if drill else size, drill)
+        template = choose_template(taste, bans) if taste.chance(_TEMPLATEED_SHARE) else None
+        kernel = write_kernel(choices, bans, min(size, _SIZE_AFTER_A_TEMPLATE) if template else size, template)
         program, features = without(kernel.program, ENTRY, avoid, bans) or (None, frozenset[str]())
         if program is None and attempt < _ATTEMPTS:
             continue

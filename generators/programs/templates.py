@@ -1,7 +1,8 @@
 """Openings for a kernel that each lean on one rule of the language, and let nothing hide a breach of it.
 
 Forms chosen one at a time come to some rules once in a thousand kernels. That is soon enough for our backends, but
-another compiler may take a second for each. So some of its kernels open with a drill, on a rule not known to be broken.
+another compiler may take a second for each. So some of its kernels open with a template, on a rule not known to be
+broken.
 """
 
 from __future__ import annotations
@@ -207,7 +208,7 @@ def _passed_array(rank: int, scope: Scope) -> list[Stmt] | None:
 
 
 # Each with the feature that it is about. It is of no more use once that is steered round.
-DRILLS: tuple[tuple[str, StatementForm], ...] = (
+TEMPLATES: tuple[tuple[str, StatementForm], ...] = (
     *((f"rule:{name}", partial(_skipped, name)) for name in ("lazy-link", "lazy-arm", "short-circuit")),
     ("rule:index-once", _index_with_effect),
     ("rule:range-limit", _far_range),
@@ -230,6 +231,6 @@ DRILLS: tuple[tuple[str, StatementForm], ...] = (
 )
 
 
-def choose_drill(choices: Choices, bans: Bans) -> StatementForm | None:
-    forms = [form for feature, form in DRILLS if bans.allows(feature)]
+def choose_template(choices: Choices, bans: Bans) -> StatementForm | None:
+    forms = [form for feature, form in TEMPLATES if bans.allows(feature)]
     return choices.pick(forms) if forms else None

@@ -37,7 +37,7 @@ from .machine import checkout, machine
 from .scratch import scratch_folder
 from .timing import round_time
 from .work import Entrant, Result
-from .workers import Crew
+from .workers import Workers
 from .workloads import Workload, find_workloads, warm_up_workload
 
 DEFAULT_ROUNDS = 10
@@ -77,8 +77,8 @@ class Plan:
 def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> BenchRun:
     started, clock = datetime.now(UTC), time.monotonic()
     commit, dirty = checkout()
-    with scratch_folder() as scratch, Crew(scratch) as crew:
-        run = _Run(plan, crew, scratch)
+    with scratch_folder() as scratch, Workers(scratch) as workers:
+        run = _Run(plan, workers, scratch)
         run.find_arms()
         say(f"Compiling {len(plan.workloads)} kernels in {len(run.arms)} arms, and checking their outputs.")
         run.compile()
@@ -105,8 +105,8 @@ def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> B
 class _Run:
     """`entrants` and `results` are by workload and then by arm, and an arm leaves `entrants` at its first trouble."""
 
-    def __init__(self, plan: Plan, crew: Crew, scratch: Path) -> None:
-        self.plan, self.crew, self.scratch = plan, crew, scratch
+    def __init__(self, plan: Plan, workers: Workers, scratch: Path) -> None:
+        self.plan, self.workers, self.scratch = plan, workers, scratch
         self.arms: list[Arm] = []
         self.records: dict[str, ArmRecord] = {}
         self.versions = host_versions()
@@ -120,7 +120,7 @@ class _Run:
         arms = list(self.plan.arms)
         for arm in arms:
             try:
-                absent, identity, versions = self.crew.call(arm, work.apply, work.describe, arm)
+                absent, identity, versions = self.workers.call(arm, work.apply, work.describe, arm)
             except WorkerDied as death:
                 absent, identity, versions = arm.redacted(f"the process that looked for it {death}"), "", {}
             if absent and arm.name in self.plan.required:
@@ -129,10 +129,10 @@ class _Run:
             self.versions |= versions
             self.arms += [] if absent else [arm]
             if not absent and isinstance(arm, PostcArm):
-                self.crew.call(arm, work.apply, require_passes, arm)
+                self.workers.call(arm, work.apply, require_passes, arm)
                 if self.plan.each_pass and "/" not in arm.name:
                     arms += [
-                        each for each in self.crew.call(arm, work.apply, without_each_pass, arm) if each not in arms
+                        each for each in self.workers.call(arm, work.apply, without_each_pass, arm) if each not in arms
                     ]
 
     def compile(self) -> None:
@@ -143,7 +143,7 @@ class _Run:
                 self._compile(workload, replace(expected[workload.name][arm.math], arm=arm))
 
     def time_round(self, number: int) -> None:
-        self.crew.dismiss({arm.process for arm in self.arms if arm.reloads})
+        self.workers.dismiss({arm.process for arm in self.arms if arm.reloads})
         for workload in self.plan.workloads:
             entrants, results = self.entrants[workload.name], self.results[workload.name]
             visits: list[dict[str, list[float]]] = []
@@ -175,16 +175,16 @@ class _Run:
     def _attempt(self, function: Callable[..., Result], workload: Workload, entrant: Entrant) -> Result:
         entrant = replace(entrant, folder=self._folder(entrant.arm, workload))
         try:
-            return self.crew.call(entrant.arm, function, workload, entrant)
+            return self.workers.call(entrant.arm, function, workload, entrant)
         except WorkerDied as death:
             return _death(death)
 
     def _warm_up(self, arm: Arm) -> None:
         """Once in each process that compiles for the arm."""
-        if self.crew.is_new_to(arm):
+        if self.workers.is_new_to(arm):
             folder = Path(tempfile.mkdtemp(dir=self.scratch), "warm-up")
             with contextlib.suppress(WorkerDied):
-                result = self.crew.call(arm, work.compile_and_check, self.warm_up, Entrant(arm, folder))
+                result = self.workers.call(arm, work.compile_and_check, self.warm_up, Entrant(arm, folder))
                 self.records[arm.name] = replace(
                     self.records[arm.name], startup_seconds=_rounded(result.compile_seconds)
                 )
@@ -211,7 +211,7 @@ class _Run:
         result = self._attempt(work.compile_and_check, workload, entrant)
         if result.status not in (TIMED, UNSUPPORTED) and arm.reloads:
             # It may have written anywhere.
-            self.crew.dismiss([arm.process])
+            self.workers.dismiss([arm.process])
         if result.status != TIMED and (careful := arm.more_careful()):
             return self._compile(workload, replace(entrant, arm=careful))
         self.results[workload.name][arm.name] = result
@@ -222,11 +222,11 @@ class _Run:
         entrants = self.entrants[workload.name]
         while group := [each for each in entrants.values() if each.arm.process == process]:
             try:
-                results = self.crew.call(
+                results = self.workers.call(
                     group[0].arm, work.visit, workload, group, placement, self.random.getrandbits(32)
                 )
             except WorkerDied as death:
-                self._withdraw(workload, group[self.crew.last_turn(group[0].arm)].arm, _death(death))
+                self._withdraw(workload, group[self.workers.last_turn(group[0].arm)].arm, _death(death))
                 continue
             for entrant, result in zip(group, results, strict=True):
                 if result.status != TIMED:

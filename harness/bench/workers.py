@@ -15,7 +15,7 @@ T = TypeVar("T")
 _ALLOWANCE = Allowance(cpu_seconds=120, idle_seconds=120)
 
 
-class Crew:
+class Workers:
     """A worker for each `Arm.process`, started when it is needed and again after it has died."""
 
     def __init__(self, scratch: Path) -> None:

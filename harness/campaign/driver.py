@@ -262,7 +262,7 @@ class Campaign:
             notes = getattr(error, "__notes__", None)
             self.errors.append("".join(notes or traceback.format_exception(error)).strip())
             return None
-        _require_space(suspect.failure.ruling.detail for suspect in harvest.suspects)
+        _require_space(suspect.failure.verdict.detail for suspect in harvest.suspects)
         _require_space([harvest.discovery[1].finding.detail] if harvest.discovery else [])
         return harvest
 

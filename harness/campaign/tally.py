@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from msgspec import ValidationError, convert
 
-from ..judge.verdicts import Judgement, Ruling
+from ..judge.verdicts import Judgement, Verdict
 from ..targets.outcomes import Outcome
 
 COLUMNS = ("agreed", "failed", "unsupported", "unjudged")
@@ -28,15 +28,15 @@ class TargetTally:
     input_reasons: Counter[str] = field(default_factory=Counter)
     coverage: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def count(self, ruling: Ruling, executed: frozenset[tuple[str, str]]) -> None:
-        self.kernels[column_of(ruling.outcome)] += 1
-        self.kernels[UNCOMPILED] += ruling.outcome in _FAILURES_TO_COMPILE
-        self.inputs.update(judged=ruling.judged, unjudged=sum(ruling.unjudged.values()))
-        for reason, inputs in ruling.unjudged.items():
+    def count(self, verdict: Verdict, executed: frozenset[tuple[str, str]]) -> None:
+        self.kernels[column_of(verdict.outcome)] += 1
+        self.kernels[UNCOMPILED] += verdict.outcome in _FAILURES_TO_COMPILE
+        self.inputs.update(judged=verdict.judged, unjudged=sum(verdict.unjudged.values()))
+        for reason, inputs in verdict.unjudged.items():
             self.input_reasons[_general(reason)] += inputs
-        if not ruling.outcome.judged:
-            self.kernel_reasons[_general(ruling.detail)] += 1
-        if ruling.judged:
+        if not verdict.outcome.judged:
+            self.kernel_reasons[_general(verdict.detail)] += 1
+        if verdict.judged:
             self.coverage.update(executed)
 
     def add(self, other: TargetTally) -> None:
@@ -66,9 +66,9 @@ class Tally:
 
     def count(self, judgement: Judgement) -> None:
         self.kernels += 1
-        for name, ruling in judgement.rulings.items():
-            self.comparisons += ruling.comparisons
-            self.targets[name].count(ruling, judgement.executed)
+        for name, verdict in judgement.verdicts.items():
+            self.comparisons += verdict.comparisons
+            self.targets[name].count(verdict, judgement.executed)
 
     def add(self, other: Tally) -> None:
         self.kernels += other.kernels

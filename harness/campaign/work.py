@@ -15,7 +15,7 @@ from ...oracles.dtypes import DType
 from ...oracles.reach import calls_math
 from ..judge import Judge
 from ..judge.evidence import weigh
-from ..judge.verdicts import Judgement, Ruling
+from ..judge.verdicts import Judgement, Verdict
 from ..targets import Target, TargetSettings
 from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
@@ -83,7 +83,7 @@ class Harvest:
     """What a job sends back. `discovery` is about the first of `suspects`."""
 
     tally: Tally = field(default_factory=Tally)
-    rulings: list[tuple[str, dict[str, Ruling]]] = field(default_factory=list)
+    verdicts: list[tuple[str, dict[str, Verdict]]] = field(default_factory=list)
     hits: list[Hit] = field(default_factory=list)
     suspects: list[Suspect] = field(default_factory=list)
     discovery: tuple[Cause, Dossier] | None = None
@@ -100,12 +100,12 @@ def judge_chunk(judge: Judge, chunk: Chunk, panel: Panel, known: Sequence[Cause]
             for item, judgement in judged:
                 harvest.tally.count(judgement)
                 results += judgement.results
-                for name, ruling in judgement.failures.items():
-                    harvest.suspects.append(Suspect(item.origin, Failure(item.task, judgement.targets[name], ruling)))
+                for name, verdict in judgement.failures.items():
+                    harvest.suspects.append(Suspect(item.origin, Failure(item.task, judgement.targets[name], verdict)))
             if judged:
                 harvest.tally.kernels -= len(judged) - 1
-                rulings = {name: ruling for _, judgement in judged for name, ruling in judgement.rulings.items()}
-                harvest.rulings.append((judged[0][0].origin, rulings))
+                verdicts = {name: verdict for _, judgement in judged for name, verdict in judgement.verdicts.items()}
+                harvest.verdicts.append((judged[0][0].origin, verdicts))
         with judge.clock.timing(COMPARE):
             harvest.tally.degenerate, harvest.tally.outputs = degenerate_share(_written_elements(results))
         harvest.tally.seconds.update(judge.clock.take())
@@ -160,7 +160,7 @@ def investigation_seconds(target: Target) -> float:
 
 
 def sort_of(failure: Failure) -> str:
-    return f"{failure.target.name} {failure.ruling.outcome}"
+    return f"{failure.target.name} {failure.verdict.outcome}"
 
 
 def _recognise_all(
@@ -185,8 +185,8 @@ def _with_explaining_time(judge: Judge, harvest: Harvest) -> Harvest:
 
 
 def _cut_short(judgement: Judgement) -> bool:
-    rulings = judgement.rulings.values()
-    return not judgement.failures and any(r.outcome is Outcome.UNJUDGED and r.detail == OUT_OF_TIME for r in rulings)
+    verdicts = judgement.verdicts.values()
+    return not judgement.failures and any(r.outcome is Outcome.UNJUDGED and r.detail == OUT_OF_TIME for r in verdicts)
 
 
 def _written_elements(results: Sequence[Result]) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ import click
 from ..errors import BadInput
 from ..triage.bisection.checkout import Checkout
 from ..triage.bisection.search import Bisection
-from ..triage.bisection.trial import Result, Trial
+from ..triage.bisection.trial import CommitTest, Result
 from ..triage.findings import one_folder, read_folder
 from .common import Exit, Reply, Ui, out_option, subcommand
 from .fuzz import duration
@@ -71,7 +71,7 @@ def command(
         # The finding may lie in the checkout, and old commits' results are not to go in the store.
         copy = shutil.copytree(folder, Path(scratch, "finding"))
         replay = [str(copy), f"--out={Path(scratch, 'out')}", *[f"--targets={name}"] * bool(name)]
-        bisection = Bisection(checkout, Trial(checkout.root, Path.cwd(), build, build_time, replay), show)
+        bisection = Bisection(checkout, CommitTest(checkout.root, Path.cwd(), build, build_time, replay), show)
         try:
             commits = bisection.run(old, new, seeks_fix)
         finally:

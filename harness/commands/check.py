@@ -15,7 +15,7 @@ from ..campaign.budget import Budget
 from ..campaign.plan import FileChunk
 from ..campaign.work import Harvest, Panel
 from ..errors import BadInput
-from ..judge.verdicts import Ruling
+from ..judge.verdicts import Verdict
 from ..targets import TargetSettings
 from ..targets.outcomes import Outcome
 from ..triage.known import KnownFaults
@@ -24,23 +24,23 @@ from .campaigns import Venue, conclude, open_results, record_end, run_campaign
 from .common import Reply, Ui, chosen_targets, jobs_option, known_option, out_option, subcommand, target_options
 from .exits import Exit
 from .output.progress import ProgressDisplay
-from .output.tables import plain_table, ruling_cell
+from .output.tables import plain_table, verdict_cell
 
-Rulings = Mapping[str, Mapping[str, Ruling]]
+Verdicts = Mapping[str, Mapping[str, Verdict]]
 
 _FEWEST_CHUNKS, _LARGEST_CHUNK = 8, 8
 _INPUTS_HELP = "Calls of each on short arrays. Those on long arrays come on top."
 
 
 class _Recorder(ProgressDisplay):
-    """Also keeps each function's rulings."""
+    """Also keeps each function's verdicts."""
 
     def __init__(self, console: Console, out: Path, total: int) -> None:
         super().__init__(console, out, total)
-        self.rulings: dict[str, dict[str, Ruling]] = {}
+        self.verdicts: dict[str, dict[str, Verdict]] = {}
 
     def harvested(self, harvest: Harvest) -> None:
-        self.rulings.update(harvest.rulings)
+        self.verdicts.update(harvest.verdicts)
 
 
 @subcommand(example="samebits check examples/kernels.py --targets c,vulkan")
@@ -85,38 +85,38 @@ def command(
         options = {"paths": list(map(str, paths)), "seed": seed, "inputs": inputs, "targets": asked}
         ran = run_campaign(venue, lambda: store.start_run("check", options), [chunks], panel, Budget(), recorder)
         origins = (f"{path}: {export}" for path, found in exports.items() for export in found)
-        rulings = {origin: recorder.rulings[origin] for origin in origins if origin in recorder.rulings}
-        _show_functions(ui.console, rulings, asked)
-        reply = _with_unchecked(ui, conclude(venue, ran, seed), rulings, asked)
+        verdicts = {origin: recorder.verdicts[origin] for origin in origins if origin in recorder.verdicts}
+        _show_functions(ui.console, verdicts, asked)
+        reply = _with_unchecked(ui, conclude(venue, ran, seed), verdicts, asked)
         record_end(store, ran.run, reply)
     details = {
-        "functions": {name: {on: own[on].outcome.value for on in own} for name, own in rulings.items()},
-        "function_inputs": {name: {on: _inputs_json(own[on]) for on in own} for name, own in rulings.items()},
+        "functions": {name: {on: own[on].outcome.value for on in own} for name, own in verdicts.items()},
+        "function_inputs": {name: {on: _inputs_json(own[on]) for on in own} for name, own in verdicts.items()},
     }
     return Reply(reply.data | details, reply.status)
 
 
-def _inputs_json(ruling: Ruling) -> dict[str, Any]:
-    reasons = Counter(ruling.unjudged)
+def _inputs_json(verdict: Verdict) -> dict[str, Any]:
+    reasons = Counter(verdict.unjudged)
     return {
-        "judged": ruling.judged,
+        "judged": verdict.judged,
         "unjudged": reasons.total(),
         "reasons": dict(reasons.most_common()),
-        "why": None if ruling.outcome.judged else ruling.headline,
+        "why": None if verdict.outcome.judged else verdict.headline,
     }
 
 
-def _by_file(rulings: Rulings) -> dict[str, Rulings]:
-    files: dict[str, dict[str, Mapping[str, Ruling]]] = {}
-    for origin, own in rulings.items():
+def _by_file(verdicts: Verdicts) -> dict[str, Verdicts]:
+    files: dict[str, dict[str, Mapping[str, Verdict]]] = {}
+    for origin, own in verdicts.items():
         path, _, function = origin.rpartition(": ")
         files.setdefault(path, {})[function] = own
     return dict(files)
 
 
-def _show_functions(console: Console, rulings: Rulings, asked: list[str]) -> None:
-    for path, functions in _by_file(rulings).items():
-        rows = [[function, *(ruling_cell(own[name]) for name in asked)] for function, own in functions.items()]
+def _show_functions(console: Console, verdicts: Verdicts, asked: list[str]) -> None:
+    for path, functions in _by_file(verdicts).items():
+        rows = [[function, *(verdict_cell(own[name]) for name in asked)] for function, own in functions.items()]
         console.print(plain_table([path, *asked], rows))
         # Most reasons are the oracle's, and so the same for every target.
         targets: dict[tuple[str, int, str], list[str]] = {}
@@ -127,14 +127,14 @@ def _show_functions(console: Console, rulings: Rulings, asked: list[str]) -> Non
             console.print(plain_table(["Function", "Inputs not judged", "On", "Why"], lines))
 
 
-def _with_unchecked(ui: Ui, reply: Reply, rulings: Rulings, asked: list[str]) -> Reply:
+def _with_unchecked(ui: Ui, reply: Reply, verdicts: Verdicts, asked: list[str]) -> Reply:
     """Names what was asked for and not checked. That gives status 3, unless there are findings to give status 1."""
     for name in asked:
-        if lacking := [origin for origin, own in rulings.items() if own[name].outcome is Outcome.UNSUPPORTED]:
+        if lacking := [origin for origin, own in verdicts.items() if own[name].outcome is Outcome.UNSUPPORTED]:
             ui.console.print(
                 f"Not checked on {name}, which does not support them: {', '.join(lacking)}.", soft_wrap=True
             )
-    problems = [line for path, own in _by_file(rulings).items() for line in _unchecked(path, own, asked)]
+    problems = [line for path, own in _by_file(verdicts).items() for line in _unchecked(path, own, asked)]
     if not problems:
         return reply
     ui.errors.print("\n".join(f"error: {line}" for line in problems), soft_wrap=True)
@@ -142,7 +142,7 @@ def _with_unchecked(ui: Ui, reply: Reply, rulings: Rulings, asked: list[str]) ->
     return Reply(reply.data | {"error": error}, Exit.UNAVAILABLE if reply.status is Exit.OK else reply.status)
 
 
-def _unchecked(path: str, functions: Rulings, asked: list[str]) -> Iterator[str]:
+def _unchecked(path: str, functions: Verdicts, asked: list[str]) -> Iterator[str]:
     """A target may leave a function unsupported if it judges another in the file, and another target judges this."""
     checked = [name for name in asked if any(own[name].outcome.judged for own in functions.values())]
     for function, own in functions.items():

@@ -115,17 +115,17 @@ def _is_source(path: Path) -> bool:
 def _failures(judge: Judge, work: _Work) -> list[tuple[str, Failure]]:
     judgements = list(map(weigh, work.tasks.values(), judge.judge(list(work.tasks.values()), work.targets)))
     failures = [
-        (origin, Failure(task, judgement.targets[name], ruling))
+        (origin, Failure(task, judgement.targets[name], verdict))
         for (origin, task), judgement in zip(work.tasks.items(), judgements, strict=True)
-        for name, ruling in judgement.failures.items()
+        for name, verdict in judgement.failures.items()
     ]
     for target in () if failures else work.targets:
-        rulings = [judgement.rulings[target.name] for judgement in judgements]
-        if not any(ruling.outcome.judged for ruling in rulings):
-            raise Unavailable(f"{target.name} judged nothing: {rulings[0].headline}")
-        for origin, ruling in zip(work.tasks, rulings, strict=True):
-            if ruling.outcome is Outcome.UNJUDGED:
-                raise Unavailable(f"{target.name} did not judge {origin}: {ruling.headline}")
+        verdicts = [judgement.verdicts[target.name] for judgement in judgements]
+        if not any(verdict.outcome.judged for verdict in verdicts):
+            raise Unavailable(f"{target.name} judged nothing: {verdicts[0].headline}")
+        for origin, verdict in zip(work.tasks, verdicts, strict=True):
+            if verdict.outcome is Outcome.UNJUDGED:
+                raise Unavailable(f"{target.name} did not judge {origin}: {verdict.headline}")
     return failures
 
 

@@ -33,7 +33,7 @@ from .campaigns import open_results, record_end
 from .common import A_FINDING, Reply, Ui, chosen_targets, known_option, out_option, subcommand, target_options
 from .output.campaign import exit_status, idle_targets, tally_json
 from .output.known import known_json, show_known
-from .output.tables import finding_json, plain_table, ruling_cell
+from .output.tables import finding_json, plain_table, verdict_cell
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +98,7 @@ def _record(judge: Judge, store: Store, run: Run, entry: _Entry, judgement: Judg
     [own] = recorded_targets(stored.finding, (), TargetSettings())
     if own not in entry.targets:
         return
-    if stored.is_open and judgement.rulings[own.name].outcome == stored.finding.kind:
+    if stored.is_open and judgement.verdicts[own.name].outcome == stored.finding.kind:
         store.record_replay(run, entry.name, failed=True)
     else:
         try_again(judge, stored, reproducer_of(files), own).record(store, run, entry.name)
@@ -107,8 +107,8 @@ def _record(judge: Judge, store: Store, run: Run, entry: _Entry, judgement: Judg
 def _excuses(judge: Judge, checked: Review, entry: _Entry, judgement: Judgement) -> set[str]:
     """The ids of the known faults that account for a case's failures. Empty unless they account for all."""
     ids = set()
-    for name, ruling in judgement.failures.items():
-        failure = Failure(entry.task, judgement.targets[name], ruling)
+    for name, verdict in judgement.failures.items():
+        failure = Failure(entry.task, judgement.targets[name], verdict)
         own = next((fault for fault in checked.in_force if fault.id == entry.name and fault.concerns(name)), None)
         if own and entry.finding and _fails_as_recorded(entry.finding, own, failure):
             ids.add(own.id)
@@ -121,7 +121,7 @@ def _excuses(judge: Judge, checked: Review, entry: _Entry, judgement: Judgement)
 
 def _fails_as_recorded(finding: Finding, fault: KnownFault, failure: Failure) -> bool:
     """The kernel of a listed finding can also fail for a new reason. The kind is all that some entries go by."""
-    if failure.ruling.outcome != finding.kind:
+    if failure.verdict.outcome != finding.kind:
         return False
     return not fault.as_cause().basis or has_the_same_bits(finding, failure)
 
@@ -137,9 +137,9 @@ def _conclude(
     seconds: float,
 ) -> Reply:
     rows = [
-        [entry.name, name, ruling_cell(ruling), ruling.headline]
+        [entry.name, name, verdict_cell(verdict), verdict.headline]
         for entry, judgement in pairs
-        for name, ruling in judgement.rulings.items()
+        for name, verdict in judgement.verdicts.items()
     ]
     ui.console.print(plain_table(["Case", "Target", "Now", "Detail"], rows))
     show_known(ui.console, checked)
@@ -182,16 +182,16 @@ def _entry(folder: Path, names: tuple[str, ...], settings: TargetSettings) -> _E
 
 def _why_not_judged(entry: _Entry, judgement: Judgement) -> str:
     """Empty if it was judged. One of several targets may lack what the kernel uses."""
-    if not any(ruling.outcome.judged for ruling in judgement.rulings.values()):
+    if not any(verdict.outcome.judged for verdict in judgement.verdicts.values()):
         return f"no target judged {entry.name}"
-    for name, ruling in judgement.rulings.items():
-        if ruling.outcome is Outcome.UNJUDGED:
-            return f"{name} did not judge {entry.name}: {ruling.headline}"
+    for name, verdict in judgement.verdicts.items():
+        if verdict.outcome is Outcome.UNJUDGED:
+            return f"{name} did not judge {entry.name}: {verdict.headline}"
     return ""
 
 
 def _still_failing(entry: _Entry, judgement: Judgement) -> dict[str, Any]:
-    name, ruling = next(iter(judgement.failures.items()))
-    finding = entry.finding or Finding(entry.name, name, ruling.outcome.value, ruling.headline)
-    now = replace(finding, target=name, kind=ruling.outcome.value, targets=list(judgement.failures))
+    name, verdict = next(iter(judgement.failures.items()))
+    finding = entry.finding or Finding(entry.name, name, verdict.outcome.value, verdict.headline)
+    now = replace(finding, target=name, kind=verdict.outcome.value, targets=list(judgement.failures))
     return finding_json(now, entry.folder)

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .state import Sitting
+    from .state import PluginState
 
 _TESTS = Path(__file__).resolve().with_name("test_conformance.py")
 _TARGET = {"dest": "samebits_targets", "action": "append", "metavar": "NAME,…", "help": "A target to test."}
 _UNAVAILABLE = 3
-_SITTING = pytest.StashKey["Sitting"]()
+_STATE = pytest.StashKey["PluginState"]()
 _EXCUSES = pytest.StashKey[list[str]]()
 
 
@@ -53,19 +53,19 @@ def _has_target_option(parser: pytest.Parser) -> bool:
     return True
 
 
-def sitting_of(config: pytest.Config) -> Sitting:
-    if _SITTING not in config.stash:
+def state_of(config: pytest.Config) -> PluginState:
+    if _STATE not in config.stash:
         from ..errors import BadInput, Unavailable
-        from .state import Sitting
+        from .state import PluginState
 
         try:
-            config.stash[_SITTING] = Sitting(config.option, config.invocation_params.dir)
+            config.stash[_STATE] = PluginState(config.option, config.invocation_params.dir)
         except BadInput as error:
             raise pytest.UsageError(f"samebits: {error}") from None
         except Unavailable as error:
             pytest.exit(f"samebits: {error}", _UNAVAILABLE)
-        config.add_cleanup(config.stash[_SITTING].close)
-    return config.stash[_SITTING]
+        config.add_cleanup(config.stash[_STATE].close)
+    return config.stash[_STATE]
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
@@ -75,8 +75,8 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         return
     config.pluginmanager.register(_Scores())
     if config.option.samebits_targets or any(argument.startswith(str(__package__)) for argument in config.args):
-        sitting = sitting_of(config)
-        if remedy := sitting.remedy():
+        state = state_of(config)
+        if remedy := state.remedy():
             pytest.exit(f"samebits: {remedy}", _UNAVAILABLE)
 
 
@@ -98,7 +98,7 @@ class _Suite(pytest.Module):
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "samebits_target" in metafunc.fixturenames:
-        metafunc.parametrize("samebits_target", list(sitting_of(metafunc.config).targets))
+        metafunc.parametrize("samebits_target", list(state_of(metafunc.config).targets))
 
 
 @pytest.fixture
@@ -106,17 +106,17 @@ def assert_same_bits(request: pytest.FixtureRequest) -> Callable[..., None]:
     """`samebits.harness.testing.assert_same_bits`, on this run's targets. A known fault makes the test xfail."""
     from .. import testing
 
-    sitting = sitting_of(request.config)
+    state = state_of(request.config)
 
     @functools.wraps(testing.assert_same_bits)
     def check(source: testing.Source, targets: Any = (), **options: Any) -> None:
         __tracebackhide__ = True
-        options = {"settings": sitting.settings, "known": sitting.known, "judge": sitting.judge} | options
+        options = {"settings": state.settings, "known": state.known, "judge": state.judge} | options
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", testing.KnownFaultWarning)
-            met = testing.assert_same_bits(source, targets or sitting.targets.values(), **options)
+            met = testing.assert_same_bits(source, targets or state.targets.values(), **options)
         if met:
-            request.node.stash.setdefault(_EXCUSES, []).append(sitting.excuse(met))
+            request.node.stash.setdefault(_EXCUSES, []).append(state.excuse(met))
 
     return check
 

@@ -24,7 +24,7 @@ _SAMPLE_STEP = 64
 _JUDGED_ALONE = "8-bit-pairs"
 
 
-class Sitting:
+class PluginState:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.settings = TargetSettings(options.samebits_math, options.samebits_no_workarounds, folder=folder)
         given = [name.strip() for item in options.samebits_targets or () for name in item.split(",")]

@@ -14,7 +14,7 @@ from ...oracles.casefile import StoredCase
 from ...oracles.compare import decimal, describe, differing_positions
 from ..judge import Judge
 from ..judge.tasks import Task
-from ..judge.verdicts import Ruling
+from ..judge.verdicts import Verdict
 from ..targets import Target
 from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
@@ -89,23 +89,23 @@ def mark_checks(
     marks = []
     for check, whole, judgement in zip(checks, cases, judge.judge(list(map(task_of, cases)), targets), strict=True):
         for target in targets:
-            parts = _row_by_row(judge, whole, target) or [(whole, judgement.rulings[target.name])]
-            failed = [(case, ruling) for case, ruling in parts if ruling.outcome.failed]
+            parts = _row_by_row(judge, whole, target) or [(whole, judgement.verdicts[target.name])]
+            failed = [(case, verdict) for case, verdict in parts if verdict.outcome.failed]
             symptoms = tuple(dict.fromkeys(symptom for part in failed for symptom in _symptoms(*part)))
             listing = (fault for fault in faults if fault.concerns(target.name) and fault.expects(check.name, symptoms))
             known = next(listing, None) if failed else None
             if known is None and failed and causes:
-                met = [recognise(judge, Failure(task_of(case), target, ruling), causes) for case, ruling in failed]
+                met = [recognise(judge, Failure(task_of(case), target, verdict), causes) for case, verdict in failed]
                 known = met[0] if all(met) else None
             mark = _mark(check, *_combined(parts), target)
             marks.append(replace(mark, known=known.id if known else "", symptoms=symptoms))
     return marks
 
 
-def _symptoms(case: StoredCase, ruling: Ruling) -> Iterator[str]:
+def _symptoms(case: StoredCase, verdict: Verdict) -> Iterator[str]:
     """The kind of each failing call, and each expression of a table or other result that is wrong."""
     expressions = case.notes.get("expressions", ())
-    for each in (ruling, *ruling.others):
+    for each in (verdict, *verdict.others):
         if each.outcome is not Outcome.WRONG_VALUE or not each.got:
             yield each.outcome.value
         for number, pair in enumerate(zip(each.expected, each.got, strict=False)):
@@ -113,44 +113,44 @@ def _symptoms(case: StoredCase, ruling: Ruling) -> Iterator[str]:
                 yield expressions[number] if expressions else f"result {number}"
 
 
-def _row_by_row(judge: Judge, table: StoredCase, target: Target) -> list[tuple[StoredCase, Ruling]]:
+def _row_by_row(judge: Judge, table: StoredCase, target: Target) -> list[tuple[StoredCase, Verdict]]:
     """A table is a gufunc, so a compiler that has none gets its rows one by one. Empty for any other."""
     dialect = dialect_of(target)
     if not (dialect and dialect.first_lacking(frozenset(["kind:guvectorize"]))):
         return []
     rows = conformance.rows_apart(table) or []
     judgements = judge.judge(list(map(task_of, rows)), [target]) if rows else []
-    return [(row, judgement.rulings[target.name]) for row, judgement in zip(rows, judgements, strict=True)]
+    return [(row, judgement.verdicts[target.name]) for row, judgement in zip(rows, judgements, strict=True)]
 
 
-def _combined(rows: Sequence[tuple[StoredCase, Ruling]]) -> tuple[StoredCase, Ruling]:
+def _combined(rows: Sequence[tuple[StoredCase, Verdict]]) -> tuple[StoredCase, Verdict]:
     """The most telling row, with the counts of all. Those that the target lacks are unjudged."""
-    row, ruling = min(rows, key=lambda pair: _telling_first(pair[1].outcome))
-    if not ruling.outcome.judged:
-        return row, ruling
+    row, verdict = min(rows, key=lambda pair: _telling_first(pair[1].outcome))
+    if not verdict.outcome.judged:
+        return row, verdict
     unjudged: Counter[str] = Counter()
     for other, each in rows:
         is_lacking = each.outcome is Outcome.UNSUPPORTED
         unjudged.update({each.detail: other.inputs[0].outputs[0].size} if is_lacking else each.unjudged)
-    return row, replace(ruling, unjudged=unjudged, comparisons=sum(each.comparisons for _, each in rows))
+    return row, replace(verdict, unjudged=unjudged, comparisons=sum(each.comparisons for _, each in rows))
 
 
 def _telling_first(outcome: Outcome) -> tuple[bool, ...]:
     return not outcome.failed, not outcome.judged, outcome is Outcome.UNSUPPORTED
 
 
-def _mark(check: Check, case: StoredCase, ruling: Ruling, target: Target) -> Mark:
-    evidence = _evidence(case, target, ruling) if ruling.outcome.failed else None
-    unjudged = sum(ruling.unjudged.values())
-    detail = _detail(case, ruling) or ", ".join(ruling.unjudged)
-    return Mark(check.name, check.rule, target.name, ruling.outcome, detail, ruling.comparisons, unjudged, evidence)
+def _mark(check: Check, case: StoredCase, verdict: Verdict, target: Target) -> Mark:
+    evidence = _evidence(case, target, verdict) if verdict.outcome.failed else None
+    unjudged = sum(verdict.unjudged.values())
+    detail = _detail(case, verdict) or ", ".join(verdict.unjudged)
+    return Mark(check.name, check.rule, target.name, verdict.outcome, detail, verdict.comparisons, unjudged, evidence)
 
 
-def _detail(case: StoredCase, ruling: Ruling) -> str:
+def _detail(case: StoredCase, verdict: Verdict) -> str:
     """For a table of expressions, names the expression and its operands."""
-    if ruling.outcome is not Outcome.WRONG_VALUE or not ruling.differences or "expressions" not in case.notes:
-        return ruling.headline
-    first, given = ruling.differences[0], case.inputs[0]
+    if verdict.outcome is not Outcome.WRONG_VALUE or not verdict.differences or "expressions" not in case.notes:
+        return verdict.headline
+    first, given = verdict.differences[0], case.inputs[0]
     operands = ", ".join(
         f"{name} = {decimal(operand.dtype, operand.view(given.buffers)[first.index].tobytes())}"
         for name, operand in zip("abc", given.arguments, strict=False)
@@ -159,8 +159,8 @@ def _detail(case: StoredCase, ruling: Ruling) -> str:
     return f"{case.notes['expressions'][first.result]} with {operands}: expected {expected}, got {got}"
 
 
-def _evidence(case: StoredCase, target: Target, ruling: Ruling) -> StoredCase:
-    if ruling.input_index is None or not ruling.expected:
+def _evidence(case: StoredCase, target: Target, verdict: Verdict) -> StoredCase:
+    if verdict.input_index is None or not verdict.expected:
         return case
-    inputs = (case.inputs[ruling.input_index],)
-    return replace(case, inputs=inputs, expected=(ruling.expected,), got=(ruling.got or None,), math=target.math)
+    inputs = (case.inputs[verdict.input_index],)
+    return replace(case, inputs=inputs, expected=(verdict.expected,), got=(verdict.got or None,), math=target.math)

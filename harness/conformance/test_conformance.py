@@ -1,7 +1,7 @@
 """The conformance suite as tests: `pytest -n auto --pyargs samebits.harness.conformance --target NAME`."""
 
 import pytest
-from samebits.harness.conformance.plugin import sitting_of
+from samebits.harness.conformance.plugin import state_of
 from samebits.harness.triage.known import State
 from samebits.harness.triage.known.standings import as_run, standing_of
 
@@ -14,49 +14,47 @@ class Disagreement(AssertionError):
 
 
 def pytest_generate_tests(metafunc):
-    sitting = sitting_of(metafunc.config)
+    state = state_of(metafunc.config)
     cases = []
-    for name, check in sitting.checks:
+    for name, check in state.checks:
         # A check that was listed under other options may well agree under these.
         listing = [
-            each for each in sitting.known.on(name) if each.covers(check.name) and _is_as_listed(sitting, name, each)
+            each for each in state.known.on(name) if each.covers(check.name) and _is_as_listed(state, name, each)
         ]
-        cases.append(pytest.param(name, check, id=f"{name}-{check.name}", marks=_expected(sitting, listing)))
-    for name in dict.fromkeys(name for name, _ in sitting.checks):
-        for fault in sitting.known.on(name):
+        cases.append(pytest.param(name, check, id=f"{name}-{check.name}", marks=_expected(state, listing)))
+    for name in dict.fromkeys(name for name, _ in state.checks):
+        for fault in state.known.on(name):
             if fault.kernel:
-                cases.append(
-                    pytest.param(name, fault, id=f"{name}-known/{fault.id}", marks=_expected(sitting, [fault]))
-                )
+                cases.append(pytest.param(name, fault, id=f"{name}-known/{fault.id}", marks=_expected(state, [fault])))
     metafunc.parametrize(("target", "subject"), cases)
 
 
-def _is_as_listed(sitting, name, fault):
-    settings = {key: value for key, value in sitting.targets[name].settings().items() if value}
+def _is_as_listed(state, name, fault):
+    settings = {key: value for key, value in state.targets[name].settings().items() if value}
     return not fault.settings or settings == {"math": settings.get("math"), **fault.settings}
 
 
-def _expected(sitting, faults):
-    reason = f"{sitting.excuse(faults)}. {_PRUNE}"
+def _expected(state, faults):
+    reason = f"{state.excuse(faults)}. {_PRUNE}"
     return [pytest.mark.xfail(reason=reason, strict=True, raises=Disagreement)] if faults else []
 
 
 def test_conformance(request, target, subject):
     """The subject is a check, or a known fault with a reproducer."""
-    sitting = sitting_of(request.config)
+    state = state_of(request.config)
     request.node.user_properties.append(("samebits.target", target))
-    (_run_check if hasattr(subject, "rule") else _run_reproducer)(request, sitting, target, subject)
+    (_run_check if hasattr(subject, "rule") else _run_reproducer)(request, state, target, subject)
 
 
-def _run_check(request, sitting, target, check):
+def _run_check(request, state, target, check):
     __tracebackhide__ = True
-    mark = sitting.mark(target, check, _coming(request.node))
+    mark = state.mark(target, check, _coming(request.node))
     request.node.user_properties += [("samebits.rule", check.rule), ("samebits.outcome", mark.outcome.value)]
     request.node.user_properties += [("samebits.abandoned", True)] * mark.is_abandoned
     if not mark.outcome.judged:
         pytest.skip(f"{mark.outcome}: {mark.detail}")
     if mark.known and not request.node.get_closest_marker("xfail"):
-        pytest.xfail(sitting.excuse(fault for fault in sitting.known.faults if fault.id == mark.known))
+        pytest.xfail(state.excuse(fault for fault in state.known.faults if fault.id == mark.known))
     if mark.outcome.failed:
         again = f"samebits conform --targets {target} --only {check.name}"
         # A listed check that fails in a new way is no expected failure.
@@ -64,9 +62,9 @@ def _run_check(request, sitting, target, check):
         raise error(f"{mark.outcome}: {mark.detail}\nTo save it as a case, for `samebits known add`: {again}")
 
 
-def _run_reproducer(request, sitting, target, fault):
+def _run_reproducer(request, state, target, fault):
     __tracebackhide__ = True
-    standing = standing_of(sitting.judge, fault, as_run(fault, [sitting.targets[target]]))
+    standing = standing_of(state.judge, fault, as_run(fault, [state.targets[target]]))
     if standing.state is State.PRESENT:
         raise Disagreement(standing.detail)
     if standing.state is not State.FIXED:

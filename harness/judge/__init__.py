@@ -15,7 +15,7 @@ from ..workers.clock import COMPARE, ORACLE, Clock
 from ..workers.dispatch import OUT_OF_TIME, Dispatcher, Limits
 from ..workers.link import Link
 from ..workers.process import Allowance
-from .comparison import Hearing
+from .comparison import KernelComparison
 from .expectations import Expectation, Expectations
 from .tasks import Task
 from .verdicts import Judgement
@@ -80,15 +80,17 @@ class Judge:
     def judge(self, cases: Sequence[Case | Task], targets: Sequence[Target]) -> list[Judgement]:
         return self.judge_each([(case if isinstance(case, Task) else Task(case), targets) for case in cases])
 
-    def judge_each(self, docket: Sequence[tuple[Task, Sequence[Target]]], coverage: bool = False) -> list[Judgement]:
-        """Each task on its own targets, with one batch for each target. Targets of one name give one ruling."""
-        everyone = list(dict.fromkeys(target for _, targets in docket for target in targets))
+    def judge_each(
+        self, assignments: Sequence[tuple[Task, Sequence[Target]]], coverage: bool = False
+    ) -> list[Judgement]:
+        """Each task on its own targets, with one batch for each target. Targets of one name give one verdict."""
+        everyone = list(dict.fromkeys(target for _, targets in assignments for target in targets))
         self.start(everyone)
         self._dispatcher.begin_session()
-        hearings = [self._hearing(task, targets, coverage) for task, targets in docket]
+        comparisons = [self._comparison(task, targets, coverage) for task, targets in assignments]
         for target in everyone:
-            self._hear(target, [hearing for hearing in hearings if target in hearing.targets])
-        return [hearing.judgement() for hearing in hearings]
+            self._run_on(target, [comparison for comparison in comparisons if target in comparison.targets])
+        return [comparison.judgement() for comparison in comparisons]
 
     def call(self, function: Callable[..., T], *args: Any, worker: str = "cpu", seconds: float = 60) -> T:
         """Runs a picklable function in a worker. Raises what it raised, or WorkerDied."""
@@ -100,14 +102,14 @@ class Judge:
         notes, self._dispatcher.notes = self._dispatcher.notes, Counter()
         return notes
 
-    def _hearing(self, task: Task, targets: Sequence[Target], coverage: bool) -> Hearing:
+    def _comparison(self, task: Task, targets: Sequence[Target], coverage: bool) -> KernelComparison:
         with self.clock.timing(ORACLE):
             if self.in_time:
                 expectations = self._expected(task, targets, coverage)
             else:
                 expectations = dict.fromkeys(targets, Expectation(problem=OUT_OF_TIME))
         with self.clock.timing(COMPARE):
-            return Hearing(task, targets, expectations)
+            return KernelComparison(task, targets, expectations)
 
     def _expected(self, task: Task, targets: Sequence[Target], coverage: bool) -> dict[Target, Expectation]:
         modes = dict.fromkeys(target.math for target in targets if not dialect_of(target))
@@ -119,13 +121,13 @@ class Judge:
             for target in targets
         }
 
-    def _hear(self, target: Target, hearings: list[Hearing]) -> None:
+    def _run_on(self, target: Target, comparisons: list[KernelComparison]) -> None:
         with self.clock.timing(COMPARE):
             limits = self._run_seconds or target.run_seconds, self.limits.patience
-            jobs = {hearing: job for hearing in hearings if (job := hearing.job(target, *limits))}
+            jobs = {comparison: job for comparison in comparisons if (job := comparison.job(target, *limits))}
             runs = self._dispatcher.run(target, list(jobs.values()), self._deadline)
-            for hearing, run in zip(jobs, runs, strict=True):
-                hearing.record(target, run)
+            for comparison, run in zip(jobs, runs, strict=True):
+                comparison.record(target, run)
 
 
 def _without_link(_: Link, function: Callable[..., T], *args: Any) -> T:

@@ -1,4 +1,4 @@
-"""One kernel on its way through the judge: the job for a target, and the ruling on what came back."""
+"""One kernel on its way through the judge: the job for a target, and the verdict on what came back."""
 
 from __future__ import annotations
 
@@ -22,17 +22,17 @@ from ..workers.memory import Staged, View, array_in, stage, stray_offset
 from ..workers.native import Answer, Job, Run, Signature
 from .expectations import Expectation
 from .tasks import Task
-from .verdicts import Judgement, Ruling
+from .verdicts import Judgement, Verdict
 
 # Native code that takes this many times as long as CPython did is not going to end.
 _SLOWDOWN_ALLOWED = 3
 
 
-class Hearing:
+class KernelComparison:
     def __init__(self, task: Task, targets: Sequence[Target], expectations: Mapping[Target, Expectation]) -> None:
         self.targets = targets
         self._expectations = expectations
-        self._rulings: dict[Target, Ruling] = {}
+        self._verdicts: dict[Target, Verdict] = {}
         self._refusal = task.refusal
         case = task.case
         if case is None:
@@ -52,30 +52,30 @@ class Hearing:
         expectation = self._expectations[target]
         if expectation.problem or expectation.lacking:
             outcome = Outcome.UNSUPPORTED if expectation.lacking else Outcome.UNJUDGED
-            self._rulings[target] = Ruling(outcome, expectation.problem or expectation.lacking)
+            self._verdicts[target] = Verdict(outcome, expectation.problem or expectation.lacking)
             return None
         calls = tuple(self._call(expectation, index) for index in _judged(expectation))
         if not calls and self._inputs and dialect_of(target):
             # It is spared the compilation, which may take seconds and could only be judged in part.
-            self._rulings[target] = self._rule(expectation, Run())
+            self._verdicts[target] = self._verdict_on(expectation, Run())
             return None
         seconds = patience * (run_seconds + _SLOWDOWN_ALLOWED * expectation.seconds)
         return Job(self._source, self._export, self._signature, calls, seconds)
 
     def record(self, target: Target, run: Run) -> None:
         if self._export is None:
-            self._rulings[target] = _rule_on_refusal(None if dialect_of(target) else self._refusal, run.trouble)
+            self._verdicts[target] = _verdict_on_refusal(None if dialect_of(target) else self._refusal, run.trouble)
         else:
-            self._rulings[target] = self._rule(self._expectations[target], run)
+            self._verdicts[target] = self._verdict_on(self._expectations[target], run)
 
     def judgement(self) -> Judgement:
-        speakers: dict[str, Target] = {}
-        for target in sorted(self.targets, key=lambda target: not self._rulings[target].outcome.failed):
-            speakers.setdefault(target.name, target)
-        rulings = {target.name: self._rulings[speakers[target.name]] for target in self.targets}
+        reported: dict[str, Target] = {}
+        for target in sorted(self.targets, key=lambda target: not self._verdicts[target].outcome.failed):
+            reported.setdefault(target.name, target)
+        verdicts = {target.name: self._verdicts[reported[target.name]] for target in self.targets}
         first = self._expectations[self.targets[0]]
-        results = tuple(result for verdict in first.verdicts for result in verdict.results)
-        return Judgement(rulings, speakers, results, first.executed)
+        results = tuple(result for oracle_verdict in first.verdicts for result in oracle_verdict.results)
+        return Judgement(verdicts, reported, results, first.executed)
 
     def _call(self, expectation: Expectation, index: int) -> Staged:
         given = (expectation.inputs or self._inputs)[index]
@@ -83,23 +83,23 @@ class Hearing:
             self._staged[id(given)] = stage(given)
         return self._staged[id(given)]
 
-    def _rule(self, expectation: Expectation, run: Run) -> Ruling:
+    def _verdict_on(self, expectation: Expectation, run: Run) -> Verdict:
         judged = _judged(expectation)
         unjudged: Counter[str] = Counter()
         sizes = [size - len(each.unpromised) for each, size in zip(expectation.verdicts, self._sizes, strict=True)]
-        for verdict, size in zip(expectation.verdicts, sizes, strict=True):
-            unjudged.update(reason for _, reason in verdict.unpromised)
-            if not verdict.judged:
-                unjudged[verdict.reason] += size
+        for oracle_verdict, size in zip(expectation.verdicts, sizes, strict=True):
+            unjudged.update(reason for _, reason in oracle_verdict.unpromised)
+            if not oracle_verdict.judged:
+                unjudged[oracle_verdict.reason] += size
         if (trouble := run.trouble) is not None:
-            ruling = Ruling(trouble.outcome, trouble.detail, trouble.culprit)
+            verdict = Verdict(trouble.outcome, trouble.detail, trouble.culprit)
             if trouble.outcome is Outcome.UNJUDGED:
                 unjudged[trouble.detail] += sum(sizes[index] for index in judged)
-                return replace(ruling, unjudged=unjudged)
+                return replace(verdict, unjudged=unjudged)
             if run.stopped_at is None or not judged:
-                return ruling
+                return verdict
             index = judged[run.stopped_at]
-            return replace(ruling, input_index=index, expected=expectation.verdicts[index].results, unjudged=unjudged)
+            return replace(verdict, input_index=index, expected=expectation.verdicts[index].results, unjudged=unjudged)
 
         faults, answered, comparisons = [], 0, 0
         for index, answer in zip(judged, run.answers, strict=True):
@@ -112,13 +112,13 @@ class Hearing:
                 faults.append(replace(fault, failed=fault.failed or sizes[index]))
         if not answered and not faults:
             reason = unjudged.most_common(1)[0][0] if unjudged else "it has no inputs"
-            return Ruling(Outcome.UNJUDGED, reason, unjudged=unjudged)
-        worst, *others = sorted(faults, key=lambda fault: fault.only_zero_sign) or [Ruling(Outcome.AGREED)]
+            return Verdict(Outcome.UNJUDGED, reason, unjudged=unjudged)
+        worst, *others = sorted(faults, key=lambda fault: fault.only_zero_sign) or [Verdict(Outcome.AGREED)]
         counts = {"judged": answered, "failed": sum(fault.failed for fault in faults), "comparisons": comparisons}
         unanswered = frozenset(n for n, answer in zip(judged, run.answers, strict=True) if isinstance(answer, Trouble))
         return replace(worst, unjudged=unjudged, unanswered=unanswered, others=tuple(others), **counts)
 
-    def _examine(self, expectation: Expectation, index: int, answer: Answer) -> tuple[int, Ruling | None]:
+    def _examine(self, expectation: Expectation, index: int, answer: Answer) -> tuple[int, Verdict | None]:
         """How many elements were compared, and what is wrong with the answer."""
         key = (id(expectation), index)
         if (seen := self._agreed.get(key)) and seen[0] == answer:
@@ -131,22 +131,22 @@ class Hearing:
         if answer.returned is not None:
             name, data = answer.returned
             if name not in BY_NUMPY_NAME:
-                return 0, Ruling(Outcome.WRONG_VALUE, f"it returned a value of type {name}", "", index, expected)
+                return 0, Verdict(Outcome.WRONG_VALUE, f"it returned a value of type {name}", "", index, expected)
             got = (Result(BY_NUMPY_NAME[name], (), data), *got)
         if _forms(got) != _forms(expected):
             detail = f"it gave {_forms(got)} where {_forms(expected)} was expected"
-            return 0, Ruling(Outcome.WRONG_VALUE, detail, "", index, expected)
+            return 0, Verdict(Outcome.WRONG_VALUE, detail, "", index, expected)
 
         comparison = compare(expected, got)
         if stray := _stray_write(staged, answer, writable):
-            fault = Ruling(Outcome.STRAY_WRITE, stray, "", index, expected, got, comparison.differences)
+            fault = Verdict(Outcome.STRAY_WRITE, stray, "", index, expected, got, comparison.differences)
             return comparison.compared, fault
         if comparison.agrees:
             self._agreed[key] = (answer, comparison.compared)
             return comparison.compared, None
         detail = f"{comparison.differing} of {comparison.compared} elements differ"
         worse = compare(list(map(_without_equal_numbers, expected, got)), got).differences
-        fault = Ruling(Outcome.WRONG_VALUE, detail, "", index, expected, got, worse or comparison.differences)
+        fault = Verdict(Outcome.WRONG_VALUE, detail, "", index, expected, got, worse or comparison.differences)
         failed = _wrong_outer_elements(expected, got, self._sizes[index])
         return comparison.compared, replace(fault, failed=failed, only_zero_sign=not worse)
 
@@ -157,7 +157,7 @@ class Hearing:
 
 
 def _judged(expectation: Expectation) -> list[int]:
-    return [index for index, verdict in enumerate(expectation.verdicts) if verdict.judged]
+    return [index for index, oracle_verdict in enumerate(expectation.verdicts) if oracle_verdict.judged]
 
 
 def _without_equal_numbers(expected: Result, got: Result) -> Result:
@@ -191,15 +191,15 @@ def _signature(function: Function) -> Signature:
     return Signature(False, scalars, tuple(param.name for param in function.params if param.kind == "keyword"))
 
 
-def _rule_on_refusal(code: str | None, trouble: Trouble | None) -> Ruling:
+def _verdict_on_refusal(code: str | None, trouble: Trouble | None) -> Verdict:
     """With no code, any refusal will do."""
     if trouble is None:
-        return Ruling(Outcome.WRONGLY_ACCEPTED, "it was accepted, but must be refused" + f" with {code}" * bool(code))
+        return Verdict(Outcome.WRONGLY_ACCEPTED, "it was accepted, but must be refused" + f" with {code}" * bool(code))
     if trouble.outcome is not Outcome.WRONGLY_REFUSED:
-        return Ruling(trouble.outcome, trouble.detail, trouble.culprit)
+        return Verdict(trouble.outcome, trouble.detail, trouble.culprit)
     if code is None or code in trouble.codes:
-        return Ruling(Outcome.AGREED)
-    return Ruling(Outcome.WRONGLY_REFUSED, f"it was refused, but not with {code}\n{trouble.detail}")
+        return Verdict(Outcome.AGREED)
+    return Verdict(Outcome.WRONGLY_REFUSED, f"it was refused, but not with {code}\n{trouble.detail}")
 
 
 def _stray_write(staged: Staged, answer: Answer, writable: tuple[View, ...]) -> str:

@@ -10,7 +10,7 @@ from ..targets import Target
 from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
 from .tasks import Task
-from .verdicts import Judgement, Ruling
+from .verdicts import Judgement, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,22 +43,22 @@ def weigh(task: Task, judgement: Judgement) -> Judgement:
     """
     if not isinstance(task, SearchedTask):
         return judgement
-    rulings = {name: _weighed(task, judgement.targets[name], ruling) for name, ruling in judgement.rulings.items()}
-    return replace(judgement, rulings=rulings)
+    verdicts = {name: _weighed(task, judgement.targets[name], verdict) for name, verdict in judgement.verdicts.items()}
+    return replace(judgement, verdicts=verdicts)
 
 
-def _weighed(task: SearchedTask, target: Target, ruling: Ruling) -> Ruling:
-    if ruling.judged or ruling.unjudged:
-        ruling = replace(ruling, unjudged=Counter(ruling.unjudged) + Counter(task.rejected))
-    if ruling.outcome is not Outcome.AGREED:
-        return ruling
+def _weighed(task: SearchedTask, target: Target, verdict: Verdict) -> Verdict:
+    if verdict.judged or verdict.unjudged:
+        verdict = replace(verdict, unjudged=Counter(verdict.unjudged) + Counter(task.rejected))
+    if verdict.outcome is not Outcome.AGREED:
+        return verdict
     evidence = task.evidence[target.name if dialect_of(target) else None]
-    count = sum(inputs for index, inputs in evidence.distinct.items() if index not in ruling.unanswered)
+    count = sum(inputs for index, inputs in evidence.distinct.items() if index not in verdict.unanswered)
     if count >= evidence.needed and not evidence.doubt:
-        return ruling
+        return verdict
     if not count:
         shortage = "only empty arrays could be judged"
     else:
         shortage = f"too few different inputs could be judged ({count} of the {evidence.needed} needed)"
-    commonest = [reason for reason, _ in Counter(ruling.unjudged).most_common(1)]
-    return replace(ruling, outcome=Outcome.UNJUDGED, detail=evidence.doubt or ": ".join([shortage, *commonest]))
+    commonest = [reason for reason, _ in Counter(verdict.unjudged).most_common(1)]
+    return replace(verdict, outcome=Outcome.UNJUDGED, detail=evidence.doubt or ": ".join([shortage, *commonest]))

@@ -11,7 +11,7 @@ from functools import cached_property
 from ...compiler.runtime import library_sources
 from ...generators.features import layout_features
 from ...generators.features.traits import program_features
-from ...oracles.case import Case, Input, Result, Verdict
+from ...oracles.case import Case, Input, OracleVerdict, Result
 from ...oracles.cpython import LibmMath, Oracle, PortableMath
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.runtime import Unpromised
@@ -34,7 +34,7 @@ class Expectation:
     `lacking` is what the kernel has and the target has not. `inputs` are the calls to make, if not the task's own.
     """
 
-    verdicts: tuple[Verdict, ...] = ()
+    verdicts: tuple[OracleVerdict, ...] = ()
     problem: str = ""
     seconds: float = 0.0
     executed: frozenset[tuple[str, str]] = frozenset()
@@ -82,7 +82,7 @@ class Expectations:
         verdicts, inputs = [], []
         for index, (given, verdict) in enumerate(zip(case.inputs, expectation.verdicts, strict=True)):
             if lacking := dialect.first_lacking(features | layout_features(given, case.function)):
-                verdict = Verdict("unjudged", reason=f"it lacks {lacking}")
+                verdict = OracleVerdict("unjudged", reason=f"it lacks {lacking}")
             elif verdict.judged and stored is not None:
                 verdict = _with_stored(verdict, stored[index], math.prod(outer_shape(case.function, given)))
             is_partial = verdict.judged and verdict.unpromised
@@ -118,9 +118,9 @@ class Expectations:
         return PortableMath(library_sources())
 
 
-def _with_stored(verdict: Verdict, results: tuple[Result, ...] | None, elements: int) -> Verdict:
+def _with_stored(verdict: OracleVerdict, results: tuple[Result, ...] | None, elements: int) -> OracleVerdict:
     if results is None:
-        return Verdict("unjudged", reason="no result is stored")
+        return OracleVerdict("unjudged", reason="no result is stored")
     if verdict.unpromised:
         results = tuple(masked(result, elements, dict(verdict.unpromised)) for result in results)
     return replace(verdict, results=results)
@@ -128,7 +128,7 @@ def _with_stored(verdict: Verdict, results: tuple[Result, ...] | None, elements:
 
 def _stored(task: Task) -> Expectation:
     verdicts = tuple(
-        Verdict("unjudged", reason="no result is stored") if results is None else Verdict("judged", results)
+        OracleVerdict("unjudged", reason="no result is stored") if results is None else OracleVerdict("judged", results)
         for results in task.expected or ()
     )
     return Expectation(verdicts, seconds=_SECONDS_IF_STORED)

@@ -12,7 +12,7 @@ from ..targets.outcomes import Outcome
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class Verdict:
     """One kernel on one target. A failure at run time describes the first of the calls with the worst symptom.
 
     `others` describe the other calls that failed. `only_zero_sign` is set if nothing is wrong but signs of zeros.
@@ -33,7 +33,7 @@ class Ruling:
     unanswered: frozenset[int] = frozenset()  # the calls that the oracle judged and the target could not
     failed: int = 0
     only_zero_sign: bool = False
-    others: tuple[Ruling, ...] = ()
+    others: tuple[Verdict, ...] = ()
 
     @property
     def headline(self) -> str:
@@ -45,11 +45,11 @@ class Ruling:
 class Judgement:
     """One kernel on every target, by name, with the oracle's results and the operations that it ran."""
 
-    rulings: Mapping[str, Ruling]
+    verdicts: Mapping[str, Verdict]
     targets: Mapping[str, Target]
     results: tuple[Result, ...] = ()
     executed: frozenset[tuple[str, str]] = frozenset()
 
     @property
-    def failures(self) -> dict[str, Ruling]:
-        return {name: ruling for name, ruling in self.rulings.items() if ruling.outcome.failed}
+    def failures(self) -> dict[str, Verdict]:
+        return {name: verdict for name, verdict in self.verdicts.items() if verdict.outcome.failed}

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from ..errors import BadInput
 from .edits import Edit, written_faults
-from .rows import Misrouting, derived_faults
+from .rows import RowMutant, derived_faults
 
-Fault = Edit | Misrouting
+Fault = Edit | RowMutant
 
 
 @dataclass(frozen=True, slots=True)

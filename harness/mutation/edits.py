@@ -48,10 +48,10 @@ class Edit:
             raise StaleFault(f"the fault {self.name} replaces text that occurs {count} times in compiler/{self.file}")
         return clean, clean.replace(self.old, self.new)
 
-    def plant(self) -> None:
+    def apply(self) -> None:
         self._change(*self.texts())
 
-    def uproot(self) -> None:
+    def revert(self) -> None:
         self._change(*reversed(self.texts()))
 
     def _change(self, before: str, after: str) -> None:

@@ -1,4 +1,4 @@
-"""Hunts one planted fault with the ordinary campaign's kernels, and explains what it finds as a campaign does."""
+"""Hunts one mutant with the ordinary campaign's kernels, and explains what it finds as a campaign does."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..targets.postc import PostcTarget
 from ..triage import Cause, Failure, explain, recognise
 from .catalogue import Fault
 from .records import Found, Hunt, Terms
-from .rows import Misrouting
+from .rows import RowMutant
 from .stream import Chunk, Kernel, Stream, cpu_seconds, trace_of
 
 # Past the catch, a hunt goes on until it has so many failing kernels, or has been charged so much more.
@@ -24,23 +24,23 @@ _REDUCTION_SECONDS = 30.0
 
 
 @dataclass(slots=True)
-class _Planter:
+class _MutantHook:
     """The worker hook. A worker that starts while a fault is being hunted, after a crash say, has it planted too."""
 
     fault: Fault | None = None
 
     def __call__(self) -> None:
         if self.fault is not None:
-            self.fault.plant()
+            self.fault.apply()
 
 
 class Hunter(Judge):
     """A judge whose workers and kernels last from hunt to hunt."""
 
     def __init__(self, limits: Limits | None = None, worker_hook: None = None) -> None:
-        self._planter = _Planter()
+        self._hook = _MutantHook()
         self._streams: dict[tuple[str, int], Stream] = {}
-        super().__init__(limits, self._planter)
+        super().__init__(limits, self._hook)
 
     def stream(self, name: str, seed: int) -> Stream:
         if (name, seed) not in self._streams:
@@ -48,19 +48,19 @@ class Hunter(Judge):
         return self._streams[name, seed]
 
     @contextlib.contextmanager
-    def planted(self, fault: Fault) -> Iterator[None]:
+    def applied(self, fault: Fault) -> Iterator[None]:
         """Every target's failures are looked into with the help of the CPU's worker, so that has the fault too."""
         workers = {target_named(name).worker for name in (fault.target, "c")}
         try:
             for worker in workers:
-                self.call(fault.plant, worker=worker)
-            self._planter.fault = fault
+                self.call(fault.apply, worker=worker)
+            self._hook.fault = fault
             yield
-            self._planter.fault = None
+            self._hook.fault = None
             for worker in workers:
-                self.call(fault.uproot, worker=worker)
+                self.call(fault.revert, worker=worker)
         except BaseException:
-            self._planter.fault = None
+            self._hook.fault = None
             self.close()
             raise
 
@@ -75,7 +75,7 @@ def hunt(hunter: Hunter, fault: Fault, terms: Terms) -> Hunt:
     record, failures = _search(hunter, fault, terms)
     if not failures or not terms.reduce:
         return record
-    with hunter.planted(fault):
+    with hunter.applied(fault):
         return replace(record, examined=len(failures), findings=_findings(hunter, failures))
 
 
@@ -92,7 +92,7 @@ def _search(hunter: Hunter, fault: Fault, terms: Terms) -> tuple[Hunt, list[Fail
         # A campaign always finishes its first chunk, so that a busy machine cannot leave it with nothing judged.
         if number and charged + chunk.seconds > limit:
             break
-        with hunter.planted(fault):
+        with hunter.applied(fault):
             exposed = _exposed(hunter, fault, chunk)
             started = cpu_seconds()
             found = _failing(hunter, exposed, _FAILURES_WANTED - len(failures))
@@ -115,10 +115,10 @@ def _search(hunter: Hunter, fault: Fault, terms: Terms) -> tuple[Hunt, list[Fail
 
 
 def _exposed(judge: Judge, fault: Fault, chunk: Chunk) -> list[Kernel]:
-    """The kernels whose code the planted fault may change. The smallest come first, as when a campaign reduces."""
+    """The kernels whose code the mutant may change. The smallest come first, as when a campaign reduces."""
 
     def is_exposed(kernel: Kernel) -> bool:
-        if isinstance(fault, Misrouting):
+        if isinstance(fault, RowMutant):
             return fault.key in kernel.trace.rows
         return not kernel.trace.digest or trace_of(judge, kernel.item, kernel.target).digest != kernel.trace.digest
 
@@ -132,9 +132,9 @@ def _failing(judge: Judge, kernels: Sequence[Kernel], wanted: int) -> list[Failu
         if batch and len(failures) < wanted:
             judgements = judge.judge_each([(kernel.item.task, [kernel.target]) for kernel in batch])
             failures += [
-                Failure(kernel.item.task, kernel.target, ruling)
+                Failure(kernel.item.task, kernel.target, verdict)
                 for kernel, judgement in zip(batch, judgements, strict=True)
-                for ruling in judgement.failures.values()
+                for verdict in judgement.failures.values()
             ]
     return failures
 
@@ -147,7 +147,7 @@ def _findings(judge: Judge, failures: Sequence[Failure]) -> tuple[Found, ...]:
             continue
         started = cpu_seconds()
         explanation = explain(judge, failure, known, _REDUCTION_SECONDS)
-        cause, kind = explanation.cause, explanation.ruling.outcome.value
+        cause, kind = explanation.cause, explanation.verdict.outcome.value
         found = Found(
             cause.id,
             kind,

@@ -1,4 +1,4 @@
-"""Derived faults: each row of each selection table, misrouted to its neighbour."""
+"""Derived mutants: each row of each selection table, replaced by its neighbour."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Signature = tuple[tuple[Type, ...], Type | None]
 
 
 @dataclass(frozen=True, slots=True)
-class Misrouting:
+class RowMutant:
     """The row for `key` is `right`, and becomes `wrong`, which is that of `neighbour`."""
 
     target: str
@@ -47,16 +47,16 @@ class Misrouting:
     def stage(self) -> str:
         return f"{self.target} emitter"
 
-    def plant(self) -> None:
+    def apply(self) -> None:
         _reader(self.target).SELECTION[self.key] = self.wrong
 
-    def uproot(self) -> None:
+    def revert(self) -> None:
         _reader(self.target).SELECTION[self.key] = self.right
 
 
-def derived_faults() -> list[Misrouting]:
+def derived_faults() -> list[RowMutant]:
     return [
-        Misrouting(target, key, other := neighbour(table, key), row, table[other])
+        RowMutant(target, key, other := neighbour(table, key), row, table[other])
         for target, table in ((target, _reader(target).SELECTION) for target in _READERS)
         for key, row in table.items()
     ]
@@ -110,7 +110,7 @@ class _Watched(dict[Key, Any]):
 
 @contextlib.contextmanager
 def rows_read(target: str) -> Iterator[set[Key]]:
-    """Collects the rows that the emitter reads in this block. Misrouting any other could not change a byte."""
+    """Collects the rows that the emitter reads in this block. Changing any other could not change a byte."""
     names = vars(_reader(target))
     table = names["SELECTION"]
     names["SELECTION"] = watched = _Watched(table)

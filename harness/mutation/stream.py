@@ -65,7 +65,7 @@ class Stream:
         kernels = tuple(
             Kernel(item, target, trace_of(judge, item, target))
             for item, target, judgement in zip(items, targets, judgements, strict=True)
-            if judgement.rulings[target.name].outcome is Outcome.AGREED
+            if judgement.verdicts[target.name].outcome is Outcome.AGREED
         )
         spoilt = sum(bool(judgement.failures) for judgement in judgements)
         self.chunks.append(Chunk(kernels, len(items), spoilt, seconds, generating))

@@ -23,7 +23,7 @@ from ...oracles.reader import read_text
 from ..judge import Judge
 from ..judge.tasks import Task
 from ..targets import Target
-from .variants import rulings
+from .variants import verdicts
 
 
 class Basic(NamedTuple):
@@ -102,8 +102,8 @@ def broken_basics(judge: Judge, target: Target) -> tuple[str, ...]:
 
 def failed_basics(judge: Judge, target: Target) -> tuple[str, ...]:
     """The same at each type, as in `sub:Int32`, and with the array loops."""
-    found = rulings(judge, list(map(basic_task, TYPED)), target)
-    return tuple(name for name, ruling in zip(TYPED, found, strict=True) if ruling.outcome.failed)
+    found = verdicts(judge, list(map(basic_task, TYPED)), target)
+    return tuple(name for name, verdict in zip(TYPED, found, strict=True) if verdict.outcome.failed)
 
 
 def shows_liberties(failed: Iterable[str]) -> bool:

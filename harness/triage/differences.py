@@ -16,7 +16,7 @@ from ..judge import Judge
 from ..judge.tasks import Task
 from ..targets.outcomes import Outcome
 from .records import Failure
-from .variants import math_named, rulings
+from .variants import math_named, verdicts
 
 _MOST_WATCHES, _MOST_MEANINGS, _FURTHER_INPUTS = 24, 6, 24
 _STEPS = 20_000
@@ -24,29 +24,29 @@ _STEPS = 20_000
 
 def first_difference(judge: Judge, failure: Failure) -> str:
     """Returns the value of each of the kernel's operations in turn, in the order in which they run."""
-    case, ruling = failure.task.case, failure.ruling
+    case, verdict = failure.task.case, failure.verdict
     if case is None or not failure.at_run_time:
         return ""
     watched = list(islice(watches(case, math_named(failure.target.math)), _MOST_WATCHES))
-    found = rulings(judge, [Task(watch.case) for watch in watched], failure.target)
+    found = verdicts(judge, [Task(watch.case) for watch in watched], failure.target)
     for watch, seen in zip(watched, found, strict=True):
         if difference := next((item for item in seen.differences if item.result == 0), None):
             operands = f" on {', '.join(map(repr, watch.operands))}" if watch.operands else ""
             got, expected = (describe(difference.dtype, bits) for bits in (difference.got, difference.expected))
             return f"`{print_expression(watch.expression)}`{operands} gives {got}, not {expected}"
-    return f"none before {ruling.differences[0]}" if ruling.differences else ""
+    return f"none before {verdict.differences[0]}" if verdict.differences else ""
 
 
 def wrong_meaning(judge: Judge, failure: Failure) -> Meaning | None:
     """The first meaning that gives the target's very bits: on the reduced input, and on fresh ones too."""
     case, math = failure.task.case, math_named(failure.target.math)
-    if case is None or failure.ruling.outcome is not Outcome.WRONG_VALUE or not failure.ruling.got:
+    if case is None or failure.verdict.outcome is not Outcome.WRONG_VALUE or not failure.verdict.got:
         return None
     fitting = []
     checked = check(case.program)
     for meaning in takewhile(lambda _: judge.in_time, MEANINGS.values()):
         results = _results_under(meaning, case, math, checked)
-        if results and results[0] and compare(results[0], failure.ruling.got).agrees:
+        if results and results[0] and compare(results[0], failure.verdict.got).agrees:
             fitting.append(meaning)
     if not fitting:
         return None
@@ -56,8 +56,8 @@ def wrong_meaning(judge: Judge, failure: Failure) -> Meaning | None:
     tasks = [
         Task(wider, expected=_results_under(meaning, wider, math, checked)) for meaning in fitting[:_MOST_MEANINGS]
     ]
-    confirmed = zip(fitting, rulings(judge, tasks, failure.target), strict=False)
-    return next((meaning for meaning, ruling in confirmed if ruling.outcome is Outcome.AGREED), None)
+    confirmed = zip(fitting, verdicts(judge, tasks, failure.target), strict=False)
+    return next((meaning for meaning, verdict in confirmed if verdict.outcome is Outcome.AGREED), None)
 
 
 def _results_under(

@@ -26,7 +26,7 @@ from ...reports.reproducers import asking_by_name
 from ..errors import BadInput
 from ..judge import Judge
 from ..judge.tasks import Task
-from ..judge.verdicts import Ruling
+from ..judge.verdicts import Verdict
 from ..setup.versions import host_versions
 from ..targets import Target, TargetSettings, make_targets
 from ..targets.base import BaseTarget
@@ -55,7 +55,7 @@ class Dossier:
 
 def explained_dossier(judge: Judge, target: Target, explanation: Explanation, origin: str = "") -> Dossier:
     cause = explanation.cause
-    base = _dossier(replace(explanation.task, source=explanation.source), target, explanation.ruling, origin)
+    base = _dossier(replace(explanation.task, source=explanation.source), target, explanation.verdict, origin)
     finding = replace(
         base.finding,
         id=cause.id,
@@ -81,7 +81,7 @@ def unreduced_dossier(failure: Failure, origin: str) -> Dossier:
     task = failure.task
     if task.case is not None and not isinstance(task.source, str):
         task = replace(task, source=print_program(prune(task.case.program, task.case.entry)))
-    return _dossier(task, failure.target, failure.ruling, origin)
+    return _dossier(task, failure.target, failure.verdict, origin)
 
 
 def find_folders(reference: str, out: Path) -> list[Path]:
@@ -156,20 +156,20 @@ def _redacted(finding: Finding, redactor: Redactor) -> Finding:
     return Finding(**redactor.record(asdict(finding))) if redactor.secrets else finding
 
 
-def _dossier(task: Task, target: Target, ruling: Ruling, origin: str) -> Dossier:
+def _dossier(task: Task, target: Target, verdict: Verdict, origin: str) -> Dossier:
     source, case = str(task.source), task.case
     finding = Finding(
-        id=hashlib.sha256(f"{target.name} {ruling.outcome} {source}".encode()).hexdigest()[:8],
+        id=hashlib.sha256(f"{target.name} {verdict.outcome} {source}".encode()).hexdigest()[:8],
         target=target.name,
-        kind=ruling.outcome.value,
-        cause=ruling.headline,
+        kind=verdict.outcome.value,
+        cause=verdict.headline,
         targets=[target.name],
         reduced=False,
         statements=count_statements(case.program) if case else 0,
         origin=origin,
         source=source,
-        detail=ruling.detail,
-        inputs=_input_rows(case.function, case.inputs[ruling.input_index or 0]) if case and case.inputs else [],
+        detail=verdict.detail,
+        inputs=_input_rows(case.function, case.inputs[verdict.input_index or 0]) if case and case.inputs else [],
         differences=[
             {
                 "Element": f"result {item.result}{list(item.index) or ''}",
@@ -179,24 +179,26 @@ def _dossier(task: Task, target: Target, ruling: Ruling, origin: str) -> Dossier
                 "Expected bits": hexadecimal(item.dtype, item.expected),
                 "Got bits": hexadecimal(item.dtype, item.got),
             }
-            for item in ruling.differences
+            for item in verdict.differences
         ],
         settings=target.settings(),
         versions=host_versions(),
     )
-    stored = _stored_case(source, case, ruling, target.math, task.refusal)
+    stored = _stored_case(source, case, verdict, target.math, task.refusal)
     return Dossier(_redacted(finding, redactor_of(target)), {"kernel.py": source, "case.json": casefile.dumps(stored)})
 
 
-def _stored_case(source: str, case: Case | None, ruling: Ruling, math: str, refusal: str | None) -> casefile.StoredCase:
+def _stored_case(
+    source: str, case: Case | None, verdict: Verdict, math: str, refusal: str | None
+) -> casefile.StoredCase:
     if case is None:
         return casefile.StoredCase(source, "kernel", (), (), notes={"refusal": refusal})
 
     def of_failing_input(results: tuple[Result, ...]) -> tuple[tuple[Result, ...] | None, ...]:
-        return tuple(results if results and index == ruling.input_index else None for index in range(len(case.inputs)))
+        return tuple(results if results and index == verdict.input_index else None for index in range(len(case.inputs)))
 
-    got = of_failing_input(ruling.got) if ruling.got else ()
-    return casefile.StoredCase(source, case.entry, case.inputs, of_failing_input(ruling.expected), math, got)
+    got = of_failing_input(verdict.got) if verdict.got else ()
+    return casefile.StoredCase(source, case.entry, case.inputs, of_failing_input(verdict.expected), math, got)
 
 
 def _input_rows(function: Function, given: Input) -> list[dict[str, str]]:

@@ -68,7 +68,7 @@ Rows = dict[Instance, dict[tuple[int, ...], int]]
 
 
 @dataclass(frozen=True, slots=True)
-class Misstep:
+class WrongOp:
     """An operation that goes wrong on its own."""
 
     family: str

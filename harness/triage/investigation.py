@@ -16,14 +16,14 @@ from ..targets.base import BaseTarget
 from ..targets.postc import PostcTarget
 from .blackbox import explain_black_box
 from .blackbox.scripts import SCRIPT, reproducer
-from .blame import TOOLCHAINS, Basis, Blame, find_rung, place_blame, stage_of
+from .blame import TOOLCHAINS, Basis, Blame, find_wrong_stage, place_blame, stage_of
 from .differences import first_difference, wrong_meaning
 from .records import UNDETERMINED, Cause, Explanation, Failure, cause_id
 from .reproducers.making import reproduces, toolchain_reproducer
 from .reproducers.python import python_reproducer
 from .shapes import essential_features, signs, steering
 from .shrinking import Guard, Shrunk, shrink
-from .stages import Rung
+from .stages import WrongStage
 from .tracing import cause_of_input, trace
 from .variants import rerun
 from .workarounds import narrow, switched_off
@@ -72,7 +72,7 @@ def _explain(judge: Judge, failure: Failure, known: Sequence[Cause], seconds: fl
         found = _explain_by_stages(judge, failure, known, seconds, guard)
     if found is None:
         return _flaky(failure.on_one_input())
-    return replace(found, cause=replace(found.cause, only_zero_sign=found.ruling.only_zero_sign))
+    return replace(found, cause=replace(found.cause, only_zero_sign=found.verdict.only_zero_sign))
 
 
 def _explain_by_stages(
@@ -84,14 +84,14 @@ def _explain_by_stages(
     if repeated is None:
         return None
     blamed = [cause.key for cause in known if cause.basis == Basis.WORKAROUND]
-    shrunk, rung = _shrink_within_stage(judge, narrow(judge, repeated, blamed), seconds, guard)
+    shrunk, located = _shrink_within_stage(judge, narrow(judge, repeated, blamed), seconds, guard)
     small = shrunk.failure
     # A rewrite that hid the fault in a large kernel may leave the reduced one alone.
     if len(switched_off(small.target)) > 1:
         small = narrow(judge, small, blamed)
-        rung = find_rung(judge, small)
-    blame = place_blame(judge, small, rung, known)
-    blame, files = _with_reproducer(judge, small, rung, blame)
+        located = find_wrong_stage(judge, small)
+    blame = place_blame(judge, small, located, known)
+    blame, files = _with_reproducer(judge, small, located, blame)
     meaning = wrong_meaning(judge, small)
     # A finding is replayed on the target as it was given.
     as_given = small if small.target == failure.target else rerun(judge, small, failure.target)
@@ -111,9 +111,9 @@ def _explain_by_stages(
         cause,
         small.task,
         small.source,
-        (as_given if as_given.ruling.outcome.failed else small).ruling,
+        (as_given if as_given.verdict.outcome.failed else small).verdict,
         _statements(small),
-        first_difference="; in the IR, ".join(filter(None, [first_difference(judge, small), blame.misstep])),
+        first_difference="; in the IR, ".join(filter(None, [first_difference(judge, small), blame.wrong_op])),
         meaning=f"{meaning.name}: {meaning.description}" if meaning else "",
         evidence=(*blame.evidence, *["The reduction was cut short."] * (not shrunk.minimal)),
         files=files,
@@ -126,34 +126,38 @@ def _explain_by_stages(
 def _run_again(judge: Judge, failure: Failure) -> Failure | None:
     """On its one input if that is enough, and else on all of them: a stray access need not crash every time."""
     for attempt in (*[failure.on_one_input()] * _RERUNS, failure):
-        if (again := rerun(judge, attempt)).ruling.outcome.failed:
+        if (again := rerun(judge, attempt)).verdict.outcome.failed:
             return again.on_one_input()
     return None
 
 
-def _shrink_within_stage(judge: Judge, failure: Failure, seconds: float, guard: Guard) -> tuple[Shrunk, Rung]:
+def _shrink_within_stage(judge: Judge, failure: Failure, seconds: float, guard: Guard) -> tuple[Shrunk, WrongStage]:
     """Checking the stage of every step forward is dear, so it is done only if a first try has slipped to another."""
 
     def stage(candidate: Failure) -> str:
-        return stage_of(find_rung(judge, candidate, emitted=False), candidate)
+        return stage_of(find_wrong_stage(judge, candidate, emitted=False), candidate)
 
     deadline = time.monotonic() + seconds
-    before = find_rung(judge, failure, emitted=False)
+    before = find_wrong_stage(judge, failure, emitted=False)
     shrunk = shrink(judge, failure, seconds, guard)
-    rung = find_rung(judge, shrunk.failure)
-    if failure.at_run_time and before.stage and stage_of(rung, shrunk.failure) != (wanted := stage_of(before, failure)):
+    located = find_wrong_stage(judge, shrunk.failure)
+    if (
+        failure.at_run_time
+        and before.stage
+        and stage_of(located, shrunk.failure) != (wanted := stage_of(before, failure))
+    ):
         careful = shrink(
             judge, failure, deadline - time.monotonic(), lambda each: stage(each) == wanted and guard(each)
         )
-        return careful._replace(tests=shrunk.tests + careful.tests), find_rung(judge, careful.failure)
-    return shrunk, rung
+        return careful._replace(tests=shrunk.tests + careful.tests), find_wrong_stage(judge, careful.failure)
+    return shrunk, located
 
 
-def _with_reproducer(judge: Judge, failure: Failure, rung: Rung, blame: Blame) -> tuple[Blame, dict[str, str]]:
+def _with_reproducer(judge: Judge, failure: Failure, located: WrongStage, blame: Blame) -> tuple[Blame, dict[str, str]]:
     target = failure.target
     if not isinstance(target, PostcTarget):
         return blame, {}
-    if blame.culprit in TOOLCHAINS.values() and (files := toolchain_reproducer(judge, failure, target, rung)):
+    if blame.culprit in TOOLCHAINS.values() and (files := toolchain_reproducer(judge, failure, target, located)):
         if reproduces(files, target.options):
             return replace(blame, evidence=(*blame.evidence, "The reproducer fails with nothing of ours in it.")), files
         blame = replace(blame, evidence=(*blame.evidence, "Called without our loader, the same code does not fail."))
@@ -167,7 +171,9 @@ def _summary(failure: Failure, blame: Blame, meaning: Meaning | None) -> str:
     subject = f"the {failure.target.name} target" if blame.culprit == UNDETERMINED else blame.culprit
     if blame.basis in (Basis.WORKAROUND, Basis.MESSAGE):
         return f"{subject}: {blame.complaint}"
-    complaint = blame.complaint or f"gives a {failure.ruling.outcome.replace('-', ' ')} on {_construct(failure, blame)}"
+    complaint = (
+        blame.complaint or f"gives a {failure.verdict.outcome.replace('-', ' ')} on {_construct(failure, blame)}"
+    )
     return f"{subject} {complaint}" + (f": {meaning.description}" if meaning else "")
 
 
@@ -185,7 +191,7 @@ def _statements(failure: Failure) -> int:
 
 
 def _flaky(failure: Failure) -> Explanation:
-    name, kind = failure.target.name, failure.ruling.outcome.value
+    name, kind = failure.target.name, failure.verdict.outcome.value
     cause = Cause(cause_id(name, "flaky", kind), f"a {kind} on {name} that did not happen again", UNDETERMINED)
     evidence = (f"It was run {_RERUNS + 1} more times, and did not fail.",)
     target = failure.target
@@ -193,4 +199,4 @@ def _flaky(failure: Failure) -> Explanation:
     if isinstance(target, BaseTarget) and (script := reproducer(failure, target)):
         files = {SCRIPT: script}
     size = _statements(failure)
-    return Explanation(cause, failure.task, failure.source, failure.ruling, size, True, evidence=evidence, files=files)
+    return Explanation(cause, failure.task, failure.source, failure.verdict, size, True, evidence=evidence, files=files)

@@ -18,11 +18,11 @@ from ...oracles.dtypes import BOOL, DType, dtype_of
 from ...oracles.tree import Cast, Function, Literal, Param, Program, Return
 from ..judge import Judge
 from ..judge.tasks import Task
-from ..judge.verdicts import Ruling
+from ..judge.verdicts import Verdict
 from ..targets.outcomes import Outcome
 from ..targets.postc import PostcTarget
-from .instances import FEW_ROWS, MEMORY, Instance, Misstep, Rows, show
-from .variants import rulings
+from .instances import FEW_ROWS, MEMORY, Instance, Rows, WrongOp, show
+from .variants import verdicts
 
 Row = tuple[int, ...]
 # For each instance: the arguments on which it goes wrong, and what it gives.
@@ -34,7 +34,7 @@ _CONTROL = Instance("identity", (ir.I64,), ir.I64)
 
 
 @dataclass(frozen=True, slots=True)
-class _Transplanting(PostcTarget):
+class _OneOperationTarget(PostcTarget):
     """Compiles the function `op<n>` with instance number n as its body."""
 
     instances: tuple[Instance, ...] = ()
@@ -46,21 +46,21 @@ class _Transplanting(PostcTarget):
         return replace(module, functions={only.core: instance.function(only.core)})
 
 
-def missteps(judge: Judge, target: PostcTarget, rows: Rows) -> list[Misstep]:
+def wrong_ops(judge: Judge, target: PostcTarget, rows: Rows) -> list[WrongOp]:
     """The operations that go wrong alone, in an order that does not depend on the kernel."""
-    return missteps_among(rows, wrong_rows(judge, target, [rows]))
+    return wrong_ops_among(rows, wrong_rows(judge, target, [rows]))
 
 
-def missteps_among(rows: Rows, wrong: WrongRows | None) -> list[Misstep]:
+def wrong_ops_among(rows: Rows, wrong: WrongRows | None) -> list[WrongOp]:
     """The same, from what `wrong_rows` said of these rows and perhaps of others."""
     if wrong is None:
-        return [Misstep(EVERYTHING, "even a function that returns its argument goes wrong")]
+        return [WrongOp(EVERYTHING, "even a function that returns its argument goes wrong")]
     found = []
     for instance in sorted(rows, key=lambda each: (each.family != MEMORY, each.family, -len(each.params))):
         if row := next((row for row in rows[instance] if row in wrong.get(instance, ())), None):
             wanted = show(instance.result, rows[instance][row])
             found.append(
-                Misstep(instance.family, f"{instance.describe(row)} gives {wrong[instance][row]}, not {wanted}")
+                WrongOp(instance.family, f"{instance.describe(row)} gives {wrong[instance][row]}, not {wanted}")
             )
     return found
 
@@ -82,12 +82,12 @@ def wrong_rows(judge: Judge, target: PostcTarget, runs: Iterable[Rows]) -> Wrong
 
 def _run_alone(judge: Judge, target: PostcTarget, rows: Rows, as_ufuncs: bool) -> WrongRows | None:
     rows = {_CONTROL: {(value,): value for value in range(5, 24 if as_ufuncs else 6)}, **rows}
-    alone = _Transplanting(target.name, replace(target.options, passes_off=frozenset([ALL])), tuple(rows))
+    alone = _OneOperationTarget(target.name, replace(target.options, passes_off=frozenset([ALL])), tuple(rows))
     tasks = [_task(f"op{number}", *pair, as_ufuncs) for number, pair in enumerate(rows.items())]
-    found = dict(zip(rows, rulings(judge, tasks, alone), strict=True))
+    found = dict(zip(rows, verdicts(judge, tasks, alone), strict=True))
     if found.pop(_CONTROL).outcome.failed:
         return None
-    return {instance: _wrong_in(instance, list(rows[instance]), ruling) for instance, ruling in found.items()}
+    return {instance: _wrong_in(instance, list(rows[instance]), verdict) for instance, verdict in found.items()}
 
 
 def _dtype(type_: ir.Type) -> DType:
@@ -114,14 +114,14 @@ def _task(name: str, instance: Instance, seen: dict[tuple[int, ...], int], as_uf
     )
 
 
-def _wrong_in(instance: Instance, rows: list[Row], ruling: Ruling) -> dict[Row, str]:
-    if not ruling.outcome.failed or ruling.input_index is None:
+def _wrong_in(instance: Instance, rows: list[Row], verdict: Verdict) -> dict[Row, str]:
+    if not verdict.outcome.failed or verdict.input_index is None:
         return {}
-    if ruling.outcome is not Outcome.WRONG_VALUE or not ruling.got:
+    if verdict.outcome is not Outcome.WRONG_VALUE or not verdict.got:
         # The run ended early, so any row from that one on may be wrong.
-        return dict.fromkeys(rows[ruling.input_index :], f"a {ruling.outcome}")
+        return dict.fromkeys(rows[verdict.input_index :], f"a {verdict.outcome}")
     wrong = {}
-    for call in (each for each in (ruling, *ruling.others) if each.got):
+    for call in (each for each in (verdict, *verdict.others) if each.got):
         got = np.frombuffer(call.got[0].data, f"u{instance.result.size}")
         for position in differing_positions(call.expected[0], call.got[0]).tolist():
             wrong[rows[(call.input_index or 0) + position]] = show(instance.result, int(got[position]))

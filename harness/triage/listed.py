@@ -15,37 +15,41 @@ from ..targets.postc import PostcTarget
 from .basics import ARRAY_LOOPS, TYPED, failed_basics, reach_any_code, shows_liberties
 from .blame import Basis, pass_key
 from .instances import Instance
-from .isolation import WrongRows, missteps_among
+from .isolation import WrongRows, wrong_ops_among
 from .records import Cause, Failure
 from .shapes import UFUNC, untyped_features
-from .stages import BACKEND, WRONG_ANSWER, Rung
+from .stages import BACKEND, WRONG_ANSWER, WrongStage
 
 
-def listed_cause(failure: Failure, rung: Rung, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
+def listed_cause(
+    failure: Failure, located: WrongStage, wrong: WrongRows | None, causes: Sequence[Cause]
+) -> Cause | None:
     """`failure` has one input, and `causes` are the listed ones of the first stage that is wrong."""
-    if not causes or rung.goes_wrong_again:
+    if not causes or located.goes_wrong_again:
         return None
-    if rung.symptom == WRONG_ANSWER and failure.ruling.outcome in (Outcome.CRASH, Outcome.HANG):
+    if located.symptom == WRONG_ANSWER and failure.verdict.outcome in (Outcome.CRASH, Outcome.HANG):
         return None  # that stage's code ends, so something else stops it
-    if rung.stage == BACKEND and failure.at_run_time:
-        return _in_the_backend(failure, rung, wrong, causes)
-    if key := pass_key(rung):
+    if located.stage == BACKEND and failure.at_run_time:
+        return _in_the_backend(failure, located, wrong, causes)
+    if key := pass_key(located):
         by_key = {cause.key: cause for cause in causes}
-        return by_key[key] if by_key.keys() >= {key, *rung.families} else None
+        return by_key[key] if by_key.keys() >= {key, *located.families} else None
     return _by_signs(failure, [cause for cause in causes if cause.basis == Basis.SHAPE or not cause.key])
 
 
-def _in_the_backend(failure: Failure, rung: Rung, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
+def _in_the_backend(
+    failure: Failure, located: WrongStage, wrong: WrongRows | None, causes: Sequence[Cause]
+) -> Cause | None:
     """Every operation that goes wrong alone must be a listed one."""
     by_operation = [cause for cause in causes if cause.basis == Basis.OPERATION]
     by_name = {name: cause for cause in by_operation for name in cause.broken}
     by_name |= {cause.key: cause for cause in by_operation}
     # A compiler that takes liberties with floats, as under -ffast-math, can get any float operation wrong.
     lax = next((cause for cause in by_operation if shows_liberties([*cause.broken, cause.key])), None)
-    rows = {instance: seen for instance, seen in rung.rows.items() if not (lax and _is_on_floats(instance))}
-    if met := [by_name.get(misstep.family) for misstep in missteps_among(rows, wrong)]:
+    rows = {instance: seen for instance, seen in located.rows.items() if not (lax and _is_on_floats(instance))}
+    if met := [by_name.get(wrong_op.family) for wrong_op in wrong_ops_among(rows, wrong)]:
         return met[0] if all(met) else None
-    if lax and len(rows) < len(rung.rows):
+    if lax and len(rows) < len(located.rows):
         return lax
     broad = (cause for cause in by_operation if cause.broken and cause is not lax and _is_broad(cause))
     return next(broad, None) or _by_signs(failure, [cause for cause in causes if cause.basis == Basis.SHAPE])

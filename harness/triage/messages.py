@@ -3,7 +3,7 @@
 import re
 
 from ...oracles.dtypes import DTYPES
-from ..judge.verdicts import Ruling
+from ..judge.verdicts import Verdict
 from ..targets.outcomes import Outcome
 
 _TYPES = "|".join([*(dtype.spelling for dtype in DTYPES), r"[iuf]\d+", "bool", "ptr"])
@@ -18,20 +18,20 @@ _VARYING = (
 )
 
 
-def error_line(ruling: Ruling) -> str:
+def error_line(verdict: Verdict) -> str:
     """The line of the detail that says what went wrong."""
-    lines = [line.strip() for line in ruling.detail.splitlines() if line.strip()] or [ruling.outcome.value]
+    lines = [line.strip() for line in verdict.detail.splitlines() if line.strip()] or [verdict.outcome.value]
     if re.search(r"(exit status \d+|Aborted)$", lines[0]) and len(lines) > 1:
         return next((line for line in lines[1:] if "error" in line.lower()), lines[1])
     return lines[0]
 
 
-def message_key(ruling: Ruling) -> str:
+def message_key(verdict: Verdict) -> str:
     """Equal for two failures to compile that have one cause."""
-    line = error_line(ruling)
+    line = error_line(verdict)
     for pattern, replacement in _VARYING:
         line = re.sub(pattern, replacement, line)
-    if ruling.outcome is Outcome.COMPILER_CRASH and (frames := re.findall(r'", line \d+, in (\S+)', ruling.detail)):
+    if verdict.outcome is Outcome.COMPILER_CRASH and (frames := re.findall(r'", line \d+, in (\S+)', verdict.detail)):
         return f"{line.partition(':')[0]} in {frames[-1]}"
     return line
 

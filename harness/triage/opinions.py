@@ -27,11 +27,11 @@ class Opinions(NamedTuple):
 
 
 def other_opinions(judge: Judge, failure: Failure, target: PostcTarget) -> Opinions:
-    if failure.ruling.culprit == SANITIZER:
+    if failure.verdict.culprit == SANITIZER:
         return _reported(failure)
     opinions = Opinions([], [])
     for name, other in _other_toolchains(target).items():
-        outcome = rerun(judge, failure, other).ruling.outcome
+        outcome = rerun(judge, failure, other).verdict.outcome
         if outcome is Outcome.AGREED:
             return _sanitizers_opinion(judge, failure, target) or opinions._replace(right=[name])
         if outcome.failed and _tool_of(other) != _tool_of(target):
@@ -45,12 +45,12 @@ def _fails_under_tcc(judge: Judge, failure: Failure, target: PostcTarget) -> boo
     if target.options.backend != "c" or tools.emulator or path is None:
         return False
     other = target.with_options(tools=replace(tools, cc=(path,)), cflags=())
-    return _tool_of(other) != _tool_of(target) and rerun(judge, failure, other).ruling.outcome.failed
+    return _tool_of(other) != _tool_of(target) and rerun(judge, failure, other).verdict.outcome.failed
 
 
 def _reported(failure: Failure) -> Opinions:
     """A sanitizer speaks of the code itself, which a compiler may well get away with."""
-    return Opinions([], [f"a build in which {failure.ruling.headline}"])
+    return Opinions([], [f"a build in which {failure.verdict.headline}"])
 
 
 def _sanitizers_opinion(judge: Judge, failure: Failure, target: PostcTarget) -> Opinions | None:
@@ -60,7 +60,7 @@ def _sanitizers_opinion(judge: Judge, failure: Failure, target: PostcTarget) -> 
     if target.options.backend != "c" or tools.emulator or not failure.at_run_time or sanitized.missing():
         return None
     again = rerun(judge, failure, sanitized)
-    return _reported(again) if again.ruling.culprit == SANITIZER else None
+    return _reported(again) if again.verdict.culprit == SANITIZER else None
 
 
 def is_the_linkers_fault(judge: Judge, failure: Failure, target: PostcTarget) -> bool:
@@ -68,7 +68,7 @@ def is_the_linkers_fault(judge: Judge, failure: Failure, target: PostcTarget) ->
     tools = replace(target.options.tools, cc=_system_tools(target).cc)
     if tools == target.options.tools or not shutil.which(tools.cc[0]):
         return False
-    return rerun(judge, failure, target.with_options(tools=tools)).ruling.outcome is Outcome.AGREED
+    return rerun(judge, failure, target.with_options(tools=tools)).verdict.outcome is Outcome.AGREED
 
 
 def _system_tools(target: PostcTarget) -> Tools:

@@ -12,7 +12,7 @@ from ...oracles.cpython import MathMode, PortableMath
 from ..interpreters.arithmetic import bits_of, extend, number
 from ..interpreters.ir import IrInterpreter
 from ..interpreters.machine import Fault, Machine, OutOfSteps
-from .instances import Instance, Misstep, Rows, are_same, show
+from .instances import Instance, Rows, WrongOp, are_same, show
 
 # A routine's source is wrong; or it is right, and is compiled wrongly.
 LIBRARY, LIBRARY_BUILD = "runtime library", "runtime library's build"
@@ -20,7 +20,7 @@ _ALONE = "alone"
 _STEPS = 30_000
 
 
-def missteps_of_pass(step: Pass, rows: Rows, math: MathMode) -> Iterator[tuple[str, Misstep]]:
+def wrong_ops_of_pass(step: Pass, rows: Rows, math: MathMode) -> Iterator[tuple[str, WrongOp]]:
     """Each of the operations in `rows` that goes wrong in a function of its own, with the stage at fault."""
     for instance, seen in rows.items():
         stage = f"pass {step.name}"
@@ -36,7 +36,7 @@ def missteps_of_pass(step: Pass, rows: Rows, math: MathMode) -> Iterator[tuple[s
                     stage = (
                         LIBRARY_BUILD if not wrong_result(from_source=True) else LIBRARY if is_just_a_call else stage
                     )
-                yield stage, Misstep(instance.family, f"{instance.describe(row)} {got}")
+                yield stage, WrongOp(instance.family, f"{instance.describe(row)} {got}")
                 break
 
 

@@ -12,7 +12,7 @@ from ...generators import Steering
 from ...oracles.printer import print_program
 from ...reports.decoding import decode
 from ..judge.tasks import Task
-from ..judge.verdicts import Ruling
+from ..judge.verdicts import Verdict
 from ..targets import Target
 from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
@@ -27,16 +27,16 @@ _AT_RUN_TIME = (Outcome.WRONG_VALUE, Outcome.STRAY_WRITE, Outcome.CRASH, Outcome
 class Failure:
     task: Task
     target: Target
-    ruling: Ruling
+    verdict: Verdict
 
     @property
     def at_run_time(self) -> bool:
-        return self.ruling.outcome in _AT_RUN_TIME and self.ruling.input_index is not None
+        return self.verdict.outcome in _AT_RUN_TIME and self.verdict.input_index is not None
 
     @property
     def needs_a_call(self) -> bool:
         """Whether a reproducer must do more than compile. A kernel that has no results can still crash or hang."""
-        return self.at_run_time or bool(self.ruling.expected)
+        return self.at_run_time or bool(self.verdict.expected)
 
     @property
     def source(self) -> str:
@@ -57,11 +57,11 @@ class Failure:
 
     def on_one_input(self) -> Failure:
         """The same failure with only the input that showed it, or the first if none was needed."""
-        task, index = self.task, self.ruling.input_index
+        task, index = self.task, self.verdict.input_index
         if task.case is None:
             return self
-        ruling = replace(self.ruling, input_index=None if index is None else 0, others=())
-        return Failure(task.on_inputs([index or 0] if task.case.inputs else []), self.target, ruling)
+        verdict = replace(self.verdict, input_index=None if index is None else 0, others=())
+        return Failure(task.on_inputs([index or 0] if task.case.inputs else []), self.target, verdict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +122,7 @@ def cause_id(*parts: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """`task` is the reduced one, and `ruling` its ruling. `files` are the reproducer's, by name.
+    """`task` is the reduced one, and `verdict` its verdict. `files` are the reproducer's, by name.
 
     It is `minimal` unless the reduction was cut short.
     """
@@ -130,7 +130,7 @@ class Explanation:
     cause: Cause
     task: Task
     source: str
-    ruling: Ruling
+    verdict: Verdict
     statements: int
     flaky: bool = False
     first_difference: str = ""

@@ -8,14 +8,14 @@ from ...generators import case_features
 from ...generators.features.steering import runs_into
 from ..judge import Judge
 from ..targets.postc import PostcTarget
-from .blame import TOOLCHAINS, Basis, find_rung, find_rungs, operation_key, pass_key, stage_of
-from .isolation import EVERYTHING, WrongRows, missteps_among, wrong_rows
+from .blame import TOOLCHAINS, Basis, find_wrong_stage, find_wrong_stages, operation_key, pass_key, stage_of
+from .isolation import EVERYTHING, WrongRows, wrong_ops_among, wrong_rows
 from .listed import has_signs, is_told_by_operations, listed_cause
 from .messages import is_same_message, message_key
 from .passes import LIBRARY_BUILD
 from .records import Cause, Failure
 from .shapes import untyped_features
-from .stages import FRONT_END, Rung
+from .stages import FRONT_END, WrongStage
 from .workarounds import curing, needs_a_workaround
 
 
@@ -28,23 +28,23 @@ def repeated_causes(judge: Judge, failures: Sequence[Failure], known: Sequence[C
         return causes
     first = failures[left[0]]
     thorough = first.is_in_a_users_file or any(cause.listed for cause in candidates)
-    rungs = find_rungs(judge, [failures[n] for n in left], emitted=False, thorough=thorough)
-    stages = {stage_of(rung, first) for rung in rungs}
+    locations = find_wrong_stages(judge, [failures[n] for n in left], emitted=False, thorough=thorough)
+    stages = {stage_of(located, first) for located in locations}
     wrong: WrongRows | None = {}
     on_the_backend = [cause for cause in candidates if cause.stage in stages and is_told_by_operations(cause)]
     if isinstance(first.target, PostcTarget) and any(c.listed or c.basis == Basis.OPERATION for c in on_the_backend):
-        wrong = wrong_rows(judge, first.target, (rung.rows for rung in rungs))
-    for n, rung in zip(left, rungs, strict=True):
-        causes[n] = _by_evidence(failures[n], rung, wrong, candidates)
+        wrong = wrong_rows(judge, first.target, (located.rows for located in locations))
+    for n, located in zip(left, locations, strict=True):
+        causes[n] = _by_evidence(failures[n], located, wrong, candidates)
     return causes
 
 
 def _by_message(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    key = None if failure.at_run_time else message_key(failure.ruling)
+    key = None if failure.at_run_time else message_key(failure.verdict)
     same = [cause for cause in known if cause.basis == Basis.MESSAGE and key and is_same_message(cause.key, key)]
     if not (same := [cause for cause in same if not cause.listed or has_signs(failure, cause)]):
         return None
-    stage = stage_of(find_rung(judge, failure, emitted=False), failure)
+    stage = stage_of(find_wrong_stage(judge, failure, emitted=False), failure)
     return next((cause for cause in same if cause.stage == stage), None)
 
 
@@ -53,28 +53,30 @@ def _by_workaround(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Ca
     return by_name.get(curing(judge, failure, by_name) or "")
 
 
-def _by_evidence(failure: Failure, rung: Rung, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
-    here = [cause for cause in causes if cause.stage == stage_of(rung, failure)]
-    if cause := listed_cause(failure, rung, wrong, [cause for cause in here if cause.listed]):
+def _by_evidence(
+    failure: Failure, located: WrongStage, wrong: WrongRows | None, causes: Sequence[Cause]
+) -> Cause | None:
+    here = [cause for cause in causes if cause.stage == stage_of(located, failure)]
+    if cause := listed_cause(failure, located, wrong, [cause for cause in here if cause.listed]):
         return cause
-    if rung.stage == LIBRARY_BUILD:
+    if located.stage == LIBRARY_BUILD:
         # The library goes through the same stages as a kernel, so any fault of theirs can show in it.
         stages = (FRONT_END, "pass ", LIBRARY_BUILD)
         return next((cause for cause in causes if cause.stage.startswith(stages) and not cause.listed), None)
     here = [cause for cause in here if not cause.listed]
     if not failure.at_run_time:
-        return _by_stage(rung, here)
-    return _by_stage(rung, here) or _by_operation(rung, wrong, here) or _by_shape(failure, here)
+        return _by_stage(located, here)
+    return _by_stage(located, here) or _by_operation(located, wrong, here) or _by_shape(failure, here)
 
 
-def _by_stage(rung: Rung, causes: Sequence[Cause]) -> Cause | None:
-    return next((cause for cause in causes if cause.basis == Basis.STAGE and cause.key == pass_key(rung)), None)
+def _by_stage(located: WrongStage, causes: Sequence[Cause]) -> Cause | None:
+    return next((cause for cause in causes if cause.basis == Basis.STAGE and cause.key == pass_key(located)), None)
 
 
-def _by_operation(rung: Rung, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
+def _by_operation(located: WrongStage, wrong: WrongRows | None, causes: Sequence[Cause]) -> Cause | None:
     by_key = {cause.key: cause for cause in causes if cause.basis == Basis.OPERATION}
     broken = next((cause.broken for cause in causes if cause.broken), ())
-    found = [each for each in missteps_among(rung.rows, wrong) if each.family in (*by_key, *broken, EVERYTHING)]
+    found = [each for each in wrong_ops_among(located.rows, wrong) if each.family in (*by_key, *broken, EVERYTHING)]
     is_c_compiler = any(cause.culprit == TOOLCHAINS["c"] for cause in by_key.values())
     return by_key.get(operation_key(found, broken, is_c_compiler) or "")
 

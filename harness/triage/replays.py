@@ -30,7 +30,7 @@ class Shown(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ReplayResult:
     shown: Shown
     detail: str = ""
 
@@ -55,18 +55,18 @@ def on_failing_inputs(task: Task, stored: casefile.StoredCase) -> Task:
     return task.on_inputs(failing) if task.case and failing else task
 
 
-def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> Verdict:
+def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> ReplayResult:
     """`target` is the finding's own, with the options that it was found with."""
     for _ in range(_RUNS_TO_CLOSE if entry.is_open else 1):
-        ruling = judge.judge([task], [target])[0].rulings[target.name]
-        if ruling.outcome.failed:
-            is_same = ruling.outcome == entry.finding.kind and (
-                (entry.is_open and entry.listed is None) or _is_back(judge, entry, Failure(task, target, ruling))
+        verdict = judge.judge([task], [target])[0].verdicts[target.name]
+        if verdict.outcome.failed:
+            is_same = verdict.outcome == entry.finding.kind and (
+                (entry.is_open and entry.listed is None) or _is_back(judge, entry, Failure(task, target, verdict))
             )
-            return Verdict(Shown.FAILS if is_same else Shown.OTHER, f"{ruling.outcome}: {ruling.headline}")
-        if ruling.outcome is not Outcome.AGREED:
-            return Verdict(Shown.NOTHING, ruling.headline)
-    return Verdict(Shown.AGREES)
+            return ReplayResult(Shown.FAILS if is_same else Shown.OTHER, f"{verdict.outcome}: {verdict.headline}")
+        if verdict.outcome is not Outcome.AGREED:
+            return ReplayResult(Shown.NOTHING, verdict.headline)
+    return ReplayResult(Shown.AGREES)
 
 
 def _is_back(judge: Judge, entry: Entry, failure: Failure) -> bool:

@@ -16,13 +16,13 @@ from ...oracles.reader import read_text
 from ...oracles.tree import Program
 from ..judge import Judge
 from ..judge.tasks import Task
-from ..judge.verdicts import Ruling
+from ..judge.verdicts import Verdict
 from ..targets import Target
 from ..targets.outcomes import Outcome
 from ..workers.dispatch import COMPILER_HUNG
 from .messages import message_key
 from .records import Failure
-from .variants import math_named, rerun, rulings
+from .variants import math_named, rerun, verdicts
 
 Guard = Callable[[Failure], bool]
 
@@ -41,9 +41,9 @@ class Shrunk(NamedTuple):
 def shrink(judge: Judge, failure: Failure, seconds: float, guard: Guard = lambda _: True) -> Shrunk:
     """The smallest failure found that is of the same kind and passes `guard`. `failure` has at most one input."""
     target = failure.target
-    trial = Trial(judge, failure, target, guard)
+    trial = FailureTest(judge, failure, target, guard)
     # A batch that holds a kernel that stops the compiler is split and compiled again, which saves nothing.
-    is_costly = failure.ruling.outcome is Outcome.HANG or not failure.at_run_time
+    is_costly = failure.verdict.outcome is Outcome.HANG or not failure.at_run_time
     budget = Budget(seconds=seconds, batch=4 if is_costly else 16)
     case = failure.task.case
     if case is not None and case.inputs and (failure.task.source is None or trial.first_case([case]) == 0):
@@ -55,7 +55,7 @@ def shrink(judge: Judge, failure: Failure, seconds: float, guard: Guard = lambda
     # Candidates were judged in batches, and a finding is a claim about one kernel alone.
     alone = rerun(judge, replace(failure, task=task))
     # A stray access may crash one time and read rubbish the next.
-    if is_same_kind(alone.ruling, failure) or (alone.at_run_time and failure.at_run_time):
+    if is_same_kind(alone.verdict, failure) or (alone.at_run_time and failure.at_run_time):
         return Shrunk(alone, found.tests, found.minimal and not trial.is_spent)
     return Shrunk(failure, found.tests, False)
 
@@ -66,21 +66,21 @@ def _as_written(failure: Failure) -> str:
     return decode_source(source.read_bytes()) if isinstance(source, Path) and source.is_file() else failure.source
 
 
-def is_same_kind(ruling: Ruling, failure: Failure) -> bool:
-    if ruling.outcome is not failure.ruling.outcome:
+def is_same_kind(verdict: Verdict, failure: Failure) -> bool:
+    if verdict.outcome is not failure.verdict.outcome:
         return False
-    return failure.at_run_time or message_key(ruling) == message_key(failure.ruling)
+    return failure.at_run_time or message_key(verdict) == message_key(failure.verdict)
 
 
 @dataclass
-class Trial:
+class FailureTest:
     """Asks which candidates show the same failure on `target`. Once it `is_spent`, none does."""
 
     judge: Judge
     failure: Failure
     target: Target
     guard: Guard = lambda _: True
-    is_alike: Callable[[Ruling, Failure], bool] = is_same_kind
+    is_alike: Callable[[Verdict, Failure], bool] = is_same_kind
     seconds_of_hangs: float = 0.0
 
     @property
@@ -96,13 +96,13 @@ class Trial:
             Task(replace(cases[group[0]], inputs=tuple(cases[position].inputs[0] for position in group)))
             for group in groups.values()
         ]
-        found = zip(groups.values(), tasks, self._rulings(tasks), strict=True)
-        failing = {group[ruling.input_index or 0]: (task, ruling) for group, task, ruling in found}
+        found = zip(groups.values(), tasks, self._verdicts(tasks), strict=True)
+        failing = {group[verdict.input_index or 0]: (task, verdict) for group, task, verdict in found}
         return next((position for position in sorted(failing) if self._keeps(*failing[position])), None)
 
     def first_text(self, sources: Sequence[str]) -> int | None:
         tasks = [task for source in sources if (task := self.task_of(source))]
-        found = zip(tasks, self._rulings(tasks), strict=True)
+        found = zip(tasks, self._verdicts(tasks), strict=True)
         return next((position for position, pair in enumerate(found) if self._keeps(*pair)), None)
 
     def is_valid_text(self, source: str) -> bool:
@@ -123,22 +123,22 @@ class Trial:
             return None
         return Task(Case(unit.program, unit.exports[export], task.case.inputs), source, export)
 
-    def _rulings(self, tasks: Sequence[Task]) -> list[Ruling]:
+    def _verdicts(self, tasks: Sequence[Task]) -> list[Verdict]:
         if self.is_spent:
-            return [Ruling(Outcome.UNJUDGED)] * len(tasks)
+            return [Verdict(Outcome.UNJUDGED)] * len(tasks)
         seconds = self.target.run_seconds
-        if self.failure.ruling.outcome is Outcome.HANG:
+        if self.failure.verdict.outcome is Outcome.HANG:
             seconds = _SECONDS_FOR_A_HANG if self.target.forks else min(seconds, _SECONDS_FOR_A_HANG_ON_A_DEVICE)
         with self.judge.impatient(seconds):
-            found = rulings(self.judge, tasks, self.target)
-        for ruling in found:
-            if ruling.outcome is Outcome.HANG:
+            found = verdicts(self.judge, tasks, self.target)
+        for verdict in found:
+            if verdict.outcome is Outcome.HANG:
                 self.seconds_of_hangs += seconds
-            elif ruling.detail.startswith(COMPILER_HUNG):
+            elif verdict.detail.startswith(COMPILER_HUNG):
                 self.seconds_of_hangs += _SECONDS_OF_A_COMPILER_HANG
         return found
 
-    def _keeps(self, task: Task, ruling: Ruling) -> bool:
-        candidate = Failure(task, self.failure.target, ruling)
-        is_milder = ruling.only_zero_sign and not self.failure.ruling.only_zero_sign
-        return not is_milder and self.is_alike(ruling, self.failure) and self.guard(candidate.on_one_input())
+    def _keeps(self, task: Task, verdict: Verdict) -> bool:
+        candidate = Failure(task, self.failure.target, verdict)
+        is_milder = verdict.only_zero_sign and not self.failure.verdict.only_zero_sign
+        return not is_milder and self.is_alike(verdict, self.failure) and self.guard(candidate.on_one_input())

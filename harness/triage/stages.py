@@ -1,6 +1,6 @@
 """Finds the first stage of postc whose output gives the wrong answer, by interpreting each stage's output.
 
-This runs in a worker, where a planted fault is in force and a device may be opened. No native code is run.
+This runs in a worker, where a mutant is in force and a device may be opened. No native code is run.
 """
 
 from __future__ import annotations
@@ -23,8 +23,8 @@ from ...compiler.limits import deep_recursion
 from ...compiler.options import Options
 from ...oracles.case import Input, Result
 from ..interpreters.machine import Fault, NotUnderstood, OutOfSteps
-from .instances import Misstep, Rows, record
-from .passes import missteps_of_pass
+from .instances import Rows, WrongOp, record
+from .passes import wrong_ops_of_pass
 from .promises import false_promise
 from .replaying import Replay, replay_il, replay_ir, replay_spirv
 from .staging import Staged, stage
@@ -57,7 +57,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Rung:
+class WrongStage:
     """`stage` names the first that is wrong. It is BACKEND if nothing wrong was found, and "" if nothing can be said.
 
     `symptom` is what that stage's output does. `rows` are the operations that the last IR ran, `files` the emitted
@@ -67,7 +67,7 @@ class Rung:
 
     stage: str
     symptom: str = ""
-    misstep: Misstep | None = None
+    wrong_op: WrongOp | None = None
     rows: Rows = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     staged: Staged | None = None
@@ -76,24 +76,24 @@ class Rung:
     goes_wrong_again: bool = False
 
 
-def climb(questions: Sequence[Question]) -> list[Rung]:
+def interpret_stages(questions: Sequence[Question]) -> list[WrongStage]:
     """The questions differ only in their input, so the kernel goes through the passes once."""
-    rungs, modules = [], []
+    locations, modules = [], []
     with deep_recursion(), np.errstate(all="ignore"):
         for question in questions:
             try:
                 modules = modules or _modules(question)
-                rungs.append(_Ladder(question, modules).climb())
+                locations.append(_StageInterpreter(question, modules).find())
             except _Stopped as stop:
-                rungs.append(stop.rung)
+                locations.append(stop.located)
             except NotUnderstood as error:
-                rungs.append(Rung("", f"the interpreter does not know {error}"))
-    return rungs
+                locations.append(WrongStage("", f"the interpreter does not know {error}"))
+    return locations
 
 
 class _Stopped(Exception):
-    def __init__(self, rung: Rung) -> None:
-        self.rung = rung
+    def __init__(self, located: WrongStage) -> None:
+        self.located = located
 
 
 def _attempt(stage_name: str, step: Callable[[], Module]) -> Module:
@@ -101,10 +101,10 @@ def _attempt(stage_name: str, step: Callable[[], Module]) -> Module:
         module = step()
         verify(module, stage_name)
     except InvalidIR as error:
-        raise _Stopped(Rung(stage_name, f"is malformed: {error.problem}")) from None
+        raise _Stopped(WrongStage(stage_name, f"is malformed: {error.problem}")) from None
     except Exception as error:
         raise _Stopped(
-            Rung(stage_name, f"is never finished: {traceback.format_exception_only(error)[0].strip()}")
+            WrongStage(stage_name, f"is never finished: {traceback.format_exception_only(error)[0].strip()}")
         ) from None
     return module
 
@@ -114,13 +114,13 @@ def _modules(question: Question) -> list[Module]:
     first = _attempt(FRONT_END, lambda: driver.analyze_text(question.source, debug=question.options.debug))
     modules = [replace(first, exports=tuple(each for each in first.exports if each.name == question.export))]
     if not modules[0].exports:
-        raise _Stopped(Rung(FRONT_END, f"does not export {question.export}"))
+        raise _Stopped(WrongStage(FRONT_END, f"does not export {question.export}"))
     for step in driver.pipeline(question.options):
         modules.append(_attempt(f"pass {step.name}", partial(step.run, modules[-1])))
     return modules
 
 
-class _Ladder:
+class _StageInterpreter:
     def __init__(self, question: Question, modules: Sequence[Module]) -> None:
         self._question = question
         self._math = math_named(driver.math_mode(question.options))
@@ -131,15 +131,15 @@ class _Ladder:
         self._modules = modules
         self._staged = question.given and stage(modules[0].exports[0], question.given)
 
-    def climb(self) -> Rung:
+    def find(self) -> WrongStage:
         rows: Rows = {}
         if self._staged:
             if symptom := self._symptom(partial(replay_ir, self._modules[0]), calibrate=True):
-                return Rung(FRONT_END, symptom, goes_wrong_again=self._differs_from_the_target())
+                return WrongStage(FRONT_END, symptom, goes_wrong_again=self._differs_from_the_target())
             if self._symptom(partial(replay_ir, self._modules[-1], watcher=partial(self._record, rows))):
                 return self._first_wrong_pass()
-        rung = Rung(BACKEND, rows=rows, staged=self._staged)
-        return self._emit(rung) if self._question.emitted else rung
+        located = WrongStage(BACKEND, rows=rows, staged=self._staged)
+        return self._emit(located) if self._question.emitted else located
 
     def _symptom(self, replay: Callable[..., Replay], calibrate: bool = False) -> str:
         """What is wrong with the answer; empty if it is right."""
@@ -151,7 +151,9 @@ class _Ladder:
             return f"is invalid: {fault}"
         except OutOfSteps:
             if self._steps == self._question.steps:
-                raise _Stopped(Rung("", f"the interpreter gave up after {self._question.steps:,} steps")) from None
+                raise _Stopped(
+                    WrongStage("", f"the interpreter gave up after {self._question.steps:,} steps")
+                ) from None
             return "does not end"
         if calibrate:
             self._steps = min(self._question.steps, _GROWTH * steps + _SLACK)
@@ -165,36 +167,36 @@ class _Ladder:
         )
         return bool(self._memory and got and self._staged and not self._staged.is_right(self._memory, got))
 
-    def _first_wrong_pass(self) -> Rung:
+    def _first_wrong_pass(self) -> WrongStage:
         for step, before, after in zip(self._passes, self._modules, self._modules[1:], strict=False):
             if after is not before and (symptom := self._symptom(partial(replay_ir, after))):
                 again = self._differs_from_the_target()
                 rows: Rows = {}
                 self._symptom(partial(replay_ir, before, watcher=partial(self._record, rows)))
-                wrong = list(islice(missteps_of_pass(step, rows, self._math), None if self._question.thorough else 1))
-                stage_name, misstep = wrong[0] if wrong else (f"pass {step.name}", None)
+                wrong = list(islice(wrong_ops_of_pass(step, rows, self._math), None if self._question.thorough else 1))
+                stage_name, wrong_op = wrong[0] if wrong else (f"pass {step.name}", None)
                 families = tuple(each.family for _, each in wrong)
-                return Rung(stage_name, symptom, misstep, families=families, goes_wrong_again=again)
+                return WrongStage(stage_name, symptom, wrong_op, families=families, goes_wrong_again=again)
         raise AssertionError("the last module was wrong")
 
-    def _emit(self, rung: Rung) -> Rung:
+    def _emit(self, located: WrongStage) -> WrongStage:
         lowered, options = self._modules[-1], self._question.options
         try:
-            rung = replace(rung, files=driver.emit(lowered, options))
+            located = replace(located, files=driver.emit(lowered, options))
         except Exception as error:
-            return replace(rung, stage=EMITTER, symptom=f"is never finished: {type(error).__name__}: {error}")
+            return replace(located, stage=EMITTER, symptom=f"is never finished: {type(error).__name__}: {error}")
         if not self._staged:
-            return rung
+            return located
         if options.backend == "c":
-            promise = false_promise(rung.files["kernels.c"].decode(), c_flags(replace(options, cflags=())), lowered)
-            return replace(rung, stage=EMITTER, symptom=promise) if promise else rung
+            promise = false_promise(located.files["kernels.c"].decode(), c_flags(replace(options, cflags=())), lowered)
+            return replace(located, stage=EMITTER, symptom=promise) if promise else located
         if options.backend == "qbe":
-            replay = partial(replay_il, rung.files["kernels.ssa"].decode(), lowered)
+            replay = partial(replay_il, located.files["kernels.ssa"].decode(), lowered)
         else:
-            replay = partial(replay_spirv, rung.files)
+            replay = partial(replay_spirv, located.files)
         self._steps = min(self._question.steps, 10 * self._steps)
         try:
             symptom = self._symptom(replay)
         except (NotUnderstood, _Stopped, LookupError, ValueError, TypeError):  # malformed code can raise anything
-            return rung
-        return replace(rung, stage=EMITTER, symptom=symptom) if symptom else replace(rung, emitted_is_right=True)
+            return located
+        return replace(located, stage=EMITTER, symptom=symptom) if symptom else replace(located, emitted_is_right=True)

@@ -20,7 +20,7 @@ from .blame import Basis
 from .listed import is_told_by_operations
 from .records import Cause, Failure
 from .repeats import repeated_causes
-from .variants import rerun, rulings
+from .variants import rerun, verdicts
 from .workarounds import curing
 
 _SHORT = 32
@@ -82,7 +82,7 @@ def _causes_of_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) ->
     """The first input mostly settles it, so the others are looked at only if they are asked for."""
     inputs = _failing_inputs(judge, failure)
     yield from _causes_of(judge, [next(inputs)], known)
-    for _, alike in groupby(inputs, key=lambda each: each.ruling.only_zero_sign):
+    for _, alike in groupby(inputs, key=lambda each: each.verdict.only_zero_sign):
         sample, others = _sampled(list(alike))
         yield from _causes_of(judge, sample, known)
         if others := _changed_by_optimizing(judge, others):
@@ -99,7 +99,7 @@ def _sampled(inputs: list[Failure]) -> tuple[list[Failure], list[Failure]]:
         axes = ((extent, axis) for operand in _operands(each) for axis, extent in enumerate(reversed(operand.shape)))
         extent, axis = max(axes, default=(0, 0))
         magnitude = (extent.bit_length() // 3, axis > 0)  # in steps of eight times
-        is_repeat = extent > _SHORT and magnitude in seen and each.ruling.outcome is Outcome.WRONG_VALUE
+        is_repeat = extent > _SHORT and magnitude in seen and each.verdict.outcome is Outcome.WRONG_VALUE
         (others if is_repeat and isinstance(each.target, PostcTarget) else sample).append(each)
         seen.add(magnitude)
     return sample, others
@@ -116,9 +116,9 @@ def _changed_by_optimizing(judge: Judge, inputs: list[Failure]) -> list[Failure]
         return inputs
     given = tuple(each.task.case.inputs[0] for each in inputs if each.task.case)
     task = replace(inputs[0].task, case=replace(case, inputs=given), expected=None)
-    (plain,) = rulings(judge, [task], inputs[0].target.unoptimized())
+    (plain,) = verdicts(judge, [task], inputs[0].target.unoptimized())
     got = {each.input_index: each.got for each in (plain, *plain.others) if each.outcome is Outcome.WRONG_VALUE}
-    return [each for n, each in enumerate(inputs) if not (got.get(n) and compare(got[n], each.ruling.got).agrees)]
+    return [each for n, each in enumerate(inputs) if not (got.get(n) and compare(got[n], each.verdict.got).agrees)]
 
 
 def _causes_of(judge: Judge, inputs: list[Failure], known: Sequence[Cause]) -> Iterator[tuple[Failure, Cause | None]]:
@@ -127,7 +127,7 @@ def _causes_of(judge: Judge, inputs: list[Failure], known: Sequence[Cause]) -> I
     """
     if isinstance(inputs[0].target, BaseTarget):
         return ((each, recognise_black_box(judge, each, known)) for each in inputs)
-    if not inputs[0].ruling.only_zero_sign:
+    if not inputs[0].verdict.only_zero_sign:
         known = [cause for cause in known if not cause.only_zero_sign or _is_listed_workaround(cause)]
     return zip(inputs, repeated_causes(judge, inputs, known), strict=True)
 
@@ -138,7 +138,7 @@ def _is_listed_workaround(cause: Cause) -> bool:
 
 def _workaround_for_all_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
     """Saves a compilation for each input."""
-    is_mild = failure.ruling.only_zero_sign
+    is_mild = failure.verdict.only_zero_sign
     by_name = {
         cause.key: cause
         for cause in known
@@ -149,20 +149,20 @@ def _workaround_for_all_inputs(judge: Judge, failure: Failure, known: Sequence[C
 
 def _failing_inputs(judge: Judge, failure: Failure, may_split: bool = False) -> Iterator[Failure]:
     """One failure for each input. A crash or a hang ends a run, so the other inputs are then run without that one."""
-    task, ruling = failure.task, failure.ruling
-    if ruling.outcome.failed:
-        yield from (replace(failure, ruling=each).on_one_input() for each in (ruling, *ruling.others))
+    task, verdict = failure.task, failure.verdict
+    if verdict.outcome.failed:
+        yield from (replace(failure, verdict=each).on_one_input() for each in (verdict, *verdict.others))
     if task.case is None or not _ends_the_run(failure):
         return
-    others = [index for index in range(len(task.case.inputs)) if index != ruling.input_index]
+    others = [index for index in range(len(task.case.inputs)) if index != verdict.input_index]
     # After a second crash there are likely to be many, and each input gets a run of its own.
     tasks = [task.on_inputs(part) for part in ([[index] for index in others] if may_split else [others]) if part]
-    for part, again in zip(tasks, rulings(judge, tasks, failure.target), strict=True):
+    for part, again in zip(tasks, verdicts(judge, tasks, failure.target), strict=True):
         yield from _failing_inputs(judge, Failure(part, failure.target, again), may_split=True)
 
 
 def _ends_the_run(failure: Failure) -> bool:
-    return failure.at_run_time and failure.ruling.outcome in (Outcome.CRASH, Outcome.HANG)
+    return failure.at_run_time and failure.verdict.outcome in (Outcome.CRASH, Outcome.HANG)
 
 
 def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) -> Iterator[Failure]:
@@ -171,5 +171,5 @@ def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) ->
         return
     for name in dict.fromkeys(name for cause in met for name in cause.new_basics):
         basic = rerun(judge, replace(failure, task=basic_task(name)))
-        if basic.ruling.outcome.failed:
+        if basic.verdict.outcome.failed:
             yield basic.on_one_input()

@@ -69,4 +69,4 @@ def needs_a_workaround(judge: Judge, failure: Failure) -> bool:
 
 def _fails_with(judge: Judge, failure: Failure, off: Sequence[Workaround]) -> Failure | None:
     again = rerun(judge, failure, with_only_off(failure.target, off))
-    return again if again.ruling.outcome.failed else None
+    return again if again.verdict.outcome.failed else None

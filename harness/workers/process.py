@@ -60,7 +60,7 @@ class Worker:
             shared.truncate(PROGRESS_BYTES)
             self.progress = shared_progress(shared.fileno())
             descriptors = (far_lifeline.fileno(), far_channel.fileno(), shared.fileno())
-            self._warden = subprocess.Popen(
+            self._supervisor = subprocess.Popen(
                 [sys.executable, "-P", "-c", _LAUNCH, *map(str, descriptors), *map(str, sys.path)],
                 pass_fds=descriptors,
                 stdin=subprocess.DEVNULL,
@@ -117,12 +117,12 @@ class Worker:
         self._connection.close()
         with self._lifeline, self._lifeline.makefile("rb") as report:
             ending = report.read().decode(errors="replace").strip()
-        self._warden.wait()
+        self._supervisor.wait()
         return self._redact(ending) or "ended for no known reason"
 
     def resident_bytes(self) -> int:
         with contextlib.suppress(psutil.Error):
-            return sum(child.memory_info().rss for child in psutil.Process(self._warden.pid).children())
+            return sum(child.memory_info().rss for child in psutil.Process(self._supervisor.pid).children())
         return 0
 
     def _send(self, message: object) -> None:
@@ -160,8 +160,8 @@ class Worker:
         """The CPU time of the worker and all below it, and whether any of them wants a core or the disk."""
         used, runnable = 0.0, False
         with contextlib.suppress(psutil.Error):
-            warden = psutil.Process(self._warden.pid)
-            for process in [warden, *warden.children(recursive=True)]:
+            supervisor = psutil.Process(self._supervisor.pid)
+            for process in [supervisor, *supervisor.children(recursive=True)]:
                 with contextlib.suppress(psutil.Error):
                     used += sum(process.cpu_times()[:4])
                     runnable |= process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..case import Case, Input, Result, Verdict
+from ..case import Case, Input, OracleVerdict, Result
 from ..checker import Checked, check
 from ..elements import masked
 from ..errors import CaseError, KernelError
@@ -72,7 +72,7 @@ class Oracle:
         self.affected = emit.affected or bool(self._meaning and self._meaning.misread)
 
     @deep_recursion()
-    def run(self, given: Input, most_steps: int | None = None) -> Verdict:
+    def run(self, given: Input, most_steps: int | None = None) -> OracleVerdict:
         """Raises CaseError if the input does not fit the function. `most_steps` lowers the step limit of this run."""
         meter = self._meter
         largest = max([_ELEMENTS_WITHIN_LIMIT, *(operand.size for operand in given.arguments + given.outputs)])
@@ -86,20 +86,20 @@ class Oracle:
                 self._call_wrongly(given) if self._meaning else call(self._compute, self._instance, given)
             )
         except Invalid as error:
-            return Verdict("invalid", (), str(error), meter.steps, meter.depth)
+            return OracleVerdict("invalid", (), str(error), meter.steps, meter.depth)
         except IndexError:
-            return Verdict("invalid", (), "an index is out of range", meter.steps, meter.depth)
+            return OracleVerdict("invalid", (), "an index is out of range", meter.steps, meter.depth)
         except Unjudged as error:
-            return Verdict("unjudged", (), str(error), meter.steps, meter.depth)
+            return OracleVerdict("unjudged", (), str(error), meter.steps, meter.depth)
         met = [self._met[source] for source in sources] if sources and self._met else self._met
         unpromised = tuple((position, reason) for position, reason in enumerate(met) if reason)
         if unpromised and all(met):
-            return Verdict("unjudged", (), met[0], meter.steps, meter.depth, unpromised)
+            return OracleVerdict("unjudged", (), met[0], meter.steps, meter.depth, unpromised)
         if unpromised:
             results = tuple(masked(result, len(met), dict(unpromised)) for result in results)
         self._coverage.confirmed |= self._coverage.hits
         reuse = len(sources) / (max(sources) + 1) if sources else 1.0
-        return Verdict("judged", results, "", meter.steps, meter.depth, unpromised, reuse)
+        return OracleVerdict("judged", results, "", meter.steps, meter.depth, unpromised, reuse)
 
     def trace(self, given: Input, most_steps: int | None = None) -> list[Event]:
         """The events of one run in order, as far as it got. Needs `trace=True`."""
@@ -138,7 +138,7 @@ def _noting_gaps(compute: Compute, met: list[str]) -> Compute:
     return element
 
 
-def judge(case: Case, math: MathMode, **options: Any) -> tuple[Verdict, ...]:
+def judge(case: Case, math: MathMode, **options: Any) -> tuple[OracleVerdict, ...]:
     """The verdict on each input. The options are those of Oracle."""
     oracle = Oracle(case.program, case.entry, math, **options)
     return tuple(oracle.run(given) for given in case.inputs)

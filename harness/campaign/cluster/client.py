@@ -17,7 +17,7 @@ from ...errors import BadInput, Unavailable
 from ...targets import Target
 from ...workers.process import WorkerDied
 from . import remote
-from .shipping import Parcel, code_digest, pack, tool_variables, unpack
+from .shipping import PackedJob, code_digest, pack, tool_variables, unpack
 
 _CONNECT_SECONDS = 15
 _CENSUS_SECONDS = 1.0
@@ -34,7 +34,9 @@ class Cluster:
     def __init__(self, address: str, targets: Sequence[Target], say: Callable[[str], None]) -> None:
         self._address, self._say = address, say
         self._tools = Tools.from_environment()
-        self._parcel = Parcel(uuid.uuid4().hex, code_digest(), tool_variables(self._tools), pack(targets, self._tools))
+        self._packed_job = PackedJob(
+            uuid.uuid4().hex, code_digest(), tool_variables(self._tools), pack(targets, self._tools)
+        )
         self._client = _connect(address)
         # Dask drops a job once nothing refers to it.
         self._in_hand: dict[Future[Any], Any] = {}
@@ -57,10 +59,10 @@ class Cluster:
         return self._threads or 1
 
     def submit(self, function: Callable[..., Any], /, *args: Any) -> Future[Any]:
-        parcel = replace(self._parcel, job=pack((function, args), self._tools))
+        packed_job = replace(self._packed_job, job=pack((function, args), self._tools))
         result: Future[Any] = Future()
         try:
-            task = self._client.submit(remote.run_parcel, parcel, key=f"samebits-{uuid.uuid4().hex}")
+            task = self._client.submit(remote.run_packed_job, packed_job, key=f"samebits-{uuid.uuid4().hex}")
         except Exception as error:
             raise self._lost(error) from None
         self._in_hand[result] = task
@@ -77,7 +79,7 @@ class Cluster:
         self._in_hand.clear()
         with contextlib.suppress(Exception):
             if not self._failure:
-                self._client.run(remote.end_campaign, self._parcel.campaign, on_error="ignore")
+                self._client.run(remote.end_campaign, self._packed_job.campaign, on_error="ignore")
         with contextlib.suppress(Exception):
             self._client.close()
 

@@ -15,7 +15,7 @@ from ...errors import Unavailable
 from ...judge import Judge
 from ...judge.availability import require_with
 from ...judge.pool import JudgePool
-from .shipping import Parcel, code_digest, pack, unpack
+from .shipping import PackedJob, code_digest, pack, unpack
 
 _IDLE_SECONDS = 30.0
 
@@ -61,17 +61,17 @@ class _Lodgers:
             self.end(pool)
 
 
-def run_parcel(parcel: Parcel) -> bytes:
+def run_packed_job(packed_job: PackedJob) -> bytes:
     from distributed import get_worker
 
     worker = get_worker()
     lodgers = _lodgers_of(worker)
-    pool, is_new = lodgers.borrow(parcel.campaign)
+    pool, is_new = lodgers.borrow(packed_job.campaign)
     try:
         # A worker may join at any time, and one that lacks a tool would report every kernel as a fault.
         if is_new:
-            pool.submit(_require_fitness, parcel, worker.address).result()
-        result = pool.submit(_open, parcel).result()
+            pool.submit(_require_fitness, packed_job, worker.address).result()
+        result = pool.submit(_open, packed_job).result()
     except BaseException:
         lodgers.end(pool)
         raise
@@ -87,22 +87,22 @@ def _lodgers_of(worker: Any) -> _Lodgers:
     return vars(worker).setdefault("samebits_lodgers", _Lodgers())
 
 
-def _tools(parcel: Parcel) -> Tools:
+def _tools(packed_job: PackedJob) -> Tools:
     # This process serves one campaign, and all that it starts is to use the same tools.
-    os.environ.update(parcel.variables)
+    os.environ.update(packed_job.variables)
     return Tools.from_environment()
 
 
-def _require_fitness(judge: Judge, parcel: Parcel, address: str) -> None:
-    if code_digest() != parcel.code:
+def _require_fitness(judge: Judge, packed_job: PackedJob, address: str) -> None:
+    if code_digest() != packed_job.code:
         raise Unavailable(f"the Dask worker {address} has another version of samebits. Install the same one everywhere")
     try:
-        require_with(judge, unpack(parcel.targets, _tools(parcel)))
+        require_with(judge, unpack(packed_job.targets, _tools(packed_job)))
     except (Unavailable, ImportError) as error:
         raise Unavailable(f"on the Dask worker {address}, {error}") from None
 
 
-def _open(judge: Judge, parcel: Parcel) -> bytes:
-    tools = _tools(parcel)
-    function, args = unpack(parcel.job, tools)
+def _open(judge: Judge, packed_job: PackedJob) -> bytes:
+    tools = _tools(packed_job)
+    function, args = unpack(packed_job.job, tools)
     return pack(function(judge, *args), tools)

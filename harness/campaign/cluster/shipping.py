@@ -19,7 +19,7 @@ _PACKAGES = ("compiler", "generators", "harness", "oracles", "reports")
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class PackedJob:
     """`variables` are those of CC, QBE and SPIRV_VAL that the sender has set. Other tools are the receiver's own."""
 
     campaign: str

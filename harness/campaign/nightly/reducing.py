@@ -90,8 +90,8 @@ def _cause_of(
     may_reduce: bool,
 ) -> tuple[str, Dossier | None]:
     """Returns the cause's id, which is empty if there is none to be sure of, and its finding if it was reduced now."""
-    failure = Failure(task, target, judge.judge([task], [target])[0].rulings[target.name])
-    if not failure.ruling.outcome.failed:
+    failure = Failure(task, target, judge.judge([task], [target])[0].verdicts[target.name])
+    if not failure.verdict.outcome.failed:
         return "", None
     known = [*met, *review(judge, faults, [target]).causes]
     if cause := recognise(judge, failure, known):

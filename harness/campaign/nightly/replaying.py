@@ -14,7 +14,7 @@ from ...judge.tasks import Task
 from ...targets import Target, TargetSettings
 from ...triage.findings import recorded_targets
 from ...triage.known import KnownFault
-from ...triage.replays import Shown, Verdict, cause_of, reproducer_of, try_again
+from ...triage.replays import ReplayResult, Shown, cause_of, reproducer_of, try_again
 from ...workers.process import WorkerDied
 from ..driver import Executor
 from ..ledger import Given
@@ -29,21 +29,21 @@ def due_for_replay(store: Store) -> list[Entry]:
     return [entry for entry in entries if entry.is_open] + fixed[-_FIXED_REPLAYED:]
 
 
-def replay_all(executor: Executor, store: Store, run: Run, entries: Sequence[Entry]) -> dict[str, Verdict]:
-    verdicts: dict[str, Verdict] = {}
-    pending: dict[str, Future[Verdict]] = {}
+def replay_all(executor: Executor, store: Store, run: Run, entries: Sequence[Entry]) -> dict[str, ReplayResult]:
+    verdicts: dict[str, ReplayResult] = {}
+    pending: dict[str, Future[ReplayResult]] = {}
     for entry in entries:
         name = entry.finding.id
         try:
             [target] = recorded_targets(entry.finding, (), TargetSettings())
             pending[name] = executor.submit(_replay, entry, reproducer_of(store.files(name)), target)
         except (BadInput, Unavailable) as error:
-            verdicts[name] = Verdict(Shown.NOTHING, str(error))
+            verdicts[name] = ReplayResult(Shown.NOTHING, str(error))
     for name, future in pending.items():
         try:
             verdicts[name] = future.result()
         except (BadInput, Unavailable, WorkerDied) as error:
-            verdicts[name] = Verdict(Shown.NOTHING, str(error))
+            verdicts[name] = ReplayResult(Shown.NOTHING, str(error))
         verdicts[name].record(store, run, name)
     return verdicts
 
@@ -72,7 +72,7 @@ def carried_over(entries: Sequence[Entry], targets: Sequence[Target]) -> Given:
     return Given(tuple(filter(None, map(cause_of, met))), sorts)
 
 
-def _replay(judge: Judge, entry: Entry, task: Task, target: Target) -> Verdict:
+def _replay(judge: Judge, entry: Entry, task: Task, target: Target) -> ReplayResult:
     if remedy := remedy_for(judge, target):
-        return Verdict(Shown.NOTHING, f"{target.name} is unavailable: {remedy}")
+        return ReplayResult(Shown.NOTHING, f"{target.name} is unavailable: {remedy}")
     return try_again(judge, entry, task, target)

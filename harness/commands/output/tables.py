@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ....reports.findings import Finding
-from ...judge.verdicts import Ruling
+from ...judge.verdicts import Verdict
 from ...targets.outcomes import Outcome
 
 _SOURCE_LINES = 16
@@ -61,10 +61,10 @@ def finding_json(finding: Finding, folder: Path) -> dict[str, Any]:
     return {name: getattr(finding, name) for name in names} | {"folder": os.fspath(folder)}
 
 
-def ruling_cell(ruling: Ruling) -> Text:
-    style = "bold red" if ruling.outcome.failed else "green" if ruling.outcome is Outcome.AGREED else "yellow"
-    unjudged = sum(ruling.unjudged.values())
-    counts = [f"{ruling.failed:,} of {ruling.judged:,} inputs failed"] if ruling.failed else []
-    if unjudged and ruling.judged:
-        counts.append(f"{unjudged:,} unjudged" if counts else f"{ruling.judged:,} inputs judged, {unjudged:,} not")
-    return Text.assemble((ruling.outcome.value, style), f" ({', '.join(counts)})" if counts else "")
+def verdict_cell(verdict: Verdict) -> Text:
+    style = "bold red" if verdict.outcome.failed else "green" if verdict.outcome is Outcome.AGREED else "yellow"
+    unjudged = sum(verdict.unjudged.values())
+    counts = [f"{verdict.failed:,} of {verdict.judged:,} inputs failed"] if verdict.failed else []
+    if unjudged and verdict.judged:
+        counts.append(f"{unjudged:,} unjudged" if counts else f"{verdict.judged:,} inputs judged, {unjudged:,} not")
+    return Text.assemble((verdict.outcome.value, style), f" ({', '.join(counts)})" if counts else "")

@@ -15,7 +15,7 @@ from ....compiler.ir.exports import Export, Layout
 from ....compiler.library import Kernel
 from ....compiler.ufunc import make_ufunc
 from .host import Host
-from .messages import Parcel, Span
+from .messages import PackedArrays, Span
 
 _WORDS = ctypes.POINTER(ctypes.c_int64)
 _LOOP = ctypes.CFUNCTYPE(None, _WORDS, _WORDS, _WORDS, ctypes.c_void_p)
@@ -64,8 +64,8 @@ def _remote_ufunc(host: Host, entry: int, export: Export, layout: Layout) -> Ker
             Span.of(address, size, [dimensions[0], *map(extents.__getitem__, core)], [step, *_next(strides, core)])
             for address, size, core, step in zip(addresses, sizes, cores, steps, strict=False)
         ]
-        parcel = Parcel(spans)
-        parcel.unpack(host.call(entry, parcel.offsets + dimensions + steps, parcel.guards, parcel.memory)[0])
+        packed = PackedArrays(spans)
+        packed.unpack(host.call(entry, packed.offsets + dimensions + steps, packed.guards, packed.memory)[0])
 
     @_LOOP
     def loop(args: Any, dimensions: Any, steps: Any, _: Any) -> None:
@@ -114,15 +114,15 @@ def _remote_function(host: Host, entry: int, export: Export) -> Kernel:
     def call(*args: Any, **kwargs: Any) -> Any:
         values = bind_arguments(export, args, kwargs)
         arrays = [value for value in values if value.ndim]
-        parcel = Parcel([Span.of(each.ctypes.data, each.itemsize, each.shape, each.strides) for each in arrays])
-        offsets, words = iter(parcel.offsets), []
+        packed = PackedArrays([Span.of(each.ctypes.data, each.itemsize, each.shape, each.strides) for each in arrays])
+        offsets, words = iter(packed.offsets), []
         for value in values:
             if value.ndim:
                 words += (next(offsets), *value.shape, *value.strides)
             else:
                 words += _SCALAR.unpack(value.tobytes().ljust(_SCALAR.size, b"\0"))
-        after, returned = host.call(entry, words, parcel.guards, parcel.memory)
-        parcel.unpack(after)
+        after, returned = host.call(entry, words, packed.guards, packed.memory)
+        packed.unpack(after)
         return np.frombuffer(returned, export.result.numpy_name)[0] if export.result else None
 
     return call

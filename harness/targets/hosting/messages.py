@@ -37,7 +37,7 @@ class _Piece(NamedTuple):
     offset: int
 
 
-class Parcel:
+class PackedArrays:
     """Operands that overlap still do in `memory`, and each keeps its alignment. A guard is an offset and a size."""
 
     def __init__(self, spans: Sequence[Span]) -> None:

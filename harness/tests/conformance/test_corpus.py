@@ -26,13 +26,13 @@ def modes():
 
 
 @pytest.fixture(scope="module")
-def rulings(judge):
+def verdicts(judge):
     @functools.cache
     def on(name):
         judgements = judge.judge(
             [Task.of_stored(read_case(folder)) for folder in FOLDERS], make_targets([name], TargetSettings())
         )
-        return {folder: judgement.rulings[name] for folder, judgement in zip(FOLDERS, judgements, strict=True)}
+        return {folder: judgement.verdicts[name] for folder, judgement in zip(FOLDERS, judgements, strict=True)}
 
     return on
 
@@ -52,14 +52,14 @@ def test_the_oracle_gives_the_stored_bits(modes, folder):
 
 @pytest.mark.parametrize("target", DEFAULT_NAMES)
 @every_case
-def test_a_backend_gives_the_stored_bits(rulings, marks_of, target, folder):
-    ruling = rulings(target)[folder]
-    if ruling.outcome.failed and (known := marks_of(list(stored_checks([folder])), target)[0].known):
+def test_a_backend_gives_the_stored_bits(verdicts, marks_of, target, folder):
+    verdict = verdicts(target)[folder]
+    if verdict.outcome.failed and (known := marks_of(list(stored_checks([folder])), target)[0].known):
         pytest.xfail(f"the known fault {known}")
-    if (target, folder.name, ruling.outcome) == ("vulkan", "long_loop", Outcome.UNJUDGED):
-        assert "cut a loop short" in f"{ruling.detail} {ruling.unjudged}"
-    elif ruling.outcome is Outcome.UNSUPPORTED:
+    if (target, folder.name, verdict.outcome) == ("vulkan", "long_loop", Outcome.UNJUDGED):
+        assert "cut a loop short" in f"{verdict.detail} {verdict.unjudged}"
+    elif verdict.outcome is Outcome.UNSUPPORTED:
         assert target != "c"
-        assert any(word in ruling.detail for word in ("Float16", "Complex")), ruling.detail
+        assert any(word in verdict.detail for word in ("Float16", "Complex")), verdict.detail
     else:
-        assert ruling.outcome is Outcome.AGREED, ruling.headline or ruling.unjudged
+        assert verdict.outcome is Outcome.AGREED, verdict.headline or verdict.unjudged

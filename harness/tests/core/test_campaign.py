@@ -19,7 +19,7 @@ from samebits.harness.campaign.work import Harvest, Hit, Suspect
 from samebits.harness.errors import Unavailable
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
-from samebits.harness.judge.verdicts import Ruling
+from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Cause, Failure
@@ -61,7 +61,7 @@ class Simulation(ThreadPoolExecutor):
         harvest.tally.kernels = self.sizes[chunk.start] = chunk.count
         for index in range(chunk.start, chunk.start + chunk.count):
             if (fault := self.fault_of(index)) and fault not in [cause.id for cause in known]:
-                failure = Failure(Task(None, fault, refusal="PP100"), TARGET, Ruling(Outcome.CRASH, fault))
+                failure = Failure(Task(None, fault, refusal="PP100"), TARGET, Verdict(Outcome.CRASH, fault))
                 harvest.suspects.append(Suspect(str(index), failure))
                 harvest.tally.targets["qbe"].kernels["failed"] += 1
                 harvest.tally.targets["qbe"].coverage["+", fault] += 1
@@ -262,7 +262,7 @@ def test_no_clock_cuts_a_reduction_in_a_campaign_of_so_many_kernels(monkeypatch)
         raise Killed
 
     monkeypatch.setattr(work, "explain", explain)
-    suspect = Suspect("0", Failure(Task(None, "", refusal="PP100"), TARGET, Ruling(Outcome.CRASH)))
+    suspect = Suspect("0", Failure(Task(None, "", refusal="PP100"), TARGET, Verdict(Outcome.CRASH)))
     for seconds in (None, 60):
         with Judge() as judge, pytest.raises(Killed):
             work.investigate(judge, [suspect], [], frozenset(["qbe crash"]), seconds)

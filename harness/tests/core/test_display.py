@@ -3,7 +3,7 @@
 import io
 
 from rich.console import Console
-from samebits.harness.commands.output.tables import ruling_cell, show_finding
+from samebits.harness.commands.output.tables import show_finding, verdict_cell
 from samebits.harness.judge import Judge
 from samebits.harness.tests.core.fakes import Fake, task
 from samebits.reports.findings import Finding
@@ -11,9 +11,9 @@ from samebits.reports.findings import Finding
 
 def test_a_failure_counts_the_inputs_that_failed():
     with Judge() as judge:
-        found = [each.rulings["fake"] for each in judge.judge([task("wrong"), task("between")], [Fake()])]
+        found = [each.verdicts["fake"] for each in judge.judge([task("wrong"), task("between")], [Fake()])]
     wanted = ["wrong-value (1 of 12 inputs failed)", "stray-write (3 of 12 inputs failed)"]
-    assert [str(ruling_cell(ruling)) for ruling in found] == wanted
+    assert [str(verdict_cell(verdict)) for verdict in found] == wanted
 
 
 def test_a_finding_shows_strides_and_aliasing(tmp_path):

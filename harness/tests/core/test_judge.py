@@ -24,11 +24,13 @@ def judge():
         yield judge
 
 
-def ruling_among_good_kernels(judge, name, target):
+def verdict_among_good_kernels(judge, name, target):
     tasks = [task("good"), task("fine"), task(name), task("sound")]
-    rulings = [judgement.rulings[target.name] for judgement in judge.judge(tasks, [target])]
-    culprit = rulings.pop(2)
-    assert [(ruling.outcome, ruling.judged, ruling.comparisons) for ruling in rulings] == [(Outcome.AGREED, 12, 12)] * 3
+    verdicts = [judgement.verdicts[target.name] for judgement in judge.judge(tasks, [target])]
+    culprit = verdicts.pop(2)
+    assert [(verdict.outcome, verdict.judged, verdict.comparisons) for verdict in verdicts] == [
+        (Outcome.AGREED, 12, 12)
+    ] * 3
     return culprit
 
 
@@ -49,15 +51,15 @@ def ruling_among_good_kernels(judge, name, target):
     ],
 )
 def test_a_fault_at_run_time_names_its_kernel_and_input(judge, name, outcome, words):
-    ruling = ruling_among_good_kernels(judge, name, Fake())
-    assert (ruling.outcome, ruling.input_index) == (outcome, 2)
-    assert words in ruling.detail
+    verdict = verdict_among_good_kernels(judge, name, Fake())
+    assert (verdict.outcome, verdict.input_index) == (outcome, 2)
+    assert words in verdict.detail
 
 
 @pytest.mark.parametrize(("name", "outcome"), [("segfault", Outcome.CRASH), ("sleeps", Outcome.HANG)])
 def test_a_target_that_cannot_fork_costs_only_its_worker(judge, name, outcome):
-    ruling = ruling_among_good_kernels(judge, name, Fake(forks=False))
-    assert (ruling.outcome, ruling.input_index) == (outcome, 2)
+    verdict = verdict_among_good_kernels(judge, name, Fake(forks=False))
+    assert (verdict.outcome, verdict.input_index) == (outcome, 2)
 
 
 @pytest.mark.parametrize(
@@ -72,9 +74,9 @@ def test_a_target_that_cannot_fork_costs_only_its_worker(judge, name, outcome):
 )
 def test_a_fault_of_the_compiler_is_bisected_to_its_kernel(name, words):
     with Judge(Limits(patience=0.25)) as judge:
-        ruling = ruling_among_good_kernels(judge, name, Fake(run_seconds=4, compile_scale=0.1))
-    assert ruling.outcome is Outcome.COMPILER_CRASH
-    assert words in ruling.detail
+        verdict = verdict_among_good_kernels(judge, name, Fake(run_seconds=4, compile_scale=0.1))
+    assert verdict.outcome is Outcome.COMPILER_CRASH
+    assert words in verdict.detail
 
 
 def test_a_fault_of_a_whole_batch_is_noted(judge):
@@ -84,8 +86,8 @@ def test_a_fault_of_a_whole_batch_is_noted(judge):
 
 
 def test_an_input_that_the_device_declines_is_counted(judge):
-    ruling = ruling_among_good_kernels(judge, "declines", Fake())
-    assert (ruling.outcome, ruling.judged, sum(ruling.unjudged.values())) == (Outcome.AGREED, 9, 3)
+    verdict = verdict_among_good_kernels(judge, "declines", Fake())
+    assert (verdict.outcome, verdict.judged, sum(verdict.unjudged.values())) == (Outcome.AGREED, 9, 3)
 
 
 @pytest.mark.parametrize(
@@ -97,26 +99,26 @@ def test_an_input_that_the_device_declines_is_counted(judge):
     ],
 )
 def test_an_invalid_program_must_be_refused_with_its_code(judge, source, code, outcome):
-    assert judge.judge([Task(None, source, refusal=code)], [Fake()])[0].rulings["fake"].outcome is outcome
+    assert judge.judge([Task(None, source, refusal=code)], [Fake()])[0].verdicts["fake"].outcome is outcome
 
 
 def test_a_valid_program_must_not_be_refused(judge):
-    assert ruling_among_good_kernels(judge, "refuse", Fake()).outcome is Outcome.WRONGLY_REFUSED
+    assert verdict_among_good_kernels(judge, "refuse", Fake()).outcome is Outcome.WRONGLY_REFUSED
 
 
 def test_stored_results_take_the_place_of_the_oracle_in_their_own_mode(judge):
     good = task("good")
     first_result = judge.judge([good], [Fake()])[0].results[:1]
     stored = replace(good, expected=(first_result,) * 4, math="libm")
-    rulings = judge.judge([stored], [Fake(), Fake("other", math="portable")])[0].rulings
-    assert (rulings["fake"].outcome, rulings["fake"].input_index) == (Outcome.WRONG_VALUE, 1)
-    assert rulings["other"].outcome is Outcome.AGREED
+    verdicts = judge.judge([stored], [Fake(), Fake("other", math="portable")])[0].verdicts
+    assert (verdicts["fake"].outcome, verdicts["fake"].input_index) == (Outcome.WRONG_VALUE, 1)
+    assert verdicts["other"].outcome is Outcome.AGREED
 
 
 def test_what_is_left_at_the_deadline_is_unjudged(judge):
     with judge.within(0.5):
         judgements = judge.judge([task("tool_sleeps")], [Fake()])
-    assert judgements[0].rulings["fake"].outcome is Outcome.UNJUDGED
+    assert judgements[0].verdicts["fake"].outcome is Outcome.UNJUDGED
 
 
 def test_the_hook_runs_again_in_a_restarted_worker():

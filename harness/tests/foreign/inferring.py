@@ -61,15 +61,15 @@ def task(source):
     return Task(inputs_for(read_text(_HEAD + source).program, "kernel", 0, 24), _HEAD + source)
 
 
-def rulings(name, tasks):
+def verdicts(name, tasks):
     with Judge() as judge:
-        return [judgement.rulings[name] for judgement in judge.judge(tasks, make_targets([name], TargetSettings()))]
+        return [judgement.verdicts[name] for judgement in judge.judge(tasks, make_targets([name], TargetSettings()))]
 
 
 def check_that_its_design_raises_no_alarm(name):
-    *others, overflows, half = rulings(name, [task(source) for source in (BY_DESIGN, PLAIN, STRIDED, OVERFLOWS, HALF)])
-    for ruling in (*others, overflows):
-        assert ruling.outcome is Outcome.AGREED, ruling.headline
+    *others, overflows, half = verdicts(name, [task(source) for source in (BY_DESIGN, PLAIN, STRIDED, OVERFLOWS, HALF)])
+    for verdict in (*others, overflows):
+        assert verdict.outcome is Outcome.AGREED, verdict.headline
     assert overflows.unjudged["a signed integer overflows"]
     assert half.outcome is Outcome.UNSUPPORTED
 
@@ -78,9 +78,11 @@ def check_that_the_corpus_shows_its_faults(name):
     """In the version in which they were seen. A later one may have mended some, but a case must still be judged."""
     cases = {folder.name: read_case(folder) for folder in corpus.fault_folders(name)}
     assert cases
-    for (fault, case), ruling in zip(cases.items(), rulings(name, [*map(Task.of_stored, cases.values())]), strict=True):
+    for (fault, case), verdict in zip(
+        cases.items(), verdicts(name, [*map(Task.of_stored, cases.values())]), strict=True
+    ):
         is_that_version = f"{name}: {version(name)};" in case.notes["versions"] and not case.notes.get("driver")
-        assert ruling.outcome.failed if is_that_version else ruling.outcome.judged, f"{fault}: {ruling.outcome}"
+        assert verdict.outcome.failed if is_that_version else verdict.outcome.judged, f"{fault}: {verdict.outcome}"
 
 
 def check_that_faults_are_told_apart(name, faults):
@@ -91,15 +93,15 @@ def check_that_faults_are_told_apart(name, faults):
     with Judge() as judge:
         tasks = [*map(Task.of_stored, cases)]
         found = [
-            Failure(task, target, each.rulings[name])
+            Failure(task, target, each.verdicts[name])
             for task, each in zip(tasks, judge.judge(tasks, [target]), strict=True)
         ]
-        present = [(case, each) for case, each in zip(cases, found, strict=True) if each.ruling.outcome.failed]
+        present = [(case, each) for case, each in zip(cases, found, strict=True) if each.verdict.outcome.failed]
         for case, failure in present:
             cause = replace(explain(judge, failure, seconds=0).cause, listed=True)
             assert cause.id == case.notes["finding"]
             old = with_symptoms(
-                replace(cause, signs=cause.avoid), case.case(), failure.ruling.outcome, failure.ruling.headline
+                replace(cause, signs=cause.avoid), case.case(), failure.verdict.outcome, failure.verdict.headline
             )
             for listed in (cause, old):
                 assert [other for _, other in present if recognise(judge, other, [listed])] == [failure]

@@ -33,17 +33,17 @@ def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
 
 def test_a_choice_between_arrays_is_unsupported():
     source = "def kernel(a: Array[int], b: Array[int], c: Bool) -> None:\n    x = a if c else b\n    x[0] = 1\n"
-    (ruling,) = inferring.rulings(TARGET.name, [inferring.task(source)])
-    assert ruling.outcome is Outcome.UNSUPPORTED, ruling.headline
+    (verdict,) = inferring.verdicts(TARGET.name, [inferring.task(source)])
+    assert verdict.outcome is Outcome.UNSUPPORTED, verdict.headline
 
 
 def test_the_interpreter_gives_its_shaders_the_meaning_of_the_oracle():
     sources = (inferring.BY_DESIGN, inferring.PLAIN, inferring.STRIDED)
     with Judge() as judge:
         for judgement in judge.judge([*map(inferring.task, sources)], [TARGET.witnesses()[0].target]):
-            ruling = judgement.rulings[TARGET.name]
-            assert ruling.outcome is Outcome.AGREED, ruling.headline
-            assert not [reason for reason in ruling.unjudged if "interpret" in reason]
+            verdict = judgement.verdicts[TARGET.name]
+            assert verdict.outcome is Outcome.AGREED, verdict.headline
+            assert not [reason for reason in verdict.unjudged if "interpret" in reason]
 
 
 def test_each_fault_in_the_corpus_is_laid_to_its_culprit():
@@ -53,9 +53,9 @@ def test_each_fault_in_the_corpus_is_laid_to_its_culprit():
         for folder in corpus.fault_folders(TARGET.name):
             case = read_case(folder)
             task = Task.of_stored(case)
-            ruling = judge.judge([task], [TARGET])[0].rulings[TARGET.name]
-            if ruling.outcome.failed:
-                failure = Failure(task, TARGET, ruling)
+            verdict = judge.judge([task], [TARGET])[0].verdicts[TARGET.name]
+            if verdict.outcome.failed:
+                failure = Failure(task, TARGET, verdict)
                 testimony = hear_witnesses(judge, failure, TARGET, diagnose(frozenset(), failure.at_run_time))
                 culprits[folder.name] = testimony.culprit, case.notes["culprit"]
     assert culprits

@@ -62,7 +62,7 @@ def failure_of(judge, faults, *statements, rows=ROWS, compiler=Injected):
     inputs = [contiguous_input(list(np.array(rows).T.copy()), [(FLOAT64, (len(rows),))])]
     task = Task(Case(program, "kernel", tuple(inputs if head else map(contiguous_input, np.array(rows)))))
     target = compiler("toy", tuple(faults))
-    return Failure(task, target, judge.judge([task], [target])[0].rulings["toy"])
+    return Failure(task, target, judge.judge([task], [target])[0].verdicts["toy"])
 
 
 @cache
@@ -81,11 +81,11 @@ def test_with_one_fault_listed_any_other_fails_and_that_one_alone_passes(judge, 
         choices.shuffle(statements)
         rows = [*ROWS, *(tuple(float(choices.randint(1, 99)) for _ in "abc") for _ in range(4))]
         alone = failure_of(judge, [known], *statements, rows=rows)
-        if alone.ruling.outcome.failed:
+        if alone.verdict.outcome.failed:
             assert recognise(judge, alone, [cause]) == cause, statements
         both = failure_of(judge, [known, other], *statements, rows=rows)
         # A fault at run time cannot show in a kernel that does not compile.
-        if both.ruling != alone.ruling or (known in STOPS_THE_COMPILER and other in STOPS_THE_COMPILER):
+        if both.verdict != alone.verdict or (known in STOPS_THE_COMPILER and other in STOPS_THE_COMPILER):
             assert recognise(judge, both, [cause]) is None, (other, statements)
             tried += 1
     assert tried >= (1 if known in STOPS_THE_COMPILER else 9)
@@ -104,7 +104,7 @@ def test_a_listed_operation_that_is_right_on_these_operands_excuses_nothing(judg
     # Routing round the subtraction would take the other fault away too.
     faults = ["sub of a large number", "product of a difference"]
     failure = failure_of(judge, faults, "s = (a - b) * c", rows=[(7.0, 3.0, 2.0)])
-    assert failure.ruling.outcome.failed
+    assert failure.verdict.outcome.failed
     assert recognise(judge, failure, [listed(judge, faults[0])]) is None
 
 
@@ -127,9 +127,9 @@ def test_many_inputs_take_no_more_batches_than_one(judge, monkeypatch):
     cause = listed(judge, "sub", Undecorated)
     failure = failure_of(judge, ["sub"], "s = (a - b) / c", compiler=Undecorated)
     batches, judge_each = [], judge.judge_each
-    monkeypatch.setattr(judge, "judge_each", lambda docket: batches.append(docket) or judge_each(docket))
+    monkeypatch.setattr(judge, "judge_each", lambda assignments: batches.append(assignments) or judge_each(assignments))
     assert trace_black_box(judge, failure, [cause]).causes == [cause]
-    assert (len(failure.ruling.others), len(batches)) == (4, 2)
+    assert (len(failure.verdict.others), len(batches)) == (4, 2)
 
 
 @pytest.mark.parametrize("faults", [("walrus of a name", "walrus of a sum"), ("ge", "eq")])
@@ -144,5 +144,5 @@ def test_two_faults_of_one_construct_get_two_ids_in_one_run(judge, faults):
 def test_an_entry_that_names_only_its_construct_is_narrowed_to_its_reproducer(judge):
     own, other = (failure_of(judge, [fault], SHOWS[fault]) for fault in ("walrus of a name", "walrus of a sum"))
     cause = listed(judge, "walrus of a name")
-    old = with_symptoms(replace(cause, signs=cause.avoid), own.task.case, "compiler-crash", own.ruling.headline)
+    old = with_symptoms(replace(cause, signs=cause.avoid), own.task.case, "compiler-crash", own.verdict.headline)
     assert (recognise(judge, own, [old]), recognise(judge, other, [old])) == (old, None)

@@ -9,7 +9,7 @@ from samebits.generators.choices import RandomChoices
 from samebits.generators.features.steering import SHARED, Bans, runs_into
 from samebits.generators.features.traits import program_features
 from samebits.generators.programs.kernels import write_kernel
-from samebits.generators.programs.templates import DRILLS, choose_drill
+from samebits.generators.programs.templates import TEMPLATES, choose_template
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
@@ -56,8 +56,8 @@ def cause_of(tmp_path_factory):
         source = f"from postpyc import vectorize\n@vectorize\ndef kernel({parameters}) -> int:\n{body}"
         case = inputs_for(read_text(source).program, "kernel", 0, 4)
         task = Task(replace(case, inputs=inputs or case.inputs))
-        ruling = judge.judge([task], [target])[0].rulings[target.name]
-        return explain(judge, Failure(task, target, ruling), seconds=seconds).cause
+        verdict = judge.judge([task], [target])[0].verdicts[target.name]
+        return explain(judge, Failure(task, target, verdict), seconds=seconds).cause
 
     with Judge() as judge, pytest.MonkeyPatch.context() as patch:
         # Each would take a process of its own, and test_postpyc.py has them.
@@ -87,10 +87,10 @@ def test_a_scalar_beside_an_array_is_not_a_layout_that_the_fault_needs(cause_of)
     assert cause_of("a: int, b: int", " return a >= b", seconds=0, inputs=(given,)).key.startswith("op:lt")
 
 
-@pytest.mark.parametrize(("feature", "drill"), DRILLS, ids=[feature for feature, _ in DRILLS])
-def test_a_drill_gives_sound_kernels_that_have_its_feature(feature, drill):
-    cases = [write_kernel(RandomChoices(seed), Bans([SHARED]), 4, drill).case(seed) for seed in range(8)]
+@pytest.mark.parametrize(("feature", "template"), TEMPLATES, ids=[feature for feature, _ in TEMPLATES])
+def test_a_template_gives_sound_kernels_that_have_its_feature(feature, template):
+    cases = [write_kernel(RandomChoices(seed), Bans([SHARED]), 4, template).case(seed) for seed in range(8)]
     having = [case for case in cases if feature in program_features(case.program)]
     assert having
     assert all(verdict.judged for verdict in verdicts(having[0], LibmMath()))
-    assert choose_drill(RandomChoices(0), Bans(other for other, _ in DRILLS if other != feature)) is drill
+    assert choose_template(RandomChoices(0), Bans(other for other, _ in TEMPLATES if other != feature)) is template

@@ -18,5 +18,5 @@ def test_a_short_campaign_finds_a_fault_that_its_reproducer_shows(tmp_path):
 
 def test_a_recursive_function_runs_as_it_would_from_a_file():
     source = "def kernel(n: UInt8) -> int:\n    return 1 if n < 2 else 1 + kernel(n >> 1)\n"
-    (ruling,) = inferring.rulings("numba", [inferring.task(source)])
-    assert ruling.outcome is Outcome.AGREED, ruling.headline
+    (verdict,) = inferring.verdicts("numba", [inferring.task(source)])
+    assert verdict.outcome is Outcome.AGREED, verdict.headline

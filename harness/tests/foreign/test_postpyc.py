@@ -43,8 +43,8 @@ def task(body, *rows, dtype="Int64"):
 
 
 def judged(judge, *tasks):
-    rulings = [judgement.rulings["postpyc"] for judgement in judge.judge(tasks, [POSTPYC])]
-    return [Failure(each, POSTPYC, ruling) for each, ruling in zip(tasks, rulings, strict=True)]
+    verdicts = [judgement.verdicts["postpyc"] for judgement in judge.judge(tasks, [POSTPYC])]
+    return [Failure(each, POSTPYC, verdict) for each, verdict in zip(tasks, verdicts, strict=True)]
 
 
 def samebits(folder, *arguments):
@@ -56,7 +56,7 @@ def samebits(folder, *arguments):
 
 def test_only_what_it_promises_is_put_to_it(judge):
     divides, lacking, nothing, clashes = (
-        failure.ruling
+        failure.verdict
         for failure in judged(
             judge,
             task("return a // b", (7, 0), (-7, 2), (INT64.min, -1)),
@@ -76,7 +76,7 @@ def test_only_what_it_promises_is_put_to_it(judge):
 def test_a_complex_product_that_the_c_compiler_folds_raises_no_alarm(judge):
     source = f"{HEAD}def kernel(a: Int64) -> complex:\n    z = 1.5 + 1.0j\n    return z * (1.0 - 0.9j)\n"
     (failure,) = judged(judge, Task(inputs_for(read_text(source).program, "kernel", 0, 2), source))
-    assert (failure.ruling.outcome, failure.ruling.detail) == (Outcome.UNJUDGED, gaps.COMPLEX_ROUNDING.reason)
+    assert (failure.verdict.outcome, failure.verdict.detail) == (Outcome.UNJUDGED, gaps.COMPLEX_ROUNDING.reason)
 
 
 def test_one_cause_has_one_id_and_hides_no_other(judge):
@@ -98,7 +98,7 @@ def test_one_cause_has_one_id_and_hides_no_other(judge):
     assert recognise(judge, second, known) == found.cause
     assert recognise(judge, replace(second, target=C), known) is None
     # Its wrong remainder makes it divide by zero, which is not the fault.
-    assert second.ruling.outcome is Outcome.CRASH
+    assert second.verdict.outcome is Outcome.CRASH
     assert explain(judge, second).cause.id == found.cause.id
     # It has a `%` too, but of numbers that are not negative.
     assert recognise(judge, other, known) is None
@@ -155,7 +155,7 @@ def test_each_fault_of_the_corpus_is_still_in_postpyc(judge):
     folders = corpus.fault_folders("postpyc")
     found = judged(judge, *(Task.of_stored(read_case(folder)) for folder in folders))
     assert len(folders) >= 20
-    assert [folder.name for folder, each in zip(folders, found, strict=True) if not each.ruling.outcome.failed] == []
+    assert [folder.name for folder, each in zip(folders, found, strict=True) if not each.verdict.outcome.failed] == []
 
 
 def test_no_two_faults_of_the_corpus_have_one_id():
@@ -178,7 +178,7 @@ def test_a_listed_fault_excuses_no_other_that_goes_wrong_with_it(judge, fault, b
     )
     cause = replace(explain(judge, own, seconds=0).cause, listed=True)
     assert recognise(judge, own, [cause]) == recognise(judge, alone, [cause]) == cause
-    assert both.ruling.outcome.failed
+    assert both.verdict.outcome.failed
     assert recognise(judge, both, [cause]) is None
 
 
@@ -210,7 +210,7 @@ def test_a_file_that_does_not_compile_is_laid_to_the_function_that_stops_it(judg
 def test_the_faults_of_every_tool_are_listed_and_are_not_the_oracles(judge):
     folders = corpus.fault_folders()
     pages = "".join(page.read_text() for page in (corpus.ROOT.parent / "docs").glob("faults*.md"))
-    rulings = [each.rulings["c"] for each in judge.judge([Task.of_stored(read_case(item)) for item in folders], [C])]
-    for folder, ruling in zip(folders, rulings, strict=True):
+    verdicts = [each.verdicts["c"] for each in judge.judge([Task.of_stored(read_case(item)) for item in folders], [C])]
+    for folder, verdict in zip(folders, verdicts, strict=True):
         assert f"faults/{folder.parent.name}/{folder.name}" in pages
-        assert ruling.outcome is Outcome.AGREED, f"{folder.name}: {ruling.headline}"
+        assert verdict.outcome is Outcome.AGREED, f"{folder.name}: {verdict.headline}"

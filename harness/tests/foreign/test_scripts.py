@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from samebits.harness.judge.tasks import Task
-from samebits.harness.judge.verdicts import Ruling
+from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import BaseTarget
 from samebits.harness.targets.outcomes import Outcome
@@ -22,7 +22,7 @@ from samebits.oracles.reader import read_text
 def crash_without_results(folder, target, source="def kernel(a: int) -> None:\n    pass\n"):
     (folder / "k.py").write_text(source)
     [task] = tasks_for(folder / "k.py").values()
-    return Failure(task, target, Ruling(Outcome.CRASH, input_index=0)).on_one_input()
+    return Failure(task, target, Verdict(Outcome.CRASH, input_index=0)).on_one_input()
 
 
 @pytest.mark.parametrize(("body", "doubt"), [("1 // 0", ""), ("None", "exits with status 0")])
@@ -59,7 +59,7 @@ TAKES_AN_ARRAY = "from postyp import Array, UInt8\ndef kernel(a: Array[UInt8]) -
 
 def crash_on_every_other(target):
     case = Case(read_text(TAKES_AN_ARRAY).program, "kernel", (EVERY_OTHER,))
-    return Failure(Task(case), target, Ruling(Outcome.CRASH, input_index=0))
+    return Failure(Task(case), target, Verdict(Outcome.CRASH, input_index=0))
 
 
 @pytest.mark.parametrize(("offset", "is_long"), [(0, False), (1, True), (-1, True), (3, True)])

@@ -46,7 +46,7 @@ def judge():
 def test_the_first_witness_that_names_a_culprit_decides(judge, witnesses, culprit, key):
     target, case = Answers("tool", 0, witnesses), inputs_for(read_text(SOURCE).program, "kernel", 0, 1)
     task = Task(replace(case, inputs=case.inputs[:1]))
-    failure = Failure(task, target, judge.judge([task], [target])[0].rulings["tool"])
+    failure = Failure(task, target, judge.judge([task], [target])[0].verdicts["tool"])
     testimony = hear_witnesses(judge, failure, target, diagnose(frozenset(["op:mod:Float64"]), True))
     assert (testimony.culprit, testimony.diagnosis.key) == (culprit, key)
 

@@ -171,7 +171,7 @@ def test_backends_agree_with_the_oracle(trials):
     targets = make_targets(["c", "qbe", "vulkan"], TargetSettings())
     with Judge() as judge:
         judgements = judge.judge([Task(trial.case, trial.source) for trial in chosen[:12]], targets)
-    assert {ruling.outcome for judgement in judgements for ruling in judgement.rulings.values()} == {Outcome.AGREED}
+    assert {verdict.outcome for judgement in judgements for verdict in judgement.verdicts.values()} == {Outcome.AGREED}
 
 
 def test_a_share_of_kernels_gets_long_arrays_in_the_outer_and_the_core_dimension(fresh):

@@ -15,7 +15,7 @@ from samebits.harness.mutation.hunting import Hunter, target_named
 from samebits.harness.mutation.rows import derived_faults, neighbour, second_type
 from samebits.harness.mutation.traces import trace
 from samebits.harness.triage.instances import Instance
-from samebits.harness.triage.isolation import missteps
+from samebits.harness.triage.isolation import wrong_ops
 from samebits.harness.workers.process import WorkerDied
 from samebits.oracles.dtypes import dtype_of
 
@@ -48,7 +48,7 @@ def test_every_written_fault_applies_to_todays_source_and_can_be_undone(hunter):
     for fault in written_faults():
         before, after = map(ast.parse, fault.texts())
         assert ast.dump(before) != ast.dump(after), fault.name
-        with hunter.planted(fault):
+        with hunter.applied(fault):
             pass
     assert emitted(hunter) == clean
 
@@ -64,7 +64,7 @@ def test_every_written_fault_applies_to_todays_source_and_can_be_undone(hunter):
 )
 def test_a_fault_is_in_force_only_while_planted_and_outlives_a_crash(hunter, name):
     clean = emitted(hunter)
-    with hunter.planted(FAULTS[name]):
+    with hunter.applied(FAULTS[name]):
         faulty = emitted(hunter)
         with pytest.raises(WorkerDied):
             hunter.call(os._exit, 1)
@@ -75,10 +75,10 @@ def test_a_fault_is_in_force_only_while_planted_and_outlives_a_crash(hunter, nam
 @pytest.mark.parametrize(("file", "old"), [("passes/fold.py", "no such text"), ("passes/fold.py", "op"), ("gone", "x")])
 def test_a_fault_that_no_longer_fits_says_so(file, old):
     with pytest.raises(StaleFault, match="passes/stale"):
-        Edit("passes/stale", "", "qbe", "pass fold", file, old, "").plant()
+        Edit("passes/stale", "", "qbe", "pass fold", file, old, "").apply()
 
 
-def test_every_row_of_every_table_is_misrouted():
+def test_every_row_of_every_table_has_a_mutant():
     for backend in BACKEND_NAMES:
         package = type(get_backend(backend)).__module__.rpartition(".")[0]
         table = __import__(f"{package}.selection", fromlist=["SELECTION"]).SELECTION
@@ -111,13 +111,13 @@ def test_a_kernel_that_is_passed_over_would_have_had_the_same_code(target):
     lowered = driver.lower(driver.analyze_text(SOURCE), options)
     clean, changing = driver.emit(lowered, options), set()
     for fault in (fault for fault in derived_faults() if fault.target == target):
-        fault.plant()
+        fault.apply()
         try:
             changing |= {fault.key} if driver.emit(lowered, options) != clean else set()
         except NotImplementedError:
             changing.add(fault.key)
         finally:
-            fault.uproot()
+            fault.revert()
     assert changing == trace(target_named(target), SOURCE, "f").rows != set()
 
 
@@ -132,7 +132,7 @@ def test_every_note_is_about_a_fault():
 
 
 def goes_wrong_alone(hunter, fault):
-    """Whether a misrouted conversion, or store of a Bool, gives a wrong value for any edge value in its domain."""
+    """Whether a mutated conversion, or store of a Bool, gives a wrong value for any edge value in its domain."""
     source, result = second_type(fault.key), fault.key[1]
     values = (0, 1) if source is BOOL else edge_values(dtype_of(source.name[0], source.size))
     if source.is_float and not result.is_float:
@@ -140,8 +140,8 @@ def goes_wrong_alone(hunter, fault):
     operands = [const(source, value) for value in values]
     instance = Instance("load", (BOOL,), BOOL, BOOL) if source is result else Instance("convert", (source,), result)
     rows = {(each.bits,): evaluate("convert", [each], result).bits for each in operands}
-    with hunter.planted(fault):
-        return bool(missteps(hunter, target_named(fault.target), {instance: rows}))
+    with hunter.applied(fault):
+        return bool(wrong_ops(hunter, target_named(fault.target), {instance: rows}))
 
 
 @pytest.mark.parametrize(

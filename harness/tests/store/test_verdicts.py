@@ -4,12 +4,11 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from samebits.harness.judge.verdicts import Ruling
+from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.core.fakes import task
-from samebits.harness.triage import Cause, Failure
-from samebits.harness.triage import replays as verdicts
+from samebits.harness.triage import Cause, Failure, replays
 from samebits.harness.triage.findings import unreduced_dossier
 from samebits.harness.triage.replays import reproducer_of, try_again
 from samebits.oracles.case import Result
@@ -17,7 +16,7 @@ from samebits.oracles.dtypes import INT64
 from samebits.reports.store import read_store
 
 [TARGET] = make_targets(["qbe"], TargetSettings())
-CRASH = Ruling(Outcome.CRASH, input_index=2, expected=(Result(INT64, (3,), bytes(24)),))
+CRASH = Verdict(Outcome.CRASH, input_index=2, expected=(Result(INT64, (3,), bytes(24)),))
 DOSSIER = unreduced_dossier(Failure(task("kernel"), TARGET, CRASH), "")
 
 
@@ -39,14 +38,14 @@ def test_only_the_input_that_failed_is_run_again():
     ],
 )
 def test_a_replay_changes_the_state_only_on_real_evidence(tmp_path, monkeypatch, before, outcomes, recognised, after):
-    rulings = iter(Ruling(Outcome(word)) for word in outcomes.split())
-    judge = SimpleNamespace(judge=lambda *_: [SimpleNamespace(rulings={"qbe": next(rulings)})])
-    monkeypatch.setattr(verdicts, "recognise", lambda judge, failure, known: known[0] if recognised else None)
+    verdicts = iter(Verdict(Outcome(word)) for word in outcomes.split())
+    judge = SimpleNamespace(judge=lambda *_: [SimpleNamespace(verdicts={"qbe": next(verdicts)})])
+    monkeypatch.setattr(replays, "recognise", lambda judge, failure, known: known[0] if recognised else None)
     finding = replace(DOSSIER.finding, recognition=Cause("id", "", "qbe").to_json())
     with read_store(tmp_path) as store:
         store.save_finding(store.start_run("fuzz"), finding, DOSSIER.files)
         if before == "fixed":
             store.record_replay(store.start_run("replay"), finding.id, failed=False)
-        verdict = try_again(judge, store.finding(finding.id), reproducer_of(DOSSIER.files), TARGET)
-        verdict.record(store, store.start_run("replay"), finding.id)
+        result = try_again(judge, store.finding(finding.id), reproducer_of(DOSSIER.files), TARGET)
+        result.record(store, store.start_run("replay"), finding.id)
         assert store.finding(finding.id).state == after

@@ -8,9 +8,9 @@ from samebits.harness.judge.tasks import Task
 from samebits.harness.mutation.edits import Edit
 from samebits.harness.tests.triage.test_explain import IMPORTS, target_named, wrapped
 from samebits.harness.triage import Failure
-from samebits.harness.triage.blame import find_rung, place_blame
+from samebits.harness.triage.blame import find_wrong_stage, place_blame
 from samebits.harness.triage.records import cause_id
-from samebits.harness.triage.stages import BACKEND, EMITTER, Question, climb
+from samebits.harness.triage.stages import BACKEND, EMITTER, Question, interpret_stages
 from samebits.harness.userfiles import tasks_for
 from samebits.oracles.case import Case, Input, Operand
 from samebits.oracles.cpython import LibmMath, Oracle
@@ -47,16 +47,16 @@ def edit(file, old, new):
 
 def blame_of(judge, case, target):
     task = Task(case)
-    failure = Failure(task, target, judge.judge([task], [target])[0].rulings[target.name])
-    assert failure.ruling.outcome.failed
-    return place_blame(judge, failure, find_rung(judge, failure), ())
+    failure = Failure(task, target, judge.judge([task], [target])[0].verdicts[target.name])
+    assert failure.verdict.outcome.failed
+    return place_blame(judge, failure, find_wrong_stage(judge, failure), ())
 
 
 NO_BACK = edit("passes/loops/overlap.py", 'back = binary("add", back, ', '_ = binary("add", back, ')
 
 
 def test_a_false_ivdep_is_laid_to_the_pass_that_made_it():
-    with Judge(worker_hook=NO_BACK.plant) as judge:
+    with Judge(worker_hook=NO_BACK.apply) as judge:
         blame = blame_of(judge, case_of(DIVIDE, 41, -1), target_named("c"))
     assert blame.culprit == "pass vectorize"
     assert "iterations are independent" in blame.evidence[0]
@@ -66,12 +66,12 @@ def first_wrong_stage(fault, case, backend):
     (given,) = case.inputs
     expected = Oracle(case.program, "kernel", LibmMath()).run(given).results
     question = Question(print_program(case.program), "kernel", Options(backend), given, expected)
-    assert climb([question])[0].stage == BACKEND
-    fault.plant()
+    assert interpret_stages([question])[0].stage == BACKEND
+    fault.apply()
     try:
-        return climb([question])[0]
+        return interpret_stages([question])[0]
     finally:
-        fault.uproot()
+        fault.revert()
 
 
 C_EMITTER, C_BACKEND = "backends/c/emitter.py", "backends/c/backend.py"
@@ -99,8 +99,8 @@ C_EMITTER, C_BACKEND = "backends/c/emitter.py", "backends/c/backend.py"
     ],
 )
 def test_what_the_c_emitter_promises_by_itself_is_laid_to_it(file, old, new, source, words):
-    rung = first_wrong_stage(edit(file, old, new), case_of(source), "c")
-    assert (rung.stage, words in rung.symptom) == (EMITTER, True), rung.symptom
+    located = first_wrong_stage(edit(file, old, new), case_of(source), "c")
+    assert (located.stage, words in located.symptom) == (EMITTER, True), located.symptom
 
 
 @pytest.mark.parametrize(
@@ -117,8 +117,8 @@ def test_qbe_is_not_blamed_for_a_local_array_that_is_unset_or_too_small(file, ol
 def test_qbe_is_not_blamed_for_a_read_past_an_array_whose_value_is_dropped():
     old = "if dtype is FLOAT16:\n        return"
     stray = f"builder.load(dtype.type, builder.offset(address, const(I64, -8)))\n    {old}"
-    rung = first_wrong_stage(edit("abi.py", old, stray), case_of(DIVIDE), "qbe")
-    assert (rung.stage, rung.symptom) == ("front end", "is invalid: it reads outside every array")
+    located = first_wrong_stage(edit("abi.py", old, stray), case_of(DIVIDE), "qbe")
+    assert (located.stage, located.symptom) == ("front end", "is invalid: it reads outside every array")
 
 
 def test_a_c_compiler_that_is_wrong_only_in_vector_loops_is_blamed(tmp_path):
@@ -132,6 +132,6 @@ def test_a_c_compiler_that_is_wrong_only_in_vector_loops_is_blamed(tmp_path):
 
 def test_check_has_the_overlaps_that_show_a_false_ivdep(tmp_path):
     (tmp_path / "k.py").write_text(IMPORTS + DIVIDE)
-    with Judge(worker_hook=NO_BACK.plant) as judge:
+    with Judge(worker_hook=NO_BACK.apply) as judge:
         (judgement,) = judge.judge(list(tasks_for(tmp_path / "k.py").values()), [target_named("c")])
     assert judgement.failures

@@ -11,7 +11,7 @@ from samebits.compiler.options import Tools
 from samebits.generators import inputs_for
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
-from samebits.harness.judge.verdicts import Ruling
+from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.triage import faults
@@ -43,9 +43,9 @@ def target_named(name, **settings):
 
 def failure_of(judge, source, target):
     task = Task(inputs_for(read_text(IMPORTS + source).program, "kernel", 0, 32))
-    ruling = judge.judge([task], [target])[0].rulings[target.name]
-    assert ruling.outcome.failed, ruling
-    return Failure(task, target, ruling)
+    verdict = judge.judge([task], [target])[0].verdicts[target.name]
+    assert verdict.outcome.failed, verdict
+    return Failure(task, target, verdict)
 
 
 def explained(judge, source, target):
@@ -126,15 +126,15 @@ def test_a_failure_to_compile_is_reduced(fault, outcome, culprit, tmp_path):
     with Judge(worker_hook=fault) as judge:
         found = explained(judge, MIXED, target_named("qbe"))
         assert recognise(judge, failure_of(judge, one_liner("y % x"), target_named("c")), [found.cause])
-    assert (found.ruling.outcome, found.cause.culprit, found.statements) == (outcome, culprit, 1)
+    assert (found.verdict.outcome, found.cause.culprit, found.statements) == (outcome, culprit, 1)
     assert reproduce(tmp_path, found).returncode == 0
 
 
 def test_a_wrongly_accepted_program_is_reduced(tmp_path):
     task, target = Task(None, IMPORTS + MIXED.replace("^ i", "+ 0.5"), refusal="PP101"), target_named("qbe")
     with Judge(worker_hook=faults.errors_are_swallowed) as judge:
-        found = explain(judge, Failure(task, target, judge.judge([task], [target])[0].rulings["qbe"]), seconds=600)
-    assert (found.ruling.outcome, found.cause.culprit) == (Outcome.WRONGLY_ACCEPTED, "front end")
+        found = explain(judge, Failure(task, target, judge.judge([task], [target])[0].verdicts["qbe"]), seconds=600)
+    assert (found.verdict.outcome, found.cause.culprit) == (Outcome.WRONGLY_ACCEPTED, "front end")
     assert found.statements <= 2
     assert reproduce(tmp_path, found).returncode == 0
 
@@ -158,14 +158,14 @@ def test_a_hang_is_reduced(judge, tmp_path):
         "def kernel(x: Int64) -> Int64:\n    n = 0\n    while x > 0:\n        x >>= 1\n        n += 1\n    return n\n"
     )
     found = explained(judge, source, target_named("qbe", tools=tools))
-    assert (found.ruling.outcome, found.cause.summary) == (Outcome.HANG, "qbe gets `shr` wrong")
+    assert (found.verdict.outcome, found.cause.summary) == (Outcome.HANG, "qbe gets `shr` wrong")
     assert found.statements <= 3
 
 
 def test_a_tool_that_crashes_is_blamed(judge, tmp_path):
     tools = wrapped(tmp_path, "qbe", 'grep -q " udiv " "$file" && kill -SEGV $$')
     found = explained(judge, MIXED.replace("x % y", "Int64(UInt64(x) // UInt64(y))"), target_named("qbe", tools=tools))
-    assert (found.ruling.outcome, found.cause.culprit, found.statements) == (Outcome.COMPILER_CRASH, "qbe", 1)
+    assert (found.verdict.outcome, found.cause.culprit, found.statements) == (Outcome.COMPILER_CRASH, "qbe", 1)
     assert reproduce(tmp_path, found, tools).returncode != 0
     assert reproduce(tmp_path, found).returncode == 0
 
@@ -205,7 +205,7 @@ def test_faults_of_the_vulkan_driver_stay_distinct(judge, tmp_path):
 
 def test_what_does_not_fail_again_is_flaky(judge):
     task = Task(inputs_for(read_text(IMPORTS + MIXED).program, "kernel", 0, 2))
-    found = explain(judge, Failure(task, target_named("qbe"), Ruling(Outcome.CRASH, "once", input_index=1)))
+    found = explain(judge, Failure(task, target_named("qbe"), Verdict(Outcome.CRASH, "once", input_index=1)))
     assert (found.flaky, found.cause.culprit, found.tests) == (True, "undetermined", 0)
 
 

@@ -13,13 +13,13 @@ from samebits.harness.interpreters.arithmetic import bits_of, compute
 from samebits.harness.interpreters.machine import Fault
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
-from samebits.harness.judge.verdicts import Ruling
+from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.targets.postc import PostcTarget
 from samebits.harness.triage import Failure
 from samebits.harness.triage.reproducers.making import reproduces, toolchain_reproducer
 from samebits.harness.triage.reproducers.python import python_reproducer
-from samebits.harness.triage.stages import BACKEND, FRONT_END, Question, climb
+from samebits.harness.triage.stages import BACKEND, FRONT_END, Question, interpret_stages
 from samebits.harness.triage.variants import math_named
 from samebits.oracles.cpython import Oracle
 
@@ -34,23 +34,23 @@ def sound_runs(backend, count):
             oracle = Oracle(case.program, case.entry, math_named(target.math))
             for given in case.inputs[index % len(case.inputs) :] + case.inputs:
                 if any(result.data and any(result.written or b"\1") for result in oracle.run(given).results):
-                    ruling = Ruling(Outcome.WRONG_VALUE, input_index=0, expected=oracle.run(given).results)
-                    yield Failure(Task(replace(case, inputs=(given,))), target, ruling)
+                    verdict = Verdict(Outcome.WRONG_VALUE, input_index=0, expected=oracle.run(given).results)
+                    yield Failure(Task(replace(case, inputs=(given,))), target, verdict)
                     break
 
 
-def rung_of(judge, run):
-    question = Question(run.source, run.export, run.target.options, run.task.case.inputs[0], run.ruling.expected)
-    return judge.call(climb, [question], worker=run.target.worker)[0]
+def located_in(judge, run):
+    question = Question(run.source, run.export, run.target.options, run.task.case.inputs[0], run.verdict.expected)
+    return judge.call(interpret_stages, [question], worker=run.target.worker)[0]
 
 
 def spoilt(run):
     """The same run, expecting other bits."""
     expected = tuple(
         replace(result, data=np.where(result.array() == 1, 0, 1).astype(result.dtype.numpy_name).tobytes())
-        for result in run.ruling.expected
+        for result in run.verdict.expected
     )
-    return replace(run, ruling=replace(run.ruling, expected=expected))
+    return replace(run, verdict=replace(run.verdict, expected=expected))
 
 
 @pytest.fixture(scope="module")
@@ -64,17 +64,17 @@ def test_every_stage_gives_the_oracles_answer(judge, backend):
     runs = list(sound_runs(backend, 9))
     assert len(runs) > 6
     for run in runs:
-        rung = rung_of(judge, run)
-        assert (rung.stage, rung.emitted_is_right) == (BACKEND, backend != "c"), (rung.symptom, run.source)
-    assert rung_of(judge, spoilt(runs[0])).stage == FRONT_END
+        located = located_in(judge, run)
+        assert (located.stage, located.emitted_is_right) == (BACKEND, backend != "c"), (located.symptom, run.source)
+    assert located_in(judge, spoilt(runs[0])).stage == FRONT_END
 
 
 @pytest.mark.parametrize("backend", ["c", "qbe", "vulkan"])
 def test_a_toolchain_reproducer_passes_exactly_when_the_bits_are_right(judge, backend):
     for run in sound_runs(backend, 2):
-        rung, options = rung_of(judge, run), run.target.options
-        assert not reproduces(toolchain_reproducer(judge, run, run.target, rung), options), run.source
-    assert reproduces(toolchain_reproducer(judge, spoilt(run), run.target, rung), options)
+        located, options = located_in(judge, run), run.target.options
+        assert not reproduces(toolchain_reproducer(judge, run, run.target, located), options), run.source
+    assert reproduces(toolchain_reproducer(judge, spoilt(run), run.target, located), options)
 
 
 def test_a_python_reproducer_passes_exactly_when_the_bits_are_right(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
-from samebits.harness.judge.verdicts import Ruling
+from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.triage import faults
 from samebits.harness.tests.triage.test_explain import IMPORTS, failure_of, one_liner, target_named, wrapped
@@ -24,9 +24,9 @@ def failure_on(judge, expression, target, x, y):
     """Of a Float64 ufunc, called once on these values."""
     given = contiguous_input([np.array(x, float), np.array(y, float)], [(FLOAT64, (len(x),))])
     task = Task(Case(read_text(IMPORTS + one_liner(expression, "Float64")).program, "kernel", (given,)))
-    ruling = judge.judge([task], [target])[0].rulings[target.name]
-    assert ruling.outcome.failed
-    return Failure(task, target, ruling)
+    verdict = judge.judge([task], [target])[0].verdicts[target.name]
+    assert verdict.outcome.failed
+    return Failure(task, target, verdict)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_a_listed_stage_does_not_account_for_another_fault(planted, known, both)
         first = failure_of(judge, one_liner(known), QBE)
         listed = replace(explain(judge, first).cause, listed=True)
         if listed.stage.startswith("pass"):  # its code ends, so a crash is something else
-            crashed = replace(first, ruling=replace(first.ruling, outcome=Outcome.CRASH)).on_one_input()
+            crashed = replace(first, verdict=replace(first.verdict, outcome=Outcome.CRASH)).on_one_input()
             assert recognise(judge, crashed, [listed]) is None
         second = failure_of(judge, one_liner(both), QBE)
         assert recognise(judge, second, [listed]) is None
@@ -68,10 +68,10 @@ def test_a_wrong_value_comes_before_a_wrong_sign_of_zero(tmp_path):
     with Judge() as judge:
         mild = explain(judge, failure_on(judge, "-x", target, [0], [0]))
         worse = failure_on(judge, "-x", target, [0] * 20 + [3], [0] * 21)
-        assert (worse.ruling.failed, worse.ruling.differences[0].index) == (21, (20,))
+        assert (worse.verdict.failed, worse.verdict.differences[0].index) == (21, (20,))
         assert mild.cause.only_zero_sign and recognise(judge, worse, [mild.cause]) is None
         found = explain(judge, worse, [mild.cause])
-        assert found.cause.id == mild.cause.id and not found.ruling.only_zero_sign
+        assert found.cause.id == mild.cause.id and not found.verdict.only_zero_sign
 
 
 def test_the_inputs_after_a_listed_crash_are_still_judged(tmp_path):
@@ -81,13 +81,13 @@ def test_the_inputs_after_a_listed_crash_are_still_judged(tmp_path):
     def failure(script, *pairs):
         target = target_named("qbe", tools=wrapped(tmp_path, "qbe", f'sed -i -E "{script}" "$file"'))
         task = Task(Case(program, "kernel", tuple(contiguous_input(np.array(pair)) for pair in pairs)))
-        return Failure(task, target, judge.judge([task], [target])[0].rulings["qbe"])
+        return Failure(task, target, judge.judge([task], [target])[0].verdicts["qbe"])
 
     by_zero, calls = r"s/(=l u?div [^,]*),.*/\\1, 0/", [(7, 2), (8, 3), (9, 4), (-1, 5)]
     with Judge() as judge:
         first = failure(by_zero, *calls)
         listed = replace(explain(judge, first).cause, listed=True)
-        assert first.ruling.outcome == "crash" and recognise(judge, first, [listed]) == listed
+        assert first.verdict.outcome == "crash" and recognise(judge, first, [listed]) == listed
         assert recognise(judge, failure(f"{by_zero}; s/=l xor /=l or /", *calls), [listed]) is None
 
 
@@ -128,7 +128,7 @@ def test_a_long_call_outside_the_sample_is_traced_if_optimizing_changes_it(tmp_p
     def failure(*calls):
         inputs = (contiguous_input([np.ones(n), np.full(n, float(y))], [(FLOAT64, (n,))]) for n, y in calls)
         task = Task(Case(program, "kernel", tuple(inputs)))
-        return Failure(task, target, judge.judge([task], [target])[0].rulings["c"])
+        return Failure(task, target, judge.judge([task], [target])[0].verdicts["c"])
 
     with Judge() as judge:
         assert recognise(judge, failure((1, 2), (40, 2), (48, 2)), [SUBTRACTION]) == SUBTRACTION
@@ -137,7 +137,7 @@ def test_a_long_call_outside_the_sample_is_traced_if_optimizing_changes_it(tmp_p
 
 def test_a_message_that_quoted_a_path_from_env_is_still_the_same():
     old, new = (
-        message_key(Ruling(Outcome.COMPILER_CRASH, f"no licence in {place} today"))
+        message_key(Verdict(Outcome.COMPILER_CRASH, f"no licence in {place} today"))
         for place in ("/opt/key.lic", "[LICENCE]")
     )
     assert old != new and is_same_message(old, new) and not is_same_message(old, "no licence in time today")

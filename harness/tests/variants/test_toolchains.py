@@ -31,9 +31,9 @@ def task(text, *arguments):
     return Task(Case(program, program.functions[-1].name, inputs), HEAD + text)
 
 
-def rulings(judge, name, tasks, **settings):
+def verdicts(judge, name, tasks, **settings):
     targets = make_targets([name], TargetSettings(**settings))
-    return [judgement.rulings[name] for judgement in judge.judge(tasks, targets)]
+    return [judgement.verdicts[name] for judgement in judge.judge(tasks, targets)]
 
 
 @pytest.mark.parametrize("name", TEST_TARGETS)
@@ -51,7 +51,7 @@ def test_our_code_is_right_and_clean(judge, name):
 
 def test_tcc_passes_and_returns_complex_numbers_though_it_has_no_such_type(judge):
     squares = task("from postyp import Complex128\ndef f(a: Complex128) -> Complex128:\n    return a * a\n", 1 + 2j)
-    assert [ruling.outcome for ruling in rulings(judge, "c:tcc", [squares])] == [Outcome.AGREED]
+    assert [verdict.outcome for verdict in verdicts(judge, "c:tcc", [squares])] == [Outcome.AGREED]
 
 
 def test_a_sanitizers_report_is_a_failure_although_the_bits_are_right(project, faulty, judge):
@@ -61,7 +61,7 @@ def test_a_sanitizers_report_is_a_failure_although_the_bits_are_right(project, f
     (project / "pyproject.toml").write_text("[tool.samebits.variants.x]\nbase = 'c:sanitize'\ncc = './faulty tool'")
     adds = "def f(a: i64, b: i64) -> i64:\n    return a + b\n"
     tasks = [task(adds, 2**62, 2**62), task("def f(a: Array[f64]) -> f64:\n    return a[0]\n", [1.5]), task(adds, 1, 2)]
-    overflow, overread, clean = rulings(judge, "x", tasks)
+    overflow, overread, clean = verdicts(judge, "x", tasks)
     assert overflow.outcome is Outcome.CRASH and "signed integer overflow" in overflow.headline
     assert overread.outcome is Outcome.CRASH and "AddressSanitizer" in overread.headline
     assert clean.outcome is Outcome.AGREED
@@ -86,7 +86,7 @@ def test_under_an_emulator_a_bad_kernel_costs_its_batch_nothing(project, faulty,
     faulty("qbe", ";".join(edits))
     (project / "pyproject.toml").write_text("[tool.samebits.variants.x]\nbase = 'qbe:arm64'\nqbe = './faulty tool'")
     tasks = [task(f"def f(a: Array[i64]) -> None:\n    a[0] = {value}\n", [0]) for value in (111, 222, 333, 444, 555)]
-    found = rulings(judge, "x", tasks)
+    found = verdicts(judge, "x", tasks)
     assert [each.outcome.value for each in found] == ["stray-write", "crash", "hang", "wrong-value", "agreed"]
     assert "byte 0 past the end" in found[0].detail and "SIGSEGV" in found[1].detail
 
@@ -94,9 +94,9 @@ def test_under_an_emulator_a_bad_kernel_costs_its_batch_nothing(project, faulty,
 def test_another_machines_libm_is_not_held_to_this_ones_bits(project, judge):
     (project / "pyproject.toml").write_text("[tool.samebits.variants.x]\nbase = 'qbe'\nemulator = 'env'")
     tasks = [task(f"def f(a: f64) -> f64:\n    return {body}\n", 0.3) for body in ("exp(a)", "a ** a", "a % 0.2")]
-    found = rulings(judge, "x", tasks, math="libm")
+    found = verdicts(judge, "x", tasks, math="libm")
     assert [each.outcome.value for each in found] == ["unsupported", "unsupported", "agreed"]
-    assert rulings(judge, "x", tasks[:1])[0].outcome is Outcome.AGREED
+    assert verdicts(judge, "x", tasks[:1])[0].outcome is Outcome.AGREED
 
 
 def test_the_nan_loop_of_arm64_is_blamed_on_qbe_with_a_reproducer_that_stands_alone(judge, tmp_path):
@@ -104,12 +104,12 @@ def test_the_nan_loop_of_arm64_is_blamed_on_qbe_with_a_reproducer_that_stands_al
     exposed = target.with_options(workarounds_off=frozenset(["qbe-arm64-nan-branch"]))
     probe = next(each.probe for each in WORKAROUNDS if each.name == "qbe-arm64-nan-branch")
     loop = task(probe.source.replace("@vectorize\n", ""), *probe.arguments)
-    guarded, ruling = (judge.judge([loop], [each])[0].rulings["qbe:arm64"] for each in (target, exposed))
+    guarded, verdict = (judge.judge([loop], [each])[0].verdicts["qbe:arm64"] for each in (target, exposed))
     assert guarded.outcome is Outcome.AGREED
-    if ruling.outcome is Outcome.AGREED:
+    if verdict.outcome is Outcome.AGREED:
         assert not target.versions()["qbe"].startswith("qbe 1.2")
         return
-    explanation = explain(judge, Failure(loop, exposed, ruling), seconds=0)
+    explanation = explain(judge, Failure(loop, exposed, verdict), seconds=0)
     assert (explanation.cause.culprit, explanation.cause.key) == ("qbe", "qbe-arm64-nan-branch")
     for name, text in explanation.files.items():
         (tmp_path / name).write_text(text)

@@ -165,8 +165,8 @@ def test_a_loop_that_is_cut_short_is_a_finding_against_the_driver():
     task = Task(Case(read_text(source).program, "kernel", (contiguous_input([np.array(131_100)]),)))
     (guarded,), (exposed,) = (make_targets(["vulkan"], TargetSettings(no_workarounds=off)) for off in (False, True))
     with Judge() as judge:
-        by_default, ruling = (judge.judge([task], [each])[0].rulings["vulkan"] for each in (guarded, exposed))
-        assert (by_default.outcome, ruling.outcome) == (Outcome.UNJUDGED, Outcome.WRONG_VALUE)
-        found = explain(judge, Failure(task, exposed, ruling), seconds=0)
+        by_default, verdict = (judge.judge([task], [each])[0].verdicts["vulkan"] for each in (guarded, exposed))
+        assert (by_default.outcome, verdict.outcome) == (Outcome.UNJUDGED, Outcome.WRONG_VALUE)
+        found = explain(judge, Failure(task, exposed, verdict), seconds=0)
     assert (found.cause.culprit, found.cause.key) == ("Vulkan driver", "lavapipe-loop-limit")
     assert "shader.spvasm" in found.files

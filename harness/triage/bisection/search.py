@@ -12,7 +12,7 @@ from typing import Any
 
 from ...errors import BadInput, Unavailable
 from .checkout import Checkout
-from .trial import AGREES, FAILS, SKIPPED, Result, Trial
+from .trial import AGREES, FAILS, SKIPPED, CommitTest, Result
 
 _ONLY_SKIPPED_LEFT = 2
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -21,7 +21,7 @@ _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 class Bisection:
     """`results` are by commit, in the order tried. `warnings` say how the checkout may differ afterwards."""
 
-    def __init__(self, checkout: Checkout, trial: Trial, on_result: Callable[[str, Result], None]) -> None:
+    def __init__(self, checkout: Checkout, trial: CommitTest, on_result: Callable[[str, Result], None]) -> None:
         self.results: dict[str, Result] = {}
         self.warnings: list[str] = []
         self.logs = checkout.private / "samebits-bisect"

@@ -25,7 +25,7 @@ class Result(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class CommitTest:
     """`replay` are the arguments of `samebits replay`, which runs in `folder`. `build` runs in `root`."""
 
     root: Path

@@ -30,7 +30,7 @@ from ...judge.tasks import Task
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ..records import Cause, Failure
-from ..variants import rerun, rulings
+from ..variants import rerun, verdicts
 from .observing import Element, Observer, by_input, observer_of, phase_of, wrong_elements
 from .probing import Prober, Use, WrongUse
 from .routing import routed_round
@@ -75,8 +75,8 @@ def _functions_that_stop_it(judge: Judge, failure: Failure) -> list[Failure]:
         return []
     for names in ([case.entry], [function.name for function in program.functions if function.name != case.entry]):
         tasks = [Task(inputs_for(prune(program, name), name, 0, _CALLS_TO_BE_COMPILED)) for name in names]
-        found = map(Failure, tasks, repeat(failure.target), rulings(judge, tasks, failure.target))
-        if stopped := [each for each in found if each.ruling.outcome.failed and not each.at_run_time]:
+        found = map(Failure, tasks, repeat(failure.target), verdicts(judge, tasks, failure.target))
+        if stopped := [each for each in found if each.verdict.outcome.failed and not each.at_run_time]:
             return stopped
     return []
 
@@ -104,10 +104,10 @@ def _account_for_one_kernel(judge: Judge, first: Failure, known: Sequence[Cause]
         if routed == before:
             break
         again = rerun(judge, replace(first, task=Task(routed)))
-        if again.ruling.outcome is Outcome.AGREED:
+        if again.verdict.outcome is Outcome.AGREED:
             return Account(list(met))
         # A kernel that does not compile says nothing of a wrong value, nor the other way round.
-        if not again.ruling.outcome.failed or again.at_run_time != first.at_run_time:
+        if not again.verdict.outcome.failed or again.at_run_time != first.at_run_time:
             break
         failure = again
     return Account([] if _inputs_not_seen(failure) else list(met))
@@ -117,11 +117,11 @@ def features_of(
     element: Element, observer: Observer | None, with_outer_layouts: bool, events: Sequence[Event] | None = None
 ) -> frozenset[str]:
     """What an element ran, or what a kernel that does not compile has."""
-    task, ruling = element.failure.task, element.failure.ruling
+    task, verdict = element.failure.task, element.failure.verdict
     if task.case is None or observer is None:
-        return symptoms(None, ruling.outcome, ruling.detail) | {f"refusal:{task.refusal}"}
+        return symptoms(None, verdict.outcome, verdict.detail) | {f"refusal:{task.refusal}"}
     if element.given is None:
-        return observer.written() | symptoms(task.case, ruling.outcome, ruling.detail)
+        return observer.written() | symptoms(task.case, verdict.outcome, verdict.detail)
     outer = layout_features(task.case.inputs[0], task.case.function) if with_outer_layouts else set()
     return observer.on(element.given, True, events) | outer
 
@@ -136,18 +136,18 @@ def _to_be_routed(failure: Failure) -> Case | None:
     if (case := failure.task.case) is None or _inputs_not_seen(failure):
         return case
     if failure.at_run_time:
-        failed = (failure.ruling, *failure.ruling.others)
-        return replace(case, inputs=tuple(case.inputs[ruling.input_index or 0] for ruling in failed))
+        failed = (failure.verdict, *failure.verdict.others)
+        return replace(case, inputs=tuple(case.inputs[verdict.input_index or 0] for verdict in failed))
     # A target is not given a kernel that has no input to be judged on.
     return replace(case, inputs=case.inputs + inputs_for(case.program, case.entry, 0, _CALLS_TO_BE_COMPILED).inputs)
 
 
 def _inputs_not_seen(failure: Failure) -> list[Input]:
     """After a crash or a hang, nothing is known of the other inputs."""
-    case, ruling = failure.task.case, failure.ruling
-    if case is None or not failure.at_run_time or ruling.outcome not in (Outcome.CRASH, Outcome.HANG):
+    case, verdict = failure.task.case, failure.verdict
+    if case is None or not failure.at_run_time or verdict.outcome not in (Outcome.CRASH, Outcome.HANG):
         return []
-    return [given for index, given in enumerate(case.inputs) if index != ruling.input_index]
+    return [given for index, given in enumerate(case.inputs) if index != verdict.input_index]
 
 
 def _operators_to_shun(listed: Sequence[Cause], target: BaseTarget) -> list[str]:
@@ -203,5 +203,5 @@ def _matching(listed: Sequence[Cause], element: Element, features: frozenset[str
 
 def _of_a_probe(listed: Sequence[Cause], use: WrongUse) -> list[_Match]:
     """An operation that is listed for a wrong value is not excused a crash."""
-    mark = {ALONE + use.element.failure.ruling.outcome}
+    mark = {ALONE + use.element.failure.verdict.outcome}
     return [match for match in _matching(listed, use.element, use.features) if marks(match.cause, ALONE) <= mark]

@@ -18,7 +18,7 @@ from ....oracles.errors import KernelError
 from ...judge import Judge
 from ...judge.tasks import Task
 from ..records import Failure
-from ..variants import rulings
+from ..variants import verdicts
 from .constructs import SAME_AT_EVERY_TYPE
 from .diagnosis import Diagnosis, naming_construct
 from .observing import phase_of
@@ -39,11 +39,11 @@ def failing_alike(judge: Judge, failure: Failure, diagnosis: Diagnosis, meaning:
         return frozenset()
     variants = dict(_variants(case.program, diagnosis, failure.at_run_time))
     tasks = [Task(inputs_for(program, case.entry, 0, _CALLS)) for program in variants.values()]
-    found = (replace(failure, ruling=ruling) for ruling in rulings(judge, tasks, failure.target))
+    found = (replace(failure, verdict=verdict) for verdict in verdicts(judge, tasks, failure.target))
     failing = frozenset([diagnosis.operation]).union(
         feature
         for feature, each in zip(variants, found, strict=True)
-        if each.ruling.outcome.failed and phase_of(each) == phase_of(failure)
+        if each.verdict.outcome.failed and phase_of(each) == phase_of(failure)
     )
     # A comparison of an Int64 with a UInt64 has neither type.
     both = (each for each in diagnosis.siblings if {f"{each}:{INT64}", f"{each}:{UINT64}"} <= failing)

@@ -13,7 +13,7 @@ from ....generators.features.traits import program_features
 from ....oracles.case import Case
 from ....oracles.errors import CaseError
 from ...judge import Judge
-from ...judge.verdicts import Ruling
+from ...judge.verdicts import Verdict
 from ...targets.outcomes import Outcome
 from ..messages import message_key
 from ..records import Failure
@@ -83,13 +83,13 @@ def _effect(judge: Judge, failure: Failure, changed: Case | None) -> _Effect:
         judgement = judge.judge([changed], [failure.target])[0]
     except CaseError:
         return _Effect.UNKNOWN
-    ruling = judgement.rulings[failure.target.name]
-    if _symptom(ruling) == _symptom(failure.ruling):
+    verdict = judgement.verdicts[failure.target.name]
+    if _symptom(verdict) == _symptom(failure.verdict):
         return _Effect.NONE
     # Of a failure to compile that cannot be known, and a repair that drops the code at fault would seem a cure.
-    means_the_same = failure.at_run_time and judgement.results == failure.ruling.expected
-    return _Effect.CURES if ruling.outcome is Outcome.AGREED and means_the_same else _Effect.UNKNOWN
+    means_the_same = failure.at_run_time and judgement.results == failure.verdict.expected
+    return _Effect.CURES if verdict.outcome is Outcome.AGREED and means_the_same else _Effect.UNKNOWN
 
 
-def _symptom(ruling: Ruling) -> tuple[object, ...]:
-    return ruling.outcome, ruling.expected, ruling.got, message_key(ruling)
+def _symptom(verdict: Verdict) -> tuple[object, ...]:
+    return verdict.outcome, verdict.expected, verdict.got, message_key(verdict)

@@ -30,7 +30,7 @@ def calibrated(judge: Judge, cause: Cause, reduced: Failure, target: BaseTarget,
         probe = use.element.failure
         if marks(cause, "on:") and _fails_on_other_operands(judge, cause, probe):
             cause = replace(cause, signs=frozenset(signs - marks(cause, "on:") for signs in cause.signs))
-        cause = marked(cause, ALONE + probe.ruling.outcome)
+        cause = marked(cause, ALONE + probe.verdict.outcome)
     return marked(cause, NO_ROUTE) if not accounts(cause) and accounts(marked(cause, NO_ROUTE)) else cause
 
 

@@ -66,7 +66,7 @@ def explain_black_box(
     rule = _rule(small, diagnosis)
     diagnosis, culprit, subject, testimony = hear_witnesses(judge, small, target, diagnosis)
     script, doubt = tried_reproducer(small, target)
-    verb = _VERBS.get(small.ruling.outcome, "raises on" if phase_of(small).startswith("raising") else "miscompiles")
+    verb = _VERBS.get(small.verdict.outcome, "raises on" if phase_of(small).startswith("raising") else "miscompiles")
     cause = Cause(
         # One construct may be wrong at one type and stop the compiler at another, but an operation seldom is.
         cause_id(target.name, diagnosis.key, "" if diagnosis.is_particular else phase_of(small)),
@@ -79,7 +79,7 @@ def explain_black_box(
         signs=diagnosis.signs if small.at_run_time else diagnosis.avoid,
     )
     case = small.task.case
-    cause = with_symptoms(cause, case, small.ruling.outcome, small.ruling.detail)
+    cause = with_symptoms(cause, case, small.verdict.outcome, small.verdict.detail)
     cause = calibrated(judge, cause, small, target, bool(diagnosis.operation))
     features = features_of(next(wrong_elements(small)), observer_of(small), True)
     cause = with_distinct_id(cause, features, known)
@@ -93,7 +93,7 @@ def explain_black_box(
         cause,
         small.task,
         small.source,
-        small.ruling,
+        small.verdict,
         count_statements(case.program) if case else count_text_statements(small.source),
         meaning=f"{meaning.name}: {meaning.description}" if meaning else "",
         evidence=tuple(filter(None, evidence)),
@@ -138,9 +138,9 @@ def _rule(failure: Failure, diagnosis: Diagnosis) -> str:
 def _second_opinion(judge: Judge, failure: Failure) -> str:
     """The C oracle is not run on a black box's whole stream, only on what is about to be filed."""
     try:
-        ruling = rerun(judge, failure, c_oracle(failure.target.math, TargetSettings())).ruling
+        verdict = rerun(judge, failure, c_oracle(failure.target.math, TargetSettings())).verdict
     except Unavailable:
         return "There is no C compiler, so only the CPython oracle says what is right."
-    if ruling.outcome is Outcome.AGREED:
+    if verdict.outcome is Outcome.AGREED:
         return "The CPython oracle and the C oracle agree on what is right."
-    return f"The C oracle does not confirm the CPython oracle: {ruling.outcome}, {ruling.headline}"
+    return f"The C oracle does not confirm the CPython oracle: {verdict.outcome}, {verdict.headline}"

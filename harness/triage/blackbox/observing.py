@@ -96,37 +96,37 @@ class Element(NamedTuple):
 
 def phase_of(failure: Failure) -> str:
     """Failures of two phases never stand for each other. A call that raises is a phase for each kind of exception."""
-    raised = re.match(r"\w+(?=: )", failure.ruling.detail) if failure.ruling.outcome is Outcome.CRASH else None
+    raised = re.match(r"\w+(?=: )", failure.verdict.detail) if failure.verdict.outcome is Outcome.CRASH else None
     return f"raising {raised[0]}" if raised else "running" if failure.at_run_time else "compiling"
 
 
 def by_input(failure: Failure) -> list[Failure]:
     """One failure for each input that was seen to fail."""
-    rulings = (failure.ruling, *failure.ruling.others)
-    return [replace(failure, ruling=ruling).on_one_input() for ruling in rulings if ruling.outcome.failed]
+    verdicts = (failure.verdict, *failure.verdict.others)
+    return [replace(failure, verdict=verdict).on_one_input() for verdict in verdicts if verdict.outcome.failed]
 
 
 def wrong_elements(failure: Failure) -> Iterator[Element]:
     """All those of a failure that has one input. Those that only have a wrong sign of zero come last."""
-    case, ruling = failure.task.case, failure.ruling
+    case, verdict = failure.task.case, failure.verdict
     if case is None or not failure.at_run_time:
         yield Element(failure, None)
         return
     given, function = case.inputs[0], case.function
     outer = outer_shape(function, given)
     is_mild: dict[int, bool] = {}
-    for right, got in zip(ruling.expected, ruling.got, strict=False) if outer else ():
+    for right, got in zip(verdict.expected, verdict.got, strict=False) if outer else ():
         places = differing_positions(right, got)
         with np.errstate(invalid="ignore"):
             equal = (right.array().ravel()[places] == got.array().ravel()[places]) & right.dtype.part.is_float
         for position, mild in zip((places * math.prod(outer) // right.array().size).tolist(), equal, strict=True):
-            is_mild[position] = is_mild.get(position, ruling.outcome is Outcome.WRONG_VALUE) and bool(mild)
+            is_mild[position] = is_mild.get(position, verdict.outcome is Outcome.WRONG_VALUE) and bool(mild)
     if not is_mild:
-        yield Element(failure, given, None, ruling.only_zero_sign)
+        yield Element(failure, given, None, verdict.only_zero_sign)
     for position in sorted(is_mild, key=is_mild.__getitem__):
         index = tuple(map(int, np.unravel_index(position, outer)))
         yield Element(
-            failure, one_element(function, given, index), position, ruling.only_zero_sign or is_mild[position]
+            failure, one_element(function, given, index), position, verdict.only_zero_sign or is_mild[position]
         )
 
 

@@ -26,7 +26,7 @@ from ...judge import Judge
 from ...judge.tasks import Task
 from ...targets.base import BaseTarget
 from ..records import Failure
-from ..variants import rulings
+from ..variants import verdicts
 from .observing import Element, kinds_of, wrong_elements
 
 _OPERATIONS = (
@@ -118,8 +118,8 @@ class Prober:
         ]
         tasks = [Task(Case(probe.program, _ENTRY, self._inputs(probe, spellings))) for probe, spellings in batches]
         wrong = {}
-        for (probe, spellings), task, ruling in zip(batches, tasks, rulings(judge, tasks, self._target), strict=True):
-            for position, element in _wrong_positions(Failure(task, self._target, ruling), len(spellings)):
+        for (probe, spellings), task, verdict in zip(batches, tasks, verdicts(judge, tasks, self._target), strict=True):
+            for position, element in _wrong_positions(Failure(task, self._target, verdict), len(spellings)):
                 use = Use(probe, spellings[position])
                 wrong[use] = WrongUse(element, use.features(self._operands[probe][use.spelling]))
         return wrong
@@ -175,7 +175,7 @@ def _wrong_positions(failure: Failure, count: int) -> Iterator[tuple[int, Elemen
     """A probe has its uses as the elements of one call, or if it is undecorated, as one input each."""
     assert failure.task.case is not None
     is_plain = failure.task.case.function.kind == "plain"
-    for ruling in (failure.ruling, *failure.ruling.others) if failure.at_run_time else ():
-        for element in wrong_elements(replace(failure, ruling=ruling).on_one_input()):
-            position = ruling.input_index if is_plain else element.position
+    for verdict in (failure.verdict, *failure.verdict.others) if failure.at_run_time else ():
+        for element in wrong_elements(replace(failure, verdict=verdict).on_one_input()):
+            position = verdict.input_index if is_plain else element.position
             yield from ((each, element) for each in (range(count) if position is None else [position]))

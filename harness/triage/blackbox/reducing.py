@@ -21,11 +21,11 @@ from ....oracles.reach import prune
 from ....oracles.tree import Program
 from ...judge import Judge
 from ...judge.tasks import Task
-from ...judge.verdicts import Ruling
+from ...judge.verdicts import Verdict
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ..records import Cause, Failure
-from ..shrinking import Guard, Shrunk, Trial, shrink
+from ..shrinking import FailureTest, Guard, Shrunk, shrink
 from ..variants import math_named, rerun
 from .accounting import account
 from .constructs import PARTICULAR
@@ -48,7 +48,7 @@ def starting_point(judge: Judge, failure: Failure, target: BaseTarget, known: Se
             again = rerun(judge, replace(failure, task=task))
         except CaseError:
             continue
-        if again.ruling.outcome.failed:
+        if again.verdict.outcome.failed:
             again = _on_a_promised_input(again, target)
             if account(judge, again, known).rest:
                 return again
@@ -59,11 +59,11 @@ def starting_point(judge: Judge, failure: Failure, target: BaseTarget, known: Se
 def _on_a_promised_input(failure: Failure, target: BaseTarget) -> Failure:
     """A failure to compile names no input, and the target is not given a kernel that has none to be judged on."""
     case = failure.task.case
-    if case is None or failure.ruling.input_index is not None:
+    if case is None or failure.verdict.input_index is not None:
         return failure.on_one_input()
     promised = (n for n, given in enumerate(case.inputs) if _is_promised(replace(case, inputs=(given,)), target))
-    one = replace(failure, ruling=replace(failure.ruling, input_index=next(promised, 0))).on_one_input()
-    return replace(one, ruling=failure.ruling)
+    one = replace(failure, verdict=replace(failure.verdict, input_index=next(promised, 0))).on_one_input()
+    return replace(one, verdict=failure.verdict)
 
 
 def _is_promised(case: Case, target: BaseTarget) -> bool:
@@ -108,7 +108,7 @@ def reduce_black_box(
     features = cache(program_features)
     faults = _steering(target, known).union(frozenset([feature]) for feature in _NEVER_GAINED)
     forbidden = frozenset(fault for fault in faults if not runs_into(features(case.program), frozenset([fault])))
-    trial = Trial(judge, failure, target, guard, is_alike=_is_alike)
+    trial = FailureTest(judge, failure, target, guard, is_alike=_is_alike)
     best = case.program
 
     def is_clear(program: Program) -> bool:
@@ -128,23 +128,23 @@ def reduce_black_box(
         return positions[found]
 
     budget = Budget(_MOST_TESTS, seconds, target.batch, first_batch=target.batch)
-    is_hang = failure.ruling.outcome is Outcome.HANG
+    is_hang = failure.verdict.outcome is Outcome.HANG
     with judge.impatient(_SECONDS_FOR_A_HANG if is_hang and target.forks else None):
         found = reduce_case(case, first_failing, math_named(target.math), budget)
     # Candidates were judged in batches, and a finding is a claim about one kernel alone.
     alone = rerun(judge, replace(failure, task=Task(promised_part(found.best, target))))
-    if _is_alike(alone.ruling, failure) or (alone.at_run_time and failure.at_run_time):
+    if _is_alike(alone.verdict, failure) or (alone.at_run_time and failure.at_run_time):
         return Shrunk(alone, found.tests, found.minimal)
     return Shrunk(replace(failure, task=Task(promised_part(case, target))), found.tests, False)
 
 
-def _is_alike(ruling: Ruling, failure: Failure) -> bool:
+def _is_alike(verdict: Verdict, failure: Failure) -> bool:
     """Messages may differ, since they often come from a later tool.
 
     A crash, a hang or a stray write is often only what became of a wrong value, so it may turn back into one.
     """
-    is_kindred = ruling.outcome in (failure.ruling.outcome, Outcome.WRONG_VALUE)
-    return is_kindred and phase_of(replace(failure, ruling=ruling)) == phase_of(failure)
+    is_kindred = verdict.outcome in (failure.verdict.outcome, Outcome.WRONG_VALUE)
+    return is_kindred and phase_of(replace(failure, verdict=verdict)) == phase_of(failure)
 
 
 def promised_part(case: Case, target: BaseTarget) -> Case:

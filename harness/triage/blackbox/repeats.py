@@ -50,6 +50,6 @@ def _run_by(element: Element, causes: Sequence[Cause]) -> Cause | None:
     if not (causes := [cause for cause in causes if may_stand_for(cause, element)]):
         return None
     # The strides of the whole call may explain a stray write, but would take too many wrong values for repeats.
-    with_outer_layouts = failure.ruling.outcome is Outcome.STRAY_WRITE
+    with_outer_layouts = failure.verdict.outcome is Outcome.STRAY_WRITE
     features = features_of(element, observer_of(failure), with_outer_layouts)
     return next((cause for cause in causes if runs_into(features, cause.signs)), None)

@@ -71,10 +71,10 @@ def reproducer(failure: Failure, target: BaseTarget, with_surroundings: bool = F
     lines = [target.script(kernel).rstrip("\n")]
     if failure.needs_a_call:
         limit = _time_limit(max(_SECONDS_TO_RUN, target.run_seconds))
-        call = promised_part(case, target), failure.ruling.expected
-        if failure.ruling.expected and failure.ruling.outcome is not Outcome.STRAY_WRITE and takes_only_scalars(case):
+        call = promised_part(case, target), failure.verdict.expected
+        if failure.verdict.expected and failure.verdict.outcome is not Outcome.STRAY_WRITE and takes_only_scalars(case):
             lines += [CHECK, limit, *scalar_call_lines(*call)]
-        elif "SIGSEGV" in failure.ruling.detail:
+        elif "SIGSEGV" in failure.verdict.detail:
             lines += [CHECK, _FENCED, limit, *call_lines(*call, full="fenced", with_surroundings=with_surroundings)]
         else:
             lines += [CHECK, limit, *call_lines(*call, guard=_GUARD_BYTES, with_surroundings=with_surroundings)]
@@ -93,7 +93,7 @@ def doubt_about(script: str, failure: Failure) -> str:
     errors = done.stderr.decode(errors="replace").strip()
     if done.returncode == 0:
         return "exits with status 0"
-    is_about_values = failure.ruling.outcome in (Outcome.WRONG_VALUE, Outcome.STRAY_WRITE)
+    is_about_values = failure.verdict.outcome in (Outcome.WRONG_VALUE, Outcome.STRAY_WRITE)
     if _BROKEN_SCRIPT.search(errors) or (is_about_values and "Traceback (most recent call last)" in errors):
         return f"fails in another way: {errors.splitlines()[-1]}"
     return ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...judge import Judge
-from ...judge.verdicts import Ruling
+from ...judge.verdicts import Verdict
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ...targets.witness import BuiltOn, StandIn
@@ -29,22 +29,22 @@ def hear_witnesses(judge: Judge, failure: Failure, target: BaseTarget, diagnosis
     evidence = doubt = ""
     for witness in target.witnesses():
         if isinstance(witness, BuiltOn):
-            if _fails_alike(rerun(judge, failure, witness.target).ruling, failure.ruling):
+            if _fails_alike(rerun(judge, failure, witness.target).verdict, failure.verdict):
                 name = witness.target.name
                 return Testimony(diagnosis, name, f"{name}, under {target.name},", f"It fails alike on {name} alone.")
         elif failure.at_run_time and not doubt:
-            ruling = rerun(judge, failure, witness.target).ruling
-            if ruling.outcome is Outcome.AGREED and not ruling.unjudged:
+            verdict = rerun(judge, failure, witness.target).verdict
+            if verdict.outcome is Outcome.AGREED and not verdict.unjudged:
                 is_own = witness.culprit == target.name
                 subject = target.name if is_own else f"the {witness.culprit}, under {target.name},"
                 return Testimony(_renamed(diagnosis, witness), witness.culprit, subject, witness.if_right)
-            if not ruling.outcome.failed:
-                doubt = f"A fault of what lies under {target.name} was not ruled out: {ruling.headline}"
+            if not verdict.outcome.failed:
+                doubt = f"A fault of what lies under {target.name} was not ruled out: {verdict.headline}"
             evidence = witness.if_wrong
     return Testimony(diagnosis, UNDETERMINED if doubt else target.name, target.name, doubt or evidence)
 
 
-def _fails_alike(one: Ruling, other: Ruling) -> bool:
+def _fails_alike(one: Verdict, other: Verdict) -> bool:
     return one.outcome is other.outcome and one.got == other.got
 
 

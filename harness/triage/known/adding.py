@@ -55,7 +55,7 @@ def _with_failed_basics(judge: Judge, fault: KnownFault, finding: Finding) -> Kn
         failure = _failure(judge, finding, task)
     except (BadInput, Unavailable):
         return fault
-    if not failure.ruling.outcome.failed or not isinstance(failure.target, PostcTarget):
+    if not failure.verdict.outcome.failed or not isinstance(failure.target, PostcTarget):
         return fault
     recognition = json.loads(fault.recognition) | {"failed_basics": basics_of(judge, failure.target)}
     return replace(fault, recognition=_one_line(recognition))
@@ -97,7 +97,7 @@ def _one_line(record: Mapping[str, Any]) -> str:
 def _failure(judge: Judge, finding: Finding, task: Task) -> Failure:
     (target,) = recorded_targets(finding, (), TargetSettings())
     require_with(judge, [target])
-    return Failure(task, target, judge.judge([task], [target])[0].rulings[target.name])
+    return Failure(task, target, judge.judge([task], [target])[0].verdicts[target.name])
 
 
 def _shows(judge: Judge, fault: KnownFault, finding: Finding) -> bool:
@@ -105,7 +105,7 @@ def _shows(judge: Judge, fault: KnownFault, finding: Finding) -> bool:
     task = fault.task()
     assert task is not None
     try:
-        outcome = _failure(judge, finding, task).ruling.outcome
+        outcome = _failure(judge, finding, task).verdict.outcome
     except (BadInput, Unavailable):
         return True
     return outcome.failed or not outcome.judged
@@ -114,11 +114,11 @@ def _shows(judge: Judge, fault: KnownFault, finding: Finding) -> bool:
 def _reduced(judge: Judge, finding: Finding, task: Task, listed: Sequence[KnownFault]) -> KnownFault | None:
     """A finding that was kept when time ran out has no cause yet, by which a repeat could be known."""
     failure = _failure(judge, finding, task)
-    if not failure.ruling.outcome.judged:
+    if not failure.verdict.outcome.judged:
         raise Unavailable(
-            f"{finding.id} is not reduced, and {finding.target} did not judge it: {failure.ruling.headline}"
+            f"{finding.id} is not reduced, and {finding.target} did not judge it: {failure.verdict.headline}"
         )
-    if not failure.ruling.outcome.failed:
+    if not failure.verdict.outcome.failed:
         return None
     faults = {fault.id: fault for fault in listed if fault.concerns(finding.target)}
     causes = [fault.as_cause() for fault in faults.values()]

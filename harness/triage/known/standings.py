@@ -10,7 +10,7 @@ from ...errors import BadInput, Unavailable
 from ...judge import Judge
 from ...judge.availability import require_with
 from ...judge.tasks import Task
-from ...judge.verdicts import Ruling
+from ...judge.verdicts import Verdict
 from ...targets import Target, TargetSettings, make_targets
 from ...targets.base import dialect_of
 from ...targets.outcomes import Outcome
@@ -80,8 +80,10 @@ def review(judge: Judge, faults: Sequence[KnownFault], targets: Sequence[Target]
     concerned = [(fault, on) for fault, on in concerned if on]
     tasks = {fault.id: task for fault, _ in concerned if (task := fault.task())}
     # Most are still there, and one batch settles those.
-    docket = [(tasks[fault.id], on) for fault, on in concerned if fault.id in tasks]
-    failures = dict(zip(tasks, (each.failures for each in judge.judge_each(docket)), strict=True)) if docket else {}
+    assignments = [(tasks[fault.id], on) for fault, on in concerned if fault.id in tasks]
+    failures = (
+        dict(zip(tasks, (each.failures for each in judge.judge_each(assignments)), strict=True)) if assignments else {}
+    )
     standings = [
         _present(fault, *next(iter(failures[fault.id].items())))
         if failures.get(fault.id)
@@ -139,15 +141,15 @@ def _doubt(judge: Judge, fault: KnownFault, task: Task, targets: Sequence[Target
     unjudged = None
     for target in targets:
         for _ in range(_RUNS_TO_BE_FIXED):
-            ruling = judge.judge([task], [target])[0].rulings[target.name]
-            if ruling.outcome.failed:
-                return _present(fault, target.name, ruling)
-            if ruling.outcome is not Outcome.AGREED or ruling.unjudged:
-                why = ruling.headline or ", ".join(ruling.unjudged)
+            verdict = judge.judge([task], [target])[0].verdicts[target.name]
+            if verdict.outcome.failed:
+                return _present(fault, target.name, verdict)
+            if verdict.outcome is not Outcome.AGREED or verdict.unjudged:
+                why = verdict.headline or ", ".join(verdict.unjudged)
                 unjudged = Standing(fault, State.UNCHECKED, f"{target.name} did not judge it: {why}")
                 break
     return unjudged
 
 
-def _present(fault: KnownFault, target: str, ruling: Ruling) -> Standing:
-    return Standing(fault, State.PRESENT, f"it gives a {ruling.outcome} on {target}")
+def _present(fault: KnownFault, target: str, verdict: Verdict) -> Standing:
+    return Standing(fault, State.PRESENT, f"it gives a {verdict.outcome} on {target}")

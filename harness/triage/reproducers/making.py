@@ -14,7 +14,7 @@ from ...interpreters.machine import NotUnderstood
 from ...judge import Judge
 from ...targets.postc import PostcTarget
 from ..records import Failure
-from ..stages import Rung
+from ..stages import WrongStage
 from .native import native_reproducer
 from .vulkan import vulkan_reproducer
 
@@ -23,16 +23,16 @@ _SECONDS = 30
 _DRIVER_VARIABLES = ("GALLIVM_PERF",)
 
 
-def toolchain_reproducer(judge: Judge, failure: Failure, target: PostcTarget, rung: Rung) -> dict[str, str]:
+def toolchain_reproducer(judge: Judge, failure: Failure, target: PostcTarget, located: WrongStage) -> dict[str, str]:
     """In the outside tool's own language. Empty if none can be made."""
-    expected = failure.ruling.expected
+    expected = failure.verdict.expected
     if target.options.backend != "vulkan":
-        return native_reproducer(target.options, rung.files, rung.staged, expected) if rung.files else {}
-    if not (rung.files and rung.staged and expected):
+        return native_reproducer(target.options, located.files, located.staged, expected) if located.files else {}
+    if not (located.files and located.staged and expected):
         return {}
     try:
         return vulkan_reproducer(
-            rung.files, rung.staged, expected, *judge.call(_driver, target.options, worker=target.worker)
+            located.files, located.staged, expected, *judge.call(_driver, target.options, worker=target.worker)
         )
     except NotUnderstood:
         return {}

@@ -60,7 +60,7 @@ def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
     else:
         load = f"kernel = load(KERNEL, **OPTIONS)[{failure.export!r}]"
         has_gaps = any(not array.flags.forc for given in case.inputs for array in given.arrays()[0])
-        call = call_lines(case, failure.ruling.expected, with_surroundings=has_gaps)
+        call = call_lines(case, failure.verdict.expected, with_surroundings=has_gaps)
         lines = [CHECK, load, *call] if failure.needs_a_call else [load]
         script += "\n".join(lines) + "\n"
     return {"reproduce.py": script}
