@@ -51,7 +51,7 @@ def command(
     jobs: int,
     out: Path,
 ) -> Reply:
-    """Plant faults in the compiler one at a time, and measure how well the fuzzer catches and explains them."""
+    """Mutate the compiler, one fault at a time, and measure how well the fuzzer catches and explains them."""
     faults = named(all_faults(), patterns)
     faults = sampled(faults, sample, seed) if sample else faults
     if only_list:
