@@ -42,7 +42,7 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """`run` is what is timed. `deliver` then puts the results in the output arrays, if they are not there yet."""
+    """A bound kernel. `run` is timed; `deliver` then puts the results in the output arrays, if they are not there."""
 
     run: Callable[[], object]
     deliver: Callable[[], None] = lambda: None
@@ -50,7 +50,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Arm:
-    """A picklable description. Its methods run in a worker. Its compile time is `build`, `load` and a first call."""
+    """One picklable way to run a kernel, in a worker. Its compile time is `build`, `load` and a first call."""
 
     name: str
     role: ClassVar[str] = OTHER
@@ -63,7 +63,7 @@ class Arm:
 
     @property
     def process(self) -> str:
-        """Arms that give the same name here share a worker, and their arrays."""
+        """The name of its worker. Arms that give the same name share the worker, and their arrays."""
         return NATIVE if self.reloads else self.name
 
     @property
@@ -86,15 +86,15 @@ class Arm:
         return ""
 
     def device_kind(self) -> str | None:
-        """That of its Vulkan device, such as "CPU"; None if it runs in the thread that calls it."""
+        """The kind of its Vulkan device, such as "CPU"; None if it runs in the thread that calls it."""
         return None
 
     def more_careful(self) -> Arm | None:
-        """A slower spelling of the same arm, for a kernel on which this one does not give the right outputs."""
+        """Returns a slower, stricter form of the arm, if any, for a kernel on which this one's outputs are wrong."""
         return None
 
     def build(self, workload: Workload, folder: Path) -> None:
-        """Fills an empty folder, once for each function."""
+        """Compiles the workload into an empty folder, once for each function."""
 
     def tune(self, workload: Workload, folder: Path, arrays: Sequence[np.ndarray]) -> None:
         """May improve the build that has just given the right outputs. This is not counted as compile time."""

@@ -26,7 +26,7 @@ FLAGS = ("-O2", "-ffp-contract=off", "-fPIC", "-shared")
 
 
 def forms(program: t.Program) -> list[tuple[str, ...]]:
-    """Definitions for baseline.c, none of which changes a flag of the optimizer. The fastest build is timed."""
+    """Returns the -D flags of each form of baseline.c. None changes the optimizer's flags. The fastest is timed."""
     has_loop = any(isinstance(node, t.While | t.ForRange | t.ForEach) for node in t.walk(program))
     return [(f"-DSHIFT={shift}", f"-DFORM={form}") for form in range(3 if has_loop else 1) for shift in (0, 16, 32, 48)]
 
@@ -86,7 +86,7 @@ class _Function(Expressions):
         self.labels = 0
 
     def definition(self) -> list[str]:
-        """Its first line is its head."""
+        """Returns the lines of the function's C definition, its signature first."""
         body = self._block(self.function.body, "break;")
         variables = [f"{c_type(kind)} v_{name}" for name, kind in self.instance.locals.items()]
         count = len(self.function.params)
@@ -95,7 +95,7 @@ class _Function(Expressions):
         return [head, "{", *(f"    {line}" for line in declarations), *body, "}"]
 
     def _block(self, block: t.Block, leave: str) -> list[str]:
-        """`leave` is what a `break` becomes."""
+        """Returns a block's indented lines of C. `leave` is what a `break` becomes."""
         return [f"    {line}" for statement in block for line in self._statement(statement, leave)]
 
     def _statement(self, statement: t.Stmt, leave: str) -> Iterator[str]:

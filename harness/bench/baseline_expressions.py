@@ -65,7 +65,7 @@ def _literal(value: bool | int | float | complex) -> str:
 
 
 class Expressions:
-    """A local `x` becomes `v_x`, and a constant `c_x`. `refer` gives the C name of a function."""
+    """Writes expressions as C. A local `x` becomes `v_x`, and a constant `c_x`. `refer` gives a function's C name."""
 
     def __init__(self, instance: Instance, top_level: Instance, refer: Callable[[Instance], str]) -> None:
         self.instance, self.top_level, self.refer = instance, top_level, refer

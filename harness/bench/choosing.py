@@ -24,7 +24,7 @@ _WITHOUT = "/no-"
 
 
 def choose_arms(names: Sequence[str], settings: TargetSettings) -> list[Arm]:
-    """With no names, all that there are. The baseline and its copy always take part."""
+    """Returns the named arms, or all if none is named. The baseline and its copy are always among them."""
     names = names or [*(name for name in DEFAULT_NAMES if has_mode(name, settings.math)), *_OTHERS]
     return [_arm(name, settings) for name in dict.fromkeys([BASELINE, CONTROL, *names])]
 
@@ -44,7 +44,7 @@ def can_be_timed(name: str, settings: TargetSettings) -> bool:
 
 
 def without_each_pass(arm: PostcArm) -> list[Arm]:
-    """An arm for each optional pass, with that one off. It makes the pipeline, so for Vulkan it belongs in a worker."""
+    """Returns an arm without each optional pass. It builds the pipeline, so for Vulkan it must run in a worker."""
     return [_without(arm, [name]) for name in optional_passes(arm)]
 
 
@@ -59,7 +59,7 @@ def require_passes(arm: PostcArm) -> None:
 
 
 def reference_arm(math: str, settings: TargetSettings) -> PostcArm:
-    """The C oracle, with its checks on, so that a kernel which leaves its arrays on this data is run by nobody else."""
+    """Returns the C oracle with its checks on, so that no other arm runs a kernel that overruns its arrays."""
     tools = replace(settings.tools, cc=_plain_cc(settings))
     options = Options("c", math, debug=True, passes_off=frozenset([ALL]), cflags=("-O0",), tools=tools)
     return PostcArm(f"reference-{math}", options)
@@ -72,7 +72,7 @@ def _obstacle(target: Target) -> str | None:
 
 
 def _plain_cc(settings: TargetSettings) -> tuple[str, ...]:
-    """`$CC` is part of what is measured, so the baseline and the reference take it only where there is no `cc`."""
+    """Returns the baseline's and reference's compiler: `cc`, or `$CC`, which is being measured, if there is none."""
     return ("cc",) if shutil.which("cc") else settings.tools.cc
 
 

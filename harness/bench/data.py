@@ -18,7 +18,7 @@ _POISON = 0x01  # also a valid Bool
 
 @dataclass(frozen=True, slots=True)
 class Operand:
-    """`shape` is the loop's length and then the core's extents. An output has no `values`."""
+    """A benchmark's array. `shape` is the loop's length and then the core's extents. An output has no `values`."""
 
     name: str
     dtype: str
@@ -37,7 +37,7 @@ class Operand:
 
 
 def make_arrays(operands: Sequence[Operand], placement: int = 0) -> list[np.ndarray]:
-    """The values are always the same. `placement` moves the arrays within their pages, and so in the caches."""
+    """Returns the arrays, always with the same values. `placement` moves them in their pages, and so in the caches."""
     places = np.random.default_rng([1, placement])
     arrays = []
     for number, operand in enumerate(operands):
@@ -49,7 +49,7 @@ def make_arrays(operands: Sequence[Operand], placement: int = 0) -> list[np.ndar
 
 
 def poison(outputs: Sequence[np.ndarray]) -> None:
-    """So that no arm passes on what another has left there."""
+    """Overwrites the outputs, so that no arm passes with the results that another left there."""
     for output in outputs:
         output.view(np.uint8)[...] = _POISON
 

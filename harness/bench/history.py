@@ -13,7 +13,7 @@ from ..errors import BadInput
 
 
 def stored_runs(store: Store) -> Iterator[BenchRun]:
-    """The newest first."""
+    """Yields the stored benchmark runs, the newest first."""
     for record in reversed(store.records(BENCH)):
         try:
             yield BenchRun.from_json(record.body, f"the stored benchmark run {record.body.get('id', record.id)}")
@@ -22,7 +22,7 @@ def stored_runs(store: Store) -> Iterator[BenchRun]:
 
 
 def find_run(store: Store, name: str) -> BenchRun:
-    """A file, or else the stored run whose id or commit starts with `name`."""
+    """Reads the run in the file `name`, or else the stored run whose id or commit starts with `name`."""
     if Path(name).is_file():
         try:
             return read_run(Path(name))
@@ -39,7 +39,7 @@ def keep(store: Store, run: BenchRun, batch: str = "") -> None:
 
 
 def compare_with_history(store: Store, run: BenchRun) -> Comparison:
-    """With the latest like run. If there is none, the comparison is `refused`, and says why."""
+    """Compares a run with the latest comparable one. If there is none, the comparison's `refused` says why."""
     if reference := reference_for(run, stored_runs(store)):
         return compare(reference, run)
     latest = next((other for other in stored_runs(store) if other.started < run.started), None)

@@ -30,7 +30,7 @@ _PYTHON_DTYPES = {dtype.numpy_name for dtype in BUILTIN_NAMES}
 
 @dataclass(frozen=True)
 class CPythonArm(Arm):
-    """It gets lists, on which it is fastest, and is not charged for making them."""
+    """Runs the kernel in CPython on lists, where it is fastest. Making the lists is not timed."""
 
     def versions(self) -> dict[str, str]:
         return {"python": platform.python_version()}
@@ -66,7 +66,7 @@ class CPythonArm(Arm):
 
 
 def _as_list(array: np.ndarray) -> list[Any]:
-    """A type that Python lacks stays a NumPy scalar, which rounds and wraps."""
+    """Returns the array as nested lists. A type that Python lacks stays a NumPy scalar, which rounds and wraps."""
     if array.dtype.name in _PYTHON_DTYPES:
         return array.tolist()
     return list(array) if array.ndim == 1 else [_as_list(row) for row in array]
@@ -111,7 +111,7 @@ class NumbaArm(Arm):
 
 
 def _numba_type(operand: Operand) -> str:
-    """Numba is told when the data is contiguous, without which it would not vectorize a gufunc."""
+    """Returns an operand's Numba type, marked contiguous if it is, without which a gufunc is not vectorized."""
     name = "boolean" if operand.dtype == "bool" else operand.dtype
     axes = [":"] * max(len(operand.shape) - 1, 1)
     if operand.layout == CONTIGUOUS and len(operand.shape) > 1:
@@ -121,7 +121,7 @@ def _numba_type(operand: Operand) -> str:
 
 @dataclass(frozen=True)
 class NumbaVulkanArm(NumbaArm):
-    """On the device that our backend takes. It starts with its default, and faster, 32-bit integers."""
+    """numba-vulkan, on our backend's device. It starts with its default, and faster, 32-bit integers."""
 
     options: Options
     narrow: bool = True

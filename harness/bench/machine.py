@@ -14,7 +14,8 @@ _PROCESSOR_KEYS = ("model name", "cpu family", "model", "CPU implementer", "CPU 
 
 
 def machine() -> dict[str, str]:
-    """Two machines are alike if all of this is. It leaves out the host's name, which changes with every CI job."""
+    """Describes this machine, for telling whether runs are comparable. The host's name, new in each CI job, is left
+    out."""
     return {
         "cpu": _processor(),
         "cores": f"{os.cpu_count()} cores",
@@ -23,7 +24,7 @@ def machine() -> dict[str, str]:
 
 
 def checkout() -> tuple[str, bool]:
-    """The commit, and whether files differ from it: of samebits, or if that is installed, of the working folder."""
+    """Returns the commit, and whether it is dirty: of samebits, or if that is installed, of the working folder."""
     here = Path(__file__)
     is_tracked = output_of("git", "-C", str(here.parent), "ls-files", here.name)
     git = ("git", "--no-optional-locks", "-C", str(here.parents[2]) if is_tracked else ".")

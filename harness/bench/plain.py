@@ -22,7 +22,7 @@ from ...oracles.printer import print_program
 
 @deep_recursion()
 def plain_source(program: t.Program, on_lists: bool) -> str:
-    """Undecorated functions that take lists, or else NumPy arrays."""
+    """Returns the program as undecorated Python functions that take lists, or else NumPy arrays."""
     checked = check(program)
     top = _Rewriter(checked.top_level, checked.top_level, on_lists)
     constants = [
@@ -55,7 +55,7 @@ def define(source: str) -> dict[str, Any]:
 
 
 def with_single_indices(node: t.N) -> t.N:
-    """`a[i][j]` for `a[i, j]`, and `len(a[0])` for `a.shape[1]`."""
+    """Rewrites `a[i, j]` as `a[i][j]`, and `a.shape[1]` as `len(a[0])`."""
 
     def change(each: t.Node) -> t.Node:
         if isinstance(each, t.Index):
@@ -105,7 +105,7 @@ class _Rewriter:
         return _cast(expr, target)
 
     def converted(self, expr: t.Expr, target: Type | None, always: bool = True) -> t.Expr:
-        """Unless `always`, a conversion between Python's own types is left to Python."""
+        """Rewrites `expr` as a `target`. Unless `always`, a conversion between Python's own types gets no cast."""
         source = self.type(expr)
         is_implied = not always and source in BUILTIN_NAMES and target in BUILTIN_NAMES
         return self.node(expr) if is_implied else self.cast(self.node(expr), source, target)
@@ -116,7 +116,7 @@ class _Rewriter:
         return self.wrapped(t.Binary(op, self.converted(left, dtype, False), second), dtype)
 
     def wrapped(self, expr: t.Expr, dtype: DType) -> t.Expr:
-        """Numba widens narrow integers, which NumPy's scalars do not."""
+        """Casts a narrow integer result back to its type for Numba, which widens it. NumPy's scalars do not."""
         return _cast(expr, dtype) if dtype.is_integer and dtype.size < 8 and not self.on_lists else expr
 
     def target_type(self, target: t.Expr) -> Type | None:
@@ -175,7 +175,7 @@ class _Rewriter:
         return t.map_children(expr, self.node)
 
     def _call(self, call: t.Call) -> t.Expr:
-        """With every argument by position, since Numba has no keyword-only parameters."""
+        """Rewrites a call with every argument by position, since Numba has no keyword-only parameters."""
         function = cast(t.Function, self.instance.callees[id(call)].function)
         top = _Rewriter(self.top_level, self.top_level, self.on_lists)
         given = {param.name: self.converted(arg, param.type) for param, arg in bind_arguments(call, function)}
@@ -202,7 +202,7 @@ class _Rewriter:
         return t.ArrayRepeat(item, count) if self.on_lists else t.MathCall("full", (count, item), "numpy")
 
     def _access(self, expr: t.Expr) -> t.Expr:
-        """Lists have no shape, and Numba would build a view for each `a[i]` of `a[i][j]`."""
+        """Rewrites an index or a shape: lists have no shape, and Numba would build a view for `a[i]` in `a[i][j]`."""
         match expr, t.map_children(expr, self.node):
             case t.Attribute(array), _:
                 return t.Literal(cast(ArrayType, self.type(array)).rank or 0)

@@ -18,7 +18,7 @@ SUFFIX = ".bench.toml"
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """What is left out gets a default that suits the kernel's signature. `where` starts a message about it."""
+    """One kernel's data; what is left out gets a default that suits its signature. `where` starts a message."""
 
     where: str = ""
     layouts: list[str] = field(default_factory=lambda: [CONTIGUOUS, STRIDED])

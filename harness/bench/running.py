@@ -47,7 +47,7 @@ _VISITS = 3
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """An arm in `required` was asked for by name, so its absence is an error and not a note."""
+    """What to benchmark. An arm in `required` was asked for by name, so its absence is an error and not a note."""
 
     arms: list[Arm]
     workloads: list[Workload]
@@ -103,7 +103,7 @@ def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> B
 
 
 class _Run:
-    """`entrants` and `results` are by workload and then by arm, and an arm leaves `entrants` at its first trouble."""
+    """A run's state. `entrants` and `results` are by workload, then arm. An arm leaves `entrants` once it fails."""
 
     def __init__(self, plan: Plan, workers: Workers, scratch: Path) -> None:
         self.plan, self.workers, self.scratch = plan, workers, scratch
@@ -180,7 +180,7 @@ class _Run:
             return _death(death)
 
     def _warm_up(self, arm: Arm) -> None:
-        """Once in each process that compiles for the arm."""
+        """Compiles a warm-up kernel once in each of the arm's processes, and records that as its start-up time."""
         if self.workers.is_new_to(arm):
             folder = Path(tempfile.mkdtemp(dir=self.scratch), "warm-up")
             with contextlib.suppress(WorkerDied):

@@ -25,7 +25,7 @@ _MOST_TURNS, _TRIAL = 15, 0.02
 
 
 def clock_for(device_kind: str | None) -> Clock:
-    """CPU time, which a loaded machine disturbs least; but only the wall clock sees what a GPU does."""
+    """Returns a CPU clock, which load disturbs least; or for a GPU the wall clock, which alone sees its work."""
     if device_kind is None:
         return time.thread_time
     return _settled_process_time if device_kind == "CPU" else time.perf_counter
@@ -54,7 +54,7 @@ def sample(run: Callable[[], object], clock: Clock, usual: float) -> float:
 
 
 def fastest(runs: Sequence[Callable[[], object]]) -> int:
-    """The place of the quickest, when they take turns. Each sample counts against the others of its turn."""
+    """Returns the index of the fastest callable. They take turns, and each sample is relative to its turn's others."""
     usual = time_calls(runs[0], time.thread_time)
     count = max(1, min(_MOST_TURNS, int(_TRIAL / usual)))
     with no_collection():
@@ -90,7 +90,7 @@ def no_collection() -> Iterator[None]:
 
 
 def cost_of(work: Callable[[], T]) -> tuple[T, float]:
-    """With the CPU time of this process, of the tools that it runs, and of those that it keeps running."""
+    """Returns `work()` and its CPU time, counting this process and its children, ended or still running."""
     others, own = _children_time(), time.process_time()
     result = work()
     own = time.process_time() - own

@@ -86,7 +86,7 @@ def record_expected(link: Link, workload: Workload, entrant: Entrant) -> Result:
 
 
 def compile_and_check(link: Link, workload: Workload, entrant: Entrant) -> Result:
-    """The compile time runs from the source to the first result, less a call, since some compile only when called."""
+    """Compiles, and checks the outputs. Compile time is to the first result less one call, as some compile lazily."""
     stage = _stage(link, workload, 0)
     try:
         is_first, building = timing.cost_of(lambda: _build(workload, entrant))
@@ -102,7 +102,7 @@ def compile_and_check(link: Link, workload: Workload, entrant: Entrant) -> Resul
 
 
 def visit(link: Link, workload: Workload, entrants: Sequence[Entrant], placement: int, seed: int) -> list[Result]:
-    """The arms take turns. `link.progress[0]` says whose turn it is, in case it crashes."""
+    """Times the arms in turns. `link.progress[0]` says whose turn it is, in case it crashes."""
     stage, order = _stage(link, workload, placement), list(range(len(entrants)))
     results = [Result(checksum=entrant.checksum) for entrant in entrants]
     shuffle = random.Random(seed).shuffle
@@ -144,7 +144,7 @@ def _stage(link: Link, workload: Workload, placement: int) -> _Stage:
 
 
 def _build(workload: Workload, entrant: Entrant) -> bool:
-    """False if another workload of the same function has built it."""
+    """Builds the workload. Returns False if another workload of the same function has already built it."""
     if entrant.folder.exists():
         return False
     partial = entrant.folder.with_suffix(".partial")

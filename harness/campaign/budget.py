@@ -20,7 +20,7 @@ class Budget:
 
 
 class Timer:
-    """Runs from now, with `spent` seconds gone already."""
+    """Measures elapsed time against an optional limit, starting at `spent` seconds."""
 
     def __init__(self, limit: float | None, spent: float = 0.0) -> None:
         self._limit = limit

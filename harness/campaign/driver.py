@@ -54,7 +54,7 @@ class Listener(Protocol):
 
 class Keeper(Protocol):
     def checkpoint(self, campaign: Campaign, at_once: bool) -> None:
-        """Stores its findings with all that is needed to go on from here."""
+        """Stores the campaign's findings, and all that is needed to resume it."""
         ...
 
     def close(self, campaign: Campaign) -> None: ...
@@ -62,7 +62,7 @@ class Keeper(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class _Job:
-    """`known` is the number of causes that it was told of."""
+    """A call submitted for a slot. `known` is the number of causes that were passed to it."""
 
     slot: Slot
     call: tuple[Any, ...]
@@ -71,7 +71,7 @@ class _Job:
 
 
 class Campaign:
-    """`ending` says why the run stopped."""
+    """A campaign's state and main loop. `ending` says why the run stopped."""
 
     def __init__(self, rounds: Iterable[Round], panel: Panel, budget: Budget, given: Given | None = None) -> None:
         self.panel = panel
@@ -96,7 +96,7 @@ class Campaign:
         return not self._jobs
 
     def run(self, executor: Executor, listener: Listener, keeper: Keeper) -> None:
-        """Unless the campaign `is_idle` afterwards, the caller shuts the executor down without waiting."""
+        """Runs to the end. Unless the campaign `is_idle` then, the caller shuts the executor down without waiting."""
         self._timer = Timer(self.budget.seconds, min(self.seconds, self.budget.seconds or self.seconds))
         try:
             while not self.ending:
@@ -151,7 +151,7 @@ class Campaign:
 
     @property
     def _keeps_time_back(self) -> bool:
-        """Whether the time that is left is needed for the failures in hand."""
+        """Whether the time that is left is needed to reduce the waiting failures."""
         left = self._timer.left(0)
         waiting = (
             each.failure.target for slot in self.schedule.open if self._reducible(slot) for each in slot.suspects
@@ -163,7 +163,7 @@ class Campaign:
         return self.budget.findings is not None and len(self.ledger) >= self.budget.findings
 
     def _close_chunks(self) -> None:
-        """Takes the judged chunks in order, as far as the first with failures that need looking into."""
+        """Closes the judged chunks in order, stopping at the first with failures that need investigating."""
         while self.schedule.open and not self._has_enough:
             slot = self.schedule.open[0]
             if slot.is_busy or slot.needs_judging or self._is_worth_a_look(slot):
@@ -178,7 +178,7 @@ class Campaign:
         return self.ledger.reducible(slot.suspects, self.schedule.kernels_closed + (slot.kernels or 0))
 
     def _is_worth_a_look(self, slot: Slot) -> bool:
-        """False if there is nothing more to be learnt about its failures, or no time."""
+        """Whether there is still time, and a failure in the slot to reduce or to check against a newer cause."""
         if not slot.suspects or self._timer.overdue(self._grace(slot)):
             return False
         return any(item.ruled_out < len(self.ledger.causes) for item in slot.suspects) or bool(self._reducible(slot))
@@ -242,7 +242,7 @@ class Campaign:
             self._accept_held(slot)
 
     def _accept_held(self, slot: Slot) -> None:
-        """Unless its failure has been recognised since."""
+        """Records the slot's held discovery in the ledger, unless its failure has been recognised since."""
         held, slot.held = slot.held, None
         rest = [suspect for suspect in slot.suspects if not held or name_of(suspect) != name_of(held[0])]
         if held and len(rest) < len(slot.suspects) and not self._has_enough:
@@ -252,7 +252,7 @@ class Campaign:
             self.ledger.discover(*held, slot.counted)
 
     def _result_of(self, future: Future[Harvest]) -> Harvest | None:
-        """A fault of the harness costs one job, and is reported at the end."""
+        """Returns a job's result, or None after a fault of the harness, which is reported at the end."""
         try:
             harvest = future.result()
         except (BadInput, Unavailable):
@@ -286,7 +286,7 @@ class Campaign:
 
 
 def _require_space(details: Iterable[str]) -> None:
-    """A compiler that cannot write its files is not at fault."""
+    """Raises Unavailable if a message says that the disk is full, which is no fault of the compiler."""
     for detail in details:
         if any(message in detail for message in _NO_SPACE):
             line = next(line for line in detail.splitlines() if any(message in line for message in _NO_SPACE))

@@ -30,7 +30,7 @@ class _Checkpoint:
 
 
 class Journal:
-    """A finding and the checkpoint that has it are one transaction, so a kill neither loses it nor counts it twice."""
+    """Saves a campaign. A finding and its checkpoint are one transaction, so a kill neither loses nor repeats it."""
 
     def __init__(self, store: Store, run: Run) -> None:
         self.store = store
@@ -41,7 +41,7 @@ class Journal:
         self._provisional: dict[str, Finding] = {}
 
     def restore(self, campaign: Campaign) -> None:
-        """To the last checkpoint, if there was one."""
+        """Restores the campaign to its last checkpoint, if there is one."""
         if self._saved is None:
             return
         stored = {finding.id: finding for finding in self.store.findings_of(self.run)}
@@ -82,7 +82,7 @@ class Journal:
         self.store.write_folders()
 
     def _put_findings(self, campaign: Campaign) -> list[str]:
-        """Gives the ids of those that are new."""
+        """Stores the unsaved findings and the changed hit counts. Returns the ids of the findings that it stored."""
         ledger = campaign.ledger
         new, ledger.unsaved = ledger.unsaved, []
         for dossier in new:

@@ -45,9 +45,8 @@ class SavedLedger(TypedDict):
 
 
 class Ledger:
-    """`hits` and `targets` are by cause, given or found. `unexamined` counts, by target and kind, the failures that
-    were neither recognised nor reduced. `unsaved` and `recounted` are for the journal to empty.
-    """
+    """A campaign's causes and findings. `hits` and `targets` are by cause, given or found. `unexamined` counts, by
+    target and kind, the failures neither recognised nor reduced. The journal empties `unsaved` and `recounted`."""
 
     def __init__(self, given: Given) -> None:
         self.causes = list(given.causes)
@@ -95,7 +94,7 @@ class Ledger:
         self.count([Hit(cause.id, suspect.origin, suspect.failure.target.name)], counted)
 
     def count(self, hits: Iterable[Hit], counted: set[tuple[str, str]]) -> None:
-        """A kernel that meets one cause on several targets is one hit."""
+        """Counts hits, and adds them to `counted`. A kernel that meets one cause on several targets is one hit."""
         for hit in hits:
             self.hits[hit.cause_id] += (hit.cause_id, hit.origin) not in counted
             self.targets.setdefault(hit.cause_id, set()).add(hit.target)
@@ -111,7 +110,7 @@ class Ledger:
         return sort in self._sorts_seen or sort in found
 
     def keep_unreduced(self, suspects: Sequence[Suspect]) -> None:
-        """For when time is up: a sort of failure that no finding shows yet is kept as it stands."""
+        """Files, unreduced, the smallest failure of each target and kind that has no finding. For when time is up."""
         for suspect in sorted(suspects, key=lambda suspect: len(str(suspect.failure.task.source))):
             if self.shows(sort_of(suspect.failure)):
                 self.pass_over([suspect])
@@ -120,7 +119,7 @@ class Ledger:
                 self.count([Hit(dossier.finding.id, suspect.origin, suspect.failure.target.name)], set())
 
     def adopt(self, finding: Finding) -> None:
-        """One that is in the store already."""
+        """Adds a finding that is already in the store, with its hits and targets."""
         self._found[finding.id] = finding
         self.hits[finding.id], self.targets[finding.id] = finding.hits, set(finding.targets)
 

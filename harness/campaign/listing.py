@@ -8,7 +8,7 @@ from ..triage.known.records import reason_of
 
 
 def mark_listed(store: Store, known: KnownFaults, checked: Review | None = None) -> None:
-    """A fault that is listed but fixed no longer counts, so that it is news if it comes back."""
+    """Marks the findings that are known faults, except fixed ones, so that those are reported if they come back."""
     if known.path is None:
         return
     gone = checked.fixed if checked else ()
@@ -19,7 +19,7 @@ def mark_listed(store: Store, known: KnownFaults, checked: Review | None = None)
 
 
 def close_fixed(store: Store, run: Run, checked: Review) -> None:
-    """Their reproducers have just run on their own targets, and agreed."""
+    """Closes the open findings of known faults whose reproducers have just agreed on their own targets."""
     for fault in checked.fixed:
         if (entry := store.finding(fault.id)) and entry.is_open and fault.concerns(entry.finding.target):
             store.record_replay(run, fault.id, failed=False)

@@ -16,7 +16,7 @@ _FLAGS = {"seconds": "time"}
 
 @dataclass(frozen=True, slots=True)
 class Order:
-    """`settings` are those of TargetSettings that are set. `shard` counts from 0."""
+    """A campaign's options. `settings` are those of TargetSettings that are set. `shard` counts from 0."""
 
     seed: int
     targets: list[str]
@@ -39,7 +39,7 @@ class Order:
 
     @property
     def batch(self) -> str | None:
-        """The shards of one campaign on one day are one occasion, so what several of them find is still new."""
+        """The batch name that a campaign's shards share on one day, so that what several of them find is still new."""
         shards = self.shard[1]
         return f"{time.strftime('%Y-%m-%d', time.gmtime())} seed {self.seed} in {shards}" if shards > 1 else None
 

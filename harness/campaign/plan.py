@@ -22,7 +22,7 @@ _SMALL_CHUNK = 16
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """`origin` says where the kernel came from, in words."""
+    """One kernel to judge. `origin` says where it came from, in words."""
 
     origin: str
     task: Task

@@ -23,7 +23,7 @@ _SMALL_ROUNDS = 2
 
 @dataclass(slots=True)
 class Slot:
-    """A chunk on its way. It steers round the first `steering` causes, and `kernels` is None until it is judged.
+    """An open chunk's state. It avoids the first `steering` causes, and `kernels` is None until it is judged.
 
     `counted` has the pairs of cause and kernel that were counted as hits. `held` is a discovery that waits to be
     checked against causes found meanwhile. `recalled` has the suspects of a checkpoint, until judging it again gives
@@ -45,7 +45,7 @@ class Slot:
         return self.kernels is None or bool(self.recalled)
 
     def recall(self, suspects: Iterable[Suspect]) -> list[str]:
-        """Gives the sorts of those that did not fail again."""
+        """Takes a checkpoint's suspects from a rerun's. Returns the target and kind of each that no longer fails."""
         again, recalled, self.recalled = {name_of(suspect): suspect for suspect in suspects}, self.recalled, []
         self.suspects = [replace(again[row[:2]], ruled_out=row[2]) for row in recalled if row[:2] in again]
         return [sort for origin, sort, _ in recalled if (origin, sort) not in again]
@@ -70,7 +70,7 @@ class SavedSchedule(TypedDict):
 
 
 class Schedule:
-    """`given` is the number of causes that were known from the start."""
+    """Opens and closes a campaign's chunks in order. `given` is the number of causes known from the start."""
 
     def __init__(self, rounds: Iterable[Round], given: int) -> None:
         self.open: deque[Slot] = deque()
@@ -87,7 +87,7 @@ class Schedule:
         return not self.open and not self._ahead
 
     def open_rounds(self) -> None:
-        """Those whose steering is settled."""
+        """Opens the chunks of each round for which the causes to avoid are now known."""
         while self._ahead and (settled := self._rounds_opened - _STEERING_LAG) < len(self._causes_after):
             steering = self._known_after(settled)
             is_fruitful = steering > self._known_after(settled - _SMALL_ROUNDS)
@@ -104,7 +104,7 @@ class Schedule:
             self._causes_after.append(causes)
 
     def to_json(self) -> SavedSchedule:
-        """A suspect is only named, since its kernel can be made again."""
+        """Returns the schedule for a checkpoint. A suspect is only named, since its kernel can be generated again."""
         judged: list[SavedSlot] = [
             {
                 "place": place,

@@ -20,7 +20,7 @@ _REASON_WIDTH = 110
 
 @dataclass(slots=True)
 class TargetTally:
-    """`kernels` is by column, and `inputs` by "judged" and "unjudged". `coverage` is kernels by operation and type."""
+    """A target's counts: `kernels` by column, `inputs` by "judged" or "unjudged", `coverage` by operation and type."""
 
     kernels: Counter[str] = field(default_factory=Counter)
     inputs: Counter[str] = field(default_factory=Counter)
@@ -54,7 +54,7 @@ class TargetTally:
 
 @dataclass(slots=True)
 class Tally:
-    """Of `outputs` elements that the oracle gave, `degenerate` were NaN, infinite or zero."""
+    """A campaign's counts. Of `outputs` elements that the oracle gave, `degenerate` were NaN, infinite or zero."""
 
     kernels: int = 0
     comparisons: int = 0
@@ -105,5 +105,5 @@ def column_of(outcome: Outcome) -> str:
 
 
 def _general(reason: str) -> str:
-    """Without the numbers that would make each instance a reason of its own."""
+    """Returns a reason's first line with N for its numbers, so that its instances are counted together."""
     return re.sub(r"(?<![\w,])-?\d+\b(?!,\d)", "N", reason.partition("\n")[0])[:_REASON_WIDTH]

@@ -44,13 +44,13 @@ class Panel:
         return Panel(tuple(targets), tuple(asked_for.get(mode) or c_oracle(mode, settings) for mode in modes))
 
     def streams(self) -> list[Panel]:
-        """Those that get the same kernels. A target with a dialect gets its own, so that it narrows no one else's."""
+        """Groups the targets that get the same kernels. One with a dialect goes alone, lest it narrow the rest."""
         shared = tuple(target for target in self.asked if not dialect_of(target))
         apart = [Panel((target,), ()) for target in self.asked if dialect_of(target)]
         return [Panel(shared, self.oracles), *apart] if shared else apart
 
     def steering(self, known: Sequence[Cause]) -> Steering:
-        """For one of the `streams`."""
+        """Returns what the generator must avoid for this panel, which is one of the `streams`."""
         dialect = dialect_of(self.asked[0])
         faults = (cause.avoid for cause in known if cause.steers(self.asked[0]))
         return frozenset().union(dialect.steering if dialect else (), *faults)
@@ -127,7 +127,7 @@ def _judge_stream(judge: Judge, chunk: Chunk, stream: Panel, known: Sequence[Cau
 def investigate(
     judge: Judge, suspects: Sequence[Suspect], known: Sequence[Cause], reducible: frozenset[str], seconds: float | None
 ) -> Harvest:
-    """Sets aside the repeats of known causes, and explains the first other failure of a sort that is `reducible`.
+    """Counts the repeats of known causes, and explains the first other failure whose target and kind is `reducible`.
 
     `seconds` is the time in which a reduction may begin. One that has begun is finished.
     """
@@ -150,12 +150,12 @@ def investigate(
 
 
 def reduction_seconds(target: Target) -> float:
-    """A black box's cause is told from its reduced kernel alone, so that is worth waiting for."""
+    """Returns a reduction's time limit. It is longer for a black box, whose cause shows only in the reduced kernel."""
     return _REDUCTION_SECONDS * (4 * max(target.compile_scale, 1) if dialect_of(target) else 1)
 
 
 def investigation_seconds(target: Target) -> float:
-    """Enough for a reduction that has to be done again, and for placing the blame each time."""
+    """Returns an investigation's time limit: enough to reduce twice, and to place the blame each time."""
     return 4 * reduction_seconds(target)
 
 

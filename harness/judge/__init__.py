@@ -55,7 +55,7 @@ class Judge:
 
     @contextlib.contextmanager
     def within(self, seconds: float | None) -> Iterator[None]:
-        """Inside this block, what has not been judged after so long is left unjudged."""
+        """Sets a deadline for the block: what is not judged within `seconds` is left unjudged."""
         outer = self._deadline
         if seconds is not None:
             self._deadline = min(time.monotonic() + seconds, outer or float("inf"))
@@ -66,7 +66,7 @@ class Judge:
 
     @contextlib.contextmanager
     def impatient(self, seconds: float | None) -> Iterator[None]:
-        """Inside this block, so many seconds stand in for a target's `run_seconds`."""
+        """Replaces every target's `run_seconds` with `seconds` inside the block."""
         outer, self._run_seconds = self._run_seconds, seconds
         try:
             yield
@@ -83,7 +83,7 @@ class Judge:
     def judge_each(
         self, assignments: Sequence[tuple[Task, Sequence[Target]]], coverage: bool = False
     ) -> list[Judgement]:
-        """Each task on its own targets, with one batch for each target. Targets of one name give one verdict."""
+        """Judges each task on its own targets, in one batch a target. Targets of one name give one verdict."""
         everyone = list(dict.fromkeys(target for _, targets in assignments for target in targets))
         self.start(everyone)
         self._dispatcher.begin_session()
@@ -98,7 +98,7 @@ class Judge:
         return process.call(_without_link, function, *args, allowance=Allowance(seconds, seconds))
 
     def take_notes(self) -> Counter[str]:
-        """What has gone wrong since the last call, but not with any one kernel."""
+        """Returns and clears the counts of problems that no one kernel caused."""
         notes, self._dispatcher.notes = self._dispatcher.notes, Counter()
         return notes
 

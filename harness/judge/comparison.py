@@ -1,4 +1,4 @@
-"""One kernel on its way through the judge: the job for a target, and the verdict on what came back."""
+"""Makes one kernel's job for each target, and compares the target's results with the oracle's."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class KernelComparison:
         self._agreed: dict[tuple[int, int], tuple[Answer, int]] = {}
 
     def job(self, target: Target, run_seconds: float, patience: float) -> Job | None:
-        """None if the oracle has nothing to compare with."""
+        """Returns the target's job, or records a verdict and returns None if there is nothing to compare with."""
         expectation = self._expectations[target]
         if expectation.problem or expectation.lacking:
             outcome = Outcome.UNSUPPORTED if expectation.lacking else Outcome.UNJUDGED
@@ -119,7 +119,7 @@ class KernelComparison:
         return replace(worst, unjudged=unjudged, unanswered=unanswered, others=tuple(others), **counts)
 
     def _examine(self, expectation: Expectation, index: int, answer: Answer) -> tuple[int, Verdict | None]:
-        """How many elements were compared, and what is wrong with the answer."""
+        """Returns how many elements were compared, and the failing verdict, or None if the answer is right."""
         key = (id(expectation), index)
         if (seen := self._agreed.get(key)) and seen[0] == answer:
             return seen[1], None
@@ -192,7 +192,7 @@ def _signature(function: Function) -> Signature:
 
 
 def _verdict_on_refusal(code: str | None, trouble: Trouble | None) -> Verdict:
-    """With no code, any refusal will do."""
+    """Returns the verdict on an invalid program that must be refused with `code`, or with any if that is None."""
     if trouble is None:
         return Verdict(Outcome.WRONGLY_ACCEPTED, "it was accepted, but must be refused" + f" with {code}" * bool(code))
     if trouble.outcome is not Outcome.WRONGLY_REFUSED:
@@ -203,7 +203,7 @@ def _verdict_on_refusal(code: str | None, trouble: Trouble | None) -> Verdict:
 
 
 def _stray_write(staged: Staged, answer: Answer, writable: tuple[View, ...]) -> str:
-    """Where memory changed that should not have; empty if none did."""
+    """Describes where the call wrote outside its writable arrays, or returns "" if it did not."""
     if not answer.margins_intact:
         return "it wrote far outside every array"
     offset = stray_offset(staged.image, answer.image, writable)
@@ -215,7 +215,7 @@ def _stray_write(staged: Staged, answer: Answer, writable: tuple[View, ...]) -> 
 
 
 def _relative_place(offset: int, name: str, view: View) -> tuple[int, str]:
-    """How far a byte lies from an array, and the same in words."""
+    """Returns a stray byte's distance from an array, and a message that says where it lies."""
     dtype, shape, start, strides = view
     low, high = Operand(BY_NUMPY_NAME[dtype], shape, strides, 0, start).span()
     if offset < low:

@@ -15,7 +15,7 @@ from .verdicts import Judgement, Verdict
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """`distinct` has, by the index of a call, the non-empty inputs in it that no earlier call has.
+    """How well a function's inputs cover it. `distinct` counts, by call, the non-empty inputs in no earlier call.
 
     Agreement on `needed` of them counts, unless there is a `doubt`, which says what they leave unchecked.
     """
@@ -27,7 +27,7 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True)
 class SearchedTask(Task):
-    """A user's function. `rejected` counts, by reason, the inputs that the search left out as they cannot be judged.
+    """A task for a user's function. `rejected` counts, by reason, the inputs left out as they cannot be judged.
 
     `evidence` is by the name of each target with a dialect that the search was for, and by None for all other targets.
     """

@@ -48,7 +48,7 @@ class Expectations:
         self._step_limit = step_limit
 
     def of(self, task: Task, modes: Iterable[str], coverage: bool) -> dict[str, Expectation]:
-        """Modes that cannot differ share one object."""
+        """Returns the task's expectation in each math mode. Modes that cannot differ share one object."""
         case = task.case
         if case is None:
             return dict.fromkeys(modes, Expectation())
@@ -64,7 +64,7 @@ class Expectations:
         return by_mode
 
     def within(self, dialect: Dialect, task: Task, mode: str, coverage: bool) -> Expectation:
-        """Only what a dialect promises. Outer elements on which it promises nothing are taken out of the calls."""
+        """Returns the expectation cut to what a dialect promises. Other outer elements are taken out of the calls."""
         case = task.case
         if case is None:
             is_promised = dialect.promises_to_refuse(task.refusal or "")

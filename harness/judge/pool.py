@@ -44,7 +44,7 @@ class JudgePool(Executor):
         return self._threads.submit(self._run, function, args)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Without `wait`, work in hand is killed."""
+        """Stops the processes. Without `wait`, running work is killed."""
         if self._closed:
             return
         self._threads.shutdown(wait, cancel_futures=cancel_futures or not wait)

@@ -47,7 +47,7 @@ _OUTCOMES = {
 
 @dataclass(frozen=True)
 class Kernel:
-    """What `entry` reaches of a program, its `text` in the compiler's idiom, and its `source` as it was written.
+    """One kernel: the `program` that `entry` reaches, its `text` in the compiler's idiom, and its original `source`.
 
     It is `in_c_order` if it will get only arrays in C order, so that a reproducer can be shorter.
     """
@@ -80,7 +80,8 @@ class Functions:
 
 @dataclass(frozen=True)
 class BaseTarget:
-    """`packages` are the distributions that it needs. `batch` is how many kernels a reduction compiles together."""
+    """An outside compiler. `packages` are the distributions it needs, `batch` the kernels a reduction compiles at
+    once."""
 
     name: str
 
@@ -133,7 +134,7 @@ class BaseTarget:
         return ""
 
     def witnesses(self) -> Sequence[Witness]:
-        """In the order in which to ask them whether a failure at run time is really this compiler's."""
+        """Returns the related targets to try, in order, to see whether a failure at run time is this compiler's."""
         return ()
 
     def flags(self) -> str:
@@ -180,7 +181,7 @@ class BaseTarget:
 
 
 def dialect_of(target: Target) -> Dialect | None:
-    """None for a target that declares nothing, as our own backends do."""
+    """Returns the target's dialect, or None for a target that declares none, as our own backends do."""
     return target.dialect if isinstance(target, BaseTarget) else None
 
 

@@ -22,7 +22,7 @@ from .rules import BY_PYTHON, RULES
 
 @dataclass(frozen=True, eq=False)
 class Dialect:
-    """By default the whole language, with all of our meaning.
+    """The part of the language that a compiler has and promises. By default all of it, with all of our meaning.
 
     Each of `lacks` is a pattern of features, or several that it lacks only together: "kind:plain layout:stepped".
     `gaps` are where it promises nothing. `refuses` are patterns of our codes for the invalid programs that it promises
@@ -61,7 +61,7 @@ class Dialect:
 
     @cached_property
     def steering(self) -> Steering:
-        """What keeps a stream of kernels within the dialect."""
+        """What the generator must avoid, to keep its kernels within the dialect."""
         unpromised = [f"refusal:{code}" for code in CODES if not self.promises_to_refuse(code)]
         product = Operation("*", (INT64, INT64), INT64)
         wraps = not any(gap.applies(product) and gap.holds(product, INT64.max, 31) for gap in self.gaps)

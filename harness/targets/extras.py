@@ -38,7 +38,7 @@ def needs_of(target: Target) -> list[Need]:
 
 
 def requirements_of(target: Target) -> list[str]:
-    """What the package's extra of the target's name asks for, and is not installed."""
+    """Returns the requirements of samebits' extra of the target's name that are not installed."""
     if target.name not in FOREIGN_NAMES:
         return []
     pairs = (line.partition(";")[::2] for line in metadata.requires("samebits") or ())

@@ -15,7 +15,7 @@ from .hosting.library import is_hosted, load_anywhere
 
 
 def load(path: Path, tools: dict[str, Any], **options: Any) -> Library:
-    """`tools` are the fields of Tools that differ from the environment's, and `options` those of Options.
+    """Compiles and loads a file. `tools` are Tools' fields that differ from the environment's; `options` are Options'.
 
     A variable whose value is None must be set already.
     """
@@ -30,7 +30,7 @@ def load(path: Path, tools: dict[str, Any], **options: Any) -> Library:
 
 
 def own_tools(tools: Tools) -> dict[str, Any]:
-    """What `load` needs to be told of a variant's tools."""
+    """Returns the `tools` argument of `load` for a variant's tools."""
     fields = {name.lower(): getattr(tools, name.lower()) for name in sorted(tools.pinned)}
     fields |= {"emulator": tools.emulator, "environment": tuple(without_secrets(tools.environment).items())}
     return {name: value for name, value in fields.items() if value}

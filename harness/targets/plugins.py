@@ -35,7 +35,7 @@ def entry_points() -> dict[str, str]:
 
 
 def plugged_target(name: str, reference: str, settings: TargetSettings, folders: Sequence[Path] = ()) -> Target:
-    """The object is a target, a class of them, or a function from settings to one. It takes the name `name`."""
+    """Imports `reference` (a target, its class, or a function from settings to one) as the target `name`."""
     parts = REFERENCE.fullmatch(reference)
     if parts is None:
         raise BadInput(f"the target {name} must be given as module:object, not as {reference!r}")
@@ -55,7 +55,7 @@ def plugged_target(name: str, reference: str, settings: TargetSettings, folders:
 
 
 def _make_importable(module: str, folders: Sequence[Path]) -> str:
-    """Workers start with this process's `sys.path`, so what is imported here can be unpickled there."""
+    """Adds the module's folder to `sys.path`, which workers inherit and need to unpickle it. Returns its name."""
     if module.endswith(".py"):
         path = next(filter(Path.is_file, (folder / Path(module).expanduser() for folder in folders)), None)
         if path is None or not path.stem.isidentifier():
@@ -114,7 +114,7 @@ def _checked(name: str, target: Any, math: str | None) -> Target:
 
 
 def _named(name: str, target: Any) -> Any:
-    """A finding is replayed by its target's name, so that must be the one that leads here."""
+    """Returns the target renamed to `name`, since a finding is replayed by its target's name."""
     if getattr(target, "name", None) == name:
         return target
     if dataclasses.is_dataclass(type(target)) and any(each.name == "name" for each in dataclasses.fields(target)):

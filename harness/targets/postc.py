@@ -149,7 +149,7 @@ def _needs_inexact_libm(module: Module) -> bool:
 
 
 def _narrowed(module: Module, name: str) -> Module:
-    """Only what one export needs, so that a fault in another function is not laid at its door."""
+    """Returns the module cut to what one export needs, so that it is not blamed for another function's fault."""
     export = next((item for item in module.exports if item.name == name), None)
     if export is None:
         raise LookupError(f"the compiler does not export {name!r}")

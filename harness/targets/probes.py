@@ -16,7 +16,7 @@ TRIVIAL = Probe("from postpyc import vectorize\n@vectorize\ndef kernel(x: int) -
 
 
 def run_probe(probe: Probe, options: Options) -> str | None:
-    """What went wrong, if anything did."""
+    """Compiles and runs the probe. Returns how its result differs from the expected one, or None."""
     library = load_anywhere(driver.analyze_text(probe.source), options)
     try:
         pairs = zip(

@@ -13,7 +13,7 @@ class Batch(Protocol):
     """Compiled kernels, in the order of their units."""
 
     def function(self, number: int, /) -> Callable[..., Any]:
-        """A ufunc takes its outputs by position. An undecorated function takes NumPy scalars and arrays."""
+        """Returns a kernel. A ufunc takes its outputs by position; an undecorated one, NumPy scalars and arrays."""
         ...
 
     def close(self) -> None: ...
@@ -37,7 +37,7 @@ class Target(Protocol):
 
     @property
     def worker(self) -> str:
-        """Targets that give the same name here share a process."""
+        """The name of its worker. Targets that give the same name share a process."""
         ...
 
     @property
@@ -68,7 +68,7 @@ class Target(Protocol):
         ...
 
     def prepare(self, source: str | Path, export: str | None, memo: dict[Any, Any]) -> Any:
-        """The work on one kernel alone, such as refusing it. The worker's other targets share the `memo`."""
+        """Does the work on one kernel alone, such as refusing it. The worker's other targets share the `memo`."""
         ...
 
     def compile(self, units: Sequence[Any]) -> Batch:

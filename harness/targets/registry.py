@@ -40,13 +40,13 @@ def listed_names(settings: TargetSettings) -> list[str]:
 
 
 def has_mode(name: str, math: str | None) -> bool:
-    """Only of our own backends can that be told from the name. Other targets refuse a mode when they are made."""
+    """Whether a backend of ours has the math mode. True for other targets, which refuse one when they are made."""
     backend = name.partition(":")[0]
     return math is None or backend not in BACKEND_NAMES or math in get_backend(backend).math_modes
 
 
 def c_oracle(math: str, settings: TargetSettings) -> Target:
-    """Unoptimized, it compiles in a quarter of the time, and has fewer ways to be wrong."""
+    """Returns the C oracle: the C backend at -O0, which compiles four times as fast, with fewer ways to be wrong."""
     return _make_target(C_ORACLE, replace(settings, math=math, cflags="-O0"))
 
 
@@ -73,7 +73,7 @@ def _make_target(name: str, settings: TargetSettings) -> Target:
 
 
 def _project_variant(name: str, project: Project) -> Variant | None:
-    """The backend may be left out of the name."""
+    """Returns the project's variant of this name, from which the backend may be left out, or None."""
     variants = project_variants(project)
     matches = [full for full in variants if name in (full, full.partition(":")[2])]
     if len(matches) > 1:

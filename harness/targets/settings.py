@@ -28,7 +28,7 @@ class TargetSettings:
     folder: Path = field(default_factory=Path.cwd)
 
     def to_json(self) -> dict[str, Any]:
-        """The tools and the folder are left out, so that a replay uses those of its own day."""
+        """Returns the settings without the tools and the folder, so that a replay uses those that are current."""
         return {name: value for name, value in asdict(self).items() if name not in ("tools", "folder")}
 
     def updated_from_json(self, record: Mapping[str, Any]) -> TargetSettings:

@@ -18,7 +18,7 @@ from .hosting.library import HOST_SOURCE, is_hosted, program_flags, sanitizers
 
 
 class Architecture(NamedTuple):
-    """`machine` is its name in tools' names, and `debian` in packages' names."""
+    """A CPU architecture. `machine` is its name in tools' names, and `debian` in packages' names."""
 
     machine: str
     debian: str
@@ -55,7 +55,7 @@ _CAUGHT_BY = ("undefined", "address")
 
 
 def toolchain_remedy(name: str, options: Options) -> str | None:
-    """What the target `name` lacks beyond its backend's usual tools."""
+    """Says what the variant `name` lacks beyond its backend's usual tools, and how to get it. None if nothing."""
     tools = options.tools
     driver = dict(tools.environment).get(DRIVER_VARIABLES[0], "")
     if options.backend == "vulkan":
@@ -74,7 +74,7 @@ def toolchain_remedy(name: str, options: Options) -> str | None:
 
 
 def problem_with_programs(options: Options) -> str | None:
-    """A cross compiler may lack its C library, and a compiler may lack its sanitizers' runtimes or ignore the flags."""
+    """Builds and runs a trial program. Says what failed, such as a missing C library or a silent sanitizer, or None."""
     with tempfile.TemporaryDirectory(prefix="samebits-") as name:
         folder = Path(name)
         (folder / "probe.c").write_text(_MISDEEDS)

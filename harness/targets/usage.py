@@ -35,7 +35,7 @@ def require_effect(
     make: Callable[[TargetSettings], object],
     held: Sequence[Mapping[str, Any]],
 ) -> None:
-    """An option is used if `make` gives something else without it, or if one of the settings `held` has its value."""
+    """Raises BadInput for an option that neither changes what `make` gives nor has its value in one of `held`."""
     for option, value in settings.to_json().items():
         if not value or not str(value).strip() or any(each.get(option) == value for each in held):
             continue

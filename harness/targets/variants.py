@@ -43,7 +43,7 @@ _NAME = re.compile(rf"(?:({'|'.join(BACKEND_NAMES)}):)?(\w[\w.+-]*)")
 
 @dataclass(frozen=True)
 class Variant:
-    """What it changes of its backend's usual tools and options."""
+    """The changes that a variant makes to its backend's usual tools and options."""
 
     backend: str
     cc: tuple[str, ...] = ()
@@ -65,7 +65,7 @@ class Variant:
 
 
 def spelt_variant(name: str, folder: Path) -> Variant | None:
-    """None unless the name starts with that of a backend."""
+    """Parses a name such as `c:clang-O3` into a variant. Returns None unless it starts with a backend's name."""
     backend, colon, rest = name.partition(":")
     if backend not in BACKEND_NAMES:
         return None
@@ -120,7 +120,7 @@ def _with_environment(variant: Variant, pairs: Iterable[tuple[str, str]]) -> Var
 
 
 def project_variants(project: Project) -> dict[str, Variant]:
-    """By their full names: the variant `fast` of c is `c:fast`."""
+    """Returns the project's variants by their full names: the variant `fast` of c is `c:fast`."""
     variants = {}
     for key, values in project.variants.items():
         where = f"the variant {key!r} in {project.where}"
@@ -171,7 +171,8 @@ def _words(table: Table, key: str) -> tuple[str, ...]:
 
 
 def _command(table: Table, key: str, root: Path) -> tuple[str, ...]:
-    """A path counts from the project's root. As for CC, one that exists may hold spaces."""
+    """Returns a tool's command. A path is relative to the project's root and, as for CC, may hold spaces if it
+    exists."""
     value = table.values.get(key)
     is_path = isinstance(value, str) and os.sep in value and os.path.isfile(root / value)
     words = (str(value),) if is_path else _words(table, key)

@@ -1,4 +1,4 @@
-"""How a black box's fault is told from that of a tool which it stands on."""
+"""Related targets that tell a black box's fault from that of a tool which it depends on."""
 
 from __future__ import annotations
 

@@ -27,7 +27,7 @@ from .variants import verdicts
 
 
 class Basic(NamedTuple):
-    """`body` is an expression or statements over `a` and `b`, in which `T` is each of `dtypes` in turn."""
+    """One basic check. `body` is an expression or statements over `a` and `b`, with `T` each of `dtypes` in turn."""
 
     name: str
     body: str
@@ -101,20 +101,20 @@ def broken_basics(judge: Judge, target: Target) -> tuple[str, ...]:
 
 
 def failed_basics(judge: Judge, target: Target) -> tuple[str, ...]:
-    """The same at each type, as in `sub:Int32`, and with the array loops."""
+    """Returns the checks that the target fails, named with their types as in `sub:Int32`, array loops included."""
     found = verdicts(judge, list(map(basic_task, TYPED)), target)
     return tuple(name for name, verdict in zip(TYPED, found, strict=True) if verdict.outcome.failed)
 
 
 def shows_liberties(failed: Iterable[str]) -> bool:
-    """Whether these checks show liberties with floats. `(a + b) - b` shows none if `-` is plainly wrong."""
+    """Whether these failed checks show fast-math behaviour. `(a + b) - b` shows none if `-` is plainly wrong."""
     basics = [BY_NAME[name] for name in failed if name in BY_NAME]
     signs = [basic.body.strip("ab") for basic in basics if not basic.complaint and basic.body.startswith("a ")]
     return any(basic.complaint and not any(sign in basic.body for sign in signs) for basic in basics)
 
 
 def reach_any_code(failed: Iterable[str]) -> bool:
-    """Whether one of these typed checks is of something that addresses, counters and branches are made of."""
+    """Whether one of these typed checks is of an operation that addresses, counters or branches need."""
     return any(
         basic.name == "load or store" or not (dtype.is_float or basic in ARRAY_LOOPS or basic.name in _NOT_IN_LOOPS)
         for basic, dtype in (TYPED[name] for name in failed if name in TYPED)
@@ -134,12 +134,12 @@ def _array_task(basic: Basic, dtype: DType) -> Task:
 
 
 def _halved(operands: Sequence[Operand]) -> tuple[Operand, ...]:
-    """Every second element of each."""
+    """Returns a strided view of every second element of each operand."""
     return tuple(replace(each, shape=(each.size // 2,), strides=(2 * each.dtype.size,)) for each in operands)
 
 
 def _scalar_task(basic: Basic, dtype: DType) -> Task:
-    """An undecorated function on scalars, which needs no loop and no memory to be called."""
+    """Returns the check as an undecorated function on scalars, which needs no loop and no memory to be called."""
     body = (basic.body if "\n" in basic.body else f"return {basic.body}").replace("T(", f"{dtype}(")
     cast = re.match(r"return (Int64|Float64)\(", body)
     result = cast[1] if cast else "Bool" if basic.name in _PREDICATES else dtype

@@ -43,7 +43,7 @@ class Basis(StrEnum):
 
 @dataclass(frozen=True)
 class Blame:
-    """`scope` is the culprit's part in the id, and `wrong_op` the IR operation that goes wrong, in words."""
+    """Who is at fault. `scope` is the culprit's part of the id, and `wrong_op` the wrong IR operation, in words."""
 
     stage: str
     culprit: str
@@ -57,14 +57,14 @@ class Blame:
 
 
 def find_wrong_stage(judge: Judge, failure: Failure, emitted: bool = True) -> WrongStage:
-    """`failure` has at most one input."""
+    """Returns the first stage of postc whose output is wrong, for a failure with at most one input."""
     return find_wrong_stages(judge, [failure], emitted)[0]
 
 
 def find_wrong_stages(
     judge: Judge, failures: Sequence[Failure], emitted: bool, thorough: bool = False
 ) -> list[WrongStage]:
-    """The same for several failures of one kernel on one target."""
+    """Returns the first wrong stage for each of several failures of one kernel on one target."""
     first = failures[0]
     target, case = first.target, first.task.case
     if not isinstance(target, PostcTarget):
@@ -94,7 +94,7 @@ def _with_input(question: Question, failure: Failure, oracle: Oracle) -> Questio
 
 
 def stage_of(located: WrongStage, failure: Failure) -> str:
-    """What a repeat must share. A shared stage is the same on every target, and so is a pass that runs twice."""
+    """Returns the stage name that repeats share: one on all targets for a shared stage, or a pass that runs twice."""
     if located.stage in (BACKEND, EMITTER):
         return f"{failure.target.name} {BACKEND}"
     return located.stage.replace("pass late-", "pass ") or failure.target.name
@@ -105,14 +105,14 @@ def pass_key(located: WrongStage) -> str:
 
 
 def operation_key(wrong: Sequence[WrongOp], broken: Sequence[str], is_c_compiler: bool) -> str | None:
-    """A C compiler turns one operation into others, so there a wrong one counts only if its basic check fails too."""
+    """Picks the operation that names a fault. A C compiler rewrites operations, so failed basic checks go first."""
     families = [wrong_op.family for wrong_op in wrong]
     confirmed = [family for family in families if family in broken or family == EVERYTHING]
     return next(iter([*confirmed, *(broken if is_c_compiler else ()), *families, *broken]), None)
 
 
 def place_blame(judge: Judge, failure: Failure, located: WrongStage, known: Sequence[Cause]) -> Blame:
-    """`failure` is reduced, and its target has only those workarounds off that it needs off."""
+    """Names a reduced failure's culprit and key. Its target has only those workarounds off that it needs off."""
     target, case = failure.target, failure.task.case
     blame = _culprit(judge, failure, located)
     if located.stage == BACKEND and (off := switched_off(target)):

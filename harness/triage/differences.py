@@ -23,7 +23,7 @@ _STEPS = 20_000
 
 
 def first_difference(judge: Judge, failure: Failure) -> str:
-    """Returns the value of each of the kernel's operations in turn, in the order in which they run."""
+    """Describes the kernel's first wrong operation, by having the target return each one's value in running order."""
     case, verdict = failure.task.case, failure.verdict
     if case is None or not failure.at_run_time:
         return ""
@@ -38,7 +38,7 @@ def first_difference(judge: Judge, failure: Failure) -> str:
 
 
 def wrong_meaning(judge: Judge, failure: Failure) -> Meaning | None:
-    """The first meaning that gives the target's very bits: on the reduced input, and on fresh ones too."""
+    """Returns the first wrong meaning that gives the target's exact bits, on the reduced input and on fresh ones."""
     case, math = failure.task.case, math_named(failure.target.math)
     if case is None or failure.verdict.outcome is not Outcome.WRONG_VALUE or not failure.verdict.got:
         return None

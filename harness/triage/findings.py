@@ -1,4 +1,4 @@
-"""Between a failure in memory and a finding's folder."""
+"""Turns failures into findings' folders, and finds and reads those folders."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ def explained_dossier(judge: Judge, target: Target, explanation: Explanation, or
 
 
 def unreduced_dossier(failure: Failure, origin: str) -> Dossier:
-    """What can be kept of a failure at once, when there is no time left to look into it."""
+    """Returns a finding of the failure as it is, for when there is no time left to reduce it."""
     task = failure.task
     if task.case is not None and not isinstance(task.source, str):
         task = replace(task, source=print_program(prune(task.case.program, task.case.entry)))
@@ -109,7 +109,7 @@ def one_folder(reference: str, out: Path) -> Path:
 
 
 def read_folder(folder: Path) -> tuple[Finding | None, Task]:
-    """A case of the corpus has no record. A finding is judged by today's oracle, not by the results stored with it."""
+    """Returns a folder's finding (None for a corpus case) and task. A finding is judged by today's oracle."""
     try:
         task = Task.of_stored(casefile.read_case(folder))
         if not (folder / RECORD).exists():
@@ -232,7 +232,7 @@ def _values(operand: Operand, given: Input) -> str:
 
 
 def _conditions(target: Target) -> dict[str, str]:
-    """A compiler that picks instructions for the machine that it runs on may be wrong on some CPUs only."""
+    """Returns a finding's flags, variable names and CPU, since a compiler may be wrong on some CPUs only."""
     cpu = platform.processor() or platform.machine()
     with contextlib.suppress(OSError):
         model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(errors="replace"), re.MULTILINE)

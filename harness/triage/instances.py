@@ -21,7 +21,7 @@ _FAMILIES = {"load": MEMORY, "mod": "floordiv", "rshift": "lshift"}
 
 @dataclass(frozen=True, slots=True)
 class Instance:
-    """Each of `args` is a constant, or the type of a value. A `load` stores its argument and loads it back."""
+    """An IR operation, each of whose `args` is a constant or a type. A `load` stores its argument and loads it."""
 
     name: str
     args: tuple[Const | Type, ...]
@@ -34,7 +34,7 @@ class Instance:
 
     @property
     def family(self) -> str:
-        """What is taken to be one fault, whatever the widths."""
+        """The name shared by the operations whose faults count as one, whatever their widths."""
         if self.name in ("cast", "convert"):
             source = self.args[0] if isinstance(self.args[0], Type) else self.args[0].type
             return " to ".join("float" if type_.is_float else "integer" for type_ in (source, self.result))
@@ -80,7 +80,7 @@ def show(type_: Type, bits: int) -> str:
 
 
 def record(rows: Rows, op: Op, args: Sequence[int], result: int | None, most: float = FEW_ROWS) -> None:
-    """A watcher for the interpreter, once `rows` is bound. It keeps the first `most` rows of each instance."""
+    """Adds an interpreted operation's operands and result to `rows`, up to `most` rows for each instance."""
     if op.name in _NOT_ALONE:
         return
     if op.name in ("load", "store"):

@@ -55,7 +55,7 @@ def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds
 
 
 def _with_unlisted_id(found: Explanation, listed: Collection[str]) -> Explanation:
-    """Two faults can have one key. The one that is not listed gets an id that also depends on its reduced kernel."""
+    """Gives an explanation whose id is a listed fault's a new id from its kernel, as two faults can have one key."""
     name, case = found.cause.id, found.task.case
     while name in listed:
         name = cause_id(name, *sorted(essential_features(case) if case else ()))
@@ -78,7 +78,7 @@ def _explain(judge: Judge, failure: Failure, known: Sequence[Cause], seconds: fl
 def _explain_by_stages(
     judge: Judge, failure: Failure, known: Sequence[Cause], seconds: float, guard: Guard
 ) -> Explanation | None:
-    """None if the failure does not come again."""
+    """Reduces a failure, and blames the first wrong stage. Returns None if it does not happen again."""
     started = time.monotonic()
     repeated = _run_again(judge, failure)
     if repeated is None:
@@ -124,7 +124,7 @@ def _explain_by_stages(
 
 
 def _run_again(judge: Judge, failure: Failure) -> Failure | None:
-    """On its one input if that is enough, and else on all of them: a stray access need not crash every time."""
+    """Reruns a failure on its one input, then on all, as a stray access need not always crash. None if all pass."""
     for attempt in (*[failure.on_one_input()] * _RERUNS, failure):
         if (again := rerun(judge, attempt)).verdict.outcome.failed:
             return again.on_one_input()
@@ -132,7 +132,7 @@ def _run_again(judge: Judge, failure: Failure) -> Failure | None:
 
 
 def _shrink_within_stage(judge: Judge, failure: Failure, seconds: float, guard: Guard) -> tuple[Shrunk, WrongStage]:
-    """Checking the stage of every step forward is dear, so it is done only if a first try has slipped to another."""
+    """Reduces a failure and finds its stage. Checking the stage at each step is slow, so only a retry does that."""
 
     def stage(candidate: Failure) -> str:
         return stage_of(find_wrong_stage(judge, candidate, emitted=False), candidate)

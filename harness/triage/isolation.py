@@ -52,7 +52,7 @@ def wrong_ops(judge: Judge, target: PostcTarget, rows: Rows) -> list[WrongOp]:
 
 
 def wrong_ops_among(rows: Rows, wrong: WrongRows | None) -> list[WrongOp]:
-    """The same, from what `wrong_rows` said of these rows and perhaps of others."""
+    """Returns the operations in `rows` that go wrong alone, given a result of `wrong_rows` that covers them."""
     if wrong is None:
         return [WrongOp(EVERYTHING, "even a function that returns its argument goes wrong")]
     found = []
@@ -66,7 +66,7 @@ def wrong_ops_among(rows: Rows, wrong: WrongRows | None) -> list[WrongOp]:
 
 
 def wrong_rows(judge: Judge, target: PostcTarget, runs: Iterable[Rows]) -> WrongRows | None:
-    """Compiles each operation once, and tries it on its operands in all the runs. None if even the control fails."""
+    """Returns the operands on which each operation, compiled once and alone, is wrong. None if the identity is too."""
     rows: Rows = {}
     for run in runs:
         for instance in filter(lambda each: each.params, run):

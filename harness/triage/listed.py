@@ -24,7 +24,7 @@ from .stages import BACKEND, WRONG_ANSWER, WrongStage
 def listed_cause(
     failure: Failure, located: WrongStage, wrong: WrongRows | None, causes: Sequence[Cause]
 ) -> Cause | None:
-    """`failure` has one input, and `causes` are the listed ones of the first stage that is wrong."""
+    """Returns which of `causes`, the first wrong stage's listed ones, accounts for a one-input failure, or None."""
     if not causes or located.goes_wrong_again:
         return None
     if located.symptom == WRONG_ANSWER and failure.verdict.outcome in (Outcome.CRASH, Outcome.HANG):
@@ -40,7 +40,7 @@ def listed_cause(
 def _in_the_backend(
     failure: Failure, located: WrongStage, wrong: WrongRows | None, causes: Sequence[Cause]
 ) -> Cause | None:
-    """Every operation that goes wrong alone must be a listed one."""
+    """Returns the listed cause of a backend's failure, or None. Every operation that is wrong alone must be listed."""
     by_operation = [cause for cause in causes if cause.basis == Basis.OPERATION]
     by_name = {name: cause for cause in by_operation for name in cause.broken}
     by_name |= {cause.key: cause for cause in by_operation}
@@ -56,7 +56,7 @@ def _in_the_backend(
 
 
 def _is_broad(cause: Cause) -> bool:
-    """Whether it can show in code that the emitter adds, which is no operation of the IR."""
+    """Whether the fault can show in code that the emitter adds, which is no operation of the IR."""
     return not cause.failed_basics or reach_any_code(cause.failed_basics)
 
 
@@ -69,7 +69,7 @@ def _by_signs(failure: Failure, causes: Sequence[Cause]) -> Cause | None:
 
 
 def has_signs(failure: Failure, cause: Cause) -> bool:
-    """One stage, or one error message, can stand for many faults. Only the kernel's constructs tell those apart."""
+    """Whether the kernel has the cause's signs, if any. Only those tell apart the faults of one stage or message."""
     case = failure.task.case
     features = untyped_features(case) if case else frozenset()
     if case and case.function.kind != "plain":
@@ -98,7 +98,7 @@ def unexpected_basics(judge: Judge, target: Target, listed: Sequence[Cause]) -> 
 
 
 def _expected_to_fail(cause: Cause, failed: Sequence[str]) -> Sequence[str]:
-    """An entry with no record of them expects those that its fault could break."""
+    """Returns the basic checks that a listed fault explains: those recorded, or else those that it could break."""
     if cause.failed_basics is not None:
         return cause.failed_basics
     scalar = {name: TYPED[name] for name in failed if TYPED[name][0] not in ARRAY_LOOPS}

@@ -27,7 +27,7 @@ def error_line(verdict: Verdict) -> str:
 
 
 def message_key(verdict: Verdict) -> str:
-    """Equal for two failures to compile that have one cause."""
+    """Returns the error line less what varies by kernel, so that failures to compile with one cause have one key."""
     line = error_line(verdict)
     for pattern, replacement in _VARYING:
         line = re.sub(pattern, replacement, line)
@@ -37,5 +37,5 @@ def message_key(verdict: Verdict) -> str:
 
 
 def is_same_message(key: str, other: str) -> bool:
-    """A key that was stored before a variable's value became `[NAME]` has `…` there, if the value was a path."""
+    """Whether two message keys are equal, taking `[NAME]` as `…`, which older keys have for a variable's path."""
     return len({re.sub(r"\S*\[[A-Z_]\w*\]\S*", "…", each) for each in (key, other)}) == 1

@@ -40,7 +40,7 @@ def other_opinions(judge: Judge, failure: Failure, target: PostcTarget) -> Opini
 
 
 def _fails_under_tcc(judge: Judge, failure: Failure, target: PostcTarget) -> bool:
-    """A witness for machines without clang. It cannot trap undefined behaviour, so its agreeing clears nothing."""
+    """Whether tcc fails too, for machines without clang. It traps no undefined behaviour, so a pass clears nothing."""
     tools, path = target.options.tools, shutil.which("tcc")
     if target.options.backend != "c" or tools.emulator or path is None:
         return False
@@ -49,12 +49,12 @@ def _fails_under_tcc(judge: Judge, failure: Failure, target: PostcTarget) -> boo
 
 
 def _reported(failure: Failure) -> Opinions:
-    """A sanitizer speaks of the code itself, which a compiler may well get away with."""
+    """Counts a sanitizer's report against the emitted code, even if some compiler gets that code right."""
     return Opinions([], [f"a build in which {failure.verdict.headline}"])
 
 
 def _sanitizers_opinion(judge: Judge, failure: Failure, target: PostcTarget) -> Opinions | None:
-    """None if it has nothing to report, or is not installed."""
+    """Reruns the failure under AddressSanitizer. Returns its report, or None if there is none or it cannot run."""
     tools = _system_tools(target)
     sanitized = target.with_options(tools=tools, cflags=("-O0", "-fsanitize=address"))
     if target.options.backend != "c" or tools.emulator or not failure.at_run_time or sanitized.missing():
@@ -72,7 +72,7 @@ def is_the_linkers_fault(judge: Judge, failure: Failure, target: PostcTarget) ->
 
 
 def _system_tools(target: PostcTarget) -> Tools:
-    """Code for another machine can only be linked by its own compiler."""
+    """Returns the target's tools with the system's qbe and cc. A cross compiler stays, as only it links its code."""
     tools, system = target.options.tools, Tools.from_environment({"PATH": os.pathsep.join(os.get_exec_path())})
     return replace(tools, cc=tools.cc if tools.emulator else system.cc, qbe=system.qbe)
 

@@ -43,7 +43,7 @@ def wrong_ops_of_pass(step: Pass, rows: Rows, math: MathMode) -> Iterator[tuple[
 def _wrong_result(
     module: Module, math: MathMode, instance: Instance, row: Sequence[int], wanted: int, from_source: bool
 ) -> str:
-    """Empty if the result is right. With `from_source`, the oracle runs the library's routines."""
+    """Describes how the result is wrong, or returns "". With `from_source`, the oracle runs library routines."""
     function = module.functions[_ALONE]
     args = [extend(old, new.type, bits) for old, new, bits in zip(instance.params, function.params, row, strict=True)]
     interpreter = IrInterpreter(module, Machine(b"", math, _STEPS))

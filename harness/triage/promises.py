@@ -25,7 +25,7 @@ _INDEPENDENT = '#define INDEPENDENT _Pragma("GCC ivdep")'
 
 
 def false_promise(text: str, flags: Sequence[str], module: Module) -> str:
-    """What the C for `module` promises without ground, as the end of a sentence; empty if nothing.
+    """Returns what the C for `module` wrongly lets a compiler assume, as the end of a sentence, or "".
 
     `flags` are those that postc adds, without the user's.
     """
@@ -51,7 +51,7 @@ def _as_flag(option: str) -> str:
 
 
 def _in_accesses(code: str) -> Iterator[str]:
-    """An element may be unaligned, and may lie on a value of another type."""
+    """Yields a complaint for each typed pointer cast, since an element may be unaligned or alias another type."""
     cells = {
         name
         for attributes, name in re.findall(r"typedef struct __attribute__\(\((.*?)\)\) \{.*?\} (\w+);", code)

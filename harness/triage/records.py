@@ -96,7 +96,7 @@ class Cause:
         return self.stage.startswith(_BLACK_BOX)
 
     def steers(self, target: Target) -> bool:
-        """A black box's causes are its own. Our backends share a compiler, and so share theirs."""
+        """Whether this cause applies to `target`. A black box has its own; our backends share a compiler's."""
         return self.stage == black_box_stage(target) if dialect_of(target) else not self.is_of_a_black_box
 
     def to_json(self) -> dict[str, Any]:
@@ -116,13 +116,13 @@ def black_box_stage(target: Target) -> str:
 
 
 def cause_id(*parts: str) -> str:
-    """Parts must hold nothing that varies between seeds, runs or machines."""
+    """Hashes `parts` into an id. They must hold nothing that varies between seeds, runs or machines."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
 
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """`task` is the reduced one, and `verdict` its verdict. `files` are the reproducer's, by name.
+    """An explained failure. `task` and `verdict` are the reduced ones. `files` are the reproducer's, by name.
 
     It is `minimal` unless the reduction was cut short.
     """

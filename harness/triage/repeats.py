@@ -82,7 +82,7 @@ def _by_operation(located: WrongStage, wrong: WrongRows | None, causes: Sequence
 
 
 def _by_shape(failure: Failure, causes: Sequence[Cause]) -> Cause | None:
-    """A kernel that fails in the same stage, and has what the reduced kernel of a cause needed.
+    """Returns the cause, among those of the failure's stage, whose reduced kernel's features this kernel has.
 
     One routine of the front end serves unlike constructs, so there the stage is enough, as it is for a pass.
     """

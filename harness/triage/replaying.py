@@ -30,7 +30,7 @@ Call = Callable[[Sequence[int]], list[int]]
 
 
 class Replay(NamedTuple):
-    """The image as the code left it."""
+    """The memory as the interpreted code left it, and the steps that it took."""
 
     memory: bytes
     steps: int

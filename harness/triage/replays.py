@@ -40,7 +40,7 @@ class ReplayResult:
 
 
 def reproducer_of(files: Mapping[str, str]) -> Task:
-    """On only the input that failed, so that an agreement is about that input. Today's oracle judges it."""
+    """Returns a finding's task on only the failing input, so that agreement is about that. Today's oracle judges."""
     try:
         stored = casefile.loads(files["case.json"], files["kernel.py"])
         task = replace(Task.of_stored(stored), expected=None)
@@ -50,13 +50,13 @@ def reproducer_of(files: Mapping[str, str]) -> Task:
 
 
 def on_failing_inputs(task: Task, stored: casefile.StoredCase) -> Task:
-    """A finding's case has results only for the inputs that failed."""
+    """Returns the task on only the inputs that failed, which are those with results in a finding's case."""
     failing = [index for index, results in enumerate(stored.expected) if results]
     return task.on_inputs(failing) if task.case and failing else task
 
 
 def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> ReplayResult:
-    """`target` is the finding's own, with the options that it was found with."""
+    """Replays a finding on `target`, which is its own, with the options that it was found with."""
     for _ in range(_RUNS_TO_CLOSE if entry.is_open else 1):
         verdict = judge.judge([task], [target])[0].verdicts[target.name]
         if verdict.outcome.failed:
@@ -70,7 +70,7 @@ def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> ReplayR
 
 
 def _is_back(judge: Judge, entry: Entry, failure: Failure) -> bool:
-    """Another fault, or a broken tool, can make the kernel of a fixed or a listed finding fail too."""
+    """Whether the failure has the finding's cause. Another fault or a broken tool can fail the same kernel."""
     cause = cause_of(entry.finding)
     if cause is None or has_the_same_bits(entry.finding, failure):
         return True
@@ -83,7 +83,7 @@ def has_the_same_bits(finding: Finding, failure: Failure) -> bool:
 
 
 def cause_of(finding: Finding) -> Cause | None:
-    """None if it cannot be recognised: it is flaky or unreduced, or another version explained it."""
+    """Returns a finding's stored cause, or None if it is flaky or unreduced, or another version explained it."""
     try:
         return None if finding.flaky else Cause.from_json(finding.recognition)
     except (LookupError, TypeError, ValueError):

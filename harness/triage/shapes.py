@@ -31,14 +31,14 @@ def essential_features(case: Case) -> frozenset[str]:
 
 
 def steering(case: Case) -> Steering:
-    """Steering round bare loads and stores would leave nothing to test."""
+    """Returns the features to avoid after a reduced case: none for bare loads and stores, or nothing would be left."""
     essential = essential_features(case)
     telling = any(not re.fullmatch(r"(load|store):.*\*", feature) for feature in essential)
     return frozenset([essential]) if telling else frozenset()
 
 
 def untyped(feature: str) -> str:
-    """`op:add:Int8` is `op:add`, and `cast:Int8:Float32` is `cast:to-float`."""
+    """Returns a feature without its types: `op:add:Int8` is `op:add`, and `cast:Int8:Float32` is `cast:to-float`."""
     family, _, rest = feature.partition(":")
     if family == "cast":
         return "cast:to-" + re.sub(r"^U|\d", "", rest.partition(":")[2]).lower()

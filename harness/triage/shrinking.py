@@ -61,7 +61,7 @@ def shrink(judge: Judge, failure: Failure, seconds: float, guard: Guard = lambda
 
 
 def _as_written(failure: Failure) -> str:
-    """A user's own text, for a fault that needs their spelling."""
+    """Returns the text of the user's own file, for a fault that needs their spelling, or else the printed kernel."""
     source = failure.task.source
     return decode_source(source.read_bytes()) if isinstance(source, Path) and source.is_file() else failure.source
 
@@ -88,7 +88,7 @@ class FailureTest:
         return self.seconds_of_hangs >= _SECONDS_OF_HANGS
 
     def first_case(self, cases: Sequence[Case]) -> int | None:
-        """Candidates that differ only in their input are compiled once."""
+        """Returns the index of the first case with the failure, or None. Cases of one program are compiled once."""
         groups: dict[tuple[Program, object, str], list[int]] = {}
         for position, case in enumerate(cases):
             groups.setdefault((case.program, case.program.style, case.entry), []).append(position)
@@ -109,7 +109,7 @@ class FailureTest:
         return self.task_of(source) is not None
 
     def task_of(self, source: str) -> Task | None:
-        """None unless the oracle says of this text what it said of the original: the same refusal, or none."""
+        """Returns a task for the text, or None unless the oracle gives it the original's refusal, or none likewise."""
         task = self.failure.task
         try:
             unit = read_text(source)

@@ -39,7 +39,7 @@ _GROWTH, _SLACK = 300, 30_000
 
 @dataclass(frozen=True)
 class Question:
-    """With no input, it is only asked which stage fails to compile. `emitted` asks for the emitted code to be run.
+    """A request for the first wrong stage; with no input, the one that fails to compile. `emitted` runs emitted code.
 
     `got` is what the target gave. `steps` bounds each interpretation. `thorough` asks for every operand that an
     operation had, and for every operation that a pass gets wrong.
@@ -58,7 +58,7 @@ class Question:
 
 @dataclass(frozen=True)
 class WrongStage:
-    """`stage` names the first that is wrong. It is BACKEND if nothing wrong was found, and "" if nothing can be said.
+    """The first wrong stage. `stage` is BACKEND if nothing wrong was found, and "" if nothing can be said.
 
     `symptom` is what that stage's output does. `rows` are the operations that the last IR ran, `files` the emitted
     code, and `emitted_is_right` whether that was interpreted and gave the right answer. `families` are the operations
@@ -77,7 +77,7 @@ class WrongStage:
 
 
 def interpret_stages(questions: Sequence[Question]) -> list[WrongStage]:
-    """The questions differ only in their input, so the kernel goes through the passes once."""
+    """Returns each question's first wrong stage. They differ only in their input, so the passes run once."""
     locations, modules = [], []
     with deep_recursion(), np.errstate(all="ignore"):
         for question in questions:
@@ -142,7 +142,7 @@ class _StageInterpreter:
         return self._emit(located) if self._question.emitted else located
 
     def _symptom(self, replay: Callable[..., Replay], calibrate: bool = False) -> str:
-        """What is wrong with the answer; empty if it is right."""
+        """Interprets one stage's code. Returns what is wrong with its answer, or "" if that is right."""
         assert self._staged is not None
         self._memory = b""
         try:
@@ -160,7 +160,7 @@ class _StageInterpreter:
         return "" if self._staged.is_right(self._memory, self._question.expected) else WRONG_ANSWER
 
     def _differs_from_the_target(self) -> bool:
-        """Of the stage that was interpreted last. Anything can come of code that is invalid."""
+        """Whether the stage interpreted last gave another answer than the target. Never for invalid code."""
         question = self._question
         got = tuple(
             replace(each, written=right.written) for each, right in zip(question.got, question.expected, strict=False)

@@ -31,7 +31,7 @@ class Loop(NamedTuple):
 
 @dataclass(frozen=True)
 class Staged:
-    """`operands` lie in `image`: one for each parameter, and then one for the returned value if there is one.
+    """An input in flat memory. `operands` lie in `image`: one for each parameter, then one for a returned value.
 
     `guards` are the offsets of the bytes between the buffers.
     """
@@ -43,7 +43,7 @@ class Staged:
 
     @property
     def results(self) -> tuple[Operand, ...]:
-        """In the oracle's order."""
+        """The operands that hold results, in the oracle's order."""
         export = self.export
         if export.layout:
             return self.operands[len(export.layout.inputs) :]
@@ -119,7 +119,7 @@ class Dispatch(NamedTuple):
 
 
 def stage(export: Export, given: Input) -> Staged:
-    """A ufunc's inputs get buffers of their own, since it acts as if they had been copied first."""
+    """Lays an input out in one image. A ufunc's inputs get their own buffers, as it acts as if they were copied."""
     image = bytearray(_guard(0, _GUARD_BYTES))
     starts: dict[tuple[int, bool], int] = {}
     operands, guards = [], list(range(_GUARD_BYTES))
@@ -139,7 +139,7 @@ def stage(export: Export, given: Input) -> Staged:
 
 
 def _guard(start: int, size: int) -> bytes:
-    """Guards differ from place to place, so that copying one over another shows."""
+    """Returns guard bytes that differ from place to place, so that copying one guard over another shows."""
     return bytes(128 + offset % 127 for offset in range(start, start + size))
 
 

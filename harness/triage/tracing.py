@@ -41,9 +41,10 @@ def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause |
 
 @deep_recursion()
 def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
-    """Looks at every failing input, unless a cause that is not listed is met, which fails the run anyway.
+    """Returns the known causes of a failure, and any part of it that they do not account for.
 
-    A user's function is then still traced to its other causes, as long as that takes no further runs.
+    It stops at an unlisted cause, which fails the run anyway. A user's function is then still traced to its other
+    causes, if that takes no further runs.
     """
     if not known:
         return Trace([], failure)
@@ -79,7 +80,7 @@ def cause_of_input(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Ca
 
 
 def _causes_of_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Iterator[tuple[Failure, Cause | None]]:
-    """The first input mostly settles it, so the others are looked at only if they are asked for."""
+    """Yields each failing input with its known cause. Lazily, since the first input mostly settles it."""
     inputs = _failing_inputs(judge, failure)
     yield from _causes_of(judge, [next(inputs)], known)
     for _, alike in groupby(inputs, key=lambda each: each.verdict.only_zero_sign):
@@ -90,7 +91,7 @@ def _causes_of_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) ->
 
 
 def _sampled(inputs: list[Failure]) -> tuple[list[Failure], list[Failure]]:
-    """All short inputs with the smallest long one of each magnitude, outer and inner; and the other long ones.
+    """Splits inputs into a sample (all short ones, and the smallest of each outer or inner magnitude) and the rest.
 
     Interpreting every long call of a function takes minutes.
     """
@@ -111,7 +112,7 @@ def _operands(failure: Failure) -> Sequence[Operand]:
 
 
 def _changed_by_optimizing(judge: Judge, inputs: list[Failure]) -> list[Failure]:
-    """Those that give other bits with the optional passes off. The rest owe nothing to a vector body or a tail."""
+    """Returns the inputs whose bits change with the optional passes off. The rest owe nothing to vectorizing."""
     if not inputs or not (case := inputs[0].task.case):
         return inputs
     given = tuple(each.task.case.inputs[0] for each in inputs if each.task.case)
@@ -122,9 +123,8 @@ def _changed_by_optimizing(judge: Judge, inputs: list[Failure]) -> list[Failure]
 
 
 def _causes_of(judge: Judge, inputs: list[Failure], known: Sequence[Cause]) -> Iterator[tuple[Failure, Cause | None]]:
-    """A cause that has only been seen to flip the sign of a zero does not stand for a worse symptom, unless it is a
-    listed workaround, whose cure is proof.
-    """
+    """Pairs each input with its known cause, or None. A cause seen only to flip a zero's sign matches no worse
+    symptom, unless it is a listed workaround, whose cure is proof."""
     if isinstance(inputs[0].target, BaseTarget):
         return ((each, recognise_black_box(judge, each, known)) for each in inputs)
     if not inputs[0].verdict.only_zero_sign:
@@ -137,7 +137,7 @@ def _is_listed_workaround(cause: Cause) -> bool:
 
 
 def _workaround_for_all_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    """Saves a compilation for each input."""
+    """Returns the known workaround that cures all inputs at once, if any, which saves a compilation for each."""
     is_mild = failure.verdict.only_zero_sign
     by_name = {
         cause.key: cause
@@ -166,7 +166,7 @@ def _ends_the_run(failure: Failure) -> bool:
 
 
 def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) -> Iterator[Failure]:
-    """A tool that has begun to fail other basic checks has another fault, which a listed one may be hiding."""
+    """Yields failures of the basic checks that a tool has begun to fail, whose fault a listed one may be hiding."""
     if not all(cause.listed for cause in met):
         return
     for name in dict.fromkeys(name for cause in met for name in cause.new_basics):

@@ -27,7 +27,7 @@ def with_only_off(target: Target, off: Collection[Workaround]) -> Target:
 
 
 def narrow(judge: Judge, failure: Failure, last: Collection[str] = ()) -> Failure:
-    """The failure on a target with as few workarounds off as will still show it. Those in `last` are blamed last."""
+    """Returns the failure with as few workarounds off as still show it. Those in `last` are blamed last."""
     off = sorted(switched_off(failure.target), key=lambda each: each.name in last)
     if not off:
         return failure
@@ -48,7 +48,7 @@ def narrow(judge: Judge, failure: Failure, last: Collection[str] = ()) -> Failur
 
 
 def curing(judge: Judge, failure: Failure, names: Collection[str]) -> str | None:
-    """If switching on the named workarounds cures the failure, one of them that the cure needs."""
+    """Returns one of the named workarounds that a cure needs, or None if switching them all on does not cure it."""
     off = switched_off(failure.target)
     suspects = [each for each in off if each.name in names]
     others = [each for each in off if each.name not in names]

@@ -28,7 +28,7 @@ class Clock:
 
     @contextmanager
     def timing(self, phase: str, children: str | None = None) -> Iterator[None]:
-        """Charges this process to `phase`, and the child processes that end meanwhile to `children`, if given."""
+        """Charges the block's CPU time to `phase`, and that of children that end in it to `children`, if given."""
         own, others, charged = time.process_time(), _children_seconds(), self._charged
         try:
             yield
@@ -44,7 +44,7 @@ class Clock:
             self._seconds[phase] += amount
 
     def take(self) -> dict[str, float]:
-        """The times so far. The clock starts again from nothing."""
+        """Returns the seconds by phase, and resets them."""
         taken = dict(self._seconds)
         self._seconds.clear()
         return taken

@@ -1,4 +1,4 @@
-"""Gets every job of a batch settled, whatever one of them does to the compiler or to the worker."""
+"""Gets a result for every job of a batch, splitting the batch when the compiler or the worker fails."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Limits:
 
 
 class Dispatcher:
-    """Owns the workers. `notes` counts what went wrong but could be laid at no one kernel's door."""
+    """Runs batches on the workers that it owns. `notes` counts the problems that no one kernel caused."""
 
     def __init__(self, limits: Limits, hook: Callable[[], None] | None, clock: Clock) -> None:
         self.limits = limits
@@ -57,7 +57,7 @@ class Dispatcher:
         return self._workers[name]
 
     def begin_session(self) -> None:
-        """Lets the workers forget the sources that they have read."""
+        """Makes the workers drop their cached sources, and now and then stops those that have grown too large."""
         self._session += 1
         if self._session % 16 == 0:
             for worker in self._workers.values():
@@ -106,7 +106,7 @@ class Dispatcher:
     def _attempt(
         self, target: Target, jobs: Sequence[Job], group: list[int], runs: dict[int, Run], deadline: float | None
     ) -> _Stop | None:
-        """Adds to `runs` what it settles, and says what kept it from the rest."""
+        """Runs `group` as one batch and adds its results to `runs`. Returns the failure that stopped it, if any."""
 
         def record(event: tuple[int, Run]) -> None:
             runs[group[event[0]]] = event[1]

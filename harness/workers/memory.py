@@ -53,7 +53,7 @@ def stage(given: Input) -> Staged:
 
 
 def buffers_as_staged(given: Input, margin: int) -> list[bytes]:
-    """Each buffer, with so many of the bytes on each side of it in the image. There are at least GUARD_BYTES."""
+    """Returns each buffer with the `margin` bytes on each side of it in the image, where GUARD_BYTES always fit."""
     image, starts = _image_and_starts(given)
     ends = (start + len(buffer) for start, buffer in zip(starts, given.buffers, strict=False))
     return [image[start - margin : end + margin] for start, end in zip(starts, ends, strict=False)]

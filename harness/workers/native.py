@@ -72,7 +72,7 @@ class Run:
 
 
 def start(link: Link, memory_bytes: int | None, hook: Callable[[], None] | None, name: str = "") -> None:
-    """A worker's name may go on with lines of the form VARIABLE=VALUE, which are set before it loads anything."""
+    """Sets up a new worker. Lines VARIABLE=VALUE after the first in `name` are set before it loads anything."""
     for line in name.split("\n")[1:]:
         variable, _, value = line.partition("=")
         os.environ[variable] = value
@@ -90,7 +90,7 @@ def start(link: Link, memory_bytes: int | None, hook: Callable[[], None] | None,
 def run_batch(
     link: Link, target: Target, jobs: Sequence[Job], session: int, compiling: Allowance
 ) -> tuple[Trouble | None, dict[str, float]]:
-    """Sends `(position, Run)` for each job that it settles. Returns what stopped the rest, if any, and the time spent.
+    """Runs a batch, sending `(position, Run)` for each job. Returns what stopped the rest, if any, and the time spent.
 
     The targets of one `session` share a memo, so that a front end reads each source once.
     """
@@ -121,7 +121,7 @@ def run_batch(
 
 
 def _phase_of_compiling(target: Target) -> str:
-    """Another compiler is an outside tool, even where it runs in this process."""
+    """Returns the phase that compiling is charged to. Another compiler is an outside tool, even in this process."""
     return COMPILER if isinstance(target, PostcTarget) else TOOLS
 
 
@@ -173,7 +173,7 @@ class _Runner:
         clock.add({RUN: this_thread, TOOLS: max(0.0, everything - this_thread)})
 
     def run_in_host(self, host: Host, clock: Clock) -> None:
-        """The kernels are in a program of their own, which is started again when one of them ends it."""
+        """Runs the kernels in a separate host program, which is restarted when one of them ends it."""
         with clock.timing(RUN, children=RUN):
             for number, (position, job) in enumerate(self._jobs):
                 self._link.send(Allowance(10 + 4 * job.run_seconds, 5 + job.run_seconds))
@@ -189,7 +189,7 @@ class _Runner:
             host.stop()
 
     def run_in_children(self, clock: Clock) -> None:
-        """A crash then costs a fork, where it would cost a new worker and a second compilation."""
+        """Runs the kernels in forked children, so that a crash costs a fork, and no new worker or compilation."""
         seconds = 5 + max(job.run_seconds for _, job in self._jobs)
         self._link.send(Allowance(2 * seconds, seconds))
         positions = [position for position, _ in self._jobs]

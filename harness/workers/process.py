@@ -84,7 +84,7 @@ class Worker:
         on_event: Callable[[Any], None] | None = None,
         deadline: float | None = None,
     ) -> T:
-        """Raises what the function raised, or WorkerDied. The function changes its allowance by sending a new one."""
+        """Runs `function` in the worker. Raises what it raised, or WorkerDied. It may send a new Allowance."""
         try:
             self._send((function, args))
             while True:

@@ -72,7 +72,7 @@ class Cluster:
         return result
 
     def shutdown(self, wait: bool = True) -> None:
-        """Work in hand is killed."""
+        """Kills running jobs and disconnects from the cluster."""
         if self._closed.is_set():
             return
         self._closed.set()

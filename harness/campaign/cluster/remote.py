@@ -29,7 +29,7 @@ class _Lodgers:
         self._idle: dict[JudgePool, threading.Timer] = {}
 
     def borrow(self, campaign: str) -> tuple[JudgePool, bool]:
-        """Also says whether the judge is new."""
+        """Returns an idle pool of this campaign or else a new one, and whether it is new."""
         with self._lock:
             for pool in reversed(self._idle):
                 if self._campaigns[pool] == campaign:

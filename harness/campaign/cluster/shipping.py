@@ -20,7 +20,7 @@ _PACKAGES = ("compiler", "generators", "harness", "oracles", "reports")
 
 @dataclass(frozen=True, slots=True)
 class PackedJob:
-    """`variables` are those of CC, QBE and SPIRV_VAL that the sender has set. Other tools are the receiver's own."""
+    """A job for a Dask worker. `variables` are the sender's CC, QBE and SPIRV_VAL, if set; other tools are its own."""
 
     campaign: str
     code: str
@@ -35,7 +35,7 @@ def tool_variables(tools: Tools) -> dict[str, str]:
 
 
 def code_digest() -> str:
-    """Another version of the generator would make other kernels from the same seed."""
+    """Hashes samebits' source, since another version of the generator would make other kernels from a seed."""
     root, digest = Path(__file__).parents[3], hashlib.sha256()
     for path in sorted(path.relative_to(root) for name in _PACKAGES for path in (root / name).rglob("*.py")):
         if "tests" not in path.parts:
@@ -45,7 +45,7 @@ def code_digest() -> str:
 
 @deep_recursion()
 def pack(value: object, own: Tools) -> bytes:
-    """Leaves out each tool that is this machine's usual one."""
+    """Pickles `value`, leaving out each tool that equals the one in `own`, so that the receiver uses its own."""
 
     class Packer(pickle.Pickler):
         def reducer_override(self, obj: Any) -> Any:

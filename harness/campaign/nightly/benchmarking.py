@@ -23,7 +23,7 @@ def benchmark(
     only: Sequence[str],
     say: Callable[[str], None],
 ) -> None:
-    """Times the targets and stores the run. What it shows to be slower or wrong is then in the store's news."""
+    """Times the targets and stores the run, so that the store's news shows what is slower or wrong."""
     timed = [name for name in targets if can_be_timed(name, settings)]
     if untimed := [name for name in targets if name not in timed]:
         # It is an error only where benchmarks were asked for by name, and none can be run.

@@ -25,7 +25,7 @@ _SECONDS_FOR_ONE = 60.0
 
 
 def due_for_reduction(store: Store, batch: str, faults: Sequence[KnownFault] = ()) -> list[Entry]:
-    """Returns tonight's unreduced findings. One that was filed as it is keeps its id, for its issue's sake."""
+    """Returns tonight's unreduced findings, less the flaky and the filed, whose issues need their ids."""
     filed = {issue.finding for issue in store.issues()}
     raw = [entry for entry in unlisted_failing(store, batch, faults) if not entry.finding.reduced]
     return [entry for entry in raw if entry.finding.id not in filed and not entry.finding.flaky]
@@ -66,7 +66,7 @@ def _trace(
     hits: int,
     may_reduce: bool,
 ) -> str:
-    """Counts `hits` for the cause of the failure of this finding's kernel. Returns its id, or nothing."""
+    """Finds why this finding's kernel fails, and adds `hits` to that cause. Returns the cause's id, or ""."""
     [target] = recorded_targets(finding, (), TargetSettings())
     met = carried_over(unlisted_failing(store, run.batch, faults), [target]).causes
     task = reproducer_of(store.files(finding.id))

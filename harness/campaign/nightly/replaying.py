@@ -23,7 +23,7 @@ _FIXED_REPLAYED = 200
 
 
 def due_for_replay(store: Store) -> list[Entry]:
-    """All that are open, and those that were fixed last."""
+    """Returns all open findings, and the most recently fixed ones."""
     entries = store.findings()
     fixed = sorted((entry for entry in entries if not entry.is_open), key=lambda entry: entry.changed.time)
     return [entry for entry in entries if entry.is_open] + fixed[-_FIXED_REPLAYED:]
@@ -54,7 +54,7 @@ def is_listed(finding: Finding, faults: Sequence[KnownFault]) -> bool:
 
 
 def unlisted_failing(store: Store, batch: str, faults: Sequence[KnownFault], also: Collection[str] = ()) -> list[Entry]:
-    """Returns the findings that have failed on this occasion and are not listed, or whose ids are in `also`."""
+    """Returns the open findings that failed in `batch`, less the known faults whose ids are not in `also`."""
     return [
         entry
         for entry in store.findings()
@@ -64,7 +64,7 @@ def unlisted_failing(store: Store, batch: str, faults: Sequence[KnownFault], als
 
 
 def carried_over(entries: Sequence[Entry], targets: Sequence[Target]) -> Given:
-    """The causes that these targets can meet, for a campaign to steer round and so spend its time on what is new."""
+    """Returns the causes of these targets' findings, for a campaign to avoid and so spend its time on new ones."""
     ways = [(each.name, each.settings()) for target in targets for each in (target, target.unoptimized())]
     met = [entry.finding for entry in entries if (entry.finding.target, entry.finding.settings) in ways]
     # Without the sorts, each night could keep one more unreduced kernel of one fault.

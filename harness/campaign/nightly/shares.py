@@ -20,7 +20,7 @@ class Share:
 
 
 def shares_of(targets: Mapping[str, Target], engines: Sequence[str]) -> list[Share]:
-    """Each target has an equal part. Our own go together, since one kernel and one run of the oracle serve them all.
+    """Divides the time equally among targets. Ours go together, as one kernel and one oracle run serve them all.
 
     Another compiler goes alone, so that a slow one holds up no other. Atheris is guided by our compiler's coverage, so
     it is used on another only if it is the only engine.

@@ -78,7 +78,7 @@ def compiled(script: str) -> Callable[..., Any]:
 
 
 def decorator(module: Module, options: str, ufunc_options: str = "") -> str:
-    """The line above the entry. With a signature, it is compiled where it is defined."""
+    """Returns the entry's decorator line. It has a signature, so that Numba compiles the entry where it is defined."""
     function = module.function
     returns = (
         "boolean" if function.returns and function.returns.is_bool else function.returns and function.returns.numpy_name
@@ -92,7 +92,7 @@ def decorator(module: Module, options: str, ufunc_options: str = "") -> str:
 
 
 def explained(error: Exception) -> Exception:
-    """The same failure in the harness's terms, with the line that tells it from others first."""
+    """Converts a Numba error to the harness's exception for it, with its most specific line first."""
     from numba.core import errors
 
     if not isinstance(error, errors.NumbaError | errors.UnsupportedBytecodeError):

@@ -97,7 +97,7 @@ DIALECT = Dialect(
 
 @dataclass(frozen=True)
 class NumbaVulkan(BaseTarget):
-    """Unless `interpreted_without` is None, shaders run on an interpreter, which refuses those instructions."""
+    """The target. Unless `interpreted_without` is None, shaders run on an interpreter that lacks those opcodes."""
 
     interpreted_without: tuple[str, ...] | None = None
 
@@ -183,7 +183,7 @@ class NumbaVulkan(BaseTarget):
 
 
 def _launching(function: t.Function) -> str:
-    """Binds `compiled` to what takes all the operands by position."""
+    """Returns Python that defines `compiled`, which runs the kernel and takes all its operands by position."""
     if function.kind != "plain":
         return "compiled = kernel\n" if function.layout else _WITH_OUT
     params = ", ".join(f"a{n}" for n in range(len(function.params)))

@@ -1,4 +1,4 @@
-"""Runs numba-vulkan's shaders on an interpreter, in place of the driver. That tells whose a wrong result is."""
+"""Runs numba-vulkan's shaders on an interpreter in place of the driver, to tell which of the two is at fault."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _STEPS = 1_000_000
 
 
 def interpreted(kernel: Callable[..., Any], refused: tuple[str, ...]) -> Callable[..., Any]:
-    """The same callable, whose launches never reach the device. An instruction in `refused` raises."""
+    """Wraps `kernel` so that its shaders are interpreted, not sent to the device. An opcode in `refused` raises."""
     runtime = import_module("numba_vulkan.runtime")
     # Its probes of the device, which decide what code it makes, are for the real driver to answer.
     runtime.get_device()
@@ -73,7 +73,7 @@ def _launch(
 
 
 def _bytes_of(device: Any, array: Any) -> np.ndarray:
-    """A host array's own, or a copy of all of a device array's buffer."""
+    """Returns a view of a host array's bytes, or a copy of a device array's whole buffer."""
     if isinstance(array, np.ndarray):
         return array.reshape(-1).view(np.uint8)
     data = np.empty(array._nbytes, np.uint8)

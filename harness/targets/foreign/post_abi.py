@@ -38,7 +38,7 @@ class {name}(ctypes.Structure):
 
 
 class Library(ctypes.CDLL):
-    """Unloaded with its last function, since a campaign loads thousands."""
+    """A shared library that is unloaded once nothing refers to it, since a campaign loads thousands."""
 
     def __del__(self) -> None:
         if handle := self.__dict__.get("_handle"):

@@ -129,7 +129,7 @@ class PostpycTarget(BaseTarget):
         return post_abi.function_in(self._build(kernel.source), kernel.function, kernel.entry)
 
     def _load(self, kernels: dict[int, Kernel]) -> dict[int, Callable[..., Any] | Exception]:
-        """In one file, but for those that cannot be renamed and those that the C compiler's errors name."""
+        """Builds kernels as one file. Those that cannot be renamed, or that C errors name, are built alone."""
         renamed = {number: _with_suffix(kernel, f"_k{number}") for number, kernel in kernels.items()}
         together = {number: kernel for number, kernel in renamed.items() if kernel}
         loaded: dict[int, Callable[..., Any] | Exception] = {}
@@ -188,7 +188,7 @@ def _raise_for(errors: Sequence[Any]) -> None:
 
 
 def _build_failure(message: str) -> Exception:
-    """The C compiler's first error comes first, without the temporary paths."""
+    """Returns the exception for a failed build, with the C compiler's first error first and no temporary paths."""
     if not message.startswith("C compiler failed"):
         return Refused(message)
     lines = [re.sub(r"\S*/(?=[^/\s]+\.[co]\b)", "", line) for line in message.splitlines()[1:]]
@@ -214,7 +214,7 @@ def _with_suffix(kernel: Kernel, suffix: str) -> Kernel | None:
 
 
 def _unless_refused(build: str) -> str:
-    """To say that a construct is not implemented is one way of mending it."""
+    """Returns script lines that run `build`, and exit with 0 on "not implemented", which counts as a fix."""
     return (
         f"try:\n    built = {build}\nexcept BuildError as error:\n"
         f"    if not any(code in str(error) for code in {_NOT_IMPLEMENTED!r}):\n        raise\n"

@@ -44,7 +44,7 @@ def laid_out(a, given):
 
 
 def _keeps_type(name: str, dtype: DType) -> bool:
-    """C++ widens the narrow types, and an integer to a variable power is a float."""
+    """Whether an operation keeps its type. C++ widens narrow types, and an integer to a variable power is a float."""
     return dtype in (BOOL, INT64, UINT64, FLOAT64, COMPLEX128) and not (name == "**" and dtype.is_integer)
 
 

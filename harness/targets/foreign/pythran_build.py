@@ -76,7 +76,7 @@ def build(sources: Sequence[str]) -> list[Built]:
 
 @lru_cache(maxsize=256)
 def _earlier(_: str) -> list[Built]:
-    """Where a module's result is kept once it has one. A reduction tries one kernel on many inputs."""
+    """Returns the list that caches a module's result, empty at first. A reduction tries one kernel on many inputs."""
     return []
 
 
@@ -113,7 +113,7 @@ def _linked(names: Sequence[str], folder: Path) -> dict[str, Built]:
 
 
 def suspected(log: str, names: Sequence[str]) -> list[str]:
-    """The modules that a compiler's errors name. To be the first that includes a header is no sign of anything."""
+    """Returns the modules that the compiler's errors name, ignoring mere "included from" lines."""
     named = re.findall(r"(?m)^(\w+)\.cpp:\d+:\d+: +(?:error|required|recursively|note: in instantiation)", log)
     return [name for name in names if name in named]
 
@@ -132,14 +132,14 @@ def _translated(name: str, source: str) -> str:
 
 @cache
 def _export_reader() -> Callable[[str], Any]:
-    """Making its tables takes longer than translating a small kernel."""
+    """Returns one shared parser of export lines, since making it takes longer than translating a small kernel."""
     from pythran.spec import SpecParser
 
     return SpecParser()
 
 
 def _link(names: Sequence[str], library: Path) -> str:
-    """Gives the compiler's errors, if it fails."""
+    """Compiles the modules into `library`. Returns the compiler's errors, or "" on success."""
     unit = library.with_suffix(".cc")
     unit.write_text("".join(f'#include "{name}.cpp"\n' for name in names), encoding="utf-8")
     command = _command()
@@ -178,7 +178,7 @@ def _command() -> list[str]:
 
 
 def _precompiled(command: Sequence[str]) -> Path | None:
-    """A header to include first. With none, a build is only slower."""
+    """Returns the cached precompiled header, building it if need be. None if that fails, which only slows builds."""
     from pythran.config import get_include
 
     root = Path(get_include(), "pythonic")

@@ -46,7 +46,7 @@ def remote_kernel(host: Host, entry: int, export: Export) -> Kernel:
 
 
 def _loop_call(export: Export, layout: Layout) -> Iterator[str]:
-    """The words are each operand's offset, then NumPy's dimensions, then its steps."""
+    """Yields C that calls a ufunc's loop. `words` has each operand's offset, then NumPy's dimensions and steps."""
     count = len(layout.cores)
     yield f"char *args[] = {{{', '.join(f'memory + words[{number}]' for number in range(count))}}};"
     steps = count + 1 + len(layout.dimensions)
@@ -54,7 +54,7 @@ def _loop_call(export: Export, layout: Layout) -> Iterator[str]:
 
 
 def _remote_ufunc(host: Host, entry: int, export: Export, layout: Layout) -> Kernel:
-    """A real ufunc, so that NumPy broadcasts, aligns and copies just as it does for code that is loaded."""
+    """Returns a real ufunc that calls the host, so that NumPy broadcasts, aligns and copies as for loaded code."""
     cores, sizes = layout.cores, [np.dtype(dtype.numpy_name).itemsize for dtype in export.operand_dtypes]
     errors: list[BaseException] = []
 
@@ -93,7 +93,7 @@ def _next(strides: Iterator[int], core: Sequence[str]) -> list[int]:
 
 
 def _call(export: Export) -> Iterator[str]:
-    """A scalar is two words. An array is its offset, its shape and its strides."""
+    """Yields C that calls a function. In `words`, a scalar is two words, and an array its offset, shape and strides."""
     at, arguments = 0, []
     for number, parameter in enumerate(export.parameters):
         if rank := len(parameter.shape or ()):

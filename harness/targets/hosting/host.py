@@ -42,7 +42,7 @@ class HostFailure(RuntimeError):
 
 
 class Host:
-    """The program is started at the first call, and again after a call that ended it.
+    """Calls kernels in a host program, which starts at the first call, and again after a call that ended it.
 
     `keep_alive` is whatever owns the program's file, and lives as long as any kernel that may start it does.
     """
@@ -59,13 +59,13 @@ class Host:
         return self._process is not None
 
     def allow(self, seconds: float) -> None:
-        """The CPU time for all the calls from the next one on."""
+        """Limits the total CPU time of all the calls from the next one on."""
         self._microseconds = max(1, int(seconds * 1e6))
 
     def call(
         self, entry: int, words: Sequence[int], guards: Sequence[tuple[int, int]], memory: bytes
     ) -> tuple[bytes, bytes]:
-        """The memory as the call left it, and the bytes of what it returned."""
+        """Calls one entry. Returns the memory as the call left it, and the bytes of its returned value."""
         process = self._process or self.start()
         assert process.stdin and process.stdout
         numbers = [entry, self._microseconds, len(words), len(guards), len(memory), *words]
@@ -80,7 +80,7 @@ class Host:
         return reply[: len(memory)], reply[len(memory) :]
 
     def start(self) -> subprocess.Popen[bytes]:
-        """A program that does not get as far as a kernel is no kernel's fault."""
+        """Starts the program. Raises ToolMissing if it never gets ready, since that is no kernel's fault."""
         try:
             with self._log.open("wb") as log:
                 self._process = process = subprocess.Popen(

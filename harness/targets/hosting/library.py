@@ -33,7 +33,7 @@ class HostedLibrary(Library):
 
 
 def sanitizers(options: Options) -> set[str]:
-    """Those that need their runtime. Checks that only trap do not."""
+    """Returns the sanitizers in the flags that need a runtime library. Checks that only trap do not."""
     flags = (*options.tools.cc[1:], *options.cflags) if options.backend != "vulkan" else ()
     wanted = {name for flag in flags if flag.startswith("-fsanitize=") for name in flag.partition("=")[2].split(",")}
     return wanted & {"address"} if any(flag.startswith(_TRAPPING) for flag in flags) else wanted
@@ -46,7 +46,7 @@ def is_hosted(options: Options) -> bool:
 
 
 def program_flags(options: Options) -> list[str]:
-    """Linked statically, it needs no copy of the other machine's libraries.
+    """Returns the host program's link flags. Under an emulator it is static, to need no libraries of that machine.
 
     On recent kernels a position-independent program may be put where older sanitizers keep their heap.
     """
@@ -54,7 +54,7 @@ def program_flags(options: Options) -> list[str]:
 
 
 def load_anywhere(module: Module, options: Options) -> Library:
-    """In this process if it can be, and else in a program of its own."""
+    """Compiles and loads a module: in this process if it can be, and otherwise in a host program."""
     if not is_hosted(options):
         return driver.load_module(module, options)
     backend = get_backend(options.backend)

@@ -38,7 +38,7 @@ class _Piece(NamedTuple):
 
 
 class PackedArrays:
-    """Operands that overlap still do in `memory`, and each keeps its alignment. A guard is an offset and a size."""
+    """Operands copied into one `memory`, keeping their overlaps and alignment. A guard is an offset and a size."""
 
     def __init__(self, spans: Sequence[Span]) -> None:
         self._spans = spans
@@ -58,7 +58,7 @@ class PackedArrays:
         self.offsets = [self._offset(span) for span in spans]
 
     def unpack(self, after: bytes) -> None:
-        """Whatever changed within an operand's span is copied back, so that the caller's own checks see it."""
+        """Copies changed operands back, for the caller's own checks. Raises HostFailure if a guard has changed."""
         for start, size in self.guards:
             if after[start : start + size] != self.memory[start : start + size]:
                 at = next(at for at in range(start, start + size) if after[at] != self.memory[at])

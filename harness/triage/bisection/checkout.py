@@ -1,4 +1,4 @@
-"""The user's git checkout, which is borrowed and given back as it was."""
+"""Moves the user's git checkout between commits, and restores it afterwards."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _NAMES_SHOWN = 5
 
 @dataclass(frozen=True)
 class Checkout:
-    """`private` is git's own folder. `branch` is empty if HEAD is detached."""
+    """A git checkout as it was found. `private` is its git directory. `branch` is empty if HEAD is detached."""
 
     root: Path
     private: Path
@@ -61,7 +61,7 @@ class Checkout:
         return self._names("ls-files", "-z", "--others", *["--exclude-standard"] * (not ignored_too))
 
     def require_safe(self, old: str, new: str) -> None:
-        """Commits are checked out by force, so there must be nothing for that to destroy."""
+        """Raises BadInput if forced checkouts could destroy the user's work, or `old` is no ancestor of `new`."""
         for name, work in _UNDER_WAY.items():
             if (self.private / name).exists():
                 raise BadInput(f"{work} is under way in {self.root}: finish it first")
@@ -95,7 +95,7 @@ class Checkout:
         self.git("checkout", "--quiet", "--force", *([self.branch] if self.branch else ["--detach", self.head]), "--")
 
     def set_aside(self, names: Collection[str], folder: Path) -> None:
-        """Nothing is deleted, since the user may have made one of them meanwhile."""
+        """Moves files into `folder`. None is deleted, since the user may have made one of them meanwhile."""
         for name in names:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(self.root / name, folder / name)

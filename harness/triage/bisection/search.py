@@ -19,7 +19,7 @@ _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Bisection:
-    """`results` are by commit, in the order tried. `warnings` say how the checkout may differ afterwards."""
+    """One bisection. `results` are by commit, in the order tried. `warnings` say how the checkout may differ after."""
 
     def __init__(self, checkout: Checkout, trial: CommitTest, on_result: Callable[[str, Result], None]) -> None:
         self.results: dict[str, Result] = {}
@@ -31,7 +31,7 @@ class Bisection:
         self._kind = ""
 
     def run(self, old: str, new: str, seeks_fix: bool) -> list[str]:
-        """The first commit that behaves as `new` does; or, if commits next to it were skipped, all that it may be."""
+        """Returns the first commit that behaves as `new` does, or all candidates if commits next to it were skipped."""
         self._checkout.require_safe(old, new)
         self.logs.mkdir(exist_ok=True)
         for log in self.logs.glob("*.log"):
@@ -106,7 +106,7 @@ class Bisection:
                     self.warnings.append("what is built in the checkout may be of another commit: build it again")
 
     def _rebuild(self) -> bool:
-        """So that what git ignores belongs to the user's own commit again."""
+        """Rebuilds the user's own commit, so that ignored build files match it again. Returns whether that worked."""
         self._checkout.go_back()
         return self._trial.built(self.logs / "restore.log") is None
 

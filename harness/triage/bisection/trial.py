@@ -17,7 +17,7 @@ FAILS, AGREES, SKIPPED = "fails", "agrees", "skipped"
 
 
 class Result(NamedTuple):
-    """`kind` is that of a failure."""
+    """The outcome at one commit. `kind` is the kind of failure, if it failed."""
 
     verdict: str
     detail: str = ""
@@ -26,7 +26,7 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True)
 class CommitTest:
-    """`replay` are the arguments of `samebits replay`, which runs in `folder`. `build` runs in `root`."""
+    """Tests a commit: runs `build` in `root`, then `samebits replay` with the arguments `replay` in `folder`."""
 
     root: Path
     folder: Path
@@ -54,7 +54,7 @@ class CommitTest:
             return Result(SKIPPED, f"the replay exited with status {done.returncode}, and gave no result")
 
     def built(self, log: Path) -> str | None:
-        """What went wrong, if anything did."""
+        """Runs the build command. Returns why it failed, or None."""
         if not self.build:
             return None
         with log.open("ab") as output:
@@ -80,7 +80,7 @@ def _environment() -> dict[str, str]:
 
 
 def _run_group(command: str, folder: Path, output: IO[bytes], seconds: float | None) -> int:
-    """Nothing that the command started may go on writing to the checkout afterwards."""
+    """Runs a shell command for its status, then kills all that it started, lest that write to the checkout later."""
     process = subprocess.Popen(
         command,
         shell=True,

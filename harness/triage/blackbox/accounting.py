@@ -55,7 +55,7 @@ class _Match(NamedTuple):
 
 
 def account(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Account:
-    """Many inputs cost no more compilations than one."""
+    """Returns the listed causes that account for a failure, or an element left over. All inputs share compilations."""
     causes: list[Cause] = []
     for each in _functions_that_stop_it(judge, failure) or [failure]:
         met, rest = _account_for_one_kernel(judge, each, known)
@@ -66,7 +66,7 @@ def account(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Account:
 
 
 def _functions_that_stop_it(judge: Judge, failure: Failure) -> list[Failure]:
-    """For a file that does not compile: the entry if that fails alone, and else the other functions that do."""
+    """Returns the failures of a file's functions compiled alone: the entry's if it fails, and else the others'."""
     case, source = failure.task.case, failure.task.source
     if case is None or source is None or failure.at_run_time:
         return []
@@ -116,7 +116,7 @@ def _account_for_one_kernel(judge: Judge, first: Failure, known: Sequence[Cause]
 def features_of(
     element: Element, observer: Observer | None, with_outer_layouts: bool, events: Sequence[Event] | None = None
 ) -> frozenset[str]:
-    """What an element ran, or what a kernel that does not compile has."""
+    """Returns the features that an element ran, or all those of a kernel that does not compile."""
     task, verdict = element.failure.task, element.failure.verdict
     if task.case is None or observer is None:
         return symptoms(None, verdict.outcome, verdict.detail) | {f"refusal:{task.refusal}"}
@@ -127,12 +127,12 @@ def features_of(
 
 
 def may_stand_for(cause: Cause, element: Element) -> bool:
-    """A cause that has only been seen to flip the sign of a zero does not stand for a worse symptom."""
+    """Whether the cause has the element's phase. One seen only to flip a zero's sign matches no worse symptom."""
     return cause.basis == phase_of(element.failure) and (element.only_zero_sign or not cause.only_zero_sign)
 
 
 def _to_be_routed(failure: Failure) -> Case | None:
-    """The case with the inputs that failed, or may have."""
+    """Returns the case to rewrite without listed constructs, with the inputs that failed or may have."""
     if (case := failure.task.case) is None or _inputs_not_seen(failure):
         return case
     if failure.at_run_time:
@@ -143,7 +143,7 @@ def _to_be_routed(failure: Failure) -> Case | None:
 
 
 def _inputs_not_seen(failure: Failure) -> list[Input]:
-    """After a crash or a hang, nothing is known of the other inputs."""
+    """Returns the other inputs after a crash or a hang, since nothing is known of them; otherwise none."""
     case, verdict = failure.task.case, failure.verdict
     if case is None or not failure.at_run_time or verdict.outcome not in (Outcome.CRASH, Outcome.HANG):
         return []
@@ -158,7 +158,7 @@ def _operators_to_shun(listed: Sequence[Cause], target: BaseTarget) -> list[str]
 def _matches(
     judge: Judge, failure: Failure, target: BaseTarget, listed: Sequence[Cause]
 ) -> tuple[list[_Match], Element | None]:
-    """The listed causes that the wrong elements meet, or an element for which the first two tests fail."""
+    """Returns the listed causes that the wrong elements match, or an element that fails test 1 or 2 above."""
     observer = observer_of(failure)
     prober = Prober(observer.checked, target) if observer and failure.at_run_time else None
     suspects: list[tuple[Element, list[_Match], set[Use]]] = []
@@ -202,6 +202,6 @@ def _matching(listed: Sequence[Cause], element: Element, features: frozenset[str
 
 
 def _of_a_probe(listed: Sequence[Cause], use: WrongUse) -> list[_Match]:
-    """An operation that is listed for a wrong value is not excused a crash."""
+    """Returns the listed causes that match a failing probe. One listed for a wrong value does not match a crash."""
     mark = {ALONE + use.element.failure.verdict.outcome}
     return [match for match in _matching(listed, use.element, use.features) if marks(match.cause, ALONE) <= mark]

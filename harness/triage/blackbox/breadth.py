@@ -29,7 +29,7 @@ _CALLS = 24
 
 
 def failing_alike(judge: Judge, failure: Failure, diagnosis: Diagnosis, meaning: Meaning | None) -> frozenset[str]:
-    """The operations that fail in the reduced kernel, in place of its own. Empty if that would say nothing.
+    """Returns the typed operations that fail in place of the reduced kernel's own, or none if that says nothing.
 
     `%` has a routine for each kind of type, and so it may have a fault for each. `>=` is the same at them all.
     """
@@ -51,7 +51,7 @@ def failing_alike(judge: Judge, failure: Failure, diagnosis: Diagnosis, meaning:
 
 
 def _variants(program: t.Program, diagnosis: Diagnosis, at_run_time: bool) -> Iterator[tuple[str, t.Program]]:
-    """Each sibling at the kernel's own type, and at the widest of each kind."""
+    """Yields the program with each sibling operation, at the kernel's own type and at the widest of each kind."""
     name, _, spelling = diagnosis.operation.rpartition(":")
     own: DType | None = next((dtype for dtype in DTYPES if str(dtype) == spelling), None)
     if own is None:

@@ -25,7 +25,7 @@ _BROADCAST = "layout:broadcast"
 
 
 class _Effect(Enum):
-    """Of a repair that leaves the right answer as it was. Any other is UNKNOWN."""
+    """What taking a construct out does to a failure. UNKNOWN if that may have changed the right answer."""
 
     NONE = auto()
     CURES = auto()
@@ -33,7 +33,7 @@ class _Effect(Enum):
 
 
 def without_bystanders(judge: Judge, failure: Failure, features: frozenset[str]) -> frozenset[str]:
-    """A construct does not name the fault if its repair changes nothing, or says nothing while another's is a cure."""
+    """Drops the features of each construct whose removal changes nothing, or is unclear while another's cures."""
     case = failure.task.case
     assert case is not None
 

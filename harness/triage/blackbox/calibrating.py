@@ -21,7 +21,7 @@ _CALLS, _ELEMENTS_OF_A_CALL = 24, 256
 
 
 def calibrated(judge: Judge, cause: Cause, reduced: Failure, target: BaseTarget, names_an_operation: bool) -> Cause:
-    """The cause with the marks that it needs to account for its own kernel, once it is listed."""
+    """Returns the cause with the marks that it needs to account for its own kernel, once it is listed."""
 
     def accounts(candidate: Cause) -> bool:
         return account(judge, reduced, [replace(candidate, listed=True)]).rest is None

@@ -12,7 +12,7 @@ from ....oracles.mathnames import PREDICATES, SYNONYMS
 
 
 class Construct(NamedTuple):
-    """Any one of `features` shows it."""
+    """A language construct and its rule. A kernel has it if it has any one of `features`."""
 
     features: tuple[str, ...]
     rule: str

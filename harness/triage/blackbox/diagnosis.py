@@ -30,7 +30,7 @@ _QUALIFIERS = {"flow:augmented": "in an augmented assignment", "rule:mixed-opera
 
 
 class Diagnosis(NamedTuple):
-    """`signs` are as `avoid`, with the kinds of value that it takes. `is_particular` if no operation is named.
+    """A named root cause. `signs` are `avoid` with the kinds of value needed. `is_particular` if it names no operation.
 
     `operation` is the feature of the one that is named, and `siblings` are those that a compiler may handle with it.
     """
@@ -46,14 +46,14 @@ class Diagnosis(NamedTuple):
 
 
 def naming_construct(features: frozenset[str], at_run_time: bool) -> Construct | None:
-    """The one that names a fault by itself, if there is any."""
+    """Returns the first construct among `features` that is rare enough to name a fault by itself, or None."""
     if at_run_time:
         return _first(PARTICULAR, features)
     return _first(PARTICULAR + RARE_STRUCTURES, features - AT_RUN_TIME)
 
 
 def diagnose(features: frozenset[str], at_run_time: bool, failing: frozenset[str] = frozenset()) -> Diagnosis:
-    """`failing` are the operations, with their types, that were seen to fail in the place of the one that is named."""
+    """Names a root cause from a reduced kernel's features. `failing` are typed operations that fail in its place."""
     if construct := naming_construct(features, at_run_time):
         avoid = _any_of(construct.features)
         return Diagnosis(construct.features[0], construct.rule, construct.words, avoid, avoid, True)
@@ -175,7 +175,7 @@ def _kind_of_entry(features: frozenset[str]) -> list[str]:
 
 
 def _bare(features: frozenset[str]) -> Diagnosis:
-    """A kernel that only hands a value on. Unless its type is unusual, steering round it would leave nothing."""
+    """Diagnoses a kernel that only copies a value. Only an unusual type is avoided, or nothing would be left."""
     handled = sorted(feature for feature in features if feature.startswith(("load:", "store:")))
     both = {feature.partition(":")[0] for feature in handled} == {"load", "store"}
     place = "an array" if handled else "a parameter"

@@ -56,7 +56,7 @@ _OPEN_RULES = {
 def explain_black_box(
     judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause], seconds: float, guard: Guard
 ) -> Explanation | None:
-    """None if the failure does not come again."""
+    """Reduces and explains a black box's failure. Returns None if it does not happen again."""
     started = time.monotonic()
     start = starting_point(judge, failure, target, known)
     if start is None:
@@ -136,7 +136,7 @@ def _rule(failure: Failure, diagnosis: Diagnosis) -> str:
 
 
 def _second_opinion(judge: Judge, failure: Failure) -> str:
-    """The C oracle is not run on a black box's whole stream, only on what is about to be filed."""
+    """Says whether the C oracle confirms the CPython oracle. For a black box it runs only on what is to be filed."""
     try:
         verdict = rerun(judge, failure, c_oracle(failure.target.math, TargetSettings())).verdict
     except Unavailable:

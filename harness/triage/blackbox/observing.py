@@ -29,7 +29,7 @@ from ..variants import math_named
 
 
 class Observer:
-    """Beside the usual features it gives `on:negative:op:mod:Int64`, and so on for the operands `nan` and `inf`."""
+    """Finds a kernel's features on an input, adding such as `on:negative:op:mod:Int64`, `on:nan:…` and `on:inf:…`."""
 
     def __init__(self, failure: Failure) -> None:
         case = failure.task.case
@@ -49,7 +49,7 @@ class Observer:
         return self._oracle.trace(given)
 
     def on(self, given: Input, only_run: bool, events: Sequence[Event] | None = None) -> frozenset[str]:
-        """With `only_run`, what the input never reaches is left out. `events` saves tracing it again."""
+        """Returns the features on one input; with `only_run`, only those it reaches. `events` saves a new trace."""
         events = self.trace(given) if events is None else events
         # Thousands of elements take the same path with the same kinds of value, and so have the same features.
         key = only_run, tuple((id(event.node), self._kind_of(event.value)) for event in events)
@@ -58,7 +58,7 @@ class Observer:
         return self._known[key] | layout_features(given, self._function)
 
     def _kind_of(self, value: Number) -> object:
-        """All that features depend on. Near the limits of a `range`, that is the value itself."""
+        """Returns a cache key with all that features depend on: near the limits of a `range`, the value itself."""
         if isinstance(value, int):
             return value if self._has_ranges and abs(value) >= 2**31 else (value < 0, value == 0)
         return cmath.isnan(value), cmath.isinf(value), math.copysign(1, value.real)
@@ -78,7 +78,7 @@ class Observer:
 
 
 def observer_of(failure: Failure) -> Observer | None:
-    """None for an invalid program."""
+    """Returns an Observer of the failure's kernel, or None for an invalid program."""
     return Observer(failure) if failure.task.case else None
 
 
@@ -95,7 +95,7 @@ class Element(NamedTuple):
 
 
 def phase_of(failure: Failure) -> str:
-    """Failures of two phases never stand for each other. A call that raises is a phase for each kind of exception."""
+    """Returns "compiling", "running" or "raising <exception>". Failures of different phases never share a cause."""
     raised = re.match(r"\w+(?=: )", failure.verdict.detail) if failure.verdict.outcome is Outcome.CRASH else None
     return f"raising {raised[0]}" if raised else "running" if failure.at_run_time else "compiling"
 
@@ -107,7 +107,7 @@ def by_input(failure: Failure) -> list[Failure]:
 
 
 def wrong_elements(failure: Failure) -> Iterator[Element]:
-    """All those of a failure that has one input. Those that only have a wrong sign of zero come last."""
+    """Yields the wrong elements of a failure that has one input. Those with only a wrong sign of zero come last."""
     case, verdict = failure.task.case, failure.verdict
     if case is None or not failure.at_run_time:
         yield Element(failure, None)
@@ -142,7 +142,7 @@ def kinds_of(values: Iterable[Number]) -> set[str]:
 
 
 def _idle(program: t.Program, evaluated: set[int]) -> Iterator[int]:
-    """The nodes in functions below which there is something to evaluate, and nothing was."""
+    """Yields the ids of the inner nodes of functions in whose subtrees nothing was evaluated."""
 
     def has_run(node: t.Node, idle: list[int]) -> bool:
         ran = [has_run(child, idle) for child in t.children(node)]

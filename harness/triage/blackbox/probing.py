@@ -67,7 +67,7 @@ def _with_kinds(features: frozenset[str], kinds: frozenset[str]) -> frozenset[st
 
 
 class WrongUse(NamedTuple):
-    """`element` is of the probe's own failure."""
+    """A use on which a probe fails. `element` belongs to the probe's failure, not to the kernel's."""
 
     element: Element
     features: frozenset[str]
@@ -89,7 +89,7 @@ class Prober:
                     self._sites[id(node)] = probes.setdefault(program, Probe(program)), arguments
 
     def collect(self, events: Sequence[Event]) -> set[Use]:
-        """Notes the operations of one run, and returns them."""
+        """Records the operations that one trace evaluated, with their operands, and returns them."""
         uses = set()
         # The values that no operation has taken yet. Recursion may leave several at one node.
         pending: defaultdict[int, list[Number]] = defaultdict(list)
@@ -110,7 +110,7 @@ class Prober:
         return uses
 
     def wrong_uses(self, judge: Judge) -> dict[Use, WrongUse]:
-        """Those collected that fail at run time. A crash stands for all the uses of its call."""
+        """Runs the probes, and returns the uses that fail at run time. A crash fails all the uses in its call."""
         batches = [
             (probe, spellings[start : start + _USES_IN_A_CALL])
             for probe, spellings in ((probe, list(seen)) for probe, seen in self._operands.items())
@@ -125,7 +125,7 @@ class Prober:
         return wrong
 
     def _probe_of(self, node: t.Node, instance: Instance) -> tuple[t.Program, list[t.Node]] | None:
-        """Constants stay as they are written, and so does a variable that is given twice."""
+        """Returns a kernel of only this operation, and its arguments, or None. Constants and repeated names stay."""
         types = instance.types
         params: dict[object, tuple[t.Param, t.Node]] = {}
 
@@ -172,7 +172,7 @@ def _column(values: Sequence[Number], dtype: object) -> np.ndarray:
 
 
 def _wrong_positions(failure: Failure, count: int) -> Iterator[tuple[int, Element]]:
-    """A probe has its uses as the elements of one call, or if it is undecorated, as one input each."""
+    """Yields each failing use's index and element. Uses are one call's elements, or an undecorated probe's inputs."""
     assert failure.task.case is not None
     is_plain = failure.task.case.function.kind == "plain"
     for verdict in (failure.verdict, *failure.verdict.others) if failure.at_run_time else ():

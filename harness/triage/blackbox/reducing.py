@@ -41,7 +41,7 @@ _SECONDS_FOR_A_HANG = 0.02
 
 
 def starting_point(judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause]) -> Failure | None:
-    """The failure once more, on one input and if possible clear of the known causes. None if it does not come again."""
+    """Reruns the failure on one input, if possible clear of the known causes. None if it does not happen again."""
     excused = None
     for task in _attempts(judge, failure, target, known):
         try:
@@ -57,7 +57,7 @@ def starting_point(judge: Judge, failure: Failure, target: BaseTarget, known: Se
 
 
 def _on_a_promised_input(failure: Failure, target: BaseTarget) -> Failure:
-    """A failure to compile names no input, and the target is not given a kernel that has none to be judged on."""
+    """Returns the failure on one input. One to compile names none, so it gets the first that can be judged."""
     case = failure.task.case
     if case is None or failure.verdict.input_index is not None:
         return failure.on_one_input()
@@ -101,7 +101,7 @@ def _steering(target: BaseTarget, known: Sequence[Cause]) -> Steering:
 def reduce_black_box(
     judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause], seconds: float, guard: Guard
 ) -> Shrunk:
-    """No candidate is tried that runs into a known cause, or leans on a rule, which the failure itself does not."""
+    """Reduces the failure, trying no candidate that gains a known cause or a rule that the failure does not have."""
     case = failure.task.case
     if case is None or not case.inputs or failure.task.source is not None:
         return shrink(judge, failure, seconds, guard)
@@ -139,7 +139,7 @@ def reduce_black_box(
 
 
 def _is_alike(verdict: Verdict, failure: Failure) -> bool:
-    """Messages may differ, since they often come from a later tool.
+    """Whether a verdict is the same failure. Messages may differ, since they often come from a later tool.
 
     A crash, a hang or a stray write is often only what became of a wrong value, so it may turn back into one.
     """

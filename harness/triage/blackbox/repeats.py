@@ -20,7 +20,7 @@ _ELEMENTS_LOOKED_AT = 8
 
 
 def recognise_black_box(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    """The known cause of a failure that has one input. It is a listed one only if those account for all of it."""
+    """Returns the known cause of a failure on one input: a listed one only if those account for all of it."""
     return next(iter(trace_black_box(judge, failure, known).causes), None)
 
 

@@ -93,7 +93,7 @@ def _features_of(name: str, program: t.Program) -> tuple[str, str]:
 
 
 def spread_out(function: t.Function, given: Input) -> Input:
-    """With each argument of a ufunc written out for every outer element."""
+    """Returns the input with each of a ufunc's broadcast arguments expanded to the full outer shape."""
     if function.kind == "plain":
         return given
     outer = outer_shape(function, given)
@@ -105,7 +105,7 @@ def spread_out(function: t.Function, given: Input) -> Input:
 
 
 def _laid_out(function: t.Function, given: Input, bans: Bans) -> Input:
-    """Only the operands that have a banned layout are copied, so that the others keep theirs."""
+    """Returns the input without banned layouts. Only the operands that have one are copied; the rest keep theirs."""
     if not bans.allows(_OVERLAP):
         apart = [replace(operand, buffer=number) for number, operand in enumerate(operands_of(given))]
         given = assemble([given.buffers[operand.buffer] for operand in operands_of(given)], apart, len(given.arguments))
@@ -168,7 +168,7 @@ class _Rewriter:
         return all(self._banned.allows(f"op:{OPERATION_NAMES.get(op, op)}:{dtype}") for op in operators)
 
     def _binary(self, node: t.Binary, dtype: str) -> t.Expr:
-        """A sum or difference keeps its value, so that indices stay in range and loops end."""
+        """Swaps in an allowed operator. `+` and `-` keep their value, so that indices stay in range and loops end."""
         op, left, right = node.op, node.left, node.right
         if op in "+-" and self._allows(dtype, other := "+-".replace(op, ""), "neg"):
             return t.Binary(other, left, t.Unary("-", right))
@@ -205,5 +205,5 @@ class _Rewriter:
         return *bounds, t.While(test, (*advance, *loop.body), loop.orelse)
 
     def _as_loops(self, branch: t.If) -> t.Stmt:
-        """A loop that runs its body at most once, and otherwise its `else`."""
+        """Rewrites an `if` as a `while` that runs its body at most once, and otherwise its `else`."""
         return t.While(t.Cast(BOOL, branch.test), (*branch.body, t.Break()), branch.orelse)

@@ -60,7 +60,7 @@ def tried_reproducer(failure: Failure, target: BaseTarget) -> tuple[str, str]:
 
 
 def reproducer(failure: Failure, target: BaseTarget, with_surroundings: bool = False) -> str:
-    """Empty if the target cannot say how to put an invalid program to its compiler."""
+    """Returns a script that shows the failure, or "" if the target cannot script compiling an invalid program."""
     head = _HEAD + _time_limit(_SECONDS_TO_COMPILE * target.compile_scale) + "\n\n"
     case = failure.task.case
     if case is None:
@@ -86,7 +86,7 @@ def _time_limit(seconds: float) -> str:
 
 
 def doubt_about(script: str, failure: Failure) -> str:
-    """Runs the script. Gives nothing if it shows the fault, and else what it did."""
+    """Runs the script. Returns "" if it shows the fault, and otherwise says what it did."""
     with tempfile.TemporaryDirectory(prefix="samebits-") as folder:
         Path(folder, SCRIPT).write_text(script, encoding="utf-8")
         done = subprocess.run([sys.executable, SCRIPT], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)

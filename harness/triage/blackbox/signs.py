@@ -59,7 +59,7 @@ def with_symptoms(cause: Cause, case: Case | None, outcome: str, detail: str) ->
 
 
 def with_distinct_id(cause: Cause, features: frozenset[str], known: Sequence[Cause]) -> Cause:
-    """The id gains the signs if it would also be another fault's. `features` are those of the reduced kernel."""
+    """Hashes the cause's signs into its id if another fault could share that. `features` are the reduced kernel's."""
     namesakes = [other for other in known if other.id == cause.id and other.signs]
     if (cause.stage, cause.key) in _SEVERAL_FAULTS:
         parts = _with_prefix(frozenset().union(*cause.signs), "fails:", "name:")

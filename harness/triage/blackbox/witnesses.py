@@ -1,4 +1,4 @@
-"""Asks a black box's witnesses whose fault a reduced failure is."""
+"""Decides who is at fault for a black box's reduced failure, by running it on related targets."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .diagnosis import Diagnosis, diagnose
 
 
 class Testimony(NamedTuple):
-    """`subject` stands for the culprit at the head of a summary."""
+    """Who is at fault, and the evidence. `subject` names the culprit at the start of a summary."""
 
     diagnosis: Diagnosis
     culprit: str
@@ -25,7 +25,7 @@ class Testimony(NamedTuple):
 
 
 def hear_witnesses(judge: Judge, failure: Failure, target: BaseTarget, diagnosis: Diagnosis) -> Testimony:
-    """The first that names a culprit decides. If none does, and a stand-in could not tell, it is undetermined."""
+    """Reruns the failure on related targets until one names a culprit. Undetermined if a stand-in cannot tell."""
     evidence = doubt = ""
     for witness in target.witnesses():
         if isinstance(witness, BuiltOn):

@@ -48,7 +48,7 @@ def with_folder(judge: Judge, listed: Mapping[str, KnownFault], folder: Path) ->
 
 
 def _with_failed_basics(judge: Judge, fault: KnownFault, finding: Finding) -> KnownFault:
-    """Records how far a tool's fault reaches today, so that a later fault of the tool is not taken for it."""
+    """Returns the fault with the basic checks that its tool fails today, so that a later fault is not taken for it."""
     if not is_told_by_operations(fault.as_cause()) or not (task := fault.task()):
         return fault
     try:
@@ -112,7 +112,7 @@ def _shows(judge: Judge, fault: KnownFault, finding: Finding) -> bool:
 
 
 def _reduced(judge: Judge, finding: Finding, task: Task, listed: Sequence[KnownFault]) -> KnownFault | None:
-    """A finding that was kept when time ran out has no cause yet, by which a repeat could be known."""
+    """Finds the cause of an unreduced finding, so that repeats can be recognised. None if it no longer fails."""
     failure = _failure(judge, finding, task)
     if not failure.verdict.outcome.judged:
         raise Unavailable(
@@ -129,7 +129,7 @@ def _reduced(judge: Judge, finding: Finding, task: Task, listed: Sequence[KnownF
 
 
 def _with_check(listed: Mapping[str, KnownFault], notes: Mapping[str, Any], folder: Path) -> KnownFault:
-    """A target's failed checks of one rule make one entry."""
+    """Returns the entry that lists a failed conformance check. A target's checks of one rule share an entry."""
     check, target, settings = notes.get("check"), notes.get("target"), notes.get("settings")
     if not (isinstance(check, str) and isinstance(target, str) and isinstance(settings, dict)):
         raise BadInput(f"{folder} is neither a finding nor a check that `samebits conform` saved")

@@ -125,7 +125,7 @@ def _string(text: str) -> Item:
 
 
 def _write(path: Path, text: str) -> None:
-    """All at once, and with the byte order mark and line endings that the file had."""
+    """Replaces the file atomically, keeping its byte order mark and line endings."""
     old = path.read_bytes() if path.exists() else b""
     encoding = "utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8"
     with replacing(path) as new:

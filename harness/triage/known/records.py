@@ -34,7 +34,7 @@ KEYS = (
 
 @dataclass(frozen=True)
 class KnownFault:
-    """`targets` and `checks` are patterns. `kernel` and `case` are the reproducer, as in a finding's folder.
+    """One entry. `targets` and `checks` are patterns. `kernel` and `case` are the reproducer, as in a finding's folder.
 
     `recognition` is the cause as JSON, less what steers round it: users may edit that, as `avoid`. `symptoms` has
     the ways in which a check failed when it was listed.
@@ -61,7 +61,7 @@ class KnownFault:
         return any(target == pattern or fnmatchcase(target, pattern) for pattern in self.targets)
 
     def covers(self, check: str) -> bool:
-        """A pattern is a check's name or its leading parts, as for `samebits conform --only`."""
+        """Whether a pattern in `checks` matches the check's name or its leading parts, as in `conform --only`."""
         return any(check == item or fnmatchcase(check, item) or fnmatchcase(check, f"{item}/*") for item in self.checks)
 
     def expects(self, check: str, symptoms: Collection[str]) -> bool:
@@ -77,7 +77,7 @@ class KnownFault:
         return bool(self.checks) and not (self.kernel or self.avoid or self.recognition)
 
     def task(self) -> Task | None:
-        """Like a finding, it is judged by today's oracle."""
+        """Returns the reproducer, if any, as a task. Like a finding, it is judged by today's oracle."""
         return replace(Task.of_stored(casefile.loads(self.case, self.kernel)), expected=None) if self.kernel else None
 
     def as_cause(self) -> Cause:
@@ -95,7 +95,7 @@ class KnownFault:
 
 @dataclass(frozen=True)
 class KnownFaults:
-    """`path` is where the file is or would be made; None if none is to be used."""
+    """A known-faults file's entries. `path` is where it is or would be made, or None if none is to be used."""
 
     path: Path | None = None
     faults: tuple[KnownFault, ...] = ()
@@ -105,7 +105,7 @@ class KnownFaults:
 
 
 def load_known(path: Path | None = None, folder: Path | None = None, may_be_new: bool = False) -> KnownFaults:
-    """The file at `path`, or else that of the project round `folder`. Only a file that nobody named may be missing."""
+    """Reads the file at `path`, or else that of `folder`'s project. A named one must exist, unless `may_be_new`."""
     is_named = path is not None
     if path is None:
         project = find_project(folder or Path.cwd())
@@ -121,7 +121,7 @@ def load_known(path: Path | None = None, folder: Path | None = None, may_be_new:
 
 
 def _redacted(fault: KnownFault, redactor: Redactor) -> KnownFault:
-    """An old entry may quote a value of a variant's `env`, where today's messages have the variable's name."""
+    """Returns the entry with `[NAME]` for each value of a variant's `env`, which an old entry may quote."""
     if not redactor.secrets:
         return fault
     recognition = fault.recognition and json.dumps(redactor.record(json.loads(fault.recognition)))

@@ -39,7 +39,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Review:
-    """`targets` are those of the run. `new_basics` are the basic checks that each fails and no entry expects."""
+    """The known faults' states on a run's `targets`. `new_basics` are failed basic checks that no entry expects."""
 
     standings: tuple[Standing, ...] = ()
     targets: tuple[Target, ...] = ()
@@ -69,13 +69,13 @@ class Review:
 
 
 def _cause_on(target: Target, fault: KnownFault) -> Cause:
-    """Another compiler heeds only the causes that name it, and an entry may be written by hand or name several."""
+    """Returns the fault as a cause on `target`. A black box needs its name in it, which an entry may not give."""
     cause = fault.as_cause()
     return replace(cause, stage=black_box_stage(target)) if dialect_of(target) else cause
 
 
 def review(judge: Judge, faults: Sequence[KnownFault], targets: Sequence[Target]) -> Review:
-    """How the faults that concern `targets` stand. Those that only list conformance checks are left out."""
+    """Reruns the faults that concern `targets`, and returns their states. Skips those of conformance checks only."""
     concerned = [(fault, as_run(fault, targets)) for fault in faults if not fault.is_only_about_checks]
     concerned = [(fault, on) for fault, on in concerned if on]
     tasks = {fault.id: task for fault, _ in concerned if (task := fault.task())}
@@ -98,7 +98,7 @@ def review(judge: Judge, faults: Sequence[KnownFault], targets: Sequence[Target]
 
 
 def standing_of(judge: Judge, fault: KnownFault, targets: Sequence[Target] = ()) -> Standing:
-    """It is fixed only if its reproducer agrees on `targets`, and on its own targets with its own settings."""
+    """Returns a fault's state: fixed only if its reproducer agrees on `targets`, and on its own as it was found."""
     task = fault.task()
     if task is None:
         return Standing(fault, State.UNCHECKED, "it has no reproducer")
@@ -119,14 +119,14 @@ def standing_of(judge: Judge, fault: KnownFault, targets: Sequence[Target] = ())
 
 
 def as_run(fault: KnownFault, targets: Sequence[Target]) -> list[Target]:
-    """A campaign runs some kernels with the optional passes off, and so can meet a fault that needs that."""
+    """Returns the fault's targets among these, also unoptimized if it needs that, as a campaign runs those too."""
     concerned = [target for target in targets if fault.concerns(target.name)]
     bare = [target.unoptimized() for target in concerned if fault.settings.get("no_passes")]
     return list(dict.fromkeys(concerned + bare))
 
 
 def as_found(judge: Judge, fault: KnownFault) -> list[Target]:
-    """The math mode that is recorded is that of the first target."""
+    """Builds the targets that a fault names, with its settings. The recorded math mode applies only to the first."""
     recorded = [dict(fault.settings), *[{**fault.settings, "math": None}] * len(fault.targets)]
     targets = [
         make_targets([name], TargetSettings().updated_from_json(settings))[0]
@@ -137,7 +137,7 @@ def as_found(judge: Judge, fault: KnownFault) -> list[Target]:
 
 
 def _doubt(judge: Judge, fault: KnownFault, task: Task, targets: Sequence[Target]) -> Standing | None:
-    """None if the reproducer, compiled alone, agrees on every target every time."""
+    """Returns the fault as present or unchecked, or None if its reproducer, alone, always agrees on every target."""
     unjudged = None
     for target in targets:
         for _ in range(_RUNS_TO_BE_FIXED):

@@ -24,7 +24,7 @@ _DRIVER_VARIABLES = ("GALLIVM_PERF",)
 
 
 def toolchain_reproducer(judge: Judge, failure: Failure, target: PostcTarget, located: WrongStage) -> dict[str, str]:
-    """In the outside tool's own language. Empty if none can be made."""
+    """Returns the files of a reproducer in the outside tool's own language, or none if it cannot be made."""
     expected = failure.verdict.expected
     if target.options.backend != "vulkan":
         return native_reproducer(target.options, located.files, located.staged, expected) if located.files else {}

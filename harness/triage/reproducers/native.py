@@ -80,7 +80,7 @@ _INFINITIES = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0_0000_0000_0000}
 def native_reproducer(
     options: Options, emitted: Mapping[str, bytes], staged: Staged | None, expected: Sequence[Result]
 ) -> dict[str, str]:
-    """With no expected results the fault is in compiling, and nothing is run."""
+    """Returns the files of a reproducer. With no expected results the fault is in compiling, and nothing is run."""
     tools = options.tools
     # A variant's own tool is not the one that CC or QBE names.
     cc, qbe = (f"TARGET_{name}" if name in tools.pinned else name for name in ("CC", "QBE"))

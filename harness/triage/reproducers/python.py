@@ -52,7 +52,7 @@ _NOT_THE_SCRIPTS = ("tools", "failure_folder")
 
 
 def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
-    """It reads the `kernel.py` beside it."""
+    """Returns a `reproduce.py` that compiles the `kernel.py` beside it with postc, and checks for the failure."""
     imports = _VARIANT_IMPORTS if needs_loading_here(options) else _IMPORTS
     script, case = _HEAD.format(imports=imports, options=_options(options)), failure.task.case
     if case is None:
@@ -81,7 +81,7 @@ def call_lines(
     full: str = "np.full",
     with_surroundings: bool = False,
 ) -> Iterator[str]:
-    """Calls `kernel` on the case's one input, between so many guard bytes, and exits. `full` makes the buffers.
+    """Yields script lines that call `kernel` on the one input, between `guard` bytes, and exit. `full` makes buffers.
 
     What a read from the wrong place leads to may depend on the bytes between and beside the elements. They are the
     harness's own `with_surroundings`, at the price of a longer script.
@@ -121,7 +121,7 @@ def call_lines(
 
 
 def takes_only_scalars(case: Case) -> bool:
-    """Then no layout can matter, and there is no memory for the kernel to stray from."""
+    """Whether the call has only separate scalars, so that no layout matters and there is no array to overrun."""
     function, operands = case.function, case.inputs[0].arguments + case.inputs[0].outputs
     is_simple = all(isinstance(param.type, DType) and param.kind != "keyword" for param in function.params)
     is_apart = len({operand.buffer for operand in operands}) == len(operands)

@@ -39,7 +39,7 @@ def kernel(*args, **named):
 
 
 def flattened(function: Function, call: str) -> str:
-    """For a ufunc. `call` runs it on the list `flat`."""
+    """Returns Python that wraps a ufunc, flattening its outer dimensions. `call` runs it on the list `flat`."""
     layout = function.layout
     cores = layout.inputs + layout.outputs if layout else ((),) * (len(function.params) + 1)
     inputs = len(layout.inputs) if layout else len(function.params)
@@ -47,12 +47,12 @@ def flattened(function: Function, call: str) -> str:
 
 
 def copied(function: Function, call: str, copy: str = 'np.require(a, requirements="CA")') -> str:
-    """For an undecorated function. `call` is its value on the list `args`, which has `copy` for each array `a`."""
+    """Returns Python that wraps an undecorated function: `call` runs it on `args`, with `copy` for each array `a`."""
     return _COPIED.format(call=call, copy=copy, result=_result(function))
 
 
 def direct(function: Function) -> str:
-    """For an undecorated function that takes any array, or nothing but scalars."""
+    """Returns Python that wraps, with no copies, an undecorated function that takes any layout or only scalars."""
     return _DIRECT.format(result=_result(function))
 
 

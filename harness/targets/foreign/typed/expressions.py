@@ -61,7 +61,7 @@ class ExpressionWriter:
         return self.expr(expr)
 
     def integer(self, expr: t.Expr) -> t.Expr:
-        """An index or a count, which may have any integer type."""
+        """Rewrites an index or a count, which keeps its own integer type. A Bool becomes an Int64."""
         return self.converted(expr, INT64 if self.dtype(expr).is_bool else self.dtype(expr))
 
     def right_operand(self, op: str, right: t.Expr, result: DType) -> t.Expr:
@@ -135,7 +135,7 @@ class ExpressionWriter:
         raise TypeError(f"not an array expression: {expr!r}")
 
     def _chain(self, chain: t.Compare) -> t.Expr:
-        """A chain is split only where an operand is compared at two types."""
+        """Rewrites a chain of comparisons, splitting it only where an operand is compared at two types."""
         links = [_compared_as(self.dtype(left), self.dtype(right)) for left, right in pairwise(chain.operands)]
         pieces: list[t.Expr] = []
         ops, operands = [], [self.converted(chain.operands[0], links[0][0])]
@@ -195,7 +195,7 @@ def _compared_as(left: DType, right: DType) -> tuple[DType, DType]:
 
 
 def _unfolded(written: t.Expr, other: t.Expr, dtype: DType) -> t.Expr:
-    """CPython would fold an operation on bare literals, with its unbounded integers, before the compiler saw it."""
+    """Casts `written` if both operands are literals, which CPython would fold with its unbounded integers."""
     return cast(dtype, written) if _is_bare(written) and _is_bare(other) else written
 
 

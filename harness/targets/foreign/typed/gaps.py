@@ -14,7 +14,7 @@ from .....oracles.tree import COMPARISONS
 
 
 def signed_overflow(*dtypes: DType) -> Gap:
-    """The other integer types are computed in a wider one, where nothing overflows, and are cast back."""
+    """Returns the gap of signed overflow at only these types. Others are computed wider, and cast back."""
     return replace(SIGNED_OVERFLOW, applies=lambda op: may_overflow(op) and op.result in dtypes)
 
 
@@ -52,7 +52,7 @@ def _is_float_power(op: Operation) -> bool:
 
 
 def _may_be_rewritten(_: Operation, base: float, exponent: float) -> bool:
-    """To products, roots or another exponential, which round differently. Zeros, infinities and NaN must still hold."""
+    """Whether a power may become products, roots or an exponential, which round otherwise. Never for 0, inf or NaN."""
     if not (math.isfinite(base) and math.isfinite(exponent) and base):
         return False
     return base == 10 or math.frexp(base)[0] == 0.5 or (6 * exponent).is_integer()

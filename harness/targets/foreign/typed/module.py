@@ -20,7 +20,7 @@ from .statements import BodyWriter
 
 @dataclass(frozen=True, slots=True)
 class Module:
-    """The definitions have no decorators. `params` are the entry's types, with the rank of each array."""
+    """A kernel's definitions as text, with no decorators. `params` are the entry's types, with each array's rank."""
 
     function: t.Function
     params: tuple[Type, ...]

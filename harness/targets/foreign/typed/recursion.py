@@ -1,4 +1,4 @@
-"""A compiler that infers a recursive function's type needs a way through it that does not recurse."""
+"""Finds recursion with no base case, whose type a compiler cannot infer."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _called(node: t.Node) -> set[str]:
 
 
 def _ways_out(block: t.Block, cycle: frozenset[str]) -> set[str]:
-    """How paths that make no call into the cycle leave it: by "return", or at its "end". A test may go either way."""
+    """Returns how paths with no call into the cycle leave a block: "return" or "end". A test may go either way."""
     ways: set[str] = set()
     for statement in block:
         if not all(_may_avoid(part, cycle) for part in t.children(statement) if isinstance(part, t.Expr)):

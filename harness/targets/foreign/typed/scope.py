@@ -20,7 +20,7 @@ _BINDERS = (t.Name, t.Walrus, t.Declare, t.ForRange, t.ForEach, t.Param, t.Funct
 
 
 class Scope:
-    """`pending` has the functions that have been referred to and not yet written."""
+    """A module's names. `pending` has the functions that have been referred to and not yet written."""
 
     def __init__(self, checked: Checked, entry: str, idiom: Idiom) -> None:
         self.checked = checked
@@ -42,7 +42,7 @@ class Scope:
         return name
 
     def refer(self, callee: Instance) -> str:
-        """A function is written once for each choice of ranks, since the casts in it may differ."""
+        """Returns a callee's name, and queues it. Each choice of ranks has its own copy, as the casts may differ."""
         if callee not in self._functions:
             name = self.name(typing.cast(t.Function, callee.function).name)
             self._functions[callee] = self.fresh(f"{name}_") if name in self._functions.values() else name
@@ -50,7 +50,7 @@ class Scope:
         return self._functions[callee]
 
     def defaults(self, instance: Instance) -> dict[str, t.Expr]:
-        """Those that can stay once no parameter is keyword-only. A call spells out the others."""
+        """Returns the defaults that can stay once no parameter is keyword-only. A call spells out the others."""
         kept = {}
         for param in reversed(typing.cast(t.Function, instance.function).params):
             value = param.default and self.default(param)
@@ -63,7 +63,7 @@ class Scope:
         return self.constant(typing.cast(t.Expr, param.default), typing.cast(DType, param.type))
 
     def constant(self, expr: t.Expr, dtype: DType) -> t.Expr:
-        """The value as a literal. Left as it is, it would be computed by CPython and NumPy, not by the compiler."""
+        """Evaluates a constant to a literal. Otherwise CPython and NumPy would compute it, not the compiler."""
         return number(self.evaluate(expr, dtype), dtype, self.idiom)
 
     def evaluate(self, expr: t.Expr, dtype: DType) -> Number:

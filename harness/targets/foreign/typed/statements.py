@@ -101,7 +101,7 @@ class BodyWriter(ExpressionWriter):
         return self.converted(value, self._receiver(target))
 
     def _update(self, statement: t.AugAssign) -> Iterator[str]:
-        """The operator stays in place wherever no cast is needed, since a compiler may have other code for it."""
+        """Writes `x op= y`, kept in that form where no cast is needed, as a compiler may have other code for it."""
         op, dtype = statement.op, self._receiver(statement.target)
         result = self.instance.operator_types[id(statement)]
         place, right = self._target(statement.target), self.right_operand(op, statement.value, result)
