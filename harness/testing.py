@@ -122,7 +122,7 @@ def _problems(
 
 
 def _traced(judge: Judge, failure: Failure, listed: Sequence[Cause]) -> Trace:
-    """An entry that has only a finding's id can be told only by reducing the failure, as `samebits check` does."""
+    """Traces a failure, reducing it as `samebits check` does if an entry has only a finding's id to go by."""
     traced = trace(judge, failure, listed)
     by_id = {cause.id: cause for cause in listed if not cause.basis and re.fullmatch("[0-9a-f]{8}", cause.id)}
     if traced.rest and by_id and (cause := by_id.get(explain(judge, failure, listed).cause.id)):

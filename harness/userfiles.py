@@ -30,7 +30,7 @@ DEFAULT_INPUTS = 64
 
 
 def locate(path: Path) -> Path:
-    """A name that is no file or folder here may be that of an installed package or module. Nothing is imported."""
+    """Returns the path, or if there is none, that of an installed package or module so named. Nothing is imported."""
     is_name = path.suffix != ".py" and all(part.isidentifier() for part in str(path).split("."))
     return (Finder([]).locate(str(path)) if is_name and not path.exists() else None) or path
 
@@ -74,7 +74,7 @@ def tasks_for(
 
 
 def _searched(drawn: Case, path: Path, export: str, seed: int, targets: Sequence[Target]) -> Task:
-    """If the search finds nothing, the task has the inputs as `drawn`, and the judge says what is wrong with them."""
+    """Returns a task on inputs that can be judged, or if none is found, on those `drawn`, for the judge to explain."""
     plain = _search(drawn, seed, Dialect())
     found: dict[str | None, Found] = {None: plain}
     for target in targets:

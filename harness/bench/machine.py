@@ -14,8 +14,7 @@ _PROCESSOR_KEYS = ("model name", "cpu family", "model", "CPU implementer", "CPU 
 
 
 def machine() -> dict[str, str]:
-    """Describes this machine, for telling whether runs are comparable. The host's name, new in each CI job, is left
-    out."""
+    """Describes this machine, to tell if runs are comparable. It omits the host's name, which each CI job changes."""
     return {
         "cpu": _processor(),
         "cores": f"{os.cpu_count()} cores",

@@ -45,7 +45,7 @@ def warm_up(x: Array[Float64], out: Array[Float64]) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Workload:
-    """`program` holds only what `entry` needs. Workloads of one function share its `code`, which names its builds."""
+    """A kernel and its data. `program` has only what `entry` needs. `code` names the builds of one function."""
 
     name: str
     kind: str
@@ -75,7 +75,7 @@ class Workload:
 def find_workloads(
     files: Sequence[Path] = (), only: Sequence[str] = (), scale: float = 1.0
 ) -> tuple[list[Workload], list[KernelRecord]]:
-    """Those of `files`, or else of the corpus; and the public functions that cannot be timed."""
+    """Returns the workloads of `files`, or else of the corpus, and the public functions that cannot be timed."""
     found = [
         each
         for path in dict.fromkeys(files or sorted(CORPUS.glob("*.py")))
@@ -98,7 +98,7 @@ def find_workloads(
 
 
 def warm_up_workload() -> Workload:
-    """An arm compiles this first, so that its imports and first-time costs are charged to no kernel."""
+    """Returns the kernel that an arm compiles first, so that its start-up costs are charged to no other."""
     return next(_of_function(read_text(_WARM_UP).program, "warm_up", "warm_up", "", Recipe(loop=2), 1.0))
 
 

@@ -12,11 +12,11 @@ DIMENSION = "n"  # of every axis that is not annotated, since nothing says which
 
 
 class NotTimed(Exception):
-    """Why no ufunc can stand for the function."""
+    """The function cannot be wrapped in a ufunc. The message says why."""
 
 
 def ufunc_round(program: t.Program, entry: str, export: Export) -> t.Function:
-    """The arrays that `entry` stores to are its outputs, and then what it returns."""
+    """Returns a ufunc that calls `entry`. Its outputs are the arrays that `entry` stores to, then what it returns."""
     function = program.function(entry)
     inputs, outputs = [], []
     for param, exported in zip(function.params, export.parameters, strict=True):

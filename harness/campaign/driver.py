@@ -276,7 +276,7 @@ class Campaign:
         self.seconds = self._timer.spent
         for slot in self.schedule.open:
             self._accept_held(slot)
-        # What follows gives up on the failures in hand, which a campaign that is resumed does not.
+        # What follows gives up on the waiting failures, which a campaign that is resumed does not.
         keeper.checkpoint(self, at_once=True)
         suspects = [suspect for slot in self.schedule.open for suspect in slot.suspects]
         (self.ledger.pass_over if self.ending == ENOUGH else self.ledger.keep_unreduced)(suspects)

@@ -85,7 +85,7 @@ class Ledger:
         (self._new if is_new else self._repeats)[sort] += 1
         if not any(each.listed and each.id == cause.id for each in self.causes):
             self._sorts_seen.add(sort)
-        # A repeat that was not recognised has shown another face of its cause, which is worth knowing too.
+        # A repeat that was not recognised shows its cause in another form, which is worth knowing too.
         if not dossier.finding.flaky and cause not in self.causes:
             self.causes.append(cause)
         is_worse = cause.id in self._found and self._found[cause.id].is_milder_than(dossier.finding)
@@ -110,7 +110,7 @@ class Ledger:
         return sort in self._sorts_seen or sort in found
 
     def keep_unreduced(self, suspects: Sequence[Suspect]) -> None:
-        """Files, unreduced, the smallest failure of each target and kind that has no finding. For when time is up."""
+        """Keeps, unreduced, the smallest failure of each target and kind with no finding. For when time is up."""
         for suspect in sorted(suspects, key=lambda suspect: len(str(suspect.failure.task.source))):
             if self.shows(sort_of(suspect.failure)):
                 self.pass_over([suspect])

@@ -99,7 +99,7 @@ def _listing(ui: Ui, plan: Plan) -> Reply:
 
 
 def _conclude(ui: Ui, run: BenchRun, comparison: Comparison | None, is_demanded: bool) -> Reply:
-    """A first run has nothing to be compared with, which is no error unless a run was named."""
+    """Shows the comparison and picks the exit status. No run to compare with is an error only if one was named."""
     data = run_json(run) | {"comparison": comparison and comparison.to_json()}
     problems = gaps(run)
     if comparison and comparison.refused and is_demanded:

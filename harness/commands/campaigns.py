@@ -67,7 +67,7 @@ class Venue:
         return self.store.out
 
     def executor(self, targets: Sequence[Target] = ()) -> JudgePool | Cluster:
-        """One whose processes have been found able to run the targets."""
+        """Returns a pool or a cluster whose processes have been found able to run the targets."""
         if self.scheduler is not None:
             from ..campaign.cluster import Cluster
 
@@ -87,7 +87,7 @@ OpenVenue = Callable[[], contextlib.AbstractContextManager[Venue]]
 
 
 def venue_options(body: Body) -> Body:
-    """Gives the function `open_venue`, to call once its other options are known to be good."""
+    """Adds the options for where campaigns run. The command gets `open_venue`, to call after checking the others."""
 
     @known_option
     @jobs_option
@@ -114,7 +114,7 @@ class Ran:
 
 
 def prepare_out(out: Path) -> None:
-    """Better to learn now than at the first finding that results cannot be kept."""
+    """Checks that results can be kept in `out`, so that this does not fail only at the first finding."""
     _require_writable(out)
     if (out / FILE_NAME).exists():
         open_store(out).close()
@@ -149,7 +149,7 @@ def run_campaign(
     display: ProgressDisplay,
     carried: Given | None = None,
 ) -> Ran:
-    """`begin` is called once the targets are known to be there. `carried` is steered round, like the known faults."""
+    """Runs a campaign, which avoids `carried` like known faults. `begin` is called once the targets are found."""
     targets, carried = panel.oracles + panel.asked, carried or Given()
     with venue.executor(targets) as executor, display:
         journal = Journal(venue.store, begin())
@@ -201,7 +201,7 @@ def conclude(venue: Venue, ran: Ran, seed: int) -> Reply:
 
 
 def record_end(store: Store, run: Run, reply: Reply, is_finished: bool = True) -> None:
-    """The findings have tables of their own, so the run's record only names them."""
+    """Stores the reply as the run's summary, with only the ids of the findings, which have their own tables."""
     data = {name: value for name, value in reply.data.items() if name != "findings"} | {"status": int(reply.status)}
     data["finding_ids"] = [finding["id"] for finding in reply.data.get("findings", ())]
     (store.finish_run if is_finished else store.update_run)(run, data)
@@ -209,7 +209,7 @@ def record_end(store: Store, run: Run, reply: Reply, is_finished: bool = True) -
 
 @contextlib.contextmanager
 def _interrupts_setting(event: threading.Event) -> Iterator[None]:
-    """A signal then ends the campaign between two steps, never in the middle of writing a finding."""
+    """Makes SIGINT and SIGTERM set `event`, so that a campaign ends between steps, never while writing a finding."""
     signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, lambda *_: event.set()) for number in signals}
     try:

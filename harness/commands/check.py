@@ -33,7 +33,7 @@ _INPUTS_HELP = "Calls of each on short arrays. Those on long arrays come on top.
 
 
 class _Recorder(ProgressDisplay):
-    """Also keeps each function's verdicts."""
+    """A progress display that also keeps each function's verdicts."""
 
     def __init__(self, console: Console, out: Path, total: int) -> None:
         super().__init__(console, out, total)
@@ -143,7 +143,8 @@ def _with_unchecked(ui: Ui, reply: Reply, verdicts: Verdicts, asked: list[str]) 
 
 
 def _unchecked(path: str, functions: Verdicts, asked: list[str]) -> Iterator[str]:
-    """A target may leave a function unsupported if it judges another in the file, and another target judges this."""
+    """Yields a line for each unchecked function, unless it is unsupported on a target that judges others in its
+    file, and another target judges it."""
     checked = [name for name in asked if any(own[name].outcome.judged for own in functions.values())]
     for function, own in functions.items():
         is_checked = any(own[name].outcome.judged for name in asked)
@@ -157,7 +158,7 @@ def _unchecked(path: str, functions: Verdicts, asked: list[str]) -> Iterator[str
 
 
 def _all_exports(paths: tuple[Path, ...]) -> dict[Path, list[str]]:
-    """One run reports the errors of all the files."""
+    """Returns each file's public functions. Raises one BadInput with the errors of all the files."""
     exports, errors = {}, []
     for path in dict.fromkeys(map(locate, paths)):
         try:

@@ -110,7 +110,7 @@ def _reply_of(body: Body, ui: Ui, options: dict[str, Any]) -> Reply:
 
 
 def target_options(body: Body) -> Body:
-    """Gives the function `names`, which is empty if no target was named, and `settings`."""
+    """Adds the target options. The command gets `names`, which is empty if no target was named, and `settings`."""
 
     @click.option("--targets", "names", metavar="NAME,…", help=_TARGETS_HELP)
     @click.option("--math", type=click.Choice(MATH_MODES), help="One math mode for all, in place of each one's own.")
@@ -131,7 +131,7 @@ def target_options(body: Body) -> Body:
 
 
 def known_option(body: Body) -> Body:
-    """Gives the function `known`, the project's known faults."""
+    """Adds --known and --no-known. The command gets `known`, the project's known faults."""
 
     @known_path_option
     @click.option("--no-known", is_flag=True, help="Treat no fault as known.")
@@ -147,7 +147,7 @@ def known_option(body: Body) -> Body:
 
 
 def chosen_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
-    """Those named, or else the default ones. `settings` are the user's options, and each must have a use."""
+    """Returns the named targets, or else the default ones. Raises BadInput for an option that none of them uses."""
     targets = make_targets(names or default_names(settings), settings)
     require_used(settings, targets)
     return targets

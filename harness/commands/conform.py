@@ -122,7 +122,7 @@ def _show_scores(ui: Ui, card: Scorecard) -> None:
 
 
 def _listed(ui: Ui, heading: str, marks: Sequence[Mark], out: Path) -> list[dict[str, Any]]:
-    """Shows the first few, and gives the records of all."""
+    """Prints the first few marks under `heading`, and returns the JSON records of all."""
     if marks:
         ui.console.print(f"\n{heading}:")
     for mark in marks[:_MARKS_SHOWN]:

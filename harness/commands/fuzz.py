@@ -39,7 +39,7 @@ def duration(text: str) -> float:
 
 
 def shard_of(text: str) -> tuple[int, int]:
-    """CI matrices count from 0 or from 1, so N/N is the same shard as 0/N."""
+    """Parses I/N as (index from 0, N). CI matrices count from 0 or from 1, so N/N is the same shard as 0/N."""
     match = re.fullmatch(r"(\d+)/(\d+)", text)
     if not match or not 0 <= int(match[1]) <= int(match[2]) or int(match[2]) == 0:
         raise ValueError(f"{text!r} is not a shard such as 2/4")
@@ -51,7 +51,7 @@ def fresh_seed() -> int:
 
 
 def target_names(names: Sequence[str], settings: TargetSettings) -> list[str]:
-    """Those that were given, once they are known to be good, or else the default ones."""
+    """Checks the given target names and returns them, or else returns the default ones."""
     targets = chosen_targets(names, settings)
     return list(dict.fromkeys(names)) or [target.name for target in targets]
 
@@ -137,7 +137,7 @@ def fuzz(
 
 
 def _as_it_ended(venue: Venue, run: Run) -> Reply:
-    """A kill may come after the last write, so resuming a campaign that is finished gives its results again."""
+    """Shows a finished campaign's results again, for `--resume` after a kill that followed the last write."""
     data = dict(run.summary)
     status, met = Exit(data.pop("status")), {finding.id: finding for finding in venue.store.findings_of(run)}
     # An earlier version passed a campaign with failures that it had not traced.

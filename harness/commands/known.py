@@ -166,7 +166,7 @@ def _drop(ui: Ui, path: Path, faults: Sequence[KnownFault], out: Path) -> list[s
 
 
 def _note_in_store(out: Path, path: Path) -> None:
-    """So that the dashboard and the filing of issues need not wait for the next campaign."""
+    """Marks the listed findings in the store now, so that the dashboard and issues need not wait for a campaign."""
     if (out / "findings").is_dir():
         with open_store(out) as store:
             mark_listed(store, load_known(path, may_be_new=True))

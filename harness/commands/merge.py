@@ -66,7 +66,7 @@ def command(ui: Ui, folders: tuple[Path, ...], known: KnownFaults, out: Path) ->
 
 
 def _mark_as_news(store: Store, others: Sequence[Store], histories: Sequence[History]) -> None:
-    """Marks all as news, except that a store without nights takes over what other folders' nights have told."""
+    """Marks merged results as not yet reported. A store with no nightly runs inherits what the others' reported."""
     has_nights = any(run.finished and not was_merged(run) for run in store.runs("nightly"))
     nightly = sum(bool(history.nights) for history in histories)
     for other, history in zip(others, histories, strict=True):

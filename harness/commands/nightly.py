@@ -142,7 +142,7 @@ def _step(night: Night, doing: str) -> Iterator[None]:
 def _replay(
     venue: Venue, night: Night, run: Run, targets: Mapping[str, Target], settings: TargetSettings
 ) -> dict[str, Target]:
-    """Also gives the targets that can run."""
+    """Replays the stored findings, noting on `night` what could not be settled. Returns the targets that can run."""
     entries, usable = due_for_replay(venue.store), {}
     venue.ui.console.print(f"Findings to replay: {len(entries)}.")
     with venue.executor() as executor:

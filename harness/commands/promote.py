@@ -47,7 +47,7 @@ def command(ui: Ui, reference: str, name: str | None, into: Path | None, out: Pa
 
 
 def _write_whole(folder: Path, case: casefile.StoredCase) -> None:
-    """Half a case would break every replay of the folder above it, and keep its own name taken."""
+    """Writes the case atomically. Half a case would break every replay of its parent folder, and take its name."""
     arriving = folder.with_name(f".{os.getpid()}.new")
     try:
         casefile.write_case(arriving, case)

@@ -82,7 +82,7 @@ def command(
 def _replace_unreduced(
     ui: Ui, old: Finding, targets: Sequence[Target], findings: Sequence[dict[str, Any]], out: Path
 ) -> None:
-    """Its id was that of one kernel, and would count the same fault twice."""
+    """Drops the unreduced finding unless it is filed: its id is one kernel's, and would count the fault twice."""
     is_own = tuple(targets) == recorded_targets(old, (), TargetSettings())
     if is_own and folder_of(out, old.id).is_dir() and all(new["reduced"] for new in findings):
         with open_store(out) as store:
@@ -106,7 +106,7 @@ def _work(reference: str, names: tuple[str, ...], settings: TargetSettings, seed
 
 
 def _is_source(path: Path) -> bool:
-    """A case's own `kernel.py` stands for the case, which has the failing input too."""
+    """Whether a path is a user's file or package. A case's `kernel.py` means the case, which has the failing input."""
     if path.is_dir():
         return (path / "__init__.py").exists() or (path / "__post__.py").exists()
     return path.suffix == ".py" and not (path.name == "kernel.py" and path.with_name("case.json").exists())

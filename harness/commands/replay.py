@@ -89,7 +89,7 @@ def command(
 
 
 def _record(judge: Judge, store: Store, run: Run, entry: _Entry, judgement: Judgement) -> None:
-    """Only the stored kernel, on its own target with its own options, says anything about a finding's state."""
+    """Updates a finding's state, but only from its stored kernel, replayed on its own target with its own options."""
     if entry.finding is None or (stored := store.finding(entry.finding.id)) is None:
         return
     files = store.files(entry.name)
@@ -120,7 +120,7 @@ def _excuses(judge: Judge, checked: Review, entry: _Entry, judgement: Judgement)
 
 
 def _fails_as_recorded(finding: Finding, fault: KnownFault, failure: Failure) -> bool:
-    """The kernel of a listed finding can also fail for a new reason. The kind is all that some entries go by."""
+    """Whether a listed finding's kernel fails as it did, and not anew. Some entries go only by the kind of failure."""
     if failure.verdict.outcome != finding.kind:
         return False
     return not fault.as_cause().basis or has_the_same_bits(finding, failure)
@@ -181,7 +181,7 @@ def _entry(folder: Path, names: tuple[str, ...], settings: TargetSettings) -> _E
 
 
 def _why_not_judged(entry: _Entry, judgement: Judgement) -> str:
-    """Empty if it was judged. One of several targets may lack what the kernel uses."""
+    """Says why a case was not judged, or returns "". One of several targets may lack what the kernel uses."""
     if not any(verdict.outcome.judged for verdict in judgement.verdicts.values()):
         return f"no target judged {entry.name}"
     for name, verdict in judgement.verdicts.items():

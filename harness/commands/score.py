@@ -23,7 +23,7 @@ from .fuzz import duration
 from .output.score import figures, figures_by_group, is_equivalent, progress_line, shortfalls, show, survival
 from .output.tables import plain_table
 
-# A fault that is listed as equivalent is still hunted, for this share of the time: a catch would refute the listing.
+# A mutant that is listed as equivalent is still tried, for this share of the time: a catch would refute the listing.
 _SHARE_IF_EQUIVALENT = 0.15
 
 
@@ -91,7 +91,7 @@ def _listing(ui: Ui, faults: list[Fault]) -> Reply:
 
 
 def _recalled(out: Path, plan: Mapping[Fault, Terms]) -> dict[Fault, Hunt]:
-    """A hunt that reduced its catch also serves where that is not asked for."""
+    """Returns the saved results that fit the plan. One that reduced its catch also serves where none is asked for."""
     kept = records.recall(out)
     return {
         fault: found

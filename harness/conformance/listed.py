@@ -13,7 +13,7 @@ from .suite import all_checks, batches, mark_checks
 
 
 def standing_with_checks(judge: Judge, fault: KnownFault) -> tuple[Standing, KnownFault]:
-    """Also gives the fault without those of its checks that now agree."""
+    """Reruns a fault's reproducer and checks. Returns its state, and the fault without the checks that now agree."""
     own = standing_of(judge, fault)
     if not fault.checks:
         return own, fault

@@ -39,7 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, Any, Any]:
-    """A compiler's own tests may well have a --target, so ours comes after theirs, and only if the name is free."""
+    """Adds our --target after conftests load, and only if the name is free: a compiler's tests may have their own."""
     result = yield
     is_wanted = any(argument.partition("=")[0] in ("--target", "--help", "-h") for argument in args)
     if is_wanted and not _has_target_option(parser):
@@ -69,7 +69,7 @@ def state_of(config: pytest.Config) -> PluginState:
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
-    """Bad names and missing tools are reported once, and not by each of a thousand tests."""
+    """Sets up scoring and checks the targets, so that a bad name or missing tool is reported once, not by each test."""
     config = session.config
     if hasattr(config, "workerinput"):
         return
@@ -82,7 +82,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """pytest would import our folders as top-level packages, whose names users' projects have too."""
+    """Collects our folders as plain directories, or pytest would import them under names that users' projects have."""
     return pytest.Dir.from_parent(parent, path=path) if path.resolve() in _TESTS.parents[:2] else None
 
 

@@ -46,7 +46,7 @@ def run_suite(
 
 
 def _standing(fault: KnownFault, marks: Sequence[Mark]) -> Standing | None:
-    """It is fixed only if all that it names was run."""
+    """Returns a fault's state from its checks' marks, or None if none ran. It is fixed only if all ran and agreed."""
     own = [mark for mark in marks if fault.concerns(mark.target) and fault.covers(mark.check)]
     if not own:
         return None

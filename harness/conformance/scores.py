@@ -45,7 +45,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Scorecard:
-    """`only` has the patterns that chose the checks, and is empty for the whole suite."""
+    """A run's marks. `only` has the patterns that chose the checks, and is empty for the whole suite."""
 
     marks: Sequence[Mark]
     targets: Sequence[str]

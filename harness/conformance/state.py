@@ -52,7 +52,7 @@ class PluginState:
 
     @cached_property
     def checks(self) -> list[tuple[str, Check]]:
-        """With their targets. When the suite is only collected among samebits' own tests, a sample of it runs."""
+        """The (target, check) pairs to run: only a sample if the suite is just collected among samebits' own tests."""
         checks = all_checks()
         if not self._is_aimed:
             return [(C_ORACLE, check) for check in checks[::_SAMPLE_STEP] if check.rule != _JUDGED_ALONE]
@@ -63,7 +63,7 @@ class PluginState:
         return [(name, check) for name in self.targets for check in checks if check.name in wanted]
 
     def mark(self, name: str, check: Check, coming: Sequence[Check]) -> Mark:
-        """Those that are `coming` are compiled in the same batch."""
+        """Returns a check's mark on the target `name`. The `coming` checks are judged in the same batch, and cached."""
         if (name, check.name) not in self._marks:
             targets = [self.targets[name]]
             if name not in self._reviews:

@@ -62,12 +62,12 @@ def all_checks() -> list[Check]:
 
 
 def matching(checks: Sequence[Check], pattern: str) -> list[Check]:
-    """The pattern is a check's name or its leading parts, such as its rule. It may have wildcards."""
+    """Returns the checks whose name, or its leading parts such as the rule, match a pattern with wildcards."""
     return [check for check in checks if fnmatchcase(check.name, pattern) or fnmatchcase(check.name, f"{pattern}/*")]
 
 
 def batches(checks: Sequence[Check]) -> list[Sequence[Check]]:
-    """Each takes checks from all over the suite, so that the few large ones do not meet in one."""
+    """Deals the checks into batches in turn, so that the few large ones do not end up in one."""
     count = -(-len(checks) // _BATCH)
     return [checks[start::count] for start in range(count)]
 
@@ -84,7 +84,7 @@ def mark_checks(
     faults: Sequence[KnownFault] = (),
     causes: Sequence[Cause] = (),
 ) -> list[Mark]:
-    """A failure is known if one of the `faults` lists its check with these symptoms, or `causes` account for it."""
+    """Judges checks. A failure is known if `faults` list its check with its symptoms, or `causes` account for it."""
     cases = [check.make() for check in checks]
     marks = []
     for check, whole, judgement in zip(checks, cases, judge.judge(list(map(task_of, cases)), targets), strict=True):
@@ -114,7 +114,7 @@ def _symptoms(case: StoredCase, verdict: Verdict) -> Iterator[str]:
 
 
 def _row_by_row(judge: Judge, table: StoredCase, target: Target) -> list[tuple[StoredCase, Verdict]]:
-    """A table is a gufunc, so a compiler that has none gets its rows one by one. Empty for any other."""
+    """Judges a table's rows one by one for a compiler that has no gufuncs, as a table is one. Empty for any other."""
     dialect = dialect_of(target)
     if not (dialect and dialect.first_lacking(frozenset(["kind:guvectorize"]))):
         return []
@@ -124,7 +124,7 @@ def _row_by_row(judge: Judge, table: StoredCase, target: Target) -> list[tuple[S
 
 
 def _combined(rows: Sequence[tuple[StoredCase, Verdict]]) -> tuple[StoredCase, Verdict]:
-    """The most telling row, with the counts of all. Those that the target lacks are unjudged."""
+    """Returns the first failing row, or else a judged one, with the counts of all. Unsupported rows are unjudged."""
     row, verdict = min(rows, key=lambda pair: _telling_first(pair[1].outcome))
     if not verdict.outcome.judged:
         return row, verdict
@@ -147,7 +147,7 @@ def _mark(check: Check, case: StoredCase, verdict: Verdict, target: Target) -> M
 
 
 def _detail(case: StoredCase, verdict: Verdict) -> str:
-    """For a table of expressions, names the expression and its operands."""
+    """Returns a verdict's headline, or for a table of expressions, the wrong one with its operands and values."""
     if verdict.outcome is not Outcome.WRONG_VALUE or not verdict.differences or "expressions" not in case.notes:
         return verdict.headline
     first, given = verdict.differences[0], case.inputs[0]

@@ -10,7 +10,7 @@ _PRUNE = "If it is fixed, run `samebits known prune`"
 
 
 class Disagreement(AssertionError):
-    """Only this is expected of a known fault. A failure of the harness itself is not."""
+    """The only error that a known fault's xfail expects, so that a failure of the harness itself still shows."""
 
 
 def pytest_generate_tests(metafunc):
@@ -40,7 +40,7 @@ def _expected(state, faults):
 
 
 def test_conformance(request, target, subject):
-    """The subject is a check, or a known fault with a reproducer."""
+    """Runs one conformance check, or one known fault's reproducer, on a target."""
     state = state_of(request.config)
     request.node.user_properties.append(("samebits.target", target))
     (_run_check if hasattr(subject, "rule") else _run_reproducer)(request, state, target, subject)

@@ -83,14 +83,14 @@ class AtherisEngine:
 
 
 def _scratch(name: str) -> Path:
-    """A worker's temporary folder is its own, and goes when it does."""
+    """Returns a folder of this name in the worker's own temporary folder, which is removed when the worker ends."""
     folder = Path(tempfile.gettempdir(), name)
     folder.mkdir(exist_ok=True)
     return folder
 
 
 def open_engine(name: str, out: Path | None) -> Engine:
-    """Raises EngineUnavailable, with the remedy, if it cannot run here. `out` is None if the workers cannot see it."""
+    """Returns the named engine, or raises EngineUnavailable with the remedy. `out` is None if workers cannot see it."""
     if name == "random":
         return RandomEngine()
     if name == "hypothesis":

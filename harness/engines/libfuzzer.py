@@ -34,7 +34,7 @@ def require_atheris() -> None:
 
 
 def atheris_remedy(system: str, machine: str, python: tuple[int, int]) -> str:
-    """The test is that of the `atheris` extra's markers."""
+    """Says how to get Atheris on this platform. The test must match the markers of the `atheris` extra."""
     if (system, machine) == ("linux", "x86_64") and python < (3, 15):
         return "Atheris is not installed. Install it with: pip install 'samebits[atheris]'"
     return (
@@ -44,7 +44,7 @@ def atheris_remedy(system: str, machine: str, python: tuple[int, int]) -> str:
 
 
 def instrumented() -> AbstractContextManager[object]:
-    """Our modules report their coverage, if they are first imported in this context."""
+    """Returns a context in which our modules, when first imported, are instrumented for coverage."""
     from atheris.import_hook import instrument_imports
 
     return instrument_imports(include=[__name__.partition(".")[0]])
@@ -69,7 +69,7 @@ class _Child:
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log, start_new_session=True)
 
     def mutant(self) -> bytes | None:
-        """None if the child has died or hung."""
+        """Returns the next input that libFuzzer tries, or None if the child has died or hung."""
         requests, answers = self._process.stdin, self._process.stdout
         assert requests and answers
         try:
@@ -80,7 +80,7 @@ class _Child:
         return bytes.fromhex(line.decode()) if line.endswith(b"\n") else None
 
     def stop(self) -> str:
-        """Gives the end of what it printed."""
+        """Kills the child, and returns the end of what it printed."""
         with self._process, self._log:
             self._process.kill()
             self._log.seek(0)
@@ -89,7 +89,7 @@ class _Child:
 
 @cache
 def _running(corpus: Path) -> list[_Child]:
-    """This process's child, if it has one. Its coverage takes seconds to build up, so it lasts from batch to batch."""
+    """Returns the list that holds this process's child, if any. It outlasts a batch, as coverage is slow to build."""
     children: list[_Child] = []
     atexit.register(lambda: [child.stop() for child in children])
     return children

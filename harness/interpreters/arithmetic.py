@@ -32,14 +32,14 @@ _ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
 
 
 def number(type_: Type, bits: int) -> Any:
-    """An int, or a NumPy float of the type's width."""
+    """Returns the value of these bits: an int, or a NumPy float of the type's width."""
     if type_.is_float:
         return _NUMPY_FLOATS[type_](_FORMATS[type_].unpack(bits.to_bytes(type_.size, "little"))[0])
     return bits - (1 << type_.bits) if bits > type_.max else bits
 
 
 def bits_of(type_: Type, value: Any) -> int:
-    """Wraps or rounds."""
+    """Returns the bits of `value` as a `type_`, wrapping an integer and rounding a float."""
     if type_.is_float:
         return int.from_bytes(_NUMPY_FLOATS[type_](value).tobytes(), "little")
     return int(value) % (1 << type_.bits)
@@ -50,7 +50,7 @@ def extend(narrow: Type, wide: Type, bits: int) -> int:
 
 
 def compute(name: str, types: Sequence[Type], result: Type, args: Sequence[int]) -> int:
-    """Raises Fault if the operation's precondition does not hold. NumPy's warnings must be off."""
+    """Returns the bits of a pure operation, or raises Fault if it is undefined. NumPy's warnings must be off."""
     if name in ("bitcast", "opaque"):
         return args[0]
     if name == "select":
@@ -70,7 +70,7 @@ def compute(name: str, types: Sequence[Type], result: Type, args: Sequence[int])
 
 
 def call_math(math_mode: MathMode, name: str, type_: Type, args: Sequence[int]) -> int:
-    """A function of libm, or the portable one of that name."""
+    """Returns the bits of a math function's result: libm's, or that of the portable function of that name."""
     exact = name.removesuffix("f") if type_ is F32 else name
     if exact in ("sqrt", "floor", "ceil", "fmod"):
         return compute(exact, [type_] * len(args), type_, args)

@@ -10,7 +10,7 @@ from .arithmetic import bits_of, call_math, compute, extend, number
 from .machine import Fault, Machine, NotUnderstood
 
 Values = dict[Operand, int]
-# Hears of each operation that computes, loads or stores: its arguments, and then its result if it has one.
+# Called for each operation that computes, loads or stores: its arguments, and then its result if it has one.
 Watcher = Callable[[Op, Sequence[int], int | None], None]
 
 _TERMINATORS = frozenset({"yield", "continue", "break", "return"})
@@ -33,7 +33,7 @@ class _Independence:
 
 
 class IrInterpreter:
-    """`arguments` is the block that a shader's intrinsics read, and `invocation` the shader's index.
+    """Runs an IR module. `arguments` is the block that a shader's intrinsics read, and `invocation` its index.
 
     `stand_ins` are called in place of the functions of those names.
     """
@@ -59,7 +59,7 @@ class IrInterpreter:
         return results
 
     def _region(self, region: Region, params: Sequence[int], values: Values) -> tuple[str, list[int]]:
-        """The terminator that left the region, and its operands."""
+        """Runs a region. Returns the terminator that left it, and that one's operands."""
         values.update(zip(region.params, params, strict=True))
         self._machine.spend(len(region.ops))
         for op in region.ops:

@@ -50,7 +50,7 @@ _MORE: dict[str, Callable[..., int]] = {
 
 
 class LogicalInterpreter(SpirvInterpreter):
-    """`bindings` and `push` are addresses of the machine. An instruction in `refused` raises Fault."""
+    """Runs a shader whose `bindings` and `push` are machine addresses. An instruction in `refused` raises Fault."""
 
     # Another compiler's shaders use these results freely, and spoiling them would hide the driver's other faults.
     spoils_open_results = False
@@ -126,7 +126,7 @@ class LogicalInterpreter(SpirvInterpreter):
             return _UNDEFINED % (1 << self._type(type_id).bits)
 
     def _bitcast(self, type_id: str, source: str, value: Any) -> Any:
-        """A 64-bit value may be taken as a vector of two words, and back."""
+        """Runs OpBitcast, which may also turn a 64-bit value into a vector of two words, and back."""
         if isinstance(value, list):
             width = self._type(self._definition(self._definition(source).operands[0]).operands[0]).bits
             value = sum(part << width * lane for lane, part in enumerate(value))

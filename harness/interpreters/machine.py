@@ -14,7 +14,7 @@ class Fault(Exception):
 
 
 class OutOfSteps(Exception):
-    """The code has not ended yet."""
+    """The code has not ended within the limit of steps."""
 
 
 class NotUnderstood(Exception):
@@ -22,7 +22,7 @@ class NotUnderstood(Exception):
 
 
 class Machine:
-    """Every value, floats included, is an unsigned integer that holds its bits.
+    """An interpreter's memory and step limit. Every value, floats included, is an unsigned integer of its bits.
 
     `holes` are the offsets in `image` that belong to no array, and must be neither read nor written.
     """
@@ -50,7 +50,7 @@ class Machine:
         return BASE_ADDRESS + len(self.memory) - size
 
     def allocate_local(self, size: int) -> int:
-        """Stack memory. It holds junk, as on a real machine, and a hole after it shows an overrun."""
+        """Allocates stack memory. It holds junk, as on a real machine, and a red zone after it shows an overrun."""
         size += -size % 8
         start = self.allocate(size + _RED_ZONE) - BASE_ADDRESS
         self.memory[start : start + size] = _UNINITIALIZED * size

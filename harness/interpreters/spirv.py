@@ -44,7 +44,7 @@ class _Instruction(NamedTuple):
 
 
 class SpirvInterpreter:
-    """`arguments` are the push constants. A buffer's device address is an address of the machine."""
+    """Runs a shader. `arguments` are the push constants. A buffer's device address is an address of the machine."""
 
     spoils_open_results = True
 

@@ -64,7 +64,7 @@ class Expectations:
         return by_mode
 
     def within(self, dialect: Dialect, task: Task, mode: str, coverage: bool) -> Expectation:
-        """Returns the expectation cut to what a dialect promises. Other outer elements are taken out of the calls."""
+        """Returns what a dialect promises of the task. Unpromised outer elements are taken out of the calls."""
         case = task.case
         if case is None:
             is_promised = dialect.promises_to_refuse(task.refusal or "")

@@ -1,1 +1,1 @@
-"""Faults that are planted in the compiler from outside, to measure how many of them the fuzzer finds."""
+"""Mutants of the compiler, applied from outside it, to measure how many of them the fuzzer finds."""

@@ -1,4 +1,4 @@
-"""All the faults, and what is known about those that the fuzzer does not catch."""
+"""All the mutants, and what is known about those that the fuzzer does not catch."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ Fault = Edit | RowMutant
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """Why a fault may survive. An `equivalent` one changes no result of any kernel, so nothing could catch it."""
+    """Why a mutant may survive. An `equivalent` one changes no result of any kernel, so nothing could catch it."""
 
     reason: str
     equivalent: bool
@@ -39,7 +39,7 @@ def survivor_notes() -> dict[str, Note]:
 
 
 def named(faults: Sequence[Fault], patterns: Sequence[str]) -> list[Fault]:
-    """The faults whose name or group fits one of the patterns. With no pattern, all."""
+    """Returns the mutants whose name or group fits one of the patterns, or all if there is no pattern."""
 
     def fits(fault: Fault, pattern: str) -> bool:
         return fnmatchcase(fault.name, pattern) or fnmatchcase(fault.group, pattern)
@@ -51,6 +51,6 @@ def named(faults: Sequence[Fault], patterns: Sequence[str]) -> list[Fault]:
 
 
 def sampled(faults: Sequence[Fault], count: int, seed: int) -> list[Fault]:
-    """A larger sample holds a smaller one, and a new fault displaces at most one other."""
+    """Picks `count` mutants by the seed. A larger sample holds a smaller, and a new mutant displaces at most one."""
     chosen = set(sorted(faults, key=lambda fault: random.Random(f"{seed} {fault.name}").random())[:count])
     return [fault for fault in faults if fault in chosen]

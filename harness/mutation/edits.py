@@ -1,4 +1,4 @@
-"""Written faults: each is a small edit to the compiler's source, made in a worker's memory and never on disk."""
+"""Hand-written mutants: small edits to the compiler's source, made in a worker's memory and never on disk."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ _LIBRARY = "runtime/library/"
 
 
 class StaleFault(Exception):
-    """The compiler has changed under a written fault."""
+    """A hand-written mutant no longer fits the compiler's source, or its file has another format."""
 
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """`old` occurs once in `file`, which is relative to the compiler's folder. `stage` is the right culprit."""
+    """A mutant that replaces the one `old` in `file`, under the compiler's folder. `stage` is the right culprit."""
 
     name: str
     description: str
@@ -41,7 +41,7 @@ class Edit:
         return self.name.partition("/")[0]
 
     def texts(self) -> tuple[str, str]:
-        """The file without the fault, and with it."""
+        """Returns the file's text without the mutation, and with it."""
         path = _COMPILER / self.file
         clean = path.read_text(encoding="utf-8") if path.is_file() else ""
         if (count := clean.count(self.old)) != 1:
@@ -66,7 +66,7 @@ class Edit:
 
 
 def written_faults() -> list[Edit]:
-    """A file is a group. Its `defaults` hold for each of its faults that does not say otherwise."""
+    """Reads the hand-written mutants. A file is a group, whose `defaults` hold unless a mutant says otherwise."""
     faults = []
     for path in sorted(_FOLDER.glob("*.toml")):
         tables = tomllib.loads(path.read_text(encoding="utf-8"))
@@ -79,13 +79,13 @@ def written_faults() -> list[Edit]:
 
 
 def _change_library(name: str, text: str) -> None:
-    """In place, so that the explainer reads the faulty source too, as it would if the file itself were wrong."""
+    """Replaces a runtime library's source in place, so that triage reads the mutant too, as if the file were wrong."""
     sources = runtime.library_sources()
     sources.update({key: text for key in sources if key.endswith(f".{name}")})
 
 
 def _change_module(module: ModuleType, before: str, after: str) -> None:
-    """A function keeps its identity and gets new code, so that every table and import that holds it sees the change."""
+    """Patches a loaded module. Functions keep their identity, so that every table and import sees the new code."""
     filename = inspect.getfile(module)
     unchanged = {ast.dump(node) for _, node in _definitions(ast.parse(before).body)}
     tree = ast.parse(after)

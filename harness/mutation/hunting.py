@@ -1,4 +1,4 @@
-"""Hunts one mutant with the ordinary campaign's kernels, and explains what it finds as a campaign does."""
+"""Tries to catch one mutant with the ordinary campaign's kernels, and explains what it finds as a campaign does."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from .records import Found, Hunt, Terms
 from .rows import RowMutant
 from .stream import Chunk, Kernel, Stream, cpu_seconds, trace_of
 
-# Past the catch, a hunt goes on until it has so many failing kernels, or has been charged so much more.
+# Once a mutant is caught, the search goes on until it has so many failing kernels, or has been charged so much more.
 _FAILURES_WANTED, _SECONDS_PAST_CATCH = 3, 5.0
 _REDUCTION_SECONDS = 30.0
 
 
 @dataclass(slots=True)
 class _MutantHook:
-    """The worker hook. A worker that starts while a fault is being hunted, after a crash say, has it planted too."""
+    """The worker hook, which applies the current mutant in a worker that starts meanwhile, after a crash say."""
 
     fault: Fault | None = None
 
@@ -35,7 +35,7 @@ class _MutantHook:
 
 
 class Hunter(Judge):
-    """A judge whose workers and kernels last from hunt to hunt."""
+    """A judge that keeps its workers and generated kernels from one mutant to the next."""
 
     def __init__(self, limits: Limits | None = None, worker_hook: None = None) -> None:
         self._hook = _MutantHook()
@@ -49,7 +49,7 @@ class Hunter(Judge):
 
     @contextlib.contextmanager
     def applied(self, fault: Fault) -> Iterator[None]:
-        """Every target's failures are looked into with the help of the CPU's worker, so that has the fault too."""
+        """Applies a mutant within the block: in its target's worker, and in the CPU's, which all triage uses."""
         workers = {target_named(name).worker for name in (fault.target, "c")}
         try:
             for worker in workers:
@@ -80,7 +80,7 @@ def hunt(hunter: Hunter, fault: Fault, terms: Terms) -> Hunt:
 
 
 def _search(hunter: Hunter, fault: Fault, terms: Terms) -> tuple[Hunt, list[Failure]]:
-    """The hunt is charged for whole chunks, as if it had generated and judged each kernel itself."""
+    """Looks for kernels that catch a mutant, charging it for whole chunks as if it had made and judged each kernel."""
     stream = hunter.stream(fault.target, terms.seed)
     record = Hunt(fault.name, fault.description, fault.target, fault.stage)
     failures: list[Failure] = []
@@ -126,7 +126,7 @@ def _exposed(judge: Judge, fault: Fault, chunk: Chunk) -> list[Kernel]:
 
 
 def _failing(judge: Judge, kernels: Sequence[Kernel], wanted: int) -> list[Failure]:
-    """At least the first `wanted` failures, if there are so many. Most exposed kernels fail, so a few go first."""
+    """Returns at least the first `wanted` failures, if there are so many. Most fail, so a few are tried first."""
     failures: list[Failure] = []
     for batch in (kernels[:wanted], kernels[wanted:]):
         if batch and len(failures) < wanted:

@@ -1,4 +1,4 @@
-"""How a hunt went, and the file in which each is kept as soon as it ends."""
+"""The result of testing a mutant, and the file in which each is saved as soon as it is known."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ JOURNAL = "score.jsonl"
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """`seconds` is the CPU time that a hunt may be charged."""
+    """How a mutant is tested. `seconds` is the CPU time that it may be charged."""
 
     seed: int
     seconds: float
@@ -37,9 +37,9 @@ class Found:
 
 @dataclass(frozen=True, slots=True)
 class Hunt:
-    """Up to the catch or the limit, it was charged `seconds` for so many `kernels`.
+    """One mutant's result. Until it was caught or its time ran out, it was charged `seconds` for `kernels` kernels.
 
-    Of those, the fault could touch `exposed`, and `spoilt` were left out because they fail without it. `findings` came
+    Of those, the mutant could touch `exposed`, and `spoilt` were left out because they fail without it. `findings` came
     of looking into `examined` failing kernels.
     """
 
@@ -57,7 +57,7 @@ class Hunt:
 
     @property
     def is_blamed_rightly(self) -> bool:
-        """By its first finding. A pass that runs twice is one pass."""
+        """Whether its first finding names the mutated stage. A pass that runs twice is one pass."""
         return bool(self.findings) and self.findings[0].culprit.replace("pass late-", "pass ") == self.stage
 
 
@@ -75,7 +75,7 @@ def append(out: Path, terms: Terms, hunt: Hunt) -> None:
 
 
 def recall(out: Path) -> dict[tuple[str, Terms], Hunt]:
-    """The latest hunt of each fault on each terms. A line that was cut short is passed over."""
+    """Reads the latest saved result for each mutant and Terms. A line that was cut short is skipped."""
     path, hunts = out / JOURNAL, {}
     for line in path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else ():
         try:

@@ -23,7 +23,7 @@ Signature = tuple[tuple[Type, ...], Type | None]
 
 @dataclass(frozen=True, slots=True)
 class RowMutant:
-    """The row for `key` is `right`, and becomes `wrong`, which is that of `neighbour`."""
+    """A mutant that replaces the selection row `right` of `key` with `wrong`, which is the row of `neighbour`."""
 
     target: str
     key: Key
@@ -63,7 +63,7 @@ def derived_faults() -> list[RowMutant]:
 
 
 def neighbour(table: Mapping[Key, Any], key: Key) -> Key:
-    """The next row that differs, going round, and that is as like this one as any: the likelier mix-up hides better."""
+    """Returns the key of the most similar row that differs, the next one on a tie: a likelier mix-up hides better."""
     keys = list(table)
     position = keys.index(key)
     operands, result = signature(key)

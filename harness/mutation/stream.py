@@ -1,4 +1,4 @@
-"""A campaign's kernels on one target, with what they cost and how the clean compiler fares. All hunts share it."""
+"""A campaign's kernels on one target, with their cost and the unmutated compiler's results. All mutants share it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .traces import Trace, trace
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
-    """One that the clean compiler gets right."""
+    """A kernel that the unmutated compiler gets right."""
 
     item: Item
     target: PostcTarget
@@ -30,7 +30,7 @@ class Kernel:
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
-    """`size` counts every kernel, and `spoilt` those that fail with no fault planted.
+    """One judged batch of kernels. `size` counts them all, and `spoilt` those that fail with no mutant applied.
 
     `seconds` is the CPU time that it took to generate and judge them, of which `generating` is the first part.
     """
@@ -52,7 +52,7 @@ class Stream:
         self._recipes = (Generated(engine, seed, indices.start, len(indices)) for indices in ranges)
 
     def extend(self, judge: Judge) -> None:
-        """No fault may be planted meanwhile."""
+        """Generates and judges the next chunk. No mutant may be applied meanwhile."""
         if not self.chunks:
             # So that starting the worker and opening the device are charged to no kernel.
             judge.call(self.target.missing, worker=self.target.worker)
@@ -79,7 +79,7 @@ def trace_of(judge: Judge, item: Item, target: PostcTarget) -> Trace:
 
 
 def cpu_seconds() -> float:
-    """Of this process and all below it, living or ended."""
+    """Returns the CPU time of this process and all its descendants, running or ended."""
     own = os.times()
     total = time.process_time() + own.children_user + own.children_system
     for process in psutil.Process().children(recursive=True):

@@ -1,4 +1,4 @@
-"""What our compiler makes of a kernel, before any outside tool. A fault that changes none of it changes no result."""
+"""What our compiler makes of a kernel, before outside tools. A mutant that changes none of it changes no result."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from .rows import rows_read
 
 
 class Trace(NamedTuple):
-    """`digest` is of the emitted code, and None if there is none. `rows` are those read from the selection table."""
+    """A compilation's fingerprint: the `digest` of the emitted code (None if none), and the selection `rows` read."""
 
     digest: bytes | None
     rows: frozenset[Key] = frozenset()
 
 
 def trace(target: PostcTarget, source: str, export: str) -> Trace:
-    """Runs in a worker."""
+    """Compiles a kernel as far as its emitted code, and returns the Trace. It runs in a worker."""
     options = target.with_options(verify=False).options
     with rows_read(options.backend) as rows:
         try:

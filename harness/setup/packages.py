@@ -28,7 +28,7 @@ _DRIVER_FOLDERS = ("/usr/share/vulkan/icd.d", "/usr/local/share/vulkan/icd.d", "
 
 @dataclass(frozen=True, slots=True)
 class Need:
-    """One who sets any of the `variables` has chosen the tool, and installing another would not help."""
+    """A tool and its packages by system. Setting one of `variables` chooses the tool, so that none is installed."""
 
     name: str
     is_present: Callable[[Tools], bool]
@@ -90,7 +90,7 @@ NEEDS = (
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """`commands` need root, and install `packages`. Only an `automatic` plan is carried out for the user."""
+    """How to install `needs`. `commands` need root, and install `packages`. Only an `automatic` plan is run."""
 
     needs: tuple[Need, ...]
     commands: tuple[tuple[str, ...], ...] = ()

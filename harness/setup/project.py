@@ -16,7 +16,7 @@ _KEYS = ("targets", "known", "variants", "compilers")
 
 @dataclass(frozen=True)
 class Project:
-    """`known` need not exist unless it `names_known`. `variants` and `compilers` are tables as they were written."""
+    """A project's settings. `known` need not exist unless `names_known`. `variants` and `compilers` are raw tables."""
 
     root: Path
     known: Path

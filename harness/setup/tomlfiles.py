@@ -15,7 +15,7 @@ MOST_BYTES = 16 << 20
 
 
 def read_text(path: Path) -> str:
-    """With `\\n` for every line ending, and no byte order mark."""
+    """Reads a UTF-8 file, with `\\n` for every line ending and no byte order mark. Raises BadInput if it cannot."""
     try:
         with path.open("rb") as stream:
             data = stream.read(MOST_BYTES + 1)
@@ -41,7 +41,7 @@ def refuse_near_miss(path: Path, spellings: str, is_another: Callable[[Path], bo
 
 
 def squeezed(name: str) -> str:
-    """In lower case, with no punctuation or spaces."""
+    """Returns the name in lower case, with no punctuation or spaces."""
     return re.sub(r"[\W_]", "", name).lower()
 
 
@@ -84,7 +84,7 @@ class Table:
         return self._get(key, dict, "a table", {})
 
     def texts(self, key: str) -> tuple[str, ...]:
-        """One string stands for a list of one."""
+        """Returns the list of strings at `key`. One string stands for a list of one."""
         value = self.values.get(key, [])
         return self.as_texts(key, [value] if isinstance(value, str) else value)
 

@@ -80,8 +80,7 @@ class Functions:
 
 @dataclass(frozen=True)
 class BaseTarget:
-    """An outside compiler. `packages` are the distributions it needs, `batch` the kernels a reduction compiles at
-    once."""
+    """An outside compiler. It needs the distributions `packages`. A reduction compiles `batch` kernels together."""
 
     name: str
 

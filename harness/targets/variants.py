@@ -171,8 +171,7 @@ def _words(table: Table, key: str) -> tuple[str, ...]:
 
 
 def _command(table: Table, key: str, root: Path) -> tuple[str, ...]:
-    """Returns a tool's command. A path is relative to the project's root and, as for CC, may hold spaces if it
-    exists."""
+    """Returns a tool's command. A path starts at the project's root; as for CC, one that exists may hold spaces."""
     value = table.values.get(key)
     is_path = isinstance(value, str) and os.sep in value and os.path.isfile(root / value)
     words = (str(value),) if is_path else _words(table, key)

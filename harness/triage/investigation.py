@@ -49,7 +49,7 @@ def explain(judge: Judge, failure: Failure, known: Sequence[Cause] = (), seconds
         barred.append(cause := replace(found.cause, listed=True))
         if (start := trace(judge, failure, barred).rest) is None:
             return replace(found, cause=cause)
-    # Checking every step is dear, so it is done only now that a reduction has slipped into a known fault.
+    # Checking every step is slow, so it is done only now that a reduction has slipped into a known fault.
     found = _explain(judge, start, known, seconds, lambda candidate: not cause_of_input(judge, candidate, barred))
     return found if found.flaky else _with_unlisted_id(found, {cause.id for cause in barred if cause.listed})
 

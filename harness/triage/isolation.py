@@ -66,7 +66,7 @@ def wrong_ops_among(rows: Rows, wrong: WrongRows | None) -> list[WrongOp]:
 
 
 def wrong_rows(judge: Judge, target: PostcTarget, runs: Iterable[Rows]) -> WrongRows | None:
-    """Returns the operands on which each operation, compiled once and alone, is wrong. None if the identity is too."""
+    """Returns the operands on which each operation, compiled once and alone, is wrong. None if `_CONTROL` fails."""
     rows: Rows = {}
     for run in runs:
         for instance in filter(lambda each: each.params, run):

@@ -24,7 +24,7 @@ from .stages import BACKEND, WRONG_ANSWER, WrongStage
 def listed_cause(
     failure: Failure, located: WrongStage, wrong: WrongRows | None, causes: Sequence[Cause]
 ) -> Cause | None:
-    """Returns which of `causes`, the first wrong stage's listed ones, accounts for a one-input failure, or None."""
+    """Returns the listed cause of a failure on one input, or None. `causes` are those of the first wrong stage."""
     if not causes or located.goes_wrong_again:
         return None
     if located.symptom == WRONG_ANSWER and failure.verdict.outcome in (Outcome.CRASH, Outcome.HANG):
@@ -44,7 +44,7 @@ def _in_the_backend(
     by_operation = [cause for cause in causes if cause.basis == Basis.OPERATION]
     by_name = {name: cause for cause in by_operation for name in cause.broken}
     by_name |= {cause.key: cause for cause in by_operation}
-    # A compiler that takes liberties with floats, as under -ffast-math, can get any float operation wrong.
+    # A compiler that relaxes float semantics, as under -ffast-math, can get any float operation wrong.
     lax = next((cause for cause in by_operation if shows_liberties([*cause.broken, cause.key])), None)
     rows = {instance: seen for instance, seen in located.rows.items() if not (lax and _is_on_floats(instance))}
     if met := [by_name.get(wrong_op.family) for wrong_op in wrong_ops_among(rows, wrong)]:

@@ -109,7 +109,7 @@ class FailureTest:
         return self.task_of(source) is not None
 
     def task_of(self, source: str) -> Task | None:
-        """Returns a task for the text, or None unless the oracle gives it the original's refusal, or none likewise."""
+        """Returns a task for the text, or None unless the oracle accepts or refuses it just as it did the original."""
         task = self.failure.task
         try:
             unit = read_text(source)

@@ -33,7 +33,7 @@ from .variants import math_named
 FRONT_END, EMITTER, BACKEND = "front end", "emitter", "backend"
 WRONG_ANSWER = "gives the wrong answer"
 FEWEST_STEPS = 1_000_000
-# A stage that takes this many times the steps of the front end's output is taken not to end. Soft floats are dear.
+# A stage that takes this many times the steps of the front end's output is taken not to end. Soft floats are slow.
 _GROWTH, _SLACK = 300, 30_000
 
 

@@ -41,10 +41,9 @@ def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause |
 
 @deep_recursion()
 def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
-    """Returns the known causes of a failure, and any part of it that they do not account for.
+    """Returns the known causes of the failing inputs, and the rest. It stops at an unlisted one, which fails the run.
 
-    It stops at an unlisted cause, which fails the run anyway. A user's function is then still traced to its other
-    causes, if that takes no further runs.
+    A user's function is then still traced to its other causes, if that takes no further runs.
     """
     if not known:
         return Trace([], failure)

@@ -53,7 +53,7 @@ def stage(given: Input) -> Staged:
 
 
 def buffers_as_staged(given: Input, margin: int) -> list[bytes]:
-    """Returns each buffer with the `margin` bytes on each side of it in the image, where GUARD_BYTES always fit."""
+    """Returns each buffer with the `margin` bytes on each side of it in the image, which has at least GUARD_BYTES."""
     image, starts = _image_and_starts(given)
     ends = (start + len(buffer) for start, buffer in zip(starts, given.buffers, strict=False))
     return [image[start - margin : end + margin] for start, end in zip(starts, ends, strict=False)]

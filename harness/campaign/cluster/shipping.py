@@ -20,7 +20,7 @@ _PACKAGES = ("compiler", "generators", "harness", "oracles", "reports")
 
 @dataclass(frozen=True, slots=True)
 class PackedJob:
-    """A job for a Dask worker. `variables` are the sender's CC, QBE and SPIRV_VAL, if set; other tools are its own."""
+    """A job to send. `variables` are the sender's CC, QBE and SPIRV_VAL, if set. Other tools are the receiver's own."""
 
     campaign: str
     code: str

@@ -21,7 +21,7 @@ _FEWEST_TO_BE_BROKEN = 8
 
 
 def tally_json(tally: Tally, asked: Sequence[str], seed: int | None, seconds: float) -> dict[str, Any]:
-    """The C oracle is listed apart when it was not asked for as a target."""
+    """Returns a run's counts as JSON. The C oracle is listed apart when it was not asked for as a target."""
     return {
         "seed": seed,
         "kernels": tally.kernels,

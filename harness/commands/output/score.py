@@ -1,4 +1,4 @@
-"""The figures of a set of hunts, the goals that they are held to, and their display."""
+"""The mutation score and its other figures, the goals that they are held to, and their display."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _LEAST_SHARE, _MOST_SECONDS, _MOST_STATEMENTS, _MOST_FINDINGS = 0.95, 3, 4, 1.5
 
 @dataclass(frozen=True, slots=True)
 class Figures:
-    """`share` is of the faults that are not `equivalent`. The figures after `reduced` are of so many faults."""
+    """Mutation results. `share` leaves out `equivalent` mutants. Fields after `reduced` cover only reduced ones."""
 
     faults: int
     equivalent: int
@@ -79,7 +79,7 @@ def shortfalls(hunts: Sequence[Hunt], notes: Mapping[str, Note]) -> list[str]:
 
 
 def survival(hunt: Hunt, notes: Mapping[str, Note]) -> str:
-    """Why a fault was not caught, as far as is known."""
+    """Says why a mutant was not caught, as far as is known."""
     if note := notes.get(hunt.name):
         return f"{'Equivalent' if note.equivalent else 'Elusive'}. {note.reason}"
     if not hunt.exposed:

@@ -22,7 +22,7 @@ _DETAIL_LINES = 6
 
 
 def plain_table(headings: Sequence[str], rows: Iterable[Sequence[str | int | Text]]) -> Table:
-    """Cells are shown as they are. A column of integers is set to the right."""
+    """Returns a table whose cells are plain text, never markup. A column of integers is right-aligned."""
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column, heading in enumerate(headings):

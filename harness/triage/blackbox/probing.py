@@ -125,7 +125,8 @@ class Prober:
         return wrong
 
     def _probe_of(self, node: t.Node, instance: Instance) -> tuple[t.Program, list[t.Node]] | None:
-        """Returns a kernel of only this operation, and its arguments, or None. Constants and repeated names stay."""
+        """Returns a kernel of this operation alone, and its arguments, or None. Constants stay as they are written,
+        and a variable that is given twice is one parameter."""
         types = instance.types
         params: dict[object, tuple[t.Param, t.Node]] = {}
 

@@ -50,7 +50,7 @@ def routed_round(case: Case, unwanted: Collection[str], shunned: Collection[str]
 
 
 def repaired_case(case: Case, avoid: Steering, bans: Bans) -> Case | None:
-    """The generator's repair, for a case whose entry may have a banned name. None if it does not get round `avoid`."""
+    """Returns the case as the generator repairs it, with banned names changed. None if it still runs into `avoid`."""
     program, names = case.program, unused_names(case.program, "r")
     unusable = [name for name in awkward_names(program) if not all(map(bans.allows, _features_of(name, program)))]
     renaming = {name: "_" * name.startswith("_") + next(names) for name in unusable}

@@ -42,7 +42,7 @@ def with_folder(judge: Judge, listed: Mapping[str, KnownFault], folder: Path) ->
         return old or _with_failed_basics(judge, new, finding)
     if old.kernel and ((old.case, old.kernel) == (new.case, new.kernel) or _shows(judge, old, finding)):
         return _also_on(old, new.targets)
-    # The entry's own reproducer would leave this face of the fault unknown.
+    # The entry's own reproducer would leave this form of the fault unlisted.
     kept = {"reason": old.reason, "link": old.link, "checks": old.checks, "symptoms": old.symptoms}
     return _also_on(replace(_with_failed_basics(judge, new, finding), **kept), old.targets)
 

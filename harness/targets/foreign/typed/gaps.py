@@ -52,7 +52,8 @@ def _is_float_power(op: Operation) -> bool:
 
 
 def _may_be_rewritten(_: Operation, base: float, exponent: float) -> bool:
-    """Whether a power may become products, roots or an exponential, which round otherwise. Never for 0, inf or NaN."""
+    """Whether a power may become products, roots or an exponential, which round differently. A zero base, an
+    infinity or a NaN must still give the exact result."""
     if not (math.isfinite(base) and math.isfinite(exponent) and base):
         return False
     return base == 10 or math.frexp(base)[0] == 0.5 or (6 * exponent).is_integer()
