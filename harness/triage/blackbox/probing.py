@@ -125,8 +125,7 @@ class Prober:
         return wrong
 
     def _probe_of(self, node: t.Node, instance: Instance) -> tuple[t.Program, list[t.Node]] | None:
-        """Returns a kernel of this operation alone, and its arguments, or None. Constants stay as they are written,
-        and a variable that is given twice is one parameter."""
+        """Returns a kernel of just this operation, and its arguments. Constants and repeated variables are kept."""
         types = instance.types
         params: dict[object, tuple[t.Param, t.Node]] = {}
 
