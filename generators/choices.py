@@ -71,7 +71,7 @@ class RandomChoices(Choices):
 
 
 class ByteChoices(Choices):
-    """Raw bytes, followed by zeros without end, so that every string of bytes is a case."""
+    """Choices read from raw bytes, followed by zeros without end, so that every string of bytes is a case."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data

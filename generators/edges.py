@@ -32,7 +32,7 @@ def wrap(value: int, dtype: DType) -> int:
 
 @cache
 def critical_values(dtype: DType) -> tuple[Number, ...]:
-    """So few that every pair of them turns up."""
+    """The most error-prone values of a type: so few that every pair of them turns up in random inputs."""
     if dtype.is_float:
         limits = np.finfo(dtype.numpy_name)
         tiny, huge = float(limits.smallest_subnormal), float(limits.max)

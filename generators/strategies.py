@@ -124,5 +124,5 @@ def kernels(avoid: Faults = (), largest: int = _LARGEST) -> st.SearchStrategy[Pr
 
 @st.composite
 def trials(draw: st.DrawFn, avoid: Faults = (), largest: int = _LARGEST) -> Trial:
-    """What a campaign is made of: `cases`, metamorphic variants of them, and invalid programs."""
+    """Trials as a campaign has them: `cases`, metamorphic variants of them, and invalid programs."""
     return generate_from(_DrawnChoices(draw), _steering(avoid), largest)

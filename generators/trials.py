@@ -43,7 +43,7 @@ class Trial:
 def generate(seed: int, index: int, avoid: Steering = frozenset()) -> Trial:
     """One trial of a campaign. If it is not fresh, it is made from the last fresh one before it."""
     fresh = index
-    # Where compiling is dear and most variants cannot be had, each trial has a kernel of its own.
+    # Where compiling is slow and most variants cannot be made, each trial has a kernel of its own.
     while _origin(seed, fresh) != "fresh" and not largest_asked(avoid):
         fresh -= 1
     is_tight = RandomChoices(f"{seed} {fresh} tight").chance(_TIGHT_SHARE)
@@ -65,7 +65,7 @@ def generate_from(choices: Choices, avoid: Steering = frozenset(), largest: int 
 def _with_long_calls(
     trial: Trial, seed: int, base: tuple[Kernel, Case, Bans], avoid: Steering, is_tight: bool
 ) -> Trial:
-    """A tight loop always gets them, and so does a kernel for a compiler beside whose time they cost nothing."""
+    """Perhaps adds long calls: always for a tight loop, or for a compiler so slow that they cost nothing beside it."""
     if (case := trial.case) is None:
         return trial
     kernel, _, bans = base
@@ -122,6 +122,6 @@ def _vary(choices: Choices, origin: str, kernel: Kernel, case: Case, bans: Bans,
         varied = _VARIANTS[origin](choices, kernel, case, bans)
         if varied != case and not _hits(varied, avoid):
             return Trial(varied, print_program(varied.program), origin=origin)
-    # A variant that cannot be had gives way to the one that changes no feature.
+    # A variant that cannot be made is replaced by the one that changes no feature.
     passes_off = origin != "fresh"
     return Trial(case, print_program(case.program), None, passes_off, "passes-off" if passes_off else origin)

@@ -33,7 +33,7 @@ _CODES = (*range(34), *range(100, 110), 300, 301, *range(500, 504), *range(900, 
 
 @cache
 def all_features() -> frozenset[str]:
-    """Each operation is listed at each type, whether or not the language has it there."""
+    """Every feature name. Each operation is listed at each type, whether or not the language has it there."""
     dtypes = [str(dtype) for dtype in DTYPES]
     # An expression of which only the truth is asked has no type.
     operands = [*dtypes, "mixed", "None"]

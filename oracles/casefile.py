@@ -28,7 +28,7 @@ Outcomes = tuple[tuple[Result, ...] | None, ...]
 
 @dataclass(frozen=True)
 class StoredCase:
-    """`math` is the mode in which `expected` holds, or None if it holds in both."""
+    """A case as it is on disk. `math` is the mode in which `expected` holds, or None if it holds in both."""
 
     source: str
     entry: str
@@ -125,7 +125,7 @@ def dumps(case: StoredCase) -> str:
 
 
 def loads(text: str, source: str) -> StoredCase:
-    """Raises CaseError, and nothing else, whatever the text."""
+    """Parses the text of case.json, for the kernel `source`. Raises CaseError, and nothing else, on bad text."""
     try:
         record = json.loads(text)
     except (ValueError, RecursionError) as error:

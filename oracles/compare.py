@@ -38,7 +38,7 @@ class Comparison:
 
 
 def compare(expected: Sequence[Result], got: Sequence[Result], limit: int = 8) -> Comparison:
-    """Raises ValueError if the two sides differ in number, types or shapes, since then no element has a partner."""
+    """Compares results element by element. Raises ValueError if their number, types or shapes differ."""
     forms = [[(result.dtype, result.shape) for result in side] for side in (expected, got)]
     if forms[0] != forms[1]:
         raise ValueError(f"expected results of the form {forms[0]}, got {forms[1]}")

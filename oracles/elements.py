@@ -13,7 +13,7 @@ from .tree import Function
 
 
 def outer_shape(function: Function, given: Input) -> tuple[int, ...]:
-    """That of an undecorated function is (), as it has one element."""
+    """The shape that a ufunc call loops over. It is () for an undecorated function, which runs once."""
     if not given.outputs:
         return ()
     shape, core = given.outputs[0].shape, function.layout.outputs[0] if function.layout else ()
@@ -86,7 +86,7 @@ def without_repeats(function: Function, given: Input) -> tuple[Input, np.ndarray
 
 
 def with_repeats(result: Result, shape: tuple[int, ...], positions: np.ndarray) -> Result:
-    """A result of the call that `without_repeats` gave, as one of the original call, where it has this shape."""
+    """Expands a result of the call from `without_repeats` to that of the original call, which has this shape."""
     written = result.written and np.frombuffer(result.written, np.uint8).reshape(result.shape)[positions].tobytes()
     return Result(result.dtype, shape, result.array()[positions].tobytes(), written)
 

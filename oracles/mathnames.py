@@ -24,7 +24,7 @@ FUNCTIONS = {
     "postpyc.math": {name: arity for name, arity in _ARITIES.items() if name != "trunc"} | dict.fromkeys(SYNONYMS, 1),
 }
 
-# The logarithms are written out, so that no platform's libm has a say in them.
+# The logarithms are written out, so that they depend on no platform's libm.
 CONSTANTS = {
     "math": {"pi": math.pi, "e": math.e, "tau": math.tau, "inf": math.inf, "nan": math.nan},
     "postpyc.math": {

@@ -19,7 +19,7 @@ def call(loaded: Callable[..., Any], function: Function, given: Input) -> tuple[
 def call_on(
     loaded: Callable[..., Any], function: Function, arguments: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
 ) -> tuple[Result, ...]:
-    """For a caller that lays out the memory itself."""
+    """Calls compiled code on arrays that the caller has laid out itself, and returns its results."""
     with np.errstate(all="ignore"):
         if function.kind != "plain":
             loaded(*arguments, *outputs)

@@ -18,7 +18,7 @@ _lock = threading.RLock()
 
 @contextmanager
 def deep_recursion() -> Iterator[None]:
-    """Also a decorator. Comparing, hashing and pickling a very deep tree need it too."""
+    """Raises the recursion limit for a block or a function. Comparing, hashing and pickling deep trees need it too."""
     with _lock:
         found = sys.getrecursionlimit()
         _limits_found.append(found)

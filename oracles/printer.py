@@ -40,7 +40,7 @@ def _bound_names(program: t.Program) -> set[str]:
 
 
 class _Printer:
-    """Notes the imports that the text needs, and keeps their names clear of the program's own."""
+    """Prints nodes as text. It notes the imports that they need, and keeps those names clear of the program's own."""
 
     def __init__(self, style: t.Style, taken: set[str]) -> None:
         self.style = style
@@ -165,7 +165,7 @@ class _Printer:
         return ", ".join([self.expr(expr) for expr in exprs])
 
     def expr(self, expr: t.Expr, least: int = _CONDITIONAL) -> str:
-        """In parentheses if it binds more loosely than `least`."""
+        """The expression's text, in parentheses if it binds more loosely than `least`."""
         text, level = self.operator(expr)
         return text if level >= least else f"({text})"
 

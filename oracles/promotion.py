@@ -43,7 +43,7 @@ def binary_type(op: str, a: DType, b: DType) -> DType | None:
 
 
 def unary_type(op: str, a: DType) -> DType | None:
-    """For `-`, `+`, `~`, `not` and `abs`."""
+    """The result type of `-`, `+`, `~`, `not` or `abs` on this type; None if it is refused."""
     if op == "not":
         return BOOL
     if op == "~" and not is_whole(a):
@@ -93,7 +93,7 @@ def literal_value(expr: Expr) -> bool | int | float | complex | None:
 
 
 def is_whole(dtype: DType) -> bool:
-    """Bool or an integer."""
+    """Whether the type is Bool or an integer."""
     return dtype.level <= 1
 
 

@@ -41,7 +41,7 @@ def input_names(program: t.Program, function: t.Function) -> set[str]:
 
 
 def calls_math(program: t.Program) -> bool:
-    """False only if the math mode cannot matter. It knows no types, so `Oracle.uses_math` is the sharper test."""
+    """Whether the math mode may matter to the program. It knows no types, so `Oracle.uses_math` is the sharper test."""
     nodes = list(t.walk(program))
     if any(isinstance(node, t.Builtin) and node.name == "abs" for node in nodes) and _has_complex(nodes):
         return True

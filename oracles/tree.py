@@ -72,7 +72,7 @@ class Logical(Expr):
 
 @dataclass(frozen=True, slots=True)
 class Compare(Expr):
-    """A chain, with one operand more than it has operators."""
+    """A chain of comparisons, with one operand more than it has operators."""
 
     ops: tuple[str, ...]
     operands: tuple[Expr, ...]
@@ -222,7 +222,7 @@ class AugAssign(Stmt):
 
 @dataclass(frozen=True, slots=True)
 class If(Stmt):
-    """An `orelse` that is a single If is an `elif`."""
+    """An `if` statement. An `orelse` that is a single If is an `elif`."""
 
     test: Expr
     body: Block
@@ -306,7 +306,7 @@ class Layout:
 
 @dataclass(frozen=True, slots=True)
 class Function(Node):
-    """A `guvectorize` kernel has a layout, and its outputs are its last parameters."""
+    """A function definition. A `guvectorize` kernel has a layout, and its outputs are its last parameters."""
 
     name: str
     params: tuple[Param, ...]
@@ -400,7 +400,7 @@ def node_at(root: Node, path: Path) -> Node:
 
 
 def replace_at(root: N, path: Path, new: Node | tuple[Node, ...] | None) -> N:
-    """A tuple is spliced in where the old node stood in a tuple, so `()` deletes. None clears an optional field."""
+    """`root` with `new` at `path`. A tuple is spliced in, so `()` deletes a node. None clears an optional field."""
     if not path:
         return typing.cast(N, new)
     (name, position), rest = path[0], path[1:]

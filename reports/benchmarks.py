@@ -23,7 +23,7 @@ Seconds = Annotated[float, Meta(gt=-1e300, lt=1e300)]
 
 @dataclass(frozen=True)
 class ArmRecord:
-    """Arms of two runs are alike if their `name` and `identity` are. `absent` says why it could not run at all."""
+    """One timed implementation, alike in two runs if `name` and `identity` are. `absent` says why it could not run."""
 
     name: str
     role: str
@@ -45,7 +45,7 @@ class KernelRecord:
 
 @dataclass(frozen=True)
 class Measurement:
-    """`seconds` is the time of one call in each round, and is empty unless the outputs agreed in every round."""
+    """One arm on one kernel. `seconds` has a call's time in each round, and is empty unless all outputs agreed."""
 
     kernel: str
     arm: str
@@ -82,11 +82,11 @@ class BenchRun:
         return found.seconds if found and found.status == TIMED else []
 
     def findings(self) -> list[Measurement]:
-        """Where an arm computed something else, or crashed."""
+        """The measurements in which an arm computed something else, or crashed."""
         return [each for each in self.measurements if each.status in (DIFFERS, FAILED)]
 
     def our_findings(self) -> list[Measurement]:
-        """Those of our backends, and of the baseline, which disagrees if our front end is wrong."""
+        """The findings of our backends, and of the baseline, which disagrees if our front end is wrong."""
         ours = {arm.name for arm in self.arms if arm.role != OTHER}
         return [each for each in self.findings() if each.arm in ours]
 

@@ -26,7 +26,7 @@ _ARMS_SHARE = 0.8
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """`before` and `after` are speeds against the baseline. A `slowdown` of 0.15 is 15% more time.
+    """An arm's speed against the baseline, `before` and `after`. A `slowdown` of 0.15 is 15% more time.
 
     `kernel` is None for the geomean over all the `kernels` that were compared.
     """
@@ -49,7 +49,7 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """`refused` says why nothing could be compared, and `notes` what was left out or has changed besides the code."""
+    """Two runs compared. `refused` says why they could not be; `notes`, what was left out or changed besides code."""
 
     before: str
     after: str
@@ -106,7 +106,7 @@ def reference_for(run: BenchRun, newest_first: Iterable[BenchRun]) -> BenchRun |
 
 
 def obstacle(before: BenchRun, after: BenchRun) -> str:
-    """Why the two cannot be compared, or nothing."""
+    """Why the two runs cannot be compared; empty if they can."""
     if keys := sorted(
         key for key in before.machine | after.machine if before.machine.get(key) != after.machine.get(key)
     ):
@@ -122,7 +122,7 @@ def obstacle(before: BenchRun, after: BenchRun) -> str:
 
 
 def commit_range(before: BenchRun, after: BenchRun) -> str:
-    """As `git log` takes it. Empty unless both runs were made in a checkout."""
+    """The commits between two runs, as `git log` takes them. Empty unless both runs were made in a checkout."""
     return f"{before.commit[:12]}..{after.commit[:12]}" if before.commit and after.commit else ""
 
 
@@ -139,7 +139,7 @@ def _rounds(run: BenchRun) -> int:
 
 
 def _alike_kernels(before: BenchRun, after: BenchRun, arm: ArmRecord) -> list[str]:
-    """Those of `after` that `before` timed with the same source, data and options."""
+    """The kernels of `after` that `before` timed on this arm with the same source, data and options."""
     if _identity(before, arm.name) != arm.identity:
         return []
     timed = set(shared_kernels(before, arm.name))

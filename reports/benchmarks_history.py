@@ -16,7 +16,7 @@ from .times import moment
 
 @dataclass(frozen=True, eq=False)
 class StoredRun:
-    """`earlier` are the runs before it on a like machine, newest first."""
+    """A benchmark run in the store. `earlier` are the runs before it on a like machine, newest first."""
 
     run: BenchRun
     batch: str
@@ -86,7 +86,7 @@ def slowdowns_in(runs: Sequence[StoredRun]) -> list[Slowdown]:
 
 
 def _still_slow(changes: Sequence[Change], later: Comparison) -> list[Change]:
-    """A run of fewer kernels says nothing about a geomean."""
+    """The regressions that `later` does not show to be undone. A run of fewer kernels cannot clear a geomean."""
     measured = {(each.arm, each.kernel): each.kernels for each in later.changes if not each.regressed}
     return [each for each in changes if measured.get((each.arm, each.kernel), 0) < each.kernels]
 

@@ -20,7 +20,7 @@ _RIVALS = {"c": ("cpython", "numba"), "qbe": ("cpython",), "vulkan": ("numba-vul
 
 @dataclass(frozen=True, slots=True)
 class Ratio:
-    """`low` and `high` are None where one sample gives no interval. `kernels` is how many it is the geomean of."""
+    """A speed ratio: the geomean over so many `kernels`. `low` and `high` are None if one sample gives no interval."""
 
     value: float
     low: float | None
@@ -33,7 +33,7 @@ def shared_kernels(run: BenchRun, arm: str, against: str = BASELINE) -> list[str
 
 
 def log_ratios(run: BenchRun, arm: str, against: str, kernels: Sequence[str]) -> list[float]:
-    """For each round, the logarithm of the geomean over `kernels`."""
+    """For each round, the logarithm of the geomean over `kernels` of `arm`'s speed against `against`."""
     rows = [zip(run.times(kernel, against), run.times(kernel, arm), strict=True) for kernel in kernels]
     return [sum([math.log(theirs / its) for theirs, its in column]) / len(rows) for column in zip(*rows, strict=True)]
 
@@ -45,13 +45,13 @@ def kernel_ratio(run: BenchRun, kernel: str, arm: str, against: str = BASELINE) 
 
 
 def geomean(run: BenchRun, arm: str, against: str = BASELINE) -> Ratio | None:
-    """Over the kernels on which both were timed. The interval is that of the noise, for these very kernels."""
+    """The geomean speed ratio over the kernels that both ran. Its interval covers noise, for these very kernels."""
     kernels = shared_kernels(run, arm, against)
     return _estimate(log_ratios(run, arm, against, kernels), len(kernels)) if kernels else None
 
 
 def compile_geomean(run: BenchRun, arm: str, against: str = BASELINE) -> Ratio | None:
-    """Each function is compiled once, so this interval is over the kernels, and holds their differences too."""
+    """The geomean ratio of compile speeds. Each kernel compiles once, so the interval spans their differences too."""
     pairs = [(compile_seconds(run, each.name, against), compile_seconds(run, each.name, arm)) for each in run.kernels]
     logs = [math.log(theirs / its) for theirs, its in pairs if theirs and its]
     return _estimate(logs, len(logs)) if logs else None
@@ -63,7 +63,7 @@ def compile_seconds(run: BenchRun, kernel: str, arm: str) -> float | None:
 
 
 def headline_pairs(run: BenchRun) -> list[tuple[str, str]]:
-    """Each arm against the baseline; then ours against their rivals, and against themselves with all passes on."""
+    """The pairs to report: each arm and the baseline; ours and their rivals, or themselves with all passes on."""
     present = [arm for arm in run.arms if not arm.absent]
     names = [arm.name for arm in present]
     pairs = [(name, BASELINE) for name in names if name != BASELINE]

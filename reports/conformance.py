@@ -32,7 +32,7 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class FailedCheck:
-    """`check` is empty if the record only counts its failures. `known` is the id of the fault that accounts for it.
+    """A failing check; `check` is empty if the record only counts failures. `known` is the id of its known fault.
 
     `seen` is the time of the last run in which it failed, and `since` the arrival of the first of those in a row.
     """
@@ -78,7 +78,7 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Failures:
-    """What fails on a target under one set of options, by the last run of each check, and each rule's last move."""
+    """The checks that last failed on a target under one set of options, and each rule's last change in failures."""
 
     target: str
     options: str

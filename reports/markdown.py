@@ -18,14 +18,14 @@ def report(finding: Finding) -> str:
 
 
 def headline(finding: Finding) -> str:
-    """Raw text: the cause, after the target unless it begins with that."""
+    """The finding's title as raw text: the cause, after the target unless it begins with that."""
     start = finding.cause[: len(finding.target) + 1].lower()
     is_named = start.rstrip(" :'") == finding.target.lower()
     return finding.cause if is_named else f"{finding.target}: {finding.cause}"
 
 
 def facts(finding: Finding) -> dict[str, str]:
-    """Raw text, which may be empty."""
+    """The finding's summary fields by label, as raw text that may be empty."""
     return {
         "Finding": finding.id,
         "Target": ", ".join(finding.targets or [finding.target]),
@@ -57,7 +57,7 @@ def description(finding: Finding) -> list[str]:
 
 
 def commands(finding: Finding) -> str:
-    """One a line. They name the target and its options, since an issue or a page does not come with `finding.json`."""
+    """Commands that reproduce it, one a line. They name target and options: issues and pages lack `finding.json`."""
     runners = {"reproduce.sh": "sh", "reproduce.py": "python3"}
     scripts = [f"{runners[name]} {name}" for name in finding.reproducer if name in runners]
     replay = ["samebits replay . --targets", shlex.quote(finding.target), *flags(finding.settings)]

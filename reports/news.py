@@ -38,14 +38,14 @@ class History:
 
     @property
     def nights(self) -> list[Run]:
-        """The finished nights, oldest first. One that was merged in has told this folder's readers nothing."""
+        """The finished nightly runs, oldest first, less those merged in, which reported nothing to this folder."""
         own = (run for run in self.runs if run.command == "nightly" and run.finished and not was_merged(run))
         return sorted(own, key=arrival_of)
 
 
 @dataclass(frozen=True, slots=True)
 class ConformanceChange:
-    """`subject` is the target with its options. `failing` are the unlisted checks that have begun to fail."""
+    """Conformance news of `subject`, a target with its options. `failing` are unlisted checks that began to fail."""
 
     target: str
     subject: str
@@ -63,7 +63,7 @@ class ConformanceChange:
 
 @dataclass(frozen=True, slots=True)
 class News:
-    """`occasions` are those that it covers, with the last first, and `since` is when the one before them arrived.
+    """What changed in `occasions`, which are latest first. `since` is when the one before them arrived.
 
     `findings` are by their latest change. `fixed_faults` has the reason of each known fault that no longer shows.
     `untraced` counts failures by target and kind. `problems` say what was asked for and not done.
@@ -95,7 +95,7 @@ class News:
 
     @property
     def sections(self) -> dict[str, list[str]]:
-        """Lines under their headings. Empty if, and only if, there is no news."""
+        """The news as lines under their headings. Empty if, and only if, there is no news."""
         faults = [f"`{name}`, a known fault: {reason}" for name, reason in self.fixed_without_finding.items()]
         sections = {
             "New": list(map(finding_line, self.findings[FOUND])),

@@ -19,8 +19,9 @@ _LONGEST_LINE = 300
 
 @dataclass(slots=True)
 class Night:
-    """`failing` are the findings that failed tonight and are not known faults. `listed` counts open ones that are.
+    """What a nightly run did.
 
+    `failing` are the findings that failed tonight and are not known faults. `listed` counts open ones that are.
     `untraced` counts the failures that were not traced to a finding, by target and kind. `exact_arms` are the targets
     whose benchmarks must give our bits. `problems` are steps that could not be done.
     """

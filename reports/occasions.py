@@ -16,9 +16,10 @@ _CAMPAIGNS = ("nightly", "fuzz", "check", "replay")
 
 @dataclass(slots=True)
 class Occasion:
-    """`changes` holds the findings that it found, fixed, and saw come back. Findings from folders have no `runs`.
+    """The runs of one batch, such as a night's steps. Findings that came from folders have no `runs`.
 
-    `arrived` is when it ended or, if it ran elsewhere, when it was merged in.
+    `changes` holds the findings that it found, fixed, and saw come back. `arrived` is when it ended or, if it ran
+    elsewhere, when it was merged in.
     """
 
     batch: str

@@ -63,12 +63,12 @@ class Redactor:
 
     @staticmethod
     def of(variables: Variables) -> Redactor:
-        """For those of the variables whose values are Secret."""
+        """A redactor for those of the variables whose values are Secret."""
         return Redactor(frozenset((name, value) for name, value in variables if isinstance(value, Secret)))
 
     @staticmethod
     def of_project(*folders: Path) -> Redactor:
-        """For the projects that hold the current folder and these."""
+        """A redactor for the secrets of the projects that hold the current folder and these."""
         return Redactor(frozenset(project_secrets(Path.cwd(), *folders)))
 
     def text(self, text: str) -> str:
@@ -98,7 +98,7 @@ class Redactor:
         }
 
     def may_occur_in(self, encoded: str) -> bool:
-        """A quick test of a JSON text. If it is False, `record` would change nothing there."""
+        """Whether a JSON text may hold a secret: a quick test. If it is False, `record` would change nothing."""
         return any(clue in encoded for clue in self._clues)
 
     @cached_property
@@ -109,7 +109,7 @@ class Redactor:
 
     @cached_property
     def _placeholders(self) -> dict[str, str]:
-        """By the text that each replaces. A placeholder stands for itself, so redacting twice changes nothing."""
+        """Maps each spelling of a secret to its placeholder, and that to itself, so redacting twice is harmless."""
         pairs = [(text, f"[{name}]") for name, value in sorted(self.secrets) for text in _spellings(value)]
         return dict(pairs) | {placeholder: placeholder for _, placeholder in pairs}
 
@@ -129,7 +129,7 @@ def _spellings(value: str) -> list[str]:
 
 
 def _without_fragments(text: str, value: str, placeholder: str) -> str:
-    """Long output is cut, which may leave the start of a value at its end, or the end of one at the start of a line."""
+    """Redacts what cutting long output leaves of a value: its start at the text's end, or its end at a line's start."""
     if len(value) <= _SHORTEST_FRAGMENT:
         return text
     start, end = value[:_SHORTEST_FRAGMENT], value[-_SHORTEST_FRAGMENT:]

@@ -22,7 +22,7 @@ Shape = tuple[int, ...]
 
 
 def inputs_in_every_layout(function: Function, params: Sequence[Type], overlapping: bool = False) -> tuple[Input, ...]:
-    """Every extent in every layout. If `overlapping`, each operand lies over the first argument of its dtype."""
+    """Inputs of each extent and layout. If `overlapping`, each operand overlaps the first argument of its dtype."""
     chance = random.Random(0)
     inputs = []
     for turn, layout in itertools.product(range(len(_EXTENTS)), _OVERLAPS if overlapping else LAYOUTS):

@@ -11,7 +11,7 @@ from ...oracles.dtypes import DType
 
 
 def edge_values(dtype: DType) -> np.ndarray:
-    """A few dozen, so that every pair can be tried."""
+    """The edge values of a type: only a few dozen, so that every pair can be tried."""
     if dtype.is_complex:
         big, small = (float(limit) for limit in _float_limits(dtype.part)[-1::-3])
         parts = (0.0, -0.0, 1.0, -2.5, 0.1, small, big, math.inf, math.nan)
@@ -29,7 +29,7 @@ def edge_values(dtype: DType) -> np.ndarray:
 
 
 def conversion_values(dtype: DType) -> np.ndarray:
-    """Hundreds, for operations of one operand: the limits of every other type, and the ties between its values."""
+    """Hundreds of values for unary operations: the limits of every other type, and the ties between its values."""
     if dtype.is_complex:
         parts = conversion_values(dtype.part).tolist()
         return _distinct(dtype, [*edge_values(dtype).tolist(), *map(complex, parts, reversed(parts))])

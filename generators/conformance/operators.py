@@ -118,7 +118,7 @@ def _eight_bit_pairs() -> Iterator[Check]:
 
 
 def _constants() -> Iterator[Check]:
-    """A constant operand invites a shortcut, and two invite folding."""
+    """Checks of operators on constants: one constant operand invites a shortcut, and two invite folding."""
     for dtype in INTEGERS + FLOATS:
         if dtype.is_float:
             least = float(np.finfo(dtype.numpy_name).smallest_subnormal)

@@ -40,7 +40,7 @@ _REFUSAL_IMPORTS = "from postpyc import guvectorize, vectorize\nfrom postyp impo
 
 
 def program_checks(folder: Path) -> Iterator[Check]:
-    """Each file of the folder is named for a rule, and each of its public functions is a check."""
+    """A check for each public function of each file in the folder. A file is named for the rule that it checks."""
     for file in sorted(folder.glob("*.py")):
         unit = read_path(file, search=())
         for name, entry in unit.exports.items():

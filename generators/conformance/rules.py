@@ -10,7 +10,7 @@ from ...oracles.casefile import StoredCase
 
 @dataclass(frozen=True)
 class Rule:
-    """A rule is pinned if Python, IEEE 754 or the specification fixes its results, and open if we chose them."""
+    """A scored rule: `pinned` if Python, IEEE 754 or the specification fixes its results, open if we chose them."""
 
     name: str
     pinned: bool

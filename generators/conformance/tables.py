@@ -26,7 +26,7 @@ _OPERANDS = "abc"
 def table(
     dtypes: Sequence[DType], expressions: Sequence[str], values: Values, keep: Filter | None = None
 ) -> StoredCase:
-    """Those of the expressions over `a`, `b` and `c` that the language allows, on every combination of the values.
+    """A case that computes each valid expression over `a`, `b` and `c`, on every combination of the values.
 
     Each is stored in the widest type of its kind, so that a result which was not wrapped or rounded shows.
     """
@@ -42,12 +42,12 @@ def table(
 
 
 def stores(source: DType, targets: Sequence[DType], values: Values) -> StoredCase:
-    """`a` stored with no cast into an output of each type."""
+    """A case that stores `a`, with no cast, into an output of each target type."""
     return _case((t.Param("a", source),), [(t.Name("a"), target) for target in targets], [values(source)])
 
 
 def rows_apart(stored: StoredCase) -> list[StoredCase]:
-    """Each expression of a table as a ufunc of its own. Empty for any other case."""
+    """Splits a case from `table` into one ufunc for each expression. Returns [] for any other case."""
     if "expressions" not in stored.notes:
         return []
     function, (given,) = stored.case().function, stored.inputs

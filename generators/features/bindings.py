@@ -14,7 +14,7 @@ def assigned_in(root: t.Node) -> set[str]:
 
 
 def leaking_locals(function: t.Function) -> list[str]:
-    """Those first bound inside a branch or loop, and read or bound again outside it."""
+    """The locals that are first bound inside a branch or loop, and read or bound again outside it."""
     homes: dict[str, t.Path] = {param.name: () for param in function.params}
     leaking = []
     for path, node in t.walk_paths(function):

@@ -18,7 +18,7 @@ _OPERATIONS = (t.Binary, t.Unary, t.Compare, t.Builtin, t.MathCall, t.Index, t.C
 
 
 def count_operations(program: t.Program) -> int:
-    """Casts are not counted, because most are only the spelling of a constant."""
+    """The number of operations in the program, less casts: most of those are only the spelling of a constant."""
     return sum(isinstance(node, _OPERATIONS) for node in t.walk(program))
 
 

@@ -57,7 +57,7 @@ def has_effects(root: t.Node) -> bool:
 
 
 def is_risky(root: t.Expr) -> bool:
-    """Whether evaluating it when it should be passed over could show."""
+    """Whether evaluating the expression when it should be skipped could have a visible effect."""
     return any(
         isinstance(node, t.Call | t.Walrus | t.Index)
         or (isinstance(node, t.Binary) and node.op in ("//", "%") and not _nonzero_literal(node.right))
@@ -77,7 +77,7 @@ def promoted_operands(node: t.Node) -> tuple[t.Expr, ...]:
 
 
 def _has_open_rank(function: t.Function, instance: Instance) -> bool:
-    """Whether only its body says that some array has more than one axis."""
+    """Whether an array parameter has more than one axis, though neither annotation nor gufunc signature says so."""
     pairs = [(param.type, found) for param, found in zip(function.params, instance.params, strict=True)]
     ranks = [
         found.rank for stated, found in pairs if isinstance(found, ArrayType) and getattr(stated, "rank", 0) is None
@@ -107,7 +107,7 @@ class _Traits:
         yield from self.below(function)
 
     def constant(self, constant: t.Constant) -> Iterator[str]:
-        """A constant is `computed` unless Python's own arithmetic on its literals gives its value and type."""
+        """Yields a constant's traits. It is `computed` unless plain Python arithmetic gives its value and type."""
         if is_awkward(constant.name):
             yield "awkward-name:variable"
         plain = (t.Literal, t.Name, t.MathConstant, t.Unary, t.Binary)
@@ -180,12 +180,12 @@ class _Traits:
             yield "range-limit"
 
     def _spans_too_far(self, args: tuple[t.Expr, ...]) -> bool:
-        """Whether `stop - start` is beyond Int64. That is known only of a run."""
+        """Whether a range's `stop - start` overflowed Int64 in the recorded run. False if there is no run."""
         bounds = [(self._seen or {}).get(id(arg), ()) for arg in args[:2]]
         return len(bounds) == 2 and any(not INT64.min <= b - a <= INT64.max for a, b in zip(*bounds, strict=False))
 
     def _may_step_out(self, args: tuple[t.Expr, ...]) -> bool:
-        """Whether one step more goes beyond Int64: from the last value, or from the span, as in finding the length."""
+        """Whether a range may overflow Int64 when its step is added to its last value, or to `stop - start`."""
         if self._seen is None:
             stop = literal_value(args[1])
             is_near_the_limit = stop is not None and abs(stop) > INT64.max - 2**32
@@ -195,7 +195,7 @@ class _Traits:
         return any(not INT64.min <= end <= INT64.max for end in ends)
 
     def _may_pass_over(self, first: t.Expr, later: Sequence[t.Expr]) -> bool:
-        """Whether a risky operand is not evaluated every time that the first is."""
+        """Whether short-circuiting may skip a later operand that `is_risky`."""
 
         def times(expr: t.Expr) -> int:
             return times(expr.operands[0]) if isinstance(expr, t.Logical) else len((self._seen or {}).get(id(expr), ()))
@@ -253,7 +253,7 @@ class _Traits:
 
 
 def _says_uint64(parent: t.Node) -> bool:
-    """There a large literal has the same bits for a compiler that takes every integer literal for an Int64."""
+    """Whether the node is a UInt64 cast or constant, where a large literal keeps its bits even if read as Int64."""
     match parent:
         case t.Cast(dtype, _) | t.Constant(_, _, dtype):
             return dtype is UINT64
@@ -265,7 +265,7 @@ def _is_natural_number(expr: t.Expr) -> bool:
 
 
 def _reordering_walruses(statement: t.Stmt) -> Iterator[t.Walrus]:
-    """Those that assign to a name which the same statement also uses outside them."""
+    """The walruses that assign to a name which the same statement also uses outside them."""
     nodes = [node for part in t.children(statement) if isinstance(part, t.Expr) for node in t.walk(part)]
 
     def uses(among: Sequence[t.Node], name: str) -> int:

@@ -103,7 +103,7 @@ class Caller:
         self._own_layouts = _layout_weights(bans, False)
 
     def calls(self, points: int) -> tuple[Input, ...]:
-        """Calls that have at least this many points between them."""
+        """Random calls that have at least `points` sets of kernel arguments between them."""
         choices = self._choices
         if not self._signature.is_ufunc:
             return tuple(self.call(_MIXES[number % len(_MIXES)], ()) for number in range(points))
@@ -143,7 +143,7 @@ class Caller:
         return Draw(mix, outer, lengths, arrays)
 
     def lay_out(self, draw: Draw, layout: str | None, may_overlap: bool = True, plan: Overlap | None = None) -> Input:
-        """A call with its operands in this layout, where they may have it. With None, each gets one at random."""
+        """The draw as a call, with operands in `layout` where they may have it. With None, each gets a random one."""
         signature = self._signature
         operands, buffers = [], []
         for slot, values in zip(signature.arguments, draw.arrays, strict=True):
@@ -218,7 +218,7 @@ class Caller:
 
 
 def _may_share(first: Slot, second: Slot) -> bool:
-    """Not if a NaN stored through one could be read as an integer through the other, or any byte as a Bool."""
+    """Whether two operands may overlap: not if a stored NaN could be read as an integer, or any byte as a Bool."""
     if first.dtype is second.dtype:
         return True
     if first.dtype.is_integer and second.dtype.is_integer:

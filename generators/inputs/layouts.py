@@ -93,7 +93,7 @@ def poisoned(operand: Operand) -> bytes:
 
 
 def on_grid(operand: Operand) -> bool:
-    """Whether it is aligned, so that two such operands of one type overlap only by whole elements."""
+    """Whether the operand is aligned, so that two such operands of one type overlap only by whole elements."""
     return all(step % operand.dtype.size == 0 for step in (operand.offset, *operand.strides))
 
 
@@ -106,7 +106,7 @@ class Overlap(NamedTuple):
 
 
 def overlap_as(plan: Overlap, guest: Operand, host: Operand, memory: bytes) -> tuple[Operand, bytes]:
-    """Like `overlap`, with nothing left to chance."""
+    """Moves `guest` into `host`'s buffer as `plan` says. Returns the moved operand and the grown buffer."""
     offset, strides = guest.offset + plan.shift * guest.dtype.size, guest.strides
     if plan.is_reversed:
         offset, strides = offset + (guest.shape[-1] - 1) * strides[-1], (*strides[:-1], -strides[-1])

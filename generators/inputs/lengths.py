@@ -18,7 +18,7 @@ Profile = Callable[[np.ndarray], np.ndarray]
 
 
 def tail(choices: Choices, power: int) -> int:
-    """How far past `2 ** power` a length lies that is next to no power of two."""
+    """A random offset to add to `2 ** power`, for a length that is next to no power of two."""
     return choices.between(2, min(2**power - 2, 900))
 
 

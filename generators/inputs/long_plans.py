@@ -15,7 +15,7 @@ from .values import Mix
 
 @dataclass(frozen=True, slots=True)
 class Axis:
-    """What a series of calls makes long: these core dimensions, or else the outer one.
+    """The dimensions that a series of calls makes long: these core dimensions, or the outer one if there are none.
 
     With `counts`, integer scalars are set to the length, since one of them may be the bound of the loop.
     """
@@ -26,7 +26,7 @@ class Axis:
 
 @dataclass(frozen=True, slots=True)
 class LongCall:
-    """It is `2 ** power + offset` long. With no `layout`, each operand has one at random, and two may overlap."""
+    """A plan for a call of length `2 ** power + offset`. With no `layout`, layouts are random and may overlap."""
 
     power: int
     offset: int
@@ -38,7 +38,7 @@ class LongCall:
 
 
 def long_axes(signature: Signature) -> list[Axis]:
-    """The dimensions of an undecorated function are tied by nothing but its body, so it has them long together too."""
+    """The sets of dimensions to make long, singly and together: an undecorated function's body may tie them."""
     dims = signature.open_dims
     groups = [(dim,) for dim in dims] if signature.is_ufunc else []
     groups += [dims] * bool(dims)

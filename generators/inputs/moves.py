@@ -16,7 +16,7 @@ Change = Callable[[list[Number], Number, Number, Choices], list[Number]]
 
 
 def _uniform(values: list[Number], low: Number, high: Number, choices: Choices) -> list[Number]:
-    """For integers, `high` is left out."""
+    """As many uniform random numbers from `low` to `high` as there are values. For integers, `high` is left out."""
     if isinstance(values[0], int):
         return [math.ceil(low) + int(choices.fraction() * (high - low)) for _ in values]
     return [low + choices.fraction() * (high - low) for _ in values]
@@ -48,7 +48,7 @@ def equal(values: list[Number], hint: Number, *_: object) -> list[Number]:
 
 
 def shifted(values: list[Number], first: Number, second: Number, _: Choices) -> list[Number]:
-    """Solves a linear equation whose two sides are the hints."""
+    """Adds `first - second` to the last value, which solves a linear equation whose two sides are the hints."""
     return [*values[:-1], values[-1] + first - second]
 
 
@@ -77,7 +77,7 @@ def ascending(values: list[Number], *_: object) -> list[Number]:
 
 
 def increasing(values: list[Number], _: Number, __: Number, choices: Choices) -> list[Number]:
-    """Strictly, and from 0, as offsets and the edges of bins are."""
+    """Strictly increasing values that start at 0, as offsets and the edges of bins are."""
     return [0, *(n + step for n, step in enumerate(_uniform(values, 0, 1, choices)[1:], 1))]
 
 

@@ -35,7 +35,7 @@ _REDRAWN = (Mix.TAME, Mix.TAME, Mix.GENERIC, Mix.SMALL)
 
 
 class _Move(NamedTuple):
-    """`target` is a dimension's name or an argument's number. With no `change` its values are drawn anew.
+    """A change to one dimension (`target` is its name) or argument (its number). No `change` means new values.
 
     `hints` are positions among those of a failure, so a move that set `len(b)` to `len(a) + 1` does so every time.
     """
@@ -47,7 +47,7 @@ class _Move(NamedTuple):
 
 
 class _Failure(NamedTuple):
-    """`reach` is the number of different expressions evaluated. `recent` are the last values, latest first."""
+    """An unjudged run. `reach` counts the distinct expressions run; `recent` has the last values, latest first."""
 
     point: Draw
     site: tuple[str, int]
@@ -112,7 +112,7 @@ class Fitter:
         return Draw.of_points(fitted, draw.outer)
 
     def _climb(self, point: Draw, most_steps: int, least: Mapping[str, int] | None) -> Draw | None:
-        """Lengths stay as they are if `least` is None."""
+        """Hill-climbs from `point` to one that can be judged, or returns None. With no `least`, lengths are fixed."""
         if self.spent > self.budget:
             return None
         best = current = self._failure(point, most_steps)
@@ -146,7 +146,7 @@ class Fitter:
         return None
 
     def _restored(self, fitted: Draw, original: Draw, most_steps: int) -> Draw:
-        """`fitted`, with the original values back in each argument that was changed for nothing."""
+        """`fitted`, with the original values back in each argument whose change was not needed."""
         for number, old in enumerate(self._resized(original, fitted.lengths).arrays):
             if old.tobytes() != fitted.arrays[number].tobytes():
                 tried = replace(fitted, arrays=(*fitted.arrays[:number], old, *fitted.arrays[number + 1 :]))
@@ -191,7 +191,7 @@ class Fitter:
         return _Move(target, choices.weighted(changes), hints, choices.chance(0.4))
 
     def _hint(self, failure: _Failure) -> int:
-        """From 0 up, a position in `recent`. From -1 down, one among the lengths and the program's constants."""
+        """Picks a hint: from 0 up, a position in `recent`; from -1 down, one among the lengths and constants."""
         choices = self.choices
         if failure.recent and choices.chance(0.65):
             return min(choices.below(len(failure.recent)) for _ in range(3))
@@ -199,7 +199,7 @@ class Fitter:
         return -1 - choices.below(dims if dims and choices.chance(0.6) else dims + len(self.constants) + 1)
 
     def _apply(self, move: _Move, failure: _Failure, least: Mapping[str, int] | None) -> Draw | None:
-        """None if the move does not fit this point."""
+        """The failed point after the move, or None if the move does not apply to it."""
         point, target = failure.point, move.target
         if max(move.hints) >= max(len(failure.recent), 1):
             return None

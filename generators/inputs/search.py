@@ -39,7 +39,7 @@ _MOST_UNPROMISED = 3 / 4
 
 @dataclass(frozen=True, slots=True)
 class Found:
-    """`calls` can all be judged. Each comes with the number of non-empty points that no earlier call has.
+    """The result of a search: `calls` that can be judged, each with its number of new, non-empty points.
 
     Agreement on `needed` such points is evidence, unless there is a `doubt`. `rejected` counts the inputs that could
     not be judged as they were drawn, by reason.
@@ -86,7 +86,7 @@ class _Search:
         self._repaired: dict[Mix, Draw] = {}
 
     def needed(self, count: int) -> int:
-        """Fewer for a function of Booleans and integers alone, whose whole domain may be a few points."""
+        """How many points must agree. Fewer for a function of Bools and integers, whose domain may be tiny."""
         fair = min(_FAIR_NUMBER, max(count // 4, 1))
         if self._signature.open_dims or any(slot.dtype.level > 1 for slot in self._signature.arguments):
             return fair
@@ -124,7 +124,7 @@ class _Search:
         return ""
 
     def add_short(self, calls: Sequence[Input], may_not_end: bool) -> None:
-        """If the function `may_not_end`, an input that is past the step limit is taken to be outside its domain."""
+        """Keeps or repairs each call. If `may_not_end`, one past the step limit counts as outside the domain."""
         failed = []
         for number, call in enumerate(calls):
             draw = Draw.of_call(self._signature, call, MIXES[number % len(MIXES)])
@@ -179,7 +179,7 @@ class _Search:
         return True
 
     def add_long(self, most_variations: int) -> None:
-        """Each axis gets an equal share of the effort that is left."""
+        """Adds a series of long calls for each axis, giving each an equal share of the effort that is left."""
         if not self._steps_a_point:
             return
         axes, lengths, steps = long_axes(self._signature), self._lengths, self._usual_steps()
@@ -217,7 +217,7 @@ class _Search:
                 self._add_long(axis, plan, lengths, steps, 4 * costs[plan.power] + _STEPS_OF_A_REPAIR)
 
     def _add_long(self, axis: Axis, plan: LongCall, lengths: dict[str, int], steps: int, most_steps: int) -> int:
-        """What it cost to judge the call that was added; 0 if none was."""
+        """Adds one long call, repaired if need be. Returns the effort spent on judging it; 0 if none was added."""
         length = (1 << plan.power) + plan.offset
         outer = () if axis.dims else (length,)
         lengths = lengths | dict.fromkeys(axis.dims, length)
@@ -275,5 +275,5 @@ def _scaled(draw: Draw, scale: float) -> Draw:
 
 
 def _weight(lengths: Iterable[int]) -> int:
-    """Least for lengths of 3, which let a loop run a few times."""
+    """The total distance of the lengths from 3, a length that lets a loop run a few times."""
     return sum(abs(length - 3) for length in lengths)

@@ -128,7 +128,7 @@ def _annotation(scope: Scope, param: Scalar | Array, function_name: str) -> DTyp
 
 
 def _call(scope: Scope, function: Function, bound: Bound, depth: int) -> Call:
-    """A call that passes `bound`, and new expressions for the other parameters."""
+    """A call that passes the arguments in `bound`, and new expressions for the other parameters."""
     choices = scope.choices
     scope.program.calls += 1
     params = [param for param in function.params if param.default is None or not choices.chance(0.6)]

@@ -14,7 +14,7 @@ _ORDINARY_FLOATS = (1.0, 2.0, 0.5, 3.0, 0.1, -1.0, -2.5, 1.5, 10.0, 0.25, 1 / 3,
 
 
 def literal(value: Number, dtype: DType) -> Expr:
-    """An expression of exactly this type."""
+    """The value as a constant expression of exactly this type."""
     if dtype.is_bool:
         return Literal(bool(value))
     if dtype.is_integer:
@@ -24,7 +24,7 @@ def literal(value: Number, dtype: DType) -> Expr:
 
 
 def noted(scope: Scope, value: Number, dtype: DType) -> Expr:
-    """A literal whose value the inputs will also take."""
+    """A literal whose value is recorded, so that the inputs will take it too."""
     scope.program.numbers.append(value)
     return literal(value, dtype)
 
@@ -45,7 +45,7 @@ def some_number(scope: Scope, dtype: DType) -> Number:
 
 
 def identity_like(scope: Scope, dtype: DType) -> Number:
-    """A constant for which an optimizer has a rule."""
+    """A constant for which an optimizer has a rewrite rule, such as 0, 1 or -1."""
     choices = scope.choices
     if choices.chance(0.2):
         return choices.pick(critical_values(dtype.part))
@@ -62,7 +62,7 @@ def constant(scope: Scope, dtype: DType) -> Expr:
 
 
 def beside(scope: Scope, value: Number, dtype: DType) -> Expr:
-    """A constant to be promoted with a value of this type, which it will not widen. People leave such ones bare."""
+    """A constant operand that will not widen a value of this type. At times it has no cast, as people write it."""
     if (dtype is UINT64 or dtype.level > 1) and scope.choices.chance(0.25) and value in range(1, 100):
         scope.program.numbers.append(value)
         return Literal(int(value))

@@ -44,7 +44,7 @@ def new_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...], spare: int = 1
 
 
 def tap(scope: Scope, value: Expr, dtype: DType, spare: int = 1) -> Stmt | None:
-    """A store to a new output, which has an element for each pass of the loops round it."""
+    """A store of the value to a new output with an element for each iteration of the enclosing loops, or None."""
     counters = [counter for counter in scope.loops if counter]
     if len(counters) < len(scope.loops):
         return None
@@ -65,7 +65,7 @@ def _mixed_in(checksum: Expr, value: Expr, dtype: DType, kept: DType) -> Expr:
 
 
 def _checksum(values: list[Value], kept: DType) -> Value:
-    """Each value adds a pair of parentheses, and Python reads at most 200 deep, so a long list goes in runs."""
+    """Mixes the values into one checksum, in groups: each adds parentheses, and Python reads at most 200 deep."""
     if len(values) > _LONGEST_RUN:
         runs = [values[at : at + _LONGEST_RUN] for at in range(0, len(values), _LONGEST_RUN)]
         return _checksum([_checksum(run, kept) for run in runs], kept)
@@ -76,7 +76,7 @@ def _checksum(values: list[Value], kept: DType) -> Value:
 
 
 def deliver(scope: Scope, value: Expr, dtype: DType) -> Stmt:
-    """Takes a value out of an inner block."""
+    """A statement that makes an inner block's value observable: a store to an output, or a checksum update."""
     if stored := tap(scope, value, dtype, spare=2):
         return stored
     checksums, kept = scope.function.checksums, dtype if dtype.level > 1 else _checksum_type(scope)
@@ -95,13 +95,13 @@ def _deliver_array(scope: Scope, array: Array) -> Stmt:
 
 
 def close_block(scope: Scope) -> list[Stmt]:
-    """What must be done before an inner block's variables are forgotten."""
+    """Statements that send an inner block's unused or pinned variables to an output before they go out of scope."""
     statements = [deliver(scope, item.node, item.dtype) for item in scope.own_scalars if item.owed]
     return statements + [_deliver_array(scope, array) for array in scope.own_arrays if array.owed]
 
 
 def merge(scope: Scope, values: list[Value]) -> Value:
-    """One value that shows something of each of these."""
+    """One expression that depends on all these values, with its type."""
     whole = [(value, dtype) for value, dtype in values if dtype.level < 2]
     others = [(value, dtype) for value, dtype in values if dtype.level > 1]
     scope.spend(len(values) - 1)
@@ -113,7 +113,7 @@ def merge(scope: Scope, values: list[Value]) -> Value:
     common = max((dtype for _, dtype in others), key=lambda dtype: (dtype.level, dtype.part.size))
     terms = [convert(value, dtype, common) for value, dtype in others]
     for value, dtype in whole:
-        # A float would lose a wide integer's low bits. Every bit has a say in this remainder.
+        # A float would lose a wide integer's low bits. Every bit affects this remainder.
         small = value if dtype.size < 4 else remainder(scope, convert(value, dtype, INT64), Literal(1000003))
         terms.append(convert(small, dtype, common))
     may_pick = scope.function.call_depth == 0 and scope.allows("flow:conditional")
@@ -129,7 +129,7 @@ def merge(scope: Scope, values: list[Value]) -> Value:
 
 
 def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[Stmt]:
-    """The last statements of a function, which deliver all that is still owed and `extra`."""
+    """The last statements of a function, which send `extra` and every unused or pinned value to its results."""
     function = scope.function
     statements = [_deliver_array(scope, array) for array in scope.own_arrays if array.owed]
     owed = [item for item in scope.scalars() if item.owed] + [*function.checksums.values()]
@@ -169,6 +169,6 @@ def _as_result(value: Expr, source: DType, target: DType) -> Expr:
 
 
 def checksum_starts(scope: Scope) -> list[Stmt]:
-    """The first statements of a function. A float sum starts at -0.0, which leaves the sign of a zero alone."""
+    """Statements that initialize the checksums. A float sum starts at -0.0, which keeps the sign of a zero."""
     starts = scope.function.checksums.values()
     return [Assign((item.node,), literal(-0.0 if item.dtype.level > 1 else 1, item.dtype)) for item in starts]

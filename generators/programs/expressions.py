@@ -44,7 +44,7 @@ def operation(scope: Scope, dtype: DType, depth: int) -> Expr:
 
 
 def glance(scope: Scope, dtype: DType, depth: int) -> Expr:
-    """An operand of which little will show in the result, so that its variables are still owed to an output."""
+    """An operand that will barely affect the result, so reading a variable in it does not count as a use."""
     scope.program.glancing += 1
     made = operand(scope, dtype, depth)
     scope.program.glancing -= 1
@@ -61,7 +61,7 @@ def convertible(scope: Scope, dtype: DType, depth: int) -> Expr:
 
 
 def condition(scope: Scope, depth: int = 2) -> Expr:
-    """A test, where only truth is asked for and so any type will do."""
+    """An expression for use as a test. Only its truth is asked for, so it may have any type."""
     choices = scope.choices
     roll = choices.fraction()
     if roll < 0.7 or depth < 1:
@@ -200,7 +200,7 @@ def element(scope: Scope, array: Array) -> Expr:
 
 
 def subscript(scope: Scope, array: Expr, indices: list[Expr]) -> Expr:
-    """`a[i][j]` or `a[i, j]`."""
+    """The array indexed by all the indices, spelled at random as `a[i][j]` or `a[i, j]`."""
     while indices:
         together = len(indices) > 1 and scope.allows("array:tuple-index") and scope.choices.chance(0.5)
         count = scope.choices.between(2, len(indices)) if together else 1
@@ -266,7 +266,7 @@ def _counted_index(scope: Scope, counter: Counter, dim: Dim, from_end: bool) -> 
         return remainder(scope, stretched, length(scope, dim))
     if form == 3:
         return _retyped(scope, Binary("-", Literal(-1), position), SIGNED)
-    # `i - 1` is -1 on the first pass, so its sign changes within the loop.
+    # `i - 1` is -1 on the first iteration, so its sign changes within the loop.
     return Binary("-", position, Literal(1) if form == 4 else length(scope, dim))
 
 
@@ -277,6 +277,6 @@ def _retyped(scope: Scope, position: Expr, types: tuple[DType, ...]) -> Expr:
 
 
 def widest(scope: Scope) -> DType:
-    """A type that can show a value of any of the kernel's types."""
+    """Int64, Float64 or a complex type: whichever is wide enough for the kernel's highest type."""
     highest = max(scope.policy.types, key=lambda dtype: (dtype.level, dtype.size))
     return highest if highest.is_complex else FLOAT64 if highest.is_float else INT64

@@ -29,19 +29,19 @@ _TEMPLATEED_SHARE, _SIZE_AFTER_A_TEMPLATE = 0.3, 4
 
 
 def stream_marks(largest: int, wraps: bool) -> Steering:
-    """Steering that asks for such a stream: of kernels up to a size, which may count on signed wrapping or not."""
+    """Steering that asks for kernels of up to `largest` operations, which rely on signed wrapping only if `wraps`."""
     return frozenset(frozenset([mark]) for mark in (SHARED, f"{_LARGEST}{largest}", *[WRAPPING] * (not wraps)))
 
 
 @cache
 def largest_asked(avoid: Steering) -> int | None:
-    """None unless the steering has the marks of such a stream."""
+    """The size limit that `stream_marks` put in the steering, or None if there is none."""
     sizes = [int(item.removeprefix(_LARGEST)) for fault in avoid for item in fault if item.startswith(_LARGEST)]
     return min(sizes, default=None)
 
 
 def fitted_case(choices: Choices, avoid: Steering, largest: int) -> tuple[Kernel, Case, Bans]:
-    """If no attempt gets round everything, the last is given."""
+    """Writes and repairs kernels until one avoids every known fault, or else returns the last attempt."""
     attempt = 0
     while True:
         attempt += 1
@@ -63,7 +63,7 @@ def fitted_case(choices: Choices, avoid: Steering, largest: int) -> tuple[Kernel
 
 
 def without(program: Program, entry: str, avoid: Steering, bans: Bans) -> tuple[Program, frozenset[str]] | None:
-    """The program, repaired where it has a banned feature until it runs into no fault, and its features."""
+    """The program with banned features rewritten until it avoids every fault, and its features; None on failure."""
     for _ in range(_REPAIRS):
         try:
             checked = check(program)
@@ -81,7 +81,7 @@ def without(program: Program, entry: str, avoid: Steering, bans: Bans) -> tuple[
 
 @cache
 def _of_programs(avoid: Steering) -> Steering:
-    """A fault that needs a layout is avoided by the inputs, and only if the kernel has all else that it needs."""
+    """The faults that need no layout. The inputs avoid the others, if the kernel has all else that they need."""
     return frozenset(fault for fault in avoid if not any(map(_is_layout, fault)))
 
 

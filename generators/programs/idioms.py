@@ -137,7 +137,7 @@ def invariant(scope: Scope) -> list[Stmt] | None:
 
 
 def guarded_load(scope: Scope) -> list[Stmt] | None:
-    """An index that may be anything, and is used only once it has been tested."""
+    """An array access at an arbitrary index, guarded by a bounds test."""
     arrays = [array for array in (some_array(scope), *scope.arrays()) if array and len(array.dims) == 1]
     if not arrays:
         return None
@@ -159,7 +159,7 @@ def guarded_load(scope: Scope) -> list[Stmt] | None:
 
 
 def _load_on_both_sides_of_zero(scope: Scope, array: Array) -> list[Stmt]:
-    """An index of either sign that is tested near 0, and used in both arms. Only one of them may count on its sign."""
+    """A load in both arms of a test of its index against about 0. Only one arm may rely on the index's sign."""
     choices, size, inner = scope.choices, length(scope, array.dims[0]), scope.branch()
     value = Binary("-", remainder(inner, integer(inner), Binary("+", size, size)), size)
     position = inner.new_scalar(INT64, "j", assignable=False).node
@@ -181,7 +181,7 @@ def guarded_store(scope: Scope) -> list[Stmt] | None:
 
 
 def rotation(scope: Scope) -> list[Stmt] | None:
-    """Values handed from one variable to the next on each pass, which is where copies get lost or swapped."""
+    """A loop that rotates values among variables on each iteration, which provokes lost-copy and swap bugs."""
     choices, dim, dtype = scope.choices, some_dim(scope), scope.some_type()
     if dim is None or not affordable(scope, (dim,)):
         return None
@@ -255,7 +255,7 @@ def nested_bounds(scope: Scope) -> list[Stmt] | None:
 
 
 def double_buffer(scope: Scope) -> list[Stmt] | None:
-    """Two local arrays that change places on each pass, or an array made in a loop that outlives its pass."""
+    """Two local arrays that are swapped on each iteration, or an array that outlives the iteration that made it."""
     choices, dtype, dim = scope.choices, scope.some_type(), local_dim(scope)
     passes = some_dim(scope)
     if not (dim and passes and affordable(scope, (dim, passes))):

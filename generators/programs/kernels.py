@@ -96,7 +96,7 @@ def _annotation(choices: Choices, item: Scalar | Array, is_plain: bool) -> DType
 
 
 def _lengths(dim: Dim) -> tuple[int, ...]:
-    """Every remainder of an unrolled loop, and now and then a length that fills several vectors."""
+    """The lengths to try: every remainder of an unrolled loop, and now and then one that fills several vectors."""
     short = range(dim.shortest, min(dim.longest, 9) + 1)
     long = (dim.longest, dim.longest - 3, dim.longest - 5) if dim.longest > 9 else ()
     return (*short, *(length for length in short if length > 1), *long)

@@ -56,7 +56,7 @@ def _long_outer(choices: Choices, caller: Caller, signature: Signature) -> list[
 
 
 def _long_core(choices: Choices, caller: Caller, signature: Signature, case: Case) -> list[Input]:
-    """A kernel was written for short arrays, so the oracle is asked whether it stays in bounds and ends soon enough."""
+    """At most one call with a long core. Kernels assume short arrays, so the oracle checks its bounds and steps."""
     try:
         oracle = Oracle(case.program, case.entry, _libm())
     except KernelError:

@@ -1,4 +1,4 @@
-"""Loops of every form. Each has a bound on its passes that no input can move."""
+"""Loops of every form. Each has a bound on its iterations that no input can change."""
 
 from __future__ import annotations
 
@@ -154,7 +154,7 @@ def element_loop(scope: Scope) -> list[Stmt] | None:
 
 
 def while_loop(scope: Scope) -> list[Stmt] | None:
-    """A loop on a test of the data, with a count of its own to end it. The count moves first, so `continue` is safe."""
+    """A `while` loop on a test of the data, bounded by a counter. That is stepped first, so `continue` is safe."""
     choices = scope.choices
     most = choices.pick((2, 1, 3, 4, 5, 7))
     if not scope.affords(most):

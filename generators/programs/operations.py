@@ -100,12 +100,12 @@ def _allowed(scope: Scope, op: str, dtype: DType, side: str, value: Number | com
 
 
 def with_constant(scope: Scope, op: str, dtype: DType, side: str, value: Number, own_type: DType) -> Expr:
-    """The constant as an operand, or a variable if that is what is being steered round."""
+    """The constant as an operand of `op`, or a variable if steering bans that constant there."""
     return noted(scope, value, own_type) if _allowed(scope, op, dtype, side, value) else variable(scope, own_type)
 
 
 def identity(scope: Scope, dtype: DType, depth: int) -> Expr:
-    """`x + 0.0`, `1 * x`, `x // -1` and their like."""
+    """An operation with a constant that invites simplification: `x + 0.0`, `1 * x`, `x // -1` and their like."""
     choices = scope.choices
     op, value = choices.pick(operators(scope, dtype)), identity_like(scope, dtype)
     other = variable(scope, dtype) if depth < 1 or not choices.chance(0.4) else expression(scope, dtype, depth)
@@ -133,7 +133,7 @@ def tangle(scope: Scope, dtype: DType, depth: int) -> Expr:
 
 
 def small_arithmetic(scope: Scope, dtype: DType, depth: int) -> Expr:
-    """Arithmetic on values of known range, and then a test or a wrap that range analysis may take to be idle."""
+    """Arithmetic on values of known range, then a test, `//` or `%` that range analysis may take to be redundant."""
     choices = scope.choices
 
     def ranged() -> Expr:
@@ -323,7 +323,7 @@ def comparison(scope: Scope, dtype: DType, depth: int) -> Expr | None:
 
 
 def _close_to(scope: Scope, value: Expr, dtype: DType) -> Expr:
-    """Something that a value will often equal or just miss."""
+    """An expression that `value` will often equal or nearly equal."""
     choices = scope.choices
     if not isinstance(value, Name) or not choices.chance(0.3):
         return beside(scope, identity_like(scope, dtype) if choices.chance(0.4) else some_number(scope, dtype), dtype)
@@ -356,7 +356,7 @@ def repetition(scope: Scope, dtype: DType, depth: int) -> Expr | None:
 
 
 def constant_expression(scope: Scope, dtype: DType) -> Expr:
-    """What may be the value of a module's constant or a default argument."""
+    """A random expression of constants alone, fit for a module's constant or a default argument."""
     closed = FunctionDraft("plain", input_room=0, call_depth=9)
     return expression(Scope(scope.program, closed), dtype, scope.choices.below(3))
 

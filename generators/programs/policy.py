@@ -20,7 +20,7 @@ from .scope import ExpressionForm, Kind, Policy, StatementForm
 
 
 class _Form(NamedTuple):
-    """`kinds` are those of the types that it can have: NumPy's letters b, i, u, f and c."""
+    """A form of expression, with its weight. `kinds` are NumPy's letters (b, i, u, f, c) for the types it can have."""
 
     make: ExpressionForm
     kinds: str

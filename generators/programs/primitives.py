@@ -52,7 +52,7 @@ class _Operand(NamedTuple):
 
 
 def primitives(scope: Scope) -> list[Stmt]:
-    """The operands are of one type or of two. In some tables constants stand in for them, for folding to work on."""
+    """Single operations on two inputs of one type or two, each stored. At times constants stand in, to test folding."""
     choices, policy = scope.choices, scope.policy
     dtype = policy.types[0] if is_rare(policy.types[0]) else _some_partner(scope)
     left, right = _input(scope, dtype), _input(scope, _some_partner(scope) if choices.chance(0.25) else dtype)
@@ -90,7 +90,7 @@ def _edge(scope: Scope, dtype: DType) -> Number:
 
 
 def _input(scope: Scope, dtype: DType) -> _Operand:
-    """A scalar, or an array of one element, which is read anew after each store and may be an output too."""
+    """A new input: a scalar, or a one-element array, which is reloaded after each store and may be an output too."""
     if not (scope.choices.chance(0.25) and scope.function.takes_new_arrays and scope.allows(f"load:{dtype}")):
         return _Operand(scope.new_input(dtype).node, dtype)
     cell = Array(scope.program.names.new("a"), dtype, (), writable=False)
@@ -99,7 +99,7 @@ def _input(scope: Scope, dtype: DType) -> _Operand:
 
 
 def _shown_whole(scope: Scope, primitive: _Primitive) -> Stmt:
-    """A narrow store would wrap or round a result that should have been wrapped or rounded already."""
+    """A store of the result, often widened first: a narrow store would hide a missing wrap or rounding."""
     value, dtype, _ = primitive
     wide = FLOAT32 if dtype is FLOAT16 else INT64 if dtype.is_integer and dtype.size < 4 else dtype
     if scope.choices.chance(0.6) and scope.allows(f"cast:{dtype}:{wide}"):
@@ -123,7 +123,7 @@ def _on_two(left: _Operand, right: _Operand) -> Iterator[_Primitive]:
 
 
 def _on_one(scope: Scope, first: _Operand, second: _Operand) -> Iterator[_Primitive]:
-    """The two have one type, and take turns."""
+    """Yields casts, unary operators and math functions. The two operands have one type, and take turns."""
     value, dtype = first
     for other in dict.fromkeys(scope.policy.partners):
         if other is not dtype and casts(dtype, other):

@@ -24,7 +24,7 @@ _CONSTANTS = {"pi": "PI", "e": "E", "tau": "SQRT2", "inf": "INF", "nan": "NAN"}
 
 
 def repaired(checked: Checked, offending: Iterable[Site]) -> t.Program:
-    """One feature is taken from each node that has any. What comes out may be invalid, or have such features again."""
+    """Rewrites each offending node to remove one feature. The result may be invalid, or have such features again."""
     features: defaultdict[int, list[str]] = defaultdict(list)
     for node, feature in offending:
         features[id(node)].append(feature)
@@ -52,7 +52,7 @@ class _Repairer:
         self._names = names
 
     def visit(self, old: t.Node) -> Any:
-        """Types are known by the identity of the old nodes, so each repair is given the old node and the new."""
+        """The node with its repairs. A repair gets the old node too, since types are keyed on its identity."""
         new = t.map_children(old, self.visit)
         feature = self._features.get(id(old), "").removeprefix("rule:")
         if not feature:
@@ -196,7 +196,7 @@ class _Repairer:
 
 
 def _plain_range(start: t.Expr, stop: t.Expr, step: t.Expr) -> tuple[t.Expr, ...]:
-    """The same values upwards, where that is easily said, and else a few."""
+    """Arguments for a range with no step: the same values ascending where that is easy, or else a few values."""
     amount = literal_value(step)
     if amount == -1:
         return tuple(t.Binary("+", bound, t.Literal(1)) for bound in (stop, start))

@@ -26,7 +26,7 @@ MOST_TRIPS = 81
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    """The taste of one kernel. Each form comes with the feature that it shows, where `{}` stands for its type."""
+    """One kernel's generator settings. Each form comes with its feature, in which `{}` stands for its type."""
 
     kind: Kind
     size: int
@@ -134,7 +134,7 @@ class ProgramDraft:
 
 @dataclass(slots=True)
 class FunctionDraft:
-    """A function's signature grows with its body: a parameter or an output is added when one is wanted."""
+    """A function being written. Its signature grows with its body: parameters and outputs are added on demand."""
 
     kind: Kind
     input_room: int
@@ -187,7 +187,7 @@ class Scope:
         self.seen: list[tuple[Expr, DType]] = []
 
     def of_parameters(self) -> Scope:
-        """A scope with no locals. Edge values come in through parameters, and arithmetic soon rubs them away."""
+        """A scope that sees only the parameters. Edge values come in through them, and seldom survive arithmetic."""
         self.program.latest = None
         return Scope(self.program, self.function, self.trips)
 
@@ -238,18 +238,18 @@ class Scope:
         return param
 
     def fill_inputs(self) -> None:
-        """Adds all the parameters that there is room for. Each will have a say in the result."""
+        """Adds all the parameters that there is room for. Each will affect the result."""
         for dtype in islice(cycle(self.policy.types), max(self.function.input_room, 0)):
             self.new_input(dtype).unread = True
 
     def new_scalar(self, dtype: DType, stem: str = "v", *, assignable: bool = True, pinned: bool = False) -> Scalar:
-        """Call this after writing the variable's first value, or that value could mention it."""
+        """Declares a new variable. Call this after writing its first value, or that value could mention it."""
         variable = Scalar(self.program.names.new(stem), dtype, assignable, unread=assignable, pinned=pinned)
         self.own_scalars.append(variable)
         return variable
 
     def adopt(self, name: str, dtype: DType) -> None:
-        """Takes in a variable that was named before it was sure to be bound."""
+        """Adds to this scope a variable that was named earlier, and is only now sure to be bound."""
         self.own_scalars.append(Scalar(name, dtype, unread=True))
 
     def new_array(self, dtype: DType, dims: tuple[Dim, ...], *, writable: bool, owed: bool = False) -> Array:

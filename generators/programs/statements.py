@@ -99,7 +99,7 @@ def define(scope: Scope) -> list[Stmt]:
 
 
 def define_converted(scope: Scope) -> list[Stmt]:
-    """An annotation that converts, either on the assignment or standing alone before it."""
+    """Defines a variable whose annotation converts its value, either on the assignment or alone before it."""
     dtype = scope.some_type()
     value = convertible(scope, dtype, scope.policy.depth)
     target = scope.new_scalar(dtype)
@@ -179,7 +179,7 @@ def _places(scope: Scope, dtype: DType, count: int) -> list[Expr]:
 
 
 def tuple_assignment(scope: Scope) -> list[Stmt] | None:
-    """Each place takes the next one's value, so all must be read before any is written."""
+    """A tuple assignment in which each target takes the next one's value, so all must be read before any is written."""
     dtype = scope.some_type()
     places = _places(scope, dtype, scope.choices.between(2, 4))
     if len(places) < 2:
@@ -238,7 +238,7 @@ def early_return(scope: Scope) -> list[Stmt] | None:
 
 
 def assertion(scope: Scope) -> list[Stmt]:
-    """A test that always holds, though its side effects must still happen."""
+    """An `assert` whose test always holds, though its side effects must still happen."""
     choices = scope.choices
     test = Logical("or", (condition(scope), Literal(True)))
     if choices.chance(0.5) and (visible := scope.scalars()):
@@ -292,7 +292,7 @@ def local_array(scope: Scope) -> list[Stmt] | None:
 
 
 def some_view(scope: Scope, array: Array) -> tuple[Expr, tuple[Dim, ...], bool]:
-    """The array, a row of it, or a choice between it and its like: the expression, its axes, and if it is writable."""
+    """The array, a row of it, or a choice between it and a like array, as (expression, axes, whether writable)."""
     choices = scope.choices
     if len(array.dims) > 1 and choices.chance(0.7) and scope.allows("array:row") and scope.allows("rule:row-view"):
         taken = choices.between(1, len(array.dims) - 1)

@@ -44,7 +44,7 @@ def term_with(scope: Scope, first: Expr, dtype: DType) -> Expr:
 
 
 def simple_body(scope: Scope, *first: Stmt) -> Block:
-    """A loop body that is often nothing more, since only a simple loop is vectorized or unrolled."""
+    """A loop body that is often just `first`, since only a simple loop is vectorized or unrolled."""
     return inner_block(scope, first, filled=False) if scope.choices.chance(0.35) else (*first, *close_block(scope))
 
 
@@ -96,7 +96,7 @@ def elementwise(scope: Scope) -> list[Stmt] | None:
 
 
 def stencil(scope: Scope) -> list[Stmt] | None:
-    """Each element from its neighbours. Done in place, that is a scan."""
+    """A loop that computes each element from its neighbours. Done in place, that is a scan."""
     choices, source = scope.choices, _sweepable(scope)
     result = source and _result_array(scope, source.dtype, source.dims)
     if not (source and result) or result.dtype is not source.dtype:

@@ -1,4 +1,4 @@
-"""Openings for a kernel that each lean on one rule of the language, and let nothing hide a breach of it.
+"""Opening statements for a kernel. Each tests one rule of the language, and lets nothing mask a breach of it.
 
 Forms chosen one at a time come to some rules once in a thousand kernels. That is soon enough for our backends, but
 another compiler may take a second for each. So some of its kernels open with a template, on a rule not known to be
@@ -74,7 +74,7 @@ def _counter(scope: Scope) -> tuple[Scalar, Stmt]:
 
 
 def _skipped(form: str, scope: Scope) -> list[Stmt]:
-    """A walrus in an operand that must at times be passed over. A division there could be put off by a C compiler."""
+    """A walrus in an operand that is at times skipped. A division would not do: a C compiler could put it off."""
     dtype = _real(scope)
     first, second, third = (_input(scope, dtype) for _ in range(3))
     mark, start = declare(scope, dtype, first, pinned=True)
@@ -99,7 +99,7 @@ def _index_with_effect(scope: Scope) -> list[Stmt] | None:
 
 
 def _far_range(scope: Scope) -> list[Stmt]:
-    """The value after the last is beyond Int64, for a long step or a short one."""
+    """A `range` loop whose value after the last overflows Int64, with a long step or a short one."""
     choices = scope.choices
     sign = choices.pick((1, 1, -1)) if scope.allows("rule:range-down") else 1
     end = Literal(INT64.max if sign > 0 else INT64.min)

@@ -16,7 +16,7 @@ from .kernels import ENTRY, Kernel
 
 
 class _Shape(NamedTuple):
-    """`F(x, y)` in the body stands for some expression of the two, and `T` for the type. The last operand is stored."""
+    """A loop's template: `F(x, y)` is some expression of the two, and `T` the type. The last operand is stored."""
 
     operands: str
     body: str

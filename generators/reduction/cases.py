@@ -79,7 +79,7 @@ def reduce_case(
     steps = start.steps(_MOST_STEPS)
 
     def is_sound(candidate: Subject) -> bool:
-        """Many edits make a loop endless, which the judge would be slow to find out."""
+        """Whether the candidate is valid and ends soon. Many edits make a loop endless, which is slow to judge."""
         if not candidate.valid:
             return False
         may_not_end = any(isinstance(node, (While, ForRange, Call)) for node in walk(candidate.program))

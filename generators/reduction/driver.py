@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Budget:
-    """`tests` bounds the work reproducibly; `seconds` is a backstop for candidates that hang."""
+    """Limits on a reduction: `tests` bounds the work reproducibly; `seconds` is a backstop for candidates that hang."""
 
     tests: int = 2000
     seconds: float = 30.0
@@ -21,7 +21,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Pass(Generic[T]):
-    """Proposes smaller versions of what it is given, boldest first. `batch` scales how many are tested together.
+    """A reduction pass: it proposes smaller candidates, largest cuts first. `batch` scales how many are tested at once.
 
     One that `restarts` goes back to its first proposal after each success.
     """
@@ -43,7 +43,7 @@ class Space(Generic[T]):
 
 @dataclass(frozen=True)
 class Reduction(Generic[T]):
-    """`minimal` is False if the budget ran out before the passes did."""
+    """The result of a reduction. `minimal` is False if the budget ran out before the passes did."""
 
     best: T
     tests: int
@@ -79,7 +79,7 @@ class _Search(Generic[T]):
         return self.tests >= self._budget.tests or time.monotonic() > self._deadline
 
     def run(self, pass_: Pass[T]) -> bool:
-        """After a success the pass resumes where it stood: what it has just been refused is unlikely to work now."""
+        """Runs a pass; True if it helped. After a success it resumes, as refused candidates would likely fail again."""
         before, cursor = self.best, 0
         while (cursor := self._improve(pass_, cursor)) is not None:
             pass

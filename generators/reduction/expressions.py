@@ -30,7 +30,7 @@ from .subject import Subject
 
 
 def replace_expressions(subject: Subject) -> Iterator[Case]:
-    """Each expression by the value that it had, passed in or written out, or by one of its parts."""
+    """Replaces each expression by the value that it had, as a parameter or a constant, or by one of its parts."""
     for path, expression in subject.expressions:
         if isinstance(expression, Name):
             continue
@@ -72,7 +72,7 @@ def _without_one(items: tuple[Expr, ...]) -> Iterator[tuple[Expr, ...]]:
 
 
 def simplify_operators(subject: Subject) -> Iterator[Case]:
-    """A fault of a loop or a branch needs some operation to show it, and a rare one would be taken for the cause."""
+    """Replaces rare operations by `+` or `-`. One that only exposes a control-flow fault would look like its cause."""
     for path, node in (*subject.statements, *subject.expressions):
         match node if is_rare_operation(node) else None:
             case Binary() | AugAssign() as operation:
@@ -84,7 +84,7 @@ def simplify_operators(subject: Subject) -> Iterator[Case]:
 
 
 def reuse_names(subject: Subject) -> Iterator[Case]:
-    """A local by a parameter of its type, which may leave the local unused."""
+    """Replaces a use of a local by a parameter of its type, which may leave the local unused."""
     for path, expression in subject.expressions:
         params = subject.function_at(path).params
         if isinstance(expression, Name) and all(param.name != expression.name for param in params):

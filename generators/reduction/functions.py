@@ -107,7 +107,7 @@ def _with_plain_helper(program: Program, helper: Function, kept: list[bool]) -> 
 
 
 def drop_helper_parameters(subject: Subject) -> Iterator[Case]:
-    """Runs of parameters that a helper does not read, with their arguments. The others are passed as they were."""
+    """Drops runs of parameters that a helper does not read, with their arguments. The others are passed as before."""
     for helper in subject.program.functions:
         if helper.name == subject.case.entry or helper.layout:
             continue
@@ -129,7 +129,7 @@ def _without_parameters(program: Program, helper: Function, names: list[str]) ->
 
 
 def simplify_kind(subject: Subject) -> Iterator[Case]:
-    """A gufunc that is called once becomes an undecorated function, and one of those on scalars becomes a ufunc."""
+    """Makes a gufunc that runs once an undecorated function, and an undecorated function of scalars a ufunc."""
     function, input_ = subject.case.function, subject.input
     if function.layout:
         cores = function.layout.inputs + function.layout.outputs

@@ -18,7 +18,7 @@ _LONG = 16
 
 
 def pick_one_call(subject: Subject) -> Iterator[Case]:
-    """One element of a ufunc's outer loop, with no outer dimensions left."""
+    """Cuts the input to one element of a ufunc's outer loop, with no outer dimensions left."""
     input_ = subject.input
     operands, ranks = operands_of(input_), _outer_ranks(subject.case.function, input_)
     outer = np.broadcast_shapes(*(operand.shape[:rank] for operand, rank in zip(operands, ranks, strict=True)))
@@ -121,7 +121,7 @@ def _sliced(operand: Operand, axis: int, start: int, length: int) -> Operand:
 
 
 def simplify_layouts(subject: Subject) -> Iterator[Case]:
-    """C order in a buffer of its own, for all operands and then for fewer."""
+    """Puts operands in C order, each in a buffer of its own: all of them at first, and then fewer."""
     for start, end in chunks(len(operands_of(subject.input))):
         input_ = subject.input
         for position in range(start, end):
@@ -130,7 +130,7 @@ def simplify_layouts(subject: Subject) -> Iterator[Case]:
 
 
 def simplify_values(subject: Subject) -> Iterator[Case]:
-    """Runs of elements to 0 or 1, and then each element to a simpler number."""
+    """Sets runs of elements to 0 or 1, and then each element to a simpler number."""
     input_ = subject.input
     for operand in input_.arguments:
         offsets = list(dict.fromkeys(operand.offsets()))

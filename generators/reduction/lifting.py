@@ -1,4 +1,4 @@
-"""The boldest passes: start again from one expression or one helper, on the values that the oracle saw there."""
+"""Passes that make a new kernel of one expression or one helper, on the values that the oracle saw there."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -44,7 +44,7 @@ _MOST_PARTS = 16
 
 
 def lift_expressions(subject: Subject) -> Iterator[Case]:
-    """One-line kernels: whole expressions with the conversion that follows them, or the parts of a one-line kernel."""
+    """Makes a one-line kernel of each whole expression with its conversion, or of the parts of a one-line kernel."""
     seen = [(path, node) for path, node in subject.expressions if path in subject.sightings]
     if len(subject.statements) == 1:
         roots = _some_parts(seen)
@@ -58,7 +58,7 @@ def lift_expressions(subject: Subject) -> Iterator[Case]:
 
 
 def _some_parts(parts: list[tuple[Path, Expr]]) -> list[tuple[Path, Expr]]:
-    """The smallest, and of the rest one in each doubling of size."""
+    """A sample of the subexpressions: the smallest, and of the rest one for each doubling of size."""
     sizes: dict[int, int] = {}
     for _, node in reversed(parts):
         sizes[id(node)] = 1 + sum(sizes.get(id(child), 1) for child in children(node))
@@ -77,7 +77,7 @@ def _parts(node: Expr) -> Iterator[tuple[Path, Expr]]:
 
 
 def lift_helpers(subject: Subject) -> Iterator[Case]:
-    """Each helper that takes only scalars, as the kernel."""
+    """Makes each helper that takes only scalars the kernel, on the arguments that it was called with."""
     for helper in subject.program.functions:
         scalar = helper.params and all(isinstance(param.type, DType) for param in helper.params)
         if helper.name == subject.case.entry or helper.returns is None or not scalar:
@@ -93,7 +93,7 @@ def lift_helpers(subject: Subject) -> Iterator[Case]:
 
 
 def lift_parameters(subject: Subject) -> Iterator[Case]:
-    """Each scalar argument, only handed on. Other passes drop it with its last use, and so lose a fault in its call."""
+    """Kernels that each return a scalar argument. Other passes drop unused ones, and so lose faults in passing them."""
     function, (given,) = subject.case.function, subject.case.inputs
     for param, operand in zip(function.params, given.arguments, strict=False):
         if isinstance(dtype := param.type, DType) and operand.size:
@@ -117,7 +117,7 @@ def _argument_rows(subject: Subject, path: Path, call: Expr, helper: Function) -
 
 
 def _is_opaque(subject: Subject, path: Path, node: Node) -> bool:
-    """Whether it needs something of its function, and so becomes a parameter of a lifted kernel."""
+    """Whether the node depends on its function's context, and so becomes a parameter of a lifted kernel."""
     if isinstance(node, (Name, Index, Call, Walrus)) or (isinstance(node, Builtin) and node.name == "len"):
         return True
     return any(isinstance(child, Expr) and not subject.dtype_at(path, child) for child in children(node))

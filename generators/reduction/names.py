@@ -116,14 +116,14 @@ def awkward_names(program: Program) -> list[str]:
 
 
 def without_one_awkward_name(case: Case) -> Iterator[Case]:
-    """For a fault that needs some name, so that they cannot all be made canonical."""
+    """Renames one awkward name at a time, for a fault that needs some name and so rules out canonical names."""
     for old in awkward_names(case.program):
         new = "_" * old.startswith("_") + next(unused_names(case.program, "r"))
         yield Case(renamed_everywhere(case.program, {old: new}), new if case.entry == old else case.entry, case.inputs)
 
 
 def renamed_everywhere(program: Program, names: Mapping[str, str]) -> Program:
-    """Variables, constants and functions alike."""
+    """The program with variables, constants and functions alike renamed by `names`."""
 
     def change(node: Node) -> Node:
         if isinstance(node, Call):

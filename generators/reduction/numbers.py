@@ -14,7 +14,7 @@ _COST_OF_INFINITY = 12
 
 
 def cost(value: Number) -> int:
-    """Roughly the bits needed to say it: 0 is simplest, then 1, -1, 2, …"""
+    """How complex a number is, roughly in bits: 0 is simplest, then 1, -1, 2, …"""
     if isinstance(value, complex):
         return cost(value.real) + cost(value.imag)
     if isinstance(value, int):
@@ -70,7 +70,7 @@ def array_from(values: Sequence[Number] | Number, dtype: DType) -> np.ndarray:
 
 
 def converted(array: np.ndarray, dtype: DType) -> np.ndarray:
-    """The nearest values of another type. Any will do for those that it cannot hold."""
+    """The array converted to another type. A value that the type cannot hold becomes an arbitrary one."""
     if array.dtype.kind == "c" and not dtype.is_complex:
         array = np.real(array)
     with np.errstate(all="ignore"):

@@ -35,7 +35,7 @@ def assemble(buffers: Sequence[bytes], operands: Sequence[Operand], arguments: i
 
 
 def with_array(input_: Input, position: int, array: np.ndarray) -> Input:
-    """One operand replaced by `array`, in C order and in a buffer of its own. An output takes only its form."""
+    """The input with one operand set to `array`, in C order in its own buffer. An output takes only type and shape."""
     dtype = BY_NUMPY_NAME[array.dtype.name]
     operands = list(operands_of(input_))
     operands[position] = Operand(dtype, array.shape, c_strides(dtype, array.shape), len(input_.buffers))
@@ -53,7 +53,7 @@ def with_function(program: Program, function: Function) -> Program:
 
 
 def add_parameter(case: Case, name: str, dtype: DType, value: Number) -> Case:
-    """A new first parameter of the entry function, which is passed `value`."""
+    """The case with a new first parameter of the entry function, which is passed `value`."""
     function, (input_,) = case.function, case.inputs
     layout = function.layout and Layout(((), *function.layout.inputs), function.layout.outputs)
     kind = "positional" if any(param.kind == "positional" for param in function.params) else "either"

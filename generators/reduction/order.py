@@ -38,7 +38,7 @@ _TYPE_ORDER = sorted(DTYPES, key=lambda dtype: (dtype not in (INT64, FLOAT64), d
 
 
 def simplicity(case: Case) -> tuple[int, ...]:
-    """Smaller is simpler: first the size, then types and operators, then the input, then numbers and spelling."""
+    """A sort key, smaller for simpler: size, then types and operators, then the input, then numbers and spelling."""
     nodes = list(walk(case.program))
     types = [type_ for node in nodes if (type_ := written_type(node))]
     inputs = [_input_simplicity(input_) for input_ in case.inputs] or [(0, 0, 0)]
@@ -97,7 +97,7 @@ def _input_simplicity(input_: Input) -> tuple[int, int, int]:
 
 
 def _cost_of_values(array: np.ndarray) -> int:
-    """A long array has few different values, so each is costed once. They are told apart by their bits."""
+    """The summed `cost` of the elements. Each bit pattern is costed once, since a long array has few."""
     counts = Counter(np.ascontiguousarray(array).ravel().view(f"V{array.itemsize}").tolist())
     values = np.frombuffer(b"".join(counts), array.dtype).tolist()
     return sum(cost(value) * count for value, count in zip(values, counts.values(), strict=True))

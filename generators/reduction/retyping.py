@@ -22,7 +22,7 @@ _SIMPLER = {
 
 
 def simplify_types(subject: Subject) -> Iterator[Case]:
-    """One type for another everywhere, and then in one place at a time."""
+    """Replaces one type by another everywhere, and then in one place at a time."""
     written = [(path, node, type_) for path, node in walk_paths(subject.program) if (type_ := written_type(node))]
     present = dict.fromkeys(_element(type_) for _, _, type_ in written)
     for old in present:
@@ -38,7 +38,7 @@ def simplify_types(subject: Subject) -> Iterator[Case]:
 
 
 def with_type(program: Program, old: DType, new: DType) -> Program:
-    """It need not be valid."""
+    """The program with the type `old` replaced by `new` everywhere. The result need not be valid."""
     return transform(program, partial(_retyped, old, new))
 
 

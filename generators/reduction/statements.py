@@ -62,7 +62,7 @@ def drop_unexecuted(subject: Subject) -> Iterator[Case]:
 
 
 def delete_statements(subject: Subject) -> Iterator[Case]:
-    """Runs of statements, largest first. A local of the kernel that loses its definition becomes a parameter."""
+    """Deletes runs of statements, largest first. A kernel's local that loses its definition becomes a parameter."""
     runs = []
     for path, owner in walk_paths(subject.program):
         for field in ("body", "orelse"):
@@ -141,7 +141,7 @@ def _plainer_ranges(args: tuple[Expr, ...]) -> list[tuple[Expr, ...]]:
 
 
 def _first_iteration(subject: Subject, path: Path, loop: Stmt) -> Iterator[Block]:
-    """What binds the loop's variable, for its first and its last time round."""
+    """Yields blocks that bind the loop's variable as in its first iteration, and as in its last."""
     if isinstance(loop, ForEach):
         yield from ((Assign((Name(loop.name),), Index(loop.array, (Literal(index),))),) for index in (0, -1))
     elif isinstance(loop, ForRange):

@@ -28,7 +28,7 @@ class Sighting(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`case` has exactly one input."""
+    """A case under reduction, with cached facts about it. `case` has exactly one input."""
 
     case: Case
     math: MathMode
@@ -57,7 +57,7 @@ class Subject:
             return False
 
     def steps(self, limit: int) -> int | None:
-        """How long the oracle takes; None if the input is invalid, or takes longer than `limit`."""
+        """The number of steps that the oracle takes; None if the input is invalid, or takes more than `limit`."""
         try:
             verdict = Oracle(self.program, self.case.entry, self.math, checked=self.checked).run(self.input, limit)
         except CaseError:

@@ -20,7 +20,7 @@ def reduce_text(
 
 
 def count_text_statements(source: str) -> int:
-    """Statements inside functions, as for a tree; or the lines of what is not Python."""
+    """The number of statements inside functions, as for a tree; or of lines, if the text is not Python."""
     if (module := _parse(source)) is None:
         return len(source.strip().splitlines())
     bodies = [item for node in module.body if isinstance(node, ast.FunctionDef) for item in node.body]
@@ -66,7 +66,7 @@ def _delete_nodes(source: str) -> Iterator[str]:
 
 
 def _hoist_nodes(source: str) -> Iterator[str]:
-    """A compound statement by its body, and an expression by one of its parts or by a literal."""
+    """Replaces a compound statement by its body, and an expression by one of its parts or by a literal."""
     if (module := _parse(source)) is None:
         return
     for owner, field, items in _lists(module):

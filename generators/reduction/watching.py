@@ -27,7 +27,7 @@ from .subject import Subject
 
 
 class Watch(NamedTuple):
-    """The first result of `case` is the last value of `expression`, which it had on these `operands`."""
+    """A kernel variant whose first result is the last value of `expression`, computed from `operands`."""
 
     case: Case
     expression: Expr
@@ -35,7 +35,7 @@ class Watch(NamedTuple):
 
 
 def watches(case: Case, math: MathMode) -> Iterator[Watch]:
-    """One for each operation of the entry function that runs, in the order in which they last do."""
+    """A Watch for each operation of the entry function that runs, in the order of their last evaluations."""
     if case.function.layout:
         case = next(simplify_kind(Subject(case, math)), case)
     subject = Subject(case, math)

@@ -36,7 +36,7 @@ class ExpressionChecker:
         self.local_array_bytes = 0
 
     def expr(self, expr: t.Expr, element: DType | None = None) -> Type | None:
-        """`element` is the element type that the receiver's annotation gives to a local array."""
+        """Infers and records an expression's type. `element` is the annotated element type for a local array."""
         found = self.instance.types[id(expr)] = self._infer(expr, element)
         self.progress += 1
         return found

@@ -122,7 +122,7 @@ class _Flow:
         return bound
 
     def test(self, expr: t.Expr, bound: Bound) -> tuple[Bound, Bound]:
-        """What is bound if the expression is true, and if it is false."""
+        """The names that are surely bound if the expression is true, and those if it is false."""
         exits: list[Bound] = []
         match expr:
             case t.Unary("not", operand):

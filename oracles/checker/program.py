@@ -19,7 +19,7 @@ from .statements import StatementChecker
 
 @deep_recursion()
 def check(program: t.Program) -> Checked:
-    """Raises KernelError for the first thing that is wrong."""
+    """Checks the program and returns it with its types. Raises KernelError for the first thing that is wrong."""
     try:
         return Checked(program)
     except RecursionError:
@@ -101,7 +101,7 @@ class Checked:
         return instance
 
     def _lowest_instance(self, function: t.Function) -> Instance:
-        """Starts every open rank at 1, and raises whichever takes the check further, until it passes."""
+        """Checks a function at the lowest ranks that work: open ranks start at 1, and rise while that helps."""
         declared = self._declared[function.name]
         open_ranks = [n for n, kind in enumerate(declared) if isinstance(kind, ArrayType) and kind.rank is None]
         params = _raised(declared, open_ranks, 1)
@@ -174,7 +174,7 @@ def _raised(params: tuple[Type, ...], which: list[int], by: int) -> tuple[Type, 
 
 
 def _higher_ranks(params: tuple[Type, ...], open_ranks: list[int]) -> Iterator[tuple[Type, ...]]:
-    """One parameter at a time, and then all at once, for those that meet in one variable."""
+    """Yields the types with open ranks raised: singly, then all at once, for arrays that meet in one variable."""
     groups = [[n] for n in open_ranks] + ([open_ranks] if len(open_ranks) > 1 else [])
     for by in range(1, MAX_RANK):
         for group in groups:

@@ -29,7 +29,7 @@ def declared_params(function: Function) -> tuple[Type, ...]:
 
 
 def plain_type(annotated: Type) -> Type:
-    """Of an array's annotation, only the element type and the rank are part of its type."""
+    """The type that an annotation stands for. Of an array's, only the element type and the rank are kept."""
     if isinstance(annotated, DType):
         return annotated
     if annotated.rank is None:
@@ -62,7 +62,7 @@ def _checked_layout(function: Function) -> Layout:
 
 
 def _check_extents(params: tuple[Param, ...], cores: tuple[tuple[str, ...], ...]) -> None:
-    """The Shapes must agree on each dimension, and a core of `()` has one element."""
+    """Raises KernelError unless the Shapes agree on each core dimension, and a core of `()` has one element."""
     extents = {"()": 1}
     for param, core in zip(params, cores, strict=True):
         shape = param.type.shape if isinstance(param.type, ArrayType) else None

@@ -26,7 +26,7 @@ _FEW_ELEMENTS = 72
 
 
 def call(compute: Compute, instance: Instance, given: Input) -> tuple[tuple[Result, ...], list[int] | None]:
-    """The results, and for each outer element the evaluation that gave its own. None if each had one to itself."""
+    """Runs a call. Returns its results and, if equal outer elements shared evaluations, which one each used."""
     function = cast(Function, instance.function)
     _check_operands(function, instance, given)
     if function.kind == "plain":
@@ -129,7 +129,7 @@ def _overlap(operands: Sequence[Operand]) -> bool:
 
 
 def _is_spread_out(operand: Operand) -> bool:
-    """A quick test that is enough for the usual layouts: each stride clears all that the smaller ones reach."""
+    """Whether each stride clears all that the smaller ones reach: a quick proof that no elements overlap."""
     reach = operand.dtype.size
     for stride, extent in sorted(zip(map(abs, operand.strides), operand.shape, strict=True)):
         if extent > 1 and stride < reach:

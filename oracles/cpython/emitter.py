@@ -17,7 +17,7 @@ from .mistakes import Site
 from .operations import MathMode, Number, Operation, computation, helpers, is_harmless, template
 from .probes import Coverage, Trace
 
-# A call of the math library takes about as long as this many turns of a small loop.
+# A call of the math library takes about as long as this many iterations of a small loop.
 MATH_CALL_STEPS = 10
 # Python's parser refuses 200 nested brackets, so longer expressions are parsed in pieces.
 _MAX_BRACKETS = 120
@@ -72,7 +72,7 @@ class Emitter:
         return Code(text)
 
     def apply(self, op: Operation, *operands: Code, node: Node | None = None) -> Code:
-        """`node` is the source of the operation, if a trace should show it."""
+        """The code for `op` on the operands, folded if it can be. `node` is its source, if a trace should show it."""
         self._region.add(op)
         constants = tuple(operand.constant for operand in operands)
         texts = [operand.text for operand in operands]
@@ -111,7 +111,7 @@ class Emitter:
         self._region.add(op)
 
     def new_region(self) -> str:
-        """Gives the code that flags it as run, which is empty if no one is counting."""
+        """Starts a coverage region. Returns the code that flags it as run, or "" if coverage is off."""
         if not self.coverage:
             return ""
         self._region = set()
@@ -119,7 +119,7 @@ class Emitter:
         return f"hit({len(self.coverage.regions) - 1})"
 
     def lazy(self, translate: Callable[..., Code], *args: Any) -> str:
-        """Translates an expression that may be passed over."""
+        """Translates an expression that may be skipped at run time, in a coverage region of its own."""
         outer = self._region
         flag = self.new_region()
         text = translate(*args).text

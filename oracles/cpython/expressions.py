@@ -21,7 +21,7 @@ _UNARY_NAMES = {"-": "neg", "+": "pos", "~": "invert"}
 
 
 class ExpressionTranslator:
-    """A local `x` becomes `v_x`, and a constant `c_x`. `refer` gives the Python name of a function."""
+    """Translates one function's expressions: a local `x` becomes `v_x`, a constant `c_x`. `refer` names a function."""
 
     def __init__(self, checked: Checked, instance: Instance, emit: Emitter, refer: Callable[[Instance], str]) -> None:
         self.checked = checked
@@ -133,7 +133,7 @@ class ExpressionTranslator:
 
     @cached_property
     def _inputs(self) -> set[str]:
-        """Only a gap asks."""
+        """The parameters that always hold the caller's input. Empty if there are no gaps, as only they need it."""
         function = self.instance.function
         return input_names(self.checked.program, function) if function and self.emit.gaps else set()
 

@@ -18,7 +18,7 @@ from .runtime import Unpromised
 
 @dataclass(frozen=True)
 class Gap:
-    """`holds(op, *operands)` is asked whenever an operation that the gap `applies` to is about to run."""
+    """Where a compiler promises nothing. `holds(op, *operands)` is asked before each operation it `applies` to."""
 
     reason: str
     applies: Callable[[Operation], bool]
@@ -86,7 +86,7 @@ def _has_zero_part(op: Operation, *operands: Number) -> bool:
 
 
 def _depends_on_rounding(op: Operation, x: complex, y: complex) -> bool:
-    """gcc multiplies constants exactly and rounds once, even under -frounding-math."""
+    """Whether a complex product differs if rounded only once, as gcc folds constants even under -frounding-math."""
     if _has_non_finite(op, x, y):
         return False
     a, b, c, d = map(Fraction, (x.real, x.imag, y.real, y.imag))

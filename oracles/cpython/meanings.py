@@ -15,7 +15,7 @@ from .operations import Compute
 
 @dataclass(frozen=True)
 class Meaning:
-    """`compute` gives the wrong function for an operation, or None to leave it. `misread` changes the input."""
+    """A wrong semantics. `compute` gives an operation's wrong function, or None to leave it; `misread` alters input."""
 
     name: str
     description: str

@@ -23,7 +23,7 @@ MathMode = Mapping[str, Compute]
 
 
 class Operation(NamedTuple):
-    """The operands have been promoted already. Unary operators are named neg, pos, invert and not."""
+    """An operation at its types, with the operands already promoted. Unary ones are named neg, pos, invert and not."""
 
     name: str
     operands: tuple[DType, ...]

@@ -31,7 +31,7 @@ _ELEMENTS_WITHIN_LIMIT = 128
 class Oracle:
     """One function, translated once and run on any number of inputs. Raises KernelError if the program is invalid.
 
-    A step is a turn of a loop or a call; a call of the math library counts as several. The limits are for each input.
+    A step is a loop iteration or a call; a call of the math library counts as several. The limits are for each input.
     `meaning` names one of the wrong meanings. `checked` saves checking the program again. An outer element that meets
     one of the `gaps` gets no result; a constant that meets one raises Unpromised.
     """
@@ -73,7 +73,7 @@ class Oracle:
 
     @deep_recursion()
     def run(self, given: Input, most_steps: int | None = None) -> OracleVerdict:
-        """Raises CaseError if the input does not fit the function. `most_steps` lowers the step limit of this run."""
+        """The verdict on one input; CaseError if it does not fit the function. `most_steps` lowers the step limit."""
         meter = self._meter
         largest = max([_ELEMENTS_WITHIN_LIMIT, *(operand.size for operand in given.arguments + given.outputs)])
         limit = self._step_limit * largest // _ELEMENTS_WITHIN_LIMIT

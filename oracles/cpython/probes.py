@@ -42,7 +42,7 @@ class Trace:
 
 @dataclass
 class Coverage:
-    """A region is a stretch of code that runs whole or not at all, so one flag serves all of its operations."""
+    """The operations of each region, and which regions ran. A region runs whole or not at all, so it needs one flag."""
 
     regions: list[set[Operation]] = field(default_factory=list)
     hits: set[int] = field(default_factory=set)

@@ -39,7 +39,7 @@ class InputRow(tuple):
 
 
 class OutputRow(list):
-    """None stands for an element that has not been written."""
+    """A row of an output array, in which None stands for an element that has not been written."""
 
     __slots__ = ()
 
@@ -58,7 +58,7 @@ _CODES |= {"f2": "e", "f4": "f", "f8": "d", "c8": "ff", "c16": "dd"}
 
 
 class SharedRow:
-    """A row that lives in bytes which other rows may reach too, and if `punned`, as part of something else."""
+    """A row kept in bytes that other rows may share: if `punned`, as another type or at another alignment."""
 
     def __init__(self, dtype: DType, memory: bytearray, offsets: list[int], punned: bool) -> None:
         self.dtype = dtype

@@ -74,7 +74,7 @@ class ProgramTranslator:
 
 
 def _shape_checks(function: t.Function) -> Iterator[str]:
-    """A parameter's `Shape` is a precondition of every call. A core of `()` promises nothing to a kernel's callers."""
+    """Yields code that checks each parameter's `Shape` on every call. A core of `()` promises nothing, so has none."""
     cores = function.layout.inputs + function.layout.outputs if function.layout else None
     for position, param in enumerate(function.params):
         if isinstance(param.type, ArrayType) and (cores is None or cores[position]):

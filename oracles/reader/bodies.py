@@ -26,7 +26,7 @@ _SPECIAL_FLOATS = ("inf", "infinity", "nan")
 
 
 class BodyReader:
-    """`refer` gives the name that a function or constant has in the flat program."""
+    """Reads statements and expressions. `refer` gives the name that a function or constant has in the flat program."""
 
     def __init__(self, scope: Scope, refer: Callable[[Definition], str]) -> None:
         self.scope = scope
@@ -181,7 +181,7 @@ class BodyReader:
 
 
 def _is_remark(statement: ast.stmt) -> bool:
-    """A docstring, `...` or `None`."""
+    """Whether the statement is only a string, `...` or `None`."""
     match statement:
         case ast.Expr(ast.Constant(value)):
             return isinstance(value, str) or value is ... or value is None

@@ -18,7 +18,7 @@ MAX_IMPORT_CHAIN = 100
 
 
 class Member(NamedTuple):
-    """`module.name`, where the reader knows the module by heart or not at all. With no name, any module itself."""
+    """`module.name`, for a module that is built into the reader or unknown to it. With no name, any module itself."""
 
     module: str
     name: str = ""
@@ -106,7 +106,7 @@ class Modules:
         return self.loaded[source]
 
     def lookup(self, module: Module, name: str) -> Entity:
-        """Follows imports, but not the aliases that assignments make."""
+        """What a top-level name stands for. Follows imports, but not the aliases that assignments make."""
         bound = module.bindings.get(name, Member("builtins", name))
         return self._follow(bound, frozenset()) if isinstance(bound, Member) else bound
 

@@ -99,7 +99,7 @@ class Scope:
         return None
 
     def _size(self, node: ast.expr) -> int | None:
-        """A size that takes more than plain integer arithmetic is left open."""
+        """The value of a size in `Shape` or `Strides`; None (open) if it takes more than plain integer arithmetic."""
         match node:
             case ast.Constant(None | int() as size):
                 return size
@@ -118,7 +118,7 @@ class Scope:
 
 
 def _is_number(entity: Entity) -> bool:
-    """A second name for a number is a constant of its own, and not an alias."""
+    """Whether the entity is a constant. A second name for one is a constant of its own, and not an alias."""
     if isinstance(entity, Definition):
         return not isinstance(entity.node, ast.FunctionDef)
     return isinstance(entity, Member) and entity.name in CONSTANTS.get(entity.module, ())

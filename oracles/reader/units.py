@@ -22,7 +22,7 @@ from .sources import FileFinder, Source, TextFinder, parse
 
 @dataclass(frozen=True)
 class Unit:
-    """`exports` maps each exported name to that of a function in the program."""
+    """A module as one flat program. `exports` maps each exported name to that of a function in the program."""
 
     program: t.Program
     exports: dict[str, str]

@@ -13,7 +13,7 @@ MOST_SERIES = 6  # as many as there are colours that can be told apart
 
 
 class Point(NamedTuple):
-    """Only points of one `group` measure the same thing, and are joined by a line, which is called `name`."""
+    """One measurement on a chart. Points of one `group` measure the same thing, and form a line called `name`."""
 
     time: float
     value: float
@@ -27,7 +27,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Chart:
-    """`left_out` counts the series that were last measured longest ago, and have no room."""
+    """Named series of points. `left_out` counts the least recently measured series, for which there is no room."""
 
     series: list[tuple[str, list[Point]]]
     left_out: int

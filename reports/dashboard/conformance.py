@@ -12,8 +12,9 @@ from .charts import Chart, Point, chart_of
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """`latest` is the last whole run, or the last run if none was whole, and `since` the runs of some checks after it.
+    """A target's conformance results.
 
+    `latest` is the last whole run, or the last run if none was whole, and `since` the runs of some checks after it.
     `moved` has the failures before and now, for each rule where `latest` differs from the like run before it.
     """
 

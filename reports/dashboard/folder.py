@@ -11,7 +11,7 @@ _SIGNATURE = b'<meta name="generator" content="samebits">'
 
 
 def write_site(folder: Path, site: Iterable[tuple[str, bytes]]) -> int:
-    """Each file is replaced whole, and pages that are no longer part of the site go. Gives the number of pages."""
+    """Writes the site, each file atomically, and deletes its stale pages. Returns the number of pages."""
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         if (folder / "index.html").exists() and not _is_ours(folder / "index.html"):

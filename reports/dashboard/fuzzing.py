@@ -49,7 +49,7 @@ def coverage_of(store: Store) -> dict[str, Coverage]:
 
 
 def throughput_of(runs: Iterable[Run]) -> Throughput:
-    """Each engine and set of targets has its own line."""
+    """Charts of kernels per second and per CPU second, with a line for each engine and set of targets."""
     per_second, per_cpu_second = [], []
     for run in runs:
         summary = run.summary
@@ -73,7 +73,7 @@ def outcomes_of(runs: Iterable[Run]) -> dict[str, Counter[str]]:
 
 
 def cpu_seconds(runs: Iterable[Run]) -> Counter[str]:
-    """By phase."""
+    """The CPU seconds of the fuzzing runs, summed by phase."""
     phases: Counter[str] = Counter()
     for run in runs:
         phases.update(run.summary.get("cpu_seconds", {}) if run.command == "fuzz" else {})

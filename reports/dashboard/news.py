@@ -18,7 +18,7 @@ _MOST_EARLIER = 4
 
 @dataclass(frozen=True, slots=True)
 class Changes:
-    """`findings` are by the state that they came to. `suffix` sets their filter apart from those of other changes."""
+    """What one occasion or benchmark run changed. `findings` are by new state; `suffix` makes their filter unique."""
 
     findings: dict[str, list[Entry]] = field(default_factory=dict)
     fixed_faults: dict[str, str] = field(default_factory=dict)

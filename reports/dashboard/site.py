@@ -110,7 +110,7 @@ def _environment(out_option: str) -> Environment:
 
 
 def _prose(text: str) -> Markup:
-    """What is in backquotes is code."""
+    """The text as escaped HTML, with what is in backquotes as `<code>`."""
     pieces = enumerate(re.split(r"`([^`\n]+)`", text))
     return Markup().join(Markup("<code>{}</code>").format(piece) if odd % 2 else piece for odd, piece in pieces)
 
@@ -122,7 +122,7 @@ def _python(source: str) -> Markup:
 
 
 def _download(content: str | bytes) -> str:
-    """A reproducer's file is never a file of the site, where a browser might run it."""
+    """The content as a `data:` URL, so that a reproducer is never a file of the site, which a browser might run."""
     raw = content.encode(errors="replace") if isinstance(content, str) else content
     return "data:application/octet-stream;base64," + base64.b64encode(raw).decode()
 

@@ -43,7 +43,7 @@ class Timed:
 
 @dataclass(frozen=True, slots=True)
 class Speed:
-    """`runs` are newest first. `kernels` has, for each kernel, a chart for each arm."""
+    """The benchmark history. `runs` are newest first. `kernels` has, for each kernel, a chart for each arm."""
 
     runs: list[Timed]
     geomeans: dict[Pair, Chart]
@@ -51,7 +51,7 @@ class Speed:
 
     @property
     def backends(self) -> list[str]:
-        """Ours in the latest run, with all their passes."""
+        """The names of our backends in the latest run, less those with some passes off."""
         arms = self.runs[0].run.arms if self.runs else []
         return [a.name for a in arms if a.role == OURS and "/" not in a.name and (a.name, BASELINE) in self.geomeans]
 
@@ -74,7 +74,7 @@ def _differing_keys(machines: Sequence[Mapping[str, str]]) -> list[str]:
 
 
 def _geomeans(history: Sequence[Timed]) -> dict[Pair, Chart]:
-    """A geomean over other kernels is another figure, and gets a line of its own."""
+    """A chart of geomeans for each pair of arms. One over other kernels is not comparable, so gets its own line."""
     points: defaultdict[Pair, list[Point]] = defaultdict(list)
     for timed in history:
         run = timed.run

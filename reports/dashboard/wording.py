@@ -19,13 +19,13 @@ def counted(number: int, noun: str) -> str:
 
 
 def figure(value: float) -> str:
-    """Three digits, and no exponent."""
+    """The number with at least three significant digits, and no exponent."""
     rounded = float(f"{value:.3g}")
     return f"{value:,.{max(0, 2 - math.floor(math.log10(rounded))) if value > 0 else 0}f}"
 
 
 def share(part: int, whole: int) -> str:
-    """Rounded down, so that 100% means all."""
+    """`part / whole` as a percentage, rounded down so that 100% means all."""
     return f"{math.floor(1000 * part / whole) / 10:g}%" if whole else "–"
 
 

@@ -19,7 +19,7 @@ _APP_SUFFIX = "[bot]"
 
 @dataclass(frozen=True, slots=True)
 class Author:
-    """An insider is a person who belongs to the repository. An app is none: it may repeat what a stranger gave it."""
+    """The author of an issue or comment. An insider belongs to the repository; no app is, as it may echo strangers."""
 
     login: str
     is_insider: bool
@@ -34,7 +34,7 @@ class Author:
 
 
 class Authors:
-    """Asks GitHub only about outsiders, and once for each."""
+    """Decides whose issues and comments count as ours. Asks GitHub only about outsiders, and once for each."""
 
     def __init__(self, client: Client, repo: str, trusted: Collection[str] = ()) -> None:
         self._client, self._repo = client, repo
@@ -56,7 +56,7 @@ class Authors:
         return self._answers[login]
 
     def may_be_ours(self, author: Author) -> bool:
-        """Also true of any person if the server will not say whose the token is, since it may be theirs."""
+        """Whether the author is ours, or is a person and the server will not say whose the token is."""
         return self.is_ours(author) or (bool(author.login) and not author.is_app and self._own_user is None)
 
     @cached_property
@@ -80,14 +80,14 @@ class Authors:
         return ""
 
     def _may_close_issues(self, login: str) -> bool:
-        """A member of the organization looks like an outsider if the membership is private."""
+        """Whether GitHub lets this user close issues. A private member of the organization looks like an outsider."""
         answer = self._asked("GET", f"/repos/{self._repo}/collaborators/{quote(login, safe='')}/permission")
         return isinstance(answer, dict) and any(
             answer.get(key) in _MAY_CLOSE_ISSUES for key in ("permission", "role_name")
         )
 
     def _asked(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
-        """The answer, or the refusal."""
+        """GitHub's answer to the request, or the GitHubError if it refused. Other failures are raised."""
         try:
             return self._client.call(method, path, body)
         except GitHubError as error:

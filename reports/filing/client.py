@@ -30,7 +30,7 @@ _HINTS = {
 
 
 class GitHubError(OSError):
-    """`status` is that of a refusal, and 0 for any other failure."""
+    """A failed request. `status` is the HTTP status of a refusal, and 0 for any other failure."""
 
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
@@ -38,7 +38,7 @@ class GitHubError(OSError):
 
 
 class Unanswered(GitHubError):
-    """A request may or may not have taken effect."""
+    """A request got no clear answer, so it may or may not have taken effect."""
 
 
 class Client:
@@ -111,7 +111,7 @@ class Client:
             self.sleep(2 ** (tries - 1))
 
     def _through_redirects(self, method: str, url: httpx.URL, body: Mapping[str, Any] | None) -> httpx.Response:
-        """GitHub wants the same request again, where httpx would make a GET of a POST."""
+        """Sends a request, and repeats it unchanged at each redirect as GitHub wants; httpx would make a POST a GET."""
         for _ in range(_MOST_REDIRECTS + 1):
             response = self._http.request(method, url, json=body)
             if not response.has_redirect_location or response.status_code == HTTPStatus.SEE_OTHER:

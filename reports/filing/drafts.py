@@ -68,7 +68,7 @@ def with_texts(finding: Finding, change: Callable[[str], str], most_items: int |
 
 
 def _description(finding: Finding, most: int = _MOST_DESCRIPTION // 2) -> str:
-    """Text is cut before it is made Markdown, so that no fence is left open."""
+    """The finding in Markdown, cut to fit an issue. Text is cut before it is marked up, so no fence is left open."""
     short = with_texts(finding, lambda raw: _cut(raw, most), max(most // 100, 8))
     parts = [f"**Cause:** {text(short.cause)}", *markdown.description(short)]
     if short != finding:
@@ -78,7 +78,7 @@ def _description(finding: Finding, most: int = _MOST_DESCRIPTION // 2) -> str:
 
 
 def _reproduction(finding: Finding, files: Mapping[str, str], room: int) -> list[str]:
-    """A file is there whole or not at all, as half a reproducer is of no use."""
+    """The issue's "Reproduce" section. A file is whole or left out, as half a reproducer is of no use."""
     commands = fenced(_cut(markdown.commands(finding), _MOST_COMMANDS), "sh")
     room -= _size(commands)
     blocks, left_out = [], []

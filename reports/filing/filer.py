@@ -33,7 +33,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Filer:
-    """With no `tracker` nothing is sent, and the store's record stands in for GitHub."""
+    """Opens, closes and reopens issues. With no `tracker` nothing is sent, and the store stands in for GitHub."""
 
     store: Store
     repo: str
@@ -44,7 +44,7 @@ class Filer:
     named: Collection[str] = ()
 
     def steps(self, entries: Sequence[Entry]) -> Iterator[Step]:
-        """Each is done and recorded by the time it is yielded. The faults that are hit most are filed first."""
+        """Handles each finding, most hits first, and yields its step once that is done and recorded."""
         recorded = {
             issue.finding: Ticket.from_issue(issue)
             for issue in self.store.issues(self.repo)
@@ -64,7 +64,7 @@ class Filer:
                 yield step  # The issue is there even if that look fails.
 
     def _step(self, entry: Entry, ticket: Ticket | None, objection: str) -> Step:
-        """`objection` says why no issue is to be opened, if it has none."""
+        """Opens or updates one finding's issue, if need be. `objection` is a reason not to open a new one."""
         finding = entry.finding.id
         posted = None
         if self.tracker:
@@ -128,7 +128,7 @@ class Filer:
         return self._recorded(replace(step, ticket=posted.ticket))
 
     def _unless_second(self, tracker: Tracker, step: Step) -> Step:
-        """GitHub has no lock to take. If another machine posted at the same moment, the lower number stays."""
+        """Closes our new issue if another machine just filed one with a lower number: GitHub has no lock to take."""
         tracker.refresh()
         first, ours = tracker.first_about(step.finding), step.ticket
         if first is None or ours is None or first.ticket.number >= ours.number:
@@ -139,7 +139,7 @@ class Filer:
         return step
 
     def _changed(self, tracker: Tracker, step: Step, note: Note, posted: Posted) -> Step:
-        """The comment comes last, so that its note shows the change to be complete, even after a crash."""
+        """Closes or reopens the issue, then comments: last, so its note proves the change whole even after a crash."""
         ticket = replace(posted.ticket, is_open=not note.fixed, said_fixed=note.fixed, said_at=note.time)
         if ticket.is_open != posted.ticket.is_open:
             tracker.set_state(ticket.number, *(("open", "reopened") if ticket.is_open else ("closed", "completed")))
@@ -168,7 +168,7 @@ class Filer:
         return next((str(run.machine.get("commit", "")) for run in self.store.runs() if run.id in runs), "")
 
     def _without_token(self, entry: Entry) -> Finding:
-        """A tool may have printed its environment."""
+        """The finding with the token redacted, since a tool may have printed its environment."""
         return drafts.with_texts(entry.finding, self.access.redacted)
 
     def _files(self, finding: str) -> dict[str, str]:

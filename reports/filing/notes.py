@@ -15,7 +15,7 @@ _MARKER = re.compile(r"<!-- samebits((?: \w+=\S+)+) -->")
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """At `time`, the finding was seen to be fixed, or to fail."""
+    """A record, hidden in an issue or comment, that at `time` the finding was seen to be fixed, or to fail."""
 
     finding: str
     fixed: bool
@@ -28,7 +28,7 @@ class Note:
 
 
 def note_in(body: str) -> Note | None:
-    """People may write round a marker. One that is quoted or in code, as in a kernel's text, does not count."""
+    """The note in a body's first marker, or None. Text round it is fine; one quoted or in code does not count."""
     if not _MARKER.search(body):
         return None
     for token in MarkdownIt().disable("inline").parse(body):

@@ -73,7 +73,10 @@ def why_not_open(entry: Entry, named: Collection[str], runs: Iterable[Run]) -> s
 
 
 def change_for(entry: Entry, ticket: Ticket) -> Action | None:
-    """The newer evidence wins, so an old store undoes nothing. What people decide stands until the finding changes."""
+    """Whether to close the issue, reopen it, or (None) leave it.
+
+    The newer evidence wins, so an old store undoes nothing. What people decide stands until the finding changes.
+    """
     now = note_of(entry)
     if ticket.is_declined or now.time < ticket.said_at:
         return None

@@ -56,7 +56,7 @@ class Tracker:
         self._newest_change = newest
 
     def first_about(self, finding: str) -> Posted | None:
-        """Strangers' issues are left in `passed_over`."""
+        """Our lowest-numbered issue about the finding, or None. Strangers' issues are noted in `passed_over`."""
         for number, posted in sorted(self._marked.items()):
             if posted.finding == finding:
                 if self._authors.is_ours(posted.author):
@@ -73,7 +73,7 @@ class Tracker:
         return posted.author.is_app and not self._authors.is_ours(posted.author)
 
     def numbered(self, number: int) -> Posted | None:
-        """Also finds one that was moved or has lost its marker. None if it was deleted, or moved out of reach."""
+        """The issue with this number, even if moved or without its marker. None if deleted or out of reach."""
         try:
             return self._marked.get(number) or self._posted(self.client.call("GET", f"{self._path}/{number}"), number)
         except GitHubError as error:
@@ -82,7 +82,7 @@ class Tracker:
             raise
 
     def notes_on(self, posted: Posted, finding: str) -> list[Note]:
-        """Oldest first. Those who could not have closed the issue have no say."""
+        """The notes on the finding in the issue's comments, oldest first, by those who could have closed it."""
         notes = []
         for item in self.client.items(f"{self._path}/{posted.ticket.number}/comments"):
             if not isinstance(item, dict):
@@ -108,7 +108,7 @@ class Tracker:
         self.client.call("PATCH", f"{self._path}/{number}", {"state": state, "state_reason": reason})
 
     def _posted(self, item: Any, number: int | None = None) -> Posted:
-        """An issue that was moved is still reached by its old `number`."""
+        """Decodes an issue from GitHub's JSON. One that was moved keeps the old `number`, which still reaches it."""
         if not isinstance(item, dict) or not isinstance(item.get("number"), int):
             raise GitHubError("GitHub gave something that is not an issue. Check GITHUB_API_URL.")
         note = note_in(str(item.get("body") or ""))

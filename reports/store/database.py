@@ -54,7 +54,7 @@ class Database:
             return self._connection.execute(statement, values).fetchall()
 
     def change(self, statement: str, *values: Any) -> int:
-        """Gives the number of rows that changed."""
+        """Runs a statement, and returns the number of rows that changed."""
         with self._explaining():
             return self._connection.execute(statement, values).rowcount
 
@@ -66,7 +66,7 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, write: bool = True) -> Iterator[None]:
-        """All or nothing. A writer keeps out other writers from the start. An inner block joins the outer one."""
+        """An atomic block. A writer keeps out other writers from the start. An inner block joins the outer one."""
         if self._connection.in_transaction:
             yield
             return
@@ -86,7 +86,7 @@ class Database:
         )
 
     def _create(self, migrations: Sequence[Migration]) -> None:
-        """The file appears whole, so one that is empty has lost what it held."""
+        """Creates the file atomically unless it exists, so an empty file is always one that has lost its data."""
         with locked(self.path.parent):
             if self.path.exists():
                 return
@@ -128,7 +128,7 @@ class Database:
             self.change(f"PRAGMA user_version = {len(migrations)}")
 
     def _check_tables(self, migrations: Sequence[Migration]) -> None:
-        """Or else a table that is gone would be missed only halfway through a run. A user may have added some."""
+        """Raises now, and not halfway through a run, if a table or column is missing. A user may have added some."""
         query = "SELECT each.name, own.name FROM sqlite_master each LEFT JOIN pragma_table_info(each.name) own"
         with contextlib.closing(_connect(":memory:")) as fresh:
             for statement in itertools.chain.from_iterable(migrations):

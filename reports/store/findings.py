@@ -41,7 +41,7 @@ class FindingTables:
         }
 
     def findings_of(self, run: Run) -> list[Finding]:
-        """Those that failed in a run, with that run's own hits and targets."""
+        """The findings that failed in a run, with that run's own hits and targets."""
         query = """SELECT record, hits, targets FROM observations JOIN findings ON finding = id
             WHERE run = ? AND failed ORDER BY time"""
         return [
@@ -50,7 +50,7 @@ class FindingTables:
         ]
 
     def put_finding(self, finding: Finding, files: Mapping[str, str], at: float | None = None) -> None:
-        """The latest reproducer replaces an earlier one, which a partial fix may have cured.
+        """Stores a finding. Its reproducer replaces an earlier one, which a partial fix may have cured.
 
         An open finding keeps one with a worse symptom, unless the new one is dated `at`, as a folder's is.
         """
@@ -61,11 +61,11 @@ class FindingTables:
         self.database.change("REPLACE INTO findings VALUES (?, ?, ?, ?)", *values)
 
     def count_hits(self, run: Run, finding_id: str, hits: int, targets: Sequence[str], at: float | None = None) -> None:
-        """Sets a run's count, so that saying it twice does no harm."""
+        """Sets, and does not add to, a run's count of hits on a finding, so repeating the call does no harm."""
         self._observe(run, finding_id, True, hits, targets, at)
 
     def record_replay(self, run: Run, finding_id: str, failed: bool, at: float | None = None) -> None:
-        """Not `failed` closes it, so say that only if its own target ran the reproducer and agreed."""
+        """Records a replay. Not `failed` closes the finding, so its own target must have run it and agreed."""
         self._observe(run, finding_id, failed, 0, (), at)
 
     def set_listed(self, finding_id: str, reason: str | None) -> None:

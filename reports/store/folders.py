@@ -27,7 +27,7 @@ _HALF_WRITTEN = re.compile(r"\.(.+)\.(\d+)\.(new|old)")
 
 
 def take_in_all(tables: FindingTables, out: Path) -> list[str]:
-    """Gives a warning for each folder that cannot be read."""
+    """Imports the finding folders under `out` into the store. Returns a warning for each that cannot be read."""
     records = sorted((out / "findings").glob(f"[!.]*/{RECORD}"))
     return [warning for record in records if (warning := _take_in(tables, record.parent))]
 
@@ -43,7 +43,7 @@ def write_stale(tables: FindingTables, out: Path, only: str | None = None) -> No
 
 
 def clear_half_written(out: Path) -> None:
-    """What `write_finding` leaves if it is killed. The old folder may hold a user's own files."""
+    """Cleans up after a killed `write_finding`, putting back a displaced old folder: it may hold a user's files."""
     for path in (out / "findings").glob(".*"):
         if (match := _HALF_WRITTEN.fullmatch(path.name)) and not _is_alive(int(match[2])):
             if match[3] == "old" and not path.with_name(match[1]).exists():
@@ -52,14 +52,14 @@ def clear_half_written(out: Path) -> None:
 
 
 def check_names(tables: FindingTables, name: str) -> None:
-    """A store may come from elsewhere, and its names become paths."""
+    """Raises unless a finding's id and file names are plain: they become paths, and a store may come from elsewhere."""
     for item in (name, *tables.files(name)):
         if not _PLAIN_NAME.fullmatch(item):
             raise tables.database.damaged(f"{item!r} is not a plain file name")
 
 
 def remove_folder(out: Path, name: str, files: Iterable[str]) -> None:
-    """A user's own files stay, and so then does the folder."""
+    """Deletes a finding's files and folder. If a user's own files are there, they and the folder stay."""
     if _PLAIN_NAME.fullmatch(name):
         with contextlib.suppress(OSError):
             for item in filter(_PLAIN_NAME.fullmatch, (RECORD, "report.md", *files)):

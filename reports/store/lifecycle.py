@@ -13,7 +13,7 @@ _AGREEMENTS_IF_FLAKY = 3
 
 
 class Observation(NamedTuple):
-    """Not `failed` means that the finding's own target ran its reproducer, and agreed."""
+    """What one run saw of a finding. Not `failed` means that its own target ran its reproducer, and agreed."""
 
     time: float
     run: str

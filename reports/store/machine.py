@@ -28,7 +28,7 @@ def this_process() -> str:
 
 
 def is_running(owner: str) -> bool:
-    """False too for a process of another machine, which finds out at its next write that it has lost its run."""
+    """Whether process `owner` is alive here. One on another machine learns at its next write that it lost its run."""
     try:
         process = psutil.Process(int(owner.partition(" ")[0]))
         return process.status() != psutil.STATUS_ZOMBIE and _name_of(process) == owner

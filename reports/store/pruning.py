@@ -13,7 +13,7 @@ _DAY = 86400.0
 
 @dataclass(frozen=True, slots=True)
 class Retention:
-    """How many of the newest are kept. `records` is for each kind. A finding keeps its changes and `events` more."""
+    """How many of the newest rows to keep. `records` is per kind. A finding keeps its changes and `events` more."""
 
     runs: int = 5000
     records: int = 1000
@@ -24,7 +24,7 @@ class Retention:
 
 
 def prune(store: Store, keep: Retention | None = None) -> None:
-    """SQLite uses the freed pages again, so the file stops growing."""
+    """Deletes what is older than `keep` allows. SQLite uses the freed pages again, so the file stops growing."""
     keep, database = keep or Retention(), store.database
     with store.transaction():
         running = {run for run, is_running in store.resumable().items() if is_running}

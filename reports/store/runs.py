@@ -32,7 +32,7 @@ class RunTables:
         return run
 
     def update_run(self, run: Run, summary: Mapping[str, Any]) -> None:
-        """What an unfinished run has done so far."""
+        """Saves the summary of what an unfinished run has done so far."""
         statement = "UPDATE runs SET summary = ?, updated = ? WHERE id = ?"
         self.database.change(statement, json.dumps(summary), time.time(), run.id)
 

@@ -20,9 +20,9 @@ from .schema import MERGED_TABLES
 
 
 class Store(RunTables, FindingTables):
-    """Each write is one durable transaction, and lists are oldest first. A snapshot has no `out`, and writes no file.
+    """The database of results. Each write is one durable transaction, and lists are oldest first.
 
-    `warnings` name the findings' folders that could not be read.
+    A snapshot has no `out`, and writes no file. `warnings` name the findings' folders that could not be read.
     """
 
     def __init__(self, database: Database, out: Path | None) -> None:
@@ -119,7 +119,7 @@ class Store(RunTables, FindingTables):
         return len({tuple(row[place] for place in places) for row in taken})
 
     def _is_worse(self, table: str, row: Sequence[Any]) -> bool | None:
-        """Whether a row is a finding with a worse symptom than ours. None if neither has."""
+        """True if the row is a finding with a worse symptom than ours, False if ours is worse, and else None."""
         if table != "findings" or (ours := self._record_of(row[0])) is None:
             return None
         theirs = self._decoded(row[1])
