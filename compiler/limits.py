@@ -1,4 +1,4 @@
-"""The limits of size and nesting, which docs/language.md states."""
+"""The limits of size and nesting, which docs/reference/language.md states."""
 
 import gc
 import sys

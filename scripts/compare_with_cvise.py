@@ -1,4 +1,4 @@
-"""Reduces five findings with samebits and with C-Vise, and prints the table in docs/findings.md.
+"""Reduces five findings with samebits and with C-Vise, and prints the table in docs/reference/findings.md.
 
     python scripts/compare_with_cvise.py [--cap CPU_SECONDS]
 

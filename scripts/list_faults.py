@@ -21,7 +21,7 @@ def row(folder: Path, case: StoredCase) -> str:
     notes = case.notes
     fault = str(notes["about"]).removeprefix(f"{notes['target']} ").replace("|", "\\|")
     rule = str(notes["breaks"]).partition(":")[0]
-    link = f"[{folder.name}](../{folder.relative_to(corpus.ROOT.parent).as_posix()}/kernel.py)"
+    link = f"[{folder.name}](../../{folder.relative_to(corpus.ROOT.parent).as_posix()}/kernel.py)"
     return f"| {fault[0].upper()}{fault[1:]} | {notes['kind']} | {rule} | {pinned_by(notes['standing'])} | {link} |"
 
 

@@ -1,4 +1,4 @@
-"""Complex arithmetic on pairs of floats, step for step as docs/language.md gives it."""
+"""Complex arithmetic on pairs of floats, step for step as docs/reference/language.md gives it."""
 
 from collections.abc import Sequence
 

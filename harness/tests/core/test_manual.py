@@ -11,7 +11,7 @@ from samebits.compiler.cli import main as postc
 from samebits.harness.cli import samebits
 
 ROOT = Path(__file__).parents[3]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PROGRAMS = {"samebits": samebits, "./run": samebits, "postc": postc}
 HELPS = {name: PROGRAMS[name] for name in ("samebits", "postc")}
 HELPS |= {
@@ -42,7 +42,7 @@ def test_each_help_has_an_example_of_its_own(name, monkeypatch):
     assert any(command.startswith(name) for command in parsed_commands(examples))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_commands_parse_and_its_links_lead_somewhere(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     tokens = MarkdownIt().enable("table").parse(page.read_text())

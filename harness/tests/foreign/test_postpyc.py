@@ -209,7 +209,7 @@ def test_a_file_that_does_not_compile_is_laid_to_the_function_that_stops_it(judg
 
 def test_the_faults_of_every_tool_are_listed_and_are_not_the_oracles(judge):
     folders = corpus.fault_folders()
-    pages = "".join(page.read_text() for page in (corpus.ROOT.parent / "docs").glob("faults*.md"))
+    pages = "".join(page.read_text() for page in (corpus.ROOT.parent / "docs/reference").glob("faults*.md"))
     verdicts = [each.verdicts["c"] for each in judge.judge([Task.of_stored(read_case(item)) for item in folders], [C])]
     for folder, verdict in zip(folders, verdicts, strict=True):
         assert f"faults/{folder.parent.name}/{folder.name}" in pages

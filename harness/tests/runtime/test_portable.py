@@ -18,7 +18,7 @@ NAMES = [
     *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "pow", "hypot"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 ]
-ULP_BOUND = 0.6  # What docs/math.md states.
+ULP_BOUND = 0.6  # What docs/reference/math.md states.
 
 OVERFLOWS = [709.782712893384, 710.4758600739439, 745.1332191019411, 1024, 1074, 1075, sys.float_info.max]
 SWITCHES = [5e-17, 1e-10, 1e-9, 2e-5, math.pi / 4, 20, 40, 1e10, 1e20]
