@@ -1,7 +1,8 @@
-"""The commands and links in the README, the docs and every --help are those of today's product."""
+"""The commands, links, paths and public names in the README, the docs and every --help are those of today's product."""
 
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -29,7 +30,7 @@ def parsed_commands(text):
         program, name, *arguments = shlex.split(line.replace("--repo ../qbe", "--repo ."), comments=True)
         if (program, name) != ("./run", "test"):
             PROGRAMS[program].get_command(None, name).make_context(name, list(arguments))
-        for path in re.findall(r"\b(?:examples|corpus)/[^\s']+", line):
+        for path in re.findall(r"\b(?:examples|corpus)/[^\s':]+", line):
             assert list(ROOT.glob(path)), line
         names.append(f"{program} {name}")
     return names
@@ -55,3 +56,24 @@ def test_a_pages_commands_parse_and_its_links_lead_somewhere(page, monkeypatch):
             assert target.exists(), link
             headings = re.findall(r"^#+ (.+)", target.read_text(), re.M) if anchor else [""]
             assert anchor in (re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings), link
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / name for name in re.findall(r"\]\((docs/[^)#]+\.md)", (ROOT / "README.md").read_text())}
+    assert linked == set(ROOT.glob("docs/**/*.md"))
+
+
+def test_the_source_paths_in_the_docs_exist():
+    text = "".join(page.read_text() for page in PAGES if page.name != "CHANGELOG.md")
+    paths = re.findall(
+        r"[` ]((?:compiler|corpus|examples|generators|harness|oracles|reports|scripts)/[\w./-]*\w)", text
+    )
+    assert paths
+    assert [path for path in paths if not list(ROOT.glob(re.sub("NAME|RULE", "*", path)))] == []
+
+
+def test_the_public_names_can_be_imported():
+    rows = re.findall(r"^\| `(samebits\.[\w.]+)` \|([^|]*)", (ROOT / "docs/reference/api.md").read_text(), re.M)
+    names = [(module, name) for module, cell in rows for name in re.findall(r"`(\w+)`", cell)]
+    assert names
+    assert [(module, name) for module, name in names if not hasattr(import_module(module), name)] == []
