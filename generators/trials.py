@@ -9,13 +9,13 @@ from ..oracles.printer import print_program
 from .choices import Choices, RandomChoices, Weights
 from .features import case_features, features, layout_features
 from .features.steering import NO_BANS, Bans, Steering, choose_bans, runs_into
-from .features.traits import program_features
 from .programs import variants
 from .programs.fitting import fitted_case, largest_asked
 from .programs.invalid import spoil
 from .programs.kernels import LARGEST, Kernel, write_kernel
 from .programs.long_calls import long_calls
 from .programs.tight import write_tight_kernel
+from .traits import program_features
 
 _VARIANTS = {
     "other-layouts": variants.other_layouts,

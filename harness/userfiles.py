@@ -12,8 +12,8 @@ from ..compiler.errors import CompileError
 from ..compiler.frontend.finder import Finder
 from ..generators import inputs_for
 from ..generators.features import layout_features
-from ..generators.features.traits import program_features
 from ..generators.inputs.search import Found, search_inputs
+from ..generators.traits import program_features
 from ..oracles.case import Case, Input
 from ..oracles.cpython.runtime import Unpromised
 from ..oracles.errors import CaseError, KernelError

@@ -16,7 +16,7 @@ from ...oracles.tree import Program
 from ..choices import Choices, RandomChoices
 from ..features import layout_features
 from ..features.steering import SHARED, WRAPPING, Bans, Steering, choose_bans, runs_into
-from ..features.traits import sites
+from ..traits import sites
 from .kernels import ENTRY, Kernel, write_kernel
 from .repairs import repaired
 from .templates import choose_template
@@ -25,7 +25,7 @@ _LARGEST = "stream:largest:"
 _ATTEMPTS, _REPAIRS = 40, 6
 # A failure in a small kernel is quick to reduce, and a large one tries more for each compilation.
 _SHARES_OF_LARGEST = (0.15, 0.3, 0.5, 0.5, 1.0, 1.0)
-_TEMPLATEED_SHARE, _SIZE_AFTER_A_TEMPLATE = 0.3, 4
+_TEMPLATE_SHARE, _SIZE_AFTER_A_TEMPLATE = 0.3, 4
 
 
 def stream_marks(largest: int, wraps: bool) -> Steering:
@@ -49,7 +49,7 @@ def fitted_case(choices: Choices, avoid: Steering, largest: int) -> tuple[Kernel
         taste = RandomChoices(f"{seed} {attempt}")
         bans = choose_bans(taste, _of_programs(avoid))
         size = max(round(largest * taste.pick(_SHARES_OF_LARGEST) * min(1, 8 / attempt)), 1)
-        template = choose_template(taste, bans) if taste.chance(_TEMPLATEED_SHARE) else None
+        template = choose_template(taste, bans) if taste.chance(_TEMPLATE_SHARE) else None
         kernel = write_kernel(choices, bans, min(size, _SIZE_AFTER_A_TEMPLATE) if template else size, template)
         program, features = without(kernel.program, ENTRY, avoid, bans) or (None, frozenset[str]())
         if program is None and attempt < _ATTEMPTS:

@@ -15,8 +15,8 @@ from ...oracles.mathnames import TO_INTEGER
 from ...oracles.promotion import casts, literal_value
 from ..features import Site
 from ..features.bindings import leaking_locals
-from ..features.traits import is_risky, promoted_operands
 from ..reduction.names import awkward_names, renamed_everywhere, unused_names
+from ..traits import is_risky, promoted_operands
 from .constants import literal
 
 _PROMOTIONS = ("mixed-operands", "mixed-sign-comparison", "mixed-sign-arithmetic", "unsigned-literal")

@@ -188,10 +188,11 @@ class TargetArm(Arm):
         try:
             unit = self.target.prepare(print_program(workload.program), workload.entry, {})
             batch = self.target.compile([unit])
+            function = batch.function(0)
         except Exception as error:
             trouble = self.target.classify(error, Outcome.COMPILER_CRASH)
             if trouble.outcome.failed:
                 raise
             raise Unsupported(trouble.detail) from None
         # The batch owns the code, so it must live as long as the function does.
-        return partial(lambda _, function, *arrays: function(*arrays), batch, batch.function(0))
+        return partial(lambda _, function, *arrays: function(*arrays), batch, function)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from ...compiler.runtime import library_sources
 from ...generators.features import layout_features
-from ...generators.features.traits import program_features
+from ...generators.traits import program_features
 from ...oracles.case import Case, Input, OracleVerdict, Result
 from ...oracles.cpython import LibmMath, Oracle, PortableMath
 from ...oracles.cpython.gaps import Gap

@@ -26,7 +26,7 @@ BY_PYTHON = {
     "lazy-evaluation": "`and`, `or`, a chain and `if … else` evaluate no operand that cannot change their result",
     "logical-value": "`and` and `or` give one of their operands",
     "loop-else": "the `else` of a loop runs unless `break` ended the loop",
-    "loop-variable": "a `for` loop assigns its variable before each pass, and at no other time",
+    "loop-variable": "a `for` loop assigns its variable before each iteration, and at no other time",
     "loops": "a loop runs its body once for each value, or for as long as its test holds",
     "math-functions": "a math function gives its own result, at its own type",
     "names": "a function or variable may have any name that Python allows",

@@ -7,9 +7,10 @@ import pytest
 from samebits.compiler.options import Tools
 from samebits.harness.bench import data, running
 from samebits.harness.bench.choosing import choose_arms
+from samebits.harness.bench.running import gaps
 from samebits.harness.bench.workloads import find_workloads
 from samebits.harness.cli import main
-from samebits.harness.commands.output import bench as summary
+from samebits.harness.commands.output.bench import omissions
 from samebits.harness.targets import TargetSettings
 from samebits.reports.benchmarks import BenchRun
 
@@ -107,11 +108,11 @@ def test_what_is_not_timed_is_shown(source, tmp_path):
     settings = TargetSettings(tools=replace(Tools.from_environment(), qbe=(str(tmp_path / "no-qbe"),)))
     run = running.run_benchmarks(replace(plan, arms=[*plan.arms, choose_arms(["qbe"], settings)[-1]]))
     assert not run.measurements
-    absent, overrun, helper = summary.omissions(run)
+    absent, overrun, helper = omissions(run)
     assert absent.startswith("Absent: qbe: ")
     assert "overrun: the reference did not run on this data: IndexError" in overrun
     assert "helper: it is a helper of a ufunc" in helper
-    assert summary.gaps(run) == ["no arm ran overrun"]
+    assert gaps(run) == ["no arm ran overrun"]
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,7 @@ def test_a_very_deep_tree_crosses_to_a_job_and_back():
 
 def test_killing_the_owner_leaves_no_process_and_no_file(tmp_path):
     script = (
-        "from samebits.harness.judge import Judge; from samebits.harness.pool import JudgePool;"
+        "from samebits.harness.judge import Judge; from samebits.harness.judge.pool import JudgePool;"
         "from samebits.harness.tests.core.fakes import Fake, task;"
         "JudgePool(1).submit(Judge.judge, [task('tool_sleeps')], [Fake()]).result()"
     )

@@ -7,9 +7,9 @@ import pytest
 from samebits.generators import inputs_for
 from samebits.generators.choices import RandomChoices
 from samebits.generators.features.steering import SHARED, Bans, runs_into
-from samebits.generators.features.traits import program_features
 from samebits.generators.programs.kernels import write_kernel
 from samebits.generators.programs.templates import TEMPLATES, choose_template
+from samebits.generators.traits import program_features
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets

@@ -8,8 +8,8 @@ import pytest
 from samebits.generators import generate
 from samebits.generators.features import layout_features
 from samebits.generators.features.steering import Bans, runs_into
-from samebits.generators.features.traits import program_features
 from samebits.generators.programs.fitting import without
+from samebits.generators.traits import program_features
 from samebits.harness.campaign.work import Panel
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets

@@ -8,8 +8,8 @@ from itertools import product
 
 from ....generators import inputs_for
 from ....generators.features import OPERATION_NAMES
-from ....generators.features.traits import program_features
 from ....generators.reduction.retyping import with_type
+from ....generators.traits import program_features
 from ....oracles import tree as t
 from ....oracles.cpython import Meaning
 from ....oracles.cpython.meanings import MIX_UPS

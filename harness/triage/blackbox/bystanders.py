@@ -9,7 +9,7 @@ from functools import cache
 
 from ....generators.features import layout_features
 from ....generators.features.steering import Bans
-from ....generators.features.traits import program_features
+from ....generators.traits import program_features
 from ....oracles.case import Case
 from ....oracles.errors import CaseError
 from ...judge import Judge

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....generators.features import layout_features
-from ....generators.features.traits import sites
+from ....generators.traits import sites
 from ....oracles import tree as t
 from ....oracles.case import Input
 from ....oracles.checker import check

@@ -14,8 +14,8 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ....generators.features.traits import program_features
 from ....generators.reduction.numbers import Number
+from ....generators.traits import program_features
 from ....oracles import tree as t
 from ....oracles.case import Case, Input, contiguous_input
 from ....oracles.checker import Checked, Instance, first_error

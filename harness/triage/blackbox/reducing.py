@@ -10,8 +10,8 @@ from ....generators import Steering
 from ....generators.choices import RandomChoices
 from ....generators.features import layout_features
 from ....generators.features.steering import choose_bans, runs_into
-from ....generators.features.traits import program_features
 from ....generators.reduction import Budget, reduce_case
+from ....generators.traits import program_features
 from ....oracles.case import Case
 from ....oracles.cpython import Oracle
 from ....oracles.cpython.runtime import Unpromised

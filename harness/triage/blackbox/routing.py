@@ -16,11 +16,11 @@ import numpy as np
 from ....generators import Steering
 from ....generators.features import OPERATION_NAMES, layout_features
 from ....generators.features.steering import Bans
-from ....generators.features.traits import program_features, sites
 from ....generators.programs.fitting import without
 from ....generators.reduction.names import awkward_names, bound_names, renamed_everywhere, unused_names
 from ....generators.reduction.numbers import constant
 from ....generators.reduction.operands import array_at, assemble, operands_of, with_array
+from ....generators.traits import program_features, sites
 from ....oracles import tree as t
 from ....oracles.case import Case, Input
 from ....oracles.checker import check, first_error

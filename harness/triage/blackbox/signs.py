@@ -20,8 +20,8 @@ from functools import lru_cache
 
 from ....generators import Steering
 from ....generators.features.steering import runs_into
-from ....generators.features.traits import program_features
 from ....generators.reduction.names import awkward_names
+from ....generators.traits import program_features
 from ....oracles.case import Case
 from ...targets.outcomes import Outcome
 from ..records import Cause, cause_id

@@ -10,16 +10,16 @@ import cmath
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...oracles import tree as t
-from ...oracles.checker import Checked, Instance, check
-from ...oracles.checker.statements import unpack
-from ...oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, ArrayType, DType
-from ...oracles.mathnames import CONSTANTS, TO_INTEGER
-from ...oracles.nesting import deep_recursion
-from ...oracles.promotion import literal_value
-from ..names import is_awkward
-from . import Site, located_features
-from .bindings import assigned_in, leaking_locals, loops_read_after
+from ..oracles import tree as t
+from ..oracles.checker import Checked, Instance, check
+from ..oracles.checker.statements import unpack
+from ..oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, ArrayType, DType
+from ..oracles.mathnames import CONSTANTS, TO_INTEGER
+from ..oracles.nesting import deep_recursion
+from ..oracles.promotion import literal_value
+from .features import Site, located_features
+from .features.bindings import assigned_in, leaking_locals, loops_read_after
+from .names import is_awkward
 
 # The values that each expression took in a run, by the identity of its node.
 Seen = Mapping[int, Sequence[Any]]
