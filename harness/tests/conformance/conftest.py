@@ -1,17 +1,10 @@
 import pytest
 from samebits.harness.conformance.suite import mark_checks
-from samebits.harness.judge import Judge
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.triage.known import load_known, review
 
 
-@pytest.fixture(scope="session")
-def judge():
-    with Judge() as judge:
-        yield judge
-
-
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def marks_of(judge):
     """Judges checks on a backend as `samebits conform` does, with the checkout's known faults."""
 
