@@ -85,12 +85,12 @@ class Journal:
         """Stores the unsaved findings and the changed hit counts. Returns the ids of the findings that it stored."""
         ledger = campaign.ledger
         new, ledger.unsaved = ledger.unsaved, []
-        for dossier in new:
-            self.store.put_finding(dossier.finding, dossier.files)
-        for name in dict.fromkeys([*(dossier.finding.id for dossier in new), *ledger.recounted]):
+        for bundle in new:
+            self.store.put_finding(bundle.finding, bundle.files)
+        for name in dict.fromkeys([*(bundle.finding.id for bundle in new), *ledger.recounted]):
             self.store.count_hits(self.run, name, ledger.hits[name], sorted(ledger.targets[name]))
         ledger.recounted.clear()
-        return [dossier.finding.id for dossier in new]
+        return [bundle.finding.id for bundle in new]
 
 
 def _state_of(campaign: Campaign) -> dict[str, Any]:

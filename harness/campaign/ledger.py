@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 from ...reports.findings import Finding
 from ..triage import Cause
-from ..triage.findings import Dossier, unreduced_dossier
+from ..triage.findings import FindingBundle, unreduced_bundle
 from .work import Hit, Suspect, sort_of
 
 # Reductions for each target and kind of failure, so that a compiler that fails everywhere cannot stall a campaign.
@@ -53,7 +53,7 @@ class Ledger:
         self.hits: Counter[str] = Counter()
         self.targets: dict[str, set[str]] = {}
         self.unexamined: Counter[str] = Counter()
-        self.unsaved: list[Dossier] = []
+        self.unsaved: list[FindingBundle] = []
         self.recounted: set[str] = set()
         self._given = {cause.id for cause in given.causes}
         self._found: dict[str, Finding] = {}
@@ -80,17 +80,17 @@ class Ledger:
     def unshown(self, suspects: Sequence[Suspect]) -> frozenset[str]:
         return frozenset(sort for sort in {sort_of(item.failure) for item in suspects} if not self.shows(sort))
 
-    def discover(self, suspect: Suspect, cause: Cause, dossier: Dossier, counted: set[tuple[str, str]]) -> None:
+    def discover(self, suspect: Suspect, cause: Cause, bundle: FindingBundle, counted: set[tuple[str, str]]) -> None:
         is_new, sort = cause.id not in self, sort_of(suspect.failure)
         (self._new if is_new else self._repeats)[sort] += 1
         if not any(each.listed and each.id == cause.id for each in self.causes):
             self._sorts_seen.add(sort)
         # A repeat that was not recognised shows its cause in another form, which is worth knowing too.
-        if not dossier.finding.flaky and cause not in self.causes:
+        if not bundle.finding.flaky and cause not in self.causes:
             self.causes.append(cause)
-        is_worse = cause.id in self._found and self._found[cause.id].is_milder_than(dossier.finding)
+        is_worse = cause.id in self._found and self._found[cause.id].is_milder_than(bundle.finding)
         if is_new or is_worse:
-            self._file(dossier)
+            self._file(bundle)
         self.count([Hit(cause.id, suspect.origin, suspect.failure.target.name)], counted)
 
     def count(self, hits: Iterable[Hit], counted: set[tuple[str, str]]) -> None:
@@ -115,8 +115,8 @@ class Ledger:
             if self.shows(sort_of(suspect.failure)):
                 self.pass_over([suspect])
             else:
-                self._file(dossier := unreduced_dossier(suspect.failure, suspect.origin))
-                self.count([Hit(dossier.finding.id, suspect.origin, suspect.failure.target.name)], set())
+                self._file(bundle := unreduced_bundle(suspect.failure, suspect.origin))
+                self.count([Hit(bundle.finding.id, suspect.origin, suspect.failure.target.name)], set())
 
     def adopt(self, finding: Finding) -> None:
         """Adds a finding that is already in the store, with its hits and targets."""
@@ -149,9 +149,9 @@ class Ledger:
     def _spent(self, sort: str) -> int:
         return _COST_OF_A_REPEAT * self._repeats[sort] + self._new[sort] - 2 * min(self._new[sort], _REWARDED)
 
-    def _file(self, dossier: Dossier) -> None:
-        self._found[dossier.finding.id] = dossier.finding
-        self.unsaved.append(dossier)
+    def _file(self, bundle: FindingBundle) -> None:
+        self._found[bundle.finding.id] = bundle.finding
+        self.unsaved.append(bundle)
 
     def _counted(self, finding: Finding) -> Finding:
         targets = [finding.target, *sorted(self.targets[finding.id] - {finding.target})]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
 from ..triage import Cause
-from ..triage.findings import Dossier
+from ..triage.findings import FindingBundle
 from .plan import Chunk, Round, small_round
 from .work import Suspect, sort_of
 
@@ -37,7 +37,7 @@ class Slot:
     kernels: int | None = None
     suspects: list[Suspect] = field(default_factory=list)
     counted: set[tuple[str, str]] = field(default_factory=set)
-    held: tuple[Suspect, Cause, Dossier] | None = None
+    held: tuple[Suspect, Cause, FindingBundle] | None = None
     recalled: list[tuple[str, str, int]] = field(default_factory=list)
 
     @property

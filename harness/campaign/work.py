@@ -21,7 +21,7 @@ from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
 from ..targets.registry import C_ORACLE, c_oracle
 from ..triage import Cause, Failure, explain, trace
-from ..triage.findings import Dossier, explained_dossier
+from ..triage.findings import FindingBundle, explained_bundle
 from ..workers.clock import COMPARE, EXPLAIN, GENERATE
 from ..workers.dispatch import OUT_OF_TIME
 from .plan import Chunk, Item
@@ -86,7 +86,7 @@ class Harvest:
     verdicts: list[tuple[str, dict[str, Verdict]]] = field(default_factory=list)
     hits: list[Hit] = field(default_factory=list)
     suspects: list[Suspect] = field(default_factory=list)
-    discovery: tuple[Cause, Dossier] | None = None
+    discovery: tuple[Cause, FindingBundle] | None = None
 
 
 def judge_chunk(judge: Judge, chunk: Chunk, panel: Panel, known: Sequence[Cause], seconds: float | None) -> Harvest:
@@ -144,8 +144,8 @@ def investigate(
                 limit = reduction_seconds(first.failure.target) if is_timed else math.inf
                 explanation = explain(judge, first.failure, known, limit)
                 if judge.in_time:
-                    dossier = explained_dossier(judge, first.failure.target, explanation, first.origin)
-                    harvest.discovery = (explanation.cause, dossier)
+                    bundle = explained_bundle(judge, first.failure.target, explanation, first.origin)
+                    harvest.discovery = (explanation.cause, bundle)
     return _with_explaining_time(judge, harvest)
 
 

@@ -23,7 +23,7 @@ from ..targets import Target, TargetSettings
 from ..targets.outcomes import Outcome
 from ..targets.usage import require_used
 from ..triage import Cause, Explanation, Failure, explain, recognise
-from ..triage.findings import Dossier, explained_dossier, one_folder, read_folder, recorded_targets
+from ..triage.findings import FindingBundle, explained_bundle, one_folder, read_folder, recorded_targets
 from ..userfiles import tasks_for
 from .campaigns import prepare_out
 from .common import Exit, Reply, Ui, chosen_targets, out_option, subcommand, target_options
@@ -69,8 +69,8 @@ def command(
                 continue
             explanation = explain(judge, failure, known, seconds)
             if all(cause.id != explanation.cause.id for cause in known):
-                dossier = explained_dossier(judge, failure.target, explanation, origin)
-                findings.append(_keep(ui, dossier, explanation, work.finding, out))
+                bundle = explained_bundle(judge, failure.target, explanation, origin)
+                findings.append(_keep(ui, bundle, explanation, work.finding, out))
             known.append(explanation.cause)
     if work.finding and findings and not work.finding.reduced and not work.finding.flaky:
         _replace_unreduced(ui, work.finding, work.targets, findings, out)
@@ -129,14 +129,16 @@ def _failures(judge: Judge, work: _Work) -> list[tuple[str, Failure]]:
     return failures
 
 
-def _keep(ui: Ui, dossier: Dossier, explanation: Explanation, original: Finding | None, out: Path) -> dict[str, Any]:
+def _keep(
+    ui: Ui, bundle: FindingBundle, explanation: Explanation, original: Finding | None, out: Path
+) -> dict[str, Any]:
     """Saves and shows a finding. What a campaign has counted for its cause is kept."""
-    finding = dossier.finding
+    finding = bundle.finding
     with contextlib.suppress(RecordError):
         original = read_finding(folder_of(out, finding.id))
     if original and original.id == finding.id:
         finding = replace(finding, hits=original.hits, targets=list(dict.fromkeys(original.targets + finding.targets)))
-    folder = replace(dossier, finding=finding).save(out)
+    folder = replace(bundle, finding=finding).save(out)
     show_finding(ui.console, finding, folder)
     facts = {"Culprit": finding.culprit, "First difference": finding.first_difference, "Meaning": finding.meaning}
     for heading, text in facts.items():

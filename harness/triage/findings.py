@@ -41,7 +41,7 @@ _VALUES_SHOWN = 12
 
 
 @dataclass(frozen=True, slots=True)
-class Dossier:
+class FindingBundle:
     """All that goes into a finding's folder."""
 
     finding: Finding
@@ -53,9 +53,9 @@ class Dossier:
         return folder
 
 
-def explained_dossier(judge: Judge, target: Target, explanation: Explanation, origin: str = "") -> Dossier:
+def explained_bundle(judge: Judge, target: Target, explanation: Explanation, origin: str = "") -> FindingBundle:
     cause = explanation.cause
-    base = _dossier(replace(explanation.task, source=explanation.source), target, explanation.verdict, origin)
+    base = _bundle(replace(explanation.task, source=explanation.source), target, explanation.verdict, origin)
     finding = replace(
         base.finding,
         id=cause.id,
@@ -73,15 +73,15 @@ def explained_dossier(judge: Judge, target: Target, explanation: Explanation, or
         reproducer=list(explanation.files),
         recognition=cause.to_json(),
     )
-    return Dossier(_redacted(finding, redactor_of(target)), {**base.files, **explanation.files})
+    return FindingBundle(_redacted(finding, redactor_of(target)), {**base.files, **explanation.files})
 
 
-def unreduced_dossier(failure: Failure, origin: str) -> Dossier:
+def unreduced_bundle(failure: Failure, origin: str) -> FindingBundle:
     """Returns a finding of the failure as it is, for when there is no time left to reduce it."""
     task = failure.task
     if task.case is not None and not isinstance(task.source, str):
         task = replace(task, source=print_program(prune(task.case.program, task.case.entry)))
-    return _dossier(task, failure.target, failure.verdict, origin)
+    return _bundle(task, failure.target, failure.verdict, origin)
 
 
 def find_folders(reference: str, out: Path) -> list[Path]:
@@ -156,7 +156,7 @@ def _redacted(finding: Finding, redactor: Redactor) -> Finding:
     return Finding(**redactor.record(asdict(finding))) if redactor.secrets else finding
 
 
-def _dossier(task: Task, target: Target, verdict: Verdict, origin: str) -> Dossier:
+def _bundle(task: Task, target: Target, verdict: Verdict, origin: str) -> FindingBundle:
     source, case = str(task.source), task.case
     finding = Finding(
         id=hashlib.sha256(f"{target.name} {verdict.outcome} {source}".encode()).hexdigest()[:8],
@@ -185,7 +185,9 @@ def _dossier(task: Task, target: Target, verdict: Verdict, origin: str) -> Dossi
         versions=host_versions(),
     )
     stored = _stored_case(source, case, verdict, target.math, task.refusal)
-    return Dossier(_redacted(finding, redactor_of(target)), {"kernel.py": source, "case.json": casefile.dumps(stored)})
+    return FindingBundle(
+        _redacted(finding, redactor_of(target)), {"kernel.py": source, "case.json": casefile.dumps(stored)}
+    )
 
 
 def _stored_case(

@@ -16,7 +16,7 @@ from ..judge.tasks import Task
 from ..targets import Target
 from ..targets.outcomes import Outcome
 from . import Cause, Failure, recognise
-from .findings import unreduced_dossier
+from .findings import unreduced_bundle
 
 # A stray read need not go wrong every time.
 _RUNS_TO_CLOSE = 3
@@ -79,7 +79,7 @@ def _is_back(judge: Judge, entry: Entry, failure: Failure) -> bool:
 
 def has_the_same_bits(finding: Finding, failure: Failure) -> bool:
     """Whether a finding's kernel gives the very same wrong results as it did."""
-    return bool(finding.differences) and unreduced_dossier(failure, "").finding.differences == finding.differences
+    return bool(finding.differences) and unreduced_bundle(failure, "").finding.differences == finding.differences
 
 
 def cause_of(finding: Finding) -> Cause | None:

@@ -14,7 +14,7 @@ from ...judge import Judge
 from ...judge.tasks import Task
 from ...targets import Target, TargetSettings
 from ...triage import Cause, Failure, explain, recognise
-from ...triage.findings import Dossier, explained_dossier, recorded_targets
+from ...triage.findings import FindingBundle, explained_bundle, recorded_targets
 from ...triage.known import KnownFault, review
 from ...triage.replays import reproducer_of
 from ..driver import Executor
@@ -70,12 +70,12 @@ def _trace(
     [target] = recorded_targets(finding, (), TargetSettings())
     met = carried_over(unlisted_failing(store, run.batch, faults), [target]).causes
     task = reproducer_of(store.files(finding.id))
-    name, dossier = executor.submit(_cause_of, task, target, met, faults, finding.origin, may_reduce).result()
+    name, bundle = executor.submit(_cause_of, task, target, met, faults, finding.origin, may_reduce).result()
     if name:
         with store.transaction():
             hits += sum(each.hits for each in store.findings_of(run) if each.id == name)
-            if dossier:
-                store.put_finding(replace(dossier.finding, hits=hits), dossier.files)
+            if bundle:
+                store.put_finding(replace(bundle.finding, hits=hits), bundle.files)
             store.count_hits(run, name, hits, [target.name] if name == finding.id else finding.targets)
     return name
 
@@ -88,7 +88,7 @@ def _cause_of(
     faults: Sequence[KnownFault],
     origin: str,
     may_reduce: bool,
-) -> tuple[str, Dossier | None]:
+) -> tuple[str, FindingBundle | None]:
     """Returns the cause's id, which is empty if there is none to be sure of, and its finding if it was reduced now."""
     failure = Failure(task, target, judge.judge([task], [target])[0].verdicts[target.name])
     if not failure.verdict.outcome.failed:
@@ -98,6 +98,6 @@ def _cause_of(
         return cause.id, None
     if not may_reduce:
         return "", None
-    dossier = explained_dossier(judge, target, explain(judge, failure, known, _SECONDS_FOR_ONE), origin)
+    bundle = explained_bundle(judge, target, explain(judge, failure, known, _SECONDS_FOR_ONE), origin)
     # A known fault that did not account for the failure as it was does not excuse what reduction made of it.
-    return ("", None) if is_listed(dossier.finding, faults) else (dossier.finding.id, dossier)
+    return ("", None) if is_listed(bundle.finding, faults) else (bundle.finding.id, bundle)

@@ -23,7 +23,7 @@ from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Cause, Failure
-from samebits.harness.triage.findings import Dossier
+from samebits.harness.triage.findings import FindingBundle
 from samebits.harness.workers.process import WorkerDied
 from samebits.reports.findings import Finding, folder_of, read_finding
 from samebits.reports.store import open_store, read_store
@@ -79,7 +79,7 @@ class Simulation(ThreadPoolExecutor):
             first = harvest.suspects[0]
             fault = first.failure.task.source
             finding = Finding(fault, "qbe", "crash", fault, targets=["qbe"], origin=first.origin)
-            harvest.discovery = Cause(fault, fault, "qbe"), Dossier(finding, {})
+            harvest.discovery = Cause(fault, fault, "qbe"), FindingBundle(finding, {})
         return harvest
 
 

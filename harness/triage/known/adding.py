@@ -18,7 +18,7 @@ from ...judge.tasks import Task
 from ...targets import TargetSettings
 from ...targets.postc import PostcTarget
 from .. import Cause, Failure, explain, recognise
-from ..findings import explained_dossier, read_folder, recorded_targets
+from ..findings import explained_bundle, read_folder, recorded_targets
 from ..listed import basics_of, is_told_by_operations
 from .records import KnownFault
 
@@ -124,8 +124,8 @@ def _reduced(judge: Judge, finding: Finding, task: Task, listed: Sequence[KnownF
     causes = [fault.as_cause() for fault in faults.values()]
     if cause := recognise(judge, failure, causes):
         return faults[cause.id]
-    dossier = explained_dossier(judge, failure.target, explain(judge, failure, causes, _REDUCTION_SECONDS))
-    return _of_finding(dossier.finding, casefile.loads(dossier.files["case.json"], dossier.files["kernel.py"]))
+    bundle = explained_bundle(judge, failure.target, explain(judge, failure, causes, _REDUCTION_SECONDS))
+    return _of_finding(bundle.finding, casefile.loads(bundle.files["case.json"], bundle.files["kernel.py"]))
 
 
 def _with_check(listed: Mapping[str, KnownFault], notes: Mapping[str, Any], folder: Path) -> KnownFault:

@@ -27,7 +27,7 @@ from samebits.harness.tests.reports.dashboard import histories
 from samebits.harness.tests.reports.filing.github import FakeGitHub
 from samebits.harness.tests.shell import Shell
 from samebits.harness.triage import Failure
-from samebits.harness.triage.findings import unreduced_dossier
+from samebits.harness.triage.findings import unreduced_bundle
 from samebits.harness.userfiles import tasks_for
 from samebits.reports.benchmarks import BenchRun, Measurement
 from samebits.reports.findings import Finding
@@ -84,7 +84,7 @@ def test_what_was_kept_unreduced_gives_way_to_its_cause(samebits, tmp_path):
     (tmp_path / "k.py").write_text("def kernel(a: int, b: int) -> int:\n    return (a - b) * 3\n")
     with mock.patch.dict(os.environ, QBE=planted), Judge() as judge, open_store(tmp_path / ".samebits") as store:
         [task], [target] = tasks_for(tmp_path / "k.py").values(), make_targets(["qbe"], TargetSettings())
-        raw = unreduced_dossier(Failure(task, target, judge.judge([task], [target])[0].verdicts["qbe"]), "")
+        raw = unreduced_bundle(Failure(task, target, judge.judge([task], [target])[0].verdicts["qbe"]), "")
         run = store.start_run("nightly")
         for name in ("raw1", "raw2", "raw3"):
             store.save_finding(run, replace(raw.finding, id=name), raw.files)
@@ -105,7 +105,7 @@ def stored_finding(tmp_path, **changes):
     (tmp_path / "k.py").write_text("def kernel(a: int, b: int) -> int:\n    return a - b\n")
     with mock.patch.dict(os.environ, QBE=planted), Judge() as judge, open_store(tmp_path / ".samebits") as store:
         [task], [target] = tasks_for(tmp_path / "k.py").values(), make_targets(["qbe"], TargetSettings())
-        raw = unreduced_dossier(Failure(task, target, judge.judge([task], [target])[0].verdicts["qbe"]), "")
+        raw = unreduced_bundle(Failure(task, target, judge.judge([task], [target])[0].verdicts["qbe"]), "")
         store.finish_run(run := store.start_run("check"), {})
         store.save_finding(run, replace(raw.finding, id="old", reduced=True, **changes), raw.files)
     return planted
