@@ -2,13 +2,12 @@
 
 from .operators import operator_checks
 from .programs import layout_checks, program_checks, refusal_checks, stored_checks
-from .rules import RULES, Check, Rule
+from .rules import RULES, Check
 from .tables import rows_apart
 
 __all__ = [
     "RULES",
     "Check",
-    "Rule",
     "layout_checks",
     "operator_checks",
     "program_checks",

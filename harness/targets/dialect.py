@@ -11,13 +11,15 @@ from ...generators import Steering
 from ...generators.features.steering import runs_into
 from ...generators.programs.fitting import stream_marks
 from ...generators.programs.invalid import CODES
+from ...generators.rules import CATALOGUE
 from ...generators.vocabulary import misspelling
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.operations import Operation
 from ...oracles.dtypes import INT64
 from ..errors import BadInput
 from ..setup.tomlfiles import Table
-from .rules import BY_PYTHON, RULES
+
+_NAMED_BY_FINDINGS = [name for name, rule in CATALOGUE.items() if rule.says]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,8 @@ class Dialect:
         if type(self.largest) is not int or self.largest < 1:
             raise BadInput(f"a Dialect's 'largest' must be a positive integer, not {self.largest!r}")
         if self.pins or self.leaves_open:
-            Table(dict(self.pins), RULES, "a Dialect's 'pins'")
-            Table(dict(self.leaves_open), RULES, "a Dialect's 'leaves_open'")
+            Table(dict(self.pins), _NAMED_BY_FINDINGS, "a Dialect's 'pins'")
+            Table(dict(self.leaves_open), _NAMED_BY_FINDINGS, "a Dialect's 'leaves_open'")
 
     @cached_property
     def steering(self) -> Steering:
@@ -78,11 +80,11 @@ class Dialect:
 
 def standing(rule: str, dialect: Dialect) -> str:
     """Whether Python and the compiler's own specification pin the rule or leave it open."""
-    python = "Python pins it." if rule in BY_PYTHON else "Python leaves it open."
+    python = "Python pins it." if CATALOGUE[rule].is_pinned_by_python else "Python leaves it open."
     if rule in dialect.pins:
         return f"{python} The specification pins it: {dialect.pins[rule]}."
     if rule in dialect.leaves_open:
         return f"{python} The specification leaves it open: {dialect.leaves_open[rule]}."
-    if rule in BY_PYTHON:
+    if CATALOGUE[rule].is_pinned_by_python:
         return f"{python} The target declares no other meaning."
     return f"{python} It is our choice, and counts because the target declares no gap there."

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 
 from ....generators.reduction import count_text_statements
+from ....generators.rules import CATALOGUE
 from ....oracles.cpython import Meaning, Oracle, gaps
 from ....oracles.cpython.runtime import Unpromised
 from ....oracles.tree import count_statements
@@ -15,7 +16,6 @@ from ...targets.base import BaseTarget
 from ...targets.dialect import standing
 from ...targets.outcomes import Outcome
 from ...targets.registry import c_oracle
-from ...targets.rules import RULES
 from ...targets.settings import TargetSettings
 from ..differences import wrong_meaning
 from ..records import UNDETERMINED, Cause, Explanation, Failure, black_box_stage, cause_id
@@ -100,7 +100,7 @@ def explain_black_box(
         files={SCRIPT: script} if script else {},
         tests=tests,
         seconds=time.monotonic() - started,
-        rule=f"{rule}: {RULES[rule]}",
+        rule=f"{rule}: {CATALOGUE[rule].says}",
         standing=standing(rule, target.dialect),
         minimal=minimal,
     )

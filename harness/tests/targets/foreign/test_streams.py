@@ -9,13 +9,13 @@ from samebits.generators import generate
 from samebits.generators.features import layout_features
 from samebits.generators.features.steering import Bans, runs_into
 from samebits.generators.programs.fitting import without
+from samebits.generators.rules import CATALOGUE
 from samebits.generators.traits import program_features
 from samebits.harness.campaign.work import Panel
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import BaseTarget
 from samebits.harness.targets.foreign import FOREIGN_NAMES
-from samebits.harness.targets.rules import RULES
 from samebits.harness.triage import Cause, Failure
 from samebits.harness.triage.blackbox import constructs
 from samebits.harness.triage.blackbox.observing import Observer
@@ -144,7 +144,9 @@ def test_every_rule_that_is_named_exists():
     tables += (constructs.RARE_OPERATIONS, constructs.COMMON_OPERATIONS)
     dialects = [target.dialect for target in make_targets(FOREIGN_NAMES, TargetSettings())]
     named = {item.rule for table in tables for item in table if item.rule}
-    assert named.union(*(dialect.pins.keys() | dialect.leaves_open.keys() for dialect in dialects)) <= RULES.keys()
+    assert named.union(*(dialect.pins.keys() | dialect.leaves_open.keys() for dialect in dialects)) <= {
+        name for name, rule in CATALOGUE.items() if rule.says
+    }
 
 
 def test_a_target_whose_package_is_absent_says_how_to_get_it():
