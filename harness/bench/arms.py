@@ -26,7 +26,8 @@ from ...compiler.ufunc import make_ufunc
 from ...oracles.printer import print_program
 from ...reports.benchmarks import FIXED, OTHER, OURS
 from ...reports.redaction import Redactor
-from ..setup.versions import backend_versions, tool_version
+from ..setup.versions import tool_version
+from ..targets.backends import adapter_for
 from ..targets.postc import PostcTarget
 from . import baseline
 from .plain import with_single_indices
@@ -130,7 +131,9 @@ class PostcArm(Arm):
 
     def versions(self) -> dict[str, str]:
         tag = "".join(self.name.partition("/")[0].partition(":")[1:])
-        return {tool + tag: version for tool, version in backend_versions(self.options).items()}
+        return {
+            tool + tag: version for tool, version in adapter_for(self.options.backend).versions(self.options).items()
+        }
 
     def identity(self) -> str:
         options = self.options

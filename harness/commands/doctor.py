@@ -10,15 +10,15 @@ from rich.table import Table
 from ...compiler.backends.protocol import Probe
 from ...compiler.driver import active_workarounds
 from ...compiler.errors import CompileError
-from ...compiler.options import ALL, Tools, find_program
+from ...compiler.options import ALL, Tools
 from ..errors import BadInput, Unavailable
 from ..judge import Judge
 from ..judge.availability import remedy_for
-from ..setup.versions import device_report, host_versions, qbe_version, tool_version
+from ..setup.versions import host_versions
 from ..targets import Target, TargetSettings, make_targets
-from ..targets.postc import PostcTarget
+from ..targets.backends import adapters
+from ..targets.postc import PostcTarget, redactor_of
 from ..targets.probes import TRIVIAL, run_probe
-from ..targets.redacting import redactor_of
 from ..targets.registry import listed_names
 from ..workers.process import WorkerDied
 from .common import Exit, Reply, Ui, chosen_targets, subcommand, target_options
@@ -42,8 +42,10 @@ def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
             remedy = remedy_for(judge, target)
             if not remedy and isinstance(target, PostcTarget) and (problem := _problem_with(TRIVIAL, judge, target)):
                 remedy = f"it cannot add 1 to a number: {problem}"
-            if not remedy and isinstance(target, PostcTarget) and target.options.backend == "vulkan":
-                device = report["device"] = judge.call(device_report, target.options, worker=target.worker)
+            if not remedy and isinstance(target, PostcTarget) and target.adapter.is_device:
+                device = report["device"] = judge.call(
+                    target.adapter.device_report, target.options, worker=target.worker
+                )
                 if device["unusable"]:
                     remedy = f"its device adds, multiplies or compares {' and '.join(device['unusable'])} wrongly"
             report["targets"][target.name] = {"available": remedy is None, "remedy": remedy, "math": target.math}
@@ -73,13 +75,10 @@ def _versions(judge: Judge, target: Target) -> dict[str, str]:
 
 
 def _tools(tools: Tools) -> dict[str, dict[str, Any]]:
-    commands = {"cc": tools.cc, "qbe": tools.qbe, "spirv-val": tools.spirv_val}
-    commands |= {name: (find_program(name) or name,) for name in ("spirv-as", "spirv-dis")}
     report = {}
-    for name, command in commands.items():
+    for name, (command, version_of) in (item for adapter in adapters() for item in adapter.tools(tools).items()):
         path = shutil.which(command[0])
-        version = path and (qbe_version if name == "qbe" else tool_version)(command)
-        report[name] = {"path": path, "command": list(command), "version": version}
+        report[name] = {"path": path, "command": list(command), "version": path and version_of(command)}
     return report
 
 

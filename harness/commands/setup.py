@@ -13,9 +13,9 @@ from ...compiler.options import tools_folder
 from ..errors import Unavailable
 from ..judge.availability import require
 from ..setup.install import has_debian_keyring, install_packages, run_shown, unpack_qbe
-from ..setup.packages import NEEDS, Plan, missing_needs, os_release, plan_for
+from ..setup.packages import QBE, Plan, missing_needs, os_release, plan_for
 from ..targets import TargetSettings, make_targets
-from ..targets.extras import TEST_NEEDS, TEST_TARGETS, needs_of, requirements_of
+from ..targets.extras import NEEDS, TEST_NEEDS, TEST_TARGETS, needs_of, requirements_of
 from .common import Reply, Ui, subcommand
 
 
@@ -68,7 +68,7 @@ def _install(ui: Ui, plan: Plan, requirements: list[str], yes: bool) -> None:
     refused = install_packages(plan.packages, sudo) if plan.packages else []
     for step in pip:
         run_shown(step)
-    if plan.unpacks_qbe or "qbe" in refused:
+    if plan.unpacks_qbe or QBE.packages["debian"] in refused:
         if not has_debian_keyring():
             install_packages(["debian-archive-keyring"], sudo)
         unpack_qbe(tools_folder())
@@ -76,7 +76,7 @@ def _install(ui: Ui, plan: Plan, requirements: list[str], yes: bool) -> None:
 
 def _steps(plan: Plan, sudo: list[str]) -> list[str]:
     steps = [shlex.join([*sudo, *step]) for step in plan.commands]
-    if plan.unpacks_qbe or (plan.automatic and "qbe" in plan.packages):
+    if plan.unpacks_qbe or (plan.automatic and QBE in plan.needs):
         condition = "" if plan.unpacks_qbe else "if apt has no qbe, "
         keyring = "" if has_debian_keyring() else "install debian-archive-keyring and "
         unpacking = f"unpack Debian 13's qbe package into {tools_folder()}, leaving apt's sources as they are"

@@ -7,11 +7,13 @@ on such a result is then wrong here as well, and the driver is not blamed for it
 
 import math
 import re
+import subprocess
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from ...compiler.ir.types import BOOL, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
+from ...compiler.options import find_program
 from .arithmetic import bits_of, compute, number
 from .machine import Fault, Machine, NotUnderstood
 
@@ -146,6 +148,14 @@ class SpirvInterpreter:
         if name in _GLSL_ON_FLOATS and self.spoils_open_results:
             return _spoilt(self._type(type_id), bits)
         return bits
+
+
+def disassemble(code: bytes, *flags: str) -> str:
+    command = [find_program("spirv-dis") or "spirv-dis", *flags, "-"]
+    try:
+        return subprocess.run(command, input=code, capture_output=True, check=True).stdout.decode()
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise NotUnderstood(f"spirv-dis failed: {error}") from None
 
 
 def _parse(line: str) -> _Instruction:

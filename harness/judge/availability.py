@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..errors import Unavailable
 from ..targets import Target
 from ..targets.foreign import FOREIGN_NAMES
-from ..targets.redacting import redactor_of
+from ..targets.postc import redactor_of
 from ..workers.process import WorkerDied
 from . import Judge
 

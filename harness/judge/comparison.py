@@ -17,8 +17,8 @@ from ...oracles.printer import print_program
 from ...oracles.tree import Function
 from ..targets import Target
 from ..targets.base import dialect_of
+from ..targets.memory import Staged, View, array_in, stage, stray_offset
 from ..targets.outcomes import Outcome, Trouble
-from ..workers.memory import Staged, View, array_in, stage, stray_offset
 from ..workers.native import Answer, Job, Run, Signature
 from .expectations import Expectation
 from .tasks import Task

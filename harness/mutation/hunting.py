@@ -12,6 +12,7 @@ from ..engines import open_engine
 from ..judge import Judge, Limits
 from ..targets import TargetSettings, make_targets
 from ..targets.postc import PostcTarget
+from ..targets.registry import C_ORACLE
 from ..triage import Cause, Failure, explain, recognise
 from .catalogue import Fault
 from .records import Found, Hunt, Terms
@@ -50,7 +51,7 @@ class Hunter(Judge):
     @contextlib.contextmanager
     def applied(self, fault: Fault) -> Iterator[None]:
         """Applies a mutant within the block: in its target's worker, and in the CPU's, which all triage uses."""
-        workers = {target_named(name).worker for name in (fault.target, "c")}
+        workers = {target_named(name).worker for name in (fault.target, C_ORACLE)}
         try:
             for worker in workers:
                 self.call(fault.apply, worker=worker)

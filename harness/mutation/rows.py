@@ -10,12 +10,12 @@ from types import ModuleType
 from typing import Any
 
 from ...compiler import driver
+from ...compiler.backends import BACKEND_NAMES
 from ...compiler.backends.selection import Key
 from ...compiler.ir.operations import COMPARISONS
 from ...compiler.ir.types import BOOL, FLOATS, I64, INTEGERS, PTR, Type
+from ..targets.backends import adapter_for
 
-# For each backend, the module that looks rows up in its `SELECTION`.
-_READERS = {"c": "c.emitter", "qbe": "qbe.emitter", "vulkan": "vulkan.selection"}
 _UNARY = frozenset({"neg", "abs", "sqrt", "floor", "ceil", "trunc", "rint", "opaque", "narrow", "bitcast"})
 
 Signature = tuple[tuple[Type, ...], Type | None]
@@ -57,7 +57,7 @@ class RowMutant:
 def derived_faults() -> list[RowMutant]:
     return [
         RowMutant(target, key, other := neighbour(table, key), row, table[other])
-        for target, table in ((target, _reader(target).SELECTION) for target in _READERS)
+        for target, table in ((target, _reader(target).SELECTION) for target in BACKEND_NAMES)
         for key, row in table.items()
     ]
 
@@ -121,7 +121,7 @@ def rows_read(target: str) -> Iterator[set[Key]]:
 
 
 def _reader(target: str) -> ModuleType:
-    return import_module(f".backends.{_READERS[target]}", driver.__package__)
+    return import_module(f".backends.{target}.{adapter_for(target).selection_reader}", driver.__package__)
 
 
 def _opcode(key: Key) -> str:

@@ -1,18 +1,16 @@
-"""What the backends need from the system, and the commands that would install it. Nothing here changes anything."""
+"""A tool that is needed from the system, and the commands that would install it. Nothing here changes anything."""
 
 from __future__ import annotations
 
 import platform
 import shutil
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...compiler.backends.vulkan.device.api import VulkanError, open_loader
-from ...compiler.options import Tools, homebrew_folders
+from ...compiler.options import Tools
 
 _INSTALLERS = {
     "debian": ("apt-get", "install", "--yes", "--no-install-recommends"),
@@ -23,7 +21,7 @@ _INSTALLERS = {
 _FIRST_DEBIAN_WITH_QBE = 13
 # A derivative has version numbers of its own, but names the release that it is built on.
 _CODENAMES_WITHOUT_QBE = ("buster", "bullseye", "bookworm", "focal", "jammy")
-_DRIVER_FOLDERS = ("/usr/share/vulkan/icd.d", "/usr/local/share/vulkan/icd.d", "/etc/vulkan/icd.d")
+SYSTEMS = tuple(_INSTALLERS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,56 +34,13 @@ class Need:
     variables: tuple[str, ...] = ()
 
 
-def _can_compile(tools: Tools) -> bool:
-    # A compiler without the C library's headers is of no use.
-    command = [*tools.cc, "-E", "-include", "math.h", "-x", "c", "-"]
-    return bool(shutil.which(tools.cc[0])) and not subprocess.run(command, input=b"", capture_output=True).returncode
-
-
-def _loader() -> str:
-    """The name by which the Vulkan loader is found, which is a path if it is Homebrew's. Empty if there is none."""
-    try:
-        return open_loader()._name
-    except VulkanError:
-        return ""
-
-
-def _has_driver(_: Tools) -> bool:
-    folders = [*map(Path, _DRIVER_FOLDERS)]
-    # Linux's own loader does not look in Homebrew's folders.
-    if sys.platform == "darwin" or Path(_loader()).is_absolute():
-        folders += [*homebrew_folders("share/vulkan/icd.d"), *homebrew_folders("etc/vulkan/icd.d")]
-    return any(any(folder.glob("*.json")) for folder in folders)
-
-
 def _has_python_headers(_: Tools) -> bool:
     # The system's packages hold headers only for the system's Python.
     return sys.base_prefix != "/usr" or Path(sysconfig.get_path("include"), "Python.h").exists()
 
 
 QBE = Need("qbe", lambda tools: bool(shutil.which(tools.qbe[0])), dict.fromkeys(_INSTALLERS, "qbe"), ("QBE",))
-NEEDS = (
-    Need("a C compiler", _can_compile, {"debian": "gcc libc6-dev", "fedora": "gcc", "arch": "gcc"}, ("CC",)),
-    QBE,
-    Need(
-        "the Vulkan loader",
-        lambda _: bool(_loader()),
-        {"debian": "libvulkan1", "fedora": "vulkan-loader", "arch": "vulkan-icd-loader", "macos": "vulkan-loader"},
-    ),
-    Need(
-        "a Vulkan driver (lavapipe)",
-        _has_driver,
-        {"debian": "mesa-vulkan-drivers", "fedora": "mesa-vulkan-drivers", "arch": "vulkan-swrast", "macos": "mesa"},
-        ("VK_ICD_FILENAMES", "VK_DRIVER_FILES"),
-    ),
-    Need(
-        "SPIRV-Tools",
-        lambda tools: bool(shutil.which(tools.spirv_val[0])),
-        dict.fromkeys(_INSTALLERS, "spirv-tools"),
-        ("SPIRV_VAL",),
-    ),
-    Need("Python's headers", _has_python_headers, {"debian": "python3-dev", "fedora": "python3-devel"}),
-)
+PYTHON_HEADERS = Need("Python's headers", _has_python_headers, {"debian": "python3-dev", "fedora": "python3-devel"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +54,7 @@ class Plan:
     packages: tuple[str, ...] = ()
 
 
-def missing_needs(environment: Mapping[str, str], needs: Sequence[Need] = NEEDS) -> tuple[Need, ...]:
+def missing_needs(environment: Mapping[str, str], needs: Sequence[Need]) -> tuple[Need, ...]:
     tools = Tools.from_environment(environment)
     return tuple(need for need in needs if not any(map(environment.get, need.variables)) and not need.is_present(tools))
 

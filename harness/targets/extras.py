@@ -1,4 +1,4 @@
-"""What variants, other compilers and our own tests need beyond the backends' tools."""
+"""What the backends, their variants, other compilers and our own tests need from the system."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from collections.abc import Mapping
 from importlib import metadata
 
 from ...compiler.options import Options
-from ..setup.packages import Need
+from ..setup.packages import PYTHON_HEADERS, Need
 from . import Target
+from .backends import adapters
 from .foreign import FOREIGN_NAMES
 from .hosting.library import sanitizers
 from .postc import PostcTarget
 from .toolchains import ARCHITECTURES, problem_with_programs
 
+NEEDS = (*(need for adapter in adapters() for need in adapter.needs), PYTHON_HEADERS)
 # One of each way of building and running. The others differ from these only in a tool, and clang is large.
 TEST_TARGETS = ("c:tcc", "c:sanitize", "qbe:arm64")
 

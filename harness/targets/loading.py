@@ -11,7 +11,7 @@ from ...compiler import driver
 from ...compiler.library import Library
 from ...compiler.options import Options, Tools
 from ...reports.redaction import without_secrets
-from .hosting.library import is_hosted, load_anywhere
+from .hosting.library import load_anywhere
 
 
 def load(path: Path, tools: dict[str, Any], **options: Any) -> Library:
@@ -34,7 +34,3 @@ def own_tools(tools: Tools) -> dict[str, Any]:
     fields = {name.lower(): getattr(tools, name.lower()) for name in sorted(tools.pinned)}
     fields |= {"emulator": tools.emulator, "environment": tuple(without_secrets(tools.environment).items())}
     return {name: value for name, value in fields.items() if value}
-
-
-def needs_loading_here(options: Options) -> bool:
-    return bool(own_tools(options.tools)) or is_hosted(options)

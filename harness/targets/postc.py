@@ -17,15 +17,16 @@ from ...compiler.ir.nodes import Module, walk
 from ...compiler.library import Library
 from ...compiler.options import ALL, Options
 from ...compiler.passes.dce import drop_unreachable_functions
+from ...reports.redaction import Redactor
 from ..errors import Unavailable
-from ..setup.versions import backend_versions
+from .backends import adapter_for
+from .backends.adapter import Adapter
 from .hosting.host import Host, HostFailure
 from .hosting.library import HostedLibrary, is_hosted, load_anywhere
 from .outcomes import Outcome, Trouble
-from .toolchains import toolchain_remedy
 
 _BACKEND_LACKS = "PP902"
-_BATCHES_TO_ONE_WATCHED = 8
+_BATCHES_TO_ONE_VERIFIED = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,10 @@ class PostcTarget:
         return self.with_options(passes_off=frozenset([ALL]))
 
     @property
+    def adapter(self) -> Adapter:
+        return adapter_for(self.options.backend)
+
+    @property
     def math(self) -> str:
         return self.options.math or get_backend(self.options.backend).default_math
 
@@ -52,16 +57,16 @@ class PostcTarget:
 
     @property
     def forks(self) -> bool:
-        return self.options.backend != "vulkan"
+        return not self.adapter.is_device
 
     @property
     def worker(self) -> str:
         variables = (f"{name}={value}" for name, value in self.options.tools.environment)
-        return "\n".join(["cpu" if self.forks else "vulkan", *variables])
+        return "\n".join(["cpu" if self.forks else self.options.backend, *variables])
 
     @property
     def run_seconds(self) -> float:
-        # A Vulkan driver may put off compiling until the first dispatch.
+        # A driver may put off compiling until the first dispatch.
         return 2.0 if is_hosted(self.options) else 0.5 if self.forks else 60.0
 
     @property
@@ -69,10 +74,11 @@ class PostcTarget:
         return 1.0 if self.forks and not is_hosted(self.options) else 4.0
 
     def missing(self) -> str | None:
-        return toolchain_remedy(self.name, self.options) or get_backend(self.options.backend).missing(self.options)
+        remedy = self.adapter.remedy(self.name, self.options) or get_backend(self.options.backend).missing(self.options)
+        return remedy and redactor_of(self).text(remedy)
 
     def versions(self) -> dict[str, str]:
-        return backend_versions(self.options)
+        return {tool: redactor_of(self).text(version) for tool, version in self.adapter.versions(self.options).items()}
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -101,10 +107,14 @@ class PostcTarget:
     def compile(self, units: Sequence[Module]) -> PostcBatch:
         merged = driver.merge({f"k{number}": unit for number, unit in enumerate(units)})
         names = [f"k{number}_{unit.exports[0].name}" for number, unit in enumerate(units)]
-        options = self.options if _is_watched(units) else replace(self.options, verify=False)
+        options = self.options if _verifies_each_pass(units) else replace(self.options, verify=False)
         return PostcBatch(load_anywhere(replace(merged, loops_only=self.forks), options), names)
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
+        trouble = self._trouble(error, otherwise)
+        return replace(trouble, detail=redactor_of(self).text(trouble.detail))
+
+    def _trouble(self, error: Exception, otherwise: Outcome) -> Trouble:
         match error:
             case ToolMissing():
                 raise Unavailable(f"{self.name} is unavailable: {error}")
@@ -131,12 +141,17 @@ class PostcTarget:
         return Trouble(otherwise, f"{type(error).__name__}: {error}\n{frames}".rstrip())
 
 
-def _is_watched(units: Sequence[Module]) -> bool:
+def redactor_of(target: object) -> Redactor:
+    """Returns what hides the values of a variant's `env`, which its tools may print. It hides nothing for others."""
+    return Redactor.of(target.options.tools.environment if isinstance(target, PostcTarget) else ())
+
+
+def _verifies_each_pass(units: Sequence[Module]) -> bool:
     """Whether to verify after every pass, which adds half to the compiler's time. The last pass is always verified.
 
     A kernel that fails is judged again alone, so the sample of batches is only for flaws that a later pass hides.
     """
-    return len(units) == 1 or zlib.crc32(units[0].digest.encode()) % _BATCHES_TO_ONE_WATCHED == 0
+    return len(units) == 1 or zlib.crc32(units[0].digest.encode()) % _BATCHES_TO_ONE_VERIFIED == 0
 
 
 class _OtherLibm(Exception):

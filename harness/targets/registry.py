@@ -10,13 +10,14 @@ from ...compiler.options import ALL, Options
 from ..errors import BadInput
 from ..setup.project import Project, find_project
 from ..setup.tomlfiles import Table, closest
+from .backends import adapter_for, adapters
+from .backends.adapter import Variant
 from .foreign import FOREIGN_NAMES, foreign_target
 from .plugins import REFERENCE, entry_points, plugged_target
 from .postc import PostcTarget
 from .protocol import Target
-from .redacting import RedactingTarget
 from .settings import TargetSettings
-from .variants import EXAMPLES, Variant, project_variants, spelt_variant, split_flags
+from .variants import project_variants, spelt_variant, split_flags
 
 DEFAULT_NAMES = BACKEND_NAMES
 C_ORACLE = "c"
@@ -36,7 +37,8 @@ def listed_names(settings: TargetSettings) -> list[str]:
     """Every target that has a name of its own, and one variant of each kind."""
     project = find_project(settings.folder)
     own = [*project_variants(project), *project.compilers, *entry_points()]
-    return list(dict.fromkeys([*DEFAULT_NAMES, *EXAMPLES, *FOREIGN_NAMES, *own]))
+    examples = [name for adapter in adapters() for name in adapter.examples]
+    return list(dict.fromkeys([*DEFAULT_NAMES, *examples, *FOREIGN_NAMES, *own]))
 
 
 def has_mode(name: str, math: str | None) -> bool:
@@ -87,17 +89,25 @@ def _of_variant(name: str, variant: Variant, settings: TargetSettings) -> Target
     math = settings.math or variant.math or ("portable" if variant.emulator else get_backend(backend).default_math)
     if not has_mode(backend, math):
         raise BadInput(f"the target {name} has no math mode {math!r}")
+    keys, usual = adapter_for(backend).variant_keys, settings.tools
+    tools = replace(
+        usual,
+        cc=variant.cc or usual.cc,
+        qbe=variant.qbe or usual.qbe,
+        emulator=variant.emulator,
+        environment=variant.environment,
+        pinned=frozenset(name for name, command in (("CC", variant.cc), ("QBE", variant.qbe)) if command),
+    )
     options = Options(
         backend=backend,
         math=math,
         workarounds_off=frozenset([ALL] if settings.no_workarounds or variant.no_workarounds else []),
         passes_off=frozenset([ALL] if settings.no_passes or variant.no_passes else []),
         verify=True,
-        soft_float=(settings.soft_float or variant.soft_float) and backend == "vulkan",
-        device=(variant.device or settings.device) if backend == "vulkan" else None,
+        soft_float=(settings.soft_float or variant.soft_float) and "soft_float" in keys,
+        device=(variant.device or settings.device) if "device" in keys else None,
         architecture=variant.architecture,
-        cflags=variant.cflags + split_flags(settings.cflags) if backend == "c" else (),
-        tools=variant.tools(settings.tools),
+        cflags=variant.cflags + split_flags(settings.cflags) if "cflags" in keys else (),
+        tools=tools,
     )
-    kind = RedactingTarget if variant.environment else PostcTarget
-    return kind(name, options, own_cflags=len(variant.cflags))
+    return PostcTarget(name, options, own_cflags=len(variant.cflags))

@@ -7,18 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import BadInput
+from .backends import adapters
 from .protocol import Target
 from .registry import make_targets
 from .settings import TargetSettings
 
-_USED_BY = {
-    "math": "c, qbe, vulkan and their variants",
-    "no_workarounds": "c, qbe, vulkan and their variants",
-    "no_passes": "c, qbe, vulkan and their variants",
-    "soft_float": "vulkan and its variants",
-    "device": "vulkan, and its variants that name no device",
-    "cflags": "c and its variants",
-}
+_FOR_EVERY_BACKEND = ("math", "no_workarounds", "no_passes")
 
 
 def require_used(settings: TargetSettings, targets: Iterable[Target]) -> None:
@@ -40,5 +34,11 @@ def require_effect(
         if not value or not str(value).strip() or any(each.get(option) == value for each in held):
             continue
         if make(settings) == make(replace(settings, **{option: False if value is True else None})):
-            meant = f": it is for {_USED_BY[option]}" if option in _USED_BY else ""
-            raise BadInput(f"--{option.replace('_', '-')} has no effect on {', '.join(names)}{meant}")
+            raise BadInput(f"--{option.replace('_', '-')} has no effect on {', '.join(names)}: {_meant_for(option)}")
+
+
+def _meant_for(option: str) -> str:
+    users = [each.name for each in adapters() if option in (*_FOR_EVERY_BACKEND, *each.variant_keys)]
+    variants = f"{'their' if users[1:] else 'its'} variants"
+    ending = f", and {variants} that name no device" if option == "device" else f" and {variants}"
+    return f"it is for {', '.join(users)}{ending}"

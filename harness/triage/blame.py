@@ -5,12 +5,13 @@ A key rests on the lowest-level evidence there is, because one broad fault shows
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ...oracles.cpython import Oracle
 from ..judge import Judge
+from ..targets.backends import toolchain_owner
 from ..targets.outcomes import Outcome
 from ..targets.postc import PostcTarget
 from ..workers.process import WorkerDied
@@ -18,16 +19,14 @@ from .basics import BY_NAME, broken_basics, failed_basics, reach_any_code, shows
 from .instances import WrongOp
 from .isolation import EVERYTHING, wrong_ops
 from .messages import error_line, message_key
-from .opinions import is_the_linkers_fault, other_opinions
+from .opinions import emitter_or_toolchain
 from .passes import LIBRARY, LIBRARY_BUILD
 from .records import UNDETERMINED, Cause, Failure
 from .shapes import rarest_feature, untyped_features
 from .stages import BACKEND, EMITTER, FEWEST_STEPS, FRONT_END, Question, WrongStage, interpret_stages
-from .variants import math_named
+from .variants import math_named, rerun
 from .workarounds import switched_off
 
-TOOLCHAINS = {"c": "C compiler", "qbe": "qbe", "vulkan": "Vulkan driver"}
-_LANGUAGES = {"c": "C", "qbe": "IL", "vulkan": "SPIR-V"}
 # These hold one independent routine for each operation. Any other pass is one algorithm, and so one cause.
 _PASSES_BY_OPERATION = ("pass legalize", "pass soft-float", LIBRARY)
 _IR_STEPS_FOR_A_STEP = 50
@@ -104,11 +103,12 @@ def pass_key(located: WrongStage) -> str:
     return located.wrong_op.family if located.wrong_op and located.stage in _PASSES_BY_OPERATION else ""
 
 
-def operation_key(wrong: Sequence[WrongOp], broken: Sequence[str], is_c_compiler: bool) -> str | None:
-    """Picks the operation that names a fault. A C compiler rewrites operations, so failed basic checks go first."""
+def operation_key(wrong: Sequence[WrongOp], broken: Sequence[str], culprits: Iterable[str]) -> str | None:
+    """Picks the operation that names a fault. If a culprit rewrites operations, failed basic checks go first."""
+    rewrites = any((owner := toolchain_owner(culprit)) and owner.rewrites_operations for culprit in culprits)
     families = [wrong_op.family for wrong_op in wrong]
     confirmed = [family for family in families if family in broken or family == EVERYTHING]
-    return next(iter([*confirmed, *(broken if is_c_compiler else ()), *families, *broken]), None)
+    return next(iter([*confirmed, *(broken if rewrites else ()), *families, *broken]), None)
 
 
 def place_blame(judge: Judge, failure: Failure, located: WrongStage, known: Sequence[Cause]) -> Blame:
@@ -138,15 +138,15 @@ def _with_operation(
     judge: Judge, target: PostcTarget, located: WrongStage, blame: Blame, known: Sequence[Cause]
 ) -> Blame:
     wrong = wrong_ops(judge, target, located.rows)
-    is_c_compiler = blame.culprit == TOOLCHAINS["c"]
+    owner = toolchain_owner(blame.culprit)
     broken = next((cause.broken for cause in known if cause.stage == blame.stage and cause.broken), ())
-    tool = target.with_options(backend="c") if is_c_compiler else target
-    if not broken and (is_c_compiler or not wrong):
+    tool = target.with_options(backend=owner.name) if owner else target
+    if not broken and ((owner and owner.rewrites_operations) or not wrong):
         broken = broken_basics(judge, tool)
     # A narrow fault that the basic checks show would have shown in one of the kernel's operations too.
     if broken and not wrong and not shows_liberties(broken) and not reach_any_code(failed_basics(judge, tool)):
         broken = ()
-    key = operation_key(wrong, broken, is_c_compiler)
+    key = operation_key(wrong, broken, [blame.culprit])
     if key is None:
         return replace(blame, evidence=(*blame.evidence, "Each of the kernel's operations is right on its own."))
     wrong_op = next((each.description for each in sorted(wrong, key=lambda each: each.family != key)), "")
@@ -181,36 +181,15 @@ def _culprit(judge: Judge, failure: Failure, located: WrongStage) -> Blame:
         return Blame(
             stage, located.stage, stage, (f"The IR is right before the {located.stage}. Its output {located.symptom}.",)
         )
-    backend = target.options.backend
-    is_emitter, why = _is_emitter(judge, failure, target, located)
+    adapter = target.adapter
+    is_emitter, why = emitter_or_toolchain(judge, failure, target, located)
     evidence = (*["Interpreted, the IR after the last pass gives the right answer."] * bool(located.staged), why)
     if is_emitter is None:
         return Blame(stage, UNDETERMINED, stage, evidence)
     if is_emitter:
-        return Blame(stage, f"{backend} emitter", f"{backend} emitter", evidence)
-    if backend == "qbe" and is_the_linkers_fault(judge, failure, target):
-        evidence += ("With the system's own cc to assemble and link it, qbe's output is right.",)
-        return Blame(stage, TOOLCHAINS["c"], "c toolchain", evidence)
-    return Blame(stage, TOOLCHAINS[backend], f"{target.name} toolchain", evidence)
-
-
-def _is_emitter(judge: Judge, failure: Failure, target: PostcTarget, located: WrongStage) -> tuple[bool | None, str]:
-    """Whether the emitter and not the toolchain is at fault, or None if the evidence does not decide; and why."""
-    backend, verdict = target.options.backend, failure.verdict
-    code = f"emitted {_LANGUAGES[backend]}"
-    if located.stage == EMITTER:
-        return True, f"The {code} {located.symptom}."
-    if located.emitted_is_right and failure.at_run_time:
-        return False, f"Interpreted, the {code} gives the right answer too."
-    if verdict.outcome is Outcome.COMPILER_CRASH and verdict.culprit:
-        return False, "A tool must not crash, whatever it is given."
-    if backend == "vulkan":
-        if verdict.outcome is Outcome.INVALID_OUTPUT:
-            return True, f"The validator rejects the {code}."
-        return None, f"The {code} could not be interpreted."
-    right, wrong = other_opinions(judge, failure, target)
-    if right:
-        return False, f"The same {code} gives the right answer through {right[0]}."
-    if wrong and backend == "c":
-        return True, f"The {code} fails too through {' and through '.join(wrong)}."
-    return None, f"There is no independent toolchain here to try the {code} on, so it may be the emitter or the tool."
+        return Blame(stage, f"{adapter.name} emitter", f"{adapter.name} emitter", evidence)
+    linker, options = adapter.relinked(target.options) or (None, target.options)
+    if linker and rerun(judge, failure, replace(target, options=options)).verdict.outcome is Outcome.AGREED:
+        evidence += (f"With the system's own cc to assemble and link it, {adapter.toolchain}'s output is right.",)
+        return Blame(stage, str(linker.toolchain), f"{linker.name} toolchain", evidence)
+    return Blame(stage, str(adapter.toolchain), f"{target.name} toolchain", evidence)

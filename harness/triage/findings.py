@@ -30,7 +30,7 @@ from ..judge.verdicts import Verdict
 from ..setup.versions import host_versions
 from ..targets import Target, TargetSettings, make_targets
 from ..targets.base import BaseTarget
-from ..targets.redacting import redactor_of
+from ..targets.postc import redactor_of
 from ..targets.usage import require_used
 from ..workers.process import WorkerDied
 

@@ -12,15 +12,15 @@ from ...oracles.nesting import deep_recursion
 from ...oracles.printer import print_expression
 from ...oracles.tree import Return, count_statements
 from ..judge import Judge
+from ..targets.backends import toolchain_owner
 from ..targets.base import BaseTarget
 from ..targets.postc import PostcTarget
 from .blackbox import explain_black_box
 from .blackbox.scripts import SCRIPT, reproducer
-from .blame import TOOLCHAINS, Basis, Blame, find_wrong_stage, place_blame, stage_of
+from .blame import Basis, Blame, find_wrong_stage, place_blame, stage_of
 from .differences import first_difference, wrong_meaning
 from .records import UNDETERMINED, Cause, Explanation, Failure, cause_id
-from .reproducers.making import reproduces, toolchain_reproducer
-from .reproducers.python import python_reproducer
+from .reproducing import python_reproducer, reproduces, toolchain_reproducer
 from .shapes import essential_features, signs, steering
 from .shrinking import Guard, Shrunk, shrink
 from .stages import WrongStage
@@ -157,12 +157,12 @@ def _with_reproducer(judge: Judge, failure: Failure, located: WrongStage, blame:
     target = failure.target
     if not isinstance(target, PostcTarget):
         return blame, {}
-    if blame.culprit in TOOLCHAINS.values() and (files := toolchain_reproducer(judge, failure, target, located)):
+    if toolchain_owner(blame.culprit) and (files := toolchain_reproducer(judge, failure, target, located)):
         if reproduces(files, target.options):
             return replace(blame, evidence=(*blame.evidence, "The reproducer fails with nothing of ours in it.")), files
         blame = replace(blame, evidence=(*blame.evidence, "Called without our loader, the same code does not fail."))
         # Another C compiler was right behind the same loader. On other backends nothing has cleared the loader.
-        if target.options.backend != "c" and blame.basis is not Basis.WORKAROUND:
+        if not target.adapter.has_independent_toolchains and blame.basis is not Basis.WORKAROUND:
             blame = replace(blame, culprit=UNDETERMINED)
     return blame, python_reproducer(failure, target.options)
 

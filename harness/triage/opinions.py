@@ -1,99 +1,73 @@
-"""Tells an emitter's fault from its toolchain's, by giving the same emitted code to other tools."""
+"""Tells an emitter's fault from its toolchain's: by interpreting the emitted code, or giving it to other tools."""
 
 from __future__ import annotations
 
-import os
-import shutil
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...compiler.options import Tools
 from ..judge import Judge
 from ..targets.hosting.host import SANITIZER
 from ..targets.outcomes import Outcome
 from ..targets.postc import PostcTarget
 from .records import Failure
+from .stages import EMITTER, WrongStage
 from .variants import rerun
 
-# Code that is only right by luck must not count against a compiler, so undefined behaviour is made to trap.
-_LITERALLY = ("-O0", "-fsanitize=undefined,float-cast-overflow", "-fsanitize-undefined-trap-on-error")
+
+class Opinion(NamedTuple):
+    """Whether the emitter and not the toolchain is at fault, or None if the evidence does not decide; and why."""
+
+    is_emitter: bool | None
+    why: str
 
 
-class Opinions(NamedTuple):
-    """The other tools that get the same code right, and those that get it wrong too."""
-
-    right: list[str]
-    wrong: list[str]
-
-
-def other_opinions(judge: Judge, failure: Failure, target: PostcTarget) -> Opinions:
-    if failure.verdict.culprit == SANITIZER:
-        return _reported(failure)
-    opinions = Opinions([], [])
-    for name, other in _other_toolchains(target).items():
-        outcome = rerun(judge, failure, other).verdict.outcome
-        if outcome is Outcome.AGREED:
-            return _sanitizers_opinion(judge, failure, target) or opinions._replace(right=[name])
-        if outcome.failed and _tool_of(other) != _tool_of(target):
-            opinions.wrong.append(name)
-    return opinions if opinions.wrong else opinions._replace(wrong=["tcc"] * _fails_under_tcc(judge, failure, target))
-
-
-def _fails_under_tcc(judge: Judge, failure: Failure, target: PostcTarget) -> bool:
-    """Whether tcc fails too, for machines without clang. It traps no undefined behaviour, so a pass clears nothing."""
-    tools, path = target.options.tools, shutil.which("tcc")
-    if target.options.backend != "c" or tools.emulator or path is None:
-        return False
-    other = target.with_options(tools=replace(tools, cc=(path,)), cflags=())
-    return _tool_of(other) != _tool_of(target) and rerun(judge, failure, other).verdict.outcome.failed
+def emitter_or_toolchain(judge: Judge, failure: Failure, target: PostcTarget, located: WrongStage) -> Opinion:
+    """Decides who is at fault for a failure whose IR is right after the last pass."""
+    adapter, verdict = target.adapter, failure.verdict
+    code = f"emitted {adapter.language}"
+    if located.stage == EMITTER:
+        return Opinion(True, f"The {code} {located.symptom}.")
+    if adapter.toolchain is None:
+        return Opinion(True, f"No outside tool handles the {code}.")
+    if located.emitted_is_right and failure.at_run_time:
+        return Opinion(False, f"Interpreted, the {code} gives the right answer too.")
+    if verdict.outcome is Outcome.COMPILER_CRASH and verdict.culprit:
+        return Opinion(False, "A tool must not crash, whatever it is given.")
+    if adapter.has_validator:
+        if verdict.outcome is Outcome.INVALID_OUTPUT:
+            return Opinion(True, f"The validator rejects the {code}.")
+        return Opinion(None, f"The {code} could not be interpreted.")
+    right, wrong = _try_other_tools(judge, failure, target)
+    if right:
+        return Opinion(False, f"The same {code} gives the right answer through {right}.")
+    if wrong and adapter.has_independent_toolchains:
+        return Opinion(True, f"The {code} fails too through {' and through '.join(wrong)}.")
+    why = f"There is no independent toolchain here to try the {code} on, so it may be the emitter or the tool."
+    return Opinion(None, why)
 
 
-def _reported(failure: Failure) -> Opinions:
-    """Counts a sanitizer's report against the emitted code, even if some compiler gets that code right."""
-    return Opinions([], [f"a build in which {failure.verdict.headline}"])
+def _try_other_tools(judge: Judge, failure: Failure, target: PostcTarget) -> tuple[str, list[str]]:
+    """Returns the first other build that gets the same code right; or else "", and those that get it wrong too.
+
+    A sanitizer's report counts against the emitted code, even if some compiler gets that code right.
+    """
+    if report := _sanitizer_report(failure):
+        return "", report
+    wrong: list[str] = []
+    for other in target.adapter.rebuilds(target.options):
+        # A lax build can only add to the evidence against the code.
+        if other.lax and (wrong or not other.is_another_tool):
+            continue
+        outcome = rerun(judge, failure, replace(target, options=other.options)).verdict.outcome
+        if outcome is Outcome.AGREED and not other.lax:
+            options = target.adapter.sanitized(target.options) if failure.at_run_time else None
+            if options and not (sanitized := replace(target, options=options)).missing():
+                report = _sanitizer_report(rerun(judge, failure, sanitized))
+            return "" if report else other.name, report
+        if outcome.failed and other.is_another_tool:
+            wrong.append(other.name)
+    return "", wrong
 
 
-def _sanitizers_opinion(judge: Judge, failure: Failure, target: PostcTarget) -> Opinions | None:
-    """Reruns the failure under AddressSanitizer. Returns its report, or None if there is none or it cannot run."""
-    tools = _system_tools(target)
-    sanitized = target.with_options(tools=tools, cflags=("-O0", "-fsanitize=address"))
-    if target.options.backend != "c" or tools.emulator or not failure.at_run_time or sanitized.missing():
-        return None
-    again = rerun(judge, failure, sanitized)
-    return _reported(again) if again.verdict.culprit == SANITIZER else None
-
-
-def is_the_linkers_fault(judge: Judge, failure: Failure, target: PostcTarget) -> bool:
-    """Whether qbe's output is right once the system's own C compiler assembles and links it, in place of `CC`."""
-    tools = replace(target.options.tools, cc=_system_tools(target).cc)
-    if tools == target.options.tools or not shutil.which(tools.cc[0]):
-        return False
-    return rerun(judge, failure, target.with_options(tools=tools)).verdict.outcome is Outcome.AGREED
-
-
-def _system_tools(target: PostcTarget) -> Tools:
-    """Returns the target's tools with the system's qbe and cc. A cross compiler stays, as only it links its code."""
-    tools, system = target.options.tools, Tools.from_environment({"PATH": os.pathsep.join(os.get_exec_path())})
-    return replace(tools, cc=tools.cc if tools.emulator else system.cc, qbe=system.qbe)
-
-
-def _other_toolchains(target: PostcTarget) -> dict[str, PostcTarget]:
-    tools = target.options.tools
-    if target.options.backend == "qbe":
-        plain = _system_tools(target)
-        is_other = plain != tools and shutil.which(plain.qbe[0]) and shutil.which(plain.cc[0])
-        return {"the system's own qbe and cc": target.with_options(tools=plain)} if is_other else {}
-    if tools.emulator:
-        return {"the same compiler at -O0, with undefined behaviour trapped": target.with_options(cflags=_LITERALLY)}
-    found = {os.path.realpath(path): name for name in ("cc", "gcc", "clang") if (path := shutil.which(name))}
-    return {
-        f"{name} -O0, with undefined behaviour trapped": target.with_options(
-            tools=replace(tools, cc=(shutil.which(name) or path,)), cflags=_LITERALLY
-        )
-        for path, name in found.items()
-    }
-
-
-def _tool_of(target: PostcTarget) -> list[str]:
-    tools = target.options.tools
-    return [os.path.realpath(word) for word in (*tools.cc, *tools.qbe)]
+def _sanitizer_report(failure: Failure) -> list[str]:
+    return [f"a build in which {failure.verdict.headline}"] if failure.verdict.culprit == SANITIZER else []

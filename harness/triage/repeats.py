@@ -8,7 +8,7 @@ from ...generators import case_features
 from ...generators.features.steering import runs_into
 from ..judge import Judge
 from ..targets.postc import PostcTarget
-from .blame import TOOLCHAINS, Basis, find_wrong_stage, find_wrong_stages, operation_key, pass_key, stage_of
+from .blame import Basis, find_wrong_stage, find_wrong_stages, operation_key, pass_key, stage_of
 from .isolation import EVERYTHING, WrongRows, wrong_ops_among, wrong_rows
 from .listed import has_signs, is_told_by_operations, listed_cause
 from .messages import is_same_message, message_key
@@ -77,8 +77,7 @@ def _by_operation(located: WrongStage, wrong: WrongRows | None, causes: Sequence
     by_key = {cause.key: cause for cause in causes if cause.basis == Basis.OPERATION}
     broken = next((cause.broken for cause in causes if cause.broken), ())
     found = [each for each in wrong_ops_among(located.rows, wrong) if each.family in (*by_key, *broken, EVERYTHING)]
-    is_c_compiler = any(cause.culprit == TOOLCHAINS["c"] for cause in by_key.values())
-    return by_key.get(operation_key(found, broken, is_c_compiler) or "")
+    return by_key.get(operation_key(found, broken, [cause.culprit for cause in by_key.values()]) or "")
 
 
 def _by_shape(failure: Failure, causes: Sequence[Cause]) -> Cause | None:

@@ -15,7 +15,6 @@ from itertools import islice
 import numpy as np
 
 from ...compiler import driver
-from ...compiler.backends.c.backend import c_flags
 from ...compiler.errors import InvalidIR
 from ...compiler.ir.nodes import Module
 from ...compiler.ir.verifier import verify
@@ -23,11 +22,11 @@ from ...compiler.limits import deep_recursion
 from ...compiler.options import Options
 from ...oracles.case import Input, Result
 from ..interpreters.machine import Fault, NotUnderstood, OutOfSteps
+from ..interpreters.replaying import Replay, replay_ir
+from ..interpreters.staging import Staged, stage
+from ..targets.backends import adapter_for
 from .instances import Rows, WrongOp, record
 from .passes import wrong_ops_of_pass
-from .promises import false_promise
-from .replaying import Replay, replay_il, replay_ir, replay_spirv
-from .staging import Staged, stage
 from .variants import math_named
 
 FRONT_END, EMITTER, BACKEND = "front end", "emitter", "backend"
@@ -187,16 +186,12 @@ class _StageInterpreter:
             return replace(located, stage=EMITTER, symptom=f"is never finished: {type(error).__name__}: {error}")
         if not self._staged:
             return located
-        if options.backend == "c":
-            promise = false_promise(located.files["kernels.c"].decode(), c_flags(replace(options, cflags=())), lowered)
-            return replace(located, stage=EMITTER, symptom=promise) if promise else located
-        if options.backend == "qbe":
-            replay = partial(replay_il, located.files["kernels.ssa"].decode(), lowered)
-        else:
-            replay = partial(replay_spirv, located.files)
+        adapter = adapter_for(options.backend)
+        if flaw := adapter.flaw_in(located.files, lowered, options):
+            return replace(located, stage=EMITTER, symptom=flaw)
         self._steps = min(self._question.steps, 10 * self._steps)
         try:
-            symptom = self._symptom(replay)
+            symptom = self._symptom(partial(adapter.interpret, located.files, lowered))
         except (NotUnderstood, _Stopped, LookupError, ValueError, TypeError):  # malformed code can raise anything
             return located
         return replace(located, stage=EMITTER, symptom=symptom) if symptom else replace(located, emitted_is_right=True)

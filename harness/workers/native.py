@@ -17,12 +17,12 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..targets.hosting.host import Host
+from ..targets.memory import Arena, Staged, array_in
 from ..targets.outcomes import Outcome, Trouble
 from ..targets.postc import PostcBatch, PostcTarget
 from ..targets.protocol import Batch, Target
 from .clock import COMPILER, RUN, TOOLS, Clock
 from .link import Link
-from .memory import Arena, Staged, array_in
 from .process import Allowance
 from .supervisor import describe_exit
 

@@ -32,16 +32,20 @@ class HostedLibrary(Library):
         self.host = host
 
 
+def _is_linked(options: Options) -> bool:
+    return isinstance(get_backend(options.backend), NativeBackend)
+
+
 def sanitizers(options: Options) -> set[str]:
     """Returns the sanitizers in the flags that need a runtime library. Checks that only trap do not."""
-    flags = (*options.tools.cc[1:], *options.cflags) if options.backend != "vulkan" else ()
+    flags = (*options.tools.cc[1:], *options.cflags) if _is_linked(options) else ()
     wanted = {name for flag in flags if flag.startswith("-fsanitize=") for name in flag.partition("=")[2].split(",")}
     return wanted & {"address"} if any(flag.startswith(_TRAPPING) for flag in flags) else wanted
 
 
 def is_hosted(options: Options) -> bool:
     # tcc's libraries do not disclaim an executable stack, so glibc 2.41 and later will not load them.
-    is_tcc = options.backend != "vulkan" and Path(options.tools.cc[0]).name.rpartition("-")[2] == "tcc"
+    is_tcc = _is_linked(options) and Path(options.tools.cc[0]).name.rpartition("-")[2] == "tcc"
     return bool(options.tools.emulator) or bool(sanitizers(options)) or is_tcc
 
 

@@ -17,8 +17,7 @@ from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.targets.postc import PostcTarget
 from samebits.harness.triage import Failure
-from samebits.harness.triage.reproducers.making import reproduces, toolchain_reproducer
-from samebits.harness.triage.reproducers.python import python_reproducer
+from samebits.harness.triage.reproducing import python_reproducer, reproduces, toolchain_reproducer
 from samebits.harness.triage.stages import BACKEND, FRONT_END, Question, interpret_stages
 from samebits.harness.triage.variants import math_named
 from samebits.oracles.cpython import Oracle

@@ -8,10 +8,12 @@ from samebits.compiler.backends.vulkan.device import api
 from samebits.harness.cli import main
 from samebits.harness.commands import setup
 from samebits.harness.errors import Unavailable
+from samebits.harness.interpreters.spirv import disassemble
 from samebits.harness.setup import packages
 from samebits.harness.setup.install import unpack_qbe
-from samebits.harness.setup.packages import NEEDS, QBE, Need, missing_needs, plan_for
-from samebits.harness.triage.replaying import disassemble
+from samebits.harness.setup.packages import QBE, Need, missing_needs, plan_for
+from samebits.harness.targets.backends import vulkan
+from samebits.harness.targets.extras import NEEDS
 
 # Stands in for apt-get: it notes its arguments, and "downloads" a package that was built for the test.
 APT = """#!/bin/sh
@@ -49,7 +51,7 @@ def test_other_systems_are_only_told_the_command(system, words):
 
 
 def test_a_tool_that_the_user_chose_is_left_alone():
-    assert QBE not in missing_needs({**os.environ, "QBE": "/nowhere/qbe"})
+    assert QBE not in missing_needs({**os.environ, "QBE": "/nowhere/qbe"}, NEEDS)
 
 
 def test_qbe_is_unpacked_from_the_systems_own_mirror(apt, tmp_path):
@@ -131,7 +133,7 @@ def test_homebrews_tools_loader_and_drivers_are_found(tmp_path, monkeypatch):
     (tmp_path / "lib").mkdir()
     subprocess.run(["cc", "-shared", "-xc", os.devnull, "-o", tmp_path / "lib/libbrewed.so"], check=True)
     monkeypatch.setitem(api._LOADER_NAMES, sys.platform, "libbrewed.so")
-    monkeypatch.setattr(packages, "_DRIVER_FOLDERS", ())
+    monkeypatch.setattr(vulkan, "_MANIFEST_FOLDERS", ())
     monkeypatch.setenv("PATH", str(tmp_path / "nowhere"))
 
     def missing():

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.loading import own_tools
+from samebits.harness.targets.reproducers import vulkan_runner
 from samebits.harness.triage.findings import read_folder
 from samebits.harness.triage.known import load_known
-from samebits.harness.triage.reproducers import vulkan_runner
 from samebits.reports.findings import Finding
 from samebits.reports.redaction import Redactor
 from samebits.reports.reproducers import asking_by_name

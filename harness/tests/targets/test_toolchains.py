@@ -14,7 +14,7 @@ from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.extras import TEST_TARGETS
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Failure, explain
-from samebits.harness.triage.reproducers.python import python_reproducer
+from samebits.harness.triage.reproducing import python_reproducer
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.reader import read_text
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
+from ...targets.reproducers.python import CHECK, call_lines, scalar_call_lines, takes_only_scalars
 from ..records import Failure
-from ..reproducers.python import CHECK, call_lines, scalar_call_lines, takes_only_scalars
 from .reducing import promised_part
 
 SCRIPT = "reproduce.py"

@@ -8,12 +8,12 @@ from samebits.harness.judge.tasks import Task
 from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import BaseTarget
+from samebits.harness.targets.memory import stage
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Failure
 from samebits.harness.triage.blackbox.scripts import doubt_about, reproducer, tried_reproducer
-from samebits.harness.triage.reproducers.python import python_reproducer
+from samebits.harness.triage.reproducing import python_reproducer
 from samebits.harness.userfiles import tasks_for
-from samebits.harness.workers.memory import stage
 from samebits.oracles.case import Case, Input, Operand
 from samebits.oracles.dtypes import UINT8
 from samebits.oracles.reader import read_text

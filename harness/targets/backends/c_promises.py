@@ -10,8 +10,8 @@ The lists here are written apart from the emitter's on purpose. Add to them only
 import re
 from collections.abc import Iterator, Sequence
 
-from ...compiler.backends.native.spelling import FAIL_SYMBOL, mangle
-from ...compiler.ir.nodes import Module, walk
+from ....compiler.backends.native.spelling import FAIL_SYMBOL, mangle
+from ....compiler.ir.nodes import Module, walk
 
 # They choose how code is made, or make the compiler assume less.
 _ATTRIBUTES = frozenset({"visibility", "target", "optimize", "packed", "may_alias", "noinline", "always_inline"})

@@ -1,18 +1,17 @@
-"""A reproducer for qbe or a C compiler: the emitted code, a small driver in C, and a shell script."""
+"""A reproducer for the tools of a backend that cc links: the emitted code, a small driver in C, and a shell script."""
 
 import shlex
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from ....compiler.backends.c.backend import c_flags
 from ....compiler.backends.native.entries import abi_parts, call_entry, loop_entry
 from ....compiler.backends.native.spelling import TYPEDEFS, c_result, c_type, mangle
-from ....compiler.backends.qbe.backend import qbe_flags
 from ....compiler.options import Options
 from ....oracles.case import Result
 from ....reports.redaction import asking_in_shell
-from ...targets.hosting.library import program_flags
-from ..staging import Staged
+from ...interpreters.staging import Staged
+from ..hosting.library import program_flags
 from .elements import elements
 
 _SCRIPT = """\
@@ -31,7 +30,6 @@ run() {{
 }}
 {steps}
 """
-_FIND_QBE = 'QBE=${QBE:-$(command -v qbe || echo "${XDG_DATA_HOME:-$HOME/.local/share}/samebits/bin/qbe")}'
 
 _DRIVER = """\
 /* Calls the kernel on one input, and compares the bits that it leaves. All operands lie in `memory`. */
@@ -77,39 +75,44 @@ int main(void) {{
 _INFINITIES = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0_0000_0000_0000}
 
 
+class Build(NamedTuple):
+    """The shell `steps` that turn the emitted file `source` into `output`, for cc to link. `note` names the tools."""
+
+    source: str
+    steps: list[str]
+    output: str
+    note: str
+
+
 def native_reproducer(
-    options: Options, emitted: Mapping[str, bytes], staged: Staged | None, expected: Sequence[Result]
+    options: Options, build: Build, emitted: Mapping[str, bytes], staged: Staged | None, expected: Sequence[Result]
 ) -> dict[str, str]:
     """Returns the files of a reproducer. With no expected results the fault is in compiling, and nothing is run."""
-    tools = options.tools
-    # A variant's own tool is not the one that CC or QBE names.
-    cc, qbe = (f"TARGET_{name}" if name in tools.pinned else name for name in ("CC", "QBE"))
+    tools, cc = options.tools, tool_variable("CC", options)
     steps = [asking_in_shell(name) for name, _ in tools.environment]
-    steps.append(_default(cc, tools.cc if "CC" in tools.pinned else ["cc"]))
-    if options.backend == "qbe":
-        source, compiled, variables = "kernels.ssa", "kernels.s", f"{qbe} and {cc} name the tools."
-        steps.append(_default(qbe, tools.qbe) if "QBE" in tools.pinned else _FIND_QBE)
-        steps.append(_run(qbe, *qbe_flags(options), "-o", compiled, source))
-    else:
-        source, compiled, variables = "kernels.c", "kernels.o", f"{cc} names the compiler."
-        steps.append(_run(cc, *c_flags(options), "-c", source, "-o", compiled))
-    files = {source: emitted[source].decode()}
+    steps += [default_line(cc, tools.cc if "CC" in tools.pinned else ["cc"]), *build.steps]
+    files = {build.source: emitted[build.source].decode()}
     if staged and expected:
         files["driver.c"] = _driver(staged, expected, 10 if tools.emulator else 2)
         flags = ["-O0", *program_flags(options), *options.cflags]
-        steps.append(_run(cc, *flags, compiled, "driver.c", "-o", "test", "-lm"))
+        steps.append(run_line(cc, *flags, build.output, "driver.c", "-o", "test", "-lm"))
         steps.append(f'{shlex.join(tools.emulator)} "$work/test"'.strip())
-    elif options.backend == "qbe":
-        steps.append(_run(cc, "-c", compiled, "-o", "kernels.o"))
+    elif not build.output.endswith(".o"):
+        steps.append(run_line(cc, "-c", build.output, "-o", "kernels.o"))
     sources = " ".join(f'"$here/{name}"' for name in files)
-    return {"reproduce.sh": _SCRIPT.format(variables=variables, sources=sources, steps="\n".join(steps)), **files}
+    return {"reproduce.sh": _SCRIPT.format(variables=build.note, sources=sources, steps="\n".join(steps)), **files}
 
 
-def _default(variable: str, command: Sequence[str]) -> str:
+def tool_variable(usual: str, options: Options) -> str:
+    """Returns the shell variable that names a tool. A variant's own tool is not the one that the usual one names."""
+    return f"TARGET_{usual}" if usual in options.tools.pinned else usual
+
+
+def default_line(variable: str, command: Sequence[str]) -> str:
     return f'[ -n "${{{variable}:-}}" ] || {variable}={shlex.quote(" ".join(command))}'
 
 
-def _run(variable: str, *arguments: str) -> str:
+def run_line(variable: str, *arguments: str) -> str:
     return f'run "${variable}" {shlex.join(arguments)}'
 
 

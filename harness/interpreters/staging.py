@@ -14,7 +14,7 @@ from ...compiler.ir.types import U32
 from ...oracles.case import Input, Operand, Result, strided_offsets
 from ...oracles.compare import compare
 from ...oracles.dtypes import BY_NUMPY_NAME, FLOAT16
-from ..interpreters.arithmetic import bits_of, extend
+from .arithmetic import bits_of, extend
 
 _GUARD_BYTES = 32
 
@@ -49,6 +49,11 @@ class Staged:
             return self.operands[len(export.layout.inputs) :]
         arrays = (item for item, each in zip(self.operands, export.parameters, strict=False) if each.shape)
         return (*self.operands[len(export.parameters) :], *arrays)
+
+    @property
+    def most_invocations(self) -> int:
+        """The most invocations that one dispatch of a shader has."""
+        return max((loop.count for loop in self.loops()), default=0) if self.export.layout else 1
 
     def is_right(self, memory: bytes, expected: tuple[Result, ...]) -> bool:
         """Whether `memory` holds the expected results, and is otherwise untouched."""

@@ -8,9 +8,9 @@ import numpy as np
 from ....compiler.options import Options
 from ....oracles.case import POISON, Case, Operand, Result, c_strides
 from ....oracles.dtypes import ArrayType, DType
-from ...targets.loading import needs_loading_here, own_tools
-from ...workers.memory import GUARD_BYTES, buffers_as_staged
-from ..records import Failure
+from ..hosting.library import is_hosted
+from ..loading import own_tools
+from ..memory import GUARD_BYTES, buffers_as_staged
 
 _HEAD = '''\
 """Exits non-zero while the fault is there."""
@@ -51,27 +51,28 @@ _GUARD = 32
 _NOT_THE_SCRIPTS = ("tools", "failure_folder")
 
 
-def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
-    """Returns a `reproduce.py` that compiles the `kernel.py` beside it with postc, and checks for the failure."""
-    imports = _VARIANT_IMPORTS if needs_loading_here(options) else _IMPORTS
-    script, case = _HEAD.format(imports=imports, options=_options(options)), failure.task.case
-    if case is None:
-        script += _REFUSAL.format(code=failure.task.refusal)
-    else:
-        load = f"kernel = load(KERNEL, **OPTIONS)[{failure.export!r}]"
+def refusal_script(options: Options, code: str | None) -> str:
+    """Returns a script that checks that postc refuses the `kernel.py` beside it with this code."""
+    return _head(options) + _REFUSAL.format(code=code)
+
+
+def kernel_script(options: Options, export: str, case: Case | None, expected: tuple[Result, ...]) -> str:
+    """Returns a script that compiles the `kernel.py` beside it with postc, and runs the case if there is one."""
+    lines = [f"kernel = load(KERNEL, **OPTIONS)[{export!r}]"]
+    if case:
         has_gaps = any(not array.flags.forc for given in case.inputs for array in given.arrays()[0])
-        call = call_lines(case, failure.verdict.expected, with_surroundings=has_gaps)
-        lines = [CHECK, load, *call] if failure.needs_a_call else [load]
-        script += "\n".join(lines) + "\n"
-    return {"reproduce.py": script}
+        lines = [CHECK, *lines, *call_lines(case, expected, with_surroundings=has_gaps)]
+    return _head(options) + "\n".join(lines) + "\n"
 
 
-def _options(options: Options) -> str:
+def _head(options: Options) -> str:
     default = Options(tools=options.tools)
     names = [each.name for each in fields(options) if each.name not in _NOT_THE_SCRIPTS]
     shown = [name for name in names if name == "backend" or getattr(options, name) != getattr(default, name)]
-    tools = [f"tools={own_tools(options.tools)!r}"] if needs_loading_here(options) else []
-    return ", ".join([*(f"{name}={getattr(options, name)!r}" for name in shown), *tools])
+    arguments = ", ".join(f"{name}={getattr(options, name)!r}" for name in shown)
+    if (tools := own_tools(options.tools)) or is_hosted(options):
+        return _HEAD.format(imports=_VARIANT_IMPORTS, options=f"{arguments}, tools={tools!r}")
+    return _HEAD.format(imports=_IMPORTS, options=arguments)
 
 
 def call_lines(

@@ -1,4 +1,4 @@
-"""Chooses the reproducer that fits the culprit, and tries those that leave postc out."""
+"""Has a backend's reproducers written for a failure, and tries those that leave postc out."""
 
 import os
 import shlex
@@ -8,39 +8,30 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from ....compiler.backends.vulkan.session import device_info
-from ....compiler.options import Options
-from ...interpreters.machine import NotUnderstood
-from ...judge import Judge
-from ...targets.postc import PostcTarget
-from ..records import Failure
-from ..stages import WrongStage
-from .native import native_reproducer
-from .vulkan import vulkan_reproducer
+from ...compiler.options import Options
+from ..judge import Judge
+from ..targets.postc import PostcTarget
+from ..targets.reproducers.python import kernel_script, refusal_script
+from .records import Failure
+from .stages import WrongStage
 
 _SECONDS = 30
-# The harness sets it for its workers, and it changes how Mesa compiles a shader.
-_DRIVER_VARIABLES = ("GALLIVM_PERF",)
+
+
+def python_reproducer(failure: Failure, options: Options) -> dict[str, str]:
+    """Returns a `reproduce.py` that compiles the `kernel.py` beside it with postc, and checks for the failure."""
+    if failure.task.case is None:
+        return {"reproduce.py": refusal_script(options, failure.task.refusal)}
+    case = failure.task.case if failure.needs_a_call else None
+    return {"reproduce.py": kernel_script(options, failure.export, case, failure.verdict.expected)}
 
 
 def toolchain_reproducer(judge: Judge, failure: Failure, target: PostcTarget, located: WrongStage) -> dict[str, str]:
     """Returns the files of a reproducer in the outside tool's own language, or none if it cannot be made."""
-    expected = failure.verdict.expected
-    if target.options.backend != "vulkan":
-        return native_reproducer(target.options, located.files, located.staged, expected) if located.files else {}
-    if not (located.files and located.staged and expected):
+    if not located.files:
         return {}
-    try:
-        return vulkan_reproducer(
-            located.files, located.staged, expected, *judge.call(_driver, target.options, worker=target.worker)
-        )
-    except NotUnderstood:
-        return {}
-
-
-def _driver(options: Options) -> tuple[str, dict[str, str]]:
-    variables = {name: os.environ[name] for name in _DRIVER_VARIABLES if name in os.environ}
-    return device_info(options).name, variables | dict(options.tools.environment)
+    arguments = target.options, located.files, located.staged, failure.verdict.expected
+    return judge.call(target.adapter.reproducer, *arguments, worker=target.worker)
 
 
 def reproduces(files: Mapping[str, str], options: Options) -> bool:

@@ -1,0 +1,120 @@
+"""The questions that the harness asks of a backend, with the answers of one that needs no outside tool."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ....compiler.ir.nodes import Module
+from ....compiler.options import Options, Tools
+from ....oracles.case import Result
+from ....oracles.cpython import MathMode
+from ...errors import BadInput
+from ...interpreters.machine import NotUnderstood
+from ...interpreters.replaying import Replay
+from ...interpreters.staging import Staged
+from ...setup.packages import Need
+from ...setup.versions import tool_version
+
+Files = Mapping[str, bytes]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The changes that a variant makes to its backend's usual tools and options."""
+
+    backend: str
+    cc: tuple[str, ...] = ()
+    qbe: tuple[str, ...] = ()
+    emulator: tuple[str, ...] = ()
+    cflags: tuple[str, ...] = ()
+    architecture: str | None = None
+    math: str | None = None
+    device: str | None = None
+    environment: tuple[tuple[str, str], ...] = ()
+    no_workarounds: bool = False
+    no_passes: bool = False
+    soft_float: bool = False
+
+
+class Tool(NamedTuple):
+    """An outside program's command, and the function that gives its version from that."""
+
+    command: tuple[str, ...]
+    version: Callable[[Sequence[str]], str] = tool_version
+
+
+class Rebuild(NamedTuple):
+    """Other tools or flags for the same emitted code. It is `lax` if undefined behaviour may pass unseen there."""
+
+    name: str
+    options: Options
+    is_another_tool: bool
+    lax: bool = False
+
+
+class Adapter:
+    name: str  # the backend's
+    language: str  # what it emits, as in "the emitted C"
+    selection_reader = "emitter"  # the module of the backend's package that looks rows up in `SELECTION`
+    is_device = False  # its code runs in a driver, which is slow to compile and does not survive a fork
+    variant_keys: tuple[str, ...] = ()  # beyond those that any variant takes. Options of the same names apply to it
+    examples: tuple[str, ...] = ()  # one variant of each kind, for lists
+    needs: tuple[Need, ...] = ()  # what `samebits setup` installs for it
+
+    toolchain: str | None = None  # the culprit when the emitted code is right and the result is wrong
+    rewrites_operations = False  # that toolchain may get an operation wrong in a kernel, and right alone
+    has_independent_toolchains = False  # so code that fails in two of them is wrong, and one that is right is believed
+    has_validator = False  # a validator, and not the toolchain, is what rejects its code
+
+    def variant(self, spelling: str, folder: Path) -> Variant:
+        """Returns the variant named `NAME:spelling`. Raises BadInput if there is none."""
+        raise BadInput(f"there is no target named {f'{self.name}:{spelling}'!r}: try {self.suggestion()}")
+
+    def suggestion(self) -> str:
+        """Returns the names to offer in place of a variant that does not exist."""
+        return ", ".join(self.examples) or self.name
+
+    def tools(self, tools: Tools) -> dict[str, Tool]:
+        """Returns its outside programs by name, for `samebits doctor`."""
+        return {}
+
+    def versions(self, options: Options) -> dict[str, str]:
+        """Returns the version of each tool that shapes its results. This runs in a worker."""
+        return {}
+
+    def remedy(self, target: str, options: Options) -> str | None:
+        """Says what the variant `target` lacks beyond the backend's usual tools, and how to get it. None if nothing."""
+        return None
+
+    def device_report(self, options: Options) -> dict[str, Any]:
+        """Describes its device, with a `name`, a `driver` and the `unusable` dtypes. This runs in a worker."""
+        raise NotImplementedError(f"{self.name} has no device")
+
+    def flaw_in(self, files: Files, module: Module, options: Options) -> str:
+        """Reads the emitted code without running it. Returns what is wrong, as the end of a sentence, or ""."""
+        return ""
+
+    def interpret(self, files: Files, module: Module, staged: Staged, math: MathMode, steps: int) -> Replay:
+        """Interprets the code that was emitted for `module` on one input. Raises NotUnderstood if it cannot."""
+        raise NotUnderstood(self.language)
+
+    def rebuilds(self, options: Options) -> list[Rebuild]:
+        """Returns the other ways that this machine has to build the same emitted code, the most telling first."""
+        return []
+
+    def sanitized(self, options: Options) -> Options | None:
+        """Returns options under which a sanitizer watches the code's accesses to memory, or None."""
+        return None
+
+    def relinked(self, options: Options) -> tuple[Adapter, Options] | None:
+        """If another backend's toolchain links its code: that backend, and options with the system's own linker."""
+        return None
+
+    def reproducer(
+        self, options: Options, files: Files, staged: Staged | None, expected: Sequence[Result]
+    ) -> dict[str, str]:
+        """Returns the files of a reproducer in the toolchain's own language, or none. This runs in a worker."""
+        return {}

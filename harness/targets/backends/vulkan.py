@@ -1,0 +1,166 @@
+"""The Vulkan backend: its drivers and devices, the interpreter of its SPIR-V, and a reproducer for a driver."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ....compiler.backends.vulkan.artifact import LAYOUT_FILE
+from ....compiler.backends.vulkan.backend import BACKEND, device_report
+from ....compiler.backends.vulkan.device.api import VulkanError, open_loader
+from ....compiler.backends.vulkan.layout import ShaderLayout, align
+from ....compiler.backends.vulkan.session import device_info
+from ....compiler.ir.nodes import Module
+from ....compiler.options import Options, Tools, find_program, homebrew_folders
+from ....oracles.case import Result
+from ....oracles.cpython import MathMode
+from ....reports.redaction import without_secrets
+from ...interpreters.machine import BASE_ADDRESS, Machine, NotUnderstood
+from ...interpreters.replaying import Replay
+from ...interpreters.spirv import SpirvInterpreter, disassemble
+from ...interpreters.staging import Dispatch, Staged
+from ...setup.packages import SYSTEMS, Need
+from ...setup.versions import tool_version
+from ..reproducers import vulkan_runner
+from ..reproducers.elements import elements
+from .adapter import Adapter, Files, Tool, Variant
+
+_DISPATCH_FORMAT = 1
+_MANIFEST_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
+_MANIFEST_FOLDERS = ("/usr/share/vulkan/icd.d", "/usr/local/share/vulkan/icd.d", "/etc/vulkan/icd.d")
+# The harness sets it for its workers, and it changes how Mesa compiles a shader.
+_COMPILING_VARIABLES = ("GALLIVM_PERF",)
+
+
+def _loader() -> str:
+    """The name by which the Vulkan loader is found, which is a path if it is Homebrew's. Empty if there is none."""
+    try:
+        return open_loader()._name
+    except VulkanError:
+        return ""
+
+
+def _has_driver(_: Tools) -> bool:
+    folders = [*map(Path, _MANIFEST_FOLDERS)]
+    # Linux's own loader does not look in Homebrew's folders.
+    if sys.platform == "darwin" or Path(_loader()).is_absolute():
+        folders += [*homebrew_folders("share/vulkan/icd.d"), *homebrew_folders("etc/vulkan/icd.d")]
+    return any(any(folder.glob("*.json")) for folder in folders)
+
+
+_NEEDS = (
+    Need(
+        "the Vulkan loader",
+        lambda _: bool(_loader()),
+        {"debian": "libvulkan1", "fedora": "vulkan-loader", "arch": "vulkan-icd-loader", "macos": "vulkan-loader"},
+    ),
+    Need(
+        "a Vulkan driver (lavapipe)",
+        _has_driver,
+        {"debian": "mesa-vulkan-drivers", "fedora": "mesa-vulkan-drivers", "arch": "vulkan-swrast", "macos": "mesa"},
+        _MANIFEST_VARIABLES,
+    ),
+    Need(
+        "SPIRV-Tools",
+        lambda tools: bool(shutil.which(tools.spirv_val[0])),
+        dict.fromkeys(SYSTEMS, "spirv-tools"),
+        ("SPIRV_VAL",),
+    ),
+)
+
+
+class VulkanAdapter(Adapter):
+    name = "vulkan"
+    language = "SPIR-V"
+    selection_reader = "selection"
+    is_device = True
+    variant_keys = ("device", "driver", "soft_float")
+    needs = _NEEDS
+    toolchain = "Vulkan driver"
+    has_validator = True
+
+    def variant(self, spelling: str, folder: Path) -> Variant:
+        if spelling.endswith(".json"):
+            return with_driver(Variant(self.name), folder / spelling)
+        return Variant(self.name, device=spelling) if spelling else super().variant(spelling, folder)
+
+    def suggestion(self) -> str:
+        return "vulkan:lavapipe"
+
+    def tools(self, tools: Tools) -> dict[str, Tool]:
+        others = {name: Tool((find_program(name) or name,)) for name in ("spirv-as", "spirv-dis")}
+        return {"spirv-val": Tool(tools.spirv_val), **others}
+
+    def versions(self, options: Options) -> dict[str, str]:
+        return {"device": BACKEND.identity(options), "spirv-val": tool_version(options.tools.spirv_val)}
+
+    def remedy(self, target: str, options: Options) -> str | None:
+        manifests = dict(options.tools.environment).get(_MANIFEST_VARIABLES[0], "").split(os.pathsep)
+        absent = [path for path in manifests if path and not os.path.exists(path)]
+        return f"the driver's manifest {absent[0]} does not exist" if absent else None
+
+    def device_report(self, options: Options) -> dict[str, Any]:
+        return device_report(options)
+
+    def interpret(self, files: Files, module: Module, staged: Staged, math: MathMode, steps: int) -> Replay:
+        buffer, shift, dispatches = _shader_buffer(files, staged, BASE_ADDRESS)
+        machine = Machine(buffer, math, steps)
+        interpreter = SpirvInterpreter(disassemble(files[f"{staged.export.name}.spv"], "--raw-id"), machine)
+        for dispatch in dispatches:
+            machine.memory[: len(dispatch.arguments)] = interpreter.arguments = dispatch.arguments
+            for interpreter.invocation in range(dispatch.invocations):
+                interpreter.run()
+        return Replay(bytes(machine.memory[shift:]), steps - machine.steps_left)
+
+    def reproducer(
+        self, options: Options, files: Files, staged: Staged | None, expected: Sequence[Result]
+    ) -> dict[str, str]:
+        """Returns SPIR-V assembly, one buffer as data, and a runner that needs only Python."""
+        if not (staged and expected):
+            return {}
+        try:
+            assembly = disassemble(files[f"{staged.export.name}.spv"])
+        except NotUnderstood:
+            return {}
+        buffer, shift, dispatches = _shader_buffer(files, staged, 0)
+        variables = {name: os.environ[name] for name in _COMPILING_VARIABLES if name in os.environ}
+        checks = [each._replace(offset=each.offset + shift)._asdict() for each in elements(staged.results, expected)]
+        run = {
+            "format": _DISPATCH_FORMAT,
+            "device": device_info(options).name,
+            "environment": without_secrets((variables | dict(options.tools.environment)).items()),
+            "buffer": buffer.hex(),
+            "operands_from": shift,
+            "dispatches": [{"invocations": count, "arguments": arguments.hex()} for count, arguments in dispatches],
+            "expected": checks,
+        }
+        return {
+            "reproduce.py": Path(vulkan_runner.__file__).read_text(encoding="utf-8"),
+            "shader.spvasm": assembly,
+            "dispatch.json": json.dumps(run, indent=1) + "\n",
+        }
+
+
+def with_driver(variant: Variant, manifest: Path) -> Variant:
+    """Returns the variant with the variables that make the Vulkan loader take the driver of this manifest."""
+    variables = dict(variant.environment) | dict.fromkeys(_MANIFEST_VARIABLES, os.path.expanduser(manifest))
+    return replace(variant, environment=tuple(variables.items()))
+
+
+def _shader_buffer(files: Files, staged: Staged, base: int) -> tuple[bytes, int, list[Dispatch]]:
+    """Returns a shader's whole buffer for the address `base`, the offset of the input in it, and the dispatches."""
+    layout = ShaderLayout.from_json(json.loads(files[LAYOUT_FILE])["shaders"][staged.export.name])
+    status = align(layout.tables_offset + len(layout.tables))
+    scratch = status + align(4 * staged.most_invocations)
+    shift = scratch + align(staged.most_invocations * layout.scratch_bytes)
+    buffer = (bytes(layout.tables_offset) + layout.tables).ljust(shift, b"\0") + staged.image
+    return buffer, shift, staged.shader_arguments(base, status, scratch, len(buffer) - 8, shift)
+
+
+ADAPTER = VulkanAdapter()
