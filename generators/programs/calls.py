@@ -4,26 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...oracles import tree as t
 from ...oracles.dtypes import INT64, ArrayType, DType
-from ...oracles.tree import (
-    ArrayDisplay,
-    Assign,
-    Binary,
-    Call,
-    Compare,
-    Evaluate,
-    Expr,
-    Function,
-    If,
-    Index,
-    Keyword,
-    Layout,
-    Literal,
-    Name,
-    Param,
-    Return,
-    Stmt,
-)
 from ..features.steering import SHARED
 from .constants import literal
 from .delivery import checksum_starts, close_function
@@ -37,7 +19,7 @@ from .sweeps import reduction
 _DEEPEST_CALL = 2
 _MOST_CALLS = 10
 
-Bound = dict[str, Expr]
+Bound = dict[str, t.Expr]
 
 
 def _may_call(scope: Scope) -> bool:
@@ -79,9 +61,9 @@ def _pass_arrays(scope: Scope, inner: Scope) -> Bound:
     return bound
 
 
-def _body(inner: Scope) -> list[Stmt]:
+def _body(inner: Scope) -> list[t.Stmt]:
     until = inner.program.operations + 4 + inner.policy.size // 8
-    made: list[Stmt] = []
+    made: list[t.Stmt] = []
     for array in inner.function.arrays:
         if reachable(inner, array):
             made.append(declare(inner, array.dtype, element(inner, array))[1])
@@ -93,11 +75,11 @@ def _body(inner: Scope) -> list[Stmt]:
     return made + statements(inner, 0.7, until)
 
 
-def _params(scope: Scope, draft: FunctionDraft, name: str) -> tuple[Param, ...]:
-    return tuple(Param(item.name, _annotation(scope, item, name)) for item in draft.params)
+def _params(scope: Scope, draft: FunctionDraft, name: str) -> tuple[t.Param, ...]:
+    return tuple(t.Param(item.name, _annotation(scope, item, name)) for item in draft.params)
 
 
-def _with_option(scope: Scope, params: tuple[Param, ...]) -> tuple[Param, ...]:
+def _with_option(scope: Scope, params: tuple[t.Param, ...]) -> tuple[t.Param, ...]:
     """Perhaps gives the last parameter a default, or makes it keyword-only."""
     if not params or not isinstance(dtype := params[-1].type, DType):
         return params
@@ -110,10 +92,15 @@ def _with_option(scope: Scope, params: tuple[Param, ...]) -> tuple[Param, ...]:
 
 
 def _finish(
-    scope: Scope, inner: Scope, name: str, params: tuple[Param, ...], body: list[Stmt], layout: Layout | None = None
-) -> Function:
+    scope: Scope,
+    inner: Scope,
+    name: str,
+    params: tuple[t.Param, ...],
+    body: list[t.Stmt],
+    layout: t.Layout | None = None,
+) -> t.Function:
     draft = inner.function
-    function = Function(name, params, draft.returns, (*checksum_starts(inner), *body), draft.kind, layout)
+    function = t.Function(name, params, draft.returns, (*checksum_starts(inner), *body), draft.kind, layout)
     scope.program.functions.append(function)
     scope.function.most_trips = max(scope.function.most_trips, draft.most_trips)
     return function
@@ -127,7 +114,7 @@ def _annotation(scope: Scope, param: Scalar | Array, function_name: str) -> DTyp
     return ArrayType(param.dtype, None if open_rank else (None,) * len(param.dims))
 
 
-def _call(scope: Scope, function: Function, bound: Bound, depth: int) -> Call:
+def _call(scope: Scope, function: t.Function, bound: Bound, depth: int) -> t.Call:
     """A call that passes the arguments in `bound`, and new expressions for the other parameters."""
     choices = scope.choices
     scope.program.calls += 1
@@ -135,14 +122,14 @@ def _call(scope: Scope, function: Function, bound: Bound, depth: int) -> Call:
     named = choices.below(len(params) + 1) if choices.chance(0.25) and scope.allows("call:keyword") else 0
     positional = len(params) - max(named, sum(param.kind == "keyword" for param in params))
 
-    def argument(param: Param) -> Expr:
+    def argument(param: t.Param) -> t.Expr:
         if isinstance(param.type, ArrayType) or param.name in bound:
             return bound[param.name]
         return convertible(scope, param.type, min(depth, 1) if len(params) < 6 else 0)
 
     args = tuple(argument(param) for param in params[:positional])
-    keywords = tuple(Keyword(param.name, argument(param)) for param in choices.sample(params[positional:], named + 1))
-    return Call(function.name, args, keywords)
+    keywords = tuple(t.Keyword(param.name, argument(param)) for param in choices.sample(params[positional:], named + 1))
+    return t.Call(function.name, args, keywords)
 
 
 def _new_name(scope: Scope) -> str:
@@ -150,7 +137,7 @@ def _new_name(scope: Scope) -> str:
     return scope.program.names.new("helper" if is_public else "_helper")
 
 
-def _call_again(scope: Scope, dtype: DType | None, depth: int) -> Call | None:
+def _call_again(scope: Scope, dtype: DType | None, depth: int) -> t.Call | None:
     helpers = [item for item in scope.program.helpers if item.function.returns is dtype and scope.affords(item.trips)]
     if not helpers:
         return None
@@ -167,7 +154,7 @@ def _call_again(scope: Scope, dtype: DType | None, depth: int) -> Call | None:
     return _call(scope, helper.function, bound, depth)
 
 
-def _call_new(scope: Scope, inner: Scope, bound: Bound, depth: int) -> Call:
+def _call_new(scope: Scope, inner: Scope, bound: Bound, depth: int) -> t.Call:
     program = scope.program
     before = program.costly_left, program.calls
     body = _body(inner)
@@ -185,7 +172,7 @@ def _call_new(scope: Scope, inner: Scope, bound: Bound, depth: int) -> Call:
     return _call(scope, function, bound, depth)
 
 
-def helper_call(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def helper_call(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     if not _may_call(scope):
         return None
     if scope.choices.chance(0.6) and (again := _call_again(scope, dtype, depth)):
@@ -197,18 +184,18 @@ def helper_call(scope: Scope, dtype: DType, depth: int) -> Expr | None:
     return _call_new(scope, inner, {} if is_kernel else _pass_arrays(scope, inner), depth)
 
 
-def call_on(scope: Scope, array: Array) -> Expr:
+def call_on(scope: Scope, array: Array) -> t.Expr:
     """A call of a new helper that is given this array, or a row of it."""
     inner = _helper_scope(scope, "plain", array.dtype)
     return _call_new(scope, inner, _pass_array(scope, inner, array), 0)
 
 
-def procedure_call(scope: Scope) -> list[Stmt] | None:
+def procedure_call(scope: Scope) -> list[t.Stmt] | None:
     """A call of a function that returns nothing, and stores through a view."""
     if not _may_call(scope):
         return None
     if scope.choices.chance(0.5) and (again := _call_again(scope, None, 1)):
-        return [Evaluate(again)]
+        return [t.Evaluate(again)]
     array = some_array(scope, writable=True)
     if array is None or not reachable(scope, array):
         return None
@@ -216,10 +203,10 @@ def procedure_call(scope: Scope) -> list[Stmt] | None:
     param = Array(scope.program.names.new("a"), array.dtype, array.dims, writable=True)
     inner.function.add(param)
     inner.known_lengths |= {dim: scope.least(dim) for dim in array.dims}
-    return [Evaluate(_call_new(scope, inner, {param.name: array.node} | _pass_arrays(scope, inner), 1))]
+    return [t.Evaluate(_call_new(scope, inner, {param.name: array.node} | _pass_arrays(scope, inner), 1))]
 
 
-def gufunc_call(scope: Scope) -> list[Stmt] | None:
+def gufunc_call(scope: Scope) -> list[t.Stmt] | None:
     """A call of a `@guvectorize` kernel, which is passed local arrays for its outputs."""
     if not (_may_call(scope) and scope.allows("array:local")):
         return None
@@ -235,16 +222,16 @@ def gufunc_call(scope: Scope) -> list[Stmt] | None:
     names = {dim: f"d{number}" for number, dim in enumerate(dim for array in draft.arrays for dim in array.dims)}
     cores = tuple(tuple(names[dim] for dim in item.dims) if isinstance(item, Array) else () for item in draft.params)
     name = _new_name(scope)
-    params = (*_params(scope, draft, name), Param(output.name, ArrayType(output.dtype)))
-    function = _finish(scope, inner, name, params, body, Layout(cores, ((),)))
+    params = (*_params(scope, draft, name), t.Param(output.name, ArrayType(output.dtype)))
+    function = _finish(scope, inner, name, params, body, t.Layout(cores, ((),)))
 
     cell = scope.program.names.new("b")
-    call = _call(scope, function, bound | {output.name: Name(cell)}, 1)
-    result = declare(scope, output.dtype, Index(Name(cell), (Literal(0),)))[1]
-    return [Assign((Name(cell),), ArrayDisplay((literal(0, output.dtype),))), Evaluate(call), result]
+    call = _call(scope, function, bound | {output.name: t.Name(cell)}, 1)
+    result = declare(scope, output.dtype, t.Index(t.Name(cell), (t.Literal(0),)))[1]
+    return [t.Assign((t.Name(cell),), t.ArrayDisplay((literal(0, output.dtype),))), t.Evaluate(call), result]
 
 
-def recursive_call(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def recursive_call(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     """A call of a function that counts an argument down: calling itself once, twice, or by way of another."""
     choices = scope.choices
     branches = choices.pick((1, 1, 1, 2))
@@ -259,12 +246,15 @@ def recursive_call(scope: Scope, dtype: DType, depth: int) -> Expr | None:
     fuel.assignable = False
     inner.new_input(dtype).unread = True
     bound = _pass_arrays(scope, inner)
-    body = [If(Compare(("<=",), (fuel.node, Literal(0))), (Return(expression(inner, dtype, 1)),)), *_body(inner)]
+    body = [
+        t.If(t.Compare(("<=",), (fuel.node, t.Literal(0))), (t.Return(expression(inner, dtype, 1)),)),
+        *_body(inner),
+    ]
 
     draft.input_room = 0
     name = _new_name(scope)
     partner = _new_name(scope) if choices.chance(0.25) else name
-    results = tuple((Call(partner, _next_arguments(inner, fuel)), dtype) for _ in range(branches))
+    results = tuple((t.Call(partner, _next_arguments(inner, fuel)), dtype) for _ in range(branches))
     if not choices.chance(0.25):
         # With work left after the call, the caller's variables must outlive it.
         body += [declare(inner, dtype, call)[1] for call, _ in results]
@@ -272,15 +262,15 @@ def recursive_call(scope: Scope, dtype: DType, depth: int) -> Expr | None:
     body += close_function(inner, results)
     function = _finish(scope, inner, name, _params(scope, draft, name), body)
     if partner != name:
-        forward = Return(Call(name, tuple(item.node for item in draft.params)))
-        scope.program.functions.append(Function(partner, _params(scope, draft, partner), dtype, (forward,)))
+        forward = t.Return(t.Call(name, tuple(item.node for item in draft.params)))
+        scope.program.functions.append(t.Function(partner, _params(scope, draft, partner), dtype, (forward,)))
     return _call(scope, function, bound | {fuel.name: bounded(scope, deepest)}, depth)
 
 
-def _next_arguments(inner: Scope, fuel: Scalar) -> tuple[Expr, ...]:
-    def argument(param: Scalar | Array) -> Expr:
+def _next_arguments(inner: Scope, fuel: Scalar) -> tuple[t.Expr, ...]:
+    def argument(param: Scalar | Array) -> t.Expr:
         if param is fuel:
-            return Binary("-", fuel.node, Literal(1))
+            return t.Binary("-", fuel.node, t.Literal(1))
         return param.node if isinstance(param, Array) else expression(inner, param.dtype, 1)
 
     return tuple(map(argument, inner.function.params))

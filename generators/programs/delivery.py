@@ -6,27 +6,14 @@ checksum, and an input picks among the floats, because a sum would let one NaN o
 
 from __future__ import annotations
 
+from ...oracles import tree as t
 from ...oracles.dtypes import BOOL, INT64, UINT8, UINT64, DType
-from ...oracles.tree import (
-    Assign,
-    AugAssign,
-    Binary,
-    Compare,
-    Conditional,
-    Expr,
-    ForRange,
-    Index,
-    Literal,
-    Name,
-    Return,
-    Stmt,
-)
 from ..features.steering import WRAPPING
 from .constants import literal
 from .expressions import convert, element, length, operation, reachable, remainder, subscript
 from .scope import Array, Dim, Scalar, Scope
 
-Value = tuple[Expr, DType]
+Value = tuple[t.Expr, DType]
 
 _MOST_ALTERNATIVES = 5
 _OUTPUTS_IN_RESERVE = 3
@@ -43,7 +30,7 @@ def new_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...], spare: int = 1
     return function.outputs[-1]
 
 
-def tap(scope: Scope, value: Expr, dtype: DType, spare: int = 1) -> Stmt | None:
+def tap(scope: Scope, value: t.Expr, dtype: DType, spare: int = 1) -> t.Stmt | None:
     """A store of the value to a new output with an element for each iteration of the enclosing loops, or None."""
     counters = [counter for counter in scope.loops if counter]
     if len(counters) < len(scope.loops):
@@ -52,16 +39,16 @@ def tap(scope: Scope, value: Expr, dtype: DType, spare: int = 1) -> Stmt | None:
     if output is None:
         return None
     scope.function.is_observed |= scope.level == 0
-    indices: list[Expr] = [Name(counter.name) for counter in counters] or [Literal(0)]
-    return Assign((subscript(scope, output.node, indices),), value)
+    indices: list[t.Expr] = [t.Name(counter.name) for counter in counters] or [t.Literal(0)]
+    return t.Assign((subscript(scope, output.node, indices),), value)
 
 
 def _checksum_type(scope: Scope) -> DType:
     return INT64 if scope.allows(WRAPPING) else UINT64
 
 
-def _mixed_in(checksum: Expr, value: Expr, dtype: DType, kept: DType) -> Expr:
-    return Binary("+", Binary("*", checksum, literal(31, kept)), convert(value, dtype, kept))
+def _mixed_in(checksum: t.Expr, value: t.Expr, dtype: DType, kept: DType) -> t.Expr:
+    return t.Binary("+", t.Binary("*", checksum, literal(31, kept)), convert(value, dtype, kept))
 
 
 def _checksum(values: list[Value], kept: DType) -> Value:
@@ -75,7 +62,7 @@ def _checksum(values: list[Value], kept: DType) -> Value:
     return checksum, kept
 
 
-def deliver(scope: Scope, value: Expr, dtype: DType) -> Stmt:
+def deliver(scope: Scope, value: t.Expr, dtype: DType) -> t.Stmt:
     """A statement that makes an inner block's value observable: a store to an output, or a checksum update."""
     if stored := tap(scope, value, dtype, spare=2):
         return stored
@@ -84,17 +71,19 @@ def deliver(scope: Scope, value: Expr, dtype: DType) -> Stmt:
         checksums[kept] = Scalar(scope.program.names.new("sum"), kept)
     scope.spend()
     total = checksums[kept].node
-    return AugAssign(total, "+", value) if dtype.level > 1 else Assign((total,), _mixed_in(total, value, dtype, kept))
+    return (
+        t.AugAssign(total, "+", value) if dtype.level > 1 else t.Assign((total,), _mixed_in(total, value, dtype, kept))
+    )
 
 
-def _deliver_array(scope: Scope, array: Array) -> Stmt:
+def _deliver_array(scope: Scope, array: Array) -> t.Stmt:
     counter = scope.program.names.new("i")
     (dim,) = array.dims
-    body = deliver(scope.loop(dim.longest), Index(array.node, (Name(counter),)), array.dtype)
-    return ForRange(counter, (length(scope, dim),), (body,))
+    body = deliver(scope.loop(dim.longest), t.Index(array.node, (t.Name(counter),)), array.dtype)
+    return t.ForRange(counter, (length(scope, dim),), (body,))
 
 
-def close_block(scope: Scope) -> list[Stmt]:
+def close_block(scope: Scope) -> list[t.Stmt]:
     """Statements that send an inner block's unused or pinned variables to an output before they go out of scope."""
     statements = [deliver(scope, item.node, item.dtype) for item in scope.own_scalars if item.owed]
     return statements + [_deliver_array(scope, array) for array in scope.own_arrays if array.owed]
@@ -114,21 +103,21 @@ def merge(scope: Scope, values: list[Value]) -> Value:
     terms = [convert(value, dtype, common) for value, dtype in others]
     for value, dtype in whole:
         # A float would lose a wide integer's low bits. Every bit affects this remainder.
-        small = value if dtype.size < 4 else remainder(scope, convert(value, dtype, INT64), Literal(1000003))
+        small = value if dtype.size < 4 else remainder(scope, convert(value, dtype, INT64), t.Literal(1000003))
         terms.append(convert(small, dtype, common))
     may_pick = scope.function.call_depth == 0 and scope.allows("flow:conditional")
     count = min(len(terms), _MOST_ALTERNATIVES) if may_pick else 1
     for number, term in enumerate(terms[count:]):
-        terms[number % count] = Binary("+", terms[number % count], term)
+        terms[number % count] = t.Binary("+", terms[number % count], term)
     merged = terms[0]
     if count > 1:
-        which = remainder(scope, convert(scope.new_input(UINT8).node, UINT8, INT64), Literal(count))
+        which = remainder(scope, convert(scope.new_input(UINT8).node, UINT8, INT64), t.Literal(count))
         for number in range(1, count):
-            merged = Conditional(Compare(("==",), (which, Literal(number))), terms[number], merged)
+            merged = t.Conditional(t.Compare(("==",), (which, t.Literal(number))), terms[number], merged)
     return merged, common
 
 
-def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[Stmt]:
+def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[t.Stmt]:
     """The last statements of a function, which send `extra` and every unused or pinned value to its results."""
     function = scope.function
     statements = [_deliver_array(scope, array) for array in scope.own_arrays if array.owed]
@@ -148,27 +137,27 @@ def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[Stmt]:
     return statements + (_hand_over(scope, *merge(scope, values)) if values else [])
 
 
-def _hand_over(scope: Scope, value: Expr, dtype: DType) -> list[Stmt]:
+def _hand_over(scope: Scope, value: t.Expr, dtype: DType) -> list[t.Stmt]:
     function = scope.function
     if function.returns is None and function.call_depth > 0 and function.kind == "plain":
         array = next(array for array in function.arrays if array.writable and reachable(scope, array))
-        return [Assign((element(scope, array),), _as_result(value, dtype, array.dtype))]
+        return [t.Assign((element(scope, array),), _as_result(value, dtype, array.dtype))]
     if function.kind == "guvectorize":
         function.outputs.append(Array(scope.program.names.new("out"), dtype, (), writable=True))
-        return [Assign((Index(function.outputs[-1].node, (Literal(0),)),), value)]
+        return [t.Assign((t.Index(function.outputs[-1].node, (t.Literal(0),)),), value)]
     function.returns = function.returns or dtype
-    return [Return(_as_result(value, dtype, function.returns))]
+    return [t.Return(_as_result(value, dtype, function.returns))]
 
 
-def _as_result(value: Expr, source: DType, target: DType) -> Expr:
+def _as_result(value: t.Expr, source: DType, target: DType) -> t.Expr:
     if source.level <= target.level:
         return value
     if target is BOOL and not source.is_complex:
-        return Compare((">",), (value, literal(3, source)))
+        return t.Compare((">",), (value, literal(3, source)))
     return convert(value, source, target)
 
 
-def checksum_starts(scope: Scope) -> list[Stmt]:
+def checksum_starts(scope: Scope) -> list[t.Stmt]:
     """Statements that initialize the checksums. A float sum starts at -0.0, which keeps the sign of a zero."""
     starts = scope.function.checksums.values()
-    return [Assign((item.node,), literal(-0.0 if item.dtype.level > 1 else 1, item.dtype)) for item in starts]
+    return [t.Assign((item.node,), literal(-0.0 if item.dtype.level > 1 else 1, item.dtype)) for item in starts]

@@ -4,27 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
+from ...oracles import tree as t
 from ...oracles.dtypes import INT64
-from ...oracles.tree import (
-    COMPARISONS,
-    Assign,
-    Binary,
-    Block,
-    Break,
-    Compare,
-    Conditional,
-    Expr,
-    ForRange,
-    If,
-    Index,
-    Literal,
-    Logical,
-    Name,
-    Stmt,
-    TupleOf,
-    Unary,
-    Walrus,
-)
 from .calls import helper_call, procedure_call
 from .constants import constant, noted, some_number
 from .delivery import close_block, deliver, tap
@@ -48,7 +29,7 @@ from .statements import array_value, combined, declare, inner_block, local_dim, 
 from .sweeps import current, simple_body, term_with
 
 
-def peepholes(scope: Scope) -> list[Stmt] | None:
+def peepholes(scope: Scope) -> list[t.Stmt] | None:
     """A few expressions that look as if they could be simplified, each straight from the parameters to an output."""
     choices, dtype = scope.choices, max(scope.some_type(), scope.some_type(), key=lambda dtype: dtype.level)
     if dtype.level not in (1, 2):
@@ -62,7 +43,7 @@ def peepholes(scope: Scope) -> list[Stmt] | None:
     return made
 
 
-def library_call(scope: Scope) -> list[Stmt] | None:
+def library_call(scope: Scope) -> list[t.Stmt] | None:
     """A math function or a costly operator, straight from the parameters to an output."""
     floats = [dtype for dtype in scope.policy.types if dtype.is_float]
     if not (floats and scope.program.costly_left):
@@ -73,29 +54,29 @@ def library_call(scope: Scope) -> list[Stmt] | None:
     return [shown(scope, value, dtype)] if value else None
 
 
-def search(scope: Scope) -> list[Stmt] | None:
+def search(scope: Scope) -> list[t.Stmt] | None:
     """A loop that is left at the first match, with its variable read afterwards."""
     dim = some_dim(scope)
     if dim is None:
         return None
     size = length(scope, dim)
     name, inner = counting(scope, dim)
-    body = simple_body(inner, If(condition(inner), (Break(),)))
-    orelse = (Assign((Name(name),), Unary("-", size)),) if scope.allows("flow:loop-else") else ()
-    loop = ForRange(name, (size,), body, orelse if scope.choices.chance(0.5) else ())
-    return [Assign((Name(name),), Literal(-1)), loop, declare(scope, INT64, Name(name), pinned=True)[1]]
+    body = simple_body(inner, t.If(condition(inner), (t.Break(),)))
+    orelse = (t.Assign((t.Name(name),), t.Unary("-", size)),) if scope.allows("flow:loop-else") else ()
+    loop = t.ForRange(name, (size,), body, orelse if scope.choices.chance(0.5) else ())
+    return [t.Assign((t.Name(name),), t.Literal(-1)), loop, declare(scope, INT64, t.Name(name), pinned=True)[1]]
 
 
-def _disturbance(scope: Scope) -> list[Stmt]:
+def _disturbance(scope: Scope) -> list[t.Stmt]:
     """Something that may change memory or a variable, on some paths or on all."""
     inner = scope.branch() if scope.choices.chance(0.3) else scope
     made = (procedure_call(inner) if scope.choices.chance(0.25) else None) or store(inner) or update(inner) or []
-    return made if inner is scope or not made else [If(condition(scope, 1), tuple(made))]
+    return made if inner is scope or not made else [t.If(condition(scope, 1), tuple(made))]
 
 
-def reload(scope: Scope) -> list[Stmt] | None:
+def reload(scope: Scope) -> list[t.Stmt] | None:
     """The same load, before and after a store that may or may not reach it."""
-    made: list[Stmt] = []
+    made: list[t.Stmt] = []
     array = some_array(scope, writable=scope.function.kind != "plain")
     if array is None and scope.allows("array:local") and (dim := local_dim(scope)):
         array, first = new_local_array(scope, scope.some_type(), dim)
@@ -107,36 +88,36 @@ def reload(scope: Scope) -> list[Stmt] | None:
     place = element(inner, array)
     body = [declare(inner, array.dtype, place)[1]]
     if array.writable and scope.choices.chance(0.4):
-        body.append(Assign((place,), convertible(inner, array.dtype, 1)))
+        body.append(t.Assign((place,), convertible(inner, array.dtype, 1)))
     body += [*_disturbance(inner), declare(inner, array.dtype, place, pinned=True)[1]]
     if inner is scope:
         return made + body
-    tests = tuple(Compare((">",), (length(scope, dim), Literal(0))) for dim in array.dims)
-    return [*made, If(Logical("and", tests) if tests[1:] else tests[0], (*body, *close_block(inner)))]
+    tests = tuple(t.Compare((">",), (length(scope, dim), t.Literal(0))) for dim in array.dims)
+    return [*made, t.If(t.Logical("and", tests) if tests[1:] else tests[0], (*body, *close_block(inner)))]
 
 
-def recompute(scope: Scope) -> list[Stmt]:
+def recompute(scope: Scope) -> list[t.Stmt]:
     """The same expression twice, with a chance for its operands to change in between."""
     dtype = scope.some_type()
     value = (helper_call(scope, dtype, 1) if scope.choices.chance(0.15) else None) or operation(scope, dtype, 2)
     return [declare(scope, dtype, value)[1], *_disturbance(scope), declare(scope, dtype, value, pinned=True)[1]]
 
 
-def invariant(scope: Scope) -> list[Stmt] | None:
+def invariant(scope: Scope) -> list[t.Stmt] | None:
     """A loop that uses an expression from outside it. Something in the loop may change that expression's operands."""
     dim, dtype = some_dim(scope), scope.some_type()
     if dim is None or not affordable(scope, (dim,)):
         return None
     value = operation(scope, dtype, 2)
 
-    def body(inner: Scope) -> Block:
+    def body(inner: Scope) -> t.Block:
         changes = _disturbance(inner) if scope.choices.chance(0.6) else []
         return simple_body(inner, deliver(inner, term_with(inner, value, dtype), dtype), *changes)
 
     return [sweep(scope, (dim,), body)]
 
 
-def guarded_load(scope: Scope) -> list[Stmt] | None:
+def guarded_load(scope: Scope) -> list[t.Stmt] | None:
     """An array access at an arbitrary index, guarded by a bounds test."""
     arrays = [array for array in (some_array(scope), *scope.arrays()) if array and len(array.dims) == 1]
     if not arrays:
@@ -146,41 +127,43 @@ def guarded_load(scope: Scope) -> list[Stmt] | None:
         return _load_on_both_sides_of_zero(scope, array)
     first = integer(scope)
     position = scope.new_scalar(INT64, "j", assignable=False).node
-    low = Unary("-", size) if scope.choices.chance(0.4) and scope.allows("array:negative-index") else Literal(0)
-    test: Expr = Compare(("<=", "<"), (low, position, size))
+    low = t.Unary("-", size) if scope.choices.chance(0.4) and scope.allows("array:negative-index") else t.Literal(0)
+    test: t.Expr = t.Compare(("<=", "<"), (low, position, size))
     if scope.choices.chance(0.5):
-        test = Logical("and", (Compare((">=",), (position, low)), Compare(("<",), (position, size))))
-    place = Index(array.node, (position,))
+        test = t.Logical("and", (t.Compare((">=",), (position, low)), t.Compare(("<",), (position, size))))
+    place = t.Index(array.node, (position,))
     scope.spend(4)
     if array.writable and scope.choices.chance(0.4):
-        return [Assign((position,), first), If(test, (combined(scope, place, array.dtype),))]
-    value = Conditional(test, place, variable(scope, array.dtype))
-    return [Assign((position,), first), declare(scope, array.dtype, value)[1]]
+        return [t.Assign((position,), first), t.If(test, (combined(scope, place, array.dtype),))]
+    value = t.Conditional(test, place, variable(scope, array.dtype))
+    return [t.Assign((position,), first), declare(scope, array.dtype, value)[1]]
 
 
-def _load_on_both_sides_of_zero(scope: Scope, array: Array) -> list[Stmt]:
+def _load_on_both_sides_of_zero(scope: Scope, array: Array) -> list[t.Stmt]:
     """A load in both arms of a test of its index against about 0. Only one arm may rely on the index's sign."""
     choices, size, inner = scope.choices, length(scope, array.dims[0]), scope.branch()
-    value = Binary("-", remainder(inner, integer(inner), Binary("+", size, size)), size)
+    value = t.Binary("-", remainder(inner, integer(inner), t.Binary("+", size, size)), size)
     position = inner.new_scalar(INT64, "j", assignable=False).node
-    test = Compare((choices.pick(COMPARISONS),), tuple(choices.sample((position, Literal(choices.between(-1, 1))), 2)))
-    place = Index(array.node, (position,))
+    test = t.Compare(
+        (choices.pick(t.COMPARISONS),), tuple(choices.sample((position, t.Literal(choices.between(-1, 1))), 2))
+    )
+    place = t.Index(array.node, (position,))
     inner.spend(6)
-    chosen = Conditional(test, *choices.sample((place, term_with(inner, place, array.dtype)), 2))
-    body = Assign((position,), value), deliver(inner, chosen, array.dtype)
-    return [If(Compare((">",), (size, Literal(0))), body)]
+    chosen = t.Conditional(test, *choices.sample((place, term_with(inner, place, array.dtype)), 2))
+    body = t.Assign((position,), value), deliver(inner, chosen, array.dtype)
+    return [t.If(t.Compare((">",), (size, t.Literal(0))), body)]
 
 
-def guarded_store(scope: Scope) -> list[Stmt] | None:
+def guarded_store(scope: Scope) -> list[t.Stmt] | None:
     """A branch that does nothing but store, which tempts a compiler to do it on both paths."""
     dtype = scope.some_type()
     first = tap(scope, constant(scope, dtype), dtype)
-    if not isinstance(first, Assign):
+    if not isinstance(first, t.Assign):
         return None
-    return [first, If(condition(scope, 1), (Assign(first.targets, variable(scope, dtype)),))]
+    return [first, t.If(condition(scope, 1), (t.Assign(first.targets, variable(scope, dtype)),))]
 
 
-def rotation(scope: Scope) -> list[Stmt] | None:
+def rotation(scope: Scope) -> list[t.Stmt] | None:
     """A loop that rotates values among variables on each iteration, which provokes lost-copy and swap bugs."""
     choices, dim, dtype = scope.choices, some_dim(scope), scope.some_type()
     if dim is None or not affordable(scope, (dim,)):
@@ -189,18 +172,18 @@ def rotation(scope: Scope) -> list[Stmt] | None:
     # Handed the other way, each value overwrites one that is still needed.
     names = [item.node for item, _ in declared][:: choices.pick((1, -1))]
 
-    def body(inner: Scope) -> Block:
+    def body(inner: Scope) -> t.Block:
         incoming = names[0] if choices.chance(0.4) else term_with(inner, names[0], dtype)
         if choices.chance(0.6) and scope.allows("flow:tuple-assignment"):
-            return simple_body(inner, Assign((TupleOf(tuple(names)),), TupleOf((*names[1:], incoming))))
-        spare = Name(scope.program.names.new("t"))
+            return simple_body(inner, t.Assign((t.TupleOf(tuple(names)),), t.TupleOf((*names[1:], incoming))))
+        spare = t.Name(scope.program.names.new("t"))
         moves = zip((spare, *names), (incoming, *names[1:], spare), strict=True)
-        return simple_body(inner, *(Assign((target,), value) for target, value in moves))
+        return simple_body(inner, *(t.Assign((target,), value) for target, value in moves))
 
     return [*(start for _, start in declared), sweep(scope, (dim,), body)]
 
 
-def register_pressure(scope: Scope) -> list[Stmt] | None:
+def register_pressure(scope: Scope) -> list[t.Stmt] | None:
     """More live values than there are registers, across a call or round a loop."""
     choices = scope.choices
     if scope.level or scope.function.call_depth or scope.policy.size < 30:
@@ -212,7 +195,7 @@ def register_pressure(scope: Scope) -> list[Stmt] | None:
     if choices.chance(0.5) and (call := helper_call(scope, types[0], 0)):
         return [*made, declare(scope, types[0], call)[1]]
 
-    def body(inner: Scope) -> Block:
+    def body(inner: Scope) -> t.Block:
         pairs = zip(declared, declared[2:] + declared[:2], strict=True)
         return tuple(combined(inner, item.node, item.dtype, other.node) for (item, _), (other, _) in pairs)
 
@@ -220,41 +203,47 @@ def register_pressure(scope: Scope) -> list[Stmt] | None:
     return [*made, sweep(scope, (dim,), body)] if dim and dim.longest < 10 and affordable(scope, (dim,)) else made
 
 
-def set_in_branches(scope: Scope) -> list[Stmt] | None:
+def set_in_branches(scope: Scope) -> list[t.Stmt] | None:
     """A local that is first assigned in the arms of an `if`, or by a walrus that a short circuit may skip."""
     if scope.level > 3:
         return None
-    dtype, target = scope.some_type(), Name(scope.program.names.new("v"))
+    dtype, target = scope.some_type(), t.Name(scope.program.names.new("v"))
     test, then, otherwise = condition(scope), scope.branch(), scope.branch()
     if scope.choices.chance(0.3) and scope.allows("flow:walrus"):
-        test = Logical("and", (test, Walrus(target.name, operation(scope, dtype, 1))))
+        test = t.Logical("and", (test, t.Walrus(target.name, operation(scope, dtype, 1))))
         then.adopt(target.name, dtype)
-        return [If(test, inner_block(then))]
-    arms = [inner_block(arm, [Assign((target,), expression(arm, dtype, 2))], filled=False) for arm in (then, otherwise)]
+        return [t.If(test, inner_block(then))]
+    arms = [
+        inner_block(arm, [t.Assign((target,), expression(arm, dtype, 2))], filled=False) for arm in (then, otherwise)
+    ]
     scope.adopt(target.name, dtype)
-    return [If(test, *arms)]
+    return [t.If(test, *arms)]
 
 
-def nested_bounds(scope: Scope) -> list[Stmt] | None:
+def nested_bounds(scope: Scope) -> list[t.Stmt] | None:
     """A test inside another on the same variable and nearly the same constant, which range analysis may decide."""
     choices, dtype = scope.choices, scope.some_type()
     if dtype.level not in (1, 2) or scope.level > 2:
         return None
     value, bound = variable(scope, dtype), some_number(scope, dtype)
 
-    def test(step: int) -> Expr:
+    def test(step: int) -> t.Expr:
         scope.spend()
-        return Compare((choices.pick(("<", "<=", ">", ">=", "==", "!=")),), (value, noted(scope, bound + step, dtype)))
+        return t.Compare(
+            (choices.pick(("<", "<=", ">", ">=", "==", "!=")),), (value, noted(scope, bound + step, dtype))
+        )
 
-    def arm() -> Block:
+    def arm() -> t.Block:
         inner = scope.branch()
-        chosen = Conditional(test(choices.pick((0, 0, 1, -1))), term_with(inner, value, dtype), constant(inner, dtype))
+        chosen = t.Conditional(
+            test(choices.pick((0, 0, 1, -1))), term_with(inner, value, dtype), constant(inner, dtype)
+        )
         return (deliver(inner, chosen, dtype),)
 
-    return [If(test(0), arm(), arm())]
+    return [t.If(test(0), arm(), arm())]
 
 
-def double_buffer(scope: Scope) -> list[Stmt] | None:
+def double_buffer(scope: Scope) -> list[t.Stmt] | None:
     """Two local arrays that are swapped on each iteration, or an array that outlives the iteration that made it."""
     choices, dtype, dim = scope.choices, scope.some_type(), local_dim(scope)
     passes = some_dim(scope)
@@ -262,14 +251,14 @@ def double_buffer(scope: Scope) -> list[Stmt] | None:
         return None
     (old, first), (new, second) = new_local_array(scope, dtype, dim), new_local_array(scope, dtype, dim)
 
-    def refill(inner: Scope) -> Block:
-        return (Assign((current(inner, new),), term_with(inner, element(inner, old), dtype)),)
+    def refill(inner: Scope) -> t.Block:
+        return (t.Assign((current(inner, new),), term_with(inner, element(inner, old), dtype)),)
 
-    def body(inner: Scope) -> Block:
+    def body(inner: Scope) -> t.Block:
         if choices.chance(0.5) and scope.allows("flow:tuple-assignment"):
-            swap = Assign((TupleOf((old.node, new.node)),), TupleOf((new.node, old.node)))
+            swap = t.Assign((t.TupleOf((old.node, new.node)),), t.TupleOf((new.node, old.node)))
             return simple_body(inner, sweep(inner, (dim,), refill), swap)
-        handover = Assign((old.node,), new.node), Assign((new.node,), array_value(inner, dtype, dim.longest))
+        handover = t.Assign((old.node,), new.node), t.Assign((new.node,), array_value(inner, dtype, dim.longest))
         return simple_body(inner, *handover, combined(inner, element(inner, new), dtype, element(inner, old)))
 
     return [first, second, sweep(scope, (passes,), body)]

@@ -4,29 +4,10 @@ from __future__ import annotations
 
 from functools import cache
 
+from ...oracles import tree as t
 from ...oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, DType
 from ...oracles.mathnames import CONSTANTS, EXACT, FUNCTIONS, PREDICATES
 from ...oracles.promotion import binary_type, casts, compare_allowed, literal_value, promote
-from ...oracles.tree import (
-    COMPARISONS,
-    SHIFTS,
-    Attribute,
-    Binary,
-    Builtin,
-    Cast,
-    Compare,
-    Conditional,
-    Constant,
-    Expr,
-    Literal,
-    Logical,
-    MakeComplex,
-    MathCall,
-    MathConstant,
-    Name,
-    Unary,
-    Walrus,
-)
 from ..edges import Number
 from ..features import OPERATION_NAMES, UNARY_NAMES, constant_class
 from ..features.steering import SHARED
@@ -72,25 +53,25 @@ def _pay(scope: Scope) -> bool:
     return True
 
 
-def binary(op: str, scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def binary(op: str, scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     choices = scope.choices
     if dtype.is_float and op in COSTLY_ON_FLOATS and not _pay(scope):
         return None
     left_type, right_type = _pair(scope, op, dtype)
     left = operand(scope, left_type, depth)
     # A count or an exponent taken from the whole range nearly always gives 0.
-    if (op in SHIFTS or op == "**") and right_type.is_integer and not dtype.is_float and choices.chance(0.8):
-        most = dtype.bits if op in SHIFTS else 4
-        small = bounded(scope, most) if choices.chance(0.5) else Literal(choices.between(1, most))
-        return Binary(op, left, convert(small, INT64, right_type))
+    if (op in t.SHIFTS or op == "**") and right_type.is_integer and not dtype.is_float and choices.chance(0.8):
+        most = dtype.bits if op in t.SHIFTS else 4
+        small = bounded(scope, most) if choices.chance(0.5) else t.Literal(choices.between(1, most))
+        return t.Binary(op, left, convert(small, INT64, right_type))
     if op in ("//", "%") and right_type.is_integer and choices.chance(0.35):
-        return Binary(op, left, with_constant(scope, op, dtype, "right", some_number(scope, right_type), right_type))
+        return t.Binary(op, left, with_constant(scope, op, dtype, "right", some_number(scope, right_type), right_type))
     right = expression(scope, right_type, depth if choices.chance(0.5) else 0)
     side = "left" if left_type is right_type and choices.chance(0.3) else "right"
-    value = literal_value(right.value if isinstance(right, Cast) else right)
+    value = literal_value(right.value if isinstance(right, t.Cast) else right)
     if value is not None and not _allowed(scope, op, dtype, side, value):
         right = variable(scope, right_type)
-    return Binary(op, left, right) if side == "right" else Binary(op, right, left)
+    return t.Binary(op, left, right) if side == "right" else t.Binary(op, right, left)
 
 
 def _allowed(scope: Scope, op: str, dtype: DType, side: str, value: Number | complex) -> bool:
@@ -99,87 +80,87 @@ def _allowed(scope: Scope, op: str, dtype: DType, side: str, value: Number | com
     return scope.allows(f"const:{OPERATION_NAMES[op]}:{dtype}:{side}:{constant_class(value, dtype)}")
 
 
-def with_constant(scope: Scope, op: str, dtype: DType, side: str, value: Number, own_type: DType) -> Expr:
+def with_constant(scope: Scope, op: str, dtype: DType, side: str, value: Number, own_type: DType) -> t.Expr:
     """The constant as an operand of `op`, or a variable if steering bans that constant there."""
     return noted(scope, value, own_type) if _allowed(scope, op, dtype, side, value) else variable(scope, own_type)
 
 
-def identity(scope: Scope, dtype: DType, depth: int) -> Expr:
+def identity(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     """An operation with a constant that invites simplification: `x + 0.0`, `1 * x`, `x // -1` and their like."""
     choices = scope.choices
     op, value = choices.pick(operators(scope, dtype)), identity_like(scope, dtype)
     other = variable(scope, dtype) if depth < 1 or not choices.chance(0.4) else expression(scope, dtype, depth)
     if choices.chance(0.35):
-        return Binary(op, with_constant(scope, op, dtype, "left", value, dtype), other)
+        return t.Binary(op, with_constant(scope, op, dtype, "left", value, dtype), other)
     if not _allowed(scope, op, dtype, "right", value):
         return other
-    return Binary(op, other, beside(scope, value, dtype))
+    return t.Binary(op, other, beside(scope, value, dtype))
 
 
-def tangle(scope: Scope, dtype: DType, depth: int) -> Expr:
+def tangle(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     """Two or three operations on the same few operands, which algebra would simplify: `(x + y) - x`, `x * c / c`."""
     choices, ops = scope.choices, operators(scope, dtype)
     first = variable(scope, dtype)
     pool = (first, variable(scope, dtype), noted(scope, choices.between(2, 7), dtype), constant(scope, dtype))
     op, other = choices.pick(ops), choices.pick(pool)
-    made = Binary(op, first, other)
+    made = t.Binary(op, first, other)
     for _ in range(choices.pick((1, 1, 2, 0))):
         scope.spend()
         undo = _INVERSES.get(op, op)
         op = undo if undo in ops and choices.chance(0.5) else choices.pick((op, *ops))
         other = other if choices.chance(0.4) else choices.pick(pool)
-        made = Binary(op, other, made) if choices.chance(0.25) else Binary(op, made, other)
+        made = t.Binary(op, other, made) if choices.chance(0.25) else t.Binary(op, made, other)
     return made
 
 
-def small_arithmetic(scope: Scope, dtype: DType, depth: int) -> Expr:
+def small_arithmetic(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     """Arithmetic on values of known range, then a test, `//` or `%` that range analysis may take to be redundant."""
     choices = scope.choices
 
-    def ranged() -> Expr:
+    def ranged() -> t.Expr:
         count = choices.pick((2, 4, 7, 16, 200))
-        return Binary("-", bounded(scope, count), Literal(choices.pick((0, 1, count // 2, count))))
+        return t.Binary("-", bounded(scope, count), t.Literal(choices.pick((0, 1, count // 2, count))))
 
-    value = Binary(choices.pick(("+", "-", "*", "*", "&", "|", "^", "%", "//")), ranged(), ranged())
+    value = t.Binary(choices.pick(("+", "-", "*", "*", "&", "|", "^", "%", "//")), ranged(), ranged())
     scope.spend(3)
     if dtype.is_bool:
-        return Compare((choices.pick(COMPARISONS),), (value, Literal(choices.pick((0, 0, 0, 1, -1, 3, 15)))))
-    return convert(Binary(choices.pick(("//", "%")), value, Literal(choices.pick((3, 5, -3)))), INT64, dtype)
+        return t.Compare((choices.pick(t.COMPARISONS),), (value, t.Literal(choices.pick((0, 0, 0, 1, -1, 3, 15)))))
+    return convert(t.Binary(choices.pick(("//", "%")), value, t.Literal(choices.pick((3, 5, -3)))), INT64, dtype)
 
 
-def multiply_add(scope: Scope, dtype: DType, depth: int) -> Expr:
+def multiply_add(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     scope.spend()
-    product = Binary("*", expression(scope, dtype, depth - 1), variable(scope, dtype))
+    product = t.Binary("*", expression(scope, dtype, depth - 1), variable(scope, dtype))
     op, other = scope.choices.pick("+-"), expression(scope, dtype, depth - 1)
-    return Binary(op, other, product) if scope.choices.chance(0.5) else Binary(op, product, other)
+    return t.Binary(op, other, product) if scope.choices.chance(0.5) else t.Binary(op, product, other)
 
 
-def _apply(scope: Scope, name: str, value: Expr) -> Expr:
+def _apply(scope: Scope, name: str, value: t.Expr) -> t.Expr:
     if name == "abs":
-        return Builtin(name, (value,))
+        return t.Builtin(name, (value,))
     if name.isalpha():
         return _math_call(scope, name, (value,))
     # A minus sign would become part of a literal, and could change its type.
-    if isinstance(value, Literal) and type(value.value) is int:
-        value = Cast(UINT64 if value.value > INT64.max else INT64, value)
-    return Unary(name, value)
+    if isinstance(value, t.Literal) and type(value.value) is int:
+        value = t.Cast(UINT64 if value.value > INT64.max else INT64, value)
+    return t.Unary(name, value)
 
 
-def _math_call(scope: Scope, name: str, args: tuple[Expr, ...]) -> Expr:
+def _math_call(scope: Scope, name: str, args: tuple[t.Expr, ...]) -> t.Expr:
     # The two modules differ in what `floor` and `ceil` return.
     in_both = name in FUNCTIONS["math"] and name not in ("floor", "ceil")
-    return MathCall(name, args, "math" if in_both and scope.choices.chance(0.3) else "postpyc.math")
+    return t.MathCall(name, args, "math" if in_both and scope.choices.chance(0.3) else "postpyc.math")
 
 
-def unary(name: str, scope: Scope, dtype: DType, depth: int) -> Expr:
+def unary(name: str, scope: Scope, dtype: DType, depth: int) -> t.Expr:
     on_bool = dtype is INT64 and scope.choices.chance(0.1)
     value = operand(scope, BOOL if on_bool else dtype, depth)
     if name == "sqrt" and scope.choices.chance(0.4):
-        value = Builtin("abs", (value,))
+        value = t.Builtin("abs", (value,))
     return _apply(scope, name, value)
 
 
-def unary_chain(scope: Scope, dtype: DType, depth: int) -> Expr:
+def unary_chain(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     """One function of one argument applied to another, for which optimizers have a rule for nearly every pair."""
     names = ("-", "abs", "sqrt", "sqrt", "fabs", "floor", "ceil") if dtype.is_float else ("-", "abs", "~")
     made = variable(scope, dtype)
@@ -191,26 +172,26 @@ def unary_chain(scope: Scope, dtype: DType, depth: int) -> Expr:
     return made
 
 
-def _promoted_operands(scope: Scope, dtype: DType, depth: int, most: int) -> tuple[Expr, ...]:
+def _promoted_operands(scope: Scope, dtype: DType, depth: int, most: int) -> tuple[t.Expr, ...]:
     more = scope.choices.between(1, most - 2) if most > 2 and scope.choices.chance(0.2) else 0
     first, *others = _pair(scope, "", dtype) + (dtype,) * more
     made = (operand(scope, first, depth), *(expression(scope, item, depth - 1) for item in others))
     return made[::-1] if not more and scope.choices.chance(0.3) else made
 
 
-def extremum(name: str, scope: Scope, dtype: DType, depth: int) -> Expr:
-    return Builtin(name, _promoted_operands(scope, dtype, depth, 4))
+def extremum(name: str, scope: Scope, dtype: DType, depth: int) -> t.Expr:
+    return t.Builtin(name, _promoted_operands(scope, dtype, depth, 4))
 
 
-def logical(scope: Scope, dtype: DType, depth: int) -> Expr:
-    return Logical(scope.choices.pick(("and", "or")), _promoted_operands(scope, dtype, depth, 3))
+def logical(scope: Scope, dtype: DType, depth: int) -> t.Expr:
+    return t.Logical(scope.choices.pick(("and", "or")), _promoted_operands(scope, dtype, depth, 3))
 
 
-def conditional(scope: Scope, dtype: DType, depth: int) -> Expr:
-    return Conditional(condition(scope, min(depth, 1)), *_promoted_operands(scope, dtype, depth, 2))
+def conditional(scope: Scope, dtype: DType, depth: int) -> t.Expr:
+    return t.Conditional(condition(scope, min(depth, 1)), *_promoted_operands(scope, dtype, depth, 2))
 
 
-def selection(scope: Scope, dtype: DType, depth: int) -> Expr:
+def selection(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     """`x if x < y else y`, or `-x if x < 0 else x`: nearly `min`, `max` or `abs`."""
     choices = scope.choices
     first = variable(scope, dtype)
@@ -218,19 +199,21 @@ def selection(scope: Scope, dtype: DType, depth: int) -> Expr:
     if choices.chance(0.3):
         second, other = literal(0, dtype), _apply(scope, "-", first)
     scope.spend()
-    return Conditional(Compare((choices.pick(COMPARISONS),), (first, second)), *choices.sample((first, other), 2))
+    return t.Conditional(t.Compare((choices.pick(t.COMPARISONS),), (first, second)), *choices.sample((first, other), 2))
 
 
-def guarded_division(scope: Scope, dtype: DType, depth: int) -> Expr:
+def guarded_division(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     """A division that would trap on most processors if it were moved above its test."""
     divisor = variable(scope, dtype)
-    test = Compare((scope.choices.pick(("!=", ">")),), (divisor, literal(0, dtype)))
-    quotient = Binary(scope.choices.pick(("//", "%")), expression(scope, dtype, depth), divisor)
+    test = t.Compare((scope.choices.pick(("!=", ">")),), (divisor, literal(0, dtype)))
+    quotient = t.Binary(scope.choices.pick(("//", "%")), expression(scope, dtype, depth), divisor)
     scope.spend(2)
     if not scope.allows(SHARED) and scope.choices.chance(0.7):
-        chain = Compare(("<", "<="), (literal(0, dtype), divisor, quotient))
-        return Cast(dtype, scope.choices.pick((chain, Logical("and", (test, Compare((">",), (quotient, divisor)))))))
-    return Conditional(test, quotient, expression(scope, dtype, 0))
+        chain = t.Compare(("<", "<="), (literal(0, dtype), divisor, quotient))
+        return t.Cast(
+            dtype, scope.choices.pick((chain, t.Logical("and", (test, t.Compare((">",), (quotient, divisor))))))
+        )
+    return t.Conditional(test, quotient, expression(scope, dtype, 0))
 
 
 def _cast_partner(scope: Scope, dtype: DType) -> DType | None:
@@ -239,22 +222,22 @@ def _cast_partner(scope: Scope, dtype: DType) -> DType | None:
     return other if casts(other, dtype) and scope.allows(f"cast:{other}:{dtype}") else None
 
 
-def cast(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def cast(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     source = _cast_partner(scope, dtype)
     if source is None:
         return None
     narrows = source.level > dtype.level or source.size > dtype.size
-    return Cast(dtype, (glance if narrows else operand)(scope, source, depth))
+    return t.Cast(dtype, (glance if narrows else operand)(scope, source, depth))
 
 
-def round_trip(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def round_trip(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     """A cast to another type and back, which changes some values."""
     alike = [other for other in scope.policy.partners if other.level == dtype.level and other is not dtype]
     middle = scope.choices.pick(alike) if alike and scope.choices.chance(0.5) else _cast_partner(scope, dtype)
     if not (middle and casts(dtype, middle) and scope.allows(f"cast:{dtype}:{middle}")):
         return None
     scope.spend()
-    return Cast(dtype, Cast(middle, glance(scope, dtype, min(depth, 1))))
+    return t.Cast(dtype, t.Cast(middle, glance(scope, dtype, min(depth, 1))))
 
 
 def _some_float(scope: Scope) -> DType | None:
@@ -262,17 +245,17 @@ def _some_float(scope: Scope) -> DType | None:
     return scope.choices.pick(floats) if floats else None
 
 
-def rounding(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def rounding(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     """`round`, or `floor`, `ceil` or `trunc` from `math`."""
     source = scope.some_type() if scope.choices.chance(0.1) else _some_float(scope)
     name = scope.choices.pick(("round", "trunc", "floor", "ceil"))
     if not source or source.is_complex or not scope.allows(f"math:{name}:{source}"):
         return None
     args = (glance(scope, source, depth),)
-    return convert(Builtin(name, args) if name == "round" else MathCall(name, args, "math"), INT64, dtype)
+    return convert(t.Builtin(name, args) if name == "round" else t.MathCall(name, args, "math"), INT64, dtype)
 
 
-def _math_arguments(scope: Scope, dtype: DType, depth: int, count: int) -> tuple[Expr, ...]:
+def _math_arguments(scope: Scope, dtype: DType, depth: int, count: int) -> tuple[t.Expr, ...]:
     types = [dtype] * count
     if scope.choices.chance(scope.policy.mixed_share):
         narrower = [
@@ -284,33 +267,33 @@ def _math_arguments(scope: Scope, dtype: DType, depth: int, count: int) -> tuple
     return tuple(operand(scope, item, depth) for item in types)
 
 
-def copy_sign(scope: Scope, dtype: DType, depth: int) -> Expr:
+def copy_sign(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     return _math_call(scope, "copysign", _math_arguments(scope, dtype, depth, 2))
 
 
-def costly_function(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def costly_function(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     name = scope.choices.pick(_COSTLY_FUNCTIONS)
     if not (scope.allows(f"math:{name}:{dtype}") and _pay(scope)):
         return None
     return _math_call(scope, name, _math_arguments(scope, dtype, min(depth, 1), FUNCTIONS["postpyc.math"][name]))
 
 
-def predicate(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def predicate(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     source, name = _some_float(scope), scope.choices.pick(sorted(PREDICATES))
     if not source or not scope.allows(f"math:{name}:{source}"):
         return None
     return _math_call(scope, name, (glance(scope, source, depth),))
 
 
-def negation(scope: Scope, dtype: DType, depth: int) -> Expr:
-    return Unary("not", condition(scope, depth))
+def negation(scope: Scope, dtype: DType, depth: int) -> t.Expr:
+    return t.Unary("not", condition(scope, depth))
 
 
-def comparison(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def comparison(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     choices, policy = scope.choices, scope.policy
     types, ops = [scope.some_type()], []
     for _ in range(2 if choices.chance(0.15) and scope.allows("flow:chain") else 1):
-        ops.append(choices.pick(COMPARISONS))
+        ops.append(choices.pick(t.COMPARISONS))
         types.append(choices.pick(policy.partners) if choices.chance(policy.mixed_share) else types[-1])
         left, right = types[-2:]
         feature = f"op:{OPERATION_NAMES[ops[-1]]}:{promote(left, right) or 'mixed'}"
@@ -318,85 +301,85 @@ def comparison(scope: Scope, dtype: DType, depth: int) -> Expr | None:
             return None
     first = glance(scope, types[0], depth)
     if len(ops) == 1 and types[0].level in (1, 2) and choices.chance(0.35):
-        return Compare((ops[0],), (first, _close_to(scope, first, types[0])))
-    return Compare(tuple(ops), (first, *(glance(scope, item, depth - 1) for item in types[1:])))
+        return t.Compare((ops[0],), (first, _close_to(scope, first, types[0])))
+    return t.Compare(tuple(ops), (first, *(glance(scope, item, depth - 1) for item in types[1:])))
 
 
-def _close_to(scope: Scope, value: Expr, dtype: DType) -> Expr:
+def _close_to(scope: Scope, value: t.Expr, dtype: DType) -> t.Expr:
     """An expression that `value` will often equal or nearly equal."""
     choices = scope.choices
-    if not isinstance(value, Name) or not choices.chance(0.3):
+    if not isinstance(value, t.Name) or not choices.chance(0.3):
         return beside(scope, identity_like(scope, dtype) if choices.chance(0.4) else some_number(scope, dtype), dtype)
-    return Binary(choices.pick("+-"), value, literal(1, dtype)) if choices.chance(0.6) else value
+    return t.Binary(choices.pick("+-"), value, literal(1, dtype)) if choices.chance(0.6) else value
 
 
-def walrus(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def walrus(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     targets = [item for item in scope.scalars() if item.dtype is dtype and item.assignable]
     if not targets:
         return None
     target = scope.choices.pick(targets)
     value = expression(scope, dtype, depth)
-    value = Binary(operators(scope, dtype)[0], target.node, value) if target.owed else value
+    value = t.Binary(operators(scope, dtype)[0], target.node, value) if target.owed else value
     scope.wrote(target)
-    assignment = Walrus(target.name, value)
+    assignment = t.Walrus(target.name, value)
     # With the variable on its left, the result shows whether that was read first.
-    return Binary(operators(scope, dtype)[0], target.node, assignment) if scope.choices.chance(0.5) else assignment
+    return t.Binary(operators(scope, dtype)[0], target.node, assignment) if scope.choices.chance(0.5) else assignment
 
 
-def repetition(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def repetition(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     """An expression that was written before. Its operands may have changed since."""
     earlier = [made for made, own in scope.seen[-12:] if own is dtype]
     if not earlier:
         return None
     made = scope.choices.pick(earlier)
     scope.spend(2)
-    if isinstance(made, Binary) and made.op in ("+", "-", "*", "&") and scope.choices.chance(0.3):
-        return Binary(made.op, made.right, made.left)
+    if isinstance(made, t.Binary) and made.op in ("+", "-", "*", "&") and scope.choices.chance(0.3):
+        return t.Binary(made.op, made.right, made.left)
     return made
 
 
-def constant_expression(scope: Scope, dtype: DType) -> Expr:
+def constant_expression(scope: Scope, dtype: DType) -> t.Expr:
     """A random expression of constants alone, fit for a module's constant or a default argument."""
     closed = FunctionDraft("plain", input_room=0, call_depth=9)
     return expression(Scope(scope.program, closed), dtype, scope.choices.below(3))
 
 
-def named_constant(scope: Scope, dtype: DType, depth: int) -> Expr:
+def named_constant(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     choices, program = scope.choices, scope.program
     if dtype is FLOAT64 and choices.chance(0.3):
         module = choices.pick(sorted(CONSTANTS))
-        return MathConstant(choices.pick(sorted(CONSTANTS[module])), module)
+        return t.MathConstant(choices.pick(sorted(CONSTANTS[module])), module)
     known = [item.name for item, own in program.constants if own is dtype]
     if known and (len(program.constants) > 5 or choices.chance(0.5)):
-        return Name(choices.pick(known))
+        return t.Name(choices.pick(known))
     value = constant_expression(scope, dtype)
-    program.constants.append((Constant(program.names.new("K"), value, dtype if choices.chance(0.5) else None), dtype))
-    return Name(program.constants[-1][0].name)
+    program.constants.append((t.Constant(program.names.new("K"), value, dtype if choices.chance(0.5) else None), dtype))
+    return t.Name(program.constants[-1][0].name)
 
 
-def array_property(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def array_property(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     if not scope.arrays():
         return None
     array = scope.choices.pick(scope.arrays())
     value = (
-        Attribute(array.node, "ndim") if scope.choices.chance(0.2) else length(scope, scope.choices.pick(array.dims))
+        t.Attribute(array.node, "ndim") if scope.choices.chance(0.2) else length(scope, scope.choices.pick(array.dims))
     )
     return convert(value, INT64, dtype)
 
 
-def from_parts(scope: Scope, dtype: DType, depth: int) -> Expr:
-    return MakeComplex(dtype, expression(scope, dtype.part, depth), expression(scope, dtype.part, depth))
+def from_parts(scope: Scope, dtype: DType, depth: int) -> t.Expr:
+    return t.MakeComplex(dtype, expression(scope, dtype.part, depth), expression(scope, dtype.part, depth))
 
 
-def conjugate(scope: Scope, dtype: DType, depth: int) -> Expr:
-    return Attribute(expression(scope, dtype, depth), "conjugate")
+def conjugate(scope: Scope, dtype: DType, depth: int) -> t.Expr:
+    return t.Attribute(expression(scope, dtype, depth), "conjugate")
 
 
-def from_complex(scope: Scope, dtype: DType, depth: int) -> Expr | None:
+def from_complex(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     whole = [item for item in scope.policy.types if item.is_complex and item.part is dtype]
     if not whole:
         return None
     name, value = scope.choices.pick(("real", "imag", "abs")), operand(scope, whole[0], depth)
     if name == "abs":
-        return Builtin(name, (value,)) if _pay(scope) else None
-    return Attribute(value, name)
+        return t.Builtin(name, (value,)) if _pay(scope) else None
+    return t.Attribute(value, name)

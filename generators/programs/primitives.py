@@ -9,23 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...oracles import tree as t
 from ...oracles.dtypes import BOOL, FLOAT16, FLOAT32, INT64, DType
 from ...oracles.mathnames import PREDICATES
 from ...oracles.promotion import binary_type, casts, compare_allowed, promote
-from ...oracles.tree import (
-    COMPARISONS,
-    SHIFTS,
-    Binary,
-    Builtin,
-    Cast,
-    Compare,
-    Expr,
-    Index,
-    Literal,
-    MathCall,
-    Stmt,
-    Unary,
-)
 from ..choices import Weights
 from ..edges import Number, edge_values
 from ..features import OPERATION_NAMES, UNARY_NAMES
@@ -41,17 +28,17 @@ _PAIRS = 4
 
 
 class _Primitive(NamedTuple):
-    value: Expr
+    value: t.Expr
     dtype: DType
     feature: str
 
 
 class _Operand(NamedTuple):
-    node: Expr
+    node: t.Expr
     dtype: DType
 
 
-def primitives(scope: Scope) -> list[Stmt]:
+def primitives(scope: Scope) -> list[t.Stmt]:
     """Single operations on two inputs of one type or two, each stored. At times constants stand in, to test folding."""
     choices, policy = scope.choices, scope.policy
     dtype = policy.types[0] if is_rare(policy.types[0]) else _some_partner(scope)
@@ -95,10 +82,10 @@ def _input(scope: Scope, dtype: DType) -> _Operand:
         return _Operand(scope.new_input(dtype).node, dtype)
     cell = Array(scope.program.names.new("a"), dtype, (), writable=False)
     scope.function.params.append(cell)
-    return _Operand(Index(cell.node, (Literal(0),)), dtype)
+    return _Operand(t.Index(cell.node, (t.Literal(0),)), dtype)
 
 
-def _shown_whole(scope: Scope, primitive: _Primitive) -> Stmt:
+def _shown_whole(scope: Scope, primitive: _Primitive) -> t.Stmt:
     """A store of the result, often widened first: a narrow store would hide a missing wrap or rounding."""
     value, dtype, _ = primitive
     wide = FLOAT32 if dtype is FLOAT16 else INT64 if dtype.is_integer and dtype.size < 4 else dtype
@@ -109,17 +96,17 @@ def _shown_whole(scope: Scope, primitive: _Primitive) -> Stmt:
 
 def _on_two(left: _Operand, right: _Operand) -> Iterator[_Primitive]:
     common = promote(left.dtype, right.dtype)
-    for op in (*"+-*/%&|^", "//", "**", *SHIFTS):
+    for op in (*"+-*/%&|^", "//", "**", *t.SHIFTS):
         result = binary_type(op, left.dtype, right.dtype)
         if result and not (result.is_float and op in COSTLY_ON_FLOATS):
-            yield _Primitive(Binary(op, left.node, right.node), result, f"op:{OPERATION_NAMES[op]}:{result}")
-    for op in COMPARISONS:
+            yield _Primitive(t.Binary(op, left.node, right.node), result, f"op:{OPERATION_NAMES[op]}:{result}")
+    for op in t.COMPARISONS:
         if compare_allowed(op, left.dtype, right.dtype):
             feature = f"op:{OPERATION_NAMES[op]}:{common or 'mixed'}"
-            yield _Primitive(Compare((op,), (left.node, right.node)), BOOL, feature)
+            yield _Primitive(t.Compare((op,), (left.node, right.node)), BOOL, feature)
     if common and not common.is_complex:
         for name in ("min", "max"):
-            yield _Primitive(Builtin(name, (left.node, right.node)), common, f"op:{name}:{common}")
+            yield _Primitive(t.Builtin(name, (left.node, right.node)), common, f"op:{name}:{common}")
 
 
 def _on_one(scope: Scope, first: _Operand, second: _Operand) -> Iterator[_Primitive]:
@@ -127,19 +114,19 @@ def _on_one(scope: Scope, first: _Operand, second: _Operand) -> Iterator[_Primit
     value, dtype = first
     for other in dict.fromkeys(scope.policy.partners):
         if other is not dtype and casts(dtype, other):
-            yield _Primitive(Cast(other, scope.choices.pick((first, second)).node), other, f"cast:{dtype}:{other}")
-    for op in () if dtype.is_bool or isinstance(value, Literal) else ("-", "~") if dtype.is_integer else ("-",):
-        yield _Primitive(Unary(op, value), dtype, f"op:{UNARY_NAMES[op]}:{dtype}")
+            yield _Primitive(t.Cast(other, scope.choices.pick((first, second)).node), other, f"cast:{dtype}:{other}")
+    for op in () if dtype.is_bool or isinstance(value, t.Literal) else ("-", "~") if dtype.is_integer else ("-",):
+        yield _Primitive(t.Unary(op, value), dtype, f"op:{UNARY_NAMES[op]}:{dtype}")
     if dtype.is_integer or dtype.is_float:
-        yield _Primitive(Builtin("abs", (value,)), dtype, f"op:abs:{dtype}")
-        yield _Primitive(Builtin("round", (value,)), INT64, f"math:round:{dtype}")
+        yield _Primitive(t.Builtin("abs", (value,)), dtype, f"op:abs:{dtype}")
+        yield _Primitive(t.Builtin("round", (value,)), INT64, f"math:round:{dtype}")
     if dtype.is_float:
         yield from _float_functions(dtype, value, second.node)
 
 
-def _float_functions(dtype: DType, left: Expr, right: Expr) -> Iterator[_Primitive]:
-    yield _Primitive(MathCall("trunc", (right,), "math"), INT64, f"math:trunc:{dtype}")
-    yield _Primitive(MathCall("copysign", (left, right), "postpyc.math"), dtype, f"math:copysign:{dtype}")
+def _float_functions(dtype: DType, left: t.Expr, right: t.Expr) -> Iterator[_Primitive]:
+    yield _Primitive(t.MathCall("trunc", (right,), "math"), INT64, f"math:trunc:{dtype}")
+    yield _Primitive(t.MathCall("copysign", (left, right), "postpyc.math"), dtype, f"math:copysign:{dtype}")
     for name in ("sqrt", "floor", "ceil", *sorted(PREDICATES)):
         result = BOOL if name in PREDICATES else dtype
-        yield _Primitive(MathCall(name, (left,), "postpyc.math"), result, f"math:{name}:{dtype}")
+        yield _Primitive(t.MathCall(name, (left,), "postpyc.math"), result, f"math:{name}:{dtype}")

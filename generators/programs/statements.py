@@ -4,34 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ...oracles import tree as t
 from ...oracles.dtypes import BOOL, INT64, ArrayType, DType
 from ...oracles.promotion import binary_type, converts
-from ...oracles.tree import (
-    ArrayDisplay,
-    ArrayRepeat,
-    Assert,
-    Assign,
-    AugAssign,
-    Binary,
-    Block,
-    Break,
-    Compare,
-    Conditional,
-    Constant,
-    Continue,
-    Declare,
-    Evaluate,
-    Expr,
-    If,
-    Literal,
-    Logical,
-    Name,
-    Pass,
-    Return,
-    Stmt,
-    TupleOf,
-    Unary,
-)
 from .delivery import close_block, tap
 from .expressions import (
     condition,
@@ -53,7 +28,7 @@ from .scope import Array, Dim, Scalar, Scope
 _MESSAGES = (None, None, "holds", 'a "quoted" 100%s \\ */ message\n', "größer")
 
 
-def statement(scope: Scope) -> list[Stmt]:
+def statement(scope: Scope) -> list[t.Stmt]:
     for _ in range(6):
         form, feature = scope.choices.weighted(scope.policy.statements)
         if scope.allows(feature) and (made := form(scope)):
@@ -61,11 +36,11 @@ def statement(scope: Scope) -> list[Stmt]:
     return define(scope)
 
 
-def statements(scope: Scope, go_on: float, until: int) -> list[Stmt]:
+def statements(scope: Scope, go_on: float, until: int) -> list[t.Stmt]:
     """Statements until the program has `until` operations, or a choice ends them."""
-    made: list[Stmt] = []
+    made: list[t.Stmt] = []
 
-    def another() -> list[Stmt]:
+    def another() -> list[t.Stmt]:
         return statement(scope) if scope.choices.chance(go_on) else []
 
     while scope.program.operations < until and (more := scope.choices.part(another)):
@@ -74,7 +49,7 @@ def statements(scope: Scope, go_on: float, until: int) -> list[Stmt]:
     return made
 
 
-def inner_block(scope: Scope, first: Iterable[Stmt] = (), *, filled: bool = True) -> Block:
+def inner_block(scope: Scope, first: Iterable[t.Stmt] = (), *, filled: bool = True) -> t.Block:
     """The body of a branch or loop, which starts with `first` and, if it is to be `filled`, does something more."""
     size = scope.policy.size
     made = [*first, *(effect(scope) if filled else ())]
@@ -82,42 +57,44 @@ def inner_block(scope: Scope, first: Iterable[Stmt] = (), *, filled: bool = True
     return (*made, *close_block(scope))
 
 
-def effect(scope: Scope) -> list[Stmt]:
+def effect(scope: Scope) -> list[t.Stmt]:
     """A statement that changes something outside its block, if it can."""
     return (store(scope) if scope.choices.chance(0.3) else None) or update(scope) or define(scope)
 
 
-def declare(scope: Scope, dtype: DType, value: Expr, *, pinned: bool = False) -> tuple[Scalar, Stmt]:
+def declare(scope: Scope, dtype: DType, value: t.Expr, *, pinned: bool = False) -> tuple[Scalar, t.Stmt]:
     """A new variable, from a value of exactly its type."""
     target = scope.new_scalar(dtype, pinned=pinned)
-    return target, Declare(target.name, dtype, value) if scope.choices.chance(0.3) else Assign((target.node,), value)
+    return target, t.Declare(target.name, dtype, value) if scope.choices.chance(0.3) else t.Assign(
+        (target.node,), value
+    )
 
 
-def define(scope: Scope) -> list[Stmt]:
+def define(scope: Scope) -> list[t.Stmt]:
     dtype = scope.some_type()
     return [declare(scope, dtype, operation(scope, dtype, scope.policy.depth))[1]]
 
 
-def define_converted(scope: Scope) -> list[Stmt]:
+def define_converted(scope: Scope) -> list[t.Stmt]:
     """Defines a variable whose annotation converts its value, either on the assignment or alone before it."""
     dtype = scope.some_type()
     value = convertible(scope, dtype, scope.policy.depth)
     target = scope.new_scalar(dtype)
     if scope.choices.chance(0.2):
-        return [Declare(target.name, dtype), Assign((target.node,), value)]
-    return [Declare(target.name, dtype, value)]
+        return [t.Declare(target.name, dtype), t.Assign((target.node,), value)]
+    return [t.Declare(target.name, dtype, value)]
 
 
-def probe(scope: Scope) -> list[Stmt]:
+def probe(scope: Scope) -> list[t.Stmt]:
     """An operation or two that go straight to an output, so that nothing can mask a wrong result."""
     dtype = BOOL if scope.choices.chance(0.15) and scope.allows("type:Bool") else scope.some_type()
     source = scope.of_parameters() if scope.choices.chance(0.6) else scope
     return [shown(scope, operation(source, dtype, scope.choices.pick((1, 1, 2))), dtype)]
 
 
-def shown(scope: Scope, value: Expr, dtype: DType) -> Stmt:
+def shown(scope: Scope, value: t.Expr, dtype: DType) -> t.Stmt:
     """A store to an output, or else to a variable that will reach one unchanged."""
-    return tap(scope, value, dtype) or Assign((scope.new_scalar(dtype, assignable=False, pinned=True).node,), value)
+    return tap(scope, value, dtype) or t.Assign((scope.new_scalar(dtype, assignable=False, pinned=True).node,), value)
 
 
 def some_target(scope: Scope) -> Scalar | None:
@@ -126,7 +103,7 @@ def some_target(scope: Scope) -> Scalar | None:
     return scope.choices.pick((outer if scope.level and outer else targets)[::-1]) if targets else None
 
 
-def update(scope: Scope, target: Scalar | None = None) -> list[Stmt] | None:
+def update(scope: Scope, target: Scalar | None = None) -> list[t.Stmt] | None:
     target = target or some_target(scope)
     if target is None:
         return None
@@ -135,12 +112,12 @@ def update(scope: Scope, target: Scalar | None = None) -> list[Stmt] | None:
     if keeps_old:
         made = combined(scope, target.node, target.dtype)
     else:
-        made = Assign((target.node,), convertible(scope, target.dtype, scope.policy.depth - 1))
+        made = t.Assign((target.node,), convertible(scope, target.dtype, scope.policy.depth - 1))
     scope.wrote(target)
     return [made]
 
 
-def combined(scope: Scope, target: Expr, dtype: DType, value: Expr | None = None) -> Stmt:
+def combined(scope: Scope, target: t.Expr, dtype: DType, value: t.Expr | None = None) -> t.Stmt:
     """`target op= value`, mostly by an operator that keeps something of both."""
     choices, ops = scope.choices, operators(scope, dtype)
     op = choices.pick(ops if choices.chance(0.15) else ops[:4])
@@ -152,21 +129,21 @@ def combined(scope: Scope, target: Expr, dtype: DType, value: Expr | None = None
         value = expression(scope, other if fits else dtype, scope.policy.depth - 1)
     scope.spend()
     if scope.allows("flow:augmented") and not choices.chance(0.3):
-        return AugAssign(target, op, value)
-    return Assign((target,), Binary(op, target, value))
+        return t.AugAssign(target, op, value)
+    return t.Assign((target,), t.Binary(op, target, value))
 
 
-def store(scope: Scope, array: Array | None = None) -> list[Stmt] | None:
+def store(scope: Scope, array: Array | None = None) -> list[t.Stmt] | None:
     array = array or some_array(scope, writable=True)
     if not (array and reachable(scope, array) and scope.allows(f"store:{array.dtype}")):
         return None
     place = element(scope, array)
     if scope.choices.chance(0.4):
         return [combined(scope, place, array.dtype)]
-    return [Assign((place,), convertible(scope, array.dtype, scope.policy.depth - 1))]
+    return [t.Assign((place,), convertible(scope, array.dtype, scope.policy.depth - 1))]
 
 
-def _places(scope: Scope, dtype: DType, count: int) -> list[Expr]:
+def _places(scope: Scope, dtype: DType, count: int) -> list[t.Expr]:
     """Variables and elements that are about to be overwritten. The same one may come twice."""
     scalars = [item for item in scope.scalars() if item.assignable and item.dtype is dtype]
     arrays = [item for item in scope.arrays() if item.writable and item.dtype is dtype and reachable(scope, item)]
@@ -178,104 +155,104 @@ def _places(scope: Scope, dtype: DType, count: int) -> list[Expr]:
     return places
 
 
-def tuple_assignment(scope: Scope) -> list[Stmt] | None:
+def tuple_assignment(scope: Scope) -> list[t.Stmt] | None:
     """A tuple assignment in which each target takes the next one's value, so all must be read before any is written."""
     dtype = scope.some_type()
     places = _places(scope, dtype, scope.choices.between(2, 4))
     if len(places) < 2:
         return None
-    last = Binary(operators(scope, dtype)[0], places[0], expression(scope, dtype, 1))
+    last = t.Binary(operators(scope, dtype)[0], places[0], expression(scope, dtype, 1))
     values = (*places[1:], last if scope.choices.chance(0.6) else places[0])
-    return [Assign((TupleOf(tuple(places)),), TupleOf(values))]
+    return [t.Assign((t.TupleOf(tuple(places)),), t.TupleOf(values))]
 
 
-def chained_assignment(scope: Scope) -> list[Stmt]:
+def chained_assignment(scope: Scope) -> list[t.Stmt]:
     dtype = scope.some_type()
     value = operation(scope, dtype, 2)
     places = _places(scope, dtype, scope.choices.between(1, 2))
     for place in places:
-        value = Binary(operators(scope, dtype)[0], value, place)
-    return [Assign((scope.new_scalar(dtype, pinned=True).node, *places), value)]
+        value = t.Binary(operators(scope, dtype)[0], value, place)
+    return [t.Assign((scope.new_scalar(dtype, pinned=True).node, *places), value)]
 
 
-def branch(scope: Scope) -> list[Stmt] | None:
+def branch(scope: Scope) -> list[t.Stmt] | None:
     if scope.level > 3:
         return None
     test, body = condition(scope), inner_block(scope.branch())
     roll = scope.choices.fraction()
     if roll > 0.8 and scope.program.operations < scope.policy.size:
-        return [If(test, body, tuple(branch(scope) or ()))]
-    return [If(test, body, inner_block(scope.branch()) if roll > 0.45 else ())]
+        return [t.If(test, body, tuple(branch(scope) or ()))]
+    return [t.If(test, body, inner_block(scope.branch()) if roll > 0.45 else ())]
 
 
-def _leave(scope: Scope, jump: Stmt, inner: Scope) -> list[Stmt]:
+def _leave(scope: Scope, jump: t.Stmt, inner: Scope) -> list[t.Stmt]:
     before = [*effect(inner), *close_block(inner)] if scope.choices.chance(0.3) else []
-    unreachable = [Pass()] if scope.choices.chance(0.05) else []
+    unreachable = [t.Pass()] if scope.choices.chance(0.05) else []
     test, body = condition(scope), (*before, jump, *unreachable)
     if scope.choices.chance(0.15):
-        return [If(test, inner_block(scope.branch()), body)]
+        return [t.If(test, inner_block(scope.branch()), body)]
     # A jump that is mostly taken would hide the code after it.
     if scope.choices.chance(0.4) and scope.allows("flow:short-circuit"):
-        test = Logical("and", (test, condition(scope, 1)))
-    return [If(test, body)]
+        test = t.Logical("and", (test, condition(scope, 1)))
+    return [t.If(test, body)]
 
 
-def loop_exit(scope: Scope) -> list[Stmt] | None:
-    return _leave(scope, Break(), scope.branch()) if scope.loops else None
+def loop_exit(scope: Scope) -> list[t.Stmt] | None:
+    return _leave(scope, t.Break(), scope.branch()) if scope.loops else None
 
 
-def loop_skip(scope: Scope) -> list[Stmt] | None:
-    return _leave(scope, Continue(), scope.branch()) if scope.may_continue else None
+def loop_skip(scope: Scope) -> list[t.Stmt] | None:
+    return _leave(scope, t.Continue(), scope.branch()) if scope.may_continue else None
 
 
-def early_return(scope: Scope) -> list[Stmt] | None:
+def early_return(scope: Scope) -> list[t.Stmt] | None:
     function = scope.function
     if function.kind == "guvectorize" or (function.call_depth and not function.returns):
         # Before any output is written, it would leave nothing to compare.
-        return _leave(scope, Return(), scope.branch()) if function.is_observed or function.kind == "plain" else None
+        return _leave(scope, t.Return(), scope.branch()) if function.is_observed or function.kind == "plain" else None
     function.returns = function.returns or widest(scope)
-    return _leave(scope, Return(convertible(scope, function.returns, 2)), scope.branch())
+    return _leave(scope, t.Return(convertible(scope, function.returns, 2)), scope.branch())
 
 
-def assertion(scope: Scope) -> list[Stmt]:
+def assertion(scope: Scope) -> list[t.Stmt]:
     """An `assert` whose test always holds, though its side effects must still happen."""
     choices = scope.choices
-    test = Logical("or", (condition(scope), Literal(True)))
+    test = t.Logical("or", (condition(scope), t.Literal(True)))
     if choices.chance(0.5) and (visible := scope.scalars()):
         name = choices.pick(visible).node
-        test = Logical("or", (Compare(("==",), (name, name)), Unary("not", Compare(("==",), (name, name)))))
+        test = t.Logical("or", (t.Compare(("==",), (name, name)), t.Unary("not", t.Compare(("==",), (name, name)))))
     if choices.chance(0.4) and (arrays := scope.arrays()):
         dim = choices.pick(choices.pick(arrays).dims)
-        test = Compare((">=",), (length(scope, dim), Literal(scope.least(dim))))
-    return [Assert(test, choices.pick(_MESSAGES))]
+        test = t.Compare((">=",), (length(scope, dim), t.Literal(scope.least(dim))))
+    return [t.Assert(test, choices.pick(_MESSAGES))]
 
 
-def discarded(scope: Scope) -> list[Stmt]:
-    return [Evaluate(glance(scope, scope.some_type(), 2)) if scope.choices.chance(0.7) else Pass()]
+def discarded(scope: Scope) -> list[t.Stmt]:
+    return [t.Evaluate(glance(scope, scope.some_type(), 2)) if scope.choices.chance(0.7) else t.Pass()]
 
 
-def array_value(scope: Scope, dtype: DType, size: int) -> Expr:
+def array_value(scope: Scope, dtype: DType, size: int) -> t.Expr:
     """A new local array, whose elements promote to exactly this type."""
     choices, program = scope.choices, scope.program
     scope.spend()
     if size <= 4 and choices.chance(0.6):
-        return ArrayDisplay(tuple(expression(scope, dtype, 1) for _ in range(size)))
-    count: Expr = Literal(size)
+        return t.ArrayDisplay(tuple(expression(scope, dtype, 1) for _ in range(size)))
+    count: t.Expr = t.Literal(size)
     if choices.chance(0.2) and scope.allows("flow:constant"):
-        count = Name(program.names.new("N"))
-        program.constants.append((Constant(count.name, Literal(size)), INT64))
-    return ArrayRepeat(expression(scope, dtype, 1), count, count_first=choices.chance(0.2))
+        count = t.Name(program.names.new("N"))
+        program.constants.append((t.Constant(count.name, t.Literal(size)), INT64))
+    return t.ArrayRepeat(expression(scope, dtype, 1), count, count_first=choices.chance(0.2))
 
 
-def new_local_array(scope: Scope, dtype: DType, dim: Dim) -> tuple[Array, Stmt]:
+def new_local_array(scope: Scope, dtype: DType, dim: Dim) -> tuple[Array, t.Stmt]:
     annotated = scope.choices.chance(0.4)
     converted = annotated and dim.longest < 5 and scope.choices.chance(0.5)
     if converted:
-        value = ArrayDisplay(tuple(convertible(scope, dtype, 1) for _ in range(dim.longest)))
+        value = t.ArrayDisplay(tuple(convertible(scope, dtype, 1) for _ in range(dim.longest)))
     else:
         value = array_value(scope, dtype, dim.longest)
     array = scope.new_array(dtype, (dim,), writable=True, owed=True)
-    return array, Declare(array.name, ArrayType(dtype), value) if annotated else Assign((array.node,), value)
+    return array, t.Declare(array.name, ArrayType(dtype), value) if annotated else t.Assign((array.node,), value)
 
 
 def local_dim(scope: Scope) -> Dim | None:
@@ -283,7 +260,7 @@ def local_dim(scope: Scope) -> Dim | None:
     return Dim(size, size) if scope.affords(size) else None
 
 
-def local_array(scope: Scope) -> list[Stmt] | None:
+def local_array(scope: Scope) -> list[t.Stmt] | None:
     dim = local_dim(scope)
     if dim is None:
         return None
@@ -291,7 +268,7 @@ def local_array(scope: Scope) -> list[Stmt] | None:
     return [made, *(store(scope, array) or ())]
 
 
-def some_view(scope: Scope, array: Array) -> tuple[Expr, tuple[Dim, ...], bool]:
+def some_view(scope: Scope, array: Array) -> tuple[t.Expr, tuple[Dim, ...], bool]:
     """The array, a row of it, or a choice between it and a like array, as (expression, axes, whether writable)."""
     choices = scope.choices
     if len(array.dims) > 1 and choices.chance(0.7) and scope.allows("array:row") and scope.allows("rule:row-view"):
@@ -304,17 +281,17 @@ def some_view(scope: Scope, array: Array) -> tuple[Expr, tuple[Dim, ...], bool]:
     ]
     if alike and choices.chance(0.5) and scope.allows("rule:array-choice"):
         other = choices.pick(alike)
-        return Conditional(condition(scope, 1), array.node, other.node), array.dims, array.writable and other.writable
+        return t.Conditional(condition(scope, 1), array.node, other.node), array.dims, array.writable and other.writable
     return array.node, array.dims, array.writable
 
 
-def view(scope: Scope) -> list[Stmt] | None:
+def view(scope: Scope) -> list[t.Stmt] | None:
     array = some_array(scope)
     if array is None:
         return None
     value, dims, writable = some_view(scope, array)
     alias = scope.new_array(array.dtype, dims, writable=writable)
-    made: list[Stmt] = [Assign((alias.node,), value), *((store(scope, alias) or ()) if writable else ())]
+    made: list[t.Stmt] = [t.Assign((alias.node,), value), *((store(scope, alias) or ()) if writable else ())]
     if reachable(scope, alias):
         made.append(declare(scope, alias.dtype, element(scope, alias))[1])
     return made

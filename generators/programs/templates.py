@@ -10,36 +10,10 @@ from __future__ import annotations
 from functools import partial
 from itertools import pairwise
 
+from ...oracles import tree as t
 from ...oracles.dtypes import BOOL, COMPLEXES, FLOAT64, INT64, SIGNED, UINT64, UNSIGNED, DType
 from ...oracles.mathnames import CONSTANTS, EXACT, FUNCTIONS, PREDICATES
 from ...oracles.promotion import binary_type, converts, promote
-from ...oracles.tree import (
-    COMPARISONS,
-    Assign,
-    AugAssign,
-    Binary,
-    Call,
-    Compare,
-    Conditional,
-    Declare,
-    Expr,
-    ForRange,
-    Function,
-    If,
-    Index,
-    Keyword,
-    Literal,
-    Logical,
-    MakeComplex,
-    MathCall,
-    MathConstant,
-    Name,
-    Param,
-    Return,
-    Stmt,
-    Unary,
-    Walrus,
-)
 from ..choices import Choices
 from ..features.steering import Bans
 from .calls import call_on
@@ -53,7 +27,7 @@ from .statements import declare, shown, view
 _NAMES_AT_ONCE = 4
 
 
-def _input(scope: Scope, dtype: DType) -> Name:
+def _input(scope: Scope, dtype: DType) -> t.Name:
     return scope.new_input(dtype).node
 
 
@@ -65,74 +39,77 @@ def _real(scope: Scope) -> DType:
     return scope.some_type().part
 
 
-def _test(scope: Scope, *operands: Expr) -> Expr:
-    return Compare(tuple(scope.choices.pick(COMPARISONS) for _ in operands[1:]), operands)
+def _test(scope: Scope, *operands: t.Expr) -> t.Expr:
+    return t.Compare(tuple(scope.choices.pick(t.COMPARISONS) for _ in operands[1:]), operands)
 
 
-def _counter(scope: Scope) -> tuple[Scalar, Stmt]:
-    return declare(scope, INT64, Literal(0), pinned=True)
+def _counter(scope: Scope) -> tuple[Scalar, t.Stmt]:
+    return declare(scope, INT64, t.Literal(0), pinned=True)
 
 
-def _skipped(form: str, scope: Scope) -> list[Stmt]:
+def _skipped(form: str, scope: Scope) -> list[t.Stmt]:
     """A walrus in an operand that is at times skipped. A division would not do: a C compiler could put it off."""
     dtype = _real(scope)
     first, second, third = (_input(scope, dtype) for _ in range(3))
     mark, start = declare(scope, dtype, first, pinned=True)
-    effect = Walrus(mark.name, third)
+    effect = t.Walrus(mark.name, third)
     if form == "lazy-arm":
         arms = scope.choices.sample((effect, second), 2)
-        return [start, shown(scope, Conditional(_test(scope, first, second), *arms), dtype)]
+        return [start, shown(scope, t.Conditional(_test(scope, first, second), *arms), dtype)]
     if form == "lazy-link":
         return [start, shown(scope, _test(scope, first, second, effect), BOOL)]
     tests = _test(scope, first, second), _test(scope, second, effect)
-    return [start, shown(scope, Logical(scope.choices.pick(("and", "or")), tests), BOOL)]
+    return [start, shown(scope, t.Logical(scope.choices.pick(("and", "or")), tests), BOOL)]
 
 
-def _index_with_effect(scope: Scope) -> list[Stmt] | None:
+def _index_with_effect(scope: Scope) -> list[t.Stmt] | None:
     dtype = _among(scope, (INT64, FLOAT64))
     store = tap(scope, _input(scope, dtype), dtype, spare=0 if scope.function.kind == "plain" else 1)
-    if not isinstance(store, Assign) or not isinstance(place := store.targets[0], Index):
+    if not isinstance(store, t.Assign) or not isinstance(place := store.targets[0], t.Index):
         return None
     count, start = _counter(scope)
-    position = Binary("*", Walrus(count.name, Binary("+", count.node, Literal(1))), Literal(0))
-    return [store, start, AugAssign(Index(place.array, (position,)), "+", _input(scope, dtype))]
+    position = t.Binary("*", t.Walrus(count.name, t.Binary("+", count.node, t.Literal(1))), t.Literal(0))
+    return [store, start, t.AugAssign(t.Index(place.array, (position,)), "+", _input(scope, dtype))]
 
 
-def _far_range(scope: Scope) -> list[Stmt]:
+def _far_range(scope: Scope) -> list[t.Stmt]:
     """A `range` loop whose value after the last overflows Int64, with a long step or a short one."""
     choices = scope.choices
     sign = choices.pick((1, 1, -1)) if scope.allows("rule:range-down") else 1
-    end = Literal(INT64.max if sign > 0 else INT64.min)
+    end = t.Literal(INT64.max if sign > 0 else INT64.min)
     if choices.chance(0.5):
-        start, step = Binary("-" if sign > 0 else "+", end, bounded(scope, 8)), choices.between(2, 5)
+        start, step = t.Binary("-" if sign > 0 else "+", end, bounded(scope, 8)), choices.between(2, 5)
     else:
         start, step = _input(scope, INT64), choices.pick((2**62, 2**62 + 1, INT64.max))
     stop = end if step < 8 or choices.chance(0.5) else _input(scope, INT64)
     (count, first), name = _counter(scope), scope.program.names.new("i")
-    body = choices.pick((AugAssign(count.node, "+", Literal(1)), Assign((count.node,), Name(name))))
-    return [first, ForRange(name, (start, stop, Literal(sign * step)), (body,))]
+    body = choices.pick((t.AugAssign(count.node, "+", t.Literal(1)), t.Assign((count.node,), t.Name(name))))
+    return [first, t.ForRange(name, (start, stop, t.Literal(sign * step)), (body,))]
 
 
-def _function_names(scope: Scope) -> list[Stmt]:
+def _function_names(scope: Scope) -> list[t.Stmt]:
     dtype = _real(scope)
-    value: Expr = _input(scope, dtype)
+    value: t.Expr = _input(scope, dtype)
     for _ in range(_NAMES_AT_ONCE):
         name, param = scope.program.names.awkward("helper"), scope.program.names.new("x")
-        scope.program.functions.append(Function(name, (Param(param, dtype),), dtype, (Return(Name(param)),)))
-        value = Call(name, (value,))
+        scope.program.functions.append(t.Function(name, (t.Param(param, dtype),), dtype, (t.Return(t.Name(param)),)))
+        value = t.Call(name, (value,))
     return [shown(scope, value, dtype)]
 
 
-def _variable_names(scope: Scope) -> list[Stmt]:
+def _variable_names(scope: Scope) -> list[t.Stmt]:
     dtype = _real(scope)
     for _ in range(_NAMES_AT_ONCE):
         scope.function.add(Scalar(scope.program.names.awkward("x"), dtype))
-    names = [scope.function.scalars[-1].node, *(Name(scope.program.names.awkward("v")) for _ in range(_NAMES_AT_ONCE))]
-    copies = [Assign((new,), old) for old, new in pairwise(names)]
+    names = [
+        scope.function.scalars[-1].node,
+        *(t.Name(scope.program.names.awkward("v")) for _ in range(_NAMES_AT_ONCE)),
+    ]
+    copies = [t.Assign((new,), old) for old, new in pairwise(names)]
     return [*copies, shown(scope, names[-1], dtype)]
 
 
-def _mixed_signs(is_comparison: bool, scope: Scope) -> list[Stmt] | None:
+def _mixed_signs(is_comparison: bool, scope: Scope) -> list[t.Stmt] | None:
     signed, unsigned = _among(scope, SIGNED), _among(scope, UNSIGNED)
     left, right = scope.choices.sample((_input(scope, signed), _input(scope, unsigned)), 2)
     if is_comparison:
@@ -140,66 +117,66 @@ def _mixed_signs(is_comparison: bool, scope: Scope) -> list[Stmt] | None:
     dtype = promote(signed, unsigned)
     if unsigned is UINT64 or dtype is None:
         return None
-    return [shown(scope, Binary(scope.choices.pick(("+", "-", "*", "//")), left, right), dtype)]
+    return [shown(scope, t.Binary(scope.choices.pick(("+", "-", "*", "//")), left, right), dtype)]
 
 
-def _bool_arithmetic(scope: Scope) -> list[Stmt] | None:
+def _bool_arithmetic(scope: Scope) -> list[t.Stmt] | None:
     op, first = scope.choices.pick(("+", "-", "*", "")), _input(scope, BOOL)
     dtype = binary_type(op or "-", BOOL, BOOL)
-    return dtype and [shown(scope, Binary(op, first, _input(scope, BOOL)) if op else Unary("-", first), dtype)]
+    return dtype and [shown(scope, t.Binary(op, first, _input(scope, BOOL)) if op else t.Unary("-", first), dtype)]
 
 
-def _math_of_integer(scope: Scope) -> list[Stmt]:
+def _math_of_integer(scope: Scope) -> list[t.Stmt]:
     names = sorted(name for name, arity in FUNCTIONS["postpyc.math"].items() if arity == 1)
     name = scope.choices.pick([name for name in names if name == "sqrt" or name not in (*EXACT, *PREDICATES)])
-    return [shown(scope, MathCall(name, (_input(scope, _among(scope, SIGNED + UNSIGNED)),)), FLOAT64)]
+    return [shown(scope, t.MathCall(name, (_input(scope, _among(scope, SIGNED + UNSIGNED)),)), FLOAT64)]
 
 
-def _bare_annotation(scope: Scope) -> list[Stmt]:
+def _bare_annotation(scope: Scope) -> list[t.Stmt]:
     dtype = scope.some_type()
     source = scope.choices.pick([other for other in scope.policy.partners if converts(other, dtype)] or [dtype])
     value, target = _input(scope, source), scope.new_scalar(dtype, pinned=True)
-    return [Declare(target.name, dtype), Assign((target.node,), value)]
+    return [t.Declare(target.name, dtype), t.Assign((target.node,), value)]
 
 
-def _non_finite_constant(scope: Scope) -> list[Stmt]:
+def _non_finite_constant(scope: Scope) -> list[t.Stmt]:
     module = scope.choices.pick(sorted(CONSTANTS))
     name = scope.choices.pick([name for name in CONSTANTS[module] if name.lower() in ("inf", "nan")])
-    return [shown(scope, MathConstant(name, module), FLOAT64)]
+    return [shown(scope, t.MathConstant(name, module), FLOAT64)]
 
 
-def _complex_from_parts(scope: Scope) -> list[Stmt] | None:
+def _complex_from_parts(scope: Scope) -> list[t.Stmt] | None:
     dtype = scope.choices.pick(COMPLEXES)
     if not (scope.allows(f"type:{dtype}") and scope.allows(f"op:complex:{dtype}")):
         return None
-    return [shown(scope, MakeComplex(dtype, _input(scope, dtype.part), _input(scope, dtype.part)), dtype)]
+    return [shown(scope, t.MakeComplex(dtype, _input(scope, dtype.part), _input(scope, dtype.part)), dtype)]
 
 
-def _bound_deep_inside(scope: Scope) -> list[Stmt]:
+def _bound_deep_inside(scope: Scope) -> list[t.Stmt]:
     """A local that is first assigned in a nested branch, and then on every other path."""
     dtype = _real(scope)
     first, second = _input(scope, dtype), _input(scope, dtype)
     target = scope.new_scalar(dtype, pinned=True).node
-    one, other = Assign((target,), first), Assign((target,), second)
+    one, other = t.Assign((target,), first), t.Assign((target,), second)
     outer, inner = _test(scope, first, second), _test(scope, second, first)
     if scope.choices.chance(0.5):
-        return [If(outer, (If(inner, (one,), (other,)),), (other,))]
-    return [If(outer, (If(inner, (one,)),)), other]
+        return [t.If(outer, (t.If(inner, (one,), (other,)),), (other,))]
+    return [t.If(outer, (t.If(inner, (one,)),)), other]
 
 
-def _arguments(form: str, scope: Scope) -> list[Stmt]:
+def _arguments(form: str, scope: Scope) -> list[t.Stmt]:
     """A helper whose result shows which value came to which parameter."""
     dtype, names = _real(scope), scope.program.names
     first, second = _input(scope, dtype), _input(scope, dtype)
     default = constant(scope, dtype) if form == "default" else None
-    params = Param(names.new("x"), dtype), Param(names.new("x"), dtype, default=default)
-    helper = Function(names.new("helper"), params, dtype, (Return(Name(scope.choices.pick(params).name)),))
+    params = t.Param(names.new("x"), dtype), t.Param(names.new("x"), dtype, default=default)
+    helper = t.Function(names.new("helper"), params, dtype, (t.Return(t.Name(scope.choices.pick(params).name)),))
     scope.program.functions.append(helper)
-    keywords = Keyword(params[1].name, second), Keyword(params[0].name, first)
-    return [shown(scope, Call(helper.name, (first,)) if default else Call(helper.name, (), keywords), dtype)]
+    keywords = t.Keyword(params[1].name, second), t.Keyword(params[0].name, first)
+    return [shown(scope, t.Call(helper.name, (first,)) if default else t.Call(helper.name, (), keywords), dtype)]
 
 
-def _passed_array(rank: int, scope: Scope) -> list[Stmt] | None:
+def _passed_array(rank: int, scope: Scope) -> list[t.Stmt] | None:
     scope.function.dims += [Dim(2, min(scope.policy.longest, 3), name) for name in "nm"[:rank]]
     array = new_array_input(scope, scope.some_type(), tuple(scope.function.dims))
     if array is None:

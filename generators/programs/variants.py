@@ -4,32 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...oracles import tree as t
 from ...oracles.case import Case
 from ...oracles.dtypes import INT64, DType
-from ...oracles.tree import (
-    Assert,
-    Assign,
-    Binary,
-    Block,
-    Break,
-    Builtin,
-    Cast,
-    Compare,
-    Continue,
-    Expr,
-    Function,
-    If,
-    Literal,
-    Name,
-    Param,
-    Path,
-    Program,
-    Return,
-    Stmt,
-    node_at,
-    replace_at,
-    walk_paths,
-)
 from ..choices import Choices
 from ..features.steering import Bans
 from ..inputs.calls import laid_out_anew
@@ -37,20 +14,20 @@ from .constants import literal
 from .kernels import Kernel
 
 
-def with_function(program: Program, function: Function) -> Program:
+def with_function(program: t.Program, function: t.Function) -> t.Program:
     return replace(
         program, functions=tuple(function if old.name == function.name else old for old in program.functions)
     )
 
 
-def reachable_statements(function: Function) -> list[tuple[Path, Stmt, Block]]:
+def reachable_statements(function: t.Function) -> list[tuple[t.Path, t.Stmt, t.Block]]:
     """Each statement that does not follow a jump, with the path to it and the statements before it in its block."""
     found = []
-    for path, node in walk_paths(function):
-        if isinstance(node, Stmt):
+    for path, node in t.walk_paths(function):
+        if isinstance(node, t.Stmt):
             field, position = path[-1]
-            earlier = getattr(node_at(function, path[:-1]), field)[:position]
-            if not any(isinstance(item, Break | Continue | Return) for item in earlier):
+            earlier = getattr(t.node_at(function, path[:-1]), field)[:position]
+            if not any(isinstance(item, t.Break | t.Continue | t.Return) for item in earlier):
                 found.append((path, node, earlier))
     return found
 
@@ -71,7 +48,7 @@ def constant_argument(choices: Choices, kernel: Kernel, case: Case, bans: Bans) 
         if isinstance(param.type, DType) and not param.type.is_complex and operand.size
     ]
     settings = tuple(
-        Assign((Name(name),), literal(operand.view(call.buffers).flat[0].item(), operand.dtype))
+        t.Assign((t.Name(name),), literal(operand.view(call.buffers).flat[0].item(), operand.dtype))
         for name, operand in choices.sample(scalars, choices.pick((1, 1, 2, len(scalars))))
     )
     return replace(case, program=with_function(case.program, replace(function, body=settings + function.body)))
@@ -83,17 +60,19 @@ def dead_code(choices: Choices, kernel: Kernel, case: Case, bans: Bans) -> Case:
     for _ in range(choices.between(1, 3)):
         path, statement, earlier = choices.pick(reachable_statements(function))
         start = choices.below(len(earlier) + 1)
-        trap = (Assert(Literal(False)),) if choices.chance(0.3) and bans.allows("flow:assert") else ()
-        dead = If(_never(choices, choices.pick(function.params)), (*earlier[start : start + 3], statement, *trap))
-        function = replace_at(function, path, (dead, statement))
+        trap = (t.Assert(t.Literal(False)),) if choices.chance(0.3) and bans.allows("flow:assert") else ()
+        dead = t.If(_never(choices, choices.pick(function.params)), (*earlier[start : start + 3], statement, *trap))
+        function = t.replace_at(function, path, (dead, statement))
     return replace(case, program=with_function(case.program, function))
 
 
-def _never(choices: Choices, param: Param) -> Expr:
+def _never(choices: Choices, param: t.Param) -> t.Expr:
     """A test that is false for every value of the parameter, in a way that few compilers can see."""
-    name = Name(param.name)
+    name = t.Name(param.name)
     if not isinstance(param.type, DType):
-        return Compare((">",), (Builtin("len", (name,)), Literal(100_000)))
-    number = Cast(INT64, Compare(("==",), (name, name)) if param.type.is_complex else name)
+        return t.Compare((">",), (t.Builtin("len", (name,)), t.Literal(100_000)))
+    number = t.Cast(INT64, t.Compare(("==",), (name, name)) if param.type.is_complex else name)
     # No square leaves 2 or 3 when divided by 4, however it wraps.
-    return Compare(("==",), (Binary("%", Binary("*", number, number), Literal(4)), Literal(choices.between(2, 3))))
+    return t.Compare(
+        ("==",), (t.Binary("%", t.Binary("*", number, number), t.Literal(4)), t.Literal(choices.between(2, 3)))
+    )

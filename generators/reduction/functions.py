@@ -5,30 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...oracles import tree as t
 from ...oracles.case import Case, contiguous_input
 from ...oracles.dtypes import ArrayType, DType, array_of
-from ...oracles.tree import (
-    Assign,
-    AugAssign,
-    Block,
-    Call,
-    Cast,
-    Declare,
-    Evaluate,
-    Expr,
-    Function,
-    Name,
-    Node,
-    Param,
-    Path,
-    Program,
-    Return,
-    Stmt,
-    node_at,
-    replace_at,
-    transform,
-    walk,
-)
 from .names import bound_names, read_names, rename, substitute, unused_names
 from .numbers import constant
 from .operands import array_at, assemble, operands_of, with_array, with_function
@@ -38,45 +17,45 @@ from .subject import Subject, chunks
 def inline_calls(subject: Subject) -> Iterator[Case]:
     """Puts a helper's body in front of the statement that calls it."""
     for path, call in subject.expressions:
-        if not isinstance(call, Call) or call.function == subject.function_at(path).name:
+        if not isinstance(call, t.Call) or call.function == subject.function_at(path).name:
             continue
         callee = subject.program.function(call.function)
         callee = rename(callee, dict(zip(bound_names(callee), unused_names(subject.program, "t"), strict=False)))
         arguments = _arguments(subject.program.function(call.function), call)
         body, result = callee.body, None
-        if body and isinstance(body[-1], Return):
+        if body and isinstance(body[-1], t.Return):
             body, result = body[:-1], body[-1].value
-        if any(isinstance(node, Return) for statement in body for node in walk(statement)):
+        if any(isinstance(node, t.Return) for statement in body for node in t.walk(statement)):
             continue
         if callee.returns and result and subject.dtype_at(path, call):
-            result = Cast(callee.returns, result)
+            result = t.Cast(callee.returns, result)
         yield subject.with_program(_spliced(subject, path, callee, arguments, body, result))
 
 
 def _spliced(
-    subject: Subject, path: Path, callee: Function, arguments: list[Expr], body: Block, result: Expr | None
-) -> Program:
+    subject: Subject, path: t.Path, callee: t.Function, arguments: list[t.Expr], body: t.Block, result: t.Expr | None
+) -> t.Program:
     rebound = {name for statement in body for name in bound_names(statement)}
-    values: dict[str, Expr] = {}
-    before: list[Stmt] = []
+    values: dict[str, t.Expr] = {}
+    before: list[t.Stmt] = []
     for param, argument in zip(callee.params, arguments, strict=True):
         if isinstance(param.type, DType) and subject.dtype_at(path, argument) is not param.type:
-            argument = Cast(param.type, argument)
+            argument = t.Cast(param.type, argument)
         if param.name in rebound:
-            before.append(Assign((Name(param.name),), argument))
+            before.append(t.Assign((t.Name(param.name),), argument))
         else:
             values[param.name] = argument
     before += [substitute(statement, values) for statement in body]
-    depth = max(n for n in range(len(path)) if isinstance(node_at(subject.program, path[:n]), Stmt))
-    statement = node_at(subject.program, path[:depth])
-    if result is not None and not (isinstance(statement, Evaluate) and depth == len(path) - 1):
-        return replace_at(
-            subject.program, path[:depth], (*before, replace_at(statement, path[depth:], substitute(result, values)))
+    depth = max(n for n in range(len(path)) if isinstance(t.node_at(subject.program, path[:n]), t.Stmt))
+    statement = t.node_at(subject.program, path[:depth])
+    if result is not None and not (isinstance(statement, t.Evaluate) and depth == len(path) - 1):
+        return t.replace_at(
+            subject.program, path[:depth], (*before, t.replace_at(statement, path[depth:], substitute(result, values)))
         )
-    return replace_at(subject.program, path[:depth], tuple(before))
+    return t.replace_at(subject.program, path[:depth], tuple(before))
 
 
-def _arguments(callee: Function, call: Call) -> list[Expr]:
+def _arguments(callee: t.Function, call: t.Call) -> list[t.Expr]:
     """The expression that each parameter receives."""
     given = dict(zip((param.name for param in callee.params), call.args, strict=False))
     given |= {keyword.name: keyword.value for keyword in call.keywords}
@@ -86,24 +65,24 @@ def _arguments(callee: Function, call: Call) -> list[Expr]:
 def simplify_helpers(subject: Subject) -> Iterator[Case]:
     """Makes a helper undecorated and its arguments positional, and drops the parameters that it does not read."""
     for helper in subject.program.functions:
-        read = {node.name for node in walk(helper) if isinstance(node, Name)}
+        read = {node.name for node in t.walk(helper) if isinstance(node, t.Name)}
         if helper.name == subject.case.entry:
-            params = tuple(Param(param.name, param.type) for param in helper.params)
+            params = tuple(t.Param(param.name, param.type) for param in helper.params)
             yield subject.with_program(with_function(subject.program, replace(helper, params=params)))
             continue
         for kept in ([param.name in read for param in helper.params], [True] * len(helper.params)):
             yield subject.with_program(_with_plain_helper(subject.program, helper, kept))
 
 
-def _with_plain_helper(program: Program, helper: Function, kept: list[bool]) -> Program:
-    def change(node: Node) -> Node:
-        if isinstance(node, Call) and node.function == helper.name:
+def _with_plain_helper(program: t.Program, helper: t.Function, kept: list[bool]) -> t.Program:
+    def change(node: t.Node) -> t.Node:
+        if isinstance(node, t.Call) and node.function == helper.name:
             arguments = zip(_arguments(helper, node), kept, strict=True)
-            return Call(helper.name, tuple(argument for argument, keep in arguments if keep))
+            return t.Call(helper.name, tuple(argument for argument, keep in arguments if keep))
         return node
 
-    params = tuple(Param(param.name, param.type) for param, keep in zip(helper.params, kept, strict=True) if keep)
-    return transform(with_function(program, replace(helper, params=params, kind="plain", layout=None)), change)
+    params = tuple(t.Param(param.name, param.type) for param, keep in zip(helper.params, kept, strict=True) if keep)
+    return t.transform(with_function(program, replace(helper, params=params, kind="plain", layout=None)), change)
 
 
 def drop_helper_parameters(subject: Subject) -> Iterator[Case]:
@@ -111,21 +90,21 @@ def drop_helper_parameters(subject: Subject) -> Iterator[Case]:
     for helper in subject.program.functions:
         if helper.name == subject.case.entry or helper.layout:
             continue
-        read = {node.name for node in walk(helper) if isinstance(node, Name)}
+        read = {node.name for node in t.walk(helper) if isinstance(node, t.Name)}
         unread = [param.name for param in helper.params if param.name not in read]
         for start, end in chunks(len(unread)):
             yield subject.with_program(_without_parameters(subject.program, helper, unread[start:end]))
 
 
-def _without_parameters(program: Program, helper: Function, names: list[str]) -> Program:
-    def change(node: Node) -> Node:
-        if not isinstance(node, Call) or node.function != helper.name:
+def _without_parameters(program: t.Program, helper: t.Function, names: list[str]) -> t.Program:
+    def change(node: t.Node) -> t.Node:
+        if not isinstance(node, t.Call) or node.function != helper.name:
             return node
         args = tuple(arg for param, arg in zip(helper.params, node.args, strict=False) if param.name not in names)
-        return Call(helper.name, args, tuple(keyword for keyword in node.keywords if keyword.name not in names))
+        return t.Call(helper.name, args, tuple(keyword for keyword in node.keywords if keyword.name not in names))
 
     params = tuple(param for param in helper.params if param.name not in names)
-    return transform(with_function(program, replace(helper, params=params)), change)
+    return t.transform(with_function(program, replace(helper, params=params)), change)
 
 
 def simplify_kind(subject: Subject) -> Iterator[Case]:
@@ -164,29 +143,29 @@ def return_early(subject: Subject) -> Iterator[Case]:
     function = subject.case.function
     if function.layout:
         return
-    path: Path = (("functions", subject.program.functions.index(function)),)
+    path: t.Path = (("functions", subject.program.functions.index(function)),)
     for position, statement in enumerate(function.body):
-        endings: list[tuple[Block, Expr]] = []
-        if isinstance(statement, (Assign, AugAssign, Declare, Return)) and statement.value is not None:
+        endings: list[tuple[t.Block, t.Expr]] = []
+        if isinstance(statement, (t.Assign, t.AugAssign, t.Declare, t.Return)) and statement.value is not None:
             endings.append((function.body[:position], statement.value))
-        if not isinstance(statement, (Assign, Declare)):
+        if not isinstance(statement, (t.Assign, t.Declare)):
             live = [name for name in bound_names(statement) if name in read_names(function)]
-            endings += [(function.body[: position + 1], Name(name)) for name in live]
+            endings += [(function.body[: position + 1], t.Name(name)) for name in live]
         for body, value in endings:
             if dtype := subject.dtype_at(path, value):
-                yield _returning(subject, (*body, Return(value)), dtype)
+                yield _returning(subject, (*body, t.Return(value)), dtype)
 
 
-def _returning(subject: Subject, body: Block, dtype: DType) -> Case:
-    def retyped(node: Node) -> Node:
-        if not isinstance(node, Return) or (node.value is not None and subject.case.function.returns is dtype):
+def _returning(subject: Subject, body: t.Block, dtype: DType) -> Case:
+    def retyped(node: t.Node) -> t.Node:
+        if not isinstance(node, t.Return) or (node.value is not None and subject.case.function.returns is dtype):
             return node
-        return Return(constant(dtype, 0) if node.value is None else Cast(dtype, node.value))
+        return t.Return(constant(dtype, 0) if node.value is None else t.Cast(dtype, node.value))
 
-    return with_result(subject, (*(transform(statement, retyped) for statement in body[:-1]), body[-1]), dtype)
+    return with_result(subject, (*(t.transform(statement, retyped) for statement in body[:-1]), body[-1]), dtype)
 
 
-def with_result(subject: Subject, body: Block, dtype: DType) -> Case:
+def with_result(subject: Subject, body: t.Block, dtype: DType) -> Case:
     """The kernel with another body, which returns another type."""
     function, input_ = replace(subject.case.function, body=body, returns=dtype), subject.input
     if input_.outputs:

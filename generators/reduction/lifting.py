@@ -6,34 +6,10 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from ...oracles import tree as t
 from ...oracles.case import Case, contiguous_input
 from ...oracles.dtypes import DType
 from ...oracles.reach import prune
-from ...oracles.tree import (
-    Assign,
-    AugAssign,
-    Binary,
-    Builtin,
-    Call,
-    Cast,
-    Declare,
-    Expr,
-    Function,
-    Index,
-    Literal,
-    MathConstant,
-    Name,
-    Node,
-    Param,
-    Path,
-    Program,
-    Return,
-    TupleOf,
-    Walrus,
-    children,
-    map_children,
-    node_at,
-)
 from ..names import is_awkward
 from .names import bound_names, unused_names
 from .numbers import Number, constant, converted
@@ -50,29 +26,29 @@ def lift_expressions(subject: Subject) -> Iterator[Case]:
         roots = _some_parts(seen)
     else:
         roots = [(path, node) for path, node in seen if _is_whole(subject, path)]
-    lifted: dict[Program, list[tuple[Number, ...]]] = {}
+    lifted: dict[t.Program, list[tuple[Number, ...]]] = {}
     for path, node in roots:
         for program, rows in _lift(subject, path, node):
             lifted.setdefault(program, []).extend(rows)
     return (_case(program, "kernel", rows) for program, rows in lifted.items())
 
 
-def _some_parts(parts: list[tuple[Path, Expr]]) -> list[tuple[Path, Expr]]:
+def _some_parts(parts: list[tuple[t.Path, t.Expr]]) -> list[tuple[t.Path, t.Expr]]:
     """A sample of the subexpressions: the smallest, and of the rest one for each doubling of size."""
     sizes: dict[int, int] = {}
     for _, node in reversed(parts):
-        sizes[id(node)] = 1 + sum(sizes.get(id(child), 1) for child in children(node))
+        sizes[id(node)] = 1 + sum(sizes.get(id(child), 1) for child in t.children(node))
     ordered = sorted(parts, key=lambda part: sizes[id(part[1])])
-    leaves = sum(not children(node) for _, node in ordered)
+    leaves = sum(not t.children(node) for _, node in ordered)
     larger = {sizes[id(node)].bit_length(): (path, node) for path, node in ordered[leaves + _MOST_PARTS :]}
     return [*ordered[max(leaves - _MOST_PARTS, 0) : leaves + _MOST_PARTS], *larger.values()]
 
 
-def _parts(node: Expr) -> Iterator[tuple[Path, Expr]]:
+def _parts(node: t.Expr) -> Iterator[tuple[t.Path, t.Expr]]:
     for field in fields(node):
         value = getattr(node, field.name)
         for position, part in enumerate(value) if isinstance(value, tuple) else [(None, value)]:
-            if isinstance(part, Expr):
+            if isinstance(part, t.Expr):
                 yield ((field.name, position),), part
 
 
@@ -82,10 +58,12 @@ def lift_helpers(subject: Subject) -> Iterator[Case]:
         scalar = helper.params and all(isinstance(param.type, DType) for param in helper.params)
         if helper.name == subject.case.entry or helper.returns is None or not scalar:
             continue
-        calls = [item for item in subject.expressions if isinstance(item[1], Call) and item[1].function == helper.name]
+        calls = [
+            item for item in subject.expressions if isinstance(item[1], t.Call) and item[1].function == helper.name
+        ]
         rows = [row for path, call in calls for row in _argument_rows(subject, path, call, helper)]
         if rows:
-            params = tuple(Param(param.name, param.type) for param in helper.params)
+            params = tuple(t.Param(param.name, param.type) for param in helper.params)
             name = next(unused_names(subject.program, "lifted_helper"))
             kernel = replace(helper, name=name, params=params, kind="vectorize")
             program = replace(subject.program, functions=(*subject.program.functions, kernel))
@@ -97,16 +75,16 @@ def lift_parameters(subject: Subject) -> Iterator[Case]:
     function, (given,) = subject.case.function, subject.case.inputs
     for param, operand in zip(function.params, given.arguments, strict=False):
         if isinstance(dtype := param.type, DType) and operand.size:
-            kernel = Function("kernel", (Param("a", dtype),), dtype, (Return(Name("a")),), "vectorize")
+            kernel = t.Function("kernel", (t.Param("a", dtype),), dtype, (t.Return(t.Name("a")),), "vectorize")
             values = operand.view(given.buffers)
             if function.kind == "plain":
-                yield Case(Program((replace(kernel, kind="plain"),)), "kernel", (contiguous_input([values.copy()]),))
+                yield Case(t.Program((replace(kernel, kind="plain"),)), "kernel", (contiguous_input([values.copy()]),))
             else:
-                yield _case(Program((kernel,)), "kernel", [(value,) for value in values.ravel().tolist()])
+                yield _case(t.Program((kernel,)), "kernel", [(value,) for value in values.ravel().tolist()])
 
 
-def _argument_rows(subject: Subject, path: Path, call: Expr, helper: Function) -> list[tuple[Number, ...]]:
-    assert isinstance(call, Call)
+def _argument_rows(subject: Subject, path: t.Path, call: t.Expr, helper: t.Function) -> list[tuple[Number, ...]]:
+    assert isinstance(call, t.Call)
     places = {param.name: (*path, ("args", n)) for n, param in enumerate(helper.params[: len(call.args)])}
     places |= {item.name: (*path, ("keywords", n), ("value", None)) for n, item in enumerate(call.keywords)}
     position = subject.program.functions.index(helper)
@@ -116,32 +94,32 @@ def _argument_rows(subject: Subject, path: Path, call: Expr, helper: Function) -
     return _rows(subject, path, [(defaults | places)[param.name] for param in helper.params])
 
 
-def _is_opaque(subject: Subject, path: Path, node: Node) -> bool:
+def _is_opaque(subject: Subject, path: t.Path, node: t.Node) -> bool:
     """Whether the node depends on its function's context, and so becomes a parameter of a lifted kernel."""
-    if isinstance(node, (Name, Index, Call, Walrus)) or (isinstance(node, Builtin) and node.name == "len"):
+    if isinstance(node, (t.Name, t.Index, t.Call, t.Walrus)) or (isinstance(node, t.Builtin) and node.name == "len"):
         return True
-    return any(isinstance(child, Expr) and not subject.dtype_at(path, child) for child in children(node))
+    return any(isinstance(child, t.Expr) and not subject.dtype_at(path, child) for child in t.children(node))
 
 
-def _is_whole(subject: Subject, path: Path) -> bool:
-    parent = node_at(subject.program, path[:-1])
-    return not isinstance(parent, Expr) or path[:-1] not in subject.sightings or _is_opaque(subject, path, parent)
+def _is_whole(subject: Subject, path: t.Path) -> bool:
+    parent = t.node_at(subject.program, path[:-1])
+    return not isinstance(parent, t.Expr) or path[:-1] not in subject.sightings or _is_opaque(subject, path, parent)
 
 
-def _lift(subject: Subject, path: Path, root: Expr) -> Iterator[tuple[Program, list[tuple[Number, ...]]]]:
+def _lift(subject: Subject, path: t.Path, root: t.Expr) -> Iterator[tuple[t.Program, list[tuple[Number, ...]]]]:
     locals_ = set(bound_names(subject.function_at(path)))
-    params: dict[Node, tuple[Param, Path]] = {}
+    params: dict[t.Node, tuple[t.Param, t.Path]] = {}
 
-    def detached(place: Path, node: Expr) -> Expr:
+    def detached(place: t.Path, node: t.Expr) -> t.Expr:
         if not _is_opaque(subject, place, node):
             parts = iter([detached(place + step, part) for step, part in _parts(node)])
-            return map_children(node, lambda _: next(parts))
+            return t.map_children(node, lambda _: next(parts))
         dtype = subject.dtype_at(place, node)
         assert dtype is not None
-        if isinstance(node, Name) and node.name not in locals_ and place in subject.sightings:
+        if isinstance(node, t.Name) and node.name not in locals_ and place in subject.sightings:
             return constant(dtype, subject.sightings[place][0].value)
-        name = node.name if isinstance(node, Name) and is_awkward(node.name) else f"p{len(params)}"
-        return Name(params.setdefault(node, (Param(name, dtype), place))[0].name)
+        name = node.name if isinstance(node, t.Name) and is_awkward(node.name) else f"p{len(params)}"
+        return t.Name(params.setdefault(node, (t.Param(name, dtype), place))[0].name)
 
     dtype = subject.dtype_at(path, root)
     if dtype is None:
@@ -149,43 +127,43 @@ def _lift(subject: Subject, path: Path, root: Expr) -> Iterator[tuple[Program, l
     body = detached(path, root)
     signature = tuple(param for param, _ in params.values())
     rows = _rows(subject, path, [place for _, place in params.values()])
-    parent = node_at(subject.program, path[:-1])
+    parent = t.node_at(subject.program, path[:-1])
     returns = _receiving_type(subject, path, parent) or dtype
-    if isinstance(parent, AugAssign) and path[-1][0] == "value":
+    if isinstance(parent, t.AugAssign) and path[-1][0] == "value":
         # The target's old value is not an expression of its own, so try it with a few.
-        body, signature = Binary(parent.op, Name("old"), body), (*signature, Param("old", returns))
+        body, signature = t.Binary(parent.op, t.Name("old"), body), (*signature, t.Param("old", returns))
         rows = [(*row, old) for row in rows for old in (1, 0, 7)]
-    is_trivial = not is_awkward(body.name) if isinstance(body, Name) else isinstance(body, Literal | MathConstant)
+    is_trivial = not is_awkward(body.name) if isinstance(body, t.Name) else isinstance(body, t.Literal | t.MathConstant)
     if returns is dtype and is_trivial and len(subject.statements) > 1:
         return
     if not signature:
-        signature, rows = (Param("unused", dtype),), [(0,)]
+        signature, rows = (t.Param("unused", dtype),), [(0,)]
     if returns.level < dtype.level:
-        body = Cast(returns, body)
-    yield Program((Function("kernel", signature, returns, (Return(body),), "vectorize"),)), rows
+        body = t.Cast(returns, body)
+    yield t.Program((t.Function("kernel", signature, returns, (t.Return(body),), "vectorize"),)), rows
 
 
-def _receiving_type(subject: Subject, path: Path, parent: Node) -> DType | None:
-    if isinstance(parent, TupleOf):
-        match node_at(subject.program, path[:-2]):
-            case Assign(targets=(TupleOf(targets), *_)):
+def _receiving_type(subject: Subject, path: t.Path, parent: t.Node) -> DType | None:
+    if isinstance(parent, t.TupleOf):
+        match t.node_at(subject.program, path[:-2]):
+            case t.Assign(targets=(t.TupleOf(targets), *_)):
                 return subject.dtype_at(path, targets[path[-1][1] or 0])
     if path[-1][0] != "value":
         return None
     match parent:
-        case Return():
+        case t.Return():
             return subject.function_at(path).returns
-        case Declare(type=DType() as dtype):
+        case t.Declare(type=DType() as dtype):
             return dtype
-        case Assign(targets=(target, *_)) | AugAssign(target=target):
+        case t.Assign(targets=(target, *_)) | t.AugAssign(target=target):
             return subject.dtype_at(path, target)
     return None
 
 
-def _rows(subject: Subject, root: Path, places: Sequence[Path]) -> list[tuple[Number, ...]]:
+def _rows(subject: Subject, root: t.Path, places: Sequence[t.Path]) -> list[tuple[Number, ...]]:
     """For each evaluation of `root`, the latest value seen at each place, or 0 where there was none."""
 
-    def latest(place: Path, time: int) -> Number:
+    def latest(place: t.Path, time: int) -> Number:
         sightings = subject.sightings.get(place, [])
         position = bisect_right(sightings, time, key=lambda sighting: sighting.time)
         return sightings[position - 1].value if position else 0
@@ -194,7 +172,7 @@ def _rows(subject: Subject, root: Path, places: Sequence[Path]) -> list[tuple[Nu
     return [tuple(latest(place, time) for place in places) for time in times]
 
 
-def _case(program: Program, entry: str, rows: Sequence[tuple[Number, ...]]) -> Case:
+def _case(program: t.Program, entry: str, rows: Sequence[tuple[Number, ...]]) -> Case:
     function = program.function(entry)
     distinct = list({repr(row): row for row in rows}.values())[:_MOST_ROWS]
     columns = [

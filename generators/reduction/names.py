@@ -5,84 +5,64 @@ from dataclasses import replace
 from itertools import count
 from typing import TypeVar
 
+from ...oracles import tree as t
 from ...oracles.case import Case
-from ...oracles.tree import (
-    Assign,
-    AugAssign,
-    Call,
-    Constant,
-    Declare,
-    Expr,
-    ForEach,
-    ForRange,
-    Function,
-    Keyword,
-    Layout,
-    Name,
-    Node,
-    Param,
-    Program,
-    Style,
-    TupleOf,
-    Walrus,
-    children,
-    transform,
-    walk,
-)
 from ..names import is_awkward
 from .operands import with_function
 
-N = TypeVar("N", bound=Node)
-_NAMING = (Name, Walrus, Declare, ForRange, ForEach, Param)
+N = TypeVar("N", bound=t.Node)
+_NAMING = (t.Name, t.Walrus, t.Declare, t.ForRange, t.ForEach, t.Param)
 
 
-def targets_of(node: Node) -> list[Expr]:
+def targets_of(node: t.Node) -> list[t.Expr]:
     """The names and elements that an assignment stores to."""
-    pending = list(node.targets) if isinstance(node, Assign) else [node.target] if isinstance(node, AugAssign) else []
+    pending = (
+        list(node.targets) if isinstance(node, t.Assign) else [node.target] if isinstance(node, t.AugAssign) else []
+    )
     targets = []
     while pending:
         target = pending.pop(0)
-        if isinstance(target, TupleOf):
+        if isinstance(target, t.TupleOf):
             pending[:0] = target.elements
         else:
             targets.append(target)
     return targets
 
 
-def bound_names(root: Node) -> list[str]:
+def bound_names(root: t.Node) -> list[str]:
     """Parameters and locals, in order of first binding."""
     names: list[str] = []
-    for node in walk(root):
-        if isinstance(node, (Param, Declare, Walrus, ForRange, ForEach)):
+    for node in t.walk(root):
+        if isinstance(node, (t.Param, t.Declare, t.Walrus, t.ForRange, t.ForEach)):
             names.append(node.name)
-        names += [target.name for target in targets_of(node) if isinstance(target, Name)]
+        names += [target.name for target in targets_of(node) if isinstance(target, t.Name)]
     return list(dict.fromkeys(names))
 
 
-def read_names(root: Node) -> set[str]:
+def read_names(root: t.Node) -> set[str]:
     """Names whose value is used, other than by an augmented assignment to the same name."""
-    if isinstance(root, Name):
+    if isinstance(root, t.Name):
         return {root.name}
-    below = children(root)
-    if isinstance(root, (Assign, AugAssign)):
-        below = [root.value, *(target for target in targets_of(root) if not isinstance(target, Name))]
+    below = t.children(root)
+    if isinstance(root, (t.Assign, t.AugAssign)):
+        below = [root.value, *(target for target in targets_of(root) if not isinstance(target, t.Name))]
     return {name for child in below for name in read_names(child)}
 
 
-def unused_names(root: Node, stem: str) -> Iterator[str]:
-    taken = {name for node in walk(root) if (name := getattr(node, "name", None))}
+def unused_names(root: t.Node, stem: str) -> Iterator[str]:
+    taken = {name for node in t.walk(root) if (name := getattr(node, "name", None))}
     return (name for number in count() if (name := f"{stem}{number}") not in taken)
 
 
 def rename(root: N, names: Mapping[str, str]) -> N:
-    def change(node: Node) -> Node:
+    def change(node: t.Node) -> t.Node:
         return replace(node, name=names[node.name]) if isinstance(node, _NAMING) and node.name in names else node
 
-    return transform(root, change)
+    return t.transform(root, change)
 
 
-def substitute(root: N, values: Mapping[str, Expr]) -> N:
-    return transform(root, lambda node: values.get(node.name, node) if isinstance(node, Name) else node)
+def substitute(root: N, values: Mapping[str, t.Expr]) -> N:
+    return t.transform(root, lambda node: values.get(node.name, node) if isinstance(node, t.Name) else node)
 
 
 def canonical_names(case: Case) -> Case:
@@ -94,24 +74,24 @@ def canonical_names(case: Case) -> Case:
     constants = _numbered((constant.name for constant in program.constants), "K")
     locals_ = {function.name: _local_names(function) for function in program.functions}
 
-    def calls(node: Node) -> Node:
-        if not isinstance(node, Call) or node.function not in functions:
+    def calls(node: t.Node) -> t.Node:
+        if not isinstance(node, t.Call) or node.function not in functions:
             return node
         names = locals_[node.function]
-        keywords = tuple(Keyword(names.get(keyword.name, keyword.name), keyword.value) for keyword in node.keywords)
-        return Call(functions[node.function], node.args, keywords)
+        keywords = tuple(t.Keyword(names.get(keyword.name, keyword.name), keyword.value) for keyword in node.keywords)
+        return t.Call(functions[node.function], node.args, keywords)
 
-    def renamed(function: Function) -> Function:
-        function = transform(rename(function, constants | locals_[function.name]), calls)
+    def renamed(function: t.Function) -> t.Function:
+        function = t.transform(rename(function, constants | locals_[function.name]), calls)
         return replace(function, name=functions[function.name], layout=function.layout and _dimensions(function.layout))
 
     renamed_constants = (replace(rename(item, constants), name=constants[item.name]) for item in program.constants)
-    program = Program(tuple(map(renamed, program.functions)), tuple(renamed_constants), Style())
+    program = t.Program(tuple(map(renamed, program.functions)), tuple(renamed_constants), t.Style())
     return Case(program, "kernel", case.inputs)
 
 
-def awkward_names(program: Program) -> list[str]:
-    names = (node.name for node in walk(program) if isinstance(node, (*_NAMING, Function, Constant)))
+def awkward_names(program: t.Program) -> list[str]:
+    names = (node.name for node in t.walk(program) if isinstance(node, (*_NAMING, t.Function, t.Constant)))
     return [name for name in dict.fromkeys(names) if is_awkward(name)]
 
 
@@ -122,24 +102,26 @@ def without_one_awkward_name(case: Case) -> Iterator[Case]:
         yield Case(renamed_everywhere(case.program, {old: new}), new if case.entry == old else case.entry, case.inputs)
 
 
-def renamed_everywhere(program: Program, names: Mapping[str, str]) -> Program:
+def renamed_everywhere(program: t.Program, names: Mapping[str, str]) -> t.Program:
     """The program with variables, constants and functions alike renamed by `names`."""
 
-    def change(node: Node) -> Node:
-        if isinstance(node, Call):
+    def change(node: t.Node) -> t.Node:
+        if isinstance(node, t.Call):
             return replace(node, function=names.get(node.function, node.function))
-        is_named = isinstance(node, (*_NAMING, Function, Constant, Keyword)) and node.name in names
+        is_named = isinstance(node, (*_NAMING, t.Function, t.Constant, t.Keyword)) and node.name in names
         return replace(node, name=names[node.name]) if is_named else node  # pyright: ignore[reportAttributeAccessIssue]
 
-    return transform(program, change)
+    return t.transform(program, change)
 
 
 def _in_order_of_use(case: Case) -> Case:
     function = case.function
-    is_called = any(isinstance(node, Call) and node.function == case.entry for node in walk(case.program))
-    if function.layout or is_called or any(param != Param(param.name, param.type) for param in function.params):
+    is_called = any(isinstance(node, t.Call) and node.function == case.entry for node in t.walk(case.program))
+    if function.layout or is_called or any(param != t.Param(param.name, param.type) for param in function.params):
         return case
-    uses = [node.name for node in walk(function) if isinstance(node, Name)] + [param.name for param in function.params]
+    uses = [node.name for node in t.walk(function) if isinstance(node, t.Name)] + [
+        param.name for param in function.params
+    ]
     order = sorted(range(len(function.params)), key=lambda position: uses.index(function.params[position].name))
     inputs = tuple(replace(each, arguments=tuple(each.arguments[n] for n in order)) for each in case.inputs)
     function = replace(function, params=tuple(function.params[n] for n in order))
@@ -151,10 +133,10 @@ def _numbered(names: Iterable[str], stem: str, first: Iterable[str] = ()) -> dic
     return {name: preferred[n] if n < len(preferred) else f"{stem}{n}" for n, name in enumerate(names)}
 
 
-def _local_names(function: Function) -> dict[str, str]:
+def _local_names(function: t.Function) -> dict[str, str]:
     params = [param.name for param in function.params]
     inputs = len(function.layout.inputs) if function.layout else len(params)
-    counters = {node.name for node in walk(function) if isinstance(node, ForRange)}
+    counters = {node.name for node in t.walk(function) if isinstance(node, t.ForRange)}
     others = [name for name in bound_names(function) if name not in params]
     return {
         **_numbered(params[:inputs], "p", "abcdefgh"),
@@ -164,11 +146,11 @@ def _local_names(function: Function) -> dict[str, str]:
     }
 
 
-def _dimensions(layout: Layout) -> Layout:
+def _dimensions(layout: t.Layout) -> t.Layout:
     used = dict.fromkeys(name for core in layout.inputs + layout.outputs for name in core if not name.isdigit())
     names = _numbered(used, "n", "nm")
     inputs, outputs = (
         tuple(tuple(names.get(name, name) for name in core) for core in side)
         for side in (layout.inputs, layout.outputs)
     )
-    return Layout(inputs, outputs)
+    return t.Layout(inputs, outputs)

@@ -4,47 +4,27 @@ from collections import Counter
 
 import numpy as np
 
+from ...oracles import tree as t
 from ...oracles.case import Case, Input, Operand, c_strides
 from ...oracles.dtypes import DTYPES, FLOAT64, INT64, ArrayType, DType, Type
-from ...oracles.tree import (
-    AugAssign,
-    Binary,
-    Builtin,
-    Cast,
-    Declare,
-    ForEach,
-    ForRange,
-    Function,
-    If,
-    Literal,
-    MakeComplex,
-    MathCall,
-    MathConstant,
-    Node,
-    Param,
-    Stmt,
-    Style,
-    While,
-    walk,
-)
 from .names import awkward_names, canonical_names
 from .numbers import cost
 
 _KINDS = ("vectorize", "plain", "guvectorize")
 # A literal outweighs a new parameter and its use, so one that survives is one that the failure needs.
-_WEIGHTS: dict[type[Node], int] = {Literal: 3, MathConstant: 4, AugAssign: 4, Declare: 4, Function: 4}
-_CONTROL = {If: 1, ForRange: 2, ForEach: 2, While: 3}
+_WEIGHTS: dict[type[t.Node], int] = {t.Literal: 3, t.MathConstant: 4, t.AugAssign: 4, t.Declare: 4, t.Function: 4}
+_CONTROL = {t.If: 1, t.ForRange: 2, t.ForEach: 2, t.While: 3}
 _TYPE_ORDER = sorted(DTYPES, key=lambda dtype: (dtype not in (INT64, FLOAT64), dtype.level, -dtype.size, dtype.kind))
 
 
 def simplicity(case: Case) -> tuple[int, ...]:
     """A sort key, smaller for simpler: size, then types and operators, then the input, then numbers and spelling."""
-    nodes = list(walk(case.program))
+    nodes = list(t.walk(case.program))
     types = [type_ for node in nodes if (type_ := written_type(node))]
     inputs = [_input_simplicity(input_) for input_ in case.inputs] or [(0, 0, 0)]
     elements, layout, values = map(sum, zip(*inputs, strict=True))
     return (
-        sum(1 + _CONTROL.get(type(node), 0) for node in nodes if isinstance(node, Stmt)),
+        sum(1 + _CONTROL.get(type(node), 0) for node in nodes if isinstance(node, t.Stmt)),
         _KINDS.index(case.function.kind),
         sum(_WEIGHTS.get(type(node), 1) for node in nodes),
         len({type_.dtype if isinstance(type_, ArrayType) else type_ for type_ in types}),
@@ -52,26 +32,26 @@ def simplicity(case: Case) -> tuple[int, ...]:
         sum(map(is_rare_operation, nodes)),
         elements,
         layout,
-        sum(cost(node.value) for node in nodes if isinstance(node, Literal)),
+        sum(cost(node.value) for node in nodes if isinstance(node, t.Literal)),
         values,
         len(awkward_names(case.program)),
-        canonical_names(case) != case or case.program.style != Style(),
+        canonical_names(case) != case or case.program.style != t.Style(),
     )
 
 
-def is_rare_operation(node: Node) -> bool:
-    if isinstance(node, Binary | AugAssign):
+def is_rare_operation(node: t.Node) -> bool:
+    if isinstance(node, t.Binary | t.AugAssign):
         return node.op not in ("+", "-")
-    return isinstance(node, MathCall) or (isinstance(node, Builtin) and node.name != "len")
+    return isinstance(node, t.MathCall) or (isinstance(node, t.Builtin) and node.name != "len")
 
 
-def written_type(node: Node) -> Type | None:
+def written_type(node: t.Node) -> Type | None:
     """The type that is spelled out in this node, if any."""
-    if isinstance(node, (Cast, MakeComplex)):
+    if isinstance(node, (t.Cast, t.MakeComplex)):
         return node.dtype
-    if isinstance(node, (Param, Declare)):
+    if isinstance(node, (t.Param, t.Declare)):
         return node.type
-    return node.returns if isinstance(node, Function) else None
+    return node.returns if isinstance(node, t.Function) else None
 
 
 def _type_cost(type_: Type) -> int:

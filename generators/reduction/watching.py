@@ -3,23 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...oracles import tree as t
 from ...oracles.case import Case
 from ...oracles.cpython import MathMode
 from ...oracles.dtypes import INT64
-from ...oracles.tree import (
-    Declare,
-    Evaluate,
-    Expr,
-    Literal,
-    MathConstant,
-    Name,
-    Node,
-    Path,
-    Return,
-    Walrus,
-    replace_at,
-    transform,
-)
 from .functions import simplify_kind, with_result
 from .names import unused_names
 from .numbers import Number, constant
@@ -30,7 +17,7 @@ class Watch(NamedTuple):
     """A kernel variant whose first result is the last value of `expression`, computed from `operands`."""
 
     case: Case
-    expression: Expr
+    expression: t.Expr
     operands: tuple[Number, ...]
 
 
@@ -44,22 +31,24 @@ def watches(case: Case, math: MathMode) -> Iterator[Watch]:
     operations = [
         (subject.sightings[path][-1].time, path, node)
         for path, node in subject.expressions
-        if path in subject.sightings and subject.in_entry(path) and not isinstance(node, (Name, Literal, MathConstant))
+        if path in subject.sightings
+        and subject.in_entry(path)
+        and not isinstance(node, (t.Name, t.Literal, t.MathConstant))
     ]
     return (_watch(subject, path, node) for _, path, node in sorted(operations, key=lambda item: item[0]))
 
 
-def _watch(subject: Subject, path: Path, expression: Expr) -> Watch:
+def _watch(subject: Subject, path: t.Path, expression: t.Expr) -> Watch:
     dtype, name = subject.dtype_at(path, expression), next(unused_names(subject.program, "watched"))
     assert dtype is not None
 
-    def returning_it(node: Node) -> Node | tuple[Node, ...]:
-        if not isinstance(node, Return):
+    def returning_it(node: t.Node) -> t.Node | tuple[t.Node, ...]:
+        if not isinstance(node, t.Return):
             return node
-        return *([Evaluate(node.value)] if node.value else []), Return(Name(name))
+        return *([t.Evaluate(node.value)] if node.value else []), t.Return(t.Name(name))
 
-    function = transform(replace_at(subject.case.function, path[1:], Walrus(name, expression)), returning_it)
-    body = (Declare(name, dtype, constant(dtype, 0)), *function.body, Return(Name(name)))
+    function = t.transform(t.replace_at(subject.case.function, path[1:], t.Walrus(name, expression)), returning_it)
+    body = (t.Declare(name, dtype, constant(dtype, 0)), *function.body, t.Return(t.Name(name)))
     # Storing a narrow integer would hide that it had not been wrapped.
     returned = INT64 if dtype.is_integer and dtype.size < INT64.size else dtype
     parts = (place for place, _ in subject.expressions if place[:-1] == path)
