@@ -2,11 +2,12 @@
 
 from .features import case_features, features
 from .features.measures import degenerate_share
-from .features.steering import Steering
+from .features.steering import Constraints, Steering
 from .inputs.signatures import inputs_for
 from .trials import Trial, generate, generate_from
 
 __all__ = [
+    "Constraints",
     "Steering",
     "Trial",
     "case_features",

@@ -16,9 +16,10 @@ from ..oracles.dtypes import BY_NUMPY_NAME, DTYPES, DType
 from ..oracles.tree import Program
 from .choices import Choices
 from .edges import edge_values
+from .features.steering import Constraints
+from .features.vocabulary import misspelling
 from .inputs.layouts import LAYOUTS, arrange, filled
 from .trials import Trial, generate_from, steered_case
-from .vocabulary import misspelling
 
 __all__ = ["cases", "dtypes", "kernels", "strided_arrays", "trials", "values"]
 
@@ -27,7 +28,7 @@ T = TypeVar("T")
 # Hypothesis gives up on an example of more than a few thousand choices.
 _LARGEST = 60
 
-Faults = Iterable[str | Iterable[str]]
+Faults = Iterable[str | Iterable[str]] | Constraints
 
 
 class _DrawnChoices(Choices):
@@ -100,12 +101,14 @@ def strided_arrays(
     return operand.view([bytearray(filled(operand, elements))])
 
 
-def _steering(avoid: Faults) -> frozenset[frozenset[str]]:
+def _steering(avoid: Faults) -> Constraints:
+    if isinstance(avoid, Constraints):
+        return avoid
     faults = [avoid] if isinstance(avoid, str) else avoid
     steering = frozenset(frozenset([fault] if isinstance(fault, str) else fault) for fault in faults)
     for complaint in filter(None, (misspelling(feature) for fault in steering for feature in fault)):
         raise ValueError(f"in `avoid`, {complaint}")
-    return steering
+    return Constraints(steering)
 
 
 @st.composite

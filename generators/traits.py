@@ -1,4 +1,4 @@
-"""Features of the family `rule`: the places where a program leans on one particular rule of the language.
+"""Finds traits, the features of the family `rule`: the places where a program depends on one rule of the language.
 
 A plain feature says that a kernel has a `for` loop. A trait says that it reads the loop's variable afterwards, which a
 compiler can get wrong on its own. Where a trait depends on values, it is there if they are not known.
@@ -17,8 +17,10 @@ from ..oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, ArrayType, DType
 from ..oracles.mathnames import CONSTANTS, TO_INTEGER
 from ..oracles.nesting import deep_recursion
 from ..oracles.promotion import literal_value
-from .features import Site, located_features
+from .features import Site, located_features, texts
+from .features import vocabulary as feat
 from .features.bindings import assigned_in, leaking_locals, loops_read_after
+from .features.vocabulary import Rule
 from .names import is_awkward
 
 # The values that each expression took in a run, by the identity of its node.
@@ -29,23 +31,23 @@ _COMPOUND = (t.If, t.While, t.ForRange, t.ForEach)
 @deep_recursion()
 def program_features(program: t.Program) -> frozenset[str]:
     """The features of a valid program, with its traits."""
-    return frozenset(feature for _, feature in sites(check(program)))
+    return texts(sites(check(program)))
 
 
 def sites(checked: Checked, seen: Seen | None = None) -> list[Site]:
     """Each feature and trait, with the node that has it. `param:Int8` is a scalar that comes from the caller."""
     program = checked.program
     found = list(located_features(checked))
-    entries = [node for node, feature in found if feature.startswith("kind:") and isinstance(node, t.Function)]
+    entries = [node for node, feature in found if isinstance(feature, feat.Kind) and isinstance(node, t.Function)]
     found += [
-        (item, f"param:{item.type}") for entry in entries for item in entry.params if isinstance(item.type, DType)
+        (item, feat.param(item.type)) for entry in entries for item in entry.params if isinstance(item.type, DType)
     ]
-    found += [(entry, "rule:open-rank") for entry in entries if _has_open_rank(entry, checked.entries[entry.name])]
+    found += [(entry, Rule.OPEN_RANK) for entry in entries if _has_open_rank(entry, checked.entries[entry.name])]
     if program.style.qualified_math:
-        found += [(program, "rule:qualified-math")]
+        found += [(program, Rule.QUALIFIED_MATH)]
     top_level = _Traits(checked.top_level, seen)
     for constant in program.constants:
-        found += [(constant, f"rule:{name}") for name in top_level.constant(constant)]
+        found += [(constant, rule) for rule in top_level.constant(constant)]
         found += top_level.below(constant)
     for function in program.functions:
         found += _Traits(checked.entries[function.name], seen).function(function)
@@ -96,36 +98,36 @@ class _Traits:
 
     def function(self, function: t.Function) -> Iterator[Site]:
         if is_awkward(function.name):
-            yield function, "rule:awkward-name:function"
+            yield function, Rule.AWKWARD_NAME_FUNCTION
         if any(map(is_awkward, self._instance.local_names)):
-            yield function, "rule:awkward-name:variable"
+            yield function, Rule.AWKWARD_NAME_VARIABLE
         if any(param.kind != "either" for param in function.params):
-            yield function, "rule:parameter-kind"
+            yield function, Rule.PARAMETER_KIND
         if leaking_locals(function):
-            yield function, "rule:bound-in-block"
-        yield from ((loop, "rule:loop-variable-after") for loop in loops_read_after(function))
+            yield function, Rule.BOUND_IN_BLOCK
+        yield from ((loop, Rule.LOOP_VARIABLE_AFTER) for loop in loops_read_after(function))
         yield from self.below(function)
 
-    def constant(self, constant: t.Constant) -> Iterator[str]:
+    def constant(self, constant: t.Constant) -> Iterator[Rule]:
         """Yields a constant's traits. It is `computed` unless plain Python arithmetic gives its value and type."""
         if is_awkward(constant.name):
-            yield "awkward-name:variable"
+            yield Rule.AWKWARD_NAME_VARIABLE
         plain = (t.Literal, t.Name, t.MathConstant, t.Unary, t.Binary)
         if not isinstance(constant.value, t.Literal) and not all(
             isinstance(node, plain) and self._scalar(node) in (INT64, FLOAT64, None) for node in t.walk(constant.value)
         ):
-            yield "computed-constant"
+            yield Rule.COMPUTED_CONSTANT
 
     def below(self, parent: t.Node) -> Iterator[Site]:
         for node in t.children(parent):
-            names = self._statement(node) if isinstance(node, t.Stmt) else self._expression(node, parent)
-            yield from ((node, f"rule:{name}") for name in (*names, *self._promotion(node)))
+            rules = self._statement(node) if isinstance(node, t.Stmt) else self._expression(node, parent)
+            yield from ((node, rule) for rule in (*rules, *self._promotion(node)))
             if isinstance(node, t.Stmt):
-                yield from ((walrus, "rule:operand-order") for walrus in _reordering_walruses(node))
+                yield from ((walrus, Rule.OPERAND_ORDER) for walrus in _reordering_walruses(node))
             if isinstance(node, _COMPOUND) and isinstance(parent, _COMPOUND):
-                yield node, "rule:nested-blocks"
+                yield node, Rule.NESTED_BLOCKS
             if isinstance(node, t.Index) and any(self._was(index, lambda value: value < 0) for index in node.indices):
-                yield node, "array:negative-index"
+                yield node, feat.Array.NEGATIVE_INDEX
             yield from self.below(node)
 
     def _scalar(self, node: t.Node) -> DType | None:
@@ -142,42 +144,42 @@ class _Traits:
         value = literal_value(expr)
         return test(value) if value is not None else self._seen is None or self._was(expr, test)
 
-    def _statement(self, node: t.Stmt) -> Iterator[str]:
+    def _statement(self, node: t.Stmt) -> Iterator[Rule]:
         match node:
             case t.Declare(value=None):
-                yield "bare-annotation"
+                yield Rule.BARE_ANNOTATION
             case t.Assert(test) if has_effects(test):
-                yield "effect-in-assert"
+                yield Rule.EFFECT_IN_ASSERT
             case t.While(orelse=(_, *_)):
-                yield "while-else"
+                yield Rule.WHILE_ELSE
             case t.ForEach(orelse=(_, *_)):
-                yield "for-else"
+                yield Rule.FOR_ELSE
             case t.ForRange():
                 yield from self._range(node)
             case t.AugAssign(t.Index() as target):
                 if has_effects(target):
-                    yield "index-once"
+                    yield Rule.INDEX_ONCE
                 if self._instance.operator_types.get(id(node)) is not self._scalar(target):
-                    yield "store-conversion"
+                    yield Rule.STORE_CONVERSION
             case t.Assign(targets, value):
                 stores = [(item, place) for item, places in unpack(targets, value) for place in places]
                 if any(isinstance(to, t.Index) and self._scalar(item) is not self._scalar(to) for item, to in stores):
-                    yield "store-conversion"
+                    yield Rule.STORE_CONVERSION
 
-    def _range(self, loop: t.ForRange) -> Iterator[str]:
+    def _range(self, loop: t.ForRange) -> Iterator[Rule]:
         changed = set().union(*map(assigned_in, loop.body))
         if loop.orelse:
-            yield "for-else"
+            yield Rule.FOR_ELSE
         if loop.name in changed:
-            yield "loop-variable-assigned"
+            yield Rule.LOOP_VARIABLE_ASSIGNED
         if any(isinstance(node, t.Name) and node.name in changed for arg in loop.args for node in t.walk(arg)):
-            yield "range-read-once"
+            yield Rule.RANGE_READ_ONCE
         if any(self._scalar(arg) is not INT64 for arg in loop.args):
-            yield "range-conversion"
+            yield Rule.RANGE_CONVERSION
         if len(loop.args) == 3 and self._may_be(loop.args[2], lambda step: step < 0):
-            yield "range-down"
+            yield Rule.RANGE_DOWN
         if self._spans_too_far(loop.args) or (len(loop.args) == 3 and self._may_step_out(loop.args)):
-            yield "range-limit"
+            yield Rule.RANGE_LIMIT
 
     def _spans_too_far(self, args: tuple[t.Expr, ...]) -> bool:
         """Whether a range's `stop - start` overflowed Int64 in the recorded run. False if there is no run."""
@@ -202,54 +204,54 @@ class _Traits:
 
         return any(is_risky(expr) and (self._seen is None or times(expr) < times(first)) for expr in later)
 
-    def _expression(self, node: t.Node, parent: t.Node) -> Iterator[str]:
+    def _expression(self, node: t.Node, parent: t.Node) -> Iterator[Rule]:
         match node:
             case t.Literal(value):
                 if not isinstance(value, int) and not cmath.isfinite(value):
-                    yield "non-finite-literal"
+                    yield Rule.NON_FINITE_LITERAL
                 if self._scalar(node) is UINT64 and not _says_uint64(parent):
-                    yield "unsigned-literal"
+                    yield Rule.UNSIGNED_LITERAL
             case t.MathConstant(name, module):
                 if not cmath.isfinite(CONSTANTS[module][name]):
-                    yield "non-finite-constant"
+                    yield Rule.NON_FINITE_CONSTANT
                 if module == "math":
-                    yield "math-module"
+                    yield Rule.MATH_MODULE
             case t.MathCall(name, args, module):
                 is_rounding = module == "math" and name in TO_INTEGER  # which leaves an integer as it is
                 if not is_rounding and all((dtype := self._scalar(arg)) and not dtype.is_float for arg in args):
-                    yield "integer-math"
+                    yield Rule.INTEGER_MATH
                 if module == "math":
-                    yield "math-module"
+                    yield Rule.MATH_MODULE
             case t.Conditional(test, then, otherwise):
                 if self._is_array(node):
-                    yield "array-choice"
+                    yield Rule.ARRAY_CHOICE
                 elif self._may_pass_over(test, (then, otherwise)):
-                    yield "lazy-arm"
+                    yield Rule.LAZY_ARM
             case t.Logical(_, (first, *later)):
                 if self._may_pass_over(first, later):
-                    yield "short-circuit"
+                    yield Rule.SHORT_CIRCUIT
                 if self._scalar(node) not in (BOOL, None):
-                    yield "logical-value"
+                    yield Rule.LOGICAL_VALUE
             case t.Compare(_, (first, _, *later)) if self._may_pass_over(first, later):
-                yield "lazy-link"
+                yield Rule.LAZY_LINK
             case t.Binary() | t.Unary() | t.Builtin("abs") if self._scalar(node) is INT64:
                 if all(self._scalar(operand) is BOOL for operand in t.children(node)):
-                    yield "bool-arithmetic"
+                    yield Rule.BOOL_ARITHMETIC
             case t.Index() if self._is_array(node) and not isinstance(parent, t.Index | t.Builtin | t.Extent):
-                yield "row-view"
+                yield Rule.ROW_VIEW
 
-    def _promotion(self, node: t.Node) -> Iterator[str]:
+    def _promotion(self, node: t.Node) -> Iterator[Rule]:
         # Where only truth is asked for, `and` and `or` have no type and promote nothing.
         operands = promoted_operands(node) if isinstance(node, t.Stmt) or self._scalar(node) else ()
         dtypes = {dtype for operand in operands if (dtype := self._scalar(operand))}
         if len(dtypes) < 2:
             return
-        yield "mixed-operands"
+        yield Rule.MIXED_OPERANDS
         variable = {self._scalar(operand) for operand in operands if not _is_natural_number(operand)}
         if {dtype.kind for dtype in variable if dtype} >= {"i", "u"}:
-            yield "mixed-sign-comparison" if isinstance(node, t.Compare) else "mixed-sign-arithmetic"
+            yield Rule.MIXED_SIGN_COMPARISON if isinstance(node, t.Compare) else Rule.MIXED_SIGN_ARITHMETIC
         elif UINT64 in dtypes and INT64 in dtypes and not isinstance(node, t.Compare):
-            yield "unsigned-literal"
+            yield Rule.UNSIGNED_LITERAL
 
 
 def _says_uint64(parent: t.Node) -> bool:

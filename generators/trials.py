@@ -8,9 +8,10 @@ from ..oracles.case import Case
 from ..oracles.printer import print_program
 from .choices import Choices, RandomChoices, Weights
 from .features import case_features, features, layout_features
-from .features.steering import NO_BANS, Bans, Steering, choose_bans, runs_into
+from .features.steering import Bans, Constraints, Steering, choose_bans, runs_into
+from .features.vocabulary import refusal
 from .programs import variants
-from .programs.fitting import fitted_case, largest_asked
+from .programs.fitting import fitted_case
 from .programs.invalid import spoil
 from .programs.kernels import LARGEST, Kernel, write_kernel
 from .programs.long_calls import long_calls
@@ -40,11 +41,11 @@ class Trial:
     origin: str = "fresh"
 
 
-def generate(seed: int, index: int, avoid: Steering = frozenset()) -> Trial:
+def generate(seed: int, index: int, avoid: Steering | Constraints = frozenset()) -> Trial:
     """One trial of a campaign. If it is not fresh, it is made from the last fresh one before it."""
-    fresh = index
+    avoid, fresh = Constraints.of(avoid), index
     # Where compiling is slow and most variants cannot be made, each trial has a kernel of its own.
-    while _origin(seed, fresh) != "fresh" and not largest_asked(avoid):
+    while _origin(seed, fresh) != "fresh" and not avoid.has_dialect:
         fresh -= 1
     is_tight = RandomChoices(f"{seed} {fresh} tight").chance(_TIGHT_SHARE)
     base = steered_case(RandomChoices(f"{seed} {fresh}"), avoid, is_tight=is_tight)
@@ -52,8 +53,8 @@ def generate(seed: int, index: int, avoid: Steering = frozenset()) -> Trial:
     return _with_long_calls(trial, RandomChoices(f"{seed} {fresh} long").below(2**24), base, avoid, is_tight)
 
 
-def generate_from(choices: Choices, avoid: Steering = frozenset(), largest: int = LARGEST) -> Trial:
-    origin = choices.weighted(_ORIGINS)
+def generate_from(choices: Choices, avoid: Steering | Constraints = frozenset(), largest: int = LARGEST) -> Trial:
+    avoid, origin = Constraints.of(avoid), choices.weighted(_ORIGINS)
     is_tight = choices.chance(_TIGHT_SHARE)
     base = steered_case(choices, avoid, largest, is_tight)
     trial = _vary(choices, origin, *base, avoid)
@@ -63,16 +64,15 @@ def generate_from(choices: Choices, avoid: Steering = frozenset(), largest: int 
 
 
 def _with_long_calls(
-    trial: Trial, seed: int, base: tuple[Kernel, Case, Bans], avoid: Steering, is_tight: bool
+    trial: Trial, seed: int, base: tuple[Kernel, Case, Bans], avoid: Constraints, is_tight: bool
 ) -> Trial:
     """Perhaps adds long calls: always for a tight loop, or for a compiler so slow that they cost nothing beside it."""
     if (case := trial.case) is None:
         return trial
     kernel, _, bans = base
-    calls = long_calls(kernel, case, seed, bans, always=is_tight or bool(largest_asked(avoid)))
+    calls = long_calls(kernel, case, seed, bans, always=is_tight or avoid.has_dialect)
     longer = replace(case, inputs=(*case.inputs, *calls))
-    names_layouts = any(feature.startswith("layout") for fault in avoid for feature in fault)
-    return trial if calls and names_layouts and _hits(longer, avoid) else replace(trial, case=longer)
+    return trial if calls and avoid.names_layouts and _hits(longer, avoid) else replace(trial, case=longer)
 
 
 def _origin(seed: int, index: int) -> str:
@@ -80,7 +80,7 @@ def _origin(seed: int, index: int) -> str:
 
 
 def steered_case(
-    choices: Choices, avoid: Steering, largest: int = LARGEST, is_tight: bool = False
+    choices: Choices, avoid: Constraints, largest: int = LARGEST, is_tight: bool = False
 ) -> tuple[Kernel, Case, Bans]:
     """A case that runs into none of the faults.
 
@@ -88,13 +88,13 @@ def steered_case(
     written again, ever smaller. If no attempt gets round the faults, the last is given: hitting a known fault again
     is better than judging nothing.
     """
-    if asked := largest_asked(avoid):
-        return fitted_case(choices, avoid, min(asked, largest))
+    if avoid.largest:
+        return fitted_case(choices, avoid, min(avoid.largest, largest))
     attempt = 0
     while True:
         seed = choices.below(2**24)
         # Not from `choices`, so that the same bytes give much the same kernel whatever is being steered round.
-        bans = choose_bans(RandomChoices(f"{seed} {attempt}"), avoid) if avoid else NO_BANS
+        bans = choose_bans(RandomChoices(f"{seed} {attempt}"), avoid)
         size = largest if attempt < 8 else min(largest, 3 * (_ATTEMPTS - attempt))
         kernel = write_tight_kernel(choices) if is_tight and not attempt else write_kernel(choices, bans, size)
         case = kernel.case(seed, bans)
@@ -103,20 +103,20 @@ def steered_case(
             return kernel, case, bans
 
 
-def _hits(case: Case, avoid: Steering) -> bool:
-    if largest_asked(avoid):
+def _hits(case: Case, avoid: Constraints) -> bool:
+    if avoid.has_dialect:
         found = program_features(case.program)
-        return any(runs_into(found | layout_features(call, case.function), avoid) for call in case.inputs)
+        return any(runs_into(found | layout_features(call, case.function), avoid.faults) for call in case.inputs)
     # Finding the features costs about as much as writing the kernel, so only what is asked about is found.
-    if any(feature.startswith("layout") for fault in avoid for feature in fault):
-        return runs_into(case_features(case), avoid)
-    return bool(avoid) and runs_into(features(case.program), avoid)
+    if avoid.names_layouts:
+        return runs_into(case_features(case), avoid.faults)
+    return bool(avoid.faults) and runs_into(features(case.program), avoid.faults)
 
 
-def _vary(choices: Choices, origin: str, kernel: Kernel, case: Case, bans: Bans, avoid: Steering) -> Trial:
+def _vary(choices: Choices, origin: str, kernel: Kernel, case: Case, bans: Bans, avoid: Constraints) -> Trial:
     if origin == "invalid":
         source, code = spoil(choices, case.program)
-        if not runs_into(frozenset({f"refusal:{code}"}), avoid):
+        if not runs_into(frozenset([refusal(code)]), avoid.faults):
             return Trial(None, source, code, origin=origin)
     elif origin in _VARIANTS:
         varied = _VARIANTS[origin](choices, kernel, case, bans)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, TypeVar
 
@@ -357,8 +357,12 @@ Path = tuple[tuple[str, int | None], ...]
 
 @cache
 def _child_fields(kind: type[Node]) -> tuple[str, ...]:
-    holders = ("Expr", "Block", "Keyword", "Param", "Function", "Constant")
-    return tuple(item.name for item in fields(kind) if any(name in str(item.type) for name in holders))
+    """The fields whose declared type is a Node, an optional one, or a tuple of them."""
+
+    def holds_nodes(hint: Any) -> bool:
+        return (isinstance(hint, type) and issubclass(hint, Node)) or any(map(holds_nodes, typing.get_args(hint)))
+
+    return tuple(name for name, hint in typing.get_type_hints(kind).items() if holds_nodes(hint))
 
 
 def _steps(node: Node) -> Iterator[tuple[str, int | None, Node]]:
@@ -429,6 +433,10 @@ def map_children(node: N, change: Callable[[Any], Any]) -> N:
 def transform(root: N, change: Callable[[Any], Any]) -> N:
     """Applies `change` to every node, children first."""
     return change(map_children(root, lambda child: transform(child, change)))
+
+
+def contains(root: Node, *kinds: type[Node]) -> bool:
+    return any(isinstance(node, kinds) for node in walk(root))
 
 
 def count_statements(root: Node) -> int:

@@ -1,14 +1,9 @@
-"""What a program and its inputs contain, as strings. Steering speaks the same vocabulary.
-
-kind:vectorize      type:Int8          op:add:Float64    const:add:Float64:right:zero
-cast:Float64:Int8   math:exp:Float32   load:Bool         store:UInt16
-flow:while          call:recursive     array:row         layout:reversed
-"""
+"""Finds the features of a program and of its inputs. `vocabulary` has them all."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, repeat
 
 import numpy as np
@@ -18,35 +13,29 @@ from ...oracles.case import Case, Input, Operand, c_strides
 from ...oracles.checker import Checked, Instance, check
 from ...oracles.dtypes import UINT64, ArrayType, DType, Type
 from ...oracles.promotion import binary_type, literal_value, promote
-
-OPERATION_NAMES = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"},
-    **{"&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "shr"},
-    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
-}
-UNARY_NAMES = {"-": "neg", "+": "pos", "~": "invert", "not": "not"}
+from . import vocabulary as feat
 
 # A feature, and the node that has it.
-Site = tuple[t.Node, str]
+Site = tuple[t.Node, feat.Feature]
 
 # Features that a kind of node has whatever is in it.
-_BY_NODE: dict[type, str] = {
-    t.If: "flow:if",
-    t.While: "flow:while",
-    t.ForRange: "flow:for-range",
-    t.ForEach: "flow:for-each",
-    t.Break: "flow:break",
-    t.Continue: "flow:continue",
-    t.Assert: "flow:assert",
-    t.AugAssign: "flow:augmented",
-    t.TupleOf: "flow:tuple-assignment",
-    t.Conditional: "flow:conditional",
-    t.Logical: "flow:short-circuit",
-    t.Walrus: "flow:walrus",
-    t.Keyword: "call:keyword",
-    t.Extent: "array:shape",
-    t.ArrayDisplay: "array:local",
-    t.ArrayRepeat: "array:local",
+_BY_NODE: dict[type, feat.Feature] = {
+    t.If: feat.Flow.IF,
+    t.While: feat.Flow.WHILE,
+    t.ForRange: feat.Flow.FOR_RANGE,
+    t.ForEach: feat.Flow.FOR_EACH,
+    t.Break: feat.Flow.BREAK,
+    t.Continue: feat.Flow.CONTINUE,
+    t.Assert: feat.Flow.ASSERT,
+    t.AugAssign: feat.Flow.AUGMENTED,
+    t.TupleOf: feat.Flow.TUPLE_ASSIGNMENT,
+    t.Conditional: feat.Flow.CONDITIONAL,
+    t.Logical: feat.Flow.SHORT_CIRCUIT,
+    t.Walrus: feat.Flow.WALRUS,
+    t.Keyword: feat.Call.KEYWORD,
+    t.Extent: feat.Array.SHAPE,
+    t.ArrayDisplay: feat.Array.LOCAL,
+    t.ArrayRepeat: feat.Array.LOCAL,
 }
 
 
@@ -66,14 +55,18 @@ def constant_class(value: float | complex, dtype: DType) -> str:
 
 def features(program: t.Program) -> frozenset[str]:
     """The features of a valid program. Its `kind` is that of each function that no other calls."""
-    return frozenset(feature for _, feature in located_features(check(program)))
+    return texts(located_features(check(program)))
+
+
+def texts(sites: Iterable[Site]) -> frozenset[str]:
+    return frozenset(feature.text for _, feature in sites)
 
 
 def located_features(checked: Checked) -> Iterator[Site]:
     program = checked.program
     callees: dict[str, set[str]] = {}
     for constant in program.constants:
-        yield constant, "flow:constant"
+        yield constant, feat.Flow.CONSTANT
         yield from _Reader(checked, checked.top_level).all(constant.value)
     for function in program.functions:
         reader = _Reader(checked, checked.entries[function.name])
@@ -82,9 +75,9 @@ def located_features(checked: Checked) -> Iterator[Site]:
     called = {callee for name, names in callees.items() for callee in names if callee != name}
     for function in program.functions:
         if function.name not in called:
-            yield function, f"kind:{function.kind}"
+            yield function, feat.Kind(function.kind)
         if function.name in _reached(callees, function.name):
-            yield function, "call:recursive"
+            yield function, feat.Call.RECURSIVE
 
 
 def case_features(case: Case) -> frozenset[str]:
@@ -115,9 +108,9 @@ class _Reader:
     def function(self, function: t.Function) -> Iterator[Site]:
         self._returns, self._last = function.returns, function.body[-1] if function.body else None
         for param in function.params:
-            yield param, f"type:{_element(param.type)}"
+            yield param, feat.of_type(_element(param.type))
             if param.default is not None:
-                yield param, "call:default"
+                yield param, feat.Call.DEFAULT
                 yield from _Reader(self._checked, self._checked.top_level).all(param.default)
         for statement in function.body:
             yield from self.all(statement)
@@ -141,18 +134,18 @@ class _Reader:
             return _element(self._type(expr.array))
         return found if isinstance(found, DType) else None
 
-    def _conversion(self, value: t.Expr, target: Type | None) -> Iterator[str]:
+    def _conversion(self, value: t.Expr, target: Type | None) -> Iterator[feat.Feature]:
         source = self._scalar(value)
         if source and isinstance(target, DType):
-            yield f"type:{target}"
+            yield feat.of_type(target)
             if source is not target and not isinstance(value, t.Literal):
-                yield f"cast:{source}:{target}"
+                yield feat.cast(source, target)
 
-    def _statement(self, node: t.Stmt) -> Iterator[str]:
+    def _statement(self, node: t.Stmt) -> Iterator[feat.Feature]:
         match node:
             case t.Assign(targets, value):
                 if len(targets) > 1:
-                    yield "flow:chained-assignment"
+                    yield feat.Flow.CHAINED_ASSIGNMENT
                 for target in targets:
                     yield from self._assignment(target, value)
             case t.Declare(name, _, value) if value is not None:
@@ -163,63 +156,62 @@ class _Reader:
                     bare = left is UINT64 and literal_value(value) is not None and right.is_integer
                     yield from self._operation(op, binary_type(op, left, left if bare else right), target, value)
                 if isinstance(target, t.Index):
-                    yield f"store:{left}"
+                    yield feat.store(left)
             case t.Return(value):
                 if node is not self._last:
-                    yield "flow:early-return"
+                    yield feat.Flow.EARLY_RETURN
                 if value is not None:
                     yield from self._conversion(value, self._returns)
             case t.Evaluate(value) if not isinstance(value, t.Call):
-                yield "flow:expression-statement"
+                yield feat.Flow.EXPRESSION_STATEMENT
             case t.While() | t.ForRange() | t.ForEach():
                 if node.orelse:
-                    yield "flow:loop-else"
+                    yield feat.Flow.LOOP_ELSE
                 if isinstance(node, t.ForRange) and len(node.args) == 3:
-                    yield "flow:range-step"
+                    yield feat.Flow.RANGE_STEP
                 if isinstance(node, t.ForEach) and isinstance(array := self._type(node.array), ArrayType):
-                    yield f"load:{array.dtype}" if array.rank == 1 else "array:row"
+                    yield feat.load(array.dtype) if array.rank == 1 else feat.Array.ROW
 
-    def _assignment(self, target: t.Expr, value: t.Expr) -> Iterator[str]:
+    def _assignment(self, target: t.Expr, value: t.Expr) -> Iterator[feat.Feature]:
         if isinstance(target, t.TupleOf) and isinstance(value, t.TupleOf):
             for pair in zip(target.elements, value.elements, strict=False):
                 yield from self._assignment(*pair)
             return
         if isinstance(target, t.Index):
             self._stored.add(id(target))
-            yield f"store:{self._scalar(target)}"
+            yield feat.store(self._scalar(target))
         if isinstance(self._type(value), ArrayType) and not isinstance(value, t.ArrayDisplay | t.ArrayRepeat):
-            yield "array:view"
+            yield feat.Array.VIEW
         yield from self._conversion(value, self._scalar(target))
 
-    def _operation(self, op: str, dtype: DType | None, left: t.Expr, right: t.Expr) -> Iterator[str]:
-        name = OPERATION_NAMES[op]
-        yield f"op:{name}:{dtype or 'mixed'}"
+    def _operation(self, op: str, dtype: DType | None, left: t.Expr, right: t.Expr) -> Iterator[feat.Feature]:
+        yield feat.binary(op, dtype)
         for side, operand in (("left", left), ("right", right)) if dtype else ():
             value = literal_value(operand.value if isinstance(operand, t.Cast) else operand)
             if dtype and value is not None:
-                yield f"const:{name}:{dtype}:{side}:{constant_class(value, dtype)}"
+                yield feat.const(op, dtype, side, constant_class(value, dtype))
             elif side == "left" or op not in t.SHIFTS:
                 yield from self._conversion(operand, dtype)
 
-    def _promoted(self, operands: Sequence[t.Expr], dtype: DType | None) -> Iterator[str]:
+    def _promoted(self, operands: Sequence[t.Expr], dtype: DType | None) -> Iterator[feat.Feature]:
         for operand in operands:
             yield from self._conversion(operand, dtype)
 
-    def _expression(self, node: t.Expr) -> Iterator[str]:
+    def _expression(self, node: t.Expr) -> Iterator[feat.Feature]:
         dtype = self._scalar(node)
         if dtype:
-            yield f"type:{dtype}"
+            yield feat.of_type(dtype)
         match node:
             case t.Binary(op, left, right):
                 yield from self._operation(op, dtype, left, right)
             case t.Compare(ops, operands):
                 if len(ops) > 1:
-                    yield "flow:chain"
+                    yield feat.Flow.CHAIN
                 for op, (left, right) in zip(ops, pairwise(operands), strict=True):
                     first, second = self._scalar(left), self._scalar(right)
                     yield from self._operation(op, first and second and promote(first, second), left, right)
-            case t.Unary(op, operand):
-                yield f"op:{UNARY_NAMES[op]}:{dtype}"
+            case t.Unary(op):
+                yield feat.op(feat.UNARY_NAMES[op], dtype)
             case t.Cast(target, value):
                 yield from self._conversion(value, target)
             case t.Conditional(_, then, otherwise):
@@ -227,37 +219,37 @@ class _Reader:
             case t.Logical(_, operands):
                 yield from self._promoted(operands, dtype)
             case t.Builtin("min" | "max" as name, operands):
-                yield f"op:{name}:{dtype}"
+                yield feat.op(name, dtype)
                 yield from self._promoted(operands, dtype)
             case t.Builtin("abs", (operand,)):
-                yield f"op:abs:{self._scalar(operand)}"
+                yield feat.op("abs", self._scalar(operand))
             case t.Builtin("round" as name, (operand,)) | t.MathCall(name, (operand,)):
-                yield f"math:{name}:{self._scalar(operand)}"
+                yield feat.math(name, self._scalar(operand))
             case t.MathCall(name):
-                yield f"math:{name}:{dtype}"
+                yield feat.math(name, dtype)
             case t.MakeComplex():
-                yield f"op:complex:{dtype}"
+                yield feat.op("complex", dtype)
             case t.Attribute(value, name):
-                yield "array:shape" if name == "ndim" else f"op:{name}:{self._scalar(value)}"
+                yield feat.Array.SHAPE if name == "ndim" else feat.op(name, self._scalar(value))
             case t.Index():
                 yield from self._index(node, dtype)
             case t.Call():
                 yield from self._call(node)
 
-    def _index(self, node: t.Index, dtype: DType | None) -> Iterator[str]:
+    def _index(self, node: t.Index, dtype: DType | None) -> Iterator[feat.Feature]:
         if id(node) not in self._stored:
-            yield f"load:{dtype}" if dtype else "array:row"
+            yield feat.load(dtype) if dtype else feat.Array.ROW
         if len(node.indices) > 1:
-            yield "array:tuple-index"
+            yield feat.Array.TUPLE_INDEX
         if any(isinstance(value := literal_value(index), int) and value < 0 for index in node.indices):
-            yield "array:negative-index"
+            yield feat.Array.NEGATIVE_INDEX
 
-    def _call(self, node: t.Call) -> Iterator[str]:
+    def _call(self, node: t.Call) -> Iterator[feat.Feature]:
         callee = self._checked.functions[node.function]
         self.callees.add(callee.name)
-        yield "call:helper" if callee.kind == "plain" else "call:kernel"
+        yield feat.Call.HELPER if callee.kind == "plain" else feat.Call.KERNEL
         if any(isinstance(param.type, ArrayType) for param in callee.params):
-            yield "call:view"
+            yield feat.Call.VIEW
         for param, argument in zip(callee.params, node.args, strict=False):
             yield from self._conversion(argument, param.type)
 
@@ -270,33 +262,33 @@ def layout_features(call: Input, function: t.Function) -> set[str]:
     operands = call.arguments + call.outputs
     found = {layout for operand in operands if operand.shape for layout in _operand_layouts(operand)}
     if len({operand.buffer for operand in operands}) < len(operands):
-        found.add("overlap")
+        found.add(feat.Layout.OVERLAP)
     if function.kind != "plain":
         cores = function.layout.inputs + function.layout.outputs if function.layout else ((),) * len(operands)
         outer = {item.shape[: len(item.shape) - len(core)] for item, core in zip(operands, cores, strict=False)}
-        found |= {"broadcast"} if len(outer) > 1 else set()
-    return {f"layout:{layout}" for layout in found}
+        found |= {feat.Layout.BROADCAST} if len(outer) > 1 else set()
+    return {layout.text for layout in found}
 
 
-def _operand_layouts(operand: Operand) -> Iterator[str]:
+def _operand_layouts(operand: Operand) -> Iterator[feat.Feature]:
     size = operand.dtype.size
     if 0 in operand.shape:
-        yield "empty"
+        yield feat.Layout.EMPTY
         return
     if operand.offset % size or any(stride % size for stride in operand.strides):
-        yield "unaligned"
+        yield feat.Layout.UNALIGNED
     if operand.offset == 0 and operand.strides == c_strides(operand.dtype, operand.shape):
         return
     axes = [(stride, extent) for stride, extent in zip(operand.strides, operand.shape, strict=True) if extent > 1]
     moving = [abs(stride) for stride, _ in axes if stride]
     start, end = operand.span()
     if any(stride < 0 for stride, _ in axes):
-        yield "reversed"
+        yield feat.Layout.REVERSED
     if len(moving) < len(axes):
-        yield "broadcast"
+        yield feat.Layout.BROADCAST
     if moving != sorted(moving, reverse=True):
-        yield "fortran"
+        yield feat.Layout.FORTRAN
     if end - start > size * math.prod(extent for stride, extent in axes if stride):
-        yield "stepped"
+        yield feat.Layout.STEPPED
     if start >= size:
-        yield "offset"
+        yield feat.Layout.OFFSET

@@ -1,28 +1,50 @@
-"""Steering round known faults, in the vocabulary of `features`."""
+"""Steering round known faults: which features a kernel must do without."""
 
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from fnmatch import filter as matching
 from fnmatch import translate
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
 
 from ..choices import Choices
+from .vocabulary import Family, Feature, Layout, family_of
 
 # Each inner set describes one fault. A case is steered round it by lacking at least one of those features.
-# A feature may be a pattern, such as `op:min:*`.
+# This is the stored form, so each is a feature's text or a pattern of such, as `op:min:*` is.
 Steering = frozenset[frozenset[str]]
 
-# The families of features, from the one whose loss narrows a campaign least.
-_NARROWEST_FIRST = (
-    *("rule", "param", "const", "math", "cast", "op", "call", "array", "flow"),
-    *("store", "load", "layout", "kind", "type"),
-)
-# No kernel has this feature. Banning it asks for checksums that do not count on a signed integer to wrap.
-WRAPPING = "stream:signed-wrapping"
-# Nor this one, which is banned in the stream of a target with a dialect. Its front end is tried harder.
-SHARED = "stream:shared"
+
+@dataclass(frozen=True)
+class Constraints:
+    """All that the generator is asked to keep to: `faults` to steer round, and the limits of a target's dialect.
+
+    With a `largest`, kernels have about that many operations at most, and try the front end harder. Unless `may_wrap`,
+    their checksums do not count on a signed integer to wrap.
+    """
+
+    faults: Steering = frozenset()
+    largest: int | None = None
+    may_wrap: bool = True
+
+    @staticmethod
+    def of(avoid: Steering | Constraints) -> Constraints:
+        return avoid if isinstance(avoid, Constraints) else Constraints(avoid)
+
+    def __or__(self, faults: Steering) -> Constraints:
+        return replace(self, faults=self.faults | faults)
+
+    @property
+    def has_dialect(self) -> bool:
+        return self.largest is not None
+
+    @cached_property
+    def names_layouts(self) -> bool:
+        layouts = frozenset(layout.text for layout in Layout)
+        return any(_has(layouts, pattern) for fault in self.faults for pattern in fault)
 
 
 def _is_pattern(item: str) -> bool:
@@ -35,40 +57,49 @@ def _matcher(patterns: frozenset[str]) -> Callable[[str], object]:
 
 
 class Bans:
-    """Features that one case must do without."""
+    """Features that one case must do without, and the constraints from which they were chosen."""
 
-    def __init__(self, patterns: Iterable[str]) -> None:
+    def __init__(self, patterns: Iterable[str], constraints: Constraints | None = None) -> None:
+        self.constraints = constraints or Constraints()
         self._patterns = frozenset(patterns)
         self._match = _matcher(frozenset(filter(_is_pattern, self._patterns)))
 
     def __bool__(self) -> bool:
-        return bool(self._patterns)
+        return bool(self._patterns) or self.constraints.has_dialect
 
-    def allows(self, feature: str) -> bool:
-        return feature not in self._patterns and not self._match(feature)
+    def allows(self, feature: Feature | str | None) -> bool:
+        if feature is None or not self._patterns:
+            return True
+        text = feature if isinstance(feature, str) else feature.text
+        return text not in self._patterns and not self._match(text)
 
 
 NO_BANS = Bans(())
 
 
-def choose_bans(choices: Choices, avoid: Steering) -> Bans:
+def choose_bans(choices: Choices, avoid: Constraints) -> Bans:
     """Bans one of the narrowest features of each fault. Cases choose differently, so no feature is lost for good."""
+    faults = sorted(sorted(fault) for fault in avoid.faults if fault)
+    if avoid.has_dialect:
+        # These choices ban nothing. They are made, and at this place, so that recorded seeds keep their kernels.
+        place = bisect_left(faults, [Family.TYPE])
+        faults[place:place] = [[""]] * (2 if avoid.may_wrap else 3)
     banned = []
-    for fault in sorted(sorted(fault) for fault in avoid if fault):
+    for fault in faults:
         narrowest = min(map(_breadth, fault))
         banned.append(choices.pick([feature for feature in fault if _breadth(feature) == narrowest]))
-    return Bans(banned)
+    return Bans(filter(None, banned), avoid)
 
 
 def runs_into(features: frozenset[str], avoid: Steering) -> bool:
     """Whether these features include all those of some fault."""
-
-    def has(item: str) -> bool:
-        return item in features or (_is_pattern(item) and bool(matching(features, item)))
-
-    return any(fault and all(map(has, fault)) for fault in avoid)
+    return any(fault and all(_has(features, pattern) for pattern in fault) for fault in avoid)
 
 
-def _breadth(feature: str) -> int:
-    family = feature.partition(":")[0]
-    return _NARROWEST_FIRST.index(family) if family in _NARROWEST_FIRST else len(_NARROWEST_FIRST)
+def _has(features: frozenset[str], pattern: str) -> bool:
+    return pattern in features or (_is_pattern(pattern) and bool(matching(features, pattern)))
+
+
+@cache
+def _breadth(pattern: str) -> int:
+    return list(Family).index(family_of(pattern) or Family.REFUSAL)

@@ -13,6 +13,7 @@ from ...oracles.case import Input, Operand
 from ...oracles.dtypes import DType
 from ..choices import Choices, RandomChoices, Weights
 from ..edges import Number
+from ..features import vocabulary as feat
 from ..features.steering import NO_BANS, Bans
 from .layouts import LAYOUTS, Overlap, arrange, filled, on_grid, overlap, overlap_as, poisoned
 from .values import Mix, Values
@@ -96,9 +97,9 @@ class Caller:
         self._signature = signature
         self._choices = RandomChoices(seed)
         self.values = Values(seed, constants)
-        self._may_overlap = bans.allows("layout:overlap")
-        self._may_be_empty = bans.allows("layout:empty")
-        self._may_broadcast = bans.allows("layout:broadcast")
+        self._may_overlap = bans.allows(feat.Layout.OVERLAP)
+        self._may_be_empty = bans.allows(feat.Layout.EMPTY)
+        self._may_broadcast = bans.allows(feat.Layout.BROADCAST)
         self._layouts = _layout_weights(bans, self._may_broadcast)
         self._own_layouts = _layout_weights(bans, False)
 
@@ -233,7 +234,7 @@ def _layout_weights(bans: Bans, may_broadcast: bool) -> Weights[str]:
         (layout, weight)
         for layout, weight in LAYOUTS.items()
         if (may_broadcast or layout != "broadcast")
-        and all(bans.allows(f"layout:{feature}") for feature in shows.get(layout, (layout,)))
+        and all(bans.allows(feat.Layout(feature)) for feature in shows.get(layout, (layout,)))
     )
 
 

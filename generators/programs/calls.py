@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...oracles import tree as t
 from ...oracles.dtypes import INT64, ArrayType, DType
-from ..features.steering import SHARED
+from ..features import vocabulary as feat
 from .constants import literal
 from .delivery import checksum_starts, close_function
 from .expressions import bounded, convertible, element, expression, operation, reachable, some_array
@@ -51,10 +51,10 @@ def _pass_array(scope: Scope, inner: Scope, array: Array) -> Bound:
 def _pass_arrays(scope: Scope, inner: Scope) -> Bound:
     """Gives the helper views of the caller's arrays, perhaps the same one twice."""
     choices, bound = scope.choices, {}
-    while len(bound) < 3 and choices.chance(0.5) and scope.allows("call:view"):
+    while len(bound) < 3 and choices.chance(0.5) and scope.allows(feat.Call.VIEW):
         if array := some_array(scope):
             bound |= _pass_array(scope, inner, array)
-        elif scope.allows("array:local") and (dim := local_dim(scope)):
+        elif scope.allows(feat.Array.LOCAL) and (dim := local_dim(scope)):
             param = Array(scope.program.names.new("a"), scope.some_type(), (dim,), writable=True)
             inner.function.add(param)
             bound[param.name] = array_value(scope, param.dtype, dim.longest)
@@ -69,7 +69,7 @@ def _body(inner: Scope) -> list[t.Stmt]:
             made.append(declare(inner, array.dtype, element(inner, array))[1])
         elif inner.choices.chance(0.7):
             made += reduction(inner, array) or ()
-    if inner.function.returns and inner.choices.chance(0.3) and inner.allows("flow:early-return"):
+    if inner.function.returns and inner.choices.chance(0.3) and inner.allows(feat.Flow.EARLY_RETURN):
         # A guard clause, which an inliner must turn into a branch.
         made += early_return(inner) or ()
     return made + statements(inner, 0.7, until)
@@ -84,9 +84,9 @@ def _with_option(scope: Scope, params: tuple[t.Param, ...]) -> tuple[t.Param, ..
     if not params or not isinstance(dtype := params[-1].type, DType):
         return params
     last = params[-1]
-    if scope.choices.chance(0.3) and scope.allows("call:default"):
+    if scope.choices.chance(0.3) and scope.allows(feat.Call.DEFAULT):
         last = replace(last, default=constant_expression(scope, dtype))
-    if scope.choices.chance(0.1) and scope.allows("call:keyword"):
+    if scope.choices.chance(0.1) and scope.allows(feat.Call.KEYWORD):
         last = replace(last, kind="keyword")
     return (*params[:-1], last)
 
@@ -119,7 +119,7 @@ def _call(scope: Scope, function: t.Function, bound: Bound, depth: int) -> t.Cal
     choices = scope.choices
     scope.program.calls += 1
     params = [param for param in function.params if param.default is None or not choices.chance(0.6)]
-    named = choices.below(len(params) + 1) if choices.chance(0.25) and scope.allows("call:keyword") else 0
+    named = choices.below(len(params) + 1) if choices.chance(0.25) and scope.allows(feat.Call.KEYWORD) else 0
     positional = len(params) - max(named, sum(param.kind == "keyword" for param in params))
 
     def argument(param: t.Param) -> t.Expr:
@@ -133,7 +133,7 @@ def _call(scope: Scope, function: t.Function, bound: Bound, depth: int) -> t.Cal
 
 
 def _new_name(scope: Scope) -> str:
-    is_public = scope.choices.chance(0.3 if scope.allows(SHARED) else 0.6)
+    is_public = scope.choices.chance(0.6 if scope.constraints.has_dialect else 0.3)
     return scope.program.names.new("helper" if is_public else "_helper")
 
 
@@ -179,7 +179,7 @@ def helper_call(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
         return again
     if scope.program.operations > scope.policy.size:
         return None
-    is_kernel = scope.choices.chance(0.15) and scope.allows("call:kernel")
+    is_kernel = scope.choices.chance(0.15) and scope.allows(feat.Call.KERNEL)
     inner = _helper_scope(scope, "vectorize" if is_kernel else "plain", dtype)
     return _call_new(scope, inner, {} if is_kernel else _pass_arrays(scope, inner), depth)
 
@@ -208,7 +208,7 @@ def procedure_call(scope: Scope) -> list[t.Stmt] | None:
 
 def gufunc_call(scope: Scope) -> list[t.Stmt] | None:
     """A call of a `@guvectorize` kernel, which is passed local arrays for its outputs."""
-    if not (_may_call(scope) and scope.allows("array:local")):
+    if not (_may_call(scope) and scope.allows(feat.Array.LOCAL)):
         return None
     inner = _helper_scope(scope, "guvectorize", None)
     inner.new_input(scope.some_type()).unread = True

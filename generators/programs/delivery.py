@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ...oracles import tree as t
 from ...oracles.dtypes import BOOL, INT64, UINT8, UINT64, DType
-from ..features.steering import WRAPPING
+from ..features import vocabulary as feat
 from .constants import literal
 from .expressions import convert, element, length, operation, reachable, remainder, subscript
 from .scope import Array, Dim, Scalar, Scope
@@ -23,7 +23,7 @@ _LONGEST_RUN = 100
 def new_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...], spare: int = 1) -> Array | None:
     """A new output, if that leaves room for `spare` more."""
     function = scope.function
-    if function.output_room <= spare or not all(dim.name for dim in dims) or not scope.allows(f"store:{dtype}"):
+    if function.output_room <= spare or not all(dim.name for dim in dims) or not scope.allows(feat.store(dtype)):
         return None
     function.output_room -= 1
     function.outputs.append(Array(scope.program.names.new("out"), dtype, dims, writable=True))
@@ -44,7 +44,7 @@ def tap(scope: Scope, value: t.Expr, dtype: DType, spare: int = 1) -> t.Stmt | N
 
 
 def _checksum_type(scope: Scope) -> DType:
-    return INT64 if scope.allows(WRAPPING) else UINT64
+    return INT64 if scope.constraints.may_wrap else UINT64
 
 
 def _mixed_in(checksum: t.Expr, value: t.Expr, dtype: DType, kept: DType) -> t.Expr:
@@ -105,7 +105,7 @@ def merge(scope: Scope, values: list[Value]) -> Value:
         # A float would lose a wide integer's low bits. Every bit affects this remainder.
         small = value if dtype.size < 4 else remainder(scope, convert(value, dtype, INT64), t.Literal(1000003))
         terms.append(convert(small, dtype, common))
-    may_pick = scope.function.call_depth == 0 and scope.allows("flow:conditional")
+    may_pick = scope.function.call_depth == 0 and scope.allows(feat.Flow.CONDITIONAL)
     count = min(len(terms), _MOST_ALTERNATIVES) if may_pick else 1
     for number, term in enumerate(terms[count:]):
         terms[number % count] = t.Binary("+", terms[number % count], term)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...oracles.dtypes import BOOL, FLOAT64, INT64, INTEGERS, SIGNED, UINT64, DType
 from ...oracles.promotion import converts
 from ...oracles.tree import Attribute, Binary, Builtin, Cast, Expr, Extent, Index, Literal, Logical, Name, Unary
+from ..features import vocabulary as feat
 from .constants import constant
 from .scope import MOST_TRIPS, Array, Counter, Dim, Scope
 
@@ -31,7 +32,7 @@ def operation(scope: Scope, dtype: DType, depth: int) -> Expr:
     program, forms = scope.program, scope.policy.expressions[dtype.kind]
     for _ in range(6):
         form, feature = scope.choices.weighted(forms)
-        if scope.policy.bans and not scope.allows(feature.format(dtype)):
+        if scope.policy.bans and not scope.allows(feature(dtype) if callable(feature) else feature):
             continue
         before = program.costly_left, program.calls
         made = form(scope, dtype, depth - 1)
@@ -55,7 +56,7 @@ def convertible(scope: Scope, dtype: DType, depth: int) -> Expr:
     """An expression that converts to this type without a cast, and mostly has it."""
     if scope.choices.chance(scope.policy.mixed_share):
         source = scope.choices.pick([other for other in scope.policy.partners if converts(other, dtype)] or [dtype])
-        if scope.allows(f"cast:{source}:{dtype}"):
+        if scope.allows(feat.cast(source, dtype)):
             return expression(scope, source, depth)
     return expression(scope, dtype, depth)
 
@@ -107,7 +108,7 @@ def variable(scope: Scope, dtype: DType) -> Expr:
     function = scope.function
     if function.call_depth == 0 and function.input_room > -3 and all(x.dtype is not dtype for x in function.scalars):
         return scope.new_input(dtype).node
-    others = [item for item in visible if scope.allows(f"cast:{item.dtype}:{dtype}")]
+    others = [item for item in visible if scope.allows(feat.cast(item.dtype, dtype))]
     if others:
         other = choices.pick(others)
         scope.program.latest = other
@@ -125,14 +126,14 @@ def integer(scope: Scope, depth: int = 1) -> Expr:
 def bounded(scope: Scope, count: int) -> Expr:
     """An Int64 from 0 to `count - 1` that depends on the inputs."""
     scope.spend()
-    if count & (count - 1) == 0 and scope.allows("op:and:Int64") and scope.choices.chance(0.7):
+    if count & (count - 1) == 0 and scope.allows(feat.op("and", INT64)) and scope.choices.chance(0.7):
         return Binary("&", integer(scope), Literal(count - 1))
     return remainder(scope, integer(scope), Literal(count))
 
 
 def remainder(scope: Scope, value: Expr, count: Expr) -> Expr:
     """An Int64 from 0 to `count - 1`, by way of UInt64 if signed `%` is being steered round."""
-    if scope.allows("op:mod:Int64"):
+    if scope.allows(feat.op("mod", INT64)):
         return Binary("%", value, count)
     return Cast(INT64, Binary("%", Cast(UINT64, value), Cast(UINT64, count)))
 
@@ -154,7 +155,7 @@ def new_array_input(
     function, choices = scope.function, scope.choices
     # Arrays may go a little past the room, or a kernel that began with scalars would never get one.
     has_room = function.input_room > (-6 if needed else -2)
-    if not (function.takes_new_arrays and has_room and scope.allows(f"load:{dtype}")):
+    if not (function.takes_new_arrays and has_room and scope.allows(feat.load(dtype))):
         return None
     if dims is None:
         rank = scope.policy.rank if choices.chance(0.6) else choices.between(1, scope.policy.rank)
@@ -183,7 +184,7 @@ def load(scope: Scope, dtype: DType) -> Expr | None:
         dims = tuple(choices.sample(walked, choices.between(1, len(walked))))
         if len(dims) <= scope.policy.rank and (new := new_array_input(scope, dtype, dims)):
             arrays = [new]
-    if not arrays or not scope.allows(f"load:{dtype}"):
+    if not arrays or not scope.allows(feat.load(dtype)):
         return None
     scope.spend()
     return element(scope, choices.pick(arrays))
@@ -202,7 +203,7 @@ def element(scope: Scope, array: Array) -> Expr:
 def subscript(scope: Scope, array: Expr, indices: list[Expr]) -> Expr:
     """The array indexed by all the indices, spelled at random as `a[i][j]` or `a[i, j]`."""
     while indices:
-        together = len(indices) > 1 and scope.allows("array:tuple-index") and scope.choices.chance(0.5)
+        together = len(indices) > 1 and scope.allows(feat.Array.TUPLE_INDEX) and scope.choices.chance(0.5)
         count = scope.choices.between(2, len(indices)) if together else 1
         array, indices = Index(array, tuple(indices[:count])), indices[count:]
     return array
@@ -214,7 +215,7 @@ def length(scope: Scope, dim: Dim) -> Expr:
     if dim.is_fixed and (not axes or choices.chance(0.5)):
         return Literal(dim.longest)
     array, axis = choices.pick(axes)
-    if axis == 0 and not (choices.chance(0.25) and scope.allows("array:shape")):
+    if axis == 0 and not (choices.chance(0.25) and scope.allows(feat.Array.SHAPE)):
         return Builtin("len", (array.node,))
     if axis == 1 and scope.least(array.dims[0]) and choices.chance(0.3):
         return Builtin("len", (Index(array.node, (Literal(0),)),))
@@ -225,7 +226,7 @@ def index(scope: Scope, dim: Dim) -> Expr:
     """An index that is in range on an axis known not to be empty."""
     choices, least = scope.choices, scope.least(dim)
     counters = [item for item in scope.loops if item and (item.dim is dim or item.dim.longest <= least)]
-    from_end = scope.allows("array:negative-index")
+    from_end = scope.allows(feat.Array.NEGATIVE_INDEX)
     if counters and not choices.chance(0.15):
         return _counted_index(scope, choices.pick(counters[::-1]), dim, from_end)
     roll = choices.fraction()
@@ -236,7 +237,7 @@ def index(scope: Scope, dim: Dim) -> Expr:
     scope.program.glancing += 1
     if roll < 0.7 and least > 1:
         made = expression(scope, BOOL, 1)
-    elif roll < 0.8 and scope.allows("op:min:Int64") and scope.allows("op:max:Int64"):
+    elif roll < 0.8 and scope.allows(feat.op("min", INT64)) and scope.allows(feat.op("max", INT64)):
         last = Binary("-", length(scope, dim), Literal(1))
         made = Builtin("min", (Builtin("max", (integer(scope, 0), Literal(0))), last))
     else:

@@ -14,40 +14,28 @@ from ...oracles.errors import KernelError
 from ...oracles.reach import prune
 from ...oracles.tree import Program
 from ..choices import Choices, RandomChoices
-from ..features import layout_features
-from ..features.steering import SHARED, WRAPPING, Bans, Steering, choose_bans, runs_into
+from ..features import layout_features, texts
+from ..features.steering import Bans, Constraints, Steering, choose_bans, runs_into
+from ..features.vocabulary import Family, family_of
 from ..traits import sites
 from .kernels import ENTRY, Kernel, write_kernel
 from .repairs import repaired
 from .templates import choose_template
 
-_LARGEST = "stream:largest:"
 _ATTEMPTS, _REPAIRS = 40, 6
 # A failure in a small kernel is quick to reduce, and a large one tries more for each compilation.
 _SHARES_OF_LARGEST = (0.15, 0.3, 0.5, 0.5, 1.0, 1.0)
 _TEMPLATE_SHARE, _SIZE_AFTER_A_TEMPLATE = 0.3, 4
 
 
-def stream_marks(largest: int, wraps: bool) -> Steering:
-    """Steering that asks for kernels of up to `largest` operations, which rely on signed wrapping only if `wraps`."""
-    return frozenset(frozenset([mark]) for mark in (SHARED, f"{_LARGEST}{largest}", *[WRAPPING] * (not wraps)))
-
-
-@cache
-def largest_asked(avoid: Steering) -> int | None:
-    """The size limit that `stream_marks` put in the steering, or None if there is none."""
-    sizes = [int(item.removeprefix(_LARGEST)) for fault in avoid for item in fault if item.startswith(_LARGEST)]
-    return min(sizes, default=None)
-
-
-def fitted_case(choices: Choices, avoid: Steering, largest: int) -> tuple[Kernel, Case, Bans]:
+def fitted_case(choices: Choices, constraints: Constraints, largest: int) -> tuple[Kernel, Case, Bans]:
     """Writes and repairs kernels until one avoids every known fault, or else returns the last attempt."""
-    attempt = 0
+    avoid, attempt = constraints.faults, 0
     while True:
         attempt += 1
         seed = choices.below(2**24)
         taste = RandomChoices(f"{seed} {attempt}")
-        bans = choose_bans(taste, _of_programs(avoid))
+        bans = choose_bans(taste, replace(constraints, faults=_of_programs(avoid)))
         size = max(round(largest * taste.pick(_SHARES_OF_LARGEST) * min(1, 8 / attempt)), 1)
         template = choose_template(taste, bans) if taste.chance(_TEMPLATE_SHARE) else None
         kernel = write_kernel(choices, bans, min(size, _SIZE_AFTER_A_TEMPLATE) if template else size, template)
@@ -70,7 +58,7 @@ def without(program: Program, entry: str, avoid: Steering, bans: Bans) -> tuple[
         except KernelError:
             return None
         found = sites(checked)
-        features = frozenset(feature for _, feature in found)
+        features = texts(found)
         if not runs_into(features, avoid):
             return program, features
         program = prune(repaired(checked, [site for site in found if not bans.allows(site[1])]), entry)
@@ -94,5 +82,5 @@ def _layouts_to_ban(features: frozenset[str], avoid: Steering) -> list[str]:
     return banned
 
 
-def _is_layout(feature: str) -> bool:
-    return feature.startswith("layout:")
+def _is_layout(pattern: str) -> bool:
+    return family_of(pattern) is Family.LAYOUT

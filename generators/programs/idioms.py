@@ -6,6 +6,7 @@ from functools import partial
 
 from ...oracles import tree as t
 from ...oracles.dtypes import INT64
+from ..features import vocabulary as feat
 from .calls import helper_call, procedure_call
 from .constants import constant, noted, some_number
 from .delivery import close_block, deliver, tap
@@ -62,7 +63,7 @@ def search(scope: Scope) -> list[t.Stmt] | None:
     size = length(scope, dim)
     name, inner = counting(scope, dim)
     body = simple_body(inner, t.If(condition(inner), (t.Break(),)))
-    orelse = (t.Assign((t.Name(name),), t.Unary("-", size)),) if scope.allows("flow:loop-else") else ()
+    orelse = (t.Assign((t.Name(name),), t.Unary("-", size)),) if scope.allows(feat.Flow.LOOP_ELSE) else ()
     loop = t.ForRange(name, (size,), body, orelse if scope.choices.chance(0.5) else ())
     return [t.Assign((t.Name(name),), t.Literal(-1)), loop, declare(scope, INT64, t.Name(name), pinned=True)[1]]
 
@@ -78,7 +79,7 @@ def reload(scope: Scope) -> list[t.Stmt] | None:
     """The same load, before and after a store that may or may not reach it."""
     made: list[t.Stmt] = []
     array = some_array(scope, writable=scope.function.kind != "plain")
-    if array is None and scope.allows("array:local") and (dim := local_dim(scope)):
+    if array is None and scope.allows(feat.Array.LOCAL) and (dim := local_dim(scope)):
         array, first = new_local_array(scope, scope.some_type(), dim)
         made.append(first)
     if array is None:
@@ -123,11 +124,11 @@ def guarded_load(scope: Scope) -> list[t.Stmt] | None:
     if not arrays:
         return None
     array, size = arrays[0], length(scope, arrays[0].dims[0])
-    if scope.choices.chance(0.4) and scope.allows("array:negative-index"):
+    if scope.choices.chance(0.4) and scope.allows(feat.Array.NEGATIVE_INDEX):
         return _load_on_both_sides_of_zero(scope, array)
     first = integer(scope)
     position = scope.new_scalar(INT64, "j", assignable=False).node
-    low = t.Unary("-", size) if scope.choices.chance(0.4) and scope.allows("array:negative-index") else t.Literal(0)
+    low = t.Unary("-", size) if scope.choices.chance(0.4) and scope.allows(feat.Array.NEGATIVE_INDEX) else t.Literal(0)
     test: t.Expr = t.Compare(("<=", "<"), (low, position, size))
     if scope.choices.chance(0.5):
         test = t.Logical("and", (t.Compare((">=",), (position, low)), t.Compare(("<",), (position, size))))
@@ -174,7 +175,7 @@ def rotation(scope: Scope) -> list[t.Stmt] | None:
 
     def body(inner: Scope) -> t.Block:
         incoming = names[0] if choices.chance(0.4) else term_with(inner, names[0], dtype)
-        if choices.chance(0.6) and scope.allows("flow:tuple-assignment"):
+        if choices.chance(0.6) and scope.allows(feat.Flow.TUPLE_ASSIGNMENT):
             return simple_body(inner, t.Assign((t.TupleOf(tuple(names)),), t.TupleOf((*names[1:], incoming))))
         spare = t.Name(scope.program.names.new("t"))
         moves = zip((spare, *names), (incoming, *names[1:], spare), strict=True)
@@ -209,7 +210,7 @@ def set_in_branches(scope: Scope) -> list[t.Stmt] | None:
         return None
     dtype, target = scope.some_type(), t.Name(scope.program.names.new("v"))
     test, then, otherwise = condition(scope), scope.branch(), scope.branch()
-    if scope.choices.chance(0.3) and scope.allows("flow:walrus"):
+    if scope.choices.chance(0.3) and scope.allows(feat.Flow.WALRUS):
         test = t.Logical("and", (test, t.Walrus(target.name, operation(scope, dtype, 1))))
         then.adopt(target.name, dtype)
         return [t.If(test, inner_block(then))]
@@ -255,7 +256,7 @@ def double_buffer(scope: Scope) -> list[t.Stmt] | None:
         return (t.Assign((current(inner, new),), term_with(inner, element(inner, old), dtype)),)
 
     def body(inner: Scope) -> t.Block:
-        if choices.chance(0.5) and scope.allows("flow:tuple-assignment"):
+        if choices.chance(0.5) and scope.allows(feat.Flow.TUPLE_ASSIGNMENT):
             swap = t.Assign((t.TupleOf((old.node, new.node)),), t.TupleOf((new.node, old.node)))
             return simple_body(inner, sweep(inner, (dim,), refill), swap)
         handover = t.Assign((old.node,), new.node), t.Assign((new.node,), array_value(inner, dtype, dim.longest))

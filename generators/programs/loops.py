@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ...oracles import tree as t
 from ...oracles.dtypes import INT64
-from ..features.steering import SHARED
+from ..features import vocabulary as feat
 from .constants import literal
 from .expressions import bounded, condition, integer, length, operation, some_array, variable
 from .scope import Counter, Dim, Scalar, Scope
@@ -16,12 +16,12 @@ Body = Callable[[Scope], t.Block]
 
 
 def _orelse(scope: Scope, likely: bool) -> t.Block:
-    wanted = scope.choices.chance(0.5 if likely else 0.05) and scope.allows("flow:loop-else")
+    wanted = scope.choices.chance(0.5 if likely else 0.05) and scope.allows(feat.Flow.LOOP_ELSE)
     return inner_block(scope.branch()) if wanted else ()
 
 
 def _body_and_else(scope: Scope, inner: Scope, first: Sequence[t.Stmt] = ()) -> tuple[t.Block, t.Block]:
-    leaves = scope.choices.chance(0.2) and scope.allows("flow:break")
+    leaves = scope.choices.chance(0.2) and scope.allows(feat.Flow.BREAK)
     return inner_block(inner, [*first, *((loop_exit(inner) or ()) if leaves else ())]), _orelse(scope, leaves)
 
 
@@ -53,7 +53,7 @@ def affordable(scope: Scope, dims: Sequence[Dim]) -> bool:
     trips = 1
     for dim in dims:
         trips *= dim.longest
-    return scope.affords(trips) and scope.allows("flow:for-range")
+    return scope.affords(trips) and scope.allows(feat.Flow.FOR_RANGE)
 
 
 def some_dim(scope: Scope) -> Dim | None:
@@ -121,7 +121,7 @@ def range_loop(scope: Scope) -> list[t.Stmt] | None:
         inner.outer_scalars.append(counter)
     else:
         inner.own_scalars.append(counter)
-    first = update(inner, counter) if counter.assignable and not scope.allows(SHARED) else None
+    first = update(inner, counter) if counter.assignable and scope.constraints.has_dialect else None
     return [*before, t.ForRange(counter.name, args, *_body_and_else(scope, inner, first or ()))]
 
 
@@ -147,7 +147,7 @@ def while_loop(scope: Scope) -> list[t.Stmt] | None:
     fuel = scope.new_scalar(dtype, "k", assignable=False, pinned=choices.chance(0.6))
     start, tick = t.Assign((fuel.node,), literal(0, dtype)), t.AugAssign(fuel.node, "+", literal(1, dtype))
     inner = scope.loop(most)
-    form = choices.below(5 if scope.allows("flow:break") else 2)
+    form = choices.below(5 if scope.allows(feat.Flow.BREAK) else 2)
     if form < 2:
         test: t.Expr = t.Compare((choices.pick(("<", "!=")),), (fuel.node, literal(most, dtype)))
         test = t.Logical("and", tuple(choices.sample((test, condition(inner)), 2))) if form else test

@@ -9,8 +9,8 @@ from ...oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, DType
 from ...oracles.mathnames import CONSTANTS, EXACT, FUNCTIONS, PREDICATES
 from ...oracles.promotion import binary_type, casts, compare_allowed, literal_value, promote
 from ..edges import Number
-from ..features import OPERATION_NAMES, UNARY_NAMES, constant_class
-from ..features.steering import SHARED
+from ..features import constant_class
+from ..features import vocabulary as feat
 from .constants import beside, constant, identity_like, literal, noted, some_number
 from .expressions import bounded, condition, convert, expression, glance, length, operand, variable
 from .scope import FunctionDraft, Scope
@@ -33,7 +33,7 @@ def _pair(scope: Scope, op: str, dtype: DType) -> tuple[DType, DType]:
     pairs = _operand_types(op, dtype, scope.policy.partners)
     if scope.choices.chance(scope.policy.mixed_share):
         pair = scope.choices.pick(pairs)
-        if all(source is dtype or scope.allows(f"cast:{source}:{dtype}") for source in pair):
+        if all(source is dtype or scope.allows(feat.cast(source, dtype)) for source in pair):
             return pair
     return pairs[0]
 
@@ -43,7 +43,7 @@ def operators(scope: Scope, dtype: DType) -> list[str]:
     choices = ("&", "|", "^") if dtype.is_bool else ("+", "-", "*", "/")
     if dtype.is_integer:
         choices = ("+", "-", "*", "^", "&", "|", "//", "%", "<<", ">>")
-    return [op for op in choices if scope.allows(f"op:{OPERATION_NAMES[op]}:{dtype}")] or [choices[0]]
+    return [op for op in choices if scope.allows(feat.binary(op, dtype))] or [choices[0]]
 
 
 def _pay(scope: Scope) -> bool:
@@ -77,7 +77,7 @@ def binary(op: str, scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
 def _allowed(scope: Scope, op: str, dtype: DType, side: str, value: Number | complex) -> bool:
     if not scope.policy.bans:
         return True
-    return scope.allows(f"const:{OPERATION_NAMES[op]}:{dtype}:{side}:{constant_class(value, dtype)}")
+    return scope.allows(feat.const(op, dtype, side, constant_class(value, dtype)))
 
 
 def with_constant(scope: Scope, op: str, dtype: DType, side: str, value: Number, own_type: DType) -> t.Expr:
@@ -166,8 +166,10 @@ def unary_chain(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     made = variable(scope, dtype)
     for _ in range(2):
         name = scope.choices.pick(names)
-        feature = f"math:{name}" if name in FUNCTIONS["math"] else f"op:{UNARY_NAMES.get(name, name)}"
-        made = _apply(scope, name, made) if scope.allows(f"{feature}:{dtype}") else made
+        feature = (
+            feat.math(name, dtype) if name in FUNCTIONS["math"] else feat.op(feat.UNARY_NAMES.get(name, name), dtype)
+        )
+        made = _apply(scope, name, made) if scope.allows(feature) else made
     scope.spend()
     return made
 
@@ -208,7 +210,7 @@ def guarded_division(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     test = t.Compare((scope.choices.pick(("!=", ">")),), (divisor, literal(0, dtype)))
     quotient = t.Binary(scope.choices.pick(("//", "%")), expression(scope, dtype, depth), divisor)
     scope.spend(2)
-    if not scope.allows(SHARED) and scope.choices.chance(0.7):
+    if scope.constraints.has_dialect and scope.choices.chance(0.7):
         chain = t.Compare(("<", "<="), (literal(0, dtype), divisor, quotient))
         return t.Cast(
             dtype, scope.choices.pick((chain, t.Logical("and", (test, t.Compare((">",), (quotient, divisor))))))
@@ -219,7 +221,7 @@ def guarded_division(scope: Scope, dtype: DType, depth: int) -> t.Expr:
 def _cast_partner(scope: Scope, dtype: DType) -> DType | None:
     pool = scope.policy.partners if scope.choices.chance(0.6) else scope.policy.types
     other = scope.choices.pick(pool)
-    return other if casts(other, dtype) and scope.allows(f"cast:{other}:{dtype}") else None
+    return other if casts(other, dtype) and scope.allows(feat.cast(other, dtype)) else None
 
 
 def cast(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
@@ -234,7 +236,7 @@ def round_trip(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     """A cast to another type and back, which changes some values."""
     alike = [other for other in scope.policy.partners if other.level == dtype.level and other is not dtype]
     middle = scope.choices.pick(alike) if alike and scope.choices.chance(0.5) else _cast_partner(scope, dtype)
-    if not (middle and casts(dtype, middle) and scope.allows(f"cast:{dtype}:{middle}")):
+    if not (middle and casts(dtype, middle) and scope.allows(feat.cast(dtype, middle))):
         return None
     scope.spend()
     return t.Cast(dtype, t.Cast(middle, glance(scope, dtype, min(depth, 1))))
@@ -249,7 +251,7 @@ def rounding(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     """`round`, or `floor`, `ceil` or `trunc` from `math`."""
     source = scope.some_type() if scope.choices.chance(0.1) else _some_float(scope)
     name = scope.choices.pick(("round", "trunc", "floor", "ceil"))
-    if not source or source.is_complex or not scope.allows(f"math:{name}:{source}"):
+    if not source or source.is_complex or not scope.allows(feat.math(name, source)):
         return None
     args = (glance(scope, source, depth),)
     return convert(t.Builtin(name, args) if name == "round" else t.MathCall(name, args, "math"), INT64, dtype)
@@ -273,14 +275,14 @@ def copy_sign(scope: Scope, dtype: DType, depth: int) -> t.Expr:
 
 def costly_function(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     name = scope.choices.pick(_COSTLY_FUNCTIONS)
-    if not (scope.allows(f"math:{name}:{dtype}") and _pay(scope)):
+    if not (scope.allows(feat.math(name, dtype)) and _pay(scope)):
         return None
     return _math_call(scope, name, _math_arguments(scope, dtype, min(depth, 1), FUNCTIONS["postpyc.math"][name]))
 
 
 def predicate(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     source, name = _some_float(scope), scope.choices.pick(sorted(PREDICATES))
-    if not source or not scope.allows(f"math:{name}:{source}"):
+    if not source or not scope.allows(feat.math(name, source)):
         return None
     return _math_call(scope, name, (glance(scope, source, depth),))
 
@@ -292,11 +294,11 @@ def negation(scope: Scope, dtype: DType, depth: int) -> t.Expr:
 def comparison(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     choices, policy = scope.choices, scope.policy
     types, ops = [scope.some_type()], []
-    for _ in range(2 if choices.chance(0.15) and scope.allows("flow:chain") else 1):
+    for _ in range(2 if choices.chance(0.15) and scope.allows(feat.Flow.CHAIN) else 1):
         ops.append(choices.pick(t.COMPARISONS))
         types.append(choices.pick(policy.partners) if choices.chance(policy.mixed_share) else types[-1])
         left, right = types[-2:]
-        feature = f"op:{OPERATION_NAMES[ops[-1]]}:{promote(left, right) or 'mixed'}"
+        feature = feat.binary(ops[-1], promote(left, right))
         if not (compare_allowed(ops[-1], left, right) and scope.allows(feature)):
             return None
     first = glance(scope, types[0], depth)

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from ...oracles.dtypes import BOOL, COMPLEXES, DTYPES, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, INTEGERS, DType
 from ...oracles.tree import BITWISE, SHIFTS
 from ..choices import Choices, RandomChoices, Weights
-from ..features import OPERATION_NAMES
-from ..features.steering import SHARED, Bans
+from ..features import vocabulary as feat
+from ..features.steering import Bans
 from . import calls, idioms, loops, operations, statements, sweeps
 from .primitives import is_rare, primitives
-from .scope import ExpressionForm, Kind, Policy, StatementForm
+from .scope import ExpressionForm, FormFeature, Kind, Policy, StatementForm
 
 
 class _Form(NamedTuple):
@@ -25,12 +25,12 @@ class _Form(NamedTuple):
     make: ExpressionForm
     kinds: str
     weight: float
-    feature: str = ""
+    feature: FormFeature = None
     costly: bool = False
 
 
 def _binary(op: str, kinds: str, weight: float, costly: bool = False) -> _Form:
-    return _Form(partial(operations.binary, op), kinds, weight, f"op:{OPERATION_NAMES[op]}:{{}}", costly)
+    return _Form(partial(operations.binary, op), kinds, weight, partial(feat.binary, op), costly)
 
 
 _EXPRESSIONS = (
@@ -41,89 +41,89 @@ _EXPRESSIONS = (
     _binary("**", "iuc", 1),
     _Form(operations.comparison, "b", 30),
     *(_binary(op, "b", 1) for op in BITWISE),
-    _Form(operations.negation, "b", 2, "op:not:*"),
+    _Form(operations.negation, "b", 2, feat.op("not", feat.NoDType.ANY)),
     _Form(operations.predicate, "b", 2.5),
     _Form(operations.cast, "biufc", 7),
     _Form(operations.round_trip, "iuf", 2),
     _Form(operations.rounding, "iuf", 1.2),
-    _Form(partial(operations.unary, "-"), "iufc", 1.5, "op:neg:{}"),
-    _Form(partial(operations.unary, "+"), "iufc", 0.3, "op:pos:{}"),
-    _Form(partial(operations.unary, "~"), "iu", 1.2, "op:invert:{}"),
-    _Form(partial(operations.unary, "abs"), "iuf", 1.5, "op:abs:{}"),
+    _Form(partial(operations.unary, "-"), "iufc", 1.5, partial(feat.op, "neg")),
+    _Form(partial(operations.unary, "+"), "iufc", 0.3, partial(feat.op, "pos")),
+    _Form(partial(operations.unary, "~"), "iu", 1.2, partial(feat.op, "invert")),
+    _Form(partial(operations.unary, "abs"), "iuf", 1.5, partial(feat.op, "abs")),
     *(
-        _Form(partial(operations.unary, name), "f", 1, f"math:{name}:{{}}")
+        _Form(partial(operations.unary, name), "f", 1, partial(feat.math, name))
         for name in ("sqrt", "floor", "ceil", "fabs")
     ),
-    _Form(operations.copy_sign, "f", 1.2, "math:copysign:{}"),
-    *(_Form(partial(operations.extremum, name), "biuf", 1.3, f"op:{name}:{{}}") for name in ("min", "max")),
-    _Form(operations.conditional, "biufc", 2, "flow:conditional"),
-    _Form(operations.logical, "biufc", 1, "flow:short-circuit"),
+    _Form(operations.copy_sign, "f", 1.2, partial(feat.math, "copysign")),
+    *(_Form(partial(operations.extremum, name), "biuf", 1.3, partial(feat.op, name)) for name in ("min", "max")),
+    _Form(operations.conditional, "biufc", 2, feat.Flow.CONDITIONAL),
+    _Form(operations.logical, "biufc", 1, feat.Flow.SHORT_CIRCUIT),
     _Form(operations.identity, "iuc", 4),
     _Form(operations.identity, "f", 7),
     _Form(operations.tangle, "iuf", 3),
     _Form(operations.unary_chain, "iuf", 1.8),
-    _Form(operations.small_arithmetic, "biu", 2.5, "type:Int64"),
+    _Form(operations.small_arithmetic, "biu", 2.5, feat.of_type(INT64)),
     _Form(operations.multiply_add, "fi", 1.5),
-    _Form(operations.selection, "iuf", 1, "flow:conditional"),
-    _Form(operations.guarded_division, "iu", 0.6, "flow:conditional"),
+    _Form(operations.selection, "iuf", 1, feat.Flow.CONDITIONAL),
+    _Form(operations.guarded_division, "iu", 0.6, feat.Flow.CONDITIONAL),
     _Form(operations.repetition, "biufc", 2),
-    _Form(operations.walrus, "biufc", 0.7, "flow:walrus"),
-    _Form(operations.named_constant, "biufc", 0.7, "flow:constant"),
-    _Form(operations.array_property, "iuf", 0.5, "array:shape"),
+    _Form(operations.walrus, "biufc", 0.7, feat.Flow.WALRUS),
+    _Form(operations.named_constant, "biufc", 0.7, feat.Flow.CONSTANT),
+    _Form(operations.array_property, "iuf", 0.5, feat.Array.SHAPE),
     _Form(operations.from_parts, "c", 4),
     _Form(operations.conjugate, "c", 2),
     _Form(operations.from_complex, "f", 5),
-    _Form(calls.helper_call, "biufc", 1.2, "call:helper"),
-    _Form(calls.recursive_call, "biufc", 0.15, "call:recursive"),
+    _Form(calls.helper_call, "biufc", 1.2, feat.Call.HELPER),
+    _Form(calls.recursive_call, "biufc", 0.15, feat.Call.RECURSIVE),
     _Form(operations.costly_function, "f", 28, costly=True),
     *(_binary(op, "f", 5, costly=True) for op in ("//", "%", "**")),
 )
 
 _STRAIGHT = (
-    (statements.define, 8, ""),
-    (statements.probe, 8, ""),
-    (idioms.peepholes, 7, ""),
-    (statements.update, 3, ""),
-    (statements.define_converted, 1.5, ""),
-    (statements.tuple_assignment, 1, "flow:tuple-assignment"),
-    (statements.chained_assignment, 0.4, "flow:chained-assignment"),
-    (statements.assertion, 0.4, "flow:assert"),
-    (statements.discarded, 0.2, "flow:expression-statement"),
-    (idioms.recompute, 1, ""),
-    (idioms.register_pressure, 0.3, ""),
+    (statements.define, 8, None),
+    (statements.probe, 8, None),
+    (idioms.peepholes, 7, None),
+    (statements.update, 3, None),
+    (statements.define_converted, 1.5, None),
+    (statements.tuple_assignment, 1, feat.Flow.TUPLE_ASSIGNMENT),
+    (statements.chained_assignment, 0.4, feat.Flow.CHAINED_ASSIGNMENT),
+    (statements.assertion, 0.4, feat.Flow.ASSERT),
+    (statements.discarded, 0.2, feat.Flow.EXPRESSION_STATEMENT),
+    (idioms.recompute, 1, None),
+    (idioms.register_pressure, 0.3, None),
 )
 _BRANCHING = (
-    (statements.branch, 4, "flow:if"),
-    (statements.early_return, 1, "flow:early-return"),
-    (idioms.set_in_branches, 1.5, "flow:if"),
-    (idioms.guarded_store, 1, "flow:if"),
-    (idioms.nested_bounds, 0.8, "flow:if"),
+    (statements.branch, 4, feat.Flow.IF),
+    (statements.early_return, 1, feat.Flow.EARLY_RETURN),
+    (idioms.set_in_branches, 1.5, feat.Flow.IF),
+    (idioms.guarded_store, 1, feat.Flow.IF),
+    (idioms.nested_bounds, 0.8, feat.Flow.IF),
 )
 _LOOPING = (
-    (loops.axis_loop, 3, "flow:for-range"),
-    (loops.range_loop, 1.5, "flow:for-range"),
-    (loops.while_loop, 1.5, "flow:while"),
-    (loops.indexed_while, 0.5, "flow:while"),
-    (loops.element_loop, 1, "flow:for-each"),
-    (statements.loop_exit, 3, "flow:break"),
-    (statements.loop_skip, 4, "flow:continue"),
-    (sweeps.reduction, 3, "flow:for-range"),
-    (sweeps.elementwise, 3, "flow:for-range"),
-    (sweeps.stencil, 1.5, "flow:for-range"),
-    (sweeps.matrix_product, 1.5, "flow:for-range"),
-    (idioms.search, 0.7, "flow:break"),
-    (idioms.invariant, 1, "flow:for-range"),
-    (idioms.rotation, 2, "flow:for-range"),
-    (idioms.double_buffer, 0.6, "array:local"),
+    (loops.axis_loop, 3, feat.Flow.FOR_RANGE),
+    (loops.range_loop, 1.5, feat.Flow.FOR_RANGE),
+    (loops.while_loop, 1.5, feat.Flow.WHILE),
+    (loops.indexed_while, 0.5, feat.Flow.WHILE),
+    (loops.element_loop, 1, feat.Flow.FOR_EACH),
+    (statements.loop_exit, 3, feat.Flow.BREAK),
+    (statements.loop_skip, 4, feat.Flow.CONTINUE),
+    (sweeps.reduction, 3, feat.Flow.FOR_RANGE),
+    (sweeps.elementwise, 3, feat.Flow.FOR_RANGE),
+    (sweeps.stencil, 1.5, feat.Flow.FOR_RANGE),
+    (sweeps.matrix_product, 1.5, feat.Flow.FOR_RANGE),
+    (idioms.search, 0.7, feat.Flow.BREAK),
+    (idioms.invariant, 1, feat.Flow.FOR_RANGE),
+    (idioms.rotation, 2, feat.Flow.FOR_RANGE),
+    (idioms.double_buffer, 0.6, feat.Array.LOCAL),
 )
 _MEMORY = (
-    (statements.store, 3, ""),
-    (statements.local_array, 1, "array:local"),
-    (statements.view, 1.2, "array:view"),
-    (idioms.reload, 1.5, ""),
-    (idioms.guarded_load, 0.8, ""),
-    (calls.procedure_call, 1, "call:view"),
-    (calls.gufunc_call, 0.25, "call:kernel"),
+    (statements.store, 3, None),
+    (statements.local_array, 1, feat.Array.LOCAL),
+    (statements.view, 1.2, feat.Array.VIEW),
+    (idioms.reload, 1.5, None),
+    (idioms.guarded_load, 0.8, None),
+    (calls.procedure_call, 1, feat.Call.VIEW),
+    (calls.gufunc_call, 0.25, feat.Call.KERNEL),
 )
 
 _COMMON_TYPES = (INT64, FLOAT64, FLOAT32, INT32, *(dtype for dtype in INTEGERS if dtype not in (INT64, INT32)), BOOL)
@@ -139,7 +139,7 @@ _SHUFFLE = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
 
 def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
-    kinds = tuple(pair for pair in _KINDS if bans.allows(f"kind:{pair[0]}"))
+    kinds = tuple(pair for pair in _KINDS if bans.allows(feat.Kind(pair[0])))
     kind = choices.weighted(Weights[Kind](kinds or _KINDS))
     # Each choice is made whatever the others were, so that a shrinker can change one without shifting the rest.
     low, high = choices.weighted(_SIZES)
@@ -166,7 +166,7 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
         outputs={"vectorize": 0, "plain": taste.below(3), "guvectorize": 20 if wide else taste.between(3, 9)}[kind],
         rank=rank,
         longest=(taste.pick((9, 9, 9, 9, 20, 40, 72)), 4, 3, 3, 2)[rank - 1],
-        awkward_names=taste.chance(0.08 if bans.allows(SHARED) else 0.25),
+        awkward_names=taste.chance(0.25 if bans.constraints.has_dialect else 0.08),
         bans=bans,
     )
     return _table_of_primitives(policy) if is_table else policy
@@ -174,13 +174,13 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
 
 def _table_of_primitives(policy: Policy) -> Policy:
     size = min(policy.size + 10, _LONGEST_TABLE)
-    statements = Weights[tuple[StatementForm, str]]([((primitives, ""), 1)])
+    statements = Weights[tuple[StatementForm, feat.Feature | None]]([((primitives, None), 1)])
     return replace(policy, size=size, statements=statements, inputs=2, outputs=size + 1)
 
 
 def _types(choices: Choices, bans: Bans) -> tuple[tuple[DType, ...], tuple[DType, ...]]:
     """The types that a kernel is mostly about, and all those that it may mention."""
-    allowed = [dtype for dtype in DTYPES if bans.allows(f"type:{dtype}")]
+    allowed = [dtype for dtype in DTYPES if bans.allows(feat.of_type(dtype))]
     common = [dtype for dtype in _COMMON_TYPES if dtype in allowed] or [INT64]
     weights = Weights((dtype, _TYPE_WEIGHTS.get(dtype, 1)) for dtype in common)
     count = choices.pick((1, 2, 2, 2, 3, 3, 4, 6))
@@ -191,7 +191,7 @@ def _types(choices: Choices, bans: Bans) -> tuple[tuple[DType, ...], tuple[DType
     return tuple(types), (*common, *rare)
 
 
-def _expression_weights(taste: Choices, costly: bool) -> dict[str, Weights[tuple[ExpressionForm, str]]]:
+def _expression_weights(taste: Choices, costly: bool) -> dict[str, Weights[tuple[ExpressionForm, FormFeature]]]:
     # The first form of each kind stays, so that there always is one.
     staples = (_EXPRESSIONS[0].make, operations.comparison)
     weighed = [
@@ -204,11 +204,11 @@ def _expression_weights(taste: Choices, costly: bool) -> dict[str, Weights[tuple
     }
 
 
-def _statement_weights(taste: Choices, kind: Kind, costly: bool) -> Weights[tuple[StatementForm, str]]:
+def _statement_weights(taste: Choices, kind: Kind, costly: bool) -> Weights[tuple[StatementForm, feat.Feature | None]]:
     staples = (statements.define, idioms.peepholes, idioms.library_call)
     groups = (
         (_STRAIGHT, 1),
-        (((idioms.library_call, 25, ""),), costly),
+        (((idioms.library_call, 25, None),), costly),
         (_BRANCHING, taste.pick((0, 0.5, 1, 1, 2))),
         (_LOOPING, taste.pick((0, 0, 0.5, 1, 2) if kind == "vectorize" else (0, 0.5, 1, 1, 2))),
         (_MEMORY, taste.pick((2, 4) if kind == "plain" else (0, 0.5, 1, 2))),

@@ -15,7 +15,7 @@ from ...oracles.mathnames import PREDICATES
 from ...oracles.promotion import binary_type, casts, compare_allowed, promote
 from ..choices import Weights
 from ..edges import Number, edge_values
-from ..features import OPERATION_NAMES, UNARY_NAMES
+from ..features import vocabulary as feat
 from .constants import identity_like, noted, some_number
 from .expressions import convert
 from .operations import COSTLY_ON_FLOATS
@@ -30,7 +30,7 @@ _PAIRS = 4
 class _Primitive(NamedTuple):
     value: t.Expr
     dtype: DType
-    feature: str
+    feature: feat.Feature
 
 
 class _Operand(NamedTuple):
@@ -78,7 +78,7 @@ def _edge(scope: Scope, dtype: DType) -> Number:
 
 def _input(scope: Scope, dtype: DType) -> _Operand:
     """A new input: a scalar, or a one-element array, which is reloaded after each store and may be an output too."""
-    if not (scope.choices.chance(0.25) and scope.function.takes_new_arrays and scope.allows(f"load:{dtype}")):
+    if not (scope.choices.chance(0.25) and scope.function.takes_new_arrays and scope.allows(feat.load(dtype))):
         return _Operand(scope.new_input(dtype).node, dtype)
     cell = Array(scope.program.names.new("a"), dtype, (), writable=False)
     scope.function.params.append(cell)
@@ -89,7 +89,7 @@ def _shown_whole(scope: Scope, primitive: _Primitive) -> t.Stmt:
     """A store of the result, often widened first: a narrow store would hide a missing wrap or rounding."""
     value, dtype, _ = primitive
     wide = FLOAT32 if dtype is FLOAT16 else INT64 if dtype.is_integer and dtype.size < 4 else dtype
-    if scope.choices.chance(0.6) and scope.allows(f"cast:{dtype}:{wide}"):
+    if scope.choices.chance(0.6) and scope.allows(feat.cast(dtype, wide)):
         return shown(scope, convert(value, dtype, wide), wide)
     return shown(scope, value, dtype)
 
@@ -99,14 +99,14 @@ def _on_two(left: _Operand, right: _Operand) -> Iterator[_Primitive]:
     for op in (*"+-*/%&|^", "//", "**", *t.SHIFTS):
         result = binary_type(op, left.dtype, right.dtype)
         if result and not (result.is_float and op in COSTLY_ON_FLOATS):
-            yield _Primitive(t.Binary(op, left.node, right.node), result, f"op:{OPERATION_NAMES[op]}:{result}")
+            yield _Primitive(t.Binary(op, left.node, right.node), result, feat.binary(op, result))
     for op in t.COMPARISONS:
         if compare_allowed(op, left.dtype, right.dtype):
-            feature = f"op:{OPERATION_NAMES[op]}:{common or 'mixed'}"
+            feature = feat.binary(op, common)
             yield _Primitive(t.Compare((op,), (left.node, right.node)), BOOL, feature)
     if common and not common.is_complex:
         for name in ("min", "max"):
-            yield _Primitive(t.Builtin(name, (left.node, right.node)), common, f"op:{name}:{common}")
+            yield _Primitive(t.Builtin(name, (left.node, right.node)), common, feat.op(name, common))
 
 
 def _on_one(scope: Scope, first: _Operand, second: _Operand) -> Iterator[_Primitive]:
@@ -114,19 +114,19 @@ def _on_one(scope: Scope, first: _Operand, second: _Operand) -> Iterator[_Primit
     value, dtype = first
     for other in dict.fromkeys(scope.policy.partners):
         if other is not dtype and casts(dtype, other):
-            yield _Primitive(t.Cast(other, scope.choices.pick((first, second)).node), other, f"cast:{dtype}:{other}")
+            yield _Primitive(t.Cast(other, scope.choices.pick((first, second)).node), other, feat.cast(dtype, other))
     for op in () if dtype.is_bool or isinstance(value, t.Literal) else ("-", "~") if dtype.is_integer else ("-",):
-        yield _Primitive(t.Unary(op, value), dtype, f"op:{UNARY_NAMES[op]}:{dtype}")
+        yield _Primitive(t.Unary(op, value), dtype, feat.op(feat.UNARY_NAMES[op], dtype))
     if dtype.is_integer or dtype.is_float:
-        yield _Primitive(t.Builtin("abs", (value,)), dtype, f"op:abs:{dtype}")
-        yield _Primitive(t.Builtin("round", (value,)), INT64, f"math:round:{dtype}")
+        yield _Primitive(t.Builtin("abs", (value,)), dtype, feat.op("abs", dtype))
+        yield _Primitive(t.Builtin("round", (value,)), INT64, feat.math("round", dtype))
     if dtype.is_float:
         yield from _float_functions(dtype, value, second.node)
 
 
 def _float_functions(dtype: DType, left: t.Expr, right: t.Expr) -> Iterator[_Primitive]:
-    yield _Primitive(t.MathCall("trunc", (right,), "math"), INT64, f"math:trunc:{dtype}")
-    yield _Primitive(t.MathCall("copysign", (left, right), "postpyc.math"), dtype, f"math:copysign:{dtype}")
+    yield _Primitive(t.MathCall("trunc", (right,), "math"), INT64, feat.math("trunc", dtype))
+    yield _Primitive(t.MathCall("copysign", (left, right), "postpyc.math"), dtype, feat.math("copysign", dtype))
     for name in ("sqrt", "floor", "ceil", *sorted(PREDICATES)):
         result = BOOL if name in PREDICATES else dtype
-        yield _Primitive(t.MathCall(name, (left,), "postpyc.math"), result, f"math:{name}:{dtype}")
+        yield _Primitive(t.MathCall(name, (left,), "postpyc.math"), result, feat.math(name, dtype))

@@ -15,21 +15,24 @@ from ...oracles.mathnames import TO_INTEGER
 from ...oracles.promotion import casts, literal_value
 from ..features import Site
 from ..features.bindings import leaking_locals
+from ..features.vocabulary import Array, Family, Feature, Flow, Rule
 from ..reduction.names import awkward_names, renamed_everywhere, unused_names
 from ..traits import is_risky, promoted_operands
 from .constants import literal
 
-_PROMOTIONS = ("mixed-operands", "mixed-sign-comparison", "mixed-sign-arithmetic", "unsigned-literal")
+_PROMOTIONS = (Rule.MIXED_OPERANDS, Rule.MIXED_SIGN_COMPARISON, Rule.MIXED_SIGN_ARITHMETIC, Rule.UNSIGNED_LITERAL)
 _CONSTANTS = {"pi": "PI", "e": "E", "tau": "SQRT2", "inf": "INF", "nan": "NAN"}
 
 
 def repaired(checked: Checked, offending: Iterable[Site]) -> t.Program:
     """Rewrites each offending node to remove one feature. The result may be invalid, or have such features again."""
-    features: defaultdict[int, list[str]] = defaultdict(list)
+    features: defaultdict[int, list[Feature]] = defaultdict(list)
     for node, feature in offending:
         features[id(node)].append(feature)
     # A trait is the more exact description, and has the gentler repair.
-    chosen = {key: min(own, key=lambda name: (not name.startswith("rule:"), name)) for key, own in features.items()}
+    chosen = {
+        key: min(own, key=lambda each: (each.family is not Family.RULE, each.text)) for key, own in features.items()
+    }
     program, names = checked.program, unused_names(checked.program, "r")
     top_level = _Repairer(checked.top_level, chosen, names)
     functions = (_Repairer(checked.entries[item.name], chosen, names).visit(item) for item in program.functions)
@@ -38,15 +41,18 @@ def repaired(checked: Checked, offending: Iterable[Site]) -> t.Program:
     return _with_ordinary_names(result, names, {feature for own in features.values() for feature in own})
 
 
-def _with_ordinary_names(program: t.Program, fresh: Iterator[str], features: set[str]) -> t.Program:
+def _with_ordinary_names(program: t.Program, fresh: Iterator[str], features: set[Feature]) -> t.Program:
     functions = {function.name for function in program.functions}
-    kinds = {name: "function" if name in functions else "variable" for name in awkward_names(program)}
-    unwanted = [name for name, kind in kinds.items() if f"rule:awkward-name:{kind}" in features]
+    unwanted = [
+        name
+        for name in awkward_names(program)
+        if (Rule.AWKWARD_NAME_FUNCTION if name in functions else Rule.AWKWARD_NAME_VARIABLE) in features
+    ]
     return renamed_everywhere(program, {name: "_" * name.startswith("_") + next(fresh) for name in unwanted})
 
 
 class _Repairer:
-    def __init__(self, instance: Instance, features: dict[int, str], names: Iterator[str]) -> None:
+    def __init__(self, instance: Instance, features: dict[int, Feature], names: Iterator[str]) -> None:
         self._instance = instance
         self._features = features
         self._names = names
@@ -54,7 +60,7 @@ class _Repairer:
     def visit(self, old: t.Node) -> Any:
         """The node with its repairs. A repair gets the old node too, since types are keyed on its identity."""
         new = t.map_children(old, self.visit)
-        feature = self._features.get(id(old), "").removeprefix("rule:")
+        feature = self._features.get(id(old))
         if not feature:
             return new
         if feature in _PROMOTIONS:
@@ -74,15 +80,15 @@ class _Repairer:
         params = self._instance.function.params if self._instance.function else ()
         return next((t.Name(param.name) for param in params if param.type is dtype), literal(1, dtype))
 
-    def _definition(self, feature: str, old: t.Node, new: Any) -> t.Node:
+    def _definition(self, feature: Feature, old: t.Node, new: Any) -> t.Node:
         match feature, old:
-            case "bound-in-block", t.Function():
+            case Rule.BOUND_IN_BLOCK, t.Function():
                 types = ((name, self._instance.locals[name]) for name in leaking_locals(old))
                 starts = (t.Assign((t.Name(n),), literal(0, kind)) for n, kind in types if isinstance(kind, DType))
                 return replace(new, body=(*starts, *new.body))
-            case "parameter-kind", _:
+            case Rule.PARAMETER_KIND, _:
                 return replace(new, params=tuple(replace(param, kind="either") for param in new.params))
-            case "computed-constant", t.Constant(_, value, annotated) if dtype := annotated or self._scalar(value):
+            case Rule.COMPUTED_CONSTANT, t.Constant(_, value, annotated) if dtype := annotated or self._scalar(value):
                 number = literal_value(value.value if isinstance(value, t.Cast) else value)
                 is_kept = (
                     number is not None and isinstance(dtype, DType) and isinstance(number, float) == dtype.is_float
@@ -106,82 +112,82 @@ class _Repairer:
                 return replace(new, then=cast[0], otherwise=cast[1])
         return replace(new, **{"args" if isinstance(new, t.Builtin) else "operands": cast})
 
-    def _expression(self, feature: str, old: t.Expr, new: Any) -> t.Expr:
+    def _expression(self, feature: Feature, old: t.Expr, new: Any) -> t.Expr:
         dtype = self._scalar(old)
         match feature, new:
-            case "non-finite-literal" | "non-finite-constant", _:
+            case Rule.NON_FINITE_LITERAL | Rule.NON_FINITE_CONSTANT, _:
                 return t.Literal(2.5j if dtype and dtype.is_complex else 1e30)
-            case "math-module", t.MathConstant(name):
+            case Rule.MATH_MODULE, t.MathConstant(name):
                 return t.MathConstant(_CONSTANTS[name])
-            case "math-module", t.MathCall(name, args) if name in TO_INTEGER:
+            case Rule.MATH_MODULE, t.MathCall(name, args) if name in TO_INTEGER:
                 return t.Cast(INT64, args[0] if name == "trunc" else t.MathCall(name, args))
-            case "math-module", t.MathCall(name, args):
+            case Rule.MATH_MODULE, t.MathCall(name, args):
                 return t.MathCall(name, args)
-            case "integer-math", t.MathCall(_, args):
+            case Rule.INTEGER_MATH, t.MathCall(_, args):
                 return replace(new, args=tuple(t.Cast(FLOAT64, arg) for arg in args))
-            case "bool-arithmetic", _:
+            case Rule.BOOL_ARITHMETIC, _:
                 return t.map_children(new, lambda operand: t.Cast(INT64, operand))
-            case "lazy-arm", t.Conditional(test, then, otherwise) if dtype:
+            case Rule.LAZY_ARM, t.Conditional(test, then, otherwise) if dtype:
                 arms = (self._stand_in(dtype) if is_risky(arm) else arm for arm in (then, otherwise))
                 return t.Conditional(test, *arms)
-            case "short-circuit", t.Logical(op, (first, *later)):
+            case Rule.SHORT_CIRCUIT, t.Logical(op, (first, *later)):
                 spare = self._stand_in(dtype) if dtype else t.Literal(op == "and")
                 return t.Logical(op, (first, *(spare if is_risky(operand) else operand for operand in later)))
-            case "logical-value" | "flow:short-circuit", t.Logical(op, operands):
+            case Rule.LOGICAL_VALUE | Flow.SHORT_CIRCUIT, t.Logical(op, operands):
                 return reduce(lambda a, b: t.Conditional(a, *((b, a) if op == "and" else (a, b))), operands)
-            case "lazy-link" | "flow:chain", t.Compare(ops, operands):
+            case Rule.LAZY_LINK | Flow.CHAIN, t.Compare(ops, operands):
                 links = (t.Compare((op,), operands[n : n + 2]) for n, op in enumerate(ops))
                 return t.Logical("and", tuple(links))
-            case _, t.Builtin("min" | "max" as name, args) if feature.startswith("op:"):
+            case _, t.Builtin("min" | "max" as name, args) if feature.family is Family.OP:
                 op = "<" if name == "min" else ">"
                 return reduce(lambda a, b: t.Conditional(t.Compare((op,), (b, a)), b, a), args)
-            case "array:shape", t.Extent(array, t.Literal(int(axis))) if axis >= 0:
+            case Array.SHAPE, t.Extent(array, t.Literal(int(axis))) if axis >= 0:
                 return t.Builtin("len", (reduce(lambda row, _: t.Index(row, (t.Literal(0),)), range(axis), array),))
-            case "array:tuple-index", t.Index(array, indices):
+            case Array.TUPLE_INDEX, t.Index(array, indices):
                 return reduce(lambda row, index: t.Index(row, (index,)), indices, array)
-            case "array:negative-index", t.Index(array, indices):
+            case Array.NEGATIVE_INDEX, t.Index(array, indices):
                 return t.Index(array, tuple(t.Literal(0) if literal_value(index) else index for index in indices))
             case _, t.Conditional(_, then) if not dtype:
                 return then
         return self._part_of(dtype, feature, old, new) if dtype else new
 
-    def _part_of(self, dtype: DType, feature: str, old: t.Expr, new: t.Expr) -> t.Expr:
+    def _part_of(self, dtype: DType, feature: Feature, old: t.Expr, new: t.Expr) -> t.Expr:
         parts = [] if isinstance(old, t.Index | t.Extent) else list(zip(t.children(old), t.children(new), strict=True))
         for before, after in sorted(parts, key=lambda pair: self._scalar(pair[0]) is not dtype):
             source = self._scalar(before)
-            may_cast = source and casts(source, dtype) and not feature.startswith("cast:")
+            may_cast = source and casts(source, dtype) and feature.family is not Family.CAST
             if isinstance(after, t.Expr) and (source is dtype or may_cast):
                 return self._cast(dtype, before, after)
         return self._stand_in(dtype)
 
-    def _statement(self, feature: str, old: t.Stmt, new: Any) -> t.Stmt | t.Block:
+    def _statement(self, feature: Feature, old: t.Stmt, new: Any) -> t.Stmt | t.Block:
         match feature, new:
-            case "for-else" | "while-else" | "flow:loop-else", _:
+            case Rule.FOR_ELSE | Rule.WHILE_ELSE | Flow.LOOP_ELSE, _:
                 return replace(new, orelse=())
-            case "loop-variable-after" | "loop-variable-assigned", t.ForRange(name, _, body):
+            case Rule.LOOP_VARIABLE_AFTER | Rule.LOOP_VARIABLE_ASSIGNED, t.ForRange(name, _, body):
                 counter = next(self._names)
                 return replace(new, name=counter, body=(t.Assign((t.Name(name),), t.Name(counter)), *body))
-            case "range-read-once", t.ForRange(_, args):
+            case Rule.RANGE_READ_ONCE, t.ForRange(_, args):
                 kept = tuple(t.Name(next(self._names)) if literal_value(arg) is None else arg for arg in args)
                 copies = (t.Assign((name,), arg) for name, arg in zip(kept, args, strict=True) if name is not arg)
                 return (*copies, replace(new, args=kept))
-            case "range-conversion", t.ForRange(_, args):
+            case Rule.RANGE_CONVERSION, t.ForRange(_, args):
                 return replace(new, args=tuple(t.Cast(INT64, arg) for arg in args))
-            case "range-down" | "range-limit" | "flow:range-step", t.ForRange(_, args):
+            case Rule.RANGE_DOWN | Rule.RANGE_LIMIT | Flow.RANGE_STEP, t.ForRange(_, args):
                 return replace(new, args=_plain_range(*args))
-            case "bare-annotation", t.Declare(_, DType() as dtype):
+            case Rule.BARE_ANNOTATION, t.Declare(_, DType() as dtype):
                 return replace(new, value=literal(0, dtype))
-            case "flow:augmented" | "index-once", t.AugAssign(target, op, value):
+            case Flow.AUGMENTED | Rule.INDEX_ONCE, t.AugAssign(target, op, value):
                 return t.Assign((target,), t.Binary(op, target, value))
-            case "store-conversion", t.AugAssign(_, op) if op != "/" and isinstance(old, t.AugAssign):
+            case Rule.STORE_CONVERSION, t.AugAssign(_, op) if op != "/" and isinstance(old, t.AugAssign):
                 return replace(new, value=t.Cast(self._scalar(old.target) or INT64, new.value))
-            case _, t.AugAssign(_, op) if feature.startswith(("op:", "const:")) and op != "+":
+            case _, t.AugAssign(_, op) if feature.family in (Family.OP, Family.CONST) and op != "+":
                 return replace(new, op="+")
-            case "store-conversion", t.Assign() if dtype := self._receiver(old):
+            case Rule.STORE_CONVERSION, t.Assign() if dtype := self._receiver(old):
                 return replace(new, value=t.Cast(dtype, new.value))
-            case _, t.Assign() | t.Declare() | t.Return() if feature.startswith("cast:"):
+            case _, t.Assign() | t.Declare() | t.Return() if feature.family is Family.CAST:
                 return replace(new, value=self._stand_in(self._receiver(old) or INT64))
-            case "flow:if" | "nested-blocks", t.If(_, body):
+            case Flow.IF | Rule.NESTED_BLOCKS, t.If(_, body):
                 return body
         return ()
 

@@ -12,6 +12,7 @@ from ...oracles.tree import Constant, Expr, Function, Name, Stmt
 from ..choices import Choices, Weights
 from ..edges import Number
 from ..features.steering import Bans
+from ..features.vocabulary import Feature
 from ..names import Names
 
 Kind = Literal["plain", "vectorize", "guvectorize"]
@@ -19,6 +20,8 @@ Kind = Literal["plain", "vectorize", "guvectorize"]
 # A form returns None if it does not fit the scope, and another is tried.
 ExpressionForm = Callable[["Scope", DType, int], Expr | None]
 StatementForm = Callable[["Scope"], list[Stmt] | None]
+# What an expression form brings in may depend on the type that is asked of it.
+FormFeature = Feature | Callable[[DType], Feature] | None
 
 # How often any one statement may run in one evaluation of the kernel.
 MOST_TRIPS = 81
@@ -26,14 +29,14 @@ MOST_TRIPS = 81
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    """One kernel's generator settings. Each form comes with its feature, in which `{}` stands for its type."""
+    """One kernel's generator settings. Each form comes with the feature that it brings in, if it always has one."""
 
     kind: Kind
     size: int
     types: tuple[DType, ...]
     partners: tuple[DType, ...]
-    expressions: Mapping[str, Weights[tuple[ExpressionForm, str]]]
-    statements: Weights[tuple[StatementForm, str]]
+    expressions: Mapping[str, Weights[tuple[ExpressionForm, FormFeature]]]
+    statements: Weights[tuple[StatementForm, Feature | None]]
     depth: int
     constant_share: float
     mixed_share: float
@@ -174,6 +177,7 @@ class Scope:
         self.choices = program.choices
         self.policy = program.policy
         self.allows = program.policy.bans.allows
+        self.constraints = program.policy.bans.constraints
         self.trips = trips
         self.level = 0
         self.own_scalars: list[Scalar] = []

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from ...oracles import tree as t
 from ...oracles.dtypes import BOOL, INT64, ArrayType, DType
 from ...oracles.promotion import binary_type, converts
+from ..features import vocabulary as feat
 from .delivery import close_block, tap
 from .expressions import (
     condition,
@@ -87,7 +88,7 @@ def define_converted(scope: Scope) -> list[t.Stmt]:
 
 def probe(scope: Scope) -> list[t.Stmt]:
     """An operation or two that go straight to an output, so that nothing can mask a wrong result."""
-    dtype = BOOL if scope.choices.chance(0.15) and scope.allows("type:Bool") else scope.some_type()
+    dtype = BOOL if scope.choices.chance(0.15) and scope.allows(feat.of_type(BOOL)) else scope.some_type()
     source = scope.of_parameters() if scope.choices.chance(0.6) else scope
     return [shown(scope, operation(source, dtype, scope.choices.pick((1, 1, 2))), dtype)]
 
@@ -128,14 +129,14 @@ def combined(scope: Scope, target: t.Expr, dtype: DType, value: t.Expr | None = 
         fits = result and converts(result, dtype) and (result is dtype or not scope.policy.bans)
         value = expression(scope, other if fits else dtype, scope.policy.depth - 1)
     scope.spend()
-    if scope.allows("flow:augmented") and not choices.chance(0.3):
+    if scope.allows(feat.Flow.AUGMENTED) and not choices.chance(0.3):
         return t.AugAssign(target, op, value)
     return t.Assign((target,), t.Binary(op, target, value))
 
 
 def store(scope: Scope, array: Array | None = None) -> list[t.Stmt] | None:
     array = array or some_array(scope, writable=True)
-    if not (array and reachable(scope, array) and scope.allows(f"store:{array.dtype}")):
+    if not (array and reachable(scope, array) and scope.allows(feat.store(array.dtype))):
         return None
     place = element(scope, array)
     if scope.choices.chance(0.4):
@@ -192,7 +193,7 @@ def _leave(scope: Scope, jump: t.Stmt, inner: Scope) -> list[t.Stmt]:
     if scope.choices.chance(0.15):
         return [t.If(test, inner_block(scope.branch()), body)]
     # A jump that is mostly taken would hide the code after it.
-    if scope.choices.chance(0.4) and scope.allows("flow:short-circuit"):
+    if scope.choices.chance(0.4) and scope.allows(feat.Flow.SHORT_CIRCUIT):
         test = t.Logical("and", (test, condition(scope, 1)))
     return [t.If(test, body)]
 
@@ -238,7 +239,7 @@ def array_value(scope: Scope, dtype: DType, size: int) -> t.Expr:
     if size <= 4 and choices.chance(0.6):
         return t.ArrayDisplay(tuple(expression(scope, dtype, 1) for _ in range(size)))
     count: t.Expr = t.Literal(size)
-    if choices.chance(0.2) and scope.allows("flow:constant"):
+    if choices.chance(0.2) and scope.allows(feat.Flow.CONSTANT):
         count = t.Name(program.names.new("N"))
         program.constants.append((t.Constant(count.name, t.Literal(size)), INT64))
     return t.ArrayRepeat(expression(scope, dtype, 1), count, count_first=choices.chance(0.2))
@@ -271,7 +272,12 @@ def local_array(scope: Scope) -> list[t.Stmt] | None:
 def some_view(scope: Scope, array: Array) -> tuple[t.Expr, tuple[Dim, ...], bool]:
     """The array, a row of it, or a choice between it and a like array, as (expression, axes, whether writable)."""
     choices = scope.choices
-    if len(array.dims) > 1 and choices.chance(0.7) and scope.allows("array:row") and scope.allows("rule:row-view"):
+    if (
+        len(array.dims) > 1
+        and choices.chance(0.7)
+        and scope.allows(feat.Array.ROW)
+        and scope.allows(feat.Rule.ROW_VIEW)
+    ):
         taken = choices.between(1, len(array.dims) - 1)
         if all(scope.least(dim) for dim in array.dims[:taken]):
             row = subscript(scope, array.node, [index(scope, dim) for dim in array.dims[:taken]])
@@ -279,7 +285,7 @@ def some_view(scope: Scope, array: Array) -> tuple[t.Expr, tuple[Dim, ...], bool
     alike = [
         item for item in scope.arrays() if (item.dtype, item.dims) == (array.dtype, array.dims) and item is not array
     ]
-    if alike and choices.chance(0.5) and scope.allows("rule:array-choice"):
+    if alike and choices.chance(0.5) and scope.allows(feat.Rule.ARRAY_CHOICE):
         other = choices.pick(alike)
         return t.Conditional(condition(scope, 1), array.node, other.node), array.dims, array.writable and other.writable
     return array.node, array.dims, array.writable

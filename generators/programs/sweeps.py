@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...oracles.dtypes import DType
 from ...oracles.tree import Assign, AugAssign, Binary, Block, Builtin, Expr, If, Literal, Name, Stmt
+from ..features import vocabulary as feat
 from .constants import literal
 from .delivery import close_block, new_output
 from .expressions import (
@@ -59,7 +60,7 @@ def reduction(scope: Scope, array: Array | None = None) -> list[Stmt] | None:
 
     def body(inner: Scope) -> Block:
         term, name = term_with(inner, current(inner, array), dtype), choices.pick(("min", "max"))
-        if dtype.is_complex or not choices.chance(0.25) or not scope.allows(f"op:{name}:{dtype}"):
+        if dtype.is_complex or not choices.chance(0.25) or not scope.allows(feat.op(name, dtype)):
             step = combined(inner, total.node, dtype, term)
         else:
             step = Assign((total.node,), Builtin(name, tuple(choices.sample((total.node, term), 2))))

@@ -11,11 +11,13 @@ from functools import partial
 from itertools import pairwise
 
 from ...oracles import tree as t
-from ...oracles.dtypes import BOOL, COMPLEXES, FLOAT64, INT64, SIGNED, UINT64, UNSIGNED, DType
+from ...oracles.dtypes import BOOL, COMPLEX128, COMPLEXES, FLOAT64, INT64, SIGNED, UINT64, UNSIGNED, DType
 from ...oracles.mathnames import CONSTANTS, EXACT, FUNCTIONS, PREDICATES
 from ...oracles.promotion import binary_type, converts, promote
 from ..choices import Choices
+from ..features import vocabulary as feat
 from ..features.steering import Bans
+from ..features.vocabulary import Rule
 from .calls import call_on
 from .constants import constant
 from .delivery import tap
@@ -32,7 +34,7 @@ def _input(scope: Scope, dtype: DType) -> t.Name:
 
 
 def _among(scope: Scope, dtypes: tuple[DType, ...]) -> DType:
-    return scope.choices.pick([dtype for dtype in dtypes if scope.allows(f"type:{dtype}")] or dtypes)
+    return scope.choices.pick([dtype for dtype in dtypes if scope.allows(feat.of_type(dtype))] or dtypes)
 
 
 def _real(scope: Scope) -> DType:
@@ -47,16 +49,16 @@ def _counter(scope: Scope) -> tuple[Scalar, t.Stmt]:
     return declare(scope, INT64, t.Literal(0), pinned=True)
 
 
-def _skipped(form: str, scope: Scope) -> list[t.Stmt]:
+def _skipped(rule: Rule, scope: Scope) -> list[t.Stmt]:
     """A walrus in an operand that is at times skipped. A division would not do: a C compiler could put it off."""
     dtype = _real(scope)
     first, second, third = (_input(scope, dtype) for _ in range(3))
     mark, start = declare(scope, dtype, first, pinned=True)
     effect = t.Walrus(mark.name, third)
-    if form == "lazy-arm":
+    if rule is Rule.LAZY_ARM:
         arms = scope.choices.sample((effect, second), 2)
         return [start, shown(scope, t.Conditional(_test(scope, first, second), *arms), dtype)]
-    if form == "lazy-link":
+    if rule is Rule.LAZY_LINK:
         return [start, shown(scope, _test(scope, first, second, effect), BOOL)]
     tests = _test(scope, first, second), _test(scope, second, effect)
     return [start, shown(scope, t.Logical(scope.choices.pick(("and", "or")), tests), BOOL)]
@@ -75,7 +77,7 @@ def _index_with_effect(scope: Scope) -> list[t.Stmt] | None:
 def _far_range(scope: Scope) -> list[t.Stmt]:
     """A `range` loop whose value after the last overflows Int64, with a long step or a short one."""
     choices = scope.choices
-    sign = choices.pick((1, 1, -1)) if scope.allows("rule:range-down") else 1
+    sign = choices.pick((1, 1, -1)) if scope.allows(Rule.RANGE_DOWN) else 1
     end = t.Literal(INT64.max if sign > 0 else INT64.min)
     if choices.chance(0.5):
         start, step = t.Binary("-" if sign > 0 else "+", end, bounded(scope, 8)), choices.between(2, 5)
@@ -147,7 +149,7 @@ def _non_finite_constant(scope: Scope) -> list[t.Stmt]:
 
 def _complex_from_parts(scope: Scope) -> list[t.Stmt] | None:
     dtype = scope.choices.pick(COMPLEXES)
-    if not (scope.allows(f"type:{dtype}") and scope.allows(f"op:complex:{dtype}")):
+    if not (scope.allows(feat.of_type(dtype)) and scope.allows(feat.op("complex", dtype))):
         return None
     return [shown(scope, t.MakeComplex(dtype, _input(scope, dtype.part), _input(scope, dtype.part)), dtype)]
 
@@ -164,11 +166,11 @@ def _bound_deep_inside(scope: Scope) -> list[t.Stmt]:
     return [t.If(outer, (t.If(inner, (one,)),)), other]
 
 
-def _arguments(form: str, scope: Scope) -> list[t.Stmt]:
+def _arguments(feature: feat.Call, scope: Scope) -> list[t.Stmt]:
     """A helper whose result shows which value came to which parameter."""
     dtype, names = _real(scope), scope.program.names
     first, second = _input(scope, dtype), _input(scope, dtype)
-    default = constant(scope, dtype) if form == "default" else None
+    default = constant(scope, dtype) if feature is feat.Call.DEFAULT else None
     params = t.Param(names.new("x"), dtype), t.Param(names.new("x"), dtype, default=default)
     helper = t.Function(names.new("helper"), params, dtype, (t.Return(t.Name(scope.choices.pick(params).name)),))
     scope.program.functions.append(helper)
@@ -185,26 +187,26 @@ def _passed_array(rank: int, scope: Scope) -> list[t.Stmt] | None:
 
 
 # Each with the feature that it is about. It is of no more use once that is steered round.
-TEMPLATES: tuple[tuple[str, StatementForm], ...] = (
-    *((f"rule:{name}", partial(_skipped, name)) for name in ("lazy-link", "lazy-arm", "short-circuit")),
-    ("rule:index-once", _index_with_effect),
-    ("rule:range-limit", _far_range),
-    *((f"rule:{name}", range_loop) for name in ("range-down", "range-read-once")),
-    *((f"rule:{name}", range_loop) for name in ("loop-variable-after", "loop-variable-assigned")),
-    ("rule:awkward-name:function", _function_names),
-    ("rule:awkward-name:variable", _variable_names),
-    ("rule:mixed-sign-comparison", partial(_mixed_signs, True)),
-    ("rule:mixed-sign-arithmetic", partial(_mixed_signs, False)),
-    ("rule:bool-arithmetic", _bool_arithmetic),
-    ("rule:integer-math", _math_of_integer),
-    ("rule:bare-annotation", _bare_annotation),
-    ("rule:non-finite-constant", _non_finite_constant),
-    ("rule:bound-in-block", _bound_deep_inside),
-    ("op:complex:Complex128", _complex_from_parts),
-    ("array:view", view),
-    *((f"call:{name}", partial(_arguments, name)) for name in ("default", "keyword")),
-    ("call:view", partial(_passed_array, 1)),
-    ("rule:row-view", partial(_passed_array, 2)),
+TEMPLATES: tuple[tuple[feat.Feature, StatementForm], ...] = (
+    *((rule, partial(_skipped, rule)) for rule in (Rule.LAZY_LINK, Rule.LAZY_ARM, Rule.SHORT_CIRCUIT)),
+    (Rule.INDEX_ONCE, _index_with_effect),
+    (Rule.RANGE_LIMIT, _far_range),
+    *((rule, range_loop) for rule in (Rule.RANGE_DOWN, Rule.RANGE_READ_ONCE)),
+    *((rule, range_loop) for rule in (Rule.LOOP_VARIABLE_AFTER, Rule.LOOP_VARIABLE_ASSIGNED)),
+    (Rule.AWKWARD_NAME_FUNCTION, _function_names),
+    (Rule.AWKWARD_NAME_VARIABLE, _variable_names),
+    (Rule.MIXED_SIGN_COMPARISON, partial(_mixed_signs, True)),
+    (Rule.MIXED_SIGN_ARITHMETIC, partial(_mixed_signs, False)),
+    (Rule.BOOL_ARITHMETIC, _bool_arithmetic),
+    (Rule.INTEGER_MATH, _math_of_integer),
+    (Rule.BARE_ANNOTATION, _bare_annotation),
+    (Rule.NON_FINITE_CONSTANT, _non_finite_constant),
+    (Rule.BOUND_IN_BLOCK, _bound_deep_inside),
+    (feat.op("complex", COMPLEX128), _complex_from_parts),
+    (feat.Array.VIEW, view),
+    *((feature, partial(_arguments, feature)) for feature in (feat.Call.DEFAULT, feat.Call.KEYWORD)),
+    (feat.Call.VIEW, partial(_passed_array, 1)),
+    (Rule.ROW_VIEW, partial(_passed_array, 2)),
 )
 
 

@@ -8,6 +8,7 @@ from ...oracles import tree as t
 from ...oracles.case import Case
 from ...oracles.dtypes import INT64, DType
 from ..choices import Choices
+from ..features import vocabulary as feat
 from ..features.steering import Bans
 from ..inputs.calls import laid_out_anew
 from .constants import literal
@@ -60,7 +61,7 @@ def dead_code(choices: Choices, kernel: Kernel, case: Case, bans: Bans) -> Case:
     for _ in range(choices.between(1, 3)):
         path, statement, earlier = choices.pick(reachable_statements(function))
         start = choices.below(len(earlier) + 1)
-        trap = (t.Assert(t.Literal(False)),) if choices.chance(0.3) and bans.allows("flow:assert") else ()
+        trap = (t.Assert(t.Literal(False)),) if choices.chance(0.3) and bans.allows(feat.Flow.ASSERT) else ()
         dead = t.If(_never(choices, choices.pick(function.params)), (*earlier[start : start + 3], statement, *trap))
         function = t.replace_at(function, path, (dead, statement))
     return replace(case, program=with_function(case.program, function))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from ...generators import Steering
+from ...generators import Constraints
 from ..engines import Engine
 from ..judge.tasks import Task
 from ..targets import Target
@@ -32,7 +32,7 @@ class Item:
 class Chunk(Protocol):
     """A picklable recipe for one batch of kernels."""
 
-    def items(self, avoid: Steering) -> list[Item]: ...
+    def items(self, avoid: Constraints) -> list[Item]: ...
 
 
 Round = Sequence[Chunk]
@@ -45,7 +45,7 @@ class Generated:
     start: int
     count: int
 
-    def items(self, avoid: Steering) -> list[Item]:
+    def items(self, avoid: Constraints) -> list[Item]:
         trials = self.engine.trials(self.seed, self.start, self.count, avoid)
         return [
             Item(
@@ -98,6 +98,6 @@ class FileChunk:
     count: int
     targets: tuple[Target, ...] = ()
 
-    def items(self, avoid: Steering) -> list[Item]:
+    def items(self, avoid: Constraints) -> list[Item]:
         tasks = tasks_for(self.path, self.seed, self.count, self.exports, self.targets)
         return [Item(f"{self.path}: {export}", task) for export, task in tasks.items()]

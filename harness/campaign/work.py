@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...generators import Steering, degenerate_share
+from ...generators import Constraints, degenerate_share
 from ...oracles.case import Result
 from ...oracles.dtypes import DType
 from ...oracles.reach import calls_math
@@ -49,11 +49,11 @@ class Panel:
         apart = [Panel((target,), ()) for target in self.asked if dialect_of(target)]
         return [Panel(shared, self.oracles), *apart] if shared else apart
 
-    def steering(self, known: Sequence[Cause]) -> Steering:
+    def steering(self, known: Sequence[Cause]) -> Constraints:
         """Returns what the generator must avoid for this panel, which is one of the `streams`."""
         dialect = dialect_of(self.asked[0])
         faults = (cause.avoid for cause in known if cause.steers(self.asked[0]))
-        return frozenset().union(dialect.steering if dialect else (), *faults)
+        return (dialect.steering if dialect else Constraints()) | frozenset().union(*faults)
 
     def targets_for(self, item: Item) -> list[Target]:
         case = item.task.case

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ...generators import Steering, Trial, generate, generate_from
+from ...generators import Constraints, Trial, generate, generate_from
 from ...generators.choices import ByteChoices
 from .libfuzzer import LARGEST, mutants, prepare_corpus, require_atheris
 
@@ -15,14 +15,14 @@ ENGINE_NAMES = ("random", "hypothesis", "atheris")
 
 
 class Engine(Protocol):
-    def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
+    def trials(self, seed: int, start: int, count: int, avoid: Constraints) -> list[Trial]:
         """The `count` trials that a campaign numbers from `start`."""
         ...
 
 
 @dataclass(frozen=True, slots=True)
 class RandomEngine:
-    def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
+    def trials(self, seed: int, start: int, count: int, avoid: Constraints) -> list[Trial]:
         return [generate(seed, index, avoid) for index in range(start, start + count)]
 
 
@@ -30,7 +30,7 @@ class RandomEngine:
 class HypothesisEngine:
     """Hypothesis makes the choices. It copies parts of an example about, so its kernels repeat themselves inside."""
 
-    def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
+    def trials(self, seed: int, start: int, count: int, avoid: Constraints) -> list[Trial]:
         import hypothesis
         from hypothesis.configuration import set_hypothesis_home_dir
         from hypothesis.internal.conjecture import providers
@@ -77,7 +77,7 @@ class AtherisEngine:
 
     corpus: Path | None
 
-    def trials(self, seed: int, start: int, count: int, avoid: Steering) -> list[Trial]:
+    def trials(self, seed: int, start: int, count: int, avoid: Constraints) -> list[Trial]:
         corpus = self.corpus or _scratch("atheris")
         return [generate_from(ByteChoices(data), avoid, LARGEST) for data in mutants(corpus, seed + start, count)]
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import psutil
 
+from ...generators import Constraints
 from ..campaign.plan import Generated, Item, index_rounds
 from ..engines import Engine
 from ..judge import Judge
@@ -57,7 +58,7 @@ class Stream:
             # So that starting the worker and opening the device are charged to no kernel.
             judge.call(self.target.missing, worker=self.target.worker)
         started = cpu_seconds()
-        items = next(self._recipes).items(frozenset())
+        items = next(self._recipes).items(Constraints())
         generating = cpu_seconds() - started
         targets = [self.target.unoptimized() if item.unoptimized else self.target for item in items]
         judgements = judge.judge_each([(item.task, [target]) for item, target in zip(items, targets, strict=True)])

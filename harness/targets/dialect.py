@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from ...generators import Steering
+from ...generators import Constraints
 from ...generators.features.steering import runs_into
-from ...generators.programs.fitting import stream_marks
+from ...generators.features.vocabulary import misspelling, refusal
 from ...generators.programs.invalid import CODES
 from ...generators.rules import CATALOGUE
-from ...generators.vocabulary import misspelling
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.operations import Operation
 from ...oracles.dtypes import INT64
@@ -53,7 +52,7 @@ class Dialect:
             if complaint := misspelling(pattern):
                 raise BadInput(f"in a Dialect's 'lacks', {complaint}")
         for pattern in self.refuses:
-            if misspelling(f"refusal:{pattern}"):
+            if misspelling(refusal(pattern)):
                 raise BadInput(f"in a Dialect's 'refuses', {pattern!r} matches no diagnostic's code, such as PP101")
         if type(self.largest) is not int or self.largest < 1:
             raise BadInput(f"a Dialect's 'largest' must be a positive integer, not {self.largest!r}")
@@ -62,14 +61,13 @@ class Dialect:
             Table(dict(self.leaves_open), _NAMED_BY_FINDINGS, "a Dialect's 'leaves_open'")
 
     @cached_property
-    def steering(self) -> Steering:
+    def steering(self) -> Constraints:
         """What the generator must avoid, to keep its kernels within the dialect."""
-        unpromised = [f"refusal:{code}" for code in CODES if not self.promises_to_refuse(code)]
+        unpromised = [refusal(code) for code in CODES if not self.promises_to_refuse(code)]
         product = Operation("*", (INT64, INT64), INT64)
         wraps = not any(gap.applies(product) and gap.holds(product, INT64.max, 31) for gap in self.gaps)
-        return frozenset(frozenset(item.split()) for item in (*self.lacks, *unpromised)) | stream_marks(
-            self.largest, wraps
-        )
+        faults = frozenset(frozenset(item.split()) for item in (*self.lacks, *unpromised))
+        return Constraints(faults, self.largest, wraps)
 
     def promises_to_refuse(self, code: str) -> bool:
         return any(fnmatchcase(code, pattern) for pattern in self.refuses)

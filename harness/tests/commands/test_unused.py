@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from samebits import corpus, generators
 from samebits.generators.features import case_features
+from samebits.generators.features.vocabulary import all_features, misspelling, parse
 from samebits.generators.traits import program_features
-from samebits.generators.vocabulary import all_features, misspelling
 from samebits.harness.bench.recipes import recipes_for
 from samebits.harness.commands.common import chosen_targets
 from samebits.harness.errors import BadInput
@@ -125,9 +125,7 @@ def test_every_feature_that_is_found_or_written_down_is_in_the_vocabulary():
     written = {feature for case in cases for feature in shapes.essential_features(case)}
     written |= set(map(diagnosis._general, found))
     assert not any(map(misspelling, written))
-    sources = [path.read_text() for path in Path(generators.__file__).parent.rglob("*.py")]
-    literals = {word for text in sources for word in re.findall(r'"((?:flow|call|array|rule|layout):[\w:-]+)"', text)}
-    assert len(literals) > 30 and literals <= all_features()
+    assert all(parse(text).text == text for text in found)
 
 
 @pytest.mark.parametrize("name", ["k.bench.TOML", "K.Bench.toml", "k.py.bench.toml", "k_bench.toml", "k.bench.tml"])

@@ -15,8 +15,9 @@ from samebits.compiler import CompileError
 from samebits.compiler.driver import analyze_text
 from samebits.generators import degenerate_share, features, generate, generate_from
 from samebits.generators.choices import ByteChoices, RandomChoices
-from samebits.generators.features import OPERATION_NAMES, layout_features
+from samebits.generators.features import layout_features
 from samebits.generators.features.measures import count_operations, off_by_one, same_results, written_outputs
+from samebits.generators.features.vocabulary import OPERATION_NAMES
 from samebits.generators.programs import invalid
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import product
 
 from ....generators import inputs_for
-from ....generators.features import OPERATION_NAMES
+from ....generators.features.vocabulary import OPERATION_NAMES
 from ....generators.reduction.retyping import with_type
 from ....generators.traits import program_features
 from ....oracles import tree as t

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....generators.features import layout_features
+from ....generators.features import layout_features, texts
 from ....generators.traits import sites
 from ....oracles import tree as t
 from ....oracles.case import Input
@@ -43,7 +43,7 @@ class Observer:
         self._oracle = Oracle(self.checked.program, case.entry, math, trace=True, checked=self.checked)
 
     def written(self) -> frozenset[str]:
-        return frozenset(feature for _, feature in sites(self.checked))
+        return texts(sites(self.checked))
 
     def trace(self, given: Input) -> list[Event]:
         return self._oracle.trace(given)
@@ -73,7 +73,7 @@ class Observer:
         found: set[str] = set()
         for node, feature in sites(self.checked, values):
             if id(node) not in idle:
-                found |= {feature, *(f"on:{kind}:{feature}" for kind in operands.get(id(node), ()))}
+                found |= {feature.text, *(f"on:{kind}:{feature.text}" for kind in operands.get(id(node), ()))}
         return frozenset(found)
 
 

@@ -85,8 +85,8 @@ def _attempts(judge: Judge, failure: Failure, target: BaseTarget, known: Sequenc
         alone = [rest.given] if rest and rest.given and rest.position is not None else []
         case = replace(case, program=prune(case.program, case.entry), inputs=(*alone, *case.inputs))
         if avoid := _steering(target, known):
-            avoid |= target.dialect.steering
-            cleared = repaired_case(case, avoid, choose_bans(RandomChoices(0), avoid))
+            constraints = target.dialect.steering | avoid
+            cleared = repaired_case(case, constraints.faults, choose_bans(RandomChoices(0), constraints))
             if cleared and cleared.program != case.program:
                 yield Task(cleared)
         yield Task(case)

@@ -14,7 +14,8 @@ from functools import reduce
 import numpy as np
 
 from ....generators import Steering
-from ....generators.features import OPERATION_NAMES, layout_features
+from ....generators.features import layout_features
+from ....generators.features import vocabulary as feat
 from ....generators.features.steering import Bans
 from ....generators.programs.fitting import without
 from ....generators.reduction.names import awkward_names, bound_names, renamed_everywhere, unused_names
@@ -32,7 +33,6 @@ from .constructs import PARTICULAR, kind_of_name
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FAMILIES = (("+", "-", "*"), t.BITWISE, t.SHIFTS)
-_NEGATIVE_INDEX, _OVERLAP, _BROADCAST = "array:negative-index", "layout:overlap", "layout:broadcast"
 
 
 def routed_round(case: Case, unwanted: Collection[str], shunned: Collection[str], at_run_time: bool) -> Case:
@@ -106,10 +106,10 @@ def spread_out(function: t.Function, given: Input) -> Input:
 
 def _laid_out(function: t.Function, given: Input, bans: Bans) -> Input:
     """Returns the input without banned layouts. Only the operands that have one are copied; the rest keep theirs."""
-    if not bans.allows(_OVERLAP):
+    if not bans.allows(feat.Layout.OVERLAP):
         apart = [replace(operand, buffer=number) for number, operand in enumerate(operands_of(given))]
         given = assemble([given.buffers[operand.buffer] for operand in operands_of(given)], apart, len(given.arguments))
-    if not bans.allows(_BROADCAST):
+    if not bans.allows(feat.Layout.BROADCAST):
         given = spread_out(function, given)
     as_plain = replace(function, kind="plain")
     for position, operand in enumerate(operands_of(given)):
@@ -137,37 +137,35 @@ class _Rewriter:
 
     def _visit(self, old: t.Node) -> t.Node | t.Block:
         new = t.map_children(old, self._visit)
-        feature = self._found.get(id(old), "")
-        dtype = feature.rpartition(":")[2]
-        match new:
-            case t.Index(array, indices) if not self._unwanted.allows(_NEGATIVE_INDEX):
+        feature = self._found.get(id(old))
+        match new, feature:
+            case t.Index(array, indices), _ if not self._unwanted.allows(feat.Array.NEGATIVE_INDEX):
                 return self._from_the_start(array, indices)
-            case t.Binary(_, left, right) if feature and isinstance(result := self._types[id(old)], DType):
-                if feature.startswith("const:"):
-                    return t.Cast(result, right if ":left:" in feature else left)
-                if feature.startswith("op:"):
-                    is_converted = all(self._types.get(id(operand)) is not result for operand in t.children(old))
-                    return t.Cast(result, self._binary(new, dtype)) if is_converted else self._binary(new, dtype)
-            case t.AugAssign(target, op, value) if feature.startswith("op:"):
+            case t.Binary(_, left, right), feat.Typed(feat.Family.CONST, DType() as dtype, side=side):
+                return t.Cast(dtype, right if side == "left" else left)
+            case t.Binary() as binary, feat.Typed(feat.Family.OP, DType() as dtype):
+                is_converted = all(self._types.get(id(operand)) is not dtype for operand in t.children(old))
+                return t.Cast(dtype, self._binary(binary, dtype)) if is_converted else self._binary(binary, dtype)
+            case t.AugAssign(target, op, value), feat.Typed(feat.Family.OP, dtype):
                 return t.Assign((target,), self._binary(t.Binary(op, target, value), dtype))
-            case t.Compare((op,), (left, right)) if feature.startswith("op:"):
+            case t.Compare((op,), (left, right)), feat.Typed(feat.Family.OP, dtype):
                 return self._comparison(op, left, right, dtype)
-            case t.Logical(_, operands) if feature == "flow:short-circuit" and not self._at_run_time:
+            case t.Logical(_, operands), feat.Flow.SHORT_CIRCUIT if not self._at_run_time:
                 # The repair is a conditional expression, which a compiler lowers in much the same way.
                 return reduce(lambda left, right: t.Compare(("!=",), (left, right)), operands)
-            case t.ForRange() if feature in ("flow:for-range", "flow:range-step"):
-                return self._as_while(new)
-            case t.While(test, body, orelse) if feature == "flow:while":
+            case t.ForRange() as loop, feat.Flow.FOR_RANGE | feat.Flow.RANGE_STEP:
+                return self._as_while(loop)
+            case t.While(test, body, orelse), feat.Flow.WHILE:
                 leave = t.If(t.Unary("not", test), (*orelse, t.Break()))
                 return t.ForRange(next(self._names), (t.Literal(2**62),), (leave, *body))
-            case t.If() if feature == "flow:if" and not any(isinstance(n, t.Break | t.Continue) for n in t.walk(new)):
-                return self._as_loops(new)
+            case t.If() as branch, feat.Flow.IF if not t.contains(branch, t.Break, t.Continue):
+                return self._as_loops(branch)
         return new
 
-    def _allows(self, dtype: str, *operators: str) -> bool:
-        return all(self._banned.allows(f"op:{OPERATION_NAMES.get(op, op)}:{dtype}") for op in operators)
+    def _allows(self, dtype: DType | feat.NoDType, *operators: str) -> bool:
+        return all(self._banned.allows(feat.op(feat.OPERATION_NAMES.get(op, op), dtype)) for op in operators)
 
-    def _binary(self, node: t.Binary, dtype: str) -> t.Expr:
+    def _binary(self, node: t.Binary, dtype: DType | feat.NoDType) -> t.Expr:
         """Swaps in an allowed operator. `+` and `-` keep their value, so that indices stay in range and loops end."""
         op, left, right = node.op, node.left, node.right
         if op in "+-" and self._allows(dtype, other := "+-".replace(op, ""), "neg"):
@@ -176,7 +174,7 @@ class _Rewriter:
         other = next((other for other in (*family, *_FAMILIES[0]) if self._allows(dtype, other)), op)
         return replace(node, op=other)
 
-    def _comparison(self, op: str, left: t.Expr, right: t.Expr, dtype: str) -> t.Expr:
+    def _comparison(self, op: str, left: t.Expr, right: t.Expr, dtype: DType | feat.NoDType) -> t.Expr:
         if op in _MIRRORED and self._allows(dtype, _MIRRORED[op]):
             return t.Compare((_MIRRORED[op],), (right, left))
         opposite = {"==": "!=", "!=": "=="}.get(op)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ....generators import Steering
-from ....generators.vocabulary import misspelling
+from ....generators.features.vocabulary import misspelling
 from ....oracles import casefile
 from ....oracles.errors import CaseError, KernelError
 from ....reports.decoding import RecordError, decode

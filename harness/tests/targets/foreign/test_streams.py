@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from samebits.generators import generate
+from samebits.generators import Constraints, generate
 from samebits.generators.features import layout_features
 from samebits.generators.features.steering import Bans, runs_into
 from samebits.generators.programs.fitting import without
@@ -88,7 +88,7 @@ def test_postpyc_is_given_a_large_literal_only_as_a_uint64(use):
     head = "from postyp import Float64\nK = 18446744073709551613\n" if "K" in use else "from postyp import Float64\n"
     program = read_text(f"{head}def f(a: int) -> float:\n    {use}\n").program
     (target,) = make_targets(["postpyc"], TargetSettings())
-    avoid = target.dialect.steering
+    avoid = target.dialect.steering.faults
     assert runs_into(program_features(program), avoid)
     _, features = without(program, "f", avoid, Bans(["rule:unsigned-literal", "rule:computed-constant"]))
     assert "type:UInt64" in features and not runs_into(features, avoid)
@@ -113,7 +113,7 @@ def test_kernels_keep_to_a_dialect_and_clear_of_every_particular_construct():
     seen = set()
     for case in cases:
         features = program_features(case.program)
-        assert not any(runs_into(features | layout_features(call, case.function), avoid) for call in case.inputs)
+        assert not any(runs_into(features | layout_features(call, case.function), avoid.faults) for call in case.inputs)
         seen |= features
     assert seen >= {
         "flow:for-range",
@@ -135,8 +135,8 @@ def test_a_foreign_target_and_its_causes_steer_no_one_else():
     known = [Cause("1", "", "", first, "front end"), Cause("2", "", "", second, "target postpyc")]
 
     assert [target.name for target in ours.asked] == ["c", "qbe"]
-    assert ours.steering(known) == first
-    assert theirs.steering(known) == second | targets[1].dialect.steering
+    assert ours.steering(known) == Constraints(first)
+    assert theirs.steering(known) == targets[1].dialect.steering | second
 
 
 def test_every_rule_that_is_named_exists():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from samebits.generators import inputs_for
 from samebits.generators.choices import RandomChoices
-from samebits.generators.features.steering import SHARED, Bans, runs_into
+from samebits.generators.features.steering import Bans, Constraints, runs_into
 from samebits.generators.programs.kernels import write_kernel
 from samebits.generators.programs.templates import TEMPLATES, choose_template
 from samebits.generators.traits import program_features
@@ -87,10 +87,12 @@ def test_a_scalar_beside_an_array_is_not_a_layout_that_the_fault_needs(cause_of)
     assert cause_of("a: int, b: int", " return a >= b", seconds=0, inputs=(given,)).key.startswith("op:lt")
 
 
-@pytest.mark.parametrize(("feature", "template"), TEMPLATES, ids=[feature for feature, _ in TEMPLATES])
+@pytest.mark.parametrize(("feature", "template"), TEMPLATES, ids=[feature.text for feature, _ in TEMPLATES])
 def test_a_template_gives_sound_kernels_that_have_its_feature(feature, template):
-    cases = [write_kernel(RandomChoices(seed), Bans([SHARED]), 4, template).case(seed) for seed in range(8)]
-    having = [case for case in cases if feature in program_features(case.program)]
+    cases = [
+        write_kernel(RandomChoices(seed), Bans((), Constraints(largest=4)), 4, template).case(seed) for seed in range(8)
+    ]
+    having = [case for case in cases if feature.text in program_features(case.program)]
     assert having
     assert all(verdict.judged for verdict in verdicts(having[0], LibmMath()))
-    assert choose_template(RandomChoices(0), Bans(other for other, _ in TEMPLATES if other != feature)) is template
+    assert choose_template(RandomChoices(0), Bans(other.text for other, _ in TEMPLATES if other != feature)) is template

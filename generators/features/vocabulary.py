@@ -1,0 +1,267 @@
+"""Every feature that a kernel or an input can have, as enums and records.
+
+Stored records, known-fault files and dialects hold a feature as its `text`, such as `op:add:Float64`, or as a pattern
+of such texts. This module alone spells, parses and checks those.
+"""
+
+from __future__ import annotations
+
+import difflib
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from fnmatch import filter as matching
+from functools import cache, cached_property, partial
+from itertools import product, starmap
+
+from ...oracles.dtypes import DTYPES, DType
+from ...oracles.mathnames import FUNCTIONS
+
+OPERATION_NAMES = {
+    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"},
+    **{"&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "shr"},
+    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
+}
+UNARY_NAMES = {"-": "neg", "+": "pos", "~": "invert", "not": "not"}
+_OTHER_OPERATIONS = ("min", "max", "abs", "complex", "real", "imag", "conjugate")
+_CONSTANTS = ("zero", "negzero", "one", "minus-one", "subnormal", "power-of-two", "limit", "inf", "nan", "other")
+# The diagnostics of the language page. Invalid programs are generated for only some of them.
+_CODES = (*range(34), *range(100, 110), 300, 301, *range(500, 504), *range(900, 903))
+
+
+class Family(StrEnum):
+    """The first word of a feature. They are in order, from the one whose loss narrows a campaign least."""
+
+    RULE = auto()
+    PARAM = auto()
+    CONST = auto()
+    MATH = auto()
+    CAST = auto()
+    OP = auto()
+    CALL = auto()
+    ARRAY = auto()
+    FLOW = auto()
+    STORE = auto()
+    LOAD = auto()
+    LAYOUT = auto()
+    KIND = auto()
+    TYPE = auto()
+    REFUSAL = auto()
+
+
+class Untyped(Enum):
+    """A feature that involves no dtype. Each subclass is named for its family."""
+
+    def __init__(self, word: str) -> None:
+        self.family = Family[type(self).__name__.upper()]
+        self.text = f"{self.family}:{word}"
+
+
+class Kind(Untyped):
+    PLAIN = "plain"
+    VECTORIZE = "vectorize"
+    GUVECTORIZE = "guvectorize"
+
+
+class Flow(Untyped):
+    IF = "if"
+    WHILE = "while"
+    FOR_RANGE = "for-range"
+    FOR_EACH = "for-each"
+    BREAK = "break"
+    CONTINUE = "continue"
+    ASSERT = "assert"
+    AUGMENTED = "augmented"
+    TUPLE_ASSIGNMENT = "tuple-assignment"
+    CONDITIONAL = "conditional"
+    SHORT_CIRCUIT = "short-circuit"
+    WALRUS = "walrus"
+    CONSTANT = "constant"  # a module's constant
+    CHAINED_ASSIGNMENT = "chained-assignment"
+    EARLY_RETURN = "early-return"
+    EXPRESSION_STATEMENT = "expression-statement"
+    LOOP_ELSE = "loop-else"
+    RANGE_STEP = "range-step"
+    CHAIN = "chain"  # `a < b < c`
+
+
+class Call(Untyped):
+    KEYWORD = "keyword"
+    RECURSIVE = "recursive"
+    DEFAULT = "default"
+    HELPER = "helper"
+    KERNEL = "kernel"  # a call of a ufunc
+    VIEW = "view"
+
+
+class Array(Untyped):
+    SHAPE = "shape"
+    LOCAL = "local"
+    ROW = "row"
+    VIEW = "view"
+    TUPLE_INDEX = "tuple-index"
+    NEGATIVE_INDEX = "negative-index"
+
+
+class Layout(Untyped):
+    OVERLAP = "overlap"
+    BROADCAST = "broadcast"
+    EMPTY = "empty"
+    UNALIGNED = "unaligned"
+    REVERSED = "reversed"
+    FORTRAN = "fortran"
+    STEPPED = "stepped"
+    OFFSET = "offset"
+
+
+class Rule(Untyped):
+    """A place where a kernel depends on one particular rule of the language. `traits.py` finds them."""
+
+    FOR_ELSE = "for-else"
+    WHILE_ELSE = "while-else"
+    LOOP_VARIABLE_AFTER = "loop-variable-after"
+    LOOP_VARIABLE_ASSIGNED = "loop-variable-assigned"
+    RANGE_READ_ONCE = "range-read-once"  # the body assigns to a variable in the range's arguments
+    RANGE_DOWN = "range-down"
+    RANGE_LIMIT = "range-limit"  # stepping past the end overflows Int64
+    RANGE_CONVERSION = "range-conversion"  # an argument is not an Int64
+    NESTED_BLOCKS = "nested-blocks"
+    LAZY_ARM = "lazy-arm"  # an arm with an effect, which may be skipped
+    LAZY_LINK = "lazy-link"  # the same for an operand in a chain of comparisons
+    SHORT_CIRCUIT = "short-circuit"
+    OPERAND_ORDER = "operand-order"  # a walrus assigns to a name that its statement also uses
+    INDEX_ONCE = "index-once"  # `a[f()] += x`
+    EFFECT_IN_ASSERT = "effect-in-assert"
+    STORE_CONVERSION = "store-conversion"
+    LOGICAL_VALUE = "logical-value"  # `and` or `or` gives a number
+    BOOL_ARITHMETIC = "bool-arithmetic"
+    INTEGER_MATH = "integer-math"  # a math function of integers
+    MIXED_OPERANDS = "mixed-operands"
+    MIXED_SIGN_ARITHMETIC = "mixed-sign-arithmetic"
+    MIXED_SIGN_COMPARISON = "mixed-sign-comparison"
+    BARE_ANNOTATION = "bare-annotation"  # `x: int`, with no value
+    UNSIGNED_LITERAL = "unsigned-literal"
+    NON_FINITE_LITERAL = "non-finite-literal"
+    NON_FINITE_CONSTANT = "non-finite-constant"
+    COMPUTED_CONSTANT = "computed-constant"
+    AWKWARD_NAME_FUNCTION = "awkward-name:function"  # see `generators/names.py`
+    AWKWARD_NAME_VARIABLE = "awkward-name:variable"
+    BOUND_IN_BLOCK = "bound-in-block"  # first assigned in a branch or loop, and used outside it
+    PARAMETER_KIND = "parameter-kind"  # positional-only or keyword-only
+    MATH_MODULE = "math-module"  # from `math`, not `postpyc.math`
+    QUALIFIED_MATH = "qualified-math"
+    ROW_VIEW = "row-view"
+    ARRAY_CHOICE = "array-choice"  # `a if test else b`, of arrays
+    OPEN_RANK = "open-rank"  # several axes, which no annotation states
+
+
+class NoDType(StrEnum):
+    """What an operation has in place of a dtype."""
+
+    MIXED = "mixed"  # No type holds both operands of a comparison.
+    TRUTH = "None"  # Only the truth of its result is asked for.
+    ANY = "*"  # It is not chosen yet, so that only a ban at every type applies.
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A feature at a dtype. `name` is that of an operation or a math function, and `source` is what a cast converts.
+
+    `side` and `constant` say which operand of an operation is a constant, and of what class.
+    """
+
+    family: Family
+    dtype: DType | NoDType
+    name: str = ""
+    source: DType | None = None
+    side: str = ""
+    constant: str = ""
+
+    @cached_property
+    def text(self) -> str:
+        parts = self.family, self.name, self.source, self.dtype, self.side, self.constant
+        return ":".join(str(part) for part in parts if part)
+
+
+Feature = Untyped | Typed
+
+
+@cache
+def typed(family: Family, dtype: DType | NoDType | None, name: str = "") -> Typed:
+    return Typed(family, dtype or NoDType.TRUTH, name)
+
+
+def op(name: str, dtype: DType | NoDType | None) -> Typed:
+    return typed(Family.OP, dtype, name)
+
+
+def binary(operator: str, dtype: DType | None) -> Typed:
+    """The feature of an operator such as `+` or `<`, on operands that are promoted to `dtype`."""
+    return typed(Family.OP, dtype or NoDType.MIXED, OPERATION_NAMES[operator])
+
+
+def math(name: str, dtype: DType | None) -> Typed:
+    return typed(Family.MATH, dtype, name)
+
+
+@cache
+def cast(source: DType, target: DType) -> Typed:
+    return Typed(Family.CAST, target, source=source)
+
+
+@cache
+def const(operator: str, dtype: DType, side: str, constant: str) -> Typed:
+    return Typed(Family.CONST, dtype, OPERATION_NAMES[operator], None, side, constant)
+
+
+of_type, param, load, store = (partial(typed, each) for each in (Family.TYPE, Family.PARAM, Family.LOAD, Family.STORE))
+
+
+def refusal(code: str) -> str:
+    """The text that stands for invalid programs with this diagnostic. It is steered round as a feature is."""
+    return f"{Family.REFUSAL}:{code}"
+
+
+@cache
+def _by_text() -> dict[str, Feature]:
+    """Every feature. Each operation is listed at each type, whether or not the language has it there."""
+    operands = (*DTYPES, NoDType.MIXED, NoDType.TRUTH)
+    operations = (*OPERATION_NAMES.values(), *UNARY_NAMES.values(), *_OTHER_OPERATIONS)
+    features = (
+        *(feature for family in Untyped.__subclasses__() for feature in family),
+        *(make(dtype) for make in (of_type, param, load, store) for dtype in DTYPES),
+        *starmap(op, product(operations, operands)),
+        *starmap(math, product({"round"}.union(*FUNCTIONS.values()), operands)),
+        *starmap(cast, product(DTYPES, DTYPES)),
+        *starmap(const, product(OPERATION_NAMES, DTYPES, ("left", "right"), _CONSTANTS)),
+    )
+    return {feature.text: feature for feature in features}
+
+
+def parse(text: str) -> Feature | None:
+    """The feature with exactly this text, or None."""
+    return _by_text().get(text)
+
+
+def family_of(pattern: str) -> Family | None:
+    """The family that a feature's text or a pattern starts with; None if it names no single one."""
+    return next((family for family in Family if pattern.startswith(f"{family}:")), None)
+
+
+@cache
+def all_features() -> frozenset[str]:
+    """Every text that a pattern may match."""
+    return frozenset([*_by_text(), *(refusal(f"PP{number:03}") for number in _CODES)])
+
+
+@cache
+def misspelling(pattern: str) -> str | None:
+    """A complaint, with the nearest spelling, if the pattern matches no feature."""
+    features = all_features()
+    if pattern in features or matching(features, pattern):
+        return None
+    if matching(features, f"{pattern}:*"):
+        near = [f"{pattern}:*"]
+    else:
+        general = {f"{feature.rpartition(':')[0]}:*" for feature in features}
+        near = difflib.get_close_matches(pattern, sorted(general if pattern.endswith(":*") else features), 1)
+    return f"{pattern!r} matches no feature" + "".join(f" (did you mean {each!r}?)" for each in near)
