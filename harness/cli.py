@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import signal
@@ -12,7 +11,7 @@ from importlib import import_module
 
 import click
 
-from .commands.exits import Exit, error_object
+from .replies import Exit, error_object
 
 # Each is `command` in the module of its name, imported only when it is needed.
 COMMANDS = {
@@ -60,8 +59,7 @@ def samebits() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     # A CI job that is cancelled keeps its findings too.
-    with contextlib.suppress(ValueError):
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Compilers inherit the environment, and what they print is stored and published. A bisection runs the user's build.
     if arguments[:1] not in (["file"], ["bisect"]):
         os.environ.pop("GITHUB_TOKEN", None)

@@ -4,35 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
 
-from ..oracles.compare import decimal
 from ..oracles.nesting import deep_recursion
 from .errors import BadInput
 from .judge import Judge
-from .judge.availability import require_with
-from .judge.evidence import weigh
 from .judge.tasks import Task
-from .judge.verdicts import Verdict
 from .setup.tomlfiles import closest
 from .targets import Target, TargetSettings, make_targets
 from .targets.outcomes import Outcome
 from .targets.registry import default_names
 from .targets.usage import require_used
-from .triage import Cause, Failure, explain, trace
+from .triage import Failure
 from .triage.known import KnownFault, KnownFaults, load_known, review
 from .triage.known.records import reason_of
-from .triage.tracing import Trace
-from .userfiles import DEFAULT_INPUTS, exports_of, locate, tasks_for
+from .triage.steps import judge_tasks, trace_to_listed
+from .userfiles import DEFAULT_INPUTS, describe_input, exports_of, locate, tasks_for
 
 __all__ = ["KnownFaultWarning", "assert_same_bits"]
 
 Source = str | os.PathLike[str] | ModuleType
-_VALUES_SHOWN = 8
 
 
 class KnownFaultWarning(UserWarning):
@@ -64,7 +58,6 @@ def assert_same_bits(
         require_used(settings, chosen)
     with deep_recursion(), contextlib.nullcontext(judge) if judge else Judge() as judge:
         tasks = _tasks(source, _listed(functions), seed, inputs, chosen)
-        require_with(judge, chosen)
         problems, met = _problems(judge, tasks, chosen, known.faults, allow_unsupported)
     if problems:
         raise AssertionError("\n".join([f"{source if isinstance(source, str) else _path_of(source)}:", *problems]))
@@ -102,7 +95,8 @@ def _tasks(
 def _problems(
     judge: Judge, tasks: dict[str, Task], targets: Sequence[Target], faults: Sequence[KnownFault], lenient: bool
 ) -> tuple[list[str], list[KnownFault]]:
-    judgements = list(map(weigh, tasks.values(), judge.judge(list(tasks.values()), targets)))
+    """Returns a line for each function that did not agree on a target, and the known faults that excuse others."""
+    judgements = judge_tasks(judge, tasks, targets).values()
     checked = review(judge, faults if any(each.failures for each in judgements) else (), targets)
     by_id = {fault.id: fault for fault in checked.in_force}
     problems, met = [], {}
@@ -113,30 +107,9 @@ def _problems(
             if verdict.outcome is Outcome.AGREED or (may_lack and verdict.outcome is Outcome.UNSUPPORTED):
                 continue
             failure = Failure(task, target, verdict)
-            causes, rest = _traced(judge, failure, checked.causes) if verdict.outcome.failed else ([], failure)
+            causes, rest = trace_to_listed(judge, failure, checked.causes) if verdict.outcome.failed else ([], failure)
             met |= {cause.id: by_id[cause.id] for cause in causes}
             if rest:
-                shown = f"{rest.verdict.outcome}: {rest.verdict.headline}{_given(rest.task, rest.verdict)}"
-                problems.append(f"  {name} on {target.name}: {shown}")
+                problems.append(f"  {name} on {target.name}: {rest.verdict.outcome}: {rest.verdict.headline}")
+                problems += [f"      {line}" for line in describe_input(rest.task, rest.verdict.input_index)]
     return problems, list(met.values())
-
-
-def _traced(judge: Judge, failure: Failure, listed: Sequence[Cause]) -> Trace:
-    """Traces a failure, reducing it as `samebits check` does if an entry has only a finding's id to go by."""
-    traced = trace(judge, failure, listed)
-    by_id = {cause.id: cause for cause in listed if not cause.basis and re.fullmatch("[0-9a-f]{8}", cause.id)}
-    if traced.rest and by_id and (cause := by_id.get(explain(judge, failure, listed).cause.id)):
-        return Trace([*traced.causes, cause], None)
-    return traced
-
-
-def _given(task: Task, verdict: Verdict) -> str:
-    if task.case is None or verdict.input_index is None:
-        return ""
-    given, lines = task.case.inputs[verdict.input_index], []
-    for param, operand in zip(task.case.function.params, given.arguments, strict=False):
-        values = [decimal(operand.dtype, item.tobytes()) for item in operand.view(given.buffers).flat[:_VALUES_SHOWN]]
-        shown = ", ".join(values + ["…"] * (operand.size > _VALUES_SHOWN))
-        layout = f", shape {operand.shape}, strides {operand.strides}" * bool(operand.shape)
-        lines.append(f"\n      {param.name} ({operand.dtype}{layout}) = {shown}")
-    return "".join(lines)

@@ -15,6 +15,7 @@ from ..generators.features import layout_features
 from ..generators.inputs.search import Found, search_inputs
 from ..generators.traits import program_features
 from ..oracles.case import Case, Input
+from ..oracles.compare import decimal
 from ..oracles.cpython.runtime import Unpromised
 from ..oracles.errors import CaseError, KernelError
 from ..oracles.reach import prune
@@ -27,12 +28,20 @@ from .targets.base import dialect_of
 from .targets.dialect import Dialect
 
 DEFAULT_INPUTS = 64
+_VALUES_SHOWN = 8
 
 
 def locate(path: Path) -> Path:
     """Returns the path, or if there is none, that of an installed package or module so named. Nothing is imported."""
     is_name = path.suffix != ".py" and all(part.isidentifier() for part in str(path).split("."))
     return (Finder([]).locate(str(path)) if is_name and not path.exists() else None) or path
+
+
+def is_source(path: Path) -> bool:
+    """Whether a path is a user's file or package. A case's `kernel.py` means the case, which has the failing input."""
+    if path.is_dir():
+        return (path / "__init__.py").exists() or (path / "__post__.py").exists()
+    return path.suffix == ".py" and not (path.name == "kernel.py" and path.with_name("case.json").exists())
 
 
 def exports_of(path: Path) -> list[str]:
@@ -45,6 +54,21 @@ def exports_of(path: Path) -> list[str]:
         raise BadInput(str(error)) from None
     # A function that the compiler has dropped must not escape being checked.
     return list(dict.fromkeys([*names, *_read(path).exports]))
+
+
+def exports_by_file(paths: Sequence[Path]) -> dict[Path, list[str]]:
+    """Returns each file's public functions. Raises one BadInput with the errors of all the files."""
+    exports, errors = {}, []
+    for path in dict.fromkeys(map(locate, paths)):
+        try:
+            exports[path] = exports_of(path)
+        except BadInput as error:
+            errors.append(str(error))
+    if errors:
+        raise BadInput("\n".join(errors))
+    if not any(exports.values()):
+        raise BadInput(f"there is no public function to check in {', '.join(map(str, paths))}")
+    return exports
 
 
 def tasks_for(
@@ -117,3 +141,16 @@ def _read(path: Path) -> Unit:
 
 def _oracle_refuses(error: KernelError) -> BadInput:
     return BadInput(f"{error}\nThe compiler accepts this and the oracle does not, so one of the two is wrong.")
+
+
+def describe_input(task: Task, index: int | None) -> list[str]:
+    """Returns a line for each argument of one of the task's calls, with its type, layout and first values."""
+    if task.case is None or index is None:
+        return []
+    given, lines = task.case.inputs[index], []
+    for param, operand in zip(task.case.function.params, given.arguments, strict=False):
+        values = [decimal(operand.dtype, item.tobytes()) for item in operand.view(given.buffers).flat[:_VALUES_SHOWN]]
+        shown = ", ".join(values + ["…"] * (operand.size > _VALUES_SHOWN))
+        layout = f", shape {operand.shape}, strides {operand.strides}" * bool(operand.shape)
+        lines.append(f"{param.name} ({operand.dtype}{layout}) = {shown}")
+    return lines

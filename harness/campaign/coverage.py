@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich.console import Console
-
 from ...oracles.dtypes import DTYPES, FLOATS, REALS, SHORT_NAMES, DType
 from ...oracles.mathnames import EXACT, INEXACT
 from ...oracles.promotion import binary_type, casts, compare_allowed, unary_type
@@ -87,8 +85,3 @@ def write_whole(path: Path, text: str) -> None:
             new.write_text(text, encoding="utf-8")
     except OSError as error:
         raise Unavailable(f"cannot write {path}: {error.strerror}") from None
-
-
-def show_totals(console: Console, totals: dict[str, dict[str, int]], out: Path) -> None:
-    shares = ", ".join(f"{name} {total['run']} of {total['of']}" for name, total in totals.items())
-    console.print(f"Pairs of operation and type that ran: {shares}. See {out / 'coverage.txt'}.", soft_wrap=True)

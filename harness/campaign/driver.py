@@ -11,20 +11,22 @@ import errno
 import os
 import threading
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from ...reports.findings import Finding
 from ..errors import BadInput, Unavailable
+from ..judge.verdicts import Verdict
+from ..triage import Cause
 from ..workers.process import WorkerDied
 from .budget import Budget, Timer
-from .ledger import Given, Ledger
+from .ledger import Ledger, Prior
 from .plan import Round
 from .schedule import Schedule, Slot, name_of
 from .tally import Tally
-from .work import Harvest, Panel, investigate, investigation_seconds, judge_chunk, reduction_seconds, sort_of
+from .work import JobResult, TargetSet, category_of, investigate, investigation_seconds, judge_chunk, reduction_seconds
 
 FINISHED, TIME_UP, ENOUGH, INTERRUPTED, BROKEN = "finished", "time", "stop-after", "interrupted", "error"
 
@@ -45,14 +47,12 @@ class Executor(Protocol):
 
 
 class Listener(Protocol):
-    def harvested(self, harvest: Harvest) -> None: ...
-
     def found(self, finding: Finding) -> None: ...
 
     def tick(self, campaign: Campaign) -> None: ...
 
 
-class Keeper(Protocol):
+class Checkpointer(Protocol):
     def checkpoint(self, campaign: Campaign, at_once: bool) -> None:
         """Stores the campaign's findings, and all that is needed to resume it."""
         ...
@@ -71,19 +71,22 @@ class _Job:
 
 
 class Campaign:
-    """A campaign's state and main loop. `ending` says why the run stopped."""
+    """A campaign's state and main loop. `ending` says why it stopped. `on_judged` gets each chunk's verdicts."""
 
-    def __init__(self, rounds: Iterable[Round], panel: Panel, budget: Budget, given: Given | None = None) -> None:
-        self.panel = panel
+    def __init__(
+        self, rounds: Iterable[Round], target_set: TargetSet, budget: Budget, prior: Prior | None = None
+    ) -> None:
+        self.target_set = target_set
         self.budget = budget
         self.tally = Tally()
-        self.ledger = Ledger(given or Given())
+        self.ledger = Ledger(prior or Prior())
         self.schedule = Schedule(rounds, len(self.ledger.causes))
+        self.on_judged: Callable[[dict[str, dict[str, Verdict]]], None] = lambda verdicts: None
         self.errors: list[str] = []
         self.ending = ""
         self.seconds = 0.0
         self.interrupt = threading.Event()
-        self._jobs: dict[Future[Harvest], _Job] = {}
+        self._jobs: dict[Future[JobResult], _Job] = {}
         self._timer = Timer(budget.seconds)
         self._announced = 0
 
@@ -95,18 +98,23 @@ class Campaign:
     def is_idle(self) -> bool:
         return not self._jobs
 
-    def run(self, executor: Executor, listener: Listener, keeper: Keeper) -> None:
+    def avoid(self, listed: Sequence[Cause]) -> None:
+        """Makes known faults the first of the causes that are known from the start. Call it before `run`."""
+        self.ledger.put_first(listed)
+        self.schedule.given = len(self.ledger.causes)
+
+    def run(self, executor: Executor, listener: Listener, journal: Checkpointer) -> None:
         """Runs to the end. Unless the campaign `is_idle` then, the caller shuts the executor down without waiting."""
         self._timer = Timer(self.budget.seconds, min(self.seconds, self.budget.seconds or self.seconds))
         try:
             while not self.ending:
-                self._step(executor, listener, keeper)
+                self._step(executor, listener, journal)
         except (BadInput, Unavailable):
-            self._wind_up(listener, keeper)
+            self._finish(listener, journal)
             raise
-        self._wind_up(listener, keeper)
+        self._finish(listener, journal)
 
-    def _step(self, executor: Executor, listener: Listener, keeper: Keeper) -> None:
+    def _step(self, executor: Executor, listener: Listener, journal: Checkpointer) -> None:
         self._close_chunks()
         self.schedule.open_rounds()
         self.seconds, self.ending = self._timer.spent, self._reason_to_end()
@@ -115,146 +123,153 @@ class Campaign:
         while len(self._jobs) < executor.jobs and (job := self._next_investigation() or self._next_chunk()):
             self._submit(executor, job)
         # A finding is stored before it is shown.
-        keeper.checkpoint(self, at_once=bool(self.ledger.unsaved))
+        journal.checkpoint(self, at_once=bool(self.ledger.unsaved))
         self._announce(listener)
         listener.tick(self)
         if not self._jobs:
             self.interrupt.wait(_TICK_SECONDS)
         for future in wait(self._jobs, _TICK_SECONDS, FIRST_COMPLETED).done:
-            self._collect(executor, future, listener)
+            self._collect(executor, future)
 
     def _reason_to_end(self) -> str:
         if self.schedule.is_over:
-            return FINISHED if not self._has_enough else ENOUGH
+            return FINISHED if not self._has_enough_findings else ENOUGH
         if self.interrupt.is_set():
             return INTERRUPTED
         if len(self.errors) >= _ERRORS_ALLOWED:
             return BROKEN
-        if self._has_enough:
+        if self._has_enough_findings:
             return ENOUGH
         if not self._timer.overdue():
             return ""
-        in_hand = self._jobs or any(slot.recalled or self._is_worth_a_look(slot) for slot in self.schedule.open)
-        return TIME_UP if not in_hand or self._timer.overdue(self._overtime()) else ""
+        has_work = self._jobs or any(slot.saved_failures or self._needs_triage(slot) for slot in self.schedule.open)
+        return TIME_UP if not has_work or self._timer.overdue(self._overtime()) else ""
 
     def _overtime(self) -> float:
         """How long past the time limit a job can end, if its worker is alive."""
-        targets = {suspect.failure.target for slot in self.schedule.open for suspect in slot.suspects}
+        targets = {pending.failure.target for slot in self.schedule.open for pending in slot.failures}
         longest = (reduction_seconds(target) + investigation_seconds(target) for target in targets)
         return self.budget.grace + max(longest, default=0) + 1
 
     def _grace(self, slot: Slot) -> float:
-        """How long past the time limit a reduction may begin. A failure that no finding shows yet is given longer."""
-        unshown = self.ledger.unshown(slot.suspects)
-        longer = (reduction_seconds(each.failure.target) for each in slot.suspects if sort_of(each.failure) in unshown)
+        """How long past the time limit a reduction may begin. A failure that no finding reports yet is given longer."""
+        unreported = self.ledger.unreported(slot.failures)
+        longer = (
+            reduction_seconds(each.failure.target) for each in slot.failures if category_of(each.failure) in unreported
+        )
         return self.budget.grace + max(longer, default=0)
 
     @property
-    def _keeps_time_back(self) -> bool:
+    def _needs_time_to_reduce(self) -> bool:
         """Whether the time that is left is needed to reduce the waiting failures."""
         left = self._timer.left(0)
         waiting = (
-            each.failure.target for slot in self.schedule.open if self._reducible(slot) for each in slot.suspects
+            each.failure.target for slot in self.schedule.open if self._reducible(slot) for each in slot.failures
         )
         return left is not None and any(left < reduction_seconds(target) for target in waiting)
 
     @property
-    def _has_enough(self) -> bool:
+    def _has_enough_findings(self) -> bool:
         return self.budget.findings is not None and len(self.ledger) >= self.budget.findings
 
     def _close_chunks(self) -> None:
         """Closes the judged chunks in order, stopping at the first with failures that need investigating."""
-        while self.schedule.open and not self._has_enough:
+        while self.schedule.open and not self._has_enough_findings:
             slot = self.schedule.open[0]
-            if slot.is_busy or slot.needs_judging or self._is_worth_a_look(slot):
+            if slot.is_busy or slot.needs_judging or self._needs_triage(slot):
                 return
-            self._accept_held(slot)
-            self.ledger.keep_unreduced(slot.suspects)
+            self._record_discovery(slot)
+            self.ledger.keep_unreduced(slot.failures)
             self.schedule.close_first(len(self.ledger.causes))
 
     def _reducible(self, slot: Slot) -> frozenset[str]:
         if self._timer.overdue(self.budget.grace):
-            return self.ledger.unshown(slot.suspects)
-        return self.ledger.reducible(slot.suspects, self.schedule.kernels_closed + (slot.kernels or 0))
+            return self.ledger.unreported(slot.failures)
+        return self.ledger.reducible(slot.failures, self.schedule.kernels_closed + (slot.kernels or 0))
 
-    def _is_worth_a_look(self, slot: Slot) -> bool:
+    def _needs_triage(self, slot: Slot) -> bool:
         """Whether there is still time, and a failure in the slot to reduce or to check against a newer cause."""
-        if not slot.suspects or self._timer.overdue(self._grace(slot)):
+        if not slot.failures or self._timer.overdue(self._grace(slot)):
             return False
-        return any(item.ruled_out < len(self.ledger.causes) for item in slot.suspects) or bool(self._reducible(slot))
+        return any(item.ruled_out < len(self.ledger.causes) for item in slot.failures) or bool(self._reducible(slot))
 
     def _next_investigation(self) -> _Job | None:
         width = 1 if self.budget.seconds is None else 1 + len(self.ledger)
         for place, slot in enumerate(self.schedule.open):
             if place and (width == 1 or self.reductions >= width):
                 break
-            if not slot.is_busy and self._is_worth_a_look(slot) and (not place or slot.held or self._reducible(slot)):
-                known, reducible = list(self.ledger.causes), frozenset() if slot.held else self._reducible(slot)
-                call = (investigate, slot.suspects, known, reducible, self._timer.left(self._grace(slot)))
+            if not slot.is_busy and self._needs_triage(slot) and (not place or slot.discovery or self._reducible(slot)):
+                known, reducible = list(self.ledger.causes), frozenset() if slot.discovery else self._reducible(slot)
+                call = (investigate, slot.failures, known, reducible, self._timer.left(self._grace(slot)))
                 return _Job(slot, call, len(known))
         return None
 
     def _next_chunk(self) -> _Job | None:
-        has_time = not (self._timer.overdue() or (self._jobs and self._keeps_time_back))
+        has_time = not (self._timer.overdue() or (self._jobs and self._needs_time_to_reduce))
         for slot in self.schedule.open:
-            if slot.needs_judging and not slot.is_busy and (slot.recalled or has_time):
+            if slot.needs_judging and not slot.is_busy and (slot.saved_failures or has_time):
                 # However short the time, the first chunks are worth finishing.
-                grace = _CHUNK_GRACE_SECONDS if self.tally.kernels and not slot.recalled else self.budget.grace
+                grace = _CHUNK_GRACE_SECONDS if self.tally.kernels and not slot.saved_failures else self.budget.grace
                 known = self.ledger.causes[: slot.steering]
-                return _Job(slot, (judge_chunk, slot.chunk, self.panel, known, self._timer.left(grace)), len(known))
+                return _Job(
+                    slot, (judge_chunk, slot.chunk, self.target_set, known, self._timer.left(grace)), len(known)
+                )
         return None
 
     def _submit(self, executor: Executor, job: _Job) -> None:
         self._jobs[executor.submit(*job.call)] = job
         job.slot.is_busy = True
 
-    def _collect(self, executor: Executor, future: Future[Harvest], listener: Listener) -> None:
+    def _collect(self, executor: Executor, future: Future[JobResult]) -> None:
         job = self._jobs.pop(future)
         slot = job.slot
         slot.is_busy = False
         if isinstance(future.exception(), WorkerDied) and job.attempt < _ATTEMPTS:
             return self._submit(executor, replace(job, attempt=job.attempt + 1))
-        harvest = self._result_of(future)
+        result = self._result_of(future)
         if job.call[0] is investigate:
-            return self._take_investigation(job, harvest)
-        harvest = harvest or Harvest()
-        if slot.recalled:
-            return self.ledger.unexamined.update(slot.recall(harvest.suspects))
-        slot.kernels, slot.suspects = harvest.tally.kernels, harvest.suspects
-        self.tally.add(harvest.tally)
-        self.ledger.count(harvest.hits, slot.counted)
-        listener.harvested(harvest)
+            return self._take_investigation(job, result)
+        result = result or JobResult()
+        if slot.saved_failures:
+            return self.ledger.unexamined.update(slot.restore_failures(result.failures))
+        slot.kernels, slot.failures = result.tally.kernels, result.failures
+        self.tally.add(result.tally)
+        self.ledger.count(result.hits, slot.counted)
+        self.on_judged(result.verdicts)
 
-    def _take_investigation(self, job: _Job, harvest: Harvest | None) -> None:
+    def _take_investigation(self, job: _Job, result: JobResult | None) -> None:
         slot = job.slot
-        if harvest is None:
-            self._accept_held(slot)
-            self.ledger.keep_unreduced(slot.suspects)
-            slot.suspects = []
+        if result is None:
+            self._record_discovery(slot)
+            self.ledger.keep_unreduced(slot.failures)
+            slot.failures = []
             return
-        self.tally.add(harvest.tally)
-        self.ledger.count(harvest.hits, slot.counted)
-        slot.suspects = harvest.suspects
-        if harvest.discovery:
-            slot.held = (slot.suspects[0], *harvest.discovery)
+        self.tally.add(result.tally)
+        self.ledger.count(result.hits, slot.counted)
+        slot.failures = result.failures
+        if result.discovery:
+            slot.discovery = (slot.failures[0], result.discovery)
         # A cause that was found meanwhile may be the same one under another id, so the next job checks that first.
         if job.known == len(self.ledger.causes):
-            self._accept_held(slot)
+            self._record_discovery(slot)
 
-    def _accept_held(self, slot: Slot) -> None:
-        """Records the slot's held discovery in the ledger, unless its failure has been recognised since."""
-        held, slot.held = slot.held, None
-        rest = [suspect for suspect in slot.suspects if not held or name_of(suspect) != name_of(held[0])]
-        if held and len(rest) < len(slot.suspects) and not self._has_enough:
+    def _record_discovery(self, slot: Slot) -> None:
+        """Records the slot's discovery in the ledger, unless its failure has been recognised since."""
+        if slot.discovery is None:
+            return
+        (pending, discovery), slot.discovery = slot.discovery, None
+        rest = [other for other in slot.failures if name_of(other) != name_of(pending)]
+        if len(rest) < len(slot.failures) and not self._has_enough_findings:
             # A user's function may have other faults on other inputs, so it is traced again with this cause known.
-            if not held[0].failure.is_in_a_users_file or held[1].id in self.ledger or held[2].finding.flaky:
-                slot.suspects = rest
-            self.ledger.discover(*held, slot.counted)
+            is_new = discovery.cause.id not in self.ledger and not discovery.bundle.finding.flaky
+            if not (pending.failure.is_in_a_users_file and is_new):
+                slot.failures = rest
+            self.ledger.discover(pending, discovery, slot.counted)
 
-    def _result_of(self, future: Future[Harvest]) -> Harvest | None:
+    def _result_of(self, future: Future[JobResult]) -> JobResult | None:
         """Returns a job's result, or None after a fault of the harness, which is reported at the end."""
         try:
-            harvest = future.result()
+            result = future.result()
         except (BadInput, Unavailable):
             raise
         except Exception as error:
@@ -262,9 +277,9 @@ class Campaign:
             notes = getattr(error, "__notes__", None)
             self.errors.append("".join(notes or traceback.format_exception(error)).strip())
             return None
-        _require_space(suspect.failure.verdict.detail for suspect in harvest.suspects)
-        _require_space([harvest.discovery[1].finding.detail] if harvest.discovery else [])
-        return harvest
+        _require_space(pending.failure.verdict.detail for pending in result.failures)
+        _require_space([result.discovery.bundle.finding.detail] if result.discovery else [])
+        return result
 
     def _announce(self, listener: Listener) -> None:
         if self._announced < len(self.ledger):
@@ -272,16 +287,16 @@ class Campaign:
                 listener.found(finding)
             self._announced = len(self.ledger)
 
-    def _wind_up(self, listener: Listener, keeper: Keeper) -> None:
+    def _finish(self, listener: Listener, journal: Checkpointer) -> None:
         self.seconds = self._timer.spent
         for slot in self.schedule.open:
-            self._accept_held(slot)
+            self._record_discovery(slot)
         # What follows gives up on the waiting failures, which a campaign that is resumed does not.
-        keeper.checkpoint(self, at_once=True)
-        suspects = [suspect for slot in self.schedule.open for suspect in slot.suspects]
-        (self.ledger.pass_over if self.ending == ENOUGH else self.ledger.keep_unreduced)(suspects)
-        self.ledger.unexamined.update(sort for slot in self.schedule.open for _, sort, _ in slot.recalled)
-        keeper.close(self)
+        journal.checkpoint(self, at_once=True)
+        failures = [pending for slot in self.schedule.open for pending in slot.failures]
+        (self.ledger.count_unexamined if self.ending == ENOUGH else self.ledger.keep_unreduced)(failures)
+        self.ledger.unexamined.update(category for slot in self.schedule.open for _, category, _ in slot.saved_failures)
+        journal.close(self)
         self._announce(listener)
 
 

@@ -75,7 +75,9 @@ class Journal:
             for name, finding in self._provisional.items():
                 if name in ledger:
                     continue
-                if campaign.ending in (FINISHED, TIME_UP, ENOUGH) and ledger.shows(f"{finding.target} {finding.kind}"):
+                if campaign.ending in (FINISHED, TIME_UP, ENOUGH) and ledger.reports(
+                    f"{finding.target} {finding.kind}"
+                ):
                     self.store.withdraw(self.run, name)
                 else:
                     ledger.adopt(finding)

@@ -10,7 +10,8 @@ from typing import Any, TypedDict
 from ...reports.findings import Finding
 from ..triage import Cause
 from ..triage.findings import FindingBundle, unreduced_bundle
-from .work import Hit, Suspect, sort_of
+from ..triage.steps import Discovery
+from .work import Hit, PendingFailure, category_of
 
 # Reductions for each target and kind of failure, so that a compiler that fails everywhere cannot stall a campaign.
 _REDUCTIONS_AT_FIRST = 8
@@ -21,14 +22,14 @@ _REWARDED = 48
 
 
 @dataclass(frozen=True, slots=True)
-class Given:
+class Prior:
     """What is known before the first kernel. Meeting one of these causes is a hit, and no finding.
 
-    `sorts` are the targets and kinds of those that are open findings, and so fail the run as it is.
+    `categories` are the targets and kinds of those that are open findings, and so fail the run as it is.
     """
 
     causes: tuple[Cause, ...] = ()
-    sorts: frozenset[str] = frozenset()
+    categories: frozenset[str] = frozenset()
 
 
 class SavedLedger(TypedDict):
@@ -48,18 +49,18 @@ class Ledger:
     """A campaign's causes and findings. `hits` and `targets` are by cause, given or found. `unexamined` counts, by
     target and kind, the failures neither recognised nor reduced. The journal empties `unsaved` and `recounted`."""
 
-    def __init__(self, given: Given) -> None:
-        self.causes = list(given.causes)
+    def __init__(self, prior: Prior) -> None:
+        self.causes = list(prior.causes)
         self.hits: Counter[str] = Counter()
         self.targets: dict[str, set[str]] = {}
         self.unexamined: Counter[str] = Counter()
         self.unsaved: list[FindingBundle] = []
         self.recounted: set[str] = set()
-        self._given = {cause.id for cause in given.causes}
+        self._given = {cause.id for cause in prior.causes}
         self._found: dict[str, Finding] = {}
         self._new: Counter[str] = Counter()
         self._repeats: Counter[str] = Counter()
-        self._sorts_seen = set(given.sorts)
+        self._reported = set(prior.categories)
 
     def __len__(self) -> int:
         return len(self._found)
@@ -71,27 +72,34 @@ class Ledger:
     def findings(self) -> list[Finding]:
         return [self._counted(finding) for finding in self._found.values()]
 
-    def reducible(self, suspects: Sequence[Suspect], kernels: int) -> frozenset[str]:
-        """The sorts of failure that no finding shows, or that have reductions left after so many kernels."""
+    def put_first(self, listed: Sequence[Cause]) -> None:
+        self.causes = list(dict.fromkeys([*listed, *self.causes]))
+        self._given.update(cause.id for cause in listed)
+
+    def reducible(self, failures: Sequence[PendingFailure], kernels: int) -> frozenset[str]:
+        """The categories of failure that no finding reports, or that have reductions left after so many kernels."""
         allowed = _REDUCTIONS_AT_FIRST + kernels // _KERNELS_FOR_ANOTHER
-        sorts = {sort_of(item.failure) for item in suspects}
-        return self.unshown(suspects) | {sort for sort in sorts if self._spent(sort) < allowed}
+        categories = {category_of(item.failure) for item in failures}
+        return self.unreported(failures) | {category for category in categories if self._spent(category) < allowed}
 
-    def unshown(self, suspects: Sequence[Suspect]) -> frozenset[str]:
-        return frozenset(sort for sort in {sort_of(item.failure) for item in suspects} if not self.shows(sort))
+    def unreported(self, failures: Sequence[PendingFailure]) -> frozenset[str]:
+        return frozenset(
+            category for category in {category_of(item.failure) for item in failures} if not self.reports(category)
+        )
 
-    def discover(self, suspect: Suspect, cause: Cause, bundle: FindingBundle, counted: set[tuple[str, str]]) -> None:
-        is_new, sort = cause.id not in self, sort_of(suspect.failure)
-        (self._new if is_new else self._repeats)[sort] += 1
+    def discover(self, pending: PendingFailure, discovery: Discovery, counted: set[tuple[str, str]]) -> None:
+        cause, bundle = discovery.cause, discovery.bundle
+        is_new, category = cause.id not in self, category_of(pending.failure)
+        (self._new if is_new else self._repeats)[category] += 1
         if not any(each.listed and each.id == cause.id for each in self.causes):
-            self._sorts_seen.add(sort)
+            self._reported.add(category)
         # A repeat that was not recognised shows its cause in another form, which is worth knowing too.
         if not bundle.finding.flaky and cause not in self.causes:
             self.causes.append(cause)
         is_worse = cause.id in self._found and self._found[cause.id].is_milder_than(bundle.finding)
         if is_new or is_worse:
-            self._file(bundle)
-        self.count([Hit(cause.id, suspect.origin, suspect.failure.target.name)], counted)
+            self._add_finding(bundle)
+        self.count([Hit(cause.id, pending.origin, pending.failure.target.name)], counted)
 
     def count(self, hits: Iterable[Hit], counted: set[tuple[str, str]]) -> None:
         """Counts hits, and adds them to `counted`. A kernel that meets one cause on several targets is one hit."""
@@ -101,22 +109,22 @@ class Ledger:
             self.recounted.add(hit.cause_id)
             counted.add((hit.cause_id, hit.origin))
 
-    def pass_over(self, suspects: Iterable[Suspect]) -> None:
-        self.unexamined.update(sort_of(suspect.failure) for suspect in suspects)
+    def count_unexamined(self, failures: Iterable[PendingFailure]) -> None:
+        self.unexamined.update(category_of(pending.failure) for pending in failures)
 
-    def shows(self, sort: str) -> bool:
+    def reports(self, category: str) -> bool:
         """Whether a finding that fails the run has this target and kind. A listed fault never counts."""
         found = (f"{name} {finding.kind}" for finding in self._found.values() for name in self.targets[finding.id])
-        return sort in self._sorts_seen or sort in found
+        return category in self._reported or category in found
 
-    def keep_unreduced(self, suspects: Sequence[Suspect]) -> None:
+    def keep_unreduced(self, failures: Sequence[PendingFailure]) -> None:
         """Keeps, unreduced, the smallest failure of each target and kind with no finding. For when time is up."""
-        for suspect in sorted(suspects, key=lambda suspect: len(str(suspect.failure.task.source))):
-            if self.shows(sort_of(suspect.failure)):
-                self.pass_over([suspect])
+        for pending in sorted(failures, key=lambda pending: len(str(pending.failure.task.source))):
+            if self.reports(category_of(pending.failure)):
+                self.count_unexamined([pending])
             else:
-                self._file(bundle := unreduced_bundle(suspect.failure, suspect.origin))
-                self.count([Hit(bundle.finding.id, suspect.origin, suspect.failure.target.name)], set())
+                self._add_finding(bundle := unreduced_bundle(pending.failure, pending.origin))
+                self.count([Hit(bundle.finding.id, pending.origin, pending.failure.target.name)], set())
 
     def adopt(self, finding: Finding) -> None:
         """Adds a finding that is already in the store, with its hits and targets."""
@@ -132,7 +140,7 @@ class Ledger:
             "unexamined": self.unexamined,
             "new": self._new,
             "repeats": self._repeats,
-            "sorts": sorted(self._sorts_seen),
+            "sorts": sorted(self._reported),
         }
 
     def restore(self, record: SavedLedger, stored: Mapping[str, Finding]) -> None:
@@ -140,16 +148,18 @@ class Ledger:
         listed = {(cause.id, cause.stage): cause for cause in self.causes if cause.listed}
         causes = map(Cause.from_json, record["causes"])
         self.causes = [cause if cause.listed else listed.get((cause.id, cause.stage), cause) for cause in causes]
-        self._given, self._sorts_seen = set(record["given"]), set(record["sorts"])
+        self._given, self._reported = set(record["given"]), set(record["sorts"])
         self._found = {name: stored[name] for name in record["found"]}
         self.hits = Counter({name: hits for name, (hits, _) in record["hits"].items()})
         self.targets = {name: set(targets) for name, (_, targets) in record["hits"].items()}
         self.unexamined, self._new, self._repeats = record["unexamined"], record["new"], record["repeats"]
 
-    def _spent(self, sort: str) -> int:
-        return _COST_OF_A_REPEAT * self._repeats[sort] + self._new[sort] - 2 * min(self._new[sort], _REWARDED)
+    def _spent(self, category: str) -> int:
+        return (
+            _COST_OF_A_REPEAT * self._repeats[category] + self._new[category] - 2 * min(self._new[category], _REWARDED)
+        )
 
-    def _file(self, bundle: FindingBundle) -> None:
+    def _add_finding(self, bundle: FindingBundle) -> None:
         self._found[bundle.finding.id] = bundle.finding
         self.unsaved.append(bundle)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -18,6 +18,7 @@ from ..userfiles import tasks_for
 _FIRST_CHUNK, _LARGEST_CHUNK = 8, 48
 _FEWEST_CHUNKS, _MOST_CHUNKS = 8, 128
 _SMALL_CHUNK = 16
+_LARGEST_FILE_CHUNK = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +102,14 @@ class FileChunk:
     def items(self, avoid: Constraints) -> list[Item]:
         tasks = tasks_for(self.path, self.seed, self.count, self.exports, self.targets)
         return [Item(f"{self.path}: {export}", task) for export, task in tasks.items()]
+
+
+def file_chunks(
+    exports: Mapping[Path, Sequence[str]], seed: int, inputs: int, targets: tuple[Target, ...]
+) -> list[FileChunk]:
+    size = min(_LARGEST_FILE_CHUNK, max(1, sum(map(len, exports.values())) // _FEWEST_CHUNKS))
+    return [
+        FileChunk(path, tuple(names[start : start + size]), seed, inputs, targets)
+        for path, names in exports.items()
+        for start in range(0, len(names), size)
+    ]

@@ -11,10 +11,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
-from ..triage import Cause
-from ..triage.findings import FindingBundle
+from ..triage.steps import Discovery
 from .plan import Chunk, Round, small_round
-from .work import Suspect, sort_of
+from .work import PendingFailure, category_of
 
 _STEERING_LAG = 2
 # Rounds are small for so many after one that found a cause, since there are likely to be more.
@@ -25,9 +24,8 @@ _SMALL_ROUNDS = 2
 class Slot:
     """An open chunk's state. It avoids the first `steering` causes, and `kernels` is None until it is judged.
 
-    `counted` has the pairs of cause and kernel that were counted as hits. `held` is a discovery that waits to be
-    checked against causes found meanwhile. `recalled` has the suspects of a checkpoint, until judging it again gives
-    them back.
+    `counted` has the pairs of cause and kernel that were counted as hits. `discovery` waits to be checked against
+    causes that were found meanwhile. `saved_failures` names a checkpoint's failures, until the chunk is judged again.
     """
 
     chunk: Chunk
@@ -35,24 +33,28 @@ class Slot:
     ends_round: bool
     is_busy: bool = False
     kernels: int | None = None
-    suspects: list[Suspect] = field(default_factory=list)
+    failures: list[PendingFailure] = field(default_factory=list)
     counted: set[tuple[str, str]] = field(default_factory=set)
-    held: tuple[Suspect, Cause, FindingBundle] | None = None
-    recalled: list[tuple[str, str, int]] = field(default_factory=list)
+    discovery: tuple[PendingFailure, Discovery] | None = None
+    saved_failures: list[tuple[str, str, int]] = field(default_factory=list)
 
     @property
     def needs_judging(self) -> bool:
-        return self.kernels is None or bool(self.recalled)
+        return self.kernels is None or bool(self.saved_failures)
 
-    def recall(self, suspects: Iterable[Suspect]) -> list[str]:
-        """Takes a checkpoint's suspects from a rerun's. Returns the target and kind of each that no longer fails."""
-        again, recalled, self.recalled = {name_of(suspect): suspect for suspect in suspects}, self.recalled, []
-        self.suspects = [replace(again[row[:2]], ruled_out=row[2]) for row in recalled if row[:2] in again]
-        return [sort for origin, sort, _ in recalled if (origin, sort) not in again]
+    def restore_failures(self, failures: Iterable[PendingFailure]) -> list[str]:
+        """Takes a checkpoint's failures from a rerun's. Returns the target and kind of each that no longer fails."""
+        again, saved_failures, self.saved_failures = (
+            {name_of(pending): pending for pending in failures},
+            self.saved_failures,
+            [],
+        )
+        self.failures = [replace(again[row[:2]], ruled_out=row[2]) for row in saved_failures if row[:2] in again]
+        return [category for origin, category, _ in saved_failures if (origin, category) not in again]
 
 
-def name_of(suspect: Suspect) -> tuple[str, str]:
-    return suspect.origin, sort_of(suspect.failure)
+def name_of(pending: PendingFailure) -> tuple[str, str]:
+    return pending.origin, category_of(pending.failure)
 
 
 class SavedSlot(TypedDict):
@@ -77,7 +79,7 @@ class Schedule:
         self.kernels_closed = 0
         self._planned = (list(chunks) for chunks in rounds if chunks)
         self._ahead = next(self._planned, [])
-        self._given = given
+        self.given = given
         self._causes_after: list[int] = []
         self._rounds_opened = 0
         self._chunks_closed = 0
@@ -90,8 +92,8 @@ class Schedule:
         """Opens the chunks of each round for which the causes to avoid are now known."""
         while self._ahead and (settled := self._rounds_opened - _STEERING_LAG) < len(self._causes_after):
             steering = self._known_after(settled)
-            is_fruitful = steering > self._known_after(settled - _SMALL_ROUNDS)
-            chunks, rest = small_round(self._ahead) if is_fruitful else (self._ahead, [])
+            found_a_cause = steering > self._known_after(settled - _SMALL_ROUNDS)
+            chunks, rest = small_round(self._ahead) if found_a_cause else (self._ahead, [])
             self.open += [Slot(chunk, steering, place == len(chunks)) for place, chunk in enumerate(chunks, 1)]
             self._ahead = rest or next(self._planned, [])
             self._rounds_opened += 1
@@ -104,29 +106,34 @@ class Schedule:
             self._causes_after.append(causes)
 
     def to_json(self) -> SavedSchedule:
-        """Returns the schedule for a checkpoint. A suspect is only named, since its kernel can be generated again."""
+        """Returns the schedule for a checkpoint. A failure is only named, since its kernel can be generated again."""
         judged: list[SavedSlot] = [
             {
                 "place": place,
                 "kernels": slot.kernels,
-                "counted": sorted(slot.counted) if slot.suspects or slot.recalled else [],
-                "suspects": slot.recalled or [(*name_of(suspect), suspect.ruled_out) for suspect in slot.suspects],
+                "counted": sorted(slot.counted) if slot.failures or slot.saved_failures else [],
+                "suspects": slot.saved_failures
+                or [(*name_of(pending), pending.ruled_out) for pending in slot.failures],
             }
             for place, slot in enumerate(self.open)
             if slot.kernels is not None
         ]
         closed = {"chunks": self._chunks_closed, "kernels": self.kernels_closed}
-        return {"given": self._given, "causes_after": self._causes_after, "closed": closed, "judged": judged}
+        return {"given": self.given, "causes_after": self._causes_after, "closed": closed, "judged": judged}
 
     def restore(self, record: SavedSchedule) -> None:
-        self._given, self._causes_after = record["given"], list(record["causes_after"])
+        self.given, self._causes_after = record["given"], list(record["causes_after"])
         self._chunks_closed, self.kernels_closed = record["closed"]["chunks"], record["closed"]["kernels"]
         self.open_rounds()
         for _ in range(self._chunks_closed):
             self.open.popleft()
         for judged in record["judged"]:
             slot = self.open[judged["place"]]
-            slot.kernels, slot.counted, slot.recalled = judged["kernels"], set(judged["counted"]), judged["suspects"]
+            slot.kernels, slot.counted, slot.saved_failures = (
+                judged["kernels"],
+                set(judged["counted"]),
+                judged["suspects"],
+            )
 
     def _known_after(self, number: int) -> int:
-        return self._causes_after[number] if number >= 0 else self._given
+        return self._causes_after[number] if number >= 0 else self.given

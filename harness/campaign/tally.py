@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, get_args
 
@@ -11,11 +12,14 @@ from msgspec import ValidationError, convert
 
 from ..judge.verdicts import Judgement, Verdict
 from ..targets.outcomes import Outcome
+from ..workers.clock import PHASES
+from ..workers.dispatch import KEEPS_HANGING
 
 COLUMNS = ("agreed", "failed", "unsupported", "unjudged")
 UNCOMPILED = "uncompiled"  # no column: those of the failed that never ran
 _FAILURES_TO_COMPILE = (Outcome.COMPILER_CRASH, Outcome.INVALID_OUTPUT, Outcome.WRONGLY_REFUSED)
 _REASON_WIDTH = 110
+_FEWEST_TO_BE_BROKEN = 8
 
 
 @dataclass(slots=True)
@@ -29,7 +33,7 @@ class TargetTally:
     coverage: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def count(self, verdict: Verdict, executed: frozenset[tuple[str, str]]) -> None:
-        self.kernels[column_of(verdict.outcome)] += 1
+        self.kernels["failed" if verdict.outcome.failed else verdict.outcome.value] += 1
         self.kernels[UNCOMPILED] += verdict.outcome in _FAILURES_TO_COMPILE
         self.inputs.update(judged=verdict.judged, unjudged=sum(verdict.unjudged.values()))
         for reason, inputs in verdict.unjudged.items():
@@ -47,9 +51,12 @@ class TargetTally:
         counts = {item.name: getattr(self, item.name) for item in fields(self)}
         return counts | {"coverage": [[*cell, kernels] for cell, kernels in self.coverage.items()]}
 
-    @property
-    def judged_anything(self) -> bool:
-        return self.kernels["agreed"] + self.kernels["failed"] > 0
+    def columns(self) -> dict[str, int]:
+        return {column: self.kernels[column] for column in COLUMNS}
+
+    def inputs_summary(self) -> dict[str, Any]:
+        counts = {name: self.inputs[name] for name in ("judged", "unjudged")}
+        return counts | {"reasons": dict(self.input_reasons.most_common())}
 
 
 @dataclass(slots=True)
@@ -85,6 +92,46 @@ class Tally:
         counts = {item.name: getattr(self, item.name) for item in fields(self)}
         return counts | {"targets": {name: tally.to_json() for name, tally in self.targets.items()}}
 
+    def summary(self, asked: Sequence[str], seed: int | None, seconds: float) -> dict[str, Any]:
+        """Returns the counts as --json gives them. The C oracle is listed apart unless it was asked for."""
+        return {
+            "seed": seed,
+            "kernels": self.kernels,
+            "comparisons": self.comparisons,
+            "seconds": round(seconds, 2),
+            "targets": {name: self.targets[name].columns() for name in asked},
+            "oracles": {name: own.columns() for name, own in self.targets.items() if name not in asked},
+            "inputs": {name: own.inputs_summary() for name, own in self.targets.items()},
+            "kernel_reasons": {name: dict(own.kernel_reasons.most_common()) for name, own in self.targets.items()},
+            "degenerate_share": round(self.degenerate / self.outputs, 4) if self.outputs else None,
+            "cpu_seconds": {phase: round(self.seconds[phase], 2) for phase in PHASES},
+            "notes": dict(self.notes),
+        }
+
+    def idle_targets(self, asked: Sequence[str]) -> list[str]:
+        """Returns a message for each target that judged nothing."""
+        lines = []
+        for name in asked:
+            if not (self.targets[name].kernels["agreed"] or self.targets[name].kernels["failed"]):
+                reasons = self.targets[name].kernel_reasons.most_common(1)
+                lines.append(f"the target {name} judged nothing: {reasons[0][0] if reasons else 'allow it more time'}")
+        return lines
+
+    def abandoned_kernels(self) -> list[str]:
+        """Returns a message for each target with kernels that were never run because others of their batch hung."""
+        counts = {name: own.kernel_reasons[KEEPS_HANGING] for name, own in self.targets.items()}
+        return [f"{name} kept hanging, so {count:,} kernels were not run" for name, count in counts.items() if count]
+
+    def broken_targets(self, asked: Sequence[str]) -> dict[str, str]:
+        """Returns a message for each target that compiled nothing. Its findings are about the tool, not a kernel."""
+        counts = {name: self.targets[name].kernels for name in asked if not self.targets[name].inputs["judged"]}
+        advice = "see its findings, and `samebits doctor`"
+        return {
+            name: f"the target {name} compiled none of its {kernels['failed']} kernels: {advice}"
+            for name, kernels in counts.items()
+            if _FEWEST_TO_BE_BROKEN <= kernels[UNCOMPILED] == kernels["failed"]
+        }
+
 
 def decode_counts(kind: Any, value: Any) -> Any:
     """The msgspec hook for the Counters and defaultdicts of a checkpoint."""
@@ -98,10 +145,6 @@ def decode_counts(kind: Any, value: Any) -> Any:
         return defaultdict(item, convert(value, dict[str, item], dec_hook=decode_counts))
     except ValidationError as error:
         raise TypeError(str(error)) from None  # so that msgspec adds the outer field's name
-
-
-def column_of(outcome: Outcome) -> str:
-    return "failed" if outcome.failed else outcome.value
 
 
 def _general(reason: str) -> str:

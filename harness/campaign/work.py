@@ -14,14 +14,14 @@ from ...oracles.case import Result
 from ...oracles.dtypes import DType
 from ...oracles.reach import calls_math
 from ..judge import Judge
-from ..judge.evidence import weigh
+from ..judge.evidence import require_evidence
 from ..judge.verdicts import Judgement, Verdict
 from ..targets import Target, TargetSettings
 from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
 from ..targets.registry import C_ORACLE, c_oracle
-from ..triage import Cause, Failure, explain, trace
-from ..triage.findings import FindingBundle, explained_bundle
+from ..triage import Cause, Failure, trace
+from ..triage.steps import Discovery, discover, failures_in
 from ..workers.clock import COMPARE, EXPLAIN, GENERATE
 from ..workers.dispatch import OUT_OF_TIME
 from .plan import Chunk, Item
@@ -31,26 +31,34 @@ _REDUCTION_SECONDS = 30.0
 
 
 @dataclass(frozen=True, slots=True)
-class Panel:
+class TargetSet:
     """The targets that were asked for, and the C oracle in the math mode of each that has no dialect."""
 
     asked: tuple[Target, ...]
     oracles: tuple[Target, ...]
 
     @staticmethod
-    def of(targets: Sequence[Target], settings: TargetSettings) -> Panel:
+    def of(targets: Sequence[Target], settings: TargetSettings) -> TargetSet:
         modes = sorted({target.math for target in targets if not dialect_of(target)})
         asked_for = {target.math: target for target in targets if target.name == C_ORACLE}
-        return Panel(tuple(targets), tuple(asked_for.get(mode) or c_oracle(mode, settings) for mode in modes))
+        return TargetSet(tuple(targets), tuple(asked_for.get(mode) or c_oracle(mode, settings) for mode in modes))
 
-    def streams(self) -> list[Panel]:
+    @property
+    def all(self) -> tuple[Target, ...]:
+        return self.oracles + self.asked
+
+    @property
+    def names(self) -> list[str]:
+        return [target.name for target in self.asked]
+
+    def streams(self) -> list[TargetSet]:
         """Groups the targets that get the same kernels. One with a dialect goes alone, lest it narrow the rest."""
         shared = tuple(target for target in self.asked if not dialect_of(target))
-        apart = [Panel((target,), ()) for target in self.asked if dialect_of(target)]
-        return [Panel(shared, self.oracles), *apart] if shared else apart
+        apart = [TargetSet((target,), ()) for target in self.asked if dialect_of(target)]
+        return [TargetSet(shared, self.oracles), *apart] if shared else apart
 
     def steering(self, known: Sequence[Cause]) -> Constraints:
-        """Returns what the generator must avoid for this panel, which is one of the `streams`."""
+        """Returns what the generator must avoid for this set, which is one of the `streams`."""
         dialect = dialect_of(self.asked[0])
         faults = (cause.avoid for cause in known if cause.steers(self.asked[0]))
         return (dialect.steering if dialect else Constraints()) | frozenset().union(*faults)
@@ -63,7 +71,7 @@ class Panel:
 
 
 @dataclass(frozen=True, slots=True)
-class Suspect:
+class PendingFailure:
     """A failure, and how many of the campaign's causes, from the first, it has been found not to repeat."""
 
     origin: str
@@ -79,74 +87,81 @@ class Hit:
 
 
 @dataclass(slots=True)
-class Harvest:
-    """What a job sends back. `discovery` is about the first of `suspects`."""
+class JobResult:
+    """What a job sends back. `discovery` is about the first of `failures`."""
 
     tally: Tally = field(default_factory=Tally)
-    verdicts: list[tuple[str, dict[str, Verdict]]] = field(default_factory=list)
+    verdicts: dict[str, dict[str, Verdict]] = field(default_factory=dict)
     hits: list[Hit] = field(default_factory=list)
-    suspects: list[Suspect] = field(default_factory=list)
-    discovery: tuple[Cause, FindingBundle] | None = None
+    failures: list[PendingFailure] = field(default_factory=list)
+    discovery: Discovery | None = None
 
 
-def judge_chunk(judge: Judge, chunk: Chunk, panel: Panel, known: Sequence[Cause], seconds: float | None) -> Harvest:
-    judge.start(panel.oracles + panel.asked)
-    harvest = Harvest()
+def judge_chunk(
+    judge: Judge, chunk: Chunk, target_set: TargetSet, known: Sequence[Cause], seconds: float | None
+) -> JobResult:
+    judge.start(target_set.all)
+    result = JobResult()
     with judge.within(seconds):
         results: list[Result] = []
         # The kernels that the streams have at one position count as one.
-        for versions in zip(*(_judge_stream(judge, chunk, stream, known) for stream in panel.streams()), strict=True):
+        for versions in zip(
+            *(_judge_stream(judge, chunk, stream, known) for stream in target_set.streams()), strict=True
+        ):
             judged = [(item, judgement) for item, judgement in versions if not _cut_short(judgement)]
             for item, judgement in judged:
-                harvest.tally.count(judgement)
+                result.tally.count(judgement)
                 results += judgement.results
-                for name, verdict in judgement.failures.items():
-                    harvest.suspects.append(Suspect(item.origin, Failure(item.task, judgement.targets[name], verdict)))
+                result.failures += [PendingFailure(item.origin, each) for each in failures_in(item.task, judgement)]
             if judged:
-                harvest.tally.kernels -= len(judged) - 1
+                result.tally.kernels -= len(judged) - 1
                 verdicts = {name: verdict for _, judgement in judged for name, verdict in judgement.verdicts.items()}
-                harvest.verdicts.append((judged[0][0].origin, verdicts))
+                result.verdicts[judged[0][0].origin] = verdicts
         with judge.clock.timing(COMPARE):
-            harvest.tally.degenerate, harvest.tally.outputs = degenerate_share(_written_elements(results))
-        harvest.tally.seconds.update(judge.clock.take())
-        harvest.tally.notes = judge.take_notes()
+            result.tally.degenerate, result.tally.outputs = degenerate_share(_written_elements(results))
+        result.tally.seconds.update(judge.clock.take())
+        result.tally.notes = judge.take_notes()
         # The smallest is the quickest to reduce, and may account for the rest.
-        suspects = sorted(harvest.suspects, key=lambda suspect: len(str(suspect.failure.task.source)))
+        failures = sorted(result.failures, key=lambda pending: len(str(pending.failure.task.source)))
         with judge.clock.timing(EXPLAIN):
-            harvest.hits, harvest.suspects = _recognise_all(judge, suspects, known)
-    return _with_explaining_time(judge, harvest)
+            result.hits, result.failures = _recognise_all(judge, failures, known)
+    return _with_explaining_time(judge, result)
 
 
-def _judge_stream(judge: Judge, chunk: Chunk, stream: Panel, known: Sequence[Cause]) -> list[tuple[Item, Judgement]]:
+def _judge_stream(
+    judge: Judge, chunk: Chunk, stream: TargetSet, known: Sequence[Cause]
+) -> list[tuple[Item, Judgement]]:
     with judge.clock.timing(GENERATE, children=GENERATE):
         items = chunk.items(stream.steering(known))
     judgements = judge.judge_each([(item.task, stream.targets_for(item)) for item in items], coverage=True)
-    return [(item, weigh(item.task, judgement)) for item, judgement in zip(items, judgements, strict=True)]
+    return [(item, require_evidence(item.task, judgement)) for item, judgement in zip(items, judgements, strict=True)]
 
 
 def investigate(
-    judge: Judge, suspects: Sequence[Suspect], known: Sequence[Cause], reducible: frozenset[str], seconds: float | None
-) -> Harvest:
+    judge: Judge,
+    failures: Sequence[PendingFailure],
+    known: Sequence[Cause],
+    reducible: frozenset[str],
+    seconds: float | None,
+) -> JobResult:
     """Counts the repeats of known causes, and explains the first other failure whose target and kind is `reducible`.
 
     `seconds` is the time in which a reduction may begin. One that has begun is finished.
     """
-    harvest = Harvest()
+    result = JobResult()
     with judge.clock.timing(EXPLAIN):
         with judge.within(seconds):
-            harvest.hits, rest = _recognise_all(judge, suspects, known)
+            result.hits, rest = _recognise_all(judge, failures, known)
             may_begin = judge.in_time
-        harvest.suspects = sorted(rest, key=lambda suspect: sort_of(suspect.failure) not in reducible)
-        if rest and may_begin and sort_of((first := harvest.suspects[0]).failure) in reducible:
+        result.failures = sorted(rest, key=lambda pending: category_of(pending.failure) not in reducible)
+        if rest and may_begin and category_of((first := result.failures[0]).failure) in reducible:
             with judge.within(seconds and investigation_seconds(first.failure.target)):
                 # A reduced kernel steers later ones, so only a campaign that is timed anyway may cut it by the clock.
                 is_timed = seconds is not None or first.failure.is_in_a_users_file
                 limit = reduction_seconds(first.failure.target) if is_timed else math.inf
-                explanation = explain(judge, first.failure, known, limit)
-                if judge.in_time:
-                    bundle = explained_bundle(judge, first.failure.target, explanation, first.origin)
-                    harvest.discovery = (explanation.cause, bundle)
-    return _with_explaining_time(judge, harvest)
+                discovery = discover(judge, first.failure, known, limit, first.origin)
+                result.discovery = discovery if judge.in_time else None
+    return _with_explaining_time(judge, result)
 
 
 def reduction_seconds(target: Target) -> float:
@@ -159,29 +174,30 @@ def investigation_seconds(target: Target) -> float:
     return 4 * reduction_seconds(target)
 
 
-def sort_of(failure: Failure) -> str:
+def category_of(failure: Failure) -> str:
+    """Returns the target and the kind of a failure, by which reductions are rationed."""
     return f"{failure.target.name} {failure.verdict.outcome}"
 
 
 def _recognise_all(
-    judge: Judge, suspects: Sequence[Suspect], known: Sequence[Cause]
-) -> tuple[list[Hit], list[Suspect]]:
+    judge: Judge, failures: Sequence[PendingFailure], known: Sequence[Cause]
+) -> tuple[list[Hit], list[PendingFailure]]:
     hits, rest = [], []
-    for suspect in suspects:
-        if not judge.in_time or suspect.ruled_out == len(known):
-            rest.append(suspect)
+    for pending in failures:
+        if not judge.in_time or pending.ruled_out == len(known):
+            rest.append(pending)
             continue
-        causes, unexplained = trace(judge, suspect.failure, known)
-        hits += [Hit(cause.id, suspect.origin, suspect.failure.target.name) for cause in causes]
+        causes, unexplained = trace(judge, pending.failure, known)
+        hits += [Hit(cause.id, pending.origin, pending.failure.target.name) for cause in causes]
         if unexplained:
-            rest.append(replace(suspect, ruled_out=len(known)) if judge.in_time else suspect)
+            rest.append(replace(pending, ruled_out=len(known)) if judge.in_time else pending)
     return hits, rest
 
 
-def _with_explaining_time(judge: Judge, harvest: Harvest) -> Harvest:
-    harvest.tally.seconds[EXPLAIN] += sum(judge.clock.take().values())
+def _with_explaining_time(judge: Judge, result: JobResult) -> JobResult:
+    result.tally.seconds[EXPLAIN] += sum(judge.clock.take().values())
     judge.take_notes()
-    return harvest
+    return result
 
 
 def _cut_short(judgement: Judgement) -> bool:

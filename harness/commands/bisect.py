@@ -13,8 +13,7 @@ from ..triage.bisection.checkout import Checkout
 from ..triage.bisection.search import Bisection
 from ..triage.bisection.trial import CommitTest, Result
 from ..triage.findings import one_folder, read_folder
-from .common import Exit, Reply, Ui, out_option, subcommand
-from .fuzz import duration
+from .common import Exit, Reply, Ui, duration, out_option, subcommand
 
 
 @subcommand(

@@ -6,9 +6,10 @@ import errno
 import functools
 import json
 import os
+import re
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,31 +18,19 @@ import click
 from rich.console import Console
 
 from ...compiler.options import MATH_MODES
+from ...reports.escaping import printable
 from ...reports.redaction import Redactor
 from ..errors import BadInput, Unavailable
-from ..judge.availability import require
+from ..replies import JSON_FORMAT, Exit, Reply, error_object
 from ..setup.project import KNOWN_FILE
-from ..targets import DEFAULT_NAMES, Target, TargetSettings, make_targets
-from ..targets.registry import default_names
-from ..targets.usage import require_used
-from .exits import JSON_FORMAT, Exit, error_object
-
-__all__ = [
-    "A_FINDING",
-    "Exit",
-    "Reply",
-    "Ui",
-    "available_targets",
-    "jobs_option",
-    "known_option",
-    "out_option",
-    "subcommand",
-    "target_options",
-]
+from ..targets import DEFAULT_NAMES, Target, TargetSettings
+from ..targets.usage import chosen_targets
 
 Body = Callable[..., Any]
 # The first line of each example that needs a finding.
 A_FINDING = "samebits check examples/negative_zero.py --targets qbe --no-workarounds  # finds 1032f325\n"
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SPAN = r"(\d+\.?\d*|\.\d+)([smhd]|$)"
 _TARGETS_HELP = (
     "Backends, variants such as c:clang-O3 or qbe:arm64, other compilers, or MODULE:OBJECT; `samebits doctor` lists "
     f"them.  [default: the project's, or {','.join(DEFAULT_NAMES)}]"
@@ -56,11 +45,9 @@ class Ui:
     errors: Console
     json: bool
 
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    data: dict[str, Any]
-    status: Exit = Exit.OK
+    def warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            self.errors.print(printable(f"warning: {warning}"))
 
 
 def subcommand(example: str) -> Callable[[Body], click.Command]:
@@ -72,6 +59,8 @@ def subcommand(example: str) -> Callable[[Body], click.Command]:
         def run(as_json: bool, **options: Any) -> Exit:
             errors = _console(stderr=True)
             reply = _reply_of(body, Ui(errors if as_json else _console(stderr=False), errors, as_json), options)
+            for error in reply.errors:
+                errors.print(f"error: {error}")
             if as_json:
                 click.echo(json.dumps({"format": JSON_FORMAT, **Redactor.of_project().record(reply.data)}))
             return reply.status
@@ -85,8 +74,8 @@ def subcommand(example: str) -> Callable[[Body], click.Command]:
 
 def _console(stderr: bool) -> Console:
     # Kernels and tools' output are shown as they are. A log has no width to fit, so nothing is folded there.
-    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if is_terminal else 160)
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 160
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
 def _reply_of(body: Body, ui: Ui, options: dict[str, Any]) -> Reply:
@@ -101,11 +90,11 @@ def _reply_of(body: Body, ui: Ui, options: dict[str, Any]) -> Reply:
         if type(error).__module__ in ("builtins", "shutil") and os.strerror(errno.ENOSPC) in message:
             message = f"the disk is full. Make room for {options.get('out', 'the results')} and for temporary files"
     except Exception as error:
-        ui.errors.print(Redactor.of_project().text(traceback.format_exc()), soft_wrap=True)
+        ui.errors.print(Redactor.of_project().text(traceback.format_exc()))
         status, message = Exit.UNAVAILABLE, f"the harness itself failed: {type(error).__name__}: {error}"
     message = Redactor.of_project().text(message)
     # A compiler's diagnostics already have the usual form.
-    ui.errors.print(message if ": error: " in message else f"error: {message}", soft_wrap=True)
+    ui.errors.print(message if ": error: " in message else f"error: {message}")
     return Reply(error_object(status, message), status)
 
 
@@ -121,7 +110,7 @@ def target_options(body: Body) -> Body:
     @click.option("--cflags", metavar="FLAGS", help="More flags for the C compiler of the target c and its variants.")
     @functools.wraps(body)
     def run(names: str | None, **options: Any) -> Any:
-        listed = tuple(filter(None, map(str.strip, (names or "").split(","))))
+        listed = tuple(comma_list(names or ""))
         if names is not None and not listed:
             raise BadInput("--targets names no target")
         settings = TargetSettings(**{name: options.pop(name) for name in TargetSettings().to_json()})
@@ -146,17 +135,22 @@ def known_option(body: Body) -> Body:
     return run
 
 
-def chosen_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
-    """Returns the named targets, or else the default ones. Raises BadInput for an option that none of them uses."""
-    targets = make_targets(names or default_names(settings), settings)
-    require_used(settings, targets)
-    return targets
-
-
-def available_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
+def targets_by_name(names: Sequence[str], settings: TargetSettings) -> dict[str, Target]:
+    """Returns `chosen_targets` by the names that the user gave, which may be shorter than the targets' own."""
     targets = chosen_targets(names, settings)
-    require(targets)
-    return targets
+    return dict(zip(names or [target.name for target in targets], targets, strict=True))
+
+
+def comma_list(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+
+
+def duration(text: str) -> float:
+    spans = re.findall(_SPAN, text) if re.fullmatch(f"(?:{_SPAN})+", text) else []
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in spans)
+    if seconds <= 0:
+        raise ValueError(f"{text!r} is not a length of time such as 90s, 10m or 1h30m")
+    return seconds
 
 
 def _cores() -> int:

@@ -19,8 +19,9 @@ from ...reports.filing.plan import Action
 from ...reports.filing.tracker import Tracker
 from ...reports.store import Entry, open_store, read_store
 from ..errors import BadInput, Unavailable
+from ..replies import Reply
 from ..targets import TargetSettings, make_targets
-from .common import Exit, Reply, Ui, out_option, subcommand
+from .common import Ui, comma_list, out_option, subcommand
 from .output.tables import plain_table
 
 _DONE = {Action.OPEN: "Opened", Action.CLOSE: "Closed", Action.REOPEN: "Reopened"}
@@ -83,8 +84,7 @@ def command(
         store = stack.enter_context(open_store(out) if send and out.is_dir() else read_store(out))
         if send and out.is_dir():
             stack.enter_context(store.exclusive("file"))
-        for warning in store.warnings:
-            ui.errors.print(f"warning: {warning}", soft_wrap=True)
+        ui.warn(store.warnings)
         entries = _chosen(store.findings(), references, targets, out)
         named = [entry.finding.id for entry in entries] if references else []
         tracker = Tracker(client, repo, trusted) if client else None
@@ -97,14 +97,10 @@ def command(
             errors.append(str(error))
     for number, posted in tracker.passed_over.items() if tracker else ():
         whose = f"#{number} has the marker of {posted.finding}, but is from an outsider, {posted.author.login}"
-        ui.errors.print(printable(f"warning: {whose}. It was not touched; --trust makes it count."), soft_wrap=True)
+        ui.warn([f"{whose}. It was not touched; --trust makes it count."])
     errors = [f"{step.finding}: {step.reason}" for step in steps if step.action and step.reason] + errors
-    _conclude(ui, steps, send, repo if entries else "", out)
-    data = _json(steps, repo, send)
-    if errors:
-        data["error"] = "\n".join(errors)
-        ui.errors.print("\n".join(f"error: {error}" for error in errors), soft_wrap=True)
-    return Reply(data, Exit.UNAVAILABLE if errors else Exit.OK)
+    _show_totals(ui, steps, send, repo if entries else "", out)
+    return Reply(_json(steps, repo, send)).with_errors(errors)
 
 
 def _chosen(entries: Sequence[Entry], references: Sequence[str], targets: str, out: Path) -> list[Entry]:
@@ -117,7 +113,7 @@ def _chosen(entries: Sequence[Entry], references: Sequence[str], targets: str, o
         if len(matches) > 1:
             raise BadInput(f"{reference!r} could be any of {', '.join(matches)}")
         wanted.update(matches)
-    names = set(filter(None, map(str.strip, targets.split(","))))
+    names = set(comma_list(targets))
     # A target that has no findings is no error, but a name that is no target's is.
     for name in sorted(names.difference(*map(_names_of, entries))):
         with contextlib.suppress(Unavailable):
@@ -139,16 +135,16 @@ def _show(ui: Ui, step: Step, sent: bool) -> None:
     issue = f"#{step.ticket.number}" if step.ticket else "an issue"
     if sent:
         url = step.ticket.url if step.ticket else ""
-        ui.console.print(printable(f"{_DONE[step.action]} {issue} for {step.finding}: {url}"), soft_wrap=True)
+        ui.console.print(printable(f"{_DONE[step.action]} {issue} for {step.finding}: {url}"))
         return
     heading = printable(f"Would {step.action} {issue} for {step.finding}")
-    ui.console.print(Text(f"{heading}: {step.title}" if step.title else f"{heading}, saying:", "bold"), soft_wrap=True)
-    ui.console.print(f"\n{step.body}", soft_wrap=True)
+    ui.console.print(Text(f"{heading}: {step.title}" if step.title else f"{heading}, saying:", "bold"))
+    ui.console.print(f"\n{step.body}")
 
 
-def _conclude(ui: Ui, steps: Sequence[Step], sent: bool, repo: str, out: Path) -> None:
+def _show_totals(ui: Ui, steps: Sequence[Step], sent: bool, repo: str, out: Path) -> None:
     if not repo:
-        ui.console.print(f"There are no findings to file in {out}.", soft_wrap=True)
+        ui.console.print(f"There are no findings to file in {out}.")
         return
     rows = [
         [printable(step.finding), f"#{step.ticket.number}" if step.ticket else "", step.reason]

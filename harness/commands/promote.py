@@ -16,8 +16,9 @@ from ..errors import BadInput, Unavailable
 from ..judge import Limits
 from ..judge.expectations import Expectations
 from ..judge.tasks import Task
+from ..replies import Reply
 from ..triage.findings import load_finding
-from .common import A_FINDING, Reply, Ui, out_option, subcommand
+from .common import A_FINDING, Ui, out_option, subcommand
 
 
 @subcommand(example=f"{A_FINDING}samebits promote 1032f325 --name zero_plus_zero")
@@ -42,7 +43,7 @@ def command(ui: Ui, reference: str, name: str | None, into: Path | None, out: Pa
     if folder.exists():
         raise BadInput(f"{folder} is there already: choose another --name")
     _write_whole(folder, _regression(finding, task))
-    ui.console.print(f"Wrote {folder}. `samebits replay` on that folder runs it on every target.", soft_wrap=True)
+    ui.console.print(f"Wrote {folder}. `samebits replay` on that folder runs it on every target.")
     return Reply({"id": finding.id, "folder": os.fspath(folder)})
 
 

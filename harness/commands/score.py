@@ -17,9 +17,8 @@ from ..mutation.catalogue import Fault, all_faults, named, sampled, survivor_not
 from ..mutation.edits import StaleFault
 from ..mutation.hunting import Hunter, hunt, target_named
 from ..mutation.records import Hunt, Terms
-from .campaigns import prepare_out
-from .common import Exit, Reply, Ui, jobs_option, out_option, subcommand
-from .fuzz import duration
+from ..results import prepare_out
+from .common import Exit, Reply, Ui, duration, jobs_option, out_option, subcommand
 from .output.score import figures, figures_by_group, is_equivalent, progress_line, shortfalls, show, survival
 from .output.tables import plain_table
 

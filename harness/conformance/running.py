@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import re
 import shutil
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...generators.conformance import Check
 from ...oracles.casefile import write_case
 from ...reports.store import CONFORMANCE, open_store
+from ..judge.availability import require_with
 from ..judge.pool import JudgePool
+from ..replies import Reply, exit_status
+from ..results import known_json
 from ..targets import Target
 from ..targets.outcomes import Outcome
 from ..triage.known import KnownFault, Review, Standing, State, review
@@ -20,21 +24,18 @@ from .scores import Scorecard
 from .suite import Mark, all_checks, batches, mark_checks
 
 
-class Conformance(NamedTuple):
-    card: Scorecard
-    known: Review
-
-
 def run_suite(
     checks: Sequence[Check],
     targets: Sequence[Target],
     faults: Sequence[KnownFault],
     jobs: int,
-    on_progress: Callable[[int], None] = lambda done: None,
-) -> Conformance:
+    on_progress: Callable[[int], None],
+) -> tuple[Scorecard, Review]:
+    """Returns the checks' results and the known faults' states. `on_progress` gets the number of checks done."""
     groups = batches(checks)
     marks: list[Mark] = []
     with JudgePool(min(jobs, len(groups))) as pool:
+        pool.submit(require_with, targets).result()
         checked = pool.submit(review, faults, targets).result()
         for future in [pool.submit(mark_checks, group, targets, faults, checked.causes) for group in groups]:
             marks += future.result()
@@ -42,7 +43,7 @@ def run_suite(
     order = {check.name: number for number, check in enumerate(checks)}
     card = Scorecard(sorted(marks, key=lambda mark: order[mark.check]), [target.name for target in targets])
     listing = (_standing(fault, card.marks) for fault in faults if fault.is_only_about_checks)
-    return Conformance(card, Review((*checked.standings, *filter(None, listing))))
+    return card, Review((*checked.standings, *filter(None, listing)))
 
 
 def _standing(fault: KnownFault, marks: Sequence[Mark]) -> Standing | None:
@@ -59,22 +60,47 @@ def _standing(fault: KnownFault, marks: Sequence[Mark]) -> Standing | None:
     return Standing(fault, State.UNCHECKED, "none of its checks failed, but not all were judged")
 
 
-def evidence_folder(out: Path, mark: Mark) -> Path:
-    return out / "conformance" / re.sub(r"[^\w.-]+|^\.", "_", f"{mark.target}-{mark.check}")
-
-
-def record(card: Scorecard, targets: Sequence[Target], out: Path, partial: bool, batch: str = "") -> dict[str, Any]:
-    """Stores the scores and returns them. Each failed check is saved, and one that now agrees is cleared away."""
+def record_conformance(card: Scorecard, checked: Review, targets: Sequence[Target], out: Path) -> Reply:
+    """Stores the scores, and returns the reply. Each failed check is saved, and one that now agrees is cleared away."""
     settings = {target.name: target.settings() for target in targets}
     for mark in card.marks:
         if mark.evidence:
             notes = {"check": mark.check, "target": mark.target, "settings": settings[mark.target]}
             notes |= {"failure": mark.detail, "symptoms": list(mark.symptoms)}
-            evidence = replace(mark.evidence, notes=mark.evidence.notes | notes)
-            write_case(evidence_folder(out, mark), evidence)
+            write_case(_case_folder(out, mark), replace(mark.evidence, notes=mark.evidence.notes | notes))
         elif mark.outcome is Outcome.AGREED:
-            shutil.rmtree(evidence_folder(out, mark), ignore_errors=True)
-    scores = card.to_json() | {"partial": partial}
-    with open_store(out) as store:
-        store.add_record(CONFORMANCE, {"format": 1, **scores, "settings": settings}, batch=batch)
-    return scores
+            shutil.rmtree(_case_folder(out, mark), ignore_errors=True)
+    scores = card.to_json() | {"partial": bool(card.only)}
+    reply = _reply(card, checked, out)
+    with open_store(out) as store, store.transaction():
+        store.add_record(CONFORMANCE, {"format": 1, **scores, "settings": settings})
+        # The dashboard and the night's summary learn from this which known faults are fixed, and what was not judged.
+        summary = {key: reply.data[key] for key in ("known", "fixed", "error") if key in reply.data}
+        store.finish_run(store.start_run("conform"), summary)
+    del scores["failed_checks"]  # The reply has them as `failures` and `known_failures`.
+    return replace(reply, data=scores | reply.data)
+
+
+def _reply(card: Scorecard, checked: Review, out: Path) -> Reply:
+    excused = [mark for mark in card.marks if mark.known]
+    failures = [_mark_json(mark, out) for mark in card.marks if mark.outcome.failed and not mark.known]
+    data = known_json(checked, Counter(mark.known for mark in excused)) | {
+        "failures": failures,
+        "unjudged": [_mark_json(mark, out) for mark in card.marks if mark.outcome is Outcome.UNJUDGED],
+        "known_failures": [_mark_json(mark, out) | {"known": mark.known} for mark in excused],
+    }
+    reply = Reply(data, exit_status(failures))
+    if idle := [name for name, score in card.by_target().items() if not score.judged]:
+        return reply.with_errors([f"{', '.join(idle)} judged nothing"])
+    if not failures and (abandoned := sum(mark.is_abandoned for mark in card.marks)):
+        return reply.with_errors([f"{abandoned} checks were not run, after hangs"])
+    return reply
+
+
+def _mark_json(mark: Mark, out: Path) -> dict[str, Any]:
+    names = {"check": mark.check, "rule": mark.rule, "target": mark.target, "kind": mark.outcome.value}
+    return names | {"cause": mark.detail} | ({"folder": str(_case_folder(out, mark))} if mark.evidence else {})
+
+
+def _case_folder(out: Path, mark: Mark) -> Path:
+    return out / "conformance" / re.sub(r"[^\w.-]+|^\.", "_", f"{mark.target}-{mark.check}")

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ...generators.conformance import RULES, Check
-from ..errors import BadInput, Unavailable
+from ...generators.conformance import Check
+from ..errors import Unavailable
 from ..judge import Judge
 from ..judge.availability import require_with
 from ..setup.project import find_project
@@ -17,7 +17,7 @@ from ..targets.registry import C_ORACLE, default_names
 from ..targets.usage import require_used
 from ..triage.known import KnownFault, KnownFaults, Review, load_known, review
 from ..triage.known.records import reason_of
-from .suite import Mark, all_checks, mark_checks, matching
+from .suite import Mark, chosen_checks, mark_checks
 
 _SAMPLE_STEP = 64
 # These take seconds each, which another process may be spending on them too.
@@ -34,7 +34,7 @@ class PluginState:
         self.known = KnownFaults() if options.samebits_no_known else load_known(named, folder)
         self.judge = Judge()
         self._patterns: list[str] = options.samebits_only or []
-        self._is_aimed = bool(given or self._patterns or options.pyargs or find_project(folder).targets)
+        self._is_asked_for = bool(given or self._patterns or options.pyargs or find_project(folder).targets)
         self._marks: dict[tuple[str, str], Mark] = {}
         self._reviews: dict[str, Review] = {}
         if self._patterns:
@@ -53,14 +53,10 @@ class PluginState:
     @cached_property
     def checks(self) -> list[tuple[str, Check]]:
         """The (target, check) pairs to run: only a sample if the suite is just collected among samebits' own tests."""
-        checks = all_checks()
-        if not self._is_aimed:
+        checks = chosen_checks(self._patterns)
+        if not self._is_asked_for:
             return [(C_ORACLE, check) for check in checks[::_SAMPLE_STEP] if check.rule != _JUDGED_ALONE]
-        for pattern in self._patterns:
-            if not matching(checks, pattern):
-                raise BadInput(f"no check matches {pattern!r}. The rules are: {', '.join(RULES)}")
-        wanted = {check.name for pattern in self._patterns or ["*"] for check in matching(checks, pattern)}
-        return [(name, check) for name in self.targets for check in checks if check.name in wanted]
+        return [(name, check) for name in self.targets for check in checks]
 
     def mark(self, name: str, check: Check, coming: Sequence[Check]) -> Mark:
         """Returns a check's mark on the target `name`. The `coming` checks are judged in the same batch, and cached."""

@@ -12,6 +12,8 @@ from ...generators import conformance
 from ...generators.conformance import Check
 from ...oracles.casefile import StoredCase
 from ...oracles.compare import decimal, describe, differing_positions
+from ...oracles.errors import CaseError
+from ..errors import BadInput
 from ..judge import Judge
 from ..judge.tasks import Task
 from ..judge.verdicts import Verdict
@@ -64,6 +66,20 @@ def all_checks() -> list[Check]:
 def matching(checks: Sequence[Check], pattern: str) -> list[Check]:
     """Returns the checks whose name, or its leading parts such as the rule, match a pattern with wildcards."""
     return [check for check in checks if fnmatchcase(check.name, pattern) or fnmatchcase(check.name, f"{pattern}/*")]
+
+
+def chosen_checks(patterns: Sequence[str]) -> list[Check]:
+    """Returns the checks that match any pattern, or all if there is none. Raises BadInput for one that matches none."""
+    try:
+        checks = all_checks()
+    except CaseError as error:
+        raise BadInput(str(error)) from None
+    wanted = set()
+    for pattern in patterns or ["*"]:
+        if not (found := matching(checks, pattern)):
+            raise BadInput(f"no check matches {pattern!r}. The rules are: {', '.join(conformance.RULES)}")
+        wanted.update(check.name for check in found)
+    return [check for check in checks if check.name in wanted]
 
 
 def batches(checks: Sequence[Check]) -> list[Sequence[Check]]:

@@ -36,18 +36,20 @@ class SearchedTask(Task):
     evidence: Mapping[str | None, Evidence] = field(default_factory=dict, compare=False)
 
 
-def weigh(task: Task, judgement: Judgement) -> Judgement:
+def require_evidence(task: Task, judgement: Judgement) -> Judgement:
     """The judgement, with `unjudged` in place of each `agreed` that rests on too little, and rejected inputs counted.
 
-    Only a task from `tasks_for` is weighed. It must have been made for each of the targets that has a dialect.
+    It changes only that of a task from `tasks_for`. That must have been made for each target with a dialect.
     """
     if not isinstance(task, SearchedTask):
         return judgement
-    verdicts = {name: _weighed(task, judgement.targets[name], verdict) for name, verdict in judgement.verdicts.items()}
+    verdicts = {
+        name: _with_evidence(task, judgement.targets[name], verdict) for name, verdict in judgement.verdicts.items()
+    }
     return replace(judgement, verdicts=verdicts)
 
 
-def _weighed(task: SearchedTask, target: Target, verdict: Verdict) -> Verdict:
+def _with_evidence(task: SearchedTask, target: Target, verdict: Verdict) -> Verdict:
     if verdict.judged or verdict.unjudged:
         verdict = replace(verdict, unjudged=Counter(verdict.unjudged) + Counter(task.rejected))
     if verdict.outcome is not Outcome.AGREED:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ...oracles.nesting import deep_recursion
 from ..workers.link import Link
 from ..workers.process import Worker, WorkerDied
-from . import Judge, Limits
+from . import Judge
 
 T = TypeVar("T")
 
@@ -23,15 +23,9 @@ class JudgePool(Executor):
     behind when its owner is killed.
     """
 
-    def __init__(
-        self,
-        jobs: int,
-        worker_hook: Callable[[], None] | None = None,
-        limits: Limits | None = None,
-        judge_type: type[Judge] = Judge,
-    ) -> None:
+    def __init__(self, jobs: int, judge_type: type[Judge] = Judge) -> None:
         self.jobs = jobs
-        self._setup = (_open_judge, judge_type, limits, worker_hook)
+        self._setup = (_open_judge, judge_type)
         self._closed = False
         self._workers = [Worker(*self._setup) for _ in range(jobs)]
         # Last in, first out, so that light work stays with the processes that are warm.
@@ -74,8 +68,8 @@ class JudgePool(Executor):
             self._free.put(slot)
 
 
-def _open_judge(link: Link, judge_type: type[Judge], limits: Limits | None, hook: Callable[[], None] | None) -> None:
-    link.kept["judge"] = judge_type(limits, hook)
+def _open_judge(link: Link, judge_type: type[Judge]) -> None:
+    link.kept["judge"] = judge_type()
 
 
 def _with_judge(link: Link, function: Callable[..., T], *args: Any) -> T:

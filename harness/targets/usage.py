@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import BadInput
 from .backends import adapters
 from .protocol import Target
-from .registry import make_targets
+from .registry import default_names, make_targets
 from .settings import TargetSettings
 
 _FOR_EVERY_BACKEND = ("math", "no_workarounds", "no_passes")
@@ -42,3 +42,10 @@ def _meant_for(option: str) -> str:
     variants = f"{'their' if users[1:] else 'its'} variants"
     ending = f", and {variants} that name no device" if option == "device" else f" and {variants}"
     return f"it is for {', '.join(users)}{ending}"
+
+
+def chosen_targets(names: Sequence[str], settings: TargetSettings) -> tuple[Target, ...]:
+    """Returns the named targets, or else the default ones. Raises BadInput for an option that none of them uses."""
+    targets = make_targets(names or default_names(settings), settings)
+    require_used(settings, targets)
+    return targets

@@ -31,13 +31,9 @@ class Link:
         self._connection.send((EVENT, event))
 
 
+@deep_recursion()  # a user's kernel may be a very deep tree
 def pack(message: object) -> bytes:
-    try:
-        return pickle.dumps(message)
-    except RecursionError:
-        # A user's kernel may be a very deep tree.
-        with deep_recursion():
-            return pickle.dumps(message)
+    return pickle.dumps(message)
 
 
 def shared_progress(descriptor: int) -> memoryview:

@@ -20,7 +20,7 @@ from . import remote
 from .shipping import PackedJob, code_digest, pack, tool_variables, unpack
 
 _CONNECT_SECONDS = 15
-_CENSUS_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 # How long a cluster may have no worker, while they are being started or replaced.
 _EMPTY_SECONDS = 300.0
 
@@ -39,12 +39,12 @@ class Cluster:
         )
         self._client = _connect(address)
         # Dask drops a job once nothing refers to it.
-        self._in_hand: dict[Future[Any], Any] = {}
+        self._running: dict[Future[Any], Any] = {}
         self._closed = threading.Event()
         self._threads: int | None = None
-        self._last_staffed = time.monotonic()
+        self._last_had_workers = time.monotonic()
         self._failure = ""
-        self._take_census()
+        self._count_threads()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
 
@@ -65,8 +65,8 @@ class Cluster:
             task = self._client.submit(remote.run_packed_job, packed_job, key=f"samebits-{uuid.uuid4().hex}")
         except Exception as error:
             raise self._lost(error) from None
-        self._in_hand[result] = task
-        task.add_done_callback(lambda _: self._settle(result))
+        self._running[result] = task
+        task.add_done_callback(lambda _: self._pass_on_result(result))
         if self._failure:
             self._fail_all()
         return result
@@ -76,17 +76,17 @@ class Cluster:
         if self._closed.is_set():
             return
         self._closed.set()
-        self._in_hand.clear()
+        self._running.clear()
         with contextlib.suppress(Exception):
             if not self._failure:
                 self._client.run(remote.end_campaign, self._packed_job.campaign, on_error="ignore")
         with contextlib.suppress(Exception):
             self._client.close()
 
-    def _settle(self, result: Future[Any]) -> None:
+    def _pass_on_result(self, result: Future[Any]) -> None:
         from distributed import KilledWorker
 
-        if (task := self._in_hand.pop(result, None)) is None:
+        if (task := self._running.pop(result, None)) is None:
             return
         try:
             # If the worker has gone with the answer, it is quicker to ask again than to wait here.
@@ -105,11 +105,11 @@ class Cluster:
         return Unavailable(f"the Dask cluster at {self._address} failed: {why}. `samebits fuzz --resume` goes on")
 
     def _watch(self) -> None:
-        while not self._failure and not self._closed.wait(_CENSUS_SECONDS):
-            self._take_census()
+        while not self._failure and not self._closed.wait(_POLL_SECONDS):
+            self._count_threads()
         self._fail_all()
 
-    def _take_census(self) -> None:
+    def _count_threads(self) -> None:
         try:
             threads = sum(self._client.nthreads().values())
         except Exception as error:
@@ -119,13 +119,13 @@ class Cluster:
             self._say(f"Threads in the cluster: {threads}." + " Waiting for a worker." * (not threads))
         self._threads = threads
         if threads:
-            self._last_staffed = time.monotonic()
-        elif time.monotonic() - self._last_staffed > _EMPTY_SECONDS:
+            self._last_had_workers = time.monotonic()
+        elif time.monotonic() - self._last_had_workers > _EMPTY_SECONDS:
             self._failure = str(self._lost(TimeoutError(f"it has had no worker for {_EMPTY_SECONDS:g} seconds")))
 
     def _fail_all(self) -> None:
-        for result in list(self._in_hand):
-            if self._in_hand.pop(result, None) is not None:
+        for result in list(self._running):
+            if self._running.pop(result, None) is not None:
                 result.set_exception(Unavailable(self._failure))
 
 

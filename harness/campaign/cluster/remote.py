@@ -20,7 +20,7 @@ from .shipping import PackedJob, code_digest, pack, unpack
 _IDLE_SECONDS = 30.0
 
 
-class _Lodgers:
+class _JudgeCache:
     """One Dask worker's judges, each in a pool of one. An idle one has the timer that will end it."""
 
     def __init__(self) -> None:
@@ -65,26 +65,26 @@ def run_packed_job(packed_job: PackedJob) -> bytes:
     from distributed import get_worker
 
     worker = get_worker()
-    lodgers = _lodgers_of(worker)
-    pool, is_new = lodgers.borrow(packed_job.campaign)
+    judges = _judges_of(worker)
+    pool, is_new = judges.borrow(packed_job.campaign)
     try:
         # A worker may join at any time, and one that lacks a tool would report every kernel as a fault.
         if is_new:
-            pool.submit(_require_fitness, packed_job, worker.address).result()
-        result = pool.submit(_open, packed_job).result()
+            pool.submit(_require_same_setup, packed_job, worker.address).result()
+        result = pool.submit(_run_job, packed_job).result()
     except BaseException:
-        lodgers.end(pool)
+        judges.end(pool)
         raise
-    lodgers.give_back(pool)
+    judges.give_back(pool)
     return result
 
 
 def end_campaign(campaign: str, dask_worker: Any) -> None:
-    _lodgers_of(dask_worker).end_campaign(campaign)
+    _judges_of(dask_worker).end_campaign(campaign)
 
 
-def _lodgers_of(worker: Any) -> _Lodgers:
-    return vars(worker).setdefault("samebits_lodgers", _Lodgers())
+def _judges_of(worker: Any) -> _JudgeCache:
+    return vars(worker).setdefault("samebits_judges", _JudgeCache())
 
 
 def _tools(packed_job: PackedJob) -> Tools:
@@ -93,7 +93,7 @@ def _tools(packed_job: PackedJob) -> Tools:
     return Tools.from_environment()
 
 
-def _require_fitness(judge: Judge, packed_job: PackedJob, address: str) -> None:
+def _require_same_setup(judge: Judge, packed_job: PackedJob, address: str) -> None:
     if code_digest() != packed_job.code:
         raise Unavailable(f"the Dask worker {address} has another version of samebits. Install the same one everywhere")
     try:
@@ -102,7 +102,7 @@ def _require_fitness(judge: Judge, packed_job: PackedJob, address: str) -> None:
         raise Unavailable(f"on the Dask worker {address}, {error}") from None
 
 
-def _open(judge: Judge, packed_job: PackedJob) -> bytes:
+def _run_job(judge: Judge, packed_job: PackedJob) -> bytes:
     tools = _tools(packed_job)
     function, args = unpack(packed_job.job, tools)
     return pack(function(judge, *args), tools)

@@ -9,7 +9,6 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 
 from ....reports.findings import Finding, folder_of
 from ...campaign.driver import Campaign
-from ...campaign.work import Harvest
 from .tables import show_finding
 
 _FIRST_LINE_SECONDS, _MOST_SECONDS_BETWEEN_LINES = 5.0, 60.0
@@ -35,9 +34,6 @@ class ProgressDisplay:
     def __exit__(self, *_: object) -> None:
         if self._console.is_terminal:
             self._bar.stop()
-
-    def harvested(self, harvest: Harvest) -> None:
-        pass
 
     def found(self, finding: Finding) -> None:
         show_finding(self._console, finding, folder_of(self._out, finding.id))

@@ -6,7 +6,6 @@ import os
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -36,7 +35,7 @@ def plain_table(headings: Sequence[str], rows: Iterable[Sequence[str | int | Tex
 def show_finding(console: Console, finding: Finding, folder: Path) -> None:
     marks = [finding.kind, *["flaky"] * finding.flaky, *["not reduced"] * (not finding.reduced and not finding.flaky)]
     heading = f"{finding.id} {finding.target} ({', '.join(marks)})"
-    console.print(Text.assemble("\n", (heading, "bold red"), ": ", finding.cause), soft_wrap=True)
+    console.print(Text.assemble("\n", (heading, "bold red"), ": ", finding.cause))
     code = [line for line in finding.source.splitlines() if line.strip() and not line.startswith(("from ", "import "))]
     lines = code if len(code) <= _SOURCE_LINES else [f"({len(code)} lines)"]
     lines += filter(None, map(_input_line, finding.inputs))
@@ -45,7 +44,7 @@ def show_finding(console: Console, finding: Finding, folder: Path) -> None:
         lines.append(f"{row['Element']}: expected {expected}, got {got}")
     if not finding.differences:
         lines += finding.detail.splitlines()[:_DETAIL_LINES]
-    console.print(textwrap.indent("\n".join([*lines, os.fspath(folder / "report.md")]), "    "), soft_wrap=True)
+    console.print(textwrap.indent("\n".join([*lines, os.fspath(folder / "report.md")]), "    "))
 
 
 def _input_line(row: Mapping[str, str]) -> str:
@@ -54,11 +53,6 @@ def _input_line(row: Mapping[str, str]) -> str:
     if row["Values"] == "(output)":
         return layout and f"{row['Name']}: {layout}"
     return f"{row['Name']} = {row['Values']}" + (f"; {layout}" if layout else "")
-
-
-def finding_json(finding: Finding, folder: Path) -> dict[str, Any]:
-    names = ("id", "target", "kind", "cause", "hits", "targets", "culprit", "flaky", "reduced", "statements")
-    return {name: getattr(finding, name) for name in names} | {"folder": os.fspath(folder)}
 
 
 def verdict_cell(verdict: Verdict) -> Text:

@@ -13,16 +13,16 @@ from samebits.harness.campaign import work
 from samebits.harness.campaign.budget import Budget
 from samebits.harness.campaign.driver import Campaign
 from samebits.harness.campaign.journal import Journal
-from samebits.harness.campaign.ledger import Given
+from samebits.harness.campaign.ledger import Prior
 from samebits.harness.campaign.plan import generated_rounds
-from samebits.harness.campaign.work import Harvest, Hit, Suspect
+from samebits.harness.campaign.work import Hit, JobResult, PendingFailure
 from samebits.harness.errors import Unavailable
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
-from samebits.harness.triage import Cause, Failure
+from samebits.harness.triage import Cause, Failure, steps
 from samebits.harness.triage.findings import FindingBundle
 from samebits.harness.workers.process import WorkerDied
 from samebits.reports.findings import Finding, folder_of, read_finding
@@ -36,7 +36,7 @@ class Killed(BaseException):
 
 
 def listener(**methods):
-    return SimpleNamespace(**dict.fromkeys(["harvested", "found", "tick"], lambda _: None) | methods)
+    return SimpleNamespace(**dict.fromkeys(["judged", "found", "tick"], lambda _: None) | methods)
 
 
 class Simulation(ThreadPoolExecutor):
@@ -56,31 +56,31 @@ class Simulation(ThreadPoolExecutor):
         delay = self.delays.random() / 300
         return super().submit(lambda: time.sleep(delay) or simulated(*args))
 
-    def judge(self, chunk, panel, known, seconds):
-        harvest = Harvest()
-        harvest.tally.kernels = self.sizes[chunk.start] = chunk.count
+    def judge(self, chunk, targets, known, seconds):
+        result = JobResult()
+        result.tally.kernels = self.sizes[chunk.start] = chunk.count
         for index in range(chunk.start, chunk.start + chunk.count):
             if (fault := self.fault_of(index)) and fault not in [cause.id for cause in known]:
                 failure = Failure(Task(None, fault, refusal="PP100"), TARGET, Verdict(Outcome.CRASH, fault))
-                harvest.suspects.append(Suspect(str(index), failure))
-                harvest.tally.targets["qbe"].kernels["failed"] += 1
-                harvest.tally.targets["qbe"].coverage["+", fault] += 1
-        return harvest
+                result.failures.append(PendingFailure(str(index), failure))
+                result.tally.targets["qbe"].kernels["failed"] += 1
+                result.tally.targets["qbe"].coverage["+", fault] += 1
+        return result
 
-    def investigate(self, suspects, known, reducible, seconds):
-        harvest, names = Harvest(), {cause.id.partition(".")[0]: cause.id for cause in known}
-        for suspect in suspects:
-            if cause := names.get(suspect.failure.task.source.partition(".")[0]):
-                harvest.hits.append(Hit(cause, suspect.origin, "qbe"))
+    def investigate(self, failures, known, reducible, seconds):
+        result, names = JobResult(), {cause.id.partition(".")[0]: cause.id for cause in known}
+        for pending in failures:
+            if cause := names.get(pending.failure.task.source.partition(".")[0]):
+                result.hits.append(Hit(cause, pending.origin, "qbe"))
             else:
-                harvest.suspects.append(replace(suspect, ruled_out=len(known)))
-        if harvest.suspects and reducible:
+                result.failures.append(replace(pending, ruled_out=len(known)))
+        if result.failures and reducible:
             self.reductions += 1
-            first = harvest.suspects[0]
+            first = result.failures[0]
             fault = first.failure.task.source
             finding = Finding(fault, "qbe", "crash", fault, targets=["qbe"], origin=first.origin)
-            harvest.discovery = Cause(fault, fault, "qbe"), FindingBundle(finding, {})
-        return harvest
+            result.discovery = steps.Discovery(Cause(fault, fault, "qbe"), FindingBundle(finding, {}))
+        return result
 
 
 @pytest.fixture
@@ -93,8 +93,10 @@ def run(simulation, store, kernels=None, given=None, resumed=None, listen=lambda
     campaign = Campaign(generated_rounds(None, 0, kernels), None, Budget(**budget), given)
     journal = Journal(store, resumed or store.start_run("fuzz"))
     journal.restore(campaign)
+    shown = listen(campaign)
+    campaign.on_judged = shown.judged
     with simulation:
-        campaign.run(simulation, listen(campaign), journal)
+        campaign.run(simulation, shown, journal)
     return campaign
 
 
@@ -142,7 +144,7 @@ def test_a_campaign_that_is_killed_again_and_again_has_the_results_of_an_unbroke
 
     def listen(campaign):
         found = lambda finding: shown.add(finding.id) or maybe_kill(None)  # noqa: E731
-        return listener(harvested=maybe_kill, found=found if kills < 25 else lambda _: None, tick=lambda _: None)
+        return listener(judged=maybe_kill, found=found if kills < 25 else lambda _: None, tick=lambda _: None)
 
     while True:
         try:
@@ -157,7 +159,7 @@ def test_a_campaign_that_is_killed_again_and_again_has_the_results_of_an_unbroke
 
 def test_an_interrupt_keeps_a_failure_that_was_not_yet_reduced_until_it_is(tmp_path):
     with open_store(tmp_path) as store:
-        listen = lambda campaign: listener(harvested=lambda _: campaign.interrupt.set())  # noqa: E731
+        listen = lambda campaign: listener(judged=lambda _: campaign.interrupt.set())  # noqa: E731
         campaign = run(Simulation(1, three_faults), store, 100, listen=listen)
         [finding] = campaign.ledger.findings
         assert (campaign.ending, finding.reduced) == ("interrupted", False)
@@ -180,7 +182,7 @@ def test_time_stops_an_endless_campaign_and_is_not_given_again_on_resuming(store
 
 
 def test_a_given_cause_is_steered_round_from_the_start_and_is_no_finding(store):
-    given = Given((Cause("common", "", ""), Cause("rare.listed", "", "")))
+    given = Prior((Cause("common", "", ""), Cause("rare.listed", "", "")))
     campaign = run(Simulation(2, three_faults), store, 600, given, findings=1)
     assert (campaign.ledger.findings, campaign.ledger.hits, campaign.ending) == ([], {"rare.listed": 4}, "finished")
 
@@ -229,26 +231,26 @@ def test_a_full_disk_is_not_the_compilers_fault(store):
 
 
 def test_a_failure_that_there_was_no_time_for_is_a_finding_whatever_is_listed(store):
-    listen = lambda campaign: listener(harvested=lambda _: campaign.interrupt.set())  # noqa: E731
-    given = Given((Cause("other", "", "", listed=True),))
+    listen = lambda campaign: listener(judged=lambda _: campaign.interrupt.set())  # noqa: E731
+    given = Prior((Cause("other", "", "", listed=True),))
     campaign = run(Simulation(1, three_faults), store, 100, given, listen=listen)
     assert [finding.reduced for finding in campaign.ledger.findings] == [False]
 
 
 def test_a_failure_that_no_finding_shows_is_reduced_after_the_time_is_up(store, monkeypatch):
     monkeypatch.setattr(Budget, "grace", 0.0)
-    listen = lambda _: listener(harvested=lambda _: time.sleep(0.3))  # noqa: E731
+    listen = lambda _: listener(judged=lambda _: time.sleep(0.3))  # noqa: E731
     campaign = run(Simulation(1, three_faults), store, listen=listen, seconds=0.2)
     assert [(finding.id, finding.reduced) for finding in campaign.ledger.findings] == [("common", True)]
 
 
 def test_reductions_that_end_at_listed_faults_do_not_use_up_the_credit(store):
-    given = Given(tuple(Cause(f"fault{index}", "", "", listed=True) for index in range(40)))
+    given = Prior(tuple(Cause(f"fault{index}", "", "", listed=True) for index in range(40)))
     simulation = Simulation(2, lambda index: f"fault{index}" if index <= 40 else None)
     # Nothing is steered round or recognised, as with entries that have only an id.
     judge, investigate = simulation.judge, simulation.investigate
-    simulation.judge = lambda chunk, panel, known, seconds: judge(chunk, panel, (), seconds)
-    simulation.investigate = lambda suspects, known, *rest: investigate(suspects, (), *rest)
+    simulation.judge = lambda chunk, targets, known, seconds: judge(chunk, targets, (), seconds)
+    simulation.investigate = lambda failures, known, *rest: investigate(failures, (), *rest)
     campaign = run(simulation, store, 64, given)
     assert ([finding.id for finding in campaign.ledger.findings], campaign.ledger.unexamined) == (["fault40"], {})
 
@@ -261,9 +263,9 @@ def test_no_clock_cuts_a_reduction_in_a_campaign_of_so_many_kernels(monkeypatch)
         limits.append(seconds)
         raise Killed
 
-    monkeypatch.setattr(work, "explain", explain)
-    suspect = Suspect("0", Failure(Task(None, "", refusal="PP100"), TARGET, Verdict(Outcome.CRASH)))
+    monkeypatch.setattr(steps, "explain", explain)
+    pending = PendingFailure("0", Failure(Task(None, "", refusal="PP100"), TARGET, Verdict(Outcome.CRASH)))
     for seconds in (None, 60):
         with Judge() as judge, pytest.raises(Killed):
-            work.investigate(judge, [suspect], [], frozenset(["qbe crash"]), seconds)
+            work.investigate(judge, [pending], [], frozenset(["qbe crash"]), seconds)
     assert limits == [math.inf, 30]

@@ -2,7 +2,8 @@ import itertools
 
 import pytest
 from samebits.harness.campaign.plan import index_rounds
-from samebits.harness.commands.fuzz import duration, shard_of
+from samebits.harness.commands.common import duration
+from samebits.harness.commands.fuzz import shard_of
 
 
 def indices(rounds):

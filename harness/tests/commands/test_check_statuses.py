@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from samebits.harness.judge.evidence import weigh
+from samebits.harness.judge.evidence import require_evidence
 from samebits.harness.judge.verdicts import Judgement, Verdict
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
@@ -63,7 +63,9 @@ def test_calls_that_a_device_gave_up_on_are_no_evidence(tmp_path):
     [task], [target] = tasks_for(tmp_path / "k.py").values(), make_targets(["c"], TargetSettings())
     whole = Verdict(Outcome.AGREED, judged=64)
     part = replace(whole, judged=4, unjudged={"the device gave up": 60}, unanswered=frozenset(range(4, 64)))
-    outcomes = [weigh(task, Judgement({"c": each}, {"c": target})).verdicts["c"].outcome for each in (whole, part)]
+    outcomes = [
+        require_evidence(task, Judgement({"c": each}, {"c": target})).verdicts["c"].outcome for each in (whole, part)
+    ]
     assert outcomes == [Outcome.AGREED, Outcome.UNJUDGED]
 
 

@@ -11,11 +11,11 @@ from samebits.generators.features import case_features
 from samebits.generators.features.vocabulary import all_features, misspelling, parse
 from samebits.generators.traits import program_features
 from samebits.harness.bench.recipes import recipes_for
-from samebits.harness.commands.common import chosen_targets
 from samebits.harness.errors import BadInput
 from samebits.harness.setup.project import find_project
 from samebits.harness.targets import TargetSettings
 from samebits.harness.targets.dialect import Dialect
+from samebits.harness.targets.usage import chosen_targets
 from samebits.harness.triage import shapes
 from samebits.harness.triage.blackbox import diagnosis
 from samebits.harness.triage.findings import recorded_targets

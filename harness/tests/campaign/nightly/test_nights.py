@@ -14,14 +14,14 @@ from unittest import mock
 import pytest
 from samebits.harness import cli
 from samebits.harness.campaign.nightly import benchmarking
-from samebits.harness.campaign.nightly.reducing import due_for_reduction, reduce_all
 from samebits.harness.campaign.nightly.shares import shares_of
-from samebits.harness.campaign.orders import Order, run_to_resume
+from samebits.harness.campaign.options import CampaignOptions, run_to_resume
+from samebits.harness.campaign.reducing import due_for_reduction, reduce_all
 from samebits.harness.commands import nightly
-from samebits.harness.commands.common import Reply
 from samebits.harness.errors import BadInput
 from samebits.harness.judge import Judge
 from samebits.harness.judge.pool import JudgePool
+from samebits.harness.replies import Reply
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tests.reports.dashboard import histories
 from samebits.harness.tests.reports.filing.github import FakeGitHub
@@ -115,7 +115,7 @@ def stored_finding(tmp_path, **changes):
 def campaigns(monkeypatch):
     """Stands in for a night's campaigns. Each takes its results from the list, or else agrees. Keeps their orders."""
 
-    def fuzz(venue, order, **_):
+    def fuzz(ui, session, order, *_):
         made.orders.append(order)
         agreed = {"agreed": 20, "failed": 0, "unsupported": 0, "unjudged": 0}
         data = {"run": "", "engine": order.engine, "targets": dict.fromkeys(order.targets, agreed), "kernels": 20}
@@ -319,7 +319,10 @@ def test_resume_picks_the_latest_stopped_campaign_that_has_the_options_given(tmp
         with pytest.raises(BadInput, match="no campaign to resume"):
             run_to_resume(store, {})
         assert run_to_resume(store, {"seed": 1}) is None
-        runs = [store.start_run("fuzz", Order(seed, ["c"], {}, kernels=9).to_json(), at=seed) for seed in (1, 2, 3, 4)]
+        runs = [
+            store.start_run("fuzz", CampaignOptions(seed, ["c"], {}, kernels=9).to_json(), at=seed)
+            for seed in (1, 2, 3, 4)
+        ]
         for run in runs:
             store.claim(run)
         store.finish_run(runs[2], {})

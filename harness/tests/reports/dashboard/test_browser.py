@@ -2,9 +2,10 @@
 
 import shlex
 import zipfile
+from pathlib import Path
 
 import pytest
-from samebits.harness.commands.report import build_report
+from samebits.harness.results import build_report
 from samebits.harness.tests.reports.dashboard import histories
 from samebits.harness.tests.reports.filing.samples import FILES, finding
 from samebits.reports.store import Issue, open_store
@@ -40,7 +41,7 @@ COLOURED = """(canvas) => {
 def site(out, fill):
     with open_store(out) as store, store.transaction():
         fill(store)
-    return build_report(out).index.parent
+    return Path(build_report(out)["index"]).parent
 
 
 def visit(page, folder, name):
@@ -194,7 +195,7 @@ def test_every_page_reads_in_light_and_dark_on_a_narrow_screen(page, week):
 
 
 def test_with_no_runs_each_page_says_what_to_run(page, tmp_path):
-    folder = build_report(out := tmp_path / "not there").index.parent
+    folder = Path(build_report(out := tmp_path / "not there")["index"]).parent
     for name in SECTIONS:
         visit(page, folder, name)
         commands = list(map(shlex.split, page.inner_text(".empty pre").splitlines()))

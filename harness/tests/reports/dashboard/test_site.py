@@ -3,10 +3,11 @@
 import json
 import re
 from html import unescape
+from pathlib import Path
 
 import pytest
 from samebits.harness.cli import main
-from samebits.harness.commands.report import build_report
+from samebits.harness.results import build_report
 from samebits.harness.tests.reports.dashboard import histories
 from samebits.reports.benchmarks import Measurement
 from samebits.reports.dashboard import wording
@@ -20,7 +21,7 @@ def store(tmp_path):
 
 
 def html(store, page="index"):
-    return (build_report(store.out).index.parent / f"{page}.html").read_text()
+    return (Path(build_report(store.out)["index"]).parent / f"{page}.html").read_text()
 
 
 def headline(store):
@@ -152,14 +153,14 @@ def test_a_record_that_cannot_be_read_is_named_and_the_rest_is_shown(store):
     histories.bench(store, 0)
     store.add_record(BENCH, {"format": 2})
     store.add_record(CONFORMANCE, {"targets": 3})
-    assert len(build_report(store.out).warnings) == 2
+    assert len(build_report(store.out)["warnings"]) == 2
     assert html(store).count("It is left out") == 2
     assert lines(store, "speed") == [{"2 kernels": 1}] * 2
 
 
 def test_old_pages_go_and_a_users_files_stay(store):
     histories.fuzz(store, 0, finds=["aa", "bb"])
-    folder = build_report(store.out).index.parent
+    folder = Path(build_report(store.out)["index"]).parent
     for name in ("CNAME", "findings/notes.html"):
         (folder / name).write_text("mine")
     store.forget("bb")

@@ -11,7 +11,7 @@ from samebits.generators.features.steering import Bans, runs_into
 from samebits.generators.programs.fitting import without
 from samebits.generators.rules import CATALOGUE
 from samebits.generators.traits import program_features
-from samebits.harness.campaign.work import Panel
+from samebits.harness.campaign.work import TargetSet
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import BaseTarget
@@ -130,7 +130,7 @@ def test_kernels_keep_to_a_dialect_and_clear_of_every_particular_construct():
 def test_a_foreign_target_and_its_causes_steer_no_one_else():
     settings = TargetSettings()
     targets = make_targets(["c", "postpyc", "qbe"], settings)
-    ours, theirs = Panel.of(targets, settings).streams()
+    ours, theirs = TargetSet.of(targets, settings).streams()
     first, second = (frozenset([frozenset([feature])]) for feature in ("op:sub:*", "op:mul:*"))
     known = [Cause("1", "", "", first, "front end"), Cause("2", "", "", second, "target postpyc")]
 

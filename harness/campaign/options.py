@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import random
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ...compiler.options import Tools
 from ...reports.decoding import RecordError, decode
 from ...reports.store import Run, Store
 from ..errors import BadInput
+from ..targets import TargetSettings
 
 _FLAGS = {"seconds": "time"}
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class CampaignOptions:
     """A campaign's options. `settings` are those of TargetSettings that are set. `shard` counts from 0."""
 
     seed: int
@@ -28,12 +31,14 @@ class Order:
     shard: tuple[int, int] = (0, 1)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """Returns the options with the current tools, which a resumed campaign is compared with."""
+        tools = asdict(Tools.from_environment())
+        return asdict(self) | {"tools": {name: list(words) for name, words in tools.items()}}
 
     @staticmethod
-    def of(run: Run) -> Order:
+    def of(run: Run) -> CampaignOptions:
         try:
-            return decode(run.options, Order, "its record in the store")
+            return decode(run.options, CampaignOptions, "its record in the store")
         except RecordError as error:
             raise BadInput(f"the run {run.id} cannot be resumed: {error}. Leave out --resume") from None
 
@@ -42,6 +47,14 @@ class Order:
         """The batch name that a campaign's shards share on one day, so that what several of them find is still new."""
         shards = self.shard[1]
         return f"{time.strftime('%Y-%m-%d', time.gmtime())} seed {self.seed} in {shards}" if shards > 1 else None
+
+
+def fresh_seed() -> int:
+    return random.SystemRandom().randrange(2**32)
+
+
+def settings_that_are_set(settings: TargetSettings) -> dict[str, Any]:
+    return {name: value for name, value in settings.to_json().items() if value}
 
 
 def run_to_resume(store: Store, asked: Mapping[str, Any]) -> Run | None:

@@ -1,0 +1,57 @@
+"""A campaign over generated kernels."""
+
+from __future__ import annotations
+
+from ...reports.store import Run, Store
+from ..engines import open_engine
+from ..replies import Exit, Reply
+from ..results import findings_json, record_end
+from ..targets import TargetSettings, make_targets
+from .budget import Budget
+from .coverage import coverage_rows, write_coverage
+from .driver import INTERRUPTED, Campaign, Listener
+from .ledger import Prior
+from .options import CampaignOptions
+from .plan import generated_rounds
+from .session import Session
+from .work import TargetSet
+
+
+def plan_campaign(session: Session, options: CampaignOptions, prior: Prior | None = None) -> Campaign:
+    """Returns the campaign that the options describe. It avoids the `prior` causes as it does known faults."""
+    settings = TargetSettings().updated_from_json(options.settings)
+    targets = TargetSet.of(make_targets(options.targets, settings), settings)
+    engine = open_engine(options.engine, None if session.scheduler else session.out)
+    rounds = generated_rounds(engine, options.seed, options.kernels, *options.shard)
+    return Campaign(rounds, targets, Budget(options.seconds, options.stop_after), prior)
+
+
+def run_campaign(
+    session: Session, campaign: Campaign, options: CampaignOptions, listener: Listener, into: Run | str | None
+) -> Reply:
+    """Runs a planned campaign, and stores its coverage and summary. `into` is a run to resume, or a batch to join."""
+    store = session.store
+
+    def start_run() -> Run:
+        with store.transaction():
+            run = into if isinstance(into, Run) else store.start_run("fuzz", options.to_json(), into or options.batch)
+            store.claim(run)
+        return run
+
+    run, reply = session.run(campaign, start_run, listener)
+    rows = coverage_rows(campaign.tally, campaign.target_set.asked)
+    with store.transaction():
+        store.put_coverage(run, rows)
+        reply = reply.with_data(engine=options.engine, coverage=write_coverage(rows, session.out))
+    record_end(store, run, reply, is_finished=campaign.ending != INTERRUPTED)
+    return reply
+
+
+def stored_reply(store: Store, run: Run) -> Reply:
+    """Returns a finished campaign's reply again, for `--resume` after a kill that followed the last write."""
+    data = dict(run.summary)
+    status, met = Exit(data.pop("status")), {finding.id: finding for finding in store.findings_of(run)}
+    # An earlier version passed a campaign with failures that it had not traced.
+    status = Exit.FINDINGS if status is Exit.OK and data["unexamined"] else status
+    findings = findings_json(store, [met[name] for name in data.pop("finding_ids") if name in met])
+    return Reply(data | {"findings": findings}, status).with_errors([data.get("error", "")])

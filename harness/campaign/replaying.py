@@ -1,0 +1,201 @@
+"""Runs findings and stored cases again, which closes the findings that are fixed and reopens those that are back."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...oracles import casefile
+from ...reports.findings import Finding
+from ...reports.store import Entry, Run, Store
+from ..errors import BadInput, Unavailable
+from ..judge import Judge
+from ..judge.availability import remedy_for, require_with
+from ..judge.tasks import Task
+from ..judge.verdicts import Judgement
+from ..replies import Reply, exit_status
+from ..results import finding_json, known_json, record_end
+from ..targets import Target, TargetSettings
+from ..targets.outcomes import Outcome
+from ..targets.usage import chosen_targets
+from ..triage import Failure, recognise
+from ..triage.findings import read_folder, recorded_targets
+from ..triage.known import KnownFault, KnownFaults, Review, review
+from ..triage.replays import (
+    ReplayResult,
+    Shown,
+    cause_of,
+    has_the_same_bits,
+    on_failing_inputs,
+    reproducer_of,
+    try_again,
+)
+from ..triage.steps import failures_in
+from ..workers.process import WorkerDied
+from .driver import Executor
+from .ledger import Prior
+from .listing import mark_listed
+from .tally import Tally
+
+_FIXED_REPLAYED = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    """A folder's case, and the targets to run it on. `finding` is None for a case of the corpus."""
+
+    folder: Path
+    finding: Finding | None
+    task: Task
+    targets: tuple[Target, ...]
+
+    @property
+    def name(self) -> str:
+        return self.finding.id if self.finding else self.folder.resolve().name
+
+    @staticmethod
+    def of(folder: Path, names: Sequence[str], settings: TargetSettings) -> Replay:
+        """Reads a folder. Unless `names` are given, a finding runs on its own target, and a case on the defaults."""
+        finding, task = read_folder(folder)
+        targets = recorded_targets(finding, names, settings) if finding else chosen_targets(names, settings)
+        return Replay(folder, finding, task, targets)
+
+    def on_failing_inputs(self) -> Replay:
+        """Drops a finding's other inputs, which could agree while the one that failed goes unjudged."""
+        if self.finding is None:
+            return self
+        return replace(self, task=on_failing_inputs(self.task, casefile.read_case(self.folder)))
+
+
+def replay_cases(
+    judge: Judge, store: Store, known: KnownFaults, cases: Sequence[Replay], options: dict[str, Any]
+) -> tuple[Reply, list[Judgement]]:
+    """Replays the cases, updates their findings, and stores the run with `options`."""
+    started, tally = time.monotonic(), Tally()
+    targets = list(dict.fromkeys(target for case in cases for target in case.targets))
+    require_with(judge, targets)
+    run = store.start_run("replay", options)
+    # One at a time, as a finding is a claim about its kernel alone.
+    pairs = [(case, judge.judge([case.task], case.targets)[0]) for case in cases]
+    tally.seconds.update(judge.clock.take())
+    for case, judgement in pairs:
+        tally.count(judgement)
+        _update_state(judge, store, run, case, judgement)
+    failing, ids = [pair for pair in pairs if pair[1].failures], {case.name for case in cases}
+    checked = review(judge, [fault for fault in known.faults if failing or fault.id in ids], targets)
+    excuses = {case.name: _excuses(judge, checked, case, judgement) for case, judgement in pairs}
+    mark_listed(store, known, checked)
+
+    asked = list(dict.fromkeys(target.name for target in targets))
+    findings = [_still_failing(store, *pair) for pair in failing if not excuses[pair[0].name]]
+    changes = {kind: [item.finding.id for item in items] for kind, items in store.changes(run.batch).items()}
+    data = tally.summary(asked, None, time.monotonic() - started)
+    data |= known_json(checked, Counter(name for ids in excuses.values() for name in ids))
+    data |= {"findings": findings, "changes": changes, "run": run.id}
+    # A finding that was not really run is not known to be fixed.
+    errors = list(filter(None, (_why_not_judged(*pair) for pair in pairs))) or tally.idle_targets(asked)
+    reply = Reply(data, exit_status(findings)).with_errors(["\n".join(errors)])
+    record_end(store, run, reply)
+    return reply, [judgement for _, judgement in pairs]
+
+
+def _update_state(judge: Judge, store: Store, run: Run, case: Replay, judgement: Judgement) -> None:
+    """Updates a finding's state, but only from its stored kernel, replayed on its own target with its own options."""
+    if case.finding is None or (stored := store.finding(case.finding.id)) is None:
+        return
+    files = store.files(case.name)
+    if any((case.folder / name).read_text("utf-8-sig") != files.get(name) for name in ("kernel.py", "case.json")):
+        return
+    [own] = recorded_targets(stored.finding, (), TargetSettings())
+    if own not in case.targets:
+        return
+    if stored.is_open and judgement.verdicts[own.name].outcome == stored.finding.kind:
+        store.record_replay(run, case.name, failed=True)
+    else:
+        try_again(judge, stored, reproducer_of(files), own).record(store, run, case.name)
+
+
+def _excuses(judge: Judge, checked: Review, case: Replay, judgement: Judgement) -> set[str]:
+    """The ids of the known faults that account for a case's failures. Empty unless they account for all."""
+    ids = set()
+    for failure in failures_in(case.task, judgement):
+        name = failure.target.name
+        own = next((fault for fault in checked.in_force if fault.id == case.name and fault.concerns(name)), None)
+        if own and case.finding and _fails_as_recorded(case.finding, own, failure):
+            ids.add(own.id)
+        elif cause := recognise(judge, failure, checked.causes):
+            ids.add(cause.id)
+        else:
+            return set()
+    return ids
+
+
+def _fails_as_recorded(finding: Finding, fault: KnownFault, failure: Failure) -> bool:
+    """Whether a listed finding's kernel fails as it did, and not anew. Some entries go only by the kind of failure."""
+    if failure.verdict.outcome != finding.kind:
+        return False
+    return not fault.as_cause().basis or has_the_same_bits(finding, failure)
+
+
+def _why_not_judged(case: Replay, judgement: Judgement) -> str:
+    """Says why a case was not judged, or returns "". One of several targets may lack what the kernel uses."""
+    if not any(verdict.outcome.judged for verdict in judgement.verdicts.values()):
+        return f"no target judged {case.name}"
+    for name, verdict in judgement.verdicts.items():
+        if verdict.outcome is Outcome.UNJUDGED:
+            return f"{name} did not judge {case.name}: {verdict.headline}"
+    return ""
+
+
+def _still_failing(store: Store, case: Replay, judgement: Judgement) -> dict[str, Any]:
+    name, verdict = next(iter(judgement.failures.items()))
+    finding = case.finding or Finding(case.name, name, verdict.outcome.value, verdict.headline)
+    now = replace(finding, target=name, kind=verdict.outcome.value, targets=list(judgement.failures))
+    stored = store.finding(case.name)
+    return finding_json(now, case.folder) | {"state": stored and stored.state.value}
+
+
+def due_for_replay(store: Store) -> list[Entry]:
+    """Returns all open findings, and the most recently fixed ones."""
+    entries = store.findings()
+    fixed = sorted((entry for entry in entries if not entry.is_open), key=lambda entry: entry.changed.time)
+    return [entry for entry in entries if entry.is_open] + fixed[-_FIXED_REPLAYED:]
+
+
+def replay_all(executor: Executor, store: Store, run: Run, entries: Sequence[Entry]) -> dict[str, ReplayResult]:
+    verdicts: dict[str, ReplayResult] = {}
+    pending: dict[str, Future[ReplayResult]] = {}
+    for entry in entries:
+        name = entry.finding.id
+        try:
+            [target] = recorded_targets(entry.finding, (), TargetSettings())
+            pending[name] = executor.submit(_replay, entry, reproducer_of(store.files(name)), target)
+        except (BadInput, Unavailable) as error:
+            verdicts[name] = ReplayResult(Shown.NOTHING, str(error))
+    for name, future in pending.items():
+        try:
+            verdicts[name] = future.result()
+        except (BadInput, Unavailable, WorkerDied) as error:
+            verdicts[name] = ReplayResult(Shown.NOTHING, str(error))
+        verdicts[name].record(store, run, name)
+    return verdicts
+
+
+def carried_over(entries: Sequence[Entry], targets: Sequence[Target]) -> Prior:
+    """Returns the causes of these targets' findings, for a campaign to avoid and so spend its time on new ones."""
+    ways = [(each.name, each.settings()) for target in targets for each in (target, target.unoptimized())]
+    met = [entry.finding for entry in entries if (entry.finding.target, entry.finding.settings) in ways]
+    # Without the categories, each night could keep one more unreduced kernel of one fault.
+    categories = frozenset(f"{finding.target} {finding.kind}" for finding in met)
+    return Prior(tuple(filter(None, map(cause_of, met))), categories)
+
+
+def _replay(judge: Judge, entry: Entry, task: Task, target: Target) -> ReplayResult:
+    if remedy := remedy_for(judge, target):
+        return ReplayResult(Shown.NOTHING, f"{target.name} is unavailable: {remedy}")
+    return try_again(judge, entry, task, target)

@@ -1,0 +1,49 @@
+"""The options that `fuzz` and `nightly` share, and opening the results."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...reports.store import Store, open_store
+from ..campaign.session import Session
+from ..results import require_writable
+from ..triage.known import KnownFaults
+from .common import Body, Ui, jobs_option, known_option, out_option
+
+OpenSession = Callable[[], contextlib.AbstractContextManager[Session]]
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="Fixes the kernels.  [default: a fresh one]"
+)
+
+
+def session_options(body: Body) -> Body:
+    """Adds the options for where campaigns run. The command gets `open_session`, to call after checking the others."""
+
+    @known_option
+    @jobs_option
+    @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers, in place of --jobs.")
+    @out_option
+    @functools.wraps(body)
+    def run(ui: Ui, known: KnownFaults, jobs: int, scheduler: str | None, out: Path, **options: Any) -> Any:
+        @contextlib.contextmanager
+        def open_session() -> Iterator[Session]:
+            with open_results(ui, out) as store:
+                yield Session(store, known, ui.console.print, jobs, scheduler)
+
+        return body(ui=ui, open_session=open_session, **options)
+
+    return run
+
+
+def open_results(ui: Ui, out: Path) -> Store:
+    require_writable(out)
+    store = open_store(out)
+    ui.warn(store.warnings)
+    return store
