@@ -75,7 +75,7 @@ def subcommand(example: str) -> Callable[[Body], click.Command]:
 def _console(stderr: bool) -> Console:
     # Kernels and tools' output are shown as they are. A log has no width to fit, so nothing is folded there.
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else 160
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True, width=width)
 
 
 def _reply_of(body: Body, ui: Ui, options: dict[str, Any]) -> Reply:
