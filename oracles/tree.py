@@ -317,6 +317,11 @@ class Function(Node):
     file: str = field(default="", compare=False, repr=False, kw_only=True)
     line: int = field(default=0, compare=False, repr=False, kw_only=True)
 
+    @property
+    def ufunc_layout(self) -> Layout:
+        """Its layout, or else that of an element-wise function: scalar inputs, and one scalar output."""
+        return self.layout or Layout(((),) * len(self.params), ((),))
+
 
 @dataclass(frozen=True, slots=True)
 class Constant(Node):

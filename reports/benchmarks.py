@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -23,13 +23,18 @@ Seconds = Annotated[float, Meta(gt=-1e300, lt=1e300)]
 
 @dataclass(frozen=True)
 class ArmRecord:
-    """One timed implementation, alike in two runs if `name` and `identity` are. `absent` says why it could not run."""
+    """One timed implementation, alike in two runs if `name` and `identity` are. `absent` says why it could not run.
+
+    Reports measure it against its `rivals` besides the baseline, and show its compile time only if it `compiles`.
+    """
 
     name: str
     role: str
     identity: str = ""
     absent: str = ""
     startup_seconds: Seconds | None = None
+    rivals: list[str] = field(default_factory=list)
+    compiles: bool = True
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ class BenchRun:
         return {"format": FORMAT, **asdict(self)}
 
     @classmethod
-    def from_json(cls, record: object, where: str = "the benchmark run") -> BenchRun:
+    def from_json(cls, record: Any, where: str = "the benchmark run") -> BenchRun:
         run = decode(record, cls, where, FORMAT)
         try:
             datetime.fromisoformat(run.started)
@@ -103,11 +108,20 @@ class BenchRun:
         timed = [each.seconds for each in run.measurements if each.status == TIMED]
         if len({len(seconds) for seconds in timed}) > 1 or not all(seconds and min(seconds) > 0 for seconds in timed):
             raise RecordError(f"{where} lacks a positive time for each round")
-        return run
+        pairs = zip(run.arms, record["arms"], strict=True)
+        return replace(run, arms=[arm if "rivals" in stored else _migrated(arm) for arm, stored in pairs])
 
     @cached_property
     def _index(self) -> dict[tuple[str, str], Measurement]:
         return {(each.kernel, each.arm): each for each in self.measurements}
+
+
+def _migrated(arm: ArmRecord) -> ArmRecord:
+    """Adds to an arm that 0.1.0 stored what that version knew by its name. A new backend needs nothing here."""
+    whole, _, passes = arm.name.partition("/")
+    known = {"c": ["cpython", "numba"], "qbe": ["cpython"], "vulkan": ["numba-vulkan"]}
+    rivals = [whole] if passes else known.get(whole.partition(":")[0], [])
+    return replace(arm, rivals=rivals if arm.role == OURS else [], compiles=arm.name != "cpython")
 
 
 def read_run(path: Path) -> BenchRun:

@@ -11,11 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from .benchmarks import BASELINE, OURS, TIMED, BenchRun
+from .benchmarks import BASELINE, TIMED, BenchRun
 
 CONFIDENCE = 0.95
-# Besides the baseline, what each backend is measured against.
-_RIVALS = {"c": ("cpython", "numba"), "qbe": ("cpython",), "vulkan": ("numba-vulkan",)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,15 +61,11 @@ def compile_seconds(run: BenchRun, kernel: str, arm: str) -> float | None:
 
 
 def headline_pairs(run: BenchRun) -> list[tuple[str, str]]:
-    """The pairs to report: each arm and the baseline; ours and their rivals, or themselves with all passes on."""
+    """The pairs to report: each arm and the baseline, and then each arm and its rivals."""
     present = [arm for arm in run.arms if not arm.absent]
     names = [arm.name for arm in present]
     pairs = [(name, BASELINE) for name in names if name != BASELINE]
-    for name in (arm.name for arm in present if arm.role == OURS):
-        whole, _, passes = name.partition("/")
-        rivals = (whole,) if passes else _RIVALS.get(name.partition(":")[0], ())
-        pairs += [(name, rival) for rival in rivals if rival in names]
-    return pairs
+    return pairs + [(arm.name, rival) for arm in present for rival in arm.rivals if rival in names]
 
 
 def variance_of_mean(samples: Sequence[float]) -> float:

@@ -18,7 +18,10 @@ _POISON = 0x01  # also a valid Bool
 
 @dataclass(frozen=True, slots=True)
 class Operand:
-    """A benchmark's array. `shape` is the loop's length and then the core's extents. An output has no `values`."""
+    """A benchmark's array. `shape` is the loop's length and then the core's extents. An output has no `values`.
+
+    Its `repr` is part of a kernel's digest, so a change to the fields ends comparisons with stored runs.
+    """
 
     name: str
     dtype: str

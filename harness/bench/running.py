@@ -7,7 +7,6 @@ import hashlib
 import math
 import random
 import secrets
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,16 +28,15 @@ from ...reports.benchmarks_compare import FEWEST_ROUNDS
 from ..errors import Unavailable
 from ..setup.versions import host_versions
 from ..targets import TargetSettings
+from ..targets.arm import Arm
+from ..targets.arm_registry import choose_arms, reference_arm
 from ..workers.process import WorkerDied
 from . import work
-from .arms import Arm, PostcArm
-from .choosing import choose_arms, reference_arm, require_passes, without_each_pass
 from .machine import checkout, machine
-from .scratch import scratch_folder
 from .timing import round_time
-from .work import Entrant, Result
+from .work import Entry
 from .workers import Workers
-from .workloads import Workload, find_workloads, warm_up_workload
+from .workloads import Workload, find_workloads
 
 DEFAULT_ROUNDS = 10
 # How often, in one round, each process has its turn at a kernel.
@@ -77,8 +75,8 @@ class Plan:
 def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> BenchRun:
     started, clock = datetime.now(UTC), time.monotonic()
     commit, dirty = checkout()
-    with scratch_folder() as scratch, Workers(scratch) as workers:
-        run = _Run(plan, workers, scratch)
+    with contextlib.closing(Workers()) as workers:
+        run = _Run(plan, workers)
         run.find_arms()
         say(f"Compiling {len(plan.workloads)} kernels in {len(run.arms)} arms, and checking their outputs.")
         run.compile()
@@ -93,7 +91,7 @@ def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> B
         machine=machine(),
         arms=list(run.records.values()),
         kernels=[*(each.record(run.unfit.get(each.name, "")) for each in plan.workloads), *plan.skipped],
-        measurements=run.measurements(),
+        measurements=[results[arm.name] for results in run.results.values() if results for arm in run.arms],
         commit=commit,
         dirty=dirty,
         versions=run.versions,
@@ -103,148 +101,111 @@ def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> B
 
 
 class _Run:
-    """A run's state. `entrants` and `results` are by workload, then arm. An arm leaves `entrants` once it fails."""
+    """A run's state. `entries` and `results` are by workload, then arm. An arm leaves `entries` once it fails."""
 
-    def __init__(self, plan: Plan, workers: Workers, scratch: Path) -> None:
-        self.plan, self.workers, self.scratch = plan, workers, scratch
+    def __init__(self, plan: Plan, workers: Workers) -> None:
+        self.plan, self.workers = plan, workers
         self.arms: list[Arm] = []
         self.records: dict[str, ArmRecord] = {}
         self.versions = host_versions()
         self.unfit: dict[str, str] = {}
-        self.entrants: dict[str, dict[str, Entrant]] = {each.name: {} for each in plan.workloads}
-        self.results: dict[str, dict[str, Result]] = {each.name: {} for each in plan.workloads}
+        self.entries: dict[str, dict[str, Entry]] = {each.name: {} for each in plan.workloads}
+        self.results: dict[str, dict[str, Measurement]] = {each.name: {} for each in plan.workloads}
         self.random = random.Random()
-        self.warm_up = warm_up_workload()
 
     def find_arms(self) -> None:
         arms = list(self.plan.arms)
         for arm in arms:
             try:
-                absent, identity, versions = self.workers.call(arm, work.apply, work.describe, arm)
+                record, versions, more = self.workers.call(arm, work.describe, arm, self.plan.each_pass)
             except WorkerDied as death:
-                absent, identity, versions = arm.redacted(f"the process that looked for it {death}"), "", {}
-            if absent and arm.name in self.plan.required:
-                raise Unavailable(f"the arm {arm.name} is unavailable: {absent}")
-            self.records[arm.name] = ArmRecord(arm.name, arm.role, identity, absent or "")
+                record = ArmRecord(arm.name, arm.role, absent=f"the process that looked for it {death}")
+                versions, more = {}, []
+            if record.absent and arm.name in self.plan.required:
+                raise Unavailable(f"the arm {arm.name} is unavailable: {record.absent}")
+            self.records[arm.name] = record
             self.versions |= versions
-            self.arms += [] if absent else [arm]
-            if not absent and isinstance(arm, PostcArm):
-                self.workers.call(arm, work.apply, require_passes, arm)
-                if self.plan.each_pass and "/" not in arm.name:
-                    arms += [
-                        each for each in self.workers.call(arm, work.apply, without_each_pass, arm) if each not in arms
-                    ]
+            self.arms += [] if record.absent else [arm]
+            arms += [each for each in more if each not in arms]
 
     def compile(self) -> None:
         # The references come first, so that no process which has run an arm's code has a say in them.
-        expected = {each.name: self._expected(each) for each in self.plan.workloads}
+        references = {each.name: self._references(each) for each in self.plan.workloads}
         for workload in (each for each in self.plan.workloads if each.name not in self.unfit):
             for arm in self.random.sample(self.arms, len(self.arms)):
-                self._compile(workload, replace(expected[workload.name][arm.math], arm=arm))
+                self._compile(arm, references[workload.name][arm.target.math])
 
     def time_round(self, number: int) -> None:
-        self.workers.dismiss({arm.process for arm in self.arms if arm.reloads})
-        for workload in self.plan.workloads:
-            entrants, results = self.entrants[workload.name], self.results[workload.name]
+        self.workers.dismiss({arm.worker for arm in self.arms if arm.reloads})
+        for kernel, entries in self.entries.items():
             visits: list[dict[str, list[float]]] = []
             for _ in range(_VISITS):
-                processes = list({entrant.arm.process for entrant in entrants.values()})
-                visits += [
-                    self._visit(workload, each, number) for each in self.random.sample(processes, len(processes))
-                ]
-            for name in entrants:
-                results[name].seconds.append(float(f"{round_time(visits, name, BASELINE):.5g}"))
-
-    def measurements(self) -> list[Measurement]:
-        pairs = [
-            (kernel, arm.name, results[arm.name])
-            for kernel, results in self.results.items()
-            if results
-            for arm in self.arms
-        ]
-        return [
-            Measurement(
-                kernel, arm, each.status, each.seconds, _rounded(each.compile_seconds), each.checksum, each.detail
-            )
-            for kernel, arm, each in pairs
-        ]
+                workers = list({entry.arm.worker for entry in entries.values()})
+                visits += [self._visit(kernel, each, number) for each in self.random.sample(workers, len(workers))]
+            for name in entries:
+                self.results[kernel][name].seconds.append(float(f"{round_time(visits, name, BASELINE):.5g}"))
 
     def _folder(self, arm: Arm, workload: Workload) -> Path:
-        return self.scratch / f"{hashlib.sha256(repr(arm).encode()).hexdigest()[:12]}-{workload.code}"
+        return self.workers.scratch / f"{hashlib.sha256(repr(arm).encode()).hexdigest()[:12]}-{workload.code}"
 
-    def _attempt(self, function: Callable[..., Result], workload: Workload, entrant: Entrant) -> Result:
-        entrant = replace(entrant, folder=self._folder(entrant.arm, workload))
+    def _attempt(self, function: Callable[..., Measurement], entry: Entry) -> Measurement:
         try:
-            return self.workers.call(entrant.arm, function, workload, entrant)
+            return self.workers.call(entry.arm, function, entry)
         except WorkerDied as death:
-            return _death(death)
+            return _death(entry, death)
 
-    def _warm_up(self, arm: Arm) -> None:
-        """Compiles a warm-up kernel once in each of the arm's processes, and records that as its start-up time."""
-        if self.workers.is_new_to(arm):
-            folder = Path(tempfile.mkdtemp(dir=self.scratch), "warm-up")
-            with contextlib.suppress(WorkerDied):
-                result = self.workers.call(arm, work.compile_and_check, self.warm_up, Entrant(arm, folder))
-                self.records[arm.name] = replace(
-                    self.records[arm.name], startup_seconds=_rounded(result.compile_seconds)
-                )
-
-    def _expected(self, workload: Workload) -> dict[str, Entrant]:
-        """For each math mode in use, an entrant that says what the outputs must be."""
-        found: dict[str, Entrant] = {}
-        for mode in dict.fromkeys(arm.math for arm in self.arms):
+    def _references(self, workload: Workload) -> dict[str, Entry]:
+        """Runs the reference in each math mode in use. Returns its entries, which say what the outputs must be."""
+        found: dict[str, Entry] = {}
+        for mode in dict.fromkeys(arm.target.math for arm in self.arms):
             if found and not workload.calls_math:
                 found[mode] = next(iter(found.values()))
                 continue
-            file = self.scratch / f"{workload.digest}-{mode}.npz"
-            entrant = Entrant(reference_arm(mode, self.plan.settings), Path(), expected=file)
-            result = self._attempt(work.record_expected, workload, entrant)
+            arm, file = reference_arm(mode, self.plan.settings), self.workers.scratch / f"{workload.digest}-{mode}.npz"
+            entry = Entry(workload, arm, self._folder(arm, workload), expected=file)
+            result = self._attempt(work.record_expected, entry)
             if result.status != TIMED:
                 self.unfit[workload.name] = f"the reference did not run on this data: {result.detail}"
                 break
-            found[mode] = replace(entrant, checksum=result.checksum)
+            found[mode] = replace(entry, checksum=result.checksum)
         return found
 
-    def _compile(self, workload: Workload, entrant: Entrant) -> None:
-        arm = entrant.arm
-        self._warm_up(arm)
-        result = self._attempt(work.compile_and_check, workload, entrant)
+    def _compile(self, arm: Arm, reference: Entry) -> None:
+        with contextlib.suppress(WorkerDied):
+            if (seconds := self.workers.call(arm, work.warm_up, arm)) is not None:
+                self.records[arm.name] = replace(self.records[arm.name], startup_seconds=seconds)
+        entry = replace(reference, arm=arm, folder=self._folder(arm, reference.workload))
+        result = self._attempt(work.compile_and_check, entry)
         if result.status not in (TIMED, UNSUPPORTED) and arm.reloads:
             # It may have written anywhere.
-            self.workers.dismiss([arm.process])
+            self.workers.dismiss([arm.worker])
         if result.status != TIMED and (careful := arm.more_careful()):
-            return self._compile(workload, replace(entrant, arm=careful))
-        self.results[workload.name][arm.name] = result
+            return self._compile(careful, reference)
+        self.results[result.kernel][arm.name] = result
         if result.status == TIMED:
-            self.entrants[workload.name][arm.name] = replace(entrant, folder=self._folder(arm, workload))
+            self.entries[result.kernel][arm.name] = entry
 
-    def _visit(self, workload: Workload, process: str, placement: int) -> dict[str, list[float]]:
-        entrants = self.entrants[workload.name]
-        while group := [each for each in entrants.values() if each.arm.process == process]:
+    def _visit(self, kernel: str, worker: str, placement: int) -> dict[str, list[float]]:
+        """Times a kernel's arms in one worker, and returns their samples. It starts again if one of them crashes."""
+        while group := [each for each in self.entries[kernel].values() if each.arm.worker == worker]:
             try:
-                results = self.workers.call(
-                    group[0].arm, work.visit, workload, group, placement, self.random.getrandbits(32)
-                )
+                results = self.workers.call(group[0].arm, work.visit, group, placement, self.random.getrandbits(32))
             except WorkerDied as death:
-                self._withdraw(workload, group[self.workers.last_turn(group[0].arm)].arm, _death(death))
+                self._withdraw(_death(group[self.workers.last_turn(group[0].arm)], death))
                 continue
-            for entrant, result in zip(group, results, strict=True):
+            for result in results:
                 if result.status != TIMED:
-                    self._withdraw(workload, entrant.arm, result)
-            return {entrant.arm.name: result.seconds for entrant, result in zip(group, results, strict=True)}
+                    self._withdraw(result)
+            return {result.arm: result.seconds for result in results}
         return {}
 
-    def _withdraw(self, workload: Workload, arm: Arm, result: Result) -> None:
-        del self.entrants[workload.name][arm.name]
-        self.results[workload.name][arm.name] = result
+    def _withdraw(self, failure: Measurement) -> None:
+        del self.entries[failure.kernel][failure.arm]
+        self.results[failure.kernel][failure.arm] = failure
 
 
-def _death(death: WorkerDied) -> Result:
-    return Result(FAILED, f"its process {str(death).splitlines()[0]}")
-
-
-def _rounded(seconds: float | None) -> float | None:
-    return None if seconds is None else round(seconds, 4)
+def _death(entry: Entry, death: WorkerDied) -> Measurement:
+    return entry.measurement(FAILED, detail=f"its process {str(death).splitlines()[0]}")
 
 
 def gaps(run: BenchRun) -> list[str]:

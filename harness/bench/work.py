@@ -1,23 +1,24 @@
-"""What a benchmark's workers do. Each function takes the worker's link first."""
+"""What a benchmark's workers do. Each public function takes the worker's link first."""
 
 from __future__ import annotations
 
-import os
 import random
 import shutil
-import warnings
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...reports.benchmarks import DIFFERS, FAILED, TIMED, UNSUPPORTED
+from ...reports.benchmarks import DIFFERS, FAILED, TIMED, UNSUPPORTED, ArmRecord, Measurement
+from ..targets.arm import Arm, Call, Ufunc
+from ..targets.postc import redactor_of
 from ..workers.link import Link
 from . import data, timing
-from .arms import Arm, Call, declines
-from .workloads import Workload
+from .workloads import Workload, warm_up_workload
 
 _LONGEST_DETAIL = 300
 # How many samples of each arm a visit takes, unless its calls are long.
@@ -25,26 +26,21 @@ _TURNS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Entrant:
+class Entry:
     """An arm on one workload: where its build is, and the checksum and the file of the outputs that it must give."""
 
+    workload: Workload
     arm: Arm
     folder: Path
     checksum: str = ""
     expected: Path = Path()
 
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    status: str = TIMED
-    detail: str = ""
-    checksum: str = ""
-    seconds: list[float] = field(default_factory=list)
-    compile_seconds: float | None = None
+    def measurement(self, status: str, **fields: Any) -> Measurement:
+        return Measurement(self.workload.name, self.arm.name, status, **fields)
 
 
 @dataclass(slots=True)
-class _Stage:
+class _Placed:
     """One workload's arrays at one placement, and the arms that have been checked on them."""
 
     key: tuple[str, int]
@@ -53,58 +49,59 @@ class _Stage:
     calls: dict[Arm, tuple[Call, timing.Clock, float]] = field(default_factory=dict)
 
 
-def set_up(link: Link, scratch: Path, environment: Sequence[tuple[str, str]]) -> None:
-    os.environ.update(environment)
-    # A driver's cache starts empty, so the first compilation is a real one, and a later round's is quick.
-    for variable in ("MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH"):
-        os.environ[variable] = str(scratch / "shaders")
-    warnings.simplefilter("ignore")
-    link.kept.update(kernels={}, stage=None)
-
-
-def apply(link: Link, function: Callable[..., Any], *args: Any) -> Any:
-    return function(*args)
-
-
-def describe(arm: Arm) -> tuple[str | None, str, dict[str, str]]:
-    """Why the arm is missing; or else its identity and versions."""
+def describe(link: Link, arm: Arm, each_pass: bool) -> tuple[ArmRecord, dict[str, str], list[Arm]]:
+    """Returns the arm's record, its tools' versions, and the further arms that `--each-pass` asks for."""
     if remedy := arm.missing():
-        return arm.redacted(remedy), "", {}
-    return None, arm.identity(), {tool: arm.redacted(version) for tool, version in arm.versions().items()}
+        return ArmRecord(arm.name, arm.role, absent=remedy), {}, []
+    record = ArmRecord(arm.name, arm.role, arm.identity(), rivals=arm.rivals(), compiles=arm.compiles)
+    return record, arm.versions(), arm.without_each_pass() if each_pass else []
 
 
-def record_expected(link: Link, workload: Workload, entrant: Entrant) -> Result:
+def warm_up(link: Link, arm: Arm) -> float | None:
+    """Compiles a first kernel and returns the seconds that it took, or None if this process has done so before."""
+    if arm.name in link.kept["warm"]:
+        return None
+    link.kept["warm"].add(arm.name)
+    return compile_and_check(link, Entry(warm_up_workload(), arm, Path(tempfile.mkdtemp(), "warm-up"))).compile_seconds
+
+
+def record_expected(link: Link, entry: Entry) -> Measurement:
     """Runs the reference, and saves its outputs."""
     try:
-        stage = _stage(link, workload, 0)
-        _build(workload, entrant)
-        _first_call(link, workload, entrant, stage)
+        placed = _place(link, entry.workload, 0)
+        _build(entry)
+        _first_call(link, entry, placed)
     except Exception as error:
-        return _trouble(error, entrant)
-    np.savez(entrant.expected, *stage.outputs)
-    return Result(checksum=data.checksum(stage.outputs))
+        return _failure(error, entry)
+    np.savez(entry.expected, *placed.outputs)
+    return entry.measurement(TIMED, checksum=data.checksum(placed.outputs))
 
 
-def compile_and_check(link: Link, workload: Workload, entrant: Entrant) -> Result:
+def compile_and_check(link: Link, entry: Entry) -> Measurement:
     """Compiles, and checks the outputs. Compile time is to the first result less one call, as some compile lazily."""
-    stage = _stage(link, workload, 0)
+    placed = _place(link, entry.workload, 0)
+
+    def fastest(ufuncs: Sequence[Ufunc]) -> int:
+        return timing.fastest([partial(ufunc, *placed.arrays) for ufunc in ufuncs])
+
     try:
-        is_first, building = timing.cost_of(lambda: _build(workload, entrant))
-        _, loading = timing.cost_of(lambda: _first_call(link, workload, entrant, stage))
-        if wrong := _difference(workload, entrant, stage):
+        is_first, building = timing.cost_of(lambda: _build(entry))
+        _, loading = timing.cost_of(lambda: _first_call(link, entry, placed))
+        if wrong := _difference(entry, placed):
             return wrong
-        _, calling = timing.cost_of(lambda: _first_call(link, workload, entrant, stage))
-        if is_first and entrant.checksum:
-            entrant.arm.tune(workload, entrant.folder, stage.arrays)
+        _, calling = timing.cost_of(lambda: _first_call(link, entry, placed))
+        if is_first and entry.checksum:
+            entry.arm.tune(entry.workload.kernel, entry.folder, fastest)
     except Exception as error:
-        return _trouble(error, entrant)
-    return Result(checksum=entrant.checksum, compile_seconds=max(building + loading - calling, 0) if is_first else None)
+        return _failure(error, entry)
+    seconds = round(max(building + loading - calling, 0), 4) if is_first else None
+    return entry.measurement(TIMED, checksum=entry.checksum, compile_seconds=seconds)
 
 
-def visit(link: Link, workload: Workload, entrants: Sequence[Entrant], placement: int, seed: int) -> list[Result]:
-    """Times the arms in turns. `link.progress[0]` says whose turn it is, in case it crashes."""
-    stage, order = _stage(link, workload, placement), list(range(len(entrants)))
-    results = [Result(checksum=entrant.checksum) for entrant in entrants]
+def visit(link: Link, entries: Sequence[Entry], placement: int, seed: int) -> list[Measurement]:
+    """Times the arms of one workload in turns. `link.progress[0]` says whose turn it is, in case it crashes."""
+    placed, order = _place(link, entries[0].workload, placement), list(range(len(entries)))
+    results = [entry.measurement(TIMED) for entry in entries]
     shuffle = random.Random(seed).shuffle
     with timing.no_collection():
         for turn in range(_TURNS):
@@ -112,21 +109,20 @@ def visit(link: Link, workload: Workload, entrants: Sequence[Entrant], placement
             for number in (each for each in order if results[each].status == TIMED):
                 link.progress[0] = number
                 try:
-                    results[number] = _take_turn(link, workload, entrants[number], stage, results[number], turn)
+                    results[number] = _take_turn(link, entries[number], placed, results[number], turn)
                 except Exception as error:
-                    results[number] = _trouble(error, entrants[number])
+                    results[number] = _failure(error, entries[number])
     return results
 
 
-def _take_turn(link: Link, workload: Workload, entrant: Entrant, stage: _Stage, so_far: Result, turn: int) -> Result:
-    arm = entrant.arm
-    if is_new := arm not in stage.calls:
-        call = _first_call(link, workload, entrant, stage)
-        if wrong := _difference(workload, entrant, stage):
+def _take_turn(link: Link, entry: Entry, placed: _Placed, so_far: Measurement, turn: int) -> Measurement:
+    if is_new := entry.arm not in placed.calls:
+        call = _first_call(link, entry, placed)
+        if wrong := _difference(entry, placed):
             return wrong
-        clock = timing.clock_for(arm.device_kind())
-        stage.calls[arm] = call, clock, timing.time_calls(call.run, clock)
-    call, clock, usual = stage.calls[arm]
+        clock = timing.clock_for(entry.arm.device_kind())
+        placed.calls[entry.arm] = call, clock, timing.time_calls(call.run, clock)
+    call, clock, usual = placed.calls[entry.arm]
     if is_new and usual >= timing.LONG_CALL:
         so_far.seconds.append(usual)
     elif turn == 0 or usual < timing.LONG_CALL:
@@ -134,52 +130,52 @@ def _take_turn(link: Link, workload: Workload, entrant: Entrant, stage: _Stage, 
     return so_far
 
 
-def _stage(link: Link, workload: Workload, placement: int) -> _Stage:
+def _place(link: Link, workload: Workload, placement: int) -> _Placed:
     key = (workload.digest, placement)
-    if link.kept["stage"] is None or link.kept["stage"].key != key:
+    if link.kept["placed"] is None or link.kept["placed"].key != key:
         arrays = data.make_arrays(workload.operands, placement)
         outputs = [array for array, operand in zip(arrays, workload.operands, strict=True) if operand.is_output]
-        link.kept["stage"] = _Stage(key, arrays, outputs)
-    return link.kept["stage"]
+        link.kept["placed"] = _Placed(key, arrays, outputs)
+    return link.kept["placed"]
 
 
-def _build(workload: Workload, entrant: Entrant) -> bool:
+def _build(entry: Entry) -> bool:
     """Builds the workload. Returns False if another workload of the same function has already built it."""
-    if entrant.folder.exists():
+    if entry.folder.exists():
         return False
-    partial = entrant.folder.with_suffix(".partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    entrant.arm.build(workload, partial)
-    partial.rename(entrant.folder)
+    unfinished = entry.folder.with_suffix(".partial")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir(parents=True)
+    entry.arm.build(entry.workload.kernel, unfinished)
+    unfinished.rename(entry.folder)
     return True
 
 
-def _first_call(link: Link, workload: Workload, entrant: Entrant, stage: _Stage) -> Call:
-    arm, kernels = entrant.arm, link.kept["kernels"]
+def _first_call(link: Link, entry: Entry, placed: _Placed) -> Call:
+    arm, workload, ufuncs = entry.arm, entry.workload, link.kept["ufuncs"]
     key = (arm, workload.code if arm.reloads else workload.digest)
-    if key not in kernels:
-        kernels[key] = arm.load(workload, entrant.folder)
-    data.poison(stage.outputs)
-    call = arm.bind(kernels[key], workload, stage.arrays)
-    data.poison(stage.outputs)  # again, since some arms compile by making a call
+    if key not in ufuncs:
+        ufuncs[key] = arm.load(workload.kernel, entry.folder)
+    data.poison(placed.outputs)
+    call = arm.bind(ufuncs[key], workload.kernel, placed.arrays)
+    data.poison(placed.outputs)  # again, since some arms compile by making a call
     call.run()
     call.deliver()
     return call
 
 
-def _difference(workload: Workload, entrant: Entrant, stage: _Stage) -> Result | None:
-    if not entrant.checksum or (found := data.checksum(stage.outputs)) == entrant.checksum:
+def _difference(entry: Entry, placed: _Placed) -> Measurement | None:
+    if not entry.checksum or (found := data.checksum(placed.outputs)) == entry.checksum:
         return None
-    names = [operand.name for operand in workload.operands if operand.is_output]
-    with np.load(entrant.expected) as expected:
-        return Result(DIFFERS, data.difference(names, list(expected.values()), stage.outputs), found)
+    names = [operand.name for operand in entry.workload.operands if operand.is_output]
+    with np.load(entry.expected) as expected:
+        detail = data.difference(names, list(expected.values()), placed.outputs)
+    return entry.measurement(DIFFERS, checksum=found, detail=detail)
 
 
-def _trouble(error: Exception, entrant: Entrant) -> Result:
-    message = " ".join(entrant.arm.redacted(str(error)).split())
-    for folder in (entrant.folder.with_suffix(".partial"), entrant.folder):
-        message = message.replace(f"{folder}/", "")
-    if declines(error):
-        return Result(UNSUPPORTED, message[:_LONGEST_DETAIL])
-    return Result(FAILED, f"{type(error).__name__}: {message}"[:_LONGEST_DETAIL])
+def _failure(error: Exception, entry: Entry) -> Measurement:
+    refusal = entry.arm.refusal(error)
+    detail = " ".join(redactor_of(entry.arm.target).text(refusal or f"{type(error).__name__}: {error}").split())
+    for folder in (entry.folder.with_suffix(".partial"), entry.folder):
+        detail = detail.replace(f"{folder}/", "")
+    return entry.measurement(FAILED if refusal is None else UNSUPPORTED, detail=detail[:_LONGEST_DETAIL])

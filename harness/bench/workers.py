@@ -1,14 +1,18 @@
-"""The worker processes of one benchmark run."""
+"""The worker processes of one benchmark run. A campaign's would not do: they turn off a driver's threads and cache."""
 
 from __future__ import annotations
 
+import os
+import tempfile
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
+from ..targets.arm import Arm
+from ..targets.postc import redactor_of
+from ..workers.link import Link
 from ..workers.process import Allowance, Worker
-from . import work
-from .arms import Arm
 
 T = TypeVar("T")
 
@@ -16,40 +20,41 @@ _ALLOWANCE = Allowance(cpu_seconds=120, idle_seconds=120)
 
 
 class Workers:
-    """A worker for each `Arm.process`, started when it is needed and again after it has died."""
+    """A worker for each `Arm.worker`, started when it is needed and again after it has died.
 
-    def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
-        self._workers: dict[str, Worker] = {}
-        self._met: dict[tuple[str, str], Worker] = {}
+    The folder `scratch` is removed even after `kill -9`, because it belongs to a worker that does nothing else.
+    """
 
-    def __enter__(self) -> Self:
-        return self
+    def __init__(self) -> None:
+        self._workers = {"": Worker(_own_folder)}
+        self.scratch = self._workers[""].call(_own_folder)
 
-    def __exit__(self, *_: object) -> None:
-        self.dismiss(list(self._workers))
+    def close(self) -> None:
+        self.dismiss(list(reversed(self._workers)))
 
     def call(self, arm: Arm, function: Callable[..., T], *args: Any) -> T:
-        worker = self._worker(arm)
-        worker.progress[0] = 0
-        return worker.call(function, *args, allowance=_ALLOWANCE)
-
-    def is_new_to(self, arm: Arm) -> bool:
-        """True the first time that it is asked about an arm and that arm's present worker."""
-        worker = self._worker(arm)
-        is_new = self._met.get(key := (arm.name, arm.process)) is not worker
-        self._met[key] = worker
-        return is_new
+        if arm.worker not in self._workers or not self._workers[arm.worker].alive:
+            self._workers[arm.worker] = Worker(_set_up, self.scratch, arm.worker, redact=redactor_of(arm.target).text)
+        self._workers[arm.worker].progress[0] = 0
+        return self._workers[arm.worker].call(function, *args, allowance=_ALLOWANCE)
 
     def last_turn(self, arm: Arm) -> int:
-        return self._workers[arm.process].progress[0]
+        return self._workers[arm.worker].progress[0]
 
-    def dismiss(self, processes: Iterable[str]) -> None:
-        for process in processes:
-            if worker := self._workers.pop(process, None):
+    def dismiss(self, names: Iterable[str]) -> None:
+        for name in names:
+            if worker := self._workers.pop(name, None):
                 worker.stop()
 
-    def _worker(self, arm: Arm) -> Worker:
-        if arm.process not in self._workers or not self._workers[arm.process].alive:
-            self._workers[arm.process] = Worker(work.set_up, self._scratch, arm.environment)
-        return self._workers[arm.process]
+
+def _own_folder(link: Link) -> Any:
+    return Path(tempfile.gettempdir())
+
+
+def _set_up(link: Link, scratch: Path, name: str) -> None:
+    os.environ.update(line.partition("=")[::2] for line in name.split("\n")[1:])
+    # A driver's cache starts empty, so the first compilation is a real one, and a later round's is quick.
+    for variable in ("MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH"):
+        os.environ[variable] = str(scratch / "shaders")
+    warnings.simplefilter("ignore")
+    link.kept.update(ufuncs={}, placed=None, warm=set())

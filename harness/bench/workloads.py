@@ -18,6 +18,7 @@ from ...oracles.reach import calls_math, prune
 from ...oracles.reader import read_path, read_text
 from ...reports.benchmarks import KernelRecord
 from ..errors import BadInput
+from ..targets.base import Kernel
 from ..userfiles import exports_of
 from .data import CONTIGUOUS, Operand
 from .recipes import Recipe, recipes_for, require_among
@@ -45,22 +46,17 @@ def warm_up(x: Array[Float64], out: Array[Float64]) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Workload:
-    """A kernel and its data. `program` has only what `entry` needs. `code` names the builds of one function."""
+    """A kernel and its data. `code` names the builds of one function, which its layouts share."""
 
     name: str
     kind: str
-    program: t.Program
-    entry: str
+    kernel: Kernel
     operands: tuple[Operand, ...]
     code: str
 
     @property
-    def function(self) -> t.Function:
-        return self.program.function(self.entry)
-
-    @property
     def calls_math(self) -> bool:
-        return calls_math(self.program)
+        return calls_math(self.kernel.program)
 
     @property
     def digest(self) -> str:
@@ -136,14 +132,15 @@ def _of_function(
     operands = _operands(program.function(entry), recipe, scale)
     if (size := sum(each.size for each in operands)) > MOST_BYTES:
         raise BadInput(f"the arrays of {name} would take {size >> 20:,} MiB, and the limit is {MOST_BYTES >> 20:,}")
-    code = _digest(print_program(program), entry)
+    source = print_program(program)
     for layout in dict.fromkeys(recipe.layouts):
         laid = tuple(each if each.is_output else replace(each, layout=layout) for each in operands)
-        yield Workload(name if layout == CONTIGUOUS else f"{name}/{layout}", kind, program, entry, laid, code)
+        kernel = Kernel(program, entry, source, source, in_c_order=layout == CONTIGUOUS)
+        yield Workload(name if kernel.in_c_order else f"{name}/{layout}", kind, kernel, laid, _digest(source, entry))
 
 
 def _operands(function: t.Function, recipe: Recipe, scale: float) -> list[Operand]:
-    layout = function.layout or t.Layout(((),) * len(function.params), ((),))
+    layout = function.ufunc_layout
     params = [*function.params, *([t.Param("result", function.returns)] if function.returns else [])]
     cores = layout.inputs + layout.outputs
     dimensions = dict.fromkeys(name for core in cores for name in core)

@@ -12,9 +12,9 @@ from ...reports.benchmarks import BenchRun
 from ...reports.benchmarks_compare import Comparison, compare
 from ...reports.store import open_store, read_store
 from ..bench import history
-from ..bench.choosing import require_used_by_arms
 from ..bench.running import DEFAULT_ROUNDS, Plan, gaps, run_benchmarks
 from ..targets import TargetSettings
+from ..targets.arm_registry import require_used_by_arms
 from ..userfiles import locate
 from .common import Exit, Reply, Ui, out_option, subcommand, target_options
 from .output.bench import run_json, run_line, show_comparison, show_run

@@ -9,9 +9,9 @@ from ....reports.benchmarks_ratios import geomean
 from ....reports.nightly import Night
 from ....reports.store import Store
 from ...bench import history
-from ...bench.choosing import can_be_timed
 from ...bench.running import Plan, gaps, run_benchmarks
 from ...targets import Target, TargetSettings
+from ...targets.arm_registry import can_be_timed
 from ...targets.base import dialect_of
 
 

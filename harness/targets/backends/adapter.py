@@ -63,6 +63,7 @@ class Adapter:
     variant_keys: tuple[str, ...] = ()  # beyond those that any variant takes. Options of the same names apply to it
     examples: tuple[str, ...] = ()  # one variant of each kind, for lists
     needs: tuple[Need, ...] = ()  # what `samebits setup` installs for it
+    rivals: tuple[str, ...] = ()  # the arms that benchmarks measure it against, besides the baseline
 
     toolchain: str | None = None  # the culprit when the emitted code is right and the result is wrong
     rewrites_operations = False  # that toolchain may get an operation wrong in a kernel, and right alone
@@ -87,6 +88,10 @@ class Adapter:
 
     def remedy(self, target: str, options: Options) -> str | None:
         """Says what the variant `target` lacks beyond the backend's usual tools, and how to get it. None if nothing."""
+        return None
+
+    def device(self, options: Options) -> Any:
+        """Returns its device, with a `name` and a `kind` such as "CPU", or None. This runs in a worker."""
         return None
 
     def device_report(self, options: Options) -> dict[str, Any]:

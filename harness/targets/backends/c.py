@@ -51,6 +51,7 @@ class CAdapter(LinkedAdapter):
     variant_keys = ("cc", "cflags", "architecture", "emulator")
     examples = ("c:gcc-O3-native", "c:clang-O3", "c:tcc", "c:ubsan", "c:asan")
     needs = (Need("a C compiler", _can_compile, {"debian": "gcc libc6-dev", "fedora": "gcc", "arch": "gcc"}, ("CC",)),)
+    rivals = ("cpython", "numba")
     toolchain = "C compiler"
     rewrites_operations = True
     has_independent_toolchains = True

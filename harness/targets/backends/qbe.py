@@ -38,6 +38,7 @@ class QbeAdapter(LinkedAdapter):
     variant_keys = ("qbe", "cc", "architecture", "emulator")
     examples = ("qbe:arm64", "qbe:rv64")
     needs = (QBE,)
+    rivals = ("cpython",)
     toolchain = "qbe"
 
     def variant(self, spelling: str, folder: Path) -> Variant:

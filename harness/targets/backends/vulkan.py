@@ -82,6 +82,7 @@ class VulkanAdapter(Adapter):
     is_device = True
     variant_keys = ("device", "driver", "soft_float")
     needs = _NEEDS
+    rivals = ("numba-vulkan",)
     toolchain = "Vulkan driver"
     has_validator = True
 
@@ -104,6 +105,9 @@ class VulkanAdapter(Adapter):
         manifests = dict(options.tools.environment).get(_MANIFEST_VARIABLES[0], "").split(os.pathsep)
         absent = [path for path in manifests if path and not os.path.exists(path)]
         return f"the driver's manifest {absent[0]} does not exist" if absent else None
+
+    def device(self, options: Options) -> Any:
+        return device_info(options)
 
     def device_report(self, options: Options) -> dict[str, Any]:
         return device_report(options)

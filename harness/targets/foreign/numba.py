@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.dtypes import INT64, DType
+from ..arm import Arm, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
 from ..outcomes import Outcome, Trouble
@@ -18,9 +20,11 @@ from .typed import calls
 from .typed.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
 from .typed.idiom import Idiom
 from .typed.module import Module, write_module
+from .typed.plain import PlainWriter
 
 # It is the default in a ufunc. Python's model would raise where a kernel's `/` gives an infinity.
 _ERROR_MODEL = 'error_model="numpy"'
+_ABOVE_HELPER = f"@numba.njit({_ERROR_MODEL})\n"
 
 
 def _keeps_type(_: str, dtype: DType) -> bool:
@@ -28,6 +32,7 @@ def _keeps_type(_: str, dtype: DType) -> bool:
 
 
 IDIOM = Idiom(_keeps_type, {"fmod": "np.fmod"})
+_TIMED_IDIOM = replace(IDIOM, functions={**IDIOM.functions, "cbrt": "np.cbrt"}, reserved=frozenset(["float", "len"]))
 
 DIALECT = Dialect(
     lacks=(
@@ -54,7 +59,7 @@ class Numba(BaseTarget):
 
     def translate(self, program: t.Program, entry: str) -> str:
         module = write_module(check(program), entry, IDIOM)
-        return module.text("import numba", f"@numba.njit({_ERROR_MODEL})\n", decorator(module, _ERROR_MODEL))
+        return module.text("import numba", _ABOVE_HELPER, decorator(module, _ERROR_MODEL))
 
     def script(self, kernel: Kernel) -> str:
         if kernel.function.kind != "plain":
@@ -71,19 +76,45 @@ class Numba(BaseTarget):
         return _ERROR_MODEL
 
 
+class NumbaArm(Arm[BaseTarget]):
+    def source(self, kernel: Kernel) -> str:
+        return timed_source(kernel, "import numba", _ABOVE_HELPER, ", nopython=True")
+
+    def load(self, kernel: Kernel, folder: Path) -> Ufunc:
+        made = calls.execute(self.source(kernel))["kernel"]
+        # Numba's own wrapper of an element-wise ufunc adds to each call.
+        return made if kernel.function.layout else getattr(made, "ufunc", made)
+
+    def refusal(self, error: Exception) -> str | None:
+        from numba.core.errors import NumbaError
+
+        # A type that it lacks is a NameError in the signature.
+        if isinstance(error, NumbaError | NotImplementedError | NameError | Unsupported):
+            return _message(error).partition("\n")[0] or type(error).__name__
+
+
+def timed_source(kernel: Kernel, imports: str, above_helper: str, ufunc_options: str) -> str:
+    """Returns a ufunc as Numba's users would write it. A gufunc is vectorized only if it is told what is contiguous."""
+    module = write_module(check(kernel.program), kernel.entry, _TIMED_IDIOM, PlainWriter)
+    layout = kernel.function.ufunc_layout
+    in_c_order = [bool(core) and kernel.in_c_order for core in layout.inputs] + list(map(bool, layout.outputs))
+    return module.text(imports, above_helper, decorator(module, "", ufunc_options, in_c_order))
+
+
 # A reduction tries one kernel on many inputs.
 @lru_cache(maxsize=16)
 def compiled(script: str) -> Callable[..., Any]:
     return calls.execute(script)["kernel"]
 
 
-def decorator(module: Module, options: str, ufunc_options: str = "") -> str:
+def decorator(module: Module, options: str, ufunc_options: str = "", in_c_order: Sequence[bool] = ()) -> str:
     """Returns the entry's decorator line. It has a signature, so that Numba compiles the entry where it is defined."""
     function = module.function
-    returns = (
-        "boolean" if function.returns and function.returns.is_bool else function.returns and function.returns.numpy_name
-    )
-    signature = f'"{returns or "void"}({calls.type_list(module.params, boolean="boolean")})"'
+    types = [calls.type_list((param,), boolean="boolean") for param in module.params]
+    for number, is_marked in enumerate(in_c_order[: len(types)]):
+        types[number] = types[number].replace(":]", "::1]") if is_marked else types[number]
+    returns = calls.type_list((function.returns,), boolean="boolean") if function.returns else "void"
+    signature = f'"{returns}({", ".join(types)})"'
     if function.kind == "plain":
         return f"@numba.njit({signature}, {options})\n"
     calls.need_sized_outputs(function)
@@ -97,8 +128,7 @@ def explained(error: Exception) -> Exception:
 
     if not isinstance(error, errors.NumbaError | errors.UnsupportedBytecodeError):
         return InvalidOutput(error) if "LLVM IR parsing error" in str(error) else error
-    lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()]
-    message = "\n".join(line for line in lines if line and not line.startswith("Failed in "))
+    message = _message(error)
     if "runaway recursion" in message:
         return Unsupported("recursion whose type no other `return` gives")
     if isinstance(error, errors.UnsupportedError | errors.UnsupportedBytecodeError):
@@ -108,5 +138,14 @@ def explained(error: Exception) -> Exception:
     return RuntimeError(f"{type(error).__name__}: {message}").with_traceback(error.__traceback__)
 
 
+def _message(error: Exception) -> str:
+    lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines()]
+    return "\n".join(line for line in lines if line and not line.startswith("Failed in "))
+
+
 def target(_: object) -> Numba:
     return Numba("numba")
+
+
+def arm(settings: object) -> Arm:
+    return NumbaArm(target(settings))

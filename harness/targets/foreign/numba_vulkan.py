@@ -5,16 +5,23 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar
 
+import numpy as np
+
+from ....compiler.backends.vulkan.session import device_info
+from ....compiler.options import Options
 from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.cpython import gaps
 from ....oracles.mathnames import INEXACT, SYNONYMS
+from ..arm import Arm, Call, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Unsupported
 from ..dialect import Dialect
 from ..outcomes import Outcome, Trouble
+from ..settings import TargetSettings
 from ..witness import BuiltOn, StandIn, Witness
 from . import numba
 from .typed import calls
@@ -182,6 +189,46 @@ class NumbaVulkan(BaseTarget):
         return " ".join(f"{name}={value}" for name, value in _SETTINGS.items())
 
 
+@dataclass(frozen=True)
+class NumbaVulkanArm(numba.NumbaArm):
+    """It runs on the device that `options` give our backend, and starts with its default, faster, 32-bit integers."""
+
+    options: Options
+    has_int64: bool = False
+
+    @property
+    def worker(self) -> str:
+        return f"{self.name}\nNUMBA_VULKAN_CACHE=0\nNUMBA_VULKAN_INT64={self.has_int64:d}"
+
+    def missing(self) -> str | None:
+        # The target's own `missing` and `versions` would import it with the settings for fuzzing.
+        try:
+            return BaseTarget.missing(self.target) or (device_info(self.options) and None)
+        except RuntimeError as error:
+            return str(error)
+
+    def versions(self) -> dict[str, str]:
+        return BaseTarget.versions(self.target)
+
+    def identity(self) -> str:
+        return device_info(self.options).name
+
+    def device_kind(self) -> str | None:
+        return device_info(self.options).kind
+
+    def more_careful(self) -> Arm | None:
+        return None if self.has_int64 else replace(self, has_int64=True)
+
+    def source(self, kernel: Kernel) -> str:
+        imports = f"import numba\nimport numba_vulkan as nv\n\nnv.select_device({self.identity()!r})"
+        return numba.timed_source(kernel, imports, "@nv.jit\n", ', target="vulkan"')
+
+    def bind(self, ufunc: Ufunc, kernel: Kernel, arrays: Sequence[np.ndarray]) -> Call:
+        call = partial(ufunc, *arrays) if kernel.function.layout else partial(ufunc, *arrays[:-1], out=arrays[-1])
+        call()  # which is when it compiles
+        return Call(call)
+
+
 def _launching(function: t.Function) -> str:
     """Returns Python that defines `compiled`, which runs the kernel and takes all its operands by position."""
     if function.kind != "plain":
@@ -202,3 +249,7 @@ def _device() -> tuple[str, str | None]:
 
 def target(_: object) -> NumbaVulkan:
     return NumbaVulkan("numba-vulkan")
+
+
+def arm(settings: TargetSettings) -> Arm:
+    return NumbaVulkanArm(target(settings), Options("vulkan", device=settings.device, tools=settings.tools))

@@ -51,8 +51,20 @@ def function_in(library: Library, function: Function, export: str) -> Callable[.
         names: dict[str, Any] = {"library": library}
         exec(f"import ctypes\nimport numpy as np\n{calling_script(function, export)}", names)
         return names["kernel"]
-    address = ctypes.cast(library[f"{function.name}_ufunc_loop"], ctypes.c_void_p).value or 0
-    return make_ufunc(_ufunc_export(function), address, library)
+    return ufunc_in(library, f"{function.name}_ufunc_loop", function)
+
+
+def ufunc_in(library: Library, symbol: str, function: Function) -> Callable[..., Any]:
+    """Returns a loop of NumPy's ABI as a real ufunc, so that a call costs what it does on our own backends."""
+
+    def dtype(kind: Type) -> Any:
+        return getattr(postc_dtypes, (kind.dtype if isinstance(kind, ArrayType) else kind).name)
+
+    layout = Layout(function.ufunc_layout.inputs, function.ufunc_layout.outputs)
+    parameters = tuple(Parameter(param.name, dtype(param.type)) for param in function.params)
+    result = function.returns and dtype(function.returns)
+    export = Export(function.name, function.name, parameters, result, layout, Location("", 0, 0))
+    return make_ufunc(export, ctypes.cast(library[symbol], ctypes.c_void_p).value or 0, library)
 
 
 def calling_script(function: Function, export: str = "") -> str:
@@ -87,14 +99,3 @@ def _c_type(dtype: DType) -> str:
     # The header that the specification asks for declares a Float16 as its bits.
     name = "uint16" if dtype is FLOAT16 else {"float32": "float", "float64": "double"}.get(dtype.numpy_name)
     return f"ctypes.c_{name or dtype.numpy_name}"
-
-
-def _ufunc_export(function: Function) -> Export:
-    def dtype(kind: Type) -> Any:
-        return getattr(postc_dtypes, (kind.dtype if isinstance(kind, ArrayType) else kind).name)
-
-    cores = function.layout
-    layout = Layout(cores.inputs, cores.outputs) if cores else Layout(((),) * len(function.params), ((),))
-    parameters = tuple(Parameter(param.name, dtype(param.type)) for param in function.params)
-    result = function.returns and dtype(function.returns)
-    return Export(function.name, function.name, parameters, result, layout, Location("", 0, 0))

@@ -9,17 +9,18 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ....oracles.cpython import gaps
-from ....oracles.tree import Program
+from ....oracles.printer import print_program
+from ....oracles.tree import Program, transform
 from ...setup.versions import tool_version
+from ..arm import Arm, Ufunc
 from ..base import BaseTarget, Functions, InvalidOutput, Kernel, Refused, Unsupported, quoted, read_once
 from ..dialect import Dialect
+from ..settings import TargetSettings
 from . import post_abi
-
-if TYPE_CHECKING:
-    from ..settings import TargetSettings
+from .typed.plain import with_single_indices
 
 # The specification lowers math functions to libm. Without this flag the C compiler would fold some with its own digits.
 _CFLAGS = ("-fno-builtin",)
@@ -174,6 +175,34 @@ class PostpycTarget(BaseTarget):
                 if error.filename:
                     raise
                 raise InvalidOutput(f"the library cannot be loaded: {str(error).partition(': ')[2]}") from None
+
+
+class PostpycArm(Arm[BaseTarget]):
+    """postpyc as its users run it: with its own choice of C compiler, and none of the flags for fuzzing."""
+
+    reloads = True
+
+    def versions(self) -> dict[str, str]:
+        return BaseTarget.versions(self.target)
+
+    def build(self, kernel: Kernel, folder: Path) -> None:
+        from postpyc.build import build_file
+
+        # It has no `a[i, j]`, which costs it nothing to do without.
+        (source := folder / "kernel.py").write_text(
+            print_program(transform(kernel.program, with_single_indices)), "utf-8"
+        )
+        build_file(source, output=folder / "kernel.so")
+
+    def load(self, kernel: Kernel, folder: Path) -> Ufunc:
+        return post_abi.function_in(post_abi.Library(str(folder / "kernel.so")), kernel.function, kernel.entry)
+
+    def refusal(self, error: Exception) -> str | None:
+        return str(error).splitlines()[1] if str(error).startswith("Compiler errors") else None
+
+
+def arm(_: object) -> Arm:
+    return PostpycArm(PostpycTarget("postpyc"))
 
 
 def target(settings: TargetSettings) -> PostpycTarget:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 from samebits.compiler.options import Tools
 from samebits.harness.bench import data, running
-from samebits.harness.bench.choosing import choose_arms
 from samebits.harness.bench.running import gaps
 from samebits.harness.bench.workloads import find_workloads
 from samebits.harness.cli import main
 from samebits.harness.commands.output.bench import omissions
 from samebits.harness.targets import TargetSettings
+from samebits.harness.targets.arm_registry import make_arm
 from samebits.reports.benchmarks import BenchRun
 
 SOURCE = """\
@@ -106,7 +106,7 @@ def test_an_arm_that_goes_wrong_is_a_finding_and_has_no_time(
 def test_what_is_not_timed_is_shown(source, tmp_path):
     plan = running.Plan.of(["cpython"], files=[source], only=["helper", "overrun"], rounds=1)
     settings = TargetSettings(tools=replace(Tools.from_environment(), qbe=(str(tmp_path / "no-qbe"),)))
-    run = running.run_benchmarks(replace(plan, arms=[*plan.arms, choose_arms(["qbe"], settings)[-1]]))
+    run = running.run_benchmarks(replace(plan, arms=[*plan.arms, make_arm("qbe", settings)]))
     assert not run.measurements
     absent, overrun, helper = omissions(run)
     assert absent.startswith("Absent: qbe: ")
@@ -164,9 +164,9 @@ def test_a_recipe_from_windows_works(bench, source):
 def test_an_undecorated_function_is_timed_inside_a_ufunc(tmp_path):
     def outputs_of(workload):
         (folder := tmp_path / workload.name).mkdir()
-        arm, arrays = choose_arms(["qbe"], TargetSettings())[-1], data.make_arrays(workload.operands)
-        arm.build(workload, folder)
-        arm.load(workload, folder)(*arrays)
+        arm, arrays = make_arm("qbe", TargetSettings()), data.make_arrays(workload.operands)
+        arm.build(workload.kernel, folder)
+        arm.load(workload.kernel, folder)(*arrays)
         return arrays
 
     (path := tmp_path / "plain.py").write_text(

@@ -11,7 +11,7 @@ import pytest
 from samebits.harness.bench.timing import round_time
 from samebits.reports.benchmarks import ArmRecord, BenchRun, KernelRecord, Measurement, read_run
 from samebits.reports.benchmarks_compare import compare, reference_for
-from samebits.reports.benchmarks_ratios import geomean, kernel_ratio, log_ratios
+from samebits.reports.benchmarks_ratios import geomean, headline_pairs, kernel_ratio, log_ratios
 from samebits.reports.decoding import RecordError
 from scipy import stats
 
@@ -122,6 +122,13 @@ def test_a_record_comes_back_as_it_was(tmp_path, encoding):
     run = made_up()
     (tmp_path / "run.json").write_text(json.dumps({"format": 1, "run": run.to_json()}), encoding)
     assert read_run(tmp_path / "run.json") == run
+
+
+def test_a_run_that_recorded_no_rivals_is_paired_as_it_was():
+    roles = {"baseline": "fixed", "c:gcc-O3": "ours", "qbe": "ours", "qbe/no-cse": "ours", "cpython": "other"}
+    run = BenchRun.from_json(made_up().to_json() | {"arms": [{"name": k, "role": v} for k, v in roles.items()]})
+    assert headline_pairs(run)[4:] == [("c:gcc-O3", "cpython"), ("qbe", "cpython"), ("qbe/no-cse", "qbe")]
+    assert [arm.name for arm in run.arms if not arm.compiles] == ["cpython"]
 
 
 @pytest.mark.parametrize(

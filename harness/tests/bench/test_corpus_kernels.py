@@ -7,11 +7,10 @@ import functools
 import os
 
 import pytest
-from samebits.harness.bench import data
-from samebits.harness.bench.arms import Unsupported
-from samebits.harness.bench.choosing import choose_arms, reference_arm
+from samebits.harness.bench import data, timing
 from samebits.harness.bench.workloads import find_workloads
 from samebits.harness.targets import TargetSettings
+from samebits.harness.targets.arm_registry import make_arm, reference_arm
 
 ALWAYS = ("baseline", "c", "qbe", "vulkan", "cpython")
 WHEN_TIMED = ("numba", "postpyc")
@@ -42,11 +41,15 @@ def call_of(tmp_path_factory, pytestconfig):
     def make(arm, workload):
         arrays = data.make_arrays(workload.operands)
         if (key := (arm, workload.code)) not in folders:
-            arm.build(workload, folder := tmp_path_factory.mktemp("build"))
+            arm.build(workload.kernel, folder := tmp_path_factory.mktemp("build"))
             folders[key] = folder
             if is_timed(pytestconfig):
-                arm.tune(workload, folder, arrays)
-        call = arm.bind(arm.load(workload, folders[key]), workload, arrays)
+                arm.tune(
+                    workload.kernel,
+                    folder,
+                    lambda ufuncs: timing.fastest([functools.partial(each, *arrays) for each in ufuncs]),
+                )
+        call = arm.bind(arm.load(workload.kernel, folders[key]), workload.kernel, arrays)
         call.run()
         call.deliver()
         return call, data.checksum(
@@ -58,14 +61,16 @@ def call_of(tmp_path_factory, pytestconfig):
 
 def test_kernel(benchmark, request, call_of, workload, arm_name):
     settings = TargetSettings()
-    arm = next(each for each in choose_arms([arm_name], settings) if each.name == arm_name)
+    arm = make_arm(arm_name, settings)
     if remedy := arm.missing():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{arm_name}: {remedy}")
     try:
         call, checksum = call_of(arm, workload)
-    except Unsupported as why:
-        (pytest.skip if arm_name in WHEN_TIMED else pytest.fail)(f"{arm_name}: {why}")
-    assert checksum == call_of(reference_arm(arm.math if workload.calls_math else "libm", settings), workload)[1]
+    except Exception as error:
+        if arm_name in WHEN_TIMED and (why := arm.refusal(error)):
+            pytest.skip(f"{arm_name}: {why}")
+        raise
+    assert checksum == call_of(reference_arm(arm.target.math if workload.calls_math else "libm", settings), workload)[1]
     benchmark.group = workload.name
     benchmark.disabled |= not is_timed(request.config)
     benchmark(call.run)

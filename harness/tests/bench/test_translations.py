@@ -1,16 +1,18 @@
 """The baseline's C and the plain Python mean what the kernel means, beyond what the corpus uses."""
 
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from samebits.compiler import load
 from samebits.harness.bench import data
-from samebits.harness.bench.arms import BaselineArm
-from samebits.harness.bench.jit_arms import CPythonArm, NumbaArm
-from samebits.harness.bench.plain import plain_source
 from samebits.harness.bench.workloads import find_workloads
+from samebits.harness.targets import TargetSettings
+from samebits.harness.targets.arm_registry import make_arm
+from samebits.harness.targets.foreign import cpython
 
+BASELINE, CPYTHON, NUMBA = (make_arm(name, TargetSettings()) for name in ("baseline", "cpython", "numba"))
 SOURCE = """
 import math
 from postpyc import guvectorize, vectorize
@@ -76,15 +78,13 @@ def tour(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["narrow", "floats/strided", "rotate", "search/transposed"])
-@pytest.mark.parametrize(
-    "arm", [BaselineArm("baseline", ("cc",), 2), CPythonArm("cpython"), NumbaArm("numba")], ids=lambda arm: arm.name
-)
+@pytest.mark.parametrize("arm", [replace(BASELINE, care=2), CPYTHON, NUMBA], ids=lambda arm: arm.name)
 def test_an_arm_gives_the_kernels_bits(tour, tmp_path, arm, name):
     library, workload = tour[0], tour[1][name]
     expected, got = data.make_arrays(workload.operands), data.make_arrays(workload.operands, placement=1)
-    library[workload.entry](*expected)
-    arm.build(workload, tmp_path)
-    call = arm.bind(arm.load(workload, tmp_path), workload, got)
+    library[workload.kernel.entry](*expected)
+    arm.build(workload.kernel, tmp_path)
+    call = arm.bind(arm.load(workload.kernel, tmp_path), workload.kernel, got)
     call.run()
     call.deliver()
     assert not data.difference([each.name for each in workload.operands], expected, got)
@@ -92,13 +92,32 @@ def test_an_arm_gives_the_kernels_bits(tour, tmp_path, arm, name):
 
 def test_numba_gets_an_ordinary_kernel_with_no_cast_and_no_row_view():
     (matvec,), _ = find_workloads(only=["matvec"])
-    assert plain_source(matvec.program, on_lists=False) == textwrap.dedent("""\
-        def matvec(a, x, out) -> None:
+    assert NUMBA.source(matvec.kernel).partition("\n\n\n")[2] == textwrap.dedent("""\
+        @numba.guvectorize(["void(float64[:, ::1], float64[::1], float64[::1])"], "(m,n),(n)->(m)", nopython=True)
+        def kernel(a, x, out):
             for i in range(len(a)):
                 total = 0.0
                 for j in range(len(x)):
                     total += a[i, j] * x[j]
-                out[i] = total""")
+                out[i] = total
+        """)
+
+
+@pytest.mark.parametrize(
+    ("given", "for_numba", "for_cpython"),
+    [
+        ("x / n + 2 * x + 1.0 / 3.0", "x / n + 2 * x + 1.0 / 3.0", "x / n + 2 * x + 1.0 / 3.0"),
+        ("math.exp(n) + round(x)", "math.exp(n) + round(x)", "exp(n) + round(x)"),
+        ("x if 0 < n < x else n", "x if 0 < n < x else float(n)", "x if 0 < n < x else float(n)"),
+        ("Int8(n) * Int8(3)", "np.float64(np.int8(np.int8(n) * np.int8(3)))", "float(int8(int64(n)) * int8(3))"),
+    ],
+)
+def test_a_rival_gets_no_cast_that_its_users_would_not_write(tmp_path, given, for_numba, for_cpython):
+    head = "import math\nfrom postpyc import vectorize\nfrom postyp import Int8\n"
+    (path := tmp_path / "k.py").write_text(f"{head}@vectorize\ndef f(x: float, n: int) -> float:\n    return {given}\n")
+    (workload,), _ = find_workloads([path], ["f"])
+    assert NUMBA.source(workload.kernel).endswith(f"    return {for_numba}\n")
+    assert cpython.source(workload.kernel).endswith(f"    return {for_cpython}\n")
 
 
 def test_layouts_and_placements_change_the_memory_and_not_the_values(tour):
@@ -118,19 +137,18 @@ def test_a_checksum_sees_every_bit_but_those_of_a_nan():
     assert of(0.0) != of(-0.0)
 
 
-def test_the_baseline_keeps_its_fastest_form(tmp_path, monkeypatch):
+def test_the_baseline_keeps_its_fastest_form(tmp_path):
     (workload,), _ = find_workloads(only=["dot"], scale=0.05)
-    arm, arrays = BaselineArm("baseline", ("cc",)), data.make_arrays(workload.operands)
-    monkeypatch.setattr("samebits.harness.bench.arms.fastest", lambda calls: len(calls) - 1)
-    arm.build(workload, tmp_path)
-    arm.tune(workload, tmp_path, arrays)
+    arm, arrays = BASELINE, data.make_arrays(workload.operands)
+    arm.build(workload.kernel, tmp_path)
+    arm.tune(workload.kernel, tmp_path, lambda ufuncs: len(ufuncs) - 1)
     assert len({file.read_bytes() for file in tmp_path.glob("*.so")}) >= 8
     assert (tmp_path / "fastest.so").read_bytes() == (tmp_path / "10.so").read_bytes()
-    arm.load(workload, tmp_path)(*arrays)
+    arm.load(workload.kernel, tmp_path)(*arrays)
     assert np.allclose(arrays[2], (arrays[0] * arrays[1]).sum(axis=1))
 
 
 def test_numba_gets_a_recursive_helper(tmp_path):
     (path := tmp_path / "deep.py").write_text("def down(n: int) -> int:\n    return 7 if n < 1 else down(n - 1) + 2\n")
     (workload,), _ = find_workloads([path], ["down"])
-    assert NumbaArm("numba").load(workload, tmp_path)(np.arange(3)).tolist() == [7, 9, 11]
+    assert NUMBA.load(workload.kernel, tmp_path)(np.arange(3)).tolist() == [7, 9, 11]

@@ -40,10 +40,9 @@ def kernel(*args, **named):
 
 def flattened(function: Function, call: str) -> str:
     """Returns Python that wraps a ufunc, flattening its outer dimensions. `call` runs it on the list `flat`."""
-    layout = function.layout
-    cores = layout.inputs + layout.outputs if layout else ((),) * (len(function.params) + 1)
-    inputs = len(layout.inputs) if layout else len(function.params)
-    return _FLATTENED.format(ranks=[len(core) for core in cores], call=call, inputs=inputs)
+    layout = function.ufunc_layout
+    ranks = [len(core) for core in layout.inputs + layout.outputs]
+    return _FLATTENED.format(ranks=ranks, call=call, inputs=len(layout.inputs))
 
 
 def copied(function: Function, call: str, copy: str = 'np.require(a, requirements="CA")') -> str:

@@ -52,6 +52,21 @@ class ExpressionWriter:
         # NumPy refuses a literal that its type does not hold.
         return number(computation(Operation("cast", (source,), target), helpers({}))(value), target, self.idiom)
 
+    def promoted(self, expr: t.Expr, dtype: DType) -> t.Expr:
+        """Rewrites an operand that Python itself would promote to `dtype`."""
+        return self.converted(expr, dtype)
+
+    def unfolded(self, written: t.Expr, other: t.Expr, dtype: DType) -> t.Expr:
+        """Casts `written` if both operands are literals, which CPython would fold with its unbounded integers."""
+        return cast(dtype, written) if _is_bare(written) and _is_bare(other) else written
+
+    def rounded(self, written: t.Expr) -> t.Expr:
+        return cast(INT64, written)
+
+    def math_call(self, name: str, args: Sequence[t.Expr], dtype: DType) -> t.Expr:
+        module = "np" if name in ("floor", "ceil") and dtype.is_float else "math"
+        return call(self.idiom.functions.get(name, f"{module}.{name}"), *args)
+
     def narrowed(self, name: str, written: t.Expr, dtype: DType) -> t.Expr:
         return written if self.idiom.keeps_type(name, dtype) else cast(dtype, written)
 
@@ -68,7 +83,10 @@ class ExpressionWriter:
         is_count = op in t.SHIFTS or (op == "**" and result.is_complex)
         # NumPy has no shift of a UInt64 by a signed count, or the reverse.
         keeps_its_type = is_count and promotion.promote(result, self.dtype(right))
-        return self.integer(right) if keeps_its_type else self.converted(right, result)
+        if keeps_its_type:
+            return self.integer(right)
+        # Numba raises to an integer power by multiplying, which rounds otherwise than `pow`.
+        return self.converted(right, result) if op == "**" else self.promoted(right, result)
 
     def expr(self, expr: t.Expr) -> t.Expr:
         found = self.type(expr)
@@ -80,7 +98,7 @@ class ExpressionWriter:
             case t.Conditional(test, then, otherwise):
                 return t.Conditional(self.truth(test), self.converted(then, found), self.converted(otherwise, found))
             case t.Call():
-                return self._call(expr)
+                return self.call_site(expr)
         return self._local_array(expr, found.dtype) if isinstance(found, ArrayType) else self._scalar(expr, found)
 
     def _scalar(self, expr: t.Expr, dtype: DType) -> t.Expr:
@@ -88,14 +106,16 @@ class ExpressionWriter:
             case t.Literal() | t.Unary() if (value := promotion.literal_value(expr)) is not None:
                 return number(value, dtype, self.idiom)
             case t.Binary("/", left, right) if self.dtype(left).is_integer and self.dtype(right).is_integer:
-                return t.Binary("/", _unfolded(self.expr(left), right, self.dtype(left)), self.expr(right))
+                return t.Binary("/", self.unfolded(self.expr(left), right, self.dtype(left)), self.expr(right))
             case t.Binary(op, left, right):
-                first = _unfolded(self.converted(left, dtype), right, dtype)
+                first = self.unfolded(self.promoted(left, dtype), right, dtype)
                 return self.narrowed(op, t.Binary(op, first, self.right_operand(op, right, dtype)), dtype)
             case t.Unary("not", operand):
                 return t.Unary("not", self.truth(operand))
             case t.Unary(op, operand):
-                return self.narrowed(op, t.Unary(op, _unfolded(self.converted(operand, dtype), operand, dtype)), dtype)
+                return self.narrowed(
+                    op, t.Unary(op, self.unfolded(self.converted(operand, dtype), operand, dtype)), dtype
+                )
             case t.Cast(_, operand):
                 return self.converted(operand, dtype)
             case t.Compare():
@@ -138,15 +158,15 @@ class ExpressionWriter:
         """Rewrites a chain of comparisons, splitting it only where an operand is compared at two types."""
         links = [_compared_as(self.dtype(left), self.dtype(right)) for left, right in pairwise(chain.operands)]
         pieces: list[t.Expr] = []
-        ops, operands = [], [self.converted(chain.operands[0], links[0][0])]
+        ops, operands = [], [self.promoted(chain.operands[0], links[0][0])]
         for n, (op, (left, right)) in enumerate(zip(chain.ops, links, strict=True)):
             if n and left is not links[n - 1][1]:
                 if has_effects(chain.operands[n]):
                     raise Unsupported("an operand with side effects that a chain compares at two types")
                 pieces.append(t.Compare(tuple(ops), tuple(operands)))
-                ops, operands = [], [self.converted(chain.operands[n], left)]
+                ops, operands = [], [self.promoted(chain.operands[n], left)]
             ops.append(op)
-            operands.append(self.converted(chain.operands[n + 1], right))
+            operands.append(self.promoted(chain.operands[n + 1], right))
         pieces.append(t.Compare(tuple(ops), tuple(operands)))
         return t.Logical("and", tuple(pieces)) if pieces[1:] else pieces[0]
 
@@ -155,29 +175,28 @@ class ExpressionWriter:
         if name == "len":
             return call(name, self.expr(first))
         if name == "round":
-            return self._to_integer(name, first)
+            return self.rounded(call(name, self._to_round(first)))
         is_modulus = name == "abs" and self.dtype(first).is_complex
         operands = (self.expr(first),) if is_modulus else self._all_converted(builtin.args, dtype)
         return self.narrowed(name, call(name, *operands), dtype)
 
-    def _to_integer(self, function: str, operand: t.Expr) -> t.Expr:
-        # These give an Int64, so of a UInt64 that it cannot hold they promise nothing.
-        given = self.converted(operand, INT64) if self.dtype(operand) is UINT64 else self.integer(operand)
-        return cast(INT64, call(function, given))
+    def _to_round(self, operand: t.Expr) -> t.Expr:
+        # Rounding gives an Int64, so of a UInt64 that it cannot hold it promises nothing.
+        return self.converted(operand, INT64) if self.dtype(operand) is UINT64 else self.integer(operand)
 
     def _math(self, math: t.MathCall, dtype: DType) -> t.Expr:
-        name = SYNONYMS.get(math.name, math.name)
+        name, first = SYNONYMS.get(math.name, math.name), math.args[0]
         if dtype.is_integer:
-            return self._to_integer(f"math.{name}", math.args[0])
-        function = f"np.{name}" if name in ("floor", "ceil") else self.idiom.functions.get(name, f"math.{name}")
+            return self.rounded(self.math_call(name, [self._to_round(first)], dtype))
         if name in PREDICATES:
-            operand = self.dtype(math.args[0])
-            return call(function, self.converted(math.args[0], operand if operand.is_float else FLOAT64))
+            operand = self.dtype(first) if self.dtype(first).is_float else FLOAT64
+            return self.math_call(name, [self.converted(first, operand)], dtype)
         if name in INEXACT or not all(self.dtype(arg).is_float for arg in math.args):
-            return self.convert(call(function, *self._all_converted(math.args, FLOAT64)), FLOAT64, dtype)
-        return self.narrowed(name, call(function, *self._all_converted(math.args, dtype)), dtype)
+            args = [self.promoted(arg, FLOAT64) for arg in math.args]
+            return self.convert(self.math_call(name, args, dtype), FLOAT64, dtype)
+        return self.narrowed(name, self.math_call(name, self._all_converted(math.args, dtype), dtype), dtype)
 
-    def _call(self, site: t.Call) -> t.Expr:
+    def call_site(self, site: t.Call) -> t.Expr:
         callee = self.instance.callees[id(site)]
         function = typing.cast(t.Function, callee.function)
         given = [(param, self.converted(arg, param.type)) for param, arg in bind_arguments(site, function)]
@@ -192,11 +211,6 @@ def _compared_as(left: DType, right: DType) -> tuple[DType, DType]:
         return left, right
     common = promotion.promote(left, right)
     return common or left, common or right
-
-
-def _unfolded(written: t.Expr, other: t.Expr, dtype: DType) -> t.Expr:
-    """Casts `written` if both operands are literals, which CPython would fold with its unbounded integers."""
-    return cast(dtype, written) if _is_bare(written) and _is_bare(other) else written
 
 
 def _is_bare(expr: t.Expr) -> bool:

@@ -21,6 +21,10 @@ class Idiom:
     unsigned_literals: bool = True
     # Whether a parameter's default may be anything but a bare literal.
     computed_defaults: bool = True
+    # Whether it infers a function's type from its body, and so needs a recursion to have a base case there.
+    infers_types: bool = True
+    # Further names that the written code uses. A kernel's own name gives way.
+    reserved: frozenset[str] = frozenset()
 
 
 def type_name(dtype: DType) -> str:

@@ -7,7 +7,7 @@ import typing
 from dataclasses import dataclass
 
 from .....oracles import tree as t
-from .....oracles.checker import Checked, Instance
+from .....oracles.checker import Checked
 from .....oracles.dtypes import DType, Type
 from .....oracles.nesting import deep_recursion
 from .....oracles.printer import print_expression as text
@@ -36,16 +36,16 @@ class Module:
 
 
 @deep_recursion()
-def write_module(checked: Checked, entry: str, idiom: Idiom) -> Module:
-    if lacks_a_base_case(checked.program, entry):
+def write_module(checked: Checked, entry: str, idiom: Idiom, writer: type[BodyWriter] = BodyWriter) -> Module:
+    if idiom.infers_types and lacks_a_base_case(checked.program, entry):
         raise Unsupported("a recursive function with no path that does not recurse")
     scope = Scope(checked, entry, idiom)
     # A ufunc is called as its core function, so an entry that is called is written again among the helpers.
-    kernel = _definition(scope, scope.entry, "kernel", {})
+    kernel = _definition(writer(scope, scope.entry), "kernel", {})
     helpers = []
     while scope.pending:
         callee = scope.pending.pop()
-        helpers.append(_definition(scope, callee, scope.refer(callee), scope.defaults(callee)))
+        helpers.append(_definition(writer(scope, callee), scope.refer(callee), scope.defaults(callee)))
     constants = [
         f"{scope.name(name)} = {text(scope.constant(t.Name(name), dtype))}"
         for name, dtype in checked.constant_types.items()
@@ -54,10 +54,10 @@ def write_module(checked: Checked, entry: str, idiom: Idiom) -> Module:
     return Module(checked.functions[entry], scope.entry.params, tuple(constants), tuple(reversed(helpers)), kernel)
 
 
-def _definition(scope: Scope, instance: Instance, name: str, defaults: dict[str, t.Expr]) -> str:
-    function = typing.cast(t.Function, instance.function)
+def _definition(writer: BodyWriter, name: str, defaults: dict[str, t.Expr]) -> str:
+    function = typing.cast(t.Function, writer.instance.function)
     params = [
-        scope.name(param.name) + (f"={text(defaults[param.name])}" if param.name in defaults else "")
+        writer.scope.name(param.name) + (f"={text(defaults[param.name])}" if param.name in defaults else "")
         for param in function.params
     ]
-    return "\n".join([f"def {name}({', '.join(params)}):", *BodyWriter(scope, instance).block(function.body)])
+    return "\n".join([f"def {name}({', '.join(params)}):", *writer.block(function.body)])

@@ -27,12 +27,13 @@ class Scope:
         self.idiom = idiom
         self.entry = checked.entries[entry]
         self.pending: list[Instance] = []
-        self._taken = {node.name for node in t.walk(checked.program) if isinstance(node, _BINDERS)} | _RESERVED
+        self._reserved = _RESERVED | idiom.reserved
+        self._taken = {node.name for node in t.walk(checked.program) if isinstance(node, _BINDERS)} | self._reserved
         self._names: dict[str, str] = {}
         self._functions: dict[Instance, str] = {}
 
     def name(self, name: str) -> str:
-        if name in _RESERVED and name not in self._names:
+        if name in self._reserved and name not in self._names:
             self._names[name] = self.fresh(f"{name}_")
         return self._names.get(name, name)
 

@@ -1,8 +1,4 @@
-"""The baseline: a kernel as straightforward C, one statement for one, inside the plainest ufunc loop.
-
-It is made from the oracle's reading of the kernel and shares nothing with `compiler/`, so it stays put while the
-backends improve. Any change to what it writes must raise VERSION, which ends comparisons with earlier runs.
-"""
+"""The baseline's C: one statement for each of the kernel's, inside the plainest ufunc loop."""
 
 from __future__ import annotations
 
@@ -10,25 +6,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import cast
 
-from ...oracles import promotion
-from ...oracles import tree as t
-from ...oracles.checker import Instance, check
-from ...oracles.checker.statements import stores, unpack
-from ...oracles.dtypes import INT64, ArrayType, Type, array_of
-from ...oracles.nesting import deep_recursion
-from .baseline_expressions import Expressions, c_type, convert, view
+from .....oracles import promotion
+from .....oracles import tree as t
+from .....oracles.checker import Instance, check
+from .....oracles.checker.statements import stores, unpack
+from .....oracles.dtypes import INT64, ArrayType, Type, array_of
+from .....oracles.nesting import deep_recursion
+from .expressions import Expressions, c_type, convert, view
 
-VERSION = 2
 LOOP_SYMBOL = "baseline_loop"
-# For each CARE of baseline.c, the flags that go with it. Fusing is off because it would change the bits.
-CARES = ((), ("-fwrapv",), ("-fwrapv", "-fno-builtin"))
-FLAGS = ("-O2", "-ffp-contract=off", "-fPIC", "-shared")
-
-
-def forms(program: t.Program) -> list[tuple[str, ...]]:
-    """Returns the -D flags of each form of baseline.c. None changes the optimizer's flags. The fastest is timed."""
-    has_loop = any(isinstance(node, t.While | t.ForRange | t.ForEach) for node in t.walk(program))
-    return [(f"-DSHIFT={shift}", f"-DFORM={form}") for form in range(3 if has_loop else 1) for shift in (0, 16, 32, 48)]
 
 
 @deep_recursion()
@@ -54,7 +40,7 @@ def baseline_source(program: t.Program, entry: str) -> str:
         f"typedef struct {{ address at; int64_t n[{n}], step[{n}]; }} view{n};" for n in range(1, max([1, *ranks]) + 1)
     ]
     heads = [f"{'KERNEL ' * (not number)}{head};" for number, (head, *_) in enumerate(functions)]
-    lines = [Path(__file__).with_suffix(".c").read_text(), *views, *constants, *heads]
+    lines = [Path(__file__).with_name("prelude.c").read_text(), *views, *constants, *heads]
     lines += [line for function in functions for line in ("", *function)]
     return "\n".join([*lines, "", *_ufunc_loop(instances[0], refer(instances[0])), ""])
 
@@ -62,7 +48,7 @@ def baseline_source(program: t.Program, entry: str) -> str:
 def _ufunc_loop(instance: Instance, name: str) -> list[str]:
     function = cast(t.Function, instance.function)
     kinds = [*instance.params, *filter(None, [function.returns])]
-    cores = function.layout.inputs + function.layout.outputs if function.layout else ((),) * len(kinds)
+    cores = function.ufunc_layout.inputs + function.ufunc_layout.outputs
     dimensions = list(dict.fromkeys(dimension for core in cores for dimension in core))
     inner_steps = iter(range(len(kinds), len(kinds) + sum(map(len, cores))))
     lines = [f"void {LOOP_SYMBOL}(char **args, const intptr_t *dimensions, const intptr_t *steps, void *data)", "{"]

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable
 from typing import cast
 
-from ...oracles import promotion
-from ...oracles import tree as t
-from ...oracles.checker import Instance
-from ...oracles.checker.instances import bind_arguments
-from ...oracles.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, ArrayType, DType, Type
-from ...oracles.mathnames import CONSTANTS, PREDICATES, SYNONYMS
+from .....oracles import promotion
+from .....oracles import tree as t
+from .....oracles.checker import Instance
+from .....oracles.checker.instances import bind_arguments
+from .....oracles.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, ArrayType, DType, Type
+from .....oracles.mathnames import CONSTANTS, PREDICATES, SYNONYMS
 
 _NAMES = {BOOL: "bool", FLOAT16: "_Float16", FLOAT32: "float", FLOAT64: "double"}
 _NAMES |= {COMPLEX64: "float complex", COMPLEX128: "double complex"}

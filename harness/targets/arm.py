@@ -1,0 +1,99 @@
+"""An arm is a target as a benchmark times it. An adapter subclasses Arm for what it needs only for timing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from ...reports.benchmarks import OTHER
+from ..errors import Unavailable
+from .base import Kernel
+from .outcomes import Outcome
+from .protocol import Target
+
+T = TypeVar("T", bound=Target, covariant=True)
+Ufunc = Callable[..., Any]
+
+# The worker of our CPU backends. Arms that share it share their arrays too, and take turns with the baseline.
+CPU_WORKER = "cpu"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A bound kernel. `run` is timed; `deliver` then puts the results in the output arrays, if they are not there."""
+
+    run: Callable[[], object]
+    deliver: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Arm(Generic[T]):
+    """Compiles and calls a ufunc as a campaign does. Its compile time is that of `build`, `load` and a first call."""
+
+    target: T
+
+    role: ClassVar[str] = OTHER
+    reloads: ClassVar[bool] = False  # `load` only opens what `build` left, so each round can have a new process
+    compiles: ClassVar[bool] = True
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+    @property
+    def worker(self) -> str:
+        """The name of its worker. Any further lines are VARIABLE=VALUE, for the worker's environment."""
+        return CPU_WORKER if self.reloads else self.target.worker
+
+    def missing(self) -> str | None:
+        return self.target.missing()
+
+    def versions(self) -> dict[str, str]:
+        return self.target.versions()
+
+    def identity(self) -> str:
+        """Returns all that must be the same for the times of two runs to be comparable."""
+        return ""
+
+    def rivals(self) -> list[str]:
+        """Returns the names of the arms that it is measured against, besides the baseline."""
+        return []
+
+    def device_kind(self) -> str | None:
+        """Returns the kind of its Vulkan device, such as "CPU"; None if it runs in the thread that calls it."""
+        return None
+
+    def without_each_pass(self) -> list[Arm]:
+        """Returns an arm for each optional pass, with that pass off. It runs in a worker."""
+        return []
+
+    def more_careful(self) -> Arm | None:
+        """Returns a slower, stricter form of the arm, if any, for a kernel on which this one's outputs are wrong."""
+        return None
+
+    def build(self, kernel: Kernel, folder: Path) -> None:
+        """Compiles the kernel into an empty folder, once for all its layouts."""
+
+    def tune(self, kernel: Kernel, folder: Path, fastest: Callable[[Sequence[Ufunc]], int]) -> None:
+        """May improve the build that has just given the right outputs. This is not counted as compile time."""
+
+    def load(self, kernel: Kernel, folder: Path) -> Ufunc:
+        batch = self.target.compile([self.target.prepare(kernel.source, kernel.entry, {})])
+        # The batch owns the code, so it must live as long as the function does.
+        return partial(lambda _, function, *arrays: function(*arrays), batch, batch.function(0))
+
+    def bind(self, ufunc: Ufunc, kernel: Kernel, arrays: Sequence[np.ndarray]) -> Call:
+        return Call(partial(ufunc, *arrays))
+
+    def refusal(self, error: Exception) -> str | None:
+        """Returns why the compiler declines the kernel, or None if the error is a failure."""
+        try:
+            trouble = self.target.classify(error, Outcome.COMPILER_CRASH)
+        except Unavailable:
+            return None
+        return None if trouble.outcome.failed else trouble.detail
