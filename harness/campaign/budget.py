@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 
-# Once the time is up, the reduction of a failure in hand may still begin for a little longer.
+# For a grace period after the time is up, the reduction of a failure that is waiting may still begin.
 _LEAST_GRACE_SECONDS, _MOST_GRACE_SECONDS, _GRACE_SHARE = 8.0, 60.0, 0.1
 
 

@@ -23,7 +23,11 @@ Verdicts = Mapping[str, Mapping[str, Verdict]]
 
 
 def check_files(
-    session: Session, exports: Mapping[Path, Sequence[str]], targets: TargetSet, options: dict, listener: Listener
+    session: Session,
+    exports: Mapping[Path, Sequence[str]],
+    targets: TargetSet,
+    options: dict[str, Any],
+    listener: Listener,
 ) -> tuple[Reply, dict[Path, Verdicts]]:
     """Checks the functions in `exports`, with the `seed` and `inputs` of `options`, and stores the run.
 

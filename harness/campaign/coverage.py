@@ -24,7 +24,7 @@ _UNARY = {"neg": "-", "pos": "+", "invert": "~"}
 Cell = tuple[str, str]
 
 
-def language() -> dict[str, list[DType]]:
+def operation_types() -> dict[str, list[DType]]:
     """The types at which each operation is done, once its operands are promoted. A cast is listed by its source."""
     rows = {op: [t for t in DTYPES if binary_type(op, t, t) is t] for op in BINARY_OPERATORS}
     rows |= {name: [t for t in DTYPES if unary_type(op, t) is t] for name, op in _UNARY.items()}
@@ -43,7 +43,7 @@ def cells_of(tally: Tally, target: Target) -> dict[Cell, int]:
             ran[operation, name] += kernels
     return {
         (operation, str(dtype)): ran[operation, str(dtype)]
-        for operation, dtypes in language().items()
+        for operation, dtypes in operation_types().items()
         for dtype in dtypes
         if target.lacks.isdisjoint((str(dtype), operation.removeprefix("cast ")))
     }
@@ -62,7 +62,7 @@ def coverage_table(rows: Cells) -> str:
     letters = ", ".join(f"{name[0]}: ran on {name}" for name in cells)
     lines = [f"{letters}. '{_HOLE}': a hole. Blank: not in the language, or not on that target.", ""]
     lines.append(line("", [SHORT_NAMES.get(dtype, "bool") for dtype in DTYPES]))
-    lines += [line(operation, [marks((operation, str(dtype))) for dtype in DTYPES]) for operation in language()]
+    lines += [line(operation, [marks((operation, str(dtype))) for dtype in DTYPES]) for operation in operation_types()]
     return "\n".join(lines) + "\n"
 
 

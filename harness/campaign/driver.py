@@ -1,8 +1,8 @@
 """Runs a campaign on an executor.
 
-Chunks are judged in any order, but their failures are looked into one chunk at a time, in the order of the chunks, so
+Chunks are judged in any order, but their failures are triaged one chunk at a time, in the order of the chunks, so
 that results do not depend on the workers. A campaign with a time limit depends on them anyway: once it has findings, it
-looks into several chunks at once.
+triages several chunks at once.
 """
 
 from __future__ import annotations
@@ -24,9 +24,9 @@ from ..workers.process import WorkerDied
 from .budget import Budget, Timer
 from .ledger import Ledger, Prior
 from .plan import Round
-from .schedule import Schedule, Slot, name_of
+from .schedule import Schedule, Slot
 from .tally import Tally
-from .work import JobResult, TargetSet, category_of, investigate, investigation_seconds, judge_chunk, reduction_seconds
+from .work import JobResult, TargetSet, investigate, investigation_seconds, judge_chunk, reduction_seconds
 
 FINISHED, TIME_UP, ENOUGH, INTERRUPTED, BROKEN = "finished", "time", "stop-after", "interrupted", "error"
 
@@ -154,19 +154,15 @@ class Campaign:
     def _grace(self, slot: Slot) -> float:
         """How long past the time limit a reduction may begin. A failure that no finding reports yet is given longer."""
         unreported = self.ledger.unreported(slot.failures)
-        longer = (
-            reduction_seconds(each.failure.target) for each in slot.failures if category_of(each.failure) in unreported
-        )
+        longer = (reduction_seconds(each.failure.target) for each in slot.failures if each.category in unreported)
         return self.budget.grace + max(longer, default=0)
 
     @property
     def _needs_time_to_reduce(self) -> bool:
         """Whether the time that is left is needed to reduce the waiting failures."""
         left = self._timer.left(0)
-        waiting = (
-            each.failure.target for slot in self.schedule.open if self._reducible(slot) for each in slot.failures
-        )
-        return left is not None and any(left < reduction_seconds(target) for target in waiting)
+        waiting = (each.failure for slot in self.schedule.open if self._reducible(slot) for each in slot.failures)
+        return left is not None and any(left < reduction_seconds(each.target) for each in waiting)
 
     @property
     def _has_enough_findings(self) -> bool:
@@ -211,9 +207,8 @@ class Campaign:
                 # However short the time, the first chunks are worth finishing.
                 grace = _CHUNK_GRACE_SECONDS if self.tally.kernels and not slot.saved_failures else self.budget.grace
                 known = self.ledger.causes[: slot.steering]
-                return _Job(
-                    slot, (judge_chunk, slot.chunk, self.target_set, known, self._timer.left(grace)), len(known)
-                )
+                call = (judge_chunk, slot.chunk, self.target_set, known, self._timer.left(grace))
+                return _Job(slot, call, len(known))
         return None
 
     def _submit(self, executor: Executor, job: _Job) -> None:
@@ -258,7 +253,7 @@ class Campaign:
         if slot.discovery is None:
             return
         (pending, discovery), slot.discovery = slot.discovery, None
-        rest = [other for other in slot.failures if name_of(other) != name_of(pending)]
+        rest = [other for other in slot.failures if other.key != pending.key]
         if len(rest) < len(slot.failures) and not self._has_enough_findings:
             # A user's function may have other faults on other inputs, so it is traced again with this cause known.
             is_new = discovery.cause.id not in self.ledger and not discovery.bundle.finding.flaky
@@ -294,7 +289,10 @@ class Campaign:
         # What follows gives up on the waiting failures, which a campaign that is resumed does not.
         journal.checkpoint(self, at_once=True)
         failures = [pending for slot in self.schedule.open for pending in slot.failures]
-        (self.ledger.count_unexamined if self.ending == ENOUGH else self.ledger.keep_unreduced)(failures)
+        if self.ending == ENOUGH:
+            self.ledger.unexamined.update(pending.category for pending in failures)
+        else:
+            self.ledger.keep_unreduced(failures)
         self.ledger.unexamined.update(category for slot in self.schedule.open for _, category, _ in slot.saved_failures)
         journal.close(self)
         self._announce(listener)
@@ -302,7 +300,6 @@ class Campaign:
 
 def _require_space(details: Iterable[str]) -> None:
     """Raises Unavailable if a message says that the disk is full, which is no fault of the compiler."""
-    for detail in details:
-        if any(message in detail for message in _NO_SPACE):
-            line = next(line for line in detail.splitlines() if any(message in line for message in _NO_SPACE))
+    for line in (line for detail in details for line in detail.splitlines()):
+        if any(message in line for message in _NO_SPACE):
             raise Unavailable(f"the disk for temporary files is full ({line.strip()}). Make room, or set TMPDIR")

@@ -1,4 +1,4 @@
-"""Writes a campaign to the store as it goes, and takes it up again from there."""
+"""Writes a campaign's checkpoints to the store, and resumes it from the last one."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .tally import Tally, decode_counts
 
 FORMAT = 1
 # Checkpoints take about a hundredth of the time, however slow the disk.
-_LEAST_SECONDS, _MOST_SECONDS, _WORK_FOR_A_SAVE = 1.0, 20.0, 100
+_LEAST_SECONDS, _MOST_SECONDS, _WORK_PER_SAVE = 1.0, 20.0, 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Journal:
         self.run = run
         self._saved = store.claim(run)
         self._due = 0.0
-        # What an interrupted run kept as it stood, because it had no time to reduce it.
+        # What an interrupted run kept unreduced, because it had no time.
         self._provisional: dict[str, Finding] = {}
 
     def restore(self, campaign: Campaign) -> None:
@@ -64,7 +64,7 @@ class Journal:
             self.store.put_checkpoint(self.run, _state_of(campaign))
             self.store.update_run(self.run, {"kernels": campaign.tally.kernels, "seconds": round(campaign.seconds, 2)})
         now = time.monotonic()
-        self._due = now + min(max(_LEAST_SECONDS, _WORK_FOR_A_SAVE * (now - started)), _MOST_SECONDS)
+        self._due = now + min(max(_LEAST_SECONDS, _WORK_PER_SAVE * (now - started)), _MOST_SECONDS)
         for name in new:
             self.store.write_folders(name)
 

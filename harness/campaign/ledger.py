@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import Any, TypedDict
 
 from ...reports.findings import Finding
 from ..triage import Cause
 from ..triage.findings import FindingBundle, unreduced_bundle
 from ..triage.steps import Discovery
-from .work import Hit, PendingFailure, category_of
+from .work import Hit, PendingFailure
 
 # Reductions for each target and kind of failure, so that a compiler that fails everywhere cannot stall a campaign.
 _REDUCTIONS_AT_FIRST = 8
 _KERNELS_FOR_ANOTHER = 60
 _COST_OF_A_REPEAT = 2
-# So many reductions that find a new cause are free, and each earns another.
+# Up to this many reductions that find a new cause are free, and each earns another.
 _REWARDED = 48
 
 
@@ -77,19 +78,18 @@ class Ledger:
         self._given.update(cause.id for cause in listed)
 
     def reducible(self, failures: Sequence[PendingFailure], kernels: int) -> frozenset[str]:
-        """The categories of failure that no finding reports, or that have reductions left after so many kernels."""
+        """The categories of failure that no finding reports, or that have reductions left after this many `kernels`."""
         allowed = _REDUCTIONS_AT_FIRST + kernels // _KERNELS_FOR_ANOTHER
-        categories = {category_of(item.failure) for item in failures}
-        return self.unreported(failures) | {category for category in categories if self._spent(category) < allowed}
+        return self.unreported(failures) | {each.category for each in failures if self._spent(each.category) < allowed}
 
     def unreported(self, failures: Sequence[PendingFailure]) -> frozenset[str]:
-        return frozenset(
-            category for category in {category_of(item.failure) for item in failures} if not self.reports(category)
-        )
+        """The categories of these failures that no finding reports."""
+        return frozenset(filterfalse(self.reports, {each.category for each in failures}))
 
     def discover(self, pending: PendingFailure, discovery: Discovery, counted: set[tuple[str, str]]) -> None:
+        """Records a reduction. It gives a finding if its cause is new, or now has a worse symptom."""
         cause, bundle = discovery.cause, discovery.bundle
-        is_new, category = cause.id not in self, category_of(pending.failure)
+        is_new, category = cause.id not in self, pending.category
         (self._new if is_new else self._repeats)[category] += 1
         if not any(each.listed and each.id == cause.id for each in self.causes):
             self._reported.add(category)
@@ -109,9 +109,6 @@ class Ledger:
             self.recounted.add(hit.cause_id)
             counted.add((hit.cause_id, hit.origin))
 
-    def count_unexamined(self, failures: Iterable[PendingFailure]) -> None:
-        self.unexamined.update(category_of(pending.failure) for pending in failures)
-
     def reports(self, category: str) -> bool:
         """Whether a finding that fails the run has this target and kind. A listed fault never counts."""
         found = (f"{name} {finding.kind}" for finding in self._found.values() for name in self.targets[finding.id])
@@ -120,8 +117,8 @@ class Ledger:
     def keep_unreduced(self, failures: Sequence[PendingFailure]) -> None:
         """Keeps, unreduced, the smallest failure of each target and kind with no finding. For when time is up."""
         for pending in sorted(failures, key=lambda pending: len(str(pending.failure.task.source))):
-            if self.reports(category_of(pending.failure)):
-                self.count_unexamined([pending])
+            if self.reports(pending.category):
+                self.unexamined[pending.category] += 1
             else:
                 self._add_finding(bundle := unreduced_bundle(pending.failure, pending.origin))
                 self.count([Hit(bundle.finding.id, pending.origin, pending.failure.target.name)], set())
@@ -155,9 +152,8 @@ class Ledger:
         self.unexamined, self._new, self._repeats = record["unexamined"], record["new"], record["repeats"]
 
     def _spent(self, category: str) -> int:
-        return (
-            _COST_OF_A_REPEAT * self._repeats[category] + self._new[category] - 2 * min(self._new[category], _REWARDED)
-        )
+        new, repeats = self._new[category], self._repeats[category]
+        return _COST_OF_A_REPEAT * repeats + new - 2 * min(new, _REWARDED)
 
     def _add_finding(self, bundle: FindingBundle) -> None:
         self._found[bundle.finding.id] = bundle.finding

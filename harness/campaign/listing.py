@@ -65,7 +65,12 @@ def named_fault(known: KnownFaults, reference: str) -> KnownFault:
 
 
 def add_faults(
-    path: Path, known: KnownFaults, references: Sequence[str], texts: dict[str, str], out: Path, say: Callable
+    path: Path,
+    known: KnownFaults,
+    references: Sequence[str],
+    texts: dict[str, str],
+    out: Path,
+    say: Callable[[str], None],
 ) -> Reply:
     """Lists the named findings and failed checks, or all that are open in `out`. `texts` are a reason and a link."""
     folders = [folder for reference in references for folder in find_folders(reference, out)]

@@ -59,7 +59,7 @@ class Generated:
 
 
 def small_round(chunks: Round) -> tuple[list[Chunk], list[Chunk]]:
-    """A few small chunks from the front of a round, and the rest of it."""
+    """Splits a round into a few small chunks from its front, and the rest."""
     taken, rest = [], list(chunks)
     while rest and len(taken) < _FEWEST_CHUNKS:
         first = rest.pop(0)

@@ -28,9 +28,9 @@ from ..triage.steps import Discovery, failures_in, judge_tasks, resolve, run_alo
 from ..userfiles import is_source, tasks_for
 from .driver import Executor
 from .listing import is_listed, unlisted_failing
-from .replaying import Replay, carried_over
+from .replaying import Replay, prior_causes
 
-MOST_A_NIGHT = 10
+MOST_REDUCTIONS_A_NIGHT = 10
 _SECONDS_FOR_ONE = 60.0
 
 
@@ -101,8 +101,8 @@ def drop_unreduced(subject: Subject, out: Path) -> str | None:
 def due_for_reduction(store: Store, batch: str, faults: Sequence[KnownFault] = ()) -> list[Entry]:
     """Returns tonight's unreduced findings, less the flaky and the filed, whose issues need their ids."""
     filed = {issue.finding for issue in store.issues()}
-    raw = [entry for entry in unlisted_failing(store, batch, faults) if not entry.finding.reduced]
-    return [entry for entry in raw if entry.finding.id not in filed and not entry.finding.flaky]
+    unreduced = [entry for entry in unlisted_failing(store, batch, faults) if not entry.finding.reduced]
+    return [entry for entry in unreduced if entry.finding.id not in filed and not entry.finding.flaky]
 
 
 def reduce_all(
@@ -122,7 +122,7 @@ def trace_all(
     """Stores the cause for which each finding's kernel now fails. Returns those whose cause was not found."""
     untraced, causes = [], set[str]()
     for entry in entries:
-        may_reduce = len(causes) + len(untraced) < MOST_A_NIGHT
+        may_reduce = len(causes) + len(untraced) < MOST_REDUCTIONS_A_NIGHT
         if name := _trace(executor, store, run, entry.finding, faults, 1, may_reduce):
             causes.add(name)
         else:
@@ -142,7 +142,7 @@ def _trace(
 ) -> str:
     """Finds why this finding's kernel fails, and adds `hits` to that cause. Returns the cause's id, or ""."""
     [target] = recorded_targets(finding, (), TargetSettings())
-    met = carried_over(unlisted_failing(store, run.batch, faults), [target]).causes
+    met = prior_causes(unlisted_failing(store, run.batch, faults), [target]).causes
     task = reproducer_of(store.files(finding.id))
     name, bundle = executor.submit(_cause_of, task, target, met, faults, finding.origin, may_reduce).result()
     if name:

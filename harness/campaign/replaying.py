@@ -186,10 +186,10 @@ def replay_all(executor: Executor, store: Store, run: Run, entries: Sequence[Ent
     return verdicts
 
 
-def carried_over(entries: Sequence[Entry], targets: Sequence[Target]) -> Prior:
+def prior_causes(entries: Sequence[Entry], targets: Sequence[Target]) -> Prior:
     """Returns the causes of these targets' findings, for a campaign to avoid and so spend its time on new ones."""
-    ways = [(each.name, each.settings()) for target in targets for each in (target, target.unoptimized())]
-    met = [entry.finding for entry in entries if (entry.finding.target, entry.finding.settings) in ways]
+    configurations = [(each.name, each.settings()) for target in targets for each in (target, target.unoptimized())]
+    met = [entry.finding for entry in entries if (entry.finding.target, entry.finding.settings) in configurations]
     # Without the categories, each night could keep one more unreduced kernel of one fault.
     categories = frozenset(f"{finding.target} {finding.kind}" for finding in met)
     return Prior(tuple(filter(None, map(cause_of, met))), categories)

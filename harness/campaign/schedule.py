@@ -13,7 +13,7 @@ from typing import TypedDict
 
 from ..triage.steps import Discovery
 from .plan import Chunk, Round, small_round
-from .work import PendingFailure, category_of
+from .work import PendingFailure
 
 _STEERING_LAG = 2
 # Rounds are small for so many after one that found a cause, since there are likely to be more.
@@ -43,18 +43,11 @@ class Slot:
         return self.kernels is None or bool(self.saved_failures)
 
     def restore_failures(self, failures: Iterable[PendingFailure]) -> list[str]:
-        """Takes a checkpoint's failures from a rerun's. Returns the target and kind of each that no longer fails."""
-        again, saved_failures, self.saved_failures = (
-            {name_of(pending): pending for pending in failures},
-            self.saved_failures,
-            [],
-        )
-        self.failures = [replace(again[row[:2]], ruled_out=row[2]) for row in saved_failures if row[:2] in again]
-        return [category for origin, category, _ in saved_failures if (origin, category) not in again]
-
-
-def name_of(pending: PendingFailure) -> tuple[str, str]:
-    return pending.origin, category_of(pending.failure)
+        """Finds the saved failures among those of a rerun. Returns the category of each that no longer fails."""
+        again = {pending.key: pending for pending in failures}
+        saved, self.saved_failures = self.saved_failures, []
+        self.failures = [replace(again[row[:2]], ruled_out=row[2]) for row in saved if row[:2] in again]
+        return [category for origin, category, _ in saved if (origin, category) not in again]
 
 
 class SavedSlot(TypedDict):
@@ -112,8 +105,7 @@ class Schedule:
                 "place": place,
                 "kernels": slot.kernels,
                 "counted": sorted(slot.counted) if slot.failures or slot.saved_failures else [],
-                "suspects": slot.saved_failures
-                or [(*name_of(pending), pending.ruled_out) for pending in slot.failures],
+                "suspects": slot.saved_failures or [(*pending.key, pending.ruled_out) for pending in slot.failures],
             }
             for place, slot in enumerate(self.open)
             if slot.kernels is not None
@@ -129,11 +121,8 @@ class Schedule:
             self.open.popleft()
         for judged in record["judged"]:
             slot = self.open[judged["place"]]
-            slot.kernels, slot.counted, slot.saved_failures = (
-                judged["kernels"],
-                set(judged["counted"]),
-                judged["suspects"],
-            )
+            slot.kernels, slot.counted = judged["kernels"], set(judged["counted"])
+            slot.saved_failures = judged["suspects"]
 
     def _known_after(self, number: int) -> int:
         return self._causes_after[number] if number >= 0 else self.given

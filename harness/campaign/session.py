@@ -16,7 +16,7 @@ from ..replies import Reply, exit_status
 from ..results import findings_json, known_json
 from ..targets import Target
 from ..triage.known import KnownFaults, Review, review
-from .cluster import Cluster
+from .cluster.client import Cluster
 from .driver import FINISHED, INTERRUPTED, TIME_UP, Campaign, Listener
 from .journal import Journal
 from .listing import close_fixed, mark_listed

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from msgspec import ValidationError, convert
@@ -22,7 +22,7 @@ _REASON_WIDTH = 110
 _FEWEST_TO_BE_BROKEN = 8
 
 
-@dataclass(slots=True)
+@dataclass
 class TargetTally:
     """A target's counts: `kernels` by column, `inputs` by "judged" or "unjudged", `coverage` by operation and type."""
 
@@ -33,7 +33,7 @@ class TargetTally:
     coverage: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def count(self, verdict: Verdict, executed: frozenset[tuple[str, str]]) -> None:
-        self.kernels["failed" if verdict.outcome.failed else verdict.outcome.value] += 1
+        self.kernels[verdict.outcome.column] += 1
         self.kernels[UNCOMPILED] += verdict.outcome in _FAILURES_TO_COMPILE
         self.inputs.update(judged=verdict.judged, unjudged=sum(verdict.unjudged.values()))
         for reason, inputs in verdict.unjudged.items():
@@ -44,12 +44,11 @@ class TargetTally:
             self.coverage.update(executed)
 
     def add(self, other: TargetTally) -> None:
-        for item in fields(self):
-            getattr(self, item.name).update(getattr(other, item.name))
+        for name, counts in vars(other).items():
+            getattr(self, name).update(counts)
 
     def to_json(self) -> dict[str, Any]:
-        counts = {item.name: getattr(self, item.name) for item in fields(self)}
-        return counts | {"coverage": [[*cell, kernels] for cell, kernels in self.coverage.items()]}
+        return vars(self) | {"coverage": [[*cell, kernels] for cell, kernels in self.coverage.items()]}
 
     def columns(self) -> dict[str, int]:
         return {column: self.kernels[column] for column in COLUMNS}
@@ -59,7 +58,7 @@ class TargetTally:
         return counts | {"reasons": dict(self.input_reasons.most_common())}
 
 
-@dataclass(slots=True)
+@dataclass
 class Tally:
     """A campaign's counts. Of `outputs` elements that the oracle gave, `degenerate` were NaN, infinite or zero."""
 
@@ -89,8 +88,7 @@ class Tally:
             self.seconds[phase] += seconds
 
     def to_json(self) -> dict[str, Any]:
-        counts = {item.name: getattr(self, item.name) for item in fields(self)}
-        return counts | {"targets": {name: tally.to_json() for name, tally in self.targets.items()}}
+        return vars(self) | {"targets": {name: tally.to_json() for name, tally in self.targets.items()}}
 
     def summary(self, asked: Sequence[str], seed: int | None, seconds: float) -> dict[str, Any]:
         """Returns the counts as --json gives them. The C oracle is listed apart unless it was asked for."""

@@ -1,10 +1,10 @@
-"""The two jobs that a campaign gives to its processes: judging a chunk, and looking into failures."""
+"""The two jobs that a campaign gives to its processes: judging a chunk, and triaging its failures."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -78,6 +78,15 @@ class PendingFailure:
     failure: Failure
     ruled_out: int = 0
 
+    @property
+    def category(self) -> str:
+        """The target and the kind of failure, by which reductions are rationed."""
+        return f"{self.failure.target.name} {self.failure.verdict.outcome}"
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.origin, self.category
+
 
 @dataclass(frozen=True, slots=True)
 class Hit:
@@ -98,17 +107,16 @@ class JobResult:
 
 
 def judge_chunk(
-    judge: Judge, chunk: Chunk, target_set: TargetSet, known: Sequence[Cause], seconds: float | None
+    judge: Judge, chunk: Chunk, targets: TargetSet, known: Sequence[Cause], seconds: float | None
 ) -> JobResult:
-    judge.start(target_set.all)
+    judge.start(targets.all)
     result = JobResult()
     with judge.within(seconds):
         results: list[Result] = []
+        streams = [_judge_stream(judge, chunk, stream, known) for stream in targets.streams()]
         # The kernels that the streams have at one position count as one.
-        for versions in zip(
-            *(_judge_stream(judge, chunk, stream, known) for stream in target_set.streams()), strict=True
-        ):
-            judged = [(item, judgement) for item, judgement in versions if not _cut_short(judgement)]
+        for versions in zip(*streams, strict=True):
+            judged = [(item, judgement) for item, judgement in versions if not _ran_out_of_time(judgement)]
             for item, judgement in judged:
                 result.tally.count(judgement)
                 results += judgement.results
@@ -138,11 +146,7 @@ def _judge_stream(
 
 
 def investigate(
-    judge: Judge,
-    failures: Sequence[PendingFailure],
-    known: Sequence[Cause],
-    reducible: frozenset[str],
-    seconds: float | None,
+    judge: Judge, failures: Sequence[PendingFailure], known: Sequence[Cause], reducible: Set[str], seconds: float | None
 ) -> JobResult:
     """Counts the repeats of known causes, and explains the first other failure whose target and kind is `reducible`.
 
@@ -153,8 +157,8 @@ def investigate(
         with judge.within(seconds):
             result.hits, rest = _recognise_all(judge, failures, known)
             may_begin = judge.in_time
-        result.failures = sorted(rest, key=lambda pending: category_of(pending.failure) not in reducible)
-        if rest and may_begin and category_of((first := result.failures[0]).failure) in reducible:
+        result.failures = sorted(rest, key=lambda pending: pending.category not in reducible)
+        if rest and may_begin and (first := result.failures[0]).category in reducible:
             with judge.within(seconds and investigation_seconds(first.failure.target)):
                 # A reduced kernel steers later ones, so only a campaign that is timed anyway may cut it by the clock.
                 is_timed = seconds is not None or first.failure.is_in_a_users_file
@@ -172,11 +176,6 @@ def reduction_seconds(target: Target) -> float:
 def investigation_seconds(target: Target) -> float:
     """Returns an investigation's time limit: enough to reduce twice, and to place the blame each time."""
     return 4 * reduction_seconds(target)
-
-
-def category_of(failure: Failure) -> str:
-    """Returns the target and the kind of a failure, by which reductions are rationed."""
-    return f"{failure.target.name} {failure.verdict.outcome}"
 
 
 def _recognise_all(
@@ -200,7 +199,7 @@ def _with_explaining_time(judge: Judge, result: JobResult) -> JobResult:
     return result
 
 
-def _cut_short(judgement: Judgement) -> bool:
+def _ran_out_of_time(judgement: Judgement) -> bool:
     verdicts = judgement.verdicts.values()
     return not judgement.failures and any(r.outcome is Outcome.UNJUDGED and r.detail == OUT_OF_TIME for r in verdicts)
 

@@ -43,7 +43,6 @@ class Ui:
 
     console: Console
     errors: Console
-    json: bool
 
     def warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
@@ -58,7 +57,7 @@ def subcommand(example: str) -> Callable[[Body], click.Command]:
         @functools.wraps(body)
         def run(as_json: bool, **options: Any) -> Exit:
             errors = _console(stderr=True)
-            reply = _reply_of(body, Ui(errors if as_json else _console(stderr=False), errors, as_json), options)
+            reply = _reply_of(body, Ui(errors if as_json else _console(stderr=False), errors), options)
             for error in reply.errors:
                 errors.print(f"error: {error}")
             if as_json:

@@ -15,6 +15,7 @@ from ...generators.conformance import RULES
 from ..conformance.running import record_conformance, run_suite
 from ..conformance.scores import Score, Scorecard
 from ..conformance.suite import chosen_checks
+from ..judge.availability import require
 from ..replies import Reply
 from ..results import prepare_out
 from ..targets import TargetSettings
@@ -56,6 +57,7 @@ def command(
         ui.console.print("\n".join(check.name for check in checks))
         return Reply({"checks": [{"check": check.name, "rule": check.rule} for check in checks]})
     targets = chosen_targets(names, settings)
+    require(targets)
     prepare_out(out)
     columns = ("Checks", BarColumn(), MofNCompleteColumn())
     with Progress(*columns, console=ui.errors, transient=True, disable=not ui.errors.is_terminal) as progress:
@@ -78,7 +80,7 @@ def _show_scores(ui: Ui, card: Scorecard) -> None:
     rows = [row(rule, "pinned" if RULES[rule].pinned else "open", card.by_target([rule])) for rule in card.rules]
     rows += [row("Total", "pinned", card.by_standing(True)), row("Total", "open", card.by_standing(False))]
     ui.console.print(plain_table(["Rule", "Standing", *card.targets], [*rows, row("Total", "all", card.by_target())]))
-    comparisons = sum(mark.comparisons for mark in card.marks)
+    comparisons = sum(result.comparisons for result in card.results)
     ui.console.print(f"Checks that agreed, of those judged. {comparisons:,} elements were compared.")
 
 

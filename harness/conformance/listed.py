@@ -9,7 +9,7 @@ from ..judge import Judge
 from ..targets.outcomes import Outcome
 from ..triage.known import KnownFault, Standing, State
 from ..triage.known.standings import as_found, standing_of
-from .suite import all_checks, batches, mark_checks
+from .suite import all_checks, batches, judge_checks
 
 
 def standing_with_checks(judge: Judge, fault: KnownFault) -> tuple[Standing, KnownFault]:
@@ -25,11 +25,11 @@ def standing_with_checks(judge: Judge, fault: KnownFault) -> tuple[Standing, Kno
     if not checks or not targets:
         problem = "it names no target in full" if checks else "no check has such a name"
         return Standing(fault, State.UNCHECKED, problem), fault
-    marks = [mark for batch in batches(checks) for mark in mark_checks(judge, batch, targets)]
-    left = list(dict.fromkeys(mark.check for mark in marks if mark.outcome is not Outcome.AGREED))
+    results = [result for batch in batches(checks) for result in judge_checks(judge, batch, targets)]
+    left = list(dict.fromkeys(result.check for result in results if result.outcome is not Outcome.AGREED))
     symptoms = {check: each for check, each in fault.symptoms.items() if check in left}
     shortened = replace(fault, checks=tuple(left), symptoms=symptoms) if len(left) < len(checks) else fault
-    if failing := {mark.check for mark in marks if mark.outcome.failed}:
+    if failing := {result.check for result in results if result.outcome.failed}:
         return Standing(fault, State.PRESENT, f"{len(failing)} of its {len(checks)} checks fail"), shortened
     if left:
         return Standing(fault, State.UNCHECKED, f"{left[0]} was not judged"), shortened

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ..errors import BadInput, Unavailable
+
 if TYPE_CHECKING:
     from .state import PluginState
 
@@ -53,18 +55,23 @@ def _has_target_option(parser: pytest.Parser) -> bool:
     return True
 
 
+@contextlib.contextmanager
+def _errors_ending_the_run() -> Generator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise pytest.UsageError(f"samebits: {error}") from None
+    except Unavailable as error:
+        pytest.exit(f"samebits: {error}", _UNAVAILABLE)
+
+
 def state_of(config: pytest.Config) -> PluginState:
     if _STATE not in config.stash:
-        from ..errors import BadInput, Unavailable
         from .state import PluginState
 
-        try:
+        with _errors_ending_the_run():
             config.stash[_STATE] = PluginState(config.option, config.invocation_params.dir)
-        except BadInput as error:
-            raise pytest.UsageError(f"samebits: {error}") from None
-        except Unavailable as error:
-            pytest.exit(f"samebits: {error}", _UNAVAILABLE)
-        config.add_cleanup(config.stash[_STATE].close)
+        config.add_cleanup(config.stash[_STATE].judge.close)
     return config.stash[_STATE]
 
 
@@ -75,9 +82,8 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         return
     config.pluginmanager.register(_Scores())
     if config.option.samebits_targets or any(argument.startswith(str(__package__)) for argument in config.args):
-        state = state_of(config)
-        if remedy := state.remedy():
-            pytest.exit(f"samebits: {remedy}", _UNAVAILABLE)
+        with _errors_ending_the_run():
+            state_of(config).require_targets()
 
 
 @pytest.hookimpl(tryfirst=True)

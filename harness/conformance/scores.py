@@ -1,35 +1,28 @@
-"""Adds marks up, by target and by rule."""
+"""Adds up the checks' results, by target and by rule."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...generators.conformance import RULES
-from ..targets.outcomes import Outcome
-from .suite import Mark
+from .suite import CheckResult
 
 
 @dataclass(frozen=True)
 class Score:
     """Counts of checks."""
 
-    agreed: int
-    failed: int
-    unsupported: int
-    unjudged: int
+    agreed: int = 0
+    failed: int = 0
+    unsupported: int = 0
+    unjudged: int = 0
 
     @staticmethod
-    def of(marks: Iterable[Mark]) -> Score:
-        outcomes = [mark.outcome for mark in marks]
-        failed = sum(outcome.failed for outcome in outcomes)
-        return Score(
-            outcomes.count(Outcome.AGREED),
-            failed,
-            outcomes.count(Outcome.UNSUPPORTED),
-            outcomes.count(Outcome.UNJUDGED),
-        )
+    def of(results: Iterable[CheckResult]) -> Score:
+        return Score(**Counter(result.outcome.column for result in results))
 
     @property
     def judged(self) -> int:
@@ -45,21 +38,21 @@ class Score:
 
 @dataclass(frozen=True)
 class Scorecard:
-    """A run's marks. `only` has the patterns that chose the checks, and is empty for the whole suite."""
+    """A run's results. `only` has the patterns that chose the checks, and is empty for the whole suite."""
 
-    marks: Sequence[Mark]
+    results: Sequence[CheckResult]
     targets: Sequence[str]
     only: Sequence[str] = ()
 
     @property
     def rules(self) -> list[str]:
-        marked = {mark.rule for mark in self.marks}
-        return [rule for rule in RULES if rule in marked]
+        present = {result.rule for result in self.results}
+        return [rule for rule in RULES if rule in present]
 
     def by_target(self, rules: Iterable[str] = RULES) -> dict[str, Score]:
         wanted = set(rules)
-        marks = [mark for mark in self.marks if mark.rule in wanted]
-        return {target: Score.of(mark for mark in marks if mark.target == target) for target in self.targets}
+        results = [result for result in self.results if result.rule in wanted]
+        return {target: Score.of(result for result in results if result.target == target) for target in self.targets}
 
     def by_standing(self, pinned: bool) -> dict[str, Score]:
         return self.by_target(name for name, rule in RULES.items() if rule.pinned == pinned)
@@ -67,9 +60,9 @@ class Scorecard:
     def to_json(self) -> dict[str, Any]:
         pinned, opened = self.by_standing(True), self.by_standing(False)
         return {
-            "checks": len({mark.check for mark in self.marks}),
-            "comparisons": sum(mark.comparisons for mark in self.marks),
-            "unjudged_inputs": sum(mark.unjudged_inputs for mark in self.marks),
+            "checks": len({result.check for result in self.results}),
+            "comparisons": sum(result.comparisons for result in self.results),
+            "unjudged_inputs": sum(result.unjudged_inputs for result in self.results),
             "targets": {
                 name: score.to_json() | {"pinned": pinned[name].to_json(), "open": opened[name].to_json()}
                 for name, score in self.by_target().items()
@@ -84,9 +77,9 @@ class Scorecard:
             },
             "only": list(self.only),
             "failed_checks": [
-                {key: getattr(mark, key) for key in ("check", "rule", "target", "known")}
-                | {"kind": mark.outcome.value, "cause": mark.detail.partition("\n")[0]}
-                for mark in self.marks
-                if mark.outcome.failed
+                {key: getattr(result, key) for key in ("check", "rule", "target", "known")}
+                | {"kind": result.outcome.value, "cause": result.detail.partition("\n")[0]}
+                for result in self.results
+                if result.outcome.failed
             ],
         }

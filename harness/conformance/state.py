@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 from ...generators.conformance import Check
-from ..errors import Unavailable
 from ..judge import Judge
 from ..judge.availability import require_with
 from ..setup.project import find_project
@@ -17,7 +16,7 @@ from ..targets.registry import C_ORACLE, default_names
 from ..targets.usage import require_used
 from ..triage.known import KnownFault, KnownFaults, Review, load_known, review
 from ..triage.known.records import reason_of
-from .suite import Mark, chosen_checks, mark_checks
+from .suite import CheckResult, chosen_checks, judge_checks
 
 _SAMPLE_STEP = 64
 # These take seconds each, which another process may be spending on them too.
@@ -35,20 +34,13 @@ class PluginState:
         self.judge = Judge()
         self._patterns: list[str] = options.samebits_only or []
         self._is_asked_for = bool(given or self._patterns or options.pyargs or find_project(folder).targets)
-        self._marks: dict[tuple[str, str], Mark] = {}
+        self._results: dict[tuple[str, str], CheckResult] = {}
         self._reviews: dict[str, Review] = {}
         if self._patterns:
             self.checks  # noqa: B018 (a pattern that matches nothing is refused now)
 
-    def close(self) -> None:
-        self.judge.close()
-
-    def remedy(self) -> str | None:
-        try:
-            require_with(self.judge, list(self.targets.values()))
-        except Unavailable as error:
-            return str(error)
-        return None
+    def require_targets(self) -> None:
+        require_with(self.judge, list(self.targets.values()))
 
     @cached_property
     def checks(self) -> list[tuple[str, Check]]:
@@ -58,16 +50,16 @@ class PluginState:
             return [(C_ORACLE, check) for check in checks[::_SAMPLE_STEP] if check.rule != _JUDGED_ALONE]
         return [(name, check) for name in self.targets for check in checks]
 
-    def mark(self, name: str, check: Check, coming: Sequence[Check]) -> Mark:
-        """Returns a check's mark on the target `name`. The `coming` checks are judged in the same batch, and cached."""
-        if (name, check.name) not in self._marks:
+    def result(self, name: str, check: Check, following: Sequence[Check]) -> CheckResult:
+        """Returns a check's result on the target `name`. The `following` checks share its batch, and are cached."""
+        if (name, check.name) not in self._results:
             targets = [self.targets[name]]
             if name not in self._reviews:
                 self._reviews[name] = review(self.judge, self.known.faults, targets)
-            batch = [check, *(each for each in coming if each.rule != _JUDGED_ALONE)]
-            for mark in mark_checks(self.judge, batch, targets, self.known.faults, self._reviews[name].causes):
-                self._marks[name, mark.check] = mark
-        return self._marks.pop((name, check.name))
+            batch = [check, *(each for each in following if each.rule != _JUDGED_ALONE)]
+            for result in judge_checks(self.judge, batch, targets, self.known.faults, self._reviews[name].causes):
+                self._results[name, result.check] = result
+        return self._results.pop((name, check.name))
 
     def excuse(self, faults: Iterable[KnownFault]) -> str:
         return "; ".join(f"known fault {fault.id}: {reason_of(fault)}" for fault in faults)

@@ -28,7 +28,7 @@ _BATCH = 24
 
 
 @dataclass(frozen=True)
-class Mark:
+class CheckResult:
     """One check on one target. A failure keeps its `evidence`: the case, cut down to the input that failed.
 
     `known` is the id of the known fault that accounts for a failure. `symptoms` are the ways in which it fails.
@@ -83,7 +83,7 @@ def chosen_checks(patterns: Sequence[str]) -> list[Check]:
 
 
 def batches(checks: Sequence[Check]) -> list[Sequence[Check]]:
-    """Deals the checks into batches in turn, so that the few large ones do not end up in one."""
+    """Splits the checks into batches round-robin, so that the few large ones do not end up in one."""
     count = -(-len(checks) // _BATCH)
     return [checks[start::count] for start in range(count)]
 
@@ -93,16 +93,16 @@ def task_of(stored: StoredCase) -> Task:
     return task if stored.expected else replace(task, expected=None)
 
 
-def mark_checks(
+def judge_checks(
     judge: Judge,
     checks: Sequence[Check],
     targets: Sequence[Target],
     faults: Sequence[KnownFault] = (),
     causes: Sequence[Cause] = (),
-) -> list[Mark]:
+) -> list[CheckResult]:
     """Judges checks. A failure is known if `faults` list its check with its symptoms, or `causes` account for it."""
     cases = [check.make() for check in checks]
-    marks = []
+    results = []
     for check, whole, judgement in zip(checks, cases, judge.judge(list(map(task_of, cases)), targets), strict=True):
         for target in targets:
             parts = _row_by_row(judge, whole, target) or [(whole, judgement.verdicts[target.name])]
@@ -113,9 +113,9 @@ def mark_checks(
             if known is None and failed and causes:
                 met = [recognise(judge, Failure(task_of(case), target, verdict), causes) for case, verdict in failed]
                 known = met[0] if all(met) else None
-            mark = _mark(check, *_combined(parts), target)
-            marks.append(replace(mark, known=known.id if known else "", symptoms=symptoms))
-    return marks
+            result = _check_result(check, *_combined(parts), target)
+            results.append(replace(result, known=known.id if known else "", symptoms=symptoms))
+    return results
 
 
 def _symptoms(case: StoredCase, verdict: Verdict) -> Iterator[str]:
@@ -141,7 +141,7 @@ def _row_by_row(judge: Judge, table: StoredCase, target: Target) -> list[tuple[S
 
 def _combined(rows: Sequence[tuple[StoredCase, Verdict]]) -> tuple[StoredCase, Verdict]:
     """Returns the first failing row, or else a judged one, with the counts of all. Unsupported rows are unjudged."""
-    row, verdict = min(rows, key=lambda pair: _telling_first(pair[1].outcome))
+    row, verdict = min(rows, key=lambda pair: _failures_first(pair[1].outcome))
     if not verdict.outcome.judged:
         return row, verdict
     unjudged: Counter[str] = Counter()
@@ -151,15 +151,17 @@ def _combined(rows: Sequence[tuple[StoredCase, Verdict]]) -> tuple[StoredCase, V
     return row, replace(verdict, unjudged=unjudged, comparisons=sum(each.comparisons for _, each in rows))
 
 
-def _telling_first(outcome: Outcome) -> tuple[bool, ...]:
+def _failures_first(outcome: Outcome) -> tuple[bool, ...]:
     return not outcome.failed, not outcome.judged, outcome is Outcome.UNSUPPORTED
 
 
-def _mark(check: Check, case: StoredCase, verdict: Verdict, target: Target) -> Mark:
+def _check_result(check: Check, case: StoredCase, verdict: Verdict, target: Target) -> CheckResult:
     evidence = _evidence(case, target, verdict) if verdict.outcome.failed else None
     unjudged = sum(verdict.unjudged.values())
     detail = _detail(case, verdict) or ", ".join(verdict.unjudged)
-    return Mark(check.name, check.rule, target.name, verdict.outcome, detail, verdict.comparisons, unjudged, evidence)
+    return CheckResult(
+        check.name, check.rule, target.name, verdict.outcome, detail, verdict.comparisons, unjudged, evidence
+    )
 
 
 def _detail(case: StoredCase, verdict: Verdict) -> str:

@@ -48,18 +48,18 @@ def test_conformance(request, target, subject):
 
 def _run_check(request, state, target, check):
     __tracebackhide__ = True
-    mark = state.mark(target, check, _coming(request.node))
-    request.node.user_properties += [("samebits.rule", check.rule), ("samebits.outcome", mark.outcome.value)]
-    request.node.user_properties += [("samebits.abandoned", True)] * mark.is_abandoned
-    if not mark.outcome.judged:
-        pytest.skip(f"{mark.outcome}: {mark.detail}")
-    if mark.known and not request.node.get_closest_marker("xfail"):
-        pytest.xfail(state.excuse(fault for fault in state.known.faults if fault.id == mark.known))
-    if mark.outcome.failed:
+    result = state.result(target, check, _next_checks(request.node))
+    request.node.user_properties += [("samebits.rule", check.rule), ("samebits.outcome", result.outcome.value)]
+    request.node.user_properties += [("samebits.abandoned", True)] * result.is_abandoned
+    if not result.outcome.judged:
+        pytest.skip(f"{result.outcome}: {result.detail}")
+    if result.known and not request.node.get_closest_marker("xfail"):
+        pytest.xfail(state.excuse(fault for fault in state.known.faults if fault.id == result.known))
+    if result.outcome.failed:
         again = f"samebits conform --targets {target} --only {check.name}"
         # A listed check that fails in a new way is no expected failure.
-        error = Disagreement if mark.known else AssertionError
-        raise error(f"{mark.outcome}: {mark.detail}\nTo save it as a case, for `samebits known add`: {again}")
+        error = Disagreement if result.known else AssertionError
+        raise error(f"{result.outcome}: {result.detail}\nTo save it as a case, for `samebits known add`: {again}")
 
 
 def _run_reproducer(request, state, target, fault):
@@ -71,7 +71,7 @@ def _run_reproducer(request, state, target, fault):
         pytest.skip(f"the known fault is {standing.state}: {standing.detail}")
 
 
-def _coming(item):
+def _next_checks(item):
     """The checks that follow on the same target, up to a fixed boundary, so that xdist's processes overlap little."""
     items = item.session.items
     position = items.index(item)

@@ -65,7 +65,7 @@ class Judge:
             self._deadline = outer
 
     @contextlib.contextmanager
-    def impatient(self, seconds: float | None) -> Iterator[None]:
+    def run_limit(self, seconds: float | None) -> Iterator[None]:
         """Replaces every target's `run_seconds` with `seconds` inside the block."""
         outer, self._run_seconds = self._run_seconds, seconds
         try:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 class JudgePool(Executor):
     """`submit(function, *args)` runs `function(judge, *args)` in one of `jobs` processes, which all start at once.
 
-    Unlike the standard process pool, it outlives the death of a process, can drop work in hand, and leaves nothing
+    Unlike the standard process pool, it outlives the death of a process, can kill running work, and leaves nothing
     behind when its owner is killed.
     """
 

@@ -1,4 +1,4 @@
-"""What the judge is asked about."""
+"""A task: a case with the source that the targets compile."""
 
 from __future__ import annotations
 

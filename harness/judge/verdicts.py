@@ -1,4 +1,4 @@
-"""What the judge says of one kernel: on one target, and on all of them."""
+"""The judge's results for one kernel: a verdict on one target, and a judgement on all of them."""
 
 from __future__ import annotations
 

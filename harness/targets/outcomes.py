@@ -24,6 +24,11 @@ class Outcome(StrEnum):
         return self.judged and self is not Outcome.AGREED
 
     @property
+    def column(self) -> str:
+        """The heading under which it is counted. All kinds of failure share one."""
+        return "failed" if self.failed else self.value
+
+    @property
     def judged(self) -> bool:
         return self not in (Outcome.UNSUPPORTED, Outcome.UNJUDGED)
 

@@ -129,7 +129,7 @@ class FailureTest:
         seconds = self.target.run_seconds
         if self.failure.verdict.outcome is Outcome.HANG:
             seconds = _SECONDS_FOR_A_HANG if self.target.forks else min(seconds, _SECONDS_FOR_A_HANG_ON_A_DEVICE)
-        with self.judge.impatient(seconds):
+        with self.judge.run_limit(seconds):
             found = verdicts(self.judge, tasks, self.target)
         for verdict in found:
             if verdict.outcome is Outcome.HANG:

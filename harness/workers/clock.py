@@ -1,4 +1,4 @@
-"""Where the CPU time goes."""
+"""Measures CPU time by phase."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ COMPILER_HUNG = "the compiler did not end"
 _HANGS_A_BATCH = 3
 # A refusal comes before the batch is compiled, so it is no reason for the batch to fail.
 _REFUSALS = (Outcome.UNSUPPORTED, Outcome.WRONGLY_REFUSED)
-_STARTING = Allowance(60, 60)
+_STARTUP_ALLOWANCE = Allowance(60, 60)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +117,7 @@ class Dispatcher:
         arguments = (target, batch, self._session, self._compile_allowance(target, batch))
         try:
             trouble, spent = worker.call(
-                native.run_batch, *arguments, allowance=_STARTING, on_event=record, deadline=deadline
+                native.run_batch, *arguments, allowance=_STARTUP_ALLOWANCE, on_event=record, deadline=deadline
             )
         except OutOfTime:
             return None
@@ -142,7 +142,7 @@ class Dispatcher:
 
 @dataclass(frozen=True, slots=True)
 class _Stop:
-    """What ended an attempt early, and the job in hand if there was just one."""
+    """What ended an attempt early, and the job that was running if there was just one."""
 
     run: Run
     suspect: int | None = None

@@ -1,7 +1,7 @@
 """A worker's first process. It runs nothing that can hang, so it is always there to clear up.
 
-It forks the worker proper and waits. When that ends, or when the lifeline closes because the owner has let go or was
-killed, it kills all that the worker started and removes the worker's temporary folder.
+It forks the worker proper and waits. When that ends, or when the owner closes the `lifeline` socket or is killed, it
+kills all that the worker started and removes the worker's temporary folder.
 """
 
 from __future__ import annotations

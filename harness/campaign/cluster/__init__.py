@@ -1,5 +1,1 @@
 """Campaigns on a Dask cluster."""
-
-from .client import Cluster
-
-__all__ = ["Cluster"]

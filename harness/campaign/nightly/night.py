@@ -26,8 +26,8 @@ from ..driver import INTERRUPTED, TIME_UP
 from ..ledger import Prior
 from ..listing import is_listed, mark_listed, unlisted_failing
 from ..options import CampaignOptions, settings_that_are_set
-from ..reducing import MOST_A_NIGHT, due_for_reduction, reduce_all, trace_all
-from ..replaying import carried_over, due_for_replay, replay_all
+from ..reducing import MOST_REDUCTIONS_A_NIGHT, due_for_reduction, reduce_all, trace_all
+from ..replaying import due_for_replay, prior_causes, replay_all
 from ..session import Session
 from ..work import TargetSet
 from .benchmarking import benchmark
@@ -144,7 +144,7 @@ def _fuzz(session: Session, night: Night, plan: NightPlan) -> set[str]:
         with _step(night, doing):
             for attempt in (options, replace(options, seconds=None, kernels=_LEAST_KERNELS)):
                 failing = unlisted_failing(session.store, night.run, session.known.faults)
-                data = plan.fuzz(attempt, night.run, carried_over(failing, targets.all)).data
+                data = plan.fuzz(attempt, night.run, prior_causes(failing, targets.all)).data
                 night.campaigns.append({key: data[key] for key in _CAMPAIGN_KEYS})
                 night.untraced.update(data["unexamined"])
                 found |= {finding["id"] for finding in data["findings"]}
@@ -167,7 +167,7 @@ def _was_too_short(campaign: Mapping[str, Any]) -> bool:
 
 def _reduce(session: Session, night: Night, run: Run) -> None:
     store, faults = session.store, session.known.faults
-    if due := due_for_reduction(store, run.batch, faults)[:MOST_A_NIGHT]:
+    if due := due_for_reduction(store, run.batch, faults)[:MOST_REDUCTIONS_A_NIGHT]:
         session.say(f"Findings to reduce: {len(due)}.")
         with session.executor() as executor:
             reduce_all(executor, store, run, due, faults)

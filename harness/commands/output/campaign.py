@@ -75,7 +75,7 @@ def show_findings(console: Console, findings: Sequence[Summary], out: Path) -> N
 
 
 def show_known(console: Console, data: Summary, with_hits: bool = False) -> None:
-    """Shows the state of each known fault. A run `with_hits` has met them in kernels of its own."""
+    """Shows the state of each known fault. `with_hits` adds how often the run met each."""
     rows = [
         [
             each["id"],

@@ -1,5 +1,5 @@
 import pytest
-from samebits.harness.conformance.suite import mark_checks
+from samebits.harness.conformance.suite import judge_checks
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.triage.known import load_known, review
 
@@ -10,6 +10,6 @@ def marks_of(judge):
 
     def marks(checks, name):
         targets, faults = make_targets([name], TargetSettings()), load_known().faults
-        return mark_checks(judge, checks, targets, faults, review(judge, faults, targets).causes)
+        return judge_checks(judge, checks, targets, faults, review(judge, faults, targets).causes)
 
     return marks

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from samebits import harness
-from samebits.harness.conformance.suite import all_checks, mark_checks, matching
+from samebits.harness.conformance.suite import all_checks, judge_checks, matching
 from samebits.harness.errors import BadInput, Unavailable
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.triage.known import KnownFault, review
@@ -33,7 +33,7 @@ def test_a_fault_in_it_is_found_and_replayed(samebits):
 def test_the_conformance_suite_judges_a_compiler_that_has_no_gufuncs(project, judge):
     Path("wrong.py").write_text(EXAMPLE.read_text().replace('ast.UAdd: "+"', 'ast.UAdd: "-"'))
     checks = matching(all_checks(), "float-arithmetic/Float[36]*")
-    narrow, wide = mark_checks(judge, checks, make_targets(["wrong:Toy"], TargetSettings()))
+    narrow, wide = judge_checks(judge, checks, make_targets(["wrong:Toy"], TargetSettings()))
     assert (narrow.outcome, wide.outcome) == ("unsupported", "wrong-value")
     assert wide.detail.startswith("+a with a = ")
     assert wide.unjudged_inputs  # it has no `abs`

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from samebits.compiler.backends.qbe.workarounds import WORKAROUNDS
-from samebits.harness.conformance.suite import all_checks, mark_checks, matching
+from samebits.harness.conformance.suite import all_checks, judge_checks, matching
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.extras import TEST_TARGETS
@@ -44,7 +44,7 @@ def test_our_code_is_right_and_clean(judge, name):
         for pattern in SAMPLE[: -1 if name.startswith("qbe") else None]
         for check in matching(everything, pattern)[:3]
     ]
-    marks = mark_checks(judge, checks, make_targets([name], TargetSettings()))
+    marks = judge_checks(judge, checks, make_targets([name], TargetSettings()))
     assert len(marks) >= len(SAMPLE)
     assert [(mark.check, mark.detail) for mark in marks if mark.outcome is not Outcome.AGREED] == []
 

@@ -129,7 +129,7 @@ def reduce_black_box(
 
     budget = Budget(_MOST_TESTS, seconds, target.batch, first_batch=target.batch)
     is_hang = failure.verdict.outcome is Outcome.HANG
-    with judge.impatient(_SECONDS_FOR_A_HANG if is_hang and target.forks else None):
+    with judge.run_limit(_SECONDS_FOR_A_HANG if is_hang and target.forks else None):
         found = reduce_case(case, first_failing, math_named(target.math), budget)
     # Candidates were judged in batches, and a finding is a claim about one kernel alone.
     alone = rerun(judge, replace(failure, task=Task(promised_part(found.best, target))))

@@ -17,9 +17,10 @@ from ...judge.availability import require_with
 from ...judge.tasks import Task
 from ...targets import TargetSettings
 from ...targets.postc import PostcTarget
-from .. import Cause, Failure, explain, recognise
-from ..findings import explained_bundle, read_folder, recorded_targets
+from .. import Cause, Failure
+from ..findings import read_folder, recorded_targets
 from ..listed import basics_of, is_told_by_operations
+from ..steps import resolve, run_alone
 from .records import KnownFault
 
 _OF_THE_HOST = ("samebits", "python", "numpy", "system", "cpu")
@@ -97,7 +98,7 @@ def _one_line(record: Mapping[str, Any]) -> str:
 def _failure(judge: Judge, finding: Finding, task: Task) -> Failure:
     (target,) = recorded_targets(finding, (), TargetSettings())
     require_with(judge, [target])
-    return Failure(task, target, judge.judge([task], [target])[0].verdicts[target.name])
+    return run_alone(judge, task, target)
 
 
 def _shows(judge: Judge, fault: KnownFault, finding: Finding) -> bool:
@@ -122,9 +123,9 @@ def _reduced(judge: Judge, finding: Finding, task: Task, listed: Sequence[KnownF
         return None
     faults = {fault.id: fault for fault in listed if fault.concerns(finding.target)}
     causes = [fault.as_cause() for fault in faults.values()]
-    if cause := recognise(judge, failure, causes):
-        return faults[cause.id]
-    bundle = explained_bundle(judge, failure.target, explain(judge, failure, causes, _REDUCTION_SECONDS))
+    if isinstance(found := resolve(judge, failure, causes, _REDUCTION_SECONDS), Cause):
+        return faults[found.id]
+    bundle = found.bundle
     return _of_finding(bundle.finding, casefile.loads(bundle.files["case.json"], bundle.files["kernel.py"]))
 
 

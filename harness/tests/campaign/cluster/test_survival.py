@@ -31,7 +31,7 @@ def test_a_job_uses_the_workers_own_tools_unless_others_were_named(monkeypatch):
 
 @pytest.mark.parametrize("address", ["", "nonsense://127.0.0.1"])
 def test_a_bad_address_is_bad_input(address):
-    from samebits.harness.campaign.cluster import Cluster
+    from samebits.harness.campaign.cluster.client import Cluster
     from samebits.harness.errors import BadInput
 
     with pytest.raises(BadInput, match="not a scheduler's address"):
