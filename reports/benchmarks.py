@@ -23,18 +23,13 @@ Seconds = Annotated[float, Meta(gt=-1e300, lt=1e300)]
 
 @dataclass(frozen=True)
 class ArmRecord:
-    """One timed implementation, alike in two runs if `name` and `identity` are. `absent` says why it could not run.
-
-    Reports measure it against its `rivals` besides the baseline, and show its compile time only if it `compiles`.
-    """
+    """One timed implementation, alike in two runs if `name` and `identity` are. `absent` says why it could not run."""
 
     name: str
     role: str
     identity: str = ""
     absent: str = ""
     startup_seconds: Seconds | None = None
-    rivals: list[str] = field(default_factory=list)
-    compiles: bool = True
 
 
 @dataclass(frozen=True)
@@ -74,6 +69,8 @@ class BenchRun:
     versions: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     seconds: Seconds = 0.0
+    rivals: dict[str, list[str]] = field(default_factory=dict)  # by arm, those to measure it against
+    interpreters: list[str] = field(default_factory=list)  # the arms that have no compile time to show
 
     @property
     def time(self) -> float:
@@ -108,20 +105,20 @@ class BenchRun:
         timed = [each.seconds for each in run.measurements if each.status == TIMED]
         if len({len(seconds) for seconds in timed}) > 1 or not all(seconds and min(seconds) > 0 for seconds in timed):
             raise RecordError(f"{where} lacks a positive time for each round")
-        pairs = zip(run.arms, record["arms"], strict=True)
-        return replace(run, arms=[arm if "rivals" in stored else _migrated(arm) for arm, stored in pairs])
+        return run if "rivals" in record else _migrated(run)
 
     @cached_property
     def _index(self) -> dict[tuple[str, str], Measurement]:
         return {(each.kernel, each.arm): each for each in self.measurements}
 
 
-def _migrated(arm: ArmRecord) -> ArmRecord:
-    """Adds to an arm that 0.1.0 stored what that version knew by its name. A new backend needs nothing here."""
-    whole, _, passes = arm.name.partition("/")
-    known = {"c": ["cpython", "numba"], "qbe": ["cpython"], "vulkan": ["numba-vulkan"]}
-    rivals = [whole] if passes else known.get(whole.partition(":")[0], [])
-    return replace(arm, rivals=rivals if arm.role == OURS else [], compiles=arm.name != "cpython")
+def _migrated(run: BenchRun) -> BenchRun:
+    """Adds to a run that 0.1.0 stored what that version knew by the arms' names. A new backend needs nothing here."""
+    known, rivals = {"c": ["cpython", "numba"], "qbe": ["cpython"], "vulkan": ["numba-vulkan"]}, {}
+    for name in (arm.name for arm in run.arms if arm.role == OURS):
+        whole, _, passes = name.partition("/")
+        rivals[name] = [whole] if passes else known.get(whole.partition(":")[0], [])
+    return replace(run, rivals=rivals, interpreters=["cpython"])
 
 
 def read_run(path: Path) -> BenchRun:

@@ -62,10 +62,9 @@ def compile_seconds(run: BenchRun, kernel: str, arm: str) -> float | None:
 
 def headline_pairs(run: BenchRun) -> list[tuple[str, str]]:
     """The pairs to report: each arm and the baseline, and then each arm and its rivals."""
-    present = [arm for arm in run.arms if not arm.absent]
-    names = [arm.name for arm in present]
+    names = [arm.name for arm in run.arms if not arm.absent]
     pairs = [(name, BASELINE) for name in names if name != BASELINE]
-    return pairs + [(arm.name, rival) for arm in present for rival in arm.rivals if rival in names]
+    return pairs + [(name, rival) for name in names for rival in run.rivals.get(name, ()) if rival in names]
 
 
 def variance_of_mean(samples: Sequence[float]) -> float:

@@ -97,6 +97,8 @@ def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> B
         versions=run.versions,
         settings={"rounds": rounds, **plan.settings.to_json()},
         seconds=round(time.monotonic() - clock, 1),
+        rivals={arm.name: arm.rivals() for arm in run.arms if arm.rivals()},
+        interpreters=[arm.name for arm in run.arms if not arm.compiles],
     )
 
 

@@ -53,8 +53,7 @@ def describe(link: Link, arm: Arm, each_pass: bool) -> tuple[ArmRecord, dict[str
     """Returns the arm's record, its tools' versions, and the further arms that `--each-pass` asks for."""
     if remedy := arm.missing():
         return ArmRecord(arm.name, arm.role, absent=remedy), {}, []
-    record = ArmRecord(arm.name, arm.role, arm.identity(), rivals=arm.rivals(), compiles=arm.compiles)
-    return record, arm.versions(), arm.without_each_pass() if each_pass else []
+    return ArmRecord(arm.name, arm.role, arm.identity()), arm.versions(), arm.without_each_pass() if each_pass else []
 
 
 def warm_up(link: Link, arm: Arm) -> float | None:

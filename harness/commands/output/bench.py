@@ -132,7 +132,7 @@ def _geomean_row(run: BenchRun, arm: str, against: str) -> list[str | int]:
     compiling = _seconds_text(list(filter(None, (ratios.compile_seconds(run, name, arm) for name in kernels))))
     speed, compile_speed = (_ratio_text(of(run, arm, against)) for of in (ratios.geomean, ratios.compile_geomean))
     # An interpreter's time to compile is too short to measure.
-    is_compiled = all(each.compiles for each in run.arms if each.name in (arm, against))
+    is_compiled = arm not in run.interpreters and against not in run.interpreters
     return [arm, against, len(kernels), speed, slowest, *((compiling, compile_speed) if is_compiled else ("", ""))]
 
 

@@ -56,7 +56,8 @@ class _ListWriter(PlainWriter):
 
     def math_call(self, name: str, args: Sequence[t.Expr], dtype: DType) -> t.Expr:
         """`math.floor` and `math.ceil` give an integer, which `copysign` turns back into the right float."""
-        written = call(name, *args)
+        # Most of NumPy's scalars have no `__trunc__`.
+        written = call("int" if name == "trunc" else name, *args)
         is_rounding = name in ("floor", "ceil") and dtype.is_float
         return call("copysign", written, *args) if is_rounding else written
 

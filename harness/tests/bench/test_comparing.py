@@ -126,9 +126,11 @@ def test_a_record_comes_back_as_it_was(tmp_path, encoding):
 
 def test_a_run_that_recorded_no_rivals_is_paired_as_it_was():
     roles = {"baseline": "fixed", "c:gcc-O3": "ours", "qbe": "ours", "qbe/no-cse": "ours", "cpython": "other"}
-    run = BenchRun.from_json(made_up().to_json() | {"arms": [{"name": k, "role": v} for k, v in roles.items()]})
+    record = made_up(arms=[ArmRecord(*each) for each in roles.items()]).to_json()
+    del record["rivals"], record["interpreters"]
+    run = BenchRun.from_json(record)
     assert headline_pairs(run)[4:] == [("c:gcc-O3", "cpython"), ("qbe", "cpython"), ("qbe/no-cse", "qbe")]
-    assert [arm.name for arm in run.arms if not arm.compiles] == ["cpython"]
+    assert run.interpreters == ["cpython"]
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,7 @@ def test_numba_gets_an_ordinary_kernel_with_no_cast_and_no_row_view():
     [
         ("x / n + 2 * x + 1.0 / 3.0", "x / n + 2 * x + 1.0 / 3.0", "x / n + 2 * x + 1.0 / 3.0"),
         ("math.exp(n) + round(x)", "math.exp(n) + round(x)", "exp(n) + round(x)"),
+        ("math.trunc(x)", "float(math.trunc(x))", "float(int(x))"),
         ("x if 0 < n < x else n", "x if 0 < n < x else float(n)", "x if 0 < n < x else float(n)"),
         ("Int8(n) * Int8(3)", "np.float64(np.int8(np.int8(n) * np.int8(3)))", "float(int8(int64(n)) * int8(3))"),
     ],
