@@ -1,0 +1,86 @@
+"""What CPython and NumPy make of one call, if that is one thing."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .allocator import filling
+from .calls import Call
+from .compare import compare_effects
+from .effects import Effect, effect_of
+
+NOT_DETERMINISTIC = "it is not deterministic in CPython"
+UNWRITTEN = "it reads or returns memory that it never wrote"
+RAISES = "the Python raises"
+# As floats they are NaN, zero, a huge number and a huge negative one; as integers -1, zero, and two more such.
+QUICK_FILLS, MORE_FILLS = (0xFF, 0x00), (0x7E, 0xFE)
+
+
+@dataclass(frozen=True, slots=True)
+class Dropped:
+    """Why an input cannot be judged."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Oracle:
+    """A function as CPython runs it. `names` are its parameters', and large arrays are saved in `folder`."""
+
+    function: Callable[..., Any]
+    names: Sequence[str]
+    folder: Path | None = None
+
+    def expected(self, call: Call) -> Effect | Dropped:
+        """Runs the call once."""
+        before = _seed(QUICK_FILLS[0])
+        effect = self._run(call, QUICK_FILLS[0])
+        if effect.raised:
+            return Dropped(f"{RAISES} {effect.raised.partition(':')[0]}")
+        if effect.stray:
+            return Dropped(f"the Python itself {effect.stray}")
+        if (after := _random_state()) != before:
+            # It has drawn numbers. That is deterministic only if it set the seed first.
+            other = _seed(QUICK_FILLS[1])
+            self._run(call, QUICK_FILLS[0]).discard()
+            if any(x != y and y != z for x, y, z in zip(after, _random_state(), other, strict=True)):
+                return Dropped(f"{NOT_DETERMINISTIC}: it draws random numbers without setting their seed")
+        return effect
+
+    def doubt(self, call: Call, effect: Effect, fills: Sequence[int]) -> Dropped | None:
+        """Runs the call again with other bytes in fresh memory. Says why `effect` is not the only answer, if it is not."""
+        if all(self._repeats(call, effect, fill) for fill in fills):
+            return None
+        is_steady = self._repeats(call, effect, QUICK_FILLS[0])
+        return Dropped(UNWRITTEN if is_steady else NOT_DETERMINISTIC)
+
+    def _repeats(self, call: Call, effect: Effect, fill: int) -> bool:
+        again = self._run(call, fill)
+        try:
+            return not again.raised and not compare_effects(effect, again, call).mismatches
+        finally:
+            again.discard()
+
+    def _run(self, call: Call, fill: int) -> Effect:
+        def filled(*arguments: Any) -> Any:
+            with filling(fill):
+                return self.function(*arguments)
+
+        return effect_of(filled, call, self.names, self.folder)
+
+
+def _seed(seed: int) -> tuple[object, object]:
+    random.seed(seed)
+    np.random.seed(seed)
+    return _random_state()
+
+
+def _random_state() -> tuple[object, object]:
+    _, key, *rest = np.random.get_state(legacy=True)
+    return random.getstate(), (np.asarray(key).tobytes(), *rest)
