@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ...oracles.case import Result
 from ...oracles.compare import Difference
+from ...oracles.ordinary.compare import Mismatch
 from ..targets import Target
 from ..targets.outcomes import Outcome
 
@@ -34,6 +35,7 @@ class Verdict:
     failed: int = 0
     only_zero_sign: bool = False
     others: tuple[Verdict, ...] = ()
+    mismatches: tuple[Mismatch, ...] = ()  # in the place of `differences`, for ordinary Python
 
     @property
     def headline(self) -> str:

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from ...oracles.dtypes import DTYPES
+from ...oracles.ordinary.effects import describe_error
+from ...oracles.ordinary.subjects import Subject
 from ...oracles.printer import print_program
 from ...oracles.reach import prune
 from ...oracles.reader import Unit, read_path, read_text
@@ -123,6 +125,18 @@ class BaseTarget:
             f"(target,) = make_targets([{self.name!r}], TargetSettings(folder=Path({str(Path.cwd())!r})))\n"
             f"kernel = target.compile([target.prepare(SOURCE, {kernel.entry!r}, {{}})]).function(0)\n"
         )
+
+    def compile_function(self, subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
+        """Returns a function of ordinary Python, compiled as it stands for these arguments. Any error is a refusal."""
+        raise Unsupported("it takes only POST Python")
+
+    def is_refusal(self, error: Exception) -> bool:
+        """Whether an error from calling such a function is a refusal too, and no fault."""
+        return isinstance(error, Unsupported)
+
+    def refusal(self, error: Exception) -> Trouble:
+        """Returns why such a function is unsupported, with the compiler's reason in one line."""
+        return Trouble(Outcome.UNSUPPORTED, str(error) if isinstance(error, Unsupported) else describe_error(error))
 
     def accept(self, source: str) -> None:
         """Raises Refused if the compiler refuses this text. Only a dialect that `refuses` something needs it."""

@@ -9,6 +9,8 @@ from enum import StrEnum
 class Outcome(StrEnum):
     AGREED = "agreed"
     WRONG_VALUE = "wrong-value"
+    WRONG_TYPE = "wrong-type"
+    ROUNDING = "rounding"
     STRAY_WRITE = "stray-write"
     CRASH = "crash"
     HANG = "hang"

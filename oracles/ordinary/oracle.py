@@ -24,9 +24,10 @@ QUICK_FILLS, MORE_FILLS = (0xFF, 0x00), (0x7E, 0xFE)
 
 @dataclass(frozen=True, slots=True)
 class Dropped:
-    """Why an input cannot be judged."""
+    """Why an input cannot be judged. `is_death` is set if it cost a process."""
 
     reason: str
+    is_death: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ class Oracle:
         return effect
 
     def doubt(self, call: Call, effect: Effect, fills: Sequence[int]) -> Dropped | None:
-        """Runs the call again with other bytes in fresh memory. Says why `effect` is not the only answer, if it is not."""
+        """Runs the call again with other bytes in fresh memory. Says why, if `effect` is not the only answer."""
         if all(self._repeats(call, effect, fill) for fill in fills):
             return None
         is_steady = self._repeats(call, effect, QUICK_FILLS[0])

@@ -89,7 +89,7 @@ def run_gufunc(
 
 
 def _loop_for(loops: Sequence[Loop], inputs: Sequence[Any]) -> Loop:
-    """Returns the first loop that takes the inputs safely, as NumPy would choose, or one with no types if none is declared."""
+    """Returns the loop that NumPy would choose for the inputs, or one with no types if none is declared."""
     if not loops:
         return (), None
     strong = [np.asarray(item).dtype for item in inputs if type(item) not in (int, float, complex)]

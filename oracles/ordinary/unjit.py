@@ -205,8 +205,15 @@ def _replace_decorators(numba: types.ModuleType) -> None:
     numba.extending.overload = _overload(numba.extending.overload)
 
 
+def _fill_containers(typed: types.ModuleType) -> None:
+    # With the JIT off, Numba's `Dict(items)` gives an empty dict.
+    typed.Dict.__new__ = lambda _, *items, **__: dict(*items)
+    typed.List.__new__ = lambda _, *items, **__: list(*items)
+
+
 def install() -> None:
     """Has Numba, if it is ever imported in this process, compile nothing."""
     # This makes typed containers and jitclasses Python's own.
     os.environ["NUMBA_DISABLE_JIT"] = "1"
     when_imported("numba", _replace_decorators)
+    when_imported("numba.typed", _fill_containers)

@@ -12,10 +12,12 @@ from typing import Any, ClassVar
 from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.dtypes import INT64, DType
+from ....oracles.ordinary.subjects import Subject
 from ..arm import Arm, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
 from ..outcomes import Outcome, Trouble
+from . import numba_functions
 from .typed import calls
 from .typed.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
 from .typed.idiom import Idiom
@@ -71,6 +73,15 @@ class Numba(BaseTarget):
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         return super().classify(explained(error), otherwise)
+
+    def compile_function(self, subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
+        return numba_functions.compile_function(subject, arguments, ())
+
+    def is_refusal(self, error: Exception) -> bool:
+        return numba_functions.is_refusal(error)
+
+    def refusal(self, error: Exception) -> Trouble:
+        return Trouble(Outcome.UNSUPPORTED, numba_functions.reason(error))
 
     def flags(self) -> str:
         return _ERROR_MODEL

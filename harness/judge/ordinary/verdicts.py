@@ -1,0 +1,136 @@
+"""The verdict on one call of an ordinary function, and on all its calls."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ....oracles.ordinary.calls import Call
+from ....oracles.ordinary.compare import compare_effects
+from ....oracles.ordinary.effects import Effect
+from ....oracles.ordinary.oracle import MORE_FILLS, QUICK_FILLS, Dropped
+from ....oracles.ordinary.subjects import Subject
+from ...targets import Target
+from ...targets.outcomes import Outcome, Trouble
+from ..verdicts import Judgement, Verdict
+from .runner import Runner
+
+GIVEN_SECONDS = 600.0
+_VARIED_SECONDS = 2.0
+# A call that takes longer is run again only if the target disagrees.
+_QUICK_SECONDS = 1.0
+# Each costs a new process, and compiling again.
+_MOST_DEATHS = 3
+_WORST_FIRST = (
+    *(Outcome.WRONG_VALUE, Outcome.STRAY_WRITE, Outcome.CRASH, Outcome.HANG, Outcome.COMPILER_CRASH),
+    *(Outcome.WRONG_TYPE, Outcome.ROUNDING),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionTask:
+    """An ordinary function and its inputs. The first `given` are the user's own, and the rest are variations."""
+
+    subject: Subject
+    calls: tuple[Call, ...]
+    given: int
+
+
+def judge_function(runner: Runner, task: FunctionTask, targets: Sequence[Target]) -> Judgement:
+    runner.start(task.subject.source, targets)
+    verdicts: dict[Target, list[Verdict]] = {target: [] for target in targets}
+    slowest, python_deaths = 0.0, 0
+    for index, call in enumerate(task.calls):
+        is_given = index < task.given
+        if python_deaths >= _MOST_DEATHS and not is_given:
+            effect = Dropped("the Python keeps hanging or crashing")
+        else:
+            effect = settled(runner, task.subject, call, GIVEN_SECONDS if is_given else _VARIED_SECONDS + 4 * slowest)
+            python_deaths += isinstance(effect, Dropped) and effect.is_death
+        if isinstance(effect, Effect) and is_given:
+            slowest = max(slowest, effect.seconds)
+        for target, own in verdicts.items():
+            if isinstance(effect, Dropped):
+                own.append(unjudged(effect.reason))
+            elif (
+                not is_given
+                and sum(each.outcome in (Outcome.HANG, Outcome.COMPILER_CRASH) for each in own) >= _MOST_DEATHS
+            ):
+                own.append(unjudged("the target keeps hanging or crashing"))
+            else:
+                own.append(replace(judge_call(runner, target, task.subject, call, effect), input_index=index))
+        if isinstance(effect, Effect):
+            effect.discard()
+    summed = {target.name: _summed(own, task.given) for target, own in verdicts.items()}
+    return Judgement(summed, {target.name: target for target in targets})
+
+
+def settled(runner: Runner, subject: Subject, call: Call, seconds: float) -> Effect | Dropped:
+    """Returns what CPython does, unless it raises, or a second run does something else."""
+    effect = runner.expected(subject, call, seconds)
+    if isinstance(effect, Dropped) or effect.seconds >= _QUICK_SECONDS:
+        return effect
+    if doubt := runner.doubt(subject, call, effect, QUICK_FILLS[1:]):
+        effect.discard()
+        return doubt
+    return effect
+
+
+def judge_call(runner: Runner, target: Target, subject: Subject, call: Call, expected: Effect) -> Verdict:
+    """Runs a call on a target, and compares it with what CPython did."""
+    got = runner.compiled(target, subject, call, 10 * (target.run_seconds + expected.seconds))
+    verdict = _compared(expected, got, call, runner.describe(subject).typed)
+    if verdict.outcome.failed and verdict.outcome is not Outcome.COMPILER_CRASH:
+        fills = MORE_FILLS if expected.seconds < _QUICK_SECONDS else (*QUICK_FILLS[1:], *MORE_FILLS[:1])
+        if doubt := runner.doubt(subject, call, expected, fills):
+            verdict = unjudged(doubt.reason)
+    if isinstance(got, Effect):
+        got.discard()
+        if got.stray:
+            runner.restart(target)
+    return verdict
+
+
+def unjudged(reason: str, outcome: Outcome = Outcome.UNJUDGED) -> Verdict:
+    return Verdict(outcome, reason, unjudged={reason.partition("\n")[0]: 1})
+
+
+def _compared(expected: Effect, got: Effect | Trouble, call: Call, typed: bool) -> Verdict:
+    def failure(outcome: Outcome, detail: str) -> Verdict:
+        return Verdict(outcome, detail, judged=1, failed=1)
+
+    if isinstance(got, Trouble):
+        return failure(got.outcome, got.detail) if got.outcome.judged else unjudged(got.detail, got.outcome)
+    if got.raised:
+        return failure(Outcome.CRASH, f"it raised {got.raised}, and the Python did not")
+    if got.stray:
+        return failure(Outcome.STRAY_WRITE, f"it {got.stray}")
+    comparison = compare_effects(expected, got, call, typed)
+    if comparison.mismatches:
+        outcome = Outcome.WRONG_TYPE if comparison.only_types else Outcome.WRONG_VALUE
+        verdict = failure(outcome, str(comparison.mismatches[0]))
+        return replace(verdict, mismatches=comparison.mismatches, comparisons=comparison.compared)
+    if comparison.opaque:
+        return unjudged(f"{comparison.opaque[0]} is of a type that cannot be compared")
+    return Verdict(Outcome.AGREED, judged=1, comparisons=comparison.compared)
+
+
+def _summed(verdicts: Sequence[Verdict], given: int) -> Verdict:
+    """Returns the worst failure with the counts of all. `agreed` needs an input of the user's own to be judged."""
+    failures = sorted(
+        (each for each in verdicts if each.outcome.failed), key=lambda each: _WORST_FIRST.index(each.outcome)
+    )
+    telling = verdicts[:given] or verdicts
+    if failures:
+        first = replace(failures[0], others=tuple(failures[1:]))
+    else:
+        order = (Outcome.AGREED, Outcome.UNSUPPORTED, Outcome.UNJUDGED)
+        first = min(telling, key=lambda each: order.index(each.outcome), default=unjudged("it has no input"))
+    return replace(
+        first,
+        judged=sum(each.judged for each in verdicts),
+        failed=len(failures),
+        comparisons=sum(each.comparisons for each in verdicts),
+        unjudged=sum((Counter(each.unjudged) for each in verdicts), Counter()),
+    )

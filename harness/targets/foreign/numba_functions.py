@@ -1,0 +1,88 @@
+"""Ordinary Python on Numba. A jitted function runs as its module defines it, and a plain one under `njit`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ....oracles.ordinary.descriptions import reached_from
+from ....oracles.ordinary.effects import describe_error
+from ....oracles.ordinary.subjects import Subject, function_of
+
+# Lines of a typing error that say where, or how Numba searched, and not what is wrong.
+_NOISE = re.compile(r"Failed in |During: |File \"|There are \d+ candidate|- Of which|With argument|Overload (of|in) ")
+
+
+def compile_function(subject: Subject, arguments: Sequence[Any], options: tuple[str, ...]) -> Callable[..., Any]:
+    """Returns the function, compiled for these arguments. Each of `options`, such as "parallel", is turned on."""
+    from numba.core.dispatcher import Dispatcher
+
+    function = _jitted(subject, options)
+    if not isinstance(function, Dispatcher):
+        return function
+    if function._can_compile:
+        parameters = inspect.signature(function.py_func).parameters.values()
+        if len(arguments) == len(parameters) and not any(item.kind is item.VAR_POSITIONAL for item in parameters):
+            # So that compiling is not timed as running. Where defaults are left out, the call itself compiles.
+            _compile_for(function, arguments)
+    return function
+
+
+def _compile_for(dispatcher: Any, arguments: Sequence[Any]) -> None:
+    kinds = tuple(map(dispatcher.typeof_pyval, arguments))
+    if (dispatcher, kinds) in _refusals:
+        raise _refusals[dispatcher, kinds]
+    try:
+        if kinds not in dispatcher.overloads:
+            dispatcher._compile_for_args(*arguments)
+    except Exception as error:
+        _refusals[dispatcher, kinds] = error
+        raise
+
+
+_refusals: dict[tuple[Any, ...], Exception] = {}
+
+
+@functools.lru_cache(maxsize=64)
+def _jitted(subject: Subject, options: tuple[str, ...]) -> Any:
+    import numba
+    from numba.extending import is_jitted, register_jitable
+
+    function, asked = function_of(subject), dict.fromkeys(options, True)
+    if is_jitted(function) and options:
+        return numba.jit(locals=function.locals, **function.targetoptions | asked)(function.py_func)
+    if not inspect.isfunction(function):
+        return function
+    # Numba must be told of the plain functions that it calls.
+    for helper in reached_from(function):
+        if not hasattr(helper, "_is_jitable"):
+            register_jitable(helper)._is_jitable = True
+    return numba.njit(**asked)(function)
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether an error from a call says that Numba cannot take the function or the arguments."""
+    from numba.core import errors
+
+    if isinstance(error, errors.NumbaError | errors.UnsupportedBytecodeError | NotImplementedError):
+        return True
+    unmatched = (
+        "No matching definition",
+        "not supported for the input types",
+        "can't unbox",
+        "cannot reflect",
+        "Ambiguous overloading",
+    )
+    return isinstance(error, TypeError) and any(text in str(error) for text in unmatched)
+
+
+def reason(error: Exception) -> str:
+    """Returns the line of a refusal that says most."""
+    lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()]
+    lines = [line for line in lines if line and not _NOISE.match(line)]
+    if len(lines) > 1 and lines[0].startswith("No implementation of function"):
+        return f"no implementation of {lines[1].removeprefix('>>> ')}"
+    return lines[0] if lines else describe_error(error)
