@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .memory import Block, View, spans_of, take
+from .unjit import TypedDict, TypedList
 
 LARGEST_BYTES = 4 << 30
 DEEPEST = 32
@@ -133,7 +134,9 @@ def _plain(value: Any, depth: int) -> Any:
         return {key: _plain(item, depth - 1) for key, item in value.items()}
     if kind in (set, frozenset) and all(map(_is_atomic, value)):
         return kind(value)
-    if kind.__module__.startswith("numba.typed.") and kind.__name__ in ("List", "Dict"):
+    if kind in (TypedList, TypedDict) or (
+        kind.__module__.startswith("numba.typed.") and kind.__name__ in ("List", "Dict")
+    ):
         return _typed_container(value, depth - 1)
     if isinstance(value, tuple) and hasattr(kind, "_fields") and (name := _name_of(kind)):
         return Built(name, _plain(tuple(value), depth))
@@ -158,20 +161,28 @@ def _name_of(value: Any) -> str | None:
 
 def _typed_container(value: Any, depth: int) -> Built:
     """Returns Numba's typed List or Dict as a call that makes one of the same types."""
-
-    def typed(item: Any, numba_type: Any) -> Any:
-        # Numba hands out its numbers as Python's, which would make a container of 64-bit ones.
-        is_narrow = type(item) in (int, float, complex) and str(numba_type) not in ("int64", "float64", "complex128")
-        return np.dtype(str(numba_type)).type(item) if is_narrow and str(numba_type) in np.sctypeDict else item
-
-    name, own = f"numba.typed:{type(value).__name__}", value._numba_type_ if value._typed else None
-    if own is None:
-        return Built(name, ())
-    if type(value).__name__ == "List":
-        if not len(value):
-            return Built(f"{name}.empty_list", _plain((own.item_type,), depth))
-        return Built(name, _plain(([typed(item, own.item_type) for item in value],), depth))
+    own = value if type(value) in (TypedList, TypedDict) else value._numba_type_ if value._typed else None
+    is_dict = isinstance(value, Mapping)
+    name, maker, fields = (
+        ("Dict", "empty", ("key_type", "value_type")) if is_dict else ("List", "empty_list", ("item_type",))
+    )
+    declared = [getattr(own, field, None) for field in fields]
     if not len(value):
-        return Built(f"{name}.empty", _plain((own.key_type, own.value_type), depth))
-    items = {typed(key, own.key_type): typed(item, own.value_type) for key, item in value.items()}
-    return Built(name, _plain((items,), depth))
+        return (
+            Built(f"numba.typed:{name}.{maker}", _plain(tuple(declared), depth))
+            if all(declared)
+            else Built(f"numba.typed:{name}", ())
+        )
+    if is_dict:
+        items = [(_as_declared(key, declared[0]), _as_declared(item, declared[1])) for key, item in value.items()]
+    else:
+        items = [_as_declared(item, declared[0]) for item in value]
+    return Built(f"numba.typed:{name}", _plain((items,), depth))
+
+
+def _as_declared(item: Any, numba_type: Any) -> Any:
+    # Numba hands out its numbers as Python's, which would make a container of 64-bit ones.
+    if type(item) not in (int, float, complex) or (name := str(numba_type)) not in np.sctypeDict:
+        return item
+    number = np.dtype(name).type(item)
+    return number.item() if name in ("int64", "float64", "complex128") else number

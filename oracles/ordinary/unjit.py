@@ -205,10 +205,28 @@ def _replace_decorators(numba: types.ModuleType) -> None:
     numba.extending.overload = _overload(numba.extending.overload)
 
 
-def _fill_containers(typed: types.ModuleType) -> None:
-    # With the JIT off, Numba's `Dict(items)` gives an empty dict.
-    typed.Dict.__new__ = lambda _, *items, **__: dict(*items)
-    typed.List.__new__ = lambda _, *items, **__: list(*items)
+class TypedList(list):
+    """Numba's typed List in the oracle's process. It keeps its type, so that it can be made again as an argument."""
+
+    item_type: Any = None
+
+
+class TypedDict(dict):
+    key_type: Any = None
+    value_type: Any = None
+
+
+def _replace_containers(typed: types.ModuleType) -> None:
+    def empty(container: Any, **declared: Any) -> Any:
+        vars(container).update(declared)
+        return container
+
+    typed.List.__new__ = lambda _, *items, **__: TypedList(*items)
+    typed.Dict.__new__ = lambda _, *items, **__: TypedDict(*items)
+    typed.List.empty_list = lambda item_type, allocated=0: empty(TypedList(), item_type=item_type)
+    typed.Dict.empty = lambda key_type, value_type, n_keys=0: empty(
+        TypedDict(), key_type=key_type, value_type=value_type
+    )
 
 
 def install() -> None:
@@ -216,4 +234,4 @@ def install() -> None:
     # This makes typed containers and jitclasses Python's own.
     os.environ["NUMBA_DISABLE_JIT"] = "1"
     when_imported("numba", _replace_decorators)
-    when_imported("numba.typed", _fill_containers)
+    when_imported("numba.typed", _replace_containers)
