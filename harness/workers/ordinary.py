@@ -5,16 +5,17 @@ from __future__ import annotations
 import contextlib
 import os
 import resource
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...oracles.ordinary import unjit
-from ...oracles.ordinary.calls import Call, built
+from ...oracles.ordinary import discovery, unjit
+from ...oracles.ordinary.calls import LARGEST_BYTES, Call, Unrecordable, built
 from ...oracles.ordinary.descriptions import Description, describe, python_of
 from ...oracles.ordinary.effects import Effect, describe_error, effect_of
-from ...oracles.ordinary.oracle import Dropped, Oracle
-from ...oracles.ordinary.subjects import Subject, function_of, positional
+from ...oracles.ordinary.oracle import QUICK_FILLS, Dropped, Oracle, seed_random
+from ...oracles.ordinary.specs import Signature
+from ...oracles.ordinary.subjects import Source, Subject, function_of, positional
 from ..errors import BadInput
 from .link import Link
 from .process import Allowance
@@ -54,9 +55,42 @@ def description(_: Link, subject: Subject) -> Description:
     return describe(imported(subject))
 
 
+@contextlib.contextmanager
+def _as_bad_input() -> Iterator[None]:
+    """Turns whatever a user's code raises into one line."""
+    try:
+        yield
+    except discovery.Misfit:
+        raise
+    except Unrecordable as error:
+        raise BadInput(str(error)) from None
+    except BaseException as error:
+        raise BadInput(describe_error(error)) from None
+
+
+def functions(_: Link, source: Source) -> list[discovery.Found]:
+    with _as_bad_input():
+        return discovery.functions_in(source)
+
+
+def signatures(_: Link, subject: Subject) -> list[Signature]:
+    with _as_bad_input():
+        return discovery.signatures_of(subject)
+
+
+def given_calls(link: Link, arguments: Path | Subject, subject: Subject) -> list[Call]:
+    _limit_memory(LARGEST_BYTES)
+    # So that a function which draws its arguments gives the same ones in every run.
+    seed_random(0)
+    with _as_bad_input():
+        if isinstance(arguments, Path):
+            return [discovery.saved_call(arguments, subject, link.kept["folder"])]
+        return discovery.returned_calls(arguments, subject, link.kept["folder"])
+
+
 def oracle_of(link: Link, subject: Subject, call: Call) -> Oracle:
     function = imported(subject)
-    _limit_memory(call)
+    _limit_memory(call.size)
     return Oracle(positional(function, python_of(function)), describe(function).parameters, link.kept["folder"])
 
 
@@ -67,7 +101,9 @@ def expected(link: Link, subject: Subject, call: Call, running: Allowance) -> Ef
 
 
 def doubt(link: Link, subject: Subject, call: Call, effect: Effect, fills: Sequence[int]) -> Dropped | None:
-    return oracle_of(link, subject, call).doubt(call, effect, fills)
+    oracle = oracle_of(link, subject, call)
+    # The quick look is at every input. The full one is only at those on which a target disagrees.
+    return oracle.doubt(call, effect, fills) or (None if tuple(fills) == QUICK_FILLS[1:] else oracle.left_open(call))
 
 
 def compiled(
@@ -75,7 +111,7 @@ def compiled(
 ) -> Effect | Trouble:
     """Has the target compile the function for these arguments, and calls it."""
     link.progress[STEP] = COMPILING
-    _limit_memory(call)
+    _limit_memory(call.size)
     try:
         function = target.compile_function(subject, built(call.values()))
     except Exception as error:
@@ -95,7 +131,7 @@ def compiled(
     return target.refusal(errors[0]) if errors and target.is_refusal(errors[0]) else effect
 
 
-def _limit_memory(call: Call) -> None:
+def _limit_memory(argument_bytes: int) -> None:
     with contextlib.suppress(ValueError):
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES + _COPIES * call.size, hard))
+        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES + _COPIES * argument_bytes, hard))

@@ -14,12 +14,13 @@ from .allocator import filling
 from .calls import Call
 from .compare import compare_effects
 from .effects import Effect, effect_of
+from .unspecified import noticing
 
 NOT_DETERMINISTIC = "it is not deterministic in CPython"
 UNWRITTEN = "it reads or returns memory that it never wrote"
 RAISES = "the Python raises"
-# As floats they are NaN, zero, a huge number and a huge negative one; as integers -1, zero, and two more such.
-QUICK_FILLS, MORE_FILLS = (0xFF, 0x00), (0x7E, 0xFE)
+# As floats they are NaN, a huge number, zero and a huge negative number. As integers the first is -1.
+QUICK_FILLS, MORE_FILLS = (0xFF, 0x7E), (0x00, 0xFE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +41,7 @@ class Oracle:
 
     def expected(self, call: Call) -> Effect | Dropped:
         """Runs the call once."""
-        before = _seed(QUICK_FILLS[0])
+        before = seed_random(QUICK_FILLS[0])
         effect = self._run(call, QUICK_FILLS[0])
         if effect.raised:
             return Dropped(f"{RAISES} {effect.raised.partition(':')[0]}")
@@ -48,7 +49,7 @@ class Oracle:
             return Dropped(f"the Python itself {effect.stray}")
         if (after := _random_state()) != before:
             # It has drawn numbers. That is deterministic only if it set the seed first.
-            other = _seed(QUICK_FILLS[1])
+            other = seed_random(QUICK_FILLS[1])
             self._run(call, QUICK_FILLS[0]).discard()
             if any(x != y and y != z for x, y, z in zip(after, _random_state(), other, strict=True)):
                 return Dropped(f"{NOT_DETERMINISTIC}: it draws random numbers without setting their seed")
@@ -60,6 +61,12 @@ class Oracle:
             return None
         is_steady = self._repeats(call, effect, QUICK_FILLS[0])
         return Dropped(UNWRITTEN if is_steady else NOT_DETERMINISTIC)
+
+    def left_open(self, call: Call) -> Dropped | None:
+        """Runs the call again, and says so if it does something whose result NumPy does not promise."""
+        with noticing() as noticed:
+            self._run(call, QUICK_FILLS[0]).discard()
+        return Dropped(f"NumPy leaves open {noticed[0]}") if noticed else None
 
     def _repeats(self, call: Call, effect: Effect, fill: int) -> bool:
         again = self._run(call, fill)
@@ -76,7 +83,7 @@ class Oracle:
         return effect_of(filled, call, self.names, self.folder)
 
 
-def _seed(seed: int) -> tuple[object, object]:
+def seed_random(seed: int) -> tuple[object, object]:
     random.seed(seed)
     np.random.seed(seed)
     return _random_state()

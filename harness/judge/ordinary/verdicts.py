@@ -17,7 +17,7 @@ from ..verdicts import Judgement, Verdict
 from .runner import Runner
 
 GIVEN_SECONDS = 600.0
-_VARIED_SECONDS = 2.0
+_VARIED_SECONDS, _ALL_VARIED_SECONDS = 2.0, 10.0
 # A call that takes longer is run again only if the target disagrees.
 _QUICK_SECONDS = 1.0
 # Each costs a new process, and compiling again.
@@ -30,40 +30,54 @@ _WORST_FIRST = (
 
 @dataclass(frozen=True, slots=True)
 class FunctionTask:
-    """An ordinary function and its inputs. The first `given` are the user's own, and the rest are variations."""
+    """An ordinary function and its inputs. The first `given` are the user's own, or made from its signature.
+    The rest are variations.
+
+    If it has no input, `problem` says why.
+    """
 
     subject: Subject
     calls: tuple[Call, ...]
     given: int
+    problem: str = ""
 
 
 def judge_function(runner: Runner, task: FunctionTask, targets: Sequence[Target]) -> Judgement:
     runner.start(task.subject.source, targets)
     verdicts: dict[Target, list[Verdict]] = {target: [] for target in targets}
-    slowest, python_deaths = 0.0, 0
+    # CPython's time on the slowest given input, and on all the variations so far.
+    slowest = spent = 0.0
     for index, call in enumerate(task.calls):
         is_given = index < task.given
-        if python_deaths >= _MOST_DEATHS and not is_given:
-            effect = Dropped("the Python keeps hanging or crashing")
+        asked = [target for target, own in verdicts.items() if is_given or not _is_hopeless(own, task.given)]
+        seconds = GIVEN_SECONDS if is_given else _VARIED_SECONDS + 4 * slowest
+        if not asked:
+            break
+        if spent > _ALL_VARIED_SECONDS + slowest:
+            effect = Dropped("the time for variations ran out")
         else:
-            effect = settled(runner, task.subject, call, GIVEN_SECONDS if is_given else _VARIED_SECONDS + 4 * slowest)
-            python_deaths += isinstance(effect, Dropped) and effect.is_death
-        if isinstance(effect, Effect) and is_given:
-            slowest = max(slowest, effect.seconds)
-        for target, own in verdicts.items():
+            effect = settled(runner, task.subject, call, seconds)
+        taken = effect.seconds if isinstance(effect, Effect) else seconds * effect.is_death
+        slowest, spent = (max(slowest, taken), spent) if is_given else (slowest, spent + taken)
+        for target in asked:
             if isinstance(effect, Dropped):
-                own.append(unjudged(effect.reason))
-            elif (
-                not is_given
-                and sum(each.outcome in (Outcome.HANG, Outcome.COMPILER_CRASH) for each in own) >= _MOST_DEATHS
-            ):
-                own.append(unjudged("the target keeps hanging or crashing"))
+                verdicts[target].append(unjudged(effect.reason))
             else:
-                own.append(replace(judge_call(runner, target, task.subject, call, effect), input_index=index))
+                verdict = judge_call(runner, target, task.subject, call, effect)
+                verdicts[target].append(replace(verdict, input_index=index))
         if isinstance(effect, Effect):
             effect.discard()
-    summed = {target.name: _summed(own, task.given) for target, own in verdicts.items()}
+    summed = {
+        target.name: _summed(own, task.given) if own else Verdict(Outcome.UNJUDGED, task.problem)
+        for target, own in verdicts.items()
+    }
     return Judgement(summed, {target.name: target for target in targets})
+
+
+def _is_hopeless(verdicts: Sequence[Verdict], given: int) -> bool:
+    """Whether a target has refused all the given inputs, or has died so often that variations are not worth trying."""
+    deaths = sum(each.outcome in (Outcome.HANG, Outcome.COMPILER_CRASH) for each in verdicts)
+    return deaths >= _MOST_DEATHS or {each.outcome for each in verdicts[:given]} == {Outcome.UNSUPPORTED}
 
 
 def settled(runner: Runner, subject: Subject, call: Call, seconds: float) -> Effect | Dropped:

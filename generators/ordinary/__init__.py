@@ -1,0 +1,1 @@
+"""Inputs for ordinary Python, and reducing it."""

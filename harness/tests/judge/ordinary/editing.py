@@ -1,0 +1,19 @@
+"""A compiler of ordinary Python that is CPython, with a fault put in by editing the text."""
+
+from dataclasses import dataclass
+
+from samebits.harness.targets.base import BaseTarget
+from samebits.oracles.ordinary.subjects import Source, Subject, function_of
+
+
+@dataclass(frozen=True)
+class Editing(BaseTarget):
+    name: str = "editing"
+    old: str = ""
+    new: str = ""
+    run_seconds = 0.02
+
+    def compile_function(self, subject, arguments):
+        text = subject.source.read()
+        edited = Source.of_text(text.replace(self.old, self.new) if self.old else text)
+        return function_of(Subject(edited, subject.name))

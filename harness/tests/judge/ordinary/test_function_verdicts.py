@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from samebits.harness.judge.ordinary.runner import Runner
+from samebits.harness.judge.ordinary.verdicts import FunctionTask, judge_function
+from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.tests.judge.ordinary.editing import Editing
+from samebits.oracles.ordinary.calls import Built, Call
+from samebits.oracles.ordinary.subjects import Source, Subject
+
+A = np.arange(1.0, 5.0)
+
+
+@pytest.fixture(scope="module")
+def runner():
+    runner = Runner()
+    yield runner
+    runner.close()
+
+
+def verdict_of(runner, body, old="", new="", calls=((A,),)):
+    text = f"import ctypes, os, random\nimport numpy as np\ncount = []\ndef kernel(a):\n    {body}\n"
+    task = FunctionTask(Subject(Source.of_text(text), "kernel"), tuple(map(Call.of, calls)), len(calls))
+    return judge_function(runner, task, [Editing(old=old, new=new)]).verdicts["editing"]
+
+
+@pytest.mark.parametrize(
+    ("body", "old", "new", "outcome", "detail"),
+    [
+        ("return {'x': (a, [1, 2])}", "", "", "agreed", ""),
+        ("return {'x': (a, [1, 2])}", "2]", "3]", "wrong-value", "result['x'][1][1]: expected 2, got 3"),
+        ("return list(range(40))", "40)", "39)", "wrong-value", "expected list of 40, got list of 39"),
+        ("a[2] = 7", "7", "8", "wrong-value", "a[2]: expected 7.0, got 8.0"),
+        ("return 0.0", "0.0", "-0.0", "wrong-value", "expected 0.0, got -0.0"),
+        ("return 2**64", "2**64", "0", "wrong-value", "got 0"),
+        ("return 2**53 + 1", "2**53 + 1", "2.0**53", "wrong-value", "expected 9007199254740993"),
+        ("return np.float32(0.5)", "np.float32(0.5)", "0.5", "agreed", ""),
+        ("return a.astype('i4')", "i4", "i8", "wrong-type", "got an array of int64"),
+        ("return a[:]", "[:]", "[None]", "wrong-type", "(1, 4)"),
+        ("return (1, 2)", "(1, 2)", "[1, 2]", "wrong-type", "list of 2"),
+        ("return 1", "1", "1 // 0", "crash", "it raised ZeroDivisionError"),
+        ("pass", "pass", "ctypes.memset(a.ctypes.data + 40, 0, 8)", "stray-write", "8 bytes past the end"),
+        ("return 1 // 0", "", "", "unjudged", "the Python raises ZeroDivisionError"),
+        ("return np.empty(3)", "", "", "unjudged", "never wrote"),
+        ("return np.ndarray(3, 'i8').max() > 5", "> 5", "< 5", "unjudged", "never wrote"),
+        ("return random.random() > 2", "", "", "unjudged", "not deterministic"),
+        ("count.append(1); return len(count)", "", "", "unjudged", "not deterministic"),
+        ("np.random.seed(3); return np.random.rand(2)", "", "", "agreed", ""),
+        ("return (a * 0).argsort()", "t()", "t()[::-1]", "unjudged", "ties in `argsort`"),
+        ("return np.argsort(a * 0, kind='mergesort')", "t')", "t')[::-1]", "wrong-value", "expected 0, got 3"),
+        ("return object()", "", "", "unjudged", "cannot be compared"),
+    ],
+)
+def test_the_verdict_on_one_call(runner, body, old, new, outcome, detail):
+    verdict = verdict_of(runner, body, old, new)
+    assert verdict.outcome == outcome
+    assert detail in verdict.detail
+
+
+@pytest.mark.parametrize(("fault", "outcome"), [("os.abort()", "crash"), ("any(iter(int, 1))", "hang")])
+def test_a_death_of_the_target_costs_one_input(runner, fault, outcome):
+    verdict = verdict_of(runner, "return a or 0", "or 0", f"or {fault}", [(1,), (0,), (2,)])
+    assert (verdict.outcome, verdict.input_index, verdict.judged, verdict.failed) == (outcome, 1, 3, 1)
+
+
+def test_a_crash_of_the_python_costs_one_input(runner):
+    verdict = verdict_of(runner, "return a or os.abort()", calls=[(0,), (1,)])
+    assert (verdict.outcome, verdict.judged, verdict.unjudged) == ("agreed", 1, {"the Python crashed": 1})
+
+
+def test_large_arguments_are_in_a_file_which_no_call_changes(runner):
+    call = Call.of([np.ones(1 << 18)], runner.folder)
+    subject = Subject(Source.of_text("def kernel(a):\n    a[-1] += 1\n    return a + 0\n"), "kernel")
+    verdict = judge_function(runner, FunctionTask(subject, (call, call), 2), [Editing(old="+= 1", new="+= 2")])
+    assert [str(each) for each in verdict.verdicts["editing"].mismatches] == [
+        "result[262143]: expected 2.0, got 3.0",
+        "a[262143]: expected 2.0, got 3.0",
+    ]
+    assert call.values()[0][-1] == 1
+    assert [path.suffix for path in runner.folder.iterdir() if path.is_file()] == [".block"]
+
+
+JITTED = """
+import numpy as np
+from numba import guvectorize, njit, vectorize
+from numba.extending import overload
+
+@njit
+def shift(a, row, first):
+    a[row, first + 1 : first + 4] = a[row, first : first + 3]
+
+@njit
+def through_a_helper(a):
+    shift(a, 0, 0)
+
+def half(x): return x / 2
+def plain(x): return half(x)
+
+@njit("f4(f4, i4)")
+def declared(x, n): return x * n
+
+@vectorize(["f4(f4, f4)"])
+def scaled(a, b): return a * b
+
+@guvectorize(["void(f8[:], f8, f8[:])"], "(n),()->()")
+def last(a, b, out): out[0] = a[-1] + b
+
+def twice(x): pass
+
+@overload(twice)
+def _(x): return lambda x: 2 * x
+
+@njit
+def overloaded(x): return twice(x)
+
+@njit
+def looked_up(table): return table[1]
+
+def refused(a): return np.einsum("i->", a)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "outcome", "detail"),
+    [
+        ("through_a_helper", [A[None]], "wrong-value", "a[0, 2]: expected 2.0, got 1.0"),
+        ("plain", [3], "agreed", ""),
+        ("declared", [0.1, 1], "agreed", ""),
+        ("scaled", [A.astype("f4"), 0.1], "agreed", ""),
+        ("last", [A.reshape(2, 2), 1], "agreed", ""),
+        ("overloaded", [4], "agreed", ""),
+        ("looked_up", [Built("numba.typed:Dict", ([(1, 2.5)],))], "agreed", ""),
+        ("refused", [A], "unsupported", "numpy.einsum"),
+    ],
+)
+def test_numba_is_judged_against_python_that_is_not_jitted(runner, monkeypatch, name, arguments, outcome, detail):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    task = FunctionTask(Subject(Source.of_text(JITTED), name), (Call.of(arguments),), 1)
+    verdict = judge_function(runner, task, make_targets(["numba"], TargetSettings())).verdicts["numba"]
+    assert verdict.outcome == outcome
+    assert detail in verdict.detail and (outcome != "unsupported" or "\n" not in verdict.detail)

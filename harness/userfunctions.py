@@ -1,0 +1,220 @@
+"""A user's ordinary Python as tasks: which functions to check, and on which arguments."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..generators.ordinary.values import calls_for, with_ranks
+from ..generators.ordinary.variations import Promises, variations
+from ..oracles.ordinary.calls import Call
+from ..oracles.ordinary.discovery import Found, Misfit
+from ..oracles.ordinary.effects import Effect
+from ..oracles.ordinary.subjects import Source, Subject
+from .errors import BadInput
+from .judge.ordinary.runner import Runner
+from .judge.ordinary.verdicts import FunctionTask
+from .setup.tomlfiles import closest
+from .workers import ordinary
+from .workers.process import WorkerDied
+
+T = TypeVar("T")
+
+# A module that defines `inputs()` or `NAME_inputs()` needs no --args.
+INPUTS = "inputs"
+_POST_MODULES = ("postyp", "postpyc")
+_TRIAL_SECONDS = 2.0
+_MAKING_SECONDS = 600.0
+_SEEDS_A_SIGNATURE = 2
+
+# An `.npz` file, or a function that returns arguments.
+Arguments = Path | Subject
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """A function to check, and where its arguments are, if the user gave any."""
+
+    subject: Subject
+    found: Found
+    arguments: Arguments | None
+
+
+def imports_post(path: Path) -> bool:
+    """Whether a file imports POST Python's own modules, and so must never be executed. It is only parsed."""
+    try:
+        tree = ast.parse(path.read_bytes(), str(path))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    names = [alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and not node.level]
+    return any(name.partition(".")[0] in _POST_MODULES for name in names)
+
+
+def sources_in(path: Path) -> list[Source]:
+    """Returns a file, or a package's modules without its tests, its hidden folders and scripts such as `setup.py`."""
+    if not path.is_dir():
+        return [Source.of_file(path)]
+
+    def is_module(file: Path) -> bool:
+        *folders, _ = parts = file.relative_to(path).with_suffix("").parts
+        is_test = {"tests", "test"} & set(parts) or file.stem.startswith("test_") or file.stem.endswith("_test")
+        is_environment = any(path.joinpath(*folders[: n + 1], "pyvenv.cfg").exists() for n in range(len(folders)))
+        is_script = file.stem in ("setup", "conftest", "noxfile", "__main__")
+        return all(part.isidentifier() for part in parts) and not (is_test or is_script or is_environment)
+
+    return [Source.of_file(file) for file in sorted(path.rglob("*.py")) if is_module(file) and not imports_post(file)]
+
+
+def parse_arguments(text: str) -> Arguments:
+    """Reads `FILE.npz` or `FILE.py:FUNCTION`."""
+    file, colon, name = text.replace(".py::", ".py:").rpartition(".py:")
+    path = Path(f"{file}.py" if colon else text)
+    if not (name.isidentifier() if colon else path.suffix.lower() == ".npz"):
+        raise BadInput(f"--args takes FILE.npz or FILE.py:FUNCTION, not {text!r}")
+    if not path.is_file():
+        raise BadInput(f"--args: there is no file {path}")
+    return Subject(Source.of_file(path), name) if colon else path.absolute()
+
+
+def choose(
+    runner: Runner, source: Source, names: Sequence[str], arguments: Arguments | None
+) -> tuple[list[Choice], list[str]]:
+    """Returns the functions called `names`, or else all that a user would want checked, and the public ones left out.
+
+    Those are the public ones, and the private ones that are marked for a compiler and that no other calls. Left out
+    are those that make arguments, helpers that tell nothing of their own, and in a module with marked functions, plain
+    ones that tell nothing.
+    """
+    found = {
+        each.name: each
+        for each in _in_python(runner, source, f"cannot import {_shown(source)}", ordinary.functions, source)
+    }
+    makers = {name for name, each in found.items() if name.rpartition("_")[2] == INPUTS and not each.needs_arguments}
+    if isinstance(arguments, Subject) and arguments.source.path and arguments.source.path.samefile(source.path or "."):
+        makers.add(arguments.name)
+    called = {
+        name
+        for each in found.values()
+        if each.name not in makers and _is_candidate(each, found)
+        for name in each.calls
+        if each.name not in found[name].calls
+    }
+
+    def choice(name: str) -> Choice:
+        is_entry = bool(names) or name not in called
+        maker = next((own for own in (f"{name}_{INPUTS}", INPUTS * is_entry) if own in makers), None)
+        given = arguments if arguments and is_entry else maker and Subject(source, maker)
+        return Choice(Subject(source, name), found[name], given or None)
+
+    for name in names:
+        if name not in found:
+            raise BadInput(f"{_shown(source)} defines no function {name!r}{closest(name, list(found))}")
+    if names:
+        return [choice(name) for name in names], []
+    chosen = [choice(name) for name, each in found.items() if name not in makers and _is_candidate(each, found)]
+    chosen = [
+        each
+        for each in chosen
+        if each.arguments or each.found.name not in called or (each.found.has_signature and not _is_private(each.found))
+    ]
+    covered = makers | called | {each.found.name for each in chosen}
+    return chosen, [name for name, each in found.items() if name not in covered and not _is_private(each)]
+
+
+def _is_private(found: Found) -> bool:
+    return found.name.rpartition(".")[2].startswith("_")
+
+
+def _is_candidate(found: Found, module: dict[str, Found]) -> bool:
+    if found.jitted or found.exported:
+        return True
+    # A plain function with no parameters, such as `main`, is there for what it does, and not for what it gives.
+    has_marked = any(each.jitted or each.exported for each in module.values())
+    is_plausible = bool(found.parameters) or found.name == "kernel"
+    return not _is_private(found) and is_plausible and (not has_marked or found.has_signature or found.name == "kernel")
+
+
+def task_for(
+    runner: Runner, choice: Choice, seed: int, count: int, only_given: bool, may_misfit: bool = False
+) -> FunctionTask:
+    """Returns a function with the given arguments or else generated ones, and up to `count` variations.
+
+    Arguments that it does not take raise BadInput, unless `may_misfit`. With none, the task has no call, and says why.
+    """
+    subject = choice.subject
+    try:
+        given = _given(runner, subject, choice.arguments) if choice.arguments else []
+    except Misfit as error:
+        if not may_misfit:
+            raise BadInput(f"the arguments in {_shown(choice.arguments)} do not fit {subject.name}: {error}") from None
+        given = []
+    if not given and not choice.found.parameters:
+        given = [Call(())]
+    if given:
+        return varied(runner, subject, given, 0 if only_given else count, seed)
+    if only_given or not choice.found.has_signature:
+        return FunctionTask(subject, (), 0, _how_to_give(choice.found))
+    taken, refused = _generated(runner, subject, np.random.default_rng(seed))
+    return varied(runner, subject, taken or refused, count if taken else 0, seed)
+
+
+def varied(runner: Runner, subject: Subject, given: Sequence[Call], count: int, seed: int) -> FunctionTask:
+    """Returns a task on the `given` calls, and then up to `count` variations of them."""
+    more = variations(given, count, np.random.default_rng(seed), _promises(runner, subject)) if count else []
+    return FunctionTask(subject, (*given, *more), len(given))
+
+
+def _promises(runner: Runner, subject: Subject) -> Promises:
+    reordering = runner.describe(subject).reordering
+    return Promises(finite="fastmath" in reordering, distinct="parallel" in reordering)
+
+
+def _given(runner: Runner, subject: Subject, arguments: Arguments) -> list[Call]:
+    context = f"cannot take arguments from {_shown(arguments)}"
+    return _in_python(runner, subject.source, context, ordinary.given_calls, arguments, subject)
+
+
+def _generated(runner: Runner, subject: Subject, rng: np.random.Generator) -> tuple[list[Call], list[Call]]:
+    """Returns a few calls of each signature that the Python takes, and one that it does not, for the reason."""
+    taken: list[Call] = []
+    refused: list[Call] = []
+    for signature in _in_python(runner, subject.source, f"cannot read {subject}", ordinary.signatures, subject):
+        enough = len(taken) + _SEEDS_A_SIGNATURE
+        for ranked in with_ranks(signature):
+            for call in calls_for(ranked, rng):
+                effect = runner.expected(subject, call, _TRIAL_SECONDS)
+                (taken if isinstance(effect, Effect) else refused).append(call)
+                if len(taken) == enough or (not isinstance(effect, Effect) and effect.is_death):
+                    break
+            if len(taken) > enough - _SEEDS_A_SIGNATURE:
+                break
+    return taken, refused[:1]
+
+
+def _how_to_give(found: Found) -> str:
+    maker = f"{found.name.rpartition('.')[2]}_{INPUTS}"
+    return (
+        f"nothing tells its arguments. Write `def {maker}(): return ({', '.join(found.parameters)},)` with real "
+        f"values, and give `--args FILE.py:{maker}`; or give `--args FILE.npz`; or annotate its parameters; "
+        "or run `samebits watch -- COMMAND`"
+    )
+
+
+def _in_python(runner: Runner, source: Source, context: str, function: Callable[..., T], *args: Any) -> T:
+    try:
+        return runner.in_python(source, function, *args, seconds=_MAKING_SECONDS)
+    except (BadInput, WorkerDied) as error:
+        raise BadInput(f"{context}: {'the process ' * isinstance(error, WorkerDied)}{error}") from None
+
+
+def _shown(place: Source | Arguments | None) -> str:
+    if isinstance(place, Subject):
+        return f"{_shown(place.source)}:{place.name}"
+    path = place.path if isinstance(place, Source) else place
+    return str(path.relative_to(Path.cwd()) if path and path.is_relative_to(Path.cwd()) else path)
