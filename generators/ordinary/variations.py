@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -79,17 +80,23 @@ def _extents(values: Values) -> list[int]:
     return sorted({*lists, *(extent for array in _arrays(values) for extent in array.shape)})
 
 
+def _shape(array: np.ndarray, new: dict[int, int]) -> list[int]:
+    return [new.get(int(extent), int(extent)) for extent in array.shape]
+
+
 def _with_extents(values: Values, new: dict[int, int]) -> Values:
     """Crops or repeats arrays and lists to new extents. An integer that equals an extent changes with it."""
 
     def resized(array: np.ndarray) -> np.ndarray:
-        indices = [np.arange(new.get(extent, extent)) % max(extent, 1) for extent in array.shape]
+        indices = [
+            np.arange(wanted) % max(extent, 1) for extent, wanted in zip(array.shape, _shape(array, new), strict=True)
+        ]
         order = "F" if np.isfortran(array) else "C"
         return np.array(array[np.ix_(*indices)], order=order) if array.ndim else array
 
     def scalar(value: Any) -> Any:
-        if type(value) is list and value:
-            return [value[index % len(value)] for index in range(new.get(len(value), len(value)))]
+        if isinstance(value, list):
+            return list(itertools.islice(itertools.cycle(value), new.get(len(value), len(value))))
         return type(value)(new[int(value)]) if _is_integer(value) and int(value) in new else value
 
     return tuple(map(scalar, _with_arrays(values, resized)))
@@ -128,7 +135,7 @@ def _resized(values: Values) -> Iterator[Values]:
                 0, {extent: length + min(extent - extents[0], 2 * number) for number, extent in enumerate(extents)}
             )
         for new in changes:
-            if sum(np.prod([new.get(side, side) for side in array.shape]) for array in arrays) <= 4 * _SMALL_ELEMENTS:
+            if sum(math.prod(_shape(array, new)) for array in arrays) <= 4 * _SMALL_ELEMENTS:
                 yield _with_extents(values, new)
 
 

@@ -105,7 +105,7 @@ def _differs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             return np.ones(a.shape, bool)
         return (a != b) & ~(np.isnat(a) & np.isnat(b)) if kinds <= set("mM") else a != b
     if "c" in kinds:
-        return _differs(a.real, b.real) | _differs(a.imag, b.imag)
+        return _differs(np.real(a), np.real(b)) | _differs(np.imag(a), np.imag(b))
     if "f" not in kinds:
         return a != b
     if kinds != {"f"}:

@@ -188,8 +188,8 @@ def _of_numba(kind: Any) -> Spec:
             return Constant(kind.value)
         case nb.Optional():
             return Choice((_of_numba(kind.type), Constant(None)))
-        case nb.BaseAnonymousTuple():
-            return Container(tuple, tuple(map(_of_numba, kind)))
+        case nb.Tuple() | nb.UniTuple():
+            return Container(tuple, tuple(map(_of_numba, kind.types)))
         case nb.List() | nb.ListType():
             return Container(list, (_of_numba(kind.dtype),), isinstance(kind, nb.ListType))
         case nb.DictType():

@@ -87,11 +87,12 @@ class Unjitted:
         key = tuple((type(item), getattr(item, "dtype", None), getattr(item, "ndim", 0)) for item in arguments)
         if key not in self._chosen:
             import numba
-            from numba.core import typing
+            from numba.core.typing.context import Context
+            from numba.core.typing.templates import signature
 
-            cases = [typing.signature(returned, *parameters) for parameters, returned in self.declared]
+            cases = [signature(returned, *parameters) for parameters, returned in self.declared]
             try:
-                best = typing.Context().resolve_overload(self, cases, tuple(map(numba.typeof, arguments)), {})
+                best = Context().resolve_overload(self, cases, tuple(map(numba.typeof, arguments)), {})
             except ValueError:
                 best = None
             self._chosen[key] = (best.args, best.return_type) if best else ((), None)

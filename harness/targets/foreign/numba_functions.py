@@ -23,7 +23,7 @@ def compile_function(subject: Subject, arguments: Sequence[Any], options: tuple[
     function = _jitted(subject, options)
     if not isinstance(function, Dispatcher):
         return function
-    if function._can_compile:
+    if vars(function)["_can_compile"]:
         parameters = inspect.signature(function.py_func).parameters.values()
         if len(arguments) == len(parameters) and not any(item.kind is item.VAR_POSITIONAL for item in parameters):
             # So that compiling is not timed as running. Where defaults are left out, the call itself compiles.
@@ -51,7 +51,8 @@ def _jitted(subject: Subject, options: tuple[str, ...]) -> Any:
     import numba
     from numba.extending import is_jitted, register_jitable
 
-    function, asked = function_of(subject), dict.fromkeys(options, True)
+    function: Any = function_of(subject)
+    asked: dict[str, Any] = dict.fromkeys(options, True)
     if is_jitted(function) and options:
         return numba.jit(locals=function.locals, **function.targetoptions | asked)(function.py_func)
     if not inspect.isfunction(function):

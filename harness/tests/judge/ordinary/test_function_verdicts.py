@@ -90,7 +90,7 @@ def shift(a, row, first):
 
 @njit
 def through_a_helper(a):
-    shift(a, 0, 0)
+    shift(a, 0, 1)
 
 def half(x): return x / 2
 def plain(x): return half(x)
@@ -122,7 +122,7 @@ def refused(a): return np.einsum("i->", a)
 @pytest.mark.parametrize(
     ("name", "arguments", "outcome", "detail"),
     [
-        ("through_a_helper", [A[None]], "wrong-value", "a[0, 2]: expected 2.0, got 1.0"),
+        ("through_a_helper", [np.arange(5)[None]], "wrong-value", "a[0, 3]: expected 2, got 1"),
         ("plain", [3], "agreed", ""),
         ("declared", [0.1, 1], "agreed", ""),
         ("scaled", [A.astype("f4"), 0.1], "agreed", ""),
