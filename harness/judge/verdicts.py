@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ...oracles.case import Result
 from ...oracles.compare import Difference
 from ...oracles.ordinary.compare import Mismatch
+from ...oracles.ordinary.precision.rounding import Rounding
 from ..targets import Target
 from ..targets.outcomes import Outcome
 
@@ -36,6 +37,7 @@ class Verdict:
     only_zero_sign: bool = False
     others: tuple[Verdict, ...] = ()
     mismatches: tuple[Mismatch, ...] = ()  # in the place of `differences`, for ordinary Python
+    rounding: Rounding | None = None  # set if rounding explains the values, even where a dtype is wrong too
 
     @property
     def headline(self) -> str:

@@ -158,6 +158,11 @@ class BaseTarget:
         return self.name
 
     @property
+    def reordering(self) -> frozenset[str]:
+        """Has "fastmath" or "parallel" if it compiles every ordinary function so."""
+        return frozenset()
+
+    @property
     def lacks(self) -> frozenset[str]:
         patterns = [item for item in self.dialect.lacks if " " not in item]
         return frozenset(str(t) for t in DTYPES if any(fnmatchcase(f"type:{t}", pattern) for pattern in patterns))

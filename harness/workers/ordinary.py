@@ -14,6 +14,7 @@ from ...oracles.ordinary.calls import LARGEST_BYTES, Call, Unrecordable, built
 from ...oracles.ordinary.descriptions import Description, describe, python_of
 from ...oracles.ordinary.effects import Effect, describe_error, effect_of
 from ...oracles.ordinary.oracle import QUICK_FILLS, Dropped, Oracle, seed_random
+from ...oracles.ordinary.precision.evidence import Evidence, Question, examine
 from ...oracles.ordinary.specs import Signature
 from ...oracles.ordinary.subjects import Source, Subject, function_of, positional
 from ..errors import BadInput
@@ -104,6 +105,12 @@ def doubt(link: Link, subject: Subject, call: Call, effect: Effect, fills: Seque
     oracle = oracle_of(link, subject, call)
     # The quick look is at every input. The full one is only at those on which a target disagrees.
     return oracle.doubt(call, effect, fills) or (None if tuple(fills) == QUICK_FILLS[1:] else oracle.left_open(call))
+
+
+def evidence(_: Link, subject: Subject, question: Question) -> Evidence:
+    function = imported(subject)
+    _limit_memory(question.call.size)
+    return examine(function, describe(function).parameters, question)
 
 
 def compiled(

@@ -95,6 +95,12 @@ class Call:
     def views(self) -> list[View]:
         return list(dict.fromkeys(leaf for leaf in leaves_of(self.arguments) if isinstance(leaf, View)))
 
+    def discard(self) -> None:
+        """Deletes the files of its large blocks."""
+        for block in self.blocks:
+            if isinstance(block.data, Path):
+                block.data.unlink(missing_ok=True)
+
     def mapped(self) -> list[memoryview]:
         """Returns a private copy of each block, between its guards."""
         return [block.mapped(number) for number, block in enumerate(self.blocks)]

@@ -11,7 +11,7 @@ from .calls import Call
 from .effects import ARRAY, OPAQUE, Effect, Leaf
 from .memory import View
 
-_SHOWN = 8
+SHOWN = 8
 _CHUNK_ELEMENTS = 1 << 22
 
 
@@ -39,6 +39,7 @@ class Comparison:
     differing: int
     mismatches: tuple[Mismatch, ...]
     opaque: tuple[str, ...] = ()
+    types: tuple[Mismatch, ...] = ()  # the first few of type alone, however many of value there are
 
     @property
     def only_types(self) -> bool:
@@ -77,11 +78,11 @@ def compare_effects(expected: Effect, got: Effect, call: Call, typed: bool = Tru
                 values.append(Mismatch(path, *forms))
                 continue
             differing += len(positions)
-            values += _elements(path, a, b, positions[: max(0, _SHOWN - len(values))])
+            values += mismatches_at(path, a, b, positions[: max(0, SHOWN - len(values))])
             is_typed = typed and leaf.form == ARRAY
             if leaf.form != found.form or a.shape != b.shape or (is_typed and _native(a) != _native(b)):
                 types.append(Mismatch(path, *forms, only_type=True))
-    return Comparison(compared, differing, tuple((values + types)[:_SHOWN]), tuple(opaque))
+    return Comparison(compared, differing, tuple((values + types)[:SHOWN]), tuple(opaque), tuple(types[:SHOWN]))
 
 
 def differing_positions(expected: np.ndarray, got: np.ndarray) -> np.ndarray:
@@ -133,7 +134,8 @@ def _form(leaf: Leaf, array: np.ndarray | None) -> str:
     return str(array[()]) if array is not None and not array.ndim else leaf.form
 
 
-def _elements(path: str, a: np.ndarray, b: np.ndarray, positions: np.ndarray) -> Iterator[Mismatch]:
+def mismatches_at(path: str, a: np.ndarray, b: np.ndarray, positions: np.ndarray) -> Iterator[Mismatch]:
+    """Yields the mismatches at some flat positions of the expected array `a` and the target's `b`."""
     for position in positions.tolist():
         index = [int(axis) for axis in np.unravel_index(position, a.shape)]
         right, got = a.flat[position], b.flat[position]

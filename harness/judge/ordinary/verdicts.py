@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ....oracles.ordinary.calls import Call
+import numpy as np
+
+from ....oracles.ordinary.calls import Call, leaves_of
 from ....oracles.ordinary.compare import compare_effects
 from ....oracles.ordinary.effects import Effect
 from ....oracles.ordinary.oracle import MORE_FILLS, QUICK_FILLS, Dropped
+from ....oracles.ordinary.precision.arguments import is_float
 from ....oracles.ordinary.subjects import Subject
 from ...targets import Target
 from ...targets.outcomes import Outcome, Trouble
 from ..verdicts import Judgement, Verdict
+from .rounding import classified, has_fastmath
 from .runner import Runner
 
 GIVEN_SECONDS = 600.0
@@ -64,6 +68,10 @@ def judge_function(runner: Runner, task: FunctionTask, targets: Sequence[Target]
                 verdicts[target].append(unjudged(effect.reason))
             else:
                 verdict = judge_call(runner, target, task.subject, call, effect)
+                is_suspect = not is_given and verdict.outcome is Outcome.WRONG_VALUE
+                if is_suspect and has_fastmath(runner, target, task.subject) and _meets_non_finite(call, effect):
+                    # By asking for fastmath, the user says that there is no such input.
+                    verdict = unjudged("fastmath assumes that there is no NaN or infinity")
                 verdicts[target].append(replace(verdict, input_index=index))
         if isinstance(effect, Effect):
             effect.discard()
@@ -99,6 +107,8 @@ def judge_call(runner: Runner, target: Target, subject: Subject, call: Call, exp
         fills = MORE_FILLS if expected.seconds < _QUICK_SECONDS else (*QUICK_FILLS[1:], *MORE_FILLS[:1])
         if doubt := runner.doubt(subject, call, expected, fills):
             verdict = unjudged(doubt.reason)
+    if verdict.outcome is Outcome.WRONG_VALUE and isinstance(got, Effect):
+        verdict = classified(runner, target, subject, call, (expected, got), verdict)
     if isinstance(got, Effect):
         got.discard()
         if got.stray:
@@ -130,11 +140,21 @@ def _compared(expected: Effect, got: Effect | Trouble, call: Call, typed: bool) 
     return Verdict(Outcome.AGREED, judged=1, comparisons=comparison.compared)
 
 
+def _rank(failure: Verdict) -> tuple[int, int]:
+    is_rounding = failure.outcome is Outcome.ROUNDING
+    return _WORST_FIRST.index(failure.outcome), -failure.rounding.ulps if is_rounding and failure.rounding else 0
+
+
+def _meets_non_finite(call: Call, effect: Effect) -> bool:
+    """Whether the Python was given a NaN or an infinity, or made one."""
+    values = [*leaves_of(call.values()), *effect.arrays(call).values()]
+    is_made = any(text.startswith(("invalid value", "divide by zero")) for text in effect.warnings)
+    return is_made or any(is_float(value) and not np.isfinite(value).all() for value in values)
+
+
 def _summed(verdicts: Sequence[Verdict], given: int) -> Verdict:
     """Returns the worst failure with the counts of all. `agreed` needs an input of the user's own to be judged."""
-    failures = sorted(
-        (each for each in verdicts if each.outcome.failed), key=lambda each: _WORST_FIRST.index(each.outcome)
-    )
+    failures = sorted((each for each in verdicts if each.outcome.failed), key=_rank)
     telling = verdicts[:given] or verdicts
     if failures:
         first = replace(failures[0], others=tuple(failures[1:]))

@@ -1,0 +1,212 @@
+"""The elements in which two effects differ, and whether samples of the Python account for each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..calls import Call
+from ..compare import SHOWN, Mismatch, compare_effects, differing_positions, mismatches_at
+from ..effects import OPAQUE, Effect
+
+# How many times as far from the samples as they are from each other a value may be.
+_MARGIN, _WIDE_MARGIN = 4, 16
+# Fewer samples say nothing about how they cluster.
+_ENOUGH = 6
+_FOLLOWED = 2048
+_CHUNK_ELEMENTS = 1 << 20
+
+# A leaf's path, then the fields of a record, and "real" or "imag".
+Key = tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Elements:
+    """Differing elements of one real array, by flat position, with the samples' values there and the `true` ones.
+
+    `count` differ in all. Of very many, the worst by distance and by ULPs are followed, and some of the rest.
+    """
+
+    key: Key
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    count: int
+    positions: np.ndarray
+    expected: np.ndarray
+    got: np.ndarray
+    pending: np.ndarray
+    samples: list[np.ndarray] = field(default_factory=list)
+    true: np.ndarray | None = None
+
+    @property
+    def ulps(self) -> np.ndarray:
+        return _ulps(self.expected, self.got, self.dtype)
+
+    @property
+    def zeros(self) -> np.ndarray:
+        """Where only the sign of a zero differs."""
+        return (self.expected == 0) & (self.got == 0)
+
+    def values_in(self, arrays: Mapping[Key, np.ndarray]) -> np.ndarray | None:
+        array = arrays.get(self.key)
+        if array is None and self.key[-1] == "imag" and (real := arrays.get((*self.key[:-1], "real"))) is not None:
+            array = np.zeros_like(real)
+        return None if array is None or array.shape != self.shape else _at(array, self.positions)
+
+    def add(self, values: np.ndarray) -> None:
+        self.samples.append(values.astype(self.dtype).astype(np.longdouble) if self.dtype.kind == "f" else values)
+        # A scalar may come back in more precision than the Python's, and so hold what that cannot.
+        self.samples[-1] = np.where(np.isfinite(self.samples[-1]) | np.isinf(self.got), self.samples[-1], values)
+
+    def settle(self, loosely: bool = False) -> None:
+        """Takes off `pending` what the samples explain. `loosely`, their whole range counts, whatever its gaps."""
+        if not self.samples or not self.pending.any():
+            return
+        at = np.flatnonzero(self.pending)
+        expected, got = self.expected[at], self.got[at]
+        samples = np.array([sample[at] for sample in self.samples])
+        is_moved = ~_same(samples, expected).all(axis=0)
+        if self.true is not None:
+            is_moved |= ~_same(self.true[at], expected)
+        samples = np.vstack([expected, samples])
+        finite = np.where(np.isfinite(samples), samples, np.nan)
+        spread = np.fmax.reduce(finite) - np.fmin.reduce(finite)
+        distances = np.nan_to_num(abs(finite - got), nan=np.inf, posinf=np.inf)
+        distance, nearest = distances.min(axis=0), finite[distances.argmin(axis=0), np.arange(len(at))]
+        if loosely:
+            scale = np.fmax(spread, 0) * (_WIDE_MARGIN / _MARGIN)
+        elif len(samples) <= _ENOUGH:
+            scale = np.zeros_like(spread)
+        else:
+            # One branch that flips makes two clusters, and explains nothing in the gap between them.
+            gaps = np.sort(abs(finite - nearest), axis=0)
+            scale = np.fmax(np.nan_to_num(gaps[1], nan=0), gaps[3])
+            is_count = (got == np.rint(got)) & (samples == np.rint(samples)).all(axis=0)
+            scale = np.where(is_count, spread, scale)
+        if self.dtype.kind == "f":
+            scale = np.fmax(scale, _spacing(nearest, self.dtype))
+        is_near = np.where(np.isfinite(got), distance <= _MARGIN * scale, False)
+        # An overflow that one order meets and another misses may end as either infinity, or as NaN.
+        overflows = ~np.isfinite(got) & (~np.isfinite(samples) & ~_same(samples, expected)).any(axis=0)
+        overflows |= ~np.isfinite(got) & ~np.isfinite(expected) & is_moved
+        self.pending[at] = ~(is_moved & (is_near | overflows))
+
+    def settle_together(self) -> None:
+        """Takes off `pending` what is as small as the samples' errors in the array as a whole. For want of samples."""
+        if self.samples and self.dtype.kind == "f":
+            errors = np.fmax.reduce(abs(np.array(self.samples) - self.expected))
+            typical = np.quantile(np.nan_to_num(errors, nan=0, posinf=0), 0.9)
+            self.pending &= self.zeros | ~(abs(self.got - self.expected) <= _MARGIN * typical)
+
+
+@dataclass(slots=True)
+class Differences:
+    """`elements` differ in value. `forms` has what the target gave, by path, where a length or a text differs."""
+
+    elements: list[Elements]
+    forms: dict[str, object]
+    pending_forms: set[str]
+
+    @staticmethod
+    def between(expected: Effect, got: Effect, call: Call) -> Differences:
+        right, other = expected.arrays(call), got.arrays(call)
+        elements, forms = [], {}
+        for path, leaf in expected.leaves.items():
+            a, b = right.get(path), other.get(path)
+            if leaf.form == OPAQUE or (a is not None and b is not None and leaf.data is got.leaves[path].data):
+                continue
+            if _form(expected, right, path) != (form := _form(got, other, path)):
+                if a is None or b is None or a.size != b.size or len(differing_positions(a, b)):
+                    forms[path] = form
+            elif a is not None and b is not None:
+                theirs, ours = dict(_parts((path,), b)), dict(_parts((path,), a))
+                for key in sorted(ours.keys() | theirs.keys()):
+                    zeros = np.broadcast_to(np.zeros((), a.real.dtype), a.shape)
+                    found = _elements(key, ours.get(key, zeros), theirs.get(key, zeros))
+                    elements += [found] if found else []
+        return Differences(elements, forms, set(forms))
+
+    @property
+    def pending(self) -> int:
+        return len(self.pending_forms) + sum(int(each.pending.sum()) for each in self.elements)
+
+    def unexplained(self, expected: Effect, got: Effect, call: Call) -> tuple[Mismatch, ...]:
+        """Returns the first few differences that are pending, given what this was made from."""
+        leaves = {path: leaf for path, leaf in expected.leaves.items() if path in self.pending_forms}
+        found = list(compare_effects(replace(expected, leaves=leaves), got, call).mismatches)
+        right, other = expected.arrays(call), got.arrays(call)
+        for each in self.elements:
+            path = each.key[0]
+            # A record's field may be an array.
+            positions = each.positions[each.pending][:SHOWN] // (math.prod(each.shape) // right[path].size)
+            found += mismatches_at(path, right[path], other[path], positions)
+        return tuple(dict.fromkeys(found))[:SHOWN]
+
+    def add(self, sample: Effect, call: Call, is_true: bool = False) -> None:
+        arrays = sample.arrays(call)
+        parts = dict(part for path, array in arrays.items() for part in _parts((path,), array))
+        for each in self.elements:
+            if (values := each.values_in(parts)) is not None:
+                each.add(values)
+                each.true = values if is_true else each.true
+        self.pending_forms -= {path for path, form in self.forms.items() if _form(sample, arrays, path) == form}
+
+
+def _form(effect: Effect, arrays: Mapping[str, np.ndarray], path: str) -> object:
+    """Returns what must be equal before the numbers of a leaf can be compared."""
+    if path not in arrays:
+        return effect.leaves[path].form.replace("tuple", "list", 1) if path in effect.leaves else None
+    array = arrays[path]
+    return array.shape if array.dtype.kind in "biufc" or array.dtype.names else (array.shape, array.tolist())
+
+
+def _parts(key: Key, array: np.ndarray) -> Iterator[tuple[Key, np.ndarray]]:
+    for name in array.dtype.names or ():
+        yield from _parts((*key, name), array[name])
+    if array.dtype.kind in "biufc":
+        yield (*key, "real"), array.real
+    if array.dtype.kind == "c":
+        yield (*key, "imag"), array.imag
+
+
+def _at(array: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    return array.flat[positions].astype(np.longdouble)
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return ((a == b) & (np.signbit(a) == np.signbit(b))) | (np.isnan(a) & np.isnan(b))
+
+
+def _spacing(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    info = np.finfo(dtype)
+    exponent = np.where(values == 0, info.minexp, np.maximum(np.frexp(values)[1] - 1, info.minexp))
+    return np.ldexp(np.ones_like(values), exponent - info.nmant)
+
+
+def _ulps(expected: np.ndarray, got: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Returns distances in units of the last place of the expected values, which have this dtype."""
+    if dtype.kind != "f":
+        return np.full(expected.shape, np.inf)
+    return np.nan_to_num(abs(got - expected) / _spacing(expected, dtype), nan=np.inf, posinf=np.inf)
+
+
+def _elements(key: Key, a: np.ndarray, b: np.ndarray) -> Elements | None:
+    count = len(positions := differing_positions(a, b))
+    if count > 4 * _FOLLOWED:
+        chunks = np.array_split(positions, count // _CHUNK_ELEMENTS + 1)
+        worst = _worst(a, b, np.concatenate([_worst(a, b, chunk) for chunk in chunks]))
+        positions = np.union1d(worst, positions[:: count // _FOLLOWED])
+    if not count:
+        return None
+    return Elements(key, a.shape, a.dtype, count, positions, _at(a, positions), _at(b, positions), positions >= 0)
+
+
+def _worst(a: np.ndarray, b: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Returns the positions with the largest distances, the largest relative ones, and wrong signs of zeros."""
+    x, y = (array.flat[positions].astype(np.float64) for array in (a, b))
+    distance = np.nan_to_num(abs(x - y), nan=np.inf)
+    scores = distance, np.nan_to_num(distance / abs(x), nan=0), distance == 0
+    return np.unique([positions[np.argpartition(score, -_FOLLOWED)[-_FOLLOWED:]] for score in scores])

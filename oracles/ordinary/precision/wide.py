@@ -1,0 +1,106 @@
+"""Arithmetic in which every float has more precision: arguments, allocations, casts, operators and `math` alike."""
+
+from __future__ import annotations
+
+import builtins
+import cmath
+import math
+import operator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..calls import Call
+from ..unjit import JIT, Unjitted
+from .arguments import changed, is_float
+from .instrument import Arithmetic, Function
+
+_SAME_NAME = "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh hypot fabs copysign fmod pow"
+_INVERSES = "asin acos atan atan2 asinh acosh atanh"
+_UFUNCS = {getattr(math, name): getattr(np, name) for name in f"{_SAME_NAME} {_INVERSES}".split()}
+_COMPLEX_UFUNCS = {getattr(cmath, f.__name__): ufunc for f, ufunc in _UFUNCS.items() if hasattr(cmath, f.__name__)}
+# These look at a type, at the bits of a float, or at their caller's frame.
+_UNTOUCHED = {"finfo", "isinstance", "type", "view", "frombuffer", "nextafter", "spacing", "super", "locals", "range"}
+
+
+class Wide(Arithmetic):
+    """`real` is the dtype to compute in. `fell_back` is set if a library took only float64, and `real` is wider."""
+
+    def __init__(self, real: type[np.floating]) -> None:
+        super().__init__()
+        self._real, self._complex = np.dtype(real), np.result_type(real, 1j)
+        self.fell_back = False
+
+    def arguments(self, call: Call, folder: Path | None) -> Call:
+        return changed(call, lambda _: None, folder, self._dtype)
+
+    def binary(self, function: Function, a: Any, b: Any) -> Any:
+        if function is operator.truediv and isinstance(a, int | np.integer) and abs(a) < 2**64:
+            a = self._real.type(a)
+        return self._widened(function(self._widened(a), self._widened(b)))
+
+    def enter_jitted(self, function: Unjitted) -> None:
+        super().enter_jitted(function)
+        if function.decorator == JIT:
+            self.patch(function, "declared", [])
+            return
+        loops = [
+            ([(self._dtype(dtype), is_array) for dtype, is_array in given], out if out is None else self._dtype(out))
+            for given, out in function.loops
+        ]
+        self.patch(function, "loops", loops)
+
+    def library(self, function: Function) -> Function:
+        name = getattr(function, "__name__", "")
+        if name in _UNTOUCHED:
+            return function
+        if function is builtins.complex:
+            return lambda real=0, imag=0: self._complex.type(real) + self._complex.type(1j) * imag
+        if function is builtins.float or _is_float_type(function):
+            return self._dtype(np.dtype(function)).type
+        if getattr(function, "__self__", None) is cmath and function in _COMPLEX_UFUNCS:
+            return lambda z: _COMPLEX_UFUNCS[function](self._complex.type(z))
+        if getattr(function, "__self__", None) is math and function in _UFUNCS:
+            count = _UFUNCS[function].nin
+            return lambda *x: _UFUNCS[function](*map(self._real.type, x)) if len(x) == count else function(*x)
+
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            keywords = {key: self._argument(value) for key, value in keywords.items()}
+            try:
+                return self._widened(function(*map(self._argument, arguments), **keywords))
+            except TypeError:
+                # LAPACK, for one, takes no long double.
+                self.fell_back = True
+                return self._widened(function(*map(_double, arguments), **keywords))
+
+        return call
+
+    def _dtype(self, dtype: np.dtype) -> np.dtype:
+        return np.promote_types(dtype, self._real) if dtype.kind in "fc" else dtype
+
+    def _argument(self, value: Any) -> Any:
+        # An array stays as it is, since the function may write to it.
+        if _is_float_type(value):
+            return self._dtype(np.dtype(value))
+        return value if isinstance(value, np.ndarray) else self._widened(value)
+
+    def _widened(self, value: Any) -> Any:
+        if type(value) is self._real.type or not is_float(value):
+            return value
+        if not isinstance(value, np.ndarray):
+            return self._dtype(np.result_type(value)).type(value)
+        # A copy of a view would not see later writes.
+        return value if value.base is not None else value.astype(self._dtype(value.dtype), copy=False)
+
+
+def _is_float_type(value: Any) -> bool:
+    if isinstance(value, np.dtype):
+        return value.kind in "fc"
+    return isinstance(value, type) and issubclass(value, float | complex | np.inexact)
+
+
+def _double(value: Any) -> Any:
+    if not is_float(value) or not isinstance(value, np.ndarray | np.generic):
+        return value
+    return value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
