@@ -23,7 +23,7 @@ def compile_function(subject: Subject, arguments: Sequence[Any], options: tuple[
     function = _jitted(subject, options)
     if not isinstance(function, Dispatcher):
         return function
-    if vars(function)["_can_compile"]:
+    if function._can_compile:  # pyright: ignore[reportAttributeAccessIssue]
         parameters = inspect.signature(function.py_func).parameters.values()
         if len(arguments) == len(parameters) and not any(item.kind is item.VAR_POSITIONAL for item in parameters):
             # So that compiling is not timed as running. Where defaults are left out, the call itself compiles.
