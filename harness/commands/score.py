@@ -13,13 +13,13 @@ from ..errors import Unavailable
 from ..judge.availability import require_with
 from ..judge.pool import JudgePool
 from ..mutation import records
-from ..mutation.catalogue import Fault, all_faults, named, sampled, survivor_notes
-from ..mutation.edits import StaleFault
-from ..mutation.hunting import Hunter, hunt, target_named
-from ..mutation.records import Hunt, Terms
+from ..mutation.catalogue import Mutant, all_mutants, named, sampled, survivor_notes
+from ..mutation.edits import StaleMutant
+from ..mutation.records import Conditions, MutantResult
+from ..mutation.running import MutantJudge, run_mutant, target_named
 from ..results import prepare_out
 from .common import Exit, Reply, Ui, duration, jobs_option, out_option, subcommand
-from .output.score import figures, figures_by_group, is_equivalent, progress_line, shortfalls, show, survival
+from .output.score import figures, figures_by_group, is_equivalent, missed_goals, progress_line, show, why_it_survived
 from .output.tables import plain_table
 
 # A mutant that is listed as equivalent is still tried, for this share of the time: a catch would refute the listing.
@@ -29,13 +29,13 @@ _SHARE_IF_EQUIVALENT = 0.15
 @subcommand(
     example="samebits score --sample 20\nsamebits score 'passes/fold-*' qbe-table\nsamebits score --sample 20 --resume"
 )
-@click.argument("patterns", nargs=-1, metavar="[FAULT|GROUP]...")
-@click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Hunt only N faults, chosen by the seed.")
+@click.argument("patterns", nargs=-1, metavar="[MUTANT|GROUP]...")
+@click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Run only N mutants, chosen by the seed.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
-@click.option("--time", "seconds", type=duration, default="30s", metavar="TIME", help="CPU a fault.  [default: 30s]")
+@click.option("--time", "seconds", type=duration, default="30s", metavar="TIME", help="CPU a mutant.  [default: 30s]")
 @click.option("--no-reduce", is_flag=True, help="Stop at each catch, and leave size, duplicates and blame unmeasured.")
-@click.option("--resume", is_flag=True, help="Keep the hunts that OUT already holds for this seed and time.")
-@click.option("--list", "only_list", is_flag=True, help="Show the faults, and hunt none.")
+@click.option("--resume", is_flag=True, help="Keep the results that OUT already holds for this seed and time.")
+@click.option("--list", "only_list", is_flag=True, help="Show the mutants, and run none.")
 @jobs_option
 @out_option
 def command(
@@ -51,62 +51,62 @@ def command(
     out: Path,
 ) -> Reply:
     """Mutate the compiler, one fault at a time, and measure how well the fuzzer catches and explains them."""
-    faults = named(all_faults(), patterns)
-    faults = sampled(faults, sample, seed) if sample else faults
+    mutants = named(all_mutants(), patterns)
+    mutants = sampled(mutants, sample, seed) if sample else mutants
     if only_list:
-        return _listing(ui, faults)
+        return _listing(ui, mutants)
     prepare_out(out)
-    notes, usual = survivor_notes(), Terms(seed, seconds, not no_reduce)
+    notes, usual = survivor_notes(), Conditions(seed, seconds, not no_reduce)
     brief = replace(usual, seconds=seconds * _SHARE_IF_EQUIVALENT)
-    plan = {fault: brief if is_equivalent(fault.name, notes) else usual for fault in faults}
-    done = _recalled(out, plan) if resume else {}
-    ui.console.print(f"Hunting {len(plan) - len(done)} faults from seed {seed}, for {seconds:g} CPU-seconds each.")
-    for fault, result in _hunts({fault: plan[fault] for fault in plan if fault not in done}, jobs):
-        records.append(out, plan[fault], result)
-        done[fault] = result
+    plan = {mutant: brief if is_equivalent(mutant.name, notes) else usual for mutant in mutants}
+    done = _saved_results(out, plan) if resume else {}
+    ui.console.print(f"Running {len(plan) - len(done)} mutants from seed {seed}, for {seconds:g} CPU-seconds each.")
+    for mutant, result in _run_all({mutant: plan[mutant] for mutant in plan if mutant not in done}, jobs):
+        records.append(out, plan[mutant], result)
+        done[mutant] = result
         ui.console.print(f"{len(done)}/{len(plan)} {progress_line(result)}", soft_wrap=True)
 
-    hunts = [done[fault] for fault in faults]
-    show(ui.console, hunts, notes)
-    missed = shortfalls(hunts, notes)
+    results = [done[mutant] for mutant in mutants]
+    show(ui.console, results, notes)
+    missed = missed_goals(results, notes)
     ui.console.print(f"Goals missed: {'; '.join(missed)}." if missed else "Every goal that was measured is met.")
     data = {
         "seed": seed,
         "limit_seconds": seconds,
-        **asdict(figures(hunts, notes)),
-        "groups": {name: asdict(each) for name, each in figures_by_group(hunts, notes).items()},
+        **asdict(figures(results, notes)),
+        "groups": {name: asdict(each) for name, each in figures_by_group(results, notes).items()},
         "missed": missed,
-        "survivors": {each.name: survival(each, notes) for each in hunts if not each.caught},
-        "hunts": [asdict(each) for each in hunts],
+        "survivors": {each.name: why_it_survived(each, notes) for each in results if not each.caught},
+        "hunts": [asdict(each) for each in results],
     }
     return Reply(data, Exit.FINDINGS if missed else Exit.OK)
 
 
-def _listing(ui: Ui, faults: list[Fault]) -> Reply:
+def _listing(ui: Ui, mutants: list[Mutant]) -> Reply:
     fields = ("name", "target", "stage", "description")
-    rows = [[getattr(fault, field) for field in fields] for fault in faults]
+    rows = [[getattr(mutant, field) for field in fields] for mutant in mutants]
     ui.console.print(plain_table([field.capitalize() for field in fields], rows))
     return Reply({"faults": [dict(zip(fields, row, strict=True)) for row in rows]})
 
 
-def _recalled(out: Path, plan: Mapping[Fault, Terms]) -> dict[Fault, Hunt]:
+def _saved_results(out: Path, plan: Mapping[Mutant, Conditions]) -> dict[Mutant, MutantResult]:
     """Returns the saved results that fit the plan. One that reduced its catch also serves where none is asked for."""
-    kept = records.recall(out)
+    kept = records.read_results(out)
     return {
-        fault: found
-        for fault, terms in plan.items()
-        if (found := kept.get((fault.name, replace(terms, reduce=True))) or kept.get((fault.name, terms)))
+        mutant: found
+        for mutant, conditions in plan.items()
+        if (found := kept.get((mutant.name, replace(conditions, reduce=True))) or kept.get((mutant.name, conditions)))
     }
 
 
-def _hunts(plan: Mapping[Fault, Terms], jobs: int) -> Iterator[tuple[Fault, Hunt]]:
+def _run_all(plan: Mapping[Mutant, Conditions], jobs: int) -> Iterator[tuple[Mutant, MutantResult]]:
     if not plan:
         return
-    with JudgePool(min(jobs, len(plan)), judge_type=Hunter) as pool:
-        pool.submit(require_with, [target_named(name) for name in sorted({fault.target for fault in plan})]).result()
-        futures = {pool.submit(hunt, fault, terms): fault for fault, terms in plan.items()}
+    with JudgePool(min(jobs, len(plan)), judge_type=MutantJudge) as pool:
+        pool.submit(require_with, [target_named(name) for name in sorted({mutant.target for mutant in plan})]).result()
+        futures = {pool.submit(run_mutant, mutant, conditions): mutant for mutant, conditions in plan.items()}
         for future in as_completed(futures):
             try:
                 yield futures[future], future.result()
-            except StaleFault as error:
+            except StaleMutant as error:
                 raise Unavailable(str(error)) from None

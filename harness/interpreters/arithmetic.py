@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...compiler.ir.types import F32, F64, Type
-from ...oracles.cpython import MathMode
-from .machine import Fault, NotUnderstood
+from .machine import Fault, MathFunctions, NotUnderstood
 
 _NUMPY_FLOATS = {F32: np.float32, F64: np.float64}
 _FORMATS = {F32: struct.Struct("<f"), F64: struct.Struct("<d")}
@@ -69,7 +68,7 @@ def compute(name: str, types: Sequence[Type], result: Type, args: Sequence[int])
     return bits_of(result, _on_integers(name, result, *values))
 
 
-def call_math(math_mode: MathMode, name: str, type_: Type, args: Sequence[int]) -> int:
+def call_math(math_mode: MathFunctions, name: str, type_: Type, args: Sequence[int]) -> int:
     """Returns the bits of a math function's result: libm's, or that of the portable function of that name."""
     exact = name.removesuffix("f") if type_ is F32 else name
     if exact in ("sqrt", "floor", "ceil", "fmod"):

@@ -1,8 +1,7 @@
 """What the interpreters have in common: a memory, a limit on steps, and the ways to go wrong."""
 
-from collections.abc import Iterable
-
-from ...oracles.cpython import MathMode
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol
 
 BASE_ADDRESS = 0x10000  # so that a null pointer is outside memory
 _RED_ZONE = 16
@@ -21,21 +20,37 @@ class NotUnderstood(Exception):
     """The code holds something that the interpreter does not know, so nothing can be said of it."""
 
 
+class MathFunctions(Protocol):
+    """One of the oracle's math modes. Every worker imports this module, and would start slower with the oracle."""
+
+    def __getitem__(self, name: str, /) -> Callable[..., float]: ...
+
+
+class Replay(NamedTuple):
+    """The memory as the interpreted code left it, and the steps that it took."""
+
+    memory: bytes
+    steps: int
+
+
 class Machine:
     """An interpreter's memory and step limit. Every value, floats included, is an unsigned integer of its bits.
 
     `holes` are the offsets in `image` that belong to no array, and must be neither read nor written.
     """
 
-    def __init__(self, image: bytes, math: MathMode, steps: int, holes: Iterable[int] = ()) -> None:
+    def __init__(self, image: bytes, math: MathFunctions, steps: int, holes: Iterable[int] = ()) -> None:
         self.memory = bytearray(image)
         self._holes = set(holes)
         self.math = math
-        self.steps_left = steps
+        self._most_steps, self._steps = steps, 0
+
+    def result(self, start: int = 0) -> Replay:
+        return Replay(bytes(self.memory[start:]), self._steps)
 
     def spend(self, steps: int) -> None:
-        self.steps_left -= steps
-        if self.steps_left < 0:
+        self._steps += steps
+        if self._steps > self._most_steps:
             raise OutOfSteps
 
     def load(self, address: int, size: int) -> int:

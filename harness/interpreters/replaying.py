@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,24 +11,18 @@ from ...compiler.backends.native.entries import call_entry, loop_entry
 from ...compiler.backends.vulkan.entries import element_name, main_name
 from ...compiler.ir.nodes import Module
 from ...compiler.ir.types import F32, I64
-from ...oracles.cpython import MathMode
 from ...oracles.dtypes import FLOAT16
 from .arithmetic import bits_of, extend, number
 from .ir import IrInterpreter, Watcher
-from .machine import BASE_ADDRESS, Machine
+from .machine import BASE_ADDRESS, Machine, MathFunctions, Replay
 from .staging import Staged
 
 Call = Callable[[Sequence[int]], list[int]]
 
 
-class Replay(NamedTuple):
-    """The memory as the interpreted code left it, and the steps that it took."""
-
-    memory: bytes
-    steps: int
-
-
-def replay_ir(module: Module, staged: Staged, math: MathMode, steps: int, watcher: Watcher | None = None) -> Replay:
+def replay_ir(
+    module: Module, staged: Staged, math: MathFunctions, steps: int, watcher: Watcher | None = None
+) -> Replay:
     export = staged.export
     entries = (main_name(export), element_name(export), loop_entry(export), call_entry(export), export.core)
     entry = next(name for name in entries if name in module.functions)
@@ -47,7 +40,7 @@ def replay_ir(module: Module, staged: Staged, math: MathMode, steps: int, watche
         call_loop(machine, staged, partial(interpreter.call, entry))
     else:
         call_function(machine, staged, partial(interpreter.call, entry), module, entry)
-    return Replay(bytes(machine.memory), steps - machine.steps_left)
+    return machine.result()
 
 
 def call_loop(machine: Machine, staged: Staged, call: Call) -> None:

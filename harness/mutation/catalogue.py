@@ -10,47 +10,47 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..errors import BadInput
-from .edits import Edit, written_faults
-from .rows import RowMutant, derived_faults
+from .edits import Edit, written_mutants
+from .rows import RowMutant, derived_mutants
 
-Fault = Edit | RowMutant
+Mutant = Edit | RowMutant
 
 
 @dataclass(frozen=True, slots=True)
-class Note:
+class SurvivorNote:
     """Why a mutant may survive. An `equivalent` one changes no result of any kernel, so nothing could catch it."""
 
     reason: str
     equivalent: bool
 
 
-def all_faults() -> list[Fault]:
-    return [*written_faults(), *derived_faults()]
+def all_mutants() -> list[Mutant]:
+    return [*written_mutants(), *derived_mutants()]
 
 
-def survivor_notes() -> dict[str, Note]:
+def survivor_notes() -> dict[str, SurvivorNote]:
     tables = tomllib.loads((Path(__file__).parent / "survivors.toml").read_text(encoding="utf-8"))
     return {
-        name: Note(entry["reason"], kind == "equivalent")
+        name: SurvivorNote(entry["reason"], kind == "equivalent")
         for kind in ("equivalent", "elusive")
         for entry in tables.get(kind, ())
         for name in entry["faults"]
     }
 
 
-def named(faults: Sequence[Fault], patterns: Sequence[str]) -> list[Fault]:
+def named(mutants: Sequence[Mutant], patterns: Sequence[str]) -> list[Mutant]:
     """Returns the mutants whose name or group fits one of the patterns, or all if there is no pattern."""
 
-    def fits(fault: Fault, pattern: str) -> bool:
-        return fnmatchcase(fault.name, pattern) or fnmatchcase(fault.group, pattern)
+    def fits(mutant: Mutant, pattern: str) -> bool:
+        return fnmatchcase(mutant.name, pattern) or fnmatchcase(mutant.group, pattern)
 
     for pattern in patterns:
-        if not any(fits(fault, pattern) for fault in faults):
-            raise BadInput(f"no fault is named {pattern!r}: `samebits score --list` shows them")
-    return [fault for fault in faults if not patterns or any(fits(fault, pattern) for pattern in patterns)]
+        if not any(fits(mutant, pattern) for mutant in mutants):
+            raise BadInput(f"no mutant is named {pattern!r}: `samebits score --list` shows them")
+    return [mutant for mutant in mutants if not patterns or any(fits(mutant, pattern) for pattern in patterns)]
 
 
-def sampled(faults: Sequence[Fault], count: int, seed: int) -> list[Fault]:
+def sampled(mutants: Sequence[Mutant], count: int, seed: int) -> list[Mutant]:
     """Picks `count` mutants by the seed. A larger sample holds a smaller, and a new mutant displaces at most one."""
-    chosen = set(sorted(faults, key=lambda fault: random.Random(f"{seed} {fault.name}").random())[:count])
-    return [fault for fault in faults if fault in chosen]
+    chosen = set(sorted(mutants, key=lambda mutant: random.Random(f"{seed} {mutant.name}").random())[:count])
+    return [mutant for mutant in mutants if mutant in chosen]

@@ -20,7 +20,7 @@ _COMPILER = Path(driver.__file__).parent
 _LIBRARY = "runtime/library/"
 
 
-class StaleFault(Exception):
+class StaleMutant(Exception):
     """A hand-written mutant no longer fits the compiler's source, or its file has another format."""
 
 
@@ -45,7 +45,7 @@ class Edit:
         path = _COMPILER / self.file
         clean = path.read_text(encoding="utf-8") if path.is_file() else ""
         if (count := clean.count(self.old)) != 1:
-            raise StaleFault(f"the fault {self.name} replaces text that occurs {count} times in compiler/{self.file}")
+            raise StaleMutant(f"the mutant {self.name} replaces text that occurs {count} times in compiler/{self.file}")
         return clean, clean.replace(self.old, self.new)
 
     def apply(self) -> None:
@@ -65,17 +65,17 @@ class Edit:
             runtime._compiled.cache_clear()
 
 
-def written_faults() -> list[Edit]:
+def written_mutants() -> list[Edit]:
     """Reads the hand-written mutants. A file is a group, whose `defaults` hold unless a mutant says otherwise."""
-    faults = []
+    mutants = []
     for path in sorted(_FOLDER.glob("*.toml")):
         tables = tomllib.loads(path.read_text(encoding="utf-8"))
         if tables["format"] != FORMAT:
-            raise StaleFault(f"{path} has format {tables['format']}, and this version reads {FORMAT}")
-        faults += [
+            raise StaleMutant(f"{path} has format {tables['format']}, and this version reads {FORMAT}")
+        mutants += [
             Edit(f"{path.stem}/{name}", **tables["defaults"] | fields) for name, fields in tables["faults"].items()
         ]
-    return faults
+    return mutants
 
 
 def _change_library(name: str, text: str) -> None:

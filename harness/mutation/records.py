@@ -14,7 +14,7 @@ JOURNAL = "score.jsonl"
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class Conditions:
     """How a mutant is tested. `seconds` is the CPU time that it may be charged."""
 
     seed: int
@@ -23,7 +23,7 @@ class Terms:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FindingSummary:
     """A finding. `seconds` is the CPU time that it took to reduce and explain, and `source` the reduced kernel."""
 
     id: str
@@ -36,7 +36,7 @@ class Found:
 
 
 @dataclass(frozen=True, slots=True)
-class Hunt:
+class MutantResult:
     """One mutant's result. Until it was caught or its time ran out, it was charged `seconds` for `kernels` kernels.
 
     Of those, the mutant could touch `exposed`, and `spoilt` were left out because they fail without it. `findings` came
@@ -53,7 +53,7 @@ class Hunt:
     exposed: int = 0
     spoilt: int = 0
     examined: int = 0
-    findings: tuple[Found, ...] = ()
+    findings: tuple[FindingSummary, ...] = ()
 
     @property
     def is_blamed_rightly(self) -> bool:
@@ -63,20 +63,22 @@ class Hunt:
 
 @dataclass(frozen=True, slots=True)
 class _Line:
-    terms: Terms
-    hunt: Hunt
+    """A line of the file, under its stored keys."""
+
+    terms: Conditions
+    hunt: MutantResult
 
 
-def append(out: Path, terms: Terms, hunt: Hunt) -> None:
-    line = json.dumps({"format": FORMAT, **asdict(_Line(terms, hunt))})
+def append(out: Path, conditions: Conditions, result: MutantResult) -> None:
+    line = json.dumps({"format": FORMAT, **asdict(_Line(conditions, result))})
     # The line break comes first, so that a line cut short by a kill cannot swallow the next.
     with (out / JOURNAL).open("a", encoding="utf-8") as journal:
         journal.write(f"\n{line}")
 
 
-def recall(out: Path) -> dict[tuple[str, Terms], Hunt]:
-    """Reads the latest saved result for each mutant and Terms. A line that was cut short is skipped."""
-    path, hunts = out / JOURNAL, {}
+def read_results(out: Path) -> dict[tuple[str, Conditions], MutantResult]:
+    """Reads the latest saved result for each mutant and conditions. A line that was cut short is skipped."""
+    path, results = out / JOURNAL, {}
     for line in path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else ():
         try:
             record = decode(json.loads(line), _Line, path, FORMAT)
@@ -84,5 +86,5 @@ def recall(out: Path) -> dict[tuple[str, Terms], Hunt]:
             continue
         except RecordError as error:
             raise BadInput(str(error)) from None
-        hunts[record.hunt.name, record.terms] = record.hunt
-    return hunts
+        results[record.hunt.name, record.terms] = record.hunt
+    return results

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -48,16 +47,17 @@ class RowMutant:
         return f"{self.target} emitter"
 
     def apply(self) -> None:
-        _reader(self.target).SELECTION[self.key] = self.wrong
+        table_reader(self.target).SELECTION[self.key] = self.wrong
 
     def revert(self) -> None:
-        _reader(self.target).SELECTION[self.key] = self.right
+        table_reader(self.target).SELECTION[self.key] = self.right
 
 
-def derived_faults() -> list[RowMutant]:
+def derived_mutants() -> list[RowMutant]:
+    tables = {target: table_reader(target).SELECTION for target in BACKEND_NAMES}
     return [
         RowMutant(target, key, other := neighbour(table, key), row, table[other])
-        for target, table in ((target, _reader(target).SELECTION) for target in BACKEND_NAMES)
+        for target, table in tables.items()
         for key, row in table.items()
     ]
 
@@ -98,29 +98,8 @@ def second_type(key: Key) -> Type:
     return next(type_ for type_ in (BOOL, PTR, *INTEGERS, *FLOATS) if type_.name == key[0].partition(".")[2])
 
 
-class _Watched(dict[Key, Any]):
-    def __init__(self, rows: Mapping[Key, Any]) -> None:
-        super().__init__(rows)
-        self.read: set[Key] = set()
-
-    def __getitem__(self, key: Key) -> Any:
-        self.read.add(key)
-        return super().__getitem__(key)
-
-
-@contextlib.contextmanager
-def rows_read(target: str) -> Iterator[set[Key]]:
-    """Collects the rows that the emitter reads in this block. Changing any other could not change a byte."""
-    names = vars(_reader(target))
-    table = names["SELECTION"]
-    names["SELECTION"] = watched = _Watched(table)
-    try:
-        yield watched.read
-    finally:
-        names["SELECTION"] = table
-
-
-def _reader(target: str) -> ModuleType:
+def table_reader(target: str) -> ModuleType:
+    """Returns the module in which a backend looks rows up in its `SELECTION`."""
     return import_module(f".backends.{target}.{adapter_for(target).selection_reader}", driver.__package__)
 
 

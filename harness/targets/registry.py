@@ -11,12 +11,12 @@ from ..errors import BadInput
 from ..setup.project import Project, find_project
 from ..setup.tomlfiles import Table, closest
 from .backends import adapter_for, adapters
-from .backends.adapter import Variant
 from .foreign import FOREIGN_NAMES, foreign_target
 from .plugins import REFERENCE, entry_points, plugged_target
 from .postc import PostcTarget
 from .protocol import Target
 from .settings import TargetSettings
+from .toolchains import Variant
 from .variants import project_variants, spelt_variant, split_flags
 
 DEFAULT_NAMES = BACKEND_NAMES

@@ -1,9 +1,13 @@
-"""The CPU architectures, and whether a C compiler, a sanitizer and an emulator work together."""
+"""The tools that a variant may choose, and whether a C compiler, a sanitizer and an emulator work together."""
 
 from __future__ import annotations
 
+import os
 import platform
+import shutil
 import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +42,42 @@ ARCHITECTURES = {
     "arm64": Architecture("aarch64", "arm64"),
     "rv64": Architecture("riscv64", "riscv64"),
 }
+DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The changes that a variant makes to its backend's usual tools and options."""
+
+    backend: str
+    cc: tuple[str, ...] = ()
+    qbe: tuple[str, ...] = ()
+    emulator: tuple[str, ...] = ()
+    cflags: tuple[str, ...] = ()
+    architecture: str | None = None
+    math: str | None = None
+    device: str | None = None
+    environment: tuple[tuple[str, str], ...] = ()
+    no_workarounds: bool = False
+    no_passes: bool = False
+    soft_float: bool = False
+
+    def for_machine(self, architecture: str) -> Variant:
+        """Returns it for an architecture, with a cross compiler and an emulator if that is not this machine's."""
+        machine = ARCHITECTURES[architecture]
+        if machine.is_native:
+            return replace(self, architecture=architecture)
+        emulator = next(filter(shutil.which, machine.emulators), machine.emulators[0])
+        return replace(self, architecture=architecture, cc=(machine.cc,), emulator=(emulator,))
+
+    def with_driver(self, manifest: Path) -> Variant:
+        """Returns it with the variables that make the Vulkan loader take the driver of this manifest."""
+        return self.with_environment((name, os.path.expanduser(manifest)) for name in DRIVER_VARIABLES)
+
+    def with_environment(self, pairs: Iterable[tuple[str, str]]) -> Variant:
+        return replace(self, environment=tuple((dict(self.environment) | dict(pairs)).items()))
+
+
 # Entry 0 shifts too far, and entry 1 reads a guard.
 _TRIAL_SOURCE = """\
 #include <math.h>

@@ -16,10 +16,7 @@ from ..errors import BadInput
 from ..setup.project import Project
 from ..setup.tomlfiles import Table
 from .backends import adapter_for
-from .backends.adapter import Variant
-from .backends.linked import for_machine
-from .backends.vulkan import with_driver
-from .toolchains import ARCHITECTURES
+from .toolchains import ARCHITECTURES, Variant
 
 _SWITCHES = ("no_workarounds", "no_passes")
 _NAME = re.compile(rf"(?:({'|'.join(BACKEND_NAMES)}):)?(\w[\w.+-]*)")
@@ -53,17 +50,16 @@ def project_variants(project: Project) -> dict[str, Variant]:
 
 def _changed(variant: Variant, table: Table, root: Path) -> Variant:
     if architecture := _choice(table, "architecture", ARCHITECTURES):
-        variant = for_machine(variant, architecture)
+        variant = variant.for_machine(architecture)
     if driver := table.text("driver"):
-        variant = with_driver(variant, root / os.path.expanduser(driver))
+        variant = variant.with_driver(root / os.path.expanduser(driver))
     variables = Table(table.table("env"), None, f"{table.where}: 'env'")
     pairs = [(name, Secret(variables.text(name))) for name in variables.values]
     if any(not re.fullmatch(r"\w+", name) or set(value) & set("\n\0") for name, value in pairs):
         raise BadInput(f"{variables.where} has a name or a value that no variable can have")
     device = table.values.get("device")
     return replace(
-        variant,
-        environment=tuple((dict(variant.environment) | dict(pairs)).items()),
+        variant.with_environment(pairs),
         **{key: _command(table, key, root) or getattr(variant, key) for key in ("cc", "qbe", "emulator")},
         **{key: table.flag(key) for key in (*_SWITCHES, "soft_float")},
         cflags=variant.cflags + _words(table, "cflags"),

@@ -21,8 +21,8 @@ from ...compiler.ir.verifier import verify
 from ...compiler.limits import deep_recursion
 from ...compiler.options import Options
 from ...oracles.case import Input, Result
-from ..interpreters.machine import Fault, NotUnderstood, OutOfSteps
-from ..interpreters.replaying import Replay, replay_ir
+from ..interpreters.machine import Fault, NotUnderstood, OutOfSteps, Replay
+from ..interpreters.replaying import replay_ir
 from ..interpreters.staging import Staged, stage
 from ..targets.backends import adapter_for
 from .instances import Rows, WrongOp, record

@@ -3,40 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ....compiler.ir.nodes import Module
 from ....compiler.options import Options, Tools
 from ....oracles.case import Result
-from ....oracles.cpython import MathMode
 from ...errors import BadInput
-from ...interpreters.machine import NotUnderstood
-from ...interpreters.replaying import Replay
+from ...interpreters.machine import MathFunctions, NotUnderstood, Replay
 from ...interpreters.staging import Staged
 from ...setup.packages import Need
 from ...setup.versions import tool_version
+from ..toolchains import Variant
 
 Files = Mapping[str, bytes]
-
-
-@dataclass(frozen=True)
-class Variant:
-    """The changes that a variant makes to its backend's usual tools and options."""
-
-    backend: str
-    cc: tuple[str, ...] = ()
-    qbe: tuple[str, ...] = ()
-    emulator: tuple[str, ...] = ()
-    cflags: tuple[str, ...] = ()
-    architecture: str | None = None
-    math: str | None = None
-    device: str | None = None
-    environment: tuple[tuple[str, str], ...] = ()
-    no_workarounds: bool = False
-    no_passes: bool = False
-    soft_float: bool = False
 
 
 class Tool(NamedTuple):
@@ -62,6 +42,7 @@ class Adapter:
     is_device = False  # its code runs in a driver, which is slow to compile and does not survive a fork
     variant_keys: tuple[str, ...] = ()  # beyond those that any variant takes. Options of the same names apply to it
     examples: tuple[str, ...] = ()  # one variant of each kind, for lists
+    suggestion = ""  # the names to offer in place of a variant that does not exist
     needs: tuple[Need, ...] = ()  # what `samebits setup` installs for it
     rivals: tuple[str, ...] = ()  # the arms that benchmarks measure it against, besides the baseline
 
@@ -72,11 +53,7 @@ class Adapter:
 
     def variant(self, spelling: str, folder: Path) -> Variant:
         """Returns the variant named `NAME:spelling`. Raises BadInput if there is none."""
-        raise BadInput(f"there is no target named {f'{self.name}:{spelling}'!r}: try {self.suggestion()}")
-
-    def suggestion(self) -> str:
-        """Returns the names to offer in place of a variant that does not exist."""
-        return ", ".join(self.examples) or self.name
+        raise BadInput(f"there is no target named {f'{self.name}:{spelling}'!r}: try {self.suggestion or self.name}")
 
     def tools(self, tools: Tools) -> dict[str, Tool]:
         """Returns its outside programs by name, for `samebits doctor`."""
@@ -102,7 +79,7 @@ class Adapter:
         """Reads the emitted code without running it. Returns what is wrong, as the end of a sentence, or ""."""
         return ""
 
-    def interpret(self, files: Files, module: Module, staged: Staged, math: MathMode, steps: int) -> Replay:
+    def interpret(self, files: Files, module: Module, staged: Staged, math: MathFunctions, steps: int) -> Replay:
         """Interprets the code that was emitted for `module` on one input. Raises NotUnderstood if it cannot."""
         raise NotUnderstood(self.language)
 

@@ -18,10 +18,10 @@ from ...errors import BadInput
 from ...interpreters.staging import Staged
 from ...setup.packages import Need
 from ..reproducers.native import Build, native_reproducer, run_line, tool_variable
-from ..toolchains import ARCHITECTURES
-from .adapter import Files, Rebuild, Tool, Variant
+from ..toolchains import ARCHITECTURES, Variant
+from .adapter import Files, Rebuild, Tool
 from .c_promises import false_promise
-from .linked import LinkedAdapter, for_machine, rebuild, system_tools
+from .linked import LinkedAdapter, rebuild, system_tools
 
 _COMPILER = re.compile(r"(?:gcc|clang)(?:-\d+)?(?=-|$)|tcc(?=-|$)")
 # gcc leaves a float that does not fit its integer out of `undefined`.
@@ -50,6 +50,7 @@ class CAdapter(LinkedAdapter):
     language = "C"
     variant_keys = ("cc", "cflags", "architecture", "emulator")
     examples = ("c:gcc-O3-native", "c:clang-O3", "c:tcc", "c:ubsan", "c:asan")
+    suggestion = "c:gcc"
     needs = (Need("a C compiler", _can_compile, {"debian": "gcc libc6-dev", "fedora": "gcc", "arch": "gcc"}, ("CC",)),)
     rivals = ("cpython", "numba")
     toolchain = "C compiler"
@@ -79,10 +80,7 @@ class CAdapter(LinkedAdapter):
             )
         cflags = tuple(flag for part in flags for flag in _FLAGS[part])
         variant = Variant(self.name, (compiler,) * bool(compiler), cflags=cflags)
-        return for_machine(variant, machines[0]) if machines else variant
-
-    def suggestion(self) -> str:
-        return "c:gcc"
+        return variant.for_machine(machines[0]) if machines else variant
 
     def tools(self, tools: Tools) -> dict[str, Tool]:
         return {"cc": Tool(tools.cc)}

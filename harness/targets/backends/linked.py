@@ -10,8 +10,8 @@ from dataclasses import replace
 from ....compiler.options import Options, Tools
 from ...setup.versions import tool_version
 from ..hosting.library import is_hosted
-from ..toolchains import ARCHITECTURES, problem_with_programs
-from .adapter import Adapter, Rebuild, Variant
+from ..toolchains import problem_with_programs
+from .adapter import Adapter, Rebuild
 
 
 class LinkedAdapter(Adapter):
@@ -32,15 +32,6 @@ class LinkedAdapter(Adapter):
         if is_hosted(options) and shutil.which(tools.cc[0]) and (problem := problem_with_programs(options)):
             return f"its tools fail on a trial program: {remedy}\n{problem}"
         return None
-
-
-def for_machine(variant: Variant, architecture: str) -> Variant:
-    """Returns the variant for an architecture, with a cross compiler and an emulator if it is not this machine's."""
-    machine = ARCHITECTURES[architecture]
-    if machine.is_native:
-        return replace(variant, architecture=architecture)
-    emulator = next(filter(shutil.which, machine.emulators), machine.emulators[0])
-    return replace(variant, architecture=architecture, cc=(machine.cc,), emulator=(emulator,))
 
 
 def system_tools(tools: Tools) -> Tools:

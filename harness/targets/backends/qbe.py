@@ -16,18 +16,17 @@ from ....compiler.backends.qbe.backend import qbe_flags
 from ....compiler.ir.nodes import Module
 from ....compiler.options import Options, Tools
 from ....oracles.case import Result
-from ....oracles.cpython import MathMode
 from ....reports.system import output_of
-from ...interpreters.machine import Machine
+from ...interpreters.machine import Machine, MathFunctions, Replay
 from ...interpreters.qbe import QbeInterpreter
-from ...interpreters.replaying import Replay, call_function, call_loop
+from ...interpreters.replaying import call_function, call_loop
 from ...interpreters.staging import Staged
 from ...setup.packages import QBE
 from ..reproducers.native import Build, default_line, native_reproducer, run_line, tool_variable
-from ..toolchains import ARCHITECTURES
+from ..toolchains import ARCHITECTURES, Variant
 from . import c
-from .adapter import Adapter, Files, Rebuild, Tool, Variant
-from .linked import LinkedAdapter, for_machine, rebuild, system_tools
+from .adapter import Adapter, Files, Rebuild, Tool
+from .linked import LinkedAdapter, rebuild, system_tools
 
 _FIND_QBE = 'QBE=${QBE:-$(command -v qbe || echo "${XDG_DATA_HOME:-$HOME/.local/share}/samebits/bin/qbe")}'
 
@@ -37,17 +36,15 @@ class QbeAdapter(LinkedAdapter):
     language = "IL"
     variant_keys = ("qbe", "cc", "architecture", "emulator")
     examples = ("qbe:arm64", "qbe:rv64")
+    suggestion = ", ".join(f"qbe:{each}" for each in ARCHITECTURES)
     needs = (QBE,)
     rivals = ("cpython",)
     toolchain = "qbe"
 
     def variant(self, spelling: str, folder: Path) -> Variant:
         if spelling in ARCHITECTURES:
-            return for_machine(Variant(self.name), spelling)
+            return Variant(self.name).for_machine(spelling)
         return super().variant(spelling, folder)
-
-    def suggestion(self) -> str:
-        return ", ".join(f"qbe:{each}" for each in ARCHITECTURES)
 
     def tools(self, tools: Tools) -> dict[str, Tool]:
         return {"qbe": Tool(tools.qbe, _version)}
@@ -55,14 +52,14 @@ class QbeAdapter(LinkedAdapter):
     def versions(self, options: Options) -> dict[str, str]:
         return super().versions(options) | {"qbe": _version(options.tools.qbe)}
 
-    def interpret(self, files: Files, module: Module, staged: Staged, math: MathMode, steps: int) -> Replay:
+    def interpret(self, files: Files, module: Module, staged: Staged, math: MathFunctions, steps: int) -> Replay:
         machine, export = Machine(staged.image, math, steps, staged.guards), staged.export
         interpreter = QbeInterpreter(files["kernels.ssa"].decode(), machine)
         if export.layout:
             call_loop(machine, staged, partial(interpreter.call, mangle(loop_entry(export))))
         else:
             call_function(machine, staged, partial(interpreter.call, mangle(export.core)), module, export.core)
-        return Replay(bytes(machine.memory), steps - machine.steps_left)
+        return machine.result()
 
     def rebuilds(self, options: Options) -> list[Rebuild]:
         plain = system_tools(options.tools)

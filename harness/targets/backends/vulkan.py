@@ -7,7 +7,6 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,20 +18,18 @@ from ....compiler.backends.vulkan.session import device_info
 from ....compiler.ir.nodes import Module
 from ....compiler.options import Options, Tools, find_program, homebrew_folders
 from ....oracles.case import Result
-from ....oracles.cpython import MathMode
 from ....reports.redaction import without_secrets
-from ...interpreters.machine import BASE_ADDRESS, Machine, NotUnderstood
-from ...interpreters.replaying import Replay
+from ...interpreters.machine import BASE_ADDRESS, Machine, MathFunctions, NotUnderstood, Replay
 from ...interpreters.spirv import SpirvInterpreter, disassemble
 from ...interpreters.staging import Dispatch, Staged
 from ...setup.packages import SYSTEMS, Need
 from ...setup.versions import tool_version
 from ..reproducers import vulkan_runner
 from ..reproducers.elements import elements
-from .adapter import Adapter, Files, Tool, Variant
+from ..toolchains import DRIVER_VARIABLES, Variant
+from .adapter import Adapter, Files, Tool
 
 _DISPATCH_FORMAT = 1
-_MANIFEST_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
 _MANIFEST_FOLDERS = ("/usr/share/vulkan/icd.d", "/usr/local/share/vulkan/icd.d", "/etc/vulkan/icd.d")
 # The harness sets it for its workers, and it changes how Mesa compiles a shader.
 _COMPILING_VARIABLES = ("GALLIVM_PERF",)
@@ -64,7 +61,7 @@ _NEEDS = (
         "a Vulkan driver (lavapipe)",
         _has_driver,
         {"debian": "mesa-vulkan-drivers", "fedora": "mesa-vulkan-drivers", "arch": "vulkan-swrast", "macos": "mesa"},
-        _MANIFEST_VARIABLES,
+        DRIVER_VARIABLES,
     ),
     Need(
         "SPIRV-Tools",
@@ -81,6 +78,7 @@ class VulkanAdapter(Adapter):
     selection_reader = "selection"
     is_device = True
     variant_keys = ("device", "driver", "soft_float")
+    suggestion = "vulkan:lavapipe"
     needs = _NEEDS
     rivals = ("numba-vulkan",)
     toolchain = "Vulkan driver"
@@ -88,11 +86,8 @@ class VulkanAdapter(Adapter):
 
     def variant(self, spelling: str, folder: Path) -> Variant:
         if spelling.endswith(".json"):
-            return with_driver(Variant(self.name), folder / spelling)
+            return Variant(self.name).with_driver(folder / spelling)
         return Variant(self.name, device=spelling) if spelling else super().variant(spelling, folder)
-
-    def suggestion(self) -> str:
-        return "vulkan:lavapipe"
 
     def tools(self, tools: Tools) -> dict[str, Tool]:
         others = {name: Tool((find_program(name) or name,)) for name in ("spirv-as", "spirv-dis")}
@@ -102,7 +97,7 @@ class VulkanAdapter(Adapter):
         return {"device": BACKEND.identity(options), "spirv-val": tool_version(options.tools.spirv_val)}
 
     def remedy(self, target: str, options: Options) -> str | None:
-        manifests = dict(options.tools.environment).get(_MANIFEST_VARIABLES[0], "").split(os.pathsep)
+        manifests = dict(options.tools.environment).get(DRIVER_VARIABLES[0], "").split(os.pathsep)
         absent = [path for path in manifests if path and not os.path.exists(path)]
         return f"the driver's manifest {absent[0]} does not exist" if absent else None
 
@@ -112,7 +107,7 @@ class VulkanAdapter(Adapter):
     def device_report(self, options: Options) -> dict[str, Any]:
         return device_report(options)
 
-    def interpret(self, files: Files, module: Module, staged: Staged, math: MathMode, steps: int) -> Replay:
+    def interpret(self, files: Files, module: Module, staged: Staged, math: MathFunctions, steps: int) -> Replay:
         buffer, shift, dispatches = _shader_buffer(files, staged, BASE_ADDRESS)
         machine = Machine(buffer, math, steps)
         interpreter = SpirvInterpreter(disassemble(files[f"{staged.export.name}.spv"], "--raw-id"), machine)
@@ -120,7 +115,7 @@ class VulkanAdapter(Adapter):
             machine.memory[: len(dispatch.arguments)] = interpreter.arguments = dispatch.arguments
             for interpreter.invocation in range(dispatch.invocations):
                 interpreter.run()
-        return Replay(bytes(machine.memory[shift:]), steps - machine.steps_left)
+        return machine.result(shift)
 
     def reproducer(
         self, options: Options, files: Files, staged: Staged | None, expected: Sequence[Result]
@@ -149,12 +144,6 @@ class VulkanAdapter(Adapter):
             "shader.spvasm": assembly,
             "dispatch.json": json.dumps(run, indent=1) + "\n",
         }
-
-
-def with_driver(variant: Variant, manifest: Path) -> Variant:
-    """Returns the variant with the variables that make the Vulkan loader take the driver of this manifest."""
-    variables = dict(variant.environment) | dict.fromkeys(_MANIFEST_VARIABLES, os.path.expanduser(manifest))
-    return replace(variant, environment=tuple(variables.items()))
 
 
 def _shader_buffer(files: Files, staged: Staged, base: int) -> tuple[bytes, int, list[Dispatch]]:

@@ -7,12 +7,13 @@ import itertools
 import os
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
 from ...generators import Constraints
 from ..campaign.plan import Generated, Item, index_rounds
-from ..engines import Engine
+from ..engines import open_engine
 from ..judge import Judge
 from ..targets.outcomes import Outcome
 from ..targets.postc import PostcTarget
@@ -43,14 +44,16 @@ class Chunk:
     generating: float
 
 
-class Stream:
+class CleanRun:
     """The same chunks as `samebits fuzz` judges from this seed."""
 
-    def __init__(self, engine: Engine, seed: int, target: PostcTarget) -> None:
+    def __init__(self, seed: int, target: PostcTarget) -> None:
         self.target = target
         self.chunks: list[Chunk] = []
         ranges = itertools.chain.from_iterable(index_rounds(None))
-        self._recipes = (Generated(engine, seed, indices.start, len(indices)) for indices in ranges)
+        self._recipes = (
+            Generated(open_engine("random", Path()), seed, indices.start, len(indices)) for indices in ranges
+        )
 
     def extend(self, judge: Judge) -> None:
         """Generates and judges the next chunk. No mutant may be applied meanwhile."""

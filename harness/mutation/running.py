@@ -6,18 +6,16 @@ import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from ..engines import open_engine
 from ..judge import Judge, Limits
 from ..targets import TargetSettings, make_targets
 from ..targets.postc import PostcTarget
 from ..targets.registry import C_ORACLE
 from ..triage import Cause, Failure, explain, recognise
-from .catalogue import Fault
-from .records import Found, Hunt, Terms
+from .catalogue import Mutant
+from .cleanrun import Chunk, CleanRun, Kernel, cpu_seconds, trace_of
+from .records import Conditions, FindingSummary, MutantResult
 from .rows import RowMutant
-from .stream import Chunk, Kernel, Stream, cpu_seconds, trace_of
 
 # Once a mutant is caught, the search goes on until it has so many failing kernels, or has been charged so much more.
 _FAILURES_WANTED, _SECONDS_PAST_CATCH = 3, 5.0
@@ -28,40 +26,40 @@ _REDUCTION_SECONDS = 30.0
 class _MutantHook:
     """The worker hook, which applies the current mutant in a worker that starts meanwhile, after a crash say."""
 
-    fault: Fault | None = None
+    mutant: Mutant | None = None
 
     def __call__(self) -> None:
-        if self.fault is not None:
-            self.fault.apply()
+        if self.mutant is not None:
+            self.mutant.apply()
 
 
-class Hunter(Judge):
+class MutantJudge(Judge):
     """A judge that keeps its workers and generated kernels from one mutant to the next."""
 
     def __init__(self, limits: Limits | None = None, worker_hook: None = None) -> None:
         self._hook = _MutantHook()
-        self._streams: dict[tuple[str, int], Stream] = {}
+        self._clean_runs: dict[tuple[str, int], CleanRun] = {}
         super().__init__(limits, self._hook)
 
-    def stream(self, name: str, seed: int) -> Stream:
-        if (name, seed) not in self._streams:
-            self._streams[name, seed] = Stream(open_engine("random", Path()), seed, target_named(name))
-        return self._streams[name, seed]
+    def clean_run(self, name: str, seed: int) -> CleanRun:
+        if (name, seed) not in self._clean_runs:
+            self._clean_runs[name, seed] = CleanRun(seed, target_named(name))
+        return self._clean_runs[name, seed]
 
     @contextlib.contextmanager
-    def applied(self, fault: Fault) -> Iterator[None]:
+    def applied(self, mutant: Mutant) -> Iterator[None]:
         """Applies a mutant within the block: in its target's worker, and in the CPU's, which all triage uses."""
-        workers = {target_named(name).worker for name in (fault.target, C_ORACLE)}
+        workers = {target_named(name).worker for name in (mutant.target, C_ORACLE)}
         try:
             for worker in workers:
-                self.call(fault.apply, worker=worker)
-            self._hook.fault = fault
+                self.call(mutant.apply, worker=worker)
+            self._hook.mutant = mutant
             yield
-            self._hook.fault = None
+            self._hook.mutant = None
             for worker in workers:
-                self.call(fault.revert, worker=worker)
+                self.call(mutant.revert, worker=worker)
         except BaseException:
-            self._hook.fault = None
+            self._hook.mutant = None
             self.close()
             raise
 
@@ -72,37 +70,38 @@ def target_named(name: str) -> PostcTarget:
     return target
 
 
-def hunt(hunter: Hunter, fault: Fault, terms: Terms) -> Hunt:
-    record, failures = _search(hunter, fault, terms)
-    if not failures or not terms.reduce:
+def run_mutant(judge: MutantJudge, mutant: Mutant, conditions: Conditions) -> MutantResult:
+    """Returns whether the mutant is caught and, unless the conditions say not to reduce, the findings."""
+    record, failures = _search(judge, mutant, conditions)
+    if not failures or not conditions.reduce:
         return record
-    with hunter.applied(fault):
-        return replace(record, examined=len(failures), findings=_findings(hunter, failures))
+    with judge.applied(mutant):
+        return replace(record, examined=len(failures), findings=_findings(judge, failures))
 
 
-def _search(hunter: Hunter, fault: Fault, terms: Terms) -> tuple[Hunt, list[Failure]]:
+def _search(judge: MutantJudge, mutant: Mutant, conditions: Conditions) -> tuple[MutantResult, list[Failure]]:
     """Looks for kernels that catch a mutant, charging it for whole chunks as if it had made and judged each kernel."""
-    stream = hunter.stream(fault.target, terms.seed)
-    record = Hunt(fault.name, fault.description, fault.target, fault.stage)
+    clean_run = judge.clean_run(mutant.target, conditions.seed)
+    record = MutantResult(mutant.name, mutant.description, mutant.target, mutant.stage)
     failures: list[Failure] = []
-    charged, limit = 0.0, terms.seconds
+    charged, limit = 0.0, conditions.seconds
     for number in itertools.count():
-        if number == len(stream.chunks):
-            stream.extend(hunter)
-        chunk = stream.chunks[number]
+        if number == len(clean_run.chunks):
+            clean_run.extend(judge)
+        chunk = clean_run.chunks[number]
         # A campaign always finishes its first chunk, so that a busy machine cannot leave it with nothing judged.
         if number and charged + chunk.seconds > limit:
             break
-        with hunter.applied(fault):
-            exposed = _exposed(hunter, fault, chunk)
+        with judge.applied(mutant):
+            exposed = _exposed(judge, mutant, chunk)
             started = cpu_seconds()
-            found = _failing(hunter, exposed, _FAILURES_WANTED - len(failures))
+            found = _failing(judge, exposed, _FAILURES_WANTED - len(failures))
             seconds = cpu_seconds() - started
         charged += max(chunk.seconds, chunk.generating + seconds)
         if not failures:
             record = replace(
                 record,
-                caught=bool(found) and (charged <= terms.seconds or not number),
+                caught=bool(found) and (charged <= conditions.seconds or not number),
                 seconds=charged,
                 kernels=record.kernels + chunk.size,
                 exposed=record.exposed + len(exposed),
@@ -110,17 +109,17 @@ def _search(hunter: Hunter, fault: Fault, terms: Terms) -> tuple[Hunt, list[Fail
             )
             limit = min(limit, charged + _SECONDS_PAST_CATCH) if found else limit
         failures += found
-        if len(failures) >= _FAILURES_WANTED or (failures and not terms.reduce):
+        if len(failures) >= _FAILURES_WANTED or (failures and not conditions.reduce):
             break
     return record, failures[:_FAILURES_WANTED] if record.caught else []
 
 
-def _exposed(judge: Judge, fault: Fault, chunk: Chunk) -> list[Kernel]:
+def _exposed(judge: Judge, mutant: Mutant, chunk: Chunk) -> list[Kernel]:
     """The kernels whose code the mutant may change. The smallest come first, as when a campaign reduces."""
 
     def is_exposed(kernel: Kernel) -> bool:
-        if isinstance(fault, RowMutant):
-            return fault.key in kernel.trace.rows
+        if isinstance(mutant, RowMutant):
+            return mutant.key in kernel.trace.rows
         return not kernel.trace.digest or trace_of(judge, kernel.item, kernel.target).digest != kernel.trace.digest
 
     return sorted(filter(is_exposed, chunk.kernels), key=lambda kernel: len(str(kernel.item.task.source)))
@@ -140,16 +139,16 @@ def _failing(judge: Judge, kernels: Sequence[Kernel], wanted: int) -> list[Failu
     return failures
 
 
-def _findings(judge: Judge, failures: Sequence[Failure]) -> tuple[Found, ...]:
+def _findings(judge: Judge, failures: Sequence[Failure]) -> tuple[FindingSummary, ...]:
     known: list[Cause] = []
-    findings: dict[str, Found] = {}
+    findings: dict[str, FindingSummary] = {}
     for failure in failures:
         if known and recognise(judge, failure, known):
             continue
         started = cpu_seconds()
         explanation = explain(judge, failure, known, _REDUCTION_SECONDS)
         cause, kind = explanation.cause, explanation.verdict.outcome.value
-        found = Found(
+        found = FindingSummary(
             cause.id,
             kind,
             cause.summary,
