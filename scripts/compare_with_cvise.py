@@ -30,7 +30,7 @@ from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import Target, TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Failure
-from samebits.harness.triage.shrinking import FailureTest, shrink
+from samebits.harness.triage.reducing import FailureTest, shrink
 
 SEED = 1
 BATCH = 20
@@ -101,7 +101,7 @@ def with_samebits(judge: Judge, failure: Failure) -> Score:
 
 
 def with_cvise(judge: Judge, failure: Failure, cap: float) -> Score:
-    trial, tests = FailureTest(judge, failure, failure.target), 0
+    trial, tests = FailureTest(judge, failure), 0
     with tempfile.TemporaryDirectory() as name:
         folder, started = Path(name), cpu_seconds()
         (folder / "kernel.py").write_text(failure.source)

@@ -1,6 +1,6 @@
 """Turns a failure into one small, explained finding, and knows a repeat when it sees one."""
 
-from .investigation import explain
+from .pipeline import explain
 from .records import Cause, Explanation, Failure
 from .tracing import recognise, trace
 

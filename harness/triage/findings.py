@@ -9,7 +9,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...oracles import casefile
 from ...oracles.case import Case, Input, Operand, Result
@@ -33,9 +32,7 @@ from ..targets.base import BaseTarget
 from ..targets.postc import redactor_of
 from ..targets.usage import require_used
 from ..workers.process import WorkerDied
-
-if TYPE_CHECKING:
-    from . import Explanation, Failure
+from .records import Explanation, Failure
 
 _VALUES_SHOWN = 12
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...generators import Steering
+from ...generators.reduction import count_text_statements
+from ...oracles.cpython import Meaning
 from ...oracles.printer import print_program
+from ...oracles.tree import count_statements
 from ...reports.decoding import decode
 from ..judge.tasks import Task
 from ..judge.verdicts import Verdict
@@ -32,6 +35,11 @@ class Failure:
     @property
     def at_run_time(self) -> bool:
         return self.verdict.outcome in _AT_RUN_TIME and self.verdict.input_index is not None
+
+    @property
+    def ends_the_run(self) -> bool:
+        """Whether it is a crash or a hang, after which nothing is known of the other inputs."""
+        return self.at_run_time and self.verdict.outcome in (Outcome.CRASH, Outcome.HANG)
 
     @property
     def needs_a_call(self) -> bool:
@@ -62,6 +70,11 @@ class Failure:
             return self
         verdict = replace(self.verdict, input_index=None if index is None else 0, others=())
         return Failure(task.on_inputs([index or 0] if task.case.inputs else []), self.target, verdict)
+
+    def by_input(self) -> list[Failure]:
+        """One failure for each input that was seen to fail."""
+        verdicts = (self.verdict, *self.verdict.others)
+        return [replace(self, verdict=verdict).on_one_input() for verdict in verdicts if verdict.outcome.failed]
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +124,11 @@ class Cause:
         return decode({**required, **data}, Cause, "a cause", FORMAT)
 
 
+def steering_round(causes: Iterable[Cause], target: Target) -> Steering:
+    """Returns what a kernel for `target` must avoid, to meet none of the causes."""
+    return frozenset().union(*(cause.avoid for cause in causes if cause.steers(target)))
+
+
 def black_box_stage(target: Target) -> str:
     return _BLACK_BOX + target.name
 
@@ -118,6 +136,28 @@ def black_box_stage(target: Target) -> str:
 def cause_id(*parts: str) -> str:
     """Hashes `parts` into an id. They must hold nothing that varies between seeds, runs or machines."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
+
+
+class Trace(NamedTuple):
+    """The known causes that a failure met, and a failure that none of them accounts for, if there is one."""
+
+    causes: list[Cause]
+    rest: Failure | None = None
+
+
+class Attribution(NamedTuple):
+    """What the blame step found. The cause's summary lacks its `subject`, which by default is the culprit.
+
+    `meaning` is a wrong meaning that gives the target's bits. `standing` says who pins the `rule` that is broken.
+    """
+
+    cause: Cause
+    evidence: tuple[str, ...]
+    meaning: Meaning | None = None
+    subject: str = ""
+    first_difference: str = ""
+    rule: str = ""
+    standing: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,14 +171,17 @@ class Explanation:
     task: Task
     source: str
     verdict: Verdict
-    statements: int
+    evidence: tuple[str, ...]
+    files: Mapping[str, str]
     flaky: bool = False
     first_difference: str = ""
     meaning: str = ""
-    evidence: tuple[str, ...] = ()
-    files: Mapping[str, str] = field(default_factory=dict)
-    tests: int = 0
-    seconds: float = 0.0
     rule: str = ""
     standing: str = ""
+    tests: int = 0
+    seconds: float = 0.0
     minimal: bool = True
+
+    @property
+    def statements(self) -> int:
+        return count_statements(self.task.case.program) if self.task.case else count_text_statements(self.source)

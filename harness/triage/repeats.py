@@ -13,14 +13,21 @@ from .isolation import EVERYTHING, WrongRows, wrong_ops_among, wrong_rows
 from .listed import has_signs, is_told_by_operations, listed_cause
 from .messages import is_same_message, message_key
 from .passes import LIBRARY_BUILD
-from .records import Cause, Failure
+from .records import Cause, Failure, Trace
 from .shapes import untyped_features
 from .stages import FRONT_END, WrongStage
 from .workarounds import curing, needs_a_workaround
 
 
-def repeated_causes(judge: Judge, failures: Sequence[Failure], known: Sequence[Cause]) -> list[Cause | None]:
+def match_all(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
+    """Finds the known workaround that cures all inputs at once, if any, which saves a compilation for each."""
+    cause = _by_workaround(judge, failure, _as_severe(failure, known))
+    return Trace([cause] if cause else [])
+
+
+def match_each(judge: Judge, failures: Sequence[Failure], known: Sequence[Cause]) -> list[Cause | None]:
     """For each input on which one kernel fails on a backend of postc, the known cause that it repeats, if any."""
+    known = _as_severe(failures[0], known)
     causes = [_by_message(judge, each, known) or _by_workaround(judge, each, known) for each in failures]
     candidates = [cause for cause in known if cause.basis in (Basis.STAGE, Basis.OPERATION, Basis.SHAPE)]
     left = [n for n, cause in enumerate(causes) if candidates and not cause]
@@ -37,6 +44,17 @@ def repeated_causes(judge: Judge, failures: Sequence[Failure], known: Sequence[C
     for n, located in zip(left, locations, strict=True):
         causes[n] = _by_evidence(failures[n], located, wrong, candidates)
     return causes
+
+
+def _as_severe(failure: Failure, known: Sequence[Cause]) -> list[Cause]:
+    """Leaves out causes seen only to flip a zero's sign if this is worse. The cure by a listed workaround is proof."""
+    return [
+        cause
+        for cause in known
+        if failure.verdict.only_zero_sign
+        or not cause.only_zero_sign
+        or (cause.listed and cause.basis == Basis.WORKAROUND)
+    ]
 
 
 def _by_message(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:

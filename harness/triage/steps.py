@@ -17,7 +17,7 @@ from ..judge.verdicts import Judgement
 from ..targets import Target
 from . import Cause, Failure, explain, recognise, trace
 from .findings import FindingBundle, explained_bundle
-from .tracing import Trace
+from .records import Trace
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,32 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import NamedTuple
 
 from ...oracles.case import Operand
 from ...oracles.compare import compare
 from ...oracles.nesting import deep_recursion
 from ..judge import Judge
-from ..targets.base import BaseTarget
 from ..targets.outcomes import Outcome
 from ..targets.postc import PostcTarget
 from .basics import basic_task
-from .blackbox import recognise_black_box, trace_black_box
-from .blame import Basis
 from .listed import is_told_by_operations
-from .records import Cause, Failure
-from .repeats import repeated_causes
+from .methods import method_for
+from .records import Cause, Failure, Trace
 from .variants import rerun, verdicts
-from .workarounds import curing
 
 _SHORT = 32
-
-
-class Trace(NamedTuple):
-    """The known causes that a failure met, and a failure that none of them accounts for, if there is one."""
-
-    causes: list[Cause]
-    rest: Failure | None
 
 
 def recognise(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
@@ -47,20 +35,15 @@ def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
     """
     if not known:
         return Trace([], failure)
-    if isinstance(failure.target, BaseTarget):
-        causes, rest = trace_black_box(judge, failure, known)
-        if rest or not judge.in_time:
-            return Trace([], rest.failure if rest else failure)
-        if causes:
-            return Trace(causes, None)
-    met: dict[Cause, None] = {}
-    if cause := _workaround_for_all_inputs(judge, failure, known):
-        met[cause] = None
+    at_once = method_for(failure.target).match_all(judge, failure, known)
+    if at_once.rest:
+        return at_once
+    met = dict.fromkeys(at_once.causes)
     for one, cause in () if met else _causes_of_inputs(judge, failure, known):
         if cause is None:
             return Trace(list(met), one if met else failure)
         met[cause] = None
-        if not cause.listed and (_ends_the_run(one) or not failure.is_in_a_users_file):
+        if not cause.listed and (one.ends_the_run or not failure.is_in_a_users_file):
             return Trace(list(met), None)
     others = [cause for cause in known if not (cause.listed and is_told_by_operations(cause))]
     for basic in _new_basic_failures(judge, failure, list(met)):
@@ -122,46 +105,20 @@ def _changed_by_optimizing(judge: Judge, inputs: list[Failure]) -> list[Failure]
 
 
 def _causes_of(judge: Judge, inputs: list[Failure], known: Sequence[Cause]) -> Iterator[tuple[Failure, Cause | None]]:
-    """Pairs each input with its known cause, or None. A cause seen only to flip a zero's sign matches no worse
-    symptom, unless it is a listed workaround, whose cure is proof."""
-    if isinstance(inputs[0].target, BaseTarget):
-        return ((each, recognise_black_box(judge, each, known)) for each in inputs)
-    if not inputs[0].verdict.only_zero_sign:
-        known = [cause for cause in known if not cause.only_zero_sign or _is_listed_workaround(cause)]
-    return zip(inputs, repeated_causes(judge, inputs, known), strict=True)
-
-
-def _is_listed_workaround(cause: Cause) -> bool:
-    return cause.listed and cause.basis == Basis.WORKAROUND
-
-
-def _workaround_for_all_inputs(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    """Returns the known workaround that cures all inputs at once, if any, which saves a compilation for each."""
-    is_mild = failure.verdict.only_zero_sign
-    by_name = {
-        cause.key: cause
-        for cause in known
-        if cause.basis == Basis.WORKAROUND and (cause.listed or is_mild or not cause.only_zero_sign)
-    }
-    return by_name.get(curing(judge, failure, by_name) or "")
+    return zip(inputs, method_for(inputs[0].target).match_each(judge, inputs, known), strict=True)
 
 
 def _failing_inputs(judge: Judge, failure: Failure, may_split: bool = False) -> Iterator[Failure]:
     """One failure for each input. A crash or a hang ends a run, so the other inputs are then run without that one."""
     task, verdict = failure.task, failure.verdict
-    if verdict.outcome.failed:
-        yield from (replace(failure, verdict=each).on_one_input() for each in (verdict, *verdict.others))
-    if task.case is None or not _ends_the_run(failure):
+    yield from failure.by_input()
+    if task.case is None or not failure.ends_the_run:
         return
     others = [index for index in range(len(task.case.inputs)) if index != verdict.input_index]
     # After a second crash there are likely to be many, and each input gets a run of its own.
     tasks = [task.on_inputs(part) for part in ([[index] for index in others] if may_split else [others]) if part]
     for part, again in zip(tasks, verdicts(judge, tasks, failure.target), strict=True):
         yield from _failing_inputs(judge, Failure(part, failure.target, again), may_split=True)
-
-
-def _ends_the_run(failure: Failure) -> bool:
-    return failure.at_run_time and failure.verdict.outcome in (Outcome.CRASH, Outcome.HANG)
 
 
 def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) -> Iterator[Failure]:

@@ -17,9 +17,9 @@ from samebits.harness.targets import TargetSettings
 from samebits.harness.targets.dialect import Dialect
 from samebits.harness.targets.usage import chosen_targets
 from samebits.harness.triage import shapes
-from samebits.harness.triage.blackbox import diagnosis
 from samebits.harness.triage.findings import recorded_targets
 from samebits.harness.triage.known import load_known
+from samebits.harness.triage.probing import diagnosis
 from samebits.oracles import casefile
 from samebits.reports.findings import Finding, write_finding
 

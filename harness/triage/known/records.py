@@ -20,7 +20,7 @@ from ...judge.tasks import Task
 from ...setup.project import find_project
 from ...setup.tomlfiles import Table, parse, read_text, refuse_near_miss
 from ...targets import TargetSettings
-from ..blackbox import with_symptoms
+from ..probing.signs import with_symptoms
 from ..records import UNDETERMINED, Cause
 from ..shapes import signs
 

@@ -13,7 +13,7 @@ from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Failure, explain, recognise
-from samebits.harness.triage.blackbox import with_symptoms
+from samebits.harness.triage.probing.signs import with_symptoms
 from samebits.oracles.casefile import read_case
 from samebits.oracles.reader import read_text
 

@@ -7,8 +7,8 @@ from samebits.harness.targets.foreign import numba_vulkan
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.targets.foreign import inferring
 from samebits.harness.triage import Failure
-from samebits.harness.triage.blackbox.diagnosis import diagnose
-from samebits.harness.triage.blackbox.witnesses import hear_witnesses
+from samebits.harness.triage.probing.diagnosis import diagnose
+from samebits.harness.triage.probing.witnesses import find_culprit
 from samebits.oracles.casefile import read_case
 
 TARGET = numba_vulkan.target(None)
@@ -56,7 +56,7 @@ def test_each_fault_in_the_corpus_is_laid_to_its_culprit():
             verdict = judge.judge([task], [TARGET])[0].verdicts[TARGET.name]
             if verdict.outcome.failed:
                 failure = Failure(task, TARGET, verdict)
-                testimony = hear_witnesses(judge, failure, TARGET, diagnose(frozenset(), failure.at_run_time))
-                culprits[folder.name] = testimony.culprit, case.notes["culprit"]
+                found = find_culprit(judge, failure, TARGET, diagnose(frozenset(), failure.at_run_time))
+                culprits[folder.name] = found.name, case.notes["culprit"]
     assert culprits
     assert not {name: pair for name, pair in culprits.items() if pair[0] != pair[1]}

@@ -15,8 +15,8 @@ from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Cause, Failure, explain, recognise
-from samebits.harness.triage.blackbox import trace_black_box
-from samebits.harness.triage.blackbox.scripts import doubt_about, reproducer
+from samebits.harness.triage.probing.matching import trace_elements
+from samebits.harness.triage.reproducing import doubt_about, foreign_script
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.casefile import read_case
 from samebits.oracles.cpython import gaps
@@ -132,9 +132,9 @@ def test_a_failure_to_compile_is_reduced_though_its_first_input_is_not_promised(
 def test_a_reproducer_exits_with_0_where_the_compiler_is_right(judge):
     (wrong,) = judged(judge, task("return a % b", (-1, 2)))
     mended = replace(wrong, task=task("return (a % b + b) % b", (-1, 2)))
-    assert doubt_about(reproducer(mended, POSTPYC), mended) == "exits with status 0"
+    assert doubt_about(foreign_script(mended, POSTPYC), mended) == "exits with status 0"
     refused = replace(wrong, task=task("return a & b", (-1, 2)))
-    assert doubt_about(reproducer(refused, POSTPYC), refused) == "exits with status 0"
+    assert doubt_about(foreign_script(refused, POSTPYC), refused) == "exits with status 0"
     assert doubt_about("undefined_name", wrong).startswith("fails in another way: NameError")
 
 
@@ -189,8 +189,8 @@ def test_the_inputs_that_a_listed_crash_kept_from_running_are_judged_too(judge):
 
     (own,) = judged(judge, Task.of_stored(read_case(corpus.ROOT / "faults" / "postpyc" / "eager_and")))
     cause = replace(explain(judge, own, seconds=0).cause, listed=True)
-    assert trace_black_box(judge, failure_on((0, 1), (0, 2), (1, 1)), [cause]).causes == [cause]
-    assert "% 3" in trace_black_box(judge, failure_on((0, 1), (0, 2), (1, -1)), [cause]).rest.failure.source
+    assert trace_elements(judge, failure_on((0, 1), (0, 2), (1, 1)), [cause]).causes == [cause]
+    assert "% 3" in trace_elements(judge, failure_on((0, 1), (0, 2), (1, -1)), [cause]).rest.failure.source
 
 
 def test_a_file_that_does_not_compile_is_laid_to_the_function_that_stops_it(judge, tmp_path):

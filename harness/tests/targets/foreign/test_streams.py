@@ -17,8 +17,8 @@ from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import BaseTarget
 from samebits.harness.targets.foreign import FOREIGN_NAMES
 from samebits.harness.triage import Cause, Failure
-from samebits.harness.triage.blackbox import constructs
-from samebits.harness.triage.blackbox.observing import Observer
+from samebits.harness.triage.probing import constructs
+from samebits.harness.triage.probing.observing import Observer
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.cpython import LibmMath, judge
 from samebits.oracles.reader import read_text

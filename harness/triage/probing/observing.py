@@ -100,12 +100,6 @@ def phase_of(failure: Failure) -> str:
     return f"raising {raised[0]}" if raised else "running" if failure.at_run_time else "compiling"
 
 
-def by_input(failure: Failure) -> list[Failure]:
-    """One failure for each input that was seen to fail."""
-    verdicts = (failure.verdict, *failure.verdict.others)
-    return [replace(failure, verdict=verdict).on_one_input() for verdict in verdicts if verdict.outcome.failed]
-
-
 def wrong_elements(failure: Failure) -> Iterator[Element]:
     """Yields the wrong elements of a failure that has one input. Those with only a wrong sign of zero come last."""
     case, verdict = failure.task.case, failure.verdict

@@ -10,10 +10,10 @@ from samebits.harness.interpreters.machine import BASE_ADDRESS, Fault, Machine
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets.witness import BuiltOn, StandIn
-from samebits.harness.tests.triage.blackbox.answering import Answers
+from samebits.harness.tests.triage.probing.answering import Answers
 from samebits.harness.triage import Failure
-from samebits.harness.triage.blackbox.diagnosis import diagnose
-from samebits.harness.triage.blackbox.witnesses import hear_witnesses
+from samebits.harness.triage.probing.diagnosis import diagnose
+from samebits.harness.triage.probing.witnesses import find_culprit
 from samebits.oracles.cpython import LibmMath
 from samebits.oracles.reader import read_text
 
@@ -47,8 +47,8 @@ def test_the_first_witness_that_names_a_culprit_decides(judge, witnesses, culpri
     target, case = Answers("tool", 0, witnesses), inputs_for(read_text(SOURCE).program, "kernel", 0, 1)
     task = Task(replace(case, inputs=case.inputs[:1]))
     failure = Failure(task, target, judge.judge([task], [target])[0].verdicts["tool"])
-    testimony = hear_witnesses(judge, failure, target, diagnose(frozenset(["op:mod:Float64"]), True))
-    assert (testimony.culprit, testimony.diagnosis.key) == (culprit, key)
+    found = find_culprit(judge, failure, target, diagnose(frozenset(["op:mod:Float64"]), True))
+    assert (found.name, found.diagnosis.key) == (culprit, key)
 
 
 # `x[i] = fmod(x[i], divisor) if i > 0 else x[i]`, with the divisor second among the push constants.

@@ -13,8 +13,8 @@ from ...targets.base import BaseTarget
 from ..records import Cause, Failure
 from ..variants import rerun
 from .accounting import account
-from .observing import Observer, by_input, wrong_elements
-from .probing import Prober, WrongUse
+from .observing import Observer, wrong_elements
+from .probes import Prober, WrongUse
 from .signs import ALONE, NO_ROUTE, marked, marks
 
 _CALLS, _ELEMENTS_OF_A_CALL = 24, 256
@@ -49,5 +49,5 @@ def _fails_on_other_operands(judge: Judge, cause: Cause, probe: Failure) -> bool
     assert case is not None
     again = rerun(judge, replace(probe, task=Task(inputs_for(case.program, case.entry, 0, _CALLS))))
     observer = Observer(probe)
-    elements = (each for one in by_input(again) for each in islice(wrong_elements(one), _ELEMENTS_OF_A_CALL))
+    elements = (each for one in again.by_input() for each in islice(wrong_elements(one), _ELEMENTS_OF_A_CALL))
     return any(each.given and not runs_into(observer.on(each.given, True), cause.signs) for each in elements)

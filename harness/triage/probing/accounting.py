@@ -31,8 +31,8 @@ from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ..records import Cause, Failure
 from ..variants import rerun, verdicts
-from .observing import Element, Observer, by_input, observer_of, phase_of, wrong_elements
-from .probing import Prober, Use, WrongUse
+from .observing import Element, Observer, observer_of, phase_of, wrong_elements
+from .probes import Prober, Use, WrongUse
 from .routing import routed_round
 from .signs import ALONE, NO_ROUTE, as_listed, marks, named_by, symptoms
 
@@ -145,7 +145,7 @@ def _to_be_routed(failure: Failure) -> Case | None:
 def _inputs_not_seen(failure: Failure) -> list[Input]:
     """Returns the other inputs after a crash or a hang, since nothing is known of them; otherwise none."""
     case, verdict = failure.task.case, failure.verdict
-    if case is None or not failure.at_run_time or verdict.outcome not in (Outcome.CRASH, Outcome.HANG):
+    if case is None or not failure.ends_the_run:
         return []
     return [given for index, given in enumerate(case.inputs) if index != verdict.input_index]
 
@@ -163,7 +163,7 @@ def _matches(
     prober = Prober(observer.checked, target) if observer and failure.at_run_time else None
     suspects: list[tuple[Element, list[_Match], set[Use]]] = []
     matching: dict[tuple[frozenset[str], bool], list[_Match]] = {}
-    for element in (element for one in by_input(failure) for element in wrong_elements(one)):
+    for element in (element for one in failure.by_input() for element in wrong_elements(one)):
         events = observer.trace(element.given) if observer and element.given else []
         features = features_of(element, observer, True, events)
         if (key := (features, element.only_zero_sign)) not in matching:

@@ -6,25 +6,30 @@ elements ran its construct, and nothing is compiled. A listed cause takes the ev
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ....generators.features.steering import runs_into
 from ...judge import Judge
 from ...targets.outcomes import Outcome
-from ..records import Cause, Failure
+from ..records import Cause, Failure, Trace
 from .accounting import Account, account, features_of, may_stand_for
-from .observing import Element, by_input, observer_of, wrong_elements
+from .observing import Element, observer_of, wrong_elements
 
 _ELEMENTS_LOOKED_AT = 8
 
 
-def recognise_black_box(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    """Returns the known cause of a failure on one input: a listed one only if those account for all of it."""
-    return next(iter(trace_black_box(judge, failure, known).causes), None)
+def match_all(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
+    causes, rest = trace_elements(judge, failure, known)
+    return Trace([], rest.failure if rest else failure) if rest or not judge.in_time else Trace(causes)
 
 
-def trace_black_box(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Account:
+def match_each(judge: Judge, failures: Sequence[Failure], known: Sequence[Cause]) -> Iterator[Cause | None]:
+    """Yields each input's known cause: a listed one only if those account for all of it."""
+    return (next(iter(trace_elements(judge, each, known).causes), None) for each in failures)
+
+
+def trace_elements(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Account:
     """The known causes of a failure, or an element that they do not account for; after a crash, perhaps neither."""
     causes, rest = account(judge, failure, known)
     if rest is None:
@@ -34,7 +39,7 @@ def trace_black_box(judge: Judge, failure: Failure, known: Sequence[Cause]) -> A
         return Account([], rest)
     met = {found: None}
     # A user asks about all of a function, but a generated kernel is of no more interest once it fails the run.
-    inputs = by_input(failure) if failure.is_in_a_users_file else [rest.failure]
+    inputs = failure.by_input() if failure.is_in_a_users_file else [rest.failure]
     is_own = rest.failure.task.source == failure.task.source and failure.at_run_time
     for one in inputs if is_own else ():
         for element in islice(wrong_elements(one), _ELEMENTS_LOOKED_AT):

@@ -17,7 +17,7 @@ from ...judge.verdicts import Verdict
 from ...targets.outcomes import Outcome
 from ..messages import message_key
 from ..records import Failure
-from .constructs import Construct
+from .constructs import Construct, any_of
 from .diagnosis import naming_construct
 from .routing import repaired_case, spread_out
 
@@ -32,7 +32,7 @@ class _Effect(Enum):
     UNKNOWN = auto()
 
 
-def without_bystanders(judge: Judge, failure: Failure, features: frozenset[str]) -> frozenset[str]:
+def without_incidental(judge: Judge, failure: Failure, features: frozenset[str]) -> frozenset[str]:
     """Drops the features of each construct whose removal changes nothing, or is unclear while another's cures."""
     case = failure.task.case
     assert case is not None
@@ -60,8 +60,7 @@ def _naming_constructs(features: frozenset[str], at_run_time: bool) -> Iterator[
 
 
 def _repaired(case: Case, construct: Construct, at_run_time: bool) -> Case | None:
-    avoid = frozenset(frozenset([feature]) for feature in construct.features)
-    repaired = repaired_case(case, avoid, Bans(construct.features))
+    repaired = repaired_case(case, any_of(construct.features), Bans(construct.features))
     # What only the input gives it, such as a negative index, is not repaired.
     if repaired is None or repaired.program == case.program:
         return None

@@ -6,8 +6,10 @@ names the fault, and these tables run from the most particular to the most commo
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from ....generators import Steering
 from ....oracles.mathnames import PREDICATES, SYNONYMS
 
 
@@ -17,6 +19,11 @@ class Construct(NamedTuple):
     features: tuple[str, ...]
     rule: str
     words: str
+
+
+def any_of(features: Iterable[str]) -> Steering:
+    """Returns the steering that a kernel runs into if it has any one of the features."""
+    return frozenset(frozenset([feature]) for feature in features)
 
 
 def _rows(*rows: tuple[str, str, str]) -> tuple[Construct, ...]:
@@ -60,6 +67,7 @@ PARTICULAR = _rows(
     ("rule:mixed-sign-arithmetic", "promotion", "an operation on a signed and an unsigned integer"),
     ("rule:bound-in-block", "scope", "a variable that is first assigned inside a branch or loop"),
 )
+PARTICULAR_FEATURES = frozenset(feature for construct in PARTICULAR for feature in construct.features)
 # These are about what happens when, or which value comes out, so they are not why a kernel fails to compile.
 AT_RUN_TIME = frozenset(
     f"rule:{name}"

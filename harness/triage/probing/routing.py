@@ -29,7 +29,7 @@ from ....oracles.dtypes import BOOL, INT64, DType
 from ....oracles.elements import outer_shape
 from ....oracles.promotion import literal_value
 from ....oracles.reach import prune
-from .constructs import PARTICULAR, kind_of_name
+from .constructs import PARTICULAR_FEATURES, any_of, kind_of_name
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FAMILIES = (("+", "-", "*"), t.BITWISE, t.SHIFTS)
@@ -39,13 +39,13 @@ def routed_round(case: Case, unwanted: Collection[str], shunned: Collection[str]
     """The case with as few of the `unwanted` features as could be managed. No `shunned` operator is brought in."""
     program = prune(case.program, case.entry)
     # A repair may bring in a construct with a fault of its own, as when a chain of comparisons becomes an `and`.
-    absent = {feature for construct in PARTICULAR for feature in construct.features} - program_features(program)
+    absent = PARTICULAR_FEATURES - program_features(program)
     bans = Bans(unwanted)
     rewritten = _Rewriter(program, bans, Bans([*unwanted, *shunned]), at_run_time).program()
     inputs = tuple(_laid_out(case.function, given, bans) for given in case.inputs)
     case = Case(program if first_error(rewritten) else rewritten, case.entry, inputs)
     avoided = absent.union(unwanted)
-    repaired = repaired_case(case, frozenset(frozenset([feature]) for feature in avoided), Bans(avoided))
+    repaired = repaired_case(case, any_of(avoided), Bans(avoided))
     return repaired or replace(case, program=_without_statements(case.program, case.entry, bans))
 
 

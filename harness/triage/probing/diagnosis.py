@@ -17,6 +17,7 @@ from .constructs import (
     RARE_STRUCTURES,
     STRUCTURES,
     Construct,
+    any_of,
 )
 
 # The reducer moves types towards the widest, so that one stands for its kind, and a narrow one for the narrow ones.
@@ -55,7 +56,7 @@ def naming_construct(features: frozenset[str], at_run_time: bool) -> Construct |
 def diagnose(features: frozenset[str], at_run_time: bool, failing: frozenset[str] = frozenset()) -> Diagnosis:
     """Names a root cause from a reduced kernel's features. `failing` are typed operations that fail in its place."""
     if construct := naming_construct(features, at_run_time):
-        avoid = _any_of(construct.features)
+        avoid = any_of(construct.features)
         return Diagnosis(construct.features[0], construct.rule, construct.words, avoid, avoid, True)
     structures = [item for item in STRUCTURES if features.intersection(item.features)]
     if not at_run_time:
@@ -64,7 +65,7 @@ def diagnose(features: frozenset[str], at_run_time: bool, failing: frozenset[str
     if layout := _first(LAYOUTS, features):
         # It takes some loop or other to show a wrong address, but a call is a place of its own to go wrong.
         call = [item for item in structures if item.features == ("call:view",)]
-        avoid = _also(_any_of(layout.features), _kind_of_entry(features))
+        avoid = _also(any_of(layout.features), _kind_of_entry(features))
         # There the array is walked by a loop of the compiler's own, and elsewhere by the kernel's.
         place = ", in the loop of a ufunc" * ("kind:vectorize" in features)
         found = Diagnosis(layout.features[0] + place, layout.rule, layout.words + place, avoid, avoid, True)
@@ -80,10 +81,6 @@ def diagnose(features: frozenset[str], at_run_time: bool, failing: frozenset[str
 
 def _first(table: Sequence[Construct], features: frozenset[str]) -> Construct | None:
     return next((item for item in table if features.intersection(item.features)), None)
-
-
-def _any_of(features: Iterable[str]) -> Steering:
-    return frozenset(frozenset([feature]) for feature in features)
 
 
 def _all_of(features: Iterable[str]) -> Steering:

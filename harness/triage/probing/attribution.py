@@ -1,15 +1,12 @@
-"""From a black box's failure to its explanation: reduce it, name the rule that it breaks, and try its reproducer."""
+"""Blames a black box's reduced failure: names the construct at fault, the rule that it breaks, and the culprit."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 
-from ....generators.reduction import count_text_statements
 from ....generators.rules import CATALOGUE
 from ....oracles.cpython import Meaning, Oracle, gaps
 from ....oracles.cpython.runtime import Unpromised
-from ....oracles.tree import count_statements
 from ...errors import Unavailable
 from ...judge import Judge
 from ...targets.base import BaseTarget
@@ -18,19 +15,17 @@ from ...targets.outcomes import Outcome
 from ...targets.registry import c_oracle
 from ...targets.settings import TargetSettings
 from ..differences import wrong_meaning
-from ..records import UNDETERMINED, Cause, Explanation, Failure, black_box_stage, cause_id
-from ..shrinking import Guard
+from ..records import Attribution, Cause, Failure, black_box_stage, cause_id
 from ..variants import math_named, rerun
 from .accounting import features_of
-from .breadth import failing_alike
-from .bystanders import without_bystanders
 from .calibrating import calibrated
+from .constructs import any_of
 from .diagnosis import Diagnosis, diagnose
+from .incidental import without_incidental
 from .observing import Observer, observer_of, phase_of, wrong_elements
-from .reducing import reduce_black_box, starting_point
-from .scripts import SCRIPT, tried_reproducer
+from .siblings import failing_alike
 from .signs import with_distinct_id, with_symptoms
-from .witnesses import hear_witnesses
+from .witnesses import find_culprit
 
 _VERBS = {
     Outcome.COMPILER_CRASH: "crashes on",
@@ -53,69 +48,41 @@ _OPEN_RULES = {
 }
 
 
-def explain_black_box(
-    judge: Judge, failure: Failure, target: BaseTarget, known: Sequence[Cause], seconds: float, guard: Guard
-) -> Explanation | None:
-    """Reduces and explains a black box's failure. Returns None if it does not happen again."""
-    started = time.monotonic()
-    start = starting_point(judge, failure, target, known)
-    if start is None:
-        return None
-    small, tests, minimal = reduce_black_box(judge, start, target, known, seconds, guard)
-    diagnosis, meaning = _diagnosis(judge, small)
-    rule = _rule(small, diagnosis)
-    diagnosis, culprit, subject, testimony = hear_witnesses(judge, small, target, diagnosis)
-    script, doubt = tried_reproducer(small, target)
-    verb = _VERBS.get(small.verdict.outcome, "raises on" if phase_of(small).startswith("raising") else "miscompiles")
+def blame(judge: Judge, reduced: Failure, original: Failure, known: Sequence[Cause]) -> Attribution:
+    target, verdict, phase = reduced.target, reduced.verdict, phase_of(reduced)
+    assert isinstance(target, BaseTarget)
+    diagnosis, meaning = _diagnosis(judge, reduced)
+    rule = _rule(reduced, diagnosis)
+    diagnosis, culprit, subject, witnessed = find_culprit(judge, reduced, target, diagnosis)
+    verb = _VERBS.get(verdict.outcome, "raises on" if phase.startswith("raising") else "miscompiles")
     cause = Cause(
         # One construct may be wrong at one type and stop the compiler at another, but an operation seldom is.
-        cause_id(target.name, diagnosis.key, "" if diagnosis.is_particular else phase_of(small)),
-        f"{subject} {verb} {diagnosis.words}" + (f": {meaning.description}" if meaning else ""),
-        UNDETERMINED if doubt else culprit,
+        cause_id(target.name, diagnosis.key, "" if diagnosis.is_particular else phase),
+        f" {verb} {diagnosis.words}" + (f": {meaning.description}" if meaning else ""),
+        culprit,
         diagnosis.avoid,
         black_box_stage(target),
-        phase_of(small),
+        phase,
         diagnosis.key,
-        signs=diagnosis.signs if small.at_run_time else diagnosis.avoid,
+        signs=diagnosis.signs if reduced.at_run_time else diagnosis.avoid,
     )
-    case = small.task.case
-    cause = with_symptoms(cause, case, small.verdict.outcome, small.verdict.detail)
-    cause = calibrated(judge, cause, small, target, bool(diagnosis.operation))
-    features = features_of(next(wrong_elements(small)), observer_of(small), True)
-    cause = with_distinct_id(cause, features, known)
-    evidence = (
-        _second_opinion(judge, small),
-        testimony,
-        script and (f"The reproducer was run once, and {doubt or 'shows the fault'}."),
-        "" if minimal else "The reduction was cut short.",
-    )
-    return Explanation(
-        cause,
-        small.task,
-        small.source,
-        small.verdict,
-        count_statements(case.program) if case else count_text_statements(small.source),
-        meaning=f"{meaning.name}: {meaning.description}" if meaning else "",
-        evidence=tuple(filter(None, evidence)),
-        files={SCRIPT: script} if script else {},
-        tests=tests,
-        seconds=time.monotonic() - started,
-        rule=f"{rule}: {CATALOGUE[rule].says}",
-        standing=standing(rule, target.dialect),
-        minimal=minimal,
-    )
+    cause = with_symptoms(cause, reduced.task.case, verdict.outcome, verdict.detail)
+    cause = calibrated(judge, cause, reduced, target, bool(diagnosis.operation))
+    cause = with_distinct_id(cause, features_of(next(wrong_elements(reduced)), observer_of(reduced), True), known)
+    evidence, broken = (_second_opinion(judge, reduced), witnessed), f"{rule}: {CATALOGUE[rule].says}"
+    return Attribution(cause, evidence, meaning, subject, rule=broken, standing=standing(rule, target.dialect))
 
 
 def _diagnosis(judge: Judge, failure: Failure) -> tuple[Diagnosis, Meaning | None]:
     case = failure.task.case
     if case is None:
         code = failure.task.refusal or ""
-        avoid = frozenset([frozenset([f"refusal:{code}"])])
+        avoid = any_of([f"refusal:{code}"])
         words = _INVALID.get(code, f"an invalid program ({code})")
         return Diagnosis(f"refusal:{code}", "refusal", words, avoid, avoid), None
     observer = Observer(failure)
     features = observer.on(case.inputs[0], only_run=False) if failure.at_run_time else observer.written()
-    features = without_bystanders(judge, failure, features)
+    features = without_incidental(judge, failure, features)
     first = diagnose(features, failure.at_run_time)
     meaning = None if first.is_particular else wrong_meaning(judge, failure)
     return diagnose(features, failure.at_run_time, failing_alike(judge, failure, first, meaning)), meaning

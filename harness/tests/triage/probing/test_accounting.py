@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
-from samebits.harness.tests.triage.blackbox.injecting import Injected, Undecorated
-from samebits.harness.triage import Cause, Failure, explain, recognise
-from samebits.harness.triage.blackbox import investigation, scripts, trace_black_box, with_symptoms
+from samebits.harness.tests.triage.probing.injecting import Injected, Undecorated
+from samebits.harness.triage import Cause, Failure, explain, recognise, reproducing
+from samebits.harness.triage.probing import attribution
+from samebits.harness.triage.probing.matching import trace_elements
+from samebits.harness.triage.probing.signs import with_symptoms
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.dtypes import FLOAT64
 from samebits.oracles.reader import read_text
@@ -50,8 +52,8 @@ ROWS = [(7.0, 3.0, 2.0), (60.0, 5.0, -4.0), (3.0, 3.0, 8.0), (1.0, 9.0, 4.0), (n
 def judge():
     with Judge() as judge, pytest.MonkeyPatch.context() as patch:
         # Each would take a process of its own, and test_postpyc.py has them.
-        patch.setattr(scripts, "doubt_about", lambda *_: "")
-        patch.setattr(investigation, "_second_opinion", lambda *_: "")
+        patch.setattr(reproducing, "doubt_about", lambda *_: "")
+        patch.setattr(attribution, "_second_opinion", lambda *_: "")
         yield judge
 
 
@@ -128,7 +130,7 @@ def test_many_inputs_take_no_more_batches_than_one(judge, monkeypatch):
     failure = failure_of(judge, ["sub"], "s = (a - b) / c", compiler=Undecorated)
     batches, judge_each = [], judge.judge_each
     monkeypatch.setattr(judge, "judge_each", lambda assignments: batches.append(assignments) or judge_each(assignments))
-    assert trace_black_box(judge, failure, [cause]).causes == [cause]
+    assert trace_elements(judge, failure, [cause]).causes == [cause]
     assert (len(failure.verdict.others), len(batches)) == (4, 2)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from samebits.generators.features.steering import runs_into
-from samebits.harness.triage.blackbox.diagnosis import diagnose
+from samebits.harness.triage.probing.diagnosis import diagnose
 
 
 def at_run_time(features):

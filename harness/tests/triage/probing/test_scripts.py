@@ -11,8 +11,7 @@ from samebits.harness.targets.base import BaseTarget
 from samebits.harness.targets.memory import stage
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Failure
-from samebits.harness.triage.blackbox.scripts import doubt_about, reproducer, tried_reproducer
-from samebits.harness.triage.reproducing import python_reproducer
+from samebits.harness.triage.reproducing import doubt_about, foreign_script, python_reproducer, tried_script
 from samebits.harness.userfiles import tasks_for
 from samebits.oracles.case import Case, Input, Operand
 from samebits.oracles.dtypes import UINT8
@@ -32,7 +31,7 @@ def test_a_kernel_that_has_no_results_is_still_called(tmp_path, body, doubt):
             return f"kernel = lambda a: {body}"
 
     failure = crash_without_results(tmp_path, target := Scripted("scripted"))
-    assert doubt_about(reproducer(failure, target), failure) == doubt
+    assert doubt_about(foreign_script(failure, target), failure) == doubt
 
 
 @pytest.mark.parametrize(("body", "doubt"), [("1 // 0", ""), ("a", "exits with status 0")])
@@ -44,7 +43,7 @@ def test_a_crash_needs_no_expected_values(tmp_path, body, doubt):
     failure = crash_without_results(
         tmp_path, target := Scripted("scripted"), "def kernel(a: int) -> int:\n    return a\n"
     )
-    assert doubt_about(reproducer(failure, target), failure) == doubt
+    assert doubt_about(foreign_script(failure, target), failure) == doubt
 
 
 def test_our_own_reproducer_calls_it_too(tmp_path):
@@ -72,7 +71,7 @@ def test_a_reproducer_is_given_the_bytes_that_a_stray_read_met(offset, is_long):
             return f"import ctypes\nkernel = lambda a: 1 // ({read} - {image[start + offset]})"
 
     failure = crash_on_every_other(target := Straying("straying"))
-    script, doubt = tried_reproducer(failure, target)
+    script, doubt = tried_script(failure, target)
     assert (doubt, "fromhex" in script) == ("", is_long)
 
 

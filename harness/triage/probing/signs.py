@@ -25,7 +25,15 @@ from ....generators.traits import program_features
 from ....oracles.case import Case
 from ...targets.outcomes import Outcome
 from ..records import Cause, cause_id
-from .constructs import COMMON_OPERATIONS, JUMPS, LAYOUTS, PARTICULAR, RARE_OPERATIONS, STRUCTURES, kind_of_name
+from .constructs import (
+    COMMON_OPERATIONS,
+    JUMPS,
+    LAYOUTS,
+    PARTICULAR_FEATURES,
+    RARE_OPERATIONS,
+    STRUCTURES,
+    kind_of_name,
+)
 
 ALONE, NO_ROUTE = "alone:", "no-route"
 _NAMES = "rule:awkward-name:variable"
@@ -106,7 +114,7 @@ def named_by(cause: Cause, signs: frozenset[str]) -> set[str]:
     """The features of one set of signs that the cause is named after, in the order that `diagnose` goes by."""
     if cause.key in signs.intersection(_STRUCTURES):
         return {cause.key}
-    particular = signs.intersection(feature for construct in PARTICULAR for feature in construct.features)
+    particular = signs & PARTICULAR_FEATURES
     layouts = {each for construct in LAYOUTS if signs.intersection(construct.features) for each in construct.features}
     structure = [feature for feature in _STRUCTURES if feature in signs][:1]
     rare = _with_prefix(signs, "math:", *(f"{each}:" for item in RARE_OPERATIONS for each in item.features))
