@@ -16,7 +16,7 @@ from .listing import mark_listed
 
 
 def merge_into(store: Store, folders: Sequence[Path], others: Sequence[Store], known: KnownFaults) -> Reply:
-    """Merges the `others`, which were read from `folders`. The reply warns of each that did not do its share."""
+    """Merges the `others`, which were read from `folders`. The reply warns of failed, unfinished or missing runs."""
     histories = list(map(read_history, others))
     _mark_as_news(store, others, histories)
     taken = store.merge(*others)
@@ -47,15 +47,15 @@ def _mark_as_news(store: Store, others: Sequence[Store], histories: Sequence[His
             other.mark_merged(after=news_of(history).since)
 
 
-def _missing_shards(brought: Sequence[Run], runs: Sequence[Run]) -> list[str]:
-    """Returns a line for each campaign in `brought` that has a shard which is not among `runs`."""
+def _missing_shards(merged_runs: Sequence[Run], runs: Sequence[Run]) -> list[str]:
+    """Returns a line for each campaign in `merged_runs` that has a shard which is not among `runs`."""
 
     def shard_of(run: Run) -> tuple[int, int, int]:
         shard, shards = run.options.get("shard", (0, 1))
         return run.options.get("seed", 0), shards, shard
 
     present, lines = set(map(shard_of, runs)), []
-    for seed, shards in dict.fromkeys(shard_of(run)[:2] for run in brought):
+    for seed, shards in dict.fromkeys(shard_of(run)[:2] for run in merged_runs):
         if missing := [f"{shard + 1}/{shards}" for shard in range(shards) if (seed, shards, shard) not in present]:
             lines.append(
                 f"the campaign from seed {seed} lacks the shard{'s' * (len(missing) > 1)} {', '.join(missing)}"

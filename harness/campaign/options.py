@@ -1,4 +1,4 @@
-"""The options that fix a campaign, as the store keeps them, and choosing the run that `--resume` means."""
+"""A campaign's options, as the store keeps them, and the choice of the run that `--resume` continues."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def settings_that_are_set(settings: TargetSettings) -> dict[str, Any]:
 def run_to_resume(store: Store, asked: Mapping[str, Any]) -> Run | None:
     """The latest unfinished campaign with the options that were `asked` for, or else the latest finished one.
 
-    None means to begin: the command that is being repeated was killed before it had stored anything.
+    None means that a new one should start: the command was killed before it had stored anything.
     """
     runs = [run for run in reversed(store.runs("fuzz")) if "seed" in run.options]
     running = store.resumable()

@@ -88,14 +88,14 @@ def replay_cases(
         _update_state(judge, store, run, case, judgement)
     failing, ids = [pair for pair in pairs if pair[1].failures], {case.name for case in cases}
     checked = review(judge, [fault for fault in known.faults if failing or fault.id in ids], targets)
-    excuses = {case.name: _excuses(judge, checked, case, judgement) for case, judgement in pairs}
+    met = {case.name: _known_faults_met(judge, checked, case, judgement) for case, judgement in pairs}
     mark_listed(store, known, checked)
 
     asked = list(dict.fromkeys(target.name for target in targets))
-    findings = [_still_failing(store, *pair) for pair in failing if not excuses[pair[0].name]]
+    findings = [_still_failing(store, *pair) for pair in failing if not met[pair[0].name]]
     changes = {kind: [item.finding.id for item in items] for kind, items in store.changes(run.batch).items()}
     data = tally.summary(asked, None, time.monotonic() - started)
-    data |= known_json(checked, Counter(name for ids in excuses.values() for name in ids))
+    data |= known_json(checked, Counter(name for ids in met.values() for name in ids))
     data |= {"findings": findings, "changes": changes, "run": run.id}
     # A finding that was not really run is not known to be fixed.
     errors = list(filter(None, (_why_not_judged(*pair) for pair in pairs))) or tally.idle_targets(asked)
@@ -120,7 +120,7 @@ def _update_state(judge: Judge, store: Store, run: Run, case: Replay, judgement:
         try_again(judge, stored, reproducer_of(files), own).record(store, run, case.name)
 
 
-def _excuses(judge: Judge, checked: Review, case: Replay, judgement: Judgement) -> set[str]:
+def _known_faults_met(judge: Judge, checked: Review, case: Replay, judgement: Judgement) -> set[str]:
     """The ids of the known faults that account for a case's failures. Empty unless they account for all."""
     ids = set()
     for failure in failures_in(case.task, judgement):
@@ -168,6 +168,7 @@ def due_for_replay(store: Store) -> list[Entry]:
 
 
 def replay_all(executor: Executor, store: Store, run: Run, entries: Sequence[Entry]) -> dict[str, ReplayResult]:
+    """Replays each finding on its own target, records that in the store, and returns the results by id."""
     verdicts: dict[str, ReplayResult] = {}
     pending: dict[str, Future[ReplayResult]] = {}
     for entry in entries:

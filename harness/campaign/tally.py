@@ -37,9 +37,9 @@ class TargetTally:
         self.kernels[UNCOMPILED] += verdict.outcome in _FAILURES_TO_COMPILE
         self.inputs.update(judged=verdict.judged, unjudged=sum(verdict.unjudged.values()))
         for reason, inputs in verdict.unjudged.items():
-            self.input_reasons[_general(reason)] += inputs
+            self.input_reasons[_without_numbers(reason)] += inputs
         if not verdict.outcome.judged:
-            self.kernel_reasons[_general(verdict.detail)] += 1
+            self.kernel_reasons[_without_numbers(verdict.detail)] += 1
         if verdict.judged:
             self.coverage.update(executed)
 
@@ -145,6 +145,6 @@ def decode_counts(kind: Any, value: Any) -> Any:
         raise TypeError(str(error)) from None  # so that msgspec adds the outer field's name
 
 
-def _general(reason: str) -> str:
+def _without_numbers(reason: str) -> str:
     """Returns a reason's first line with N for its numbers, so that its instances are counted together."""
     return re.sub(r"(?<![\w,])-?\d+\b(?!,\d)", "N", reason.partition("\n")[0])[:_REASON_WIDTH]

@@ -24,7 +24,7 @@ from .output.progress import ProgressDisplay
 from .output.tables import plain_table, verdict_cell
 from .sessions import open_results
 
-_INPUTS_HELP = "Calls of each on short arrays. Those on long arrays come on top."
+_INPUTS_HELP = "Calls of each function on short arrays. Calls on long ones are added."
 
 
 @subcommand(example="samebits check examples/kernels.py --targets c,vulkan")

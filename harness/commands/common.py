@@ -153,6 +153,7 @@ def duration(text: str) -> float:
 
 
 def _cores() -> int:
+    # macOS has no affinity.
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -172,5 +173,5 @@ out_option = click.option(
     help="Where results are kept.",
 )
 jobs_option = click.option(
-    "--jobs", type=click.IntRange(min=1), default=_cores, metavar="N", help="Processes.  [default: one a core]"
+    "--jobs", type=click.IntRange(min=1), default=_cores, metavar="N", help="How many processes.  [default: one a core]"
 )

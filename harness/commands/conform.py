@@ -30,7 +30,7 @@ _CHECKS_SHOWN = 20
 
 @subcommand(example="samebits conform --targets qbe\nsamebits conform --only shifts --only 'casts/*/Float32'")
 @target_options
-@click.option("--only", "patterns", multiple=True, metavar="RULE|CHECK", help="Just these; wildcards are allowed.")
+@click.option("--only", "patterns", multiple=True, metavar="RULE|CHECK", help="Run only these; wildcards are allowed.")
 @click.option("--list", "listing", is_flag=True, help="Name the checks, and run nothing.")
 @known_option
 @jobs_option

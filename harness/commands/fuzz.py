@@ -44,7 +44,7 @@ def shard_of(text: str) -> tuple[int, int]:
 @click.option("--time", "seconds", type=duration, metavar="TIME", help="How long to fuzz.  [default: 1m]")
 @click.option("--stop-after", type=click.IntRange(min=1), metavar="FINDINGS", help="Stop after this many findings.")
 @click.option("--engine", type=click.Choice(ENGINE_NAMES), help="What chooses the kernels.  [default: random]")
-@click.option("--shard", type=shard_of, metavar="I/N", help="Take the Ith of N shares of the kernels.")
+@click.option("--shard", type=shard_of, metavar="I/N", help="Run only the Ith of N parts of the kernels.")
 @click.option("--resume", is_flag=True, help="Finish the latest unfinished campaign that has the options given.")
 @click.option("--coverage", is_flag=True, help="Show the table of operations and types that were run.")
 @session_options

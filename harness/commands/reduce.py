@@ -25,7 +25,7 @@ from .output.tables import show_finding
 )
 @click.argument("reference", metavar="FILE.py|FINDING")
 @target_options
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Fixes a file's inputs.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="The seed of a file's inputs.")
 @click.option(
     "--seconds", type=click.FloatRange(min=0), default=120, show_default=True, help="The time limit for one reduction."
 )

@@ -19,7 +19,10 @@ from .common import Body, Ui, jobs_option, known_option, out_option
 OpenSession = Callable[[], contextlib.AbstractContextManager[Session]]
 
 seed_option = click.option(
-    "--seed", type=click.IntRange(min=0), metavar="N", help="Fixes the kernels.  [default: a fresh one]"
+    "--seed",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="The same seed gives the same kernels.  [default: a fresh one]",
 )
 
 

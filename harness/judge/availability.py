@@ -13,6 +13,7 @@ from . import Judge
 
 
 def remedy_for(judge: Judge, target: Target) -> str | None:
+    """Returns what is missing for the target and how to get it, or None if it can run."""
     remedy = _missing(judge, target)
     if remedy and target.name in FOREIGN_NAMES and "samebits setup" not in remedy:
         return f"{remedy}; or run `samebits setup --targets {target.name}`"
@@ -30,6 +31,7 @@ def _missing(judge: Judge, target: Target) -> str | None:
 
 
 def require_with(judge: Judge, targets: Sequence[Target]) -> None:
+    """Raises Unavailable unless every target can run in this judge's workers."""
     judge.start(targets)
     remedies = {target.name: remedy_for(judge, target) for target in targets}
     if missing := [f"the target {name} is unavailable: {remedy}" for name, remedy in remedies.items() if remedy]:

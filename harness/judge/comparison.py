@@ -29,6 +29,8 @@ _SLOWDOWN_ALLOWED = 3
 
 
 class KernelComparison:
+    """One kernel's comparison: ask for each target's `job`, `record` its run, and then take the `judgement`."""
+
     def __init__(self, task: Task, targets: Sequence[Target], expectations: Mapping[Target, Expectation]) -> None:
         self.targets = targets
         self._expectations = expectations
@@ -44,7 +46,7 @@ class KernelComparison:
         self._staged: dict[int, Staged] = {}
         # A call of a ufunc has an input for each of its outer elements, and so an empty call has none.
         self._sizes = [math.prod(outer_shape(case.function, given)) for given in case.inputs] if case else []
-        # Targets mostly leave the very same memory behind, which then needs no second look.
+        # Targets mostly leave the very same memory behind, which is then compared only once.
         self._agreed: dict[tuple[int, int], tuple[Answer, int]] = {}
 
     def job(self, target: Target, run_seconds: float, patience: float) -> Job | None:
@@ -56,7 +58,7 @@ class KernelComparison:
             return None
         calls = tuple(self._call(expectation, index) for index in _judged(expectation))
         if not calls and self._inputs and dialect_of(target):
-            # It is spared the compilation, which may take seconds and could only be judged in part.
+            # With no call to judge, it is not compiled: that may take seconds, and would show little.
             self._verdicts[target] = self._verdict_on(expectation, Run())
             return None
         seconds = patience * (run_seconds + _SLOWDOWN_ALLOWED * expectation.seconds)

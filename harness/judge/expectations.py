@@ -1,4 +1,4 @@
-"""What a task must give: the CPython oracle's verdicts, for each math mode."""
+"""A task's expected results: the CPython oracle's verdicts, for each math mode or dialect."""
 
 from __future__ import annotations
 
@@ -44,6 +44,8 @@ class Expectation:
 
 
 class Expectations:
+    """Runs the oracle. It keeps the math libraries, which are slow to load."""
+
     def __init__(self, step_limit: int) -> None:
         self._step_limit = step_limit
 

@@ -48,7 +48,7 @@ class JudgePool(Executor):
                 # A judge that closes its own workers waits for them, so `time` counts their CPU.
                 with contextlib.suppress(WorkerDied):
                     worker.call(_with_judge, Judge.close)
-            worker.abandon()
+            worker.request_stop()
         self._threads.shutdown()
         for worker in self._workers:
             worker.stop()

@@ -37,6 +37,7 @@ class Verdict:
 
     @property
     def headline(self) -> str:
+        """The first wrong element, or else the first line of the detail."""
         is_about_values = self.outcome is Outcome.WRONG_VALUE and self.differences
         return str(self.differences[0]) if is_about_values else self.detail.partition("\n")[0]
 

@@ -66,7 +66,7 @@ class Dispatcher:
 
     def close(self) -> None:
         for worker in self._workers.values():
-            worker.abandon()
+            worker.request_stop()
         for worker in self._workers.values():
             worker.stop()
 

@@ -199,19 +199,21 @@ class _Runner:
                 self._link.progress[JOB], self._link.progress[CALL] = positions[first], 0
                 child = os.fork()
                 if child == 0:
-                    self._be_child(first)
+                    self._run_as_child(first)
                 _, status = os.waitpid(child, 0)
                 position = self._link.progress[JOB]
                 if position < 0:
                     return
                 if position == positions[first]:
-                    self._link.send((position, Run(trouble=_death(status), stopped_at=self._link.progress[CALL])))
+                    self._link.send(
+                        (position, Run(trouble=_trouble_of_exit(status), stopped_at=self._link.progress[CALL]))
+                    )
                     first += 1
                 else:
                     # An earlier kernel may have spoilt the child, so this one gets a clean one before it is blamed.
                     first = positions.index(position)
 
-    def _be_child(self, first: int) -> NoReturn:
+    def _run_as_child(self, first: int) -> NoReturn:
         try:
             for number, (position, job) in list(enumerate(self._jobs))[first:]:
                 signal.setitimer(signal.ITIMER_PROF, job.run_seconds)
@@ -262,7 +264,7 @@ def _call(function: Callable[..., Any], signature: Signature, call: Staged, aren
     return Answer(arena.image(), returned, arena.margins_intact())
 
 
-def _death(status: int) -> Trouble:
+def _trouble_of_exit(status: int) -> Trouble:
     if os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGPROF:
         return Trouble(Outcome.HANG, "the kernel did not end within its limit of CPU time")
     return Trouble(Outcome.CRASH, f"the process that ran the kernel {describe_exit(status)}")

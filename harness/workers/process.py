@@ -104,16 +104,16 @@ class Worker:
             raise value
         return value
 
-    def abandon(self) -> None:
+    def request_stop(self) -> None:
         """Has the worker killed, without waiting. Any thread may call this."""
         with contextlib.suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
 
     def stop(self) -> str:
-        """Kills the worker and waits for the clearing up. Returns how it ended, and the last of what it printed."""
+        """Kills the worker and waits until its files are gone. Returns how it ended, and the last that it printed."""
         if not self.alive:
             return ""
-        self.abandon()
+        self.request_stop()
         self._connection.close()
         with self._lifeline, self._lifeline.makefile("rb") as report:
             ending = report.read().decode(errors="replace").strip()

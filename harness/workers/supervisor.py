@@ -32,12 +32,12 @@ def main(lifeline: int, channel: int, progress: int) -> NoReturn:
     with contextlib.suppress(OSError):
         os.setpgid(worker, worker)
 
-    def kill_when_abandoned() -> None:
+    def kill_when_lifeline_closes() -> None:
         with contextlib.suppress(OSError):
             os.read(lifeline, 1)
         _kill_group(worker)
 
-    threading.Thread(target=kill_when_abandoned, daemon=True).start()
+    threading.Thread(target=kill_when_lifeline_closes, daemon=True).start()
     _, status = os.waitpid(worker, 0)
     _kill_group(worker)
     tail = os.pread(log, LOG_TAIL_BYTES, max(0, os.fstat(log).st_size - LOG_TAIL_BYTES))

@@ -80,10 +80,10 @@ def run_night(session: Session, plan: NightPlan) -> tuple[Reply, str]:
     night.failing = unlisted_failing(store, night.run, faults, also=found)
     night.listed = sum(each.is_open and is_listed(each.finding, faults) for each in store.findings())
     # The news is read from the store, as the dashboard's is, so the night's own part of it goes there first.
-    store.finish_run(run, _facts(night))
+    store.finish_run(run, _own_summary(night))
     with _step(night, "building the dashboard"):
         night.notes += build_report(session.out)["warnings"]
-    store.update_run(run, _facts(night))
+    store.update_run(run, _own_summary(night))
     news = news_of(read_history(store))
     page, reply = summary_of(night, news), _reply(session, night, news, interrupted)
     with store.transaction():
@@ -104,7 +104,7 @@ def _step(night: Night, doing: str) -> Iterator[None]:
 
 
 def _replay(session: Session, night: Night, run: Run, plan: NightPlan) -> dict[str, Target]:
-    """Replays the stored findings, noting on `night` what could not be settled. Returns the targets that can run."""
+    """Replays the stored findings, noting on `night` those with no clear result. Returns the targets that can run."""
     entries, usable = due_for_replay(session.store), {}
     session.say(f"Findings to replay: {len(entries)}.")
     with session.executor() as executor:
@@ -135,7 +135,7 @@ def _fuzz(session: Session, night: Night, plan: NightPlan) -> set[str]:
         night.notes += ["Atheris is not installed, so the other engines had its time."] * ("atheris" not in engines)
     shares, deadline = shares_of(plan.targets, engines), time.monotonic() + plan.seconds
     for place, share in enumerate(shares):
-        # What one campaign has overrun, the later ones make up, with at most half of their time.
+        # If a campaign overruns, the later ones are shortened to make up for it, but by no more than half.
         left = (deadline - time.monotonic()) * share.part / sum(later.part for later in shares[place:])
         time_for_it = round(max(left, plan.seconds * share.part / 2, _LEAST_SECONDS), 1)
         options = CampaignOptions(night.seed, share.names, settings, share.engine, seconds=time_for_it)
@@ -176,7 +176,7 @@ def _reduce(session: Session, night: Night, run: Run) -> None:
         night.notes.append(f"Findings that are left for `samebits reduce`: {', '.join(left)}.")
 
 
-def _facts(night: Night) -> dict[str, Any]:
+def _own_summary(night: Night) -> dict[str, Any]:
     """Returns what the night itself has done, as its run's summary keeps it."""
     return {
         "run": night.run,
@@ -190,7 +190,7 @@ def _facts(night: Night) -> dict[str, Any]:
 
 
 def _reply(session: Session, night: Night, news: News, interrupted: bool) -> Reply:
-    data = _facts(night) | {
+    data = _own_summary(night) | {
         "news": bool(news.sections),
         "headline": headline_of(news),
         "changes": {kind: [entry.finding.id for entry in changed] for kind, changed in news.findings.items()},

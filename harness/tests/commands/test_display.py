@@ -1,10 +1,14 @@
 """What the console says of a failure."""
 
 import io
+import json
 
+from click.testing import CliRunner
 from rich.console import Console
+from samebits.harness.commands.common import subcommand
 from samebits.harness.commands.output.tables import show_finding, verdict_cell
 from samebits.harness.judge import Judge
+from samebits.harness.replies import Exit, Reply
 from samebits.harness.tests.judge.fakes import Fake, task
 from samebits.reports.findings import Finding
 
@@ -29,3 +33,13 @@ def test_a_finding_shows_strides_and_aliasing(tmp_path):
         "n = 3",
         "out: shape (2,), strides (8,), overlaps a",
     ]
+
+
+def test_an_error_is_printed_once_on_one_line_and_is_in_the_json():
+    @subcommand(example="")
+    def command(ui):
+        return Reply({"findings": ["aa"]}, Exit.FINDINGS).with_errors(["", "word " * 60 + "end"])
+
+    done = CliRunner().invoke(command, ["--json"], standalone_mode=False)
+    assert done.return_value is Exit.UNAVAILABLE
+    assert done.stderr.splitlines() == [f"error: {json.loads(done.stdout)['error']}"]
