@@ -19,7 +19,7 @@ from ..judge.verdicts import Judgement, Verdict
 from ..targets import Target, TargetSettings
 from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
-from ..targets.registry import C_ORACLE, c_oracle
+from ..targets.registry import c_oracle
 from ..triage import Cause, Failure, trace
 from ..triage.steps import Discovery, discover, failures_in
 from ..workers.clock import COMPARE, EXPLAIN, GENERATE
@@ -40,8 +40,7 @@ class TargetSet:
     @staticmethod
     def of(targets: Sequence[Target], settings: TargetSettings) -> TargetSet:
         modes = sorted({target.math for target in targets if not dialect_of(target)})
-        asked_for = {target.math: target for target in targets if target.name == C_ORACLE}
-        return TargetSet(tuple(targets), tuple(asked_for.get(mode) or c_oracle(mode, settings) for mode in modes))
+        return TargetSet(tuple(targets), tuple(c_oracle(mode, settings, targets) for mode in modes))
 
     @property
     def all(self) -> tuple[Target, ...]:

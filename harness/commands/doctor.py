@@ -40,22 +40,26 @@ def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
         report["other_targets"] = {name: _other(judge, name, settings) for name in others}
         for target in targets:
             remedy = remedy_for(judge, target)
-            if not remedy and isinstance(target, PostcTarget) and (problem := _problem_with(TRIVIAL, judge, target)):
-                remedy = f"it cannot add 1 to a number: {problem}"
-            if not remedy and isinstance(target, PostcTarget) and target.adapter.is_device:
-                device = report["device"] = judge.call(
-                    target.adapter.device_report, target.options, worker=target.worker
-                )
-                if device["unusable"]:
-                    remedy = f"its device adds, multiplies or compares {' and '.join(device['unusable'])} wrongly"
+            if not remedy and isinstance(target, PostcTarget):
+                remedy = _examine_backend(judge, target, report)
             report["targets"][target.name] = {"available": remedy is None, "remedy": remedy, "math": target.math}
             report["targets"][target.name]["versions"] = {} if remedy else _versions(judge, target)
-            if remedy is None and isinstance(target, PostcTarget):
-                report["workarounds"] += _faults(judge, target)
     for table in _tables(report):
         ui.console.print(table)
     is_ready = all(target["available"] for target in report["targets"].values())
     return Reply(report, Exit.OK if is_ready else Exit.UNAVAILABLE)
+
+
+def _examine_backend(judge: Judge, target: PostcTarget, report: dict[str, Any]) -> str | None:
+    """Adds the backend's device and its tools' faults to `report`. Returns why it cannot be used, or None."""
+    if problem := _problem_with(TRIVIAL, judge, target):
+        return f"it cannot add 1 to a number: {problem}"
+    if device := judge.call(target.adapter.device_report, target.options, worker=target.worker):
+        report["device"] = device
+        if device["unusable"]:
+            return f"its device adds, multiplies or compares {' and '.join(device['unusable'])} wrongly"
+    report["workarounds"] += _faults(judge, target)
+    return None
 
 
 def _other(judge: Judge, name: str, settings: TargetSettings) -> dict[str, Any]:

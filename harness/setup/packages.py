@@ -33,13 +33,17 @@ class Need:
     packages: Mapping[str, str]
     variables: tuple[str, ...] = ()
 
+    @staticmethod
+    def program(name: str, packages: Mapping[str, str]) -> Need:
+        return Need(name, lambda _: bool(shutil.which(name)), packages)
+
 
 def _has_python_headers(_: Tools) -> bool:
     # The system's packages hold headers only for the system's Python.
     return sys.base_prefix != "/usr" or Path(sysconfig.get_path("include"), "Python.h").exists()
 
 
-QBE = Need("qbe", lambda tools: bool(shutil.which(tools.qbe[0])), dict.fromkeys(_INSTALLERS, "qbe"), ("QBE",))
+QBE = Need("qbe", lambda tools: bool(shutil.which(tools.qbe[0])), dict.fromkeys(SYSTEMS, "qbe"), ("QBE",))
 PYTHON_HEADERS = Need("Python's headers", _has_python_headers, {"debian": "python3-dev", "fedora": "python3-devel"})
 
 

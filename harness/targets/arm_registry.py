@@ -10,6 +10,7 @@ from ...compiler.options import ALL, Options
 from ...reports.benchmarks import BASELINE, CONTROL, FIXED, OURS
 from ..errors import BadInput
 from .arm import Arm
+from .base import BaseTarget
 from .foreign import baseline, foreign_arm
 from .hosting.library import is_hosted
 from .postc import PostcTarget
@@ -17,7 +18,7 @@ from .postc_arm import WITHOUT, PostcArm
 from .protocol import Target
 from .registry import C_ORACLE, DEFAULT_NAMES, has_mode, make_targets
 from .settings import TargetSettings
-from .usage import require_effect
+from .usage import meant_for, require_effect
 
 _RIVALS = ("cpython", "numba", "numba-vulkan", "postpyc")
 
@@ -65,10 +66,10 @@ def require_used_by_arms(names: Sequence[str], settings: TargetSettings, each_pa
     held = [{"math": arm.target.math, **arm.target.settings()} for arm in arms]
     require_effect(settings, shown, partial(choose_arms, names), held)
     if each_pass and not any(arm.role == OURS and WITHOUT not in arm.name for arm in arms):
-        raise BadInput(f"--each-pass has no effect on {', '.join(shown)}: it is for c, qbe, vulkan and their variants")
+        raise BadInput(f"--each-pass has no effect on {', '.join(shown)}: {meant_for('no_passes')}")
 
 
-def _obstacle(target: Target) -> str | None:
+def _obstacle(target: Target) -> str:
     if isinstance(target, PostcTarget) and is_hosted(target.options):
         return "it runs in a program of its own, as code for an emulator, a sanitizer or tcc does"
-    return "its adapter loops over the elements in Python" if target.name == "pythran" else None
+    return target.why_untimed if isinstance(target, BaseTarget) else ""

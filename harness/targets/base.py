@@ -15,6 +15,7 @@ from ...oracles.printer import print_program
 from ...oracles.reach import prune
 from ...oracles.reader import Unit, read_path, read_text
 from ...oracles.tree import Function, Program
+from ..setup.packages import Need
 from .dialect import Dialect
 from .outcomes import Outcome, Trouble
 from .protocol import Batch, Target
@@ -91,6 +92,8 @@ class BaseTarget:
     run_seconds = 0.5
     compile_scale = 1.0
     batch = 8
+    system_needs: ClassVar[tuple[Need, ...]] = ()  # what `samebits setup` installs, besides `packages`
+    why_untimed = ""  # if a benchmark would time the adapter and not the compiler
 
     def translate(self, program: Program, entry: str) -> str:
         """The kernel in the compiler's idiom. It also runs outside workers, so it must not import the compiler."""

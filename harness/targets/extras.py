@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Mapping
 from importlib import metadata
 
 from ...compiler.options import Options
-from ..setup.packages import PYTHON_HEADERS, Need
+from ..setup.packages import PYTHON_HEADERS, SYSTEMS, Need
 from . import Target
 from .backends import adapters
+from .base import BaseTarget
 from .foreign import FOREIGN_NAMES
 from .hosting.library import sanitizers
 from .postc import PostcTarget
@@ -28,15 +28,14 @@ TEST_NEEDS = (
         {"debian": "chromium fonts-dejavu-core", "fedora": "chromium", "arch": "chromium"},
         ("CHROMIUM",),
     ),
-    Need("git", lambda _: bool(shutil.which("git")), dict.fromkeys(("debian", "fedora", "arch", "macos"), "git")),
+    Need.program("git", dict.fromkeys(SYSTEMS, "git")),
 )
 
 
 def needs_of(target: Target) -> list[Need]:
-    if not isinstance(target, PostcTarget):
-        return [_program("g++", {"debian": "g++", "fedora": "gcc-c++", "arch": "gcc"})] * (target.name == "pythran")
-    options = target.options
-    return [*_compiler(options), *_emulator(options)]
+    if isinstance(target, PostcTarget):
+        return [*_compiler(target.options), *_emulator(target.options)]
+    return list(target.system_needs) if isinstance(target, BaseTarget) else []
 
 
 def requirements_of(target: Target) -> list[str]:
@@ -46,10 +45,6 @@ def requirements_of(target: Target) -> list[str]:
     pairs = (line.partition(";")[::2] for line in metadata.requires("samebits") or ())
     wanted = [text.strip() for text, marker in pairs if re.search(rf"""extra == ["']{target.name}["']""", marker)]
     return [text for text in wanted if not any(metadata.distributions(name=re.split(r"[^\w.-]", text)[0]))]
-
-
-def _program(name: str, packages: Mapping[str, str]) -> Need:
-    return Need(name, lambda _: bool(shutil.which(name)), packages)
 
 
 def _compiler(options: Options) -> list[Need]:
@@ -63,7 +58,7 @@ def _compiler(options: Options) -> list[Need]:
             return [Need(name, lambda _: not problem_with_programs(options), packages)]
     if not (match := re.fullmatch(r"(gcc|clang|tcc)(-\d+)?", name)):
         return []
-    needs = [_program(name, {"debian": name, "fedora": match[1], "arch": match[1]})]
+    needs = [Need.program(name, {"debian": name, "fedora": match[1], "arch": match[1]})]
     if match[1] == "clang" and sanitizers(options):
         packages = {"debian": f"libclang-rt{match[2] or ''}-dev", "fedora": "compiler-rt", "arch": "compiler-rt"}
         needs.append(Need(f"the sanitizers of {name}", lambda _: not problem_with_programs(options), packages))
@@ -73,4 +68,4 @@ def _compiler(options: Options) -> list[Need]:
 def _emulator(options: Options) -> list[Need]:
     name = next(iter(options.tools.emulator), "")
     is_qemu = any(name in machine.emulators for machine in ARCHITECTURES.values())
-    return [_program(name, dict.fromkeys(("debian", "fedora", "arch"), "qemu-user"))] * is_qemu
+    return [Need.program(name, dict.fromkeys(("debian", "fedora", "arch"), "qemu-user"))] * is_qemu

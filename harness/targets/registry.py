@@ -47,9 +47,13 @@ def has_mode(name: str, math: str | None) -> bool:
     return math is None or backend not in BACKEND_NAMES or math in get_backend(backend).math_modes
 
 
-def c_oracle(math: str, settings: TargetSettings) -> Target:
-    """Returns the C oracle: the C backend at -O0, which compiles four times as fast, with fewer ways to be wrong."""
-    return _make_target(C_ORACLE, replace(settings, math=math, cflags="-O0"))
+def c_oracle(math: str, settings: TargetSettings, chosen: Iterable[Target] = ()) -> Target:
+    """Returns the C oracle: the C backend, if that is among the `chosen` in this math mode; or else that at -O0.
+
+    -O0 compiles four times as fast, with fewer ways to be wrong.
+    """
+    own = next((target for target in chosen if (target.name, target.math) == (C_ORACLE, math)), None)
+    return own or _make_target(C_ORACLE, replace(settings, math=math, cflags="-O0"))
 
 
 def _make_target(name: str, settings: TargetSettings) -> Target:

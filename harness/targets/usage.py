@@ -34,10 +34,11 @@ def require_effect(
         if not value or not str(value).strip() or any(each.get(option) == value for each in held):
             continue
         if make(settings) == make(replace(settings, **{option: False if value is True else None})):
-            raise BadInput(f"--{option.replace('_', '-')} has no effect on {', '.join(names)}: {_meant_for(option)}")
+            raise BadInput(f"--{option.replace('_', '-')} has no effect on {', '.join(names)}: {meant_for(option)}")
 
 
-def _meant_for(option: str) -> str:
+def meant_for(option: str) -> str:
+    """Says which targets take an option, as the end of a complaint."""
     users = [each.name for each in adapters() if option in (*_FOR_EVERY_BACKEND, *each.variant_keys)]
     variants = f"{'their' if users[1:] else 'its'} variants"
     ending = f", and {variants} that name no device" if option == "device" else f" and {variants}"

@@ -162,25 +162,24 @@ def _with_operation(
     return replace(blame, basis=Basis.OPERATION, **changes)
 
 
+def _evidence_in_the_ir(located: WrongStage) -> str:
+    if located.stage == FRONT_END:
+        return f"The front end's IR {located.symptom}." if located.symptom else "Only the front end accepts or refuses."
+    if located.stage == LIBRARY:
+        return "The routine that the operation calls is wrong under the oracle too."
+    if located.stage == LIBRARY_BUILD:
+        return "The operation calls a routine of the runtime library whose source is right and whose IR is wrong."
+    return f"The IR is right before the {located.stage}. Its output {located.symptom}."
+
+
 def _culprit(judge: Judge, failure: Failure, located: WrongStage) -> Blame:
     stage, target = stage_of(located, failure), failure.target
     if not located.stage or not isinstance(target, PostcTarget):
         culprit = UNDETERMINED if isinstance(target, PostcTarget) else target.name
         return Blame(stage, culprit, stage, (f"No stage is named: {located.symptom}.",))
-    if located.stage == FRONT_END:
-        evidence = (
-            f"The front end's IR {located.symptom}." if located.symptom else "Only the front end accepts or refuses."
-        )
-        return Blame(stage, FRONT_END, stage, (evidence,))
-    if located.stage == LIBRARY:
-        return Blame(stage, LIBRARY, stage, ("The routine that the operation calls is wrong under the oracle too.",))
-    if located.stage == LIBRARY_BUILD:
-        evidence = "The operation calls a routine of the runtime library whose source is right and whose IR is wrong."
-        return Blame(stage, "front end or a shared pass", stage, (evidence,))
     if located.stage not in (BACKEND, EMITTER):
-        return Blame(
-            stage, located.stage, stage, (f"The IR is right before the {located.stage}. Its output {located.symptom}.",)
-        )
+        culprit = "front end or a shared pass" if located.stage == LIBRARY_BUILD else located.stage
+        return Blame(stage, culprit, stage, (_evidence_in_the_ir(located),))
     adapter = target.adapter
     is_emitter, why = emitter_or_toolchain(judge, failure, target, located)
     evidence = (*["Interpreted, the IR after the last pass gives the right answer."] * bool(located.staged), why)

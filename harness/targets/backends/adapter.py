@@ -71,9 +71,9 @@ class Adapter:
         """Returns its device, with a `name` and a `kind` such as "CPU", or None. This runs in a worker."""
         return None
 
-    def device_report(self, options: Options) -> dict[str, Any]:
-        """Describes its device, with a `name`, a `driver` and the `unusable` dtypes. This runs in a worker."""
-        raise NotImplementedError(f"{self.name} has no device")
+    def device_report(self, options: Options) -> dict[str, Any] | None:
+        """Describes its device, if any: its `name`, `driver` and `unusable` dtypes. This runs in a worker."""
+        return None
 
     def flaw_in(self, files: Files, module: Module, options: Options) -> str:
         """Reads the emitted code without running it. Returns what is wrong, as the end of a sentence, or ""."""

@@ -12,6 +12,7 @@ from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.cpython import gaps
 from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
+from ...setup.packages import Need
 from ..base import BaseTarget, Functions, Kernel, quoted
 from ..dialect import Dialect
 from . import pythran_build
@@ -88,6 +89,8 @@ class Pythran(BaseTarget):
     packages: ClassVar[tuple[str, ...]] = ("pythran",)
     compile_scale = 10.0
     batch = 4
+    system_needs: ClassVar = (Need.program("g++", {"debian": "g++", "fedora": "gcc-c++", "arch": "gcc"}),)
+    why_untimed = "its adapter loops over the elements in Python"
 
     def missing(self) -> str | None:
         return super().missing() or pythran_build.missing()
