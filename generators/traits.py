@@ -17,7 +17,8 @@ from ..oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, ArrayType, DType
 from ..oracles.mathnames import CONSTANTS, TO_INTEGER
 from ..oracles.nesting import deep_recursion
 from ..oracles.promotion import literal_value
-from .features import Site, located_features, texts
+from ..oracles.reach import has_effects, names_in
+from .features import Site, located_features, promoted_operands, texts
 from .features import vocabulary as feat
 from .features.bindings import assigned_in, leaking_locals, loops_read_after
 from .features.vocabulary import Rule
@@ -54,10 +55,6 @@ def sites(checked: Checked, seen: Seen | None = None) -> list[Site]:
     return found
 
 
-def has_effects(root: t.Node) -> bool:
-    return any(isinstance(node, t.Call | t.Walrus) for node in t.walk(root))
-
-
 def is_risky(root: t.Expr) -> bool:
     """Whether evaluating the expression when it should be skipped could have a visible effect."""
     return any(
@@ -65,17 +62,6 @@ def is_risky(root: t.Expr) -> bool:
         or (isinstance(node, t.Binary) and node.op in ("//", "%") and not _nonzero_literal(node.right))
         for node in t.walk(root)
     )
-
-
-def promoted_operands(node: t.Node) -> tuple[t.Expr, ...]:
-    match node:
-        case t.Binary(op, left, right) | t.AugAssign(left, op, right) if op not in t.SHIFTS:
-            return left, right
-        case t.Compare(_, operands) | t.Logical(_, operands) | t.Builtin("min" | "max", operands):
-            return operands
-        case t.Conditional(_, then, otherwise):
-            return then, otherwise
-    return ()
 
 
 def _has_open_rank(function: t.Function, instance: Instance) -> bool:
@@ -94,6 +80,7 @@ def _nonzero_literal(expr: t.Expr) -> bool:
 class _Traits:
     def __init__(self, instance: Instance, seen: Seen | None) -> None:
         self._instance = instance
+        self._scalar = instance.scalar_type
         self._seen = seen
 
     def function(self, function: t.Function) -> Iterator[Site]:
@@ -129,10 +116,6 @@ class _Traits:
             if isinstance(node, t.Index) and any(self._was(index, lambda value: value < 0) for index in node.indices):
                 yield node, feat.Array.NEGATIVE_INDEX
             yield from self.below(node)
-
-    def _scalar(self, node: t.Node) -> DType | None:
-        found = self._instance.types.get(id(node))
-        return found if isinstance(found, DType) else None
 
     def _is_array(self, node: t.Node) -> bool:
         return isinstance(self._instance.types.get(id(node)), ArrayType)
@@ -172,7 +155,7 @@ class _Traits:
             yield Rule.FOR_ELSE
         if loop.name in changed:
             yield Rule.LOOP_VARIABLE_ASSIGNED
-        if any(isinstance(node, t.Name) and node.name in changed for arg in loop.args for node in t.walk(arg)):
+        if any(changed.intersection(names_in(arg)) for arg in loop.args):
             yield Rule.RANGE_READ_ONCE
         if any(self._scalar(arg) is not INT64 for arg in loop.args):
             yield Rule.RANGE_CONVERSION

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -39,6 +39,12 @@ class Operand:
         """Where each element starts, in C order."""
         return strided_offsets(self.offset, self.shape, self.strides)
 
+    def at(self, index: Sequence[int]) -> Operand:
+        """What is left when its first axes are indexed. An axis of one element broadcasts."""
+        axes = zip(index, self.shape, self.strides, strict=False)
+        offset = self.offset + sum(position * stride for position, extent, stride in axes if extent > 1)
+        return replace(self, shape=self.shape[len(index) :], strides=self.strides[len(index) :], offset=offset)
+
     def view(self, buffers: Sequence[bytes | bytearray | memoryview | np.ndarray]) -> np.ndarray:
         """A NumPy view of it, which is writable if its buffer is."""
         if 0 in self.shape:
@@ -57,6 +63,10 @@ class Input:
     buffers: tuple[bytes, ...]
     arguments: tuple[Operand, ...]
     outputs: tuple[Operand, ...] = ()
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return self.arguments + self.outputs
 
     def arrays(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The arguments and the outputs, as views of a fresh copy of the buffers."""

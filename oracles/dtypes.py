@@ -102,3 +102,8 @@ def array_of(dtype: DType, rank: int) -> ArrayType:
 
 
 Type = DType | ArrayType
+
+
+def element_type(kind: Type) -> DType:
+    """The dtype of an array's elements, or of a scalar."""
+    return kind.dtype if isinstance(kind, ArrayType) else kind

@@ -16,22 +16,17 @@ def outer_shape(function: Function, given: Input) -> tuple[int, ...]:
     """The shape that a ufunc call loops over. It is () for an undecorated function, which runs once."""
     if not given.outputs:
         return ()
-    shape, core = given.outputs[0].shape, function.layout.outputs[0] if function.layout else ()
+    shape, core = given.outputs[0].shape, function.operand_layout.outputs[0]
     return shape[: len(shape) - len(core)]
 
 
 def one_element(function: Function, given: Input, index: tuple[int, ...]) -> Input:
     """The call at one place of the outer shape, with each core laid out as it was."""
 
-    def at(operand: Operand, core: int) -> Operand:
-        rank = len(operand.shape) - core
-        axes = zip(index[len(index) - rank :], operand.shape, operand.strides, strict=False)
-        offset = operand.offset + sum(position * stride for position, extent, stride in axes if extent > 1)
-        return replace(operand, shape=operand.shape[rank:], strides=operand.strides[rank:], offset=offset)
-
     if not given.outputs:
         return given
-    operands = tuple(map(at, given.arguments + given.outputs, _core_ranks(function, given)))
+    pairs = zip(given.operands, outer_ranks(function, given), strict=True)
+    operands = tuple(operand.at(index[len(index) - rank :]) for operand, rank in pairs)
     return Input(given.buffers, operands[: len(given.arguments)], operands[len(given.arguments) :])
 
 
@@ -46,8 +41,8 @@ def overwritten(function: Function, given: Input, positions: Collection[int]) ->
     model = np.unravel_index(int(np.argmin(unwanted)), outer)
     memory = [bytearray(buffer) for buffer in given.buffers]
     arguments = list(given.arguments)
-    for number, (operand, core) in enumerate(zip(given.arguments, _core_ranks(function, given), strict=False)):
-        shape = outer + operand.shape[len(operand.shape) - core :]
+    for number, (operand, rank) in enumerate(zip(given.arguments, outer_ranks(function, given), strict=False)):
+        shape = outer + operand.shape[rank:]
         values = np.broadcast_to(operand.view(given.buffers), shape).copy()
         values[unwanted.reshape(outer)] = values[model]
         is_shared = sum(other.buffer == operand.buffer for other in given.arguments) > 1
@@ -71,8 +66,8 @@ def without_repeats(function: Function, given: Input) -> tuple[Input, np.ndarray
     outer = outer_shape(function, given)
     count = math.prod(outer)
     arrays = []
-    for operand, rank in zip(given.arguments, _core_ranks(function, given), strict=False):
-        core = operand.shape[len(operand.shape) - rank :]
+    for operand, rank in zip(given.arguments, outer_ranks(function, given), strict=False):
+        core = operand.shape[rank:]
         arrays.append(np.broadcast_to(operand.view(given.buffers), outer + core).copy().reshape(count, *core))
     # The column of zeros gives a width to rows whose cores are all empty.
     columns = [array.reshape(count, array.size // count).view(np.uint8) for array in arrays]
@@ -91,7 +86,7 @@ def with_repeats(result: Result, shape: tuple[int, ...], positions: np.ndarray) 
     return Result(result.dtype, shape, result.array()[positions].tobytes(), written)
 
 
-def _core_ranks(function: Function, given: Input) -> list[int]:
-    if function.layout:
-        return [len(core) for core in function.layout.inputs + function.layout.outputs]
-    return [0] * (len(given.arguments) + len(given.outputs))
+def outer_ranks(function: Function, given: Input) -> list[int]:
+    """For each operand, the number of axes that the call loops over."""
+    pairs = zip(given.operands, function.operand_layout.cores, strict=False)
+    return [0 if function.kind == "plain" else len(operand.shape) - len(core) for operand, core in pairs]

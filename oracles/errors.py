@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class KernelError(ValueError):
     """The source is not a valid kernel. `code` is one of the language page's PP codes."""
@@ -13,14 +16,20 @@ class KernelError(ValueError):
         self.file = file
         self.line = line
 
-    def locate(self, file: str, line: int) -> None:
-        """Gives the error a place, unless it has a closer one already."""
-        if not self.line:
-            self.file, self.line = file, line
-
     def __str__(self) -> str:
         place = "".join(f"{part}:" for part in (self.file, self.line) if part)
         return f"{place} error: {self.code} {self.message}".lstrip()
+
+
+@contextmanager
+def located(file: str, line: int) -> Iterator[None]:
+    """Gives this place to a KernelError from the block, unless it has a closer one already."""
+    try:
+        yield
+    except KernelError as error:
+        if not error.line:
+            error.file, error.line = file, line
+        raise
 
 
 class CaseError(ValueError):

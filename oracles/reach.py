@@ -1,4 +1,4 @@
-"""What one function of a program can reach."""
+"""What a function can reach, and other questions about a tree that need no types."""
 
 from __future__ import annotations
 
@@ -26,9 +26,22 @@ def prune(program: t.Program, entry: str) -> t.Program:
     )
 
 
+def is_called(program: t.Program, function: str) -> bool:
+    return any(isinstance(node, t.Call) and node.function == function for node in t.walk(program))
+
+
+def has_effects(root: t.Node) -> bool:
+    return t.contains(root, t.Call, t.Walrus)
+
+
+def names_in(root: t.Node) -> list[str]:
+    """The name of each Name node, whether it is read or assigned to, parents first."""
+    return [node.name for node in t.walk(root) if isinstance(node, t.Name)]
+
+
 def input_names(program: t.Program, function: t.Function) -> set[str]:
     """The parameters that always hold what a caller outside the program gave."""
-    if any(isinstance(node, t.Call) and node.function == function.name for node in t.walk(program)):
+    if is_called(program, function.name):
         return set()
     names = {param.name for param in function.params if param.default is None}
     for node in t.walk(function):
@@ -36,7 +49,7 @@ def input_names(program: t.Program, function: t.Function) -> set[str]:
             names.discard(node.name)
         elif isinstance(node, t.Assign | t.AugAssign):
             targets = node.targets if isinstance(node, t.Assign) else (node.target,)
-            names -= {part.name for target in targets for part in t.walk(target) if isinstance(part, t.Name)}
+            names.difference_update(*map(names_in, targets))
     return names
 
 

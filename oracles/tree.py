@@ -14,7 +14,6 @@ ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**")
 BITWISE = ("&", "|", "^")
 SHIFTS = ("<<", ">>")
 BINARY_OPERATORS = ARITHMETIC + BITWISE + SHIFTS
-UNARY_OPERATORS = ("-", "+", "~", "not")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
@@ -300,6 +299,10 @@ class Layout:
     inputs: tuple[tuple[str, ...], ...]
     outputs: tuple[tuple[str, ...], ...]
 
+    @property
+    def cores(self) -> tuple[tuple[str, ...], ...]:
+        return self.inputs + self.outputs
+
     def __str__(self) -> str:
         return "->".join(",".join(f"({','.join(core)})" for core in side) for side in (self.inputs, self.outputs))
 
@@ -318,9 +321,9 @@ class Function(Node):
     line: int = field(default=0, compare=False, repr=False, kw_only=True)
 
     @property
-    def ufunc_layout(self) -> Layout:
-        """Its layout, or else that of an element-wise function: scalar inputs, and one scalar output."""
-        return self.layout or Layout(((),) * len(self.params), ((),))
+    def operand_layout(self) -> Layout:
+        """The layout of any kind of function. Only a gufunc has core dimensions, and only a ufunc has outputs."""
+        return self.layout or Layout(((),) * len(self.params), ((),) if self.kind == "vectorize" else ())
 
 
 @dataclass(frozen=True, slots=True)
@@ -353,6 +356,10 @@ class Program(Node):
                 return function
         raise KeyError(name)
 
+    def with_function(self, function: Function) -> Program:
+        """The program with `function` in place of the one of its name."""
+        return replace(self, functions=tuple(function if old.name == function.name else old for old in self.functions))
+
 
 N = TypeVar("N", bound=Node)
 
@@ -370,7 +377,8 @@ def _child_fields(kind: type[Node]) -> tuple[str, ...]:
     return tuple(name for name, hint in typing.get_type_hints(kind).items() if holds_nodes(hint))
 
 
-def _steps(node: Node) -> Iterator[tuple[str, int | None, Node]]:
+def child_steps(node: Node) -> Iterator[tuple[str, int | None, Node]]:
+    """Each child, after its field and its position in that field."""
     for name in _child_fields(type(node)):
         value = getattr(node, name)
         if isinstance(value, tuple):
@@ -381,7 +389,7 @@ def _steps(node: Node) -> Iterator[tuple[str, int | None, Node]]:
 
 
 def children(node: Node) -> list[Node]:
-    return [child for _, _, child in _steps(node)]
+    return [child for _, _, child in child_steps(node)]
 
 
 def walk(root: Node) -> Iterator[Node]:
@@ -399,7 +407,7 @@ def walk_paths(root: Node) -> Iterator[tuple[Path, Node]]:
     while pending:
         path, node = pending.pop()
         yield path, node
-        pending += reversed([((*path, (name, position)), child) for name, position, child in _steps(node)])
+        pending += reversed([((*path, (name, position)), child) for name, position, child in child_steps(node)])
 
 
 def node_at(root: Node, path: Path) -> Node:
@@ -416,9 +424,8 @@ def replace_at(root: N, path: Path, new: Node | tuple[Node, ...] | None) -> N:
     old = getattr(root, name)
     if position is None:
         return replace(root, **{name: replace_at(old, rest, new)})
-    return replace(
-        root, **{name: old[:position] + _spliced(replace_at(old[position], rest, new)) + old[position + 1 :]}
-    )
+    spliced = _spliced(replace_at(old[position], rest, new))
+    return replace(root, **{name: old[:position] + spliced + old[position + 1 :]})
 
 
 def map_children(node: N, change: Callable[[Any], Any]) -> N:

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...oracles.case import POISON, Input, Operand, c_strides
-from ...oracles.dtypes import ArrayType, DType, Type
-from ...oracles.tree import Function, Layout
+from ...oracles.dtypes import ArrayType, DType, Type, element_type
+from ...oracles.tree import Function
 
 LAYOUTS = ("C", "Fortran", "reversed", "stepped", "zero-stride", "offset", "unaligned", "odd-strides")
 _EXTENTS = (3, 0, 5, 1, 2, 8, 4)
@@ -41,12 +41,12 @@ def _forms(
     def extent(step: int) -> int:
         return _EXTENTS[(turn + 2 * step) % len(_EXTENTS)]
 
-    dtypes = [kind.dtype if isinstance(kind, ArrayType) else kind for kind in params]
+    dtypes = [element_type(kind) for kind in params]
     if function.kind == "plain":
         ranks = [kind.rank or 0 if isinstance(kind, ArrayType) else 0 for kind in params]
         return [(dtype, (extent(0),) * rank) for dtype, rank in zip(dtypes, ranks, strict=True)], []
-    layout = function.layout or Layout(((),) * len(params), ((),))
-    cores = layout.inputs + layout.outputs
+    layout = function.operand_layout
+    cores = layout.cores
     names = list(dict.fromkeys(itertools.chain(*cores)))
     outer = ((), (2,), (2, 1, 2))[turn % 3] if names else ((17,), (0,), (), (3, 4))[turn % 4]
     forms = [

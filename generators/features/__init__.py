@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import pairwise, repeat
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from ...oracles import tree as t
 from ...oracles.case import Case, Input, Operand, c_strides
 from ...oracles.checker import Checked, Instance, check
-from ...oracles.dtypes import UINT64, ArrayType, DType, Type
+from ...oracles.dtypes import UINT64, ArrayType, DType, Type, element_type
+from ...oracles.elements import outer_ranks
 from ...oracles.promotion import binary_type, literal_value, promote
 from . import vocabulary as feat
 
@@ -85,6 +86,17 @@ def case_features(case: Case) -> frozenset[str]:
     return features(case.program).union(*(layout_features(call, case.function) for call in case.inputs))
 
 
+def promoted_operands(node: t.Node) -> tuple[t.Expr, ...]:
+    match node:
+        case t.Binary(op, left, right) | t.AugAssign(left, op, right) if op not in t.SHIFTS:
+            return left, right
+        case t.Compare(_, operands) | t.Logical(_, operands) | t.Builtin("min" | "max", operands):
+            return operands
+        case t.Conditional(_, then, otherwise):
+            return then, otherwise
+    return ()
+
+
 def _reached(callees: dict[str, set[str]], start: str) -> set[str]:
     reached, pending = set(), [start]
     while pending:
@@ -108,7 +120,7 @@ class _Reader:
     def function(self, function: t.Function) -> Iterator[Site]:
         self._returns, self._last = function.returns, function.body[-1] if function.body else None
         for param in function.params:
-            yield param, feat.of_type(_element(param.type))
+            yield param, feat.of_type(element_type(param.type))
             if param.default is not None:
                 yield param, feat.Call.DEFAULT
                 yield from _Reader(self._checked, self._checked.top_level).all(param.default)
@@ -131,7 +143,7 @@ class _Reader:
     def _scalar(self, expr: t.Expr) -> DType | None:
         found = self._type(expr)
         if found is None and isinstance(expr, t.Index):
-            return _element(self._type(expr.array))
+            return (array := self._type(expr.array)) and element_type(array)
         return found if isinstance(found, DType) else None
 
     def _conversion(self, value: t.Expr, target: Type | None) -> Iterator[feat.Feature]:
@@ -193,10 +205,6 @@ class _Reader:
             elif side == "left" or op not in t.SHIFTS:
                 yield from self._conversion(operand, dtype)
 
-    def _promoted(self, operands: Sequence[t.Expr], dtype: DType | None) -> Iterator[feat.Feature]:
-        for operand in operands:
-            yield from self._conversion(operand, dtype)
-
     def _expression(self, node: t.Expr) -> Iterator[feat.Feature]:
         dtype = self._scalar(node)
         if dtype:
@@ -214,13 +222,11 @@ class _Reader:
                 yield feat.op(feat.UNARY_NAMES[op], dtype)
             case t.Cast(target, value):
                 yield from self._conversion(value, target)
-            case t.Conditional(_, then, otherwise):
-                yield from self._promoted((then, otherwise), dtype)
-            case t.Logical(_, operands):
-                yield from self._promoted(operands, dtype)
-            case t.Builtin("min" | "max" as name, operands):
-                yield feat.op(name, dtype)
-                yield from self._promoted(operands, dtype)
+            case t.Conditional() | t.Logical() | t.Builtin("min" | "max"):
+                if isinstance(node, t.Builtin):
+                    yield feat.op(node.name, dtype)
+                for operand in promoted_operands(node):
+                    yield from self._conversion(operand, dtype)
             case t.Builtin("abs", (operand,)):
                 yield feat.op("abs", self._scalar(operand))
             case t.Builtin("round" as name, (operand,)) | t.MathCall(name, (operand,)):
@@ -254,19 +260,15 @@ class _Reader:
             yield from self._conversion(argument, param.type)
 
 
-def _element(kind: Type | None) -> DType | None:
-    return kind.dtype if isinstance(kind, ArrayType) else kind
-
-
 def layout_features(call: Input, function: t.Function) -> set[str]:
-    operands = call.arguments + call.outputs
+    operands = call.operands
     found = {layout for operand in operands if operand.shape for layout in _operand_layouts(operand)}
     if len({operand.buffer for operand in operands}) < len(operands):
         found.add(feat.Layout.OVERLAP)
     if function.kind != "plain":
-        cores = function.layout.inputs + function.layout.outputs if function.layout else ((),) * len(operands)
-        outer = {item.shape[: len(item.shape) - len(core)] for item, core in zip(operands, cores, strict=False)}
-        found |= {feat.Layout.BROADCAST} if len(outer) > 1 else set()
+        ranks = zip(operands, outer_ranks(function, call), strict=False)
+        if len({operand.shape[:rank] for operand, rank in ranks}) > 1:
+            found.add(feat.Layout.BROADCAST)
     return {layout.text for layout in found}
 
 

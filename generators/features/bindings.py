@@ -33,7 +33,7 @@ def loops_read_after(function: t.Function) -> Iterator[t.ForRange]:
     for number, _, loop in loops:
         bodies = [(*path, ("body", 0)) for _, path, other in loops if other.name == loop.name]
         later = nodes[number + 1 + sum(1 for arg in loop.args for _ in t.walk(arg)) :]
-        reads = (path for path, node in later if isinstance(node, t.Name) and node.name == loop.name and _is_read(path))
+        reads = (path for path, node in later if node == t.Name(loop.name) and _role(path) != "targets")
         if any(not any(_is_inside(path, body) for body in bodies) for path in reads):
             yield loop
 
@@ -41,15 +41,17 @@ def loops_read_after(function: t.Function) -> Iterator[t.ForRange]:
 def _bound(path: t.Path, node: t.Node) -> str | None:
     if isinstance(node, t.Walrus | t.ForRange | t.ForEach) or (isinstance(node, t.Declare) and node.value):
         return node.name
-    return node.name if isinstance(node, t.Name) and _role(path) in ("targets", "target") else None
+    return node.name if isinstance(node, t.Name) and is_target(path) else None
+
+
+def is_target(path: t.Path) -> bool:
+    """Whether the node at `path` is assigned to."""
+    return _role(path) in ("targets", "target")
 
 
 def _role(path: t.Path) -> str:
+    """The field that holds the node at `path`, or the tuple that it is in."""
     return next((field for field, _ in reversed(path) if field != "elements"), "")
-
-
-def _is_read(path: t.Path) -> bool:
-    return _role(path) != "targets"
 
 
 def _block_of(path: t.Path) -> t.Path:

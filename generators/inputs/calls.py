@@ -70,7 +70,7 @@ class Draw:
     @staticmethod
     def of_call(signature: Signature, call: Input, mix: Mix) -> Draw:
         outer, lengths = (), {}
-        for slot, operand in zip(signature.arguments + signature.outputs, call.arguments + call.outputs, strict=True):
+        for slot, operand in zip(signature.arguments + signature.outputs, call.operands, strict=True):
             rank = len(operand.shape) - len(slot.dims)
             outer = operand.shape[:rank]
             lengths.update(zip(slot.dims, operand.shape[rank:], strict=True))
@@ -240,7 +240,7 @@ def _layout_weights(bans: Bans, may_broadcast: bool) -> Weights[str]:
 
 def laid_out_anew(choices: Choices, signature: Signature, call: Input, bans: Bans) -> Input:
     """A call with the same values, and so the same results, in other layouts."""
-    operands = call.arguments + call.outputs
+    operands = call.operands
     shares_memory = len({item.buffer for item in operands}) < len(operands) or any(0 in x.strides for x in operands)
     if shares_memory and not signature.is_ufunc:
         return call

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...oracles.case import POISON, Operand, c_strides
 from ...oracles.dtypes import DType
-from ..choices import Choices, Weights
+from ..choices import Choices
 
 # The bytes between an input's elements. Another array may come to lie on them, so they must be valid as Bool.
 _FILLER = b"\x01"
@@ -26,7 +26,6 @@ LAYOUTS = {
     "packed": 0.5,
     "scrambled": 2,
 }
-ANY_LAYOUT = Weights(LAYOUTS.items())
 
 
 def arrange(choices: Choices, layout: str, dtype: DType, shape: tuple[int, ...], buffer: int) -> Operand:

@@ -13,7 +13,7 @@ import numpy as np
 from ...oracles.case import Case, Input, OracleVerdict
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.oracle import STEP_LIMIT
-from ...oracles.tree import While, walk
+from ...oracles.tree import While, contains
 from .calls import Draw
 from .lengths import MOST_ELEMENTS, POWERS, repeated, with_profile
 from .long_plans import Axis, LongCall, long_axes, overlaps, variations
@@ -63,7 +63,7 @@ def search_inputs(
     search = _Search(Fitter(program, entry, signature, seed, gaps, lacking))
     doubt = search.sample_gaps(Fitter(program, entry, signature, seed), gaps) if gaps else ""
     if not doubt:
-        search.add_short(drawn.inputs, may_not_end=any(isinstance(node, While) for node in walk(program)))
+        search.add_short(drawn.inputs, may_not_end=contains(program, While))
         search.add_long(most_variations=2 * len(drawn.inputs))
     if search.unjudged_regions.keys() - search.fitter.covered and search.calls and not doubt:
         reasons = (why for region, why in search.unjudged_regions.items() if region not in search.fitter.covered)

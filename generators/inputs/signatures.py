@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...oracles.case import Case
 from ...oracles.checker import check
-from ...oracles.dtypes import ArrayType, Type
+from ...oracles.dtypes import ArrayType, Type, element_type
 from ...oracles.reach import prune
 from ...oracles.tree import ForRange, Function, Index, Literal, Program, walk
 from ..edges import Number
@@ -58,13 +58,13 @@ def _length_needed(program: Program) -> int:
 
 def _signature(function: Function, types: dict[str, Type], needed: int) -> Signature:
     layout = function.layout
-    cores = layout.inputs + layout.outputs if layout else (None,) * len(function.params)
+    cores = layout.cores if layout else (None,) * len(function.params)
     fixed: dict[str, int] = {}
     slots = []
     for param, core in zip(function.params, cores, strict=True):
         annotated, resolved = param.type, types[param.name]
         if not (isinstance(annotated, ArrayType) and isinstance(resolved, ArrayType)):
-            slots.append(Slot(annotated.dtype if isinstance(annotated, ArrayType) else annotated))
+            slots.append(Slot(element_type(annotated)))
             continue
         dims = core if core is not None else tuple(f"{param.name}.{axis}" for axis in range(resolved.rank or 1))
         fixed |= {dim: int(dim) for dim in dims if dim.isdigit()}

@@ -40,8 +40,9 @@ def _helper_scope(scope: Scope, kind: Kind, returns: DType | None, trips: int = 
     return inner
 
 
-def _pass_array(scope: Scope, inner: Scope, array: Array) -> Bound:
-    value, dims, writable = some_view(scope, array)
+def _pass_array(scope: Scope, inner: Scope, array: Array, is_whole: bool = False) -> Bound:
+    """Gives the helper a parameter for the array: for some view of it, unless `is_whole`."""
+    value, dims, writable = (array.node, array.dims, array.writable) if is_whole else some_view(scope, array)
     param = Array(scope.program.names.new("a"), array.dtype, dims, writable)
     inner.function.add(param)
     inner.known_lengths |= {dim: scope.least(dim) for dim in dims}
@@ -163,9 +164,8 @@ def _call_new(scope: Scope, inner: Scope, bound: Bound, depth: int) -> t.Call:
         inner.new_input(scope.some_type())
     name = _new_name(scope)
     params = _params(scope, inner.function, name)
-    function = _finish(
-        scope, inner, name, _with_option(scope, params) if inner.function.kind == "plain" else params, body
-    )
+    params = _with_option(scope, params) if inner.function.kind == "plain" else params
+    function = _finish(scope, inner, name, params, body)
     if before == (program.costly_left, program.calls):
         trips = inner.function.most_trips // inner.trips
         program.helpers.append(Helper(function, tuple(inner.function.arrays), inner.known_lengths, trips))
@@ -200,10 +200,8 @@ def procedure_call(scope: Scope) -> list[t.Stmt] | None:
     if array is None or not reachable(scope, array):
         return None
     inner = _helper_scope(scope, "plain", None)
-    param = Array(scope.program.names.new("a"), array.dtype, array.dims, writable=True)
-    inner.function.add(param)
-    inner.known_lengths |= {dim: scope.least(dim) for dim in array.dims}
-    return [t.Evaluate(_call_new(scope, inner, {param.name: array.node} | _pass_arrays(scope, inner), 1))]
+    bound = _pass_array(scope, inner, array, is_whole=True)
+    return [t.Evaluate(_call_new(scope, inner, bound | _pass_arrays(scope, inner), 1))]
 
 
 def gufunc_call(scope: Scope) -> list[t.Stmt] | None:

@@ -9,7 +9,7 @@ from ...oracles.printer import print_program
 from ...oracles.tree import Evaluate, Name, Program, replace_at
 from ..choices import Choices
 from .kernels import ENTRY
-from .variants import reachable_statements, with_function
+from .variants import reachable_statements
 
 _PLACE = "FAULT_GOES_HERE"
 
@@ -99,5 +99,5 @@ def with_fault(choices: Choices, program: Program, fault: str, *, in_function: b
         return f"{print_program(program)}\n\n{fault}\n"
     function = choices.pick(program.functions)
     path, statement, _ = choices.pick(reachable_statements(function))
-    marked = with_function(program, replace_at(function, path, (Evaluate(Name(_PLACE)), statement)))
+    marked = program.with_function(replace_at(function, path, (Evaluate(Name(_PLACE)), statement)))
     return re.sub(f"( +){_PLACE}", lambda place: textwrap.indent(fault, place[1]), print_program(marked))

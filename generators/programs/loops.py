@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from ...oracles import tree as t
@@ -50,10 +51,7 @@ def sweep(scope: Scope, dims: Sequence[Dim], body: Body, low: int = 0, slack: in
 
 
 def affordable(scope: Scope, dims: Sequence[Dim]) -> bool:
-    trips = 1
-    for dim in dims:
-        trips *= dim.longest
-    return scope.affords(trips) and scope.allows(feat.Flow.FOR_RANGE)
+    return scope.affords(math.prod(dim.longest for dim in dims)) and scope.allows(feat.Flow.FOR_RANGE)
 
 
 def some_dim(scope: Scope) -> Dim | None:

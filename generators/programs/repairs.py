@@ -13,11 +13,11 @@ from ...oracles.checker import Checked, Instance
 from ...oracles.dtypes import FLOAT64, INT64, UINT64, ArrayType, DType
 from ...oracles.mathnames import TO_INTEGER
 from ...oracles.promotion import casts, literal_value
-from ..features import Site
+from ..features import Site, promoted_operands
 from ..features.bindings import leaking_locals
 from ..features.vocabulary import Array, Family, Feature, Flow, Rule
 from ..reduction.names import awkward_names, renamed_everywhere, unused_names
-from ..traits import is_risky, promoted_operands
+from ..traits import is_risky
 from .constants import literal
 
 _PROMOTIONS = (Rule.MIXED_OPERANDS, Rule.MIXED_SIGN_COMPARISON, Rule.MIXED_SIGN_ARITHMETIC, Rule.UNSIGNED_LITERAL)
@@ -55,6 +55,7 @@ class _Repairer:
     def __init__(self, instance: Instance, features: dict[int, Feature], names: Iterator[str]) -> None:
         self._instance = instance
         self._features = features
+        self._scalar = instance.scalar_type
         self._names = names
 
     def visit(self, old: t.Node) -> Any:
@@ -68,10 +69,6 @@ class _Repairer:
         if isinstance(old, t.Expr):
             return self._expression(feature, old, new)
         return self._statement(feature, old, new) if isinstance(old, t.Stmt) else self._definition(feature, old, new)
-
-    def _scalar(self, node: t.Node) -> DType | None:
-        found = self._instance.types.get(id(node))
-        return found if isinstance(found, DType) else None
 
     def _cast(self, dtype: DType, old: t.Node, new: t.Expr) -> t.Expr:
         return new if self._scalar(old) is dtype else t.Cast(dtype, new)

@@ -15,12 +15,6 @@ from .constants import literal
 from .kernels import Kernel
 
 
-def with_function(program: t.Program, function: t.Function) -> t.Program:
-    return replace(
-        program, functions=tuple(function if old.name == function.name else old for old in program.functions)
-    )
-
-
 def reachable_statements(function: t.Function) -> list[tuple[t.Path, t.Stmt, t.Block]]:
     """Each statement that does not follow a jump, with the path to it and the statements before it in its block."""
     found = []
@@ -52,7 +46,7 @@ def constant_argument(choices: Choices, kernel: Kernel, case: Case, bans: Bans) 
         t.Assign((t.Name(name),), literal(operand.view(call.buffers).flat[0].item(), operand.dtype))
         for name, operand in choices.sample(scalars, choices.pick((1, 1, 2, len(scalars))))
     )
-    return replace(case, program=with_function(case.program, replace(function, body=settings + function.body)))
+    return replace(case, program=case.program.with_function(replace(function, body=settings + function.body)))
 
 
 def dead_code(choices: Choices, kernel: Kernel, case: Case, bans: Bans) -> Case:
@@ -64,7 +58,7 @@ def dead_code(choices: Choices, kernel: Kernel, case: Case, bans: Bans) -> Case:
         trap = (t.Assert(t.Literal(False)),) if choices.chance(0.3) and bans.allows(feat.Flow.ASSERT) else ()
         dead = t.If(_never(choices, choices.pick(function.params)), (*earlier[start : start + 3], statement, *trap))
         function = t.replace_at(function, path, (dead, statement))
-    return replace(case, program=with_function(case.program, function))
+    return replace(case, program=case.program.with_function(function))
 
 
 def _never(choices: Choices, param: t.Param) -> t.Expr:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ...oracles.case import Case
 from ...oracles.cpython import MathMode
-from ...oracles.tree import Call, ForRange, While, walk
+from ...oracles.tree import Call, ForRange, While, contains
 from . import expressions, functions, inputs, lifting, retyping, statements
 from .driver import Budget, Pass, Reduction, Space, minimize
 from .names import canonical_names, without_one_awkward_name
@@ -82,19 +82,14 @@ def reduce_case(
         """Whether the candidate is valid and ends soon. Many edits make a loop endless, which is slow to judge."""
         if not candidate.valid:
             return False
-        may_not_end = any(isinstance(node, (While, ForRange, Call)) for node in walk(candidate.program))
+        may_not_end = contains(candidate.program, While, ForRange, Call)
         return steps is None or not may_not_end or candidate.steps(2 * steps + _SPARE_STEPS) is not None
 
     def admit(candidate: Subject, best: Subject) -> Subject | None:
         # Once the failure is known not to need dead code, every candidate sheds its own.
-        tidied = (
-            [replace(candidate, case=tidy(candidate.case))]
-            if candidate.program is not best.program and is_tidy(best)
-            else []
-        )
-        return next(
-            (each for each in (*tidied, candidate) if each.simplicity < best.simplicity and is_sound(each)), None
-        )
+        should_tidy = candidate.program is not best.program and is_tidy(best)
+        options = (replace(candidate, case=tidy(candidate.case)), candidate) if should_tidy else (candidate,)
+        return next((each for each in options if each.simplicity < best.simplicity and is_sound(each)), None)
 
     space = Space(_PASSES, lambda subject: subject.simplicity, lambda each: (each.case, each.program.style), admit)
     found = minimize(start, space, lambda batch: first_failing([each.case for each in batch]), budget)

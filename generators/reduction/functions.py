@@ -8,9 +8,11 @@ import numpy as np
 from ...oracles import tree as t
 from ...oracles.case import Case, contiguous_input
 from ...oracles.dtypes import ArrayType, DType, array_of
+from ...oracles.elements import outer_ranks
+from ...oracles.reach import names_in
 from .names import bound_names, read_names, rename, substitute, unused_names
 from .numbers import constant
-from .operands import array_at, assemble, operands_of, with_array, with_function
+from .operands import array_at, assemble, with_array
 from .subject import Subject, chunks
 
 
@@ -25,7 +27,7 @@ def inline_calls(subject: Subject) -> Iterator[Case]:
         body, result = callee.body, None
         if body and isinstance(body[-1], t.Return):
             body, result = body[:-1], body[-1].value
-        if any(isinstance(node, t.Return) for statement in body for node in t.walk(statement)):
+        if any(t.contains(statement, t.Return) for statement in body):
             continue
         if callee.returns and result and subject.dtype_at(path, call):
             result = t.Cast(callee.returns, result)
@@ -37,7 +39,7 @@ def _spliced(
 ) -> t.Program:
     rebound = {name for statement in body for name in bound_names(statement)}
     values: dict[str, t.Expr] = {}
-    before: list[t.Stmt] = []
+    before: list[t.Node] = []
     for param, argument in zip(callee.params, arguments, strict=True):
         if isinstance(param.type, DType) and subject.dtype_at(path, argument) is not param.type:
             argument = t.Cast(param.type, argument)
@@ -49,9 +51,7 @@ def _spliced(
     depth = max(n for n in range(len(path)) if isinstance(t.node_at(subject.program, path[:n]), t.Stmt))
     statement = t.node_at(subject.program, path[:depth])
     if result is not None and not (isinstance(statement, t.Evaluate) and depth == len(path) - 1):
-        return t.replace_at(
-            subject.program, path[:depth], (*before, t.replace_at(statement, path[depth:], substitute(result, values)))
-        )
+        before.append(t.replace_at(statement, path[depth:], substitute(result, values)))
     return t.replace_at(subject.program, path[:depth], tuple(before))
 
 
@@ -65,10 +65,10 @@ def _arguments(callee: t.Function, call: t.Call) -> list[t.Expr]:
 def simplify_helpers(subject: Subject) -> Iterator[Case]:
     """Makes a helper undecorated and its arguments positional, and drops the parameters that it does not read."""
     for helper in subject.program.functions:
-        read = {node.name for node in t.walk(helper) if isinstance(node, t.Name)}
+        read = names_in(helper)
         if helper.name == subject.case.entry:
             params = tuple(t.Param(param.name, param.type) for param in helper.params)
-            yield subject.with_program(with_function(subject.program, replace(helper, params=params)))
+            yield subject.with_function(replace(helper, params=params))
             continue
         for kept in ([param.name in read for param in helper.params], [True] * len(helper.params)):
             yield subject.with_program(_with_plain_helper(subject.program, helper, kept))
@@ -82,7 +82,7 @@ def _with_plain_helper(program: t.Program, helper: t.Function, kept: list[bool])
         return node
 
     params = tuple(t.Param(param.name, param.type) for param, keep in zip(helper.params, kept, strict=True) if keep)
-    return t.transform(with_function(program, replace(helper, params=params, kind="plain", layout=None)), change)
+    return t.transform(program.with_function(replace(helper, params=params, kind="plain", layout=None)), change)
 
 
 def drop_helper_parameters(subject: Subject) -> Iterator[Case]:
@@ -90,7 +90,7 @@ def drop_helper_parameters(subject: Subject) -> Iterator[Case]:
     for helper in subject.program.functions:
         if helper.name == subject.case.entry or helper.layout:
             continue
-        read = {node.name for node in t.walk(helper) if isinstance(node, t.Name)}
+        read = names_in(helper)
         unread = [param.name for param in helper.params if param.name not in read]
         for start, end in chunks(len(unread)):
             yield subject.with_program(_without_parameters(subject.program, helper, unread[start:end]))
@@ -104,26 +104,25 @@ def _without_parameters(program: t.Program, helper: t.Function, names: list[str]
         return t.Call(helper.name, args, tuple(keyword for keyword in node.keywords if keyword.name not in names))
 
     params = tuple(param for param in helper.params if param.name not in names)
-    return t.transform(with_function(program, replace(helper, params=params)), change)
+    return t.transform(program.with_function(replace(helper, params=params)), change)
 
 
 def simplify_kind(subject: Subject) -> Iterator[Case]:
     """Makes a gufunc that runs once an undecorated function, and an undecorated function of scalars a ufunc."""
     function, input_ = subject.case.function, subject.input
     if function.layout:
-        cores = function.layout.inputs + function.layout.outputs
-        if all(len(item.shape) == len(core) for item, core in zip(operands_of(input_), cores, strict=True)):
+        if not any(outer_ranks(function, input_)):
             yield _undecorated(subject)
     elif function.kind == "plain" and function.returns and not any(operand.shape for operand in input_.arguments):
         arrays = [array_at(input_, position) for position in range(len(input_.arguments))]
-        program = with_function(subject.program, replace(function, kind="vectorize"))
+        program = subject.program.with_function(replace(function, kind="vectorize"))
         yield Case(program, function.name, (contiguous_input(arrays, [(function.returns, ())]),))
 
 
 def _undecorated(subject: Subject) -> Case:
     function, input_ = subject.case.function, subject.input
-    params, operands = list(function.params), list(operands_of(input_))
-    for position, (param, operand) in enumerate(zip(function.params, operands_of(input_), strict=True)):
+    params, operands = list(function.params), list(input_.operands)
+    for position, (param, operand) in enumerate(zip(function.params, input_.operands, strict=True)):
         if isinstance(param.type, ArrayType):
             if not operand.shape:
                 operands[position] = replace(operand, shape=(1,), strides=(operand.dtype.size,))
@@ -135,7 +134,7 @@ def _undecorated(subject: Subject) -> Case:
         if operand.dtype.is_bool or sum(other.buffer == operand.buffer for other in operands) > 1:
             plain = with_array(plain, position, np.zeros(operand.shape, operand.dtype.numpy_name))
     function = replace(function, params=tuple(params), kind="plain", layout=None)
-    return Case(with_function(subject.program, function), function.name, (plain,))
+    return Case(subject.program.with_function(function), function.name, (plain,))
 
 
 def return_early(subject: Subject) -> Iterator[Case]:
@@ -170,4 +169,4 @@ def with_result(subject: Subject, body: t.Block, dtype: DType) -> Case:
     function, input_ = replace(subject.case.function, body=body, returns=dtype), subject.input
     if input_.outputs:
         input_ = with_array(input_, len(input_.arguments), np.zeros(input_.outputs[0].shape, dtype.numpy_name))
-    return Case(with_function(subject.program, function), function.name, (input_,))
+    return Case(subject.program.with_function(function), function.name, (input_,))

@@ -7,9 +7,10 @@ from itertools import islice
 import numpy as np
 
 from ...oracles.case import Case, Input, Operand
+from ...oracles.elements import outer_ranks
 from ...oracles.tree import Function
 from .numbers import Number, array_from, simpler
-from .operands import array_at, assemble, operands_of, with_array
+from .operands import array_at, assemble, with_array
 from .subject import Subject, chunks
 
 _MOST_CALLS = 64
@@ -20,25 +21,11 @@ _LONG = 16
 def pick_one_call(subject: Subject) -> Iterator[Case]:
     """Cuts the input to one element of a ufunc's outer loop, with no outer dimensions left."""
     input_ = subject.input
-    operands, ranks = operands_of(input_), _outer_ranks(subject.case.function, input_)
+    operands, ranks = input_.operands, outer_ranks(subject.case.function, input_)
     outer = np.broadcast_shapes(*(operand.shape[:rank] for operand, rank in zip(operands, ranks, strict=True)))
     for index in islice(np.ndindex(outer), _MOST_CALLS) if outer else ():
-        picked = [_at(operand, index[len(outer) - rank :]) for operand, rank in zip(operands, ranks, strict=True)]
+        picked = [operand.at(index[len(outer) - rank :]) for operand, rank in zip(operands, ranks, strict=True)]
         yield subject.with_input(assemble(input_.buffers, picked, len(input_.arguments)))
-
-
-def _at(operand: Operand, index: tuple[int, ...]) -> Operand:
-    axes = zip(index, operand.shape, operand.strides, strict=False)
-    offset = operand.offset + sum(position * stride for position, extent, stride in axes if extent > 1)
-    return replace(operand, shape=operand.shape[len(index) :], strides=operand.strides[len(index) :], offset=offset)
-
-
-def _outer_ranks(function: Function, input_: Input) -> list[int]:
-    operands = operands_of(input_)
-    if function.layout:
-        cores = function.layout.inputs + function.layout.outputs
-        return [len(operand.shape) - len(core) for operand, core in zip(operands, cores, strict=True)]
-    return [len(operand.shape) if function.kind == "vectorize" else 0 for operand in operands]
 
 
 def shrink_shapes(subject: Subject) -> Iterator[Case]:
@@ -64,7 +51,7 @@ def shorten(subject: Subject) -> Iterator[Case]:
 
 def _extents(subject: Subject) -> list[tuple[list[tuple[int, int]], int]]:
     """Each group of (operand, axis) that changes together, with its extent. Axes that broadcast are left out."""
-    operands, groups = operands_of(subject.input), {}
+    operands, groups = subject.input.operands, {}
     for axes in _dimensions(subject.case.function, subject.input):
         extent = max(operands[position].shape[axis] for position, axis in axes)
         groups[tuple(place for place in axes if operands[place[0]].shape[place[1]] == extent)] = extent
@@ -73,7 +60,7 @@ def _extents(subject: Subject) -> list[tuple[list[tuple[int, int]], int]]:
 
 def _cut(subject: Subject, axes: list[tuple[int, int]], start: int, length: int) -> Case:
     input_ = subject.input
-    operands = list(operands_of(input_))
+    operands = list(input_.operands)
     for position, axis in axes:
         operands[position] = _sliced(operands[position], axis, start, length)
     return subject.with_input(assemble(input_.buffers, operands, len(input_.arguments)))
@@ -89,7 +76,7 @@ def shorten_with_counts(subject: Subject) -> Iterator[Case]:
     ]
     for case in shorten(subject) if counts else ():
         (input_,) = case.inputs
-        for before, after in zip(operands_of(subject.input), operands_of(input_), strict=True):
+        for before, after in zip(subject.input.operands, input_.operands, strict=True):
             lengths = dict(zip(before.shape, after.shape, strict=True))
             for position in counts:
                 count = array_at(input_, position)
@@ -100,9 +87,9 @@ def shorten_with_counts(subject: Subject) -> Iterator[Case]:
 
 def _dimensions(function: Function, input_: Input) -> list[list[tuple[int, int]]]:
     """Groups of (operand, axis) that change together."""
-    cores = function.layout.inputs + function.layout.outputs if function.layout else None
+    cores = function.layout.cores if function.layout else None
     groups: dict[Hashable, list[tuple[int, int]]] = {}
-    for position, (operand, outer) in enumerate(zip(operands_of(input_), _outer_ranks(function, input_), strict=True)):
+    for position, (operand, outer) in enumerate(zip(input_.operands, outer_ranks(function, input_), strict=True)):
         for axis, extent in enumerate(operand.shape):
             if axis < outer:
                 labels = [axis - outer]
@@ -122,7 +109,7 @@ def _sliced(operand: Operand, axis: int, start: int, length: int) -> Operand:
 
 def simplify_layouts(subject: Subject) -> Iterator[Case]:
     """Puts operands in C order, each in a buffer of its own: all of them at first, and then fewer."""
-    for start, end in chunks(len(operands_of(subject.input))):
+    for start, end in chunks(len(subject.input.operands)):
         input_ = subject.input
         for position in range(start, end):
             input_ = with_array(input_, position, array_at(input_, position))

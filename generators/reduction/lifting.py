@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,14 +42,6 @@ def _some_parts(parts: list[tuple[t.Path, t.Expr]]) -> list[tuple[t.Path, t.Expr
     leaves = sum(not t.children(node) for _, node in ordered)
     larger = {sizes[id(node)].bit_length(): (path, node) for path, node in ordered[leaves + _MOST_PARTS :]}
     return [*ordered[max(leaves - _MOST_PARTS, 0) : leaves + _MOST_PARTS], *larger.values()]
-
-
-def _parts(node: t.Expr) -> Iterator[tuple[t.Path, t.Expr]]:
-    for field in fields(node):
-        value = getattr(node, field.name)
-        for position, part in enumerate(value) if isinstance(value, tuple) else [(None, value)]:
-            if isinstance(part, t.Expr):
-                yield ((field.name, position),), part
 
 
 def lift_helpers(subject: Subject) -> Iterator[Case]:
@@ -110,9 +102,10 @@ def _lift(subject: Subject, path: t.Path, root: t.Expr) -> Iterator[tuple[t.Prog
     locals_ = set(bound_names(subject.function_at(path)))
     params: dict[t.Node, tuple[t.Param, t.Path]] = {}
 
-    def detached(place: t.Path, node: t.Expr) -> t.Expr:
+    def detached(place: t.Path, node: t.Node) -> t.Expr:
+        assert isinstance(node, t.Expr)
         if not _is_opaque(subject, place, node):
-            parts = iter([detached(place + step, part) for step, part in _parts(node)])
+            parts = iter([detached((*place, (field, n)), part) for field, n, part in t.child_steps(node)])
             return t.map_children(node, lambda _: next(parts))
         dtype = subject.dtype_at(place, node)
         assert dtype is not None

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from ...oracles import tree as t
 from ...oracles.case import Case
+from ...oracles.reach import is_called, names_in
 from ..names import is_awkward
-from .operands import with_function
 
 N = TypeVar("N", bound=t.Node)
 _NAMING = (t.Name, t.Walrus, t.Declare, t.ForRange, t.ForEach, t.Param)
@@ -16,17 +16,13 @@ _NAMING = (t.Name, t.Walrus, t.Declare, t.ForRange, t.ForEach, t.Param)
 
 def targets_of(node: t.Node) -> list[t.Expr]:
     """The names and elements that an assignment stores to."""
-    pending = (
-        list(node.targets) if isinstance(node, t.Assign) else [node.target] if isinstance(node, t.AugAssign) else []
-    )
-    targets = []
-    while pending:
-        target = pending.pop(0)
-        if isinstance(target, t.TupleOf):
-            pending[:0] = target.elements
-        else:
-            targets.append(target)
-    return targets
+    if isinstance(node, t.Assign):
+        return [leaf for target in node.targets for leaf in _leaves(target)]
+    return [node.target] if isinstance(node, t.AugAssign) else []
+
+
+def _leaves(target: t.Expr) -> list[t.Expr]:
+    return [leaf for part in target.elements for leaf in _leaves(part)] if isinstance(target, t.TupleOf) else [target]
 
 
 def bound_names(root: t.Node) -> list[str]:
@@ -116,16 +112,14 @@ def renamed_everywhere(program: t.Program, names: Mapping[str, str]) -> t.Progra
 
 def _in_order_of_use(case: Case) -> Case:
     function = case.function
-    is_called = any(isinstance(node, t.Call) and node.function == case.entry for node in t.walk(case.program))
-    if function.layout or is_called or any(param != t.Param(param.name, param.type) for param in function.params):
+    has_options = any(param != t.Param(param.name, param.type) for param in function.params)
+    if function.layout or is_called(case.program, case.entry) or has_options:
         return case
-    uses = [node.name for node in t.walk(function) if isinstance(node, t.Name)] + [
-        param.name for param in function.params
-    ]
+    uses = names_in(function) + [param.name for param in function.params]
     order = sorted(range(len(function.params)), key=lambda position: uses.index(function.params[position].name))
     inputs = tuple(replace(each, arguments=tuple(each.arguments[n] for n in order)) for each in case.inputs)
     function = replace(function, params=tuple(function.params[n] for n in order))
-    return Case(with_function(case.program, function), case.entry, inputs)
+    return Case(case.program.with_function(function), case.entry, inputs)
 
 
 def _numbered(names: Iterable[str], stem: str, first: Iterable[str] = ()) -> dict[str, str]:
@@ -135,7 +129,7 @@ def _numbered(names: Iterable[str], stem: str, first: Iterable[str] = ()) -> dic
 
 def _local_names(function: t.Function) -> dict[str, str]:
     params = [param.name for param in function.params]
-    inputs = len(function.layout.inputs) if function.layout else len(params)
+    inputs = len(function.operand_layout.inputs)
     counters = {node.name for node in t.walk(function) if isinstance(node, t.ForRange)}
     others = [name for name in bound_names(function) if name not in params]
     return {
@@ -147,7 +141,7 @@ def _local_names(function: t.Function) -> dict[str, str]:
 
 
 def _dimensions(layout: t.Layout) -> t.Layout:
-    used = dict.fromkeys(name for core in layout.inputs + layout.outputs for name in core if not name.isdigit())
+    used = dict.fromkeys(name for core in layout.cores for name in core if not name.isdigit())
     names = _numbered(used, "n", "nm")
     inputs, outputs = (
         tuple(tuple(names.get(name, name) for name in core) for core in side)

@@ -9,15 +9,11 @@ import numpy as np
 from ...oracles.case import POISON, Case, Input, Operand, c_strides
 from ...oracles.dtypes import BY_NUMPY_NAME, DType
 from ...oracles.elements import outer_shape
-from ...oracles.tree import Function, Layout, Param, Program
+from ...oracles.tree import Layout, Param
 from .numbers import Number, array_from
 
 _ALIGNMENT = 16
 _LONG_CALL = 72
-
-
-def operands_of(input_: Input) -> tuple[Operand, ...]:
-    return input_.arguments + input_.outputs
 
 
 def assemble(buffers: Sequence[bytes], operands: Sequence[Operand], arguments: int) -> Input:
@@ -37,19 +33,14 @@ def assemble(buffers: Sequence[bytes], operands: Sequence[Operand], arguments: i
 def with_array(input_: Input, position: int, array: np.ndarray) -> Input:
     """The input with one operand set to `array`, in C order in its own buffer. An output takes only type and shape."""
     dtype = BY_NUMPY_NAME[array.dtype.name]
-    operands = list(operands_of(input_))
+    operands = list(input_.operands)
     operands[position] = Operand(dtype, array.shape, c_strides(dtype, array.shape), len(input_.buffers))
     data = array.tobytes() if position < len(input_.arguments) else POISON * array.nbytes
     return assemble((*input_.buffers, data), operands, len(input_.arguments))
 
 
 def array_at(input_: Input, position: int) -> np.ndarray:
-    return operands_of(input_)[position].view(input_.buffers)
-
-
-def with_function(program: Program, function: Function) -> Program:
-    functions = tuple(function if other.name == function.name else other for other in program.functions)
-    return replace(program, functions=functions)
+    return input_.operands[position].view(input_.buffers)
 
 
 def add_parameter(case: Case, name: str, dtype: DType, value: Number) -> Case:
@@ -63,8 +54,8 @@ def add_parameter(case: Case, name: str, dtype: DType, value: Number) -> Case:
     shape = outer if math.prod(outer) > _LONG_CALL else ()
     operand = Operand(dtype, shape, c_strides(dtype, shape), len(input_.buffers))
     buffers = (*input_.buffers, array_from(value, dtype).tobytes() * operand.size)
-    input_ = assemble(buffers, (operand, *operands_of(input_)), len(input_.arguments) + 1)
-    return Case(with_function(case.program, function), case.entry, (input_,))
+    input_ = assemble(buffers, (operand, *input_.operands), len(input_.arguments) + 1)
+    return Case(case.program.with_function(function), case.entry, (input_,))
 
 
 def drop_parameters(case: Case, positions: Collection[int]) -> Case:
@@ -78,5 +69,5 @@ def drop_parameters(case: Case, positions: Collection[int]) -> Case:
     if layout:
         layout = Layout(kept(layout.inputs), kept(layout.outputs, len(layout.inputs)))
     function = replace(function, params=kept(function.params), layout=layout)
-    input_ = assemble(input_.buffers, kept(operands_of(input_)), len(kept(input_.arguments)))
-    return Case(with_function(case.program, function), case.entry, (input_,))
+    input_ = assemble(input_.buffers, kept(input_.operands), len(kept(input_.arguments)))
+    return Case(case.program.with_function(function), case.entry, (input_,))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...oracles import tree as t
 from ...oracles.case import Case, Input, Operand, c_strides
-from ...oracles.dtypes import DTYPES, FLOAT64, INT64, ArrayType, DType, Type
+from ...oracles.dtypes import DTYPES, FLOAT64, INT64, ArrayType, DType, Type, element_type
 from .names import awkward_names, canonical_names
 from .numbers import cost
 
@@ -27,7 +27,7 @@ def simplicity(case: Case) -> tuple[int, ...]:
         sum(1 + _CONTROL.get(type(node), 0) for node in nodes if isinstance(node, t.Stmt)),
         _KINDS.index(case.function.kind),
         sum(_WEIGHTS.get(type(node), 1) for node in nodes),
-        len({type_.dtype if isinstance(type_, ArrayType) else type_ for type_ in types}),
+        len(set(map(element_type, types))),
         sum(map(_type_cost, types)),
         sum(map(is_rare_operation, nodes)),
         elements,
@@ -66,7 +66,7 @@ def _annotation_cost(array: ArrayType) -> int:
 
 
 def _input_simplicity(input_: Input) -> tuple[int, int, int]:
-    operands = input_.arguments + input_.outputs
+    operands = input_.operands
     shared = len(operands) - len({operand.buffer for operand in operands})
     padding = sum(map(len, input_.buffers))
     return (

@@ -7,8 +7,8 @@ from ...oracles import tree as t
 from ...oracles.case import Case
 from ...oracles.dtypes import DType
 from .names import bound_names, read_names, substitute
-from .operands import add_parameter, with_function
-from .subject import Subject, chunks
+from .operands import add_parameter
+from .subject import Sighting, Subject, chunks
 
 _LOOPS = (t.While, t.ForRange, t.ForEach)
 
@@ -18,7 +18,7 @@ def drop_unexecuted(subject: Subject) -> Iterator[Case]:
     ran = {path[:depth] for path in subject.sightings for depth in range(len(path) + 1)}
 
     def is_idle(path: t.Path, statement: t.Node) -> bool:
-        return path not in ran and any(isinstance(node, t.Expr) for node in t.walk(statement))
+        return path not in ran and t.contains(statement, t.Expr)
 
     for flatten in (True, False):
         program = subject.program
@@ -38,7 +38,7 @@ def delete_statements(subject: Subject) -> Iterator[Case]:
     for path, owner in t.walk_paths(subject.program):
         for field in ("body", "orelse"):
             block: t.Block = getattr(owner, field, ())
-            sizes = [sum(isinstance(node, t.Stmt) for node in t.walk(statement)) for statement in block]
+            sizes = [t.count_statements(statement) for statement in block]
             runs += [(sum(sizes[start:end]), path, field, start, end) for start, end in chunks(len(block))]
     for _, path, field, start, end in sorted(runs, key=lambda run: -run[0]):
         owner = t.node_at(subject.program, path)
@@ -54,10 +54,15 @@ def _supply_lost_locals(subject: Subject, case: Case, path: t.Path, removed: t.B
     for name in sorted(lost - {param.name for param in function.params}):
         dtype = types[name]
         if isinstance(dtype, DType) and _is_read_before_it_is_bound(function, name):
-            reads = (place for place, node in subject.expressions if node == t.Name(name) and place[0] == path[0])
-            seen = [subject.sightings[place][0] for place in reads if place in subject.sightings]
+            seen = [read[0] for read in _reads(subject, name, path[:1])]
             case = add_parameter(case, name, dtype, max(seen, key=lambda each: each.time).value if seen else 1)
     return case
+
+
+def _reads(subject: Subject, name: str, under: t.Path) -> Iterator[list[Sighting]]:
+    """The evaluations of each read of a variable that ran, below the node at `under`."""
+    places = (path for path, node in subject.expressions if node == t.Name(name) and path[: len(under)] == under)
+    return (subject.sightings[path] for path in places if path in subject.sightings)
 
 
 def _is_read_before_it_is_bound(function: t.Function, name: str) -> bool:
@@ -116,10 +121,7 @@ def _first_iteration(subject: Subject, path: t.Path, loop: t.Stmt) -> Iterator[t
     if isinstance(loop, t.ForEach):
         yield from ((t.Assign((t.Name(loop.name),), t.Index(loop.array, (t.Literal(index),))),) for index in (0, -1))
     elif isinstance(loop, t.ForRange):
-        reads = (
-            place for place, node in subject.expressions if node == t.Name(loop.name) and place[: len(path)] == path
-        )
-        seen = next((subject.sightings[place] for place in reads if place in subject.sightings), None)
+        seen = next(_reads(subject, loop.name, path), None)
         for value in (seen[0].value, seen[-1].value) if seen else (0,):
             yield (t.Assign((t.Name(loop.name),), t.Literal(value)),)
     else:
@@ -171,5 +173,5 @@ def inline_constants(subject: Subject) -> Iterator[Case]:
         program = subject.program
         for function in program.functions:
             if item.name not in bound_names(function):
-                program = with_function(program, substitute(function, {item.name: value}))
+                program = program.with_function(substitute(function, {item.name: value}))
         yield subject.with_program(program)

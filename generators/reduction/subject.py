@@ -15,6 +15,7 @@ from ...oracles.cpython.oracle import STEP_LIMIT
 from ...oracles.dtypes import DType, Type
 from ...oracles.errors import CaseError, KernelError
 from ...oracles.tree import Expr, Function, Node, Path, Program, Stmt, replace_at, transform, walk_paths
+from ..features.bindings import is_target
 from .numbers import Number
 from .order import simplicity
 
@@ -87,7 +88,7 @@ class Subject:
         return [
             (path, node)
             for path, node in walk_paths(self.program)
-            if isinstance(node, Expr) and path[0][0] == "functions" and not _is_target(path)
+            if isinstance(node, Expr) and path[0][0] == "functions" and not is_target(path)
         ]
 
     def function_at(self, path: Path) -> Function:
@@ -100,9 +101,8 @@ class Subject:
         """The type that `expression` would have in the function at `path`; None if it has none."""
         function = self.function_at(path).name
         try:
-            return self.checked.entries[function].types.get(id(expression)) or self.checked.type_of(
-                function, expression
-            )
+            known = self.checked.entries[function].types.get(id(expression))
+            return known or self.checked.type_of(function, expression)
         except KernelError:
             return None
 
@@ -113,15 +113,14 @@ class Subject:
     def with_program(self, program: Program) -> Case:
         return replace(self.case, program=program)
 
+    def with_function(self, function: Function) -> Case:
+        return self.with_program(self.program.with_function(function))
+
     def with_input(self, input_: Input) -> Case:
         return replace(self.case, inputs=(input_,))
 
     def replacing(self, path: Path, new: Node | tuple[Node, ...] | None) -> Case:
         return self.with_program(replace_at(self.program, path, new))
-
-
-def _is_target(path: Path) -> bool:
-    return next(field for field, _ in reversed(path) if field != "elements") in ("targets", "target")
 
 
 def chunks(length: int) -> Iterator[tuple[int, int]]:

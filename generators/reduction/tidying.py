@@ -4,28 +4,20 @@ from dataclasses import replace
 
 from ...oracles import tree as t
 from ...oracles.case import Case
-from ...oracles.reach import prune
+from ...oracles.reach import has_effects, is_called, names_in, prune
 from .names import read_names, targets_of
 from .operands import drop_parameters
 
 
 def tidy(case: Case) -> Case:
     program = prune(case.program, case.entry)
-    while (smaller := prune(_without_dead_code(program), case.entry)) != program:
+    while (smaller := prune(t.map_children(program, _without_dead_statements), case.entry)) != program:
         program = smaller
     return _without_unused_operands(replace(case, program=program))
 
 
-def has_effects(root: t.Node) -> bool:
-    return any(isinstance(node, (t.Call, t.Walrus)) for node in t.walk(root))
-
-
-def _without_dead_code(program: t.Program) -> t.Program:
-    return replace(program, functions=tuple(map(_without_dead_statements, program.functions)))
-
-
-def _without_dead_statements(function: t.Function) -> t.Function:
-    read = read_names(function)
+def _without_dead_statements(definition: t.Function | t.Constant) -> t.Node:
+    read = read_names(definition)
 
     def change(node: t.Node) -> t.Node | tuple[()]:
         match node:
@@ -45,16 +37,16 @@ def _without_dead_statements(function: t.Function) -> t.Function:
                 dead = False
         return () if dead and not has_effects(node) else node
 
-    return t.transform(function, change)
+    return t.transform(definition, change)
 
 
 def _without_unused_operands(case: Case) -> Case:
     function = case.function
-    if any(isinstance(node, t.Call) and node.function == case.entry for node in t.walk(case.program)):
+    if is_called(case.program, case.entry):
         return case
-    used = {node.name for node in t.walk(function) if isinstance(node, t.Name)}
+    used = names_in(function)
     unused = {position for position, param in enumerate(function.params) if param.name not in used}
-    inputs = len(function.layout.inputs) if function.layout else len(function.params)
+    inputs = len(function.operand_layout.inputs)
     for side in (range(inputs), range(inputs, len(function.params))):
         if side and unused.issuperset(side):  # a ufunc needs an input and an output
             unused.remove(side[0])

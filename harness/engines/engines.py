@@ -5,7 +5,6 @@ from __future__ import annotations
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from ...generators import Constraints, Trial, generate, generate_from
 from ...generators.choices import ByteChoices
@@ -14,72 +13,57 @@ from .libfuzzer import LARGEST, mutants, prepare_corpus, require_atheris
 ENGINE_NAMES = ("random", "hypothesis", "atheris")
 
 
-class Engine(Protocol):
-    def trials(self, seed: int, start: int, count: int, avoid: Constraints) -> list[Trial]:
-        """The `count` trials that a campaign numbers from `start`."""
-        ...
-
-
 @dataclass(frozen=True, slots=True)
-class RandomEngine:
-    def trials(self, seed: int, start: int, count: int, avoid: Constraints) -> list[Trial]:
-        return [generate(seed, index, avoid) for index in range(start, start + count)]
-
-
-@dataclass(frozen=True, slots=True)
-class HypothesisEngine:
-    """Hypothesis makes the choices. It copies parts of an example about, so its kernels repeat themselves inside."""
-
-    def trials(self, seed: int, start: int, count: int, avoid: Constraints) -> list[Trial]:
-        import hypothesis
-        from hypothesis.configuration import set_hypothesis_home_dir
-        from hypothesis.internal.conjecture import providers
-
-        from ...generators import strategies
-
-        # Hypothesis keeps caches, by default in the user's working folder.
-        set_hypothesis_home_dir(_scratch("hypothesis"))
-        # It also draws the constants of whichever modules this process has imported, and has no setting against that.
-        providers.is_local_module_file = lambda _: False  # pyright: ignore
-        checks = hypothesis.HealthCheck
-        drawn: dict[str, Trial] = {}
-
-        @hypothesis.settings(
-            # A run opens with its simplest examples, which are the same in every run.
-            max_examples=count + max(count // 4, 10),
-            database=None,
-            deadline=None,
-            phases=[hypothesis.Phase.generate],
-            suppress_health_check=[
-                checks.too_slow,
-                checks.data_too_large,
-                checks.large_base_example,
-                checks.filter_too_much,
-            ],
-        )
-        @hypothesis.given(strategies.trials(avoid))
-        def collect(trial: Trial) -> None:
-            drawn[trial.source] = trial
-
-        run = 0
-        while len(drawn) < count:
-            hypothesis.seed(f"{seed} {start} {run}")(collect)()
-            run += 1
-        return [*drawn.values()][len(drawn) - count :]
-
-
-@dataclass(frozen=True, slots=True)
-class AtherisEngine:
-    """libFuzzer makes the choices, by mutating those that reached new code in the compiler.
+class Engine:
+    """One of ENGINE_NAMES. Atheris keeps in `corpus` the choices that reached new code in the compiler.
 
     With no `corpus`, each process keeps its own for as long as it lives.
     """
 
-    corpus: Path | None
+    name: str
+    corpus: Path | None = None
 
     def trials(self, seed: int, start: int, count: int, avoid: Constraints) -> list[Trial]:
+        """The `count` trials that a campaign numbers from `start`."""
+        if self.name == "random":
+            return [generate(seed, index, avoid) for index in range(start, start + count)]
+        if self.name == "hypothesis":
+            return _hypothesis_trials(seed, start, count, avoid)
         corpus = self.corpus or _scratch("atheris")
         return [generate_from(ByteChoices(data), avoid, LARGEST) for data in mutants(corpus, seed + start, count)]
+
+
+def _hypothesis_trials(seed: int, start: int, count: int, avoid: Constraints) -> list[Trial]:
+    """Trials whose choices Hypothesis makes. It copies parts of an example, so its kernels repeat themselves inside."""
+    import hypothesis
+    from hypothesis.configuration import set_hypothesis_home_dir
+    from hypothesis.internal.conjecture import providers
+
+    from ...generators import strategies
+
+    # Hypothesis keeps caches, by default in the user's working folder.
+    set_hypothesis_home_dir(_scratch("hypothesis"))
+    # It also draws the constants of whichever modules this process has imported, and has no setting against that.
+    providers.is_local_module_file = lambda _: False  # pyright: ignore
+    drawn: dict[str, Trial] = {}
+
+    @hypothesis.settings(
+        # A run opens with its simplest examples, which are the same in every run.
+        max_examples=count + max(count // 4, 10),
+        database=None,
+        deadline=None,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(strategies.trials(avoid))
+    def collect(trial: Trial) -> None:
+        drawn[trial.source] = trial
+
+    run = 0
+    while len(drawn) < count:
+        hypothesis.seed(f"{seed} {start} {run}")(collect)()
+        run += 1
+    return [*drawn.values()][len(drawn) - count :]
 
 
 def _scratch(name: str) -> Path:
@@ -91,13 +75,9 @@ def _scratch(name: str) -> Path:
 
 def open_engine(name: str, out: Path | None) -> Engine:
     """Returns the named engine, or raises EngineUnavailable with the remedy. `out` is None if workers cannot see it."""
-    if name == "random":
-        return RandomEngine()
-    if name == "hypothesis":
-        return HypothesisEngine()
-    if name == "atheris":
-        if out is None:
-            return AtherisEngine(None)
-        require_atheris()
-        return AtherisEngine(prepare_corpus(out.resolve() / "corpus" / "atheris"))
-    raise ValueError(f"unknown engine {name!r}: choose one of {', '.join(ENGINE_NAMES)}")
+    if name not in ENGINE_NAMES:
+        raise ValueError(f"unknown engine {name!r}: choose one of {', '.join(ENGINE_NAMES)}")
+    if name != "atheris" or out is None:
+        return Engine(name)
+    require_atheris()
+    return Engine(name, prepare_corpus(out.resolve() / "corpus" / "atheris"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..dtypes import DType, Type
 from ..errors import KernelError
-from ..tree import Call, Expr, Function, Param
+from ..tree import Call, Expr, Function, Node, Param
 
 
 @dataclass(eq=False)
@@ -24,6 +24,10 @@ class Instance:
     types: dict[int, Type | None] = field(default_factory=dict)
     operator_types: dict[int, DType] = field(default_factory=dict)  # Of augmented assignments.
     callees: dict[int, Instance] = field(default_factory=dict)
+
+    def scalar_type(self, node: Node) -> DType | None:
+        found = self.types.get(id(node))
+        return found if isinstance(found, DType) else None
 
     def known_type(self, name: str) -> Type | None:
         """A local's type, from an earlier assignment or from its annotation."""

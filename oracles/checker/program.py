@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from .. import tree as t
 from ..dtypes import ArrayType, DType, Type, array_of
-from ..errors import KernelError
+from ..errors import KernelError, located
 from ..nesting import deep_recursion
 from .expressions import ExpressionChecker
 from .flow import check_flow
@@ -34,15 +33,6 @@ def first_error(program: t.Program) -> KernelError | None:
     return None
 
 
-@contextmanager
-def _located(definition: t.Function | t.Constant) -> Iterator[None]:
-    try:
-        yield
-    except KernelError as error:
-        error.locate(definition.file, definition.line)
-        raise
-
-
 class Checked:
     """A valid program with its types."""
 
@@ -55,10 +45,10 @@ class Checked:
         self._instances: dict[tuple[str, tuple[Type, ...]], Instance] = {}
         self._declared: dict[str, tuple[Type, ...]] = {}
         for constant in program.constants:
-            with _located(constant):
+            with located(constant.file, constant.line):
                 self._check_constant(constant)
         for function in program.functions:
-            with _located(function):
+            with located(function.file, function.line):
                 self._check_signature(function)
         # Each function as it is exported.
         self.entries = {function.name: self._lowest_instance(function) for function in program.functions}

@@ -17,7 +17,7 @@ def declared_params(function: Function) -> tuple[Type, ...]:
         raise KernelError("PP901", f"a ufunc has at most {MAX_OPERANDS} operands")
     if function.kind == "guvectorize":
         layout = _checked_layout(function)
-        cores = layout.inputs + layout.outputs
+        cores = layout.cores
         types = tuple(_with_core(param, len(core)) for param, core in zip(function.params, cores, strict=True))
         _check_extents(function.params, cores)
         return types

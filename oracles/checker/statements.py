@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .. import tree as t
 from ..dtypes import INT64, ArrayType, DType, Type, array_of
-from ..errors import KernelError
+from ..errors import KernelError, located
 from .expressions import ExpressionChecker, Globals
 from .instances import Instance, receiver_dtype
 
@@ -45,11 +45,8 @@ class StatementChecker(ExpressionChecker):
 
     def block(self, block: t.Block) -> None:
         for statement in block:
-            try:
+            with located(self.function.file, statement.line):
                 self._statement(statement)
-            except KernelError as error:
-                error.locate(self.function.file, statement.line)
-                raise
 
     def _statement(self, statement: t.Stmt) -> None:
         match statement:

@@ -31,31 +31,28 @@ def call(compute: Compute, instance: Instance, given: Input) -> tuple[tuple[Resu
     _check_operands(function, instance, given)
     if function.kind == "plain":
         return _call_plain(compute, function, given), None
-    layout = function.layout or Layout(((),) * len(function.params), ((),))
-    outer = _outer_shape(layout, given)
+    outer = _outer_shape(function.operand_layout, given)
     if _overlap(given.outputs):
         raise Invalid("the outputs overlap")
     if math.prod(outer) <= _FEW_ELEMENTS:
-        return _call_ufunc(compute, function, layout, outer, given), None
+        return _call_ufunc(compute, function, outer, given), None
     distinct, positions = without_repeats(function, given)
-    results = _call_ufunc(compute, function, layout, outer_shape(function, distinct), distinct)
+    results = _call_ufunc(compute, function, outer_shape(function, distinct), distinct)
     pairs = zip(results, given.outputs, strict=True)
     return tuple(with_repeats(result, output.shape, positions) for result, output in pairs), positions.tolist()
 
 
-def _call_ufunc(compute: Compute, function: Function, layout: Layout, outer: Shape, given: Input) -> tuple[Result, ...]:
+def _call_ufunc(compute: Compute, function: Function, outer: Shape, given: Input) -> tuple[Result, ...]:
     if function.kind == "guvectorize":
-        return _call_gufunc(compute, function, layout, outer, given)
+        return _call_gufunc(compute, function, outer, given)
     columns = [_elements(operand, given, outer) for operand in given.arguments]
     return (_result(given.outputs[0].dtype, outer, [compute(1, *row) for row in zip(*columns, strict=True)]),)
 
 
-def _call_gufunc(
-    compute: Compute, function: Function, layout: Layout, outer: Shape, given: Input
-) -> tuple[Result, ...]:
+def _call_gufunc(compute: Compute, function: Function, outer: Shape, given: Input) -> tuple[Result, ...]:
     count = math.prod(outer)
     columns = []
-    for param, operand, names in zip(function.params, given.arguments, layout.inputs, strict=False):
+    for param, operand, names in zip(function.params, given.arguments, function.operand_layout.inputs, strict=False):
         core = operand.shape[len(operand.shape) - len(names) :]
         flat = _elements(operand, given, outer + core)
         columns.append(flat if isinstance(param.type, DType) else nest((count, *(core or (1,))), flat, InputRow))
@@ -144,10 +141,10 @@ def _is_punned(operands: Sequence[Operand]) -> bool:
 
 def _check_operands(function: Function, instance: Instance, given: Input) -> None:
     types = [*instance.params, function.returns] if function.kind == "vectorize" else instance.params
-    outputs = len(function.layout.outputs) if function.layout else int(function.kind == "vectorize")
+    outputs = len(function.operand_layout.outputs)
     if (len(given.arguments), len(given.outputs)) != (len(types) - outputs, outputs):
         raise CaseError(f"{function.name} takes {len(types) - outputs} arguments and {outputs} outputs")
-    for number, (wanted, operand) in enumerate(zip(types, given.arguments + given.outputs, strict=True)):
+    for number, (wanted, operand) in enumerate(zip(types, given.operands, strict=True)):
         dtype, rank = (wanted.dtype, wanted.rank) if isinstance(wanted, ArrayType) else (wanted, 0)
         if operand.dtype is not dtype or (function.kind == "plain" and len(operand.shape) != rank):
             found = f"{operand.dtype} of shape {operand.shape}"
@@ -157,7 +154,7 @@ def _check_operands(function: Function, instance: Instance, given: Input) -> Non
 def _outer_shape(layout: Layout, given: Input) -> Shape:
     extents: dict[str, int] = {}
     outers = []
-    for names, operand in zip(layout.inputs + layout.outputs, given.arguments + given.outputs, strict=True):
+    for names, operand in zip(layout.cores, given.operands, strict=True):
         split = len(operand.shape) - len(names)
         core = zip(names, operand.shape[split:], strict=False)
         if split < 0 or any(extents.setdefault(name, extent) != extent for name, extent in core):

@@ -75,7 +75,7 @@ class Oracle:
     def run(self, given: Input, most_steps: int | None = None) -> OracleVerdict:
         """The verdict on one input; CaseError if it does not fit the function. `most_steps` lowers the step limit."""
         meter = self._meter
-        largest = max([_ELEMENTS_WITHIN_LIMIT, *(operand.size for operand in given.arguments + given.outputs)])
+        largest = max([_ELEMENTS_WITHIN_LIMIT, *(operand.size for operand in given.operands)])
         limit = self._step_limit * largest // _ELEMENTS_WITHIN_LIMIT
         meter.reset(limit if most_steps is None else min(limit, most_steps))
         self._trace.events.clear()

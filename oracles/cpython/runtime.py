@@ -10,7 +10,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from ..dtypes import DType
+from ..dtypes import DTYPES, DType
 
 
 class Invalid(Exception):
@@ -53,8 +53,7 @@ class OutputRow(list):
         return (self[index] for index in range(len(self)))
 
 
-_CODES = {"b1": "B", "i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"}
-_CODES |= {"f2": "e", "f4": "f", "f8": "d", "c8": "ff", "c16": "dd"}
+_STRUCT_CODES = dict(zip(DTYPES, [*"BbhiqBHIQefd", "ff", "dd"], strict=True))
 
 
 class SharedRow:
@@ -65,7 +64,7 @@ class SharedRow:
         self.memory = memory
         self.offsets = offsets
         self.punned = punned
-        self.format = struct.Struct("=" + _CODES[f"{dtype.kind}{dtype.size}"])
+        self.format = struct.Struct("=" + _STRUCT_CODES[dtype])
 
     def __len__(self) -> int:
         return len(self.offsets)

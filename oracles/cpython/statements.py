@@ -68,14 +68,14 @@ class ProgramTranslator:
         params = ["depth"] if self.emit.metered else []
         # Calls have been checked already, so None can stand for the default of a parameter that has none.
         params += [f"v_{param.name}={self._defaults.get((function.name, param.name))}" for param in function.params]
-        body = _FunctionTranslator(self.checked, instance, self.emit, self._refer, function)
+        body = _FunctionTranslator(self.checked, instance, self.emit, self._refer)
         body.block(function.body, " ", (*(_PROLOGUE if self.emit.metered else ()), *_shape_checks(function)))
         return [f"def {self._names[instance]}({', '.join(params)}):", *body.lines]
 
 
 def _shape_checks(function: t.Function) -> Iterator[str]:
     """Yields code that checks each parameter's `Shape` on every call. A core of `()` promises nothing, so has none."""
-    cores = function.layout.inputs + function.layout.outputs if function.layout else None
+    cores = function.layout.cores if function.layout else None
     for position, param in enumerate(function.params):
         if isinstance(param.type, ArrayType) and (cores is None or cores[position]):
             for axis, size in enumerate(param.type.shape or ()):
@@ -84,16 +84,9 @@ def _shape_checks(function: t.Function) -> Iterator[str]:
 
 
 class _FunctionTranslator(ExpressionTranslator):
-    def __init__(
-        self,
-        checked: Checked,
-        instance: Instance,
-        emit: Emitter,
-        refer: Callable[[Instance], str],
-        function: t.Function,
-    ) -> None:
+    def __init__(self, checked: Checked, instance: Instance, emit: Emitter, refer: Callable[[Instance], str]) -> None:
         super().__init__(checked, instance, emit, refer)
-        self.returns = function.returns
+        self.returns = cast(t.Function, instance.function).returns
         self.lines: list[str] = []
 
     def block(self, block: t.Block, indent: str, opening: tuple[str, ...] = ()) -> None:

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from .. import tree as t
 from ..dtypes import FLOAT64, DType
-from ..errors import KernelError
+from ..errors import KernelError, located
 from ..mathnames import CONSTANTS, FUNCTIONS, INTRINSICS, INTRINSICS_MODULE
 from ..nesting import MAX_EXPRESSION_DEPTH, MAX_STATEMENT_DEPTH
-from .modules import Definition, Entity, Member, located
+from .modules import Definition, Entity, Member
 from .scopes import Scope
 from .subset import FORBIDDEN_CALLS, excerpt, refusal
 
@@ -41,7 +41,7 @@ class BodyReader:
         block = []
         for statement in statements:
             if not _is_remark(statement):
-                with located(self.scope.module, statement):
+                with located(self.scope.module.source.file, statement.lineno):
                     block.append(replace(self._statement(statement), line=statement.lineno))
         self._statement_depth -= 1
         return tuple(block)

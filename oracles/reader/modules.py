@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..dtypes import BUILTIN_NAMES, COMPLEX128, DTYPES, FLOAT64, INT64, SHORT_NAMES, ArrayType, Type
-from ..errors import KernelError
+from ..errors import KernelError, located
 from ..mathnames import CONSTANTS, FUNCTIONS
 from .sources import Finder, Source
 from .subset import refusal
@@ -72,15 +70,6 @@ _KNOWN_MODULES = {
 }
 
 
-@contextmanager
-def located(module: Module, node: ast.stmt) -> Iterator[None]:
-    try:
-        yield
-    except KernelError as error:
-        error.locate(module.source.file, node.lineno)
-        raise
-
-
 class Modules:
     """Loads a module with all that it imports. Names are resolved later, when they are used."""
 
@@ -100,7 +89,7 @@ class Modules:
             module = self.loaded[source] = Module(source)
             self._loading.append(source)
             for statement in source.syntax.body:
-                with located(module, statement):
+                with located(source.file, statement.lineno):
                     self._read(module, statement)
             self._loading.pop()
         return self.loaded[source]

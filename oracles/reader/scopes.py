@@ -7,9 +7,9 @@ import operator
 from dataclasses import dataclass, replace
 
 from ..dtypes import ArrayType, DType, Type
-from ..errors import KernelError
+from ..errors import KernelError, located
 from ..mathnames import CONSTANTS
-from .modules import Definition, Entity, Member, Module, Modules, Qualifier, located
+from .modules import Definition, Entity, Member, Module, Modules, Qualifier
 from .sources import parse
 from .subset import excerpt
 
@@ -62,7 +62,7 @@ class Scope:
             raise KernelError("PP105", f"{found.name} is defined in terms of itself")
         scope = Scope(self.modules, found.module, _following=(*self._following, found))
         value = found.node.value
-        with located(found.module, found.node):
+        with located(found.module.source.file, found.node.lineno):
             if isinstance(value, ast.Subscript) and scope.entity(value.value) == Member("postyp", "Array"):
                 return scope.annotation(value)
             target = scope._qualifier(value) if value else None

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from ..errors import KernelError
 
@@ -23,12 +22,6 @@ class Source:
     @property
     def is_manifest(self) -> bool:
         return Path(self.file).name == "__init__.py"
-
-
-class Finder(Protocol):
-    def find(self, module: str) -> Source | None:
-        """The source of a POST Python module. The same file is always the same object."""
-        ...
 
 
 def parse(text: str | bytes, file: str) -> Source:
@@ -90,6 +83,10 @@ class FileFinder:
                 raise KernelError("PP901", "the file is larger than 16 MiB", str(file), 1)
             self.parsed[key] = parse(data, str(file))
         return self.parsed[key]
+
+
+# `find(module)` gives the source of a POST Python module. The same file is always the same object.
+Finder = TextFinder | FileFinder
 
 
 def _package_entry(folder: Path) -> Path | None:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from .. import tree as t
 from ..dtypes import ArrayType
-from ..errors import KernelError
+from ..errors import KernelError, located
 from ..nesting import deep_recursion
 from .bodies import BodyReader
 from .functions import local_names, read_function
-from .modules import Definition, Member, Modules, located
+from .modules import Definition, Member, Modules
 from .scopes import Scope
 from .sources import FileFinder, Source, TextFinder, parse
 
@@ -88,7 +88,7 @@ class _Flattener:
                 exports[name] = self._refer(found)
         functions = []
         for definition, node in self.pending:  # It grows as calls are found.
-            with located(definition.module, node):
+            with located(definition.module.source.file, node.lineno):
                 scope = Scope(self.modules, definition.module)
                 functions.append(read_function(node, self.names[definition], scope, self._refer))
         return Unit(t.Program(tuple(functions), tuple(self.constants)), exports)
@@ -106,7 +106,7 @@ class _Flattener:
                 self.pending.append((definition, definition.node))
             else:
                 self.unfinished.add(definition)
-                with located(definition.module, definition.node):
+                with located(definition.module.source.file, definition.node.lineno):
                     self.constants.append(self._constant(definition, definition.node))
                 self.unfinished.remove(definition)
         return self.names[definition]

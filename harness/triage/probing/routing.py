@@ -20,7 +20,7 @@ from ....generators.features.steering import Bans
 from ....generators.programs.fitting import without
 from ....generators.reduction.names import awkward_names, bound_names, renamed_everywhere, unused_names
 from ....generators.reduction.numbers import constant
-from ....generators.reduction.operands import array_at, assemble, operands_of, with_array
+from ....generators.reduction.operands import array_at, assemble, with_array
 from ....generators.traits import program_features, sites
 from ....oracles import tree as t
 from ....oracles.case import Case, Input
@@ -107,12 +107,12 @@ def spread_out(function: t.Function, given: Input) -> Input:
 def _laid_out(function: t.Function, given: Input, bans: Bans) -> Input:
     """Returns the input without banned layouts. Only the operands that have one are copied; the rest keep theirs."""
     if not bans.allows(feat.Layout.OVERLAP):
-        apart = [replace(operand, buffer=number) for number, operand in enumerate(operands_of(given))]
-        given = assemble([given.buffers[operand.buffer] for operand in operands_of(given)], apart, len(given.arguments))
+        apart = [replace(operand, buffer=number) for number, operand in enumerate(given.operands)]
+        given = assemble([given.buffers[operand.buffer] for operand in given.operands], apart, len(given.arguments))
     if not bans.allows(feat.Layout.BROADCAST):
         given = spread_out(function, given)
     as_plain = replace(function, kind="plain")
-    for position, operand in enumerate(operands_of(given)):
+    for position, operand in enumerate(given.operands):
         if not all(map(bans.allows, layout_features(Input((), (operand,)), as_plain) if operand.shape else ())):
             given = with_array(given, position, np.ascontiguousarray(array_at(given, position)))
     return given
