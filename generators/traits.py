@@ -113,19 +113,21 @@ class _Traits:
                 yield from ((walrus, Rule.OPERAND_ORDER) for walrus in _reordering_walruses(node))
             if isinstance(node, _COMPOUND) and isinstance(parent, _COMPOUND):
                 yield node, Rule.NESTED_BLOCKS
-            if isinstance(node, t.Index) and any(self._was(index, lambda value: value < 0) for index in node.indices):
+            if isinstance(node, t.Index) and any(
+                self._was_ever(index, lambda value: value < 0) for index in node.indices
+            ):
                 yield node, feat.Array.NEGATIVE_INDEX
             yield from self.below(node)
 
     def _is_array(self, node: t.Node) -> bool:
         return isinstance(self._instance.types.get(id(node)), ArrayType)
 
-    def _was(self, expr: t.Expr, test: Callable[[Any], bool]) -> bool:
+    def _was_ever(self, expr: t.Expr, test: Callable[[Any], bool]) -> bool:
         return self._seen is not None and any(map(test, self._seen.get(id(expr), ())))
 
     def _may_be(self, expr: t.Expr, test: Callable[[Any], bool]) -> bool:
         value = literal_value(expr)
-        return test(value) if value is not None else self._seen is None or self._was(expr, test)
+        return test(value) if value is not None else self._seen is None or self._was_ever(expr, test)
 
     def _statement(self, node: t.Stmt) -> Iterator[Rule]:
         match node:
@@ -161,15 +163,15 @@ class _Traits:
             yield Rule.RANGE_CONVERSION
         if len(loop.args) == 3 and self._may_be(loop.args[2], lambda step: step < 0):
             yield Rule.RANGE_DOWN
-        if self._spans_too_far(loop.args) or (len(loop.args) == 3 and self._may_step_out(loop.args)):
+        if self._span_overflowed(loop.args) or (len(loop.args) == 3 and self._step_may_overflow(loop.args)):
             yield Rule.RANGE_LIMIT
 
-    def _spans_too_far(self, args: tuple[t.Expr, ...]) -> bool:
+    def _span_overflowed(self, args: tuple[t.Expr, ...]) -> bool:
         """Whether a range's `stop - start` overflowed Int64 in the recorded run. False if there is no run."""
         bounds = [(self._seen or {}).get(id(arg), ()) for arg in args[:2]]
         return len(bounds) == 2 and any(not INT64.min <= b - a <= INT64.max for a, b in zip(*bounds, strict=False))
 
-    def _may_step_out(self, args: tuple[t.Expr, ...]) -> bool:
+    def _step_may_overflow(self, args: tuple[t.Expr, ...]) -> bool:
         """Whether a range may overflow Int64 when its step is added to its last value, or to `stop - start`."""
         if self._seen is None:
             stop = literal_value(args[1])
@@ -179,7 +181,7 @@ class _Traits:
         ends = (end + each.step for each in ranges if each for end in (each[-1], each.stop - each.start))
         return any(not INT64.min <= end <= INT64.max for end in ends)
 
-    def _may_pass_over(self, first: t.Expr, later: Sequence[t.Expr]) -> bool:
+    def _may_skip(self, first: t.Expr, later: Sequence[t.Expr]) -> bool:
         """Whether short-circuiting may skip a later operand that `is_risky`."""
 
         def times(expr: t.Expr) -> int:
@@ -208,14 +210,14 @@ class _Traits:
             case t.Conditional(test, then, otherwise):
                 if self._is_array(node):
                     yield Rule.ARRAY_CHOICE
-                elif self._may_pass_over(test, (then, otherwise)):
+                elif self._may_skip(test, (then, otherwise)):
                     yield Rule.LAZY_ARM
             case t.Logical(_, (first, *later)):
-                if self._may_pass_over(first, later):
+                if self._may_skip(first, later):
                     yield Rule.SHORT_CIRCUIT
                 if self._scalar(node) not in (BOOL, None):
                     yield Rule.LOGICAL_VALUE
-            case t.Compare(_, (first, _, *later)) if self._may_pass_over(first, later):
+            case t.Compare(_, (first, _, *later)) if self._may_skip(first, later):
                 yield Rule.LAZY_LINK
             case t.Binary() | t.Unary() | t.Builtin("abs") if self._scalar(node) is INT64:
                 if all(self._scalar(operand) is BOOL for operand in t.children(node)):

@@ -12,7 +12,7 @@ from .features.steering import Bans, Constraints, Steering, choose_bans, runs_in
 from .features.vocabulary import refusal
 from .programs import variants
 from .programs.fitting import fitted_case
-from .programs.invalid import spoil
+from .programs.invalid import make_invalid
 from .programs.kernels import LARGEST, Kernel, write_kernel
 from .programs.long_calls import long_calls
 from .programs.tight import write_tight_kernel
@@ -32,7 +32,7 @@ _TIGHT_SHARE = 0.1
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """What to put to a compiler: a case to run, or text that must be refused with the code `refusal`."""
+    """One generated test of a compiler: a case to run, or text that must be refused with the code `refusal`."""
 
     case: Case | None
     source: str
@@ -66,13 +66,13 @@ def generate_from(choices: Choices, avoid: Steering | Constraints = frozenset(),
 def _with_long_calls(
     trial: Trial, seed: int, base: tuple[Kernel, Case, Bans], avoid: Constraints, is_tight: bool
 ) -> Trial:
-    """Perhaps adds long calls: always for a tight loop, or for a compiler so slow that they cost nothing beside it."""
+    """The trial, at times with long calls added. A tight loop or a target with a dialect always gets them."""
     if (case := trial.case) is None:
         return trial
     kernel, _, bans = base
     calls = long_calls(kernel, case, seed, bans, always=is_tight or avoid.has_dialect)
     longer = replace(case, inputs=(*case.inputs, *calls))
-    return trial if calls and avoid.names_layouts and _hits(longer, avoid) else replace(trial, case=longer)
+    return trial if calls and avoid.names_layouts and _runs_into_fault(longer, avoid) else replace(trial, case=longer)
 
 
 def _origin(seed: int, index: int) -> str:
@@ -99,11 +99,11 @@ def steered_case(
         kernel = write_tight_kernel(choices) if is_tight and not attempt else write_kernel(choices, bans, size)
         case = kernel.case(seed, bans)
         attempt += 1
-        if attempt == _ATTEMPTS or not _hits(case, avoid):
+        if attempt == _ATTEMPTS or not _runs_into_fault(case, avoid):
             return kernel, case, bans
 
 
-def _hits(case: Case, avoid: Constraints) -> bool:
+def _runs_into_fault(case: Case, avoid: Constraints) -> bool:
     if avoid.has_dialect:
         found = program_features(case.program)
         return any(runs_into(found | layout_features(call, case.function), avoid.faults) for call in case.inputs)
@@ -115,12 +115,12 @@ def _hits(case: Case, avoid: Constraints) -> bool:
 
 def _vary(choices: Choices, origin: str, kernel: Kernel, case: Case, bans: Bans, avoid: Constraints) -> Trial:
     if origin == "invalid":
-        source, code = spoil(choices, case.program)
+        source, code = make_invalid(choices, case.program)
         if not runs_into(frozenset([refusal(code)]), avoid.faults):
             return Trial(None, source, code, origin=origin)
     elif origin in _VARIANTS:
         varied = _VARIANTS[origin](choices, kernel, case, bans)
-        if varied != case and not _hits(varied, avoid):
+        if varied != case and not _runs_into_fault(varied, avoid):
             return Trial(varied, print_program(varied.program), origin=origin)
     # A variant that cannot be made is replaced by the one that changes no feature.
     passes_off = origin != "fresh"

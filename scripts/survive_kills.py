@@ -44,7 +44,7 @@ exec {qbe} "$@"
 """
 
 
-class Trial:
+class KillTest:
     """Each process has a working folder and a temporary folder of its own under `root`."""
 
     def __init__(self, root: Path, kernels: int, seed: int, faults: str = FAULTS, jobs: int = 2) -> None:
@@ -209,7 +209,7 @@ def main() -> None:
     parser.add_argument("--only", choices=("kills", "dask"))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
-        trial = Trial(Path(root), options.kernels, options.seed)
+        trial = KillTest(Path(root), options.kernels, options.seed)
         expected = trial.unbroken()
         hits = [finding["hits"] for finding in expected["findings"]]
         print(f"Unbroken: {expected['kernels']} kernels, and {len(hits)} findings with hits {hits}", flush=True)

@@ -23,11 +23,11 @@ Shape = tuple[int, ...]
 
 def inputs_in_every_layout(function: Function, params: Sequence[Type], overlapping: bool = False) -> tuple[Input, ...]:
     """Inputs of each extent and layout. If `overlapping`, each operand overlaps the first argument of its dtype."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     inputs = []
     for turn, layout in itertools.product(range(len(_EXTENTS)), _OVERLAPS if overlapping else LAYOUTS):
         arguments, outputs = _forms(function, params, turn)
-        memory = _Memory(chance)
+        memory = _Memory(rng)
         place = memory.overlaid if overlapping else memory.laid_out
         operands = [place(dtype, shape, layout, is_output=False) for dtype, shape in arguments]
         results = [place(dtype, shape, layout, is_output=True) for dtype, shape in outputs]
@@ -57,8 +57,8 @@ def _forms(
 
 
 class _Memory:
-    def __init__(self, chance: random.Random) -> None:
-        self.chance = chance
+    def __init__(self, rng: random.Random) -> None:
+        self.rng = rng
         self.buffers: list[bytearray] = []
         self.first: dict[DType, int] = {}
 
@@ -88,7 +88,7 @@ class _Memory:
     def _values(self, dtype: DType, count: int) -> np.ndarray:
         def pick(options: Sequence[float]) -> float:
             # random() is the one method whose sequence Python promises to keep.
-            return options[int(self.chance.random() * len(options))]
+            return options[int(self.rng.random() * len(options))]
 
         options = _FLOATS if dtype.level > 1 else range(max(dtype.min, -4), min(dtype.max, 8) + 1)
         values = [complex(pick(options), pick(options)) if dtype.is_complex else pick(options) for _ in range(count)]

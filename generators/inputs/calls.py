@@ -15,7 +15,7 @@ from ..choices import Choices, RandomChoices, Weights
 from ..edges import Number
 from ..features import vocabulary as feat
 from ..features.steering import NO_BANS, Bans
-from .layouts import LAYOUTS, Overlap, arrange, filled, on_grid, overlap, overlap_as, poisoned
+from .layouts import LAYOUTS, Overlap, arrange, filled, is_aligned, overlap, overlap_as, poisoned
 from .values import Mix, Values
 
 # A point is one set of arguments of the kernel. One call of a ufunc runs it on many.
@@ -201,7 +201,7 @@ class Caller:
         movable = [
             number
             for number, (slot, operand) in enumerate(zip(slots, operands, strict=True))
-            if operand.shape and 0 not in operand.shape and not slot.layout and on_grid(operand)
+            if operand.shape and 0 not in operand.shape and not slot.layout and is_aligned(operand)
         ]
         first_output = len(signature.arguments)
         pairs = [

@@ -91,7 +91,7 @@ def poisoned(operand: Operand) -> bytes:
     return POISON * _buffer_size(operand)
 
 
-def on_grid(operand: Operand) -> bool:
+def is_aligned(operand: Operand) -> bool:
     """Whether the operand is aligned, so that two such operands of one type overlap only by whole elements."""
     return all(step % operand.dtype.size == 0 for step in (operand.offset, *operand.strides))
 

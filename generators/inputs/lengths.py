@@ -59,14 +59,16 @@ PROFILES: tuple[Profile, ...] = (
 )
 
 
-def with_profile(signature: Signature, draw: Draw, dims: Collection[str], profile: Profile, sought: bool) -> Draw:
-    """Applies `profile` to the arrays that have one of `dims`. If `sought`, scalars equal their last elements."""
+def with_profile(
+    signature: Signature, draw: Draw, dims: Collection[str], profile: Profile, is_search_key: bool
+) -> Draw:
+    """Applies `profile` to each array that has one of `dims`. If `is_search_key`, scalars equal its last element."""
     arrays, last = list(draw.arrays), {}
     for number, slot in enumerate(signature.arguments):
         if any(dim in dims for dim in slot.dims) and arrays[number].size:
             arrays[number] = profile(arrays[number])
             last[slot.dtype] = arrays[number].flat[-1]
     for number, slot in enumerate(signature.arguments):
-        if sought and not slot.dims and slot.dtype in last:
+        if is_search_key and not slot.dims and slot.dtype in last:
             arrays[number] = np.full_like(arrays[number], last[slot.dtype])
     return replace(draw, arrays=tuple(arrays))

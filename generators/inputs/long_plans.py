@@ -33,7 +33,7 @@ class LongCall:
     mix: Mix = Mix.ORDINARY
     layout: str | None = "contiguous"
     profile: Profile | None = None
-    sought: bool = False
+    is_search_key: bool = False
     overlap: Overlap | None = None
 
 
@@ -66,8 +66,8 @@ def variations(choices: Choices, powers: list[int], is_brief: bool) -> Iterator[
     if is_brief:
         return
     for profile in PROFILES:
-        for power, sought in ((long, False), (long, True), (choices.pick(powers), False)):
-            yield LongCall(power, choices.between(1, 6) * 2 + 1, profile=profile, sought=sought)
+        for power, is_search_key in ((long, False), (long, True), (choices.pick(powers), False)):
+            yield LongCall(power, choices.between(1, 6) * 2 + 1, profile=profile, is_search_key=is_search_key)
     for layout in [name for name in LAYOUTS if name not in ("contiguous", "stepped")]:
         yield LongCall(long, choices.between(2, 14), layout=layout)
     for power in powers:

@@ -1,6 +1,6 @@
 """Turns a call that the oracle cannot judge into one that it can.
 
-It is a hill climb on one point at a time. A point is the fitter, the more of the function runs before it fails. The
+It is a hill climb on one point at a time. A point scores higher the more of the function runs before it fails. The
 oracle's trace gives the last numbers that were computed, which are mostly the two sides of the failed test. A move
 sets a length or an argument from those, and one that helped is tried first when the same test fails again.
 """
@@ -57,7 +57,7 @@ class _Failure(NamedTuple):
     is_equation: bool
 
 
-def is_whole(verdict: OracleVerdict) -> bool:
+def is_fully_judged(verdict: OracleVerdict) -> bool:
     """Whether every outer element was judged."""
     return verdict.judged and not verdict.unpromised
 
@@ -94,7 +94,7 @@ class Fitter:
             return OracleVerdict("unjudged", reason=reason)
         verdict = self.oracle.run(call, most_steps)
         self.spent += _STEPS_A_RUN + verdict.steps + sum(operand.size for operand in call.arguments) // 8
-        if is_whole(verdict):
+        if is_fully_judged(verdict):
             self.covered |= self.oracle.entered()
         return verdict
 
@@ -150,14 +150,16 @@ class Fitter:
         for number, old in enumerate(self._resized(original, fitted.lengths).arrays):
             if old.tobytes() != fitted.arrays[number].tobytes():
                 tried = replace(fitted, arrays=(*fitted.arrays[:number], old, *fitted.arrays[number + 1 :]))
-                if is_whole(self.verdict(self.caller.lay_out(tried, "contiguous", may_overlap=False), most_steps)):
+                if is_fully_judged(
+                    self.verdict(self.caller.lay_out(tried, "contiguous", may_overlap=False), most_steps)
+                ):
                     fitted = tried
         return fitted
 
     def _failure(self, point: Draw, most_steps: int) -> _Failure | None:
         call = self.caller.lay_out(point, "contiguous", may_overlap=False)
         verdict = self.verdict(call, most_steps)
-        if is_whole(verdict):
+        if is_fully_judged(verdict):
             return None
         events = self._tracer.trace(call, _TRACED_STEPS)
         self.spent += _STEPS_A_RUN + _STEPS_AN_EVENT * len(events)

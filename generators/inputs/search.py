@@ -1,4 +1,4 @@
-"""Looks for inputs on which a user's function can be judged, short and long, and says what they leave in doubt."""
+"""Looks for inputs on which a user's function can be judged, short and long, and says if they are too few."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ...oracles.tree import While, contains
 from .calls import Draw
 from .lengths import MOST_ELEMENTS, POWERS, repeated, with_profile
 from .long_plans import Axis, LongCall, long_axes, overlaps, variations
-from .preconditions import Fitter, is_whole
+from .preconditions import Fitter, is_fully_judged
 from .signatures import MIXES, signature_of
 from .values import Mix
 
@@ -166,13 +166,15 @@ class _Search:
         self.rejected[verdict.reason or verdict.unpromised[0][1]] += math.prod(draw.outer)
 
     def _keep(self, call: Input, verdict: OracleVerdict) -> bool:
-        if not is_whole(verdict):
+        if not is_fully_judged(verdict):
             return False
         draw, before = Draw.of_call(self._signature, call, Mix.VARIED), len(self._points)
         if all(draw.lengths.values()):
             points = islice(draw.points(self._signature), _DISTINCT_POINTS) if before < _FAIR_NUMBER**2 else ()
             self._points.update(tuple(array.tobytes() for array in point.arrays) for point in points)
-            if not self._steps_a_point or _weight(draw.lengths.values()) < _weight(self._lengths.values()):
+            if not self._steps_a_point or _distance_from_three(draw.lengths.values()) < _distance_from_three(
+                self._lengths.values()
+            ):
                 self._lengths = dict(draw.lengths)
             self._steps_a_point.append(round(verdict.steps * verdict.reuse / math.prod(draw.outer)))
         self.calls.append((call, len(self._points) - before))
@@ -256,7 +258,7 @@ class _Search:
     def _core_draw(self, axis: Axis, plan: LongCall, lengths: dict[str, int]) -> Draw:
         draw = self._caller.draw(plan.mix, (), lengths)
         if plan.profile:
-            draw = with_profile(self._signature, draw, axis.dims, plan.profile, plan.sought)
+            draw = with_profile(self._signature, draw, axis.dims, plan.profile, plan.is_search_key)
         if not axis.counts:
             return draw
         length = lengths[axis.dims[0]]
@@ -274,6 +276,6 @@ def _scaled(draw: Draw, scale: float) -> Draw:
         return replace(draw, arrays=tuple(np.array(x * scale) if x.dtype.kind in "fc" else x for x in draw.arrays))
 
 
-def _weight(lengths: Iterable[int]) -> int:
+def _distance_from_three(lengths: Iterable[int]) -> int:
     """The total distance of the lengths from 3, a length that lets a loop run a few times."""
     return sum(abs(length - 3) for length in lengths)

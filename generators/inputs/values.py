@@ -18,7 +18,7 @@ _SLOTS = 8
 
 
 class Mix(Enum):
-    """The sorts of value in one call, in eighths. Edge values keep together, so that they do not drown the rest."""
+    """The sorts of value in one call, in eighths. Edge values have mixes of their own, since a NaN hides others."""
 
     ORDINARY = (_ORDINARY,) * 7 + (_SMALL,)
     GENERIC = (_ORDINARY,) * 8
@@ -33,7 +33,7 @@ class Mix(Enum):
 
 
 class Values:
-    """A seeded supply of values. `constants` are the kernel's own, which inputs should equal and just miss."""
+    """A seeded supply of values. `constants` are the kernel's own, which are drawn too, with their neighbours."""
 
     def __init__(self, seed: int, constants: Iterable[Number] = ()) -> None:
         # NumPy keeps a bit generator's raw output the same in every version, but not its distributions.

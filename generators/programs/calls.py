@@ -9,7 +9,7 @@ from ...oracles.dtypes import INT64, ArrayType, DType
 from ..features import vocabulary as feat
 from .constants import literal
 from .delivery import checksum_starts, close_function
-from .expressions import bounded, convertible, element, expression, operation, reachable, some_array
+from .expressions import bounded, convertible, element, expression, has_element, operation, some_array
 from .operations import constant_expression
 from .scope import Array, FunctionDraft, Helper, Kind, Scalar, Scope
 from .statements import array_value, declare, early_return, local_dim, some_view, statements
@@ -24,7 +24,7 @@ Bound = dict[str, t.Expr]
 
 def _may_call(scope: Scope) -> bool:
     program = scope.program
-    if program.glancing and not scope.choices.chance(0.2):
+    if program.weak_depth and not scope.choices.chance(0.2):
         return False
     return scope.function.call_depth < _DEEPEST_CALL and program.calls < _MOST_CALLS + scope.policy.size // 50
 
@@ -66,7 +66,7 @@ def _body(inner: Scope) -> list[t.Stmt]:
     until = inner.program.operations + 4 + inner.policy.size // 8
     made: list[t.Stmt] = []
     for array in inner.function.arrays:
-        if reachable(inner, array):
+        if has_element(inner, array):
             made.append(declare(inner, array.dtype, element(inner, array))[1])
         elif inner.choices.chance(0.7):
             made += reduction(inner, array) or ()
@@ -197,7 +197,7 @@ def procedure_call(scope: Scope) -> list[t.Stmt] | None:
     if scope.choices.chance(0.5) and (again := _call_again(scope, None, 1)):
         return [t.Evaluate(again)]
     array = some_array(scope, writable=True)
-    if array is None or not reachable(scope, array):
+    if array is None or not has_element(scope, array):
         return None
     inner = _helper_scope(scope, "plain", None)
     bound = _pass_array(scope, inner, array, is_whole=True)

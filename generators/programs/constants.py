@@ -23,7 +23,7 @@ def literal(value: Number, dtype: DType) -> Expr:
     return Literal(float(value)) if dtype is FLOAT64 else Cast(dtype, Literal(float(value)))
 
 
-def noted(scope: Scope, value: Number, dtype: DType) -> Expr:
+def recorded_literal(scope: Scope, value: Number, dtype: DType) -> Expr:
     """A literal whose value is recorded, so that the inputs will take it too."""
     scope.program.numbers.append(value)
     return literal(value, dtype)
@@ -54,16 +54,16 @@ def identity_like(scope: Scope, dtype: DType) -> Number:
 
 def constant(scope: Scope, dtype: DType) -> Expr:
     if not dtype.is_complex:
-        return noted(scope, some_number(scope, dtype), dtype)
+        return recorded_literal(scope, some_number(scope, dtype), dtype)
     real, imag = some_number(scope, dtype.part), some_number(scope, dtype.part)
     if dtype.part is FLOAT64 and math.isfinite(imag) and scope.choices.chance(0.5):
         return Binary("+", Literal(real), Literal(complex(0, abs(imag))))
     return MakeComplex(dtype, Literal(real), Literal(imag))
 
 
-def beside(scope: Scope, value: Number, dtype: DType) -> Expr:
+def constant_operand(scope: Scope, value: Number, dtype: DType) -> Expr:
     """A constant operand that will not widen a value of this type. At times it has no cast, as people write it."""
     if (dtype is UINT64 or dtype.level > 1) and scope.choices.chance(0.25) and value in range(1, 100):
         scope.program.numbers.append(value)
         return Literal(int(value))
-    return noted(scope, value, dtype)
+    return recorded_literal(scope, value, dtype)

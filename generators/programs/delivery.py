@@ -10,14 +10,14 @@ from ...oracles import tree as t
 from ...oracles.dtypes import BOOL, INT64, UINT8, UINT64, DType
 from ..features import vocabulary as feat
 from .constants import literal
-from .expressions import convert, element, length, operation, reachable, remainder, subscript
+from .expressions import convert, element, has_element, length, operation, remainder, subscript
 from .scope import Array, Dim, Scalar, Scope
 
 Value = tuple[t.Expr, DType]
 
 _MOST_ALTERNATIVES = 5
 _OUTPUTS_IN_RESERVE = 3
-_LONGEST_RUN = 100
+_CHECKSUM_GROUP = 100
 
 
 def new_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...], spare: int = 1) -> Array | None:
@@ -30,7 +30,7 @@ def new_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...], spare: int = 1
     return function.outputs[-1]
 
 
-def tap(scope: Scope, value: t.Expr, dtype: DType, spare: int = 1) -> t.Stmt | None:
+def store_to_output(scope: Scope, value: t.Expr, dtype: DType, spare: int = 1) -> t.Stmt | None:
     """A store of the value to a new output with an element for each iteration of the enclosing loops, or None."""
     counters = [counter for counter in scope.loops if counter]
     if len(counters) < len(scope.loops):
@@ -53,8 +53,8 @@ def _mixed_in(checksum: t.Expr, value: t.Expr, dtype: DType, kept: DType) -> t.E
 
 def _checksum(values: list[Value], kept: DType) -> Value:
     """Mixes the values into one checksum, in groups: each adds parentheses, and Python reads at most 200 deep."""
-    if len(values) > _LONGEST_RUN:
-        runs = [values[at : at + _LONGEST_RUN] for at in range(0, len(values), _LONGEST_RUN)]
+    if len(values) > _CHECKSUM_GROUP:
+        runs = [values[at : at + _CHECKSUM_GROUP] for at in range(0, len(values), _CHECKSUM_GROUP)]
         return _checksum([_checksum(run, kept) for run in runs], kept)
     checksum = convert(*values[0], kept)
     for value, dtype in values[1:]:
@@ -64,7 +64,7 @@ def _checksum(values: list[Value], kept: DType) -> Value:
 
 def deliver(scope: Scope, value: t.Expr, dtype: DType) -> t.Stmt:
     """A statement that makes an inner block's value observable: a store to an output, or a checksum update."""
-    if stored := tap(scope, value, dtype, spare=2):
+    if stored := store_to_output(scope, value, dtype, spare=2):
         return stored
     checksums, kept = scope.function.checksums, dtype if dtype.level > 1 else _checksum_type(scope)
     if kept not in checksums:
@@ -84,9 +84,9 @@ def _deliver_array(scope: Scope, array: Array) -> t.Stmt:
 
 
 def close_block(scope: Scope) -> list[t.Stmt]:
-    """Statements that send an inner block's unused or pinned variables to an output before they go out of scope."""
-    statements = [deliver(scope, item.node, item.dtype) for item in scope.own_scalars if item.owed]
-    return statements + [_deliver_array(scope, array) for array in scope.own_arrays if array.owed]
+    """Statements that send an inner block's variables to an output, if they need one, before the block ends."""
+    statements = [deliver(scope, item.node, item.dtype) for item in scope.own_scalars if item.needs_output]
+    return statements + [_deliver_array(scope, array) for array in scope.own_arrays if array.needs_output]
 
 
 def merge(scope: Scope, values: list[Value]) -> Value:
@@ -118,11 +118,11 @@ def merge(scope: Scope, values: list[Value]) -> Value:
 
 
 def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[t.Stmt]:
-    """The last statements of a function, which send `extra` and every unused or pinned value to its results."""
+    """The last statements of a function, which send `extra` and every value that needs an output to its results."""
     function = scope.function
-    statements = [_deliver_array(scope, array) for array in scope.own_arrays if array.owed]
-    owed = [item for item in scope.scalars() if item.owed] + [*function.checksums.values()]
-    values: list[Value] = [*extra, *((item.node, item.dtype) for item in owed)]
+    statements = [_deliver_array(scope, array) for array in scope.own_arrays if array.needs_output]
+    needs_output = [item for item in scope.scalars() if item.needs_output] + [*function.checksums.values()]
+    values: list[Value] = [*extra, *((item.node, item.dtype) for item in needs_output)]
     if not values and (function.returns or not function.is_observed):
         dtype = function.returns or scope.some_type()
         values.append((operation(scope, dtype, min(scope.policy.depth, scope.policy.size)), dtype))
@@ -131,16 +131,16 @@ def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[t.Stmt]:
         function.output_room += _OUTPUTS_IN_RESERVE
     # The last output, or the return value, is kept for whatever does not fit.
     returns = function.returns is not None or (function.kind != "guvectorize" and function.call_depth == 0)
-    while len(values) > 1 and (stored := tap(scope, *values[-1], spare=0 if returns else 1)):
+    while len(values) > 1 and (stored := store_to_output(scope, *values[-1], spare=0 if returns else 1)):
         statements.append(stored)
         values.pop()
-    return statements + (_hand_over(scope, *merge(scope, values)) if values else [])
+    return statements + (_store_result(scope, *merge(scope, values)) if values else [])
 
 
-def _hand_over(scope: Scope, value: t.Expr, dtype: DType) -> list[t.Stmt]:
+def _store_result(scope: Scope, value: t.Expr, dtype: DType) -> list[t.Stmt]:
     function = scope.function
     if function.returns is None and function.call_depth > 0 and function.kind == "plain":
-        array = next(array for array in function.arrays if array.writable and reachable(scope, array))
+        array = next(array for array in function.arrays if array.writable and has_element(scope, array))
         return [t.Assign((element(scope, array),), _as_result(value, dtype, array.dtype))]
     if function.kind == "guvectorize":
         function.outputs.append(Array(scope.program.names.new("out"), dtype, (), writable=True))

@@ -12,15 +12,15 @@ from .scope import MOST_TRIPS, Array, Counter, Dim, Scope
 
 def expression(scope: Scope, dtype: DType, depth: int) -> Expr:
     """An expression of this type, at most about `depth` operations deep."""
-    return scope.choices.part(lambda: _written(scope, dtype, depth, scope.policy.constant_share))
+    return scope.choices.part(lambda: _operation_or_leaf(scope, dtype, depth, scope.policy.constant_share))
 
 
 def operand(scope: Scope, dtype: DType, depth: int) -> Expr:
     """Like `expression`, but seldom a constant, for where that would leave nothing to compute at run time."""
-    return scope.choices.part(lambda: _written(scope, dtype, depth, scope.policy.constant_share**2))
+    return scope.choices.part(lambda: _operation_or_leaf(scope, dtype, depth, scope.policy.constant_share**2))
 
 
-def _written(scope: Scope, dtype: DType, depth: int, constant_share: float) -> Expr:
+def _operation_or_leaf(scope: Scope, dtype: DType, depth: int, constant_share: float) -> Expr:
     # The choice is made even at depth 0, so that a shrinker can lift a part to any depth.
     if scope.choices.chance(0.8) and depth > 0:
         return operation(scope, dtype, depth)
@@ -44,11 +44,11 @@ def operation(scope: Scope, dtype: DType, depth: int) -> Expr:
     return variable(scope, dtype)
 
 
-def glance(scope: Scope, dtype: DType, depth: int) -> Expr:
-    """An operand that will barely affect the result, so reading a variable in it does not count as a use."""
-    scope.program.glancing += 1
+def weak_operand(scope: Scope, dtype: DType, depth: int) -> Expr:
+    """An operand that barely affects the result, as in a comparison. A variable that it reads still needs an output."""
+    scope.program.weak_depth += 1
     made = operand(scope, dtype, depth)
-    scope.program.glancing -= 1
+    scope.program.weak_depth -= 1
     return made
 
 
@@ -68,7 +68,7 @@ def condition(scope: Scope, depth: int = 2) -> Expr:
     if roll < 0.7 or depth < 1:
         return operation(scope, BOOL, max(depth, 1))
     if roll < 0.8:
-        return glance(scope, scope.some_type(), depth - 1)
+        return weak_operand(scope, scope.some_type(), depth - 1)
     scope.spend()
     if roll < 0.85:
         return Unary("not", condition(scope, depth - 1))
@@ -92,10 +92,10 @@ def variable(scope: Scope, dtype: DType) -> Expr:
     choices = scope.choices
     # `x - x` and `x < x` have forms of their own. By accident they would only hide things.
     latest = scope.program.latest
-    visible = [item for item in scope.scalars() if item is not latest or (item.unread and not scope.program.glancing)]
+    visible = [item for item in scope.scalars() if item is not latest or (item.unread and not scope.program.weak_depth)]
     scope.program.latest = None
     alike = [item for item in visible if item.dtype is dtype]
-    unread = [item for item in alike if item.unread and not item.pinned]
+    unread = [item for item in alike if item.unread and not item.always_output]
     if unread and not choices.chance(0.3):
         return scope.read(choices.pick(unread))
     if choices.chance(0.6 if scope.loops else 0.25) and (loaded := load(scope, dtype)):
@@ -120,7 +120,7 @@ def variable(scope: Scope, dtype: DType) -> Expr:
 def integer(scope: Scope, depth: int = 1) -> Expr:
     """Any Int64 that depends on the inputs."""
     source = scope.choices.pick([item for item in scope.policy.types if item.is_integer] or [INT64])
-    return convert(glance(scope, source, depth), source, INT64)
+    return convert(weak_operand(scope, source, depth), source, INT64)
 
 
 def bounded(scope: Scope, count: int) -> Expr:
@@ -178,7 +178,7 @@ def some_array(scope: Scope, *, writable: bool = False) -> Array | None:
 
 def load(scope: Scope, dtype: DType) -> Expr | None:
     choices = scope.choices
-    arrays = [array for array in scope.arrays() if array.dtype is dtype and reachable(scope, array)]
+    arrays = [array for array in scope.arrays() if array.dtype is dtype and has_element(scope, array)]
     walked = tuple(counter.dim for counter in scope.loops if counter)
     if walked and (not arrays or choices.chance(0.15)):
         dims = tuple(choices.sample(walked, choices.between(1, len(walked))))
@@ -190,7 +190,7 @@ def load(scope: Scope, dtype: DType) -> Expr | None:
     return element(scope, choices.pick(arrays))
 
 
-def reachable(scope: Scope, array: Array) -> bool:
+def has_element(scope: Scope, array: Array) -> bool:
     """Whether the array is sure to have an element here."""
     return all(scope.least(dim) for dim in array.dims)
 
@@ -230,11 +230,11 @@ def index(scope: Scope, dim: Dim) -> Expr:
     if counters and not choices.chance(0.15):
         return _counted_index(scope, choices.pick(counters[::-1]), dim, from_end)
     roll = choices.fraction()
-    if roll < 0.6 or scope.program.glancing > 1:
+    if roll < 0.6 or scope.program.weak_depth > 1:
         position = choices.below(least)
         return Literal(-1 - position if from_end and choices.chance(0.3) else position)
     scope.spend(2)
-    scope.program.glancing += 1
+    scope.program.weak_depth += 1
     if roll < 0.7 and least > 1:
         made = expression(scope, BOOL, 1)
     elif roll < 0.8 and scope.allows(feat.op("min", INT64)) and scope.allows(feat.op("max", INT64)):
@@ -244,7 +244,7 @@ def index(scope: Scope, dim: Dim) -> Expr:
         made = remainder(scope, integer(scope), length(scope, dim))
         if roll > 0.93 and from_end:
             made = _retyped(scope, Binary("-", made, length(scope, dim)), SIGNED)
-    scope.program.glancing -= 1
+    scope.program.weak_depth -= 1
     return made
 
 

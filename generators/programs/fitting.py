@@ -34,10 +34,10 @@ def fitted_case(choices: Choices, constraints: Constraints, largest: int) -> tup
     while True:
         attempt += 1
         seed = choices.below(2**24)
-        taste = RandomChoices(f"{seed} {attempt}")
-        bans = choose_bans(taste, replace(constraints, faults=_of_programs(avoid)))
-        size = max(round(largest * taste.pick(_SHARES_OF_LARGEST) * min(1, 8 / attempt)), 1)
-        template = choose_template(taste, bans) if taste.chance(_TEMPLATE_SHARE) else None
+        tuning = RandomChoices(f"{seed} {attempt}")
+        bans = choose_bans(tuning, replace(constraints, faults=_of_programs(avoid)))
+        size = max(round(largest * tuning.pick(_SHARES_OF_LARGEST) * min(1, 8 / attempt)), 1)
+        template = choose_template(tuning, bans) if tuning.chance(_TEMPLATE_SHARE) else None
         kernel = write_kernel(choices, bans, min(size, _SIZE_AFTER_A_TEMPLATE) if template else size, template)
         program, features = without(kernel.program, ENTRY, avoid, bans) or (None, frozenset[str]())
         if program is None and attempt < _ATTEMPTS:
@@ -69,11 +69,12 @@ def without(program: Program, entry: str, avoid: Steering, bans: Bans) -> tuple[
 
 @cache
 def _of_programs(avoid: Steering) -> Steering:
-    """The faults that need no layout. The inputs avoid the others, if the kernel has all else that they need."""
+    """The faults that involve no layout. The others are avoided by the choice of inputs, not of the program."""
     return frozenset(fault for fault in avoid if not any(map(_is_layout, fault)))
 
 
 def _layouts_to_ban(features: frozenset[str], avoid: Steering) -> list[str]:
+    """One layout of each fault whose other features the kernel has."""
     banned = []
     for fault in avoid - _of_programs(avoid):
         rest = frozenset(item for item in fault if not _is_layout(item))

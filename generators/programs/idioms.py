@@ -8,26 +8,26 @@ from ...oracles import tree as t
 from ...oracles.dtypes import INT64
 from ..features import vocabulary as feat
 from .calls import helper_call, procedure_call
-from .constants import constant, noted, some_number
-from .delivery import close_block, deliver, tap
+from .constants import constant, recorded_literal, some_number
+from .delivery import close_block, deliver, store_to_output
 from .expressions import (
     condition,
     convertible,
     element,
     expression,
+    has_element,
     integer,
     length,
     operation,
-    reachable,
     remainder,
     some_array,
     variable,
 )
 from .loops import affordable, counting, some_dim, sweep
-from .operations import COSTLY_ON_FLOATS, binary, costly_function, identity, round_trip, tangle, unary_chain
+from .operations import COSTLY_ON_FLOATS, binary, cancelling_terms, costly_function, identity, round_trip, unary_chain
 from .scope import Array, Scope
-from .statements import array_value, combined, declare, inner_block, local_dim, new_local_array, shown, store, update
-from .sweeps import current, simple_body, term_with
+from .statements import array_value, combined, declare, inner_block, local_dim, new_local_array, observe, store, update
+from .sweeps import current_element, simple_body, term_with
 
 
 def peepholes(scope: Scope) -> list[t.Stmt] | None:
@@ -37,10 +37,10 @@ def peepholes(scope: Scope) -> list[t.Stmt] | None:
         return None
     made = []
     for _ in range(choices.between(1, 4)):
-        form = choices.pick((identity, identity, identity, tangle, unary_chain, round_trip))
+        form = choices.pick((identity, identity, identity, cancelling_terms, unary_chain, round_trip))
         scope.spend()
         if value := form(scope.of_parameters(), dtype, 0):
-            made.append(shown(scope, value, dtype))
+            made.append(observe(scope, value, dtype))
     return made
 
 
@@ -52,7 +52,7 @@ def library_call(scope: Scope) -> list[t.Stmt] | None:
     dtype = scope.choices.pick(floats)
     form = partial(binary, scope.choices.pick(COSTLY_ON_FLOATS)) if scope.choices.chance(0.25) else costly_function
     value = form(scope.of_parameters(), dtype, scope.choices.below(2))
-    return [shown(scope, value, dtype)] if value else None
+    return [observe(scope, value, dtype)] if value else None
 
 
 def search(scope: Scope) -> list[t.Stmt] | None:
@@ -65,10 +65,10 @@ def search(scope: Scope) -> list[t.Stmt] | None:
     body = simple_body(inner, t.If(condition(inner), (t.Break(),)))
     orelse = (t.Assign((t.Name(name),), t.Unary("-", size)),) if scope.allows(feat.Flow.LOOP_ELSE) else ()
     loop = t.ForRange(name, (size,), body, orelse if scope.choices.chance(0.5) else ())
-    return [t.Assign((t.Name(name),), t.Literal(-1)), loop, declare(scope, INT64, t.Name(name), pinned=True)[1]]
+    return [t.Assign((t.Name(name),), t.Literal(-1)), loop, declare(scope, INT64, t.Name(name), always_output=True)[1]]
 
 
-def _disturbance(scope: Scope) -> list[t.Stmt]:
+def _clobber(scope: Scope) -> list[t.Stmt]:
     """Something that may change memory or a variable, on some paths or on all."""
     inner = scope.branch() if scope.choices.chance(0.3) else scope
     made = (procedure_call(inner) if scope.choices.chance(0.25) else None) or store(inner) or update(inner) or []
@@ -84,13 +84,13 @@ def reload(scope: Scope) -> list[t.Stmt] | None:
         made.append(first)
     if array is None:
         return None
-    inner = scope if reachable(scope, array) else scope.branch()
+    inner = scope if has_element(scope, array) else scope.branch()
     inner.known_lengths |= {dim: max(scope.least(dim), 1) for dim in array.dims}
     place = element(inner, array)
     body = [declare(inner, array.dtype, place)[1]]
     if array.writable and scope.choices.chance(0.4):
         body.append(t.Assign((place,), convertible(inner, array.dtype, 1)))
-    body += [*_disturbance(inner), declare(inner, array.dtype, place, pinned=True)[1]]
+    body += [*_clobber(inner), declare(inner, array.dtype, place, always_output=True)[1]]
     if inner is scope:
         return made + body
     tests = tuple(t.Compare((">",), (length(scope, dim), t.Literal(0))) for dim in array.dims)
@@ -101,7 +101,7 @@ def recompute(scope: Scope) -> list[t.Stmt]:
     """The same expression twice, with a chance for its operands to change in between."""
     dtype = scope.some_type()
     value = (helper_call(scope, dtype, 1) if scope.choices.chance(0.15) else None) or operation(scope, dtype, 2)
-    return [declare(scope, dtype, value)[1], *_disturbance(scope), declare(scope, dtype, value, pinned=True)[1]]
+    return [declare(scope, dtype, value)[1], *_clobber(scope), declare(scope, dtype, value, always_output=True)[1]]
 
 
 def invariant(scope: Scope) -> list[t.Stmt] | None:
@@ -112,7 +112,7 @@ def invariant(scope: Scope) -> list[t.Stmt] | None:
     value = operation(scope, dtype, 2)
 
     def body(inner: Scope) -> t.Block:
-        changes = _disturbance(inner) if scope.choices.chance(0.6) else []
+        changes = _clobber(inner) if scope.choices.chance(0.6) else []
         return simple_body(inner, deliver(inner, term_with(inner, value, dtype), dtype), *changes)
 
     return [sweep(scope, (dim,), body)]
@@ -158,7 +158,7 @@ def _load_on_both_sides_of_zero(scope: Scope, array: Array) -> list[t.Stmt]:
 def guarded_store(scope: Scope) -> list[t.Stmt] | None:
     """A branch that does nothing but store, which tempts a compiler to do it on both paths."""
     dtype = scope.some_type()
-    first = tap(scope, constant(scope, dtype), dtype)
+    first = store_to_output(scope, constant(scope, dtype), dtype)
     if not isinstance(first, t.Assign):
         return None
     return [first, t.If(condition(scope, 1), (t.Assign(first.targets, variable(scope, dtype)),))]
@@ -169,7 +169,9 @@ def rotation(scope: Scope) -> list[t.Stmt] | None:
     choices, dim, dtype = scope.choices, some_dim(scope), scope.some_type()
     if dim is None or not affordable(scope, (dim,)):
         return None
-    declared = [declare(scope, dtype, expression(scope, dtype, 0), pinned=True) for _ in range(choices.between(2, 4))]
+    declared = [
+        declare(scope, dtype, expression(scope, dtype, 0), always_output=True) for _ in range(choices.between(2, 4))
+    ]
     # Handed the other way, each value overwrites one that is still needed.
     names = [item.node for item, _ in declared][:: choices.pick((1, -1))]
 
@@ -191,7 +193,7 @@ def register_pressure(scope: Scope) -> list[t.Stmt] | None:
         return None
     count = choices.between(8, 18) if scope.policy.size < 100 else choices.pick((20, 34, 70))
     types = [scope.some_type() for _ in range(2)]
-    declared = [declare(scope, dtype, operation(scope, dtype, 1), pinned=True) for dtype in types * (count // 2)]
+    declared = [declare(scope, dtype, operation(scope, dtype, 1), always_output=True) for dtype in types * (count // 2)]
     made = [start for _, start in declared]
     if choices.chance(0.5) and (call := helper_call(scope, types[0], 0)):
         return [*made, declare(scope, types[0], call)[1]]
@@ -231,7 +233,7 @@ def nested_bounds(scope: Scope) -> list[t.Stmt] | None:
     def test(step: int) -> t.Expr:
         scope.spend()
         return t.Compare(
-            (choices.pick(("<", "<=", ">", ">=", "==", "!=")),), (value, noted(scope, bound + step, dtype))
+            (choices.pick(("<", "<=", ">", ">=", "==", "!=")),), (value, recorded_literal(scope, bound + step, dtype))
         )
 
     def arm() -> t.Block:
@@ -247,13 +249,13 @@ def nested_bounds(scope: Scope) -> list[t.Stmt] | None:
 def double_buffer(scope: Scope) -> list[t.Stmt] | None:
     """Two local arrays that are swapped on each iteration, or an array that outlives the iteration that made it."""
     choices, dtype, dim = scope.choices, scope.some_type(), local_dim(scope)
-    passes = some_dim(scope)
-    if not (dim and passes and affordable(scope, (dim, passes))):
+    iterations = some_dim(scope)
+    if not (dim and iterations and affordable(scope, (dim, iterations))):
         return None
     (old, first), (new, second) = new_local_array(scope, dtype, dim), new_local_array(scope, dtype, dim)
 
     def refill(inner: Scope) -> t.Block:
-        return (t.Assign((current(inner, new),), term_with(inner, element(inner, old), dtype)),)
+        return (t.Assign((current_element(inner, new),), term_with(inner, element(inner, old), dtype)),)
 
     def body(inner: Scope) -> t.Block:
         if choices.chance(0.5) and scope.allows(feat.Flow.TUPLE_ASSIGNMENT):
@@ -262,4 +264,4 @@ def double_buffer(scope: Scope) -> list[t.Stmt] | None:
         handover = t.Assign((old.node,), new.node), t.Assign((new.node,), array_value(inner, dtype, dim.longest))
         return simple_body(inner, *handover, combined(inner, element(inner, new), dtype, element(inner, old)))
 
-    return [first, second, sweep(scope, (passes,), body)]
+    return [first, second, sweep(scope, (iterations,), body)]

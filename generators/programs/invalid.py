@@ -88,7 +88,7 @@ MODULE_FAULTS = (
 CODES = tuple(sorted({code for code, _ in STATEMENT_FAULTS + MODULE_FAULTS}))
 
 
-def spoil(choices: Choices, program: Program) -> tuple[str, str]:
+def make_invalid(choices: Choices, program: Program) -> tuple[str, str]:
     """The text of an invalid program, and its code."""
     code, fault = choices.pick(STATEMENT_FAULTS + MODULE_FAULTS)
     return with_fault(choices, program, fault, in_function=(code, fault) in STATEMENT_FAULTS), code

@@ -42,7 +42,7 @@ def _falling_lengths(choices: Choices) -> Iterator[int]:
         yield 2**power + choices.pick((-1, 0, 1, tail(choices, power)))
 
 
-def _laid_out(choices: Choices) -> str | None:
+def _some_layout(choices: Choices) -> str | None:
     return "contiguous" if choices.chance(_CONTIGUOUS_SHARE) else None
 
 
@@ -51,7 +51,7 @@ def _long_outer(choices: Choices, caller: Caller, signature: Signature) -> list[
     draw = caller.draw(choices.pick((Mix.ORDINARY, Mix.VARIED)), (_DISTINCT_POINTS,), lengths)
     for length in _falling_lengths(choices):
         if signature.elements((length,), lengths) <= MOST_ELEMENTS:
-            return [caller.lay_out(repeated(choices, draw, (length,)), _laid_out(choices))]
+            return [caller.lay_out(repeated(choices, draw, (length,)), _some_layout(choices))]
     return []
 
 
@@ -69,10 +69,10 @@ def _long_core(choices: Choices, caller: Caller, signature: Signature, case: Cas
             continue
         if choices.chance(0.3):
             draw = caller.draw(Mix.ORDINARY, (), lengths)
-            draw = with_profile(signature, draw, dims, choices.pick(PROFILES), sought=False)
+            draw = with_profile(signature, draw, dims, choices.pick(PROFILES), is_search_key=False)
         else:
             draw = caller.draw(choices.pick((Mix.ORDINARY, Mix.ORDINARY, Mix.VARIED)), (), lengths)
-        call = caller.lay_out(draw, _laid_out(choices), may_overlap=choices.chance(0.5))
+        call = caller.lay_out(draw, _some_layout(choices), may_overlap=choices.chance(0.5))
         if oracle.run(call, steps).judged:
             return [call]
     return []

@@ -11,7 +11,7 @@ from ..features import vocabulary as feat
 from .constants import literal
 from .expressions import bounded, condition, integer, length, operation, some_array, variable
 from .scope import Counter, Dim, Scalar, Scope
-from .statements import declare, inner_block, loop_exit, update
+from .statements import conditional_break, declare, inner_block, update
 
 Body = Callable[[Scope], t.Block]
 
@@ -23,7 +23,7 @@ def _orelse(scope: Scope, likely: bool) -> t.Block:
 
 def _body_and_else(scope: Scope, inner: Scope, first: Sequence[t.Stmt] = ()) -> tuple[t.Block, t.Block]:
     leaves = scope.choices.chance(0.2) and scope.allows(feat.Flow.BREAK)
-    return inner_block(inner, [*first, *((loop_exit(inner) or ()) if leaves else ())]), _orelse(scope, leaves)
+    return inner_block(inner, [*first, *((conditional_break(inner) or ()) if leaves else ())]), _orelse(scope, leaves)
 
 
 def counting(scope: Scope, dim: Dim, low: int = 0, slack: int = 0) -> tuple[str, Scope]:
@@ -114,7 +114,7 @@ def range_loop(scope: Scope) -> list[t.Stmt] | None:
     counter = Scalar(scope.program.names.new("i"), INT64, assignable=scope.choices.chance(0.3), unread=True)
     if scope.choices.chance(0.4):
         before.append(t.Assign((counter.node,), t.Literal(-1)))
-        counter.pinned = True
+        counter.always_output = True
         scope.own_scalars.append(counter)
         inner.outer_scalars.append(counter)
     else:
@@ -142,7 +142,7 @@ def while_loop(scope: Scope) -> list[t.Stmt] | None:
     if not scope.affords(most):
         return None
     dtype = choices.pick([INT64, *(item for item in scope.policy.types if item.level in (1, 2))])
-    fuel = scope.new_scalar(dtype, "k", assignable=False, pinned=choices.chance(0.6))
+    fuel = scope.new_scalar(dtype, "k", assignable=False, always_output=choices.chance(0.6))
     start, tick = t.Assign((fuel.node,), literal(0, dtype)), t.AugAssign(fuel.node, "+", literal(1, dtype))
     inner = scope.loop(most)
     form = choices.below(5 if scope.allows(feat.Flow.BREAK) else 2)
@@ -152,7 +152,7 @@ def while_loop(scope: Scope) -> list[t.Stmt] | None:
         return [start, t.While(test, *_body_and_else(scope, inner, [tick]))]
     stop = t.If(t.Compare((">",), (fuel.node, literal(most, dtype))), (t.Break(),))
     if form == 2:
-        return [start, t.While(t.Literal(True), inner_block(inner, [tick, stop, *(loop_exit(inner) or ())]))]
+        return [start, t.While(t.Literal(True), inner_block(inner, [tick, stop, *(conditional_break(inner) or ())]))]
     if form == 4:
         return [start, _do_while(scope, inner, tick, stop)]
     compared = scope.some_type()

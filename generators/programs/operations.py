@@ -11,8 +11,8 @@ from ...oracles.promotion import binary_type, casts, compare_allowed, literal_va
 from ..edges import Number
 from ..features import constant_class
 from ..features import vocabulary as feat
-from .constants import beside, constant, identity_like, literal, noted, some_number
-from .expressions import bounded, condition, convert, expression, glance, length, operand, variable
+from .constants import constant, constant_operand, identity_like, literal, recorded_literal, some_number
+from .expressions import bounded, condition, convert, expression, length, operand, variable, weak_operand
 from .scope import FunctionDraft, Scope
 
 # On a GPU each of these is hundreds of inlined operations, so a kernel has an allowance of them.
@@ -46,8 +46,9 @@ def operators(scope: Scope, dtype: DType) -> list[str]:
     return [op for op in choices if scope.allows(feat.binary(op, dtype))] or [choices[0]]
 
 
-def _pay(scope: Scope) -> bool:
-    if scope.program.costly_left <= 0 or scope.trips > 12 or scope.program.glancing:
+def _spend_costly(scope: Scope) -> bool:
+    """Takes one costly operation from the kernel's allowance. False if none may be used here."""
+    if scope.program.costly_left <= 0 or scope.trips > 12 or scope.program.weak_depth:
         return False
     scope.program.costly_left -= 1
     return True
@@ -55,7 +56,7 @@ def _pay(scope: Scope) -> bool:
 
 def binary(op: str, scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     choices = scope.choices
-    if dtype.is_float and op in COSTLY_ON_FLOATS and not _pay(scope):
+    if dtype.is_float and op in COSTLY_ON_FLOATS and not _spend_costly(scope):
         return None
     left_type, right_type = _pair(scope, op, dtype)
     left = operand(scope, left_type, depth)
@@ -82,7 +83,11 @@ def _allowed(scope: Scope, op: str, dtype: DType, side: str, value: Number | com
 
 def with_constant(scope: Scope, op: str, dtype: DType, side: str, value: Number, own_type: DType) -> t.Expr:
     """The constant as an operand of `op`, or a variable if steering bans that constant there."""
-    return noted(scope, value, own_type) if _allowed(scope, op, dtype, side, value) else variable(scope, own_type)
+    return (
+        recorded_literal(scope, value, own_type)
+        if _allowed(scope, op, dtype, side, value)
+        else variable(scope, own_type)
+    )
 
 
 def identity(scope: Scope, dtype: DType, depth: int) -> t.Expr:
@@ -94,14 +99,19 @@ def identity(scope: Scope, dtype: DType, depth: int) -> t.Expr:
         return t.Binary(op, with_constant(scope, op, dtype, "left", value, dtype), other)
     if not _allowed(scope, op, dtype, "right", value):
         return other
-    return t.Binary(op, other, beside(scope, value, dtype))
+    return t.Binary(op, other, constant_operand(scope, value, dtype))
 
 
-def tangle(scope: Scope, dtype: DType, depth: int) -> t.Expr:
+def cancelling_terms(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     """Two or three operations on the same few operands, which algebra would simplify: `(x + y) - x`, `x * c / c`."""
     choices, ops = scope.choices, operators(scope, dtype)
     first = variable(scope, dtype)
-    pool = (first, variable(scope, dtype), noted(scope, choices.between(2, 7), dtype), constant(scope, dtype))
+    pool = (
+        first,
+        variable(scope, dtype),
+        recorded_literal(scope, choices.between(2, 7), dtype),
+        constant(scope, dtype),
+    )
     op, other = choices.pick(ops), choices.pick(pool)
     made = t.Binary(op, first, other)
     for _ in range(choices.pick((1, 1, 2, 0))):
@@ -229,7 +239,7 @@ def cast(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     if source is None:
         return None
     narrows = source.level > dtype.level or source.size > dtype.size
-    return t.Cast(dtype, (glance if narrows else operand)(scope, source, depth))
+    return t.Cast(dtype, (weak_operand if narrows else operand)(scope, source, depth))
 
 
 def round_trip(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
@@ -239,7 +249,7 @@ def round_trip(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     if not (middle and casts(dtype, middle) and scope.allows(feat.cast(dtype, middle))):
         return None
     scope.spend()
-    return t.Cast(dtype, t.Cast(middle, glance(scope, dtype, min(depth, 1))))
+    return t.Cast(dtype, t.Cast(middle, weak_operand(scope, dtype, min(depth, 1))))
 
 
 def _some_float(scope: Scope) -> DType | None:
@@ -253,7 +263,7 @@ def rounding(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     name = scope.choices.pick(("round", "trunc", "floor", "ceil"))
     if not source or source.is_complex or not scope.allows(feat.math(name, source)):
         return None
-    args = (glance(scope, source, depth),)
+    args = (weak_operand(scope, source, depth),)
     return convert(t.Builtin(name, args) if name == "round" else t.MathCall(name, args, "math"), INT64, dtype)
 
 
@@ -275,7 +285,7 @@ def copy_sign(scope: Scope, dtype: DType, depth: int) -> t.Expr:
 
 def costly_function(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     name = scope.choices.pick(_COSTLY_FUNCTIONS)
-    if not (scope.allows(feat.math(name, dtype)) and _pay(scope)):
+    if not (scope.allows(feat.math(name, dtype)) and _spend_costly(scope)):
         return None
     return _math_call(scope, name, _math_arguments(scope, dtype, min(depth, 1), FUNCTIONS["postpyc.math"][name]))
 
@@ -284,7 +294,7 @@ def predicate(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     source, name = _some_float(scope), scope.choices.pick(sorted(PREDICATES))
     if not source or not scope.allows(feat.math(name, source)):
         return None
-    return _math_call(scope, name, (glance(scope, source, depth),))
+    return _math_call(scope, name, (weak_operand(scope, source, depth),))
 
 
 def negation(scope: Scope, dtype: DType, depth: int) -> t.Expr:
@@ -301,17 +311,19 @@ def comparison(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
         feature = feat.binary(ops[-1], promote(left, right))
         if not (compare_allowed(ops[-1], left, right) and scope.allows(feature)):
             return None
-    first = glance(scope, types[0], depth)
+    first = weak_operand(scope, types[0], depth)
     if len(ops) == 1 and types[0].level in (1, 2) and choices.chance(0.35):
         return t.Compare((ops[0],), (first, _close_to(scope, first, types[0])))
-    return t.Compare(tuple(ops), (first, *(glance(scope, item, depth - 1) for item in types[1:])))
+    return t.Compare(tuple(ops), (first, *(weak_operand(scope, item, depth - 1) for item in types[1:])))
 
 
 def _close_to(scope: Scope, value: t.Expr, dtype: DType) -> t.Expr:
     """An expression that `value` will often equal or nearly equal."""
     choices = scope.choices
     if not isinstance(value, t.Name) or not choices.chance(0.3):
-        return beside(scope, identity_like(scope, dtype) if choices.chance(0.4) else some_number(scope, dtype), dtype)
+        return constant_operand(
+            scope, identity_like(scope, dtype) if choices.chance(0.4) else some_number(scope, dtype), dtype
+        )
     return t.Binary(choices.pick("+-"), value, literal(1, dtype)) if choices.chance(0.6) else value
 
 
@@ -321,7 +333,7 @@ def walrus(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
         return None
     target = scope.choices.pick(targets)
     value = expression(scope, dtype, depth)
-    value = t.Binary(operators(scope, dtype)[0], target.node, value) if target.owed else value
+    value = t.Binary(operators(scope, dtype)[0], target.node, value) if target.needs_output else value
     scope.wrote(target)
     assignment = t.Walrus(target.name, value)
     # With the variable on its left, the result shows whether that was read first.
@@ -383,5 +395,5 @@ def from_complex(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
         return None
     name, value = scope.choices.pick(("real", "imag", "abs")), operand(scope, whole[0], depth)
     if name == "abs":
-        return t.Builtin(name, (value,)) if _pay(scope) else None
+        return t.Builtin(name, (value,)) if _spend_costly(scope) else None
     return t.Attribute(value, name)

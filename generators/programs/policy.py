@@ -60,7 +60,7 @@ _EXPRESSIONS = (
     _Form(operations.logical, "biufc", 1, feat.Flow.SHORT_CIRCUIT),
     _Form(operations.identity, "iuc", 4),
     _Form(operations.identity, "f", 7),
-    _Form(operations.tangle, "iuf", 3),
+    _Form(operations.cancelling_terms, "iuf", 3),
     _Form(operations.unary_chain, "iuf", 1.8),
     _Form(operations.small_arithmetic, "biu", 2.5, feat.of_type(INT64)),
     _Form(operations.multiply_add, "fi", 1.5),
@@ -81,7 +81,7 @@ _EXPRESSIONS = (
 
 _STRAIGHT = (
     (statements.define, 8, None),
-    (statements.probe, 8, None),
+    (statements.observed_operation, 8, None),
     (idioms.peepholes, 7, None),
     (statements.update, 3, None),
     (statements.define_converted, 1.5, None),
@@ -105,8 +105,8 @@ _LOOPING = (
     (loops.while_loop, 1.5, feat.Flow.WHILE),
     (loops.indexed_while, 0.5, feat.Flow.WHILE),
     (loops.element_loop, 1, feat.Flow.FOR_EACH),
-    (statements.loop_exit, 3, feat.Flow.BREAK),
-    (statements.loop_skip, 4, feat.Flow.CONTINUE),
+    (statements.conditional_break, 3, feat.Flow.BREAK),
+    (statements.conditional_continue, 4, feat.Flow.CONTINUE),
     (sweeps.reduction, 3, feat.Flow.FOR_RANGE),
     (sweeps.elementwise, 3, feat.Flow.FOR_RANGE),
     (sweeps.stencil, 1.5, feat.Flow.FOR_RANGE),
@@ -135,7 +135,7 @@ _SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 30), 66), ((31, 70), 15), ((
 _COSTLY_OPERATIONS = Weights(enumerate((68, 6, 10, 9, 7)))
 _RANKS = Weights(enumerate((12, 7, 3, 1, 0.5), start=1))
 _LONGEST_TABLE = 32
-_SHUFFLE = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
+_WEIGHT_FACTORS = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
 
 def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
@@ -149,24 +149,24 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
     wide = choices.chance(0.04) and size > 15 and kind != "plain"
     rank = min(choices.weighted(_RANKS), 5 if size > 15 else 2)
     is_table = choices.chance(0.7 if is_rare(types[0]) else 0.36) and kind == "guvectorize" and 15 < size <= 70
-    # The rest shapes what is likely rather than what is written, so one choice stands for it all.
-    taste = RandomChoices(choices.below(2**16))
+    # The remaining settings are only probabilities, so they all come from one choice, which is used as a seed.
+    tuning = RandomChoices(choices.below(2**16))
     policy = Policy(
         kind=kind,
         size=size,
         types=types,
         partners=partners,
-        expressions=_expression_weights(taste, costly > 0),
-        statements=_statement_weights(taste, kind, costly > 0),
-        depth=taste.pick((2, 2, 3, 3, 4)),
-        constant_share=taste.pick((0.05, 0.1, 0.15, 0.2, 0.2, 0.3, 0.6)),
-        mixed_share=taste.pick((0.02, 0.1, 0.1, 0.25, 0.5)),
+        expressions=_expression_weights(tuning, costly > 0),
+        statements=_statement_weights(tuning, kind, costly > 0),
+        depth=tuning.pick((2, 2, 3, 3, 4)),
+        constant_share=tuning.pick((0.05, 0.1, 0.15, 0.2, 0.2, 0.3, 0.6)),
+        mixed_share=tuning.pick((0.02, 0.1, 0.1, 0.25, 0.5)),
         costly_operations=costly,
-        inputs=taste.between(18, 28) if wide else taste.between(2, 5 if kind == "plain" else 7),
-        outputs={"vectorize": 0, "plain": taste.below(3), "guvectorize": 20 if wide else taste.between(3, 9)}[kind],
+        inputs=tuning.between(18, 28) if wide else tuning.between(2, 5 if kind == "plain" else 7),
+        outputs={"vectorize": 0, "plain": tuning.below(3), "guvectorize": 20 if wide else tuning.between(3, 9)}[kind],
         rank=rank,
-        longest=(taste.pick((9, 9, 9, 9, 20, 40, 72)), 4, 3, 3, 2)[rank - 1],
-        awkward_names=taste.chance(0.25 if bans.constraints.has_dialect else 0.08),
+        longest=(tuning.pick((9, 9, 9, 9, 20, 40, 72)), 4, 3, 3, 2)[rank - 1],
+        awkward_names=tuning.chance(0.25 if bans.constraints.has_dialect else 0.08),
         bans=bans,
     )
     return _table_of_primitives(policy) if is_table else policy
@@ -191,11 +191,14 @@ def _types(choices: Choices, bans: Bans) -> tuple[tuple[DType, ...], tuple[DType
     return tuple(types), (*common, *rare)
 
 
-def _expression_weights(taste: Choices, costly: bool) -> dict[str, Weights[tuple[ExpressionForm, FormFeature]]]:
+def _expression_weights(tuning: Choices, costly: bool) -> dict[str, Weights[tuple[ExpressionForm, FormFeature]]]:
     # The first form of each kind stays, so that there always is one.
-    staples = (_EXPRESSIONS[0].make, operations.comparison)
+    always_kept = (_EXPRESSIONS[0].make, operations.comparison)
     weighed = [
-        (form, form.weight * (costly if form.costly else taste.pick(_SHUFFLE) or 0.2 * (form.make in staples)))
+        (
+            form,
+            form.weight * (costly if form.costly else tuning.pick(_WEIGHT_FACTORS) or 0.2 * (form.make in always_kept)),
+        )
         for form in _EXPRESSIONS
     ]
     return {
@@ -204,17 +207,17 @@ def _expression_weights(taste: Choices, costly: bool) -> dict[str, Weights[tuple
     }
 
 
-def _statement_weights(taste: Choices, kind: Kind, costly: bool) -> Weights[tuple[StatementForm, feat.Feature | None]]:
-    staples = (statements.define, idioms.peepholes, idioms.library_call)
+def _statement_weights(tuning: Choices, kind: Kind, costly: bool) -> Weights[tuple[StatementForm, feat.Feature | None]]:
+    always_kept = (statements.define, idioms.peepholes, idioms.library_call)
     groups = (
         (_STRAIGHT, 1),
         (((idioms.library_call, 25, None),), costly),
-        (_BRANCHING, taste.pick((0, 0.5, 1, 1, 2))),
-        (_LOOPING, taste.pick((0, 0, 0.5, 1, 2) if kind == "vectorize" else (0, 0.5, 1, 1, 2))),
-        (_MEMORY, taste.pick((2, 4) if kind == "plain" else (0, 0.5, 1, 2))),
+        (_BRANCHING, tuning.pick((0, 0.5, 1, 1, 2))),
+        (_LOOPING, tuning.pick((0, 0, 0.5, 1, 2) if kind == "vectorize" else (0, 0.5, 1, 1, 2))),
+        (_MEMORY, tuning.pick((2, 4) if kind == "plain" else (0, 0.5, 1, 2))),
     )
     return Weights(
-        ((form, feature), weight * factor * (taste.pick(_SHUFFLE) or 0.3 * (form in staples)))
+        ((form, feature), weight * factor * (tuning.pick(_WEIGHT_FACTORS) or 0.3 * (form in always_kept)))
         for group, factor in groups
         for form, weight, feature in group
     )

@@ -1,7 +1,7 @@
 """Many single operations on the same two inputs, each with an output of its own.
 
 A backend has hundreds of rules, one for an operation on a type. Nested expressions reach the rare ones seldom, and by
-then arithmetic has rubbed away the edge values at which a rule is wrong.
+then arithmetic has destroyed the edge values at which a rule is wrong.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from ...oracles.promotion import binary_type, casts, compare_allowed, promote
 from ..choices import Weights
 from ..edges import Number, edge_values
 from ..features import vocabulary as feat
-from .constants import identity_like, noted, some_number
+from .constants import identity_like, recorded_literal, some_number
 from .expressions import convert
 from .operations import COSTLY_ON_FLOATS
 from .scope import Array, Scope
-from .statements import shown
+from .statements import observe
 
 # A narrow integer is computed in 32 bits, so it has few rules of its own.
 _WIDE_WEIGHT, _FLOAT_WEIGHT = 3, 4
@@ -49,7 +49,7 @@ def primitives(scope: Scope) -> list[t.Stmt]:
         if own.dtype.is_complex or not choices.chance(constant_share):
             return own
         number = identity_like if choices.chance(0.3) else some_number if choices.chance(0.5) else _edge
-        return _Operand(noted(scope, number(scope, own.dtype), own.dtype), own.dtype)
+        return _Operand(recorded_literal(scope, number(scope, own.dtype), own.dtype), own.dtype)
 
     pairs = [(operand(left), operand(right)) for _ in range(_PAIRS if constant_share else 1)]
     made = [each for pair in pairs for each in _on_two(*pair)]
@@ -58,7 +58,7 @@ def primitives(scope: Scope) -> list[t.Stmt]:
         (each for each in made if scope.allows(each.feature)), policy.size - scope.program.operations
     )
     scope.spend(len(chosen))
-    return [_shown_whole(scope, each) for each in chosen]
+    return [_observe_widened(scope, each) for each in chosen]
 
 
 def is_rare(dtype: DType) -> bool:
@@ -85,13 +85,13 @@ def _input(scope: Scope, dtype: DType) -> _Operand:
     return _Operand(t.Index(cell.node, (t.Literal(0),)), dtype)
 
 
-def _shown_whole(scope: Scope, primitive: _Primitive) -> t.Stmt:
+def _observe_widened(scope: Scope, primitive: _Primitive) -> t.Stmt:
     """A store of the result, often widened first: a narrow store would hide a missing wrap or rounding."""
     value, dtype, _ = primitive
     wide = FLOAT32 if dtype is FLOAT16 else INT64 if dtype.is_integer and dtype.size < 4 else dtype
     if scope.choices.chance(0.6) and scope.allows(feat.cast(dtype, wide)):
-        return shown(scope, convert(value, dtype, wide), wide)
-    return shown(scope, value, dtype)
+        return observe(scope, convert(value, dtype, wide), wide)
+    return observe(scope, value, dtype)
 
 
 def _on_two(left: _Operand, right: _Operand) -> Iterator[_Primitive]:

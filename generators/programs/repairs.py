@@ -1,4 +1,4 @@
-"""Rewrites a generated program so that it lacks some features. It need not mean what it did, but mostly does."""
+"""Rewrites a generated program so that it lacks some features. Most repairs keep its results, but not all."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class _Repairer:
     def _cast(self, dtype: DType, old: t.Node, new: t.Expr) -> t.Expr:
         return new if self._scalar(old) is dtype else t.Cast(dtype, new)
 
-    def _stand_in(self, dtype: DType) -> t.Expr:
+    def _placeholder(self, dtype: DType) -> t.Expr:
         params = self._instance.function.params if self._instance.function else ()
         return next((t.Name(param.name) for param in params if param.type is dtype), literal(1, dtype))
 
@@ -125,10 +125,10 @@ class _Repairer:
             case Rule.BOOL_ARITHMETIC, _:
                 return t.map_children(new, lambda operand: t.Cast(INT64, operand))
             case Rule.LAZY_ARM, t.Conditional(test, then, otherwise) if dtype:
-                arms = (self._stand_in(dtype) if is_risky(arm) else arm for arm in (then, otherwise))
+                arms = (self._placeholder(dtype) if is_risky(arm) else arm for arm in (then, otherwise))
                 return t.Conditional(test, *arms)
             case Rule.SHORT_CIRCUIT, t.Logical(op, (first, *later)):
-                spare = self._stand_in(dtype) if dtype else t.Literal(op == "and")
+                spare = self._placeholder(dtype) if dtype else t.Literal(op == "and")
                 return t.Logical(op, (first, *(spare if is_risky(operand) else operand for operand in later)))
             case Rule.LOGICAL_VALUE | Flow.SHORT_CIRCUIT, t.Logical(op, operands):
                 return reduce(lambda a, b: t.Conditional(a, *((b, a) if op == "and" else (a, b))), operands)
@@ -155,7 +155,7 @@ class _Repairer:
             may_cast = source and casts(source, dtype) and feature.family is not Family.CAST
             if isinstance(after, t.Expr) and (source is dtype or may_cast):
                 return self._cast(dtype, before, after)
-        return self._stand_in(dtype)
+        return self._placeholder(dtype)
 
     def _statement(self, feature: Feature, old: t.Stmt, new: Any) -> t.Stmt | t.Block:
         match feature, new:
@@ -183,7 +183,7 @@ class _Repairer:
             case Rule.STORE_CONVERSION, t.Assign() if dtype := self._receiver(old):
                 return replace(new, value=t.Cast(dtype, new.value))
             case _, t.Assign() | t.Declare() | t.Return() if feature.family is Family.CAST:
-                return replace(new, value=self._stand_in(self._receiver(old) or INT64))
+                return replace(new, value=self._placeholder(self._receiver(old) or INT64))
             case Flow.IF | Rule.NESTED_BLOCKS, t.If(_, body):
                 return body
         return ()

@@ -64,17 +64,17 @@ class Dim:
 
 @dataclass(eq=False, slots=True)
 class Scalar:
-    """A variable. An `unread` value has yet to be used; a `pinned` one must reach an output however it is used."""
+    """A variable. Its value must be sent to an output if it is `unread` at the end, or if `always_output` is set."""
 
     name: str
     dtype: DType
     assignable: bool = True
     unread: bool = False
-    pinned: bool = False
+    always_output: bool = False
 
     @property
-    def owed(self) -> bool:
-        return self.unread or self.pinned
+    def needs_output(self) -> bool:
+        return self.unread or self.always_output
 
     @property
     def node(self) -> Name:
@@ -83,13 +83,13 @@ class Scalar:
 
 @dataclass(eq=False, slots=True)
 class Array:
-    """An array variable, all of whose elements may be read. An `owed` one must reach an output."""
+    """An array variable, all of whose elements may be read. It must be sent to an output if `needs_output` is set."""
 
     name: str
     dtype: DType
     dims: tuple[Dim, ...]
     writable: bool
-    owed: bool = False
+    needs_output: bool = False
 
     @property
     def node(self) -> Name:
@@ -108,7 +108,7 @@ class Counter:
 
 @dataclass(frozen=True, slots=True)
 class Helper:
-    """A finished function that may be called again, with what it takes for granted of its array parameters."""
+    """A finished function that may be called again, with the least lengths that it assumes of its arrays."""
 
     function: Function
     arrays: tuple[Array, ...]
@@ -130,8 +130,8 @@ class ProgramDraft:
     # Operations, each times how often it may run.
     work: int = 0
     calls: int = 0
-    # Above 0 while writing an operand of which only a few bits matter. Reading a variable there does not use it up.
-    glancing: int = 0
+    # How many operands are being written of which only a few bits matter. A variable read in one stays `unread`.
+    weak_depth: int = 0
     latest: Scalar | None = None
 
 
@@ -246,9 +246,13 @@ class Scope:
         for dtype in islice(cycle(self.policy.types), max(self.function.input_room, 0)):
             self.new_input(dtype).unread = True
 
-    def new_scalar(self, dtype: DType, stem: str = "v", *, assignable: bool = True, pinned: bool = False) -> Scalar:
+    def new_scalar(
+        self, dtype: DType, stem: str = "v", *, assignable: bool = True, always_output: bool = False
+    ) -> Scalar:
         """Declares a new variable. Call this after writing its first value, or that value could mention it."""
-        variable = Scalar(self.program.names.new(stem), dtype, assignable, unread=assignable, pinned=pinned)
+        variable = Scalar(
+            self.program.names.new(stem), dtype, assignable, unread=assignable, always_output=always_output
+        )
         self.own_scalars.append(variable)
         return variable
 
@@ -256,14 +260,14 @@ class Scope:
         """Adds to this scope a variable that was named earlier, and is only now sure to be bound."""
         self.own_scalars.append(Scalar(name, dtype, unread=True))
 
-    def new_array(self, dtype: DType, dims: tuple[Dim, ...], *, writable: bool, owed: bool = False) -> Array:
-        array = Array(self.program.names.new("b"), dtype, dims, writable, owed)
+    def new_array(self, dtype: DType, dims: tuple[Dim, ...], *, writable: bool, needs_output: bool = False) -> Array:
+        array = Array(self.program.names.new("b"), dtype, dims, writable, needs_output)
         self.own_arrays.append(array)
         return array
 
     def read(self, variable: Scalar) -> Name:
         self.program.latest = variable
-        if not self.program.glancing:
+        if not self.program.weak_depth:
             variable.unread = False
         return Name(variable.name)
 
@@ -271,4 +275,4 @@ class Scope:
         variable.unread = True
         # A later read may be on another path than this write.
         if self.level and variable not in self.own_scalars:
-            variable.pinned = True
+            variable.always_output = True

@@ -8,19 +8,19 @@ from ...oracles import tree as t
 from ...oracles.dtypes import BOOL, INT64, ArrayType, DType
 from ...oracles.promotion import binary_type, converts
 from ..features import vocabulary as feat
-from .delivery import close_block, tap
+from .delivery import close_block, store_to_output
 from .expressions import (
     condition,
     convertible,
     element,
     expression,
-    glance,
+    has_element,
     index,
     length,
     operation,
-    reachable,
     some_array,
     subscript,
+    weak_operand,
     widest,
 )
 from .operations import operators
@@ -63,9 +63,9 @@ def effect(scope: Scope) -> list[t.Stmt]:
     return (store(scope) if scope.choices.chance(0.3) else None) or update(scope) or define(scope)
 
 
-def declare(scope: Scope, dtype: DType, value: t.Expr, *, pinned: bool = False) -> tuple[Scalar, t.Stmt]:
+def declare(scope: Scope, dtype: DType, value: t.Expr, *, always_output: bool = False) -> tuple[Scalar, t.Stmt]:
     """A new variable, from a value of exactly its type."""
-    target = scope.new_scalar(dtype, pinned=pinned)
+    target = scope.new_scalar(dtype, always_output=always_output)
     return target, t.Declare(target.name, dtype, value) if scope.choices.chance(0.3) else t.Assign(
         (target.node,), value
     )
@@ -86,16 +86,18 @@ def define_converted(scope: Scope) -> list[t.Stmt]:
     return [t.Declare(target.name, dtype, value)]
 
 
-def probe(scope: Scope) -> list[t.Stmt]:
+def observed_operation(scope: Scope) -> list[t.Stmt]:
     """An operation or two that go straight to an output, so that nothing can mask a wrong result."""
     dtype = BOOL if scope.choices.chance(0.15) and scope.allows(feat.of_type(BOOL)) else scope.some_type()
     source = scope.of_parameters() if scope.choices.chance(0.6) else scope
-    return [shown(scope, operation(source, dtype, scope.choices.pick((1, 1, 2))), dtype)]
+    return [observe(scope, operation(source, dtype, scope.choices.pick((1, 1, 2))), dtype)]
 
 
-def shown(scope: Scope, value: t.Expr, dtype: DType) -> t.Stmt:
+def observe(scope: Scope, value: t.Expr, dtype: DType) -> t.Stmt:
     """A store to an output, or else to a variable that will reach one unchanged."""
-    return tap(scope, value, dtype) or t.Assign((scope.new_scalar(dtype, assignable=False, pinned=True).node,), value)
+    return store_to_output(scope, value, dtype) or t.Assign(
+        (scope.new_scalar(dtype, assignable=False, always_output=True).node,), value
+    )
 
 
 def some_target(scope: Scope) -> Scalar | None:
@@ -108,7 +110,7 @@ def update(scope: Scope, target: Scalar | None = None) -> list[t.Stmt] | None:
     target = target or some_target(scope)
     if target is None:
         return None
-    keeps_old = target.owed or not scope.choices.chance(0.3)
+    keeps_old = target.needs_output or not scope.choices.chance(0.3)
     scope.read(target)
     if keeps_old:
         made = combined(scope, target.node, target.dtype)
@@ -136,7 +138,7 @@ def combined(scope: Scope, target: t.Expr, dtype: DType, value: t.Expr | None = 
 
 def store(scope: Scope, array: Array | None = None) -> list[t.Stmt] | None:
     array = array or some_array(scope, writable=True)
-    if not (array and reachable(scope, array) and scope.allows(feat.store(array.dtype))):
+    if not (array and has_element(scope, array) and scope.allows(feat.store(array.dtype))):
         return None
     place = element(scope, array)
     if scope.choices.chance(0.4):
@@ -147,7 +149,7 @@ def store(scope: Scope, array: Array | None = None) -> list[t.Stmt] | None:
 def _places(scope: Scope, dtype: DType, count: int) -> list[t.Expr]:
     """Variables and elements that are about to be overwritten. The same one may come twice."""
     scalars = [item for item in scope.scalars() if item.assignable and item.dtype is dtype]
-    arrays = [item for item in scope.arrays() if item.writable and item.dtype is dtype and reachable(scope, item)]
+    arrays = [item for item in scope.arrays() if item.writable and item.dtype is dtype and has_element(scope, item)]
     places = []
     for holder in scope.choices.sample(scalars + arrays * 2, count):
         if isinstance(holder, Scalar):
@@ -173,7 +175,7 @@ def chained_assignment(scope: Scope) -> list[t.Stmt]:
     places = _places(scope, dtype, scope.choices.between(1, 2))
     for place in places:
         value = t.Binary(operators(scope, dtype)[0], value, place)
-    return [t.Assign((scope.new_scalar(dtype, pinned=True).node, *places), value)]
+    return [t.Assign((scope.new_scalar(dtype, always_output=True).node, *places), value)]
 
 
 def branch(scope: Scope) -> list[t.Stmt] | None:
@@ -186,7 +188,7 @@ def branch(scope: Scope) -> list[t.Stmt] | None:
     return [t.If(test, body, inner_block(scope.branch()) if roll > 0.45 else ())]
 
 
-def _leave(scope: Scope, jump: t.Stmt, inner: Scope) -> list[t.Stmt]:
+def _conditional_jump(scope: Scope, jump: t.Stmt, inner: Scope) -> list[t.Stmt]:
     before = [*effect(inner), *close_block(inner)] if scope.choices.chance(0.3) else []
     unreachable = [t.Pass()] if scope.choices.chance(0.05) else []
     test, body = condition(scope), (*before, jump, *unreachable)
@@ -198,21 +200,25 @@ def _leave(scope: Scope, jump: t.Stmt, inner: Scope) -> list[t.Stmt]:
     return [t.If(test, body)]
 
 
-def loop_exit(scope: Scope) -> list[t.Stmt] | None:
-    return _leave(scope, t.Break(), scope.branch()) if scope.loops else None
+def conditional_break(scope: Scope) -> list[t.Stmt] | None:
+    return _conditional_jump(scope, t.Break(), scope.branch()) if scope.loops else None
 
 
-def loop_skip(scope: Scope) -> list[t.Stmt] | None:
-    return _leave(scope, t.Continue(), scope.branch()) if scope.may_continue else None
+def conditional_continue(scope: Scope) -> list[t.Stmt] | None:
+    return _conditional_jump(scope, t.Continue(), scope.branch()) if scope.may_continue else None
 
 
 def early_return(scope: Scope) -> list[t.Stmt] | None:
     function = scope.function
     if function.kind == "guvectorize" or (function.call_depth and not function.returns):
         # Before any output is written, it would leave nothing to compare.
-        return _leave(scope, t.Return(), scope.branch()) if function.is_observed or function.kind == "plain" else None
+        return (
+            _conditional_jump(scope, t.Return(), scope.branch())
+            if function.is_observed or function.kind == "plain"
+            else None
+        )
     function.returns = function.returns or widest(scope)
-    return _leave(scope, t.Return(convertible(scope, function.returns, 2)), scope.branch())
+    return _conditional_jump(scope, t.Return(convertible(scope, function.returns, 2)), scope.branch())
 
 
 def assertion(scope: Scope) -> list[t.Stmt]:
@@ -229,7 +235,7 @@ def assertion(scope: Scope) -> list[t.Stmt]:
 
 
 def discarded(scope: Scope) -> list[t.Stmt]:
-    return [t.Evaluate(glance(scope, scope.some_type(), 2)) if scope.choices.chance(0.7) else t.Pass()]
+    return [t.Evaluate(weak_operand(scope, scope.some_type(), 2)) if scope.choices.chance(0.7) else t.Pass()]
 
 
 def array_value(scope: Scope, dtype: DType, size: int) -> t.Expr:
@@ -252,7 +258,7 @@ def new_local_array(scope: Scope, dtype: DType, dim: Dim) -> tuple[Array, t.Stmt
         value = t.ArrayDisplay(tuple(convertible(scope, dtype, 1) for _ in range(dim.longest)))
     else:
         value = array_value(scope, dtype, dim.longest)
-    array = scope.new_array(dtype, (dim,), writable=True, owed=True)
+    array = scope.new_array(dtype, (dim,), writable=True, needs_output=True)
     return array, t.Declare(array.name, ArrayType(dtype), value) if annotated else t.Assign((array.node,), value)
 
 
@@ -298,6 +304,6 @@ def view(scope: Scope) -> list[t.Stmt] | None:
     value, dims, writable = some_view(scope, array)
     alias = scope.new_array(array.dtype, dims, writable=writable)
     made: list[t.Stmt] = [t.Assign((alias.node,), value), *((store(scope, alias) or ()) if writable else ())]
-    if reachable(scope, alias):
+    if has_element(scope, alias):
         made.append(declare(scope, alias.dtype, element(scope, alias))[1])
     return made

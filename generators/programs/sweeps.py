@@ -22,7 +22,7 @@ from .scope import Array, Dim, Scope
 from .statements import combined, declare, inner_block
 
 
-def current(scope: Scope, array: Array, shift: int = 0) -> Expr:
+def current_element(scope: Scope, array: Array, shift: int = 0) -> Expr:
     """The element that the innermost loops have come to, or its neighbour along the last axis."""
     indices: list[Expr] = [Name(counter.name) for counter in scope.loops[-len(array.dims) :] if counter]
     if shift:
@@ -31,13 +31,13 @@ def current(scope: Scope, array: Array, shift: int = 0) -> Expr:
     return subscript(scope, array.node, indices)
 
 
-def _sweepable(scope: Scope, array: Array | None = None) -> Array | None:
+def _array_to_sweep(scope: Scope, array: Array | None = None) -> Array | None:
     array = array or some_array(scope)
     return array if array and affordable(scope, array.dims) else None
 
 
 def term_with(scope: Scope, first: Expr, dtype: DType) -> Expr:
-    """`first`, perhaps combined with something else."""
+    """Returns `first`, or more often an operator applied to it and a new expression."""
     if not scope.choices.chance(0.7):
         return first
     scope.spend()
@@ -50,16 +50,16 @@ def simple_body(scope: Scope, *first: Stmt) -> Block:
 
 
 def reduction(scope: Scope, array: Array | None = None) -> list[Stmt] | None:
-    choices, array = scope.choices, _sweepable(scope, array)
+    choices, array = scope.choices, _array_to_sweep(scope, array)
     if array is None:
         return None
     dtype = array.dtype
     first = expression(scope, dtype, 0) if choices.chance(0.4) else literal(choices.below(2), dtype)
     total, start = declare(scope, dtype, first)
-    total.pinned = True
+    total.always_output = True
 
     def body(inner: Scope) -> Block:
-        term, name = term_with(inner, current(inner, array), dtype), choices.pick(("min", "max"))
+        term, name = term_with(inner, current_element(inner, array), dtype), choices.pick(("min", "max"))
         if dtype.is_complex or not choices.chance(0.25) or not scope.allows(feat.op(name, dtype)):
             step = combined(inner, total.node, dtype, term)
         else:
@@ -78,17 +78,17 @@ def _result_array(scope: Scope, dtype: DType, dims: tuple[Dim, ...]) -> Array | 
 
 def elementwise(scope: Scope) -> list[Stmt] | None:
     """Fills an array, which the rest of the kernel may then read and change."""
-    source = _sweepable(scope)
+    source = _array_to_sweep(scope)
     result = source and _result_array(scope, scope.some_type(), source.dims)
     if not (source and result):
         return None
 
     def body(inner: Scope) -> Block:
-        first, load = declare(inner, source.dtype, current(inner, source))
+        first, load = declare(inner, source.dtype, current_element(inner, source))
         value = convertible(inner, result.dtype, scope.policy.depth)
         if first.unread and first.dtype is result.dtype:
             value = term_with(inner, inner.read(first), first.dtype)
-        return (load, Assign((current(inner, result),), value), *close_block(inner))
+        return (load, Assign((current_element(inner, result),), value), *close_block(inner))
 
     loop = sweep(scope, source.dims, body)
     if result not in scope.arrays():
@@ -98,18 +98,18 @@ def elementwise(scope: Scope) -> list[Stmt] | None:
 
 def stencil(scope: Scope) -> list[Stmt] | None:
     """A loop that computes each element from its neighbours. Done in place, that is a scan."""
-    choices, source = scope.choices, _sweepable(scope)
+    choices, source = scope.choices, _array_to_sweep(scope)
     result = source and _result_array(scope, source.dtype, source.dims)
     if not (source and result) or result.dtype is not source.dtype:
         return None
     low, slack = choices.pick(((1, 0), (1, 1), (0, 1), (2, 0), (2, 1)) if len(source.dims) == 1 else ((1, 0), (0, 1)))
 
     def body(inner: Scope) -> Block:
-        value = current(inner, source, -low)
+        value = current_element(inner, source, -low)
         for shift in range(1 - low, slack + 1):
-            term = term_with(inner, current(inner, source, shift), source.dtype)
+            term = term_with(inner, current_element(inner, source, shift), source.dtype)
             value = Binary(choices.pick(operators(scope, source.dtype)[:2]), value, term)
-        return simple_body(inner, Assign((current(inner, result),), value))
+        return simple_body(inner, Assign((current_element(inner, result),), value))
 
     return [sweep(scope, source.dims, body, low, slack)]
 
@@ -135,7 +135,7 @@ def matrix_product(scope: Scope) -> list[Stmt] | None:
             inner.spend(4)
             return (AugAssign(total.node, "+", term_with(inner, Binary("*", *factors), dtype)),)
 
-        return start, sweep(outer, (shared,), step), Assign((current(outer, result),), total.node)
+        return start, sweep(outer, (shared,), step), Assign((current_element(outer, result),), total.node)
 
     loop = sweep(scope, (rows, columns), cell)
     scope.own_arrays.append(result)

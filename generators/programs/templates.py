@@ -1,4 +1,4 @@
-"""Opening statements for a kernel. Each tests one rule of the language, and lets nothing mask a breach of it.
+"""Opening statements for a kernel. Each tests one rule of the language, and sends its result straight to an output.
 
 Forms chosen one at a time come to some rules once in a thousand kernels. That is soon enough for our backends, but
 another compiler may take a second for each. So some of its kernels open with a template, on a rule not known to be
@@ -20,11 +20,11 @@ from ..features.steering import Bans
 from ..features.vocabulary import Rule
 from .calls import call_on
 from .constants import constant
-from .delivery import tap
+from .delivery import store_to_output
 from .expressions import bounded, new_array_input
 from .loops import range_loop
 from .scope import Dim, Scalar, Scope, StatementForm
-from .statements import declare, shown, view
+from .statements import declare, observe, view
 
 _NAMES_AT_ONCE = 4
 
@@ -46,27 +46,27 @@ def _test(scope: Scope, *operands: t.Expr) -> t.Expr:
 
 
 def _counter(scope: Scope) -> tuple[Scalar, t.Stmt]:
-    return declare(scope, INT64, t.Literal(0), pinned=True)
+    return declare(scope, INT64, t.Literal(0), always_output=True)
 
 
-def _skipped(rule: Rule, scope: Scope) -> list[t.Stmt]:
-    """A walrus in an operand that is at times skipped. A division would not do: a C compiler could put it off."""
+def _skipped_walrus(rule: Rule, scope: Scope) -> list[t.Stmt]:
+    """A walrus in an operand that is at times skipped. A division would not do: a C compiler may move it."""
     dtype = _real(scope)
     first, second, third = (_input(scope, dtype) for _ in range(3))
-    mark, start = declare(scope, dtype, first, pinned=True)
+    mark, start = declare(scope, dtype, first, always_output=True)
     effect = t.Walrus(mark.name, third)
     if rule is Rule.LAZY_ARM:
         arms = scope.choices.sample((effect, second), 2)
-        return [start, shown(scope, t.Conditional(_test(scope, first, second), *arms), dtype)]
+        return [start, observe(scope, t.Conditional(_test(scope, first, second), *arms), dtype)]
     if rule is Rule.LAZY_LINK:
-        return [start, shown(scope, _test(scope, first, second, effect), BOOL)]
+        return [start, observe(scope, _test(scope, first, second, effect), BOOL)]
     tests = _test(scope, first, second), _test(scope, second, effect)
-    return [start, shown(scope, t.Logical(scope.choices.pick(("and", "or")), tests), BOOL)]
+    return [start, observe(scope, t.Logical(scope.choices.pick(("and", "or")), tests), BOOL)]
 
 
 def _index_with_effect(scope: Scope) -> list[t.Stmt] | None:
     dtype = _among(scope, (INT64, FLOAT64))
-    store = tap(scope, _input(scope, dtype), dtype, spare=0 if scope.function.kind == "plain" else 1)
+    store = store_to_output(scope, _input(scope, dtype), dtype, spare=0 if scope.function.kind == "plain" else 1)
     if not isinstance(store, t.Assign) or not isinstance(place := store.targets[0], t.Index):
         return None
     count, start = _counter(scope)
@@ -96,7 +96,7 @@ def _function_names(scope: Scope) -> list[t.Stmt]:
         name, param = scope.program.names.awkward("helper"), scope.program.names.new("x")
         scope.program.functions.append(t.Function(name, (t.Param(param, dtype),), dtype, (t.Return(t.Name(param)),)))
         value = t.Call(name, (value,))
-    return [shown(scope, value, dtype)]
+    return [observe(scope, value, dtype)]
 
 
 def _variable_names(scope: Scope) -> list[t.Stmt]:
@@ -108,57 +108,57 @@ def _variable_names(scope: Scope) -> list[t.Stmt]:
         *(t.Name(scope.program.names.awkward("v")) for _ in range(_NAMES_AT_ONCE)),
     ]
     copies = [t.Assign((new,), old) for old, new in pairwise(names)]
-    return [*copies, shown(scope, names[-1], dtype)]
+    return [*copies, observe(scope, names[-1], dtype)]
 
 
 def _mixed_signs(is_comparison: bool, scope: Scope) -> list[t.Stmt] | None:
     signed, unsigned = _among(scope, SIGNED), _among(scope, UNSIGNED)
     left, right = scope.choices.sample((_input(scope, signed), _input(scope, unsigned)), 2)
     if is_comparison:
-        return [shown(scope, _test(scope, left, right), BOOL)]
+        return [observe(scope, _test(scope, left, right), BOOL)]
     dtype = promote(signed, unsigned)
     if unsigned is UINT64 or dtype is None:
         return None
-    return [shown(scope, t.Binary(scope.choices.pick(("+", "-", "*", "//")), left, right), dtype)]
+    return [observe(scope, t.Binary(scope.choices.pick(("+", "-", "*", "//")), left, right), dtype)]
 
 
 def _bool_arithmetic(scope: Scope) -> list[t.Stmt] | None:
     op, first = scope.choices.pick(("+", "-", "*", "")), _input(scope, BOOL)
     dtype = binary_type(op or "-", BOOL, BOOL)
-    return dtype and [shown(scope, t.Binary(op, first, _input(scope, BOOL)) if op else t.Unary("-", first), dtype)]
+    return dtype and [observe(scope, t.Binary(op, first, _input(scope, BOOL)) if op else t.Unary("-", first), dtype)]
 
 
 def _math_of_integer(scope: Scope) -> list[t.Stmt]:
     names = sorted(name for name, arity in FUNCTIONS["postpyc.math"].items() if arity == 1)
     name = scope.choices.pick([name for name in names if name == "sqrt" or name not in (*EXACT, *PREDICATES)])
-    return [shown(scope, t.MathCall(name, (_input(scope, _among(scope, SIGNED + UNSIGNED)),)), FLOAT64)]
+    return [observe(scope, t.MathCall(name, (_input(scope, _among(scope, SIGNED + UNSIGNED)),)), FLOAT64)]
 
 
 def _bare_annotation(scope: Scope) -> list[t.Stmt]:
     dtype = scope.some_type()
     source = scope.choices.pick([other for other in scope.policy.partners if converts(other, dtype)] or [dtype])
-    value, target = _input(scope, source), scope.new_scalar(dtype, pinned=True)
+    value, target = _input(scope, source), scope.new_scalar(dtype, always_output=True)
     return [t.Declare(target.name, dtype), t.Assign((target.node,), value)]
 
 
 def _non_finite_constant(scope: Scope) -> list[t.Stmt]:
     module = scope.choices.pick(sorted(CONSTANTS))
     name = scope.choices.pick([name for name in CONSTANTS[module] if name.lower() in ("inf", "nan")])
-    return [shown(scope, t.MathConstant(name, module), FLOAT64)]
+    return [observe(scope, t.MathConstant(name, module), FLOAT64)]
 
 
 def _complex_from_parts(scope: Scope) -> list[t.Stmt] | None:
     dtype = scope.choices.pick(COMPLEXES)
     if not (scope.allows(feat.of_type(dtype)) and scope.allows(feat.op("complex", dtype))):
         return None
-    return [shown(scope, t.MakeComplex(dtype, _input(scope, dtype.part), _input(scope, dtype.part)), dtype)]
+    return [observe(scope, t.MakeComplex(dtype, _input(scope, dtype.part), _input(scope, dtype.part)), dtype)]
 
 
 def _bound_deep_inside(scope: Scope) -> list[t.Stmt]:
     """A local that is first assigned in a nested branch, and then on every other path."""
     dtype = _real(scope)
     first, second = _input(scope, dtype), _input(scope, dtype)
-    target = scope.new_scalar(dtype, pinned=True).node
+    target = scope.new_scalar(dtype, always_output=True).node
     one, other = t.Assign((target,), first), t.Assign((target,), second)
     outer, inner = _test(scope, first, second), _test(scope, second, first)
     if scope.choices.chance(0.5):
@@ -175,7 +175,7 @@ def _arguments(feature: feat.Call, scope: Scope) -> list[t.Stmt]:
     helper = t.Function(names.new("helper"), params, dtype, (t.Return(t.Name(scope.choices.pick(params).name)),))
     scope.program.functions.append(helper)
     keywords = t.Keyword(params[1].name, second), t.Keyword(params[0].name, first)
-    return [shown(scope, t.Call(helper.name, (first,)) if default else t.Call(helper.name, (), keywords), dtype)]
+    return [observe(scope, t.Call(helper.name, (first,)) if default else t.Call(helper.name, (), keywords), dtype)]
 
 
 def _passed_array(rank: int, scope: Scope) -> list[t.Stmt] | None:
@@ -183,12 +183,12 @@ def _passed_array(rank: int, scope: Scope) -> list[t.Stmt] | None:
     array = new_array_input(scope, scope.some_type(), tuple(scope.function.dims))
     if array is None:
         scope.function.dims.clear()
-    return array and [shown(scope, call_on(scope, array), array.dtype)]
+    return array and [observe(scope, call_on(scope, array), array.dtype)]
 
 
-# Each with the feature that it is about. It is of no more use once that is steered round.
+# Each template with the feature that it tests. It is not used while that feature is banned.
 TEMPLATES: tuple[tuple[feat.Feature, StatementForm], ...] = (
-    *((rule, partial(_skipped, rule)) for rule in (Rule.LAZY_LINK, Rule.LAZY_ARM, Rule.SHORT_CIRCUIT)),
+    *((rule, partial(_skipped_walrus, rule)) for rule in (Rule.LAZY_LINK, Rule.LAZY_ARM, Rule.SHORT_CIRCUIT)),
     (Rule.INDEX_ONCE, _index_with_effect),
     (Rule.RANGE_LIMIT, _far_range),
     *((rule, range_loop) for rule in (Rule.RANGE_DOWN, Rule.RANGE_READ_ONCE)),

@@ -19,7 +19,7 @@ def replace_expressions(subject: Subject) -> Iterator[Case]:
         if isinstance(expression, t.Name):
             continue
         dtype = subject.dtype_at(path, expression)
-        seen = subject.sightings.get(path)
+        seen = subject.evaluations.get(path)
         values = [seen[0].value, seen[-1].value] if seen else [0]
         is_position = isinstance(expression, t.Literal) and path[-1][0] in ("indices", "axis", "count")
         if dtype and subject.in_entry(path) and not is_position:

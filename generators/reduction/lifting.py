@@ -21,11 +21,11 @@ _MOST_PARTS = 16
 
 def lift_expressions(subject: Subject) -> Iterator[Case]:
     """Makes a one-line kernel of each whole expression with its conversion, or of the parts of a one-line kernel."""
-    seen = [(path, node) for path, node in subject.expressions if path in subject.sightings]
+    seen = [(path, node) for path, node in subject.expressions if path in subject.evaluations]
     if len(subject.statements) == 1:
         roots = _some_parts(seen)
     else:
-        roots = [(path, node) for path, node in seen if _is_whole(subject, path)]
+        roots = [(path, node) for path, node in seen if _is_outermost(subject, path)]
     lifted: dict[t.Program, list[tuple[Number, ...]]] = {}
     for path, node in roots:
         for program, rows in _lift(subject, path, node):
@@ -93,9 +93,10 @@ def _is_opaque(subject: Subject, path: t.Path, node: t.Node) -> bool:
     return any(isinstance(child, t.Expr) and not subject.dtype_at(path, child) for child in t.children(node))
 
 
-def _is_whole(subject: Subject, path: t.Path) -> bool:
+def _is_outermost(subject: Subject, path: t.Path) -> bool:
+    """Whether the expression at `path` is no part of a larger one that can be lifted."""
     parent = t.node_at(subject.program, path[:-1])
-    return not isinstance(parent, t.Expr) or path[:-1] not in subject.sightings or _is_opaque(subject, path, parent)
+    return not isinstance(parent, t.Expr) or path[:-1] not in subject.evaluations or _is_opaque(subject, path, parent)
 
 
 def _lift(subject: Subject, path: t.Path, root: t.Expr) -> Iterator[tuple[t.Program, list[tuple[Number, ...]]]]:
@@ -109,8 +110,8 @@ def _lift(subject: Subject, path: t.Path, root: t.Expr) -> Iterator[tuple[t.Prog
             return t.map_children(node, lambda _: next(parts))
         dtype = subject.dtype_at(place, node)
         assert dtype is not None
-        if isinstance(node, t.Name) and node.name not in locals_ and place in subject.sightings:
-            return constant(dtype, subject.sightings[place][0].value)
+        if isinstance(node, t.Name) and node.name not in locals_ and place in subject.evaluations:
+            return constant(dtype, subject.evaluations[place][0].value)
         name = node.name if isinstance(node, t.Name) and is_awkward(node.name) else f"p{len(params)}"
         return t.Name(params.setdefault(node, (t.Param(name, dtype), place))[0].name)
 
@@ -157,11 +158,11 @@ def _rows(subject: Subject, root: t.Path, places: Sequence[t.Path]) -> list[tupl
     """For each evaluation of `root`, the latest value seen at each place, or 0 where there was none."""
 
     def latest(place: t.Path, time: int) -> Number:
-        sightings = subject.sightings.get(place, [])
-        position = bisect_right(sightings, time, key=lambda sighting: sighting.time)
-        return sightings[position - 1].value if position else 0
+        evaluations = subject.evaluations.get(place, [])
+        position = bisect_right(evaluations, time, key=lambda evaluation: evaluation.time)
+        return evaluations[position - 1].value if position else 0
 
-    times = [sighting.time for sighting in subject.sightings.get(root, [])][: 4 * _MOST_ROWS]
+    times = [evaluation.time for evaluation in subject.evaluations.get(root, [])][: 4 * _MOST_ROWS]
     return [tuple(latest(place, time) for place in places) for time in times]
 
 

@@ -8,25 +8,25 @@ from ...oracles.case import Case
 from ...oracles.dtypes import DType
 from .names import bound_names, read_names, substitute
 from .operands import add_parameter
-from .subject import Sighting, Subject, chunks
+from .subject import Evaluation, Subject, chunks
 
 _LOOPS = (t.While, t.ForRange, t.ForEach)
 
 
 def drop_unexecuted(subject: Subject) -> Iterator[Case]:
     """Removes every statement that did not run; then also the branches that always went one way."""
-    ran = {path[:depth] for path in subject.sightings for depth in range(len(path) + 1)}
+    ran = {path[:depth] for path in subject.evaluations for depth in range(len(path) + 1)}
 
-    def is_idle(path: t.Path, statement: t.Node) -> bool:
+    def never_ran(path: t.Path, statement: t.Node) -> bool:
         return path not in ran and t.contains(statement, t.Expr)
 
     for flatten in (True, False):
         program = subject.program
         for path, statement in reversed(subject.statements):
-            if is_idle(path, statement) and not is_idle(path[:-1], t.node_at(subject.program, path[:-1])):
+            if never_ran(path, statement) and not never_ran(path[:-1], t.node_at(subject.program, path[:-1])):
                 program = t.replace_at(program, path, ())
             elif flatten and isinstance(current := t.node_at(program, path), t.If):
-                outcomes = {bool(seen.value) for seen in subject.sightings.get((*path, ("test", None)), [])}
+                outcomes = {bool(seen.value) for seen in subject.evaluations.get((*path, ("test", None)), [])}
                 if len(outcomes) == 1:
                     program = t.replace_at(program, path, current.body if True in outcomes else current.orelse)
         yield subject.with_program(program)
@@ -59,10 +59,10 @@ def _supply_lost_locals(subject: Subject, case: Case, path: t.Path, removed: t.B
     return case
 
 
-def _reads(subject: Subject, name: str, under: t.Path) -> Iterator[list[Sighting]]:
+def _reads(subject: Subject, name: str, under: t.Path) -> Iterator[list[Evaluation]]:
     """The evaluations of each read of a variable that ran, below the node at `under`."""
     places = (path for path, node in subject.expressions if node == t.Name(name) and path[: len(under)] == under)
-    return (subject.sightings[path] for path in places if path in subject.sightings)
+    return (subject.evaluations[path] for path in places if path in subject.evaluations)
 
 
 def _is_read_before_it_is_bound(function: t.Function, name: str) -> bool:

@@ -20,7 +20,7 @@ from .numbers import Number
 from .order import simplicity
 
 
-class Sighting(NamedTuple):
+class Evaluation(NamedTuple):
     """One evaluation of an expression. `time` counts the evaluations of the whole run."""
 
     time: int
@@ -66,16 +66,16 @@ class Subject:
         return verdict.steps if verdict.judged else None
 
     @cached_property
-    def sightings(self) -> dict[Path, list[Sighting]]:
+    def evaluations(self) -> dict[Path, list[Evaluation]]:
         """Every value of every scalar expression that was evaluated."""
         # Events name nodes by identity, and a tree may hold one object in several places.
         unshared = Subject(self.with_program(transform(self.program, replace)), self.math)
         paths = {id(node): path for path, node in walk_paths(unshared.program) if isinstance(node, Expr)}
         oracle = Oracle(unshared.program, self.case.entry, self.math, trace=True, checked=unshared.checked)
-        seen: dict[Path, list[Sighting]] = defaultdict(list)
+        seen: dict[Path, list[Evaluation]] = defaultdict(list)
         for time, event in enumerate(oracle.trace(self.input, STEP_LIMIT)):
             if id(event.node) in paths:
-                seen[paths[id(event.node)]].append(Sighting(time, event.value))
+                seen[paths[id(event.node)]].append(Evaluation(time, event.value))
         return dict(seen)
 
     @cached_property

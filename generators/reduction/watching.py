@@ -29,9 +29,9 @@ def watches(case: Case, math: MathMode) -> Iterator[Watch]:
     if case.function.layout or not subject.valid:
         return iter(())
     operations = [
-        (subject.sightings[path][-1].time, path, node)
+        (subject.evaluations[path][-1].time, path, node)
         for path, node in subject.expressions
-        if path in subject.sightings
+        if path in subject.evaluations
         and subject.in_entry(path)
         and not isinstance(node, (t.Name, t.Literal, t.MathConstant))
     ]
@@ -52,5 +52,5 @@ def _watch(subject: Subject, path: t.Path, expression: t.Expr) -> Watch:
     # Storing a narrow integer would hide that it had not been wrapped.
     returned = INT64 if dtype.is_integer and dtype.size < INT64.size else dtype
     parts = (place for place, _ in subject.expressions if place[:-1] == path)
-    operands = tuple(subject.sightings[part][-1].value for part in parts if part in subject.sightings)
+    operands = tuple(subject.evaluations[part][-1].value for part in parts if part in subject.evaluations)
     return Watch(with_result(subject, body, returned), expression, operands)

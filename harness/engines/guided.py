@@ -47,15 +47,15 @@ def main(corpus: Path, seed: int) -> None:
     # The generator is already imported, so only the compiler's coverage counts.
     with instrumented():
         compile_source = _compiler()
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     recent: deque[str] = deque(maxlen=1000)
     mutated = False
 
     def mutate(data: bytes, most: int, _: int) -> bytes:
         nonlocal mutated
         mutated = True
-        if len(data) < 16 or chance.random() < _FRESH_SHARE:
-            return chance.randbytes(chance.randrange(most // 8, most // 2))
+        if len(data) < 16 or rng.random() < _FRESH_SHARE:
+            return rng.randbytes(rng.randrange(most // 8, most // 2))
         return atheris.Mutate(data, most)
 
     def try_one(data: bytes) -> None:

@@ -21,8 +21,8 @@ from .libfuzzer import EngineUnavailable, instrumented, require_atheris
 Target = Callable[[bytes], None]
 
 _TOKEN = re.compile(rb'"[^"\n]*"|[\w.]+|\s+|[-+*/<>=!:]+|.', re.DOTALL)
-# What generated text lacks.
-_STRANGERS = (
+# Tokens that generated text never has.
+_EXTRA_TOKENS = (
     *(b"None", b"...", b"()", b"[]", b"{}", b"*", b"-1", b"0", b"1e999", b"2j", b"10**30", b"99999999999999999999"),
     *(b'""', b'"f64"', b'"(n)->()"', b"f'{x}'", b"is", b"in", b"@", b"[:]", b"[None]", b".T", b"lambda: 0", b"print"),
     *(b"Array", b"Shape", b"Strides", b"COrder", b"__all__", b"class", b"import", b"as", b"return", b"break", b"with"),
@@ -100,22 +100,22 @@ def examples(target: str, count: int) -> list[bytes]:
     return [dumps(stored(case, (judge(case, LibmMath())[0].results,))).encode() for case in cases]
 
 
-def mutate_tokens(data: bytes, chance: random.Random) -> bytes:
+def mutate_tokens(data: bytes, rng: random.Random) -> bytes:
     """Changes whole tokens or lines. Changing bytes alone seldom gets past the parser."""
-    if chance.random() < 0.2:
+    if rng.random() < 0.2:
         parts, others = data.splitlines(keepends=True) or [b""], data.splitlines(keepends=True) or [b""]
     else:
         parts = _TOKEN.findall(data) or [b""]
-        others = _STRANGERS if chance.random() < 0.3 else parts
-    place = chance.randrange(len(parts))
+        others = _EXTRA_TOKENS if rng.random() < 0.3 else parts
+    place = rng.randrange(len(parts))
     # Mostly a word for a word and a sign for a sign, which keeps the syntax.
-    alike = [other for other in others if _sort(other) == _sort(parts[place])]
-    new = chance.choice(alike if alike and chance.random() < 0.8 else others)
-    parts[place] = chance.choice((new, new, new, new, b"", parts[place] + new))
+    alike = [other for other in others if _token_class(other) == _token_class(parts[place])]
+    new = rng.choice(alike if alike and rng.random() < 0.8 else others)
+    parts[place] = rng.choice((new, new, new, new, b"", parts[place] + new))
     return b"".join(parts)
 
 
-def _sort(token: bytes) -> tuple[bool, bool, bool]:
+def _token_class(token: bytes) -> tuple[bool, bool, bool]:
     return token[:1].isalnum(), token.isspace(), token[:1] in b"()[],"
 
 
@@ -138,8 +138,8 @@ def main(arguments: list[str]) -> int:
         Path(corpus, f"generated-{number}").write_bytes(example)
 
     def mutate(data: bytes, most: int, seed: int) -> bytes:
-        chance = random.Random(seed)
-        return atheris.Mutate(data, most) if chance.random() < 0.15 else mutate_tokens(data, chance)[:most]
+        rng = random.Random(seed)
+        return atheris.Mutate(data, most) if rng.random() < 0.15 else mutate_tokens(data, rng)[:most]
 
     warnings.simplefilter("ignore")
     defaults = [f"-artifact_prefix={Path(corpus).resolve()}-", "-timeout=20", "-mutate_depth=2"]

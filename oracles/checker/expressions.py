@@ -85,7 +85,7 @@ class ExpressionChecker:
     def binary(self, op: str, left: t.Expr, right: t.Expr) -> DType:
         a, b = self.scalar(left), self.scalar(right)
         if op not in t.SHIFTS:
-            a, b = _beside(left, a, b), _beside(right, b, a)
+            a, b = _type_next_to(left, a, b), _type_next_to(right, b, a)
         found = promotion.binary_type(op, a, b)
         if found is None:
             raise _refusal(op, a, b)
@@ -277,7 +277,7 @@ class ExpressionChecker:
         return value if isinstance(value, int) and INT64.min <= value <= INT64.max else None
 
 
-def _beside(expr: t.Expr, dtype: DType, other: DType) -> DType:
+def _type_next_to(expr: t.Expr, dtype: DType, other: DType) -> DType:
     """The type of an operand that is promoted with `other`: a literal that is not negative follows a UInt64."""
     if other is UINT64 and dtype is INT64 and isinstance(value := promotion.literal_value(expr), int) and value >= 0:
         return UINT64
@@ -286,7 +286,7 @@ def _beside(expr: t.Expr, dtype: DType, other: DType) -> DType:
 
 def _common(exprs: Sequence[t.Expr], dtypes: Sequence[DType]) -> DType:
     if UINT64 in dtypes:
-        dtypes = [_beside(expr, dtype, UINT64) for expr, dtype in zip(exprs, dtypes, strict=True)]
+        dtypes = [_type_next_to(expr, dtype, UINT64) for expr, dtype in zip(exprs, dtypes, strict=True)]
     common = dtypes[0]
     for dtype in dtypes[1:]:
         found = promotion.promote(common, dtype)

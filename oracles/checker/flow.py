@@ -13,7 +13,7 @@ def check_flow(function: t.Function) -> tuple[frozenset[str], list[t.Declare]]:
     """Gives the names of the function's locals, and its annotated statements."""
     flow = _Flow(function)
     end = flow.block(function.body, frozenset(flow.assigned))
-    for name, line in flow.doubtful_reads:
+    for name, line in flow.maybe_unbound_reads:
         if name in flow.assigned:
             raise KernelError("PP104", f"{name} may be unbound here", function.file, line)
     if end is not None and function.returns is not None:
@@ -33,7 +33,7 @@ class _Flow:
         self.assigned = {param.name for param in function.params}
         self.declarations: list[t.Declare] = []
         # Whether a name is a local or a constant is known only at the end of the function.
-        self.doubtful_reads: list[tuple[str, int]] = []
+        self.maybe_unbound_reads: list[tuple[str, int]] = []
         self.breaks: list[list[Bound]] = []
 
     def bind(self, name: str, bound: Bound) -> Bound:
@@ -104,7 +104,7 @@ class _Flow:
         match node:
             case t.Name(name):
                 if bound is not None and name not in bound:
-                    self.doubtful_reads.append((name, self.line))
+                    self.maybe_unbound_reads.append((name, self.line))
             case t.Literal():
                 pass
             case t.Binary(_, left, right):
