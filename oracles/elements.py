@@ -16,7 +16,7 @@ def outer_shape(function: Function, given: Input) -> tuple[int, ...]:
     """The shape that a ufunc call loops over. It is () for an undecorated function, which runs once."""
     if not given.outputs:
         return ()
-    shape, core = given.outputs[0].shape, function.operand_layout.outputs[0]
+    shape, core = given.outputs[0].shape, function.ufunc_layout.outputs[0]
     return shape[: len(shape) - len(core)]
 
 
@@ -88,5 +88,5 @@ def with_repeats(result: Result, shape: tuple[int, ...], positions: np.ndarray) 
 
 def outer_ranks(function: Function, given: Input) -> list[int]:
     """For each operand, the number of axes that the call loops over."""
-    pairs = zip(given.operands, function.operand_layout.cores, strict=False)
+    pairs = zip(given.operands, function.ufunc_layout.cores, strict=False)
     return [0 if function.kind == "plain" else len(operand.shape) - len(core) for operand, core in pairs]

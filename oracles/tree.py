@@ -321,9 +321,9 @@ class Function(Node):
     line: int = field(default=0, compare=False, repr=False, kw_only=True)
 
     @property
-    def operand_layout(self) -> Layout:
-        """The layout of any kind of function. Only a gufunc has core dimensions, and only a ufunc has outputs."""
-        return self.layout or Layout(((),) * len(self.params), ((),) if self.kind == "vectorize" else ())
+    def ufunc_layout(self) -> Layout:
+        """Its layout, or else that of an element-wise function: scalar inputs, and one scalar output."""
+        return self.layout or Layout(((),) * len(self.params), ((),))
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,7 +45,7 @@ def _forms(
     if function.kind == "plain":
         ranks = [kind.rank or 0 if isinstance(kind, ArrayType) else 0 for kind in params]
         return [(dtype, (extent(0),) * rank) for dtype, rank in zip(dtypes, ranks, strict=True)], []
-    layout = function.operand_layout
+    layout = function.ufunc_layout
     cores = layout.cores
     names = list(dict.fromkeys(itertools.chain(*cores)))
     outer = ((), (2,), (2, 1, 2))[turn % 3] if names else ((17,), (0,), (), (3, 4))[turn % 4]

@@ -262,7 +262,7 @@ class _Reader:
 
 def layout_features(call: Input, function: t.Function) -> set[str]:
     operands = call.operands
-    found = {layout for operand in operands if operand.shape for layout in _operand_layouts(operand)}
+    found = {layout for operand in operands if operand.shape for layout in _ufunc_layouts(operand)}
     if len({operand.buffer for operand in operands}) < len(operands):
         found.add(feat.Layout.OVERLAP)
     if function.kind != "plain":
@@ -272,7 +272,7 @@ def layout_features(call: Input, function: t.Function) -> set[str]:
     return {layout.text for layout in found}
 
 
-def _operand_layouts(operand: Operand) -> Iterator[feat.Feature]:
+def _ufunc_layouts(operand: Operand) -> Iterator[feat.Feature]:
     size = operand.dtype.size
     if 0 in operand.shape:
         yield feat.Layout.EMPTY

@@ -7,6 +7,7 @@ of such texts. This module alone spells, parses and checks those.
 from __future__ import annotations
 
 import difflib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from fnmatch import filter as matching
@@ -176,10 +177,19 @@ class Typed:
     side: str = ""
     constant: str = ""
 
+    @property
+    def stem(self) -> str:
+        """The text of an operation or a math function without its type: `op:add`."""
+        return f"{self.family}:{self.name}"
+
     @cached_property
     def text(self) -> str:
+        return self.pattern({})
+
+    def pattern(self, dtypes: Mapping[DType, str]) -> str:
+        """Its text, with the given pattern in place of each dtype that has one."""
         parts = self.family, self.name, self.source, self.dtype, self.side, self.constant
-        return ":".join(str(part) for part in parts if part)
+        return ":".join(dtypes.get(part, str(part)) if isinstance(part, DType) else part for part in parts if part)
 
 
 Feature = Untyped | Typed
@@ -240,6 +250,16 @@ def _by_text() -> dict[str, Feature]:
 def parse(text: str) -> Feature | None:
     """The feature with exactly this text, or None."""
     return _by_text().get(text)
+
+
+def parse_typed(texts: Iterable[str], *families: Family) -> list[Typed]:
+    """The features of these families among the texts, in the order of their texts."""
+    return [each for each in map(parse, sorted(texts)) if isinstance(each, Typed) and each.family in families]
+
+
+def widened(text: str, patterns: Mapping[DType, str]) -> str:
+    """A feature's text as a pattern, in which each of its dtypes is replaced as `patterns` says."""
+    return feature.pattern(patterns) if isinstance(feature := parse(text), Typed) else text
 
 
 def family_of(pattern: str) -> Family | None:

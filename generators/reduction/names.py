@@ -129,7 +129,7 @@ def _numbered(names: Iterable[str], stem: str, first: Iterable[str] = ()) -> dic
 
 def _local_names(function: t.Function) -> dict[str, str]:
     params = [param.name for param in function.params]
-    inputs = len(function.operand_layout.inputs)
+    inputs = len(function.ufunc_layout.inputs)
     counters = {node.name for node in t.walk(function) if isinstance(node, t.ForRange)}
     others = [name for name in bound_names(function) if name not in params]
     return {

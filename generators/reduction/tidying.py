@@ -46,7 +46,7 @@ def _without_unused_operands(case: Case) -> Case:
         return case
     used = names_in(function)
     unused = {position for position, param in enumerate(function.params) if param.name not in used}
-    inputs = len(function.operand_layout.inputs)
+    inputs = len(function.ufunc_layout.inputs)
     for side in (range(inputs), range(inputs, len(function.params))):
         if side and unused.issuperset(side):  # a ufunc needs an input and an output
             unused.remove(side[0])

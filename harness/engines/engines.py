@@ -45,6 +45,7 @@ def _hypothesis_trials(seed: int, start: int, count: int, avoid: Constraints) ->
     set_hypothesis_home_dir(_scratch("hypothesis"))
     # It also draws the constants of whichever modules this process has imported, and has no setting against that.
     providers.is_local_module_file = lambda _: False  # pyright: ignore
+    checks = hypothesis.HealthCheck
     drawn: dict[str, Trial] = {}
 
     @hypothesis.settings(
@@ -53,7 +54,12 @@ def _hypothesis_trials(seed: int, start: int, count: int, avoid: Constraints) ->
         database=None,
         deadline=None,
         phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
+        suppress_health_check=[
+            checks.too_slow,
+            checks.data_too_large,
+            checks.large_base_example,
+            checks.filter_too_much,
+        ],
     )
     @hypothesis.given(strategies.trials(avoid))
     def collect(trial: Trial) -> None:

@@ -31,7 +31,7 @@ def call(compute: Compute, instance: Instance, given: Input) -> tuple[tuple[Resu
     _check_operands(function, instance, given)
     if function.kind == "plain":
         return _call_plain(compute, function, given), None
-    outer = _outer_shape(function.operand_layout, given)
+    outer = _outer_shape(function.ufunc_layout, given)
     if _overlap(given.outputs):
         raise Invalid("the outputs overlap")
     if math.prod(outer) <= _FEW_ELEMENTS:
@@ -52,7 +52,7 @@ def _call_ufunc(compute: Compute, function: Function, outer: Shape, given: Input
 def _call_gufunc(compute: Compute, function: Function, outer: Shape, given: Input) -> tuple[Result, ...]:
     count = math.prod(outer)
     columns = []
-    for param, operand, names in zip(function.params, given.arguments, function.operand_layout.inputs, strict=False):
+    for param, operand, names in zip(function.params, given.arguments, function.ufunc_layout.inputs, strict=False):
         core = operand.shape[len(operand.shape) - len(names) :]
         flat = _elements(operand, given, outer + core)
         columns.append(flat if isinstance(param.type, DType) else nest((count, *(core or (1,))), flat, InputRow))
@@ -141,7 +141,7 @@ def _is_punned(operands: Sequence[Operand]) -> bool:
 
 def _check_operands(function: Function, instance: Instance, given: Input) -> None:
     types = [*instance.params, function.returns] if function.kind == "vectorize" else instance.params
-    outputs = len(function.operand_layout.outputs)
+    outputs = 0 if function.kind == "plain" else len(function.ufunc_layout.outputs)
     if (len(given.arguments), len(given.outputs)) != (len(types) - outputs, outputs):
         raise CaseError(f"{function.name} takes {len(types) - outputs} arguments and {outputs} outputs")
     for number, (wanted, operand) in enumerate(zip(types, given.operands, strict=True)):
