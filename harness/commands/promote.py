@@ -9,10 +9,11 @@ from pathlib import Path
 import click
 
 from ... import corpus
+from ...reports.findings import RECORD
 from ..conformance.regressions import write_regression
 from ..errors import BadInput
 from ..replies import Reply
-from ..triage.findings import load_finding
+from ..triage.findings import one_folder, read_folder
 from .common import A_FINDING, Ui, out_option, subcommand
 
 
@@ -28,7 +29,9 @@ from .common import A_FINDING, Ui, out_option, subcommand
 @out_option
 def command(ui: Ui, reference: str, name: str | None, into: Path | None, out: Path) -> Reply:
     """Turn a finding into a regression case, with the results that the oracle gives."""
-    finding, task, _ = load_finding(reference, out)
+    finding, task = read_folder(found := one_folder(reference, out))
+    if finding is None:
+        raise BadInput(f"{found} has no {RECORD}, so it is not a finding")
     name = name or re.sub(r"\W", "_", f"{finding.target}_{finding.kind}_{finding.id}")
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise BadInput(f"{name!r} will not do as a name: use letters, digits, '_', '-' and '.'")

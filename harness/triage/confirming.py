@@ -15,7 +15,7 @@ from .probing.matching import trace_elements
 from .probing.routing import repaired_case
 from .promised import on_a_promised_input
 from .records import Cause, Failure, steering_round
-from .variants import rerun
+from .variants import run_alone
 
 RERUNS = 4
 
@@ -25,7 +25,7 @@ def confirm(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Failure |
     excused = None
     for task in _attempts(judge, failure, known):
         try:
-            again = rerun(judge, replace(failure, task=task))
+            again = run_alone(judge, task, failure.target)
         except CaseError:
             continue
         if again.verdict.outcome.failed:

@@ -131,14 +131,6 @@ def recorded_targets(finding: Finding, names: Sequence[str], settings: TargetSet
     return targets
 
 
-def load_finding(reference: str, out: Path, settings: TargetSettings | None = None) -> tuple[Finding, Task, Target]:
-    folder = one_folder(reference, out)
-    finding, task = read_folder(folder)
-    if finding is None:
-        raise BadInput(f"{folder} has no {RECORD}, so it is not a finding")
-    return finding, task, recorded_targets(finding, (), settings or TargetSettings())[0]
-
-
 def _as_stored(folder: Path) -> Finding:
     """The folder's record, less any value of a variant's `env` that an earlier samebits left in it."""
     finding, files = read_finding(folder), {}

@@ -12,13 +12,14 @@ from ..judge import Judge
 from ..targets import Target
 from ..targets.outcomes import Outcome
 from ..targets.postc import PostcTarget
-from .basics import ARRAY_LOOPS, TYPED, failed_basics, reach_any_code, shows_liberties
-from .blame import Basis, pass_key
+from .basics import ARRAY_LOOPS, TYPED, basic_task, failed_basics, reach_any_code, shows_liberties
+from .blame import Basis, find_wrong_stage, pass_key
 from .instances import Instance
 from .isolation import WrongRows, wrong_ops_among
 from .records import Cause, Failure
 from .shapes import UFUNC, untyped_features
 from .stages import BACKEND, WRONG_ANSWER, WrongStage
+from .variants import run_alone
 
 
 def listed_cause(
@@ -93,11 +94,11 @@ def unexpected_basics(judge: Judge, target: Target, listed: Sequence[Cause]) -> 
     if not causes or not isinstance(target, PostcTarget):
         return ()
     failed = basics_of(judge, target)
-    expected = {name for cause in causes for name in _expected_to_fail(cause, failed)}
+    expected = {name for cause in causes for name in _expected_to_fail(judge, target, cause, failed)}
     return tuple(name for name in failed if name not in expected)
 
 
-def _expected_to_fail(cause: Cause, failed: Sequence[str]) -> Sequence[str]:
+def _expected_to_fail(judge: Judge, target: PostcTarget, cause: Cause, failed: Sequence[str]) -> Sequence[str]:
     """Returns the basic checks that a listed fault explains: those recorded, or else those that it could break."""
     if cause.failed_basics is not None:
         return cause.failed_basics
@@ -108,7 +109,15 @@ def _expected_to_fail(cause: Cause, failed: Sequence[str]) -> Sequence[str]:
         and any(basic.name == cause.key for basic, _ in expected.values())
         and not reach_any_code(expected)
     )
-    # A workaround for QBE puts `xor` in the copy of an integer. The copies of floats still show a broken loop.
-    xored = {dtype for basic, dtype in expected.values() if basic.name == cause.key == "xor"}
-    loops = (name for name in failed if name not in scalar and (not spares_loops or TYPED[name][1] in xored))
+    loops = [name for name in failed if name not in scalar]
+    if spares_loops:
+        # A workaround may have put the operation even into a plain copy.
+        loops = [name for name in loops if f"{cause.key}:{TYPED[name][1]}" in expected]
+        loops = [name for name in loops if cause.key in _operations_run(judge, target, name)]
     return [*expected, *loops]
+
+
+def _operations_run(judge: Judge, target: PostcTarget, basic: str) -> set[str]:
+    """Returns the operations that the last IR of a basic check runs, with the target's workarounds on."""
+    failure = run_alone(judge, basic_task(basic), target.with_options(workarounds_off=frozenset()))
+    return {instance.family for instance in find_wrong_stage(judge, failure.on_one_input(), emitted=False).rows}

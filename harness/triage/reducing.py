@@ -30,7 +30,7 @@ from .probing.constructs import PARTICULAR_FEATURES, any_of
 from .probing.observing import phase_of
 from .promised import is_promised, promised_part
 from .records import Cause, Failure, steering_round
-from .variants import math_named, rerun, verdicts
+from .variants import math_named, run_alone, verdicts
 from .workarounds import narrow, switched_off
 
 Guard = Callable[[Failure], bool]
@@ -98,7 +98,7 @@ def shrink(
         found = reduce_text(_as_written(failure), test.is_valid_text, test.first_text, budget)
         task = test.task_of(found.best) or failure.task
     # Candidates were judged in batches, and a finding is a claim about one kernel alone.
-    alone = rerun(judge, replace(failure, task=task))
+    alone = run_alone(judge, task, target)
     # A stray access may crash one time and read rubbish the next.
     if test.is_alike(alone.verdict) or (alone.at_run_time and failure.at_run_time):
         return Reduced(alone, found.tests, found.minimal and not test.is_spent)

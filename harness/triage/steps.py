@@ -37,11 +37,6 @@ def judge_tasks(judge: Judge, tasks: Mapping[str, Task], targets: Sequence[Targe
     return dict(zip(tasks, map(require_evidence, tasks.values(), judgements), strict=True))
 
 
-def run_alone(judge: Judge, task: Task, target: Target) -> Failure:
-    """Judges one task on one target. The verdict need not be a failing one."""
-    return Failure(task, target, judge.judge([task], [target])[0].verdicts[target.name])
-
-
 def failures_in(task: Task, judgement: Judgement) -> list[Failure]:
     return [Failure(task, judgement.targets[name], verdict) for name, verdict in judgement.failures.items()]
 

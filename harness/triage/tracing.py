@@ -16,7 +16,7 @@ from .basics import basic_task
 from .listed import is_told_by_operations
 from .methods import method_for
 from .records import Cause, Failure, Trace
-from .variants import rerun, verdicts
+from .variants import run_alone, verdicts
 
 _SHORT = 32
 
@@ -44,7 +44,7 @@ def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
             return Trace(list(met), one if met else failure)
         met[cause] = None
         if not cause.listed and (one.ends_the_run or not failure.is_in_a_users_file):
-            return Trace(list(met), None)
+            return Trace(list(met))
     others = [cause for cause in known if not (cause.listed and is_told_by_operations(cause))]
     for basic in _new_basic_failures(judge, failure, list(met)):
         if (cause := cause_of_input(judge, basic, others)) is None:
@@ -53,7 +53,7 @@ def trace(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Trace:
         if not cause.listed:
             break
     # Once the time is up nothing is judged, and what was not judged looks as if it did not fail.
-    return Trace(list(met), None) if judge.in_time else Trace([], failure)
+    return Trace(list(met)) if judge.in_time else Trace([], failure)
 
 
 def cause_of_input(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
@@ -126,6 +126,6 @@ def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) ->
     if not all(cause.listed for cause in met):
         return
     for name in dict.fromkeys(name for cause in met for name in cause.new_basics):
-        basic = rerun(judge, replace(failure, task=basic_task(name)))
+        basic = run_alone(judge, basic_task(name), failure.target)
         if basic.verdict.outcome.failed:
             yield basic.on_one_input()

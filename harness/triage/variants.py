@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
 from ...compiler.runtime import library_sources
@@ -24,7 +23,11 @@ def verdicts(judge: Judge, tasks: Sequence[Task], target: Target) -> list[Verdic
     return [judgement.verdicts[target.name] for judgement in judge.judge(tasks, [target])] if tasks else []
 
 
+def run_alone(judge: Judge, task: Task, target: Target) -> Failure:
+    """Judges one task on one target. The verdict need not be a failing one."""
+    return Failure(task, target, verdicts(judge, [task], target)[0])
+
+
 def rerun(judge: Judge, failure: Failure, target: Target | None = None) -> Failure:
     """The same task judged afresh, perhaps on another target. It may well not fail."""
-    target = target or failure.target
-    return replace(failure, target=target, verdict=verdicts(judge, [failure.task], target)[0])
+    return run_alone(judge, failure.task, target or failure.target)

@@ -11,7 +11,7 @@ from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.triage import faults
 from samebits.harness.tests.triage.test_explain import IMPORTS, failure_of, one_liner, target_named, wrapped
 from samebits.harness.triage import Cause, Failure, explain, recognise
-from samebits.harness.triage.listed import unexpected_basics
+from samebits.harness.triage.listed import basics_of, unexpected_basics
 from samebits.harness.triage.messages import is_same_message, message_key
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.dtypes import FLOAT64
@@ -141,3 +141,13 @@ def test_a_message_that_quoted_a_path_from_env_is_still_the_same():
         for place in ("/opt/key.lic", "[LICENCE]")
     )
     assert old != new and is_same_message(old, new) and not is_same_message(old, "no licence in time today")
+
+
+def test_a_listed_operation_explains_the_copies_into_which_a_workaround_puts_it(tmp_path):
+    tools = wrapped(tmp_path, "qbe", "sed -i 's/=w xor /=w or /' \"$file\"")
+    xor = Cause("xor", "", "qbe", stage="qbe backend", basis="operation", key="xor", listed=True)
+    with Judge() as judge:
+        target = target_named("qbe", tools=tools)
+        loops = [name for name in basics_of(judge, target) if " loop:" in name]
+        assert loops and all(name.endswith(":Int32") for name in loops)
+        assert unexpected_basics(judge, target, [xor]) == ()

@@ -20,7 +20,8 @@ from ...targets.postc import PostcTarget
 from .. import Cause, Failure
 from ..findings import read_folder, recorded_targets
 from ..listed import basics_of, is_told_by_operations
-from ..steps import resolve, run_alone
+from ..steps import resolve
+from ..variants import run_alone
 from .records import KnownFault
 
 _OF_THE_HOST = ("samebits", "python", "numpy", "system", "cpu")

@@ -17,6 +17,7 @@ from ...targets.outcomes import Outcome
 from .. import Cause
 from ..listed import unexpected_basics
 from ..records import black_box_stage
+from ..variants import run_alone
 from .records import KnownFault
 
 # A stray read need not go wrong every time.
@@ -62,10 +63,6 @@ class Review:
             if fault.concerns(target.name)
         )
         return tuple(dict.fromkeys(causes))
-
-    @property
-    def ids(self) -> frozenset[str]:
-        return frozenset(fault.id for fault in self.in_force)
 
 
 def _cause_on(target: Target, fault: KnownFault) -> Cause:
@@ -141,7 +138,7 @@ def _doubt(judge: Judge, fault: KnownFault, task: Task, targets: Sequence[Target
     unjudged = None
     for target in targets:
         for _ in range(_RUNS_TO_BE_FIXED):
-            verdict = judge.judge([task], [target])[0].verdicts[target.name]
+            verdict = run_alone(judge, task, target).verdict
             if verdict.outcome.failed:
                 return _present(fault, target.name, verdict)
             if verdict.outcome is not Outcome.AGREED or verdict.unjudged:

@@ -30,7 +30,7 @@ from ...judge.tasks import Task
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ..records import Cause, Failure
-from ..variants import rerun, verdicts
+from ..variants import run_alone, verdicts
 from .observing import Element, Observer, observer_of, phase_of, wrong_elements
 from .probes import Prober, Use, WrongUse
 from .routing import routed_round
@@ -97,13 +97,11 @@ def _account_for_one_kernel(judge: Judge, first: Failure, known: Sequence[Cause]
         if case is None or named <= unwanted:
             break
         unwanted |= named
-        before, routed = (
-            routed,
-            routed_round(case, unwanted, _operators_to_shun(listed, first.target), first.at_run_time),
-        )
+        before = routed
+        routed = routed_round(case, unwanted, _operators_to_shun(listed, first.target), first.at_run_time)
         if routed == before:
             break
-        again = rerun(judge, replace(first, task=Task(routed)))
+        again = run_alone(judge, Task(routed), first.target)
         if again.verdict.outcome is Outcome.AGREED:
             return Account(list(met))
         # A kernel that does not compile says nothing of a wrong value, nor the other way round.

@@ -11,7 +11,7 @@ from ...judge import Judge
 from ...judge.tasks import Task
 from ...targets.base import BaseTarget
 from ..records import Cause, Failure
-from ..variants import rerun
+from ..variants import run_alone
 from .accounting import account
 from .observing import Observer, wrong_elements
 from .probes import Prober, WrongUse
@@ -47,7 +47,7 @@ def _fails_on_other_operands(judge: Judge, cause: Cause, probe: Failure) -> bool
     """Whether a probe also fails without the negative, infinite or NaN operands that the reduced kernel has."""
     case = probe.task.case
     assert case is not None
-    again = rerun(judge, replace(probe, task=Task(inputs_for(case.program, case.entry, 0, _CALLS))))
+    again = run_alone(judge, Task(inputs_for(case.program, case.entry, 0, _CALLS)), probe.target)
     observer = Observer(probe)
     elements = (each for one in again.by_input() for each in islice(wrong_elements(one), _ELEMENTS_OF_A_CALL))
     return any(each.given and not runs_into(observer.on(each.given, True), cause.signs) for each in elements)

@@ -125,12 +125,8 @@ class _Rewriter:
         instances = (self._checked.top_level, *self._checked.entries.values())
         self._types = {key: kind for instance in instances for key, kind in instance.types.items()}
         self._found = {id(node): feature for node, feature in sites(self._checked) if not unwanted.allows(feature)}
-        self._unwanted, self._banned, self._names, self._at_run_time = (
-            unwanted,
-            banned,
-            unused_names(program, "r"),
-            at_run_time,
-        )
+        self._unwanted, self._banned, self._at_run_time = unwanted, banned, at_run_time
+        self._names = unused_names(program, "r")
 
     def program(self) -> t.Program:
         return self._visit(self._checked.program)  # pyright: ignore[reportReturnType]
