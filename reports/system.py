@@ -1,4 +1,4 @@
-"""Calls on the operating system: replacing a file atomically, locking a folder, and reading a command's output."""
+"""Calls on the operating system: atomic replacement, locks, and the output and CPU time of processes."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import fcntl
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 
 @contextmanager
@@ -43,3 +45,13 @@ def output_of(*command: str) -> str:
     except (OSError, subprocess.SubprocessError):
         return ""
     return done.stdout.decode(errors="replace").strip()
+
+
+def cpu_seconds(pid: int | None = None) -> float:
+    """Returns the CPU time of a process, by default this one, and of all its descendants, running or ended."""
+    total = 0.0
+    with suppress(psutil.Error):
+        for each in [(process := psutil.Process(pid)), *process.children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += sum(each.cpu_times()[:4])
+    return total

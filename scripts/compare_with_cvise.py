@@ -1,14 +1,9 @@
 """Reduces five findings with samebits and with C-Vise, and prints the table in docs/reference/findings.md.
 
-    python scripts/compare_with_cvise.py [--cap CPU_SECONDS]
-
 Both reducers ask the same warm judge, so C-Vise does not pay for starting Python on every test. It is given the
 kernel's text with the failing input fixed, since it has no way to reduce an input.
 """
 
-# pyright: reportMissingImports=false
-
-import argparse
 import contextlib
 import os
 import select
@@ -21,7 +16,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
+import click
 from samebits.compiler.options import Tools
 from samebits.generators import generate
 from samebits.generators.reduction import count_text_statements
@@ -31,6 +26,7 @@ from samebits.harness.targets import Target, TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.triage import Failure
 from samebits.harness.triage.reducing import FailureTest, shrink
+from samebits.reports.system import cpu_seconds
 
 SEED = 1
 BATCH = 20
@@ -53,18 +49,16 @@ class Score(NamedTuple):
 def faulty_targets(folder: Path) -> dict[str, Target]:
     tools = Tools.from_environment()
 
-    def editing_qbe(old: str, new: str) -> Tools:
+    def editing_qbe(old: str, new: str) -> TargetSettings:
         edit = f'for file; do case "$file" in *.ssa) sed -i "s/ {old} / {new} /" "$file";; esac; done'
-        return replace(
-            tools, qbe=(str(script(folder / f"qbe-{old}", f'#!/bin/sh\n{edit}\nexec {shlex.join(tools.qbe)} "$@"\n')),)
-        )
+        qbe = script(folder / f"qbe-{old}", f'#!/bin/sh\n{edit}\nexec {shlex.join(tools.qbe)} "$@"\n')
+        return TargetSettings(tools=replace(tools, qbe=(str(qbe),)))
 
-    fast_cc = script(folder / "cc-fast", f'#!/bin/sh\nexec {shlex.join(tools.cc)} "$@" -ffast-math\n')
     settings = {
-        "qbe, `sub` made `add`": ("qbe", TargetSettings(tools=editing_qbe("sub", "add"))),
-        "qbe, `sar` made `shr`": ("qbe", TargetSettings(tools=editing_qbe("sar", "shr"))),
+        "qbe, `sub` made `add`": ("qbe", editing_qbe("sub", "add")),
+        "qbe, `sar` made `shr`": ("qbe", editing_qbe("sar", "shr")),
         "qbe, no workarounds": ("qbe", TargetSettings(no_workarounds=True)),
-        "gcc, `-ffast-math`": ("c", TargetSettings(tools=replace(tools, cc=(str(fast_cc),)))),
+        "gcc, `-ffast-math`": ("c", TargetSettings(cflags="-ffast-math")),
         "lavapipe, no workarounds": ("vulkan", TargetSettings(no_workarounds=True)),
     }
     return {title: make_targets([name], each)[0] for title, (name, each) in settings.items()}
@@ -83,15 +77,6 @@ def first_wrong_value(judge: Judge, target: Target) -> Failure:
             if (verdict := judgement.verdicts[target.name]).outcome is Outcome.WRONG_VALUE:
                 return Failure(Task(case), target, verdict).on_one_input()
     raise AssertionError
-
-
-def cpu_seconds() -> float:
-    """Of this process and all its descendants, living or ended."""
-    total = 0.0
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        with contextlib.suppress(psutil.Error):
-            total += sum(process.cpu_times()[:4])
-    return total
 
 
 def with_samebits(judge: Judge, failure: Failure) -> Score:
@@ -136,10 +121,9 @@ def answer(trial: FailureTest, folder: Path) -> None:
         os.close(pipe)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cap", type=float, default=30, help="the most CPU seconds for C-Vise on one finding")
-    cap = parser.parse_args().cap
+@click.command(help=__doc__)
+@click.option("--cap", default=30.0, help="The most CPU seconds for C-Vise on one finding.")
+def main(cap: float) -> None:
     print("| Finding | Statements | samebits: tests | CPU s | left | C-Vise: tests | CPU s | left |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder, Judge() as judge:

@@ -3,7 +3,6 @@
 # gmpy2 ships no type stubs.
 # pyright: reportAttributeAccessIssue=false
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -21,88 +20,40 @@ ERROR_SAMPLES = 200
 SINE_LEADING = -21 / 128
 ARCTANGENT_LEADING = -21 / 64
 
-Function = Callable[[mpfr], mpfr]
-
 
 @dataclass(frozen=True)
 class Fit:
-    """A polynomial of `terms` coefficients that stands for `function` of x on [low, high]."""
+    """A polynomial in x, of `terms` coefficients, that approximates `formula` on [low, high].
+
+    The formula is Python over gmpy2's functions. One that ends in ", where x = r**2" is written in r, the root of x.
+    """
 
     name: str
-    meaning: str
-    function: Function
+    formula: str
     low: float
     high: float
     terms: int
 
-
-def of_root(function: Function) -> Function:
-    return lambda x: function(gmpy2.sqrt(x))
+    def function(self, x: mpfr) -> mpfr:
+        expression, _, square = self.formula.partition(", where x = ")
+        variable = {square.removesuffix("**2"): gmpy2.sqrt(x)} if square else {"x": x}
+        return eval(expression, vars(gmpy2) | globals(), variable)
 
 
 FITS = (
-    Fit(
-        "exp_tail",
-        "(exp(x) - 1 - x - x**2/2) / x**3",
-        lambda x: (gmpy2.expm1(x) - x - x**2 / 2) / x**3,
-        -0.3468,
-        0.3468,
-        10,
-    ),
-    Fit(
-        "log_tail",
-        "(2*atanh(s) - 2*s) / s**3, where x = s**2",
-        of_root(lambda s: 2 * (gmpy2.atanh(s) - s) / s**3),
-        0,
-        0.0295,
-        8,
-    ),
-    Fit(
-        "precise_log_tail",
-        "(2*atanh(s) - 2*s - 2*s**3/3 - 2*s**5/5) / s**7, where x = s**2",
-        of_root(lambda s: 2 * (gmpy2.atanh(s) - s - s**3 / 3 - s**5 / 5) / s**7),
-        0,
-        0.0295,
-        8,
-    ),
-    Fit(
-        "sine_tail",
-        "(sin(r) - r) / r**3 - SINE_LEADING, where x = r**2",
-        of_root(lambda r: (gmpy2.sin(r) - r) / r**3 - SINE_LEADING),
-        0,
-        0.617,
-        7,
-    ),
-    Fit(
-        "cosine_tail",
-        "(cos(r) - 1 + r**2/2) / r**4, where x = r**2",
-        of_root(lambda r: (gmpy2.cos(r) - 1 + r**2 / 2) / r**4),
-        0,
-        0.617,
-        6,
-    ),
-    Fit(
-        "arctangent_tail",
-        "(atan(t) - t) / t**3 - ARCTANGENT_LEADING, where x = t**2",
-        of_root(lambda t: (gmpy2.atan(t) - t) / t**3 - ARCTANGENT_LEADING),
-        0,
-        0.1716,
-        12,
-    ),
-    Fit("inverse_cube_root_guess", "x ** (-1/3)", lambda x: 1 / gmpy2.cbrt(x), 1, 8, 6),
-    Fit(
-        "cube_root_tail",
-        "((1 - x) ** (-1/3) - 1) / x",
-        lambda x: (1 / gmpy2.cbrt(1 - x) - 1) / x,
-        -0.000001,
-        0.0001,
-        3,
-    ),
+    Fit("exp_tail", "(exp(x) - 1 - x - x**2/2) / x**3", -0.3468, 0.3468, 10),
+    Fit("log_tail", "(2*atanh(s) - 2*s) / s**3, where x = s**2", 0, 0.0295, 8),
+    Fit("precise_log_tail", "(2*atanh(s) - 2*s - 2*s**3/3 - 2*s**5/5) / s**7, where x = s**2", 0, 0.0295, 8),
+    Fit("sine_tail", "(sin(r) - r) / r**3 - SINE_LEADING, where x = r**2", 0, 0.617, 7),
+    Fit("cosine_tail", "(cos(r) - 1 + r**2/2) / r**4, where x = r**2", 0, 0.617, 6),
+    Fit("arctangent_tail", "(atan(t) - t) / t**3 - ARCTANGENT_LEADING, where x = t**2", 0, 0.1716, 12),
+    Fit("inverse_cube_root_guess", "1 / cbrt(x)", 1, 8, 6),
+    Fit("cube_root_tail", "(1 / cbrt(1 - x) - 1) / x", -0.000001, 0.0001, 3),
 )
 
 
 def chebyshev_coefficients(fit: Fit) -> list[float]:
-    """Of the polynomial through the function at the Chebyshev nodes, which is close to the best. Highest first."""
+    """Returns the coefficients, highest first, of the interpolant at the Chebyshev nodes: nearly the best fit."""
     middle, radius = (mpfr(fit.high) + fit.low) / 2, (mpfr(fit.high) - fit.low) / 2
     nodes = [middle + radius * gmpy2.cos(gmpy2.const_pi() * (k + 0.5) / fit.terms) for k in range(fit.terms)]
     differences = [fit.function(node) for node in nodes]
@@ -127,7 +78,7 @@ def polynomial_source(fit: Fit) -> str:
     steps = "".join(f"    p = {coefficient!r} + x * p\n" for coefficient in middle)
     return (
         f"def {fit.name}(x: Float64) -> Float64:\n"
-        f'    """{fit.meaning}, within 2**{error} on [{fit.low}, {fit.high}]."""\n'
+        f'    """{fit.formula}, within 2**{error} on [{fit.low}, {fit.high}]."""\n'
         f"    p = {first!r}\n{steps}    return {last!r} + x * p\n"
     )
 

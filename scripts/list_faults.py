@@ -3,7 +3,6 @@
 python scripts/list_faults.py postpyc
 """
 
-# pyright: reportMissingImports=false
 import sys
 from pathlib import Path
 

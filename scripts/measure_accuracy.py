@@ -5,7 +5,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,6 +13,7 @@ import click
 import gmpy2
 import numpy as np
 from numpy.typing import NDArray
+from samebits.compiler import load
 
 Floats = NDArray[np.float64]
 Region = Callable[[np.random.Generator, int], Floats]
@@ -173,27 +173,10 @@ def module_source(names: Iterable[str]) -> str:
 
 def compile_functions(names: Iterable[str], backend: str, mode: str) -> Any:
     """A library with one ufunc for each math function."""
-    from samebits.compiler import load  # pyright: ignore[reportMissingImports]
-
     with TemporaryDirectory() as folder:
         path = Path(folder) / "functions.py"
         path.write_text(module_source(names), encoding="utf-8")
         return load(path, backend=backend, math=mode)
-
-
-@dataclass(frozen=True)
-class Measurement:
-    worst: float
-    worst_arguments: tuple[float, ...]
-    misrounded_share: float
-
-
-def measure(name: str, function: Callable[..., Floats], count: int, seed: int) -> Measurement:
-    arguments = sample(name, count, seed)
-    with np.errstate(all="ignore"):
-        found = errors(name, arguments, function(*arguments))
-    at = int(found.argmax())
-    return Measurement(float(found[at]), tuple(float(column[at]) for column in arguments), float(np.mean(found > 0.5)))
 
 
 @click.command(help=f"{__doc__} Exits with 1 if any reaches 1 ULP.")
@@ -208,10 +191,12 @@ def main(names: tuple[str, ...], samples: int, seed: int, backend: str, mode: st
     click.echo("| Function | Worst error (ULP) | Not correctly rounded | Worst at |\n|---|---|---|---|")
     worst = 0.0
     for name in chosen:
-        found = measure(name, library[name], samples, seed)
-        at = ", ".join(map(repr, found.worst_arguments))
-        click.echo(f"| `{name}` | {found.worst:.3f} | {found.misrounded_share:.3%} | `{at}` |")
-        worst = max(worst, found.worst)
+        arguments = sample(name, samples, seed)
+        with np.errstate(all="ignore"):
+            found = errors(name, arguments, library[name](*arguments))
+        at = ", ".join(repr(float(column[found.argmax()])) for column in arguments)
+        click.echo(f"| `{name}` | {found.max():.3f} | {np.mean(found > 0.5):.3%} | `{at}` |")
+        worst = max(worst, found.max())
     raise SystemExit(int(worst >= 1))
 
 

@@ -3,12 +3,8 @@
 python scripts/measure_compile_time.py [BACKEND]
 """
 
-# Pyright cannot follow the mapping of our folders into the `samebits` namespace.
-# pyright: reportMissingImports=false
-
 import sys
 import time
-from collections.abc import Callable
 
 from samebits.compiler import driver
 from samebits.compiler.options import Options
@@ -40,7 +36,7 @@ def one_function(lines: int) -> str:
 
 
 def cpu_seconds(text: str, options: Options) -> float:
-    """From source text to the input of the outside tools."""
+    """Returns the CPU time from source text to the input of the outside tools."""
     started = time.process_time()
     driver.emit(driver.lower(driver.analyze_text(text), options), options)
     return time.process_time() - started
@@ -49,8 +45,7 @@ def cpu_seconds(text: str, options: Options) -> float:
 def main(backend: str = "c") -> None:
     options = Options(backend)
     cpu_seconds(one_function(8), options)
-    shapes: list[tuple[Callable[[int], str], int]] = [(many_functions, 8000), (one_function, 2400)]
-    for shape, lines in shapes:
+    for shape, lines in ((many_functions, 8000), (one_function, 2400)):
         small, large = (cpu_seconds(shape(count), options) for count in (lines, 10 * lines))
         print(f"{shape.__name__}: {lines} lines {small:.2f} s, ten times as many {large:.2f} s ({large / small:.1f}x)")
 

@@ -1,8 +1,5 @@
 """Measures the generator: its speed, the size of its kernels, and how much of them shows in their outputs."""
 
-# Pyright cannot follow the mapping of our folders into the `samebits` namespace.
-# pyright: reportMissingImports=false
-
 import statistics
 import time
 

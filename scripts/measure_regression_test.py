@@ -1,15 +1,11 @@
-"""How often `samebits bench --compare` cries wolf, and how often it sees a slowdown that was really planted.
-
-    python scripts/measure_regression_test.py
-    python scripts/measure_regression_test.py --backend c --slowdown 10 -- --targets c,qbe
+"""Measures how often `samebits bench --compare` gives a false alarm, and how often it flags a real slowdown.
 
 What follows `--` goes to `samebits bench`, in place of a cheap choice of kernels. Every run is a command of its own,
 compared with the unchanged run before it. The slowdown comes from outside the compiler: a wrapper in `CC` links each of
 one backend's ufunc loops behind a function that times it, and then spins for that share of the time. It exits 1 if more
-than one unchanged run in 20 is flagged, or fewer than nine planted ones in ten, or if the dashboard leaves one out.
+than one unchanged run in 20 is flagged, or fewer than nine slowed ones in ten, or if the dashboard leaves one out.
 """
 
-import argparse
 import json
 import os
 import re
@@ -18,9 +14,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import click
+
+SAMEBITS = [sys.executable, "-m", "samebits.harness.cli"]
 CHEAP = ["--targets", "c,qbe", "--only", "axpy,mandelbrot,rolling_hash,dot,cumsum,smooth,matmul,logistic"]
 
 WRAPPER = """\
@@ -52,16 +52,8 @@ exec {cc} slowed.c "$@"
 """
 
 
-def write_wrapper(folder: Path, backend: str, percent: int) -> Path:
-    kernels = {"c": "kernels.o", "qbe": "kernels.s"}[backend]
-    path = folder / "slow-cc"
-    path.write_text(WRAPPER.format(kernels=kernels, cc=os.environ.get("CC", "cc"), percent=percent))
-    path.chmod(0o755)
-    return path
-
-
-def bench(arguments: list[str], out: Path, against: str | None, cc: Path | None = None) -> dict[str, Any]:
-    command = [sys.executable, "-m", "samebits.harness.cli", "bench", *arguments, "--json", "--out", str(out)]
+def bench(arguments: Sequence[str], out: Path, against: str | None, cc: Path | None = None) -> dict[str, Any]:
+    command = [*SAMEBITS, "bench", *arguments, "--json", "--out", str(out)]
     command += ["--against", against] if against else []
     environment = os.environ | ({"CC": str(cc)} if cc else {})
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -69,13 +61,6 @@ def bench(arguments: list[str], out: Path, against: str | None, cc: Path | None 
     if reply is None or reply["findings"]:
         sys.exit(f"{shlex.join(command)} failed:\n{done.stderr}")
     return reply | {"status": done.returncode}
-
-
-def shown_on_dashboard(out: Path, backend: str) -> int:
-    """How many regressions of the backend the page on speed lists."""
-    command = [sys.executable, "-m", "samebits.harness.cli", "report", "--out", str(out)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return len(re.findall(rf">{backend} takes \d+% more time", (out / "report/speed.html").read_text()))
 
 
 def report(label: str, reply: dict[str, Any], backend: str) -> float:
@@ -88,37 +73,35 @@ def report(label: str, reply: dict[str, Any], backend: str) -> float:
     return geomeans[backend]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--backend", choices=("c", "qbe"), default="qbe")
-    parser.add_argument("--slowdown", type=int, default=15, metavar="PERCENT")
-    parser.add_argument("--planted", type=int, default=10, metavar="N", help="with twice as many unchanged")
-    parser.add_argument("--out", type=Path, help="keep the runs in this folder")
-    parser.add_argument("arguments", nargs="*", default=CHEAP)
-    options = parser.parse_args()
-    if not 0 < options.slowdown <= 100 or options.planted < 1:
-        parser.error("--slowdown must be from 1 to 100, and --planted at least 1")
+@click.command(help=__doc__)
+@click.option("--backend", type=click.Choice(["c", "qbe"]), default="qbe")
+@click.option("--slowdown", type=click.IntRange(1, 100), default=15, metavar="PERCENT")
+@click.option("--planted", type=click.IntRange(1), default=10, help="Slowed runs. There are twice as many unchanged.")
+@click.option("--out", type=click.Path(path_type=Path), help="Keep the runs in this folder.")
+@click.argument("arguments", nargs=-1)
+def main(backend: str, slowdown: int, planted: int, out: Path | None, arguments: Sequence[str]) -> None:
     alarms, catches, drifts, slowdowns = 0, 0, [], []
     with tempfile.TemporaryDirectory() as scratch:
-        out, wrapper = (
-            options.out or Path(scratch, "out"),
-            write_wrapper(Path(scratch), options.backend, options.slowdown),
-        )
-        last = bench(options.arguments, out, None)["run"]["id"]
-        for number in range(2 * options.planted):
-            reply = bench(options.arguments, out, last)
+        arguments, out, wrapper = arguments or CHEAP, out or Path(scratch, "out"), Path(scratch, "slow-cc")
+        kernels = {"c": "kernels.o", "qbe": "kernels.s"}[backend]
+        wrapper.write_text(WRAPPER.format(kernels=kernels, cc=os.environ.get("CC", "cc"), percent=slowdown))
+        wrapper.chmod(0o755)
+        last = bench(arguments, out, None)["run"]["id"]
+        for number in range(2 * planted):
+            reply = bench(arguments, out, last)
             last, alarms = reply["run"]["id"], alarms + reply["status"]
-            drifts.append(report("unchanged", reply, options.backend))
+            drifts.append(report("unchanged", reply, backend))
             if number % 2:
-                reply = bench(options.arguments, out, last, wrapper)
-                catches += any(each["arm"] == options.backend for each in reply["comparison"]["regressions"])
-                slowdowns.append(report("planted", reply, options.backend))
-        shown = shown_on_dashboard(out, options.backend)
+                reply = bench(arguments, out, last, wrapper)
+                catches += any(each["arm"] == backend for each in reply["comparison"]["regressions"])
+                slowdowns.append(report("slowed", reply, backend))
+        subprocess.run([*SAMEBITS, "report", "--out", out], check=True, stdout=subprocess.DEVNULL)
+        shown = len(re.findall(rf">{backend} takes \d+% more time", (out / "report/speed.html").read_text()))
     print(f"False alarms: {alarms} of {len(drifts)}, with changes from {min(drifts):+.1%} to {max(drifts):+.1%}")
     print(f"Flagged: {catches} of {len(slowdowns)}, with a median change of {statistics.median(slowdowns):+.1%}")
     print(f"On the dashboard: {shown}")
-    return int(20 * alarms > len(drifts) or 10 * catches < 9 * len(slowdowns) or shown < catches)
+    sys.exit(int(20 * alarms > len(drifts) or 10 * catches < 9 * len(slowdowns) or shown < catches))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

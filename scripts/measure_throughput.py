@@ -1,19 +1,12 @@
 """How near a campaign runs to the limit that the C compiler sets, and how it scales to two workers.
 
-    python scripts/measure_throughput.py
-    python scripts/measure_throughput.py --kernels 500 --seed 3
-
 It runs `samebits fuzz --targets c,qbe` with one worker and with two, and then gives the same kernels to `cc -O2` alone,
 200 a file. Two cores may share more than they seem to, so it also times two runs of `cc` at once against one, which is
 the most that two workers could gain. Those are compared by the wall clock, so nothing else should be running.
 """
 
-# Pyright cannot follow the mapping of our folders into the `samebits` namespace.
-# pyright: reportMissingImports=false
-
-import argparse
 import json
-import resource
+import os
 import statistics
 import subprocess
 import sys
@@ -25,6 +18,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import click
 from samebits.compiler import driver
 from samebits.compiler.backends.c.backend import BACKEND
 from samebits.compiler.ir.nodes import Module
@@ -41,21 +35,20 @@ class Cost(NamedTuple):
     cpu_seconds: float
 
 
-def cost_of(start_children: Callable[[], Any]) -> Cost:
-    wall, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    start_children()
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return Cost(time.monotonic() - wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+def cost_of(function: Callable[[], Any]) -> tuple[Cost, Any]:
+    """Returns what the processes that `function` starts have cost, and its result."""
+    wall, before = time.monotonic(), os.times()
+    result = function()
+    return Cost(time.monotonic() - wall, sum(os.times()[2:4]) - sum(before[2:4])), result
 
 
 def campaign(seed: int, kernels: int, jobs: int) -> tuple[Cost, dict[str, float]]:
-    """The cost of the whole command, start-up included, and its own account of the phases."""
-    with tempfile.TemporaryDirectory() as out, Path(out, "result.json").open("w+") as result:
-        options = f"--targets c,qbe --no-known --json --seed {seed} --kernels {kernels} --jobs {jobs} --out".split()
+    """Returns the cost of the whole command, start-up included, and the CPU seconds that it reports by phase."""
+    options = f"--targets c,qbe --no-known --json --seed {seed} --kernels {kernels} --jobs {jobs} --out".split()
+    with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "samebits.harness.cli", "fuzz", *options, out]
-        cost = cost_of(lambda: subprocess.run(command, stdout=result, stderr=subprocess.DEVNULL, check=True))
-        result.seek(0)
-        return cost, json.load(result)["cpu_seconds"]
+        cost, printed = cost_of(lambda: subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    return cost, json.loads(printed)["cpu_seconds"]
 
 
 def c_files(units: Sequence[Module], options: Options) -> list[str]:
@@ -76,16 +69,13 @@ def cc_cost(texts: Sequence[str], jobs: int) -> Cost:
                 BACKEND.compile_object("kernels.c", Path(folder), Options())
 
     with ThreadPoolExecutor(jobs) as threads:
-        return cost_of(lambda: list(threads.map(compile_all, range(jobs))))
+        return cost_of(lambda: list(threads.map(compile_all, range(jobs))))[0]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--kernels", type=int, default=2000)
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
-    seed, kernels = arguments.seed, arguments.kernels
-
+@click.command(help=__doc__)
+@click.option("--kernels", default=2000)
+@click.option("--seed", default=1)
+def main(kernels: int, seed: int) -> None:
     (one, phases), (two, _) = (campaign(seed, kernels, jobs) for jobs in (1, 2))
     print(f"One worker: {one.wall_seconds:.1f} s. Two: {two.wall_seconds:.1f} s.", end=" ")
     print(f"Two against one: {one.wall_seconds / two.wall_seconds:.2f}x.")

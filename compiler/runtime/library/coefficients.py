@@ -121,7 +121,7 @@ def arctangent_tail(x: Float64) -> Float64:
 
 
 def inverse_cube_root_guess(x: Float64) -> Float64:
-    """x ** (-1/3), within 2**-8 on [1, 8]."""
+    """1 / cbrt(x), within 2**-8 on [1, 8]."""
     p = -0.00010790352720438857
     p = 0.002967073319555683 + x * p
     p = -0.03233586898392608 + x * p
@@ -131,7 +131,7 @@ def inverse_cube_root_guess(x: Float64) -> Float64:
 
 
 def cube_root_tail(x: Float64) -> Float64:
-    """((1 - x) ** (-1/3) - 1) / x, within 2**-47 on [-1e-06, 0.0001]."""
+    """(1 / cbrt(1 - x) - 1) / x, within 2**-47 on [-1e-06, 0.0001]."""
     p = 0.17286089713584016
     p = 0.2222222214388647 + x * p
     return 0.33333333333333715 + x * p
