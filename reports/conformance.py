@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+from .decoding import RecordError, decode
 from .markdown import flags
 from .store import Record
 from .store.runs import arrival_of
 from .times import moment
 
 
-class Score(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Score:
     agreed: int
     failed: int
     unsupported: int
@@ -25,9 +29,19 @@ class Score(NamedTuple):
         return self.agreed + self.failed
 
 
-class Rule(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Total(Score):
+    """A target's score on all rules, on those that are pinned, and on the others."""
+
+    pinned: Score
+    open: Score
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
     pinned: bool
     covers: str
+    targets: dict[str, Score]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +52,25 @@ class FailedCheck:
     """
 
     rule: str
-    seen: float
-    since: float
+    target: str
+    seen: float = 0
+    since: float = 0
     check: str = ""
     kind: str = ""
     cause: str = ""
     known: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _Stored:
+    """The body of a record. An old one has no `failed_checks`, and only counts the failures of each rule."""
+
+    targets: dict[str, Total]
+    rules: dict[str, Rule]
+    failed_checks: list[FailedCheck] | None = None
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    partial: bool = False
+    only: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,9 +83,7 @@ class Result:
     arrived: float
     partial: bool
     only: list[str]
-    total: Score
-    pinned: Score
-    open: Score
+    total: Total
     rules: dict[str, Score]
     described: dict[str, Rule]
     failures: list[FailedCheck]
@@ -95,21 +120,20 @@ def results_of(records: Iterable[Record], warnings: list[str]) -> list[Result]:
     results = []
     for record in records:
         try:
-            results += [_result(record, target) for target in record.body["targets"]]
-        except (KeyError, TypeError, ValueError, AttributeError):
+            body = decode(record.body, _Stored, "a conformance run")
+            results += [_result(record, body, target) for target in body.targets]
+        except (RecordError, KeyError):
             warnings.append(f"The conformance run of {moment(record.time)} cannot be read. It is left out.")
     return results
 
 
 def failures_of(results: Iterable[Result]) -> list[Failures]:
     """Returns the failures of each target and set of options, from results that are oldest first."""
-    groups: defaultdict[tuple[str, str], list[Result]] = defaultdict(list)
-    for result in results:
-        groups[result.target, result.options].append(result)
-    return [_failures(*key, own) for key, own in sorted(groups.items())]
+    subject = attrgetter("target", "options")
+    return [_failures(*key, own) for key, own in groupby(sorted(results, key=subject), subject)]
 
 
-def _failures(target: str, options: str, results: Sequence[Result]) -> Failures:
+def _failures(target: str, options: str, results: Iterable[Result]) -> Failures:
     checks: list[FailedCheck] = []
     moves: dict[str, Move] = {}
     for result in results:
@@ -135,31 +159,11 @@ def _after(checks: Sequence[FailedCheck], result: Result) -> list[FailedCheck]:
     return [each for left in earlier.values() for each in left if not result.ran(each)] + failing
 
 
-def _result(record: Record, target: str) -> Result:
-    body, arrived = record.body, arrival_of(record)
-    total, settings = body["targets"][target], body.get("settings", {}).get(target, {})
-    rules = {name: _score(rule["targets"][target]) for name, rule in body["rules"].items()}
-    counted = ({"rule": name, "target": target} for name, score in rules.items() for _ in range(score.failed))
-    failures = [
-        FailedCheck(
-            each["rule"], record.time, arrived, *(each.get(key, "") for key in ("check", "kind", "cause", "known"))
-        )
-        for each in body.get("failed_checks", counted)
-        if each["target"] == target
-    ]
-    return Result(
-        target,
-        " ".join(flags(settings)),
-        record.time,
-        arrived,
-        bool(body.get("partial")),
-        list(body.get("only", ())),
-        *map(_score, (total, total["pinned"], total["open"])),
-        rules=rules,
-        described={name: Rule(rule["pinned"], rule["covers"]) for name, rule in body["rules"].items()},
-        failures=failures,
-    )
-
-
-def _score(counts: Mapping[str, Any]) -> Score:
-    return Score(*(int(counts[name]) for name in Score._fields))
+def _result(record: Record, body: _Stored, target: str) -> Result:
+    arrived, options = arrival_of(record), " ".join(flags(body.settings.get(target, {})))
+    rules = {name: rule.targets[target] for name, rule in body.rules.items()}
+    counted = (FailedCheck(name, target) for name, score in rules.items() for _ in range(score.failed))
+    failed = counted if body.failed_checks is None else body.failed_checks
+    failures = [replace(each, seen=record.time, since=arrived) for each in failed if each.target == target]
+    total = body.targets[target]
+    return Result(target, options, record.time, arrived, body.partial, body.only, total, rules, body.rules, failures)

@@ -173,12 +173,12 @@ def _changed_findings(
     """Returns the findings under their latest change, if it is news. `recent` are the ids of the runs that are."""
     kept = {run.id for run in history.runs}
 
-    def has_told(night: Run, entry: Entry) -> bool:
+    def has_reported(night: Run, entry: Entry) -> bool:
         return entry.finding.id in night.summary.get("changes", {}).get(entry.changed.kind, ())
 
     def is_news(entry: Entry) -> bool:
         change = entry.changed
-        if nights and has_told(nights[-1], entry):
+        if nights and has_reported(nights[-1], entry):
             return True
         if entry.is_open and entry.listed is not None:
             return False
@@ -186,10 +186,10 @@ def _changed_findings(
             return True
         if not nights:
             return change.run in recent
-        # It may have been merged in late. Where its run has been pruned, the night that told of it may be gone too.
+        # It may have been merged in late. Where its run has been pruned, the night that reported it may be gone too.
         can_be_looked_up = change.run in kept or change.batch == "folders"
         later = (night for night in nights if arrival_of(night) >= change.time)
-        return can_be_looked_up and not any(has_told(night, entry) for night in later)
+        return can_be_looked_up and not any(has_reported(night, entry) for night in later)
 
     changed = list(filter(is_news, history.entries))
     return {kind: [entry for entry in changed if entry.changed.kind == kind] for kind in CHANGES}

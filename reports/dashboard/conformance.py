@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from .charts import Chart, Point, chart_of
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class TargetResults:
     """A target's conformance results.
 
     `latest` is the last whole run, or the last run if none was whole, and `since` the runs of some checks after it.
@@ -37,21 +37,19 @@ class Standing:
 
 @dataclass(frozen=True, slots=True)
 class Conformance:
-    targets: dict[str, Standing]
+    targets: dict[str, TargetResults]
     rules: dict[str, Rule]
 
 
 def conformance_of(results: Sequence[Result]) -> Conformance:
-    by_target: defaultdict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        by_target[result.target].append(result)
-    targets = {target: _standing(own) for target, own in sorted(by_target.items())}
+    names = sorted({result.target for result in results})
+    targets = {name: _target_results([result for result in results if result.target == name]) for name in names}
     shown = {name for each in targets.values() for name in (*each.rules, *each.failing)}
     rules = {name: rule for result in results for name, rule in result.described.items()}
     return Conformance(targets, {name: rule for name, rule in rules.items() if name in shown})
 
 
-def _standing(results: list[Result]) -> Standing:
+def _target_results(results: list[Result]) -> TargetResults:
     whole = [result for result in results if not result.partial]
     *earlier, latest = whole or results[-1:]
     before = next((result.rules for result in reversed(earlier) if result.options == latest.options), {})
@@ -62,7 +60,7 @@ def _standing(results: list[Result]) -> Standing:
     )
     # The last of each set of options and patterns.
     since = {(each.options, *each.only): each for each in results if not whole or each.time > latest.time}
-    return Standing(
+    return TargetResults(
         latest,
         [each for each in since.values() if each is not latest],
         {name: pair for name, pair in failures.items() if pair[0] != pair[1]},

@@ -28,12 +28,6 @@ class Coverage:
         return sum(map(bool, self.cells.values()))
 
 
-@dataclass(frozen=True, slots=True)
-class Throughput:
-    per_second: Chart
-    per_cpu_second: Chart
-
-
 def coverage_of(store: Store) -> dict[str, Coverage]:
     tables, batches = {}, [store.coverage(batch=batch) for batch in store.covered_batches()]
     for target, rows in sorted(store.coverage().items()):
@@ -48,7 +42,7 @@ def coverage_of(store: Store) -> dict[str, Coverage]:
     return tables
 
 
-def throughput_of(runs: Iterable[Run]) -> Throughput:
+def throughput_of(runs: Iterable[Run]) -> dict[str, Chart]:
     """Charts of kernels per second and per CPU second, with a line for each engine and set of targets."""
     per_second, per_cpu_second = [], []
     for run in runs:
@@ -60,7 +54,7 @@ def throughput_of(runs: Iterable[Run]) -> Throughput:
         for points, seconds in ((per_second, summary.get("seconds")), (per_cpu_second, cpu_seconds([run]).total())):
             if seconds:
                 points.append(Point(run.started, summary["kernels"] / seconds, commit=commit, group=name, name=name))
-    return Throughput(chart_of(per_second), chart_of(per_cpu_second))
+    return {"Kernels a second": chart_of(per_second), "Kernels a CPU-second": chart_of(per_cpu_second)}
 
 
 def outcomes_of(runs: Iterable[Run]) -> dict[str, Counter[str]]:

@@ -63,10 +63,10 @@ def headline_of(history: History, news: News) -> str:
     better = [each.target for each in news.conformance if not each.failing]
     clauses = [
         listing(counts),
-        _said_of([each.arm for each in news.slowdowns], "is slower", "are slower"),
-        _said_of([each.arm for each in news.wrong_benchmarks], "fails a benchmark", "fail a benchmark"),
-        _said_of(worse, "fails more conformance checks", "fail more conformance checks"),
-        _said_of(better, "fails fewer conformance checks", "fail fewer conformance checks"),
+        _clause([each.arm for each in news.slowdowns], "is slower", "are slower"),
+        _clause([each.arm for each in news.wrong_benchmarks], "fails a benchmark", "fail a benchmark"),
+        _clause(worse, "fails more conformance checks", "fail more conformance checks"),
+        _clause(better, "fails fewer conformance checks", "fail fewer conformance checks"),
         f"{counted(news.untraced.total(), 'failure')} not traced" if news.untraced else "",
         f"{counted(len(news.problems), 'step')} not done" if news.problems else "",
     ]
@@ -77,6 +77,6 @@ def _by_state(findings: Mapping[str, list[Entry]]) -> dict[str, list[Entry]]:
     return {state: findings[kind] for kind, state in _STATES.items()}
 
 
-def _said_of(names: Sequence[str], of_one: str, of_many: str) -> str:
+def _clause(names: Sequence[str], singular: str, plural: str) -> str:
     names = list(dict.fromkeys(names))
-    return f"{listing(names)} {of_one if len(names) == 1 else of_many}" if names else ""
+    return f"{listing(names)} {singular if len(names) == 1 else plural}" if names else ""

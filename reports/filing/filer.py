@@ -59,7 +59,7 @@ class Filer:
             attempts += step.action is Action.OPEN
             is_opened = step.action is Action.OPEN and not step.reason
             try:
-                step = self._unless_second(self.tracker, step) if self.tracker and is_opened else step
+                step = self._close_if_duplicate(self.tracker, step) if self.tracker and is_opened else step
             finally:
                 yield step  # The issue is there even if that look fails.
 
@@ -124,10 +124,10 @@ class Filer:
             tracker.client.sleep(_SECONDS_TO_SETTLE)
             tracker.refresh()
             if not (posted := tracker.first_about(step.finding)):
-                raise _unsure(error, f"the issue for {step.finding}") from None
+                raise _unconfirmed(error, f"the issue for {step.finding}") from None
         return self._recorded(replace(step, ticket=posted.ticket))
 
-    def _unless_second(self, tracker: Tracker, step: Step) -> Step:
+    def _close_if_duplicate(self, tracker: Tracker, step: Step) -> Step:
         """Closes our new issue if another machine just filed one with a lower number: GitHub has no lock to take."""
         tracker.refresh()
         first, ours = tracker.first_about(step.finding), step.ticket
@@ -148,7 +148,7 @@ class Filer:
         except Unanswered as error:
             tracker.client.sleep(_SECONDS_TO_SETTLE)
             if note not in tracker.notes_on(posted, step.finding):
-                raise _unsure(error, f"the comment on #{ticket.number}") from None
+                raise _unconfirmed(error, f"the comment on #{ticket.number}") from None
         return self._recorded(replace(step, ticket=ticket))
 
     def _recorded(self, step: Step) -> Step:
@@ -175,5 +175,5 @@ class Filer:
         return {name: self.access.redacted(content) for name, content in self.store.files(finding).items()}
 
 
-def _unsure(error: Unanswered, what: str) -> GitHubError:
+def _unconfirmed(error: Unanswered, what: str) -> GitHubError:
     return GitHubError(f"{error} So far {what} has not appeared. The next run looks for it before it posts again.")

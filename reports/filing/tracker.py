@@ -50,7 +50,7 @@ class Tracker:
         newest = self._newest_change
         for item in self.client.items(self._path, **query):
             posted = self._posted(item)
-            newest = max(newest, _moment(item.get("updated_at")))
+            newest = max(newest, _timestamp(item.get("updated_at")))
             if posted.finding and item.get("pull_request") is None:
                 self._marked[posted.ticket.number] = posted
         self._newest_change = newest
@@ -119,7 +119,7 @@ class Tracker:
             is_open=is_open,
             identity=str(item.get("id", "")),
             is_declined=not is_open and item.get("state_reason") in ("not_planned", "duplicate"),
-            closed_at=_moment(item.get("closed_at")),
+            closed_at=_timestamp(item.get("closed_at")),
             said_fixed=False,
             said_at=note.time if note else 0.0,
             author=Author.of(item).login,
@@ -127,7 +127,7 @@ class Tracker:
         return Posted(ticket, note.finding if note else "", Author.of(item), item.get("comments") != 0)
 
 
-def _moment(stamp: object) -> float:
+def _timestamp(stamp: object) -> float:
     try:
         return datetime.fromisoformat(str(stamp)).timestamp()
     except ValueError:

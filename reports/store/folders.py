@@ -13,23 +13,22 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-import psutil
-
 from .. import markdown
 from ..decoding import RecordError
 from ..findings import RECORD, folder_of, read_finding, write_finding
 from .database import StoreError
 from .findings import FindingTables
+from .machine import name_of_process
 from .records import Run
 
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
 _HALF_WRITTEN = re.compile(r"\.(.+)\.(\d+)\.(new|old)")
 
 
-def take_in_all(tables: FindingTables, out: Path) -> list[str]:
+def import_all(tables: FindingTables, out: Path) -> list[str]:
     """Imports the finding folders under `out` into the store. Returns a warning for each that cannot be read."""
     records = sorted((out / "findings").glob(f"[!.]*/{RECORD}"))
-    return [warning for record in records if (warning := _take_in(tables, record.parent))]
+    return [warning for record in records if (warning := _import(tables, record.parent))]
 
 
 def write_stale(tables: FindingTables, out: Path, only: str | None = None) -> None:
@@ -38,14 +37,14 @@ def write_stale(tables: FindingTables, out: Path, only: str | None = None) -> No
         query = "SELECT id, stale FROM findings LEFT JOIN folders ON finding = id WHERE id = coalesce(?, id)"
         for name, stale in tables.database.rows(query, only):
             folder = folder_of(out, name)
-            if (stale != 0 or not (folder / RECORD).exists()) and not _take_in(tables, folder):
+            if (stale != 0 or not (folder / RECORD).exists()) and not _import(tables, folder):
                 _write(tables, name, folder)
 
 
 def clear_half_written(out: Path) -> None:
     """Cleans up after a killed `write_finding`, putting back a displaced old folder: it may hold a user's files."""
     for path in (out / "findings").glob(".*"):
-        if (match := _HALF_WRITTEN.fullmatch(path.name)) and not _is_alive(int(match[2])):
+        if (match := _HALF_WRITTEN.fullmatch(path.name)) and not name_of_process(int(match[2])):
             if match[3] == "old" and not path.with_name(match[1]).exists():
                 path.rename(path.with_name(match[1]))
             shutil.rmtree(path, ignore_errors=True)
@@ -67,13 +66,6 @@ def remove_folder(out: Path, name: str, files: Iterable[str]) -> None:
             folder_of(out, name).rmdir()
 
 
-def _is_alive(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except (psutil.Error, OverflowError):
-        return False
-
-
 def _write(tables: FindingTables, name: str, folder: Path) -> None:
     check_names(tables, name)
     entry = tables.finding(name)
@@ -87,7 +79,8 @@ def _write(tables: FindingTables, name: str, folder: Path) -> None:
     tables.database.change("REPLACE INTO folders VALUES (?, ?, 0)", name, _digest(folder))
 
 
-def _take_in(tables: FindingTables, folder: Path) -> str | None:
+def _import(tables: FindingTables, folder: Path) -> str | None:
+    """Imports the folder unless the store has it as it is. Returns a warning if it cannot be read."""
     database, name = tables.database, folder.name
     if not (folder / RECORD).exists():
         return None

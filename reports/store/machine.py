@@ -23,19 +23,18 @@ def this_machine() -> dict[str, Any]:
     }
 
 
-def this_process() -> str:
-    return _name_of(psutil.Process())
+def name_of_process(pid: int | None = None) -> str | None:
+    """Returns a name that no other process will have, or None if it has ended. By default it is this process's."""
+    try:
+        process = psutil.Process(pid)
+        # Process ids are used again. The time since boot does not move when the clock is set.
+        name = f"{process.pid} {process.create_time() - psutil.boot_time():.2f} {platform.node()}"
+        return None if process.status() == psutil.STATUS_ZOMBIE else name
+    except (psutil.Error, OverflowError):
+        return None
 
 
 def is_running(owner: str) -> bool:
     """Whether process `owner` is alive here. One on another machine learns at its next write that it lost its run."""
-    try:
-        process = psutil.Process(int(owner.partition(" ")[0]))
-        return process.status() != psutil.STATUS_ZOMBIE and _name_of(process) == owner
-    except (psutil.Error, ValueError):
-        return False
-
-
-def _name_of(process: psutil.Process) -> str:
-    # Process ids are used again. The time since boot does not move when the clock is set.
-    return f"{process.pid} {process.create_time() - psutil.boot_time():.2f} {platform.node()}"
+    pid = owner.partition(" ")[0]
+    return pid.isdecimal() and name_of_process(int(pid)) == owner

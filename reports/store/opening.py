@@ -24,7 +24,7 @@ def open_store(out: Path) -> Store:
             store.findings()
             store.runs()
             folders.clear_half_written(out)
-            store.warnings = folders.take_in_all(store, out)
+            store.warnings = folders.import_all(store, out)
             was_scrubbed = scrub(store.database, out)
         if was_scrubbed:
             # Unused pages of the file may still hold old rows. It is no reason to stop if there is no room to do this.
@@ -38,6 +38,6 @@ def open_store(out: Path) -> Store:
 def read_store(out: Path) -> Store:
     """A copy in memory of what `open_store` would give. It is empty if there is no such folder."""
     store = Store(Database(out / FILE_NAME, in_memory=True), None)
-    store.warnings = folders.take_in_all(store, out)
+    store.warnings = folders.import_all(store, out)
     scrub(store.database, out)
     return store

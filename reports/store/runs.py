@@ -11,12 +11,11 @@ from functools import cached_property
 from typing import Any
 
 from .database import Database, StoreError
-from .machine import is_running, this_machine, this_process
+from .machine import is_running, name_of_process, this_machine
 from .records import Record, Run
 
 Cells = dict[str, list[list[Any]]]
 _MERGED = "merged_at"
-_RUN_COLUMNS = "id, command, batch, started, finished, options, machine, summary"
 
 
 class RunTables:
@@ -43,9 +42,8 @@ class RunTables:
             self.database.change("DELETE FROM checkpoints WHERE run = ?", run.id)
 
     def runs(self, command: str | None = None, last: int | None = None) -> list[Run]:
-        query = (
-            f"SELECT {_RUN_COLUMNS} FROM runs WHERE command = coalesce(?, command) ORDER BY started DESC, id LIMIT ?"
-        )
+        query = """SELECT id, command, batch, started, finished, options, machine, summary FROM runs
+            WHERE command = coalesce(?, command) ORDER BY started DESC, id LIMIT ?"""
         rows = self.database.rows(query, command, -1 if last is None else last)
         return [Run(*row[:5], *map(self.database.decode, row[5:])) for row in reversed(rows)]
 
@@ -94,10 +92,9 @@ class RunTables:
         self.database.change("INSERT INTO records VALUES (?, ?, ?, ?, ?)", *values)
         return record
 
-    def records(self, kind: str, last: int | None = None) -> list[Record]:
-        query = "SELECT id, kind, updated, batch, body FROM records WHERE kind = ? ORDER BY updated DESC, id LIMIT ?"
-        rows = self.database.rows(query, kind, -1 if last is None else last)
-        return [Record(row[0], row[1], row[2], row[3], self.database.decode(row[4])) for row in reversed(rows)]
+    def records(self, kind: str) -> list[Record]:
+        query = "SELECT id, kind, updated, batch, body FROM records WHERE kind = ? ORDER BY updated, id DESC"
+        return [Record(*row[:4], body=self.database.decode(row[4])) for row in self.database.rows(query, kind)]
 
     def mark_merged(self, after: float = 0, at: float | None = None) -> None:
         """Stamps a snapshot's runs and records since `after`, so that they are news where it is merged."""
@@ -114,8 +111,8 @@ class RunTables:
         return this_machine()
 
     @cached_property
-    def _process(self) -> str:
-        return this_process()
+    def _process(self) -> str | None:
+        return name_of_process()
 
 
 def was_merged(run: Run) -> bool:
