@@ -1,10 +1,18 @@
 """A terminator sets all of its target's values at once; the text backends can only assign one after another."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..ir.types import Operand, Value
 
 Moves = list[tuple[Value, Operand]]
+
+
+class Exit(NamedTuple):
+    """Where a terminator goes, as the backend spells it, and the variables that take its operands."""
+
+    variables: Sequence[Value]
+    jump: str
 
 
 def sequential_moves(variables: Sequence[Value], operands: Sequence[Operand]) -> tuple[Moves, Moves]:

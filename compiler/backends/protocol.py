@@ -74,7 +74,7 @@ class Backend(Protocol):
 
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
         """Passes from legal IR to legal IR."""
-        ...
+        return ()
 
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
         """The outside tools' input, by file name."""

@@ -19,6 +19,11 @@ class Builder:
     def __init__(self) -> None:
         self.ops: list[Op] = []
 
+    def append(self, op: Op) -> tuple[Value, ...]:
+        """Emit an operation that is already made, and return its results."""
+        self.ops.append(op)
+        return op.results
+
     def op(self, name: str, type_: Type, *args: Operand, attr: Any = None) -> Value:
         """An operation with one result."""
         result = Value(type_)
@@ -60,9 +65,7 @@ class Builder:
         self, name: str, args: Sequence[Operand], types: Sequence[Type], *regions: Region, attr: Any = None
     ) -> tuple[Value, ...]:
         """An operation with any number of results and regions."""
-        results = tuple([Value(type_) for type_ in types])
-        self.ops.append(Op(name, tuple(args), results, attr, regions))
-        return results
+        return self.append(Op(name, tuple(args), tuple([Value(type_) for type_ in types]), attr, regions))
 
     def region(self, param_types: Sequence[Type], fill: Fill, terminator: str) -> Region:
         """A new region, made by `fill(*params)` with this builder."""

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .types import F32, FALSE, TRUE, Const, Type, const
+from .types import F32, FALSE, TRUE, Const, Type, const, float_bits
 
 _COMPARISONS = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": operator.le}
 
@@ -65,7 +65,7 @@ def evaluate(name: str, args: Sequence[Const], result: Type, attr: Any = None) -
         case "narrow":
             return const(result, const(attr, values[0]).value)
         case "to_half":
-            return const(result, _half_bits(values[0]))
+            return const(result, float_bits("<e", values[0]))
         case "from_half":
             return const(result, struct.unpack("<e", args[0].bits.to_bytes(2, "little"))[0])
     function = (_ON_FLOATS if result.is_float else _ON_INTEGERS).get(name)
@@ -92,11 +92,3 @@ def _round_to_odd(value: int) -> int:
     kept = abs(value) >> excess
     magnitude = (kept | (kept << excess != abs(value))) << excess
     return magnitude if value >= 0 else -magnitude
-
-
-def _half_bits(value: float) -> int:
-    try:
-        packed = struct.pack("<e", value)
-    except OverflowError:
-        packed = struct.pack("<e", math.copysign(math.inf, value))
-    return int.from_bytes(packed, "little")

@@ -85,8 +85,7 @@ def prefix_functions(module: Module, prefix: str) -> Module:
     """Rename every function, so that the module can be merged with others."""
 
     def rename_callee(builder: Builder, call: Op) -> Sequence[Operand]:
-        builder.ops.append(call._replace(attr=prefix + call.attr))
-        return call.results
+        return builder.append(call._replace(attr=prefix + call.attr))
 
     renamed = [rewrite(function, rename_callee, frozenset({"call"})) for function in module.functions.values()]
     return replace(

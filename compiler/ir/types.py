@@ -72,16 +72,18 @@ class Const(NamedTuple):
 Operand = Value | Const
 
 
+def float_bits(format_: str, value: float) -> int:
+    """The bits of `value` rounded to a format of `struct`. Where it overflows, they are an infinity's."""
+    try:
+        return int.from_bytes(struct.pack(format_, value), "little")
+    except OverflowError:
+        return float_bits(format_, math.copysign(math.inf, value))
+
+
 def const(type_: Type, value: int | float) -> Const:
     """`value` wrapped or rounded to `type_`."""
-    if type_ is F64:
-        return Const(F64, int.from_bytes(struct.pack("<d", value), "little"))
-    if type_ is F32:
-        try:
-            packed = struct.pack("<f", value)
-        except OverflowError:
-            packed = struct.pack("<f", math.copysign(math.inf, value))
-        return Const(F32, int.from_bytes(packed, "little"))
+    if type_.is_float:
+        return Const(type_, float_bits("<d" if type_ is F64 else "<f", value))
     return Const(type_, int(value) & ((1 << type_.bits) - 1))
 
 

@@ -99,10 +99,9 @@ def _counted_loop(builder: Builder, op: Op) -> Sequence[Operand]:
         tail.effect("continue", tail.binary("add", index, 1), *ops[-1].args)
         return (*ops[:-1], *tail.ops)
 
-    builder.ops.append(
+    return builder.append(
         Op("loop", (start, *inits), op.results, None, (Region(body.params, (*head.ops, *advance(body.ops))),))
     )
-    return op.results
 
 
 def _divide(x: Expander, op: Op) -> Operand:

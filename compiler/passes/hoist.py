@@ -26,5 +26,4 @@ def _hoist(builder: Builder, loop: Op) -> Sequence[Operand] | None:
             kept.append(op)
     if len(kept) == len(body.ops):
         return None
-    builder.ops.append(loop._replace(regions=(Region(body.params, tuple(kept)),)))
-    return loop.results
+    return builder.append(loop._replace(regions=(Region(body.params, tuple(kept)),)))

@@ -3,20 +3,19 @@
 import math
 from collections.abc import Sequence
 from itertools import count
-from typing import NamedTuple
 
 from ...ir.nodes import VECTORS, Function, Module, Op, Region, Table
 from ...ir.types import F32, FLOATS, I32, I64, INTEGERS, U32, Const, Operand, Type, Value
-from ..moves import sequential_moves
+from ..moves import Exit, sequential_moves
 from ..native.spelling import C_NAMES, FAIL_SYMBOL, FAILURE_KINDS, TYPEDEFS, c_result, mangle, quoted
 from ..selection import select
-from .selection import SELECTION
+from .selection import EXACT_FUNCTIONS, SELECTION
 from .vectors import VECTOR_MACROS
 
 # C99 promises 127 levels of blocks, so deeper regions are written with `goto` alone.
 _DEEPEST_BLOCK = 60
 
-_EXACT_FUNCTIONS = ("fabs", "sqrt", "floor", "ceil", "trunc", "rint")
+
 # A cell may be unaligned, and may lie on a value of any type. With memcpy, gcc would hold floats as integers.
 _PRELUDE = "\n".join(
     [
@@ -24,7 +23,7 @@ _PRELUDE = "\n".join(
         "void *memcpy(void *, const void *, __SIZE_TYPE__);",
         "void abort(void);",
         f"void {FAIL_SYMBOL}(int, const char *);",
-        *(f"f64 {name}(f64); f32 {name}f(f32);" for name in _EXACT_FUNCTIONS),
+        *(f"f64 {name}(f64); f32 {name}f(f32);" for name in EXACT_FUNCTIONS.values()),
         *(
             f"typedef struct __attribute__((packed, may_alias)) {{ {t} x; }} {t}_cell;\n"
             f"#define load_{t}(at) ((({t}_cell *)(at))->x)\n"
@@ -79,13 +78,6 @@ def _literal(constant: Const) -> str:
     return f"({text})" if text.startswith("-") else text
 
 
-class _Exit(NamedTuple):
-    """Where a terminator goes, and the variables that take its operands."""
-
-    variables: Sequence[Value]
-    jump: str
-
-
 class _FunctionEmitter:
     def __init__(self, declarations: dict[str, str]) -> None:
         self.declarations = declarations
@@ -115,7 +107,7 @@ class _FunctionEmitter:
     def bind(self, value: Value, expression: str) -> None:
         self.line(f"{C_NAMES[value.type]} {self.define(value)} = {expression};")
 
-    def region(self, region: Region, exits: dict[str, _Exit]) -> None:
+    def region(self, region: Region, exits: dict[str, Exit]) -> None:
         for op in region.ops:
             args = [self.use(arg) for arg in op.args]
             match op.name:
@@ -179,24 +171,24 @@ class _FunctionEmitter:
         for value in values:
             self.line(f"{C_NAMES[value.type]} {self.define(value)};")
 
-    def nested(self, region: Region, exits: dict[str, _Exit]) -> None:
+    def nested(self, region: Region, exits: dict[str, Exit]) -> None:
         self.depth += 1
         self.region(region, exits)
         self.depth -= 1
 
-    def branch(self, op: Op, condition: str, exits: dict[str, _Exit]) -> None:
+    def branch(self, op: Op, condition: str, exits: dict[str, Exit]) -> None:
         self.declare(op.results)
         then, otherwise = op.regions
         if self.depth >= _DEEPEST_BLOCK:
             label = f"if{next(self.numbers)}"
-            exits = exits | {"yield": _Exit(op.results, f"goto {label}_end;")}
+            exits = exits | {"yield": Exit(op.results, f"goto {label}_end;")}
             self.line(f"if (!{condition}) goto {label}_else;")
             self.nested(then, exits)
             self.line(f"{label}_else:;")
             self.nested(otherwise, exits)
             self.line(f"{label}_end:;")
             return
-        exits = exits | {"yield": _Exit(op.results, "")}
+        exits = exits | {"yield": Exit(op.results, "")}
         self.line(f"if ({condition}) {{")
         self.nested(then, exits)
         if otherwise.ops != (Op("yield"),):
@@ -213,7 +205,7 @@ class _FunctionEmitter:
             self.bind(param, init)
         self.line(f"{label}:;")
         self.nested(
-            body, {"continue": _Exit(body.params, f"goto {label};"), "break": _Exit(op.results, f"goto {label}_end;")}
+            body, {"continue": Exit(body.params, f"goto {label};"), "break": Exit(op.results, f"goto {label}_end;")}
         )
         self.line(f"{label}_end:;")
 
@@ -224,12 +216,12 @@ class _FunctionEmitter:
             self.bind(param, init)
         stop, index = map(self.use, test.args)
         self.line(f"INDEPENDENT while ({index} < {stop}) {{")
-        self.nested(Region((), tuple(ops)), {"continue": _Exit(params, "")})
+        self.nested(Region((), tuple(ops)), {"continue": Exit(params, "")})
         self.line("}")
         for result, operand in zip(op.results, exit_.regions[0].ops[-1].args, strict=True):
             self.bind(result, self.use(operand))
 
-    def leave(self, exit_: _Exit, operands: Sequence[Operand]) -> None:
+    def leave(self, exit_: Exit, operands: Sequence[Operand]) -> None:
         saves, moves = sequential_moves(exit_.variables, operands)
         for copy, source in saves:
             self.bind(copy, self.use(source))

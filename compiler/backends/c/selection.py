@@ -8,6 +8,8 @@ from ..selection import Key
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
 _BITWISE = {"and": "&", "or": "|", "xor": "^"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<="}
+# The functions of libm that round correctly, by operation.
+EXACT_FUNCTIONS = {"abs": "fabs"} | {name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint")}
 _NUMBERS = (*WIDE_INTEGERS, *FLOATS)
 
 
@@ -28,14 +30,7 @@ def _rows() -> dict[Key, str]:
         for name, symbol in {**_ARITHMETIC, "div": "/"}.items():
             rows[name, type_] = f"{{0}} {symbol} {{1}}"
         rows["neg", type_] = "-{0}"
-        for name, function in {
-            "abs": "fabs",
-            "sqrt": "sqrt",
-            "floor": "floor",
-            "ceil": "ceil",
-            "trunc": "trunc",
-            "rint": "rint",
-        }.items():
+        for name, function in EXACT_FUNCTIONS.items():
             rows[name, type_] = f"{function}{'f' * (type_ is F32)}({{0}})"
     for type_ in _NUMBERS:
         for name, symbol in _COMPARISONS.items():

@@ -36,9 +36,6 @@ class NativeBackend(Backend):
     def early_passes(self, options: Options) -> tuple[Pass, ...]:
         return (Pass("entries", add_entries),)
 
-    def late_passes(self, options: Options) -> tuple[Pass, ...]:
-        return ()
-
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
         return {
             f"kernels{self.source_ext}": self.emit_kernels(module, options).encode(),

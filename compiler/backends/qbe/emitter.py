@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import NamedTuple
 
 from ...ir.nodes import Function, Module, Op, Region, Table
 from ...ir.operations import COMPARISONS
 from ...ir.types import PTR, Const, Operand, Value
 from ...passes.loops.shapes import PREDICTABLE
-from ..moves import sequential_moves
+from ..moves import Exit, sequential_moves
 from ..native.spelling import FAIL_SYMBOL, FAILURE_KINDS, mangle, quoted
 from ..selection import select
 from .selection import CLASSES, SELECTION
@@ -20,13 +19,6 @@ def emit_il(module: Module) -> str:
     data: dict[str, str] = {}
     functions = [_FunctionEmitter(data).function(function) for function in module.functions.values()]
     return "\n".join([*(f"data ${name} = {content}\n" for name, content in data.items()), *functions])
-
-
-class _Exit(NamedTuple):
-    """Where a terminator goes, and the temporaries that take its operands."""
-
-    variables: Sequence[Value]
-    label: str
 
 
 class _FunctionEmitter:
@@ -61,7 +53,7 @@ class _FunctionEmitter:
     def assign(self, value: Value, instruction: str) -> None:
         self.line(f"{self.use(value)} ={CLASSES[value.type]} {instruction}")
 
-    def region(self, region: Region, exits: dict[str, _Exit]) -> None:
+    def region(self, region: Region, exits: dict[str, Exit]) -> None:
         for op in region.ops:
             match op.name:
                 case "if":
@@ -70,7 +62,7 @@ class _FunctionEmitter:
                     self.loop(op)
                 case "yield" | "break" | "continue":
                     self.move(exits[op.name].variables, op.args)
-                    self.line(f"jmp {exits[op.name].label}")
+                    self.line(f"jmp {exits[op.name].jump}")
                 case "return":
                     self.line(" ".join(["ret", *map(self.use, op.args)]))
                 case "unreachable":
@@ -116,7 +108,7 @@ class _FunctionEmitter:
         self.assign(address, f"add ${name}, {self.use(distance)}")
         self.selected(Op("load", (address,), op.results, table.type))
 
-    def branch(self, op: Op, exits: dict[str, _Exit]) -> None:
+    def branch(self, op: Op, exits: dict[str, Exit]) -> None:
         label = f"@if{next(self.numbers)}"
         if both := self.short_circuits.get(op.args[0]):
             ways = (f"{label}.then", f"{label}.second") if both.name == "or" else (f"{label}.second", f"{label}.else")
@@ -126,7 +118,7 @@ class _FunctionEmitter:
         self.line(f"jnz {condition}, {label}.then, {label}.else")
         for region, arm in zip(op.regions, ("then", "else"), strict=True):
             self.lines.append(f"{label}.{arm}")
-            self.region(region, exits | {"yield": _Exit(op.results, f"{label}.end")})
+            self.region(region, exits | {"yield": Exit(op.results, f"{label}.end")})
         self.lines.append(f"{label}.end")
 
     def tested_afresh(self, condition: Operand) -> str:
@@ -140,7 +132,7 @@ class _FunctionEmitter:
         label = f"@loop{next(self.numbers)}"
         self.move(body.params, op.args)
         self.lines.append(label)
-        self.region(body, {"continue": _Exit(body.params, label), "break": _Exit(op.results, f"{label}.end")})
+        self.region(body, {"continue": Exit(body.params, label), "break": Exit(op.results, f"{label}.end")})
         self.lines.append(f"{label}.end")
 
     def move(self, variables: Sequence[Value], operands: Sequence[Operand]) -> None:

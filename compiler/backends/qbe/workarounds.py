@@ -201,10 +201,9 @@ def _keep_conditions_live(module: Module) -> Module:
         def rule(builder: Builder, op: Op) -> Sequence[Operand]:
             use = Builder()
             use.store(slot, op.args[0])
-            builder.ops.append(
+            return builder.append(
                 op._replace(regions=tuple(Region(arm.params, (*use.ops, *arm.ops)) for arm in op.regions))
             )
-            return op.results
 
         body = rewrite(function, rule, frozenset({"if"})).body
         return with_body(function, Region(body.params, (*entry.ops, *body.ops)))

@@ -24,8 +24,7 @@ def _hide_starts(builder: Builder, loop: Op) -> tuple[Operand, ...] | None:
     )
     if starts == loop.args:
         return None
-    builder.ops.append(loop._replace(args=starts))
-    return loop.results
+    return builder.append(loop._replace(args=starts))
 
 
 def _plain_counters(loop: Op) -> set[int]:

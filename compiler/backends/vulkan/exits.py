@@ -34,5 +34,4 @@ def _add_decoys(numbers: Iterator[int], builder: Builder, loop: Op) -> tuple[Ope
         number = const(U32, next(numbers))
         never = head.unary("opaque", head.binary("ne", head.unary("opaque", number), number))
         head.exit_if(never, op.name, *(zero(arg.type) for arg in op.args))
-    builder.ops.append(loop._replace(regions=(Region(body.params, (*head.ops, *body.ops)),)))
-    return loop.results
+    return builder.append(loop._replace(regions=(Region(body.params, (*head.ops, *body.ops)),)))

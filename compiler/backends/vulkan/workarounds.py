@@ -47,17 +47,14 @@ def _hide_operands(names: str, at_risk: Callable[[Op, set[Operand]], Iterable[in
     def transform(function: Function) -> Function:
         unknowable: set[Operand] = set()
 
-        def rule(builder: Builder, op: Op) -> list[Operand] | None:
+        def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
             args = list(op.args)
             for position in at_risk(op, unknowable) if op.name in guarded else ():
                 args[position] = builder.unary("opaque", args[position])
                 unknowable.add(args[position])
             if op.name == "opaque" or (op.name in _ARITHMETIC and args[0].type.is_float and unknowable & {*args}):
                 unknowable.add(op.results[0])
-            if tuple(args) == op.args:
-                return None
-            builder.ops.append(op._replace(args=tuple(args)))
-            return list(op.results)
+            return None if tuple(args) == op.args else builder.append(op._replace(args=tuple(args)))
 
         return rewrite(function, rule, guarded | _ARITHMETIC | {"opaque"})
 

@@ -36,8 +36,7 @@ def remove_branches(module: Module, plain_machine: bool, short_circuits: bool = 
         if not names.isdisjoint(LOOPS) or names.isdisjoint(_CHOICES):
             return None
         body = _Converter(loop, builder, plain_machine, short_circuits).region(body)
-        builder.ops.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
-        return loop.results
+        return builder.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
 
     def convert(function: Function) -> Function:
         return function if function.vector else rewrite(function, rule, LOOPS)

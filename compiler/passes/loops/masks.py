@@ -67,8 +67,7 @@ def keep_bits_in_integers(body: Region) -> Region:
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         if op.name == "load" and op.attr.is_float and op.results[0] in wanted:
             bits[op.results[0]] = builder.load(UNSIGNED_OF_WIDTH[op.attr.bits], op.args[0])
-            builder.ops.append(Op("bitcast", (bits[op.results[0]],), op.results))
-            return op.results
+            return builder.append(Op("bitcast", (bits[op.results[0]],), op.results))
         if op.name == "store" and op.args[1] in bits:
             builder.store(op.args[0], bits[op.args[1]])
             return ()

@@ -1,6 +1,6 @@
 """Run-time tests of whether the memory that a loop stores to is apart from the rest that it touches."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ...ir.builder import Builder
@@ -38,13 +38,8 @@ def accesses_of(ops: Iterable[Op], forms: Forms) -> list[Access] | None:
 
 def conflicts(accesses: Sequence[Access]) -> list[tuple[int, int]] | None:
     """The pairs that must be tested, by position. None if they are too many."""
-    pairs = list(_pairs(accesses))
+    pairs = [(a, b) for b in range(len(accesses)) for a in range(b) if accesses[a].is_stored or accesses[b].is_stored]
     return pairs if len(pairs) <= _MOST_PAIRS else None
-
-
-def _pairs(accesses: Sequence[Access]) -> Iterator[tuple[int, int]]:
-    for second, later in enumerate(accesses):
-        yield from ((first, second) for first in range(second) if later.is_stored or accesses[first].is_stored)
 
 
 def extent_of(builder: Builder, forms: Forms, access: Access, counts: Mapping[int, Operand]) -> Extent:

@@ -102,8 +102,7 @@ def emit_iteration(builder: Builder, body: Region, params: Sequence[Operand]) ->
 def finish(builder: Builder, loop: Op, done: Operand, carried: Sequence[Operand]) -> Sequence[Operand]:
     """Emit `loop` itself, for the iterations after the first `done`."""
     start, stop = loop.args[:2]
-    builder.ops.append(loop._replace(args=(builder.binary("add", start, done), stop, *carried)))
-    return loop.results
+    return builder.append(loop._replace(args=(builder.binary("add", start, done), stop, *carried)))
 
 
 def grouped(

@@ -69,8 +69,7 @@ def _split(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     unguarded = rewrite(
         Function("", body, ()), lambda _, op: op.args[2:] if op.results[0] in lines else None, frozenset({"select"})
     )
-    builder.ops.append(loop._replace(args=(middle, stop, *carried), regions=(pruned(unguarded.body),)))
-    return loop.results
+    return builder.append(loop._replace(args=(middle, stop, *carried), regions=(pruned(unguarded.body),)))
 
 
 def _first_safe_counter(builder: Builder, loop: Op, forms: Forms, lines: Sequence[Line]) -> Operand:

@@ -9,7 +9,6 @@ from typing import Any
 
 from ....options import homebrew_folders
 
-SUCCESS = 0
 TIMEOUT = 2
 _RESULT_NAMES = {
     -1: "out of host memory",
