@@ -35,7 +35,7 @@ def _check_constant(scope: Scope, node: ast.expr) -> None:
     for inner in ast.walk(node):
         if isinstance(inner, ast.Name) and inner.id in scope.locals:
             raise Refusal("PP109", f"a constant is needed here, and `{inner.id}` is a local", inner)
-        if inner in scope.unit.condemned:
+        if inner in scope.unit.rejected:
             raise AlreadyReported
         if isinstance(inner, ast.Call) and isinstance(scope.lookup(inner.func, "PP502"), Definition):
             raise Refusal("PP109", "a constant cannot call a kernel or a helper", inner)

@@ -25,7 +25,7 @@ Wanted = Dtype | ArrayType | None
 class Expressions(Frame):
     def value(self, node: ast.expr, wanted: Wanted = None, may_be_kept: bool = True) -> Scalar | View:
         """Lower an expression. `wanted` and `may_be_kept` describe its receiver, and matter only for a new array."""
-        if node in self.unit.condemned:
+        if node in self.unit.rejected:
             raise AlreadyReported
         try:
             value = self._lower(node, wanted, may_be_kept)
@@ -227,7 +227,7 @@ class Expressions(Frame):
         return view
 
     def call(self, node: ast.Call) -> Scalar | None:
-        if node in self.unit.condemned:
+        if node in self.unit.rejected:
             raise AlreadyReported
         symbol = self.scope.callee(node.func)
         if isinstance(symbol, Definition):

@@ -36,9 +36,9 @@ class Modules:
     def add(self, key: str, name: str, source: Source) -> Unit:
         unit = Unit(name, source, is_manifest=Path(key).name == "__init__.py", is_runtime=bool(self._runtime))
         self.units[key] = unit
-        statements = [statement for statement in source.tree.body if not _is_passed_over(statement)]
+        statements = [statement for statement in source.tree.body if not _is_ignored(statement)]
         checked = [each for each in statements if not unit.is_manifest or isinstance(each, _IMPORTS)]
-        refusals, unit.condemned = check_structure(checked)
+        refusals, unit.rejected = check_structure(checked)
         for refusal in refusals:
             unit.report(refusal, source.tree)
         self._loading.append(unit)
@@ -115,7 +115,7 @@ class Modules:
     def _top_level(self, unit: Unit, node: ast.stmt) -> None:
         is_exempt = unit.is_manifest and not isinstance(node, _IMPORTS)
         try:
-            if node in unit.condemned:
+            if node in unit.rejected:
                 raise AlreadyReported
             if is_exempt and (not isinstance(node, _DECLARATIVE) or check_structure([node])[0]):
                 raise AlreadyReported
@@ -203,7 +203,7 @@ def _bind(unit: Unit, name: str, symbol: Symbol, node: ast.stmt) -> None:
     unit.bound_at[name] = node
 
 
-def _is_passed_over(node: ast.stmt) -> bool:
+def _is_ignored(node: ast.stmt) -> bool:
     match node:
         case ast.Expr(value=ast.Constant()) | ast.Pass() | ast.ImportFrom(module="__future__", level=0):
             return True

@@ -72,7 +72,7 @@ class Annotations:
         return resolved
 
     def resolve(self, node: ast.expr) -> Symbol | None:
-        if node in self.scope.unit.condemned:
+        if node in self.scope.unit.rejected:
             raise AlreadyReported
         match node:
             case ast.Constant(value=str(text)):

@@ -18,7 +18,7 @@ T = TypeVar("T")
 _CORE = r"\((?:[A-Za-z_]\w*(?:,[A-Za-z_]\w*)*)?\)"
 _LAYOUT = re.compile(rf"{_CORE}(?:,{_CORE})*->{_CORE}(?:,{_CORE})*", re.ASCII)
 # Numba's options that change nothing in a kernel's meaning.
-_IDLE_OPTIONS = ("nopython", "cache")
+_HARMLESS_OPTIONS = ("nopython", "cache")
 _LAYOUT_KEYWORDS = ("signature", "layout", "sig")
 RESULT = "return"  # no parameter can have this name
 
@@ -121,7 +121,10 @@ def _decorator(function: ast.FunctionDef, annotations: Annotations) -> Layout | 
         value = keyword.value.value if isinstance(keyword.value, ast.Constant) else None
         if keyword.arg in _LAYOUT_KEYWORDS and symbol == Builtin("guvectorize"):
             args.append(keyword.value)
-        elif keyword.arg not in _IDLE_OPTIONS and (keyword.arg, value) not in (("target", "cpu"), ("fastmath", False)):
+        elif keyword.arg not in _HARMLESS_OPTIONS and (keyword.arg, value) not in (
+            ("target", "cpu"),
+            ("fastmath", False),
+        ):
             raise unsupported(keyword, f"this value of the option `{keyword.arg}`")
     match symbol, args:
         case Builtin("vectorize"), [] | [ast.List() | ast.Tuple() | ast.Name() | ast.Constant(value=str())]:

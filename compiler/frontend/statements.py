@@ -131,7 +131,7 @@ class _Statements(Expressions):
     def statement(self, node: ast.stmt) -> None:
         builder = self.builder
         match node:
-            case _ if node in self.unit.condemned:
+            case _ if node in self.unit.rejected:
                 raise AlreadyReported
             case ast.Assign():
                 self.assign(node.targets, node.value)
@@ -287,7 +287,7 @@ class _Statements(Expressions):
 
     def range_(self, call: ast.Call, target: ast.expr) -> tuple[Operand, Operand, Callable[[Operand], Scalar]]:
         """The bounds of the counter, and the loop variable's value for each count."""
-        if call in self.unit.condemned:
+        if call in self.unit.rejected:
             raise AlreadyReported
         if call.keywords or not 1 <= len(call.args) <= 3:
             raise Refusal("PP108", "`range` takes one to three arguments, by position", call)

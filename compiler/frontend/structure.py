@@ -31,24 +31,24 @@ _LEAVES = frozenset({ast.Name, ast.Constant})
 def check_structure(statements: Sequence[ast.stmt]) -> tuple[list[Refusal], set[ast.AST]]:
     """The violations, and the nodes that later stages should pass over in silence because of them."""
     refusals: list[Refusal] = []
-    condemned: set[ast.AST] = set()
+    rejected: set[ast.AST] = set()
     for statement in statements:
         pending: list[tuple[ast.AST, int, int]] = [(statement, 0, 0)]
         while pending:
             node, nesting, depth = pending.pop()
             if nesting > limits.STATEMENT_DEPTH or depth >= limits.EXPRESSION_DEPTH:
                 refusals.append(_too_deep(node if hasattr(node, "lineno") else statement, nesting))
-                condemned.add(statement)
+                rejected.add(statement)
                 break
             if type(node) in _CHECKED and (violations := list(_violations(node))):
                 refusals += violations
                 # These are faults of a signature. The body of a top-level function is still checked.
                 if not (node is statement and isinstance(node, ast.FunctionDef)):
-                    condemned.add(node)
+                    rejected.add(node)
             nesting += _nesting_added(node)
             depth = depth + 1 if isinstance(node, ast.expr) else depth
             pending += [(child, nesting, depth) for child in ast.iter_child_nodes(node) if _has_children(child)]
-    return refusals, condemned
+    return refusals, rejected
 
 
 def _has_children(node: ast.AST) -> bool:

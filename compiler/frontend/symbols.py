@@ -82,7 +82,7 @@ class Unit:
     bound_at: dict[str, ast.stmt] = field(default_factory=dict)
     definitions: list[Definition] = field(default_factory=list)
     all_names: list[str] | None = None  # `__all__`
-    condemned: set[ast.AST] = field(default_factory=set)  # nodes that the structural checker has reported
+    rejected: set[ast.AST] = field(default_factory=set)  # nodes that the structural checker has reported
     diagnostics: set[Diagnostic] = field(default_factory=set)
 
     def report(self, refusal: Refusal, fallback: ast.AST) -> None:

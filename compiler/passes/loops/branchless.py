@@ -102,9 +102,9 @@ class _Converter:
             if result.type.is_float and result in self.chained and (condition in self.chained or not self.term(a, b)):
                 return True
         equated = self.source(condition, "eq") or self.source(condition, "ne")
-        return any(each.type.is_float for each in equated) or self.keeps_a_record(op)
+        return any(each.type.is_float for each in equated) or self.is_running_extreme(op)
 
-    def keeps_a_record(self, op: Op) -> bool:
+    def is_running_extreme(self, op: Op) -> bool:
         """Whether `op` tests a carried value and may replace it, as a running maximum does. Such seldom changes."""
         pairs = [ordered for pair in _pairs(op) for ordered in (pair, pair[::-1])]
         return op.args[0] in self.chained and any(a in self.carried and b not in self.chained for a, b in pairs)
@@ -180,7 +180,7 @@ class _Converter:
             elif self.short_circuits and test and test.name in ("and", "or") and op.args[0] not in self.data:
                 parts = substitute(test, self.replaced).args
                 op = op._replace(args=(builder.op(test.name, BOOL, *parts, attr=PREDICTABLE),))
-        elif original.name == "select" and original.args[0] in self.chased and self.keeps_a_record(original):
+        elif original.name == "select" and original.args[0] in self.chased and self.is_running_extreme(original):
             # A conditional move would make each iteration wait for the last one's load, as in `x[i] > x[best]`.
             op = op._replace(regions=tuple(builder.region((), partial(hidden, arm), "yield") for arm in _pairs(op)[0]))
         builder.ops.append(op)
