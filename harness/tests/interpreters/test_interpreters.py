@@ -11,7 +11,6 @@ from samebits.compiler.options import Options
 from samebits.generators import generate
 from samebits.harness.interpreters.arithmetic import bits_of, compute
 from samebits.harness.interpreters.machine import Fault
-from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets.outcomes import Outcome
@@ -50,12 +49,6 @@ def spoilt(run):
         for result in run.verdict.expected
     )
     return replace(run, verdict=replace(run.verdict, expected=expected))
-
-
-@pytest.fixture(scope="module")
-def judge():
-    with Judge() as judge:
-        yield judge
 
 
 @pytest.mark.parametrize("backend", ["c", "qbe", "vulkan"])

@@ -18,12 +18,6 @@ from samebits.oracles.printer import print_program
 from samebits.oracles.reader import read_text
 
 
-@pytest.fixture(scope="module")
-def judge():
-    with Judge() as judge:
-        yield judge
-
-
 def verdict_among_good_kernels(judge, name, target):
     tasks = [task("good"), task("fine"), task(name), task("sound")]
     verdicts = [judgement.verdicts[target.name] for judgement in judge.judge(tasks, [target])]

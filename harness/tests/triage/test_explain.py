@@ -70,12 +70,6 @@ def reproduce(folder, explanation, tools=TOOLS):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
 
 
-@pytest.fixture(scope="module")
-def judge():
-    with Judge() as judge:
-        yield judge
-
-
 @pytest.mark.parametrize(
     ("fault", "culprit", "meaning", "operation"),
     [

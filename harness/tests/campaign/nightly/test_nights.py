@@ -1,6 +1,5 @@
 """A fault's whole life over several nights, and the parts of a night."""
 
-import json
 import os
 import re
 import shlex
@@ -12,7 +11,6 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from samebits.harness import cli
 from samebits.harness.campaign.nightly import benchmarking
 from samebits.harness.campaign.nightly.shares import shares_of
 from samebits.harness.campaign.options import CampaignOptions, run_to_resume
@@ -40,18 +38,9 @@ ONE = ("--jobs", 1)
 NIGHT = ("nightly", "--targets", "qbe", "--engines", "random", "--no-bench", "--seed", 1, "--time", "1s", *ONE)
 
 
-@pytest.fixture
-def samebits(tmp_path, monkeypatch, capsys):
-    """In this process, which saves importing everything a dozen times."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def keep_signal_handlers(monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-
-    def run(*arguments, **variables):
-        with mock.patch.dict(os.environ, variables):
-            status = cli.main([*map(str, arguments), "--json"])
-        return status, json.loads(capsys.readouterr().out)
-
-    return run
 
 
 def test_a_planted_fault_is_found_filed_once_closed_and_reopened(samebits, tmp_path):

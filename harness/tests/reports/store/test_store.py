@@ -1,5 +1,6 @@
 """The store by itself: the life cycle, folders, merging, migration, and files that cannot be used."""
 
+import select
 import shutil
 import sqlite3
 import subprocess
@@ -212,18 +213,27 @@ with open_store(Path(sys.argv[1])) as store:
         run = store.start_run("fuzz")
         store.save_finding(run, Finding(f"f{number % 3}", "c", "crash", "", 1, ["c"]), {"kernel.py": "#" * 20000})
         print(run.id, flush=True)
+        if number == 7:  # SQLite's lock is not fair, so one that went on would starve the others.
+            sys.stdin.read()
 """
 
 
 def test_writers_at_once_that_are_killed_lose_nothing_that_they_reported(tmp_path):
     command = [sys.executable, "-c", WRITER, tmp_path]
-    writers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    writers = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     try:
         reported = [writer.stdout.readline() for writer in writers for _ in range(8)]
+        for writer in writers:
+            writer.stdin.close()
+        for _ in range(8):
+            [ready, *_], _, _ = select.select([writer.stdout for writer in writers], [], [])
+            reported.append(ready.readline())
     finally:
         for writer in writers:
             writer.kill()
-    reported += [line for writer in writers for line in writer.communicate()[0].split()]
+    for writer in writers:
+        with writer:
+            reported += writer.stdout.read().split()
     with open_store(tmp_path) as store:
         entries = store.findings()
     assert {event.run for entry in entries for event in entry.history} >= set(map(str.strip, reported))

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from samebits import corpus
 from samebits.generators import inputs_for
-from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
@@ -25,12 +24,6 @@ from samebits.oracles.reader import read_text
 
 HEAD = "from postpyc import vectorize\nfrom postyp import Int16, Int64\n\n\n@vectorize\n"
 POSTPYC, C = make_targets(["postpyc", "c"], TargetSettings(cflags="-O0"))
-
-
-@pytest.fixture(scope="module")
-def judge():
-    with Judge() as judge:
-        yield judge
 
 
 def task(body, *rows, dtype="Int64"):

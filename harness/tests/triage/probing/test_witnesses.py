@@ -7,7 +7,6 @@ import pytest
 from samebits.generators import inputs_for
 from samebits.harness.interpreters.logical_spirv import LogicalInterpreter
 from samebits.harness.interpreters.machine import BASE_ADDRESS, Fault, Machine
-from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets.witness import BuiltOn, StandIn
 from samebits.harness.tests.triage.probing.answering import Answers
@@ -22,12 +21,6 @@ SOURCE = "def kernel(a: int) -> int:\n    return 7\n"
 
 def stand_in(value, culprit="driver", *named):
     return StandIn(Answers("tool", value), culprit, "right", "wrong", *named)
-
-
-@pytest.fixture(scope="module")
-def judge():
-    with Judge() as judge:
-        yield judge
 
 
 @pytest.mark.parametrize(
