@@ -11,14 +11,12 @@ SCRIPT = Path(__file__).parents[4] / "scripts/survive_kills.py"
 
 
 def test_a_campaign_that_is_killed_and_resumed_on_a_cluster_that_loses_a_worker_is_unharmed(tmp_path):
-    experiment = runpy.run_path(str(SCRIPT))["Experiment"](
-        tmp_path, kernels=12, seed=1, faults="s/ sub / add /", jobs=1
-    )
-    unbroken = experiment.unbroken()
+    test = runpy.run_path(str(SCRIPT))["KillTest"](tmp_path, kernels=12, seed=1, faults="s/ sub / add /", jobs=1)
+    unbroken = test.unbroken()
     assert unbroken["findings"] and unbroken["runs"] == 1
-    experiment.kill_once("dask", kernels=1, delay=0)
-    assert experiment.on_dask() == unbroken
-    experiment.require_clean()
+    test.kill_once("dask", kernels=1, delay=0)
+    assert test.on_dask() == unbroken
+    test.require_clean()
 
 
 def test_a_job_uses_the_workers_own_tools_unless_others_were_named(monkeypatch):
