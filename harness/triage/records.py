@@ -105,12 +105,13 @@ class Cause:
     new_basics: tuple[str, ...] = ()
 
     @property
-    def is_of_a_black_box(self) -> bool:
-        return self.stage.startswith(_BLACK_BOX)
+    def black_box(self) -> str:
+        """The name of the black box whose fault it is, or "" for a fault of postc or its tools."""
+        return self.stage.removeprefix(_BLACK_BOX) if self.stage.startswith(_BLACK_BOX) else ""
 
     def steers(self, target: Target) -> bool:
         """Whether this cause applies to `target`. A black box has its own; our backends share a compiler's."""
-        return self.stage == black_box_stage(target) if dialect_of(target) else not self.is_of_a_black_box
+        return self.black_box == (target.name if dialect_of(target) else "")
 
     def to_json(self) -> dict[str, Any]:
         sets = {name: sorted(map(sorted, getattr(self, name))) for name in ("avoid", "signs")}

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from ..settings import TargetSettings
 
 FOREIGN_NAMES = ("postpyc", "numba", "numba-vulkan", "pythran")
+# For a compiler, the constructs that are known to have several faults each. Their findings get ids from their
+# symptoms too, which then do not depend on which is found first.
+SEVERAL_FAULTS = {"pythran": ("array:local", "array:tuple-index", "rule:awkward-name:variable")}
 
 
 def _module_of(name: str) -> ModuleType:

@@ -86,7 +86,7 @@ class KnownFault:
         record = {"id": self.id, "summary": self.cause, "avoid": []} | json.loads(self.recognition)
         cause = replace(Cause.from_json(record), avoid=self.avoid, listed=True)
         task = self.task()
-        if cause.is_of_a_black_box:
+        if cause.black_box:
             return with_symptoms(cause, task and task.case, self.kind, self.seen)
         if not cause.signs and task and task.case:
             return replace(cause, signs=signs(task.case))

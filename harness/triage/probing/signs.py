@@ -23,6 +23,7 @@ from ....generators.features.steering import runs_into
 from ....generators.reduction.names import awkward_names
 from ....generators.traits import program_features
 from ....oracles.case import Case
+from ...targets.foreign import SEVERAL_FAULTS
 from ...targets.outcomes import Outcome
 from ..records import Cause, cause_id
 from .constructs import (
@@ -37,8 +38,6 @@ from .constructs import (
 
 ALONE, NO_ROUTE = "alone:", "no-route"
 _NAMES = "rule:awkward-name:variable"
-# Each of these keys is known to have several faults behind it, so their ids do not depend on which is found first.
-_SEVERAL_FAULTS = {("target pythran", key) for key in ("array:local", "array:tuple-index", _NAMES)}
 _STRUCTURES = [construct.features[0] for construct in STRUCTURES]
 _ROUNDING = tuple(f"math:{name}" for name in ("round", "trunc", "floor", "ceil"))
 
@@ -54,7 +53,7 @@ def with_symptoms(cause: Cause, case: Case | None, outcome: str, detail: str) ->
     """Narrows a black box's cause to what its reproducer shows. One that is narrowed already stays as it is."""
     extra: set[str] = set()
     if cause.basis == "compiling" and outcome and not _with_prefix(frozenset().union(*cause.signs), "fails:"):
-        has_names = cause.key == _NAMES and (cause.stage, cause.key) in _SEVERAL_FAULTS
+        has_names = cause.key == _NAMES and _is_one_of_several(cause)
         extra = {each for each in symptoms(case, outcome, detail) if has_names or each.startswith("fails:")}
     elif case and (name := cause.key.partition(" ")[0]) in _ROUNDING:
         # Rounding an integer and rounding a float have a name in common, but no code.
@@ -69,13 +68,17 @@ def with_symptoms(cause: Cause, case: Case | None, outcome: str, detail: str) ->
 def with_distinct_id(cause: Cause, features: frozenset[str], known: Sequence[Cause]) -> Cause:
     """Hashes the cause's signs into its id if another fault could share that. `features` are the reduced kernel's."""
     namesakes = [other for other in known if other.id == cause.id and other.signs]
-    if (cause.stage, cause.key) in _SEVERAL_FAULTS:
+    if _is_one_of_several(cause):
         parts = _with_prefix(frozenset().union(*cause.signs), "fails:", "name:")
     elif namesakes and not any(o.basis == cause.basis and runs_into(features, as_listed(o)) for o in namesakes):
         parts = frozenset().union(*as_listed(cause))
     else:
         return cause
     return replace(cause, id=cause_id(cause.id, cause.basis, *sorted(parts)))
+
+
+def _is_one_of_several(cause: Cause) -> bool:
+    return cause.key in SEVERAL_FAULTS.get(cause.black_box, ())
 
 
 def marked(cause: Cause, mark: str) -> Cause:
