@@ -103,7 +103,7 @@ def _searched(drawn: Case, path: Path, export: str, seed: int, targets: Sequence
     found: dict[str | None, Found] = {None: plain}
     for target in targets:
         if dialect := dialect_of(target):
-            is_narrower = dialect.gaps or any("layout:" in item for item in dialect.lacks)
+            is_narrower = dialect.gaps or dialect.steering.names_layouts
             found[target.name] = _search(drawn, seed, dialect) if is_narrower and plain.calls else plain
     calls = [call for call, _ in plain.calls]
     evidence = {}

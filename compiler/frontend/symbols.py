@@ -110,7 +110,8 @@ def _builtins(*names: str) -> dict[str, Symbol]:
 
 
 def _short_name(dtype: Dtype) -> str:
-    return f"{dtype.name[0].lower()}{dtype.size * 8}"
+    real = "f" if dtype.type.is_float else "i" if dtype.type.signed else "u"
+    return f"{'c' if dtype.order is dtypes.Order.COMPLEX else real}{dtype.size * 8}"
 
 
 _DTYPE_NAMES = {dtype.name: dtype for dtype in dtypes.DTYPES} | {"Int": dtypes.INT64, "Float": dtypes.FLOAT64}

@@ -257,11 +257,6 @@ def parse_typed(texts: Iterable[str], *families: Family) -> list[Typed]:
     return [each for each in map(parse, sorted(texts)) if isinstance(each, Typed) and each.family in families]
 
 
-def widened(text: str, patterns: Mapping[DType, str]) -> str:
-    """A feature's text as a pattern, in which each of its dtypes is replaced as `patterns` says."""
-    return feature.pattern(patterns) if isinstance(feature := parse(text), Typed) else text
-
-
 def family_of(pattern: str) -> Family | None:
     """The family that a feature's text or a pattern starts with; None if it names no single one."""
     return next((family for family in Family if pattern.startswith(f"{family}:")), None)

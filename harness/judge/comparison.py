@@ -17,7 +17,7 @@ from ...oracles.printer import print_program
 from ...oracles.tree import Function
 from ..targets import Target
 from ..targets.base import dialect_of
-from ..targets.memory import Staged, View, array_in, stage, stray_offset
+from ..targets.memory import CallImage, View, array_in, stage, stray_offset
 from ..targets.outcomes import Outcome, Trouble
 from ..workers.native import Answer, Job, Run, Signature
 from .expectations import Expectation
@@ -43,7 +43,7 @@ class KernelComparison:
             self._source = print_program(case.program) if task.source is None else task.source
             self._export, self._signature = task.export or case.entry, _signature(case.function)
         self._inputs = case.inputs if case else ()
-        self._staged: dict[int, Staged] = {}
+        self._staged: dict[int, CallImage] = {}
         # A call of a ufunc has an input for each of its outer elements, and so an empty call has none.
         self._sizes = [math.prod(outer_shape(case.function, given)) for given in case.inputs] if case else []
         # Targets mostly leave the very same memory behind, which is then compared only once.
@@ -79,7 +79,7 @@ class KernelComparison:
         results = tuple(result for oracle_verdict in first.verdicts for result in oracle_verdict.results)
         return Judgement(verdicts, reported, results, first.executed)
 
-    def _call(self, expectation: Expectation, index: int) -> Staged:
+    def _call(self, expectation: Expectation, index: int) -> CallImage:
         given = (expectation.inputs or self._inputs)[index]
         if id(given) not in self._staged:
             self._staged[id(given)] = stage(given)
@@ -152,7 +152,7 @@ class KernelComparison:
         failed = _wrong_outer_elements(expected, got, self._sizes[index])
         return comparison.compared, replace(fault, failed=failed, only_zero_sign=not worse)
 
-    def _writable(self, staged: Staged) -> tuple[View, ...]:
+    def _writable(self, staged: CallImage) -> tuple[View, ...]:
         if self._signature.is_ufunc:
             return staged.outputs
         return tuple(view for position, view in enumerate(staged.arguments) if position not in self._signature.scalars)
@@ -204,7 +204,7 @@ def _verdict_on_refusal(code: str | None, trouble: Trouble | None) -> Verdict:
     return Verdict(Outcome.WRONGLY_REFUSED, f"it was refused, but not with {code}\n{trouble.detail}")
 
 
-def _stray_write(staged: Staged, answer: Answer, writable: tuple[View, ...]) -> str:
+def _stray_write(staged: CallImage, answer: Answer, writable: tuple[View, ...]) -> str:
     """Describes where the call wrote outside its writable arrays, or returns "" if it did not."""
     if not answer.margins_intact:
         return "it wrote far outside every array"

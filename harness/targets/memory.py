@@ -26,7 +26,7 @@ _NOISE = random.Random(0).randbytes(2 * _MARGIN_BYTES)
 _BEFORE, _AFTER = _NOISE[:_MARGIN_BYTES], _NOISE[_MARGIN_BYTES:]
 
 
-class Staged(NamedTuple):
+class CallImage(NamedTuple):
     image: bytes
     arguments: tuple[View, ...]
     outputs: tuple[View, ...]
@@ -43,13 +43,13 @@ def _image_and_starts(given: Input) -> tuple[bytes, list[int]]:
     return b"".join(pieces), starts
 
 
-def stage(given: Input) -> Staged:
+def stage(given: Input) -> CallImage:
     image, starts = _image_and_starts(given)
 
     def views(operands: Sequence[Operand]) -> tuple[View, ...]:
         return tuple([(o.dtype.numpy_name, o.shape, starts[o.buffer] + o.offset, o.strides) for o in operands])
 
-    return Staged(image, views(given.arguments), views(given.outputs))
+    return CallImage(image, views(given.arguments), views(given.outputs))
 
 
 def buffers_as_staged(given: Input, margin: int) -> list[bytes]:

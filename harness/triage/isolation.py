@@ -91,7 +91,7 @@ def _run_alone(judge: Judge, target: PostcTarget, rows: Rows, as_ufuncs: bool) -
 
 
 def _dtype(type_: ir.Type) -> DType:
-    return BOOL if type_ is ir.BOOL else dtype_of(type_.name[0], type_.size)
+    return BOOL if type_ is ir.BOOL else dtype_of("f" if type_.is_float else "i" if type_.signed else "u", type_.size)
 
 
 def _array(type_: ir.Type, values: Iterable[int]) -> np.ndarray:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
-
 from ...generators import Steering, case_features
+from ...generators.features.vocabulary import Family, Feature, Typed, parse
 from ...oracles.case import Case
+from ...oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 
 # Nearly any fault can need these to show, so they name one only if nothing rarer is left. Rarest first.
 _COMMON = (
@@ -13,54 +13,61 @@ _COMMON = (
     *("flow:conditional", "flow:if", "flow:early-return", "flow:augmented", "array:shape"),
 )
 UFUNC = "ufunc"  # a sign that is no feature of the generator's
-_STRUCTURE = ("flow", "call", "array")
-_FAMILIES = (*_STRUCTURE, "layout", "cast", "math", "op", "load", "store")
-_INCIDENTAL = ("type:", "kind:", "cast:Bool:")
+_STRUCTURE = (Family.FLOW, Family.CALL, Family.ARRAY)
+_FAMILIES = (*_STRUCTURE, Family.LAYOUT, Family.CAST, Family.MATH, Family.OP, Family.LOAD, Family.STORE)
+_ACCESSES = (Family.LOAD, Family.STORE)
 # Operators that a compiler nearly always handles in one place.
 _SIBLINGS = {
     name: group for group in ("lt/le/gt/ge", "eq/ne", "floordiv/mod", "shl/shr", "min/max") for name in group.split("/")
 }
 # The reducer moves types towards these, so one of them stands for its whole kind.
-_WIDEST = {"Int64": "*Int*", "UInt64": "UInt*", "Float64": "Float*", "Complex128": "Complex*"}
+_WIDEST = {INT64: "*Int*", UINT64: "UInt*", FLOAT64: "Float*", COMPLEX128: "Complex*"}
+
+
+def _telling_features(case: Case) -> list[Feature]:
+    """The case's features but for its types, its kind and its casts of Bools, which are nearly always incidental."""
+    found = [each for each in map(parse, case_features(case)) if each and each.family not in (Family.TYPE, Family.KIND)]
+    return [each for each in found if not (isinstance(each, Typed) and each.source is BOOL)]
 
 
 def essential_features(case: Case) -> frozenset[str]:
     """The features of a reduced case, as patterns that also match the same case at other widths."""
-    found = {feature for feature in case_features(case) if not feature.startswith(_INCIDENTAL)}
-    return frozenset(":".join(_WIDEST.get(part, part) for part in feature.split(":")) for feature in found)
+    return frozenset(
+        each.pattern(_WIDEST) if isinstance(each, Typed) else each.text for each in _telling_features(case)
+    )
 
 
 def steering(case: Case) -> Steering:
     """Returns the features to avoid after a reduced case: none for bare loads and stores, or nothing would be left."""
-    essential = essential_features(case)
-    telling = any(not re.fullmatch(r"(load|store):.*\*", feature) for feature in essential)
-    return frozenset([essential]) if telling else frozenset()
+    found = _telling_features(case)
+    is_bare = all(isinstance(each, Typed) and each.family in _ACCESSES and each.dtype in _WIDEST for each in found)
+    return frozenset() if is_bare else frozenset([essential_features(case)])
 
 
-def untyped(feature: str) -> str:
+def untyped(feature: Feature) -> str:
     """Returns a feature without its types: `op:add:Int8` is `op:add`, and `cast:Int8:Float32` is `cast:to-float`."""
-    family, _, rest = feature.partition(":")
-    if family == "cast":
-        return "cast:to-" + re.sub(r"^U|\d", "", rest.partition(":")[2]).lower()
-    name = rest.partition(":")[0]
-    return family if family in ("load", "store") else f"{family}:{_SIBLINGS.get(name, name)}"
+    if not isinstance(feature, Typed):
+        return feature.text
+    if feature.family is Family.CAST and isinstance(feature.dtype, DType):
+        return "cast:to-" + ("bool", "int", "float", "complex")[feature.dtype.level]
+    name = _SIBLINGS.get(feature.name, feature.name)
+    return f"{feature.family}:{name}" if name else feature.family.value
 
 
 def untyped_features(case: Case) -> frozenset[str]:
-    return frozenset(
-        untyped(feature) for feature in case_features(case) if not feature.startswith((*_INCIDENTAL, "const:"))
-    )
+    return frozenset(untyped(each) for each in _telling_features(case) if each.family is not Family.CONST)
 
 
 def rarest_feature(case: Case) -> str:
     """The one feature of a reduced case that best names its fault."""
 
-    def rank(feature: str) -> tuple[int, int, str]:
-        family = feature.partition(":")[0]
-        commonness = _COMMON.index(feature) if feature in _COMMON else -1
-        return 0 if family in _STRUCTURE else _FAMILIES.index(family), commonness, feature
+    def rank(feature: Feature) -> tuple[int, int, str]:
+        text = untyped(feature)
+        commonness = _COMMON.index(text) if text in _COMMON else -1
+        return 0 if feature.family in _STRUCTURE else _FAMILIES.index(feature.family), commonness, text
 
-    return min(untyped_features(case), key=rank, default="")
+    ranks = [rank(each) for each in _telling_features(case) if each.family is not Family.CONST]
+    return min(ranks)[-1] if ranks else ""
 
 
 def signs(reduced: Case, original: Case | None = None) -> Steering:

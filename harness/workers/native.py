@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..targets.hosting.host import Host
-from ..targets.memory import Arena, Staged, array_in
+from ..targets.memory import Arena, CallImage, array_in
 from ..targets.outcomes import Outcome, Trouble
 from ..targets.postc import PostcBatch, PostcTarget
 from ..targets.protocol import Batch, Target
@@ -50,7 +50,7 @@ class Job:
     source: str | Path
     export: str | None
     signature: Signature = Signature()
-    calls: tuple[Staged, ...] = ()
+    calls: tuple[CallImage, ...] = ()
     run_seconds: float = 0.0
 
 
@@ -247,7 +247,7 @@ class _Runner:
         return Run(answers)
 
 
-def _call(function: Callable[..., Any], signature: Signature, call: Staged, arena: Arena) -> Answer:
+def _call(function: Callable[..., Any], signature: Signature, call: CallImage, arena: Arena) -> Answer:
     arena.load(call.image)
     operands: list[Any] = [array_in(arena.memory, view) for view in call.arguments + call.outputs]
     returned = None

@@ -12,7 +12,7 @@ import numpy as np
 from ...ir.exports import Export
 from .layout import ufunc_fields
 from .shader import Shader
-from .staging import Operand, Staged, stage_apart
+from .staging import Operand, StagedOperand, stage_apart
 
 _BYTES_PER_DISPATCH = 1 << 26  # beyond what a single element needs
 # An output of fewer elements is always uploaded, so that what a faulty driver never stores keeps the caller's marker.
@@ -65,10 +65,10 @@ class InnerLoop:
         for first in range(0, count, chunk):
             self._dispatch(*self._stage(_rows(operands, first, min(chunk, count - first))), extents, overwrites)
 
-    def _stage(self, operands: list[Operand]) -> tuple[list[Staged], int]:
+    def _stage(self, operands: list[Operand]) -> tuple[list[StagedOperand], int]:
         return stage_apart(operands, self._shader.operands_offset(operands[0].shape[0]))
 
-    def _dispatch(self, staged: list[Staged], end: int, extents: list[int], overwrites: bool) -> None:
+    def _dispatch(self, staged: list[StagedOperand], end: int, extents: list[int], overwrites: bool) -> None:
         placed = [each.placed for each in staged]
         count = placed[0].shape[0]
         fields = [each.offset for each in placed] + [each.strides[0] for each in placed]

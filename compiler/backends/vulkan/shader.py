@@ -13,7 +13,7 @@ from ...errors import FAILURE_EXCEPTIONS, DeviceLimit
 from .device.api import DeviceLost, OutOfMemory, VulkanError
 from .device.logical import PUSH_CONSTANT_BYTES, Buffer, Device
 from .layout import ShaderLayout, align
-from .staging import Placed, Staged, Stores, snapshot, stores, upload
+from .staging import Placed, StagedOperand, Stores, snapshot, stores, upload
 
 _LARGEST_BUFFER = 1 << 31  # Pointers and strides are 32 bits wide.
 _STATUS_BYTES = 4
@@ -71,11 +71,11 @@ class Shader:
     def run(
         self,
         count: int,
-        staged: Sequence[Staged],
+        staged: Sequence[StagedOperand],
         end: int,
         packer: struct.Struct,
         fields: Sequence[int],
-        outputs: Sequence[Staged],
+        outputs: Sequence[StagedOperand],
         overwrites: bool = False,
         uploads: int | None = None,
     ) -> Run:
@@ -169,7 +169,13 @@ class Shader:
             ctypes.memset(address + self._status_offset, _UNWRITTEN, count * _STATUS_BYTES)
 
     def _dispatch(
-        self, pipeline: int, buffer: Buffer, size: int, push_constants: bytes, count: int, staged: Sequence[Staged]
+        self,
+        pipeline: int,
+        buffer: Buffer,
+        size: int,
+        push_constants: bytes,
+        count: int,
+        staged: Sequence[StagedOperand],
     ) -> None:
         groups = -(-count // self._workgroup_size)
         if self._recording is None:

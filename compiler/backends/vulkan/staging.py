@@ -40,13 +40,13 @@ class Placed(NamedTuple):
     dtype: np.dtype
 
 
-class Staged(NamedTuple):
+class StagedOperand(NamedTuple):
     host: Operand
     placed: Placed
     span: tuple[int, int] | None  # its bytes about the first element, if they lie on the device just as on the host
 
 
-def stage_apart(operands: Sequence[Operand], start: int) -> tuple[list[Staged], int]:
+def stage_apart(operands: Sequence[Operand], start: int) -> tuple[list[StagedOperand], int]:
     """Gives each operand room of its own from `start` on, so that none overlaps another. Also returns the end.
 
     One whose strides are not aligned, or that would waste much of its room, is packed.
@@ -57,20 +57,20 @@ def stage_apart(operands: Sequence[Operand], start: int) -> tuple[list[Staged], 
         strides, low, high = _reach(operand)
         room = high - low
         if _is_aligned(strides, dtype) and (room <= _SPARSE_BYTES or room <= _SPARSE_RATIO * _bytes(operand)):
-            staged.append(Staged(operand, Placed(start - low, shape, strides, dtype), (low, high)))
+            staged.append(StagedOperand(operand, Placed(start - low, shape, strides, dtype), (low, high)))
         else:
             strides, room = _packed(shape, strides, dtype.itemsize)
-            staged.append(Staged(operand, Placed(start, shape, strides, dtype), None))
+            staged.append(StagedOperand(operand, Placed(start, shape, strides, dtype), None))
         start += align(room)
     return staged, start
 
 
-def stage_together(operands: Sequence[Operand], stored: Sequence[bool], start: int) -> tuple[list[Staged], int]:
+def stage_together(operands: Sequence[Operand], stored: Sequence[bool], start: int) -> tuple[list[StagedOperand], int]:
     """Like `stage_apart`, but elements that share memory on the host share it on the device.
 
     `stored` says which operands the kernel may store to. Sharing among the others cannot be observed.
     """
-    staged: dict[int, Staged] = {}
+    staged: dict[int, StagedOperand] = {}
     reaches = [_reach(operand) for operand in operands]
     for low, high, members in _overlapping(operands, reaches):
         widest = max((operands[index] for index in members), key=lambda operand: operand.dtype.alignment)
@@ -91,12 +91,12 @@ def stage_together(operands: Sequence[Operand], stored: Sequence[bool], start: i
             operand, (strides, first, last) = operands[index], reaches[index]
             scaled = tuple([scale * stride for stride in strides])
             placed = Placed(origin + scale * (operand.address - low), operand.shape, scaled, operand.dtype)
-            staged[index] = Staged(operand, placed, (first, last) if aligned else None)
+            staged[index] = StagedOperand(operand, placed, (first, last) if aligned else None)
         start += align(scale * (high - low)) + ALIGNMENT
     return [staged[index] for index in range(len(operands))], start
 
 
-def upload(staged: Staged, buffer: Buffer) -> None:
+def upload(staged: StagedOperand, buffer: Buffer) -> None:
     if staged.span:
         low, high = staged.span
         ctypes.memmove(buffer.host_address + staged.placed.offset + low, staged.host.address + low, high - low)
@@ -104,7 +104,7 @@ def upload(staged: Staged, buffer: Buffer) -> None:
         _on_device(staged, buffer)[...] = _on_host(staged)
 
 
-def snapshot(staged: Staged, buffer: Buffer) -> np.ndarray:
+def snapshot(staged: StagedOperand, buffer: Buffer) -> np.ndarray:
     """A copy of the operand's elements on the device."""
     return _on_device(staged, buffer).copy("K")
 
@@ -127,7 +127,7 @@ class Stores(NamedTuple):
             np.copyto(self.host[rows], self.values[rows], where=self.changed[rows])
 
 
-def stores(staged: Staged, buffer: Buffer, before: np.ndarray | None) -> Stores:
+def stores(staged: StagedOperand, buffer: Buffer, before: np.ndarray | None) -> Stores:
     """The elements that differ from the snapshot `before`, or all of them if there is none.
 
     A store that left an element as it was is dropped, which is as if it had come before any other thread's.
@@ -137,12 +137,12 @@ def stores(staged: Staged, buffer: Buffer, before: np.ndarray | None) -> Stores:
     return Stores(_on_host(staged), values, None if changed is None or changed.all() else changed)
 
 
-def _on_host(staged: Staged) -> np.ndarray:
+def _on_host(staged: StagedOperand) -> np.ndarray:
     strides, low, _ = _reach(staged.host)
     return _elements(staged.placed, memoryview(_Anywhere.from_address(staged.host.address + low)), -low, strides)
 
 
-def _on_device(staged: Staged, buffer: Buffer) -> np.ndarray:
+def _on_device(staged: StagedOperand, buffer: Buffer) -> np.ndarray:
     return _elements(staged.placed, buffer.bytes, staged.placed.offset, staged.placed.strides)
 
 

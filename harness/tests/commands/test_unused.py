@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from samebits import corpus, generators
 from samebits.generators.features import case_features
-from samebits.generators.features.vocabulary import all_features, misspelling, parse
+from samebits.generators.features.vocabulary import Family, all_features, misspelling, parse, parse_typed
 from samebits.generators.traits import program_features
 from samebits.harness.bench.recipes import recipes_for
 from samebits.harness.errors import BadInput
@@ -123,7 +123,7 @@ def test_every_feature_that_is_found_or_written_down_is_in_the_vocabulary():
     found = {feature for case in cases for feature in case_features(case) | program_features(case.program)}
     assert len(found) > 300 and found <= all_features()
     written = {feature for case in cases for feature in shapes.essential_features(case)}
-    written |= set(map(diagnosis._general, found))
+    written |= {each.pattern(diagnosis._ALIKE) for each in parse_typed(found, *Family)}
     assert not any(map(misspelling, written))
     assert all(parse(text).text == text for text in found)
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ....generators import Steering
+from ....generators.features.vocabulary import Family, Kind, NoDType, Rule, Typed, parse_typed
+from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, INTEGERS, UINT64, DType
 from .constructs import (
     ADDITIVE,
     AT_RUN_TIME,
@@ -21,11 +24,9 @@ from .constructs import (
 )
 
 # The reducer moves types towards the widest, so that one stands for its kind, and a narrow one for the narrow ones.
-_ALIKE = {
-    **{"Int64": "Int*", "UInt64": "UInt*", "Float64": "Float*", "Complex128": "Complex*"},
-    **{f"{sign}Int{bits}": f"{sign}Int[138]*" for sign in ("", "U") for bits in (8, 16, 32)},
-}
-_KINDS = {"Int": "integers", "UIn": "integers", "mix": "integers", "Flo": "floats", "Com": "complex numbers"}
+_ALIKE = {dtype: "Int[138]*" if dtype.is_signed else "UInt[138]*" for dtype in INTEGERS}
+_ALIKE |= {INT64: "Int*", UINT64: "UInt*", FLOAT64: "Float*", COMPLEX128: "Complex*"}
+_KINDS = ("Bool", "integers", "floats", "complex numbers")  # by a dtype's level
 _ARITHMETIC = {"floats": "float-arithmetic", "complex numbers": "complex"}
 _QUALIFIERS = {"flow:augmented": "in an augmented assignment", "rule:mixed-operands": "of two types"}
 
@@ -42,7 +43,7 @@ class Diagnosis(NamedTuple):
     avoid: Steering
     signs: Steering
     is_particular: bool = False
-    operation: str = ""
+    operation: Typed | None = None
     siblings: tuple[str, ...] = ()
 
 
@@ -91,17 +92,13 @@ def _also(faults: Steering, features: Iterable[str]) -> Steering:
     return frozenset(fault.union(features) for fault in faults)
 
 
-def _general(feature: str) -> str:
-    return ":".join(_ALIKE.get(part, part) for part in feature.split(":"))
-
-
-def _kind(dtype: str) -> str:
-    return _KINDS.get(dtype[:3], dtype)
+def _kind(dtype: DType | NoDType) -> str:
+    return _KINDS[dtype.level] if isinstance(dtype, DType) else "integers" if dtype is NoDType.MIXED else dtype
 
 
 def _essential(features: frozenset[str]) -> set[str]:
-    families = ("op:", "const:", "cast:", "load:", "store:", "rule:nested-blocks")
-    return {_general(feature) for feature in features if feature.startswith(families)}
+    typed = parse_typed(features, Family.OP, Family.CONST, Family.CAST, Family.LOAD, Family.STORE)
+    return {feature.pattern(_ALIKE) for feature in typed} | (features & {Rule.NESTED_BLOCKS.text})
 
 
 def _within(diagnosis: Diagnosis, structures: Sequence[Construct]) -> Diagnosis:
@@ -117,69 +114,69 @@ def _within(diagnosis: Diagnosis, structures: Sequence[Construct]) -> Diagnosis:
 
 
 def _operation(table: Sequence[Construct], features: frozenset[str], failing: frozenset[str]) -> Diagnosis | None:
-    typed = sorted(feature.rpartition(":")[::2] for feature in features if feature.startswith(("op:", "math:")))
+    operations = sorted(parse_typed(features, Family.OP, Family.MATH), key=lambda each: each.stem)
     for construct in table:
-        for name, dtype in typed:
-            if any(fnmatchcase(name, pattern) for pattern in construct.features):
-                alone = construct._replace(features=(name,), words=f"`{name.partition(':')[2]}`")
-                return _of_operation(construct if construct.words else alone, name, dtype, features, failing)
+        for operation in operations:
+            if any(fnmatchcase(operation.stem, pattern) for pattern in construct.features):
+                alone = construct._replace(features=(operation.stem,), words=f"`{operation.name}`")
+                return _of_operation(construct if construct.words else alone, operation, features, failing)
     return None
 
 
 def _of_operation(
-    construct: Construct, name: str, dtype: str, features: frozenset[str], failing: frozenset[str]
+    construct: Construct, operation: Typed, features: frozenset[str], failing: frozenset[str]
 ) -> Diagnosis:
-    kind = _kind(dtype)
+    dtype, kind = operation.dtype, _kind(operation.dtype)
     rule = construct.rule or _ARITHMETIC.get(kind, "integer-arithmetic")
     rule = "float-floor-division" if (rule, kind) == ("floor-division", "floats") else rule
     qualifiers = {feature: words for feature, words in _QUALIFIERS.items() if feature in features}
-    if any(feature.startswith(f"const:{name.partition(':')[2]}:{dtype}:") for feature in features):
+    if any((each.name, each.dtype) == (operation.name, dtype) for each in parse_typed(features, Family.CONST)):
         qualifiers["const:{}:*"] = "with a constant"
-        construct = ADDITIVE if name in ADDITIVE.features else construct
-    typed = failing or {f"{sibling}:{dtype}" for sibling in construct.features}
-    values = [f"on:{item.split(':')[1]}:" for item in features if fnmatchcase(item, f"on:*:{name}:{dtype}")]
-    if name.startswith("math:"):
+        construct = ADDITIVE if operation.stem in ADDITIVE.features else construct
+    typed = parse_typed(failing or [f"{sibling}:{dtype}" for sibling in construct.features], Family.OP, Family.MATH)
+    values = [item.removesuffix(operation.text) for item in features if fnmatchcase(item, f"on:*:{operation.text}")]
+    if operation.family is Family.MATH:
         # One routine serves a math function, whatever is converted for it.
-        kind, typed = "numbers", {f"{item.rpartition(':')[0]}:*" for item in typed}
-    elif len({_kind(item.rpartition(":")[2]) for item in typed}) > 1:
+        kind, typed = "numbers", [replace(item, dtype=NoDType.ANY) for item in typed]
+    elif len({_kind(item.dtype) for item in typed}) > 1:
         kind, values = "numbers of several kinds", []
 
     def faults(*prefixes: str) -> Steering:
         return frozenset(
-            frozenset(qualifier.format(item.split(":")[1]) for qualifier in qualifiers).union(
-                prefix + _general(item) for prefix in prefixes
+            frozenset(qualifier.format(item.name) for qualifier in qualifiers).union(
+                prefix + item.pattern(_ALIKE) for prefix in prefixes
             )
             for item in typed
         )
 
     key = " ".join([construct.features[0], kind, *qualifiers.values()])
     words = " ".join([construct.words if kind == "numbers" else f"{construct.words} on {kind}", *qualifiers.values()])
-    return Diagnosis(key, rule, words, faults(""), faults("", *values), False, f"{name}:{dtype}", construct.features)
+    return Diagnosis(key, rule, words, faults(""), faults("", *values), False, operation, construct.features)
 
 
 def _cast(features: frozenset[str]) -> Diagnosis | None:
     # A Bool is often cast only so that it can be returned.
-    casts = sorted((item for item in features if item.startswith("cast:")), key=lambda item: ("Bool:" in item, item))
-    if not casts:
+    casts = sorted(parse_typed(features, Family.CAST), key=lambda item: item.source is BOOL)
+    if not casts or not casts[0].source:
         return None
-    source, target = map(_kind, casts[0].split(":")[1:])
-    avoid = _all_of(map(_general, casts))
+    source, target = _kind(casts[0].source), _kind(casts[0].dtype)
+    avoid = _all_of(cast.pattern(_ALIKE) for cast in casts)
     return Diagnosis(f"cast {source} {target}", "casts", f"a conversion of {source} to {target}", avoid, avoid)
 
 
 def _kind_of_entry(features: frozenset[str]) -> list[str]:
-    return [feature for feature in features if feature.startswith("kind:")]
+    return [kind.text for kind in Kind if kind.text in features]
 
 
 def _bare(features: frozenset[str]) -> Diagnosis:
     """Diagnoses a kernel that only copies a value. Only an unusual type is avoided, or nothing would be left."""
-    handled = sorted(feature for feature in features if feature.startswith(("load:", "store:")))
-    both = {feature.partition(":")[0] for feature in handled} == {"load", "store"}
+    handled = parse_typed(features, Family.LOAD, Family.STORE)
+    both = {feature.family for feature in handled} == {Family.LOAD, Family.STORE}
     place = "an array" if handled else "a parameter"
-    handled = handled or sorted(feature for feature in features if feature.startswith("param:"))
-    unusual = [feature for feature in handled if not feature.endswith((":Int64", ":Float64"))]
-    needed = unusual or [*handled, *_kind_of_entry(features)]
-    kind = _kind(unusual[0].partition(":")[2]) if unusual else "values"
+    handled = handled or parse_typed(features, Family.PARAM)
+    unusual = [feature for feature in handled if feature.dtype not in (INT64, FLOAT64)]
+    needed = [feature.text for feature in unusual or handled] + ([] if unusual else _kind_of_entry(features))
+    kind = _kind(unusual[0].dtype) if unusual else "values"
     return Diagnosis(
         f"bare {kind} {place}",
         "aliasing" if both else "arrays" if place == "an array" else "arguments",

@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import product
 
 from ....generators import inputs_for
-from ....generators.features.vocabulary import OPERATION_NAMES
+from ....generators.features.vocabulary import OPERATION_NAMES, Typed
 from ....generators.reduction.retyping import with_type
 from ....generators.traits import program_features
 from ....oracles import tree as t
 from ....oracles.cpython import Meaning
 from ....oracles.cpython.meanings import MIX_UPS
-from ....oracles.dtypes import BOOL, COMPLEX128, DTYPES, FLOAT64, INT64, UINT64, DType
+from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 from ....oracles.errors import KernelError
 from ...judge import Judge
 from ...judge.tasks import Task
@@ -33,14 +33,14 @@ def failing_alike(judge: Judge, failure: Failure, diagnosis: Diagnosis, meaning:
 
     `%` has a routine for each kind of type, and so it may have a fault for each. `>=` is the same at them all.
     """
-    case = failure.task.case
-    name = diagnosis.operation.rpartition(":")[0]
-    if case is None or not name or not (name in SAME_AT_EVERY_TYPE or (meaning and meaning.name in MIX_UPS)):
+    case, operation = failure.task.case, diagnosis.operation
+    is_mix_up = meaning and meaning.name in MIX_UPS
+    if case is None or operation is None or not (operation.stem in SAME_AT_EVERY_TYPE or is_mix_up):
         return frozenset()
-    variants = dict(_variants(case.program, diagnosis, failure.at_run_time))
+    variants = dict(_variants(case.program, operation, diagnosis.siblings, failure.at_run_time))
     tasks = [Task(inputs_for(program, case.entry, 0, _CALLS)) for program in variants.values()]
     found = (replace(failure, verdict=verdict) for verdict in verdicts(judge, tasks, failure.target))
-    failing = frozenset([diagnosis.operation]).union(
+    failing = frozenset([operation.text]).union(
         feature
         for feature, each in zip(variants, found, strict=True)
         if each.verdict.outcome.failed and phase_of(each) == phase_of(failure)
@@ -50,20 +50,22 @@ def failing_alike(judge: Judge, failure: Failure, diagnosis: Diagnosis, meaning:
     return failing.union(f"{each}:mixed" for each in both if _SPELLINGS.get(each) in t.COMPARISONS)
 
 
-def _variants(program: t.Program, diagnosis: Diagnosis, at_run_time: bool) -> Iterator[tuple[str, t.Program]]:
+def _variants(
+    program: t.Program, operation: Typed, siblings: tuple[str, ...], at_run_time: bool
+) -> Iterator[tuple[str, t.Program]]:
     """Yields the program with each sibling operation, at the kernel's own type and at the widest of each kind."""
-    name, _, spelling = diagnosis.operation.rpartition(":")
-    own: DType | None = next((dtype for dtype in DTYPES if str(dtype) == spelling), None)
-    if own is None:
+    if not isinstance(own := operation.dtype, DType):
         return
-    for sibling, dtype in product(diagnosis.siblings, dict.fromkeys((own, *_WIDEST))):
-        variant = with_type(_with_operator(program, _SPELLINGS.get(name), _SPELLINGS.get(sibling)), own, dtype)
+    for sibling, dtype in product(siblings, dict.fromkeys((own, *_WIDEST))):
+        variant = with_type(
+            _with_operator(program, _SPELLINGS.get(operation.stem), _SPELLINGS.get(sibling)), own, dtype
+        )
         try:
             features = program_features(variant)
         except KernelError:
             continue
         feature = f"{sibling}:{dtype}"
-        if feature in features - {diagnosis.operation} and not naming_construct(features, at_run_time):
+        if feature in features - {operation.text} and not naming_construct(features, at_run_time):
             yield feature, variant
 
 

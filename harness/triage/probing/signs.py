@@ -20,9 +20,11 @@ from functools import lru_cache
 
 from ....generators import Steering
 from ....generators.features.steering import runs_into
+from ....generators.features.vocabulary import Family, parse_typed
 from ....generators.reduction.names import awkward_names
 from ....generators.traits import program_features
 from ....oracles.case import Case
+from ....oracles.dtypes import FLOATS
 from ...targets.foreign import SEVERAL_FAULTS
 from ...targets.outcomes import Outcome
 from ..records import Cause, cause_id
@@ -57,9 +59,8 @@ def with_symptoms(cause: Cause, case: Case | None, outcome: str, detail: str) ->
         extra = {each for each in symptoms(case, outcome, detail) if has_names or each.startswith("fails:")}
     elif case and (name := cause.key.partition(" ")[0]) in _ROUNDING:
         # Rounding an integer and rounding a float have a name in common, but no code.
-        kinds = {
-            "Float*" if "Float" in each else "*Int*" for each in _with_prefix(program_features(case.program), name)
-        }
+        calls = [each for each in parse_typed(program_features(case.program), Family.MATH) if each.stem == name]
+        kinds = {"Float*" if each.dtype in FLOATS else "*Int*" for each in calls}
         narrower = {f"{name}:*": f"{name}:{kind}" for kind in kinds if len(kinds) == 1}
         return replace(cause, signs=frozenset(frozenset(narrower.get(f, f) for f in signs) for signs in cause.signs))
     return replace(cause, signs=frozenset(signs | extra for signs in cause.signs))
