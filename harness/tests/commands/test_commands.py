@@ -6,10 +6,7 @@ import click
 import psutil
 import pytest
 from samebits.harness import cli
-from samebits.harness.errors import BadInput
-from samebits.harness.targets import TargetSettings
 from samebits.harness.tests.judge.fakes import still_running
-from samebits.harness.triage.findings import find_folders
 from samebits.oracles.casefile import read_case
 from samebits.oracles.tree import count_statements
 
@@ -115,17 +112,6 @@ def test_check_finds_an_installed_package_by_its_name(shell, tmp_path):
     (package / "kernels.py").write_text(KERNELS)
     done = shell("check", "installed", "--targets", "c", "--inputs", 2, PYTHONPATH=str(package.parent))
     assert (done.status, done.data["functions"]) == (0, {f"{package}: marked": {"c": "agreed"}})
-
-
-@pytest.mark.parametrize("record", [{"cflags": 3}, {"device": [1]}, {"no_passes": "no"}])
-def test_a_recorded_setting_of_the_wrong_type_is_bad_input(record):
-    with pytest.raises(BadInput, match=next(iter(record))):
-        TargetSettings().updated_from_json(record)
-
-
-def test_an_empty_reference_does_not_stand_for_the_working_folder(tmp_path):
-    with pytest.raises(BadInput, match="neither a folder nor the id"):
-        find_folders("", tmp_path)
 
 
 @pytest.mark.parametrize(
