@@ -21,6 +21,7 @@ from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
 from ..targets.registry import c_oracle
 from ..triage import Cause, Failure, trace
+from ..triage.records import steering_round
 from ..triage.steps import Discovery, discover, failures_in
 from ..workers.clock import COMPARE, EXPLAIN, GENERATE
 from ..workers.dispatch import OUT_OF_TIME
@@ -59,8 +60,7 @@ class TargetSet:
     def steering(self, known: Sequence[Cause]) -> Constraints:
         """Returns what the generator must avoid for this set, which is one of the `streams`."""
         dialect = dialect_of(self.asked[0])
-        faults = (cause.avoid for cause in known if cause.steers(self.asked[0]))
-        return (dialect.steering if dialect else Constraints()) | frozenset().union(*faults)
+        return (dialect.steering if dialect else Constraints()) | steering_round(known, self.asked[0])
 
     def targets_for(self, item: Item) -> list[Target]:
         case = item.task.case
