@@ -26,10 +26,6 @@ _POWERS = tuple(
 _MATH_TRAPS = (math.pi / 2, math.pi, 88.72284, 709.782712893384, 745.1332191019411, 1e22)
 
 
-def wrap(value: int, dtype: DType) -> int:
-    return (value - dtype.min) % (dtype.max - dtype.min + 1) + dtype.min
-
-
 @cache
 def critical_values(dtype: DType) -> tuple[Number, ...]:
     """The most error-prone values of a type: so few that every pair of them turns up in random inputs."""
@@ -38,7 +34,7 @@ def critical_values(dtype: DType) -> tuple[Number, ...]:
         tiny, huge = float(limits.smallest_subnormal), float(limits.max)
         return (0.0, -0.0, -0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan, tiny, -tiny, huge, -0.5, 1.5)
     sign_bit = 1 << dtype.bits - 1
-    return tuple(wrap(value, dtype) for value in (0, 1, -1, -1, sign_bit, sign_bit, sign_bit - 1, 2, dtype.bits))
+    return tuple(dtype.wrap(value) for value in (0, 1, -1, -1, sign_bit, sign_bit, sign_bit - 1, 2, dtype.bits))
 
 
 @cache
@@ -59,7 +55,7 @@ def neighbours(numbers: Iterable[Number], dtype: DType) -> np.ndarray:
     """Each number as the nearest value of a real type, with the value on either side of that."""
     if not dtype.is_float:
         whole = [int(number) for number in numbers if math.isfinite(number)]
-        return np.array([wrap(number + step, dtype) for number in whole for step in (0, -1, 1)], dtype.numpy_name)
+        return np.array([dtype.wrap(number + step) for number in whole for step in (0, -1, 1)], dtype.numpy_name)
     with np.errstate(all="ignore"):
         values = np.array([float(number) for number in numbers]).astype(dtype.numpy_name)
         return np.concatenate([values, np.nextafter(values, -math.inf), np.nextafter(values, math.inf)])

@@ -51,6 +51,10 @@ class DType(Enum):
         """The type of the real part."""
         return dtype_of("f", self.size // 2) if self.is_complex else self
 
+    def wrap(self, value: int) -> int:
+        """The value of this integer type, or of Bool, that has the same low bits."""
+        return (value - self.min) % (self.max - self.min + 1) + self.min
+
     def __str__(self) -> str:
         return self.spelling
 
@@ -68,6 +72,7 @@ COMPLEXES = (COMPLEX64, COMPLEX128)
 REALS = (BOOL, *INTEGERS, *FLOATS)
 DTYPES = REALS + COMPLEXES
 
+SMALLEST_NORMAL = {FLOAT16: 2.0**-14, FLOAT32: 2.0**-126, FLOAT64: 2.0**-1022}
 BY_NUMPY_NAME = {dtype.numpy_name: dtype for dtype in DTYPES}
 BUILTIN_NAMES = {BOOL: "bool", INT64: "int", FLOAT64: "float", COMPLEX128: "complex"}
 SHORT_NAMES = {dtype: f"{dtype.kind}{dtype.bits}" for dtype in DTYPES if dtype is not BOOL}

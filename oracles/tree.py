@@ -15,6 +15,13 @@ BITWISE = ("&", "|", "^")
 SHIFTS = ("<<", ">>")
 BINARY_OPERATORS = ARITHMETIC + BITWISE + SHIFTS
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+# The operators as words, for the names of features, operations and wrong meanings.
+OPERATION_NAMES = {
+    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"},
+    **{"&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "shr"},
+    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
+}
+UNARY_NAMES = {"-": "neg", "+": "pos", "~": "invert", "not": "not"}
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,12 +6,10 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import pairwise, repeat
 
-import numpy as np
-
 from ...oracles import tree as t
 from ...oracles.case import Case, Input, Operand, c_strides
 from ...oracles.checker import Checked, Instance, check
-from ...oracles.dtypes import UINT64, ArrayType, DType, Type, element_type
+from ...oracles.dtypes import SMALLEST_NORMAL, UINT64, ArrayType, DType, Type, element_type
 from ...oracles.elements import outer_ranks
 from ...oracles.promotion import binary_type, literal_value, promote
 from . import vocabulary as feat
@@ -47,7 +45,7 @@ def constant_class(value: float | complex, dtype: DType) -> str:
         return "nan" if math.isnan(value) else "inf"
     if value in (0, 1, -1):
         return {1: "one", -1: "minus-one"}.get(int(value)) or ("negzero" if math.copysign(1, value) < 0 else "zero")
-    if dtype.level > 1 and abs(value) < float(np.finfo(dtype.part.numpy_name).smallest_normal):
+    if dtype.level > 1 and abs(value) < SMALLEST_NORMAL[dtype.part]:
         return "subnormal"
     if dtype.is_integer and value in (dtype.min, dtype.max):
         return "limit"
@@ -219,7 +217,7 @@ class _Reader:
                     first, second = self._scalar(left), self._scalar(right)
                     yield from self._operation(op, first and second and promote(first, second), left, right)
             case t.Unary(op):
-                yield feat.op(feat.UNARY_NAMES[op], dtype)
+                yield feat.op(t.UNARY_NAMES[op], dtype)
             case t.Cast(target, value):
                 yield from self._conversion(value, target)
             case t.Conditional() | t.Logical() | t.Builtin("min" | "max"):

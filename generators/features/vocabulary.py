@@ -16,13 +16,8 @@ from itertools import product, starmap
 
 from ...oracles.dtypes import DTYPES, DType
 from ...oracles.mathnames import FUNCTIONS
+from ...oracles.tree import OPERATION_NAMES, UNARY_NAMES
 
-OPERATION_NAMES = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"},
-    **{"&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "shr"},
-    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
-}
-UNARY_NAMES = {"-": "neg", "+": "pos", "~": "invert", "not": "not"}
 _OTHER_OPERATIONS = ("min", "max", "abs", "complex", "real", "imag", "conjugate")
 _CONSTANTS = ("zero", "negzero", "one", "minus-one", "subnormal", "power-of-two", "limit", "inf", "nan", "other")
 # The diagnostics of the language page. Invalid programs are generated for only some of them.

@@ -6,7 +6,7 @@ import math
 
 from ...oracles.dtypes import FLOAT64, INT64, UINT64, DType
 from ...oracles.tree import Binary, Cast, Expr, Literal, MakeComplex
-from ..edges import Number, critical_values, edge_values, wrap
+from ..edges import Number, critical_values, edge_values
 from .scope import Scope
 
 _ORDINARY_INTEGERS = (1, 2, 3, 5, 7, 10, -1, -2, -3, -7, 4, 6, 9, 100, 31, 255, 1000, 641, 86400, 1000003)
@@ -18,7 +18,7 @@ def literal(value: Number, dtype: DType) -> Expr:
     if dtype.is_bool:
         return Literal(bool(value))
     if dtype.is_integer:
-        value = wrap(int(value), dtype)
+        value = dtype.wrap(int(value))
         return Literal(value) if dtype is INT64 or value > INT64.max else Cast(dtype, Literal(value))
     return Literal(float(value)) if dtype is FLOAT64 else Cast(dtype, Literal(float(value)))
 
@@ -40,7 +40,7 @@ def some_number(scope: Scope, dtype: DType) -> Number:
         return 2.0 ** choices.between(-8, 8) if dtype.is_float else 1 << choices.below(dtype.bits)
     if roll < 0.85:
         bits = choices.below(2**32) << 32 | choices.below(2**32)
-        return (bits / 2**64 - 0.4) * 20 if dtype.is_float else wrap(bits, dtype)
+        return (bits / 2**64 - 0.4) * 20 if dtype.is_float else dtype.wrap(bits)
     return choices.pick(edge_values(dtype) if roll < 0.96 else critical_values(dtype))
 
 

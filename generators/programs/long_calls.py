@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
 
 from ...oracles.case import Case, Input
 from ...oracles.cpython import LibmMath, Oracle
@@ -20,8 +19,6 @@ _OUTER_SHARE, _CORE_SHARE, _CONTIGUOUS_SHARE = 0.5, 0.5, 0.65
 _DISTINCT_POINTS = 16
 # A long call may take the oracle so many steps, divided by the nodes of the program, within these bounds.
 _WORK, _FEWEST_STEPS, _MOST_STEPS = 2_500_000, 5_500, 30_000
-
-_libm = cache(LibmMath)
 
 
 def long_calls(kernel: Kernel, case: Case, seed: int, bans: Bans, always: bool) -> list[Input]:
@@ -58,7 +55,7 @@ def _long_outer(choices: Choices, caller: Caller, signature: Signature) -> list[
 def _long_core(choices: Choices, caller: Caller, signature: Signature, case: Case) -> list[Input]:
     """At most one call with a long core. Kernels assume short arrays, so the oracle checks its bounds and steps."""
     try:
-        oracle = Oracle(case.program, case.entry, _libm())
+        oracle = Oracle(case.program, case.entry, LibmMath())
     except KernelError:
         return []
     steps = min(max(_WORK // sum(1 for _ in walk(case.program)), _FEWEST_STEPS), _MOST_STEPS)

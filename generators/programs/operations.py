@@ -176,9 +176,7 @@ def unary_chain(scope: Scope, dtype: DType, depth: int) -> t.Expr:
     made = variable(scope, dtype)
     for _ in range(2):
         name = scope.choices.pick(names)
-        feature = (
-            feat.math(name, dtype) if name in FUNCTIONS["math"] else feat.op(feat.UNARY_NAMES.get(name, name), dtype)
-        )
+        feature = feat.math(name, dtype) if name in FUNCTIONS["math"] else feat.op(t.UNARY_NAMES.get(name, name), dtype)
         made = _apply(scope, name, made) if scope.allows(feature) else made
     scope.spend()
     return made

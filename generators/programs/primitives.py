@@ -116,7 +116,7 @@ def _on_one(scope: Scope, first: _Operand, second: _Operand) -> Iterator[_Primit
         if other is not dtype and casts(dtype, other):
             yield _Primitive(t.Cast(other, scope.choices.pick((first, second)).node), other, feat.cast(dtype, other))
     for op in () if dtype.is_bool or isinstance(value, t.Literal) else ("-", "~") if dtype.is_integer else ("-",):
-        yield _Primitive(t.Unary(op, value), dtype, feat.op(feat.UNARY_NAMES[op], dtype))
+        yield _Primitive(t.Unary(op, value), dtype, feat.op(t.UNARY_NAMES[op], dtype))
     if dtype.is_integer or dtype.is_float:
         yield _Primitive(t.Builtin("abs", (value,)), dtype, feat.op("abs", dtype))
         yield _Primitive(t.Builtin("round", (value,)), INT64, feat.math("round", dtype))

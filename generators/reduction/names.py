@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...oracles import tree as t
 from ...oracles.case import Case
@@ -50,9 +50,13 @@ def unused_names(root: t.Node, stem: str) -> Iterator[str]:
     return (name for number in count() if (name := f"{stem}{number}") not in taken)
 
 
-def rename(root: N, names: Mapping[str, str]) -> N:
-    def change(node: t.Node) -> t.Node:
-        return replace(node, name=names[node.name]) if isinstance(node, _NAMING) and node.name in names else node
+def rename(root: N, names: Mapping[str, str], kinds: tuple[type[t.Node], ...] = _NAMING) -> N:
+    """Renames variables by `names`, or whatever the nodes of these `kinds` name."""
+
+    def change(node: Any) -> t.Node:
+        field = "function" if isinstance(node, t.Call) else "name"
+        is_renamed = isinstance(node, kinds) and getattr(node, field) in names
+        return replace(node, **{field: names[getattr(node, field)]}) if is_renamed else node
 
     return t.transform(root, change)
 
@@ -100,14 +104,7 @@ def without_one_awkward_name(case: Case) -> Iterator[Case]:
 
 def renamed_everywhere(program: t.Program, names: Mapping[str, str]) -> t.Program:
     """The program with variables, constants and functions alike renamed by `names`."""
-
-    def change(node: t.Node) -> t.Node:
-        if isinstance(node, t.Call):
-            return replace(node, function=names.get(node.function, node.function))
-        is_named = isinstance(node, (*_NAMING, t.Function, t.Constant, t.Keyword)) and node.name in names
-        return replace(node, name=names[node.name]) if is_named else node  # pyright: ignore[reportAttributeAccessIssue]
-
-    return t.transform(program, change)
+    return rename(program, names, (*_NAMING, t.Function, t.Constant, t.Keyword, t.Call))
 
 
 def _in_order_of_use(case: Case) -> Case:

@@ -17,8 +17,6 @@ from ..reach import input_names
 from .emitter import Code, Emitter
 from .operations import Operation
 
-_UNARY_NAMES = {"-": "neg", "+": "pos", "~": "invert"}
-
 
 class ExpressionTranslator:
     """Translates one function's expressions: a local `x` becomes `v_x`, a constant `c_x`. `refer` names a function."""
@@ -87,7 +85,7 @@ class ExpressionTranslator:
             case t.Unary("not", operand):
                 return emit.apply(Operation("not", (BOOL,), BOOL), self.truth(operand), node=expr)
             case t.Unary(op, operand):
-                return self._operate(expr, _UNARY_NAMES[op], (operand,), (dtype,))
+                return self._operate(expr, t.UNARY_NAMES[op], (operand,), (dtype,))
             case t.Compare():
                 return self._chain(expr)
             case t.Logical(op, (first, *rest)):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ..dtypes import FLOAT16, FLOAT32, FLOAT64
+from ..dtypes import FLOAT32, SMALLEST_NORMAL
 from ..tree import SHIFTS
 from . import arithmetic
 from .operations import Compute, Number, Operation, computation
@@ -47,7 +47,6 @@ _EXACTLY: dict[str, Compute] = {
 }
 _DIVISIONS = ("/", "//", "%")
 _TO_WHOLE = {"cast": math.trunc, "trunc": math.trunc, "round": round, "floor": math.floor, "ceil": math.ceil}
-_SMALLEST_NORMAL = {FLOAT16: 2.0**-14, FLOAT32: 2.0**-126, FLOAT64: 2.0**-1022}
 
 
 def overflows(op: Operation, *operands: int) -> bool:
@@ -73,7 +72,7 @@ def _values(op: Operation, operands: Sequence[Number]) -> list[Number]:
 def _has_subnormal(op: Operation, *operands: Number) -> bool:
     pairs = zip((*op.operands, op.result), _values(op, operands), strict=False)
     parts = [(dtype.part, part) for dtype, value in pairs if dtype.level > 1 for part in (value.real, value.imag)]
-    return any(0 < abs(part) < _SMALLEST_NORMAL[dtype] for dtype, part in parts)
+    return any(0 < abs(part) < SMALLEST_NORMAL[dtype] for dtype, part in parts)
 
 
 def _has_non_finite(op: Operation, *operands: Number) -> bool:

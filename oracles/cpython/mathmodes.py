@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import ctypes.util
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from ..checker import check
 from ..mathnames import FUNCTIONS
@@ -16,18 +16,16 @@ from .operations import Compute
 from .statements import ProgramTranslator
 
 
+@cache
+def _libm() -> ctypes.CDLL:
+    return ctypes.CDLL(ctypes.util.find_library("m"))
+
+
 class LibmMath(dict[str, Compute]):
     """The platform's C library. Python's `math` would not do: some of its functions are other algorithms."""
 
-    @cached_property
-    def _library(self) -> ctypes.CDLL:
-        try:
-            return ctypes.CDLL("libm.so.6")
-        except OSError:
-            return ctypes.CDLL(ctypes.util.find_library("m"))
-
     def __missing__(self, name: str) -> Compute:
-        function = self[name] = getattr(self._library, name)
+        function = self[name] = getattr(_libm(), name)
         function.restype = ctypes.c_float if name == "powf" else ctypes.c_double
         function.argtypes = [function.restype] * (2 if name == "powf" else FUNCTIONS["math"][name])
         return function

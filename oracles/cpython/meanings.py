@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..case import Input, c_strides
-from ..tree import COMPARISONS
+from ..tree import COMPARISONS, OPERATION_NAMES
 from . import mistakes
 from .mistakes import Site
 from .operations import Compute
@@ -29,11 +29,6 @@ def _as_if_contiguous(given: Input) -> Input:
     return Input(tuple(buffer + padding for buffer in given.buffers), arguments, given.outputs)
 
 
-_WORDS = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod"},
-    **{"&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "shr"},
-    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
-}
 _CONFUSED = (
     ("+", "-", "*"),
     ("*", "/"),
@@ -49,7 +44,7 @@ _CONFUSED = (
 
 
 def _word(name: str) -> str:
-    return _WORDS.get(name, name)
+    return OPERATION_NAMES.get(name, name)
 
 
 _SPECIFIC = (

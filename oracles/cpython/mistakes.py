@@ -7,13 +7,12 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from ..dtypes import FLOAT16, FLOAT32, FLOAT64, DType, dtype_of
+from ..dtypes import FLOAT16, FLOAT32, FLOAT64, SMALLEST_NORMAL, DType, dtype_of
 from ..tree import ARITHMETIC, BINARY_OPERATORS, COMPARISONS, SHIFTS
 from . import arithmetic
 from .operations import Compute, Number, Operation
 
 _ROUNDINGS = {FLOAT16: arithmetic.round16, FLOAT32: arithmetic.round32, FLOAT64: arithmetic.round64}
-_SMALLEST_NORMAL = {FLOAT16: 2.0**-14, FLOAT32: 2.0**-126, FLOAT64: 2.0**-1022}
 
 
 class Site(NamedTuple):
@@ -50,10 +49,6 @@ def _remembering(site: Site, compute: Compute) -> Compute:
         return made
 
     return remember
-
-
-def _wrap(value: int, dtype: DType) -> int:
-    return (value - dtype.min) % (1 << dtype.bits) + dtype.min
 
 
 def _round_exact(exact: Fraction, dtype: DType) -> float:
@@ -102,7 +97,7 @@ def flush(site: Site) -> Compute | None:
     right = site.right()
 
     def flushed(x: Any, dtype: DType) -> Any:
-        return math.copysign(0.0, x) if dtype.is_float and abs(x) < _SMALLEST_NORMAL[dtype] else x
+        return math.copysign(0.0, x) if dtype.is_float and abs(x) < SMALLEST_NORMAL[dtype] else x
 
     return lambda *operands: flushed(right(*map(flushed, operands, op.operands)), op.result)
 
@@ -163,7 +158,7 @@ def truncating(site: Site) -> Compute | None:
 
     def toward_zero(a: int, b: int) -> int:
         quotient = int(Fraction(a, b)) if b else 0
-        return _wrap(quotient, dtype) if name == "//" or not b else a - quotient * b
+        return dtype.wrap(quotient) if name == "//" or not b else a - quotient * b
 
     return toward_zero
 
@@ -179,7 +174,7 @@ def masked_count(least_width: int) -> Mistake:
 
 
 def wrapping_cast(site: Site) -> Compute | None:
-    return (lambda x: _wrap(int(x), site.op.result) if math.isfinite(x) else 0) if site.is_float_to_integer() else None
+    return (lambda x: site.op.result.wrap(int(x)) if math.isfinite(x) else 0) if site.is_float_to_integer() else None
 
 
 def indefinite_cast(site: Site) -> Compute | None:
@@ -187,7 +182,7 @@ def indefinite_cast(site: Site) -> Compute | None:
         return None
     # As on x86, which converts to a signed register of 32 or 64 bits.
     register = dtype_of("i", 4 if site.op.result.max < 2**31 else 8)
-    return lambda x: _wrap(int(x) if register.min <= x <= register.max else register.min, site.op.result)
+    return lambda x: site.op.result.wrap(int(x) if register.min <= x <= register.max else register.min)
 
 
 def rounding_cast(site: Site) -> Compute | None:
@@ -237,7 +232,7 @@ def unwrapped(site: Site) -> Compute | None:
     if not dtype.is_integer or dtype.size > 2:
         return None
     if name == "store":
-        return lambda x: _wrap(x, dtype)
+        return lambda x: dtype.wrap(x)
     if name not in (*BINARY_OPERATORS, "neg", "abs", "invert"):
         return None
     return site.right(result=dtype_of("i", 4))
@@ -255,7 +250,7 @@ def other_signedness(kind: str, taken_for: str) -> Mistake:
         compute = site.right(operands=tuple(operands), result=result)
 
         def read_as(x: Any, dtype: DType) -> Any:
-            return _wrap(x, dtype) if dtype.is_integer else x
+            return dtype.wrap(x) if dtype.is_integer else x
 
         return lambda *values: read_as(compute(*map(read_as, values, operands)), op.result)
 

@@ -17,7 +17,6 @@ from samebits.generators import degenerate_share, features, generate, generate_f
 from samebits.generators.choices import ByteChoices, RandomChoices
 from samebits.generators.features import layout_features
 from samebits.generators.features.measures import count_operations, off_by_one, same_results, written_outputs
-from samebits.generators.features.vocabulary import OPERATION_NAMES
 from samebits.generators.programs import invalid
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
@@ -115,7 +114,7 @@ def test_every_form_and_every_operation_on_every_type_turns_up(fresh_features):
         "array": "local view row shape tuple-index negative-index",
         "layout": "reversed stepped fortran broadcast offset unaligned empty overlap",
     }
-    floats, operations = (FLOAT32, FLOAT64), {*OPERATION_NAMES.values(), "neg", "abs", "min", "max"}
+    floats, operations = (FLOAT32, FLOAT64), {*t.OPERATION_NAMES.values(), "neg", "abs", "min", "max"}
     wanted = {f"{family}:{name}" for family, names in forms.items() for name in names.split()}
     wanted |= {f"type:{dtype}" for dtype in DTYPES}
     wanted |= {f"op:{name}:{dtype}" for name in operations - {"div"} for dtype in INTEGERS}

@@ -1,6 +1,8 @@
 import pytest
 from samebits.generators import case_features, features, generate
+from samebits.generators.features import vocabulary as feat
 from samebits.generators.features.steering import runs_into
+from samebits.oracles.dtypes import FLOAT64, INT8
 from samebits.oracles.reader import read_text
 
 HEADER = "from postpyc import vectorize\nfrom postpyc.math import exp\nfrom postyp import *\n"
@@ -65,3 +67,23 @@ def test_a_combination_is_avoided_but_not_its_parts():
 
 def test_a_fault_that_cannot_be_avoided_still_leaves_kernels():
     assert steered(["type:*"], count=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "feature"),
+    [
+        ("rule:awkward-name:function", feat.Rule.AWKWARD_NAME_FUNCTION),
+        ("op:lt:mixed", feat.binary("<", None)),
+        ("op:not:None", feat.op("not", None)),
+        ("cast:Float64:Int8", feat.cast(FLOAT64, INT8)),
+        ("const:add:Float64:right:zero", feat.const("+", FLOAT64, "right", "zero")),
+        ("op:add:*", None),
+        ("op:add:Int7", None),
+    ],
+)
+def test_stored_text_is_parsed_to_its_feature(text, feature):
+    assert feat.parse(text) == feature
+
+
+def test_a_pattern_widens_each_dtype_of_a_feature():
+    assert feat.cast(FLOAT64, INT8).pattern({FLOAT64: "Float*"}) == "cast:Float*:Int8"

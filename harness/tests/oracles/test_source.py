@@ -1,7 +1,7 @@
 """The printer, the reader and the checker."""
 
 import textwrap
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -210,3 +210,20 @@ def test_files_as_people_save_them(tmp_path, head, encoding, newline):
     clean = 'def größe(é: int) -> int:\n\t"""Doc."""\n\treturn é\nif __name__ == "__main__":\n\tprint(lambda: 1)\n'
     (tmp_path / "my kernel-1.py").write_text(head + clean, encoding, newline=newline)
     assert read_path(tmp_path / "my kernel-1.py") == read_text("def größe(é: int) -> int:\n    return é")
+
+
+@dataclass(frozen=True)
+class ExprLabel:
+    text: str
+
+
+@dataclass(frozen=True)
+class Labelled(t.Stmt):
+    label: ExprLabel
+    target: t.Name | None
+    rest: tuple[t.Stmt, ...]
+
+
+def test_the_children_of_a_node_follow_from_the_types_of_its_fields_and_not_their_names():
+    assert t.children(Labelled(ExprLabel("a"), t.Name("x"), (t.Pass(),))) == [t.Name("x"), t.Pass()]
+    assert t.children(Labelled(ExprLabel("a"), None, ())) == []

@@ -159,7 +159,7 @@ class _Rewriter:
         return new
 
     def _allows(self, dtype: DType | feat.NoDType, *operators: str) -> bool:
-        return all(self._banned.allows(feat.op(feat.OPERATION_NAMES.get(op, op), dtype)) for op in operators)
+        return all(self._banned.allows(feat.op(t.OPERATION_NAMES.get(op, op), dtype)) for op in operators)
 
     def _binary(self, node: t.Binary, dtype: DType | feat.NoDType) -> t.Expr:
         """Swaps in an allowed operator. `+` and `-` keep their value, so that indices stay in range and loops end."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import product
 
 from ....generators import inputs_for
-from ....generators.features.vocabulary import OPERATION_NAMES, Typed
+from ....generators.features.vocabulary import Typed
 from ....generators.reduction.retyping import with_type
 from ....generators.traits import program_features
 from ....oracles import tree as t
@@ -24,7 +24,10 @@ from .diagnosis import Diagnosis, naming_construct
 from .observing import phase_of
 
 _WIDEST = (INT64, UINT64, FLOAT64, COMPLEX128, BOOL)
-_SPELLINGS = {f"op:{name}": spelling for spelling, name in OPERATION_NAMES.items()} | {"op:min": "min", "op:max": "max"}
+_SPELLINGS = {f"op:{name}": spelling for spelling, name in t.OPERATION_NAMES.items()} | {
+    "op:min": "min",
+    "op:max": "max",
+}
 _CALLS = 24
 
 
