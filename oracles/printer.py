@@ -34,6 +34,12 @@ def print_expression(expr: t.Expr) -> str:
     return _Printer(t.Style(), set()).expr(expr)
 
 
+@deep_recursion()
+def print_body(block: t.Block) -> list[str]:
+    """Returns the indented lines of a function's body."""
+    return _Printer(t.Style(), set()).block(block, _INDENT)
+
+
 def _bound_names(program: t.Program) -> set[str]:
     binders = (t.Name, t.Walrus, t.Declare, t.ForRange, t.ForEach, t.Param, t.Function, t.Constant)
     return {node.name for node in t.walk(program) if isinstance(node, binders)}

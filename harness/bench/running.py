@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import math
 import random
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ...oracles.reach import calls_math
 from ...reports.benchmarks import (
     BASELINE,
     FAILED,
@@ -24,7 +24,6 @@ from ...reports.benchmarks import (
     KernelRecord,
     Measurement,
 )
-from ...reports.benchmarks_compare import FEWEST_ROUNDS
 from ..errors import Unavailable
 from ..setup.versions import host_versions
 from ..targets import TargetSettings
@@ -36,7 +35,7 @@ from .machine import checkout, machine
 from .timing import round_time
 from .work import Entry
 from .workers import Workers
-from .workloads import Workload, find_workloads
+from .workloads import Workload
 
 DEFAULT_ROUNDS = 10
 # How often, in one round, each process has its turn at a kernel.
@@ -45,31 +44,14 @@ _VISITS = 3
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """What to benchmark. An arm in `required` was asked for by name, so its absence is an error and not a note."""
+    """What to benchmark. With no `names` it takes every arm, and an absent one is then a note and not an error."""
 
-    arms: list[Arm]
+    names: Sequence[str]
+    settings: TargetSettings
     workloads: list[Workload]
-    skipped: list[KernelRecord] = field(default_factory=list)
-    required: tuple[str, ...] = ()
-    settings: TargetSettings = field(default_factory=TargetSettings)
+    skipped: list[KernelRecord]
     rounds: int = DEFAULT_ROUNDS
     each_pass: bool = False
-    seconds: float = math.inf  # no round starts after this, beyond those that a comparison needs
-
-    @classmethod
-    def of(
-        cls,
-        names: Sequence[str] = (),
-        settings: TargetSettings | None = None,
-        files: Sequence[Path] = (),
-        only: Sequence[str] = (),
-        rounds: int = DEFAULT_ROUNDS,
-        scale: float = 1.0,
-        each_pass: bool = False,
-    ) -> Plan:
-        settings = settings or TargetSettings()
-        arms = choose_arms(names, settings)
-        return cls(arms, *find_workloads(files, only, scale), (BASELINE, *names), settings, rounds, each_pass)
 
 
 def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> BenchRun:
@@ -80,11 +62,9 @@ def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> B
         run.find_arms()
         say(f"Compiling {len(plan.workloads)} kernels in {len(run.arms)} arms, and checking their outputs.")
         run.compile()
-        rounds = 0
-        while rounds < plan.rounds and (rounds < FEWEST_ROUNDS or time.monotonic() - clock < plan.seconds):
-            say(f"Round {rounds + 1} of {plan.rounds}")
-            run.time_round(rounds)
-            rounds += 1
+        for number in range(plan.rounds):
+            say(f"Round {number + 1} of {plan.rounds}")
+            run.time_round(number)
     return BenchRun(
         id=secrets.token_hex(6),
         started=started.isoformat(timespec="microseconds"),
@@ -95,7 +75,7 @@ def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> B
         commit=commit,
         dirty=dirty,
         versions=run.versions,
-        settings={"rounds": rounds, **plan.settings.to_json()},
+        settings={"rounds": plan.rounds, **plan.settings.to_json()},
         seconds=round(time.monotonic() - clock, 1),
         rivals={arm.name: arm.rivals() for arm in run.arms if arm.rivals()},
         interpreters=[arm.name for arm in run.arms if not arm.compiles],
@@ -116,14 +96,14 @@ class _Run:
         self.random = random.Random()
 
     def find_arms(self) -> None:
-        arms = list(self.plan.arms)
+        arms = choose_arms(self.plan.names, self.plan.settings)
         for arm in arms:
             try:
                 record, versions, more = self.workers.call(arm, work.describe, arm, self.plan.each_pass)
             except WorkerDied as death:
                 record = ArmRecord(arm.name, arm.role, absent=f"the process that looked for it {death}")
                 versions, more = {}, []
-            if record.absent and arm.name in self.plan.required:
+            if record.absent and arm.name in (BASELINE, *self.plan.names):
                 raise Unavailable(f"the arm {arm.name} is unavailable: {record.absent}")
             self.records[arm.name] = record
             self.versions |= versions
@@ -160,7 +140,7 @@ class _Run:
         """Runs the reference in each math mode in use. Returns its entries, which say what the outputs must be."""
         found: dict[str, Entry] = {}
         for mode in dict.fromkeys(arm.target.math for arm in self.arms):
-            if found and not workload.calls_math:
+            if found and not calls_math(workload.kernel.program):
                 found[mode] = next(iter(found.values()))
                 continue
             arm, file = reference_arm(mode, self.plan.settings), self.workers.scratch / f"{workload.digest}-{mode}.npz"

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import resource
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import geometric_mean
 from typing import TypeVar
 
 import psutil
+
+from ...compiler.limits import paused_collection
 
 T = TypeVar("T")
 Clock = Callable[[], float]
@@ -57,7 +58,7 @@ def fastest(runs: Sequence[Callable[[], object]]) -> int:
     """Returns the index of the fastest callable. They take turns, and each sample is relative to its turn's others."""
     usual = time_calls(runs[0], time.thread_time)
     count = max(1, min(_MOST_TURNS, int(_TRIAL / usual)))
-    with no_collection():
+    with paused_collection():
         turns = [[sample(run, time.thread_time, usual) for run in runs] for _ in range(count)]
     return min(range(len(runs)), key=lambda place: _middle([turn[place] / geometric_mean(turn) for turn in turns]))
 
@@ -78,15 +79,6 @@ def _middle(samples: Sequence[float]) -> float:
     """The geometric mean of those between the quartiles."""
     cut = (len(samples) + 1) // 4
     return geometric_mean(sorted(samples)[cut : len(samples) - cut])
-
-
-@contextlib.contextmanager
-def no_collection() -> Iterator[None]:
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def cost_of(work: Callable[[], T]) -> tuple[T, float]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ...compiler.limits import paused_collection
 from ...reports.benchmarks import DIFFERS, FAILED, TIMED, UNSUPPORTED, ArmRecord, Measurement
 from ..targets.arm import Arm, Call, Ufunc
 from ..targets.postc import redactor_of
@@ -102,7 +103,7 @@ def visit(link: Link, entries: Sequence[Entry], placement: int, seed: int) -> li
     placed, order = _place(link, entries[0].workload, placement), list(range(len(entries)))
     results = [entry.measurement(TIMED) for entry in entries]
     shuffle = random.Random(seed).shuffle
-    with timing.no_collection():
+    with paused_collection():
         for turn in range(_TURNS):
             shuffle(order)
             for number in (each for each in order if results[each].status == TIMED):

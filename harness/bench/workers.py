@@ -26,7 +26,7 @@ class Workers:
     """
 
     def __init__(self) -> None:
-        self._workers = {"": Worker(_own_folder)}
+        self._workers = {"": Worker(_do_nothing)}
         self.scratch = self._workers[""].call(_own_folder)
 
     def close(self) -> None:
@@ -47,12 +47,17 @@ class Workers:
                 worker.stop()
 
 
-def _own_folder(link: Link) -> Any:
+def _do_nothing(link: Link) -> None:
+    pass
+
+
+def _own_folder(link: Link) -> Path:
     return Path(tempfile.gettempdir())
 
 
 def _set_up(link: Link, scratch: Path, name: str) -> None:
-    os.environ.update(line.partition("=")[::2] for line in name.split("\n")[1:])
+    for variable, _, value in (line.partition("=") for line in name.split("\n")[1:]):
+        os.environ[variable] = value
     # A driver's cache starts empty, so the first compilation is a real one, and a later round's is quick.
     for variable in ("MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH"):
         os.environ[variable] = str(scratch / "shaders")

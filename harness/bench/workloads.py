@@ -14,7 +14,7 @@ from ...compiler import driver
 from ...oracles import tree as t
 from ...oracles.dtypes import ArrayType, DType
 from ...oracles.printer import print_program
-from ...oracles.reach import calls_math, prune
+from ...oracles.reach import prune
 from ...oracles.reader import read_path, read_text
 from ...reports.benchmarks import KernelRecord
 from ..errors import BadInput
@@ -53,10 +53,6 @@ class Workload:
     kernel: Kernel
     operands: tuple[Operand, ...]
     code: str
-
-    @property
-    def calls_math(self) -> bool:
-        return calls_math(self.kernel.program)
 
     @property
     def digest(self) -> str:

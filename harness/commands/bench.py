@@ -13,6 +13,7 @@ from ...reports.benchmarks_compare import Comparison, compare
 from ...reports.store import open_store, read_store
 from ..bench import history
 from ..bench.running import DEFAULT_ROUNDS, Plan, gaps, run_benchmarks
+from ..bench.workloads import find_workloads
 from ..targets import TargetSettings
 from ..targets.arm_registry import require_used_by_arms
 from ..userfiles import locate
@@ -64,7 +65,7 @@ def command(
         _require_no_timing_options()
     require_used_by_arms(names, settings, each_pass)
     patterns = tuple(filter(None, map(str.strip, only.split(","))))
-    plan = Plan.of(names, settings, [locate(file) for file in files], patterns, rounds, scale, each_pass)
+    plan = Plan(names, settings, *find_workloads([locate(file) for file in files], patterns, scale), rounds, each_pass)
     if only_list:
         return _listing(ui, plan)
     # A store that cannot be used, or a run that is not in it, is better found before the timing than after.

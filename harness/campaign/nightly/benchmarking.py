@@ -10,6 +10,7 @@ from ....reports.nightly import Night
 from ....reports.store import Store
 from ...bench import history
 from ...bench.running import Plan, gaps, run_benchmarks
+from ...bench.workloads import find_workloads
 from ...targets import Target, TargetSettings
 from ...targets.arm_registry import can_be_timed
 from ...targets.base import dialect_of
@@ -30,7 +31,7 @@ def benchmark(
         (night.problems if only and not timed else night.notes).append(f"{', '.join(untimed)} cannot be benchmarked.")
     if not timed:
         return
-    run = run_benchmarks(Plan.of(timed, settings, only=only), say)
+    run = run_benchmarks(Plan(timed, settings, *find_workloads(only=only)), say)
     history.keep(store, run, batch=night.run)
     night.speeds = {name: round(ratio.value, 3) for name in timed if (ratio := geomean(run, name))}
     night.exact_arms = [name for name in timed if not _has_its_own_math(targets[name])]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from statistics import geometric_mean
 from typing import Any
 
+from msgspec import to_builtins
 from rich.console import Console
 from rich.text import Text
 
@@ -74,23 +74,19 @@ def run_json(run: BenchRun) -> dict[str, Any]:
         return {
             "arm": arm,
             "against": against,
-            "geomean": _ratio_json(ratios.geomean(run, arm, against)),
-            "compile": _ratio_json(ratios.compile_geomean(run, arm, against)),
-            "kernels": {name: _ratio_json(ratios.kernel_ratio(run, name, arm, against)) for name in kernels},
+            "geomean": ratios.geomean(run, arm, against),
+            "compile": ratios.compile_geomean(run, arm, against),
+            "kernels": {name: ratios.kernel_ratio(run, name, arm, against) for name in kernels},
         }
 
     return {
-        "ratios": [described(*pair) for pair in ratios.headline_pairs(run)],
+        "ratios": to_builtins([described(*pair) for pair in ratios.headline_pairs(run)]),
         "findings": [
             {key: getattr(each, key) for key in ("arm", "kernel", "status", "detail")} for each in run.findings()
         ],
         "omissions": omissions(run),
         "run": run.to_json(),
     }
-
-
-def _ratio_json(ratio: Ratio | None) -> dict[str, Any] | None:
-    return ratio and asdict(ratio)
 
 
 def _number(value: float) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import subprocess
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -11,10 +10,10 @@ from unittest import mock
 
 import numpy as np
 
-from ....compiler.options import find_program
 from ....oracles.cpython import LibmMath
 from ...interpreters.logical_spirv import LogicalInterpreter
 from ...interpreters.machine import BASE_ADDRESS, Fault, Machine, NotUnderstood, OutOfSteps
+from ...interpreters.spirv import disassemble
 from ..base import Unanswered
 
 _STEPS = 1_000_000
@@ -60,8 +59,7 @@ def _launch(
     }
     for binding, place in places.items():
         machine.memory[place] = contents[binding].tobytes()
-    command = [find_program("spirv-dis") or "spirv-dis", "--raw-id", "--no-header", "--no-color", "-"]
-    assembly = subprocess.run(command, input=shader.spirv, capture_output=True, check=True).stdout.decode()
+    assembly = disassemble(shader.spirv, "--raw-id", "--no-header", "--no-color")
     interpreter = LogicalInterpreter(assembly, machine, addresses, BASE_ADDRESS, refused)
     for invocation in range(groups[0] * shader.local_size[0]):
         interpreter.invocation = invocation

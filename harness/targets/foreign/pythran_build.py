@@ -31,6 +31,7 @@ from typing import Any
 
 import platformdirs
 
+from ...setup.versions import tool_version
 from ..base import InvalidOutput, Unanswered, Unsupported
 
 # The C++ compiler may neither fuse operations nor compute libm's functions itself: that would be no fault of Pythran's.
@@ -62,7 +63,7 @@ def missing() -> str | None:
 
 
 def compiler_version() -> str:
-    return subprocess.run([*_compiler(), "--version"], capture_output=True, text=True).stdout.partition("\n")[0]
+    return tool_version(_compiler())
 
 
 def build(sources: Sequence[str]) -> list[Built]:

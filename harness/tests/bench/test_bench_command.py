@@ -103,10 +103,11 @@ def test_an_arm_that_goes_wrong_is_a_finding_and_has_no_time(
     assert [each["geomean"] is None for each in reply["ratios"]] == [False, True]
 
 
-def test_what_is_not_timed_is_shown(source, tmp_path):
-    plan = running.Plan.of(["cpython"], files=[source], only=["helper", "overrun"], rounds=1)
+def test_what_is_not_timed_is_shown(source, tmp_path, monkeypatch):
     settings = TargetSettings(tools=replace(Tools.from_environment(), qbe=(str(tmp_path / "no-qbe"),)))
-    run = running.run_benchmarks(replace(plan, arms=[*plan.arms, make_arm("qbe", settings)]))
+    monkeypatch.setattr("samebits.harness.targets.arm_registry.DEFAULT_NAMES", ["qbe"])
+    monkeypatch.setattr("samebits.harness.targets.arm_registry._RIVALS", ["cpython"])
+    run = running.run_benchmarks(running.Plan([], settings, *find_workloads([source], ["helper", "overrun"]), rounds=1))
     assert not run.measurements
     absent, overrun, helper = omissions(run)
     assert absent.startswith("Absent: qbe: ")

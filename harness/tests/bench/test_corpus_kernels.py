@@ -11,6 +11,7 @@ from samebits.harness.bench import data, timing
 from samebits.harness.bench.workloads import find_workloads
 from samebits.harness.targets import TargetSettings
 from samebits.harness.targets.arm_registry import make_arm, reference_arm
+from samebits.oracles.reach import calls_math
 
 ALWAYS = ("baseline", "c", "qbe", "vulkan", "cpython")
 WHEN_TIMED = ("numba", "postpyc")
@@ -70,7 +71,12 @@ def test_kernel(benchmark, request, call_of, workload, arm_name):
         if arm_name in WHEN_TIMED and (why := arm.refusal(error)):
             pytest.skip(f"{arm_name}: {why}")
         raise
-    assert checksum == call_of(reference_arm(arm.target.math if workload.calls_math else "libm", settings), workload)[1]
+    assert (
+        checksum
+        == call_of(
+            reference_arm(arm.target.math if calls_math(workload.kernel.program) else "libm", settings), workload
+        )[1]
+    )
     benchmark.group = workload.name
     benchmark.disabled |= not is_timed(request.config)
     benchmark(call.run)

@@ -10,6 +10,7 @@ from .....oracles import tree as t
 from .....oracles.checker import Checked
 from .....oracles.dtypes import DType, Type
 from .....oracles.nesting import deep_recursion
+from .....oracles.printer import print_body
 from .....oracles.printer import print_expression as text
 from ...base import Unsupported
 from .idiom import Idiom
@@ -60,4 +61,4 @@ def _definition(writer: BodyWriter, name: str, defaults: dict[str, t.Expr]) -> s
         writer.scope.name(param.name) + (f"={text(defaults[param.name])}" if param.name in defaults else "")
         for param in function.params
     ]
-    return "\n".join([f"def {name}({', '.join(params)}):", *writer.block(function.body)])
+    return "\n".join([f"def {name}({', '.join(params)}):", *print_body(writer.block(function.body))])
