@@ -17,7 +17,8 @@ from ..oracles.dtypes import BOOL, FLOAT64, INT64, UINT64, ArrayType, DType
 from ..oracles.mathnames import CONSTANTS, TO_INTEGER
 from ..oracles.nesting import deep_recursion
 from ..oracles.promotion import literal_value
-from .features import Site, located_features, texts
+from ..oracles.reach import has_effects, names_in
+from .features import Site, located_features, promoted_operands, texts
 from .features import vocabulary as feat
 from .features.bindings import assigned_in, leaking_locals, loops_read_after
 from .features.vocabulary import Rule
@@ -54,10 +55,6 @@ def sites(checked: Checked, seen: Seen | None = None) -> list[Site]:
     return found
 
 
-def has_effects(root: t.Node) -> bool:
-    return any(isinstance(node, t.Call | t.Walrus) for node in t.walk(root))
-
-
 def is_risky(root: t.Expr) -> bool:
     """Whether evaluating the expression when it should be skipped could have a visible effect."""
     return any(
@@ -65,17 +62,6 @@ def is_risky(root: t.Expr) -> bool:
         or (isinstance(node, t.Binary) and node.op in ("//", "%") and not _nonzero_literal(node.right))
         for node in t.walk(root)
     )
-
-
-def promoted_operands(node: t.Node) -> tuple[t.Expr, ...]:
-    match node:
-        case t.Binary(op, left, right) | t.AugAssign(left, op, right) if op not in t.SHIFTS:
-            return left, right
-        case t.Compare(_, operands) | t.Logical(_, operands) | t.Builtin("min" | "max", operands):
-            return operands
-        case t.Conditional(_, then, otherwise):
-            return then, otherwise
-    return ()
 
 
 def _has_open_rank(function: t.Function, instance: Instance) -> bool:
@@ -94,6 +80,7 @@ def _nonzero_literal(expr: t.Expr) -> bool:
 class _Traits:
     def __init__(self, instance: Instance, seen: Seen | None) -> None:
         self._instance = instance
+        self._scalar = instance.scalar_type
         self._seen = seen
 
     def function(self, function: t.Function) -> Iterator[Site]:
@@ -126,23 +113,21 @@ class _Traits:
                 yield from ((walrus, Rule.OPERAND_ORDER) for walrus in _reordering_walruses(node))
             if isinstance(node, _COMPOUND) and isinstance(parent, _COMPOUND):
                 yield node, Rule.NESTED_BLOCKS
-            if isinstance(node, t.Index) and any(self._was(index, lambda value: value < 0) for index in node.indices):
+            if isinstance(node, t.Index) and any(
+                self._was_ever(index, lambda value: value < 0) for index in node.indices
+            ):
                 yield node, feat.Array.NEGATIVE_INDEX
             yield from self.below(node)
-
-    def _scalar(self, node: t.Node) -> DType | None:
-        found = self._instance.types.get(id(node))
-        return found if isinstance(found, DType) else None
 
     def _is_array(self, node: t.Node) -> bool:
         return isinstance(self._instance.types.get(id(node)), ArrayType)
 
-    def _was(self, expr: t.Expr, test: Callable[[Any], bool]) -> bool:
+    def _was_ever(self, expr: t.Expr, test: Callable[[Any], bool]) -> bool:
         return self._seen is not None and any(map(test, self._seen.get(id(expr), ())))
 
     def _may_be(self, expr: t.Expr, test: Callable[[Any], bool]) -> bool:
         value = literal_value(expr)
-        return test(value) if value is not None else self._seen is None or self._was(expr, test)
+        return test(value) if value is not None else self._seen is None or self._was_ever(expr, test)
 
     def _statement(self, node: t.Stmt) -> Iterator[Rule]:
         match node:
@@ -172,21 +157,21 @@ class _Traits:
             yield Rule.FOR_ELSE
         if loop.name in changed:
             yield Rule.LOOP_VARIABLE_ASSIGNED
-        if any(isinstance(node, t.Name) and node.name in changed for arg in loop.args for node in t.walk(arg)):
+        if any(changed.intersection(names_in(arg)) for arg in loop.args):
             yield Rule.RANGE_READ_ONCE
         if any(self._scalar(arg) is not INT64 for arg in loop.args):
             yield Rule.RANGE_CONVERSION
         if len(loop.args) == 3 and self._may_be(loop.args[2], lambda step: step < 0):
             yield Rule.RANGE_DOWN
-        if self._spans_too_far(loop.args) or (len(loop.args) == 3 and self._may_step_out(loop.args)):
+        if self._span_overflowed(loop.args) or (len(loop.args) == 3 and self._step_may_overflow(loop.args)):
             yield Rule.RANGE_LIMIT
 
-    def _spans_too_far(self, args: tuple[t.Expr, ...]) -> bool:
+    def _span_overflowed(self, args: tuple[t.Expr, ...]) -> bool:
         """Whether a range's `stop - start` overflowed Int64 in the recorded run. False if there is no run."""
         bounds = [(self._seen or {}).get(id(arg), ()) for arg in args[:2]]
         return len(bounds) == 2 and any(not INT64.min <= b - a <= INT64.max for a, b in zip(*bounds, strict=False))
 
-    def _may_step_out(self, args: tuple[t.Expr, ...]) -> bool:
+    def _step_may_overflow(self, args: tuple[t.Expr, ...]) -> bool:
         """Whether a range may overflow Int64 when its step is added to its last value, or to `stop - start`."""
         if self._seen is None:
             stop = literal_value(args[1])
@@ -196,7 +181,7 @@ class _Traits:
         ends = (end + each.step for each in ranges if each for end in (each[-1], each.stop - each.start))
         return any(not INT64.min <= end <= INT64.max for end in ends)
 
-    def _may_pass_over(self, first: t.Expr, later: Sequence[t.Expr]) -> bool:
+    def _may_skip(self, first: t.Expr, later: Sequence[t.Expr]) -> bool:
         """Whether short-circuiting may skip a later operand that `is_risky`."""
 
         def times(expr: t.Expr) -> int:
@@ -225,14 +210,14 @@ class _Traits:
             case t.Conditional(test, then, otherwise):
                 if self._is_array(node):
                     yield Rule.ARRAY_CHOICE
-                elif self._may_pass_over(test, (then, otherwise)):
+                elif self._may_skip(test, (then, otherwise)):
                     yield Rule.LAZY_ARM
             case t.Logical(_, (first, *later)):
-                if self._may_pass_over(first, later):
+                if self._may_skip(first, later):
                     yield Rule.SHORT_CIRCUIT
                 if self._scalar(node) not in (BOOL, None):
                     yield Rule.LOGICAL_VALUE
-            case t.Compare(_, (first, _, *later)) if self._may_pass_over(first, later):
+            case t.Compare(_, (first, _, *later)) if self._may_skip(first, later):
                 yield Rule.LAZY_LINK
             case t.Binary() | t.Unary() | t.Builtin("abs") if self._scalar(node) is INT64:
                 if all(self._scalar(operand) is BOOL for operand in t.children(node)):

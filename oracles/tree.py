@@ -14,8 +14,14 @@ ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**")
 BITWISE = ("&", "|", "^")
 SHIFTS = ("<<", ">>")
 BINARY_OPERATORS = ARITHMETIC + BITWISE + SHIFTS
-UNARY_OPERATORS = ("-", "+", "~", "not")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+# The operators as words, for the names of features, operations and wrong meanings.
+OPERATION_NAMES = {
+    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"},
+    **{"&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "shr"},
+    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
+}
+UNARY_NAMES = {"-": "neg", "+": "pos", "~": "invert", "not": "not"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -300,6 +306,10 @@ class Layout:
     inputs: tuple[tuple[str, ...], ...]
     outputs: tuple[tuple[str, ...], ...]
 
+    @property
+    def cores(self) -> tuple[tuple[str, ...], ...]:
+        return self.inputs + self.outputs
+
     def __str__(self) -> str:
         return "->".join(",".join(f"({','.join(core)})" for core in side) for side in (self.inputs, self.outputs))
 
@@ -353,6 +363,10 @@ class Program(Node):
                 return function
         raise KeyError(name)
 
+    def with_function(self, function: Function) -> Program:
+        """The program with `function` in place of the one of its name."""
+        return replace(self, functions=tuple(function if old.name == function.name else old for old in self.functions))
+
 
 N = TypeVar("N", bound=Node)
 
@@ -370,7 +384,8 @@ def _child_fields(kind: type[Node]) -> tuple[str, ...]:
     return tuple(name for name, hint in typing.get_type_hints(kind).items() if holds_nodes(hint))
 
 
-def _steps(node: Node) -> Iterator[tuple[str, int | None, Node]]:
+def child_steps(node: Node) -> Iterator[tuple[str, int | None, Node]]:
+    """Each child, after its field and its position in that field."""
     for name in _child_fields(type(node)):
         value = getattr(node, name)
         if isinstance(value, tuple):
@@ -381,7 +396,7 @@ def _steps(node: Node) -> Iterator[tuple[str, int | None, Node]]:
 
 
 def children(node: Node) -> list[Node]:
-    return [child for _, _, child in _steps(node)]
+    return [child for _, _, child in child_steps(node)]
 
 
 def walk(root: Node) -> Iterator[Node]:
@@ -399,7 +414,7 @@ def walk_paths(root: Node) -> Iterator[tuple[Path, Node]]:
     while pending:
         path, node = pending.pop()
         yield path, node
-        pending += reversed([((*path, (name, position)), child) for name, position, child in _steps(node)])
+        pending += reversed([((*path, (name, position)), child) for name, position, child in child_steps(node)])
 
 
 def node_at(root: Node, path: Path) -> Node:
@@ -416,9 +431,8 @@ def replace_at(root: N, path: Path, new: Node | tuple[Node, ...] | None) -> N:
     old = getattr(root, name)
     if position is None:
         return replace(root, **{name: replace_at(old, rest, new)})
-    return replace(
-        root, **{name: old[:position] + _spliced(replace_at(old[position], rest, new)) + old[position + 1 :]}
-    )
+    spliced = _spliced(replace_at(old[position], rest, new))
+    return replace(root, **{name: old[:position] + spliced + old[position + 1 :]})
 
 
 def map_children(node: N, change: Callable[[Any], Any]) -> N:

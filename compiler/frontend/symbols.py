@@ -82,7 +82,7 @@ class Unit:
     bound_at: dict[str, ast.stmt] = field(default_factory=dict)
     definitions: list[Definition] = field(default_factory=list)
     all_names: list[str] | None = None  # `__all__`
-    condemned: set[ast.AST] = field(default_factory=set)  # nodes that the structural checker has reported
+    rejected: set[ast.AST] = field(default_factory=set)  # nodes that the structural checker has reported
     diagnostics: set[Diagnostic] = field(default_factory=set)
 
     def report(self, refusal: Refusal, fallback: ast.AST) -> None:
@@ -110,7 +110,8 @@ def _builtins(*names: str) -> dict[str, Symbol]:
 
 
 def _short_name(dtype: Dtype) -> str:
-    return f"{dtype.name[0].lower()}{dtype.size * 8}"
+    real = "f" if dtype.type.is_float else "i" if dtype.type.signed else "u"
+    return f"{'c' if dtype.order is dtypes.Order.COMPLEX else real}{dtype.size * 8}"
 
 
 _DTYPE_NAMES = {dtype.name: dtype for dtype in dtypes.DTYPES} | {"Int": dtypes.INT64, "Float": dtypes.FLOAT64}

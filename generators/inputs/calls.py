@@ -15,7 +15,7 @@ from ..choices import Choices, RandomChoices, Weights
 from ..edges import Number
 from ..features import vocabulary as feat
 from ..features.steering import NO_BANS, Bans
-from .layouts import LAYOUTS, Overlap, arrange, filled, on_grid, overlap, overlap_as, poisoned
+from .layouts import LAYOUTS, Overlap, arrange, filled, is_aligned, overlap, overlap_as, poisoned
 from .values import Mix, Values
 
 # A point is one set of arguments of the kernel. One call of a ufunc runs it on many.
@@ -70,7 +70,7 @@ class Draw:
     @staticmethod
     def of_call(signature: Signature, call: Input, mix: Mix) -> Draw:
         outer, lengths = (), {}
-        for slot, operand in zip(signature.arguments + signature.outputs, call.arguments + call.outputs, strict=True):
+        for slot, operand in zip(signature.arguments + signature.outputs, call.operands, strict=True):
             rank = len(operand.shape) - len(slot.dims)
             outer = operand.shape[:rank]
             lengths.update(zip(slot.dims, operand.shape[rank:], strict=True))
@@ -201,7 +201,7 @@ class Caller:
         movable = [
             number
             for number, (slot, operand) in enumerate(zip(slots, operands, strict=True))
-            if operand.shape and 0 not in operand.shape and not slot.layout and on_grid(operand)
+            if operand.shape and 0 not in operand.shape and not slot.layout and is_aligned(operand)
         ]
         first_output = len(signature.arguments)
         pairs = [
@@ -240,7 +240,7 @@ def _layout_weights(bans: Bans, may_broadcast: bool) -> Weights[str]:
 
 def laid_out_anew(choices: Choices, signature: Signature, call: Input, bans: Bans) -> Input:
     """A call with the same values, and so the same results, in other layouts."""
-    operands = call.arguments + call.outputs
+    operands = call.operands
     shares_memory = len({item.buffer for item in operands}) < len(operands) or any(0 in x.strides for x in operands)
     if shares_memory and not signature.is_ufunc:
         return call

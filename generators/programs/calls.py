@@ -9,7 +9,7 @@ from ...oracles.dtypes import INT64, ArrayType, DType
 from ..features import vocabulary as feat
 from .constants import literal
 from .delivery import checksum_starts, close_function
-from .expressions import bounded, convertible, element, expression, operation, reachable, some_array
+from .expressions import bounded, convertible, element, expression, has_element, operation, some_array
 from .operations import constant_expression
 from .scope import Array, FunctionDraft, Helper, Kind, Scalar, Scope
 from .statements import array_value, declare, early_return, local_dim, some_view, statements
@@ -24,7 +24,7 @@ Bound = dict[str, t.Expr]
 
 def _may_call(scope: Scope) -> bool:
     program = scope.program
-    if program.glancing and not scope.choices.chance(0.2):
+    if program.weak_depth and not scope.choices.chance(0.2):
         return False
     return scope.function.call_depth < _DEEPEST_CALL and program.calls < _MOST_CALLS + scope.policy.size // 50
 
@@ -40,8 +40,9 @@ def _helper_scope(scope: Scope, kind: Kind, returns: DType | None, trips: int = 
     return inner
 
 
-def _pass_array(scope: Scope, inner: Scope, array: Array) -> Bound:
-    value, dims, writable = some_view(scope, array)
+def _pass_array(scope: Scope, inner: Scope, array: Array, is_whole: bool = False) -> Bound:
+    """Gives the helper a parameter for the array: for some view of it, unless `is_whole`."""
+    value, dims, writable = (array.node, array.dims, array.writable) if is_whole else some_view(scope, array)
     param = Array(scope.program.names.new("a"), array.dtype, dims, writable)
     inner.function.add(param)
     inner.known_lengths |= {dim: scope.least(dim) for dim in dims}
@@ -65,7 +66,7 @@ def _body(inner: Scope) -> list[t.Stmt]:
     until = inner.program.operations + 4 + inner.policy.size // 8
     made: list[t.Stmt] = []
     for array in inner.function.arrays:
-        if reachable(inner, array):
+        if has_element(inner, array):
             made.append(declare(inner, array.dtype, element(inner, array))[1])
         elif inner.choices.chance(0.7):
             made += reduction(inner, array) or ()
@@ -163,9 +164,8 @@ def _call_new(scope: Scope, inner: Scope, bound: Bound, depth: int) -> t.Call:
         inner.new_input(scope.some_type())
     name = _new_name(scope)
     params = _params(scope, inner.function, name)
-    function = _finish(
-        scope, inner, name, _with_option(scope, params) if inner.function.kind == "plain" else params, body
-    )
+    params = _with_option(scope, params) if inner.function.kind == "plain" else params
+    function = _finish(scope, inner, name, params, body)
     if before == (program.costly_left, program.calls):
         trips = inner.function.most_trips // inner.trips
         program.helpers.append(Helper(function, tuple(inner.function.arrays), inner.known_lengths, trips))
@@ -197,13 +197,11 @@ def procedure_call(scope: Scope) -> list[t.Stmt] | None:
     if scope.choices.chance(0.5) and (again := _call_again(scope, None, 1)):
         return [t.Evaluate(again)]
     array = some_array(scope, writable=True)
-    if array is None or not reachable(scope, array):
+    if array is None or not has_element(scope, array):
         return None
     inner = _helper_scope(scope, "plain", None)
-    param = Array(scope.program.names.new("a"), array.dtype, array.dims, writable=True)
-    inner.function.add(param)
-    inner.known_lengths |= {dim: scope.least(dim) for dim in array.dims}
-    return [t.Evaluate(_call_new(scope, inner, {param.name: array.node} | _pass_arrays(scope, inner), 1))]
+    bound = _pass_array(scope, inner, array, is_whole=True)
+    return [t.Evaluate(_call_new(scope, inner, bound | _pass_arrays(scope, inner), 1))]
 
 
 def gufunc_call(scope: Scope) -> list[t.Stmt] | None:

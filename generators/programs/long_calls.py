@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
 
 from ...oracles.case import Case, Input
 from ...oracles.cpython import LibmMath, Oracle
@@ -20,8 +19,6 @@ _OUTER_SHARE, _CORE_SHARE, _CONTIGUOUS_SHARE = 0.5, 0.5, 0.65
 _DISTINCT_POINTS = 16
 # A long call may take the oracle so many steps, divided by the nodes of the program, within these bounds.
 _WORK, _FEWEST_STEPS, _MOST_STEPS = 2_500_000, 5_500, 30_000
-
-_libm = cache(LibmMath)
 
 
 def long_calls(kernel: Kernel, case: Case, seed: int, bans: Bans, always: bool) -> list[Input]:
@@ -42,7 +39,7 @@ def _falling_lengths(choices: Choices) -> Iterator[int]:
         yield 2**power + choices.pick((-1, 0, 1, tail(choices, power)))
 
 
-def _laid_out(choices: Choices) -> str | None:
+def _some_layout(choices: Choices) -> str | None:
     return "contiguous" if choices.chance(_CONTIGUOUS_SHARE) else None
 
 
@@ -51,14 +48,14 @@ def _long_outer(choices: Choices, caller: Caller, signature: Signature) -> list[
     draw = caller.draw(choices.pick((Mix.ORDINARY, Mix.VARIED)), (_DISTINCT_POINTS,), lengths)
     for length in _falling_lengths(choices):
         if signature.elements((length,), lengths) <= MOST_ELEMENTS:
-            return [caller.lay_out(repeated(choices, draw, (length,)), _laid_out(choices))]
+            return [caller.lay_out(repeated(choices, draw, (length,)), _some_layout(choices))]
     return []
 
 
 def _long_core(choices: Choices, caller: Caller, signature: Signature, case: Case) -> list[Input]:
     """At most one call with a long core. Kernels assume short arrays, so the oracle checks its bounds and steps."""
     try:
-        oracle = Oracle(case.program, case.entry, _libm())
+        oracle = Oracle(case.program, case.entry, LibmMath())
     except KernelError:
         return []
     steps = min(max(_WORK // sum(1 for _ in walk(case.program)), _FEWEST_STEPS), _MOST_STEPS)
@@ -69,10 +66,10 @@ def _long_core(choices: Choices, caller: Caller, signature: Signature, case: Cas
             continue
         if choices.chance(0.3):
             draw = caller.draw(Mix.ORDINARY, (), lengths)
-            draw = with_profile(signature, draw, dims, choices.pick(PROFILES), sought=False)
+            draw = with_profile(signature, draw, dims, choices.pick(PROFILES), is_search_key=False)
         else:
             draw = caller.draw(choices.pick((Mix.ORDINARY, Mix.ORDINARY, Mix.VARIED)), (), lengths)
-        call = caller.lay_out(draw, _laid_out(choices), may_overlap=choices.chance(0.5))
+        call = caller.lay_out(draw, _some_layout(choices), may_overlap=choices.chance(0.5))
         if oracle.run(call, steps).judged:
             return [call]
     return []

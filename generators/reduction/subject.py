@@ -15,11 +15,12 @@ from ...oracles.cpython.oracle import STEP_LIMIT
 from ...oracles.dtypes import DType, Type
 from ...oracles.errors import CaseError, KernelError
 from ...oracles.tree import Expr, Function, Node, Path, Program, Stmt, replace_at, transform, walk_paths
+from ..features.bindings import is_target
 from .numbers import Number
 from .order import simplicity
 
 
-class Sighting(NamedTuple):
+class Evaluation(NamedTuple):
     """One evaluation of an expression. `time` counts the evaluations of the whole run."""
 
     time: int
@@ -65,16 +66,16 @@ class Subject:
         return verdict.steps if verdict.judged else None
 
     @cached_property
-    def sightings(self) -> dict[Path, list[Sighting]]:
+    def evaluations(self) -> dict[Path, list[Evaluation]]:
         """Every value of every scalar expression that was evaluated."""
         # Events name nodes by identity, and a tree may hold one object in several places.
         unshared = Subject(self.with_program(transform(self.program, replace)), self.math)
         paths = {id(node): path for path, node in walk_paths(unshared.program) if isinstance(node, Expr)}
         oracle = Oracle(unshared.program, self.case.entry, self.math, trace=True, checked=unshared.checked)
-        seen: dict[Path, list[Sighting]] = defaultdict(list)
+        seen: dict[Path, list[Evaluation]] = defaultdict(list)
         for time, event in enumerate(oracle.trace(self.input, STEP_LIMIT)):
             if id(event.node) in paths:
-                seen[paths[id(event.node)]].append(Sighting(time, event.value))
+                seen[paths[id(event.node)]].append(Evaluation(time, event.value))
         return dict(seen)
 
     @cached_property
@@ -87,7 +88,7 @@ class Subject:
         return [
             (path, node)
             for path, node in walk_paths(self.program)
-            if isinstance(node, Expr) and path[0][0] == "functions" and not _is_target(path)
+            if isinstance(node, Expr) and path[0][0] == "functions" and not is_target(path)
         ]
 
     def function_at(self, path: Path) -> Function:
@@ -100,9 +101,8 @@ class Subject:
         """The type that `expression` would have in the function at `path`; None if it has none."""
         function = self.function_at(path).name
         try:
-            return self.checked.entries[function].types.get(id(expression)) or self.checked.type_of(
-                function, expression
-            )
+            known = self.checked.entries[function].types.get(id(expression))
+            return known or self.checked.type_of(function, expression)
         except KernelError:
             return None
 
@@ -113,15 +113,14 @@ class Subject:
     def with_program(self, program: Program) -> Case:
         return replace(self.case, program=program)
 
+    def with_function(self, function: Function) -> Case:
+        return self.with_program(self.program.with_function(function))
+
     def with_input(self, input_: Input) -> Case:
         return replace(self.case, inputs=(input_,))
 
     def replacing(self, path: Path, new: Node | tuple[Node, ...] | None) -> Case:
         return self.with_program(replace_at(self.program, path, new))
-
-
-def _is_target(path: Path) -> bool:
-    return next(field for field, _ in reversed(path) if field != "elements") in ("targets", "target")
 
 
 def chunks(length: int) -> Iterator[tuple[int, int]]:

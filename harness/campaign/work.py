@@ -19,8 +19,9 @@ from ..judge.verdicts import Judgement, Verdict
 from ..targets import Target, TargetSettings
 from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
-from ..targets.registry import C_ORACLE, c_oracle
+from ..targets.registry import c_oracle
 from ..triage import Cause, Failure, trace
+from ..triage.records import steering_round
 from ..triage.steps import Discovery, discover, failures_in
 from ..workers.clock import COMPARE, EXPLAIN, GENERATE
 from ..workers.dispatch import OUT_OF_TIME
@@ -40,8 +41,7 @@ class TargetSet:
     @staticmethod
     def of(targets: Sequence[Target], settings: TargetSettings) -> TargetSet:
         modes = sorted({target.math for target in targets if not dialect_of(target)})
-        asked_for = {target.math: target for target in targets if target.name == C_ORACLE}
-        return TargetSet(tuple(targets), tuple(asked_for.get(mode) or c_oracle(mode, settings) for mode in modes))
+        return TargetSet(tuple(targets), tuple(c_oracle(mode, settings, targets) for mode in modes))
 
     @property
     def all(self) -> tuple[Target, ...]:
@@ -60,8 +60,7 @@ class TargetSet:
     def steering(self, known: Sequence[Cause]) -> Constraints:
         """Returns what the generator must avoid for this set, which is one of the `streams`."""
         dialect = dialect_of(self.asked[0])
-        faults = (cause.avoid for cause in known if cause.steers(self.asked[0]))
-        return (dialect.steering if dialect else Constraints()) | frozenset().union(*faults)
+        return (dialect.steering if dialect else Constraints()) | steering_round(known, self.asked[0])
 
     def targets_for(self, item: Item) -> list[Target]:
         case = item.task.case

@@ -9,7 +9,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...oracles import casefile
 from ...oracles.case import Case, Input, Operand, Result
@@ -33,9 +32,7 @@ from ..targets.base import BaseTarget
 from ..targets.postc import redactor_of
 from ..targets.usage import require_used
 from ..workers.process import WorkerDied
-
-if TYPE_CHECKING:
-    from . import Explanation, Failure
+from .records import Explanation, Failure
 
 _VALUES_SHOWN = 12
 
@@ -132,14 +129,6 @@ def recorded_targets(finding: Finding, names: Sequence[str], settings: TargetSet
     if names:
         require_used(settings, targets)
     return targets
-
-
-def load_finding(reference: str, out: Path, settings: TargetSettings | None = None) -> tuple[Finding, Task, Target]:
-    folder = one_folder(reference, out)
-    finding, task = read_folder(folder)
-    if finding is None:
-        raise BadInput(f"{folder} has no {RECORD}, so it is not a finding")
-    return finding, task, recorded_targets(finding, (), settings or TargetSettings())[0]
 
 
 def _as_stored(folder: Path) -> Finding:

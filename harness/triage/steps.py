@@ -17,7 +17,7 @@ from ..judge.verdicts import Judgement
 from ..targets import Target
 from . import Cause, Failure, explain, recognise, trace
 from .findings import FindingBundle, explained_bundle
-from .tracing import Trace
+from .records import Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +35,6 @@ def judge_tasks(judge: Judge, tasks: Mapping[str, Task], targets: Sequence[Targe
     require_with(judge, targets)
     judgements = judge.judge(list(tasks.values()), targets)
     return dict(zip(tasks, map(require_evidence, tasks.values(), judgements), strict=True))
-
-
-def run_alone(judge: Judge, task: Task, target: Target) -> Failure:
-    """Judges one task on one target. The verdict need not be a failing one."""
-    return Failure(task, target, judge.judge([task], [target])[0].verdicts[target.name])
 
 
 def failures_in(task: Task, judgement: Judgement) -> list[Failure]:

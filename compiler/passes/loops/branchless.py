@@ -36,8 +36,7 @@ def remove_branches(module: Module, plain_machine: bool, short_circuits: bool = 
         if not names.isdisjoint(LOOPS) or names.isdisjoint(_CHOICES):
             return None
         body = _Converter(loop, builder, plain_machine, short_circuits).region(body)
-        builder.ops.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
-        return loop.results
+        return builder.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
 
     def convert(function: Function) -> Function:
         return function if function.vector else rewrite(function, rule, LOOPS)
@@ -103,9 +102,9 @@ class _Converter:
             if result.type.is_float and result in self.chained and (condition in self.chained or not self.term(a, b)):
                 return True
         equated = self.source(condition, "eq") or self.source(condition, "ne")
-        return any(each.type.is_float for each in equated) or self.keeps_a_record(op)
+        return any(each.type.is_float for each in equated) or self.is_running_extreme(op)
 
-    def keeps_a_record(self, op: Op) -> bool:
+    def is_running_extreme(self, op: Op) -> bool:
         """Whether `op` tests a carried value and may replace it, as a running maximum does. Such seldom changes."""
         pairs = [ordered for pair in _pairs(op) for ordered in (pair, pair[::-1])]
         return op.args[0] in self.chained and any(a in self.carried and b not in self.chained for a, b in pairs)
@@ -181,7 +180,7 @@ class _Converter:
             elif self.short_circuits and test and test.name in ("and", "or") and op.args[0] not in self.data:
                 parts = substitute(test, self.replaced).args
                 op = op._replace(args=(builder.op(test.name, BOOL, *parts, attr=PREDICTABLE),))
-        elif original.name == "select" and original.args[0] in self.chased and self.keeps_a_record(original):
+        elif original.name == "select" and original.args[0] in self.chased and self.is_running_extreme(original):
             # A conditional move would make each iteration wait for the last one's load, as in `x[i] > x[best]`.
             op = op._replace(regions=tuple(builder.region((), partial(hidden, arm), "yield") for arm in _pairs(op)[0]))
         builder.ops.append(op)

@@ -20,7 +20,7 @@ from ....generators.features.steering import Bans
 from ....generators.programs.fitting import without
 from ....generators.reduction.names import awkward_names, bound_names, renamed_everywhere, unused_names
 from ....generators.reduction.numbers import constant
-from ....generators.reduction.operands import array_at, assemble, operands_of, with_array
+from ....generators.reduction.operands import array_at, assemble, with_array
 from ....generators.traits import program_features, sites
 from ....oracles import tree as t
 from ....oracles.case import Case, Input
@@ -29,7 +29,7 @@ from ....oracles.dtypes import BOOL, INT64, DType
 from ....oracles.elements import outer_shape
 from ....oracles.promotion import literal_value
 from ....oracles.reach import prune
-from .constructs import PARTICULAR, kind_of_name
+from .constructs import PARTICULAR_FEATURES, any_of, kind_of_name
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FAMILIES = (("+", "-", "*"), t.BITWISE, t.SHIFTS)
@@ -39,13 +39,13 @@ def routed_round(case: Case, unwanted: Collection[str], shunned: Collection[str]
     """The case with as few of the `unwanted` features as could be managed. No `shunned` operator is brought in."""
     program = prune(case.program, case.entry)
     # A repair may bring in a construct with a fault of its own, as when a chain of comparisons becomes an `and`.
-    absent = {feature for construct in PARTICULAR for feature in construct.features} - program_features(program)
+    absent = PARTICULAR_FEATURES - program_features(program)
     bans = Bans(unwanted)
     rewritten = _Rewriter(program, bans, Bans([*unwanted, *shunned]), at_run_time).program()
     inputs = tuple(_laid_out(case.function, given, bans) for given in case.inputs)
     case = Case(program if first_error(rewritten) else rewritten, case.entry, inputs)
     avoided = absent.union(unwanted)
-    repaired = repaired_case(case, frozenset(frozenset([feature]) for feature in avoided), Bans(avoided))
+    repaired = repaired_case(case, any_of(avoided), Bans(avoided))
     return repaired or replace(case, program=_without_statements(case.program, case.entry, bans))
 
 
@@ -107,12 +107,12 @@ def spread_out(function: t.Function, given: Input) -> Input:
 def _laid_out(function: t.Function, given: Input, bans: Bans) -> Input:
     """Returns the input without banned layouts. Only the operands that have one are copied; the rest keep theirs."""
     if not bans.allows(feat.Layout.OVERLAP):
-        apart = [replace(operand, buffer=number) for number, operand in enumerate(operands_of(given))]
-        given = assemble([given.buffers[operand.buffer] for operand in operands_of(given)], apart, len(given.arguments))
+        apart = [replace(operand, buffer=number) for number, operand in enumerate(given.operands)]
+        given = assemble([given.buffers[operand.buffer] for operand in given.operands], apart, len(given.arguments))
     if not bans.allows(feat.Layout.BROADCAST):
         given = spread_out(function, given)
     as_plain = replace(function, kind="plain")
-    for position, operand in enumerate(operands_of(given)):
+    for position, operand in enumerate(given.operands):
         if not all(map(bans.allows, layout_features(Input((), (operand,)), as_plain) if operand.shape else ())):
             given = with_array(given, position, np.ascontiguousarray(array_at(given, position)))
     return given
@@ -125,12 +125,8 @@ class _Rewriter:
         instances = (self._checked.top_level, *self._checked.entries.values())
         self._types = {key: kind for instance in instances for key, kind in instance.types.items()}
         self._found = {id(node): feature for node, feature in sites(self._checked) if not unwanted.allows(feature)}
-        self._unwanted, self._banned, self._names, self._at_run_time = (
-            unwanted,
-            banned,
-            unused_names(program, "r"),
-            at_run_time,
-        )
+        self._unwanted, self._banned, self._at_run_time = unwanted, banned, at_run_time
+        self._names = unused_names(program, "r")
 
     def program(self) -> t.Program:
         return self._visit(self._checked.program)  # pyright: ignore[reportReturnType]
@@ -163,7 +159,7 @@ class _Rewriter:
         return new
 
     def _allows(self, dtype: DType | feat.NoDType, *operators: str) -> bool:
-        return all(self._banned.allows(feat.op(feat.OPERATION_NAMES.get(op, op), dtype)) for op in operators)
+        return all(self._banned.allows(feat.op(t.OPERATION_NAMES.get(op, op), dtype)) for op in operators)
 
     def _binary(self, node: t.Binary, dtype: DType | feat.NoDType) -> t.Expr:
         """Swaps in an allowed operator. `+` and `-` keep their value, so that indices stay in range and loops end."""

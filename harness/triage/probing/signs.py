@@ -20,17 +20,26 @@ from functools import lru_cache
 
 from ....generators import Steering
 from ....generators.features.steering import runs_into
+from ....generators.features.vocabulary import Family, parse_typed
 from ....generators.reduction.names import awkward_names
 from ....generators.traits import program_features
 from ....oracles.case import Case
+from ....oracles.dtypes import FLOATS
+from ...targets.foreign import SEVERAL_FAULTS
 from ...targets.outcomes import Outcome
 from ..records import Cause, cause_id
-from .constructs import COMMON_OPERATIONS, JUMPS, LAYOUTS, PARTICULAR, RARE_OPERATIONS, STRUCTURES, kind_of_name
+from .constructs import (
+    COMMON_OPERATIONS,
+    JUMPS,
+    LAYOUTS,
+    PARTICULAR_FEATURES,
+    RARE_OPERATIONS,
+    STRUCTURES,
+    kind_of_name,
+)
 
 ALONE, NO_ROUTE = "alone:", "no-route"
 _NAMES = "rule:awkward-name:variable"
-# Each of these keys is known to have several faults behind it, so their ids do not depend on which is found first.
-_SEVERAL_FAULTS = {("target pythran", key) for key in ("array:local", "array:tuple-index", _NAMES)}
 _STRUCTURES = [construct.features[0] for construct in STRUCTURES]
 _ROUNDING = tuple(f"math:{name}" for name in ("round", "trunc", "floor", "ceil"))
 
@@ -46,13 +55,12 @@ def with_symptoms(cause: Cause, case: Case | None, outcome: str, detail: str) ->
     """Narrows a black box's cause to what its reproducer shows. One that is narrowed already stays as it is."""
     extra: set[str] = set()
     if cause.basis == "compiling" and outcome and not _with_prefix(frozenset().union(*cause.signs), "fails:"):
-        has_names = cause.key == _NAMES and (cause.stage, cause.key) in _SEVERAL_FAULTS
+        has_names = cause.key == _NAMES and _is_one_of_several(cause)
         extra = {each for each in symptoms(case, outcome, detail) if has_names or each.startswith("fails:")}
     elif case and (name := cause.key.partition(" ")[0]) in _ROUNDING:
         # Rounding an integer and rounding a float have a name in common, but no code.
-        kinds = {
-            "Float*" if "Float" in each else "*Int*" for each in _with_prefix(program_features(case.program), name)
-        }
+        calls = [each for each in parse_typed(program_features(case.program), Family.MATH) if each.stem == name]
+        kinds = {"Float*" if each.dtype in FLOATS else "*Int*" for each in calls}
         narrower = {f"{name}:*": f"{name}:{kind}" for kind in kinds if len(kinds) == 1}
         return replace(cause, signs=frozenset(frozenset(narrower.get(f, f) for f in signs) for signs in cause.signs))
     return replace(cause, signs=frozenset(signs | extra for signs in cause.signs))
@@ -61,13 +69,17 @@ def with_symptoms(cause: Cause, case: Case | None, outcome: str, detail: str) ->
 def with_distinct_id(cause: Cause, features: frozenset[str], known: Sequence[Cause]) -> Cause:
     """Hashes the cause's signs into its id if another fault could share that. `features` are the reduced kernel's."""
     namesakes = [other for other in known if other.id == cause.id and other.signs]
-    if (cause.stage, cause.key) in _SEVERAL_FAULTS:
+    if _is_one_of_several(cause):
         parts = _with_prefix(frozenset().union(*cause.signs), "fails:", "name:")
     elif namesakes and not any(o.basis == cause.basis and runs_into(features, as_listed(o)) for o in namesakes):
         parts = frozenset().union(*as_listed(cause))
     else:
         return cause
     return replace(cause, id=cause_id(cause.id, cause.basis, *sorted(parts)))
+
+
+def _is_one_of_several(cause: Cause) -> bool:
+    return cause.key in SEVERAL_FAULTS.get(cause.black_box, ())
 
 
 def marked(cause: Cause, mark: str) -> Cause:
@@ -106,7 +118,7 @@ def named_by(cause: Cause, signs: frozenset[str]) -> set[str]:
     """The features of one set of signs that the cause is named after, in the order that `diagnose` goes by."""
     if cause.key in signs.intersection(_STRUCTURES):
         return {cause.key}
-    particular = signs.intersection(feature for construct in PARTICULAR for feature in construct.features)
+    particular = signs & PARTICULAR_FEATURES
     layouts = {each for construct in LAYOUTS if signs.intersection(construct.features) for each in construct.features}
     structure = [feature for feature in _STRUCTURES if feature in signs][:1]
     rare = _with_prefix(signs, "math:", *(f"{each}:" for item in RARE_OPERATIONS for each in item.features))
