@@ -15,7 +15,7 @@ from ....oracles.ordinary.compare import Comparison, Mismatch, compare_effects
 from ....oracles.ordinary.effects import Effect
 from ....oracles.ordinary.oracle import QUICK_FILLS
 from ....oracles.ordinary.precision.arguments import coarse, has_floats, shortened
-from ....oracles.ordinary.precision.evidence import Evidence, Question
+from ....oracles.ordinary.precision.evidence import LARGE_CALL_BYTES, Evidence, Question
 from ....oracles.ordinary.subjects import Subject
 from ...targets import Target
 from ...targets.base import BaseTarget
@@ -47,9 +47,10 @@ def classified(
     evidence = _examined(runner, subject, question)
     if evidence is None:
         return replace(verdict, detail=f"{verdict.detail} (rounding is not ruled out: the search for evidence failed)")
-    if faults := evidence.unexplained:
+    verdict = replace(verdict, detail=str(evidence.mismatches[0]), mismatches=evidence.mismatches)
+    if evidence.rounding is None:
         doubt = "" if evidence.is_conclusive else " (rounding is not ruled out: too few runs of the Python ended)"
-        return replace(verdict, detail=f"{faults[0]}{doubt}", mismatches=faults)
+        return replace(verdict, detail=verdict.detail + doubt)
     lines = list(evidence.rounding.evidence)
     for inputs, other in _other_calls(runner, question):
         match _rechecked(runner, target, subject, replace(question, recheck=evidence.paths), other):
@@ -80,7 +81,7 @@ def _other_calls(runner: Runner, question: Question) -> Iterator[tuple[str, Call
     call = question.call
     if not has_floats(call):
         yield "this input", call
-    elif question.expected.seconds < _QUICK_SECONDS:
+    elif question.expected.seconds < _QUICK_SECONDS and call.size <= LARGE_CALL_BYTES:
         other = coarse(call, runner.folder)
         try:
             yield "inputs of few bits", other
@@ -107,10 +108,10 @@ def _rechecked(
         evidence = _examined(
             runner, subject, replace(first, call=call, expected=expected, got=got, seconds=_RECHECK_SECONDS)
         )
-        if evidence is None or not evidence.unexplained:
+        if evidence is None or evidence.rounding:
             return evidence and comparison
         is_sure = evidence.is_conclusive and not runner.doubt(subject, call, expected, QUICK_FILLS[1:])
-        return evidence.unexplained[0] if is_sure else None
+        return evidence.mismatches[0] if is_sure else None
     finally:
         for effect in (expected, got) if call is not first.call else ():
             if isinstance(effect, Effect):

@@ -5,22 +5,38 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
 import numpy as np
 
 from ..calls import Call
 from ..compare import SHOWN, Mismatch, compare_effects, differing_positions, mismatches_at
 from ..effects import OPAQUE, Effect
+from ..memory import View
 
 # How many times as far from the samples as they are from each other a value may be.
-_MARGIN, _WIDE_MARGIN = 4, 16
+_MARGIN = 4
 # Fewer samples say nothing about how they cluster.
 _ENOUGH = 6
+# A distance that is this much smaller than its neighbours is no accident.
+_COINCIDENCE = 1e-5
 _FOLLOWED = 2048
 _CHUNK_ELEMENTS = 1 << 20
 
 # A leaf's path, then the fields of a record, and "real" or "imag".
 Key = tuple[str, ...]
+
+
+class Test(Enum):
+    """How a value is tested against the samples.
+
+    A branch that flips makes two clusters, and explains nothing in the gap between them. So a value must be in one of
+    the `CLUSTERS`, or `CLUSTERS_AT_LAST` when no more samples will come. `RANGE` asks only that it is near their range.
+    """
+
+    CLUSTERS = auto()
+    CLUSTERS_AT_LAST = auto()
+    RANGE = auto()
 
 
 @dataclass(slots=True)
@@ -57,49 +73,56 @@ class Elements:
         return None if array is None or array.shape != self.shape else _at(array, self.positions)
 
     def add(self, values: np.ndarray) -> None:
-        self.samples.append(values.astype(self.dtype).astype(np.longdouble) if self.dtype.kind == "f" else values)
-        # A scalar may come back in more precision than the Python's, and so hold what that cannot.
-        self.samples[-1] = np.where(np.isfinite(self.samples[-1]) | np.isinf(self.got), self.samples[-1], values)
+        """Keeps a sample, as the expected dtype would hold it."""
+        if self.dtype.kind == "f":
+            rounded = values.astype(self.dtype).astype(np.longdouble)
+            # A scalar may come back in more precision than the Python's, and so be too large for that.
+            values = np.where(np.isinf(rounded) & np.isfinite(self.got), values, rounded)
+        self.samples.append(values)
 
-    def settle(self, loosely: bool = False) -> None:
-        """Takes off `pending` what the samples explain. `loosely`, their whole range counts, whatever its gaps."""
+    def settle(self, test: Test) -> None:
+        """Takes off `pending` what the samples explain."""
         if not self.samples or not self.pending.any():
             return
         at = np.flatnonzero(self.pending)
         expected, got = self.expected[at], self.got[at]
-        samples = np.array([sample[at] for sample in self.samples])
-        is_moved = ~_same(samples, expected).all(axis=0)
-        if self.true is not None:
-            is_moved |= ~_same(self.true[at], expected)
-        samples = np.vstack([expected, samples])
+        samples = np.array([expected, *(sample[at] for sample in self.samples)])
+        moved = ~_same(samples, expected)
+        is_inexact = moved.any(axis=0) | (self.true is not None and ~_same(self.true[at], expected))
+        is_near = is_inexact & self._is_near(got, samples, test)
+        # An overflow that one order meets and another misses may end as either infinity, or as NaN.
+        overflows = (moved & ~(np.isfinite(samples) & np.isfinite(expected))).any(axis=0)
+        is_met = _same(samples, got).any(axis=0)
+        self.pending[at] = ~np.select([self.zeros[at], np.isfinite(got)], [is_met, is_near], overflows)
+        if test is Test.RANGE and self.dtype.kind == "f":
+            # With few samples, some elements hardly move by chance. The errors of the others stand in for theirs.
+            errors = np.nan_to_num(np.fmax.reduce(abs(np.array(self.samples) - self.expected)), nan=0, posinf=0)
+            self.pending &= self.zeros | ~(abs(self.got - self.expected) <= _MARGIN * np.quantile(errors, 0.9))
+
+    def _is_near(self, got: np.ndarray, samples: np.ndarray, test: Test) -> np.ndarray:
+        """Whether each value is about as near to a sample, in its column of `samples`, as those are to each other."""
         finite = np.where(np.isfinite(samples), samples, np.nan)
         spread = np.fmax.reduce(finite) - np.fmin.reduce(finite)
         distances = np.nan_to_num(abs(finite - got), nan=np.inf, posinf=np.inf)
-        distance, nearest = distances.min(axis=0), finite[distances.argmin(axis=0), np.arange(len(at))]
-        if loosely:
-            scale = np.fmax(spread, 0) * (_WIDE_MARGIN / _MARGIN)
+        distance, nearest = distances.min(axis=0), finite[distances.argmin(axis=0), np.arange(len(got))]
+        if test is Test.RANGE:
+            scale = _MARGIN * spread
         elif len(samples) <= _ENOUGH:
             scale = np.zeros_like(spread)
         else:
-            # One branch that flips makes two clusters, and explains nothing in the gap between them.
-            gaps = np.sort(abs(finite - nearest), axis=0)
-            scale = np.fmax(np.nan_to_num(gaps[1], nan=0), gaps[3])
+            # The first row is the expected value, which says nothing of how wide a cluster is. Nor does an exact zero:
+            # a sample can cancel to that, where a fused operation leaves a little.
+            gaps = abs(finite[1:] - nearest)
+            gaps = np.sort(np.where((gaps == 0) & (nearest == 0), np.nan, gaps), axis=0)
+            scale = np.fmin(
+                np.fmax.reduce(gaps[:4]), np.fmax(np.fmax(*gaps[:2]), _spacing(nearest, self.dtype)) / _COINCIDENCE
+            )
+            if test is Test.CLUSTERS:
+                # So near a lone sample, it has taken the same branch. More samples will tell how wide that cluster is.
+                scale = np.where(distance < _COINCIDENCE * scale, 0, scale)
             is_count = (got == np.rint(got)) & (samples == np.rint(samples)).all(axis=0)
             scale = np.where(is_count, spread, scale)
-        if self.dtype.kind == "f":
-            scale = np.fmax(scale, _spacing(nearest, self.dtype))
-        is_near = np.where(np.isfinite(got), distance <= _MARGIN * scale, False)
-        # An overflow that one order meets and another misses may end as either infinity, or as NaN.
-        overflows = ~np.isfinite(got) & (~np.isfinite(samples) & ~_same(samples, expected)).any(axis=0)
-        overflows |= ~np.isfinite(got) & ~np.isfinite(expected) & is_moved
-        self.pending[at] = ~(is_moved & (is_near | overflows))
-
-    def settle_together(self) -> None:
-        """Takes off `pending` what is as small as the samples' errors in the array as a whole. For want of samples."""
-        if self.samples and self.dtype.kind == "f":
-            errors = np.fmax.reduce(abs(np.array(self.samples) - self.expected))
-            typical = np.quantile(np.nan_to_num(errors, nan=0, posinf=0), 0.9)
-            self.pending &= self.zeros | ~(abs(self.got - self.expected) <= _MARGIN * typical)
+        return distance <= _MARGIN * np.fmax(scale, _spacing(nearest, self.dtype))
 
 
 @dataclass(slots=True)
@@ -116,7 +139,8 @@ class Differences:
         elements, forms = [], {}
         for path, leaf in expected.leaves.items():
             a, b = right.get(path), other.get(path)
-            if leaf.form == OPAQUE or (a is not None and b is not None and leaf.data is got.leaves[path].data):
+            is_untouched = isinstance(leaf.data, View) and b is not None and got.leaves[path].data is not b
+            if leaf.form == OPAQUE or (is_untouched and leaf.data == got.leaves[path].data):
                 continue
             if _form(expected, right, path) != (form := _form(got, other, path)):
                 if a is None or b is None or a.size != b.size or len(differing_positions(a, b)):
@@ -133,16 +157,30 @@ class Differences:
     def pending(self) -> int:
         return len(self.pending_forms) + sum(int(each.pending.sum()) for each in self.elements)
 
-    def unexplained(self, expected: Effect, got: Effect, call: Call) -> tuple[Mismatch, ...]:
-        """Returns the first few differences that are pending, given what this was made from."""
-        leaves = {path: leaf for path, leaf in expected.leaves.items() if path in self.pending_forms}
-        found = list(compare_effects(replace(expected, leaves=leaves), got, call).mismatches)
-        right, other = expected.arrays(call), got.arrays(call)
+    @property
+    def followed(self) -> int:
+        return sum(len(each.positions) for each in self.elements)
+
+    def settle(self, test: Test) -> None:
         for each in self.elements:
+            each.settle(test)
+
+    def mismatches(self, expected: Effect, got: Effect, call: Call) -> tuple[Mismatch, ...]:
+        """Returns the first few that are pending, or else the largest. The arguments are those of `between`."""
+        paths = self.pending_forms if self.pending else self.forms
+        leaves = {path: leaf for path, leaf in expected.leaves.items() if path in paths}
+        found = list(compare_effects(replace(expected, leaves=leaves), got, call).mismatches)
+        if self.pending:
+            chosen = [(each, each.positions[each.pending]) for each in self.elements]
+        else:
+            ranked = sorted(self.elements, key=lambda each: -each.ulps.max())
+            chosen = [(each, each.positions[np.argsort(-each.ulps, kind="stable")]) for each in ranked]
+        right, other = expected.arrays(call), got.arrays(call)
+        for each, positions in chosen:
             path = each.key[0]
             # A record's field may be an array.
-            positions = each.positions[each.pending][:SHOWN] // (math.prod(each.shape) // right[path].size)
-            found += mismatches_at(path, right[path], other[path], positions)
+            outer = positions[:SHOWN] // (math.prod(each.shape) // right[path].size)
+            found += mismatches_at(path, right[path], other[path], outer)
         return tuple(dict.fromkeys(found))[:SHOWN]
 
     def add(self, sample: Effect, call: Call, is_true: bool = False) -> None:
@@ -181,6 +219,8 @@ def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _spacing(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if dtype.kind != "f":
+        return np.zeros_like(values)
     info = np.finfo(dtype)
     exponent = np.where(values == 0, info.minexp, np.maximum(np.frexp(values)[1] - 1, info.minexp))
     return np.ldexp(np.ones_like(values), exponent - info.nmant)

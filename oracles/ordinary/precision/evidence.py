@@ -18,7 +18,7 @@ from ..descriptions import python_of
 from ..effects import ARRAY, Effect, effect_of
 from ..subjects import positional
 from .arguments import changed, has_floats, update
-from .differences import Differences, Elements
+from .differences import Differences, Elements, Test
 from .instrument import Arithmetic
 from .noisy import Noise, Noisy
 from .rounding import UNBOUNDED, Nearer, Rounding
@@ -29,22 +29,24 @@ _SLOWDOWN = 30
 _SAMPLES, _ARGUMENT_SAMPLES, _FEW = 48, 8, 8
 # Once this is spent, sampling goes on only while it explains more.
 _PATIENCE_SECONDS = 0.5
-_WIDENED_BYTES = 256 << 20
+# The arguments of a larger call are not copied, unless nothing else can give evidence.
+LARGE_CALL_BYTES = 256 << 20
 # ULPs, bias and growth of each sample in turn. Errors that lean one way add up, as they do in a long sum of tenths.
 _SCHEDULE = ((1, 0, 0.5), (1, 0, 0), (2, 0, 0.5), (0.5, 0.5, 1), (0.5, -0.5, 1), (1, 0, 0.75), (4, 0, 0.25), (2, 0, 1))
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """What the samples say of a difference. It is `rounding` only if nothing is `unexplained`.
+    """What the samples say of a difference in the leaves at `paths`.
 
-    Without `is_conclusive`, there were too few samples to rule rounding out. The leaves at `paths` differ.
+    If they explain all of it, there is a `rounding`, and `mismatches` are the largest. If not, those are what is left,
+    and without `is_conclusive` there were too few samples to rule rounding out.
     """
 
-    unexplained: tuple[Mismatch, ...]
+    mismatches: tuple[Mismatch, ...]
+    rounding: Rounding | None
     is_conclusive: bool
     paths: frozenset[str]
-    rounding: Rounding
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,21 +90,22 @@ class _Sampler:
     def evidence(self) -> Evidence:
         question, differences = self.question, self.differences
         self._excuse()
-        is_slow = _FEW * _SLOWDOWN * question.expected.seconds > question.seconds
-        if is_slow and not question.recheck and has_floats(question.call):
+        # On large arrays, perturbing the arguments costs as much as perturbing the operations.
+        affordable = question.seconds / _SLOWDOWN / (1 if question.call.size > LARGE_CALL_BYTES else _FEW / 2)
+        if question.expected.seconds > affordable and not question.recheck and has_floats(question.call):
             self._perturb_arguments()
         if differences.pending or (not question.recheck and self.left > _SLOWDOWN * question.expected.seconds):
             self._widen()
         self._perturb_operations()
         is_conclusive = self.noisy >= (2 if question.recheck else _FEW) or self.is_exact
-        if not is_conclusive or question.recheck:
-            self._settle(loosely=True)
+        differences.settle(Test.CLUSTERS_AT_LAST if is_conclusive and not question.recheck else Test.RANGE)
         paths = frozenset(differences.forms) | {each.key[0] for each in differences.elements}
         largest = max((each.ulps.max() for each in differences.elements), default=0)
         ulps = UNBOUNDED if differences.forms or largest >= UNBOUNDED else max(1, math.ceil(largest))
         nearer, comparison = _nearer(differences.elements if self.knows_truth else [])
-        unexplained = differences.unexplained(question.expected, question.got, question.call)
-        return Evidence(unexplained, is_conclusive, paths, Rounding(ulps, nearer, (*self._lines(), *comparison)))
+        mismatches = differences.mismatches(question.expected, question.got, question.call)
+        rounding = None if differences.pending else Rounding(ulps, nearer, (*self._lines(), *comparison))
+        return Evidence(mismatches, rounding, is_conclusive, paths)
 
     def _excuse(self) -> None:
         """Takes off the list what needs no explanation."""
@@ -115,32 +118,30 @@ class _Sampler:
         if question.recheck:
             differences.pending_forms.clear()
 
-    def _settle(self, loosely: bool = False) -> None:
-        for each in self.differences.elements:
-            each.settle(loosely)
-            if loosely:
-                each.settle_together()
-
     def _widen(self) -> None:
         question = self.question
-        if question.call.size > _WIDENED_BYTES:
+        if question.call.size > LARGE_CALL_BYTES:
             return
         dtypes = [each.dtype for each in self.differences.elements]
         # Long doubles are slow, and have no BLAS.
         is_narrow = bool(dtypes) and all(dtype.kind == "f" and dtype.itemsize < 8 for dtype in dtypes)
         wide = Wide(np.float64 if is_narrow else np.longdouble)
-        if self._sample(wide.arguments(question.call, None), wide, self.left / 2, is_true=True):
+        seconds = min(self.left / 2, 3 + 10 * _SLOWDOWN * question.expected.seconds)
+        if self._sample(wide.arguments(question.call, None), wide, seconds, is_true=True):
             is_wider = np.finfo(np.longdouble).nmant > np.finfo(np.float64).nmant
             self.knows_truth = is_narrow or (is_wider and not wide.fell_back)
 
     def _perturb_operations(self) -> None:
         question, differences = self.question, self.differences
-        eps, before, seconds = _coarsest_eps(question), math.inf, math.inf
+        eps, at_first, before = _coarsest_eps(question), differences.followed, math.inf
+        seconds = 1 + 10 * _SLOWDOWN * question.expected.seconds
         for number in range(_SAMPLES):
             if not differences.pending or self.left <= 0:
                 return
             if number % _FEW == 0:
-                is_idle = differences.pending == before and question.seconds - self.left > _PATIENCE_SECONDS
+                # A few elements that are left over may hang on a branch that is seldom flipped.
+                patience = _PATIENCE_SECONDS * (10 if differences.pending < at_first / 16 else 1)
+                is_idle = differences.pending == before and question.seconds - self.left > patience
                 if number and (self.is_exact or is_idle):
                     return
                 before = differences.pending
@@ -152,8 +153,6 @@ class _Sampler:
                 self.is_exact = noisy.is_exact and (self.is_exact or not self.noisy)
                 self.noisy += 1
                 seconds = min(seconds, 0.1 + 10 * (time.process_time() - started))
-            elif not self.noisy:
-                seconds = 0.1 + _SLOWDOWN * question.expected.seconds
 
     def _perturb_arguments(self) -> None:
         """Samples at the Python's own speed. The noise is larger, since it stands for that of all the operations."""
@@ -170,7 +169,7 @@ class _Sampler:
 
             self.of_arguments += self._sample(changed(question.call, perturb, None), None, self.left)
             if self.of_arguments > 1:
-                self._settle(loosely=True)
+                self.differences.settle(Test.RANGE)
 
     def _sample(self, call: Call, arithmetic: Arithmetic | None, seconds: float, is_true: bool = False) -> bool:
         """Runs the Python, and records what it gives. Returns False if it raised, or took too long."""
@@ -183,7 +182,7 @@ class _Sampler:
         if sample.raised:
             return False
         self.differences.add(sample, call, is_true)
-        self._settle()
+        self.differences.settle(Test.RANGE if self.question.recheck else Test.CLUSTERS)
         return True
 
     def _lines(self) -> Iterator[str]:
@@ -196,7 +195,7 @@ class _Sampler:
             yield f"The Python moves as far with the last places of its arguments ({_runs(self.of_arguments)})."
         if not self.noisy and not self.of_arguments and any(each.true is not None for each in elements):
             yield "The Python moves as far when it is computed in higher precision."
-        count, followed = sum(each.count for each in elements), sum(len(each.positions) for each in elements)
+        count, followed = sum(each.count for each in elements), self.differences.followed
         if followed < count:
             yield f"Of {count:,} numbers that differ, {followed:,} were examined, the worst among them."
 
@@ -228,9 +227,8 @@ def _nearer(elements: Sequence[Elements]) -> tuple[Nearer, tuple[str, ...]]:
         np.where(x == true, 0, np.nan_to_num(abs(x - true) / size, nan=1, posinf=1)) for x in (expected, got)
     )
     worst = int(np.argmax(abs(python - compiled)))
-    values = (f"{float(x[worst]):.17g}" for x in (expected, got))
-    shown = np.format_float_scientific(true[worst], 18) if np.finfo(true.dtype).nmant > 52 else true[worst]
-    line = "Where the Python gives {} and the compiled function {}, higher precision gives {}.".format(*values, shown)
+    values = float(expected[worst]), float(got[worst]), true[worst]
+    line = "Where the Python gives {} and the compiled function {}, higher precision gives {!s}.".format(*values)
     if min(np.median(python), np.median(compiled)) > 2**-6:
         # A few more bits do not outlast such a growth of errors either.
         return Nearer.UNKNOWN, (line, "Both sides have lost most of their digits.")

@@ -8,7 +8,6 @@ import functools
 import inspect
 import linecache
 import operator
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
@@ -30,7 +29,7 @@ _OPERATORS = {
     ast.Pow: (operator.pow, operator.ipow),
     ast.MatMult: (operator.matmul, operator.imatmul),
 }
-_LIBRARIES = {"numpy", "scipy", "numba", __name__.partition(".")[0], *sys.stdlib_module_names}
+_LIBRARIES = ("builtins.", "numpy.", "scipy.", "numba.", f"{__name__.partition('.')[0]}.oracles.")
 
 
 class Arithmetic:
@@ -64,6 +63,10 @@ class Arithmetic:
 
     def callee(self, function: Any) -> Function:
         plain = function.__func__ if inspect.ismethod(function) else function
+        if isinstance(plain, FunctionType) and hasattr(plain, "_empty"):
+            # An overload, whose bodies are defined in the function that chooses among them.
+            for chooser in inspect.getclosurevars(plain).nonlocals.values():
+                self.callee(chooser)
         if not isinstance(plain, Unjitted) and not (isinstance(plain, FunctionType | type) and _is_users(plain)):
             return self.library(function)
         self._enter(plain)
@@ -96,7 +99,7 @@ class Arithmetic:
 
 
 def _is_users(function: Any) -> bool:
-    return (function.__module__ or "").partition(".")[0] not in _LIBRARIES
+    return not f"{function.__module__}.".startswith(_LIBRARIES)
 
 
 def _rewritten(code: CodeType) -> CodeType | None:

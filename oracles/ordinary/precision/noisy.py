@@ -12,6 +12,7 @@ import functools
 import math
 import operator
 import random
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -147,7 +148,7 @@ class Noisy(Arithmetic):
 
         def call(*arguments: Any, **keywords: Any) -> Any:
             # The operands are needed after the result is there, so it must not overwrite them.
-            count = getattr(function, "nin", 2 if name == "dot" else len(arguments))
+            count = getattr(function, "nin", 2 if name == "dot" or name in _ROUNDINGS else len(arguments))
             out = arguments[count] if len(arguments) > count else keywords.pop("out", None)
             if out is None:
                 return model(function, arguments, keywords)
@@ -270,15 +271,21 @@ class Noisy(Arithmetic):
         divisor = count if function.__name__.endswith("mean") else 1
         exact_below = math.prod(_quantum(x, own) for x in arrays.values()) / own.eps / divisor
 
-        def change(x: np.ndarray, total: np.ndarray) -> np.ndarray:
-            total = abs(total)
+        def error(x: Any, total: Any) -> tuple[Any, Any]:
             is_exact = total < exact_below
             size = total * count ** (growth / 2) / 2 + abs(x) * count**growth / 4
-            return self._moved(
-                x, np.where(is_exact, abs(x), size), (total == 0) | (is_exact & ((divisor == 1) | (x == 0)))
-            )
+            return np.where(is_exact, abs(x), size), (total == 0) | (is_exact & ((divisor == 1) | (x == 0)))
 
-        return self._updated(result, change, np.asarray(total))
+        if type(result) in _SCALARS and math.isfinite(total := abs(total)):
+            size, is_exact = error(result, total)
+            return self._moved_scalar(result, float(size), is_exact)
+        is_bounded = np.isfinite(total)
+        if not is_bounded.all() and _may_cancel(arrays.values()):
+            # By their order, terms that overflow add up to anything.
+            self.is_exact = False
+            anything = np.finfo(total.dtype).max * self._generator.uniform(-1, 1, total.shape).astype(total.dtype) * 2
+            result, total = np.where(is_bounded, result, anything)[()], np.where(is_bounded, total, 0)
+        return self._updated(result, lambda x, total: self._moved(x, *error(x, abs(total))), np.asarray(total))
 
     def _range(self, function: Function, arguments: Any, keywords: Any) -> Any:
         result = function(*arguments, **keywords)
@@ -329,6 +336,10 @@ def _magnitudes(array: np.ndarray) -> np.ndarray:
     return abs(array if is_float(array) else array.astype(np.float64))
 
 
+def _may_cancel(arrays: Collection[np.ndarray]) -> bool:
+    return all(np.isfinite(x).all() for x in arrays) and any(x.real.min() < 0 for x in arrays)
+
+
 def _terms(name: str, arrays: list[np.ndarray], results: int) -> float:
     """Returns about how many terms each element of a sum has."""
     if name in ("dot", "matmul", "inner", "vecdot", "matvec") and arrays[0].ndim:
@@ -343,9 +354,16 @@ def _quantum(array: np.ndarray, own: _Format) -> float:
     """Returns the largest power of two, up to 1, of which all elements are multiples, or 0 if they are not short."""
     if not is_float(array):
         return 1.0
-    quantum = 1.0
-    for chunk in np.nditer(array, ["external_loop", "buffered", "zerosize_ok"]):
-        while not np.array_equal(scaled := chunk / quantum, np.rint(scaled)):  # pyright: ignore[reportOperatorIssue]
-            if (quantum := quantum / 2) < own.eps:
-                return 0.0
+    quantum, finest = 1.0, own.grid**-2
+    chunks: Any = np.nditer(array, ["external_loop", "buffered", "zerosize_ok"])
+    for chunk in chunks:
+        if not _are_multiples(chunk, finest):
+            return 0.0
+        while quantum > finest and not _are_multiples(chunk, quantum):
+            quantum /= 2
     return quantum
+
+
+def _are_multiples(array: np.ndarray, quantum: float) -> bool:
+    scaled = array / quantum
+    return bool((scaled == np.rint(scaled)).all())

@@ -20,6 +20,8 @@ _SAME_NAME = "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cos
 _INVERSES = "asin acos atan atan2 asinh acosh atanh"
 _UFUNCS = {getattr(math, name): getattr(np, name) for name in f"{_SAME_NAME} {_INVERSES}".split()}
 _COMPLEX_UFUNCS = {getattr(cmath, f.__name__): ufunc for f, ufunc in _UFUNCS.items() if hasattr(cmath, f.__name__)}
+# Like ufuncs, these make a float64 of integers.
+_FROM_INTEGERS = {"linspace", "logspace", "geomspace"}
 # These look at a type, at the bits of a float, or at their caller's frame.
 _UNTOUCHED = {"finfo", "isinstance", "type", "view", "frombuffer", "nextafter", "spacing", "super", "locals", "range"}
 
@@ -52,23 +54,30 @@ class Wide(Arithmetic):
         self.patch(function, "loops", loops)
 
     def library(self, function: Function) -> Function:
-        name = getattr(function, "__name__", "")
+        name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
         if name in _UNTOUCHED:
             return function
         if function is builtins.complex:
             return lambda real=0, imag=0: self._complex.type(real) + self._complex.type(1j) * imag
         if function is builtins.float or _is_float_type(function):
             return self._dtype(np.dtype(function)).type
-        if getattr(function, "__self__", None) is cmath and function in _COMPLEX_UFUNCS:
+        if owner is cmath and function in _COMPLEX_UFUNCS:
             return lambda z: _COMPLEX_UFUNCS[function](self._complex.type(z))
-        if getattr(function, "__self__", None) is math and function in _UFUNCS:
+        if owner is math and function in _UFUNCS:
             count = _UFUNCS[function].nin
             return lambda *x: _UFUNCS[function](*map(self._real.type, x)) if len(x) == count else function(*x)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
             keywords = {key: self._argument(value) for key, value in keywords.items()}
             try:
-                return self._widened(function(*map(self._argument, arguments), **keywords))
+                result = function(*map(self._argument, arguments), **keywords)
+                if is_float(result) and np.result_type(result) != self._dtype(np.result_type(result)):
+                    self.fell_back |= owner is math or owner is cmath
+                    if isinstance(function, np.ufunc) or name in _FROM_INTEGERS:
+                        first = np.asarray(arguments[0])
+                        first = first.astype(np.promote_types(first.dtype, self._real))[()]
+                        result = function(first, *map(self._argument, arguments[1:]), **keywords)
+                return self._widened(result)
             except TypeError:
                 # LAPACK, for one, takes no long double.
                 self.fell_back = True

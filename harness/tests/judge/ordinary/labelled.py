@@ -78,7 +78,6 @@ ESCAPE = """(c):
    x = 3.9 * x * (1 - x); out[i] += 1
  return out"""
 
-# The method was tuned on every other one, starting with the first.
 TOYS = {
     "sum in order": Case(ROUNDING, SUM, "u(1000)", IN_ORDER),
     "sum that cancels": Case(ROUNDING, SUM, "(x := n(500)) - x.mean()", IN_ORDER),
@@ -89,7 +88,7 @@ TOYS = {
     "fused": Case(ROUNDING, "(a, b): return a * b - 0.25", "u(300), u(300)", ("a * b - 0.25", "(a.astype('g') * b - 0.25).astype('d')")),
     "fused to no zero": Case(ROUNDING, "(a): return a * a - a * a", "u(20)", ("a * a - a * a", "(a.astype('g') * a - a * a).astype('d')")),
     "another libm": Case(ROUNDING, "(a): return np.exp(a)", "n(100)", ("np.exp(a)", "np.nextafter(np.exp(a), 9e9)")),
-    "another tanh": Case(ROUNDING, "(x): return math.tanh(x)", "0.7", ("math.tanh(x)", "math.sinh(x) / math.cosh(x) + 2e-16")),
+    "another tanh": Case(ROUNDING, "(x): return math.tanh(x)", "0.7", ("math.tanh(x)", "math.nextafter(math.tanh(x), 0)")),
     "chaos": Case(ROUNDING, LOGISTIC, "0.3, 200", ("3.9 * s * (1 - s)", "3.9 * (s - s * s)")),
     "chaotic counts": Case(ROUNDING, ESCAPE, "u(20) * 0.9", ("3.9 * x * (1 - x)", "3.9 * (x - x * x)")),
     "flipped branch": Case(ROUNDING, "(a, b, c): return 1 if a + b + c > 0.6 else 7", "0.1, 0.2, 0.3", ("a + b + c", "a + (b + c)")),
@@ -150,11 +149,11 @@ NUMBA = {
     "math of float32": Case(ROUNDING, loop("s += math.exp(a[i]) * math.sin(a[i])"), "n(500).astype(f32)"),
     "vectorized": Case(ROUNDING, VECTORIZED, "n(500).astype(f32)"),
     "integer power": Case(ROUNDING, "(a): return [x**37 for x in a]", "u(40) + 0.5"),
-    "complex": Case(ROUNDING, "(a): return np.exp(a) * a / (a + 1), abs(a)", "n(500) + 1j * n(500)"),
+    "complex": Case(ROUNDING, "(a): return np.exp(a) * a / (a + 1), np.abs(a)", "n(500) + 1j * n(500)"),
     "fastmath dot": Case(ROUNDING, loop("s += a[i] * b[i]", parameters="a, b"), "n(3000), n(3000)", options=FAST),
     "fastmath Kahan": Case(ROUNDING, KAHAN, "np.full(20_000, 0.1, f32)", options=FAST),
     "fastmath chaos": Case(ROUNDING, loop("s = 1 - 1.9 * s * s", "x", "range(300)", "x"), "0.3", options=FAST),
-    "fastmath Horner": Case(ROUNDING, loop("s = s * x + a[i]", parameters="a, x"), "np.poly([1.1] * 7), u(200) / 50 + 1.09", options=FAST),
+    "fastmath Horner": Case(ROUNDING, loop("s = s * x + a[i]", "0 * x", parameters="a, x"), "np.poly([1.1] * 7), u(200) / 50 + 1.09", options=FAST),
     "parallel sum": Case(ROUNDING, loop("s += np.sqrt(a[i])", over="prange(len(a))"), "u(20_000)", options=PARALLEL),
     "parallel series": Case(ROUNDING, SERIES.replace("range", "prange"), "50_000", options=PARALLEL),
     "promoted array": Case(TYPE, "(a): return a * 0.1 + 1", "u(20).astype(f32)"),
