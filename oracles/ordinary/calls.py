@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .memory import Block, View, spans_of, take
+from .subjects import is_script
 from .unjit import TypedDict, TypedList
 
 LARGEST_BYTES = 4 << 30
@@ -144,9 +145,9 @@ def _plain(value: Any, depth: int) -> Any:
         kind.__module__.startswith("numba.typed.") and kind.__name__ in ("List", "Dict")
     ):
         return _typed_container(value, depth - 1)
-    if isinstance(value, tuple) and hasattr(kind, "_fields") and (name := _name_of(kind)):
+    if isinstance(value, tuple) and hasattr(kind, "_fields") and (name := name_of(kind)):
         return Built(name, _plain(tuple(value), depth))
-    if callable(value) and (name := _name_of(value)):
+    if callable(value) and (name := name_of(value)):
         return Built(name)
     try:
         return Pickled(kind.__qualname__, pickle.dumps(value))
@@ -158,10 +159,10 @@ def _is_atomic(key: Any) -> bool:
     return all(type(leaf) in _ATOMS or isinstance(leaf, np.generic) for leaf in leaves_of(key))
 
 
-def _name_of(value: Any) -> str | None:
+def name_of(value: Any) -> str | None:
     """Returns the name by which another process can import a function or a class, if it has one."""
     module, name = getattr(value, "__module__", None), getattr(value, "__name__", "")
-    is_there = module and module != "__main__" and getattr(sys.modules.get(module), name, None) is value
+    is_there = module and not is_script(module) and getattr(sys.modules.get(module), name, None) is value
     return f"{module}:{name}" if is_there else None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,7 +26,7 @@ class Jitted:
 
 
 def jitted(value: Any) -> Jitted | None:
-    """Takes apart a dispatcher, a ufunc of Numba's or an Unjitted. Returns None for anything else."""
+    """Takes apart a dispatcher, a ufunc of Numba's, a parallel one's builder or an Unjitted, or returns None."""
     if isinstance(value, Unjitted):
         return Jitted(value.py_func, value.decorator, value.declared, value.targetoptions, value.layout)
     kind = type(value).__name__ if type(value).__module__.startswith("numba.") else ""
@@ -38,12 +39,35 @@ def jitted(value: Any) -> Jitted | None:
         inner = value._dispatcher
         declared = [(each.signature.args, each.signature.return_type) for each in inner.overloads.values()]
         return Jitted(inner.py_func, VECTORIZE, declared if value._frozen else [], dict(inner.targetoptions))
+    if kind == "ParallelUFuncBuilder":
+        declared = [(each.args, each.return_type) for each in value._sigs]
+        return Jitted(value.py_func, VECTORIZE, declared, value.nb_func.targetoptions | {"target": "parallel"})
+    if kind == "ParallelGUFuncBuilder":
+        options = value.targetoptions | {"target": "parallel", "writable_args": value.writable_args}
+        return Jitted(value.py_func, GUVECTORIZE, [(each.args, None) for each in value._sigs], options, value.signature)
     if kind == "GUFunc":
         builder = value.gufunc_builder
         declared = [] if value.is_dynamic else [(each.args, None) for each in builder._sigs]
         options = builder.targetoptions | {"writable_args": builder.writable_args}
         return Jitted(builder.py_func, GUVECTORIZE, declared, options, builder.signature)
     return None
+
+
+def overloads() -> list[tuple[Any, Any, dict[str, Any]]]:
+    """Returns each function that an `@overload` from outside Numba is for, the function under that, and its options."""
+    registered = getattr(
+        getattr(sys.modules.get("numba.core.typing.templates"), "builtin_registry", None), "globals", ()
+    )
+    return [
+        (
+            function,
+            chooser,
+            {"jit_options": each._jit_options, "strict": each._strict, "prefer_literal": each.prefer_literal},
+        )
+        for function, kind in registered
+        for each in getattr(kind, "templates", ())
+        if (chooser := getattr(each, "_overload_func", None)) and not (chooser.__module__ or "").startswith("numba.")
+    ]
 
 
 def decorator_source(function: Jitted, written: Sequence[ast.expr], expression: Callable[[Any], str]) -> str:

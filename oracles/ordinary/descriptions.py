@@ -61,7 +61,7 @@ def reached_from(function: Any) -> list[Any]:
 def _named_by(function: Callable[..., Any]) -> Iterator[Any]:
     if not inspect.isfunction(function):
         return
-    names = set(_names_in(function.__code__))
+    names = set(names_in(function.__code__))
     values = [function.__globals__[name] for name in sorted(names) if name in function.__globals__]
     values += inspect.getclosurevars(function).nonlocals.values()
     for value in values:
@@ -71,8 +71,8 @@ def _named_by(function: Callable[..., Any]) -> Iterator[Any]:
         yield value
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from names_in(constant)

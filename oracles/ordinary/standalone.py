@@ -8,25 +8,27 @@ from __future__ import annotations
 
 import ast
 import builtins
-import contextlib
 import functools
 import inspect
 import linecache
 import re
 import sys
 import sysconfig
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from .decorators import decorator_source, jitted, type_source
+from .decorators import decorator_source, jitted, overloads, type_source
+from .frozen import Frozen
 from .literals import Unwritable, Writer, unused_name
 from .scopes import identifiers, rewritten, with_free_names
+from .subjects import is_script
 
 KERNEL = "kernel"
-_LARGEST_CONSTANTS = 1 << 20
+_LARGEST_CONSTANTS = 8 << 20
 _LIBRARIES = {"numpy", "numba", *sys.stdlib_module_names}
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _MODULE_NAMES = {"np": "numpy", "numba": "numba", "base64": "base64", "zlib": "zlib", "collections": "collections"}
@@ -58,13 +60,17 @@ class Standalone:
     roots: tuple[str, ...] = ()
 
 
-def standalone(function: Any) -> Standalone:
-    """Returns a function, plain or decorated by Numba, with all that it needs. Raises Unwritable."""
+def standalone(function: Any, frozen: Frozen | None = None) -> Standalone:
+    """Returns a function, plain or decorated by Numba, with all that it needs. Raises Unwritable.
+
+    Names have the values that they have now, unless they are in `frozen`.
+    """
     python = _python(function)
     if python is None:
         raise Unwritable(f"a {type(function).__qualname__} has no source")
-    module = _Module(python)
+    module = _Module(python, frozen or {})
     module.define(function, KERNEL, is_compiled=False)
+    module.add_overloads()
     body = module.statements
     used = identifiers(ast.Module(body, []))
     imports = module.imports | {_import(real, name) for name, real in _MODULE_NAMES.items() if name in used}
@@ -97,7 +103,8 @@ def _statements(node: ast.AST) -> Iterator[ast.stmt]:
 class _Module:
     """The module as it grows. Each statement comes after those that it needs in order to run."""
 
-    def __init__(self, entry: FunctionType) -> None:
+    def __init__(self, entry: FunctionType, frozen: Frozen) -> None:
+        self._frozen, self._overloads = frozen, overloads()
         self.statements: list[ast.stmt] = []
         self.imports: set[str] = set()
         self.imported: set[str] = set()
@@ -128,17 +135,40 @@ class _Module:
         node.args.kw_defaults = [default(keywords[a.arg]) if a.arg in keywords else None for a in node.args.kwonlyargs]
         if parts:
             node.decorator_list = [_parsed(decorator_source(parts, written, lambda v: self._expression(v, True)))]
-        elif is_compiled:
+        elif is_compiled and not any(python is each for each, *_ in self._overloads):
             self.imports.add("import numba.extending")
             node.decorator_list = [_parsed("numba.extending.register_jitable")]
         self.statements.append(node)
+
+    def add_overloads(self) -> None:
+        """Adds each `@overload` of a function that was written out, or that is a library's and may be called."""
+        for function, chooser, options in self._overloads:
+            names = {name for name, value in self._names.values() if getattr(value, "_empty", value) is function}
+            names |= {node.attr for top in self.statements for node in ast.walk(top) if isinstance(node, ast.Attribute)}
+            is_used = getattr(function, "__name__", None) in names or (id(function), "") in self._names
+            if is_used and is_script(chooser.__module__):
+                name = unused_name(chooser.__name__, self._taken)
+                self._taken.add(name)
+                target = self._expression(function, True)
+                self.define(chooser, name, is_compiled=True)
+                listed = "".join(f", {key}={self._literal(value, False)}" for key, value in options.items())
+                self.statements[-1].decorator_list = [_parsed(f"numba.extending.overload({target}{listed})")]  # pyright: ignore[reportAttributeAccessIssue]
+            elif is_used and _package(chooser.__module__) == self._package:
+                self._import(chooser.__module__, "", unused_name("overloads", self._taken))
 
     def _resolved(self, node: ast.expr, user: FunctionType, local: set[str], is_compiled: bool) -> ast.expr | None:
         """Returns what stands for a global or a closure's variable, or for an attribute of the user's own module."""
         root, *attributes = ast.unparse(node).split(".")
         cells = dict(zip(user.__code__.co_freevars, user.__closure__ or (), strict=True))
+        frozen = self._frozen.get(user, {})
         try:
-            value = cells[root].cell_contents if root in cells else user.__globals__[root]
+            value = (
+                frozen[root]
+                if root in frozen
+                else cells[root].cell_contents
+                if root in cells
+                else user.__globals__[root]
+            )
         except (KeyError, ValueError):
             return None
         name, home = root, None if root in cells else user.__module__
@@ -146,6 +176,7 @@ class _Module:
             if not (isinstance(value, ModuleType) and self._is_own(value.__name__) and hasattr(value, attribute)):
                 return None
             name, home, value = attribute, value.__name__, getattr(value, attribute)
+        value = frozen.get(ast.unparse(node), value)
         if not isinstance(getattr(node, "ctx", None), ast.Load):
             raise Unwritable(f"{user.__name__} assigns to {ast.unparse(node)}, which is not its own variable")
         bound = self._bound(value, name, home, local - {root}, is_compiled)
@@ -155,6 +186,7 @@ class _Module:
         """Returns a global name for a value, which is none of `local`. The module `home` has it as `wanted`."""
         if isinstance(value, ModuleType) and _MODULE_NAMES.get(wanted) == value.__name__ and wanted not in local:
             return wanted
+        value = getattr(value, "_empty", value) if is_script(home) and inspect.isfunction(value) else value
         key = id(value), "" if callable(value) else wanted
         known = self._names.get(key, ("",))[0]
         if known and known not in local:
@@ -173,7 +205,7 @@ class _Module:
         except Unwritable as error:
             own = getattr(value, "__module__", None), getattr(value, "__name__", "")
             module, attribute = own if _has(*own, value) else (home, wanted)
-            if module in (None, "__main__"):
+            if module is None or is_script(module):
                 raise Unwritable(f"{wanted} can be neither written out nor imported: {error}") from None
             self._import(module, attribute, name)
         return name
@@ -210,7 +242,7 @@ class _Module:
         except Unwritable:
             return False
         # Compiled code can call a plain function only through an overload, which lives in the user's module.
-        is_overloaded = is_compiled and "register_jitable" not in written and python.__module__ != "__main__"
+        is_overloaded = is_compiled and "register_jitable" not in written and not is_script(python.__module__)
         return value is not python or (
             self._is_own(python.__module__) and not is_overloaded and not hasattr(value, "_empty")
         )
@@ -256,7 +288,7 @@ def _is_numba_type(value: Any) -> bool:
 
 def _has(module: str | None, name: str, value: Any) -> bool:
     return (
-        module != "__main__" and isinstance(name, str) and getattr(sys.modules.get(module or ""), name, None) is value
+        not is_script(module) and isinstance(name, str) and getattr(sys.modules.get(module or ""), name, None) is value
     )
 
 
@@ -276,12 +308,21 @@ def _library_name(value: Any, wanted: str) -> tuple[str, str] | None:
 
 @functools.lru_cache(maxsize=16)
 def _functions_in(source: str) -> list[ast.FunctionDef | ast.Lambda]:
-    with contextlib.suppress(SyntaxError):
+    # Parsing can warn. `catch_warnings` would make a watched program repeat the warnings that it has shown.
+    quiet = ("ignore", None, Warning, re.compile("<unknown>"), 0)
+    filters: Any = warnings.filters
+    filters.insert(0, quiet)
+    try:
         return [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.Lambda)]
-    return []
+    except SyntaxError:
+        return []
+    finally:
+        filters.remove(quiet)
 
 
 def _source(function: FunctionType) -> str:
+    if function.__code__.co_filename == "<string>" and function.__module__ == "__main__" and "-c" in sys.orig_argv:
+        return sys.orig_argv[sys.orig_argv.index("-c") + 1]
     return "".join(linecache.getlines(function.__code__.co_filename, function.__globals__))
 
 
@@ -313,8 +354,9 @@ def _definition(function: FunctionType) -> ast.FunctionDef:
     node.returns = None
     if ast.get_docstring(node) is not None and len(node.body) > 1:
         del node.body[0]
+    places = function.__globals__.get("__places__", {})
     for statement in [node, *_statements(node)]:
-        vars(statement)["place"] = Place(code.co_filename, statement.lineno)
+        vars(statement)["place"] = Place(*places.get(statement.lineno, (code.co_filename, statement.lineno)))
     return node
 
 

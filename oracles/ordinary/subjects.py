@@ -15,18 +15,23 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+# The second is a script's name in a process that `multiprocessing` has spawned.
+SCRIPTS = ("__main__", "__mp_main__")
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
     """A module: the file at `path`, imported as `module`, or else `text`. `roots` go on `sys.path` first.
 
-    A file is imported as pytest would do it, so that its relative imports and its neighbours are found.
+    A file is imported as pytest would do it, so that its relative imports and its neighbours are found. If a text
+    was written from a user's functions, `places` has a line of it, and the file and line that it came from, for each.
     """
 
     module: str
     path: Path | None = None
     text: str | None = None
     roots: tuple[str, ...] = ()
+    places: tuple[tuple[int, str, int], ...] = ()
 
     @staticmethod
     def of_file(path: Path) -> Source:
@@ -46,13 +51,14 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """A function to check. `name` may have dots, for one inside a class."""
+    """A function to check. `name` may have dots, for one inside a class. A `label` is shown in place of both."""
 
     source: Source
     name: str
+    label: str = ""
 
     def __str__(self) -> str:
-        return f"{self.source.path or self.source.module}::{self.name}"
+        return self.label or f"{self.source.path or self.source.module}::{self.name}"
 
 
 @functools.lru_cache(maxsize=64)
@@ -76,6 +82,8 @@ def import_source(source: Source) -> ModuleType:
     if spec is None or spec.loader is None:
         raise ImportError(f"{path} is not a Python file")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    if source.text is not None:
+        vars(module)["__places__"] = {line: place for line, *place in source.places}
     try:
         spec.loader.exec_module(module)
     except BaseException:
@@ -87,6 +95,16 @@ def import_source(source: Source) -> ModuleType:
 def function_of(subject: Subject) -> Callable[..., Any]:
     """Imports the function, as its module defines it. Only a worker may call this."""
     return functools.reduce(getattr, subject.name.split("."), import_source(subject.source))  # pyright: ignore[reportReturnType]
+
+
+def kernel_of(text: str) -> Callable[..., Any]:
+    """Returns the `kernel` of a module's text. A Built names this for a function that cannot be imported."""
+    return function_of(Subject(Source.of_text(text), "kernel"))
+
+
+def is_script(module: str | None) -> bool:
+    """Whether a module of this process is a script or a text, which no other process may import by its name."""
+    return module in SCRIPTS or "__places__" in getattr(sys.modules.get(module or ""), "__dict__", ())
 
 
 def positional(function: Callable[..., Any], python: Callable[..., Any]) -> Callable[..., Any]:

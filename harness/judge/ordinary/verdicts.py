@@ -20,7 +20,7 @@ from ..verdicts import Judgement, Verdict
 from .rounding import classified, has_fastmath
 from .runner import Runner
 
-GIVEN_SECONDS = 600.0
+GIVEN_SECONDS, SAMPLED_SECONDS = 600.0, 60.0
 _VARIED_SECONDS, _ALL_VARIED_SECONDS = 2.0, 10.0
 # A call that takes longer is run again only if the target disagrees.
 _QUICK_SECONDS = 1.0
@@ -37,32 +37,35 @@ class FunctionTask:
     """An ordinary function and its inputs. The first `given` are the user's own, or made from its signature.
     The rest are variations.
 
-    If it has no input, `problem` says why.
+    If it has no input, `problem` says why. If the given ones are a `sample` of a program's calls, CPython gets less
+    time for each, and those that are left when its time is up are not judged.
     """
 
     subject: Subject
     calls: tuple[Call, ...]
     given: int
     problem: str = ""
+    sample: bool = False
 
 
 def judge_function(runner: Runner, task: FunctionTask, targets: Sequence[Target]) -> Judgement:
     runner.start(task.subject.source, targets)
     verdicts: dict[Target, list[Verdict]] = {target: [] for target in targets}
-    # CPython's time on the slowest given input, and on all the variations so far.
+    # CPython's time on the slowest given input, and on all the variations and sampled inputs so far.
     slowest = spent = 0.0
     for index, call in enumerate(task.calls):
         is_given = index < task.given
         asked = [target for target, own in verdicts.items() if is_given or not _is_hopeless(own, task.given)]
-        seconds = GIVEN_SECONDS if is_given else _VARIED_SECONDS + 4 * slowest
+        seconds = (SAMPLED_SECONDS if task.sample else GIVEN_SECONDS) if is_given else _VARIED_SECONDS + 4 * slowest
         if not asked:
             break
         if spent > _ALL_VARIED_SECONDS + slowest:
-            effect = Dropped("the time for variations ran out")
+            effect = Dropped(f"the time for {'recorded calls' if is_given else 'variations'} ran out")
         else:
             effect = settled(runner, task.subject, call, seconds)
         taken = effect.seconds if isinstance(effect, Effect) else seconds * effect.is_death
-        slowest, spent = (max(slowest, taken), spent) if is_given else (slowest, spent + taken)
+        slowest = max(slowest, taken) if is_given else slowest
+        spent += taken if task.sample or not is_given else 0.0
         for target in asked:
             if isinstance(effect, Dropped):
                 verdicts[target].append(unjudged(effect.reason))
