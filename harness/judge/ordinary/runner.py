@@ -57,7 +57,7 @@ class Runner:
 
     def close(self) -> None:
         for worker in self._workers.values():
-            worker.abandon()
+            worker.request_stop()
         for worker in self._workers.values():
             worker.stop()
         if scratch := vars(self).pop("_scratch", None):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -69,6 +70,9 @@ def is_refusal(error: Exception) -> bool:
     from numba.core import errors
 
     if isinstance(error, errors.NumbaError | errors.UnsupportedBytecodeError | NotImplementedError):
+        return True
+    # A ufunc with no signature compiles in the call, and its compiler may raise anything.
+    if any(frame.f_code.co_name == "_acquire_compile_lock" for frame, _ in traceback.walk_tb(error.__traceback__)):
         return True
     unmatched = (
         "No matching definition",
