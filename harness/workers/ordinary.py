@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import os
 import resource
@@ -16,7 +17,8 @@ from ...oracles.ordinary.effects import Effect, describe_error, effect_of
 from ...oracles.ordinary.oracle import QUICK_FILLS, Dropped, Oracle, seed_random
 from ...oracles.ordinary.precision.evidence import Evidence, Question, examine
 from ...oracles.ordinary.specs import Signature
-from ...oracles.ordinary.subjects import Source, Subject, function_of, positional
+from ...oracles.ordinary.standalone import Standalone, standalone
+from ...oracles.ordinary.subjects import Source, Subject, function_of, import_source, positional
 from ..errors import BadInput
 from .link import Link
 from .process import Allowance
@@ -54,6 +56,17 @@ def imported(subject: Subject) -> Any:
 
 def description(_: Link, subject: Subject) -> Description:
     return describe(imported(subject))
+
+
+def standalone_text(_: Link, subject: Subject) -> Standalone:
+    return standalone(imported(subject))
+
+
+def observed(_: Link, source: Source, watch: Callable[..., Any], tree: ast.Module, call: Call, *more: Any) -> Any:
+    """Runs one of the functions of `tracing`. `source` has the roots that the tree's imports need."""
+    import_source(source)
+    _limit_memory(call.size)
+    return watch(tree, call, *more)
 
 
 @contextlib.contextmanager

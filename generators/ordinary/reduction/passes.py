@@ -1,0 +1,82 @@
+"""The passes in their order, and what a candidate must be before it is run."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from ....oracles.ordinary.calls import Call
+from ....oracles.ordinary.scopes import rewritten
+from ...reduction.driver import Pass, Space
+from . import expressions, inputs, lifting, statements
+from .flow import maybe_unset
+from .programs import Observer, Program, without_unused_globals
+
+_TIDYING = (statements.without_dead_code, statements.without_unused_parameters)
+# A smaller number in the text is seldom an extent.
+_LEAST_EXTENT = 5
+
+
+def space(observer: Observer) -> Space[Program]:
+    """Returns the reduction. Inputs shrink first and often, since that needs no compiling and makes all else quick."""
+    crop = Pass(_crop, restarts=True)
+    shrink = [crop, Pass(partial(_on_call, inputs.shorter_lists)), Pass(partial(_on_call, inputs.simpler_numbers))]
+    passes = [
+        crop,
+        Pass(partial(statements.prune, observer=observer)),
+        Pass(partial(lifting.bisect, observer=observer), restarts=True),
+        *shrink,
+        Pass(lambda program: (tidy(program) for tidy in _TIDYING)),
+        Pass(statements.delete),
+        Pass(statements.inline_helpers),
+        Pass(statements.unwrap),
+        Pass(partial(expressions.replace_by_operand, observer=observer)),
+        Pass(partial(lifting.lift, observer=observer)),
+        Pass(statements.inline_variables),
+        Pass(statements.drop_options),
+        *shrink,
+        Pass(partial(_on_call, inputs.plainer_layouts)),
+        Pass(partial(_on_call, inputs.simpler_elements)),
+        Pass(expressions.shrink_constants),
+        Pass(expressions.inline_indices),
+    ]
+    return Space(passes, lambda each: each.simplicity, lambda each: (each.digest, each.same_values), _admit)
+
+
+def _on_call(propose: Callable[[Call], Iterator[Call]], program: Program) -> Iterator[Program]:
+    return map(program.with_call, propose(program.call))
+
+
+def _crop(program: Program) -> Iterator[Program]:
+    """Crops arrays. Where the text spells out an extent, it is changed too."""
+    spelled = {
+        node.value for node in ast.walk(program.tree) if isinstance(node, ast.Constant) and type(node.value) is int
+    }
+    for call, lengths in inputs.crops(program.call):
+        yield program.with_call(call)
+        if new := {old: length for old, length in lengths.items() if old in spelled and old >= _LEAST_EXTENT}:
+
+            def change(node: ast.AST, new: dict[int, int] = new) -> ast.AST | None:
+                is_extent = isinstance(node, ast.Constant) and type(node.value) is int and node.value in new
+                return ast.Constant(new[node.value]) if is_extent else None  # pyright: ignore[reportAttributeAccessIssue]
+
+            yield Program(rewritten(program.tree, change), call, program.exports)
+
+
+def _admit(candidate: Program, best: Program) -> Program | None:
+    if candidate.tree is best.tree:
+        return candidate
+    tidied = without_unused_globals(candidate)
+    for tidy in _TIDYING:
+        # If the best so far is untidy, the failure may need that.
+        if tidy(best).simplicity == best.simplicity:
+            tidied = without_unused_globals(tidy(tidied))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(tidied.printed[0], "<candidate>", "exec")
+    except SyntaxError:
+        return None
+    return replace(tidied, same_values=candidate.same_values) if maybe_unset(tidied) <= maybe_unset(best) else None

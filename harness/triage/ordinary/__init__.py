@@ -1,0 +1,1 @@
+"""From a failure of ordinary Python to one reduced, named finding."""
