@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from .errors import BadInput
 from .judge.ordinary.runner import Runner
 from .judge.ordinary.verdicts import FunctionTask
 from .setup.tomlfiles import closest
+from .targets import Target
 from .workers import ordinary
 from .workers.process import WorkerDied
 
@@ -141,9 +143,15 @@ def _is_candidate(found: Found, module: dict[str, Found]) -> bool:
 
 
 def task_for(
-    runner: Runner, choice: Choice, seed: int, count: int, only_given: bool, may_misfit: bool = False
+    runner: Runner,
+    choice: Choice,
+    seed: int,
+    count: int,
+    only_given: bool,
+    may_misfit: bool = False,
+    targets: Sequence[Target] = (),
 ) -> FunctionTask:
-    """Returns a function with the given arguments or else generated ones, and up to `count` variations.
+    """Returns a function with the given arguments or else generated ones, and up to `count` variations a target.
 
     Arguments that it does not take raise BadInput, unless `may_misfit`. With none, the task has no call, and says why.
     """
@@ -157,21 +165,39 @@ def task_for(
     if not given and not choice.found.parameters:
         given = [Call(())]
     if given:
-        return varied(runner, subject, given, 0 if only_given else count, seed)
+        return varied(runner, subject, given, 0 if only_given else count, seed, targets)
     if only_given or not choice.found.has_signature:
         return FunctionTask(subject, (), 0, _how_to_give(choice.found))
     taken, refused = _generated(runner, subject, np.random.default_rng(seed))
-    return varied(runner, subject, taken or refused, count if taken else 0, seed)
+    return varied(runner, subject, taken or refused, count if taken else 0, seed, targets)
 
 
-def varied(runner: Runner, subject: Subject, given: Sequence[Call], count: int, seed: int) -> FunctionTask:
-    """Returns a task on the `given` calls, and then up to `count` variations of them."""
-    more = variations(given, count, np.random.default_rng(seed), _promises(runner, subject)) if count else []
-    return FunctionTask(subject, (*given, *more), len(given))
+def varied(
+    runner: Runner, subject: Subject, given: Sequence[Call], count: int, seed: int, targets: Sequence[Target] = ()
+) -> FunctionTask:
+    """Returns a task on the `given` calls, and then up to `count` variations of them for each of the `targets`.
+
+    Each gets those that it would get alone, so what one target's options promise hides no fault of another.
+    """
+    names_by_reordering: dict[frozenset[str], set[str]] = {}
+    for target in targets if count else ():
+        names_by_reordering.setdefault(runner.reordering(target, subject), set()).add(target.name)
+    if count and not targets:
+        names_by_reordering[runner.describe(subject).reordering] = set()
+    streams = [
+        [(call, names) for call in variations(given, count, np.random.default_rng(seed), _promises(reordering))]
+        for reordering, names in names_by_reordering.items()
+    ]
+    more: dict[str, tuple[Call, set[str]]] = {}
+    for call, names in filter(None, itertools.chain(*itertools.zip_longest(*streams))):
+        more.setdefault(repr(call), (call, set()))[1].update(names)
+    only_for = {
+        index: frozenset(names) for index, (_, names) in enumerate(more.values(), len(given)) if len(streams) > 1
+    }
+    return FunctionTask(subject, (*given, *(call for call, _ in more.values())), len(given), only_for=only_for)
 
 
-def _promises(runner: Runner, subject: Subject) -> Promises:
-    reordering = runner.describe(subject).reordering
+def _promises(reordering: frozenset[str]) -> Promises:
     return Promises(finite="fastmath" in reordering, distinct="parallel" in reordering)
 
 

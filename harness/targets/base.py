@@ -23,6 +23,9 @@ from .outcomes import Outcome, Trouble
 from .protocol import Batch, Target
 from .witness import Witness
 
+# In a worker of ordinary Python, this names a folder that lasts for the whole run, in which a target may keep builds.
+BUILDS_VARIABLE = "SAMEBITS_BUILDS"
+
 
 class Unsupported(Exception):
     """The compiler says cleanly that it does not implement something in the kernel."""
@@ -132,6 +135,21 @@ class BaseTarget:
     def compile_function(self, subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
         """Returns a function of ordinary Python, compiled as it stands for these arguments. Any error is a refusal."""
         raise Unsupported("it takes only POST Python")
+
+    def function_script(self, text: str, name: str, arguments: Sequence[Any]) -> str:
+        """Python for a reproducer, which binds `python` and `compiled` to the function `name` of the module `text`.
+
+        Both take `arguments`, and any others of those types and layouts. It runs outside workers, so it must neither
+        import the compiler nor run the text. By default the script goes through this target, and so needs samebits.
+        """
+        return (
+            "from pathlib import Path\n\nfrom samebits.harness.targets import TargetSettings, make_targets\n"
+            "from samebits.oracles.ordinary.subjects import Source, Subject, function_of\n\n"
+            f"SOURCE = {quoted(text)}\n"
+            f"(target,) = make_targets([{self.name!r}], TargetSettings(folder=Path({str(Path.cwd())!r})))\n"
+            f"subject = Subject(Source.of_text(SOURCE), {name!r})\npython = function_of(subject)\n\n\n"
+            "def compiled(*arguments):\n    return target.compile_function(subject, arguments)(*arguments)\n"
+        )
 
     def is_refusal(self, error: Exception) -> bool:
         """Whether an error from calling such a function is a refusal too, and no fault."""

@@ -43,7 +43,8 @@ def requirements_of(target: Target) -> list[str]:
     if target.name not in FOREIGN_NAMES:
         return []
     pairs = (line.partition(";")[::2] for line in metadata.requires("samebits") or ())
-    wanted = [text.strip() for text, marker in pairs if re.search(rf"""extra == ["']{target.name}["']""", marker)]
+    extra = target.name.partition(":")[0]
+    wanted = [text.strip() for text, marker in pairs if re.search(rf"""extra == ["']{extra}["']""", marker)]
     return [text for text in wanted if not any(metadata.distributions(name=re.split(r"[^\w.-]", text)[0]))]
 
 

@@ -65,10 +65,10 @@ def _make_target(name: str, settings: TargetSettings) -> Target:
     if name in project.compilers:
         reference = Table(project.compilers, None, f"'compilers' in {project.where}").text(name)
         return plugged_target(name, reference, settings, [project.root, project.root / "src"])
-    if REFERENCE.fullmatch(name):
-        return plugged_target(name, name, settings, [settings.folder, project.root, project.root / "src"])
     if name in FOREIGN_NAMES:
         return foreign_target(name, settings)
+    if REFERENCE.fullmatch(name):
+        return plugged_target(name, name, settings, [settings.folder, project.root, project.root / "src"])
     if reference := entry_points().get(name):
         return plugged_target(name, reference, settings)
     names = listed_names(settings)

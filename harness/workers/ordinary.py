@@ -20,6 +20,7 @@ from ...oracles.ordinary.specs import Signature
 from ...oracles.ordinary.standalone import Standalone, standalone
 from ...oracles.ordinary.subjects import Source, Subject, function_of, import_source, positional
 from ..errors import BadInput
+from ..targets.base import BUILDS_VARIABLE
 from .link import Link
 from .process import Allowance
 
@@ -37,6 +38,7 @@ def start(link: Link, folder: Path, is_oracle: bool, hook: Callable[[], None] | 
     link.kept["folder"] = folder
     # `cache=True` must neither load stale code nor write beside the user's files.
     os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
+    os.environ[BUILDS_VARIABLE] = str(folder / "builds")
     if is_oracle:
         unjit.install()
     else:

@@ -48,6 +48,19 @@ def exported_signatures(source: Source) -> dict[str, list[Signature]]:
     return found
 
 
+def exported_parameters(source: Source, name: str) -> list[str]:
+    """Returns the text between the brackets of each export of one function, such as "float64[:, :], int list"."""
+    found = []
+    for line in export_lines(source):
+        text = "," + line.removeprefix("export")
+        while start := re.match(r"\s*,\s*(\w+)\s*(\(?)", text):
+            ends = (n for n in range(start.end(), len(text) + 1) if text.count("(", 0, n) == text.count(")", 0, n))
+            end = next(ends, len(text))
+            found += [text[start.end() : end - 1]] * (start.groups() == (name, "("))
+            text = text[end:]
+    return found
+
+
 def _took(tokens: deque[str], wanted: str) -> bool:
     return bool(tokens) and tokens[0] == wanted and bool(tokens.popleft())
 

@@ -18,7 +18,6 @@ from ....oracles.ordinary.precision.arguments import coarse, has_floats, shorten
 from ....oracles.ordinary.precision.evidence import LARGE_CALL_BYTES, Evidence, Question
 from ....oracles.ordinary.subjects import Subject
 from ...targets import Target
-from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ...workers import ordinary
 from ...workers.process import WorkerDied
@@ -33,8 +32,7 @@ _QUICK_SECONDS = 5.0
 
 
 def has_fastmath(runner: Runner, target: Target, subject: Subject) -> bool:
-    own = target.reordering if isinstance(target, BaseTarget) else ()
-    return "fastmath" in own or "fastmath" in runner.describe(subject).reordering
+    return "fastmath" in runner.reordering(target, subject)
 
 
 def classified(

@@ -76,6 +76,10 @@ class Runner:
                 raise BadInput(f"cannot import {subject}: the process {death}") from None
         return self._descriptions[subject]
 
+    def reordering(self, target: Target, subject: Subject) -> frozenset[str]:
+        """Has "fastmath" or "parallel" if the function asks for that, or the target does for every function."""
+        return self.describe(subject).reordering | (target.reordering if isinstance(target, BaseTarget) else set())
+
     def expected(self, subject: Subject, call: Call, seconds: float) -> Effect | Dropped:
         """Runs a call in CPython, for at most `seconds` of CPU time."""
         try:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class FunctionTask:
 
     If it has no input, `problem` says why. If the given ones are a `sample` of a program's calls, CPython gets less
     time for each, and those that are left when its time is up are not judged.
+
+    `only_for` names, by a variation's index, the targets that get it, where their options promise different things.
     """
 
     subject: Subject
@@ -46,6 +48,7 @@ class FunctionTask:
     given: int
     problem: str = ""
     sample: bool = False
+    only_for: Mapping[int, frozenset[str]] = field(default_factory=dict)
 
 
 def judge_function(runner: Runner, task: FunctionTask, targets: Sequence[Target]) -> Judgement:
@@ -57,8 +60,9 @@ def judge_function(runner: Runner, task: FunctionTask, targets: Sequence[Target]
         is_given = index < task.given
         asked = [target for target, own in verdicts.items() if is_given or not _is_hopeless(own, task.given)]
         seconds = (SAMPLED_SECONDS if task.sample else GIVEN_SECONDS) if is_given else _VARIED_SECONDS + 4 * slowest
+        asked = [target for target in asked if index not in task.only_for or target.name in task.only_for[index]]
         if not asked:
-            break
+            continue
         if spent > _ALL_VARIED_SECONDS + slowest:
             effect = Dropped(f"the time for {'recorded calls' if is_given else 'variations'} ran out")
         else:

@@ -5,6 +5,7 @@ Its function `target` gives the target, and `arm` what a benchmark times. CPytho
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from ..arm import Arm
     from ..settings import TargetSettings
 
-FOREIGN_NAMES = ("postpyc", "numba", "numba-vulkan", "pythran")
+FOREIGN_NAMES = ("postpyc", "numba", "numba:parallel", "numba:fastmath", "numba-vulkan", "pythran")
 # For a compiler, the constructs that are known to have several faults each. Their findings get ids from their
 # symptoms too, which then do not depend on which is found first.
 SEVERAL_FAULTS = {"pythran": ("array:local", "array:tuple-index", "rule:awkward-name:variable")}
@@ -26,12 +27,20 @@ def _module_of(name: str) -> ModuleType:
     return import_module(f"{__name__}.{name.replace('-', '_')}")
 
 
+def default_for_function(is_exported: bool) -> str:
+    """Returns the name of the target on which an ordinary function is checked if the user names none."""
+    return "pythran" if is_exported else "numba"
+
+
 def foreign_arm(name: str, settings: TargetSettings) -> Arm:
     return _module_of(name).arm(settings)
 
 
 def foreign_target(name: str, settings: TargetSettings) -> Target:
-    target: Target = _module_of(name).target(settings)
+    compiler, _, option = name.partition(":")
+    target: Target = _module_of(compiler).target(settings)
+    if option:
+        target = replace(target, name=name, options=(option,))  # pyright: ignore[reportArgumentType]
     if settings.math not in (None, target.math):
         raise BadInput(f"the target {name} has no math mode {settings.math!r}")
     return target

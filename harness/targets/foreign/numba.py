@@ -17,7 +17,7 @@ from ..arm import Arm, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
 from ..outcomes import Outcome, Trouble
-from . import numba_functions
+from . import numba_functions, numba_script
 from .typed import calls
 from .typed.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
 from .typed.idiom import Idiom
@@ -54,6 +54,8 @@ DIALECT = Dialect(
 
 @dataclass(frozen=True)
 class Numba(BaseTarget):
+    options: tuple[str, ...] = ()  # "parallel" or "fastmath", turned on for each ordinary function
+
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("numba", "llvmlite")
     compile_scale = 4.0
@@ -69,13 +71,22 @@ class Numba(BaseTarget):
         return f"{kernel.text}\n\ncompiled = kernel\n\n\n{calls.direct(kernel.function)}"
 
     def load(self, kernel: Kernel) -> Callable[..., Any]:
+        if self.options:
+            raise Unsupported("it takes only ordinary Python")
         return compiled(self.script(kernel))
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         return super().classify(explained(error), otherwise)
 
     def compile_function(self, subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
-        return numba_functions.compile_function(subject, arguments, ())
+        return numba_functions.compile_function(subject, arguments, self.options)
+
+    def function_script(self, text: str, name: str, arguments: Sequence[Any]) -> str:
+        return numba_script.function_script(text, name, self.options)
+
+    @property
+    def reordering(self) -> frozenset[str]:
+        return frozenset(self.options)
 
     def is_refusal(self, error: Exception) -> bool:
         return numba_functions.is_refusal(error)

@@ -9,9 +9,12 @@ import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ....oracles.ordinary.decorators import jitted
 from ....oracles.ordinary.descriptions import reached_from
 from ....oracles.ordinary.effects import describe_error
 from ....oracles.ordinary.subjects import Subject, function_of
+from ....oracles.ordinary.unjit import JIT
+from ..base import Unsupported
 
 # Lines of a typing error that say where, or how Numba searched, and not what is wrong.
 _NOISE = re.compile(r"Failed in |During: |File \"|There are \d+ candidate|- Of which|With argument|Overload (of|in) ")
@@ -50,19 +53,38 @@ _refusals: dict[tuple[Any, ...], Exception] = {}
 @functools.lru_cache(maxsize=64)
 def _jitted(subject: Subject, options: tuple[str, ...]) -> Any:
     import numba
-    from numba.extending import is_jitted, register_jitable
+    from numba.extending import register_jitable
 
     function: Any = function_of(subject)
-    asked: dict[str, Any] = dict.fromkeys(options, True)
-    if is_jitted(function) and options:
-        return numba.jit(locals=function.locals, **function.targetoptions | asked)(function.py_func)
     if not inspect.isfunction(function):
-        return function
+        return _decorated_again(function, options) if options else function
     # Numba must be told of the plain functions that it calls.
     for helper in reached_from(function):
         if not hasattr(helper, "_is_jitable"):
             register_jitable(helper)._is_jitable = True
+    asked: dict[str, Any] = dict.fromkeys(options, True)
     return numba.njit(**asked)(function)
+
+
+def _decorated_again(function: Any, options: tuple[str, ...]) -> Any:
+    """Returns a jitted function or a ufunc with its own signatures and options, and `options` too."""
+    import numba
+    from numba.core.typing.templates import signature
+
+    parts = jitted(function)
+    if parts is None:
+        # Only `target="parallel"` makes a bare ufunc of NumPy's.
+        if options == ("parallel",):
+            return function
+        raise Unsupported("a parallel ufunc keeps no source to compile with other options")
+    declared = [signature(result, *given) if result else tuple(given) for given, result in parts.signatures]
+    asked: dict[str, Any] = dict.fromkeys(options, True)
+    if parts.decorator != JIT and asked.pop("parallel", False):
+        if not declared:
+            raise Unsupported("a ufunc can be parallel only if it has signatures")
+        asked["target"] = "parallel"
+    given = ([declared] if declared else []) + ([parts.layout] if parts.layout else [])
+    return getattr(numba, parts.decorator)(*given, **parts.options | asked)(parts.python)
 
 
 def is_refusal(error: Exception) -> bool:

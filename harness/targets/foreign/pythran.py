@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from ....oracles import tree as t
 from ....oracles.checker import check
 from ....oracles.cpython import gaps
 from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
+from ....oracles.ordinary.subjects import Subject
 from ...setup.packages import Need
 from ..base import BaseTarget, Functions, Kernel, quoted
 from ..dialect import Dialect
-from . import pythran_build
+from . import pythran_build, pythran_functions
 from .typed import calls
 from .typed.gaps import COMPLEX_POWER, LEFT_TO_THE_BACKEND, ROUNDED_EXPONENT, power_above, signed_overflow
 from .typed.idiom import Idiom
@@ -120,6 +121,12 @@ class Pythran(BaseTarget):
                 for kernel, item in zip(units, built, strict=True)
             ]
         )
+
+    def compile_function(self, subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
+        return pythran_functions.compile_function(subject, arguments)
+
+    def function_script(self, text: str, name: str, arguments: Sequence[Any]) -> str:
+        return pythran_functions.function_script(text, name, arguments)
 
     def flags(self) -> str:
         return " ".join(pythran_build.FLAGS)

@@ -48,8 +48,8 @@ _HEADERS = {
 }
 # A module takes a fraction of a second, but now and then its templates take minutes and gigabytes.
 _SECONDS_FOR_A_LIBRARY, _SECONDS_FOR_A_MODULE = 6, 1
-_EXHAUSTED = re.compile("CPU time limit exceeded|memory exhausted|out of memory|Killed")
-_TOO_SLOW = "the C++ compiler ran out of time or memory"
+EXHAUSTED = re.compile("CPU time limit exceeded|memory exhausted|out of memory|Killed")
+TOO_SLOW = "the C++ compiler ran out of time or memory"
 _INCLUDE = re.compile(r"^#include <pythonic/.*\n", re.MULTILINE)
 
 
@@ -103,10 +103,10 @@ def _linked(names: Sequence[str], folder: Path) -> dict[str, Built]:
     library = folder / f"{names[0]}_of_{len(names)}.so"
     log = _link(names, library)
     if not log:
-        return {name: _load(name, library) for name in names}
-    is_exhausted = _EXHAUSTED.search(log)
+        return {name: load(name, library).kernel for name in names}
+    is_exhausted = EXHAUSTED.search(log)
     if len(names) == 1:
-        return {names[0]: Unanswered(_TOO_SLOW) if is_exhausted else InvalidOutput(_summary(log))}
+        return {names[0]: Unanswered(TOO_SLOW) if is_exhausted else InvalidOutput(summary(log))}
     # One module's errors can spill over into the next, so only a module that fails alone has failed.
     suspects = (not is_exhausted and suspected(log, names)) or names
     rest = _linked([name for name in names if name not in suspects], folder)
@@ -125,14 +125,14 @@ def _translated(name: str, source: str) -> str:
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            text = str(generate_cxx(name, source, _export_reader()(source))[0])
+            text = str(generate_cxx(name, source, export_reader()(source))[0])
     except PythranSyntaxError as error:
         raise Unsupported(" ".join(error.msg.split())) from error
     return f"{''.join(_INCLUDE.findall(text))}namespace {name} {{\n{_INCLUDE.sub('', text)}\n}}\n"
 
 
 @cache
-def _export_reader() -> Callable[[str], Any]:
+def export_reader() -> Callable[[str], Any]:
     """Returns one shared parser of export lines, since making it takes longer than translating a small kernel."""
     from pythran.spec import SpecParser
 
@@ -143,16 +143,21 @@ def _link(names: Sequence[str], library: Path) -> str:
     """Compiles the modules into `library`. Returns the compiler's errors, or "" on success."""
     unit = library.with_suffix(".cc")
     unit.write_text("".join(f'#include "{name}.cpp"\n' for name in names), encoding="utf-8")
-    command = _command()
+    command = compiler_command(["compiler.blas=none"], FLAGS)
+    return run_compiler(command, unit, library, (), _SECONDS_FOR_A_LIBRARY + _SECONDS_FOR_A_MODULE * len(names))
+
+
+def run_compiler(command: Sequence[str], unit: Path, library: Path, linking: Sequence[str], seconds: int) -> str:
+    """Compiles `unit` into `library` beside it, after the precompiled header. Returns the errors, or "" on success."""
     header = _precompiled(command)
     done = subprocess.run(
-        [*command, *(("-include", str(header)) if header else ()), "-shared", unit.name, "-o", library.name],
+        [*command, *(("-include", str(header)) if header else ()), "-shared", unit.name, "-o", library.name, *linking],
         cwd=library.parent,
         capture_output=True,
         text=True,
         errors="replace",
         env=os.environ | {"LC_ALL": "C"},
-        preexec_fn=partial(_limit_time, _SECONDS_FOR_A_LIBRARY + _SECONDS_FOR_A_MODULE * len(names)),
+        preexec_fn=partial(_limit_time, seconds),
     )
     return (done.stderr or f"the C++ compiler ended with status {done.returncode}") if done.returncode else ""
 
@@ -169,13 +174,14 @@ def _compiler() -> list[str]:
     return shlex.split(compiler() or sysconfig.get_config_var("CXX") or "c++")
 
 
-def _command() -> list[str]:
+def compiler_command(config: Sequence[str], flags: Sequence[str]) -> list[str]:
+    """Returns the C++ compiler with Pythran's own flags under the settings `config`, and then `flags`."""
     from pythran.config import make_extension
 
-    settings = make_extension(python=True, config=["compiler.blas=none"])
+    settings = make_extension(python=True, config=list(config))
     defines = [f"-D{name}" if value is None else f"-D{name}={value}" for name, value in settings["define_macros"]]
     folders = [f"-I{folder}" for folder in (*settings["include_dirs"], sysconfig.get_path("include"))]
-    return [*_compiler(), "-DNDEBUG", "-fPIC", "-w", *defines, *folders, *settings["extra_compile_args"], *FLAGS]
+    return [*_compiler(), "-DNDEBUG", "-fPIC", "-w", *defines, *folders, *settings["extra_compile_args"], *flags]
 
 
 def _precompiled(command: Sequence[str]) -> Path | None:
@@ -206,12 +212,12 @@ def _precompile(command: Sequence[str], text: str, folder: Path) -> None:
         header.parent.rename(folder)
 
 
-def _load(name: str, library: Path) -> Callable[..., Any]:
+def load(name: str, library: Path) -> Any:
     loader = importlib.machinery.ExtensionFileLoader(name, str(library))
-    return importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=str(library))).kernel
+    return importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=str(library)))
 
 
-def _summary(log: str) -> str:
+def summary(log: str) -> str:
     """The first error with its file, but without the arguments of templates, and then the log."""
     first = next((line for line in log.splitlines() if " error: " in line), log.partition("\n")[0])
     place, _, message = first.partition(" error: ")

@@ -11,7 +11,12 @@ class Editing(BaseTarget):
     name: str = "editing"
     old: str = ""
     new: str = ""
+    asks: tuple[str, ...] = ()
     run_seconds = 0.02
+
+    @property
+    def reordering(self):
+        return frozenset(self.asks)
 
     def compile_function(self, subject, arguments):
         text = subject.source.read()
