@@ -41,6 +41,7 @@ def record_end(store: Store, run: Run, reply: Reply, is_finished: bool = True) -
 
 def finding_json(finding: Finding, folder: Path) -> dict[str, Any]:
     names = ("id", "target", "kind", "cause", "hits", "targets", "culprit", "flaky", "reduced", "statements")
+    names += ("language", "ulps", "documented", "line")
     return {name: getattr(finding, name) for name in names} | {"folder": os.fspath(folder)}
 
 

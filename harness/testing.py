@@ -22,7 +22,8 @@ from .triage import Failure
 from .triage.known import KnownFault, KnownFaults, load_known, review
 from .triage.known.records import reason_of
 from .triage.steps import judge_tasks, trace_to_listed
-from .userfiles import DEFAULT_INPUTS, describe_input, exports_of, locate, tasks_for
+from .userfiles import describe_input, exports_of, locate, tasks_for
+from .userfunctions import DEFAULT_INPUTS
 
 __all__ = ["KnownFaultWarning", "assert_same_bits"]
 

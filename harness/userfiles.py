@@ -26,8 +26,8 @@ from .judge.tasks import Task
 from .targets import Target
 from .targets.base import dialect_of
 from .targets.dialect import Dialect
+from .userfunctions import DEFAULT_INPUTS
 
-DEFAULT_INPUTS = 64
 _VALUES_SHOWN = 8
 
 
@@ -56,19 +56,12 @@ def exports_of(path: Path) -> list[str]:
     return list(dict.fromkeys([*names, *_read(path).exports]))
 
 
-def exports_by_file(paths: Sequence[Path]) -> dict[Path, list[str]]:
-    """Returns each file's public functions. Raises one BadInput with the errors of all the files."""
-    exports, errors = {}, []
-    for path in dict.fromkeys(map(locate, paths)):
-        try:
-            exports[path] = exports_of(path)
-        except BadInput as error:
-            errors.append(str(error))
-    if errors:
-        raise BadInput("\n".join(errors))
-    if not any(exports.values()):
-        raise BadInput(f"there is no public function to check in {', '.join(map(str, paths))}")
-    return exports
+def is_valid_post(path: Path) -> bool:
+    """Whether the compiler takes a file, or finds a function in a package, whose `__init__.py` may well be empty."""
+    try:
+        return bool(driver.analyze(path).exports) or path.is_file()
+    except CompileError:
+        return False
 
 
 def tasks_for(

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +19,7 @@ from ..oracles.ordinary.subjects import Source, Subject
 from .errors import BadInput
 from .judge.ordinary.runner import Runner
 from .judge.ordinary.verdicts import FunctionTask
+from .languages import reaches_post
 from .setup.tomlfiles import closest
 from .targets import Target
 from .workers import ordinary
@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 # A module that defines `inputs()` or `NAME_inputs()` needs no --args.
 INPUTS = "inputs"
-_POST_MODULES = ("postyp", "postpyc")
+DEFAULT_INPUTS = 64
 _TRIAL_SECONDS = 2.0
 _MAKING_SECONDS = 600.0
 _SEEDS_A_SIGNATURE = 2
@@ -47,21 +47,32 @@ class Choice:
     arguments: Arguments | None
 
 
-def imports_post(path: Path) -> bool:
-    """Whether a file imports POST Python's own modules, and so must never be executed. It is only parsed."""
-    try:
-        tree = ast.parse(path.read_bytes(), str(path))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    names = [alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and not node.level]
-    return any(name.partition(".")[0] in _POST_MODULES for name in names)
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """How functions are checked. With `may_misfit`, arguments that one cannot have do not stop the others."""
+
+    seed: int = 0
+    inputs: int = DEFAULT_INPUTS
+    only_given: bool = False
+    allow_ulps: int = 0
+    may_misfit: bool = False
+
+    def task(self, runner: Runner, choice: Choice, targets: Sequence[Target]) -> FunctionTask:
+        try:
+            task = task_for(runner, choice, self.seed, self.inputs, self.only_given, targets)
+        except BadInput as error:
+            if not self.may_misfit:
+                raise
+            task = task_for(runner, replace(choice, arguments=None), self.seed, self.inputs, self.only_given, targets)
+            return replace(task, problem=str(error), allow_ulps=self.allow_ulps, private=False)
+        return replace(task, allow_ulps=self.allow_ulps, private=choice.arguments is not None)
 
 
-def sources_in(path: Path) -> list[Source]:
-    """Returns a file, or a package's modules without its tests, its hidden folders and scripts such as `setup.py`."""
-    if not path.is_dir():
-        return [Source.of_file(path)]
+def modules_in(path: Path) -> tuple[list[Path], list[Path]]:
+    """Returns a folder's modules of ordinary Python, and those that are or import POST Python.
+
+    Its tests, its hidden folders and scripts such as `setup.py` are in neither.
+    """
 
     def is_module(file: Path) -> bool:
         *folders, _ = parts = file.relative_to(path).with_suffix("").parts
@@ -70,7 +81,8 @@ def sources_in(path: Path) -> list[Source]:
         is_script = file.stem in ("setup", "conftest", "noxfile", "__main__")
         return all(part.isidentifier() for part in parts) and not (is_test or is_script or is_environment)
 
-    return [Source.of_file(file) for file in sorted(path.rglob("*.py")) if is_module(file) and not imports_post(file)]
+    is_post = {file: reaches_post(file) for file in sorted(path.rglob("*.py")) if is_module(file)}
+    return [file for file in is_post if not is_post[file]], [file for file in is_post if is_post[file]]
 
 
 def parse_arguments(text: str) -> Arguments:
@@ -148,20 +160,17 @@ def task_for(
     seed: int,
     count: int,
     only_given: bool,
-    may_misfit: bool = False,
     targets: Sequence[Target] = (),
 ) -> FunctionTask:
     """Returns a function with the given arguments or else generated ones, and up to `count` variations a target.
 
-    Arguments that it does not take raise BadInput, unless `may_misfit`. With none, the task has no call, and says why.
+    Arguments that it does not take raise BadInput. With none, the task has no call, and says why.
     """
     subject = choice.subject
     try:
         given = _given(runner, subject, choice.arguments) if choice.arguments else []
     except Misfit as error:
-        if not may_misfit:
-            raise BadInput(f"the arguments in {_shown(choice.arguments)} do not fit {subject.name}: {error}") from None
-        given = []
+        raise BadInput(f"the arguments in {_shown(choice.arguments)} do not fit {subject.name}: {error}") from None
     if not given and not choice.found.parameters:
         given = [Call(())]
     if given:

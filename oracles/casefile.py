@@ -99,10 +99,19 @@ def write_case(folder: Path, case: StoredCase) -> None:
 
 
 def read_case(folder: Path) -> StoredCase:
+    source, text = read_texts(folder)
+    try:
+        return loads(text, source)
+    except CaseError as error:
+        raise CaseError(f"{folder}: {error}") from None
+
+
+def read_texts(folder: Path) -> tuple[str, str]:
+    """Returns the texts of `kernel.py` and `case.json`."""
     try:
         with tokenize.open(folder / "kernel.py") as stream:
             source = stream.read()
-        return loads((folder / "case.json").read_text(encoding="utf-8-sig"), source)
+        return source, (folder / "case.json").read_text(encoding="utf-8-sig")
     except OSError as error:
         raise CaseError(f"cannot read {error.filename}: {error.strerror}") from None
     except (ValueError, SyntaxError, LookupError) as error:

@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,21 @@ RECORD = "finding.json"
 _SIGNED_ZERO = re.compile(r"[-+]0\.0(?![\de])")
 
 
+class Language(StrEnum):
+    POST = "post"
+    NUMPY = "numpy"  # ordinary Python, which is executed
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """One root cause. `hits` counts the kernels that ran into it, and `targets` lists all that it was seen on.
 
     `inputs` and `differences` are tables of text. `recognition` is what the harness needs to know the cause again.
     `rule` is the rule of the language that is broken, and `standing` says who pins it, or that it is open.
+
+    For ordinary Python, `ulps` is the size of a difference in rounding, `documented` the address at which the
+    compiler's makers own to the departure, and `line` the user's "FILE:LINE" at which the two sides first part. It is
+    `private` unless none of its texts and files can hold a value from the user's arguments.
     """
 
     id: str
@@ -50,6 +60,11 @@ class Finding:
     versions: dict[str, Any] = field(default_factory=dict)  # as a user's target gave them
     reproducer: list[str] = field(default_factory=list)
     recognition: dict[str, Any] = field(default_factory=dict)
+    language: Language = Language.POST
+    ulps: int | None = None
+    documented: str | None = None
+    line: str | None = None
+    private: bool = False
 
     def is_milder_than(self, other: Finding) -> bool:
         """Whether this shows only a wrong sign of zero, and the other something worse."""

@@ -1,48 +1,129 @@
-"""A campaign over the functions of a user's files."""
+"""A campaign over a user's own functions."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ...generators import Constraints
+from ..judge import Judge
+from ..judge.ordinary.verdicts import FirstVerdict, FunctionTask
 from ..judge.verdicts import Verdict
 from ..replies import Exit, Reply
 from ..results import record_end
+from ..selection import Selection, targets_for
+from ..targets import Target, TargetSettings
 from ..targets.outcomes import Outcome
+from ..targets.usage import chosen_targets, require_used
+from ..userfiles import tasks_for
+from ..userfunctions import Choice, Plan
 from .budget import Budget
 from .driver import Campaign, Listener
-from .plan import file_chunks
+from .plan import Item, TargetSet
 from .session import Session
-from .work import TargetSet
 
 # One file's verdicts, by function and then by target.
 Verdicts = Mapping[str, Mapping[str, Verdict]]
 
+_FEWEST_CHUNKS, _LARGEST_CHUNK = 8, 8
 
-def check_files(
+
+@dataclass(frozen=True, slots=True)
+class FileChunk:
+    """Some functions of a file of POST Python."""
+
+    path: Path
+    names: tuple[str, ...]
+    targets: TargetSet
+    plan: Plan
+
+    def prepare(self, judge: Judge, targets: TargetSet) -> list[TargetSet]:
+        judge.start(self.targets.all)
+        return self.targets.streams()
+
+    def items(self, avoid: Constraints, judge: Judge) -> list[Item]:
+        tasks = tasks_for(self.path, self.plan.seed, self.plan.inputs, self.names, self.targets.asked)
+        return [Item(f"{self.path}: {export}", task) for export, task in tasks.items()]
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionChunk:
+    """One function of ordinary Python, which is shown as `name` in `path`.
+
+    The task of a Choice is made by the judge that judges it. Its large arguments last as long as that judge does.
+    """
+
+    path: Path
+    name: str
+    targets: TargetSet
+    function: Choice | FunctionTask
+    plan: Plan = field(default_factory=Plan)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def prepare(self, judge: Judge, targets: TargetSet) -> list[TargetSet]:
+        judge.runner.start(self.function.subject.source, self.targets.asked)
+        return [self.targets]
+
+    def items(self, avoid: Constraints, judge: Judge) -> list[Item]:
+        task = self.function
+        if isinstance(task, Choice):
+            task = self.plan.task(judge.runner, task, self.targets.asked)
+        return [Item(f"{self.path}: {self.name}", task)]
+
+
+def chunks_of(
+    selection: Selection, named: Sequence[Target], settings: TargetSettings, plan: Plan
+) -> list[FileChunk | FunctionChunk]:
+    """Returns the chunks of a selection, on the targets `named`, or if there are none, on each language's own."""
+    chunks: list[FileChunk | FunctionChunk] = []
+    if count := sum(map(len, selection.exports.values())):
+        targets = TargetSet.of(named or chosen_targets((), settings), settings)
+        size = min(_LARGEST_CHUNK, max(1, count // _FEWEST_CHUNKS))
+        for path, names in selection.exports.items():
+            chunks += [FileChunk(path, tuple(names[n : n + size]), targets, plan) for n in range(0, len(names), size)]
+    for path, choices in selection.choices.items():
+        for choice in choices:
+            targets = TargetSet(targets_for(choice, named, settings), ())
+            chunks.append(FunctionChunk(path, choice.subject.name, targets, choice, plan))
+    require_used(settings, _all_targets(chunks).asked)
+    return chunks
+
+
+def check_chunks(
     session: Session,
-    exports: Mapping[Path, Sequence[str]],
-    targets: TargetSet,
+    chunks: Sequence[FileChunk | FunctionChunk],
     options: dict[str, Any],
     listener: Listener,
+    on_first_verdict: Callable[[FirstVerdict], None],
+    errors: Sequence[str] = (),
+    command: str = "check",
 ) -> tuple[Reply, dict[Path, Verdicts]]:
-    """Checks the functions in `exports`, with the `seed` and `inputs` of `options`, and stores the run.
+    """Checks the functions, and stores the run of `command` with `options`, which must have a `seed`.
 
-    A function that was not checked is an error. That gives status 3, unless there are findings to give status 1.
+    A function that was not checked is an error, like `errors`. That gives status 3, unless findings give status 1.
     """
-    chunks = file_chunks(exports, options["seed"], options["inputs"], targets.asked)
+    targets = _all_targets(chunks)
     campaign, judged = Campaign([chunks], targets, Budget()), {}
-    campaign.on_judged = judged.update
-    session = replace(session, jobs=min(session.jobs, len(chunks)))
-    run, summary = session.run(campaign, lambda: session.store.start_run("check", options), listener)
-    files: dict[Path, Verdicts] = {
-        path: {name: judged[f"{path}: {name}"] for name in names if f"{path}: {name}" in judged}
-        for path, names in exports.items()
-    }
-    reply = summary.with_errors(line for path, own in files.items() for line in _unchecked(path, own, targets.names))
+    campaign.on_judged, campaign.on_first_verdict = judged.update, on_first_verdict
+    jobs = min(session.jobs, len(chunks))
+    is_light = jobs == 1 and all(isinstance(chunk, FunctionChunk) for chunk in chunks)
+    if session.judge and not is_light:
+        session.judge.runner.stop_workers()
+    session = replace(session, jobs=jobs, judge=session.judge if is_light else None)
+    options = options | {"targets": targets.names}
+    run, summary = session.run(campaign, lambda: session.store.start_run(command, options), listener)
+    files: dict[Path, Verdicts] = {chunk.path: {} for chunk in chunks}
+    for path, name in ((chunk.path, name) for chunk in chunks for name in chunk.names):
+        if own := judged.get(f"{path}: {name}"):
+            files[path] = {**files[path], name: own}
+    unchecked = (line for path, own in files.items() for line in _unchecked(path, own, targets.names))
+    reply = summary.with_errors([*errors, *unchecked])
     reply = reply if summary.status is Exit.OK else replace(reply, status=summary.status)
     record_end(session.store, run, reply)
     functions = {f"{path}: {name}": own for path, verdicts in files.items() for name, own in verdicts.items()}
@@ -52,24 +133,35 @@ def check_files(
     ), files
 
 
+def _all_targets(chunks: Sequence[FileChunk | FunctionChunk]) -> TargetSet:
+    return TargetSet(
+        tuple(dict.fromkeys(target for chunk in chunks for target in chunk.targets.asked)),
+        tuple(dict.fromkeys(target for chunk in chunks for target in chunk.targets.oracles)),
+    )
+
+
 def _inputs_json(verdict: Verdict) -> dict[str, Any]:
     reasons = Counter(verdict.unjudged)
-    return {
+    record = {
         "judged": verdict.judged,
         "unjudged": reasons.total(),
         "reasons": dict(reasons.most_common()),
         "why": None if verdict.outcome.judged else verdict.headline,
     }
+    if rounding := verdict.rounding:
+        record |= {"ulps": rounding.ulps, "nearer": rounding.nearer.value, "allowed": verdict.allowed or None}
+    return record
 
 
 def _unchecked(path: Path, functions: Verdicts, asked: list[str]) -> Iterator[str]:
     """Yields a line for each unchecked function, unless it is unsupported on a target that judges others in its
     file, and another target judges it."""
-    checked = [name for name in asked if any(own[name].outcome.judged for own in functions.values())]
+    checked = {name for own in functions.values() for name in own if own[name].outcome.judged}
     for function, own in functions.items():
-        is_checked = any(own[name].outcome.judged for name in asked)
+        names = [name for name in asked if name in own]
+        is_checked = any(own[name].outcome.judged for name in names)
         targets: dict[tuple[Outcome, str], list[str]] = {}
-        for name in asked:
+        for name in names:
             outcome = own[name].outcome
             if not outcome.judged and not (outcome is Outcome.UNSUPPORTED and is_checked and name in checked):
                 targets.setdefault((outcome, own[name].headline), []).append(name)

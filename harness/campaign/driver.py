@@ -18,15 +18,16 @@ from typing import Any, Protocol
 
 from ...reports.findings import Finding
 from ..errors import BadInput, Unavailable
+from ..judge.ordinary.verdicts import FirstVerdict
 from ..judge.verdicts import Verdict
 from ..triage import Cause
 from ..workers.process import WorkerDied
 from .budget import Budget, Timer
 from .ledger import Ledger, Prior
-from .plan import Round
+from .plan import Round, TargetSet
 from .schedule import Schedule, Slot
 from .tally import Tally
-from .work import JobResult, TargetSet, investigate, investigation_seconds, judge_chunk, reduction_seconds
+from .work import JobResult, investigate, investigation_seconds, judge_chunk, reduction_seconds
 
 FINISHED, TIME_UP, ENOUGH, INTERRUPTED, BROKEN = "finished", "time", "stop-after", "interrupted", "error"
 
@@ -71,7 +72,10 @@ class _Job:
 
 
 class Campaign:
-    """A campaign's state and main loop. `ending` says why it stopped. `on_judged` gets each chunk's verdicts."""
+    """A campaign's state and main loop. `ending` says why it stopped.
+
+    `on_judged` gets each chunk's verdicts. `on_first_verdict` gets, in any thread, those on a user's given inputs.
+    """
 
     def __init__(
         self, rounds: Iterable[Round], target_set: TargetSet, budget: Budget, prior: Prior | None = None
@@ -82,6 +86,7 @@ class Campaign:
         self.ledger = Ledger(prior or Prior())
         self.schedule = Schedule(rounds, len(self.ledger.causes))
         self.on_judged: Callable[[dict[str, dict[str, Verdict]]], None] = lambda verdicts: None
+        self.on_first_verdict: Callable[[FirstVerdict], None] = lambda verdict: None
         self.errors: list[str] = []
         self.ending = ""
         self.seconds = 0.0

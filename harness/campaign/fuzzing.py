@@ -12,9 +12,8 @@ from .coverage import coverage_rows, write_coverage
 from .driver import INTERRUPTED, Campaign, Listener
 from .ledger import Prior
 from .options import CampaignOptions
-from .plan import generated_rounds
+from .plan import TargetSet, generated_rounds
 from .session import Session
-from .work import TargetSet
 
 
 def plan_campaign(session: Session, options: CampaignOptions, prior: Prior | None = None) -> Campaign:

@@ -10,8 +10,8 @@ from typing import Any, TypedDict
 
 from ...reports.findings import Finding
 from ..triage import Cause
-from ..triage.findings import FindingBundle, unreduced_bundle
-from ..triage.steps import Discovery
+from ..triage.findings import Discovery, FindingBundle
+from ..triage.steps import unreduced_bundle
 from .work import Hit, PendingFailure
 
 # Reductions for each target and kind of failure, so that a compiler that fails everywhere cannot stall a campaign.
@@ -116,7 +116,7 @@ class Ledger:
 
     def keep_unreduced(self, failures: Sequence[PendingFailure]) -> None:
         """Keeps, unreduced, the smallest failure of each target and kind with no finding. For when time is up."""
-        for pending in sorted(failures, key=lambda pending: len(str(pending.failure.task.source))):
+        for pending in sorted(failures, key=lambda pending: pending.failure.size):
             if self.reports(pending.category):
                 self.unexamined[pending.category] += 1
             else:

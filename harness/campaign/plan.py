@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Protocol
 
 from ...generators import Constraints
+from ...oracles.reach import calls_math
 from ..engines import Engine
+from ..judge import Judge
+from ..judge.ordinary.verdicts import FunctionTask
 from ..judge.tasks import Task
-from ..targets import Target
-from ..userfiles import tasks_for
+from ..targets import Target, TargetSettings
+from ..targets.base import dialect_of
+from ..targets.registry import c_oracle
+from ..triage.records import Cause, steering_round
 
 # Small chunks at first, so that every core starts at once and a shallow fault is soon steered round.
 _FIRST_CHUNK, _LARGEST_CHUNK = 8, 48
 _FEWEST_CHUNKS, _MOST_CHUNKS = 8, 128
 _SMALL_CHUNK = 16
-_LARGEST_FILE_CHUNK = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,14 +29,56 @@ class Item:
     """One kernel to judge. `origin` says where it came from, in words."""
 
     origin: str
-    task: Task
+    task: Task | FunctionTask
     unoptimized: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class TargetSet:
+    """The targets that were asked for, and the C oracle in the math mode of each that has no dialect."""
+
+    asked: tuple[Target, ...]
+    oracles: tuple[Target, ...]
+
+    @staticmethod
+    def of(targets: Sequence[Target], settings: TargetSettings) -> TargetSet:
+        modes = sorted({target.math for target in targets if not dialect_of(target)})
+        return TargetSet(tuple(targets), tuple(c_oracle(mode, settings, targets) for mode in modes))
+
+    @property
+    def all(self) -> tuple[Target, ...]:
+        return self.oracles + self.asked
+
+    @property
+    def names(self) -> list[str]:
+        return [target.name for target in self.asked]
+
+    def streams(self) -> list[TargetSet]:
+        """Groups the targets that get the same kernels. One with a dialect goes alone, lest it narrow the rest."""
+        shared = tuple(target for target in self.asked if not dialect_of(target))
+        apart = [TargetSet((target,), ()) for target in self.asked if dialect_of(target)]
+        return [TargetSet(shared, self.oracles), *apart] if shared else apart
+
+    def steering(self, known: Sequence[Cause]) -> Constraints:
+        """Returns what the generator must avoid for this set, which is one of the `streams`."""
+        dialect = dialect_of(self.asked[0])
+        return (dialect.steering if dialect else Constraints()) | steering_round(known, self.asked[0])
+
+    def targets_for(self, item: Item) -> list[Target]:
+        case = item.task.case if isinstance(item.task, Task) else None
+        oracles = self.oracles if case is not None and calls_math(case.program) else self.oracles[:1]
+        targets = dict.fromkeys((*oracles, *self.asked))
+        return [target.unoptimized() if item.unoptimized else target for target in targets]
 
 
 class Chunk(Protocol):
     """A picklable recipe for one batch of kernels."""
 
-    def items(self, avoid: Constraints) -> list[Item]: ...
+    def prepare(self, judge: Judge, targets: TargetSet) -> list[TargetSet]:
+        """Starts the workers that it needs. Returns its share of a campaign's targets, grouped as `streams` are."""
+        ...
+
+    def items(self, avoid: Constraints, judge: Judge) -> list[Item]: ...
 
 
 Round = Sequence[Chunk]
@@ -46,7 +91,11 @@ class Generated:
     start: int
     count: int
 
-    def items(self, avoid: Constraints) -> list[Item]:
+    def prepare(self, judge: Judge, targets: TargetSet) -> list[TargetSet]:
+        judge.start(targets.all)
+        return targets.streams()
+
+    def items(self, avoid: Constraints, judge: Judge | None = None) -> list[Item]:
         trials = self.engine.trials(self.seed, self.start, self.count, avoid)
         return [
             Item(
@@ -89,27 +138,3 @@ def index_rounds(kernels: int | None, shard: int = 0, shards: int = 1) -> Iterat
         if end == kernels:
             return
         start = end
-
-
-@dataclass(frozen=True, slots=True)
-class FileChunk:
-    path: Path
-    exports: tuple[str, ...]
-    seed: int
-    count: int
-    targets: tuple[Target, ...] = ()
-
-    def items(self, avoid: Constraints) -> list[Item]:
-        tasks = tasks_for(self.path, self.seed, self.count, self.exports, self.targets)
-        return [Item(f"{self.path}: {export}", task) for export, task in tasks.items()]
-
-
-def file_chunks(
-    exports: Mapping[Path, Sequence[str]], seed: int, inputs: int, targets: tuple[Target, ...]
-) -> list[FileChunk]:
-    size = min(_LARGEST_FILE_CHUNK, max(1, sum(map(len, exports.values())) // _FEWEST_CHUNKS))
-    return [
-        FileChunk(path, tuple(names[start : start + size]), seed, inputs, targets)
-        for path, names in exports.items()
-        for start in range(0, len(names), size)
-    ]

@@ -6,7 +6,7 @@ A night's are what a campaign kept unreduced when its time ran out, and findings
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,16 +16,16 @@ from ...reports.findings import Finding, folder_of, read_finding
 from ...reports.store import Entry, Run, Store, open_store
 from ..errors import BadInput, Unavailable
 from ..judge import Judge
+from ..judge.ordinary.verdicts import FunctionTask
 from ..judge.tasks import Task
 from ..targets import Target, TargetSettings
 from ..targets.outcomes import Outcome
 from ..targets.usage import chosen_targets
-from ..triage import Cause, Failure, recognise
-from ..triage.findings import FindingBundle, one_folder, recorded_targets
+from ..triage.findings import Discovery, FindingBundle, one_folder, recorded_targets
 from ..triage.known import KnownFault, review
+from ..triage.records import AnyFailure, Cause
 from ..triage.replays import reproducer_of
-from ..triage.steps import Discovery, failures_in, judge_tasks, resolve
-from ..triage.variants import run_alone
+from ..triage.steps import failures_in, judge_alone, judge_tasks, recognise, resolve
 from ..userfiles import is_source, tasks_for
 from .driver import Executor
 from .listing import is_listed, unlisted_failing
@@ -38,7 +38,7 @@ _SECONDS_FOR_ONE = 60.0
 class Subject(NamedTuple):
     """What to reduce: tasks by where they come from. `finding` is the one that is being reduced again, if any."""
 
-    tasks: dict[str, Task]
+    tasks: Mapping[str, Task | FunctionTask]
     targets: Sequence[Target]
     finding: Finding | None = None
 
@@ -74,7 +74,7 @@ def reduce_subject(judge: Judge, subject: Subject, seconds: float, out: Path) ->
         known.append(found.cause)
 
 
-def _failures(judge: Judge, subject: Subject) -> list[tuple[str, Failure]]:
+def _failures(judge: Judge, subject: Subject) -> list[tuple[str, AnyFailure]]:
     """Returns each failure with its origin. If there is none, raises Unavailable for what was not judged."""
     judgements = judge_tasks(judge, subject.tasks, subject.targets)
     failures = [(name, each) for name, task in subject.tasks.items() for each in failures_in(task, judgements[name])]
@@ -157,7 +157,7 @@ def _trace(
 
 def _cause_of(
     judge: Judge,
-    task: Task,
+    task: Task | FunctionTask,
     target: Target,
     met: Sequence[Cause],
     faults: Sequence[KnownFault],
@@ -165,8 +165,8 @@ def _cause_of(
     may_reduce: bool,
 ) -> tuple[str, FindingBundle | None]:
     """Returns the cause's id, which is empty if there is none to be sure of, and its finding if it was reduced now."""
-    failure = run_alone(judge, task, target)
-    if not failure.verdict.outcome.failed:
+    failure = judge_alone(judge, task, target)
+    if not failure.verdict.fails:
         return "", None
     known = [*met, *review(judge, faults, [target]).causes]
     found = resolve(judge, failure, known, _SECONDS_FOR_ONE, origin) if may_reduce else recognise(judge, failure, known)

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...oracles import casefile
 from ...reports.findings import Finding
 from ...reports.store import Entry, Run, Store
 from ..errors import BadInput, Unavailable
 from ..judge import Judge
 from ..judge.availability import remedy_for, require_with
+from ..judge.ordinary.verdicts import FunctionTask
 from ..judge.tasks import Task
 from ..judge.verdicts import Judgement
 from ..replies import Reply, exit_status
@@ -23,19 +23,18 @@ from ..results import finding_json, known_json, record_end
 from ..targets import Target, TargetSettings
 from ..targets.outcomes import Outcome
 from ..targets.usage import chosen_targets
-from ..triage import Failure, recognise
 from ..triage.findings import read_folder, recorded_targets
 from ..triage.known import KnownFault, KnownFaults, Review, review
+from ..triage.records import AnyFailure
 from ..triage.replays import (
     ReplayResult,
     Shown,
     cause_of,
     has_the_same_bits,
-    on_failing_inputs,
     reproducer_of,
     try_again,
 )
-from ..triage.steps import failures_in
+from ..triage.steps import failures_in, recognise
 from ..workers.process import WorkerDied
 from .driver import Executor
 from .ledger import Prior
@@ -51,7 +50,7 @@ class Replay:
 
     folder: Path
     finding: Finding | None
-    task: Task
+    task: Task | FunctionTask
     targets: tuple[Target, ...]
 
     @property
@@ -59,17 +58,11 @@ class Replay:
         return self.finding.id if self.finding else self.folder.resolve().name
 
     @staticmethod
-    def of(folder: Path, names: Sequence[str], settings: TargetSettings) -> Replay:
+    def of(folder: Path, names: Sequence[str], settings: TargetSettings, failing_only: bool = False) -> Replay:
         """Reads a folder. Unless `names` are given, a finding runs on its own target, and a case on the defaults."""
-        finding, task = read_folder(folder)
+        finding, task = read_folder(folder, failing_only)
         targets = recorded_targets(finding, names, settings) if finding else chosen_targets(names, settings)
         return Replay(folder, finding, task, targets)
-
-    def on_failing_inputs(self) -> Replay:
-        """Drops a finding's other inputs, which could agree while the one that failed goes unjudged."""
-        if self.finding is None:
-            return self
-        return replace(self, task=on_failing_inputs(self.task, casefile.read_case(self.folder)))
 
 
 def replay_cases(
@@ -126,7 +119,7 @@ def _known_faults_met(judge: Judge, checked: Review, case: Replay, judgement: Ju
     for failure in failures_in(case.task, judgement):
         name = failure.target.name
         own = next((fault for fault in checked.in_force if fault.id == case.name and fault.concerns(name)), None)
-        if own and case.finding and _fails_as_recorded(case.finding, own, failure):
+        if own and case.finding and _fails_as_recorded(judge, case.finding, own, failure):
             ids.add(own.id)
         elif cause := recognise(judge, failure, checked.causes):
             ids.add(cause.id)
@@ -135,11 +128,11 @@ def _known_faults_met(judge: Judge, checked: Review, case: Replay, judgement: Ju
     return ids
 
 
-def _fails_as_recorded(finding: Finding, fault: KnownFault, failure: Failure) -> bool:
+def _fails_as_recorded(judge: Judge, finding: Finding, fault: KnownFault, failure: AnyFailure) -> bool:
     """Whether a listed finding's kernel fails as it did, and not anew. Some entries go only by the kind of failure."""
     if failure.verdict.outcome != finding.kind:
         return False
-    return not fault.as_cause().basis or has_the_same_bits(finding, failure)
+    return not fault.as_cause().basis or has_the_same_bits(judge, finding, failure)
 
 
 def _why_not_judged(case: Replay, judgement: Judgement) -> str:
@@ -196,7 +189,7 @@ def prior_causes(entries: Sequence[Entry], targets: Sequence[Target]) -> Prior:
     return Prior(tuple(filter(None, map(cause_of, met))), categories)
 
 
-def _replay(judge: Judge, entry: Entry, task: Task, target: Target) -> ReplayResult:
+def _replay(judge: Judge, entry: Entry, task: Task | FunctionTask, target: Target) -> ReplayResult:
     if remedy := remedy_for(judge, target):
         return ReplayResult(Shown.NOTHING, f"{target.name} is unavailable: {remedy}")
     return try_again(judge, entry, task, target)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
-from ..triage.steps import Discovery
+from ..triage.findings import Discovery
 from .plan import Chunk, Round, small_round
 from .work import PendingFailure
 

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...reports.store import Run, Store
+from ..judge import Judge
 from ..judge.availability import require_with
-from ..judge.pool import JudgePool
+from ..judge.pool import JudgePool, JudgeThread
 from ..replies import Reply, exit_status
 from ..results import findings_json, known_json
 from ..targets import Target
@@ -24,13 +25,17 @@ from .listing import close_fixed, mark_listed
 
 @dataclass(frozen=True, slots=True)
 class Session:
-    """What a command's campaigns share. They run in `jobs` processes, or on the Dask cluster of `scheduler`."""
+    """What a command's campaigns share. They run in `jobs` processes, or on the Dask cluster of `scheduler`.
+
+    If there is a `judge`, they run on that, in this process.
+    """
 
     store: Store
     known: KnownFaults
     say: Callable[[str], None]
     jobs: int
     scheduler: str | None = None
+    judge: Judge | None = None
 
     @property
     def out(self) -> Path:
@@ -38,10 +43,13 @@ class Session:
         return self.store.out
 
     @contextlib.contextmanager
-    def executor(self, targets: Sequence[Target] = ()) -> Iterator[JudgePool | Cluster]:
+    def executor(self, targets: Sequence[Target] = ()) -> Iterator[JudgeThread | JudgePool | Cluster]:
         """Yields a pool or a cluster whose processes have been found able to run the targets."""
-        with JudgePool(self.jobs) if self.scheduler is None else Cluster(self.scheduler, targets, self.say) as executor:
-            # Each process asks, which also starts its workers.
+        if self.scheduler is not None:
+            executor = Cluster(self.scheduler, targets, self.say)
+        else:
+            executor = JudgeThread(self.judge) if self.judge else JudgePool(self.jobs)
+        with executor:
             for answer in [executor.submit(require_with, targets) for _ in range(executor.jobs)]:
                 answer.result()
             yield executor
@@ -56,6 +64,8 @@ class Session:
             close_fixed(self.store, run, checked)
             campaign.avoid(checked.causes)
             journal.restore(campaign)
+            if teller := executor if isinstance(executor, JudgePool) else self.judge:
+                teller.tell = campaign.on_first_verdict
             with _interrupts_setting(campaign.interrupt):
                 campaign.run(executor, listener, journal)
                 executor.shutdown(wait=campaign.is_idle)

@@ -9,64 +9,24 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...generators import Constraints, degenerate_share
+from ...generators import degenerate_share
 from ...oracles.case import Result
 from ...oracles.dtypes import DType
-from ...oracles.reach import calls_math
 from ..judge import Judge
 from ..judge.evidence import require_evidence
 from ..judge.verdicts import Judgement, Verdict
-from ..targets import Target, TargetSettings
+from ..targets import Target
 from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
-from ..targets.registry import c_oracle
-from ..triage import Cause, Failure, trace
-from ..triage.records import steering_round
-from ..triage.steps import Discovery, discover, failures_in
+from ..triage.findings import Discovery
+from ..triage.records import AnyFailure, Cause
+from ..triage.steps import discover, failures_in, trace
 from ..workers.clock import COMPARE, EXPLAIN, GENERATE
 from ..workers.dispatch import OUT_OF_TIME
-from .plan import Chunk, Item
+from .plan import Chunk, Item, TargetSet
 from .tally import Tally
 
 _REDUCTION_SECONDS = 30.0
-
-
-@dataclass(frozen=True, slots=True)
-class TargetSet:
-    """The targets that were asked for, and the C oracle in the math mode of each that has no dialect."""
-
-    asked: tuple[Target, ...]
-    oracles: tuple[Target, ...]
-
-    @staticmethod
-    def of(targets: Sequence[Target], settings: TargetSettings) -> TargetSet:
-        modes = sorted({target.math for target in targets if not dialect_of(target)})
-        return TargetSet(tuple(targets), tuple(c_oracle(mode, settings, targets) for mode in modes))
-
-    @property
-    def all(self) -> tuple[Target, ...]:
-        return self.oracles + self.asked
-
-    @property
-    def names(self) -> list[str]:
-        return [target.name for target in self.asked]
-
-    def streams(self) -> list[TargetSet]:
-        """Groups the targets that get the same kernels. One with a dialect goes alone, lest it narrow the rest."""
-        shared = tuple(target for target in self.asked if not dialect_of(target))
-        apart = [TargetSet((target,), ()) for target in self.asked if dialect_of(target)]
-        return [TargetSet(shared, self.oracles), *apart] if shared else apart
-
-    def steering(self, known: Sequence[Cause]) -> Constraints:
-        """Returns what the generator must avoid for this set, which is one of the `streams`."""
-        dialect = dialect_of(self.asked[0])
-        return (dialect.steering if dialect else Constraints()) | steering_round(known, self.asked[0])
-
-    def targets_for(self, item: Item) -> list[Target]:
-        case = item.task.case
-        oracles = self.oracles if case is not None and calls_math(case.program) else self.oracles[:1]
-        targets = dict.fromkeys((*oracles, *self.asked))
-        return [target.unoptimized() if item.unoptimized else target for target in targets]
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +34,7 @@ class PendingFailure:
     """A failure, and how many of the campaign's causes, from the first, it has been found not to repeat."""
 
     origin: str
-    failure: Failure
+    failure: AnyFailure
     ruled_out: int = 0
 
     @property
@@ -108,11 +68,10 @@ class JobResult:
 def judge_chunk(
     judge: Judge, chunk: Chunk, targets: TargetSet, known: Sequence[Cause], seconds: float | None
 ) -> JobResult:
-    judge.start(targets.all)
     result = JobResult()
     with judge.within(seconds):
         results: list[Result] = []
-        streams = [_judge_stream(judge, chunk, stream, known) for stream in targets.streams()]
+        streams = [_judge_stream(judge, chunk, stream, known) for stream in chunk.prepare(judge, targets)]
         # The kernels that the streams have at one position count as one.
         for versions in zip(*streams, strict=True):
             judged = [(item, judgement) for item, judgement in versions if not _ran_out_of_time(judgement)]
@@ -129,7 +88,7 @@ def judge_chunk(
         result.tally.seconds.update(judge.clock.take())
         result.tally.notes = judge.take_notes()
         # The smallest is the quickest to reduce, and may account for the rest.
-        failures = sorted(result.failures, key=lambda pending: len(str(pending.failure.task.source)))
+        failures = sorted(result.failures, key=lambda pending: pending.failure.size)
         with judge.clock.timing(EXPLAIN):
             result.hits, result.failures = _recognise_all(judge, failures, known)
     return _with_explaining_time(judge, result)
@@ -139,7 +98,7 @@ def _judge_stream(
     judge: Judge, chunk: Chunk, stream: TargetSet, known: Sequence[Cause]
 ) -> list[tuple[Item, Judgement]]:
     with judge.clock.timing(GENERATE, children=GENERATE):
-        items = chunk.items(stream.steering(known))
+        items = chunk.items(stream.steering(known), judge)
     judgements = judge.judge_each([(item.task, stream.targets_for(item)) for item in items], coverage=True)
     return [(item, require_evidence(item.task, judgement)) for item, judgement in zip(items, judgements, strict=True)]
 

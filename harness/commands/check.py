@@ -2,34 +2,31 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
 from pathlib import Path
 
 import click
-from rich.console import Console
 
-from ..campaign.checking import Verdicts, check_files
-from ..campaign.session import Session
-from ..campaign.work import TargetSet
+from ..campaign.checking import chunks_of
+from ..errors import BadInput
+from ..judge import Judge
 from ..replies import Reply
-from ..targets import TargetSettings
-from ..targets.outcomes import Outcome
-from ..targets.usage import chosen_targets
+from ..selection import named_in, select
+from ..targets import TargetSettings, make_targets
 from ..triage.known import KnownFaults
-from ..userfiles import DEFAULT_INPUTS, exports_by_file
-from .common import Ui, jobs_option, known_option, out_option, subcommand, target_options
-from .output.campaign import show_campaign
-from .output.progress import ProgressDisplay
-from .output.tables import plain_table, verdict_cell
-from .sessions import open_results
+from ..userfunctions import DEFAULT_INPUTS, Plan, parse_arguments
+from .common import Ui, allow_ulps_option, jobs_option, known_option, out_option, subcommand, target_options
+from .functions import check_functions
 
-_INPUTS_HELP = "Calls of each function on short arrays. Calls on long ones are added."
+_INPUTS_HELP = "Calls of each function, besides the given ones. For POST Python, calls on long arrays are added."
+_ARGS_HELP = "The arguments of ordinary Python: saved arrays, or a function that returns a tuple or a list of tuples."
 
 
 @subcommand(example="samebits check examples/kernels.py --targets c,vulkan")
-@click.argument("paths", metavar="FILE.py|PACKAGE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("references", metavar="FILE.py[::NAME]|PACKAGE...", nargs=-1, required=True)
 @target_options
+@click.option("--args", "given", metavar="FILE.npz|FILE.py:FUNCTION", help=_ARGS_HELP)
+@click.option("--only-given", is_flag=True, help="Judge the given arguments, and no variations of them.")
+@allow_ulps_option
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
 @click.option("--inputs", type=click.IntRange(min=1), default=DEFAULT_INPUTS, show_default=True, help=_INPUTS_HELP)
 @known_option
@@ -37,44 +34,36 @@ _INPUTS_HELP = "Calls of each function on short arrays. Calls on long ones are a
 @out_option
 def command(
     ui: Ui,
-    paths: tuple[Path, ...],
+    references: tuple[str, ...],
     names: tuple[str, ...],
     settings: TargetSettings,
+    given: str | None,
+    only_given: bool,
+    allow_ulps: int,
     seed: int,
     inputs: int,
     known: KnownFaults,
     jobs: int,
     out: Path,
 ) -> Reply:
-    """Run every public function of your own files on generated inputs and layouts.
+    """See whether your own functions, compiled, give what the Python gives.
 
-    A package is a folder, or the name of one that is installed. The files are read and compiled, never imported.
-    Inputs that meet a function's preconditions are searched for. One that stays unjudged gives status 3.
+    A package is a folder, or the name of one that is installed. A function that stays unjudged gives status 3.
+
+    Ordinary Python is imported and EXECUTED. It runs on the given arguments and variations of them, by default on
+    Numba, or on Pythran if it has an export comment.
+
+    POST Python is read and compiled, never executed. It runs on generated inputs that meet its preconditions.
     """
-    targets = TargetSet.of(chosen_targets(names, settings), settings)
-    exports = exports_by_file(paths)
-    for path in (path for path, found in exports.items() if not found):
-        ui.console.print(f"{path} has no public function.")
-    options = {"paths": list(map(str, paths)), "seed": seed, "inputs": inputs, "targets": targets.names}
-    with open_results(ui, out) as store, ProgressDisplay(ui.console, out, sum(map(len, exports.values()))) as display:
-        reply, files = check_files(Session(store, known, ui.console.print, jobs), exports, targets, options, display)
-    for path, functions in files.items():
-        if functions:
-            _show_functions(ui.console, path, functions, targets.names)
-    show_campaign(ui.console, reply.data, out)
-    for name in targets.names:
-        if lacking := [origin for origin, own in reply.data["functions"].items() if own[name] == Outcome.UNSUPPORTED]:
-            ui.console.print(f"Not checked on {name}, which does not support them: {', '.join(lacking)}.")
-    return reply
-
-
-def _show_functions(console: Console, path: Path, functions: Verdicts, asked: list[str]) -> None:
-    rows = [[function, *(verdict_cell(own[name]) for name in asked)] for function, own in functions.items()]
-    console.print(plain_table([str(path), *asked], rows))
-    # Most reasons are the oracle's, and so the same for every target.
-    targets: dict[tuple[str, int, str], list[str]] = {}
-    for (function, own), name in itertools.product(functions.items(), asked):
-        for reason, count in Counter(own[name].unjudged).most_common():
-            targets.setdefault((function, count, reason), []).append(name)
-    if lines := [[function, count, ", ".join(on), why] for (function, count, why), on in targets.items()]:
-        console.print(plain_table(["Function", "Inputs not judged", "On", "Why"], lines))
+    named = make_targets(names, settings)
+    with Judge() as judge:
+        selection = select(judge.runner, named_in(references), None if given is None else parse_arguments(given))
+        for flag, is_set in {"--args": given, "--only-given": only_given, "--allow-ulps": allow_ulps}.items():
+            if is_set and not selection.choices:
+                raise BadInput(f"{flag} has no effect on POST Python: it is for ordinary Python")
+        plan = Plan(seed, inputs, only_given, allow_ulps, may_misfit=selection.count > 1)
+        chunks = chunks_of(selection, named, settings, plan)
+        for note in selection.notes:
+            ui.console.print(note)
+        options = {"paths": list(references), "seed": seed, "inputs": inputs}
+        return check_functions(ui, judge, chunks, options, known, jobs, out, selection.errors)

@@ -172,6 +172,13 @@ out_option = click.option(
     metavar="FOLDER",
     help="Where results are kept.",
 )
+allow_ulps_option = click.option(
+    "--allow-ulps",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Let `rounding` of up to N units in the last place pass. It is still shown.",
+)
 jobs_option = click.option(
     "--jobs", type=click.IntRange(min=1), default=_cores, metavar="N", help="How many processes.  [default: one a core]"
 )

@@ -12,6 +12,7 @@ from ... import corpus
 from ...reports.findings import RECORD
 from ..conformance.regressions import write_regression
 from ..errors import BadInput
+from ..judge.tasks import Task
 from ..replies import Reply
 from ..triage.findings import one_folder, read_folder
 from .common import A_FINDING, Ui, out_option, subcommand
@@ -32,6 +33,11 @@ def command(ui: Ui, reference: str, name: str | None, into: Path | None, out: Pa
     finding, task = read_folder(found := one_folder(reference, out))
     if finding is None:
         raise BadInput(f"{found} has no {RECORD}, so it is not a finding")
+    if not isinstance(task, Task):
+        raise BadInput(
+            f"{finding.id} is ordinary Python, and a regression case is POST Python, which is never executed. "
+            f"Keep it with `samebits known add {finding.id}`, or give its kernel.py to `assert_same_bits` in a test"
+        )
     name = name or re.sub(r"\W", "_", f"{finding.target}_{finding.kind}_{finding.id}")
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise BadInput(f"{name!r} will not do as a name: use letters, digits, '_', '-' and '.'")

@@ -15,7 +15,7 @@ from ..replies import Reply, exit_status
 from ..results import finding_json, prepare_out
 from ..targets import TargetSettings
 from ..targets.usage import require_used
-from ..triage.steps import Discovery
+from ..triage.findings import Discovery
 from .common import Ui, out_option, subcommand, target_options
 from .output.tables import show_finding
 

@@ -42,7 +42,7 @@ def command(
         folders = {folder.resolve(): folder for reference in references for folder in find_folders(reference, out)}
         if not folders:
             raise BadInput(f"there is no finding in {', '.join(references)}")
-        cases = [Replay.of(folder, names, settings).on_failing_inputs() for folder in folders.values()]
+        cases = [Replay.of(folder, names, settings, failing_only=True) for folder in folders.values()]
         require_used(settings, (target for case in cases for target in case.targets))
         reply, judgements = replay_cases(judge, store, known, cases, {"references": references, "targets": names})
     rows = [

@@ -1,4 +1,4 @@
-"""Judges cases on targets. The oracle runs in this process, and native code never does."""
+"""Judges cases on targets. POST Python's oracle runs in this process. Native code and users' code never do."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from ..workers.link import Link
 from ..workers.process import Allowance
 from .comparison import KernelComparison
 from .expectations import Expectation, Expectations
+from .ordinary.runner import Runner
+from .ordinary.verdicts import FirstVerdict, FunctionTask, judge_function
 from .tasks import Task
 from .verdicts import Judgement
 
@@ -28,13 +30,16 @@ T = TypeVar("T")
 class Judge:
     """Keeps its workers from call to call, so that judging one small case costs little more than compiling it.
 
-    `worker_hook` is a picklable function that every worker calls first.
+    `worker_hook` is a picklable function that every worker calls first. `runner` runs ordinary Python, and `tell` is
+    called with each function's verdict on its given inputs.
     """
 
     def __init__(self, limits: Limits | None = None, worker_hook: Callable[[], None] | None = None) -> None:
         self.clock = Clock()
         self.limits = limits or Limits()
         self._dispatcher = Dispatcher(self.limits, worker_hook, self.clock)
+        self.runner = Runner(self.limits.patience, worker_hook)
+        self.tell: Callable[[FirstVerdict], None] = lambda _: None
         self._expectations = Expectations(self.limits.oracle_steps)
         self._deadline: float | None = None
         self._run_seconds: float | None = None
@@ -47,6 +52,7 @@ class Judge:
 
     def close(self) -> None:
         self._dispatcher.close()
+        self.runner.close()
 
     def start(self, targets: Sequence[Target]) -> None:
         """Lets the targets' workers start up in the background."""
@@ -77,13 +83,22 @@ class Judge:
     def in_time(self) -> bool:
         return self._deadline is None or time.monotonic() <= self._deadline
 
-    def judge(self, cases: Sequence[Case | Task], targets: Sequence[Target]) -> list[Judgement]:
-        return self.judge_each([(case if isinstance(case, Task) else Task(case), targets) for case in cases])
+    def judge(self, cases: Sequence[Case | Task | FunctionTask], targets: Sequence[Target]) -> list[Judgement]:
+        return self.judge_each([(Task(case) if isinstance(case, Case) else case, targets) for case in cases])
 
     def judge_each(
-        self, assignments: Sequence[tuple[Task, Sequence[Target]]], coverage: bool = False
+        self, assignments: Sequence[tuple[Task | FunctionTask, Sequence[Target]]], coverage: bool = False
     ) -> list[Judgement]:
-        """Judges each task on its own targets, in one batch a target. Targets of one name give one verdict."""
+        """Judges each task on its own targets. Targets of one name give one verdict."""
+        kernels = iter(self._judge_batch([(task, on) for task, on in assignments if isinstance(task, Task)], coverage))
+        return [next(kernels) if isinstance(task, Task) else self._judge_function(task, on) for task, on in assignments]
+
+    def _judge_function(self, task: FunctionTask, targets: Sequence[Target]) -> Judgement:
+        task = task if self.in_time else FunctionTask(task.subject, (), 0, OUT_OF_TIME)
+        return judge_function(self.runner, task, targets, self.tell)
+
+    def _judge_batch(self, assignments: Sequence[tuple[Task, Sequence[Target]]], coverage: bool) -> list[Judgement]:
+        """Judges kernels of POST Python, in one batch a target."""
         everyone = list(dict.fromkeys(target for _, targets in assignments for target in targets))
         self.start(everyone)
         self._dispatcher.begin_session()

@@ -32,7 +32,7 @@ def _missing(judge: Judge, target: Target) -> str | None:
 
 def require_with(judge: Judge, targets: Sequence[Target]) -> None:
     """Raises Unavailable unless every target can run in this judge's workers."""
-    judge.start(targets)
+    judge.start([target for target in targets if not target.forks])
     remedies = {target.name: remedy_for(judge, target) for target in targets}
     if missing := [f"the target {name} is unavailable: {remedy}" for name, remedy in remedies.items() if remedy]:
         raise Unavailable("\n".join(missing))

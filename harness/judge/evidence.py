@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from ..targets import Target
 from ..targets.base import dialect_of
 from ..targets.outcomes import Outcome
+from .ordinary.verdicts import FunctionTask
 from .tasks import Task
 from .verdicts import Judgement, Verdict
 
@@ -36,7 +37,7 @@ class SearchedTask(Task):
     evidence: Mapping[str | None, Evidence] = field(default_factory=dict, compare=False)
 
 
-def require_evidence(task: Task, judgement: Judgement) -> Judgement:
+def require_evidence(task: Task | FunctionTask, judgement: Judgement) -> Judgement:
     """The judgement, with `unjudged` in place of each `agreed` that rests on too little, and rejected inputs counted.
 
     It changes only that of a task from `tasks_for`. That must have been made for each target with a dialect.

@@ -1,4 +1,4 @@
-"""An executor whose processes each keep a Judge."""
+"""Executors whose jobs each get a Judge: one in each of several processes, or one in this process."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ...oracles.nesting import deep_recursion
 from ..workers.link import Link
 from ..workers.process import Worker, WorkerDied
 from . import Judge
+from .ordinary.verdicts import FirstVerdict
 
 T = TypeVar("T")
 
@@ -20,11 +21,12 @@ class JudgePool(Executor):
     """`submit(function, *args)` runs `function(judge, *args)` in one of `jobs` processes, which all start at once.
 
     Unlike the standard process pool, it outlives the death of a process, can kill running work, and leaves nothing
-    behind when its owner is killed.
+    behind when its owner is killed. `tell` gets what the judges tell.
     """
 
     def __init__(self, jobs: int, judge_type: type[Judge] = Judge) -> None:
         self.jobs = jobs
+        self.tell: Callable[[FirstVerdict], None] = lambda _: None
         self._setup = (_open_judge, judge_type)
         self._closed = False
         self._workers = [Worker(*self._setup) for _ in range(jobs)]
@@ -63,13 +65,39 @@ class JudgePool(Executor):
                 self._workers[slot] = Worker(*self._setup)
             if self._closed:
                 raise WorkerDied("the pool was shut down")
-            return self._workers[slot].call(_with_judge, function, *args)
+            return self._workers[slot].call(_with_judge, function, *args, on_event=self.tell)
         finally:
             self._free.put(slot)
 
 
+class JudgeThread(Executor):
+    """Runs `function(judge, *args)` in a thread, which saves starting a process. The caller closes the judge.
+
+    It is for ordinary Python, whose work is all in the judge's workers, and so can be killed.
+    """
+
+    jobs = 1
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._thread = ThreadPoolExecutor(1)
+
+    def submit(self, function: Callable[..., T], /, *args: Any) -> Future[T]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return self._thread.submit(deep_recursion()(function), self._judge, *args)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Without `wait`, running work is killed, and the judge can run no more ordinary Python."""
+        if not wait:
+            self._judge.runner.abandon()
+        self._thread.shutdown(cancel_futures=cancel_futures or not wait)
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.shutdown(wait=error_type is None)
+
+
 def _open_judge(link: Link, judge_type: type[Judge]) -> None:
-    link.kept["judge"] = judge_type()
+    judge = link.kept["judge"] = judge_type()
+    judge.tell = link.send
 
 
 def _with_judge(link: Link, function: Callable[..., T], *args: Any) -> T:

@@ -38,6 +38,16 @@ class Verdict:
     others: tuple[Verdict, ...] = ()
     mismatches: tuple[Mismatch, ...] = ()  # in the place of `differences`, for ordinary Python
     rounding: Rounding | None = None  # set if rounding explains the values, even where a dtype is wrong too
+    allowed: str = ""  # what lets a `rounding` pass, such as "fastmath"
+
+    @property
+    def fails(self) -> bool:
+        """Whether it fails the run, unless a known fault accounts for it."""
+        return self.outcome.failed and not self.allowed
+
+    @property
+    def passes(self) -> bool:
+        return self.outcome is Outcome.AGREED or bool(self.allowed)
 
     @property
     def headline(self) -> str:
@@ -57,4 +67,4 @@ class Judgement:
 
     @property
     def failures(self) -> dict[str, Verdict]:
-        return {name: verdict for name, verdict in self.verdicts.items() if verdict.outcome.failed}
+        return {name: verdict for name, verdict in self.verdicts.items() if verdict.fails}

@@ -224,6 +224,11 @@ def dialect_of(target: Target) -> Dialect | None:
     return target.dialect if isinstance(target, BaseTarget) else None
 
 
+def takes_functions(target: Target) -> bool:
+    """Whether a target compiles ordinary Python."""
+    return isinstance(target, BaseTarget) and type(target).compile_function is not BaseTarget.compile_function
+
+
 def read_once(source: str | Path, memo: dict[Any, Any]) -> Unit:
     if (Unit, source) not in memo:
         memo[Unit, source] = read_text(source) if isinstance(source, str) else read_path(source)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from samebits.harness.errors import BadInput
 from samebits.harness.judge.ordinary.runner import Runner
-from samebits.harness.userfunctions import choose, parse_arguments, sources_in, task_for
+from samebits.harness.userfunctions import choose, modules_in, parse_arguments, task_for
 from samebits.oracles.ordinary.subjects import Source
 
 MODULE = """\
@@ -120,4 +120,9 @@ def test_a_package_is_its_modules_without_tests_scripts_or_post_python(tmp_path)
     for name in ("__init__", "a", "sub/__init__", "sub/b", "tests/c", "test_d", "__main__", "post", ".hidden/e"):
         (path := tmp_path / "pack" / f"{name}.py").parent.mkdir(exist_ok=True, parents=True)
         path.write_text("from postyp import Int64" * (name == "post"))
-    assert [source.module for source in sources_in(tmp_path / "pack")] == ["pack", "pack.a", "pack.sub", "pack.sub.b"]
+    assert [Source.of_file(file).module for file in modules_in(tmp_path / "pack")[0]] == [
+        "pack",
+        "pack.a",
+        "pack.sub",
+        "pack.sub.b",
+    ]

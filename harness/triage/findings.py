@@ -24,6 +24,7 @@ from ...reports.redaction import Redactor, project_secrets
 from ...reports.reproducers import asking_by_name
 from ..errors import BadInput
 from ..judge import Judge
+from ..judge.ordinary.verdicts import FunctionTask
 from ..judge.tasks import Task
 from ..judge.verdicts import Verdict
 from ..setup.versions import host_versions
@@ -32,7 +33,8 @@ from ..targets.base import BaseTarget
 from ..targets.postc import redactor_of
 from ..targets.usage import require_used
 from ..workers.process import WorkerDied
-from .records import Explanation, Failure
+from .records import Cause, Explanation, Failure
+from .stored import stored_task
 
 _VALUES_SHOWN = 12
 
@@ -48,6 +50,16 @@ class FindingBundle:
         folder = folder_of(out, self.finding.id)
         write_finding(folder, self.finding, {**self.files, "report.md": markdown.report(self.finding)})
         return folder
+
+
+@dataclass(frozen=True, slots=True)
+class Discovery:
+    """An explained failure: its cause, its finding with the files, and the tests and seconds that reducing it took."""
+
+    cause: Cause
+    bundle: FindingBundle
+    tests: int = 0
+    seconds: float = 0.0
 
 
 def explained_bundle(judge: Judge, target: Target, explanation: Explanation, origin: str = "") -> FindingBundle:
@@ -105,13 +117,14 @@ def one_folder(reference: str, out: Path) -> Path:
     return folders[0]
 
 
-def read_folder(folder: Path) -> tuple[Finding | None, Task]:
-    """Returns a folder's finding (None for a corpus case) and task. A finding is judged by today's oracle."""
+def read_folder(folder: Path, failing_only: bool = False) -> tuple[Finding | None, Task | FunctionTask]:
+    """Returns a folder's finding (None for a corpus case) and task, as `stored_task` does if it is a finding's."""
     try:
-        task = Task.of_stored(casefile.read_case(folder))
-        if not (folder / RECORD).exists():
-            return None, task
-        return _as_stored(folder), replace(task, expected=None)
+        source, case = casefile.read_texts(folder)
+        task = stored_task(source, case, failing_only)
+        if (folder / RECORD).exists():
+            return _as_stored(folder), task
+        return None, Task.of_stored(casefile.loads(case, source)) if isinstance(task, Task) else task
     except (CaseError, KernelError) as error:
         raise BadInput(f"{folder}: {str(error).removeprefix(f'{folder}: ')}") from None
     except RecordError as error:

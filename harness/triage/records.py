@@ -6,14 +6,17 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ...generators import Steering
 from ...generators.reduction import count_text_statements
 from ...oracles.cpython import Meaning
+from ...oracles.ordinary.calls import Call
 from ...oracles.printer import print_program
 from ...oracles.tree import count_statements
 from ...reports.decoding import decode
+from ...reports.findings import Language
+from ..judge.ordinary.verdicts import FunctionTask
 from ..judge.tasks import Task
 from ..judge.verdicts import Verdict
 from ..targets import Target
@@ -63,6 +66,11 @@ class Failure:
     def is_in_a_users_file(self) -> bool:
         return isinstance(self.task.source, Path)
 
+    @property
+    def size(self) -> int:
+        """A measure by which the smallest failure is the quickest to reduce."""
+        return len(str(self.task.source))
+
     def on_one_input(self) -> Failure:
         """The same failure with only the input that showed it, or the first if none was needed."""
         task, index = self.task, self.verdict.input_index
@@ -75,6 +83,40 @@ class Failure:
         """One failure for each input that was seen to fail."""
         verdicts = (self.verdict, *self.verdict.others)
         return [replace(self, verdict=verdict).on_one_input() for verdict in verdicts if verdict.outcome.failed]
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionFailure:
+    """A failure of ordinary Python. The `input_index` of its verdict, and of the `others`, is into the task's calls."""
+
+    task: FunctionTask
+    target: Target
+    verdict: Verdict
+
+    @property
+    def call(self) -> Call:
+        return self.task.calls[self.verdict.input_index or 0]
+
+    @property
+    def is_in_a_users_file(self) -> bool:
+        """Whether the user asks about this very function, and so about all its faults."""
+        return self.task.private or self.task.subject.source.path is not None
+
+    @property
+    def size(self) -> int:
+        return self.call.size if self.task.calls else 0
+
+    def by_input(self) -> list[FunctionFailure]:
+        """One failure for each input that was seen to fail."""
+        return [replace(self, verdict=replace(each, others=())) for each in (self.verdict, *self.verdict.others)]
+
+
+AnyFailure = Failure | FunctionFailure
+F = TypeVar("F", bound=AnyFailure, covariant=True)
+
+
+def failure_of(task: Task | FunctionTask, target: Target, verdict: Verdict) -> AnyFailure:
+    return Failure(task, target, verdict) if isinstance(task, Task) else FunctionFailure(task, target, verdict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +145,7 @@ class Cause:
     listed: bool = False
     failed_basics: tuple[str, ...] | None = None
     new_basics: tuple[str, ...] = ()
+    language: Language = Language.POST
 
     @property
     def black_box(self) -> str:
@@ -139,11 +182,11 @@ def cause_id(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
 
 
-class Trace(NamedTuple):
+class Trace(NamedTuple, Generic[F]):
     """The known causes that a failure met, and a failure that none of them accounts for, if there is one."""
 
     causes: list[Cause]
-    rest: Failure | None = None
+    rest: F | None = None
 
 
 class Attribution(NamedTuple):

@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from ...oracles import casefile
 from ...oracles.errors import CaseError, KernelError
 from ...reports.findings import Finding
 from ...reports.store import Entry, Run, Store
 from ..errors import BadInput
 from ..judge import Judge
+from ..judge.ordinary.verdicts import FunctionTask
 from ..judge.tasks import Task
 from ..targets import Target
-from ..targets.outcomes import Outcome
-from . import Cause, Failure, recognise
-from .findings import unreduced_bundle
+from .records import AnyFailure, Cause
+from .steps import judge_alone, recognise, unreduced_bundle, with_calls
+from .stored import stored_task
 
 # A stray read need not go wrong every time.
 _RUNS_TO_CLOSE = 3
@@ -39,47 +39,42 @@ class ReplayResult:
             store.record_replay(run, finding_id, self.shown is Shown.FAILS)
 
 
-def reproducer_of(files: Mapping[str, str]) -> Task:
+def reproducer_of(files: Mapping[str, str]) -> Task | FunctionTask:
     """Returns a finding's task on only the failing input, so that agreement is about that. Today's oracle judges."""
     try:
-        stored = casefile.loads(files["case.json"], files["kernel.py"])
-        task = replace(Task.of_stored(stored), expected=None)
+        return stored_task(files["kernel.py"], files["case.json"], failing_only=True)
     except (KeyError, CaseError, KernelError) as error:
         raise BadInput(f"its kernel.py or case.json cannot be read: {error}") from None
-    return on_failing_inputs(task, stored)
 
 
-def on_failing_inputs(task: Task, stored: casefile.StoredCase) -> Task:
-    """Returns the task on only the inputs that failed, which are those with results in a finding's case."""
-    failing = [index for index, results in enumerate(stored.expected) if results]
-    return task.on_inputs(failing) if task.case and failing else task
-
-
-def try_again(judge: Judge, entry: Entry, task: Task, target: Target) -> ReplayResult:
+def try_again(judge: Judge, entry: Entry, task: Task | FunctionTask, target: Target) -> ReplayResult:
     """Replays a finding on `target`, which is its own, with the options that it was found with."""
     for _ in range(_RUNS_TO_CLOSE if entry.is_open else 1):
-        verdict = judge.judge([task], [target])[0].verdicts[target.name]
-        if verdict.outcome.failed:
+        failure = judge_alone(judge, task, target)
+        if (verdict := failure.verdict).fails:
             is_same = verdict.outcome == entry.finding.kind and (
-                (entry.is_open and entry.listed is None) or _is_back(judge, entry, Failure(task, target, verdict))
+                (entry.is_open and entry.listed is None) or _is_back(judge, entry, failure)
             )
             return ReplayResult(Shown.FAILS if is_same else Shown.OTHER, f"{verdict.outcome}: {verdict.headline}")
-        if verdict.outcome is not Outcome.AGREED:
+        if not verdict.passes:
             return ReplayResult(Shown.NOTHING, verdict.headline)
     return ReplayResult(Shown.AGREES)
 
 
-def _is_back(judge: Judge, entry: Entry, failure: Failure) -> bool:
+def _is_back(judge: Judge, entry: Entry, failure: AnyFailure) -> bool:
     """Whether the failure has the finding's cause. Another fault or a broken tool can fail the same kernel."""
     cause = cause_of(entry.finding)
-    if cause is None or has_the_same_bits(entry.finding, failure):
+    if cause is None or has_the_same_bits(judge, entry.finding, failure):
         return True
     return recognise(judge, failure, [replace(cause, listed=entry.listed is not None)]) is not None
 
 
-def has_the_same_bits(finding: Finding, failure: Failure) -> bool:
+def has_the_same_bits(judge: Judge, finding: Finding, failure: AnyFailure) -> bool:
     """Whether a finding's kernel gives the very same wrong results as it did."""
-    return bool(finding.differences) and unreduced_bundle(failure, "").finding.differences == finding.differences
+    return (
+        bool(finding.differences)
+        and unreduced_bundle(with_calls(judge, failure), "").finding.differences == finding.differences
+    )
 
 
 def cause_of(finding: Finding) -> Cause | None:

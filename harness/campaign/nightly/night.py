@@ -26,10 +26,10 @@ from ..driver import INTERRUPTED, TIME_UP
 from ..ledger import Prior
 from ..listing import is_listed, mark_listed, unlisted_failing
 from ..options import CampaignOptions, settings_that_are_set
+from ..plan import TargetSet
 from ..reducing import MOST_REDUCTIONS_A_NIGHT, due_for_reduction, reduce_all, trace_all
 from ..replaying import due_for_replay, prior_causes, replay_all
 from ..session import Session
-from ..work import TargetSet
 from .benchmarking import benchmark
 from .shares import shares_of
 

@@ -56,9 +56,12 @@ def _input_line(row: Mapping[str, str]) -> str:
 
 
 def verdict_cell(verdict: Verdict) -> Text:
-    style = "bold red" if verdict.outcome.failed else "green" if verdict.outcome is Outcome.AGREED else "yellow"
+    style = "bold red" if verdict.fails else "green" if verdict.outcome is Outcome.AGREED else "yellow"
     unjudged = sum(verdict.unjudged.values())
-    counts = [f"{verdict.failed:,} of {verdict.judged:,} inputs failed"] if verdict.failed else []
+    verb = "differ" if verdict.allowed else "failed"
+    counts = [f"{verdict.failed:,} of {verdict.judged:,} inputs {verb}"] if verdict.failed else []
     if unjudged and verdict.judged:
         counts.append(f"{unjudged:,} unjudged" if counts else f"{verdict.judged:,} inputs judged, {unjudged:,} not")
-    return Text.assemble((verdict.outcome.value, style), f" ({', '.join(counts)})" if counts else "")
+    size = f": {verdict.rounding}" if verdict.outcome is Outcome.ROUNDING else ""
+    size += f"; allowed by {verdict.allowed}" if verdict.allowed else ""
+    return Text.assemble((verdict.outcome.value, style), f" ({', '.join(counts)})" if counts else "", size)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.descriptions import Description
+from ....oracles.ordinary.discovery import Misfit
 from ....oracles.ordinary.effects import Effect
 from ....oracles.ordinary.oracle import Dropped
 from ....oracles.ordinary.subjects import Source, Subject
@@ -36,6 +37,8 @@ class Runner:
         self._workers: dict[str, Worker] = {}
         self._roots: dict[str, tuple[str, ...]] = {}
         self._descriptions: dict[Subject, Description] = {}
+        self._made: dict[tuple[Subject, Subject], list[Call]] = {}
+        self._is_abandoned = False
 
     @functools.cached_property
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
@@ -55,11 +58,21 @@ class Runner:
         if worker := self._workers.get(target.name if target else _PYTHON):
             worker.stop()
 
-    def close(self) -> None:
+    def abandon(self) -> None:
+        """Has the workers killed, and makes the next call raise KeyboardInterrupt. Any thread may call this."""
+        self._is_abandoned = True
+        for worker in list(self._workers.values()):
+            worker.request_stop()
+
+    def stop_workers(self) -> None:
         for worker in self._workers.values():
             worker.request_stop()
         for worker in self._workers.values():
             worker.stop()
+
+    def close(self) -> None:
+        self.stop_workers()
+        self._made.clear()
         if scratch := vars(self).pop("_scratch", None):
             scratch.cleanup()
 
@@ -79,6 +92,15 @@ class Runner:
     def reordering(self, target: Target, subject: Subject) -> frozenset[str]:
         """Has "fastmath" or "parallel" if the function asks for that, or the target does for every function."""
         return self.describe(subject).reordering | (target.reordering if isinstance(target, BaseTarget) else set())
+
+    def made_by(self, maker: Subject, subject: Subject) -> list[Call]:
+        """Returns the calls of `subject` that the function `maker` gives. Raises BadInput if it gives none."""
+        if (maker, subject) not in self._made:
+            try:
+                self._made[maker, subject] = self.in_python(subject.source, ordinary.given_calls, maker, subject)
+            except (WorkerDied, Misfit) as error:
+                raise BadInput(f"{'the process ' * isinstance(error, WorkerDied)}{error}") from None
+        return self._made[maker, subject]
 
     def expected(self, subject: Subject, call: Call, seconds: float) -> Effect | Dropped:
         """Runs a call in CPython, for at most `seconds` of CPU time."""
@@ -115,6 +137,8 @@ class Runner:
         return Allowance(seconds * self._patience, min(seconds, _ASLEEP_SECONDS) * self._patience)
 
     def _worker(self, name: str, source: Source) -> Worker:
+        if self._is_abandoned:
+            raise KeyboardInterrupt
         # Two projects may each have a module of one name.
         if name in self._workers and source.roots and self._roots.setdefault(name, source.roots) != source.roots:
             self._workers[name].stop()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from ....oracles.ordinary.effects import Effect
 from ....oracles.ordinary.oracle import MORE_FILLS, QUICK_FILLS, Dropped
 from ....oracles.ordinary.precision.arguments import is_float
 from ....oracles.ordinary.subjects import Subject
+from ...errors import BadInput
 from ...targets import Target
 from ...targets.outcomes import Outcome, Trouble
 from ..verdicts import Judgement, Verdict
@@ -37,10 +38,13 @@ class FunctionTask:
     """An ordinary function and its inputs. The first `given` are the user's own, or made from its signature.
     The rest are variations.
 
-    If it has no input, `problem` says why. If the given ones are a `sample` of a program's calls, CPython gets less
-    time for each, and those that are left when its time is up are not judged.
-
     `only_for` names, by a variation's index, the targets that get it, where their options promise different things.
+
+    If it lacks the user's inputs, `problem` says why. If the given ones are a `sample` of a program's calls, CPython
+    gets less time for each, and those that are left when its time is up are not judged.
+
+    A stored one has no calls until they are made, by its function `maker`. Rounding of up to `allow_ulps` passes. It is
+    `private` unless its inputs are known to hold no value of a user's.
     """
 
     subject: Subject
@@ -49,10 +53,35 @@ class FunctionTask:
     problem: str = ""
     sample: bool = False
     only_for: Mapping[int, frozenset[str]] = field(default_factory=dict)
+    maker: Subject | None = None
+    allow_ulps: int = 0
+    private: bool = True
+
+    def with_calls(self, runner: Runner) -> FunctionTask:
+        """Returns the task with the calls that its `maker` gives, if it has one, or with the problem in the way."""
+        if self.maker is None:
+            return self
+        try:
+            calls = runner.made_by(self.maker, self.subject)
+        except BadInput as error:
+            return replace(self, maker=None, problem=f"its `{self.maker.name}()` cannot be run: {error}")
+        return replace(self, maker=None, calls=tuple(calls), given=len(calls))
 
 
-def judge_function(runner: Runner, task: FunctionTask, targets: Sequence[Target]) -> Judgement:
+@dataclass(frozen=True, slots=True)
+class FirstVerdict:
+    """A function's verdict on its given inputs, which is told before the variations are judged."""
+
+    subject: Subject
+    target: str
+    verdict: Verdict
+
+
+def judge_function(
+    runner: Runner, task: FunctionTask, targets: Sequence[Target], tell: Callable[[FirstVerdict], None] = lambda _: None
+) -> Judgement:
     runner.start(task.subject.source, targets)
+    task = task.with_calls(runner)
     verdicts: dict[Target, list[Verdict]] = {target: [] for target in targets}
     # CPython's time on the slowest given input, and on all the variations and sampled inputs so far.
     slowest = spent = 0.0
@@ -79,14 +108,28 @@ def judge_function(runner: Runner, task: FunctionTask, targets: Sequence[Target]
                 if is_suspect and has_fastmath(runner, target, task.subject) and _meets_non_finite(call, effect):
                     # By asking for fastmath, the user says that there is no such input.
                     verdict = unjudged("fastmath assumes that there is no NaN or infinity")
-                verdicts[target].append(replace(verdict, input_index=index))
+                allowed = allowance(runner, target, task, verdict)
+                verdicts[target].append(replace(verdict, input_index=index, allowed=allowed))
+            if index == task.given - 1:
+                tell(FirstVerdict(task.subject, target.name, _summed(verdicts[target], task.given)))
         if isinstance(effect, Effect):
             effect.discard()
+    lost = [unjudged(task.problem)] if task.problem else []
     summed = {
-        target.name: _summed(own, task.given) if own else Verdict(Outcome.UNJUDGED, task.problem)
+        target.name: _summed([*own, *lost], task.given) if own else Verdict(Outcome.UNJUDGED, task.problem)
         for target, own in verdicts.items()
     }
     return Judgement(summed, {target.name: target for target in targets})
+
+
+def allowance(runner: Runner, target: Target, task: FunctionTask, verdict: Verdict) -> str:
+    """Returns what allows a verdict of `rounding` to pass, or "" if nothing does."""
+    if verdict.outcome is not Outcome.ROUNDING or verdict.rounding is None:
+        return ""
+    asked = runner.reordering(target, task.subject)
+    if asked:
+        return " and ".join(sorted(asked))
+    return f"--allow-ulps {task.allow_ulps}" if verdict.rounding.ulps <= task.allow_ulps > 0 else ""
 
 
 def _is_hopeless(verdicts: Sequence[Verdict], given: int) -> bool:
@@ -161,17 +204,20 @@ def _meets_non_finite(call: Call, effect: Effect) -> bool:
 
 def _summed(verdicts: Sequence[Verdict], given: int) -> Verdict:
     """Returns the worst failure with the counts of all. `agreed` needs an input of the user's own to be judged."""
-    failures = sorted((each for each in verdicts if each.outcome.failed), key=_rank)
+    failures = sorted((each for each in verdicts if each.fails), key=_rank)
+    allowed = sorted((each for each in verdicts if each.allowed), key=_rank)
     telling = verdicts[:given] or verdicts
     if failures:
         first = replace(failures[0], others=tuple(failures[1:]))
+    elif allowed and any(each.passes for each in telling):
+        first = allowed[0]
     else:
         order = (Outcome.AGREED, Outcome.UNSUPPORTED, Outcome.UNJUDGED)
         first = min(telling, key=lambda each: order.index(each.outcome), default=unjudged("it has no input"))
     return replace(
         first,
         judged=sum(each.judged for each in verdicts),
-        failed=len(failures),
+        failed=len(failures or allowed) if first.outcome.failed else 0,
         comparisons=sum(each.comparisons for each in verdicts),
         unjudged=sum((Counter(each.unjudged) for each in verdicts), Counter()),
     )

@@ -10,18 +10,18 @@ from typing import Any
 
 from ....generators.conformance import RULES
 from ....oracles import casefile
-from ....reports.findings import Finding
+from ....reports.findings import Finding, Language
 from ...errors import BadInput, Unavailable
 from ...judge import Judge
 from ...judge.availability import require_with
+from ...judge.ordinary.verdicts import FunctionTask
 from ...judge.tasks import Task
 from ...targets import TargetSettings
 from ...targets.postc import PostcTarget
-from .. import Cause, Failure
 from ..findings import read_folder, recorded_targets
 from ..listed import basics_of, is_told_by_operations
-from ..steps import resolve
-from ..variants import run_alone
+from ..records import AnyFailure, Cause
+from ..steps import judge_alone, resolve
 from .records import KnownFault
 
 _OF_THE_HOST = ("samebits", "python", "numpy", "system", "cpu")
@@ -32,11 +32,10 @@ _REDUCTION_SECONDS = 60.0
 def with_folder(judge: Judge, listed: Mapping[str, KnownFault], folder: Path) -> KnownFault | None:
     """The entry, new or already `listed`, that stands for the failure in `folder`. None if that no longer fails."""
     finding, task = read_folder(folder)
-    stored = casefile.read_case(folder)
     if finding is None:
-        return _with_check(listed, stored.notes, folder)
+        return _with_check(listed, casefile.read_case(folder).notes if isinstance(task, Task) else {}, folder)
     if finding.recognition or finding.flaky:
-        new = _of_finding(finding, stored)
+        new = _of_finding(finding, *casefile.read_texts(folder))
     elif not (new := _reduced(judge, finding, task, list(listed.values()))):
         return None
     old = listed.get(new.id)
@@ -67,14 +66,15 @@ def _also_on(fault: KnownFault, targets: Sequence[str]) -> KnownFault:
     return replace(fault, targets=(*fault.targets, *(name for name in targets if not fault.concerns(name))))
 
 
-def _of_finding(finding: Finding, stored: casefile.StoredCase) -> KnownFault:
+def _of_finding(finding: Finding, kernel: str, case: str) -> KnownFault:
     try:
         avoid = Cause.from_json(finding.recognition).avoid if finding.recognition else frozenset()
     except (ValueError, LookupError, TypeError) as error:
         raise BadInput(f"the finding {finding.id} has a cause that cannot be read: {error}") from None
     recognition = {key: value for key, value in finding.recognition.items() if key not in _NOT_OF_RECOGNITION}
     first = finding.differences[0] if finding.differences else None
-    case = json.loads(casefile.dumps(replace(stored, got=())))
+    if finding.language is Language.POST:
+        case = casefile.dumps(replace(casefile.loads(case, kernel), got=()))
     return KnownFault(
         finding.id,
         finding.cause,
@@ -86,8 +86,8 @@ def _of_finding(finding: Finding, stored: casefile.StoredCase) -> KnownFault:
         flaky=finding.flaky,
         avoid=avoid,
         settings={name: value for name, value in finding.settings.items() if value},
-        kernel=stored.source,
-        case=_one_line(case),
+        kernel=kernel,
+        case=_one_line(json.loads(case)),
         recognition=_one_line(recognition) if recognition else "",
     )
 
@@ -96,10 +96,10 @@ def _one_line(record: Mapping[str, Any]) -> str:
     return json.dumps(record, separators=(",", ":"))
 
 
-def _failure(judge: Judge, finding: Finding, task: Task) -> Failure:
+def _failure(judge: Judge, finding: Finding, task: Task | FunctionTask) -> AnyFailure:
     (target,) = recorded_targets(finding, (), TargetSettings())
     require_with(judge, [target])
-    return run_alone(judge, task, target)
+    return judge_alone(judge, task, target)
 
 
 def _shows(judge: Judge, fault: KnownFault, finding: Finding) -> bool:
@@ -107,27 +107,29 @@ def _shows(judge: Judge, fault: KnownFault, finding: Finding) -> bool:
     task = fault.task()
     assert task is not None
     try:
-        outcome = _failure(judge, finding, task).verdict.outcome
+        verdict = _failure(judge, finding, task).verdict
     except (BadInput, Unavailable):
         return True
-    return outcome.failed or not outcome.judged
+    return not verdict.passes
 
 
-def _reduced(judge: Judge, finding: Finding, task: Task, listed: Sequence[KnownFault]) -> KnownFault | None:
+def _reduced(
+    judge: Judge, finding: Finding, task: Task | FunctionTask, listed: Sequence[KnownFault]
+) -> KnownFault | None:
     """Finds the cause of an unreduced finding, so that repeats can be recognised. None if it no longer fails."""
     failure = _failure(judge, finding, task)
     if not failure.verdict.outcome.judged:
         raise Unavailable(
             f"{finding.id} is not reduced, and {finding.target} did not judge it: {failure.verdict.headline}"
         )
-    if not failure.verdict.outcome.failed:
+    if not failure.verdict.fails:
         return None
     faults = {fault.id: fault for fault in listed if fault.concerns(finding.target)}
     causes = [fault.as_cause() for fault in faults.values()]
     if isinstance(found := resolve(judge, failure, causes, _REDUCTION_SECONDS), Cause):
         return faults[found.id]
     bundle = found.bundle
-    return _of_finding(bundle.finding, casefile.loads(bundle.files["case.json"], bundle.files["kernel.py"]))
+    return _of_finding(bundle.finding, bundle.files["kernel.py"], bundle.files["case.json"])
 
 
 def _with_check(listed: Mapping[str, KnownFault], notes: Mapping[str, Any], folder: Path) -> KnownFault:

@@ -11,18 +11,20 @@ from typing import Any
 
 from ....generators import Steering
 from ....generators.features.vocabulary import misspelling
-from ....oracles import casefile
 from ....oracles.errors import CaseError, KernelError
 from ....reports.decoding import RecordError, decode
 from ....reports.redaction import Redactor
 from ...errors import BadInput
+from ...judge.ordinary.verdicts import FunctionTask
 from ...judge.tasks import Task
+from ...languages import language_of_case
 from ...setup.project import find_project
 from ...setup.tomlfiles import Table, parse, read_text, refuse_near_miss
 from ...targets import TargetSettings
 from ..probing.signs import with_symptoms
 from ..records import UNDETERMINED, Cause
 from ..shapes import signs
+from ..stored import stored_task
 
 FORMAT = 1
 # In the order in which they are written.
@@ -76,16 +78,19 @@ class KnownFault:
     def is_only_about_checks(self) -> bool:
         return bool(self.checks) and not (self.kernel or self.avoid or self.recognition)
 
-    def task(self) -> Task | None:
+    def task(self) -> Task | FunctionTask | None:
         """Returns the reproducer, if any, as a task. Like a finding, it is judged by today's oracle."""
-        return replace(Task.of_stored(casefile.loads(self.case, self.kernel)), expected=None) if self.kernel else None
+        return stored_task(self.kernel, self.case) if self.kernel else None
 
     def as_cause(self) -> Cause:
+        language = language_of_case(self.case)
         if not self.recognition:
-            return Cause(self.id, self.cause or self.reason, UNDETERMINED, self.avoid, listed=True)
+            return Cause(self.id, self.cause or self.reason, UNDETERMINED, self.avoid, listed=True, language=language)
         record = {"id": self.id, "summary": self.cause, "avoid": []} | json.loads(self.recognition)
         cause = replace(Cause.from_json(record), avoid=self.avoid, listed=True)
         task = self.task()
+        if isinstance(task, FunctionTask):
+            return cause
         if cause.black_box:
             return with_symptoms(cause, task and task.case, self.kind, self.seen)
         if not cause.signs and task and task.case:

@@ -9,15 +9,15 @@ from enum import StrEnum
 from ...errors import BadInput, Unavailable
 from ...judge import Judge
 from ...judge.availability import require_with
+from ...judge.ordinary.verdicts import FunctionTask
 from ...judge.tasks import Task
 from ...judge.verdicts import Verdict
 from ...targets import Target, TargetSettings, make_targets
 from ...targets.base import dialect_of
-from ...targets.outcomes import Outcome
 from .. import Cause
 from ..listed import unexpected_basics
 from ..records import black_box_stage
-from ..variants import run_alone
+from ..steps import judge_alone
 from .records import KnownFault
 
 # A stray read need not go wrong every time.
@@ -133,15 +133,15 @@ def as_found(judge: Judge, fault: KnownFault) -> list[Target]:
     return targets
 
 
-def _doubt(judge: Judge, fault: KnownFault, task: Task, targets: Sequence[Target]) -> Standing | None:
+def _doubt(judge: Judge, fault: KnownFault, task: Task | FunctionTask, targets: Sequence[Target]) -> Standing | None:
     """Returns the fault as present or unchecked, or None if its reproducer, alone, always agrees on every target."""
     unjudged = None
     for target in targets:
         for _ in range(_RUNS_TO_BE_FIXED):
-            verdict = run_alone(judge, task, target).verdict
-            if verdict.outcome.failed:
+            verdict = judge_alone(judge, task, target).verdict
+            if verdict.fails:
                 return _present(fault, target.name, verdict)
-            if verdict.outcome is not Outcome.AGREED or verdict.unjudged:
+            if not verdict.passes or verdict.unjudged:
                 why = verdict.headline or ", ".join(verdict.unjudged)
                 unjudged = Standing(fault, State.UNCHECKED, f"{target.name} did not judge it: {why}")
                 break

@@ -11,7 +11,7 @@ from samebits.generators.features.steering import Bans, runs_into
 from samebits.generators.programs.fitting import without
 from samebits.generators.rules import CATALOGUE
 from samebits.generators.traits import program_features
-from samebits.harness.campaign.work import TargetSet
+from samebits.harness.campaign.plan import TargetSet
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import BaseTarget

@@ -1,0 +1,144 @@
+"""What a user names for checking: files, packages and single functions, each in POST Python or in ordinary Python."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from ..oracles.ordinary.subjects import Source, Subject
+from .errors import BadInput
+from .judge.ordinary.runner import Runner
+from .languages import is_python, reaches_post
+from .setup.project import find_project
+from .setup.tomlfiles import closest
+from .targets import Target, TargetSettings, make_targets
+from .targets.base import takes_functions
+from .targets.foreign import default_for_function
+from .userfiles import exports_of, is_valid_post, locate
+from .userfunctions import Arguments, Choice, choose, modules_in
+
+
+@dataclass(slots=True)
+class Selection:
+    """The functions to check, by file: `exports` of POST Python, and `choices` of ordinary Python.
+
+    `notes` say what was left out. `errors` are for the modules of a package that could not be imported.
+    """
+
+    exports: dict[Path, list[str]] = field(default_factory=dict)
+    choices: dict[Path, list[Choice]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        """The number of ordinary functions."""
+        return sum(map(len, self.choices.values()))
+
+
+def named_in(references: Iterable[str]) -> dict[Path, list[str]]:
+    """Reads each `FILE.py`, `PACKAGE` or `FILE.py::NAME`. Returns the names by place, with none for all of it."""
+    named: dict[Path, list[str]] = {}
+    for reference in references:
+        place, colons, name = reference.partition("::")
+        if colons and not name:
+            raise BadInput(f"{reference} names no function")
+        named.setdefault(installed(locate(Path(place))), []).append(name)
+    return {path: list(dict.fromkeys(names)) if all(names) else [] for path, names in named.items()}
+
+
+def installed(path: Path) -> Path:
+    """Returns the path, or if there is none, that of the installed package or module so named. Nothing is imported."""
+    top, *rest = parts = str(path).split(".")
+    if path.exists() or path.suffix == ".py" or not all(map(str.isidentifier, parts)) or top in sys.stdlib_module_names:
+        return path
+    # An editable install has a finder of its own.
+    specs = (PathFinder.find_spec(top, [str(Path.cwd())]), *(finder.find_spec(top, None) for finder in sys.meta_path))
+    for spec in filter(None, specs):
+        for place in spec.submodule_search_locations or filter(None, [spec.origin]):
+            inner = Path(place, *rest)
+            for found in (inner, inner.with_suffix(".py")):
+                if found.is_dir() or (found.suffix == ".py" and found.is_file()):
+                    return found
+    return path
+
+
+def is_ordinary(path: Path) -> bool:
+    """Whether a file or folder is ordinary Python. A syntax error is left for the compiler to explain."""
+    entry = path / "__init__.py" if path.is_dir() else path
+    if path.is_dir() and not entry.exists():
+        return not (path / "__post__.py").exists() and bool(modules_in(path)[0])
+    if entry.suffix != ".py" or not is_python(entry) or reaches_post(entry) or (path / "__post__.py").exists():
+        return False
+    return not is_valid_post(path)
+
+
+def select(runner: Runner, named: dict[Path, list[str]], arguments: Arguments | None = None) -> Selection:
+    """Finds the functions, which imports ordinary Python in a worker. Raises one BadInput with the errors of all."""
+    selection, errors = Selection(), []
+    if isinstance(arguments, Subject) and arguments.source.path and reaches_post(arguments.source.path):
+        raise BadInput(f"--args: {arguments.source.path} is or imports POST Python, which is never executed")
+    for path, names in named.items():
+        try:
+            if not is_ordinary(path):
+                selection.exports[path] = _exports(path, names)
+            elif path.is_dir():
+                _add_package(runner, selection, path, names, arguments)
+            else:
+                _add_module(runner, selection, path, names, arguments)
+        except BadInput as error:
+            errors.append(str(error))
+    if errors:
+        raise BadInput("\n".join(errors))
+    if not any(selection.exports.values()) and not selection.choices:
+        nothing = f"there is no public function to check in {', '.join(map(str, named))}"
+        raise BadInput("\n".join([nothing, *selection.errors, *selection.notes]))
+    for path in named:
+        if not selection.exports.get(path) and not any(file.is_relative_to(path) for file in selection.choices):
+            selection.notes.append(f"{path} has no public function.")
+    return selection
+
+
+def _exports(path: Path, names: Sequence[str]) -> list[str]:
+    exports = exports_of(path)
+    for name in names:
+        if name not in exports:
+            raise BadInput(f"{path} has no public function {name!r}{closest(name, exports)}")
+    return list(names) or exports
+
+
+def _add_module(
+    runner: Runner, selection: Selection, file: Path, names: Sequence[str], arguments: Arguments | None
+) -> None:
+    choices, left_out = choose(runner, Source.of_file(file), names, arguments)
+    if choices:
+        selection.choices[file] = choices
+    if left_out:
+        selection.notes.append(f"Left out of {file}: {', '.join(left_out)}. To check one, name it as {file}::NAME.")
+
+
+def _add_package(
+    runner: Runner, selection: Selection, folder: Path, names: Sequence[str], arguments: Arguments | None
+) -> None:
+    if names:
+        raise BadInput(f"{folder} is a package: name the module that defines {names[0]}, as FILE.py::{names[0]}")
+    ordinary, post = modules_in(folder)
+    for file in ordinary:
+        try:
+            _add_module(runner, selection, file, (), arguments)
+        except BadInput as error:
+            selection.errors.append(str(error))
+    if post:
+        files = ", ".join(map(str, post))
+        selection.notes.append(f"Left out, as POST Python is never executed: {files}. To check one, name it.")
+
+
+def targets_for(choice: Choice, named: Sequence[Target], settings: TargetSettings) -> tuple[Target, ...]:
+    """Returns an ordinary function's targets: those `named`, or the project's that can take it, or its own compiler."""
+    if named:
+        return tuple(named)
+    own = tuple(filter(takes_functions, make_targets(find_project(settings.folder).targets, settings)))
+    return own or make_targets([default_for_function(choice.found.exported and not choice.found.jitted)], settings)
