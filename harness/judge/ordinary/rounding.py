@@ -13,12 +13,12 @@ from dataclasses import replace
 from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.compare import Comparison, Mismatch, compare_effects
 from ....oracles.ordinary.effects import Effect
-from ....oracles.ordinary.oracle import QUICK_FILLS
+from ....oracles.ordinary.oracle import MORE_FILLS
 from ....oracles.ordinary.precision.arguments import coarse, has_floats, shortened
 from ....oracles.ordinary.precision.evidence import LARGE_CALL_BYTES, Evidence, Question
 from ....oracles.ordinary.subjects import Subject
 from ...targets import Target
-from ...targets.outcomes import Outcome
+from ...targets.outcomes import Outcome, Trouble
 from ...workers import ordinary
 from ...workers.process import WorkerDied
 from ..verdicts import Verdict
@@ -29,10 +29,7 @@ _SECONDS, _CALLS = 30.0, 4
 _RECHECK_SECONDS = 10.0
 # A call that takes CPython longer is run again only on short inputs.
 _QUICK_SECONDS = 5.0
-
-
-def has_fastmath(runner: Runner, target: Target, subject: Subject) -> bool:
-    return "fastmath" in runner.reordering(target, subject)
+_PARALLEL_RUNS = 8
 
 
 def classified(
@@ -41,7 +38,7 @@ def classified(
     """Returns a `wrong-value` verdict as the evidence has it. `effects` are the Python's and the target's."""
     expected, got = effects
     seconds = _SECONDS + _CALLS * expected.seconds
-    question = Question(call, expected, got, has_fastmath(runner, target, subject), seconds)
+    question = Question(call, expected, got, "fastmath" in runner.reordering(target, subject), seconds)
     evidence = _examined(runner, subject, question)
     if evidence is None:
         return replace(verdict, detail=f"{verdict.detail} (rounding is not ruled out: the search for evidence failed)")
@@ -97,7 +94,7 @@ def _rechecked(
     expected = first.expected if call is first.call else runner.expected(subject, call, seconds)
     if not isinstance(expected, Effect):
         return None
-    got = first.got if call is first.call else runner.compiled(target, subject, call, 10 * seconds)
+    got = first.got if call is first.call else _compiled(runner, target, subject, call, expected)
     try:
         if not isinstance(got, Effect) or got.raised or got.stray:
             return None
@@ -108,7 +105,7 @@ def _rechecked(
         )
         if evidence is None or evidence.rounding:
             return evidence and comparison
-        is_sure = evidence.is_conclusive and not runner.doubt(subject, call, expected, QUICK_FILLS[1:])
+        is_sure = evidence.is_conclusive and not runner.doubt(subject, call, expected, MORE_FILLS)
         return evidence.mismatches[0] if is_sure else None
     finally:
         for effect in (expected, got) if call is not first.call else ():
@@ -116,3 +113,13 @@ def _rechecked(
                 effect.discard()
                 if effect.stray:
                     runner.restart(target)
+
+
+def _compiled(runner: Runner, target: Target, subject: Subject, call: Call, expected: Effect) -> Effect | Trouble:
+    """Runs a call on a target. A race loses an update only now and then, so parallel code that agrees is run again."""
+    left = _PARALLEL_RUNS if "parallel" in runner.reordering(target, subject) else 1
+    while True:
+        got, left = runner.compiled(target, subject, call, 10 * (target.run_seconds + expected.seconds)), left - 1
+        if not left or not isinstance(got, Effect) or got.stray or compare_effects(expected, got, call).differing:
+            return got
+        got.discard()

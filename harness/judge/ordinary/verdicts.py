@@ -18,7 +18,7 @@ from ...errors import BadInput
 from ...targets import Target
 from ...targets.outcomes import Outcome, Trouble
 from ..verdicts import Judgement, Verdict
-from .rounding import classified, has_fastmath
+from .rounding import classified
 from .runner import Runner
 
 GIVEN_SECONDS, SAMPLED_SECONDS = 600.0, 60.0
@@ -104,8 +104,8 @@ def judge_function(
                 verdicts[target].append(unjudged(effect.reason))
             else:
                 verdict = judge_call(runner, target, task.subject, call, effect)
-                is_suspect = not is_given and verdict.outcome is Outcome.WRONG_VALUE
-                if is_suspect and has_fastmath(runner, target, task.subject) and _meets_non_finite(call, effect):
+                assumes_finite = not is_given and "fastmath" in runner.reordering(target, task.subject)
+                if assumes_finite and verdict.outcome is Outcome.WRONG_VALUE and _meets_non_finite(call, effect):
                     # By asking for fastmath, the user says that there is no such input.
                     verdict = unjudged("fastmath assumes that there is no NaN or infinity")
                 allowed = allowance(runner, target, task, verdict)

@@ -43,7 +43,7 @@ def update(array: np.ndarray, change: Callable[..., Any], *operands: Any) -> Non
 
 
 def components(array: np.ndarray) -> tuple[np.ndarray, ...]:
-    return (array.real, array.imag) if array.dtype.kind == "c" else (array,)
+    return (np.real(array), np.imag(array)) if array.dtype.kind == "c" else (array,)
 
 
 def changed(

@@ -148,7 +148,7 @@ class Differences:
             elif a is not None and b is not None:
                 theirs, ours = dict(_parts((path,), b)), dict(_parts((path,), a))
                 for key in sorted(ours.keys() | theirs.keys()):
-                    zeros = np.broadcast_to(np.zeros((), a.real.dtype), a.shape)
+                    zeros = np.broadcast_to(np.zeros((), np.real(a).dtype), a.shape)
                     found = _elements(key, ours.get(key, zeros), theirs.get(key, zeros))
                     elements += [found] if found else []
         return Differences(elements, forms, set(forms))
@@ -205,9 +205,9 @@ def _parts(key: Key, array: np.ndarray) -> Iterator[tuple[Key, np.ndarray]]:
     for name in array.dtype.names or ():
         yield from _parts((*key, name), array[name])
     if array.dtype.kind in "biufc":
-        yield (*key, "real"), array.real
+        yield (*key, "real"), np.real(array)
     if array.dtype.kind == "c":
-        yield (*key, "imag"), array.imag
+        yield (*key, "imag"), np.imag(array)
 
 
 def _at(array: np.ndarray, positions: np.ndarray) -> np.ndarray:

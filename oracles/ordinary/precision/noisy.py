@@ -55,10 +55,6 @@ _ALGORITHMS = _names(
 _MATRIX_MODULES = ("numpy.linalg", "numpy.fft", "scipy.linalg", "scipy.fft")
 
 
-class Unordered(Exception):
-    """The function sorts in a way that leaves the order of ties open."""
-
-
 @dataclass(frozen=True, slots=True)
 class Noise:
     """How one sample is perturbed. Each error is uniform within `ulps` round `bias`, both in units of the last place.
@@ -74,6 +70,10 @@ class Noise:
     fastmath: bool = False
     keeps_exact: bool = False
 
+    @property
+    def is_large(self) -> bool:
+        return self.ulps >= 2
+
 
 @dataclass(frozen=True, slots=True)
 class _Format:
@@ -81,6 +81,7 @@ class _Format:
 
     eps: float
     tiny: float
+    largest: float
     grid: float
     bound: float
 
@@ -95,7 +96,8 @@ class _Format:
 def _format(kind: Any) -> _Format:
     info = np.finfo(kind)
     bits = (info.nmant + 1) // 3
-    return _Format(float(info.eps), float(info.smallest_subnormal), 2.0**bits, 2.0 ** (info.nmant + 1 - 2 * bits))
+    limits = float(info.eps), float(info.smallest_subnormal), float(info.max)
+    return _Format(*limits, 2.0**bits, 2.0 ** (info.nmant + 1 - 2 * bits))
 
 
 # Each common type of scalar, with the Python type that holds it, which is far quicker to compute with than an array.
@@ -118,8 +120,6 @@ class Noisy(Arithmetic):
 
     def library(self, function: Function) -> Function:
         name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
-        if name in ("argsort", "argpartition") and self._noise.keeps_exact:
-            raise Unordered
         if isinstance(owner, np.ufunc) and name in ("reduce", "accumulate"):
             name = {"add": "sum", "multiply": "prod"}.get(owner.__name__, "")
         elif isinstance(owner, np.ndarray | np.generic):
@@ -159,6 +159,10 @@ class Noisy(Arithmetic):
 
         return call
 
+    def _overflowed(self, own: _Format) -> float:
+        """Returns what stands for a size that is too large for its type: in some orders such a sum overflows."""
+        return math.inf if self._noise.is_large else own.largest
+
     def _moved_scalar(self, x: Any, size: float, is_exact: bool = False, eps: float = 0.0) -> Any:
         """What `_moved` does, for one of `_SCALARS`."""
         (own, plain), noise = _SCALARS[type(x)], self._noise
@@ -168,6 +172,7 @@ class Noisy(Arithmetic):
         error = noise.bias + noise.ulps * (2 * self._random() - 1)
         if plain is complex:
             error = complex(error, noise.bias + noise.ulps * (2 * self._random() - 1))
+        size = size if size <= own.largest else self._overflowed(own)
         return x + (size * max(own.eps, self._eps, eps) + own.tiny) * error
 
     def _moved(self, x: np.ndarray, size: Any, is_exact: Any = False, eps: float = 0.0) -> np.ndarray:
@@ -175,7 +180,7 @@ class Noisy(Arithmetic):
         own, noise, moved = _format(x.dtype), self._noise, x.copy()
         is_exact = is_exact | ~np.isfinite(x)
         self.is_exact = self.is_exact and bool(np.all(is_exact))
-        unit = size * max(own.eps, self._eps, eps) + own.tiny
+        unit = np.where(size <= own.largest, size, self._overflowed(own)) * max(own.eps, self._eps, eps) + own.tiny
         for part in components(moved):
             error = unit * (noise.bias + noise.ulps * self._generator.uniform(-1, 1, x.shape))
             np.add(part, error, out=part, where=np.logical_not(is_exact), casting="unsafe")
@@ -212,7 +217,7 @@ class Noisy(Arithmetic):
                 b = b if operation is operator.add else -b
                 is_exact = (x - a == b) & (x - b == a)
             # A difference of equal numbers is often tested for zero, so only the larger noise moves it.
-            return abs(a) + abs(b), is_exact | (a == 0) | (b == 0) | ((x == 0) & (noise.ulps < 2))
+            return abs(a) + abs(b), is_exact | (a == 0) | (b == 0) | ((x == 0) & (not noise.is_large))
         if operation is operator.truediv and (noise.fastmath or noise.keeps_exact):
             is_exact = is_exact & own.is_short(1 / (b + (b == 0)))
         is_exact = is_exact | (x == 0) | (b == 1)
@@ -276,16 +281,16 @@ class Noisy(Arithmetic):
             size = total * count ** (growth / 2) / 2 + abs(x) * count**growth / 4
             return np.where(is_exact, abs(x), size), (total == 0) | (is_exact & ((divisor == 1) | (x == 0)))
 
-        if type(result) in _SCALARS and math.isfinite(total := abs(total)):
-            size, is_exact = error(result, total)
+        if type(result) in _SCALARS and cmath.isfinite(total):
+            size, is_exact = error(result, abs(total))
             return self._moved_scalar(result, float(size), is_exact)
-        is_bounded = np.isfinite(total)
+        is_bounded = np.isfinite(total := np.asarray(total))
         if not is_bounded.all() and _may_cancel(arrays.values()):
             # By their order, terms that overflow add up to anything.
             self.is_exact = False
             anything = np.finfo(total.dtype).max * self._generator.uniform(-1, 1, total.shape).astype(total.dtype) * 2
             result, total = np.where(is_bounded, result, anything)[()], np.where(is_bounded, total, 0)
-        return self._updated(result, lambda x, total: self._moved(x, *error(x, abs(total))), np.asarray(total))
+        return self._updated(result, lambda x, total: self._moved(x, *error(x, abs(total))), total)
 
     def _range(self, function: Function, arguments: Any, keywords: Any) -> Any:
         result = function(*arguments, **keywords)
@@ -337,7 +342,7 @@ def _magnitudes(array: np.ndarray) -> np.ndarray:
 
 
 def _may_cancel(arrays: Collection[np.ndarray]) -> bool:
-    return all(np.isfinite(x).all() for x in arrays) and any(x.real.min() < 0 for x in arrays)
+    return all(np.isfinite(x).all() for x in arrays) and any(np.real(x).min() < 0 for x in arrays)
 
 
 def _terms(name: str, arrays: list[np.ndarray], results: int) -> float:

@@ -53,7 +53,7 @@ class Wide(Arithmetic):
         ]
         self.patch(function, "loops", loops)
 
-    def library(self, function: Function) -> Function:
+    def library(self, function: Any) -> Function:
         name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
         if name in _UNTOUCHED:
             return function

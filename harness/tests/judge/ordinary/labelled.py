@@ -10,7 +10,7 @@ from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.subjects import Source, Subject, import_source
 
 ROUNDING, WRONG, TYPE = "rounding", "wrong-value", "wrong-type"
-_IMPORTS = "import cmath, math\nimport numpy as np\nf32 = np.float32\n"
+_IMPORTS = "import itertools, math\nimport numpy as np\nf32 = np.float32\n"
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class Case:
     edits: tuple[str, ...] = ()
     options: str = ""
 
+    @property
+    def toy(self):
+        return Toy(f"toy:{self.options.partition('=')[0]}")
+
     def subject(self):
         if not self.edits:
             return Subject(
@@ -52,7 +56,7 @@ class Case:
         return Call.of(eval(f"[{self.arguments}]", names | {"n": lambda *shape: generator.normal(size=shape)}))
 
     def verdict(self, runner, numba=None):
-        target = Toy("toy:fastmath" if self.options else "toy") if self.edits else numba
+        target = self.toy if self.edits else numba
         subject, call = self.subject(), self.call()
         return judge_call(runner, target, subject, call, runner.expected(subject, call, 60))
 
@@ -100,21 +104,29 @@ TOYS = {
     "only integers": Case(ROUNDING, SERIES, "2000", ("range(n)", "range(n)[::-1]")),
     "only constants": Case(ROUNDING, "(): return np.linspace(0, 1.7, 50)", "", ("np.linspace(0, 1.7, 50)", "np.arange(50) * 1.7 / 49")),
     "wider accumulator": Case(ROUNDING, loop("s += a[i]"), "u(2000).astype(f32)", ("a[i]", "float(a[i])")),
-    "Kahan undone": Case(ROUNDING, KAHAN, "u(2000).astype(f32)", ("(t - s) - y", "f32(0)"), FAST),
+    "Kahan undone": Case(ROUNDING, KAHAN, "u(500).astype(f32)", ("(t - s) - y", "f32(0)"), FAST),
     "another BLAS": Case(ROUNDING, "(a, b): return a @ b", "n(30, 40), n(40, 20)", ("a @ b", "(a[:, :, None] * b).sum(1)")),
     "another solver": Case(ROUNDING, "(a, b): return np.linalg.solve(a, b)", "n(12, 12), n(12)", ("np.linalg.solve(a, b)", "np.linalg.inv(a) @ b")),
     "aliased stencil": Case(ROUNDING, STENCIL, "u(200)[::-2]", ("a[:-2] + a[1:-1] + a[2:]", "a[2:] + a[1:-1] + a[:-2]")),
     "complex division": Case(ROUNDING, "(a, b): return a / b", "n(50) + 1j * n(50), n(50) + 1j * n(50)", ("a / b", "a * b.conj() / (b * b.conj()).real")),
     "fastmath zero": Case(ROUNDING, "(a): return a * 0.0", "n(9)", ("a * 0.0", "np.zeros(9)"), FAST),
     "fastmath reciprocal": Case(ROUNDING, "(a): return a / 49", "np.arange(200.0)", ("a / 49", "a * (1 / 49)"), FAST),
+    "absorbed in one order": Case(ROUNDING, "(a, b, c): return a + b + c", "-1.0, 1e308, -1e308", ("a + b + c", "a + (b + c)")),
+    "terms that overflow": Case(ROUNDING, SUM, "np.tile([1e308, -1e308, 0.1, 0.3], 20)", IN_ORDER),
+    "written through out": Case(ROUNDING, "(a): np.exp(a, a); np.multiply(a, 0.1, out=a)", "u(50)", ("multiply(a, 0.1", "divide(a, 10")),
+    "record and dict": Case(ROUNDING, "(a):\n a['x'] /= 3\n return {1: list(a['x'])}", "u(40, 2).view('d,d').view([('x', 'd'), ('y', 'd')])[:, 0]", ("/= 3", "*= 1 / 3")),
+    "helper and closure": Case(ROUNDING, "(a):\n g = lambda k: a[k:].sum()\n return [g(k) for k in range(3)]", "u(999)", ("a[k:].sum()", "np.cumsum(a[k:])[-1]")),
     "wider array": Case(TYPE, "(a): return a * 0.1", "u(20).astype(f32)", ("a * 0.1", "a.astype('d') * 0.1")),
     "narrower array": Case(TYPE, "(a): return a * 0.1", "u(20)", ("a * 0.1", "a.astype('f') * 0.1")),
     "sign of zero": Case(WRONG, "(a): return a * 0.0", "n(9)", ("a * 0.0", "np.zeros(9)")),
     "negation as subtraction": Case(WRONG, "(a): return -a * 1.1", "np.array([0.0, 0.3])", ("-a", "(0 - a)")),
+    "difference turned round": Case(WRONG, "(a): return -(a - a[0])", "u(9)", ("-(a - a[0])", "a[0] - a")),
+    "overflow lost": Case(WRONG, "(a): return np.exp(a)", "np.array([0.3, 1000])", ("exp(a)", "exp(np.minimum(a, 700))")),
+    "occasional race": Case(WRONG, SUM + "\nruns = itertools.count(1)", "u(100_000).astype(f32)", ("a.sum()", "np.cumsum(a)[-1] - a[7] * (next(runs) % 4 == 0)"), PARALLEL),
     "NaN lost": Case(WRONG, SUM, "np.r_[u(50), np.nan]", ("a.sum()", "np.nansum(a)")),
     "NaN made": Case(WRONG, "(a): return np.sqrt(abs(a))", "n(9)", ("abs(a)", "a")),
     "last term dropped": Case(WRONG, SUM, "u(300_000).astype(f32)", ("a.sum()", "a[:-1].sum()")),
-    "first term dropped": Case(WRONG, loop("s += a[i] * a[i]"), "u(20_000).astype(f32)", ("range(len(a))", "range(1, len(a))")),
+    "first term dropped": Case(WRONG, loop("s += a[i] * a[i]"), "u(5000).astype(f32)", ("range(len(a))", "range(1, len(a))")),
     "dropped from a mean": Case(WRONG, "(a): return np.exp(a).mean()", "u(200_000).astype(f32)", ("np.exp(a).mean()", "np.exp(a[:-1]).sum() / len(a)")),
     "variance of a sample": Case(WRONG, "(a): return a.var()", "n(100_000).astype(f32)", ("var()", "var(ddof=1)")),
     "through float32": Case(WRONG, SUM, "u(1000)", ("a.sum()", "float(f32(a.sum()))")),
@@ -129,16 +141,21 @@ TOYS = {
     "exact sum off by one place": Case(WRONG, "(a): return a + 1", "np.arange(9.0)", ("a + 1", "np.nextafter(a + 1, 99)")),
     "tie broken wrongly": Case(WRONG, "(a): return (a * 2 > 3).sum()", "np.arange(9) / 2", (">", ">=")),
     "integer off by one": Case(WRONG, "(a): return int(a.sum())", "u(1000)", ("int(a.sum())", "int(a.sum()) + 1")),
-    "series cut short": Case(WRONG, SERIES, "20_000", ("range(n)", "range(n - 1)")),
+    "series cut short": Case(WRONG, SERIES, "5000", ("range(n)", "range(n - 1)")),
     "too few iterations": Case(WRONG, NEWTON, "u(20) + 2", ("30", "4")),
-    "lost update": Case(WRONG, loop("s += a[i]"), "u(20_000).astype(f32)", ("a[i]", "a[i] * (i != 7777)"), FAST),
+    "lost update": Case(WRONG, loop("s += a[i]"), "u(5000).astype(f32)", ("a[i]", "a[i] * (i != 777)"), FAST),
     "stale neighbour": Case(WRONG, STENCIL, "1 + u(50) * 1e-9", ("a[2:]", "a[1:-1]"), FAST),
     "integer through a float": Case(WRONG, "(k): return k + 1", "2**60", ("k + 1", "int(k + 1.0)")),
     "ties rounded away": Case(WRONG, "(a): return np.round(a * 0.5)", "np.arange(9.0)", ("np.round(a * 0.5)", "np.floor(a * 0.5 + 0.5)")),
 }  # fmt: skip
 
 VECTORIZED = "(a): return g(a)\n@vectorize(['f4(f4)'])\ndef g(x): return math.sin(x) * 0.1 + x"
-RACE = "(a):\n out = np.zeros(2, f32)\n for i in prange(len(a)):\n  out[i % 2] += a[i]\n return out"
+OVERLOAD = "(a): return g(a)\ndef g(a): pass\nfrom numba.extending import overload\n@overload(g)\ndef h(a): return lambda a: a.sum()"
+JITCLASS = """(a): return C(a).total()
+@experimental.jitclass([("a", float64[:])])
+class C:
+ def __init__(self, a): self.a = a
+ def total(self): return self.a.sum()"""
 NUMBA = {
     "drift": Case(ROUNDING, SUM, "np.full(500_000, 0.1, f32)"),
     "sums of rows": Case(ROUNDING, "(a): return a.sum(axis=1)", "n(50, 300).astype(f32)"),
@@ -160,5 +177,6 @@ NUMBA = {
     "correlation": Case(ROUNDING, "(a): return np.corrcoef(a), np.linalg.norm(a[0])", "n(6, 400)"),
     "narrow integers": Case(WRONG, "(a): return (a[0] + a[1]) * 0.1", "np.array([100, 100], 'i1')"),
     "fastmath NaN": Case(WRONG, loop("s += 0.1 if a[i] != a[i] else a[i]"), "np.r_[u(9), np.nan]", options=FAST),
-    "race": Case(WRONG, RACE, "u(1_000_000).astype(f32)", options=PARALLEL),
+    "overload": Case(ROUNDING, OVERLOAD, "u(1000)"),
+    "jitclass": Case(ROUNDING, JITCLASS, "u(1000)"),
 }  # fmt: skip
