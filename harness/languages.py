@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import ast
+import functools
 import json
+import os
 import re
+import warnings
 from collections.abc import Iterator
 from importlib.util import decode_source
 from pathlib import Path
 
 from ..reports.findings import Language
 
+# How many inputs a user's function gets, in either language.
+DEFAULT_INPUTS = 64
+_CONFIGURES = re.compile(r"environ|putenv|config|llvmlite")
 _POST_MODULES = ("postyp", "postpyc")
 _NAMES_POST = re.compile("|".join(_POST_MODULES))
 
@@ -27,24 +33,26 @@ def imports_post(text: str) -> bool:
     """Whether a module imports POST Python's own modules. One that cannot be parsed does if it names them."""
     if not _NAMES_POST.search(text):
         return False
-    tree = _parsed(text)
-    return tree is None or any(not level and name.partition(".")[0] in _POST_MODULES for level, name in _imports(tree))
+    imports = _imports(text)
+    return imports is None or any(not level and name.partition(".")[0] in _POST_MODULES for level, name in imports)
 
 
 def reaches_post(file: Path) -> bool:
     """Whether importing a file would execute POST Python: its own, its packages', or that of a neighbour it imports."""
-    files = [file.absolute()]
-    for each in files:
-        if imports_post(text := _text(each)) or each.name == "__post__.py" or _is_a_post_case(each):
-            return True
-        files += [other for other in dict.fromkeys(_imported_by(each, text)) if other not in files]
-    return False
+    return any(
+        each.name == "__post__.py" or _is_a_post_case(each) or imports_post(text) for each, text in _reached_from(file)
+    )
+
+
+def may_configure(file: Path) -> bool:
+    """Whether importing a file may set a compiler up, which must then not have been loaded before."""
+    return any(_CONFIGURES.search(text) for _, text in _reached_from(file))
 
 
 def is_python(file: Path) -> bool:
     """Whether a file can be read and parsed."""
     try:
-        return _parsed(decode_source(file.read_bytes())) is not None
+        return _imports(decode_source(file.read_bytes())) is not None
     except (OSError, SyntaxError, ValueError):
         return False
 
@@ -54,26 +62,45 @@ def _is_a_post_case(file: Path) -> bool:
     return file.name == "kernel.py" and case.is_file() and language_of_case(_text(case)) is Language.POST
 
 
+def _reached_from(file: Path) -> Iterator[tuple[Path, str]]:
+    """Yields a file, and those beside it and in its packages that importing it may run, each with its text."""
+    files = [file.absolute()]
+    seen = set(files)
+    for each in files:
+        yield each, (text := _text(each))
+        files += (new := [other for other in dict.fromkeys(_imported_by(each, text)) if other not in seen])
+        seen.update(new)
+
+
 def _imported_by(file: Path, text: str) -> Iterator[Path]:
-    """Yields the files beside a module, and in its packages, that are run when it is imported."""
     root = file.parent
     while (root / "__init__.py").is_file() and root.name:
         yield root / "__init__.py"
         root = root.parent
-    for level, name in _imports(_parsed(text)):
+    for level, name in _imports(text) or ():
         for folder in file.parents[level - 1 : level] if level else dict.fromkeys([root, Path.cwd()]):
             for part in name.split("."):
                 folder /= part
-                yield from (each for each in (folder.with_suffix(".py"), folder / "__init__.py") if each.is_file())
+                yield from filter(os.path.isfile, (folder.with_suffix(".py"), folder / "__init__.py"))
+                if not os.path.isdir(folder):
+                    break
 
 
-def _imports(tree: ast.Module | None) -> Iterator[tuple[int, str]]:
-    """Yields the number of leading dots and the dotted name of each thing that is imported."""
-    for node in ast.walk(tree) if tree else ():
+@functools.lru_cache(maxsize=4096)
+def _imports(text: str) -> tuple[tuple[int, str], ...] | None:
+    """Returns the number of leading dots and the dotted name of each thing imported, or None for a syntax error."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    found: list[tuple[int, str]] = []
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from ((0, alias.name) for alias in node.names)
+            found += [(0, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            yield from ((node.level, f"{node.module or ''}.{alias.name}".lstrip(".")) for alias in node.names)
+            found += [(node.level, f"{node.module or ''}.{alias.name}".lstrip(".")) for alias in node.names]
+    return tuple(found)
 
 
 def _text(file: Path) -> str:
@@ -85,10 +112,3 @@ def _text(file: Path) -> str:
         return decode_source(data)
     except (SyntaxError, ValueError):
         return data.decode(errors="replace")
-
-
-def _parsed(text: str) -> ast.Module | None:
-    try:
-        return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None

@@ -13,6 +13,7 @@ from ..oracles.nesting import deep_recursion
 from .errors import BadInput
 from .judge import Judge
 from .judge.tasks import Task
+from .languages import DEFAULT_INPUTS
 from .setup.tomlfiles import closest
 from .targets import Target, TargetSettings, make_targets
 from .targets.outcomes import Outcome
@@ -23,7 +24,6 @@ from .triage.known import KnownFault, KnownFaults, load_known, review
 from .triage.known.records import reason_of
 from .triage.steps import judge_tasks, trace_to_listed
 from .userfiles import describe_input, exports_of, locate, tasks_for
-from .userfunctions import DEFAULT_INPUTS
 
 __all__ = ["KnownFaultWarning", "assert_same_bits"]
 

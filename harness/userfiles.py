@@ -23,10 +23,10 @@ from ..oracles.reader import Unit, read_path
 from .errors import BadInput
 from .judge.evidence import Evidence, SearchedTask
 from .judge.tasks import Task
+from .languages import DEFAULT_INPUTS
 from .targets import Target
 from .targets.base import dialect_of
 from .targets.dialect import Dialect
-from .userfunctions import DEFAULT_INPUTS
 
 _VALUES_SHOWN = 8
 

@@ -19,7 +19,7 @@ from ..oracles.ordinary.subjects import Source, Subject
 from .errors import BadInput
 from .judge.ordinary.runner import Runner
 from .judge.ordinary.verdicts import FunctionTask
-from .languages import reaches_post
+from .languages import DEFAULT_INPUTS, reaches_post
 from .setup.tomlfiles import closest
 from .targets import Target
 from .workers import ordinary
@@ -29,7 +29,6 @@ T = TypeVar("T")
 
 # A module that defines `inputs()` or `NAME_inputs()` needs no --args.
 INPUTS = "inputs"
-DEFAULT_INPUTS = 64
 _TRIAL_SECONDS = 2.0
 _MAKING_SECONDS = 600.0
 _SEEDS_A_SIGNATURE = 2

@@ -1,8 +1,12 @@
 """The backends, each imported only when it is asked for."""
 
-from importlib import import_module
+from __future__ import annotations
 
-from .protocol import Backend
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .protocol import Backend
 
 BACKEND_NAMES = ("c", "qbe", "vulkan")
 

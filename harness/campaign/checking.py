@@ -112,9 +112,9 @@ def check_chunks(
     campaign, judged = Campaign([chunks], targets, Budget()), {}
     campaign.on_judged, campaign.on_first_verdict = judged.update, on_first_verdict
     jobs = min(session.jobs, len(chunks))
-    is_light = jobs == 1 and all(isinstance(chunk, FunctionChunk) for chunk in chunks)
+    is_light = all(isinstance(chunk, FunctionChunk) for chunk in chunks)
     if session.judge and not is_light:
-        session.judge.runner.stop_workers()
+        session.judge.runner.workers.stop()
     session = replace(session, jobs=jobs, judge=session.judge if is_light else None)
     options = options | {"targets": targets.names}
     run, summary = session.run(campaign, lambda: session.store.start_run(command, options), listener)

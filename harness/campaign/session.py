@@ -12,7 +12,7 @@ from pathlib import Path
 from ...reports.store import Run, Store
 from ..judge import Judge
 from ..judge.availability import require_with
-from ..judge.pool import JudgePool, JudgeThread
+from ..judge.pool import JudgePool, JudgeThreads
 from ..replies import Reply, exit_status
 from ..results import findings_json, known_json
 from ..targets import Target
@@ -27,7 +27,7 @@ from .listing import close_fixed, mark_listed
 class Session:
     """What a command's campaigns share. They run in `jobs` processes, or on the Dask cluster of `scheduler`.
 
-    If there is a `judge`, they run on that, in this process.
+    If there is a `judge`, they run in threads of this process, the first of which has that judge.
     """
 
     store: Store
@@ -43,12 +43,12 @@ class Session:
         return self.store.out
 
     @contextlib.contextmanager
-    def executor(self, targets: Sequence[Target] = ()) -> Iterator[JudgeThread | JudgePool | Cluster]:
+    def executor(self, targets: Sequence[Target] = ()) -> Iterator[JudgeThreads | JudgePool | Cluster]:
         """Yields a pool or a cluster whose processes have been found able to run the targets."""
         if self.scheduler is not None:
             executor = Cluster(self.scheduler, targets, self.say)
         else:
-            executor = JudgeThread(self.judge) if self.judge else JudgePool(self.jobs)
+            executor = JudgeThreads(self.jobs, self.judge) if self.judge else JudgePool(self.jobs)
         with executor:
             for answer in [executor.submit(require_with, targets) for _ in range(executor.jobs)]:
                 answer.result()
@@ -64,8 +64,8 @@ class Session:
             close_fixed(self.store, run, checked)
             campaign.avoid(checked.causes)
             journal.restore(campaign)
-            if teller := executor if isinstance(executor, JudgePool) else self.judge:
-                teller.tell = campaign.on_first_verdict
+            if not isinstance(executor, Cluster):
+                executor.tell = campaign.on_first_verdict
             with _interrupts_setting(campaign.interrupt):
                 campaign.run(executor, listener, journal)
                 executor.shutdown(wait=campaign.is_idle)

@@ -17,14 +17,14 @@ from typing import Any
 import click
 from rich.console import Console
 
+from ...compiler.backends import BACKEND_NAMES
 from ...compiler.options import MATH_MODES
 from ...reports.escaping import printable
 from ...reports.redaction import Redactor
 from ..errors import BadInput, Unavailable
 from ..replies import JSON_FORMAT, Exit, Reply, error_object
 from ..setup.project import KNOWN_FILE
-from ..targets import DEFAULT_NAMES, Target, TargetSettings
-from ..targets.usage import chosen_targets
+from ..targets import Target, TargetSettings
 
 Body = Callable[..., Any]
 # The first line of each example that needs a finding.
@@ -33,7 +33,7 @@ _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SPAN = r"(\d+\.?\d*|\.\d+)([smhd]|$)"
 _TARGETS_HELP = (
     "Backends, variants such as c:clang-O3 or qbe:arm64, other compilers, or MODULE:OBJECT; `samebits doctor` lists "
-    f"them.  [default: the project's, or {','.join(DEFAULT_NAMES)}]"
+    f"them.  [default: the project's, or {','.join(BACKEND_NAMES)}]"
 )
 
 
@@ -136,6 +136,8 @@ def known_option(body: Body) -> Body:
 
 def targets_by_name(names: Sequence[str], settings: TargetSettings) -> dict[str, Target]:
     """Returns `chosen_targets` by the names that the user gave, which may be shorter than the targets' own."""
+    from ..targets.usage import chosen_targets
+
     targets = chosen_targets(names, settings)
     return dict(zip(names or [target.name for target in targets], targets, strict=True))
 

@@ -39,7 +39,7 @@ def check_functions(
     """Judges, triages, stores and prints at least one function. Other arguments are as for `check_chunks`.
 
     A ready-made task is `FunctionChunk(path, name, TargetSet(targets, ()), task)`, with its own `path` and `name`.
-    `judge` does the work itself if one process is enough.
+    `judge` does a share of the work if it is all ordinary Python.
     """
     labels = {each.function.subject: f"{each.path}: {each.name}" for each in chunks if isinstance(each, FunctionChunk)}
 

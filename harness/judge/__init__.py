@@ -14,6 +14,7 @@ from ..targets.base import dialect_of
 from ..workers.clock import COMPARE, ORACLE, Clock
 from ..workers.dispatch import OUT_OF_TIME, Dispatcher, Limits
 from ..workers.link import Link
+from ..workers.named import NamedWorkers
 from ..workers.process import Allowance
 from .comparison import KernelComparison
 from .expectations import Expectation, Expectations
@@ -30,15 +31,20 @@ T = TypeVar("T")
 class Judge:
     """Keeps its workers from call to call, so that judging one small case costs little more than compiling it.
 
-    `worker_hook` is a picklable function that every worker calls first. `runner` runs ordinary Python, and `tell` is
-    called with each function's verdict on its given inputs.
+    `worker_hook` is a picklable function that every worker calls first. `runner` runs ordinary Python, in `workers`
+    if those have been started already. `tell` is called with each function's verdict on its given inputs.
     """
 
-    def __init__(self, limits: Limits | None = None, worker_hook: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self,
+        limits: Limits | None = None,
+        worker_hook: Callable[[], None] | None = None,
+        workers: NamedWorkers | None = None,
+    ) -> None:
         self.clock = Clock()
         self.limits = limits or Limits()
         self._dispatcher = Dispatcher(self.limits, worker_hook, self.clock)
-        self.runner = Runner(self.limits.patience, worker_hook)
+        self.runner = Runner(self.limits.patience, workers or NamedWorkers(worker_hook))
         self.tell: Callable[[FirstVerdict], None] = lambda _: None
         self._expectations = Expectations(self.limits.oracle_steps)
         self._deadline: float | None = None

@@ -1,4 +1,4 @@
-"""Executors whose jobs each get a Judge: one in each of several processes, or one in this process."""
+"""Executors whose jobs each get a Judge: in processes of their own, or in threads of this one."""
 
 from __future__ import annotations
 
@@ -70,29 +70,45 @@ class JudgePool(Executor):
             self._free.put(slot)
 
 
-class JudgeThread(Executor):
-    """Runs `function(judge, *args)` in a thread, which saves starting a process. The caller closes the judge.
+class JudgeThreads(Executor):
+    """Runs `function(judge, *args)` in `jobs` threads, each with a judge. The first is given, and is not closed.
 
-    It is for ordinary Python, whose work is all in the judge's workers, and so can be killed.
+    It is for ordinary Python, whose work is in the judges' workers, so it saves starting a process for each.
     """
 
-    jobs = 1
-
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
-        self._thread = ThreadPoolExecutor(1)
+    def __init__(self, jobs: int, first: Judge) -> None:
+        self.jobs = jobs
+        self.tell: Callable[[FirstVerdict], None] = lambda _: None
+        self._judges = [first, *(Judge() for _ in range(jobs - 1))]
+        self._free: queue.LifoQueue[Judge] = queue.LifoQueue()
+        for judge in reversed(self._judges):
+            self._free.put(judge)
+        self._threads = ThreadPoolExecutor(jobs)
 
     def submit(self, function: Callable[..., T], /, *args: Any) -> Future[T]:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return self._thread.submit(deep_recursion()(function), self._judge, *args)
+        return self._threads.submit(self._run, function, args)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Without `wait`, running work is killed, and the judge can run no more ordinary Python."""
-        if not wait:
-            self._judge.runner.abandon()
-        self._thread.shutdown(cancel_futures=cancel_futures or not wait)
+        """Without `wait`, running work is killed, and the first judge can run no more ordinary Python."""
+        for judge in () if wait else self._judges:
+            judge.runner.workers.abandon()
+        try:
+            self._threads.shutdown(cancel_futures=cancel_futures or not wait)
+        finally:
+            for judge in self._judges[1:]:
+                judge.close()
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self.shutdown(wait=error_type is None)
+
+    @deep_recursion()
+    def _run(self, function: Callable[..., T], args: tuple[Any, ...]) -> T:
+        judge = self._free.get()
+        judge.tell = self.tell
+        try:
+            return function(judge, *args)
+        finally:
+            self._free.put(judge)
 
 
 def _open_judge(link: Link, judge_type: type[Judge]) -> None:

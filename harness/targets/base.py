@@ -23,9 +23,6 @@ from .outcomes import Outcome, Trouble
 from .protocol import Batch, Target
 from .witness import Witness
 
-# In a worker of ordinary Python, this names a folder that lasts for the whole run, in which a target may keep builds.
-BUILDS_VARIABLE = "SAMEBITS_BUILDS"
-
 
 class Unsupported(Exception):
     """The compiler says cleanly that it does not implement something in the kernel."""

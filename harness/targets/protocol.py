@@ -8,6 +8,9 @@ from typing import Any, Protocol
 
 from .outcomes import Outcome, Trouble
 
+# In a worker of ordinary Python, this names a folder that lasts for the whole run, in which a target may keep builds.
+BUILDS_VARIABLE = "SAMEBITS_BUILDS"
+
 
 class Batch(Protocol):
     """Compiled kernels, in the order of their units."""

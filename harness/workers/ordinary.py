@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import os
 import resource
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...oracles.ordinary import discovery, unjit
+from ...oracles.ordinary import discovery
 from ...oracles.ordinary.calls import LARGEST_BYTES, Call, Unrecordable, built
 from ...oracles.ordinary.descriptions import Description, describe, python_of
 from ...oracles.ordinary.effects import Effect, describe_error, effect_of
@@ -20,7 +19,6 @@ from ...oracles.ordinary.specs import Signature
 from ...oracles.ordinary.standalone import Standalone, standalone
 from ...oracles.ordinary.subjects import Source, Subject, function_of, import_source, positional
 from ..errors import BadInput
-from ..targets.base import BUILDS_VARIABLE
 from .link import Link
 from .process import Allowance
 
@@ -32,20 +30,6 @@ if TYPE_CHECKING:
 STEP = 0
 COMPILING, RUNNING = range(2)
 _MEMORY_BYTES, _COPIES = 4 << 30, 8
-
-
-def start(link: Link, folder: Path, is_oracle: bool, hook: Callable[[], None] | None) -> None:
-    link.kept["folder"] = folder
-    # `cache=True` must neither load stale code nor write beside the user's files.
-    os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
-    os.environ[BUILDS_VARIABLE] = str(folder / "builds")
-    if is_oracle:
-        unjit.install()
-    else:
-        # Or CPython would be compared with itself.
-        os.environ["NUMBA_DISABLE_JIT"] = "0"
-    if hook is not None:
-        hook()
 
 
 def imported(subject: Subject) -> Any:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,12 +17,12 @@ from ...targets import Target
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome, Trouble
 from ...workers import ordinary
-from ...workers.process import Allowance, Worker, WorkerDied, WorkerHung
+from ...workers.named import PYTHON, NamedWorkers
+from ...workers.process import Allowance, WorkerDied, WorkerHung
 
 T = TypeVar("T")
 
 ONLY_POST = "it takes only POST Python"
-_PYTHON = ""
 _IMPORT_SECONDS, _COMPILE_SECONDS = 120.0, 600.0
 _ASLEEP_SECONDS = 20.0
 
@@ -32,53 +30,33 @@ _ASLEEP_SECONDS = 20.0
 class Runner:
     """Owns the workers, and a `folder` for large arrays, which lasts until `close`."""
 
-    def __init__(self, patience: float = 1.0, hook: Callable[[], None] | None = None) -> None:
-        self._patience, self._hook = patience, hook
-        self._workers: dict[str, Worker] = {}
-        self._roots: dict[str, tuple[str, ...]] = {}
+    def __init__(self, patience: float = 1.0, workers: NamedWorkers | None = None) -> None:
+        self.workers, self._patience = workers or NamedWorkers(), patience
         self._descriptions: dict[Subject, Description] = {}
         self._made: dict[tuple[Subject, Subject], list[Call]] = {}
-        self._is_abandoned = False
-
-    @functools.cached_property
-    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix="samebits-", ignore_cleanup_errors=True)
 
     @property
     def folder(self) -> Path:
-        return Path(self._scratch.name)
+        return self.workers.folder
 
     def start(self, source: Source, targets: Sequence[Target]) -> None:
         """Lets the workers start up in the background."""
-        for name in (_PYTHON, *(target.name for target in targets if isinstance(target, BaseTarget))):
-            self._worker(name, source)
+        for name in (PYTHON, *(target.name for target in targets if isinstance(target, BaseTarget))):
+            self.workers.get(name, source.roots)
 
     def restart(self, target: Target | None = None) -> None:
         """Ends a target's worker, or CPython's, so that the next call meets nothing that earlier ones left."""
-        if worker := self._workers.get(target.name if target else _PYTHON):
-            worker.stop()
-
-    def abandon(self) -> None:
-        """Has the workers killed, and makes the next call raise KeyboardInterrupt. Any thread may call this."""
-        self._is_abandoned = True
-        for worker in list(self._workers.values()):
-            worker.request_stop()
-
-    def stop_workers(self) -> None:
-        for worker in self._workers.values():
-            worker.request_stop()
-        for worker in self._workers.values():
-            worker.stop()
+        self.workers.stop(target.name if target else PYTHON)
 
     def close(self) -> None:
-        self.stop_workers()
+        """Ends the workers, and forgets all that they imported. The runner can still be used."""
+        self.workers.close()
+        self._descriptions.clear()
         self._made.clear()
-        if scratch := vars(self).pop("_scratch", None):
-            scratch.cleanup()
 
     def in_python(self, source: Source, function: Callable[..., T], *args: Any, seconds: float = _IMPORT_SECONDS) -> T:
         """Runs `function(link, *args)` in CPython's worker, where nothing is jitted. It may raise WorkerDied."""
-        return self._worker(_PYTHON, source).call(function, *args, allowance=self._allowance(seconds))
+        return self.workers.get(PYTHON, source.roots).call(function, *args, allowance=self._allowance(seconds))
 
     def describe(self, subject: Subject) -> Description:
         """Imports a function in CPython. Raises BadInput if that fails."""
@@ -121,7 +99,7 @@ class Runner:
         """Runs a call on a target, for at most `seconds` of CPU time once it is compiled."""
         if not isinstance(target, BaseTarget):
             return Trouble(Outcome.UNSUPPORTED, ONLY_POST)
-        worker = self._worker(target.name, subject.source)
+        worker = self.workers.get(target.name, subject.source.roots)
         worker.progress[ordinary.STEP] = ordinary.COMPILING
         arguments = target, subject, call, self.describe(subject).parameters, self._allowance(seconds)
         try:
@@ -135,19 +113,6 @@ class Runner:
 
     def _allowance(self, seconds: float) -> Allowance:
         return Allowance(seconds * self._patience, min(seconds, _ASLEEP_SECONDS) * self._patience)
-
-    def _worker(self, name: str, source: Source) -> Worker:
-        if self._is_abandoned:
-            raise KeyboardInterrupt
-        # Two projects may each have a module of one name.
-        if name in self._workers and source.roots and self._roots.setdefault(name, source.roots) != source.roots:
-            self._workers[name].stop()
-        if name not in self._workers or not self._workers[name].alive:
-            self._workers[name] = Worker(ordinary.start, self.folder, name == _PYTHON, self._hook)
-            self._roots.pop(name, None)
-        if source.roots:
-            self._roots[name] = source.roots
-        return self._workers[name]
 
 
 def _dropped(death: WorkerDied) -> Dropped:

@@ -32,6 +32,12 @@ def default_for_function(is_exported: bool) -> str:
     return "pythran" if is_exported else "numba"
 
 
+def warm_up(name: str) -> None:
+    """Loads the compiler of the target `name` in this process, if it is one that is slow to start."""
+    if name in FOREIGN_NAMES and (load := getattr(_module_of(name.partition(":")[0]), "warm_up", None)):
+        load()
+
+
 def foreign_arm(name: str, settings: TargetSettings) -> Arm:
     return _module_of(name).arm(settings)
 

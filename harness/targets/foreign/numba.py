@@ -169,5 +169,11 @@ def target(_: object) -> Numba:
     return Numba("numba")
 
 
+def warm_up() -> None:
+    import numba
+
+    numba.njit(lambda: 0)()
+
+
 def arm(settings: object) -> Arm:
     return NumbaArm(target(settings))
