@@ -10,6 +10,7 @@ import functools
 import hashlib
 import importlib.util
 import inspect
+import logging
 import os
 import pickle
 import re
@@ -179,6 +180,8 @@ def _build(texts: Mapping[str, str], exports: str, library: Path) -> str:
     from pythran.spec import PythranSyntaxErrorWrapper
     from pythran.toolchain import generate_cxx
 
+    # What a worker printed is shown if it crashes, which may be on another function.
+    logging.getLogger("pythran").setLevel(logging.CRITICAL)
     # Deep enough for each relative import.
     home = library.parent.joinpath(*["package"] * max(place.count("../") for place in texts))
     for place, text in texts.items():

@@ -10,7 +10,7 @@ import ast
 import builtins
 import re
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +19,8 @@ from ....oracles.ordinary.subjects import Source
 
 _LIBRARIES = {"numpy", *sys.stdlib_module_names}
 _NUMBA_DECORATORS = ("jit", "njit", "register_jitable")
-_EXPORT = re.compile(r"^[ \t]*#\s*pythran.*", re.MULTILINE)
+_COMPOUND = (ast.If, ast.For, ast.While, ast.With, ast.Try, ast.Match, ast.ClassDef, ast.AsyncFunctionDef)
+_EXPORT = re.compile(r"^[ \t]*#[ \t]*pythran[ \t]+export.*", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,7 @@ def reached(source: Source, wanted: Collection[str]) -> Reached:
     body = [node for node in ast.parse(text).body if not _is_main_block(node)]
     for node in body:
         if isinstance(node, ast.FunctionDef):
-            node.decorator_list = [each for each in node.decorator_list if not _is_numbas(each)]
+            _drop_marks(node)
     body = [part for node in body for part in _one_name_each(node)]
     binds = {node: bound_in(ast.Module([node], [])) for node in body}
     names, kept = set(wanted), set[ast.stmt]()
@@ -66,13 +67,38 @@ def reached(source: Source, wanted: Collection[str]) -> Reached:
     written = _EXPORT.sub("", text).split("\n")
     lines = [""] * len(written)
     for node in filter(kept.__contains__, body):
-        first = node.lineno - 1
-        if hasattr(node, "body") or isinstance(node, ast.Match):
-            for part in [*getattr(node, "decorator_list", ()), node]:
-                lines[part.lineno - 1 : part.end_lineno] = written[part.lineno - 1 : part.end_lineno]
-        else:
-            lines[first] = "; ".join(filter(None, [lines[first], ast.unparse(node)]))
+        _write(node, written, lines)
     return Reached(source, "\n".join(lines).rstrip() + "\n", frozenset(names))
+
+
+def _write(node: ast.stmt, written: Sequence[str], lines: list[str]) -> None:
+    """Puts a statement in `lines`, where it was in `written`. A function's body is copied, with its `#omp` comments."""
+    for decorator in getattr(node, "decorator_list", ()):
+        lines[decorator.lineno - 1] = f"@{ast.unparse(decorator)}"
+    first = node.lineno - 1
+    if isinstance(node, ast.FunctionDef):
+        start = node.body[0]
+        row = min(each.lineno for each in [start, *getattr(start, "decorator_list", ())]) - 1
+        header = f"def {node.name}({ast.unparse(node.args)}):"
+        if written[start.lineno - 1].encode()[: start.col_offset].strip():
+            lines[first] = f"{header} {'; '.join(map(ast.unparse, node.body))}"
+            return
+        while written[row - 1].lstrip().startswith("#"):
+            row -= 1
+        lines[first], first = header, row
+    elif not isinstance(node, _COMPOUND):
+        lines[first] = "; ".join(filter(None, [lines[first], ast.unparse(node)]))
+        return
+    lines[first : node.end_lineno] = written[first : node.end_lineno]
+
+
+def _drop_marks(function: ast.FunctionDef) -> None:
+    """Drops Numba's decorators, and the signature's annotations: Pythran ignores those, but not what they import."""
+    function.decorator_list = [each for each in function.decorator_list if not _is_numbas(each)]
+    function.returns = None
+    for node in ast.walk(function.args):
+        if isinstance(node, ast.arg):
+            node.annotation = None
 
 
 def _is_main_block(node: ast.stmt) -> bool:
