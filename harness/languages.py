@@ -37,11 +37,14 @@ def imports_post(text: str) -> bool:
     return imports is None or any(not level and name.partition(".")[0] in _POST_MODULES for level, name in imports)
 
 
+def is_post_file(file: Path) -> bool:
+    """Whether a file is marked as POST Python, valid or not: by its imports, its name or its `case.json`."""
+    return file.name == "__post__.py" or _is_a_post_case(file) or imports_post(_text(file))
+
+
 def reaches_post(file: Path) -> bool:
     """Whether importing a file would execute POST Python: its own, its packages', or that of a neighbour it imports."""
-    return any(
-        each.name == "__post__.py" or _is_a_post_case(each) or imports_post(text) for each, text in _reached_from(file)
-    )
+    return any(is_post_file(each) for each, _ in _reached_from(file))
 
 
 def may_configure(file: Path) -> bool:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Any
 
+from ..oracles.ordinary.decorators import jitted
+from ..oracles.ordinary.literals import Unwritable
+from ..oracles.ordinary.standalone import KERNEL, standalone
 from ..oracles.ordinary.subjects import Source, Subject
 from .errors import BadInput
 from .judge.ordinary.runner import Runner
-from .languages import is_python, reaches_post
+from .languages import is_post_file, is_python, reaches_post
 from .setup.project import find_project
 from .setup.tomlfiles import closest
 from .targets import Target, TargetSettings, make_targets
@@ -38,6 +44,13 @@ class Selection:
         """The number of ordinary functions."""
         return sum(map(len, self.choices.values()))
 
+    def require_ordinary(self, options: Mapping[str, object]) -> None:
+        """Raises BadInput for an option that is set, and is for ordinary Python, if all is POST Python."""
+        for name, value in options.items():
+            if value and not self.choices:
+                files = ", ".join(map(str, self.exports))
+                raise BadInput(f"{name} is for ordinary Python, and has no effect on POST Python such as {files}")
+
 
 def named_in(references: Iterable[str]) -> dict[Path, list[str]]:
     """Reads each `FILE.py`, `PACKAGE` or `FILE.py::NAME`. Returns the names by place, with none for all of it."""
@@ -46,12 +59,13 @@ def named_in(references: Iterable[str]) -> dict[Path, list[str]]:
         place, colons, name = reference.partition("::")
         if colons and not name:
             raise BadInput(f"{reference} names no function")
-        named.setdefault(installed(locate(Path(place))), []).append(name)
+        named.setdefault(installed(Path(place)), []).append(name)
     return {path: list(dict.fromkeys(names)) if all(names) else [] for path, names in named.items()}
 
 
 def installed(path: Path) -> Path:
     """Returns the path, or if there is none, that of the installed package or module so named. Nothing is imported."""
+    path = locate(path)
     top, *rest = parts = str(path).split(".")
     if path.exists() or path.suffix == ".py" or not all(map(str.isidentifier, parts)) or top in sys.stdlib_module_names:
         return path
@@ -102,8 +116,36 @@ def select(runner: Runner, named: dict[Path, list[str]], arguments: Arguments | 
     return selection
 
 
+def select_function(runner: Runner, function: Callable[..., Any], arguments: Arguments | None) -> Selection:
+    """Selects a live function: by its file if a worker can import it from there, or else as a module of its own."""
+    python = inspect.unwrap(parts.python if (parts := jitted(function)) else function)
+    if not inspect.isfunction(python):
+        raise BadInput(f"{function!r} is not a function that is written in Python")
+    file, module = Path(python.__code__.co_filename), sys.modules.get(python.__module__)
+    if is_post_file(file):
+        return select(runner, {file: [python.__name__]}, arguments)
+    # Importing a script would run it again.
+    members = vars(module) if module and module.__name__ != "__main__" and file.is_file() else {}
+    if members.get(python.__name__) is function and not reaches_post(file):
+        with contextlib.suppress(BadInput):
+            return Selection(choices={file: choose(runner, Source.of_file(file), [python.__name__], arguments)[0]})
+    try:
+        written = standalone(function)
+    except Unwritable as error:
+        raise BadInput(f"cannot check {python.__name__}: {error}") from None
+    places = tuple((line, place.path, place.line) for line, place in written.places.items())
+    source = replace(Source.of_text(written.text, written.roots), places=places)
+    [choice], _ = choose(runner, source, [KERNEL], arguments)
+    return Selection(choices={file: [replace(choice, subject=Subject(source, KERNEL, python.__name__))]})
+
+
 def _exports(path: Path, names: Sequence[str]) -> list[str]:
-    exports = exports_of(path)
+    try:
+        exports = exports_of(path)
+    except BadInput as error:
+        if path.is_file() and is_python(path) and not is_post_file(path) and reaches_post(path):
+            raise BadInput(f"{error}\n{path} is taken for POST Python, and not executed, as it imports some.") from None
+        raise
     for name in names:
         if name not in exports:
             raise BadInput(f"{path} has no public function {name!r}{closest(name, exports)}")
@@ -136,9 +178,9 @@ def _add_package(
         selection.notes.append(f"Left out, as POST Python is never executed: {files}. To check one, name it.")
 
 
-def targets_for(choice: Choice, named: Sequence[Target], settings: TargetSettings) -> tuple[Target, ...]:
+def targets_for(named: Sequence[Target], settings: TargetSettings, is_exported: bool = False) -> tuple[Target, ...]:
     """Returns an ordinary function's targets: those `named`, or the project's that can take it, or its own compiler."""
     if named:
         return tuple(named)
     own = tuple(filter(takes_functions, make_targets(find_project(settings.folder).targets, settings)))
-    return own or make_targets([default_for_function(choice.found.exported and not choice.found.jitted)], settings)
+    return own or make_targets([default_for_function(is_exported)], settings)

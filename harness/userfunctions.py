@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,9 +33,10 @@ INPUTS = "inputs"
 _TRIAL_SECONDS = 2.0
 _MAKING_SECONDS = 600.0
 _SEEDS_A_SIGNATURE = 2
+_VALUES_SHOWN = 8
 
-# An `.npz` file, or a function that returns arguments.
-Arguments = Path | Subject
+# An `.npz` file, a function that returns arguments, or a call whose one argument is what such a function would return.
+Arguments = Path | Subject | Call
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,15 @@ class Choice:
     subject: Subject
     found: Found
     arguments: Arguments | None
+
+    @property
+    def name(self) -> str:
+        return self.subject.label or self.subject.name
+
+    @property
+    def is_exported(self) -> bool:
+        """Whether it is marked for Pythran, and not for Numba."""
+        return self.found.exported and not self.found.jitted
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,7 +180,7 @@ def task_for(
     try:
         given = _given(runner, subject, choice.arguments) if choice.arguments else []
     except Misfit as error:
-        raise BadInput(f"the arguments in {_shown(choice.arguments)} do not fit {subject.name}: {error}") from None
+        raise BadInput(f"the arguments in {_shown(choice.arguments)} do not fit {choice.name}: {error}") from None
     if not given and not choice.found.parameters:
         given = [Call(())]
     if given:
@@ -203,6 +214,20 @@ def varied(
         index: frozenset(names) for index, (_, names) in enumerate(more.values(), len(given)) if len(streams) > 1
     }
     return FunctionTask(subject, (*given, *(call for call, _ in more.values())), len(given), only_for=only_for)
+
+
+def describe_call(runner: Runner, task: FunctionTask, index: int | None) -> list[str]:
+    """Returns a line that says which of a task's calls this is, and one for each argument with its first values."""
+    if index is None:
+        return []
+    lines = [f"on its input {index + 1}:" if index < task.given else "on a variation of its inputs:"]
+    for name, value in zip(runner.describe(task.subject).parameters, task.calls[index].values(), strict=False):
+        if isinstance(value, np.ndarray):
+            shown = ", ".join([*map(str, value.flat[:_VALUES_SHOWN]), *["…"] * (value.size > _VALUES_SHOWN)])
+            lines.append(f"{name} ({value.dtype}, shape {value.shape}, strides {value.strides}) = {shown}")
+        else:
+            lines.append(f"{name} = {reprlib.repr(value)}")
+    return lines
 
 
 def _promises(reordering: frozenset[str]) -> Promises:
@@ -248,6 +273,8 @@ def _in_python(runner: Runner, source: Source, context: str, function: Callable[
 
 
 def _shown(place: Source | Arguments | None) -> str:
+    if isinstance(place, Call):
+        return "`args`"
     if isinstance(place, Subject):
         return f"{_shown(place.source)}:{place.name}"
     path = place.path if isinstance(place, Source) else place

@@ -89,8 +89,8 @@ def chunks_of(
             chunks += [FileChunk(path, tuple(names[n : n + size]), targets, plan) for n in range(0, len(names), size)]
     for path, choices in selection.choices.items():
         for choice in choices:
-            targets = TargetSet(targets_for(choice, named, settings), ())
-            chunks.append(FunctionChunk(path, choice.subject.name, targets, choice, plan))
+            targets = TargetSet(targets_for(named, settings, choice.is_exported), ())
+            chunks.append(FunctionChunk(path, choice.name, targets, choice, plan))
     require_used(settings, _all_targets(chunks).asked)
     return chunks
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 from ...generators import Constraints
 from ...oracles.reach import calls_math
@@ -23,13 +23,15 @@ _FIRST_CHUNK, _LARGEST_CHUNK = 8, 48
 _FEWEST_CHUNKS, _MOST_CHUNKS = 8, 128
 _SMALL_CHUNK = 16
 
+T = TypeVar("T", bound=Task | FunctionTask, covariant=True)
+
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class Item(Generic[T]):
     """One kernel to judge. `origin` says where it came from, in words."""
 
     origin: str
-    task: Task | FunctionTask
+    task: T
     unoptimized: bool = False
 
 
@@ -95,7 +97,7 @@ class Generated:
         judge.start(targets.all)
         return targets.streams()
 
-    def items(self, avoid: Constraints, judge: Judge | None = None) -> list[Item]:
+    def items(self, avoid: Constraints, judge: Judge | None = None) -> list[Item[Task]]:
         trials = self.engine.trials(self.seed, self.start, self.count, avoid)
         return [
             Item(

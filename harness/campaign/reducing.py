@@ -18,7 +18,8 @@ from ..errors import BadInput, Unavailable
 from ..judge import Judge
 from ..judge.ordinary.verdicts import FunctionTask
 from ..judge.tasks import Task
-from ..targets import Target, TargetSettings
+from ..selection import named_in, select, targets_for
+from ..targets import Target, TargetSettings, make_targets
 from ..targets.outcomes import Outcome
 from ..targets.usage import chosen_targets
 from ..triage.findings import Discovery, FindingBundle, one_folder, recorded_targets
@@ -27,6 +28,7 @@ from ..triage.records import AnyFailure, Cause
 from ..triage.replays import reproducer_of
 from ..triage.steps import failures_in, judge_alone, judge_tasks, recognise, resolve
 from ..userfiles import is_source, tasks_for
+from ..userfunctions import Plan
 from .driver import Executor
 from .listing import is_listed, unlisted_failing
 from .replaying import Replay, prior_causes
@@ -43,17 +45,28 @@ class Subject(NamedTuple):
     finding: Finding | None = None
 
     @staticmethod
-    def of(reference: str, names: Sequence[str], settings: TargetSettings, seed: int, out: Path) -> Subject:
+    def of(
+        judge: Judge, reference: str, names: Sequence[str], settings: TargetSettings, seed: int, out: Path
+    ) -> Subject:
         """Reads a user's file or package, a finding or a stored case."""
-        if not is_source(path := Path(reference)):
+        if not is_source(Path(reference.partition("::")[0])):
             case = Replay.of(one_folder(reference, out), names, settings)
             return Subject(
                 {case.finding.origin if case.finding else str(case.folder): case.task}, case.targets, case.finding
             )
-        targets = chosen_targets(names, settings)
-        tasks = {f"{path}: {export}": task for export, task in tasks_for(path, seed, targets=targets).items()}
-        if not tasks:
-            raise BadInput(f"there is no public function in {path}")
+        selection, tasks = select(judge.runner, named_in([reference])), {}
+        if selection.errors:
+            raise BadInput("\n".join(selection.errors))
+        choices = [(path, choice) for path, own in selection.choices.items() for choice in own]
+        if choices:
+            targets = targets_for(make_targets(names, settings), settings, all(each.is_exported for _, each in choices))
+        else:
+            targets = chosen_targets(names, settings)
+        for path, exports in selection.exports.items():
+            found = tasks_for(path, seed, exports=exports, targets=targets)
+            tasks |= {f"{path}: {export}": task for export, task in found.items()}
+        for path, choice in choices:
+            tasks[f"{path}: {choice.name}"] = Plan(seed).task(judge.runner, choice, targets)
         return Subject(tasks, targets)
 
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import BadInput
 from ..languages import DEFAULT_INPUTS, may_configure, reaches_post
 from ..replies import Reply
 from ..targets import TargetSettings
@@ -90,9 +89,7 @@ def command(
     named = make_targets(names, settings)
     with Judge(workers=workers) as judge:
         selection = select(judge.runner, named_in(references), None if given is None else parse_arguments(given))
-        for flag, is_set in {"--args": given, "--only-given": only_given, "--allow-ulps": allow_ulps}.items():
-            if is_set and not selection.choices:
-                raise BadInput(f"{flag} has no effect on POST Python: it is for ordinary Python")
+        selection.require_ordinary({"--args": given, "--only-given": only_given, "--allow-ulps": allow_ulps})
         plan = Plan(seed, inputs, only_given, allow_ulps, may_misfit=selection.count > 1)
         chunks = chunks_of(selection, named, settings, plan)
         for note in selection.notes:

@@ -53,6 +53,7 @@ _DONE = {Action.OPEN: "Opened", Action.CLOSE: "Closed", Action.REOPEN: "Reopened
     metavar="SECONDS",
     help="How long to wait for GitHub's rate limits, in all.",
 )
+@click.option("--with-values", is_flag=True, help="Include what may hold values from your own arguments.")
 @out_option
 def command(
     ui: Ui,
@@ -64,6 +65,7 @@ def command(
     trusted: tuple[str, ...],
     limit: int,
     max_wait: int,
+    with_values: bool,
     out: Path,
 ) -> Reply:
     """Open a GitHub issue for each new finding, close it when it is fixed, and reopen it if it comes back.
@@ -88,7 +90,7 @@ def command(
         entries = _chosen(store.findings(), references, targets, out)
         named = [entry.finding.id for entry in entries] if references else []
         tracker = Tracker(client, repo, trusted) if client else None
-        filer = Filer(store, repo, access, tracker, limit, labels, named)
+        filer = Filer(store, repo, access, tracker, limit, labels, named, with_values)
         try:
             for step in filer.steps(entries):
                 steps.append(step)

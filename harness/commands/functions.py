@@ -56,7 +56,8 @@ def check_functions(
         if functions:
             asked = [name for name in reply.data["targets"] if any(name in own for own in functions.values())]
             _show_functions(ui.console, path, functions, asked)
-    show_campaign(ui.console, reply.data, out)
+    # The clock does not see the workers of ordinary Python.
+    show_campaign(ui.console, reply.data | ({"cpu_seconds": {}} if labels else {}), out)
     for name in reply.data["targets"]:
         functions = reply.data["functions"].items()
         if lacking := [origin for origin, own in functions if own.get(name) == Outcome.UNSUPPORTED]:

@@ -23,7 +23,7 @@ from .output.tables import show_finding
 @subcommand(
     example="samebits reduce examples/negative_zero.py --targets qbe --no-workarounds\nsamebits reduce 1032f325"
 )
-@click.argument("reference", metavar="FILE.py|FINDING")
+@click.argument("reference", metavar="FILE.py[::NAME]|FINDING")
 @target_options
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="The seed of a file's inputs.")
 @click.option(
@@ -36,13 +36,13 @@ def command(
 ) -> Reply:
     """Make a failure as small as it can be, and say whose fault it is.
 
-    Every public function of a file or package is run on generated inputs, and the file is left as it is. A finding
+    Every public function of a file or package is run as `check` runs it, and the file is left as it is. A finding
     is named by its id or its folder. Each root cause is written to OUT/findings.
     """
-    subject = Subject.of(reference, names, settings, seed, out)
-    require_used(settings, subject.targets)
-    prepare_out(out)
     with Judge() as judge:
+        subject = Subject.of(judge, reference, names, settings, seed, out)
+        require_used(settings, subject.targets)
+        prepare_out(out)
         findings = [_show(ui, *each, out) for each in reduce_subject(judge, subject, seconds, out)]
     if not findings:
         ui.console.print(f"Nothing to reduce: {reference} does not fail.")

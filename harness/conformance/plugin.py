@@ -120,7 +120,7 @@ def assert_same_bits(request: pytest.FixtureRequest) -> Callable[..., None]:
         options = {"settings": state.settings, "known": state.known, "judge": state.judge} | options
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", testing.KnownFaultWarning)
-            met = testing.assert_same_bits(source, targets or state.targets.values(), **options)
+            met = testing.assert_same_bits(source, targets or state.named, **options)
         if met:
             request.node.stash.setdefault(_EXCUSES, []).append(state.excuse(met))
 

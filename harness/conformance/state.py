@@ -28,6 +28,7 @@ class PluginState:
         self.settings = TargetSettings(options.samebits_math, options.samebits_no_workarounds, folder=folder)
         given = [name.strip() for item in options.samebits_targets or () for name in item.split(",")]
         self.targets = {each.name: each for each in make_targets(given or default_names(self.settings), self.settings)}
+        self.named = list(self.targets.values()) if given else []
         require_used(self.settings, self.targets.values())
         named = folder / options.samebits_known if options.samebits_known else None
         self.known = KnownFaults() if options.samebits_no_known else load_known(named, folder)

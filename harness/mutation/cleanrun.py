@@ -15,6 +15,7 @@ from ...generators import Constraints
 from ..campaign.plan import Generated, Item, index_rounds
 from ..engines import open_engine
 from ..judge import Judge
+from ..judge.tasks import Task
 from ..targets.outcomes import Outcome
 from ..targets.postc import PostcTarget
 from ..workers.process import WorkerDied
@@ -25,7 +26,7 @@ from .traces import Trace, trace
 class Kernel:
     """A kernel that the unmutated compiler gets right."""
 
-    item: Item
+    item: Item[Task]
     target: PostcTarget
     trace: Trace
 
@@ -75,7 +76,7 @@ class CleanRun:
         self.chunks.append(Chunk(kernels, len(items), spoilt, seconds, generating))
 
 
-def trace_of(judge: Judge, item: Item, target: PostcTarget) -> Trace:
+def trace_of(judge: Judge, item: Item[Task], target: PostcTarget) -> Trace:
     if (case := item.task.case) is not None:
         with contextlib.suppress(WorkerDied):
             return judge.call(trace, target, item.task.source, case.entry, worker=target.worker)

@@ -78,14 +78,15 @@ def signatures(_: Link, subject: Subject) -> list[Signature]:
         return discovery.signatures_of(subject)
 
 
-def given_calls(link: Link, arguments: Path | Subject, subject: Subject) -> list[Call]:
+def given_calls(link: Link, arguments: Path | Subject | Call, subject: Subject) -> list[Call]:
     _limit_memory(LARGEST_BYTES)
     # So that a function which draws its arguments gives the same ones in every run.
     seed_random(0)
     with _as_bad_input():
         if isinstance(arguments, Path):
             return [discovery.saved_call(arguments, subject, link.kept["folder"])]
-        return discovery.returned_calls(arguments, subject, link.kept["folder"])
+        returned = built(arguments.values())[0] if isinstance(arguments, Call) else function_of(arguments)()
+        return discovery.returned_calls(returned, subject, link.kept["folder"])
 
 
 def oracle_of(link: Link, subject: Subject, call: Call) -> Oracle:

@@ -72,9 +72,8 @@ def signatures_of(subject: Subject) -> list[Signature]:
     return exported_signatures(subject.source).get(subject.name) or declared_signatures(function_of(subject))
 
 
-def returned_calls(maker: Subject, subject: Subject, folder: Path) -> list[Call]:
-    """Returns the calls that the function `maker` gives: a tuple of arguments, a dict of them, or a list of either."""
-    returned = function_of(maker)()
+def returned_calls(returned: Any, subject: Subject, folder: Path) -> list[Call]:
+    """Returns the calls in what a user's function `returned`: a tuple or dict of arguments, or a list of those."""
     items = returned if isinstance(returned, list | Iterator) else [returned]
     calls: list[Call] = []
     for item in items:

@@ -13,6 +13,7 @@ from .. import markdown
 from ..escaping import code, fenced, spans, text
 from ..findings import Finding
 from .notes import Note
+from .privacy import NOTICE
 
 # GitHub allows 256 and 65,536 characters. The body is measured in bytes, which is safe however they are counted.
 MOST_TITLE = 200
@@ -33,7 +34,8 @@ class Draft:
 
 def issue(finding: Finding, files: Mapping[str, str], note: Note) -> Draft:
     parts = [note.marker, _description(finding)]
-    parts += _reproduction(finding, files, MOST_BODY - _size("\n\n".join(parts)) - _ROOM_FOR_CLOSING_WORDS)
+    if not finding.private:
+        parts += _reproduction(finding, files, MOST_BODY - _size("\n\n".join(parts)) - _ROOM_FOR_CLOSING_WORDS)
     return Draft(_title(finding), "\n\n".join(parts) + "\n")
 
 
@@ -70,7 +72,7 @@ def with_texts(finding: Finding, change: Callable[[str], str], most_items: int |
 def _description(finding: Finding, most: int = _MOST_DESCRIPTION // 2) -> str:
     """The finding in Markdown, cut to fit an issue. Text is cut before it is marked up, so no fence is left open."""
     short = with_texts(finding, lambda raw: _cut(raw, most), max(most // 100, 8))
-    parts = [f"**Cause:** {text(short.cause)}", *markdown.description(short)]
+    parts = [f"**Cause:** {text(short.cause)}", *[NOTICE] * finding.private, *markdown.description(short)]
     if short != finding:
         parts.append("Some of this was cut short to fit. The finding's `report.md` has all of it.")
     description = "\n\n".join(filter(None, parts))

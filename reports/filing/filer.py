@@ -13,6 +13,7 @@ from .access import Access
 from .client import GitHubError, Unanswered
 from .notes import Note
 from .plan import Action, Ticket, change_for, note_of, why_not_open, why_unchanged
+from .privacy import without_values
 from .tracker import Posted, Tracker
 
 HELD_BACK = "held back by --limit"
@@ -33,7 +34,10 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Filer:
-    """Opens, closes and reopens issues. With no `tracker` nothing is sent, and the store stands in for GitHub."""
+    """Opens, closes and reopens issues. With no `tracker` nothing is sent, and the store stands in for GitHub.
+
+    What may hold values from a user's arguments is withheld, unless it is to go `with_values`.
+    """
 
     store: Store
     repo: str
@@ -42,6 +46,7 @@ class Filer:
     limit: int
     labels: Sequence[str] = ()
     named: Collection[str] = ()
+    with_values: bool = False
 
     def steps(self, entries: Sequence[Entry]) -> Iterator[Step]:
         """Handles each finding, most hits first, and yields its step once that is done and recorded."""
@@ -85,11 +90,11 @@ class Filer:
         if ticket is None:
             if objection:
                 return Step(finding, reason=objection)
-            draft = drafts.issue(self._without_token(entry), self._files(finding), note_of(entry))
+            draft = drafts.issue(self._shareable(entry), self._files(entry), note_of(entry))
             step = Step(finding, Action.OPEN, title=draft.title, body=draft.body)
         elif action := change_for(entry, ticket):
             note = note_of(entry)
-            body = drafts.comment(self._without_token(entry), note, self._commit_at(entry, note))
+            body = drafts.comment(self._shareable(entry), note, self._commit_at(entry, note))
             step = Step(finding, action, ticket=ticket, body=body)
         else:
             step = Step(finding, reason=why_unchanged(entry, ticket), ticket=ticket)
@@ -167,12 +172,18 @@ class Filer:
         runs = {event.run for event in entry.history if event.time == note.time}
         return next((str(run.machine.get("commit", "")) for run in self.store.runs() if run.id in runs), "")
 
-    def _without_token(self, entry: Entry) -> Finding:
-        """The finding with the token redacted, since a tool may have printed its environment."""
-        return drafts.with_texts(entry.finding, self.access.redacted)
+    def _shareable(self, entry: Entry) -> Finding:
+        """The finding with the token redacted, since a tool may have printed its environment. It stays `private`
+        only if its values were withheld."""
+        finding = without_values(entry.finding) if self._withholds(entry) else replace(entry.finding, private=False)
+        return drafts.with_texts(finding, self.access.redacted)
 
-    def _files(self, finding: str) -> dict[str, str]:
-        return {name: self.access.redacted(content) for name, content in self.store.files(finding).items()}
+    def _files(self, entry: Entry) -> dict[str, str]:
+        files = {} if self._withholds(entry) else self.store.files(entry.finding.id)
+        return {name: self.access.redacted(content) for name, content in files.items()}
+
+    def _withholds(self, entry: Entry) -> bool:
+        return entry.finding.private and not self.with_values
 
 
 def _unconfirmed(error: Unanswered, what: str) -> GitHubError:
