@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...generators import Constraints
+from ...reports.findings import Language
 from ..judge import Judge
 from ..judge.ordinary.verdicts import FirstVerdict, FunctionTask
 from ..judge.verdicts import Verdict
@@ -39,6 +40,7 @@ class FileChunk:
     names: tuple[str, ...]
     targets: TargetSet
     plan: Plan
+    language = Language.POST
 
     def prepare(self, judge: Judge, targets: TargetSet) -> list[TargetSet]:
         judge.start(self.targets.all)
@@ -61,6 +63,7 @@ class FunctionChunk:
     targets: TargetSet
     function: Choice | FunctionTask
     plan: Plan = field(default_factory=Plan)
+    language = Language.NUMPY
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -112,10 +115,11 @@ def check_chunks(
     campaign, judged = Campaign([chunks], targets, Budget()), {}
     campaign.on_judged, campaign.on_first_verdict = judged.update, on_first_verdict
     jobs = min(session.jobs, len(chunks))
-    is_light = all(isinstance(chunk, FunctionChunk) for chunk in chunks)
+    languages = frozenset(chunk.language for chunk in chunks)
+    is_light = Language.POST not in languages
     if session.judge and not is_light:
         session.judge.runner.workers.stop()
-    session = replace(session, jobs=jobs, judge=session.judge if is_light else None)
+    session = replace(session, jobs=jobs, judge=session.judge if is_light else None, languages=languages)
     options = options | {"targets": targets.names}
     run, summary = session.run(campaign, lambda: session.store.start_run(command, options), listener)
     files: dict[Path, Verdicts] = {chunk.path: {} for chunk in chunks}

@@ -261,7 +261,7 @@ class Campaign:
         rest = [other for other in slot.failures if other.key != pending.key]
         if len(rest) < len(slot.failures) and not self._has_enough_findings:
             # A user's function may have other faults on other inputs, so it is traced again with this cause known.
-            is_new = discovery.cause.id not in self.ledger and not discovery.bundle.finding.flaky
+            is_new = self.ledger.learns_from(discovery.cause) and not discovery.bundle.finding.flaky
             if not (pending.failure.is_in_a_users_file and is_new):
                 slot.failures = rest
             self.ledger.discover(pending, discovery, slot.counted)

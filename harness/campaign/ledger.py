@@ -77,6 +77,11 @@ class Ledger:
         self.causes = list(dict.fromkeys([*listed, *self.causes]))
         self._given.update(cause.id for cause in listed)
 
+    def learns_from(self, cause: Cause) -> bool:
+        """Whether a cause is new, or says how to recognise a known fault of which only the id is listed."""
+        bases = {each.basis for each in self.causes if each.id == cause.id}
+        return cause.id not in self or (bool(cause.basis) and not cause.listed and bases == {""})
+
     def reducible(self, failures: Sequence[PendingFailure], kernels: int) -> frozenset[str]:
         """The categories of failure that no finding reports, or that have reductions left after this many `kernels`."""
         allowed = _REDUCTIONS_AT_FIRST + kernels // _KERNELS_FOR_ANOTHER

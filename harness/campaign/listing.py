@@ -11,6 +11,7 @@ from ...reports.store import Entry, Run, Store, open_store, read_store
 from ..conformance.listed import standing_with_checks
 from ..errors import BadInput
 from ..judge import Judge
+from ..judge.ordinary.verdicts import FunctionTask
 from ..replies import Reply
 from ..results import fault_json, known_json
 from ..triage.findings import find_folders
@@ -89,6 +90,9 @@ def add_faults(
     changed = [fault for name, fault in listed.items() if fault != before.get(name)]
     if changed:
         save(path, changed)
+    for fault in changed:
+        if isinstance(task := fault.task(), FunctionTask) and task.private:
+            say(f"The entry {fault.id} may hold values from your arguments. Read it before you commit {path}.")
     _note_in_store(out, path)
     added = [fault.id for fault in changed if fault.id not in before]
     updated = [fault.id for fault in changed if fault.id in before]

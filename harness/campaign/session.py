@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...reports.findings import Language
 from ...reports.store import Run, Store
 from ..judge import Judge
 from ..judge.availability import require_with
@@ -27,7 +28,8 @@ from .listing import close_fixed, mark_listed
 class Session:
     """What a command's campaigns share. They run in `jobs` processes, or on the Dask cluster of `scheduler`.
 
-    If there is a `judge`, they run in threads of this process, the first of which has that judge.
+    If there is a `judge`, they run in threads of this process, the first of which has that judge. Only the known
+    faults of their `languages` are run, so a campaign of POST Python executes nothing.
     """
 
     store: Store
@@ -36,6 +38,7 @@ class Session:
     jobs: int
     scheduler: str | None = None
     judge: Judge | None = None
+    languages: frozenset[Language] = frozenset([Language.POST])
 
     @property
     def out(self) -> Path:
@@ -56,7 +59,8 @@ class Session:
 
     def run(self, campaign: Campaign, start_run: Callable[[], Run], listener: Listener) -> tuple[Run, Reply]:
         """Runs a campaign, and returns its run and summary. `start_run` is called once the targets are found."""
-        targets, faults = campaign.target_set.all, self.known.faults
+        targets = campaign.target_set.all
+        faults = [each for each in self.known.faults if not each.kernel or each.language in self.languages]
         with self.executor(targets) as executor:
             journal = Journal(self.store, run := start_run())
             checked = executor.submit(review, faults, targets).result() if faults else Review()

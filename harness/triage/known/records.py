@@ -13,6 +13,7 @@ from ....generators import Steering
 from ....generators.features.vocabulary import misspelling
 from ....oracles.errors import CaseError, KernelError
 from ....reports.decoding import RecordError, decode
+from ....reports.findings import Language
 from ....reports.redaction import Redactor
 from ...errors import BadInput
 from ...judge.ordinary.verdicts import FunctionTask
@@ -75,6 +76,10 @@ class KnownFault:
         return [name for name in self.targets if not set(name) & set("*?[")]
 
     @property
+    def language(self) -> Language:
+        return language_of_case(self.case)
+
+    @property
     def is_only_about_checks(self) -> bool:
         return bool(self.checks) and not (self.kernel or self.avoid or self.recognition)
 
@@ -83,9 +88,10 @@ class KnownFault:
         return stored_task(self.kernel, self.case) if self.kernel else None
 
     def as_cause(self) -> Cause:
-        language = language_of_case(self.case)
         if not self.recognition:
-            return Cause(self.id, self.cause or self.reason, UNDETERMINED, self.avoid, listed=True, language=language)
+            return Cause(
+                self.id, self.cause or self.reason, UNDETERMINED, self.avoid, listed=True, language=self.language
+            )
         record = {"id": self.id, "summary": self.cause, "avoid": []} | json.loads(self.recognition)
         cause = replace(Cause.from_json(record), avoid=self.avoid, listed=True)
         task = self.task()

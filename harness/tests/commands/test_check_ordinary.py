@@ -1,0 +1,142 @@
+"""Ordinary Python on the line that POST Python takes. The compiler is CPython, with a fault where the text asks."""
+
+import signal
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from samebits.harness.tests.judge.ordinary.editing import Editing
+from samebits.harness.tests.reports.filing.github import FakeGitHub
+
+faulty = Editing("faulty", "WRONG = 0", "WRONG = 1")
+fast = Editing("fast", "WRONG = 0", "WRONG = 1", ("fastmath",))
+FAULTY, FAST = (f"samebits.harness.tests.commands.test_check_ordinary:{name}" for name in ("faulty", "fast"))
+
+HEADER = "import numpy as np\nWRONG = 0\n"
+POST = "from postyp import f64\nopen('executed', 'w')\ndef f(x: f64) -> f64:\n    return x\n"
+GOOD = "def good(a):\n    return a * 2\ndef good_inputs():\n    return (np.arange(4),)\n"
+# Only this very value fails, so no reduction can replace it.
+SECRET = "def bad(a):\n    return a + WRONG * (a % 1000 == 337) * (a > 31000) * (a < 32000)\n"
+SECRET += "def bad_inputs():\n    return (np.array([31337, 5]),)\n"
+ROUNDS = """
+def total(a):
+    if WRONG and len(a) == 2:
+        return a[0] - a[1]
+    return (a[0] + a[1]) + a[-1] if not WRONG else a[0] + (a[1] + a[-1])
+def inputs():
+    return (np.array([0.1, 0.2, 0.3]),)
+def both_inputs():
+    return [inputs(), (np.array([1.0, 4.0]),)]
+"""
+
+
+@pytest.fixture
+def check(project, samebits):
+    def run(text, *options, target=FAULTY, reference="mine.py"):
+        (project / "mine.py").write_text(HEADER + text)
+        return samebits("check", reference, "--targets", target, "--jobs", 1, "--only-given", *options)
+
+    return run
+
+
+def test_both_languages_in_one_run(project, samebits):
+    (project / "mine.py").write_text(HEADER + GOOD)
+    (project / "post.py").write_text("def f(x: int) -> int:\n    return x\n")
+    status, data = samebits("check", "mine.py", "post.py", "--targets", "c", "--jobs", 1, "--inputs", 4)
+    assert data["functions"] == {"post.py: f": {"c": "agreed"}, "mine.py: good": {"c": "unsupported"}}
+    assert status == 3 and "mine.py: good is unsupported on c: it takes only POST Python" in data["error"]
+
+
+def test_numba_is_the_default_and_the_first_verdict_comes_before_the_table(shell):
+    pytest.importorskip("numba")
+    (shell.folder / "mine.py").write_text(HEADER + GOOD + "def main():\n    raise SystemExit\n")
+    done = shell("check", "mine.py", "--only-given")
+    assert done.status == 0 and done.data["functions"] == {"mine.py: good": {"numba": "agreed"}}
+    assert "Left out of mine.py: main." in done.errors
+    assert done.errors.index("good on numba, with its first arguments: agreed") < done.errors.index("Inputs judged")
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "message"),
+    [
+        ({"k.py": POST}, ["k.py"], "k.py:2"),
+        ({"k.py": POST, "user.py": "import k\nimport numpy\n"}, ["user.py"], "not executed"),
+        ({"k.py": POST, "m.py": HEADER + GOOD}, ["m.py", "--args", "k.py:f"], "never executed"),
+        ({"kernel.py": "open('executed', 'w')\n", "case.json": "{}"}, ["kernel.py"], "kernel.py:1"),
+        ({"k.py": "open('executed', 'w')\ndef f(:\n"}, ["k.py"], "k.py:2"),
+        ({"k.py": "def f(x: int) -> int:\n    return x\n"}, ["k.py", "--allow-ulps", 1], "no effect on POST"),
+        ({"k.py": "def f(x: int) -> int:\n    return x\n"}, ["k.py::g"], "no public function 'g'"),
+    ],
+)
+def test_what_is_never_executed(project, samebits, files, arguments, message):
+    for name, text in files.items():
+        (project / name).write_text(text)
+    status, data = samebits("check", *arguments, "--targets", FAULTY)
+    assert status == 2 and message in data["error"] and not (project / "executed").exists()
+
+
+def test_a_package_by_name_loses_only_the_module_that_cannot_be_imported(project, samebits, monkeypatch):
+    (package := project / "site" / "pack").mkdir(parents=True)
+    texts = {"__init__": "", "a": "import absent_module\n", "b": HEADER + GOOD + "def vague(x):\n    return x\n"}
+    for name, text in (texts | {"post": POST}).items():
+        (package / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(project / "site")
+    status, data = samebits("check", "pack", "--targets", FAULTY, "--only-given", "--jobs", 2)
+    assert [own[FAULTY] for own in data["functions"].values()] == ["agreed", "unjudged"]
+    assert status == 3 and "absent_module" in data["error"] and "--args" in data["error"]
+    assert "pack" not in sys.modules and not (project / "executed").exists()
+
+
+@pytest.mark.parametrize(("options", "target"), [(["--allow-ulps", 1], FAULTY), ([], FAST)])
+def test_rounding_that_is_allowed_passes_and_is_shown(check, options, target):
+    status, data = check(ROUNDS, *options, target=target)
+    assert (status, data["findings"], data["functions"]) == (0, [], {"mine.py: total": {target: "rounding"}})
+    shown = data["function_inputs"]["mine.py: total"][target]
+    assert shown["ulps"] == 1 and shown["nearer"] and shown["allowed"] and data["targets"][target]["agreed"] == 0
+
+
+def test_rounding_fails_unless_allowed_and_hides_no_fault(check):
+    status, data = check(ROUNDS)
+    assert status == 1 and [(each["kind"], each["ulps"]) for each in data["findings"]] == [("rounding", 1)]
+    status, data = check(ROUNDS, "--allow-ulps", 9, "--args", "mine.py:both_inputs")
+    assert status == 1 and [each["kind"] for each in data["findings"]] == ["wrong-value"]
+
+
+def test_a_finding_goes_down_the_whole_line(project, samebits, check):
+    status, data = check(SECRET)
+    [finding] = data["findings"]
+    name, folder = finding["id"], Path(finding["folder"])
+    assert (status, finding["kind"], finding["documented"]) == (1, "wrong-value", None)
+    assert samebits("replay", name)[0] == 1
+    assert "ordinary Python" in samebits("promote", name, "--into", "cases")[1]["error"]
+    assert samebits("merge", ".samebits", "--out", "all")[1]["findings"][0]["id"] == name
+    assert (
+        "31337" in (Path(samebits("report", "--out", "all")[1]["index"]).parent / f"findings/{name}.html").read_text()
+    )
+
+    with FakeGitHub() as github:
+        assert samebits("file", name, "--repo", github.repo, "--send", **github.environment)[0] == 0
+        [issue] = github.issues
+        assert "Withheld" in issue["body"] and "3133" not in issue["title"] + issue["body"].partition("\n")[2]
+    assert "31337" in samebits("file", name, "--repo", "a/b", "--with-values")[1]["actions"][0]["body"]
+
+    assert samebits("known", "add")[1]["added"] == [name]
+    assert [each["state"] for each in samebits("known", "check")[1]["known"]] == ["present"]
+    status, data = check(SECRET)
+    assert (status, data["findings"], data["known"][0]["hits"]) == (0, [], 1)
+
+    (folder / "kernel.py").write_text((folder / "kernel.py").read_text() + "\nimport postyp\n")
+    assert "imports POST Python" in samebits("replay", folder)[1]["error"]
+
+
+def test_ctrl_c_leaves_nothing_behind(shell):
+    text = "import os, time\ndef f(a):\n    open('pid', 'w').write(str(os.getpid()))\n    time.sleep(600)\n"
+    (shell.folder / "mine.py").write_text(HEADER + text + "def inputs():\n    return (np.ones(1 << 18),)\n")
+    process, pid = shell.start("check", "mine.py", "--targets", FAULTY), shell.folder / "pid"
+    while not (pid.exists() and pid.read_text()):
+        assert process.poll() is None
+        time.sleep(0.02)
+    process.send_signal(signal.SIGINT)
+    assert shell.finish(process).status == 130 and not psutil.pid_exists(int(pid.read_text()))
