@@ -17,6 +17,7 @@ from .replies import Exit, error_object
 COMMANDS = {
     "fuzz": "Run random kernels, and reduce each disagreement to a finding.",
     "check": "Run your own kernels on generated inputs and layouts.",
+    "watch": "Run a script or a test suite, and check the Numba functions that it calls.",
     "replay": "See whether findings still fail.",
     "reduce": "Make a failure small, and say whose fault it is.",
     "promote": "Turn a finding into a regression case.",
@@ -60,8 +61,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     # A CI job that is cancelled keeps its findings too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Compilers inherit the environment, and what they print is stored and published. A bisection runs the user's build.
-    if arguments[:1] not in (["file"], ["bisect"]):
+    # Compilers inherit the environment, and what they print is stored and published. A bisection runs the user's
+    # build, and `watch` the user's command.
+    if arguments[:1] not in (["file"], ["bisect"], ["watch"]):
         os.environ.pop("GITHUB_TOKEN", None)
     try:
         return int(samebits.main(arguments, "samebits", standalone_mode=False) or Exit.OK)

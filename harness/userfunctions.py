@@ -77,6 +77,18 @@ class Plan:
             return replace(task, problem=str(error), allow_ulps=self.allow_ulps, private=False)
         return replace(task, allow_ulps=self.allow_ulps, private=choice.arguments is not None)
 
+    def with_variations(self, runner: Runner, sample: FunctionTask, targets: Sequence[Target]) -> FunctionTask:
+        """Returns a task on recorded calls with variations of them, or with the reason why it cannot be run."""
+        if not sample.calls:
+            return sample
+        runner.start(sample.subject.source, targets)
+        try:
+            runner.describe(sample.subject)
+        except BadInput as error:
+            return FunctionTask(sample.subject, (), 0, str(error))
+        task = varied(runner, sample.subject, sample.calls, 0 if self.only_given else self.inputs, self.seed, targets)
+        return replace(task, sample=True, allow_ulps=self.allow_ulps)
+
 
 def modules_in(path: Path) -> tuple[list[Path], list[Path]]:
     """Returns a folder's modules of ordinary Python, and those that are or import POST Python.

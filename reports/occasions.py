@@ -11,7 +11,7 @@ from .store import Entry, Run
 from .store.records import CHANGES, FIXED
 from .store.runs import arrival_of
 
-_CAMPAIGNS = ("nightly", "fuzz", "check", "replay")
+_CAMPAIGNS = ("nightly", "fuzz", "check", "watch", "replay")
 
 
 @dataclass(slots=True)

@@ -55,7 +55,8 @@ class FileChunk:
 class FunctionChunk:
     """One function of ordinary Python, which is shown as `name` in `path`.
 
-    The task of a Choice is made by the judge that judges it. Its large arguments last as long as that judge does.
+    The task of a Choice, and the variations of a sample, are made by the judge that judges them. Their large arguments
+    last as long as that judge does.
     """
 
     path: Path
@@ -77,6 +78,8 @@ class FunctionChunk:
         task = self.function
         if isinstance(task, Choice):
             task = self.plan.task(judge.runner, task, self.targets.asked)
+        elif task.sample:
+            task = self.plan.with_variations(judge.runner, task, self.targets.asked)
         return [Item(f"{self.path}: {self.name}", task)]
 
 

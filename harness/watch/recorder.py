@@ -32,7 +32,7 @@ from .recording import MOST_CALLS, Origin, Recording, Sampled
 # These limits are for one function in one process.
 MOST_LOOKS = 10_000
 FUNCTION_BYTES = 256 << 20
-MOST_CLOSURES = 8
+MOST_CLOSURES = 32
 # Calls that differ only in their values: the first few, if they are small, and then ever rarer ones.
 _FIRST_REPEATS, _LATER_REPEATS = 8, (16, 64, 256, 1024, 4096)
 _REPEAT_BYTES = 16 << 20

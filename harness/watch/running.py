@@ -7,7 +7,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -45,36 +44,49 @@ def new_recording() -> Iterator[Recording]:
         yield Recording(folder)
 
 
-def watching_variables(recording: Recording) -> dict[str, str]:
-    """Returns the environment variables that make a Python record."""
-    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(recording.folder / "path"), os.environ.get("PYTHONPATH")]))}
+def _python_path(recording: Recording) -> str:
+    return os.pathsep.join(filter(None, [str(recording.folder / "path"), os.environ.get("PYTHONPATH")]))
+
+
+@contextlib.contextmanager
+def watching_this_process(recording: Recording) -> Iterator[None]:
+    """Records the calls that this process makes meanwhile, and those of the processes that it starts."""
+    from .interception import start
+
+    before = os.environ.get("PYTHONPATH")
+    stop = start(str(recording.folder))
+    os.environ["PYTHONPATH"] = _python_path(recording)
+    (recording.folder / "started").touch()
+    try:
+        yield
+    finally:
+        stop()
+        os.environ.pop("PYTHONPATH", None)
+        os.environ.update({} if before is None else {"PYTHONPATH": before})
 
 
 def run(command: Sequence[str], recording: Recording, output_to_stderr: bool) -> Ending:
     """Runs a command on this process's terminal and files, and waits for it. SIGINT and SIGTERM are the command's."""
-    try:
-        child = subprocess.Popen(
-            command,
-            env=os.environ | watching_variables(recording),
-            stdout=sys.stderr if output_to_stderr else None,
-            close_fds=False,
-        )
-    except OSError as error:
-        raise BadInput(f"cannot run {command[0]}: {error.strerror}") from None
-    received = []
+    received, children = [], []
 
     def relay(number: int, _: object) -> None:
         received.append(number)
         # A terminal has sent Ctrl-C to the command too. Another sender may have, so it is given a moment to end.
         if number != signal.SIGINT or not _has_terminal():
-            timer = threading.Timer(_GRACE_SECONDS, child.send_signal, [number])
+            timer = threading.Timer(_GRACE_SECONDS, lambda: [child.send_signal(number) for child in children])
             timer.daemon = True
             timer.start()
 
     numbers = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
     before = {number: signal.signal(number, relay) for number in numbers}
+    environment = os.environ | {"PYTHONPATH": _python_path(recording)}
     try:
-        status = child.wait()
+        children.append(
+            subprocess.Popen(command, env=environment, stdout=2 if output_to_stderr else None, close_fds=False)
+        )
+        status = children[0].wait()
+    except OSError as error:
+        raise BadInput(f"cannot run {command[0]}: {error.strerror}") from None
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
