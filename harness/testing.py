@@ -28,8 +28,10 @@ from .triage.records import failure_of
 from .triage.steps import judge_tasks, trace_to_listed
 from .userfiles import describe_input, tasks_for
 from .userfunctions import Arguments, Plan, describe_call, parse_arguments
+from .watch.running import new_recording, watching_this_process
+from .watch.tasks import DEFAULT_VARIATIONS, tasks_of, unwatched, why_empty
 
-__all__ = ["KnownFaultWarning", "assert_same_bits"]
+__all__ = ["KnownFaultWarning", "assert_same_bits", "watching"]
 
 Source = str | os.PathLike[str] | ModuleType | Callable[..., Any]
 
@@ -67,8 +69,7 @@ def assert_same_bits(
     rounding that is allowed. Returns the known faults that it met.
     """
     __tracebackhide__ = True
-    if inputs < 1 or allow_ulps < 0:
-        raise BadInput("inputs must be at least 1" if inputs < 1 else "allow_ulps must not be negative")
+    _require_sensible(inputs, allow_ulps)
     settings = settings or TargetSettings()
     known = known or load_known(folder=settings.folder)
     given = _listed(targets)
@@ -89,9 +90,52 @@ def assert_same_bits(
     if problems := [f"  {error}" for error in selection.errors] + [line for lines, _ in results for line in lines]:
         raise AssertionError("\n".join([f"{_shown(source)}:", *problems]))
     met = list({fault.id: fault for _, faults in results for fault in faults}.values())
-    for fault in met:
-        warnings.warn(f"met the known fault {fault.id}: {reason_of(fault)}", KnownFaultWarning, stacklevel=2)
+    _warn_of(met, stacklevel=3)
     return met
+
+
+@contextlib.contextmanager
+def watching(
+    targets: str | Iterable[str | Target] = (),
+    *,
+    only_given: bool = False,
+    allow_ulps: int = 0,
+    seed: int = 0,
+    inputs: int = DEFAULT_VARIATIONS,
+    known: KnownFaults | None = None,
+) -> Iterator[None]:
+    """Records the calls to Numba's functions that a block makes, and then checks them as `samebits watch` does.
+
+    Raises AssertionError as `assert_same_bits` does, and if there was no call. A block that raises is not checked.
+    """
+    __tracebackhide__ = True
+    _require_sensible(inputs, allow_ulps)
+    settings = TargetSettings()
+    faults = (known or load_known(folder=settings.folder)).faults
+    named = [make_targets([each], settings)[0] if isinstance(each, str) else each for each in _listed(targets)]
+    chosen, plan = targets_for(named, settings), Plan(seed, inputs, only_given, allow_ulps)
+    with new_recording() as recording:
+        with watching_this_process(recording):
+            yield
+        with Judge() as judge:
+            samples = tasks_of(recording).items()
+            tasks = {
+                f"{path}: {name}": plan.with_variations(judge.runner, each, chosen) for (path, name), each in samples
+            }
+            problems, met = _problems(judge, tasks, chosen, faults, lenient=False)
+        if problems := problems + (unwatched(recording) or [why_empty(recording)] * (not tasks)):
+            raise AssertionError("\n".join(["the calls that were watched:", *problems]))
+    _warn_of(met, stacklevel=4)
+
+
+def _require_sensible(inputs: int, allow_ulps: int) -> None:
+    if inputs < 1 or allow_ulps < 0:
+        raise BadInput("inputs must be at least 1" if inputs < 1 else "allow_ulps must not be negative")
+
+
+def _warn_of(met: Iterable[KnownFault], stacklevel: int) -> None:
+    for fault in met:
+        warnings.warn(f"met the known fault {fault.id}: {reason_of(fault)}", KnownFaultWarning, stacklevel=stacklevel)
 
 
 def _listed(items: str | Iterable[str | Target]) -> list:

@@ -70,7 +70,6 @@ def standalone(function: Any, frozen: Frozen | None = None) -> Standalone:
         raise Unwritable(f"a {type(function).__qualname__} has no source")
     module = _Module(python, frozen or {})
     module.define(function, KERNEL, is_compiled=False)
-    module.add_overloads()
     body = module.statements
     used = identifiers(ast.Module(body, []))
     imports = module.imports | {_import(real, name) for name, real in _MODULE_NAMES.items() if name in used}
@@ -138,22 +137,26 @@ class _Module:
         elif is_compiled and not any(python is each for each, *_ in self._overloads):
             self.imports.add("import numba.extending")
             node.decorator_list = [_parsed("numba.extending.register_jitable")]
+        # A signature has it compiled where it is defined, so the overloads come first.
+        self._add_overloads(node)
         self.statements.append(node)
 
-    def add_overloads(self) -> None:
-        """Adds each `@overload` of a function that was written out, or that is a library's and may be called."""
+    def _add_overloads(self, user: ast.FunctionDef) -> None:
+        """Adds the user's `@overload`s of what a function names, and of the library functions that it may call."""
+        named = identifiers(user) - {user.name}
+        attributes = {node.attr for node in ast.walk(user) if isinstance(node, ast.Attribute)}
         for function, chooser, options in self._overloads:
-            names = {name for name, value in self._names.values() if getattr(value, "_empty", value) is function}
-            names |= {node.attr for top in self.statements for node in ast.walk(top) if isinstance(node, ast.Attribute)}
-            is_used = getattr(function, "__name__", None) in names or (id(function), "") in self._names
-            if is_used and is_script(chooser.__module__):
-                name = unused_name(chooser.__name__, self._taken)
+            own = self._names.get((id(function), ""), ("",))[0]
+            is_used = own in named or getattr(function, "__name__", None) in attributes
+            if not is_used or (id(chooser), "") in self._names:
+                continue
+            if is_script(chooser.__module__):
+                target, name = self._expression(function, True), unused_name(chooser.__name__, self._taken)
                 self._taken.add(name)
-                target = self._expression(function, True)
                 self.define(chooser, name, is_compiled=True)
                 listed = "".join(f", {key}={self._literal(value, False)}" for key, value in options.items())
-                self.statements[-1].decorator_list = [_parsed(f"numba.extending.overload({target}{listed})")]  # pyright: ignore[reportAttributeAccessIssue]
-            elif is_used and _package(chooser.__module__) == self._package:
+                vars(self.statements[-1])["decorator_list"] = [_parsed(f"numba.extending.overload({target}{listed})")]
+            elif self._is_own(chooser.__module__):
                 self._import(chooser.__module__, "", unused_name("overloads", self._taken))
 
     def _resolved(self, node: ast.expr, user: FunctionType, local: set[str], is_compiled: bool) -> ast.expr | None:

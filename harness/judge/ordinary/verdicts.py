@@ -21,7 +21,9 @@ from ..verdicts import Judgement, Verdict
 from .rounding import classified
 from .runner import Runner
 
-GIVEN_SECONDS, SAMPLED_SECONDS = 600.0, 60.0
+GIVEN_SECONDS = 600.0
+# For a sample: until one of its calls has been judged, and for all of them once one has.
+_FIRST_SAMPLED_SECONDS, _ALL_SAMPLED_SECONDS = 60.0, 5.0
 _VARIED_SECONDS, _ALL_VARIED_SECONDS = 2.0, 10.0
 # A call that takes longer is run again only if the target disagrees.
 _QUICK_SECONDS = 1.0
@@ -83,22 +85,28 @@ def judge_function(
     runner.start(task.subject.source, targets)
     task = task.with_calls(runner)
     verdicts: dict[Target, list[Verdict]] = {target: [] for target in targets}
-    # CPython's time on the slowest given input, and on all the variations and sampled inputs so far.
-    slowest = spent = 0.0
+    # CPython's time on the slowest given input, on all the given ones, and on all the variations so far.
+    slowest = on_given = spent = 0.0
+    for_sample = _FIRST_SAMPLED_SECONDS
     for index, call in enumerate(task.calls):
         is_given = index < task.given
         asked = [target for target, own in verdicts.items() if is_given or not _is_hopeless(own, task.given)]
-        seconds = (SAMPLED_SECONDS if task.sample else GIVEN_SECONDS) if is_given else _VARIED_SECONDS + 4 * slowest
+        seconds = (for_sample if task.sample else GIVEN_SECONDS) if is_given else _VARIED_SECONDS + 4 * slowest
         asked = [target for target in asked if index not in task.only_for or target.name in task.only_for[index]]
         if not asked:
             continue
         if spent > _ALL_VARIED_SECONDS + slowest:
-            effect = Dropped(f"the time for {'recorded calls' if is_given else 'variations'} ran out")
+            effect = Dropped("the time for variations ran out")
+        elif is_given and task.sample and on_given >= for_sample:
+            effect = Dropped("the time for recorded calls ran out")
         else:
             effect = settled(runner, task.subject, call, seconds)
         taken = effect.seconds if isinstance(effect, Effect) else seconds * effect.is_death
-        slowest = max(slowest, taken) if is_given else slowest
-        spent += taken if task.sample or not is_given else 0.0
+        if is_given:
+            slowest, on_given = max(slowest, taken), on_given + taken
+            for_sample = _ALL_SAMPLED_SECONDS if isinstance(effect, Effect) else for_sample
+        else:
+            spent += taken
         for target in asked:
             if isinstance(effect, Dropped):
                 verdicts[target].append(unjudged(effect.reason))

@@ -7,6 +7,8 @@ import traceback
 
 import numpy as np
 import pytest
+from samebits.harness.testing import watching
+from samebits.harness.tests.judge.ordinary.editing import Editing
 from samebits.harness.watch import recorder, recording
 from samebits.harness.watch.running import new_recording, watching_this_process
 from samebits.harness.watch.tasks import tasks_of
@@ -86,7 +88,7 @@ def test_each_call_goes_with_the_constants_that_numba_froze(watched):
     assert [call.arguments for call in first.calls] == [(1,), (2,)]
     assert [call.arguments for call in second.calls] == [(1.5,)]
     assert function_of(first.subject)(1) == 15
-    assert "scale = 4" in second.subject.source.text
+    assert function_of(second.subject).py_func(1.5) == 16
     # Its text, written out again as triage does, still knows the user's lines.
     line = late.py_func.__code__.co_firstlineno + 2
     assert Place(__file__, line) in standalone(function_of(first.subject)).places.values()
@@ -163,3 +165,19 @@ def test_nothing_is_left_afterwards():
         bump(np.zeros(1), np.zeros(1))
         assert not made.functions()
     assert not made.folder.exists()
+
+
+@numba.njit("i8(i8)")
+def plus_two(x):
+    return x + 2
+
+
+def test_a_block_of_a_test_is_watched_and_checked():
+    faulty = Editing(old="x + 2", new="x + 3")
+    with pytest.raises(AssertionError) as raised, watching([faulty], only_given=True):
+        assert plus_two(5) == 7
+        bump(np.zeros(1), np.zeros(1))
+    assert "plus_two on editing: wrong-value: result: expected 7, got 8" in str(raised.value)
+    assert "bump" not in str(raised.value)
+    with pytest.raises(AssertionError, match="no function of Numba's was called"), watching():
+        pass
