@@ -35,8 +35,9 @@ def update(array: np.ndarray, change: Callable[..., Any], *operands: Any) -> Non
     if array.size <= _CHUNK_ELEMENTS:
         array[...] = change(array, *operands)
         return
-    modes = [["readwrite"], *[["readonly"]] * len(operands)]
-    with np.nditer([array, *operands], ["external_loop", "buffered"], modes, buffersize=_CHUNK_ELEMENTS) as chunks:  # pyright: ignore[reportArgumentType, reportCallIssue]
+    modes: Any = [["readwrite"], *[["readonly"]] * len(operands)]
+    chunks: Any = np.nditer([array, *operands], ["external_loop", "buffered"], modes, buffersize=_CHUNK_ELEMENTS)
+    with chunks:
         for chunk in chunks:
             parts = chunk if operands else (chunk,)
             parts[0][...] = change(*parts)

@@ -121,7 +121,10 @@ class Elements:
                 # So near a lone sample, it has taken the same branch. More samples will tell how wide that cluster is.
                 scale = np.where(distance < _COINCIDENCE * scale, 0, scale)
             is_count = (got == np.rint(got)) & (samples == np.rint(samples)).all(axis=0)
-            scale = np.where(is_count, spread, scale)
+            # With no gap that stands out, those between the samples are chance. So they are in a few elements of many.
+            is_even = np.fmax.reduce(np.diff(np.sort(finite, axis=0), axis=0)) < spread / 3
+            is_even |= test is Test.CLUSTERS_AT_LAST and len(got) < len(self.positions) / 100
+            scale = np.where(is_count, spread, np.where(is_even, np.fmax(scale, spread / _MARGIN), scale))
         return distance <= _MARGIN * np.fmax(scale, _spacing(nearest, self.dtype))
 
 

@@ -33,6 +33,7 @@ _PATIENCE_SECONDS = 0.5
 LARGE_CALL_BYTES = 256 << 20
 # ULPs, bias and growth of each sample in turn. Errors that lean one way add up, as they do in a long sum of tenths.
 _SCHEDULE = ((1, 0, 0.5), (1, 0, 0), (2, 0, 0.5), (0.5, 0.5, 1), (0.5, -0.5, 1), (1, 0, 0.75), (4, 0, 0.25), (2, 0, 1))
+_FIRST_LEANING = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +83,10 @@ class _Sampler:
         self.differences = Differences.between(question.expected, question.got, question.call)
         self.noisy = self.of_arguments = 0
         self.is_exact = self.knows_truth = False
+        # On large arrays, perturbing the arguments costs as much as perturbing the operations.
+        affordable = question.seconds / _SLOWDOWN / (1 if question.call.size > LARGE_CALL_BYTES else _FEW / 2)
+        self.is_slow = question.expected.seconds > affordable and not question.recheck
+        self.test = Test.RANGE if self.is_slow or question.recheck else Test.CLUSTERS
 
     @property
     def left(self) -> float:
@@ -90,15 +95,15 @@ class _Sampler:
     def evidence(self) -> Evidence:
         question, differences = self.question, self.differences
         self._excuse()
-        # On large arrays, perturbing the arguments costs as much as perturbing the operations.
-        affordable = question.seconds / _SLOWDOWN / (1 if question.call.size > LARGE_CALL_BYTES else _FEW / 2)
-        if question.expected.seconds > affordable and not question.recheck and has_floats(question.call):
+        if self.is_slow:
             self._perturb_arguments()
-        if differences.pending or (not question.recheck and self.left > _SLOWDOWN * question.expected.seconds):
+            self._perturb_operations()
+        if not self.is_slow or self.left > _SLOWDOWN * question.expected.seconds:
             self._widen()
-        self._perturb_operations()
+        if not self.is_slow:
+            self._perturb_operations()
         is_conclusive = self.noisy >= (2 if question.recheck else _FEW) or self.is_exact
-        differences.settle(Test.CLUSTERS_AT_LAST if is_conclusive and not question.recheck else Test.RANGE)
+        differences.settle(Test.CLUSTERS_AT_LAST if is_conclusive and self.test is Test.CLUSTERS else Test.RANGE)
         paths = frozenset(differences.forms) | {each.key[0] for each in differences.elements}
         largest = max((each.ulps.max() for each in differences.elements), default=0)
         ulps = UNBOUNDED if differences.forms or largest >= UNBOUNDED else max(1, math.ceil(largest))
@@ -145,19 +150,21 @@ class _Sampler:
                 if number and (self.is_exact or is_idle):
                     return
                 before = differences.pending
-            ulps, bias, growth = _SCHEDULE[number % len(_SCHEDULE)]
-            noise = Noise(number, ulps, bias, growth, question.fastmath and number % 2 == 0, bool(question.recheck))
+            # A slow call may get only one sample, and one that leans explains most.
+            ulps, bias, growth = _SCHEDULE[(number + _FIRST_LEANING * self.is_slow) % len(_SCHEDULE)]
+            fastmath = question.fastmath and number % 2 == 0
+            noise = Noise(number, ulps, bias, growth, fastmath, bool(question.recheck), self.is_slow)
             noisy, started = Noisy(noise, eps), time.process_time()
             # Noise may keep a loop from ever converging.
             if self._sample(question.call, noisy, min(self.left, seconds)):
-                self.is_exact = noisy.is_exact and (self.is_exact or not self.noisy)
+                self.is_exact = noisy.is_exact and not self.is_slow and (self.is_exact or not self.noisy)
                 self.noisy += 1
                 seconds = min(seconds, 0.1 + 10 * (time.process_time() - started))
 
     def _perturb_arguments(self) -> None:
         """Samples at the Python's own speed. The noise is larger, since it stands for that of all the operations."""
         question = self.question
-        for number in range(_ARGUMENT_SAMPLES):
+        for number in range(_ARGUMENT_SAMPLES if has_floats(question.call) else 0):
             if not self.differences.pending or self.left < max(question.expected.seconds, question.seconds / 4):
                 break
             generator, bias = np.random.default_rng(number), (1, 0, -1, 0)[number % 4]
@@ -168,8 +175,6 @@ class _Sampler:
                     update(array, lambda x: x * (1 + size * (bias + generator.uniform(-1, 1, x.shape))))
 
             self.of_arguments += self._sample(changed(question.call, perturb, None), None, self.left)
-            if self.of_arguments > 1:
-                self.differences.settle(Test.RANGE)
 
     def _sample(self, call: Call, arithmetic: Arithmetic | None, seconds: float, is_true: bool = False) -> bool:
         """Runs the Python, and records what it gives. Returns False if it raised, or took too long."""
@@ -182,7 +187,7 @@ class _Sampler:
         if sample.raised:
             return False
         self.differences.add(sample, call, is_true)
-        self.differences.settle(Test.RANGE if self.question.recheck else Test.CLUSTERS)
+        self.differences.settle(self.test)
         return True
 
     def _lines(self) -> Iterator[str]:

@@ -29,6 +29,7 @@ _OPERATORS = {
     ast.Pow: (operator.pow, operator.ipow),
     ast.MatMult: (operator.matmul, operator.imatmul),
 }
+_NUMBERS = (float, int, np.number, complex)
 _LIBRARIES = ("builtins.", "numpy.", "scipy.", "numba.", f"{__name__.partition('.')[0]}.oracles.")
 
 
@@ -54,12 +55,12 @@ class Arithmetic:
 
     def augmented(self, functions: tuple[Function, Function], a: Any, b: Any) -> Any:
         """Returns what stands for an assignment such as `a += b`."""
-        if type(a) is np.ndarray and a.dtype.kind in "fc":
-            a[...] = self.binary(functions[0], a, b)
-            return a
-        return (
-            self.binary(functions[0], a, b) if isinstance(a, int | float | complex | np.number) else functions[1](a, b)
-        )
+        if isinstance(a, _NUMBERS):
+            return self.binary(functions[0], a, b)
+        if type(a) is not np.ndarray or a.dtype.kind not in "fc":
+            return functions[1](a, b)
+        a[...] = self.binary(functions[0], a, b)
+        return a
 
     def callee(self, function: Any) -> Function:
         plain = function.__func__ if inspect.ismethod(function) else function

@@ -21,6 +21,8 @@ import numpy as np
 from .arguments import components, is_float, update
 from .instrument import Arithmetic, Function
 
+# Thin noise perturbs the first so many scalar operations, and then about one in so many.
+_BEFORE_THINNING, _THINNING = 10_000, 64
 _ADDING = (operator.add, operator.sub)
 _UFUNC_OPERATORS = {
     "add": operator.add,
@@ -60,7 +62,8 @@ class Noise:
     """How one sample is perturbed. Each error is uniform within `ulps` round `bias`, both in units of the last place.
 
     The error of a sum of n terms grows as n to the power `growth`. With `fastmath`, even exact operations and the signs
-    of zeros are perturbed. With `keeps_exact`, no sum is that happens to be exact.
+    of zeros are perturbed. With `keeps_exact`, no sum is that happens to be exact. If it `is_thin`, a long loop has
+    only some of its operations perturbed, each by more, which is far quicker.
     """
 
     seed: int
@@ -69,6 +72,7 @@ class Noise:
     growth: float = 0.5
     fastmath: bool = False
     keeps_exact: bool = False
+    is_thin: bool = False
 
     @property
     def is_large(self) -> bool:
@@ -111,12 +115,27 @@ class Noisy(Arithmetic):
     def __init__(self, noise: Noise, eps: float = 0.0) -> None:
         super().__init__()
         self._noise, self._eps, self.is_exact = noise, eps, True
+        self._scalar_operations = self._to_skip = 0
         self._random, self._generator = random.Random(noise.seed).random, np.random.default_rng(noise.seed)
 
     def binary(self, function: Function, a: Any, b: Any) -> Any:
         if function is operator.matmul:
             return self._sum(function, (a, b), {}, 2)
-        return self._operated(function, function(a, b), a, b)
+        result = function(a, b)
+        if not self._noise.is_thin or type(result) is np.ndarray:
+            return self._operated(function, result, a, b)
+        if self._to_skip:
+            self._to_skip -= 1
+            return result
+        self._scalar_operations += 1
+        if self._scalar_operations < _BEFORE_THINNING:
+            return self._operated(function, result, a, b)
+        self._to_skip = int(2 * _THINNING * self._random())
+        return self._operated(function, result, a, b, _THINNING if self._noise.bias else _THINNING**0.5)
+
+    def callee(self, function: Any) -> Function:
+        is_skipped = self._to_skip and (type(function) is np.ufunc or getattr(function, "__self__", None) is math)
+        return function if is_skipped else super().callee(function)
 
     def library(self, function: Function) -> Function:
         name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
@@ -194,11 +213,12 @@ class Noisy(Arithmetic):
         update(array, change, *(np.asarray(x, None if type(x) is np.ndarray else array.dtype) for x in operands))
         return result if isinstance(result, np.ndarray) else type(result)(array[()])
 
-    def _operated(self, operation: Function, result: Any, a: Any, b: Any) -> Any:
-        """Returns the `result` of an operator, perturbed."""
+    def _operated(self, operation: Function, result: Any, a: Any, b: Any, gain: float = 1) -> Any:
+        """Returns the `result` of an operator, perturbed. A scalar's error is multiplied by `gain`."""
         if type(result) in _SCALARS:
             own, plain = _SCALARS[type(result)]
-            return self._moved_scalar(result, *self._error_of(operation, own, plain(result), plain(a), plain(b)))
+            size, is_exact = self._error_of(operation, own, plain(result), plain(a), plain(b))
+            return self._moved_scalar(result, size * gain, is_exact)
         if not is_float(result):
             return result
 

@@ -77,13 +77,13 @@ def test_under_fastmath_a_nan_counts_only_in_a_given_input(runner):
     assert (verdict.outcome, verdict.judged, sum(verdict.unjudged.values())) == ("agreed", 1, 1)
 
 
-@pytest.mark.parametrize("name", ["another BLAS", "off by 1e-9"])
-def test_a_slow_call_is_sampled_through_its_arguments(runner, name):
+@pytest.mark.parametrize("name", ["another BLAS", "off by 1e-9", "only integers", "series cut short"])
+def test_a_slow_call_is_sampled_more_coarsely(runner, name):
     subject, call = TOYS[name].subject(), TOYS[name].call()
     expected = replace(runner.expected(subject, call, 60), seconds=60)
     verdict = judge_call(runner, Toy("toy"), subject, call, expected)
     assert verdict.outcome == TOYS[name].label
-    assert verdict.outcome == WRONG or "of its arguments" in verdict.rounding.evidence[0]
+    assert name != "another BLAS" or "of its arguments" in verdict.rounding.evidence[0]
 
 
 def test_without_evidence_it_does_not_pass(runner):
