@@ -22,17 +22,17 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from .decorators import decorator_source, jitted, overloads, type_source
+from .exports import exported_parameters
 from .frozen import Frozen
 from .literals import Unwritable, Writer, unused_name
 from .scopes import identifiers, rewritten, with_free_names
-from .subjects import is_script
+from .subjects import Source, is_script
 
 KERNEL = "kernel"
 _LARGEST_CONSTANTS = 8 << 20
 _LIBRARIES = {"numpy", "numba", *sys.stdlib_module_names}
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _MODULE_NAMES = {"np": "numpy", "numba": "numba", "base64": "base64", "zlib": "zlib", "collections": "collections"}
-_EXPORT = re.compile(r"^[ \t]*#\s*pythran\s+export\s.*(?:\n[ \t]*#(?!\s*pythran).*)*", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -365,13 +365,7 @@ def _definition(function: FunctionType) -> ast.FunctionDef:
 
 def _exports(function: FunctionType) -> Iterator[str]:
     """Yields Pythran's export comments for a function, one signature each."""
-    for comment in _EXPORT.findall(_source(function)):
-        text = " ".join(comment.replace("#", " ").split()[2:])
-        while start := re.match(r"[\s,]*(\w+)\s*\(", text):
-            ends = (
-                end for end in range(start.end(), len(text) + 1) if text.count("(", 0, end) == text.count(")", 0, end)
-            )
-            end = next(ends, len(text))
-            if start[1] == function.__name__:
-                yield f"# pythran export {KERNEL}({text[start.end() : end]}"
-            text = text[end:] if text[end:].lstrip().startswith(",") else ""
+    path = Path(function.__code__.co_filename)
+    source = Source("", path) if path.is_file() else Source.of_text(_source(function))
+    for parameters in exported_parameters(source, function.__name__):
+        yield f"# pythran export {KERNEL}({parameters})"

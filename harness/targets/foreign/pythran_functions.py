@@ -40,6 +40,7 @@ _PACKAGED_BLAS = "scipy_openblas64"
 _MAY_NEED_BLAS = re.compile(r"\b(v?dot|matmul|linalg|convolve|correlate)\b|\S\s*@")
 _LACKS_BLAS = re.compile(r"fatal error: \S*(blas|mkl)\S*\.h|cannot find -l\S*(blas|mkl)|configured without BLAS")
 _NO_BLAS = "it needs BLAS, which Pythran cannot find: `pip install scipy-openblas64`, or set `blas` in ~/.pythranrc"
+_NAMESPACES = re.compile(r"(\{anonymous\}|\(anonymous namespace\)|__pythran_\w+|pythonic)::")
 _NARROW = re.compile(r"u?int(8|16|32)|float32|complex64")
 
 _SCRIPT = """\
@@ -220,11 +221,11 @@ def _build(texts: Mapping[str, str], exports: str, library: Path) -> str:
             check_types()
         except PythranSyntaxError as error:
             return _one_line(error)
-    return pythran_build.summary(log).partition("\n")[0]
+    return _NAMESPACES.sub("", pythran_build.summary(log).partition("\n")[0])
 
 
 def _one_line(error: SyntaxError) -> str:
-    place = " of ".join(filter(None, [error.lineno and f"line {error.lineno}", error.lineno and error.filename]))
+    place = " of ".join(filter(None, [f"line {error.lineno}", error.filename])) if error.lineno else ""
     return " ".join(error.msg.partition(", tried:")[0].split()) + f" ({place})" * bool(place)
 
 

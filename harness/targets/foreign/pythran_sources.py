@@ -78,7 +78,7 @@ def _write(node: ast.stmt, written: Sequence[str], lines: list[str]) -> None:
     first = node.lineno - 1
     if isinstance(node, ast.FunctionDef):
         start = node.body[0]
-        row = min(each.lineno for each in [start, *getattr(start, "decorator_list", ())]) - 1
+        row: int = min(each.lineno for each in [start, *getattr(start, "decorator_list", ())]) - 1
         header = f"def {node.name}({ast.unparse(node.args)}):"
         if written[start.lineno - 1].encode()[: start.col_offset].strip():
             lines[first] = f"{header} {'; '.join(map(ast.unparse, node.body))}"
