@@ -25,11 +25,12 @@ _MOST_TRAITS, _DEEPEST_TRAIT = 16, 2
 # These do not change what a ufunc's loop is given.
 _IDLE_KEYWORDS = ("casting", "order", "subok", "keepdims")
 
-Traits = tuple[tuple[Any, ...], tuple[Any, ...]]
+# A call's types, layouts and aliasing; its shapes and signs; and the bytes of its arrays' elements.
+Traits = tuple[tuple[Any, ...], tuple[Any, ...], int]
 
 
 def traits(arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Traits:
-    """Returns a call's types, layouts and aliasing, and its shapes and signs. It is quick, and runs no user's code."""
+    """Returns what tells a call from others. It is quick, and runs no user's code."""
     types: list[Any] = [*keywords]
     shapes: list[Any] = []
     arrays: list[np.ndarray] = []
@@ -37,7 +38,7 @@ def traits(arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Traits:
     if len(arrays) > 1:
         pairs = itertools.combinations(arrays[:_MOST_TRAITS], 2)
         types += [(a is b) + np.may_share_memory(a, b) for a, b in pairs]
-    return tuple(types), tuple(shapes)
+    return tuple(types), tuple(shapes), sum([array.nbytes for array in arrays])
 
 
 def _gather(values: Sequence[Any], depth: int, types: list[Any], shapes: list[Any], arrays: list[np.ndarray]) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import os
 import sys
 import threading
@@ -33,9 +34,10 @@ from .recording import MOST_CALLS, Origin, Recording, Sampled
 MOST_LOOKS = 10_000
 FUNCTION_BYTES = 256 << 20
 MOST_CLOSURES = 32
-# Calls that differ only in their values: the first few, if they are small, and then ever rarer ones.
+# Calls that differ only in their values: the first few, and then ever rarer ones.
 _FIRST_REPEATS, _LATER_REPEATS = 8, (16, 64, 256, 1024, 4096)
-_REPEAT_BYTES = 16 << 20
+# Past the first of these, a call with no new types must be small, or far smaller than the others.
+_AMPLE_BYTES, _SMALL_BYTES = 16 << 20, 1 << 20
 
 
 @dataclass(slots=True)
@@ -53,13 +55,14 @@ class _Sample:
     looks: int = 0
     repeats: int = 0
     size: int = 0
+    smallest: float = math.inf
     types: set[object] = field(default_factory=set)
     shapes: set[object] = field(default_factory=set)
 
-    def wants(self, types: object, shapes: object) -> bool:
+    def wants(self, types: object, shapes: object, size: int) -> bool:
         if types not in self.types and len(self.types) < MOST_CALLS:
             self.types.add(types)
-        elif self.size > _REPEAT_BYTES:
+        elif self.size > _AMPLE_BYTES and size > max(_SMALL_BYTES, self.smallest / 2):
             return False
         elif (types, shapes) in self.shapes or len(self.shapes) >= MOST_CALLS:
             self.repeats += 1
@@ -160,6 +163,7 @@ class Recorder:
             sampled = Sampled(call, ascii(seen[0]), ascii(seen[1]), next(self._numbers), roots)
             if path := self._recording.add(sample.origin, module, sampled):
                 sample.latest, sample.size = (seen, path, call), sample.size + call.size
+                sample.smallest = min(sample.smallest, call.size)
                 return
         except Misfit:
             # Numba raises TypeError for this call, so there is nothing to check.

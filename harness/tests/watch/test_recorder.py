@@ -58,6 +58,12 @@ def test_the_sample_is_bounded_and_prefers_what_is_new(watched):
     assert len({len(a) for a, _ in found[2:]}) == recording.MOST_CALLS - 2
 
 
+def test_after_large_calls_only_smaller_ones_are_kept(watched):
+    for length in (2**21 + 1, 2**21 + 2, 3):
+        bump(np.zeros(length), np.zeros(1))
+    assert [len(a) for a, _ in calls(watched, "bump")] == [3, 2**21 + 1]
+
+
 def test_a_full_sample_is_left_alone_until_numba_compiles_again(watched, monkeypatch):
     monkeypatch.setattr(recorder, "MOST_LOOKS", 2)
     same = numba.njit(lambda x, y=1: x)
