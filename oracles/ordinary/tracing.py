@@ -26,8 +26,7 @@ from .subjects import positional
 
 # The most that recorded values may span, in all.
 LARGEST_BYTES = 64 << 20
-MOST_STEPS = 40_000
-ARRAY = "array of "
+MOST_STEPS = 20_000
 _NUMBERS = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 _HOOK = "_samebits_"
 
@@ -73,7 +72,8 @@ def trace(tree: ast.Module, call: Call) -> Trace | None:
             raise _Enough
 
     def seen(origin: int, value: Any, user: int = 0, target: Any = None) -> Any:
-        traits.update((origin, trait) for trait in _traits(value))
+        for trait in _traits(value):
+            traits.add((origin, trait))
         if user and isinstance(value, np.ndarray) and isinstance(target, np.ndarray):
             traits.update([(user, "overlap")] * np.may_share_memory(value, target))
         return value
@@ -192,9 +192,9 @@ def _traits(value: Any) -> list[str]:
         if kind in "iu" and value.size:
             # This is also how an overflow shows, of which NumPy does not warn in an array.
             flags["negative"] = value.min() < 0 if kind == "i" else value.max() > np.iinfo(value.dtype).max // 2
-        return [ARRAY + value.dtype.name, *(name for name, is_set in flags.items() if is_set)]
+        return [f"array of {value.dtype.type.__name__}", *(name for name, is_set in flags.items() if is_set)]
     if isinstance(value, np.number | np.bool):
-        name, value = value.dtype.name, value.item()
+        name, value = type(value).__name__, value.item()
     else:
         name = _NUMBERS.get(type(value)) or type(value).__name__
     if type(value) is int and not 0 <= value < 2**63:

@@ -1,7 +1,7 @@
 """Reduces a function of ordinary Python and its input, while it keeps failing in the same way.
 
-A candidate is put to the cheapest test first: the trace of its run in CPython, then the oracle, and only then the
-target. The trace turns away one that could depart from Python for a reason of its own.
+A candidate runs in CPython before it is compiled. The trace of that run turns away one that could depart from Python
+for a reason of its own.
 """
 
 from __future__ import annotations
@@ -137,9 +137,11 @@ class _Trials:
         return next((number for number, each in enumerate(candidates) if self._accepts(each)), None)
 
     def _accepts(self, candidate: Program) -> bool:
+        # Another input is cheaper to run than to trace, and another text is cheaper to trace than to compile.
+        is_new_text = candidate.tree is not self._best.tree
+        if is_new_text and self._brings_a_departure(candidate):
+            return False
         if candidate.digest not in self._verdicts:
-            if self._brings_a_departure(candidate):
-                return False
             self._verdicts[candidate.digest] = self._judged(candidate)
         verdict = self._verdicts[candidate.digest]
         if verdict is None or symptom(verdict) != symptom(self.verdict):
@@ -148,22 +150,23 @@ class _Trials:
             return False
         if candidate.same_values and not _values(verdict) & _values(self.verdict) and self.verdict.mismatches:
             return False
+        if not is_new_text and self._brings_a_departure(candidate):
+            return False
         self._best, self.verdict = candidate, verdict
         return True
 
     def _brings_a_departure(self, candidate: Program) -> bool:
         """Whether it raises, runs on and on, or gives an expression a type or a kind of value that it did not have."""
         before = self.trace(self._best)
-        if before is None:
-            return candidate.tree is not self._best.tree
-        after = self.trace(candidate)
-        if after is None:
+        if candidate.tree is self._best.tree and (before is None or not before.complete):
+            # With a smaller input it gets further, to values that the trace before never reached.
+            return False
+        if before is None or (after := self.trace(candidate)) is None:
             return True
         if before.complete:
             return not after.complete or not after.traits <= before.traits
         known = {origin for origin, _ in before.traits}
-        is_new_text = candidate.tree is not self._best.tree
-        return is_new_text and any(origin in known for origin, _ in after.traits - before.traits)
+        return any(origin in known for origin, _ in after.traits - before.traits)
 
     def _judged(self, program: Program) -> Verdict | None:
         subject = Subject(Source.of_text(program.printed[0], self._roots), KERNEL)

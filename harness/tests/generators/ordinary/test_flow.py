@@ -1,0 +1,29 @@
+import ast
+
+import pytest
+from samebits.generators.ordinary.reduction.flow import exposed, sliced
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("x = a\ny = x + b", ["a", "b"]),
+        ("if c:\n x = 1\nprint(x)", ["c", "print", "x"]),
+        ("if c:\n x = 1\nelse:\n raise\nx", ["c"]),
+        ("for i in r:\n x = i\nx += i", ["r", "x", "i"]),
+        ("[k for k in ks]", ["ks"]),
+    ],
+)
+def test_what_is_read_before_it_is_surely_set(text, names):
+    assert exposed(ast.parse(text).body) == names
+
+
+def test_a_slice_keeps_what_a_later_iteration_reads():
+    text = (
+        "def f(a, b, n):\n x = y = 0\n z = 1\n while n:\n  x = y\n  y = 2\n  z = z + 1\n  b[0] = 3\n  n -= 1\n a[0] = x"
+    )
+    (function,) = ast.parse(text).body
+    kept = ast.unparse(sliced(function))
+    assert "z" not in kept
+    assert all(line in kept for line in ("y = 2", "b[0] = 3", "n -= 1"))
+    assert ast.unparse(sliced(function, ["a"])) == kept.replace("        b[0] = 3\n", "")
