@@ -12,6 +12,7 @@ class Editing(BaseTarget):
     old: str = ""
     new: str = ""
     asks: tuple[str, ...] = ()
+    also: tuple[str, str] = ("", "")
     run_seconds = 0.02
 
     @property
@@ -19,6 +20,6 @@ class Editing(BaseTarget):
         return frozenset(self.asks)
 
     def compile_function(self, subject, arguments):
-        text = subject.source.read()
+        text = subject.source.read().replace(*self.also)
         edited = Source.of_text(text.replace(self.old, self.new) if self.old else text)
         return function_of(Subject(edited, subject.name))

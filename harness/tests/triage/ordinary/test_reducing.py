@@ -1,6 +1,5 @@
 import ast
 import textwrap
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -77,10 +76,10 @@ def test_a_fault_in_a_helper_of_a_long_function_comes_to_one_line(runner, tmp_pa
 
 
 def test_the_one_element_that_matters_is_found_the_same_way_each_time(runner):
-    a = np.zeros((300, 200))
-    a[131, 77] = np.nan
+    a = np.zeros((60, 40))
+    a[31, 17] = np.nan
     text = kernel("a, n", "b = a[:n] + 1\nreturn np.fmax(b, 1.0)")
-    first, second = (reduced(runner, Editing(old="fmax", new="maximum"), text, a[:, ::-1], 300) for _ in range(2))
+    first, second = (reduced(runner, Editing(old="fmax", new="maximum"), text, a[:, ::-1], 60) for _ in range(2))
     assert np.isnan(first.call.values()[0]).tolist() == [True]
     assert (first.text, first.call) == (second.text, second.call)
 
@@ -93,26 +92,15 @@ def test_lines_that_fail_only_together_all_stay(runner):
     assert result.location.place.line == 7
 
 
-@dataclass(frozen=True)
-class TwoFaults(Editing):
-    """Besides the edit, it has a second one."""
-
-    also: tuple[str, str] = ("", "")
-
-    def compile_function(self, subject, arguments):
-        edited = Subject(Source.of_text(subject.source.read().replace(*self.also)), subject.name)
-        return super().compile_function(edited, arguments)
-
-
 def test_a_departure_that_never_reaches_the_result_is_not_taken_for_the_fault(runner):
-    target = TwoFaults(old="np.maximum", new="np.minimum", also=("x << 4", "(x << 4) + 256"))
+    target = Editing(old="np.maximum", new="np.minimum", also=("x << 4", "(x << 4) + 256"))
     body = "wide = x << 4\nother = x + 1\nlow = wide & 255\nreturn np.maximum(low, other)"
     assert "np.maximum" in reduced(runner, target, kernel("x", body), 3).text
 
 
 def test_a_candidate_may_not_bring_in_a_departure_of_its_own(runner):
     # Without `abs` the exponent is negative, which this compiler gets wrong too.
-    target = TwoFaults(old="2 ** abs(k) + 5", new="0", also=("2 ** k", "int(2 ** k)"))
+    target = Editing(old="2 ** abs(k) + 5", new="0", also=("2 ** k", "int(2 ** k)"))
     result = reduced(runner, target, kernel("k", "return 2 ** abs(k) + 5"), -2)
     assert body_of(result) == ["return 2 ** abs(k) + 5"]
 
@@ -135,9 +123,8 @@ def test_with_no_time_the_line_is_not_claimed(runner):
     assert (result.statements, result.minimal, result.location.certainty) == (2, False, Certainty.UNSURE)
 
 
-def test_numbas_overlapping_store(runner):
+def test_numbas_integer_to_a_negative_power(runner):
     pytest.importorskip("numba")
     (numba,) = make_targets(["numba"], TargetSettings())
-    result = reduced(runner, numba, kernel("a", "last = a[-1]\na[1:] += a[:-1]\nreturn last"), np.arange(1.0, 50))
-    assert result.statements == 1
-    assert result.call.views[0].shape <= (3,)
+    result = reduced(runner, numba, kernel("x, n", "k = n - 7\nreturn x * 10 ** k"), 250.0, 2)
+    assert (body_of(result), result.call.arguments) == (["return 10 ** k"], (-1,))
