@@ -209,7 +209,8 @@ def _number(value: Any) -> str:
 
 def _dtype(dtype: np.dtype) -> str:
     if dtype.names is not None:
-        fields = [dtype.fields[name] for name in dtype.names]  # pyright: ignore[reportOptionalSubscript]
+        by_name: Any = dtype.fields
+        fields = [by_name[name] for name in dtype.names]
         return (
             f"np.dtype({{'names': {list(dtype.names)!a}, 'formats': [{', '.join(_dtype(f[0]) for f in fields)}], "
             f"'offsets': {[f[1] for f in fields]}, 'itemsize': {dtype.itemsize}}}, align={dtype.isalignedstruct})"
@@ -250,7 +251,7 @@ def _is_constant(array: np.ndarray) -> bool:
 
 
 def _bounds(array: np.ndarray) -> tuple[int, int]:
-    return byte_bounds(array) if array.size else (array.ctypes.data,) * 2
+    return byte_bounds(array) if array.size else (array.ctypes.data, array.ctypes.data)
 
 
 def _is_fresh(array: np.ndarray) -> bool:

@@ -84,7 +84,7 @@ def module_text(tree: ast.Module, exports: tuple[str, ...] = ()) -> tuple[str, d
     for node in tree.body:
         is_function = isinstance(node, ast.FunctionDef)
         text += "\n\n" * bool(text and (is_function or was_function))
-        text += "".join(f"{line}\n" for line in exports if is_function and node.name == KERNEL)
+        text += "".join(f"{line}\n" for line in exports if getattr(node, "name", "") == KERNEL)
         text += ast.unparse(ast.fix_missing_locations(node)).lstrip("\n") + "\n"
         was_function = is_function
     pairs = zip(_statements(tree), _statements(ast.parse(text)), strict=True)

@@ -148,14 +148,15 @@ def shorter_lists(call: Call) -> Iterator[Call]:
     """Yields calls with a part of a list or a dict. None is made empty, since that would lose its type."""
 
     def shorter(value: Any) -> Iterator[Any]:
-        if isinstance(value, Built) and value.parts:
+        kind: Any = type(value)
+        if kind is Built:
             yield from (Built(value.name, parts) for parts in shorter(value.parts))
-        items = list(value.items() if type(value) is dict else value) if type(value) in (tuple, list, dict) else []
-        if type(value) is not tuple and len(items) > 1:
+        items = list(value.items() if kind is dict else value) if kind in (tuple, list, dict) else []
+        if kind is not tuple and len(items) > 1:
             half = len(items) // 2
-            yield from map(type(value), (items[:1], items[:half], items[half:], items[:-1], items[1:]))
+            yield from map(kind, (items[:1], items[:half], items[half:], items[:-1], items[1:]))
         for index, item in enumerate(items if len(items) <= _FEW else ()):
-            yield from (type(value)([*items[:index], each, *items[index + 1 :]]) for each in shorter(item))
+            yield from (kind([*items[:index], each, *items[index + 1 :]]) for each in shorter(item))
 
     for values in shorter(call.values()):
         yield from _calls(values)
@@ -190,7 +191,7 @@ def _simpler(value: Any) -> Iterator[Any]:
     plain = _python(value)
     for other in simpler(plain):
         # An integer keeps its sign: a negative index or exponent means something else.
-        if type(plain) is not int or other * plain >= 0:
+        if type(plain) is not int or other.real * plain >= 0:
             with np.errstate(all="ignore"):
                 converted = np.array(other).astype(value.dtype)[()] if isinstance(value, np.generic) else other
             yield converted

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 
 from ....oracles.ordinary.calls import Call
-from ....oracles.ordinary.scopes import rewritten
 from ...reduction.driver import Pass, Space
 from . import expressions, inputs, lifting, statements
 from .flow import maybe_unset
@@ -52,18 +51,12 @@ def _on_call(propose: Callable[[Call], Iterator[Call]], program: Program) -> Ite
 
 def _crop(program: Program) -> Iterator[Program]:
     """Crops arrays. Where the text spells out an extent, it is changed too."""
-    spelled = {
-        node.value for node in ast.walk(program.tree) if isinstance(node, ast.Constant) and type(node.value) is int
-    }
+    numbers = [(node, node.value) for node in ast.walk(program.tree) if isinstance(node, ast.Constant)]
+    spelled = [(node, value) for node, value in numbers if type(value) is int and value >= _LEAST_EXTENT]
     for call, lengths in inputs.crops(program.call):
         yield program.with_call(call)
-        if new := {old: length for old, length in lengths.items() if old in spelled and old >= _LEAST_EXTENT}:
-
-            def change(node: ast.AST, new: dict[int, int] = new) -> ast.AST | None:
-                is_extent = isinstance(node, ast.Constant) and type(node.value) is int and node.value in new
-                return ast.Constant(new[node.value]) if is_extent else None  # pyright: ignore[reportAttributeAccessIssue]
-
-            yield Program(rewritten(program.tree, change), call, program.exports)
+        if edits := [(node, ast.Constant(lengths[value])) for node, value in spelled if value in lengths]:
+            yield program.edited(*edits).with_call(call)
 
 
 def _admit(candidate: Program, best: Program) -> Program | None:
@@ -77,6 +70,6 @@ def _admit(candidate: Program, best: Program) -> Program | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(tidied.printed[0], "<candidate>", "exec")
-    except SyntaxError:
+    except (SyntaxError, ValueError):
         return None
     return replace(tidied, same_values=candidate.same_values) if maybe_unset(tidied) <= maybe_unset(best) else None

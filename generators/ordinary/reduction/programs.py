@@ -53,6 +53,12 @@ class Program:
         return {node.name: node for node in reversed(self.tree.body) if isinstance(node, ast.FunctionDef)}
 
     @property
+    def helpers(self) -> dict[str, ast.FunctionDef]:
+        """All functions but the kernel, nested ones too."""
+        functions = (node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef))
+        return {node.name: node for node in functions if node.name != KERNEL}
+
+    @property
     def kernel(self) -> ast.FunctionDef:
         return self.functions[KERNEL]
 
@@ -93,14 +99,14 @@ class Program:
     def simplicity(self) -> tuple[int, ...]:
         """A sort key, smaller for simpler. Every accepted step goes down it, so reduction ends."""
         nodes = list(ast.walk(self.tree))
-        numbers = [node.value for node in nodes if isinstance(node, ast.Constant) and type(node.value) in (int, float)]
+        constants = [node.value for node in nodes if isinstance(node, ast.Constant)]
         return (
             self.statements,
             not self.is_plain,
             len(self.tree.body),
             sum(isinstance(node, ast.expr) and not isinstance(node, ast.Name | ast.Constant) for node in nodes),
             sum(isinstance(node, ast.expr | ast.arg | ast.keyword) for node in nodes),
-            sum(map(cost, numbers)),
+            sum(cost(value) for value in constants if isinstance(value, int | float)),
             *input_simplicity(self.call),
         )
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.literals import unused_name
 from ....oracles.ordinary.scopes import bound_in, identifiers, in_scope, rewritten
-from ....oracles.ordinary.standalone import KERNEL
 from ....oracles.ordinary.tracing import LARGEST_BYTES, origin_of
 from .flow import exposed, reads, sliced, writes
 from .programs import Observer, Program, all_blocks, blocks_of, edited, is_ufunc, substituted
@@ -91,7 +90,7 @@ def unwrap(program: Program) -> Iterator[Program]:
 
 def inline_helpers(program: Program) -> Iterator[Program]:
     """Puts the body of a helper that returns only at its end before the statement that calls it."""
-    helpers = {name: each for name, each in program.functions.items() if name != KERNEL}
+    helpers = program.helpers
     for statement in (node for block in _blocks(program) for node in block if not blocks_of(node)):
         for call in in_scope(statement):
             helper = helpers.get(getattr(call.func, "id", "")) if isinstance(call, ast.Call) else None

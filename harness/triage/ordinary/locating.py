@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ....generators.ordinary.reduction.programs import Program
-from ....oracles.ordinary.standalone import KERNEL, Place
+from ....oracles.ordinary.standalone import Place
 
 _IDLE = (ast.Name, ast.Constant, ast.Tuple, ast.Return, ast.FunctionDef, ast.Pass, ast.Expr, ast.If, ast.For, ast.While)
 
@@ -34,7 +34,7 @@ class Location:
 
 def locate(program: Program, minimal: bool) -> Location | None:
     """Returns where a reduced program fails, or None if no line of the user's is left in it."""
-    places = list(_operations(program.kernel, {k: v for k, v in program.functions.items() if k != KERNEL}))
+    places = list(_operations(program.kernel, program.helpers))
     # What does no operation can still fail, in taking its arguments or handing back its result.
     places = places or [place for node in program.kernel.body if (place := getattr(node, "place", None))]
     if not places:
@@ -47,6 +47,7 @@ def locate(program: Program, minimal: bool) -> Location | None:
 def _operations(node: ast.AST, helpers: Mapping[str, ast.FunctionDef]) -> Iterator[Place]:
     """Yields the place of each operation, in the order in which they end. A helper's stand for the call of it."""
     children = node.body if isinstance(node, ast.FunctionDef) else ast.iter_child_nodes(node)
+    children = [child for child in children if not isinstance(child, ast.FunctionDef)]
     inner = [place for child in children for place in _operations(child, helpers)]
     yield from inner
     name = getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""

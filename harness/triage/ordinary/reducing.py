@@ -10,7 +10,8 @@ import ast
 import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from ....generators.ordinary.reduction.passes import space
@@ -70,6 +71,12 @@ def reduce_function(
         written = runner.in_python(subject.source, ordinary.standalone_text, subject)
     except (Unwritable, WorkerDied) as error:
         return Reduced(subject, "", call, verdict, 0, {}, None, False, (), f"it cannot be written out: {error}")
+    # An argument, too, may need the user's modules.
+    written = replace(written, roots=subject.source.roots or written.roots)
+    if subject.source.path is None:
+        # A text is imported from a temporary file, whose path means nothing to anyone.
+        places = {line: replace(each, path=Path(each.path).name) for line, each in written.places.items()}
+        written = replace(written, places=places)
     best = Program.of(written, call)
     trials = _Trials(runner, target, written, best, verdict)
     if not trials.reproduces():
@@ -87,7 +94,7 @@ def reduce_function(
             break
     text, places = best.printed
     imported = tuple(name for name in written.imported if name.rpartition(".")[2] in text)
-    reduced = Subject(Source.of_text(text, written.roots if imported else ()), KERNEL)
+    reduced = Subject(Source.of_text(text, written.roots), KERNEL)
     location = locate(best, minimal)
     return Reduced(reduced, text, best.call, trials.verdict, best.statements, places, location, minimal, imported)
 

@@ -128,3 +128,27 @@ def test_numbas_integer_to_a_negative_power(runner):
     (numba,) = make_targets(["numba"], TargetSettings())
     result = reduced(runner, numba, kernel("x, n", "k = n - 7\nreturn x * 10 ** k"), 250.0, 2)
     assert (body_of(result), result.call.arguments) == (["return 10 ** k"], (-1,))
+
+
+def test_any_syntax_can_surround_the_fault(runner):
+    body = """\
+def inner(v, by=2):
+    return np.maximum(v, by) + offset
+offset, *others = [k * k for k in rest if k]
+name = f"{offset:>{width}}"
+try:
+    with np.errstate(all="ignore"):
+        while (width := width - 1) > 0:
+            match width:
+                case 2:
+                    continue
+                case _:
+                    table = {"x": inner(x)}
+except KeyError as error:
+    raise ValueError(name) from error
+finally:
+    del others
+yield (lambda: table["x"] if width < 1 else 0)()"""
+    result = reduced(runner, MINIMUM, kernel("x, *rest, width=4", body), 9, 1, 2)
+    assert result.statements == 1
+    assert result.location.place.line == 5
