@@ -55,8 +55,8 @@ class FileChunk:
 class FunctionChunk:
     """One function of ordinary Python, which is shown as `name` in `path`.
 
-    The task of a Choice, and the variations of a sample, are made by the judge that judges them. Their large arguments
-    last as long as that judge does.
+    The task of a Choice, and the variations of a sample, are made by the judge that judges them. If it fails, its
+    large arguments last as long as that judge does.
     """
 
     path: Path
@@ -75,12 +75,13 @@ class FunctionChunk:
         return [self.targets]
 
     def items(self, avoid: Constraints, judge: Judge) -> list[Item]:
-        task = self.function
+        task, scratch = self.function, ()
         if isinstance(task, Choice):
             task = self.plan.task(judge.runner, task, self.targets.asked)
+            scratch = task.calls
         elif task.sample:
             task = self.plan.with_variations(judge.runner, task, self.targets.asked)
-        return [Item(f"{self.path}: {self.name}", task)]
+        return [Item(f"{self.path}: {self.name}", task, scratch=scratch)]
 
 
 def chunks_of(

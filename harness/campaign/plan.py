@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
 from ...generators import Constraints
+from ...oracles.ordinary.calls import Call
 from ...oracles.reach import calls_math
 from ..engines import Engine
 from ..judge import Judge
@@ -28,11 +29,15 @@ T = TypeVar("T", bound=Task | FunctionTask, covariant=True)
 
 @dataclass(frozen=True, slots=True)
 class Item(Generic[T]):
-    """One kernel to judge. `origin` says where it came from, in words."""
+    """One kernel to judge. `origin` says where it came from, in words.
+
+    `scratch` are calls whose files nothing else needs, and which can go unless it fails.
+    """
 
     origin: str
     task: T
     unoptimized: bool = False
+    scratch: tuple[Call, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,6 +78,8 @@ def judge_chunk(
             for item, judgement in judged:
                 result.tally.count(judgement)
                 results += judgement.results
+                for call in () if judgement.failures else item.scratch:
+                    call.discard()
                 result.failures += [PendingFailure(item.origin, each) for each in failures_in(item.task, judgement)]
             if judged:
                 result.tally.kernels -= len(judged) - 1

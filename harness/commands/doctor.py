@@ -20,8 +20,9 @@ from ..targets.backends import adapters
 from ..targets.postc import PostcTarget, redactor_of
 from ..targets.probes import TRIVIAL, run_probe
 from ..targets.registry import listed_names
+from ..targets.usage import chosen_targets
 from ..workers.process import WorkerDied
-from .common import Exit, Reply, Ui, chosen_targets, subcommand, target_options
+from .common import Exit, Reply, Ui, subcommand, target_options
 from .output.tables import plain_table
 
 

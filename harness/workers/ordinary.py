@@ -64,6 +64,8 @@ def _as_bad_input() -> Iterator[None]:
         raise
     except Unrecordable as error:
         raise BadInput(str(error)) from None
+    except MemoryError as error:
+        raise BadInput(f"{describe_error(error)}. The limit on arguments is {LARGEST_BYTES:,} bytes") from None
     except BaseException as error:
         raise BadInput(describe_error(error)) from None
 

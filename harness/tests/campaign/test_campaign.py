@@ -263,7 +263,7 @@ def test_no_clock_cuts_a_reduction_in_a_campaign_of_so_many_kernels(monkeypatch)
         limits.append(seconds)
         raise Killed
 
-    monkeypatch.setattr(steps, "explain", explain)
+    monkeypatch.setattr(steps.pipeline, "explain", explain)
     pending = PendingFailure("0", Failure(Task(None, "", refusal="PP100"), TARGET, Verdict(Outcome.CRASH)))
     for seconds in (None, 60):
         with Judge() as judge, pytest.raises(Killed):

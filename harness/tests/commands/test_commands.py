@@ -158,10 +158,10 @@ def test_inputs_that_never_end_are_unjudged(shell, tmp_path, test, status, tally
 
 
 def test_a_file_that_does_not_compile_shows_its_diagnostics(shell, tmp_path):
-    (tmp_path / "k.py").write_text("def k(x: int) -> int:\n    return y\n")
+    (tmp_path / "k.py").write_text("from postyp import i64\ndef k(x: i64) -> i64:\n    return y\n")
     done = shell("check", "k.py")
     assert done.status == 2
-    assert "k.py:2:12: error: PP105" in done.errors and "PP105" in done.data["error"]
+    assert "k.py:3:12: error: PP105" in done.errors and "PP105" in done.data["error"]
 
 
 @pytest.mark.parametrize(
