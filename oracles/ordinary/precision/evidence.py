@@ -98,7 +98,7 @@ class _Sampler:
         if self.is_slow:
             self._perturb_arguments()
             self._perturb_operations()
-        if not self.is_slow or self.left > _SLOWDOWN * question.expected.seconds:
+        if not self.is_slow or self.left / 2 > _SLOWDOWN * question.expected.seconds:
             self._widen()
         if not self.is_slow:
             self._perturb_operations()
