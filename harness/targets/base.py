@@ -18,6 +18,7 @@ from ...oracles.reach import prune
 from ...oracles.reader import Unit, read_path, read_text
 from ...oracles.tree import Function, Program
 from ..setup.packages import Need
+from .departures import Departure
 from .dialect import Dialect
 from .outcomes import Outcome, Trouble
 from .protocol import Batch, Target
@@ -89,6 +90,7 @@ class BaseTarget:
 
     dialect: ClassVar[Dialect] = Dialect()
     packages: ClassVar[tuple[str, ...]] = ()
+    departures: ClassVar[tuple[Departure, ...]] = ()  # from ordinary Python, as its makers document them
     math = "libm"
     forks = True
     run_seconds = 0.5

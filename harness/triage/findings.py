@@ -78,7 +78,7 @@ def explained_bundle(judge: Judge, target: Target, explanation: Explanation, ori
         rule=explanation.rule,
         standing=explanation.standing,
         evidence=list(explanation.evidence),
-        versions=base.finding.versions | _tool_versions(judge, target) | _conditions(target),
+        versions=versions_of(judge, target),
         reproducer=list(explanation.files),
         recognition=cause.to_json(),
     )
@@ -233,6 +233,11 @@ def _values(operand: Operand, given: Input) -> str:
     buffer, size = given.buffers[operand.buffer], operand.dtype.size
     shown = [describe(operand.dtype, buffer[start : start + size]) for start in operand.offsets()[:_VALUES_SHOWN]]
     return ", ".join(shown + ["…"] * (operand.size > _VALUES_SHOWN))
+
+
+def versions_of(judge: Judge, target: Target) -> dict[str, str]:
+    """Returns the versions of the host and of the target's tools, and the conditions that they ran in."""
+    return host_versions() | _tool_versions(judge, target) | _conditions(target)
 
 
 def _conditions(target: Target) -> dict[str, str]:

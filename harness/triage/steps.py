@@ -20,6 +20,7 @@ from ..judge.verdicts import Judgement
 from ..targets import Target
 from . import findings, pipeline, tracing
 from .findings import Discovery, FindingBundle
+from .ordinary import findings as ordinary_findings
 from .ordinary import steps as ordinary
 from .records import AnyFailure, Cause, Failure, FunctionFailure, Trace, failure_of
 
@@ -46,7 +47,7 @@ def _discover_in_post(judge: Judge, failure: Failure, known: Sequence[Cause], se
 
 _STEPS = {
     Failure: _Steps(Language.POST, tracing.trace, _discover_in_post, findings.unreduced_bundle),
-    FunctionFailure: _Steps(Language.NUMPY, ordinary.trace, ordinary.discover, ordinary.unreduced_bundle),
+    FunctionFailure: _Steps(Language.NUMPY, ordinary.trace, ordinary.discover, ordinary_findings.unreduced_bundle),
 }
 
 

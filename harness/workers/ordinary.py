@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # `link.progress[STEP]` tells the owner what a worker that died was doing.
 STEP = 0
-COMPILING, RUNNING = range(2)
+COMPILING, RUNNING, INTERPRETING = range(3)
 _MEMORY_BYTES, _COPIES = 4 << 30, 8
 
 
@@ -51,7 +51,7 @@ def standalone_text(_: Link, subject: Subject) -> Standalone:
 def observed(_: Link, source: Source, watch: Callable[..., Any], tree: ast.Module, call: Call, *more: Any) -> Any:
     """Runs one of the functions of `tracing`. `source` has the roots that the tree's imports need."""
     import_source(source)
-    _limit_memory(call.size)
+    limit_memory(call.size)
     return watch(tree, call, *more)
 
 
@@ -81,7 +81,7 @@ def signatures(_: Link, subject: Subject) -> list[Signature]:
 
 
 def given_calls(link: Link, arguments: Path | Subject | Call, subject: Subject) -> list[Call]:
-    _limit_memory(LARGEST_BYTES)
+    limit_memory(LARGEST_BYTES)
     # So that a function which draws its arguments gives the same ones in every run.
     seed_random(0)
     with _as_bad_input():
@@ -93,7 +93,7 @@ def given_calls(link: Link, arguments: Path | Subject | Call, subject: Subject) 
 
 def oracle_of(link: Link, subject: Subject, call: Call) -> Oracle:
     function = imported(subject)
-    _limit_memory(call.size)
+    limit_memory(call.size)
     return Oracle(positional(function, python_of(function)), describe(function).parameters, link.kept["folder"])
 
 
@@ -111,7 +111,7 @@ def doubt(link: Link, subject: Subject, call: Call, effect: Effect, fills: Seque
 
 def evidence(_: Link, subject: Subject, question: Question) -> Evidence:
     function = imported(subject)
-    _limit_memory(question.call.size)
+    limit_memory(question.call.size)
     return examine(function, describe(function).parameters, question)
 
 
@@ -120,7 +120,7 @@ def compiled(
 ) -> Effect | Trouble:
     """Has the target compile the function for these arguments, and calls it."""
     link.progress[STEP] = COMPILING
-    _limit_memory(call.size)
+    limit_memory(call.size)
     try:
         function = target.compile_function(subject, built(call.values()))
     except Exception as error:
@@ -140,7 +140,7 @@ def compiled(
     return target.refusal(errors[0]) if errors and target.is_refusal(errors[0]) else effect
 
 
-def _limit_memory(argument_bytes: int) -> None:
+def limit_memory(argument_bytes: int) -> None:
     with contextlib.suppress(ValueError):
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES + _COPIES * argument_bytes, hard))

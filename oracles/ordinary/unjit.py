@@ -120,7 +120,9 @@ def _converted(value: Any, declared: Any) -> Any:
     return converted if wanted.name in ("float32", "complex64") else converted.item()
 
 
-def _decorator(kind: str) -> Callable[..., Any]:
+def stand_in(kind: str) -> Callable[..., Any]:
+    """Returns a decorator that is called as Numba's of this kind is, and gives an Unjitted."""
+
     def decorate(*given: Any, **options: Any) -> Any:
         given = given or tuple(
             options.pop(key) for key in ("signature_or_function", "ftylist_or_function") if key in options
@@ -190,12 +192,12 @@ def _is_empty(function: Callable[..., Any]) -> bool:
 def _replace_decorators(numba: types.ModuleType) -> None:
     import numba.extending
 
-    jit = _decorator(JIT)
+    jit = stand_in(JIT)
     stand_ins = {
         numba.jit: jit,
         numba.njit: jit,
-        numba.vectorize: _decorator(VECTORIZE),
-        numba.guvectorize: _decorator(GUVECTORIZE),
+        numba.vectorize: stand_in(VECTORIZE),
+        numba.guvectorize: stand_in(GUVECTORIZE),
         numba.stencil: _stencil,
     }
     homes = ("numba", "numba.core.decorators", "numba.np.ufunc", "numba.np.ufunc.decorators")

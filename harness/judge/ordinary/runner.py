@@ -16,7 +16,7 @@ from ...errors import BadInput
 from ...targets import Target
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome, Trouble
-from ...workers import ordinary
+from ...workers import emulating, ordinary
 from ...workers.named import PYTHON, NamedWorkers
 from ...workers.process import Allowance, WorkerDied, WorkerHung
 
@@ -105,14 +105,33 @@ class Runner:
         try:
             return worker.call(ordinary.compiled, *arguments, allowance=self._allowance(_COMPILE_SECONDS))
         except WorkerDied as death:
-            if worker.progress[ordinary.STEP] == ordinary.COMPILING:
-                return Trouble(Outcome.COMPILER_CRASH, f"the compiler {death}")
-            if isinstance(death, WorkerHung):
-                return Trouble(Outcome.HANG, f"the function {death}")
-            return Trouble(Outcome.CRASH, f"the process that ran the function {death}")
+            return _trouble(death, worker.progress[ordinary.STEP])
+
+    def emulated(
+        self, target: BaseTarget, asked: emulating.Emulation, seconds: float, on_target: bool
+    ) -> emulating.Emulated | Trouble | None:
+        """Runs an emulation in the target's worker, or in CPython's. None if it dies outside the compiler's code."""
+        worker = self.workers.get(target.name if on_target else PYTHON, asked.source.roots)
+        worker.progress[ordinary.STEP] = ordinary.INTERPRETING
+        compiling = self._allowance(_COMPILE_SECONDS)
+        try:
+            return worker.call(
+                emulating.emulated, target, asked, compiling, self._allowance(seconds), allowance=compiling
+            )
+        except WorkerDied as death:
+            step = worker.progress[ordinary.STEP]
+            return None if step == ordinary.INTERPRETING else _trouble(death, step)
 
     def _allowance(self, seconds: float) -> Allowance:
         return Allowance(seconds * self._patience, min(seconds, _ASLEEP_SECONDS) * self._patience)
+
+
+def _trouble(death: WorkerDied, step: int) -> Trouble:
+    if step == ordinary.COMPILING:
+        return Trouble(Outcome.COMPILER_CRASH, f"the compiler {death}")
+    if isinstance(death, WorkerHung):
+        return Trouble(Outcome.HANG, f"the function {death}")
+    return Trouble(Outcome.CRASH, f"the process that ran the function {death}")
 
 
 def _dropped(death: WorkerDied) -> Dropped:

@@ -17,7 +17,7 @@ from ..arm import Arm, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
 from ..outcomes import Outcome, Trouble
-from . import numba_functions, numba_script
+from . import numba_departures, numba_functions, numba_script
 from .typed import calls
 from .typed.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
 from .typed.idiom import Idiom
@@ -58,6 +58,7 @@ class Numba(BaseTarget):
 
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("numba", "llvmlite")
+    departures: ClassVar = numba_departures.DEPARTURES
     compile_scale = 4.0
     batch = 1
 
@@ -87,6 +88,9 @@ class Numba(BaseTarget):
     @property
     def reordering(self) -> frozenset[str]:
         return frozenset(self.options)
+
+    def unoptimized(self) -> Numba:
+        return replace(self, name=self.name.partition(":")[0], options=())
 
     def is_refusal(self, error: Exception) -> bool:
         return numba_functions.is_refusal(error)

@@ -16,7 +16,7 @@ from ....oracles.ordinary.subjects import Subject
 from ...setup.packages import Need
 from ..base import BaseTarget, Functions, Kernel, quoted
 from ..dialect import Dialect
-from . import pythran_build, pythran_functions
+from . import pythran_build, pythran_departures, pythran_functions
 from .typed import calls
 from .typed.gaps import COMPLEX_POWER, LEFT_TO_THE_BACKEND, ROUNDED_EXPONENT, power_above, signed_overflow
 from .typed.idiom import Idiom
@@ -88,6 +88,7 @@ DIALECT = Dialect(
 class Pythran(BaseTarget):
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("pythran",)
+    departures: ClassVar = pythran_departures.DEPARTURES
     compile_scale = 10.0
     batch = 4
     system_needs: ClassVar = (Need.program("g++", {"debian": "g++", "fedora": "gcc-c++", "arch": "gcc"}),)

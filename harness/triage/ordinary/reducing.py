@@ -37,6 +37,8 @@ _MOST_TESTS = 5000
 _LEAST_SECONDS = 2.0
 _FEW_STATEMENTS, _SHORT_INPUT = 5, 2000
 
+Guard = Callable[[Source, Call, Verdict], bool]
+
 
 @dataclass(frozen=True, slots=True)
 class Reduced:
@@ -60,11 +62,19 @@ class Reduced:
 
 
 def reduce_function(
-    runner: Runner, target: Target, subject: Subject, call: Call, verdict: Verdict, seconds: float, least_ulps: int = 0
+    runner: Runner,
+    target: Target,
+    subject: Subject,
+    call: Call,
+    verdict: Verdict,
+    seconds: float,
+    least_ulps: int = 0,
+    guard: Guard | None = None,
 ) -> Reduced:
     """Returns the simplest function and input found in about `seconds` that fail as `verdict` says.
 
-    A `rounding` stays at least `least_ulps` large, and half as large as it was if a short case shows that.
+    A `rounding` stays at least `least_ulps` large, and half as large as it was if a short case shows that. A `guard`
+    says which failures to keep, in the place of all those with the same symptom.
     """
     deadline = time.monotonic() + seconds
     try:
@@ -79,6 +89,7 @@ def reduce_function(
         written = replace(written, places=places)
     best = Program.of(written, call)
     trials = _Trials(runner, target, written, best, verdict)
+    trials.guard = guard
     if not trials.reproduces():
         why = "it does not fail in the same way outside its own module"
         parts = best.statements, written.places, None, False, written.imported
@@ -126,6 +137,7 @@ class _Trials:
 
     def __init__(self, runner: Runner, target: Target, written: Standalone, start: Program, verdict: Verdict) -> None:
         self.verdict, self.least_ulps = verdict, 0
+        self.guard: Guard | None = None
         self._runner, self._target, self._roots, self._best = runner, target, written.roots, start
         self._seconds = GIVEN_SECONDS
         self._warnings: set[str] | None = None
@@ -151,13 +163,15 @@ class _Trials:
         if candidate.digest not in self._verdicts:
             self._verdicts[candidate.digest] = self._judged(candidate)
         verdict = self._verdicts[candidate.digest]
-        if verdict is None or symptom(verdict) != symptom(self.verdict):
+        if verdict is None or not (verdict.outcome.failed if self.guard else symptom(verdict) == symptom(self.verdict)):
             return False
         if verdict.outcome is Outcome.ROUNDING and _ulps(verdict) < self.least_ulps:
             return False
         if candidate.same_values and not _values(verdict) & _values(self.verdict) and self.verdict.mismatches:
             return False
         if not is_new_text and self._brings_a_departure(candidate):
+            return False
+        if self.guard and not self.guard(Source.of_text(candidate.printed[0], self._roots), candidate.call, verdict):
             return False
         self._best, self.verdict = candidate, verdict
         return True

@@ -1,70 +1,163 @@
-"""The steps of triage for ordinary Python. `known` has only this language's causes, and a task has its calls."""
+"""The steps of triage for ordinary Python. `known` has only this language's causes, and a task has its calls.
+
+1. `_confirmed` runs a failure again, in a fresh worker.
+2. `reduce_function` makes it small, and keeps it from slipping into a known cause.
+3. `identify` blames a departure or some operations, and names the cause.
+4. `explained_bundle` writes the finding and its reproducer.
+"""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ....oracles.ordinary.literals import Unwritable, inputs_source
-from ....reports.findings import Finding, Language
+from ....oracles.ordinary.calls import Call
+from ....oracles.ordinary.standalone import KERNEL
+from ....oracles.ordinary.subjects import Source, Subject
+from ....reports.findings import Language
 from ...judge import Judge
-from ...setup.versions import host_versions
-from ..findings import Discovery, FindingBundle
-from ..records import Cause, FunctionFailure, Trace, black_box_stage, cause_id
-from ..stored import function_case
+from ...judge.ordinary.verdicts import allowance
+from ...judge.verdicts import Verdict
+from ...targets.base import BaseTarget
+from ..confirming import RERUNS
+from ..findings import Discovery
+from ..records import UNDETERMINED, Cause, FunctionFailure, Trace, cause_id
+from .accounting import account, departures_among, suspects
+from .cases import Case, symptom_of
+from .findings import explained_bundle, unreduced_bundle
+from .identifying import Identity, identify, of_the_function
+from .patterns import Basis, compiler_of
+from .reducing import Reduced, reduce_function
 
 
 def trace(judge: Judge, failure: FunctionFailure, known: Sequence[Cause]) -> Trace[FunctionFailure]:
-    """Returns the known causes of the failing inputs, and the failure on those that none accounts for."""
-    by_id = {cause.id: cause for cause in known}
-    inputs = [(each, by_id.get(_id_of(each))) for each in failure.by_input()]
-    rest = [each.verdict for each, cause in inputs if cause is None]
-    left = replace(failure, verdict=replace(rest[0], others=tuple(rest[1:]))) if rest else None
-    return Trace(list(dict.fromkeys(cause for _, cause in inputs if cause)), left)
+    """Returns the known causes of the failing inputs, the given ones first, up to one that they do not account for.
+
+    The rest is the failure on that input and those after it.
+    """
+    known, met = _of_the_compiler(failure, known), {}
+    inputs = sorted(failure.by_input(), key=lambda each: (each.verdict.input_index or 0) >= failure.task.given)
+    for position, each in enumerate(inputs):
+        causes = _causes_of(judge, each, known) if known and judge.in_time else ()
+        if not causes:
+            others = tuple(other.verdict for other in inputs[position + 1 :])
+            return Trace(list(met), replace(failure, verdict=replace(each.verdict, others=others)))
+        met |= dict.fromkeys(causes)
+    return Trace(list(met))
 
 
 def discover(judge: Judge, failure: FunctionFailure, known: Sequence[Cause], seconds: float, origin: str) -> Discovery:
-    """Explains the part of a failure that `known` does not account for. `seconds` bounds a reduction."""
-    failure = trace(judge, failure, known).rest or failure
+    """Explains the part of a failure that `known` does not account for. `seconds` bounds a reduction.
+
+    The id is that of a listed fault only if that fault accounts for the failure as it was given.
+    """
+    started, known = time.monotonic(), _of_the_compiler(failure, known)
+    rest = trace(judge, failure, known).rest or failure
+    case = _case(judge, rest)
+    verdicts = _confirmed(case, rest.verdict)
+    if not verdicts:
+        return _flaky(rest, origin)
+    varies = "parallel" in case.options or len({(each.outcome, each.detail) for each in (rest.verdict, *verdicts)}) > 1
+    reduced, identity = _explained(rest, case, verdicts[0], known, seconds)
+    cause = identity.cause
+    if any(each.id == cause.id and not each.basis for each in known):
+        # The entry gives only an id, so this reduction is the first to say how its fault is recognised.
+        known = [replace(cause, listed=True) if each.id == cause.id else each for each in known]
+        if trace(judge, failure, known).rest:
+            return discover(judge, failure, known, seconds, origin)
+    elif like := next((each for each in known if each.id == cause.id), None):
+        identity = _like(like, case, verdicts[0], identity)
+    bundle = explained_bundle(judge, rest, reduced, identity, varies, origin)
+    return Discovery(identity.cause, bundle, seconds=time.monotonic() - started)
+
+
+def _of_the_compiler(failure: FunctionFailure, known: Sequence[Cause]) -> list[Cause]:
+    return [cause for cause in known if compiler_of(cause.black_box) == compiler_of(failure.target.name)]
+
+
+def _case(judge: Judge, failure: FunctionFailure) -> Case:
+    assert isinstance(failure.target, BaseTarget)
+    return Case(judge.runner, failure.target, failure.task.subject, failure.call)
+
+
+def _causes_of(judge: Judge, failure: FunctionFailure, known: Sequence[Cause]) -> Sequence[Cause]:
+    """Returns the causes that account for a failure on one input, or none."""
+    case = _case(judge, failure)
+    if (found := account(case, failure.verdict, known)).complete:
+        return found.causes
+    # A cause that is not listed fails the run anyway, and one generated function is not worth a second reduction.
+    unlisted = [] if failure.is_in_a_users_file else [cause for cause in known if not cause.listed]
+    return suspects(case, failure.verdict, unlisted)[:1]
+
+
+def _confirmed(case: Case, verdict: Verdict) -> list[Verdict]:
+    """Returns the verdicts of runs in a fresh worker, from the first that fails, or nothing if none does."""
+    case.runner.restart(case.target)
+    for run in range(RERUNS):
+        if (again := case.judged()).outcome.failed:
+            # One that needed several runs has given another result too.
+            return [again, *[replace(verdict, detail="")] * bool(run)]
+    return []
+
+
+def _explained(
+    failure: FunctionFailure, case: Case, verdict: Verdict, known: Sequence[Cause], seconds: float
+) -> tuple[Reduced, Identity]:
+    runner, task = case.runner, failure.task
+    # Beside a known cause, what is left may have any symptom.
+    is_mixed = bool(known) and _meets(case, verdict, known)
+
+    def is_new(source: Source, call: Call, seen: Verdict) -> bool:
+        other = Case(runner, case.target, Subject(source, KERNEL), call, is_standalone=True)
+        if not is_mixed and symptom_of(seen) != symptom_of(verdict):
+            return False
+        if allowance(runner, case.target, task, seen) or suspects(other, seen, known):
+            return False
+        return not account(other, seen, known).complete
+
+    least_ulps = task.allow_ulps and task.allow_ulps + 1
+    arguments = runner, case.target, case.subject, case.call, verdict
+    reduced = reduce_function(*arguments, seconds, least_ulps, is_new if known else None)
+    small = Case(runner, case.target, reduced.subject, reduced.call, is_standalone=not reduced.unreduced)
+    if not reduced.unreduced and not _confirmed(small, reduced.verdict):
+        reduced = replace(reduce_function(*arguments, 0), unreduced="when it is smaller, it fails only now and then")
+        small = case
+    if reduced.unreduced:
+        # Only a departure can be told without a text that fails.
+        found = identify(case, verdict, known, minimal=False)
+        return reduced, replace(found, blamed=None)
+    found = identify(small, reduced.verdict, known, reduced.minimal)
+    if found.cause.basis in (Basis.CONTEXT, Basis.FUNCTION):
+        # It may be no more than a known cause with what kept that from being shown.
+        if met := account(small, reduced.verdict, known).causes:
+            return reduced, replace(found, cause=met[0])
+        if found.cause.basis == Basis.FUNCTION:
+            return reduced, of_the_function(case, verdict)
+    return reduced, found
+
+
+def _meets(case: Case, verdict: Verdict, known: Sequence[Cause]) -> bool:
+    """Whether a known cause has any part in a failure."""
+    modelled = [departure for _, departure in departures_among(case, known) if departure.is_modelled]
+    is_changed = modelled and not case.gives(case.emulated((), modelled), case.expected)
+    return bool(is_changed or account(case, verdict, known).causes)
+
+
+def _like(known: Cause, case: Case, verdict: Verdict, identity: Identity) -> Identity:
+    """Returns the identity of a failure that reduces to a known cause, which cannot be shown to be all of it."""
+    whole = of_the_function(case, verdict)
+    if not known.listed:
+        return replace(identity, cause=replace(whole.cause, id=known.id, summary=known.summary))
+    evidence = f"It is like the known fault {known.id}, which cannot be shown to account for it. {whole.evidence}"
+    return replace(identity, cause=replace(whole.cause, summary=known.summary), evidence=evidence)
+
+
+def _flaky(failure: FunctionFailure, origin: str) -> Discovery:
+    name, kind = failure.target.name, failure.verdict.outcome.value
+    summary = f"a {kind} on {name} that did not happen again"
+    cause = Cause(cause_id(name, "flaky", kind), summary, UNDETERMINED, language=Language.NUMPY)
     bundle = unreduced_bundle(failure, origin)
-    finding, stage = bundle.finding, black_box_stage(failure.target)
-    cause = Cause(finding.id, finding.cause, finding.culprit, stage=stage, basis="function", language=Language.NUMPY)
-    return Discovery(cause, replace(bundle, finding=replace(finding, recognition=cause.to_json())))
-
-
-def unreduced_bundle(failure: FunctionFailure, origin: str) -> FindingBundle:
-    """Returns a finding of the failure as it is. It runs nothing, since it is for when there is no time left."""
-    task, verdict, name = failure.task, failure.verdict, failure.target.name
-    source = task.subject.source
-    text = (
-        source.text
-        or f"import importlib\n\nimport numpy as np\n\nmodule = importlib.import_module({source.module!r})\n"
-    )
-    text += f"kernel = {'module.' * (source.text is None)}{task.subject.name}\n"
-    try:
-        inputs = inputs_source(failure.call)
-    except Unwritable as error:
-        inputs = f"def inputs():\n    raise ValueError({f'the arguments were not kept: {error}'!r})\n"
-    finding = Finding(
-        id=_id_of(failure),
-        target=name,
-        kind=verdict.outcome.value,
-        cause=f"{task.subject.name}: {verdict.headline}",
-        targets=[name],
-        reduced=False,
-        origin=origin,
-        source=text,
-        detail=verdict.detail,
-        settings=failure.target.settings(),
-        versions=host_versions(),
-        language=Language.NUMPY,
-        ulps=verdict.rounding.ulps if verdict.rounding else None,
-        private=task.private,
-    )
-    files = {"kernel.py": f"{text}\n\n{inputs}", "case.json": function_case(source.roots, task.private)}
-    return FindingBundle(finding, files)
-
-
-def _id_of(failure: FunctionFailure) -> str:
-    subject = failure.task.subject
-    return cause_id(failure.target.name, failure.verdict.outcome, subject.source.module, subject.name)
+    evidence = [f"It was run {RERUNS} more times, and did not fail."]
+    finding = replace(bundle.finding, id=cause.id, cause=summary, flaky=True, evidence=evidence)
+    return Discovery(cause, replace(bundle, finding=finding))

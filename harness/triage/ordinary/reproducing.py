@@ -1,0 +1,110 @@
+"""Writes `reproduce.py`: the target's own script, the inputs, and a comparison that needs only NumPy."""
+
+from __future__ import annotations
+
+from ....oracles.ordinary.calls import Call
+from ....oracles.ordinary.standalone import KERNEL
+from ...targets.base import BaseTarget
+from ...targets.outcomes import Outcome
+
+_RUNS_TO_MEET_A_RACE = 200
+_DEATHS = (Outcome.CRASH, Outcome.HANG, Outcome.COMPILER_CRASH, Outcome.STRAY_WRITE)
+
+_IN_A_CHILD = """\
+import subprocess
+import sys
+
+# It may not end by itself, so it runs in a process of its own.
+if sys.argv[1:] != ["child"]:
+    status = subprocess.run([sys.executable, __file__, "child"]).returncode
+    if status not in (0, 1):
+        print(f"The compiled function did not return: its process ended with the status {status}.")
+    sys.exit(1 if status else 0)
+"""
+
+_SAME = '''\
+def same(right, got):
+    """All NaNs are one value, and 0.0 is not -0.0. Arrays must have one dtype and shape, and scalars one value."""
+    if hasattr(right, "keys") and hasattr(got, "keys"):
+        return set(right.keys()) == set(got.keys()) and all(same(right[key], got[key]) for key in right.keys())
+    if isinstance(right, (tuple, MutableSequence)) and isinstance(got, (tuple, MutableSequence)):
+        is_alike = isinstance(right, tuple) == isinstance(got, tuple) and len(right) == len(got)
+        return is_alike and all(map(same, right, got))
+    if not isinstance(right, (np.ndarray, np.generic, int, float, complex)):
+        if not callable(right) and getattr(right, "__dict__", None):
+            return all(same(value, getattr(got, name, None)) for name, value in vars(right).items())
+        return callable(right) or right == got
+    a, b = np.asarray(right), np.asarray(got)
+    if a.shape != b.shape{typed}:
+        return False
+    if a.dtype.names or "c" in (a.dtype.kind, b.dtype.kind):
+        parts = [(a[name], b[name]) for name in a.dtype.names or ()] or [(a.real, b.real), (a.imag, b.imag)]
+        return all(same(*part) for part in parts)
+    if a.dtype.kind == b.dtype.kind == "f":
+        return bool(np.all((a == b) & (np.signbit(a) == np.signbit(b)) | np.isnan(a) & np.isnan(b)))
+    return a.tolist() == b.tolist()
+'''
+
+_RUN = """\
+def run(function):
+    arguments = inputs()
+    result = function(*arguments)
+    return list(itertools.islice(result, 10_000)) if hasattr(result, "__next__") else result, arguments
+"""
+
+_RUN_WITH_MARGINS = '''\
+def run(function):
+    """Puts each array's memory between margins, and returns those too, so that a write outside it shows."""
+    arguments, memories = list(inputs()), {}
+    for position, array in enumerate(arguments):
+        if isinstance(array, np.ndarray):
+            owner = array.base if isinstance(array.base, np.ndarray) else array
+            margin = bytes(range(256)) * 16
+            _, memory = memories.setdefault(id(owner), (owner, bytearray(margin + owner.tobytes("A") + margin)))
+            offset = len(margin) + array.ctypes.data - owner.ctypes.data
+            arguments[position] = np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
+    return function(*arguments), [np.frombuffer(memory, np.uint8) for _, memory in memories.values()]
+'''
+
+_MAIN = """\
+np.seterr(all="ignore")
+np.set_printoptions(floatmode="unique")
+right = run(python)
+print("Python:  ", repr(right[0]), flush=True)
+{alarm}try:
+    {run}
+except Exception as error:
+    sys.exit(f"compiled: it raised {{error!r}}")
+print("compiled:", repr(got[0]))
+if not same(right[1], got[1]):
+    print("The arguments afterwards, in Python:", right[1])
+    print("The arguments afterwards, compiled: ", got[1])
+print("They agree." if same(right, got) else "They differ.")
+sys.exit(0 if same(right, got) else 1)
+"""
+_ONCE = "got = run(compiled)"
+_REPEATEDLY = f"""# It does not go wrong every time.
+    for _ in range({_RUNS_TO_MEET_A_RACE}):
+        if not same(right, got := run(compiled)):
+            break"""
+_ALARM = "signal.alarm(60)\n"
+
+
+def reproducer(
+    target: BaseTarget, docstring: str, text: str, call: Call, inputs: str, outcome: Outcome, typed: bool, varies: bool
+) -> str:
+    """Returns a script that exits with 1 while the `kernel` of `text` fails on `inputs`, the source of `call`.
+
+    Unless `typed`, dtypes do not count. If its result `varies`, it is run many times.
+    """
+    is_hang = outcome is Outcome.HANG
+    imports = "import itertools\n" + "import signal\n" * is_hang + "import sys\nfrom collections.abc import MutableSequence\n"
+    parts = [
+        docstring + f"\n{_IN_A_CHILD}" * (outcome in _DEATHS) + f"\n{imports}\nimport numpy as np\n",
+        target.function_script(text, KERNEL, call.values()),
+        inputs,
+        _SAME.format(typed=" or (a.ndim and a.dtype != b.dtype)" * typed),
+        _RUN_WITH_MARGINS if outcome is Outcome.STRAY_WRITE else _RUN,
+        _MAIN.format(alarm=_ALARM * is_hang, run=_REPEATEDLY if varies else _ONCE),
+    ]
+    return "\n\n".join(parts)

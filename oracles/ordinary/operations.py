@@ -1,0 +1,167 @@
+"""Describes one operation that a function ran, in terms that owe nothing to its names, sizes or spelling.
+
+`a.sum()` and `np.sum(a)` are one operation, and so are `a + b` and `np.add(a, b)`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+INDEX, STORE, IN_PLACE = "index", "store", " in place"
+# Operators, under the names of NumPy's ufuncs.
+SYMBOLS = {
+    **{"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%"},
+    **{"power": "**", "matmul": "@", "left_shift": "<<", "right_shift": ">>", "negative": "-", "positive": "+"},
+    **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^", "invert": "~", "equal": "==", "not_equal": "!="},
+    **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
+}
+# These only find the way to values. They are blamed last.
+IDLE = frozenset({INDEX, "T", "real", "imag", "range", "numba.prange", "len", "enumerate", "zip"})
+
+OVERLAP, EMPTY, STRIDED = "operands that overlap in memory", "an empty array", "an array that is not in C order"
+NAN, INFINITY, BIG_INTEGER = "a NaN", "an infinity", "an integer of more than 64 bits"
+_SECOND = {"power": "exponent", "left_shift": "count", "right_shift": "count"}
+_SECOND |= dict.fromkeys(("divide", "floor_divide", "remainder", "fmod", "divmod"), "divisor")
+# The classes of value, the most telling first.
+VALUES = (
+    *(BIG_INTEGER, EMPTY, NAN, INFINITY, "a zero divisor", "a negative exponent", "a negative count"),
+    *("a negative step", "a negative index", "a negative zero", "a huge value", "a negative divisor"),
+    *("a negative value", "a zero"),
+)
+# Each kind of number, and the wider kind of which it is a case.
+_WIDER = {
+    **{"float32": "float", "complex64": "complex", "complex": "float"},
+    **{"narrow integer": "integer", "uint64": "integer", "bool": "integer"},
+}
+_NUMBERS = {bool: "bool", int: "integer", float: "float", complex: "complex"}
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Operation:
+    """`kinds` are those of its operands, `values` the classes of their values, and `layout` is OVERLAP or STRIDED.
+
+    `on_arrays` is set only for an operator. As a pattern, it says nothing of what is left empty.
+    """
+
+    name: str
+    on_arrays: bool = False
+    operands: int = 0
+    kinds: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()
+    layout: tuple[str, ...] = ()
+
+    @property
+    def is_an_operator(self) -> bool:
+        return self.name.removesuffix(IN_PLACE) in SYMBOLS
+
+    def covers(self, other: Operation) -> bool:
+        """Whether the operation `other` is a case of this pattern."""
+        families = [set(_family(kind)) for kind in other.kinds]
+        return (
+            (self.name, self.on_arrays) == (other.name, other.on_arrays)
+            and self.operands <= other.operands
+            and (not self.kinds or all(family.intersection(self.kinds) for family in families))
+            and set(self.kinds) <= set().union(*families)
+            and {*self.values, *self.layout} <= {*other.values, *other.layout}
+        )
+
+    def as_pattern(self) -> Operation:
+        """Keeps only the most telling class of value, and of layout."""
+        return replace(self, values=self.values[:1], layout=self.layout[:1])
+
+
+def _family(kind: str) -> Iterator[str]:
+    while kind:
+        yield kind
+        kind = _WIDER.get(kind, "")
+
+
+def operation_of(name: str, operands: Sequence[Any]) -> Operation:
+    """Describes an operation before it is done. Those of a subscript are the container, the index and any value."""
+    values: set[str] = set()
+    count, base = len(operands), name.removesuffix(IN_PLACE)
+    if name in (INDEX, STORE):
+        container, index, *stored = operands
+        parts = index if type(index) is tuple else (index,)
+        fancy = [np.asarray(part) for part in parts if isinstance(part, np.ndarray | list)]
+        if fancy:
+            name += " with a mask" if any(part.dtype == bool for part in fancy) else " with an array of indices"
+        if name != STORE:
+            values |= _of_index(parts)
+        is_slice = not fancy and isinstance(container, np.ndarray) and stored
+        operands, count = [container[(*parts, ...)] if is_slice and _is_open(parts) else container, *stored], 0
+    flat = [(position, leaf) for position, operand in enumerate(operands) for leaf in _leaves(operand)]
+    arrays = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray)]
+    for position, leaf in flat:
+        # What a store overwrites does not count.
+        if position or not name.startswith(STORE):
+            values |= _classes_of(leaf, _SECOND.get(base, "") if position == 1 else "")
+    # Beside arrays, a Python number is an axis or a length, or takes their type.
+    typed = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray | np.generic)] if arrays else []
+    kinds = {_kind(leaf) for leaf in typed or [leaf for _, leaf in flat]}
+    writes = (
+        name.startswith(STORE) or name.endswith(IN_PLACE) or (count > 1 and len(arrays) > 1 and base not in SYMBOLS)
+    )
+    overlaps = writes and any(np.may_share_memory(a, b) for n, a in enumerate(arrays) for b in arrays[:n])
+    layout = (OVERLAP,) * overlaps + (STRIDED,) * any(not array.flags.c_contiguous for array in arrays)
+    ranked = tuple(value for value in VALUES if value in values)
+    return Operation(name, base in SYMBOLS and bool(arrays), count, tuple(sorted(kinds - {""})), ranked, layout)
+
+
+def _is_open(parts: Sequence[Any]) -> bool:
+    """Whether an index selects a view once `...` is put after it."""
+    return all(part is None or isinstance(part, int | np.integer | slice) for part in parts)
+
+
+def _of_index(parts: Sequence[Any]) -> set[str]:
+    steps = [part.step for part in parts if isinstance(part, slice) and part.step is not None]
+    indices = [part for part in parts if isinstance(part, int | np.integer | np.ndarray)]
+    found = {
+        "a negative step": any(step < 0 for step in steps),
+        "a negative index": any(np.any(i < 0) for i in indices),
+    }
+    return {name for name, is_there in found.items() if is_there}
+
+
+def _leaves(operand: Any) -> Sequence[Any]:
+    return [operand, *operand[:8]] if type(operand) in (tuple, list) else [operand]
+
+
+def _kind(value: Any) -> str:
+    if not isinstance(value, np.ndarray | np.generic):
+        return _NUMBERS.get(type(value)) or (type(value).__name__ if isinstance(value, str | list | dict | set) else "")
+    kind, name = value.dtype.kind, value.dtype.name
+    if kind in "iu":
+        return {"int64": "integer", "uint64": name}.get(name, "narrow integer")
+    if kind in "fc":
+        return {"float64": "float", "complex128": "complex"}.get(name, name)
+    return value.dtype.type.__name__
+
+
+def _classes_of(value: Any, role: str = "") -> set[str]:
+    """Returns the classes of value that a number or an array has, as an operand with this role, such as "divisor"."""
+    if isinstance(value, np.ndarray) and not value.size:
+        return {EMPTY}
+    if type(value) is int and not -(2**63) <= value < 2**64:
+        return {BIG_INTEGER}
+    if isinstance(value, int | float):
+        is_huge = abs(value) >= 2**53 and math.isfinite(value)
+        found = math.isnan(value), math.isinf(value), is_huge, value < 0, value == 0, repr(float(value)) == "-0.0"
+    elif isinstance(value, np.ndarray | np.generic | complex) and (array := np.asarray(value)).dtype.kind in "iufc":
+        if array.dtype.kind == "c":
+            return _classes_of(array.real, role) | _classes_of(array.imag) - {"a zero"}
+        limit = 2.0**53 if array.dtype.kind == "f" else min(np.iinfo(array.dtype).max // 2 + 1, 2**53)
+        is_huge = (np.abs(array, dtype=np.float64) >= limit) & np.isfinite(array)
+        tests = np.isnan(array), np.isinf(array), is_huge, array < 0, array == 0, (array == 0) & np.signbit(array)
+        found = tuple(test.any() for test in tests)
+    else:
+        return set()
+    names = NAN, INFINITY, "a huge value", "a negative value", "a zero", "a negative zero"
+    classes = {name for name, is_there in zip(names, found, strict=True) if is_there}
+    in_role = {"a negative value": f"a negative {role}", "a zero": f"a zero {role}"}
+    return classes | {in_role[name] for name in classes & in_role.keys()}.intersection(VALUES)
