@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import filterfalse
 from typing import Any, TypedDict
 
-from ...reports.findings import Finding
+from ...reports.findings import Finding, Language
 from ..triage import Cause
 from ..triage.findings import Discovery, FindingBundle
 from ..triage.steps import unreduced_bundle
@@ -80,6 +80,9 @@ class Ledger:
     def learns_from(self, cause: Cause) -> bool:
         """Whether a cause is new, or says how to recognise a known fault of which only the id is listed."""
         bases = {each.basis for each in self.causes if each.id == cause.id}
+        # In ordinary Python a repeat that was not recognised comes with the means to recognise it.
+        if cause.language is Language.NUMPY and not cause.listed and cause not in self.causes:
+            return True
         return cause.id not in self or (bool(cause.basis) and not cause.listed and bases == {""})
 
     def reducible(self, failures: Sequence[PendingFailure], kernels: int) -> frozenset[str]:

@@ -98,7 +98,9 @@ def reproducer(
     Unless `typed`, dtypes do not count. If its result `varies`, it is run many times.
     """
     is_hang = outcome is Outcome.HANG
-    imports = "import itertools\n" + "import signal\n" * is_hang + "import sys\nfrom collections.abc import MutableSequence\n"
+    imports = (
+        "import itertools\n" + "import signal\n" * is_hang + "import sys\nfrom collections.abc import MutableSequence\n"
+    )
     parts = [
         docstring + f"\n{_IN_A_CHILD}" * (outcome in _DEATHS) + f"\n{imports}\nimport numpy as np\n",
         target.function_script(text, KERNEL, call.values()),
