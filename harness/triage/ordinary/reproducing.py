@@ -87,7 +87,7 @@ _REPEATEDLY = f"""# It does not go wrong every time.
     for _ in range({_RUNS_TO_MEET_A_RACE}):
         if not same(right, got := run(compiled)):
             break"""
-_ALARM = "signal.alarm(60)\n"
+_IMPORT_SIGNAL, _ALARM = "import signal\n", "signal.alarm(60)\n"
 
 
 def reproducer(
@@ -98,9 +98,7 @@ def reproducer(
     Unless `typed`, dtypes do not count. If its result `varies`, it is run many times.
     """
     is_hang = outcome is Outcome.HANG
-    imports = (
-        "import itertools\n" + "import signal\n" * is_hang + "import sys\nfrom collections.abc import MutableSequence\n"
-    )
+    imports = f"import itertools\n{_IMPORT_SIGNAL * is_hang}import sys\nfrom collections.abc import MutableSequence\n"
     parts = [
         docstring + f"\n{_IN_A_CHILD}" * (outcome in _DEATHS) + f"\n{imports}\nimport numpy as np\n",
         target.function_script(text, KERNEL, call.values()),
