@@ -14,6 +14,7 @@ from .allocator import filling
 from .calls import Call
 from .compare import compare_effects
 from .effects import Effect, effect_of
+from .unjit import NoPython
 from .unspecified import noticing
 
 NOT_DETERMINISTIC = "it is not deterministic in CPython"
@@ -44,7 +45,8 @@ class Oracle:
         before = seed_random(QUICK_FILLS[0])
         effect = self._run(call, QUICK_FILLS[0])
         if effect.raised:
-            return Dropped(f"{RAISES} {effect.raised.partition(':')[0]}")
+            kind, _, message = effect.raised.partition(": ")
+            return Dropped(message if kind == NoPython.__name__ else f"{RAISES} {kind}")
         if effect.stray:
             return Dropped(f"the Python itself {effect.stray}")
         if (after := _random_state()) != before:

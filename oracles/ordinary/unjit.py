@@ -145,6 +145,10 @@ def _stencil(*given: Any, **_: Any) -> Any:
     return refuse if given and inspect.isfunction(given[0]) else lambda _: refuse
 
 
+def _call_intrinsic(intrinsic: Any, *_: Any, **__: Any) -> None:
+    raise NoPython(f"the intrinsic {intrinsic.__name__} has no meaning in Python")
+
+
 def _overload(real: Callable[..., Any]) -> Callable[..., Any]:
     """Returns an `overload` that gives an empty function the body which Numba would compile for it."""
 
@@ -206,6 +210,7 @@ def _replace_decorators(numba: types.ModuleType) -> None:
             {key: stand_ins[real] for key, real in vars(home).items() if inspect.isfunction(real) and real in stand_ins}
         )
     numba.extending.overload = _overload(numba.extending.overload)
+    sys.modules["numba.core.extending"]._Intrinsic.__call__ = _call_intrinsic
 
 
 class TypedList(list):

@@ -85,7 +85,7 @@ def judge_function(
     runner.start(task.subject.source, targets)
     task = task.with_calls(runner)
     verdicts: dict[Target, list[Verdict]] = {target: [] for target in targets}
-    # CPython's time on the slowest given input, on all the given ones, and on all the variations so far.
+    # CPython's time on the slowest given input that ended, on all the given ones, and on all the variations so far.
     slowest = on_given = spent = 0.0
     for_sample = _FIRST_SAMPLED_SECONDS
     for index, call in enumerate(task.calls):
@@ -103,8 +103,9 @@ def judge_function(
             effect = settled(runner, task.subject, call, seconds)
         taken = effect.seconds if isinstance(effect, Effect) else seconds * effect.is_death
         if is_given:
-            slowest, on_given = max(slowest, taken), on_given + taken
-            for_sample = _ALL_SAMPLED_SECONDS if isinstance(effect, Effect) else for_sample
+            on_given += taken
+            if isinstance(effect, Effect):
+                slowest, for_sample = max(slowest, taken), _ALL_SAMPLED_SECONDS
         else:
             spent += taken
         for target in asked:

@@ -138,3 +138,18 @@ def test_numba_is_judged_against_python_that_is_not_jitted(runner, monkeypatch, 
     verdict = judge_function(runner, task, make_targets(["numba"], TargetSettings())).verdicts["numba"]
     assert verdict.outcome == outcome
     assert detail in verdict.detail and (outcome != "unsupported" or "\n" not in verdict.detail)
+
+
+def test_a_sample_gets_little_time_once_one_call_is_judged(runner, monkeypatch):
+    monkeypatch.setattr("samebits.harness.judge.ordinary.verdicts._ALL_SAMPLED_SECONDS", 0.0)
+    subject = Subject(Source.of_text("def kernel(x):\n    return 1 // x\n"), "kernel")
+    task = FunctionTask(subject, tuple(Call((x,)) for x in (0, 1, 2)), 3, sample=True)
+    verdict = judge_function(runner, task, [Editing()]).verdicts["editing"]
+    assert (verdict.outcome, verdict.judged) == ("agreed", 1)
+    assert verdict.unjudged == {"the Python raises ZeroDivisionError": 1, "the time for recorded calls ran out": 1}
+
+
+def test_an_intrinsic_is_said_to_have_no_python(runner):
+    pytest.importorskip("numba")
+    verdict = verdict_of(runner, "from numba.cpython.unsafe.numbers import leading_zeros; return leading_zeros(1)")
+    assert (verdict.outcome, verdict.detail) == ("unjudged", "the intrinsic leading_zeros has no meaning in Python")
