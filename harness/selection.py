@@ -17,7 +17,7 @@ from ..oracles.ordinary.standalone import KERNEL, standalone
 from ..oracles.ordinary.subjects import Source, Subject
 from .errors import BadInput
 from .judge.ordinary.runner import Runner
-from .languages import is_post_file, is_python, reaches_post
+from .languages import is_post_file, is_python, lacks_annotations, reaches_post
 from .setup.project import find_project
 from .setup.tomlfiles import closest
 from .targets import Target, TargetSettings, make_targets
@@ -87,7 +87,7 @@ def is_ordinary(path: Path) -> bool:
         return not (path / "__post__.py").exists() and bool(modules_in(path)[0])
     if entry.suffix != ".py" or not is_python(entry) or reaches_post(entry) or (path / "__post__.py").exists():
         return False
-    return not is_valid_post(path)
+    return lacks_annotations(entry) or not is_valid_post(path)
 
 
 def select(runner: Runner, named: dict[Path, list[str]], arguments: Arguments | None = None) -> Selection:

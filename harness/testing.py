@@ -158,7 +158,7 @@ def _path_of(source: str | os.PathLike[str] | ModuleType) -> Path:
 
 def _arguments(judge: Judge, args: Any) -> Arguments | None:
     if args is None or isinstance(args, str | os.PathLike):
-        return args and parse_arguments(os.fspath(args))
+        return None if args is None else parse_arguments(os.fspath(args))
     made = args() if callable(args) else args
     try:
         return Call.of([list(made) if isinstance(made, Iterator) else made], judge.runner.folder)

@@ -20,7 +20,7 @@ from ..oracles.ordinary.subjects import Source, Subject
 from .errors import BadInput
 from .judge.ordinary.runner import Runner
 from .judge.ordinary.verdicts import FunctionTask
-from .languages import DEFAULT_INPUTS, reaches_post
+from .languages import DEFAULT_INPUTS, reaching_post
 from .setup.tomlfiles import closest
 from .targets import Target
 from .workers import ordinary
@@ -103,8 +103,9 @@ def modules_in(path: Path) -> tuple[list[Path], list[Path]]:
         is_script = file.stem in ("setup", "conftest", "noxfile", "__main__")
         return all(part.isidentifier() for part in parts) and not (is_test or is_script or is_environment)
 
-    is_post = {file: reaches_post(file) for file in sorted(path.rglob("*.py")) if is_module(file)}
-    return [file for file in is_post if not is_post[file]], [file for file in is_post if is_post[file]]
+    modules = list(filter(is_module, sorted(path.rglob("*.py"))))
+    post = reaching_post(modules)
+    return [file for file in modules if file not in post], post
 
 
 def parse_arguments(text: str) -> Arguments:

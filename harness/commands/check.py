@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..languages import DEFAULT_INPUTS, may_configure, reaches_post
+from ..languages import DEFAULT_INPUTS, may_configure, reaching_post
 from ..replies import Reply
 from ..targets import TargetSettings
 from ..targets.foreign import FOREIGN_NAMES, default_for_function
@@ -34,9 +34,9 @@ def _with_workers(body: Body) -> Body:
     def run(references: tuple[str, ...], names: tuple[str, ...], **options: Any) -> Any:
         files = [Path(reference.partition("::")[0]) for reference in references]
         with contextlib.closing(NamedWorkers()) as workers:
-            if all(file.suffix == ".py" and os.path.isfile(file) and not reaches_post(file) for file in files):
+            if all(file.suffix == ".py" and os.path.isfile(file) for file in files) and not reaching_post(files):
                 for name in [name for name in names or [default_for_function(False)] if name in FOREIGN_NAMES]:
-                    workers.get(name, warm=not any(map(may_configure, files)))
+                    workers.get(name, warm=not may_configure(files))
                 workers.get(PYTHON)
             return body(workers=workers, references=references, names=names, **options)
 
