@@ -241,11 +241,12 @@ class _Module:
         if python is None or _package(python.__module__) in _LIBRARIES - {self._package}:
             return False
         try:
-            written = ast.unparse(ast.Tuple(_definition(python).decorator_list))
+            written = [ast.unparse(each) for each in _definition(python).decorator_list]
         except Unwritable:
             return False
         # Compiled code can call a plain function only through an overload, which lives in the user's module.
-        is_overloaded = is_compiled and "register_jitable" not in written and not is_script(python.__module__)
+        is_jitable = any(each.endswith("register_jitable") for each in written)
+        is_overloaded = is_compiled and not is_jitable and not is_script(python.__module__)
         return value is not python or (
             self._is_own(python.__module__) and not is_overloaded and not hasattr(value, "_empty")
         )

@@ -148,15 +148,16 @@ def shorter_lists(call: Call) -> Iterator[Call]:
     """Yields calls with a part of a list or a dict. None is made empty, since that would lose its type."""
 
     def shorter(value: Any) -> Iterator[Any]:
-        kind: Any = type(value)
-        if kind is Built:
+        if isinstance(value, Built):
             yield from (Built(value.name, parts) for parts in shorter(value.parts))
-        items = list(value.items() if kind is dict else value) if kind in (tuple, list, dict) else []
-        if kind is not tuple and len(items) > 1:
-            half = len(items) // 2
-            yield from map(kind, (items[:1], items[:half], items[half:], items[:-1], items[1:]))
-        for index, item in enumerate(items if len(items) <= _FEW else ()):
-            yield from (kind([*items[:index], each, *items[index + 1 :]]) for each in shorter(item))
+        elif isinstance(value, tuple | list | dict):
+            make: Any = type(value)
+            items = list(value.items() if isinstance(value, dict) else value)
+            if not isinstance(value, tuple) and len(items) > 1:
+                half = len(items) // 2
+                yield from (make(part) for part in (items[:1], items[:half], items[half:], items[:-1], items[1:]))
+            for index, item in enumerate(items if len(items) <= _FEW else ()):
+                yield from (make([*items[:index], each, *items[index + 1 :]]) for each in shorter(item))
 
     for values in shorter(call.values()):
         yield from _calls(values)

@@ -173,13 +173,24 @@ def all_blocks(node: ast.AST, nested: bool = True) -> Iterator[list[ast.stmt]]:
 
 
 def without_unused_globals(program: Program) -> Program:
-    kept = {id(program.kernel): program.kernel}
+    kept: list[ast.stmt] = [program.kernel]
     while True:
-        needed = {name for node in kept.values() for name in identifiers(node)}
-        more = {id(node): node for node in program.tree.body if id(node) not in kept and _global_name(node) in needed}
+        needed = {name for node in kept for name in identifiers(node)}
+        # Nothing names an overload, but any call may need it.
+        calls = any(isinstance(node, ast.Call) for each in program.kernel.body for node in ast.walk(each))
+        rest = (node for node in program.tree.body if node not in kept)
+        more = [node for node in rest if _global_name(node) in needed or (calls and _is_overload(node))]
         if not more:
-            return replace(program, tree=ast.Module([node for node in program.tree.body if id(node) in kept], []))
-        kept |= more
+            return replace(program, tree=ast.Module([node for node in program.tree.body if node in kept], []))
+        kept += more
+
+
+def _is_overload(node: ast.stmt) -> bool:
+    """Whether a statement defines an overload, or imports a module for its overloads."""
+    match node:
+        case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(attr="overload"))]):
+            return True
+    return isinstance(node, ast.Import) and _global_name(node).startswith("overloads")
 
 
 def _global_name(node: ast.stmt) -> str:

@@ -19,6 +19,7 @@ from ....generators.ordinary.reduction.programs import Program
 from ....generators.reduction.driver import Budget, minimize
 from ....oracles.ordinary import tracing
 from ....oracles.ordinary.calls import Call
+from ....oracles.ordinary.compare import Mismatch
 from ....oracles.ordinary.literals import Unwritable, inputs_source
 from ....oracles.ordinary.oracle import Dropped
 from ....oracles.ordinary.standalone import KERNEL, Place, Standalone
@@ -115,8 +116,15 @@ def symptom(verdict: Verdict) -> tuple[object, ...]:
     if verdict.outcome is Outcome.CRASH:
         # Such as "it raised ZeroDivisionError". Which signal a wild access ends in is chance.
         return verdict.outcome, verdict.detail.startswith("it raised") and verdict.detail.split()[2].rstrip(":,")
-    values = [(each.expected, each.got) for each in verdict.mismatches if not each.only_type]
-    return verdict.outcome, bool(values) and all(a.replace("-0", "0") == b.replace("-0", "0") for a, b in values)
+    values = [each for each in verdict.mismatches if not each.only_type]
+    return verdict.outcome, bool(values) and all(map(_is_sign_of_zero, values))
+
+
+def _is_sign_of_zero(mismatch: Mismatch) -> bool:
+    try:
+        return mismatch.dtype.startswith(("float", "complex")) and complex(mismatch.expected) == complex(mismatch.got)
+    except ValueError:
+        return False
 
 
 def _ulps(verdict: Verdict) -> int:

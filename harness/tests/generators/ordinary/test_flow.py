@@ -2,6 +2,8 @@ import ast
 
 import pytest
 from samebits.generators.ordinary.reduction.flow import exposed, sliced
+from samebits.generators.ordinary.reduction.programs import Program, without_unused_globals
+from samebits.oracles.ordinary.calls import Call
 
 
 @pytest.mark.parametrize(
@@ -27,3 +29,10 @@ def test_a_slice_keeps_what_a_later_iteration_reads():
     assert "z" not in kept
     assert all(line in kept for line in ("y = 2", "b[0] = 3", "n -= 1"))
     assert ast.unparse(sliced(function, ["a"])) == kept.replace("        b[0] = 3\n", "")
+
+
+@pytest.mark.parametrize(("result", "kept"), [("stub(x)", ["kernel", "chooser", "stub"]), ("x", ["kernel"])])
+def test_an_overload_stays_while_anything_is_called(result, kept):
+    helpers = "def stub(x): pass\n@numba.extending.overload(stub)\ndef chooser(x): pass\n"
+    program = Program(ast.parse(f"{helpers}def kernel(x): return {result}"), Call(()))
+    assert list(without_unused_globals(program).functions) == kept

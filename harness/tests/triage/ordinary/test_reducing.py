@@ -106,7 +106,7 @@ def test_a_candidate_may_not_bring_in_a_departure_of_its_own(runner):
 
 
 def test_a_wrong_value_does_not_become_a_sign_of_zero_or_an_exception_another(runner):
-    result = reduced(runner, Editing(old="np.positive", new="np.negative"), kernel("a", "return np.positive(a)"), 9.5)
+    result = reduced(runner, Editing(old="np.positive", new="np.negative"), kernel("a", "return np.positive(a)"), 0.25)
     assert result.call.arguments == (1.0,)
     raising = Editing(old="abs(x)", new="[1 // 0 if x > 5 else [][0]]")
     assert "ZeroDivisionError" in reduced(runner, raising, kernel("x", "return abs(x)"), 1000).verdict.detail
