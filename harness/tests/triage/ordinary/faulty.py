@@ -1,0 +1,103 @@
+"""A toy compiler with faults that can be turned on. It runs a changed tree in CPython."""
+
+from dataclasses import dataclass
+
+from samebits.harness.targets.base import BaseTarget, quoted
+from samebits.harness.targets.foreign.numba_departures import DEPARTURES
+
+COMPILER = """\
+import ast
+import ctypes
+import os
+
+import numpy as np
+
+
+def power(a, b):
+    return 0 if isinstance(b, int) and b < 0 else a**b
+
+
+def drift(a):
+    return np.cumsum(a)[-1] + ("dropped" in FAULTS and a.max() > 100) * -a[-1]
+
+
+def stray(a):
+    ctypes.memset(a.ctypes.data + a.nbytes, 7, 8)
+    return np.ravel(a)
+
+
+def once(a, path):
+    is_first = not os.path.exists(path)
+    open(path, "w").close()
+    return np.exp(a) + is_first
+
+
+CALLS = {
+    "maximum": ("np.maximum", np.fmax),
+    "sum": ("np.sum", drift),
+    "dropped": ("np.sum", drift),
+    "sort": ("np.sort", lambda a: np.sort(a).astype(np.float32)),
+    "abort": ("np.cumsum", lambda a: os.abort()),
+    "raise": ("np.flip", lambda a: a[len(a)]),
+    "stray": ("np.ravel", stray),
+    "once": ("np.exp", lambda a: once(a, FAULTS[-1])),
+}
+
+
+class Faults(ast.NodeTransformer):
+    def visit_BinOp(self, node):
+        self.generic_visit(node)
+        if "power" in FAULTS and isinstance(node.op, ast.Pow):
+            return ast.Call(ast.Name("power", ast.Load()), [node.left, node.right], [])
+        if "remainder" in FAULTS and isinstance(node.op, ast.Mod):
+            return ast.Call(ast.parse("np.fmod", mode="eval").body, [node.left, node.right], [])
+        if "strong" in FAULTS and isinstance(getattr(node.right, "value", None), float):
+            node.right = ast.parse(f"np.float64({node.right.value})", mode="eval").body
+        if "fused" in FAULTS and isinstance(node.op, ast.FloorDiv) and isinstance(node.left, ast.BinOp):
+            node.op = ast.Mult()
+        return node
+
+    def visit_Call(self, node):
+        self.generic_visit(node)
+        for fault in CALLS.keys() & set(FAULTS):
+            if ast.unparse(node.func) == CALLS[fault][0]:
+                node.func = ast.parse(f"CALLS[{fault!r}][1]", mode="eval").body
+        return node
+
+    def visit_FunctionDef(self, node):
+        self.generic_visit(node)
+        views = set()
+        for each in ast.walk(node) if "rebinding" in FAULTS else ():
+            match each:
+                case ast.Assign([ast.Name(name)], ast.Subscript(ast.Name(base)) as value):
+                    each.value = value.value if name == base and name in views else value
+                    views.add(name)
+        return node
+
+
+def load(text, name, tree=lambda tree: ast.fix_missing_locations(Faults().visit(tree))):
+    module = dict(globals(), __name__="toy")
+    exec(compile(tree(ast.parse(text)), "toy", "exec"), module)
+    return module[name]
+"""
+
+
+@dataclass(frozen=True)
+class Faulty(BaseTarget):
+    name: str = "faulty"
+    faults: tuple[str, ...] = ()
+    departures = DEPARTURES
+
+    def compile_function(self, subject, arguments):
+        compiler = {"FAULTS": self.faults}
+        exec(_CODE, compiler)
+        return compiler["load"](subject.source.read(), subject.name)
+
+    def function_script(self, text, name, arguments):
+        return (
+            f"{COMPILER}\nFAULTS = () if os.environ.get('MENDED') else {self.faults!r}\nSOURCE = {quoted(text)}\n"
+            f"python, compiled = load(SOURCE, {name!r}, lambda tree: tree), load(SOURCE, {name!r})\n"
+        )
+
+
+_CODE = compile(COMPILER, "toy", "exec")
