@@ -77,9 +77,13 @@ class Case:
         return effect if isinstance(effect, Effect) else None
 
     @functools.cached_property
-    def got(self) -> Effect | Trouble:
-        seconds = 10 * (self.target.run_seconds + (self.expected.seconds if self.expected else 0))
-        return self._cleaning_up(self.runner.compiled(self.target, self.subject, self.call, seconds))
+    def got(self) -> Effect | Trouble | None:
+        """What the target does wrong. None if it is right this time, for then any emulation would seem to fit."""
+        if self.expected is None:
+            return None
+        seconds = 10 * (self.target.run_seconds + self.expected.seconds)
+        got = self._cleaning_up(self.runner.compiled(self.target, self.subject, self.call, seconds))
+        return None if self.gives(Emulated(self.expected), got) else got
 
     def judged(self) -> Verdict:
         """Runs it on the target again."""

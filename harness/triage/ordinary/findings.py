@@ -13,6 +13,7 @@ import numpy as np
 from ....oracles.ordinary.calls import Built, Call, Pickled, leaves_of
 from ....oracles.ordinary.literals import Unwritable, inputs_source
 from ....oracles.ordinary.memory import View
+from ....oracles.ordinary.standalone import KERNEL
 from ....reports.findings import Finding, Language
 from ...judge import Judge
 from ...judge.verdicts import Verdict
@@ -66,16 +67,17 @@ def explained_bundle(
     task, target, verdict, cause = failure.task, failure.target, reduced.verdict, identity.cause
     assert isinstance(target, BaseTarget)
     base = unreduced_bundle(failure, origin)
+    is_parallel = "parallel" in judge.runner.reordering(target, reduced.subject)
     described = judge.runner.describe(reduced.subject)
     inputs, is_kept = _inputs(reduced.call, described.parameters)
     private = task.private and (bool(reduced.unreduced) or not all(map(_is_plain, leaves_of(reduced.call.values()))))
     files = dict(base.files)
-    if reduced.text and reduced.subject.source.text:
+    if reduced.text and reduced.subject.name == KERNEL and reduced.subject.source.text == reduced.text:
         docstring = _docstring(f"{cause.summary}.", _right_and_wrong(verdict, target))
         files["kernel.py"] = f"{docstring}\n{_with_numpy(reduced.text)}\n\n{inputs}"
-        files["case.json"] = function_case(reduced.subject.source.roots, private)
+        files["case.json"] = function_case(reduced.subject.source.roots if reduced.imported else (), private)
         if is_kept:
-            parts = reduced.text, reduced.call, inputs, verdict.outcome, described.typed, varies
+            parts = reduced.text, reduced.call, inputs, verdict.outcome, described.typed, varies or is_parallel
             files["reproduce.py"] = reproducer(target, docstring, *parts)
     line, certainty = _line(reduced, identity) if task.subject.source.path else (None, "")
     sizes = [
@@ -86,7 +88,7 @@ def explained_bundle(
         certainty,
         *([f"It differs by {verdict.rounding}.", *verdict.rounding.evidence] if verdict.rounding else ()),
         f"Before it was reduced, it differed by up to {sizes[0]:,} ULPs." if len(set(sizes)) > 1 else "",
-        "Its result is not the same in every run." * varies,
+        f"Its result is not the same in every run{': this is a race' * is_parallel}." * varies,
         f"It was not reduced: {reduced.unreduced}." if reduced.unreduced else "",
         "The reduction was cut short." * (not reduced.minimal and not reduced.unreduced),
         f"It still imports {', '.join(reduced.imported)}." * bool(reduced.imported),

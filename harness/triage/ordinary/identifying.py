@@ -43,7 +43,7 @@ def identify(case: Case, verdict: Verdict, known: Sequence[Cause], minimal: bool
         return departure
     tree = parsed(case.source.read())
     nodes = {site_of(node): node for node in ast.walk(tree) if isinstance(node, ast.expr | ast.stmt)}
-    for sites in list(_groups(tree, observation))[:_MOST_GROUPS]:
+    for sites in list(_groups(tree, observation))[:_MOST_GROUPS] if case.got else ():
         result = case.emulated([Plan(sites, len(sites) > 1, views=views_in(observation))], ())
         if case.gives(result, case.got):
             instances = result.instances.values() if isinstance(result, Emulated) else ()

@@ -121,7 +121,7 @@ def _in_words(pattern: Pattern, basis: Basis) -> str:
         what += f" on {kinds} {'arrays' if all(each.on_arrays for each in operations) else 'values'}"
     if needs := _listed([need for each in operations for need in (*each.values, *each.layout)]):
         what += f", given {needs}"
-    what += ", where a variable is assigned again" * pattern.rebinds
+    what += ", where a variable is assigned in several places" * pattern.rebinds
     what += ", among other statements" * (basis is Basis.CONTEXT and bool(operations) and not pattern.rebinds)
     what += f", under {_listed([f'`{each}`' for each in pattern.options])}" * bool(pattern.options)
     return _VERBS.get(pattern.symptom, f"{pattern.symptom}, and Python does not, in {{}}").format(what)

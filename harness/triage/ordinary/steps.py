@@ -17,7 +17,7 @@ from ....oracles.ordinary.standalone import KERNEL
 from ....oracles.ordinary.subjects import Source, Subject
 from ....reports.findings import Language
 from ...judge import Judge
-from ...judge.ordinary.verdicts import allowance
+from ...judge.ordinary.verdicts import FunctionTask, allowance
 from ...judge.verdicts import Verdict
 from ...targets.base import BaseTarget
 from ..confirming import RERUNS
@@ -28,7 +28,7 @@ from .cases import Case, symptom_of
 from .findings import explained_bundle, unreduced_bundle
 from .identifying import Identity, identify, of_the_function
 from .patterns import Basis, compiler_of
-from .reducing import Reduced, reduce_function
+from .reducing import Guard, Reduced, reduce_function
 
 
 def trace(judge: Judge, failure: FunctionFailure, known: Sequence[Cause]) -> Trace[FunctionFailure]:
@@ -58,8 +58,9 @@ def discover(judge: Judge, failure: FunctionFailure, known: Sequence[Cause], sec
     verdicts = _confirmed(case, rest.verdict)
     if not verdicts:
         return _flaky(rest, origin)
-    varies = "parallel" in case.options or len({(each.outcome, each.detail) for each in (rest.verdict, *verdicts)}) > 1
+    varies = len({(each.outcome, each.detail) for each in (rest.verdict, *verdicts)}) > 1
     reduced, identity = _explained(rest, case, verdicts[0], known, seconds)
+    varies |= bool(reduced.unreduced) and "parallel" in case.options
     cause = identity.cause
     if any(each.id == cause.id and not each.basis for each in known):
         # The entry gives only an id, so this reduction is the first to say how its fault is recognised.
@@ -105,26 +106,17 @@ def _explained(
     failure: FunctionFailure, case: Case, verdict: Verdict, known: Sequence[Cause], seconds: float
 ) -> tuple[Reduced, Identity]:
     runner, task = case.runner, failure.task
-    # Beside a known cause, what is left may have any symptom.
-    is_mixed = bool(known) and _meets(case, verdict, known)
-
-    def is_new(source: Source, call: Call, seen: Verdict) -> bool:
-        other = Case(runner, case.target, Subject(source, KERNEL), call, is_standalone=True)
-        if not is_mixed and symptom_of(seen) != symptom_of(verdict):
-            return False
-        if allowance(runner, case.target, task, seen) or suspects(other, seen, known):
-            return False
-        return not account(other, seen, known).complete
-
     least_ulps = task.allow_ulps and task.allow_ulps + 1
     arguments = runner, case.target, case.subject, case.call, verdict
-    reduced = reduce_function(*arguments, seconds, least_ulps, is_new if known else None)
+    reduced = reduce_function(
+        *arguments, seconds, least_ulps, _away_from(known, task, case, verdict) if known else None
+    )
     small = Case(runner, case.target, reduced.subject, reduced.call, is_standalone=not reduced.unreduced)
     if not reduced.unreduced and not _confirmed(small, reduced.verdict):
-        reduced = replace(reduce_function(*arguments, 0), unreduced="when it is smaller, it fails only now and then")
-        small = case
+        reduced = replace(reduce_function(*arguments, 0), unreduced="it fails only now and then")
     if reduced.unreduced:
-        # Only a departure can be told without a text that fails.
+        if case.source and (text := case.with_text(case.source.read())) and _confirmed(text, verdict):
+            reduced = replace(reduced, subject=text.subject, unreduced="it fails only now and then")
         found = identify(case, verdict, known, minimal=False)
         return reduced, replace(found, blamed=None)
     found = identify(small, reduced.verdict, known, reduced.minimal)
@@ -135,6 +127,27 @@ def _explained(
         if found.cause.basis == Basis.FUNCTION:
             return reduced, of_the_function(case, verdict)
     return reduced, found
+
+
+def _away_from(known: Sequence[Cause], task: FunctionTask, case: Case, verdict: Verdict) -> Guard:
+    """Returns a guard that keeps only failures which the known causes do not account for.
+
+    It keeps the symptom too, but for the edit that removes a known cause: what is left may show in another way.
+    """
+
+    def guard(source: Source, call: Call, seen: Verdict) -> bool:
+        nonlocal case, verdict
+        other = Case(case.runner, case.target, Subject(source, KERNEL), call, is_standalone=True)
+        if symptom_of(seen) != symptom_of(verdict):
+            is_edited = case.source is not None and source.text != case.source.text
+            if not is_edited or not _meets(case, verdict, known) or allowance(case.runner, case.target, task, seen):
+                return False
+        if suspects(other, seen, known) or account(other, seen, known).complete:
+            return False
+        case, verdict = other, seen
+        return True
+
+    return guard
 
 
 def _meets(case: Case, verdict: Verdict, known: Sequence[Cause]) -> bool:

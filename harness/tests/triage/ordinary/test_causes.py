@@ -19,7 +19,7 @@ from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.subjects import Source, Subject
 
 A = np.array
-NOISE = np.random.default_rng(1).random(16)
+NOISE = np.full(10, 0.1)
 POWER = "length, digits: return length * 10 ** (-digits)", (250.0, 2)
 REBINDING = "a: v = a[1:]; v = v[1:]; return np.sum(v)", (np.arange(1.0, 6),)
 
@@ -94,9 +94,9 @@ def test_listed_rounding_hides_no_wrong_value(judge):
     assert (finding.kind, finding.documented.partition("#")[2]) == ("rounding", "precision-and-accuracy")
     assert finding.ulps >= 1 and any("nearer the true value" in line for line in finding.evidence)
     function = "a, k: return np.sum(a), 2 ** k"
-    assert not trace(judge, failure(judge, "sum", function, (NOISE[::-1] * 3, 1)), known).rest
+    assert not trace(judge, failure(judge, "sum", function, (np.full(20, 0.3), 1)), known).rest
     assert trace(judge, failure(judge, "sum power", function, (NOISE, -1)), known).rest
-    assert trace(judge, failure(judge, "dropped", function, (NOISE * 1000, 1)), known).rest
+    assert trace(judge, failure(judge, "dropped", function, (NOISE * 10_001, 1)), known).rest
 
 
 def test_a_fault_of_nested_operations_is_blamed_on_them_together(judge):
@@ -109,7 +109,7 @@ def test_a_fault_of_nested_operations_is_blamed_on_them_together(judge):
 
 def test_a_fault_that_needs_several_statements_is_rewritten_away(judge):
     known = [listed(judge, "rebinding", *REBINDING)]
-    assert "assigned again" in known[0].summary
+    assert "assigned in several places" in known[0].summary
     function = "b, k: w = b[::2]; n = 2 ** k; w = w[:-1]; return np.sum(w) + n"
     assert not trace(judge, failure(judge, "rebinding", function, (np.arange(9.0), -1)), known).rest
     (other,) = findings(judge, failure(judge, "rebinding power", function, (np.arange(9.0), -1)), known)
@@ -138,7 +138,7 @@ NUMBA = {
     "integer typing": ("a: return (a[0] + a[1]) // 2", (A([200, 100], np.uint8),)),
     "strong scalars": ("a: s = 0.0; for x in a: s += x; return s", (NOISE.astype(np.float32),)),
     "mixed types": ("a, b: return a * b", (A([0.1], np.float32), A([3]))),
-    "integer width": ("n: return n * n % 1000003", (3**30,)),
+    "integer width": ("n, m: return n * m % 1000003", (3**30, 5**20)),
     "boolean inversion": ("x: return ~(x > 0) + 1", (3,)),
     "error model": ("a: return a[0] / a[1]", (A([1.0, 0.0]),)),
 }
@@ -168,6 +168,11 @@ def test_a_finding_in_a_fresh_worker_has_the_users_line_and_none_of_the_values(j
 def test_a_finding_that_keeps_a_users_value_is_private(judge):
     (found,) = findings(judge, failure(judge, "dropped", "a: return np.sum(a)", (A([4711.5]),)))
     assert found.bundle.finding.private
+
+
+def test_a_run_that_happens_to_be_right_is_not_taken_for_a_known_departure(judge, tmp_path):
+    failed = failure(judge, f"once {tmp_path / 'mark'}", "a: return np.exp(a)", (NOISE,))
+    assert trace(judge, failed, [departure_cause(failed.target, each) for each in failed.target.departures]).rest
 
 
 def test_a_failure_that_does_not_repeat_in_a_fresh_worker_is_flaky(judge, tmp_path):
