@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from http import HTTPStatus
+from pathlib import PurePath
 
 from ..findings import Finding
 from ..store import Entry, Store, StoreError
@@ -176,6 +177,8 @@ class Filer:
         """The finding with the token redacted, since a tool may have printed its environment. It stays `private`
         only if its values were withheld."""
         finding = without_values(entry.finding) if self._withholds(entry) else replace(entry.finding, private=False)
+        # The folders above a user's file are their own affair.
+        finding = replace(finding, line=finding.line and PurePath(finding.line).name)
         return drafts.with_texts(finding, self.access.redacted)
 
     def _files(self, entry: Entry) -> dict[str, str]:

@@ -40,10 +40,14 @@ def show_finding(console: Console, finding: Finding, folder: Path) -> None:
     lines = code if len(code) <= _SOURCE_LINES else [f"({len(code)} lines)"]
     lines += filter(None, map(_input_line, finding.inputs))
     for row in finding.differences[:2]:
-        expected, got = f"{row['Expected']} ({row['Expected bits']})", f"{row['Got']} ({row['Got bits']})"
+        expected, got = (f"{row[side]} ({row[f'{side} bits']})".removesuffix(" ()") for side in ("Expected", "Got"))
         lines.append(f"{row['Element']}: expected {expected}, got {got}")
-    if not finding.differences:
+    if not finding.differences or finding.ulps is not None:
         lines += finding.detail.splitlines()[:_DETAIL_LINES]
+    if finding.line:
+        lines.append(f"The two first part at {finding.line.removeprefix(f'{Path.cwd()}{os.sep}')}")
+    if finding.documented:
+        lines.append(f"Its makers document this: {finding.documented}")
     console.print(textwrap.indent("\n".join([*lines, os.fspath(folder / "report.md")]), "    "))
 
 

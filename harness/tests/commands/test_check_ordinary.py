@@ -1,34 +1,47 @@
-"""Ordinary Python on the line that POST Python takes. The compiler is CPython, with a fault where the text asks."""
+"""Ordinary Python on the line that POST Python takes. The compiler is CPython, with two faults."""
 
+import functools
 import signal
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 from samebits.harness.tests.judge.ordinary.editing import Editing
 from samebits.harness.tests.reports.filing.github import FakeGitHub
+from samebits.harness.triage.ordinary.findings import _says_nothing
+from samebits.oracles.ordinary.calls import Call
+from samebits.oracles.ordinary.subjects import Source, Subject, function_of
 
-faulty = Editing("faulty", "WRONG = 0", "WRONG = 1")
-fast = Editing("fast", "WRONG = 0", "WRONG = 1", ("fastmath",))
+# `gcd` is wrong on one value alone, so no reduction can replace it. `hypot` is off by one in the last place.
+EDITS = {
+    "np.gcd(": "(lambda x, y: np.gcd(x, y) + (x == 31337))(",
+    "np.hypot(": "(lambda x, y: np.nextafter(np.hypot(x, y), 9e9))(",
+}
+
+
+class Faulty(Editing):
+    def compile_function(self, subject, arguments):
+        text = functools.reduce(lambda text, edit: text.replace(*edit), EDITS.items(), subject.source.read())
+        return function_of(Subject(Source.of_text(text), subject.name))
+
+
+faulty, fast = Faulty("faulty"), Faulty("fast", asks=("fastmath",))
 FAULTY, FAST = (f"samebits.harness.tests.commands.test_check_ordinary:{name}" for name in ("faulty", "fast"))
 
-HEADER = "import numpy as np\nWRONG = 0\n"
+HEADER = "import numpy as np\n"
 POST = "from postyp import f64\nopen('executed', 'w')\ndef f(x: f64) -> f64:\n    return x\n"
 GOOD = "def good(a):\n    return a * 2\ndef good_inputs():\n    return (np.arange(4),)\n"
-# Only this very value fails, so no reduction can replace it.
-SECRET = "def bad(a):\n    return a + WRONG * (a % 1000 == 337) * (a > 31000) * (a < 32000)\n"
-SECRET += "def bad_inputs():\n    return (np.array([31337, 5]),)\n"
+SECRET = "def bad(a):\n    return np.gcd(a, 2)\ndef bad_inputs():\n    return (np.array([31337, 5]),)\n"
 ROUNDS = """
 def total(a):
-    if WRONG and len(a) == 2:
-        return a[0] - a[1]
-    return (a[0] + a[1]) + a[-1] if not WRONG else a[0] + (a[1] + a[-1])
+    return np.hypot(a, 0.3) if len(a) == 3 else np.gcd(a, 2)
 def inputs():
-    return (np.array([0.1, 0.2, 0.3]),)
+    return (np.array([0.1, 0.2, 0.7]),)
 def both_inputs():
-    return [inputs(), (np.array([1.0, 4.0]),)]
+    return [inputs(), (np.array([31337, 5]),)]
 """
 
 
@@ -129,6 +142,18 @@ def test_a_finding_goes_down_the_whole_line(project, samebits, check):
 
     (folder / "kernel.py").write_text((folder / "kernel.py").read_text() + "\nimport postyp\n")
     assert "imports POST Python" in samebits("replay", folder)[1]["error"]
+
+
+def test_a_value_that_reduction_lifts_into_the_code_is_private_too():
+    def is_plain(body, *arguments):
+        reduced = SimpleNamespace(
+            text=f"def kernel(a):\n    {body}\n", call=Call.of(arguments), unreduced="", imported=()
+        )
+        return _says_nothing(reduced, "")
+
+    assert is_plain("a[0, 2:4] = a[0, 1:3].astype('int64')", np.array([[0, 0, 1, 0]]))
+    assert not any(is_plain(f"return a + {value}", 1) for value in ("31337", "0.37", "len('name')", [1] * 20))
+    assert not is_plain("return a", {"name": 1})
 
 
 def test_ctrl_c_leaves_nothing_behind(shell):

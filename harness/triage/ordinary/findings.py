@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -70,16 +70,16 @@ def explained_bundle(
     is_parallel = "parallel" in judge.runner.reordering(target, reduced.subject)
     described = judge.runner.describe(reduced.subject)
     inputs, is_kept = _inputs(reduced.call, described.parameters)
-    private = task.private and (bool(reduced.unreduced) or not all(map(_is_plain, leaves_of(reduced.call.values()))))
+    private = task.private and not _says_nothing(reduced, inputs)
     files = dict(base.files)
     if reduced.text and reduced.subject.name == KERNEL and reduced.subject.source.text == reduced.text:
         docstring = _docstring(f"{cause.summary}.", _right_and_wrong(verdict, target))
         files["kernel.py"] = f"{docstring}\n{_with_numpy(reduced.text)}\n\n{inputs}"
-        files["case.json"] = function_case(reduced.subject.source.roots if reduced.imported else (), private)
+        files["case.json"] = function_case(reduced.subject.source.roots if _imports(reduced, inputs) else (), private)
         if is_kept:
             parts = reduced.text, reduced.call, inputs, verdict.outcome, described.typed, varies or is_parallel
             files["reproduce.py"] = reproducer(target, docstring, *parts)
-    line, certainty = _line(reduced, identity) if task.subject.source.path else (None, "")
+    line, certainty = _line(reduced, identity) if task.subject.source.path or task.subject.source.places else (None, "")
     sizes = [
         each.rounding.ulps for each in (failure.verdict, verdict) if each.rounding and each.outcome is verdict.outcome
     ]
@@ -151,6 +151,32 @@ def _right_and_wrong(verdict: Verdict, target: BaseTarget) -> str:
         return f"On {target.name}, {verdict.headline}."
     first = verdict.mismatches[0]
     return f"Right: {first.path} is {first.expected}. {target.name} gives {first.got}."
+
+
+def _imports(reduced: Reduced, inputs: str) -> bool:
+    """Whether the text or its `inputs` may need the user's own modules."""
+    return bool(reduced.imported) or any(word in inputs for word in ("import ", "pickle"))
+
+
+def _says_nothing(reduced: Reduced, inputs: str) -> bool:
+    """Whether a reduced case is certain to hold no value of the user's: in its call, or lifted into its text."""
+    if reduced.unreduced or _imports(reduced, inputs) or not all(map(_is_plain, leaves_of(reduced.call.values()))):
+        return False
+    keys = [key for value in reduced.call.arguments for key in _keys_in(value)]
+    tree = ast.parse(reduced.text)
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    # A decorator's signature and options are the user's code.
+    declared = {node for function in functions for each in function.decorator_list for node in ast.walk(each)}
+    literals = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in declared]
+    telling = [each for each in (*literals, *keys) if each not in (None, ..., *np.sctypeDict)]
+    return len(telling) <= 2 * _FEW and all(each in range(_FEW + 1) for each in telling)
+
+
+def _keys_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict):
+        yield from value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, tuple | list) else ():
+        yield from _keys_in(item)
 
 
 def _is_plain(value: Any) -> bool:
