@@ -82,10 +82,8 @@ def run_gufunc(
     for output, result in zip(outputs, results, strict=False):
         if output is not None and output is not result:
             np.copyto(output, result)
-    if not loops:
-        return None
     returned = [result[()] if output is None else output for output, result in zip(outputs, results, strict=False)]
-    return tuple(returned) if len(returned) > 1 else returned[0] if returned else None
+    return returned[0] if len(returned) == 1 else tuple(returned)
 
 
 def _loop_for(loops: Sequence[Loop], inputs: Sequence[Any]) -> Loop:

@@ -104,6 +104,12 @@ def scaled(a, b): return a * b
 @guvectorize(["void(f8[:], f8, f8[:])"], "(n),()->()")
 def last(a, b, out): out[0] = a[-1] + b
 
+@guvectorize("(n)->(n)")
+def undeclared(a, out): out[0] = a[0]
+
+@guvectorize(["void(f8[:])"], "(n)")
+def in_place(a): a[0] = 7
+
 def twice(x): pass
 
 @overload(twice)
@@ -127,6 +133,8 @@ def refused(a): return np.einsum("i->", a)
         ("declared", [0.1, 1], "agreed", ""),
         ("scaled", [A.astype("f4"), 0.1], "agreed", ""),
         ("last", [A.reshape(2, 2), 1], "agreed", ""),
+        ("undeclared", [A, A.copy()], "agreed", ""),
+        ("in_place", [A], "agreed", ""),
         ("overloaded", [4], "agreed", ""),
         ("looked_up", [Built("numba.typed:Dict", ([(1, 2.5)],))], "agreed", ""),
         ("refused", [A], "unsupported", "numpy.einsum"),
