@@ -27,12 +27,13 @@ _LARGEST_INSTANCE = 64 << 20
 
 
 class Symptom(StrEnum):
-    """How two results differ. An exception is told by "raises" and its type."""
+    """How two runs differ. An exception is told by "raises" and its type, and a death by its outcome."""
 
     VALUE = "value"
     TYPE = "type"
     ZERO_SIGN = "zero sign"
     ROUNDING = "rounding"
+    STRAY_WRITE = "stray-write"
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,8 +168,8 @@ class _Cutter:
         operands: list[ast.expr] = []
         inner = self._with_parameters(root, operands, writes)
         target = root.target if isinstance(root, ast.AugAssign) and isinstance(root.target, ast.Name) else None
-        body = [ast.Return(inner)] if isinstance(inner, ast.expr) else [inner]
-        body += [ast.Return(ast.Name(inner.target.id, ast.Load()))] if target else []
+        body: list[ast.stmt] = [ast.Return(inner)] if isinstance(inner, ast.expr) else [inner]
+        body += [ast.Return(ast.Name("x0", ast.Load()))] if target else []
         number = self._first + len(self.functions)
         parameters = ast.arguments([], [ast.arg(f"x{n}") for n in range(len(operands))], None, [], [], None, [])
         self.functions.append((ast.FunctionDef(_name(number), parameters, body, [], None), writes))
@@ -246,7 +247,7 @@ def _difference(right: Any, got: Any) -> tuple[str, float]:
 
 def _is_a_case(seen: str, planned: str) -> bool:
     """Whether a difference can be the planned one. Whether it is rounding is for the judge to say, of the instance."""
-    return planned in ("", seen, Symptom.VALUE) or (
+    return planned in ("", seen, Symptom.VALUE, Symptom.STRAY_WRITE) or (
         seen == Symptom.VALUE and planned in (Symptom.ROUNDING, Symptom.TYPE)
     )
 

@@ -49,14 +49,14 @@ _VISITS_DESCRIBED, _ACCESSES_KEPT = 64, 400
 class Observation:
     """The operations at each site, on its first visits, in the order in which they first ran.
 
-    `arrays` are the sites that gave an array. It has `big_integers` if one gave an integer of more than 64 bits. It
-    `races` if an iteration of a `prange` wrote an element that another one used.
+    `arrays` are the sites that gave an array. It has `big_integers` if one gave an integer of more than 64 bits. `race`
+    is the first site, if any, at which two iterations of a `prange` used one element, and one of them wrote it.
     """
 
     operations: Mapping[int, frozenset[Operation]]
     arrays: frozenset[int] = frozenset()
     big_integers: bool = False
-    races: bool = False
+    race: int = 0
 
 
 def parsed(text: str) -> ast.Module:
@@ -119,7 +119,8 @@ class Interceptor:
         self.perform(site, STORE, operator.setitem, container, index, value)
 
     def update(self, site: int, name: str, container: Any, index: Any, value: Any) -> None:
-        self.store(0, self.in_place(site, name, self.index(site, container, index), value), container, index)
+        # Putting the result back is no operation of its own, which the negative site says.
+        self.store(-site, self.in_place(site, name, self.index(site, container, index), value), container, index)
 
     def call(self, site: int, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         owner, name = getattr(function, "__self__", None), getattr(function, "__name__", type(function).__name__)
@@ -152,13 +153,13 @@ class Watcher(Interceptor):
         self._operations: defaultdict[int, set[Operation]] = defaultdict(set)
         self._visits: Counter[int] = Counter()
         self._arrays: set[int] = set()
-        self._big_integers = self._races = False
+        self._big_integers, self._race = False, 0
         self._iteration: int | None = None
         self._accesses: list[tuple[int, bool, np.ndarray]] = []
 
     def observation(self) -> Observation:
-        operations = {site: frozenset(each) for site, each in self._operations.items() if site}
-        return Observation(operations, frozenset(self._arrays - {0}), self._big_integers, self._races)
+        operations = {site: frozenset(each) for site, each in self._operations.items() if site > 0}
+        return Observation(operations, frozenset(self._arrays), self._big_integers, self._race)
 
     def perform(self, site: int, name: str, function: Callable[..., Any], *operands: Any, named: Any = ()) -> Any:
         self._visits[site] += 1
@@ -172,10 +173,10 @@ class Watcher(Interceptor):
             return self._iterations(result) if name == "numba.prange" else result
         is_element = name == INDEX and not isinstance(result, np.ndarray)
         if (is_element or name == STORE) and isinstance(operands[0], np.ndarray):
-            self._note_access(self._iteration, name == STORE, *operands[:2])
+            self._note_access(abs(site), self._iteration, name == STORE, *operands[:2])
         return result
 
-    def _iterations(self, loop: range) -> Iterator[int]:
+    def _iterations(self, loop: Any) -> Iterator[int]:
         self._accesses = []
         try:
             for self._iteration in loop:
@@ -183,12 +184,12 @@ class Watcher(Interceptor):
         finally:
             self._iteration = None
 
-    def _note_access(self, iteration: int, writes: bool, array: np.ndarray, index: Any) -> None:
+    def _note_access(self, site: int, iteration: int, writes: bool, array: np.ndarray, index: Any) -> None:
         parts = index if type(index) is tuple else (index,)
-        if self._races or len(self._accesses) >= _ACCESSES_KEPT:
+        if self._race or len(self._accesses) >= _ACCESSES_KEPT:
             return
         view = array[parts if any(part is ... for part in parts) else (*parts, ...)]
-        self._races = any(
+        self._race = site * any(
             other != iteration and (writes or wrote) and np.shares_memory(view, seen)
             for other, wrote, seen in self._accesses
         )

@@ -154,7 +154,7 @@ def _classes_of(value: Any, role: str = "") -> set[str]:
         found = math.isnan(value), math.isinf(value), is_huge, value < 0, value == 0, repr(float(value)) == "-0.0"
     elif isinstance(value, np.ndarray | np.generic | complex) and (array := np.asarray(value)).dtype.kind in "iufc":
         if array.dtype.kind == "c":
-            return _classes_of(array.real, role) | _classes_of(array.imag) - {"a zero"}
+            return _classes_of(np.real(array), role) | _classes_of(np.imag(array)) - {"a zero"}
         limit = 2.0**53 if array.dtype.kind == "f" else min(np.iinfo(array.dtype).max // 2 + 1, 2**53)
         is_huge = (np.abs(array, dtype=np.float64) >= limit) & np.isfinite(array)
         tests = np.isnan(array), np.isinf(array), is_huge, array < 0, array == 0, (array == 0) & np.signbit(array)

@@ -137,7 +137,7 @@ DEPARTURES = (
         "race",
         "runs a `prange` in parallel although its iterations use the same elements: this is a race",
         f"{_DOCS}/user/parallel.html#explicit-parallel-loops",
-        sign=lambda facts: facts.observation.races,
+        sign=lambda facts: bool(facts.observation.race),
         option="parallel",
     ),
     Departure(

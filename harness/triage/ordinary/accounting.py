@@ -121,12 +121,13 @@ def _by_emulating(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Accou
         met = list(dict.fromkeys(planned[number][0] for number, _ in instances))
         if not case.gives(result, case.got):
             continue
-        if not isinstance(result, Emulated):
+        if not isinstance(result, Emulated) or result.effect.stray:
+            # It happened in the compiler's code, which ran only for the plans.
             deadly = [cause for cause, plan in planned if plan.symptom == symptom_of(verdict)]
-            return Account(tuple(deadly[:1]), bool(deadly))
+            return Account(tuple(dict.fromkeys([*deadly[:1], *met])), bool(deadly))
         for pair in list(chosen):
             others = [each for each in chosen if each is not pair]
-            if (others or met) and case.gives(case.emulated(plans, [each for _, each in others]), case.got):
+            if case.gives(case.emulated(plans, [each for _, each in others]), case.got):
                 chosen = others
         causes = (*met, *(cause for cause, _ in chosen))
         return Account(causes, bool(causes) and _is_no_worse(case, verdict, plans, result))

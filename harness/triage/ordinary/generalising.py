@@ -36,9 +36,11 @@ def generalised(case: Case, symptom: str) -> tuple[Case, bool]:
     leaves = list(leaves_of(case.call.arguments))
     if any(isinstance(leaf, View) and not np.prod(leaf.shape) for leaf in leaves):
         case = failing(_lengthened(case.call)) or case
-    # All at once too, since one argument may have to stay beside another.
-    for chosen in [range(len(leaves)), *([number] for number in range(len(leaves[:_MOST_LEAVES])))]:
-        case = first_failing(_filled(case.call, chosen, fill) for fill in (_FILLS[:2] if len(chosen) > 1 else _FILLS))
+    # All at once first, since one argument may have to stay beside another.
+    plain = first_failing(_filled(case.call, range(len(leaves)), fill) for fill in _FILLS[:2])
+    is_plain, case = plain is not case, plain
+    for number in range(0 if is_plain else min(len(leaves), _MOST_LEAVES)):
+        case = first_failing(_filled(case.call, [number], fill) for fill in _FILLS)
     own = next((leaf.dtype for leaf in leaves if isinstance(leaf, View | np.generic)), None)
     if own is None or own.kind not in "biufc":
         return case, False

@@ -39,10 +39,10 @@ def identify(case: Case, verdict: Verdict, known: Sequence[Cause], minimal: bool
     observation, symptom = case.observation, symptom_of(verdict)
     if observation is None or case.source is None:
         return of_the_function(case, verdict)
-    if departure := _departure(case, verdict, known):
-        return departure
     tree = parsed(case.source.read())
     nodes = {site_of(node): node for node in ast.walk(tree) if isinstance(node, ast.expr | ast.stmt)}
+    if departure := _departure(case, verdict, known):
+        return replace(departure, blamed=nodes.get(observation.race) if "parallel" in case.options else None)
     for sites in list(_groups(tree, observation))[:_MOST_GROUPS] if case.got else ():
         result = case.emulated([Plan(sites, len(sites) > 1, views=views_in(observation))], ())
         if case.gives(result, case.got):
@@ -98,7 +98,7 @@ def _address(case: Case, verdict: Verdict) -> str | None:
 
 def _groups(tree: ast.Module, observation: Observation) -> Iterator[frozenset[int]]:
     """Yields sets of sites that may go wrong alone: single operations, the last first, and then whole expressions."""
-    ran = list(reversed(observation.operations))
+    ran = list(observation.operations)[::-1]
     busy = [site for site in ran if _names(observation, {site}) - IDLE and site not in _in_indices(tree)]
     groups = [frozenset({site}) for site in busy]
     for kept in (set(busy), set(ran) - _in_indices(tree)):

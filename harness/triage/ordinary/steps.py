@@ -117,8 +117,7 @@ def _explained(
     if reduced.unreduced:
         if case.source and (text := case.with_text(case.source.read())) and _confirmed(text, verdict):
             reduced = replace(reduced, subject=text.subject, unreduced="it fails only now and then")
-        found = identify(case, verdict, known, minimal=False)
-        return reduced, replace(found, blamed=None)
+        return reduced, identify(case, verdict, known, minimal=False)
     found = identify(small, reduced.verdict, known, reduced.minimal)
     if found.cause.basis in (Basis.CONTEXT, Basis.FUNCTION):
         # It may be no more than a known cause with what kept that from being shown.

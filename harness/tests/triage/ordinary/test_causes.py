@@ -8,14 +8,18 @@ import numpy as np
 import pytest
 from samebits.harness.judge.ordinary.verdicts import FunctionTask
 from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.triage.ordinary.faulty import Faulty
 from samebits.harness.triage import Cause
 from samebits.harness.triage.ordinary import steps as ordinary
 from samebits.harness.triage.ordinary.accounting import account
 from samebits.harness.triage.ordinary.cases import Case
-from samebits.harness.triage.ordinary.patterns import departure_cause
+from samebits.harness.triage.ordinary.patterns import Basis, Pattern, departure_cause, pattern_cause
+from samebits.harness.triage.ordinary.reproducing import reproducer
 from samebits.harness.triage.steps import discover, judge_alone, trace
 from samebits.oracles.ordinary.calls import Call
+from samebits.oracles.ordinary.literals import inputs_source
+from samebits.oracles.ordinary.operations import Operation
 from samebits.oracles.ordinary.subjects import Source, Subject
 
 A = np.array
@@ -191,13 +195,35 @@ def test_a_failure_that_does_not_repeat_in_a_fresh_worker_is_flaky(judge, tmp_pa
         ("stray", "a: return np.ravel(a)", "stray-write"),
     ],
 )
-def test_a_reproducer_exits_with_1_until_the_fault_is_mended(judge, tmp_path, fault, function, kind):
-    (found,) = findings(judge, failure(judge, fault, function, (A([0.0]),)))
-    assert (found.bundle.finding.kind, found.cause.basis) == (kind, "operations")
-    (script := tmp_path / "reproduce.py").write_text(text := found.bundle.files["reproduce.py"])
+def test_a_reproducer_exits_with_1_until_the_fault_is_mended(tmp_path, fault, function, kind):
+    text, call = text_of(function).replace("def f", "def kernel"), Call.of((A([0.0]),))
+    text = reproducer(Faulty(faults=(fault,)), "", text, call, inputs_source(call), Outcome(kind), True, False)
+    (script := tmp_path / "reproduce.py").write_text(text)
     runs = [
         subprocess.run([sys.executable, script], env=os.environ | {"MENDED": mended}, capture_output=True, text=True)
         for mended in ("", "1")
     ]
     assert [run.returncode for run in runs] == [1, 0] and "samebits" not in text
     assert "Python:" in runs[0].stdout and "Traceback" not in runs[0].stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "name", "symptom"),
+    [("abort", "cumsum", "crash"), ("stray", "ravel", "stray-write"), ("raise", "flip", "raises IndexError")],
+)
+def test_a_listed_crash_excuses_only_a_crash_in_its_own_operation(judge, fault, name, symptom):
+    failed = failure(judge, fault, f"a: return np.{name}(a)[0] + np.abs(a)", (NOISE,))
+    for operation in (name, "absolute"):
+        cause = pattern_cause(failed.target, Pattern(symptom, (Operation(operation),)), Basis.OPERATIONS)
+        assert (trace(judge, failed, [cause]).rest is None) == (operation == name)
+
+
+@pytest.mark.parametrize(
+    ("statement", "races"),
+    [("a[i] = a[i - 1]", True), ("a[0] += i", True), ("a[:2] = i", True), ("a[i] += a[0]", False)],
+)
+def test_a_race_is_seen_only_where_iterations_share_an_element_that_one_writes(judge, statement, races):
+    pytest.importorskip("numba")
+    text = "import numba\n" + text_of(f"a: for i in numba.prange(1, 5): {statement}")
+    case = Case(judge.runner, Faulty(), Subject(Source.of_text(text), "f"), Call.of((NOISE,)))
+    assert bool(case.observation.race) == races
