@@ -82,6 +82,7 @@ def reduce_subject(judge: Judge, subject: Subject, seconds: float, out: Path) ->
                 old = read_finding(folder_of(out, finding.id))
             if old and old.id == finding.id:
                 finding = replace(finding, hits=old.hits, targets=list(dict.fromkeys(old.targets + finding.targets)))
+                finding = replace(finding, line=finding.line or old.line)
             replace(found.bundle, finding=finding).save(out)
             yield finding, found
         known.append(found.cause)
