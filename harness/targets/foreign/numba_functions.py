@@ -26,6 +26,8 @@ def compile_function(subject: Subject, arguments: Sequence[Any], options: tuple[
 
     function = _jitted(subject, options)
     if not isinstance(function, Dispatcher):
+        if (parts := jitted(function)) and not parts.signatures:
+            return _ufunc_for(function, tuple(str(getattr(each, "dtype", type(each))) for each in arguments))
         return function
     if function._can_compile:  # pyright: ignore[reportAttributeAccessIssue]
         parameters = inspect.signature(function.py_func).parameters.values()
@@ -33,6 +35,13 @@ def compile_function(subject: Subject, arguments: Sequence[Any], options: tuple[
             # So that compiling is not timed as running. Where defaults are left out, the call itself compiles.
             _compile_for(function, arguments)
     return function
+
+
+@functools.lru_cache(maxsize=64)
+def _ufunc_for(ufunc: Any, dtypes: tuple[str, ...]) -> Any:
+    """Returns a copy of a ufunc with no signature. One casts to any loop that earlier calls made it compile, and a
+    verdict must not depend on those."""
+    return _decorated_again(ufunc, ())
 
 
 def _compile_for(dispatcher: Any, arguments: Sequence[Any]) -> None:

@@ -161,3 +161,11 @@ def test_an_intrinsic_is_said_to_have_no_python(runner):
     pytest.importorskip("numba")
     verdict = verdict_of(runner, "from numba.cpython.unsafe.numbers import leading_zeros; return leading_zeros(1)")
     assert (verdict.outcome, verdict.detail) == ("unjudged", "the intrinsic leading_zeros has no meaning in Python")
+
+
+def test_a_ufunc_with_no_signature_does_not_remember_earlier_inputs(runner):
+    text = "import numba\n@numba.vectorize\ndef kernel(a, b):\n    return a * b\n"
+    calls = tuple(Call.of([np.full(2, 0.1, dtype)] * 2) for dtype in ("f8", "f4"))
+    task = FunctionTask(Subject(Source.of_text(text), "kernel"), calls, 2)
+    verdict = judge_function(runner, task, make_targets(["numba"], TargetSettings())).verdicts["numba"]
+    assert (verdict.outcome, verdict.judged) == ("agreed", 2)
