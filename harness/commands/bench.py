@@ -14,10 +14,11 @@ from ...reports.store import open_store, read_store
 from ..bench import history
 from ..bench.running import DEFAULT_ROUNDS, Plan, gaps, run_benchmarks
 from ..bench.workloads import find_workloads
+from ..replies import Exit, Reply
 from ..targets import TargetSettings
 from ..targets.arm_registry import require_used_by_arms
 from ..userfiles import locate
-from .common import Exit, Reply, Ui, out_option, subcommand, target_options
+from .common import Ui, out_option, subcommand, target_options
 from .output.bench import run_json, run_line, show_comparison, show_run
 from .output.tables import plain_table
 

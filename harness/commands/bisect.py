@@ -9,11 +9,12 @@ from pathlib import Path
 import click
 
 from ..errors import BadInput
+from ..replies import Exit, Reply
 from ..triage.bisection.checkout import Checkout
 from ..triage.bisection.search import Bisection
 from ..triage.bisection.trial import CommitTest, Result
 from ..triage.findings import one_folder, read_folder
-from .common import Exit, Reply, Ui, duration, out_option, subcommand
+from .common import Ui, duration, out_option, subcommand
 
 
 @subcommand(

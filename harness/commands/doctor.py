@@ -14,14 +14,16 @@ from ...compiler.options import ALL, Tools
 from ..errors import BadInput, Unavailable
 from ..judge import Judge
 from ..judge.availability import remedy_for
+from ..replies import Exit, Reply
 from ..setup.versions import host_versions
 from ..targets import Target, TargetSettings, make_targets
 from ..targets.backends import adapters
 from ..targets.postc import PostcTarget, redactor_of
 from ..targets.probes import TRIVIAL, run_probe
 from ..targets.registry import listed_names
+from ..targets.usage import chosen_targets
 from ..workers.process import WorkerDied
-from .common import Exit, Reply, Ui, chosen_targets, subcommand, target_options
+from .common import Ui, subcommand, target_options
 from .output.tables import plain_table
 
 

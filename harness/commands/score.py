@@ -17,8 +17,9 @@ from ..mutation.catalogue import Mutant, all_mutants, named, sampled, survivor_n
 from ..mutation.edits import StaleMutant
 from ..mutation.records import Conditions, MutantResult
 from ..mutation.running import MutantJudge, run_mutant, target_named
+from ..replies import Exit, Reply
 from ..results import prepare_out
-from .common import Exit, Reply, Ui, duration, jobs_option, out_option, subcommand
+from .common import Ui, duration, jobs_option, out_option, subcommand
 from .output.score import figures, figures_by_group, is_equivalent, missed_goals, progress_line, show, why_it_survived
 from .output.tables import plain_table
 

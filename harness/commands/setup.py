@@ -12,11 +12,12 @@ import click
 from ...compiler.options import tools_folder
 from ..errors import Unavailable
 from ..judge.availability import require
+from ..replies import Reply
 from ..setup.install import has_debian_keyring, install_packages, run_shown, unpack_qbe
 from ..setup.packages import QBE, Plan, missing_needs, os_release, plan_for
 from ..targets import TargetSettings, make_targets
 from ..targets.extras import NEEDS, TEST_NEEDS, TEST_TARGETS, needs_of, requirements_of
-from .common import Reply, Ui, subcommand
+from .common import Ui, subcommand
 
 
 @subcommand(example="samebits setup --yes\nsamebits setup --targets c:clang-asan,qbe:arm64,numba")
