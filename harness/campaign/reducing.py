@@ -24,8 +24,8 @@ from ..triage import Cause, Failure, recognise
 from ..triage.findings import FindingBundle, one_folder, recorded_targets
 from ..triage.known import KnownFault, review
 from ..triage.replays import reproducer_of
+from ..triage.running import run_alone
 from ..triage.steps import Discovery, failures_in, judge_tasks, resolve
-from ..triage.variants import run_alone
 from ..userfiles import is_source, tasks_for
 from .driver import Executor
 from .listing import is_listed, unlisted_failing

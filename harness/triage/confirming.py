@@ -15,7 +15,7 @@ from .probing.matching import trace_elements
 from .probing.routing import repaired_case
 from .promised import on_a_promised_input
 from .records import Cause, Failure, steering_round
-from .variants import run_alone
+from .running import run_alone
 
 RERUNS = 4
 

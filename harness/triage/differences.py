@@ -16,7 +16,7 @@ from ..judge import Judge
 from ..judge.tasks import Task
 from ..targets.outcomes import Outcome
 from .records import Failure
-from .variants import math_named, verdicts
+from .running import math_named, verdicts
 
 _MOST_WATCHES, _MOST_MEANINGS, _FURTHER_INPUTS = 24, 6, 24
 _STEPS = 20_000

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from ..judge import Judge
 from ..targets import Target
 from ..targets.base import dialect_of
-from . import attribution, repeats
-from .probing import attribution as probing_attribution
-from .probing import matching
+from .interpreting import blame as stage_blame
+from .interpreting import matching as stage_matching
+from .probing import blame as probe_blame
+from .probing import matching as probe_matching
 from .records import Attribution, Cause, Failure, Trace
 
 
@@ -24,9 +25,9 @@ class Method(NamedTuple):
     match_each: Callable[[Judge, Sequence[Failure], Sequence[Cause]], Iterable[Cause | None]]
 
 
-_BY_STAGES = Method(attribution.blame, repeats.match_all, repeats.match_each)
-_BY_PROBING = Method(probing_attribution.blame, matching.match_all, matching.match_each)
+_BY_INTERPRETING = Method(stage_blame.attribute, stage_matching.match_all, stage_matching.match_each)
+_BY_PROBING = Method(probe_blame.attribute, probe_matching.match_all, probe_matching.match_each)
 
 
 def method_for(target: Target) -> Method:
-    return _BY_PROBING if dialect_of(target) else _BY_STAGES
+    return _BY_PROBING if dialect_of(target) else _BY_INTERPRETING

@@ -16,13 +16,13 @@ from dataclasses import replace
 from ...oracles.nesting import deep_recursion
 from ..judge import Judge
 from .confirming import RERUNS, confirm
+from .interpreting.shapes import essential_features
 from .methods import method_for
 from .records import UNDETERMINED, Attribution, Cause, Explanation, Failure, cause_id
 from .reducing import Guard, reduce
 from .reproducing import untried_files, write_reproducer
-from .shapes import essential_features
+from .running import rerun
 from .tracing import cause_of_input, trace
-from .variants import rerun
 
 
 @deep_recursion()

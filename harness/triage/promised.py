@@ -11,7 +11,7 @@ from ...oracles.elements import overwritten
 from ...oracles.errors import CaseError
 from ..targets.base import BaseTarget
 from .records import Failure
-from .variants import math_named
+from .running import math_named
 
 
 def is_promised(case: Case, target: BaseTarget) -> bool:

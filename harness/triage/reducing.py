@@ -24,14 +24,14 @@ from ..judge.verdicts import Verdict
 from ..targets.base import BaseTarget
 from ..targets.outcomes import Outcome
 from ..workers.dispatch import COMPILER_HUNG
-from .blame import Basis, find_wrong_stage, stage_of
+from .interpreting.blame import Basis, find_wrong_stage, stage_of
+from .interpreting.workarounds import narrow, switched_off
 from .messages import message_key
 from .probing.constructs import PARTICULAR_FEATURES, any_of
 from .probing.observing import phase_of
 from .promised import is_promised, promised_part
 from .records import Cause, Failure, steering_round
-from .variants import math_named, run_alone, verdicts
-from .workarounds import narrow, switched_off
+from .running import math_named, run_alone, verdicts
 
 Guard = Callable[[Failure], bool]
 

@@ -18,10 +18,10 @@ from ..targets.outcomes import Outcome, Trouble
 from ..targets.postc import PostcTarget
 from ..targets.reproducers.python import kernel_script, refusal_script
 from ..targets.reproducers.script import accepting_script, calling_script, compiling_script
-from .blame import Basis, find_wrong_stage
+from .interpreting.blame import Basis, find_wrong_stage
+from .interpreting.stages import WrongStage
 from .promised import promised_part
 from .records import Cause, Failure
-from .stages import WrongStage
 
 _SCRIPT = "reproduce.py"
 _SECONDS = 30

@@ -12,11 +12,11 @@ from ...oracles.nesting import deep_recursion
 from ..judge import Judge
 from ..targets.outcomes import Outcome
 from ..targets.postc import PostcTarget
-from .basics import basic_task
-from .listed import is_told_by_operations
+from .interpreting.basics import basic_task
+from .interpreting.listed import is_told_by_operations
 from .methods import method_for
 from .records import Cause, Failure, Trace
-from .variants import run_alone, verdicts
+from .running import run_alone, verdicts
 
 _SHORT = 32
 

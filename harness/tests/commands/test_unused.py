@@ -16,8 +16,8 @@ from samebits.harness.setup.project import find_project
 from samebits.harness.targets import TargetSettings
 from samebits.harness.targets.dialect import Dialect
 from samebits.harness.targets.usage import chosen_targets
-from samebits.harness.triage import shapes
 from samebits.harness.triage.findings import recorded_targets
+from samebits.harness.triage.interpreting import shapes
 from samebits.harness.triage.known import load_known
 from samebits.harness.triage.probing import diagnosis
 from samebits.oracles import casefile

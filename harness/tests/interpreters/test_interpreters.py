@@ -16,9 +16,9 @@ from samebits.harness.judge.verdicts import Verdict
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.targets.postc import PostcTarget
 from samebits.harness.triage import Failure
+from samebits.harness.triage.interpreting.stages import BACKEND, FRONT_END, Question, interpret_stages
 from samebits.harness.triage.reproducing import python_reproducer, reproduces, toolchain_reproducer
-from samebits.harness.triage.stages import BACKEND, FRONT_END, Question, interpret_stages
-from samebits.harness.triage.variants import math_named
+from samebits.harness.triage.running import math_named
 from samebits.oracles.cpython import Oracle
 
 WHAT_QBE_LACKS = frozenset({frozenset({"type:Float16"}), frozenset({"type:Complex*"})})

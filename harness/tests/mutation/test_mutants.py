@@ -14,8 +14,8 @@ from samebits.harness.mutation.edits import Edit, StaleMutant, written_mutants
 from samebits.harness.mutation.rows import derived_mutants, neighbour, second_type
 from samebits.harness.mutation.running import MutantJudge, target_named
 from samebits.harness.mutation.traces import trace
-from samebits.harness.triage.instances import Instance
-from samebits.harness.triage.isolation import wrong_ops
+from samebits.harness.triage.interpreting.instances import Instance
+from samebits.harness.triage.interpreting.isolation import wrong_ops
 from samebits.harness.workers.process import WorkerDied
 from samebits.oracles.dtypes import dtype_of
 

@@ -8,9 +8,9 @@ from samebits.harness.judge.tasks import Task
 from samebits.harness.mutation.edits import Edit
 from samebits.harness.tests.triage.test_explain import IMPORTS, target_named, wrapped
 from samebits.harness.triage import Failure
-from samebits.harness.triage.blame import find_wrong_stage, place_blame
+from samebits.harness.triage.interpreting.blame import find_wrong_stage, place_blame
+from samebits.harness.triage.interpreting.stages import BACKEND, EMITTER, Question, interpret_stages
 from samebits.harness.triage.records import cause_id
-from samebits.harness.triage.stages import BACKEND, EMITTER, Question, interpret_stages
 from samebits.harness.userfiles import tasks_for
 from samebits.oracles.case import Case, Input, Operand
 from samebits.oracles.cpython import LibmMath, Oracle

@@ -16,7 +16,7 @@ from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.triage import faults
 from samebits.harness.triage import Cause, Failure, explain, recognise
-from samebits.harness.triage.basics import BASICS, broken_basics
+from samebits.harness.triage.interpreting.basics import BASICS, broken_basics
 from samebits.oracles.reader import read_text
 
 IMPORTS = "from postpyc import guvectorize, vectorize\nfrom postyp import *\n"

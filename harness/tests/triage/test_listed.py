@@ -11,7 +11,7 @@ from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.triage import faults
 from samebits.harness.tests.triage.test_explain import IMPORTS, failure_of, one_liner, target_named, wrapped
 from samebits.harness.triage import Cause, Failure, explain, recognise
-from samebits.harness.triage.listed import basics_of, unexpected_basics
+from samebits.harness.triage.interpreting.listed import basics_of, unexpected_basics
 from samebits.harness.triage.messages import is_same_message, message_key
 from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.dtypes import FLOAT64

@@ -19,9 +19,9 @@ from ...targets import TargetSettings
 from ...targets.postc import PostcTarget
 from .. import Cause, Failure
 from ..findings import read_folder, recorded_targets
-from ..listed import basics_of, is_told_by_operations
+from ..interpreting.listed import basics_of, is_told_by_operations
+from ..running import run_alone
 from ..steps import resolve
-from ..variants import run_alone
 from .records import KnownFault
 
 _OF_THE_HOST = ("samebits", "python", "numpy", "system", "cpu")

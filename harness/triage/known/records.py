@@ -20,9 +20,9 @@ from ...judge.tasks import Task
 from ...setup.project import find_project
 from ...setup.tomlfiles import Table, parse, read_text, refuse_near_miss
 from ...targets import TargetSettings
+from ..interpreting.shapes import signs
 from ..probing.signs import with_symptoms
 from ..records import UNDETERMINED, Cause
-from ..shapes import signs
 
 FORMAT = 1
 # In the order in which they are written.

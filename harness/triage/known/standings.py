@@ -15,9 +15,9 @@ from ...targets import Target, TargetSettings, make_targets
 from ...targets.base import dialect_of
 from ...targets.outcomes import Outcome
 from .. import Cause
-from ..listed import unexpected_basics
+from ..interpreting.listed import unexpected_basics
 from ..records import black_box_stage
-from ..variants import run_alone
+from ..running import run_alone
 from .records import KnownFault
 
 # A stray read need not go wrong every time.

@@ -30,7 +30,7 @@ from ...judge.tasks import Task
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ..records import Cause, Failure
-from ..variants import run_alone, verdicts
+from ..running import run_alone, verdicts
 from .observing import Element, Observer, observer_of, phase_of, wrong_elements
 from .probes import Prober, Use, WrongUse
 from .routing import routed_round

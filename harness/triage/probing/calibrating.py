@@ -11,7 +11,7 @@ from ...judge import Judge
 from ...judge.tasks import Task
 from ...targets.base import BaseTarget
 from ..records import Cause, Failure
-from ..variants import run_alone
+from ..running import run_alone
 from .accounting import account
 from .observing import Observer, wrong_elements
 from .probes import Prober, WrongUse

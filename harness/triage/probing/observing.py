@@ -25,7 +25,7 @@ from ....oracles.elements import one_element, outer_shape
 from ....oracles.reach import prune
 from ...targets.outcomes import Outcome
 from ..records import Failure
-from ..variants import math_named
+from ..running import math_named
 
 
 class Observer:

@@ -26,7 +26,7 @@ from ...judge import Judge
 from ...judge.tasks import Task
 from ...targets.base import BaseTarget
 from ..records import Failure
-from ..variants import verdicts
+from ..running import verdicts
 from .observing import Element, kinds_of, wrong_elements
 
 _OPERATIONS = (

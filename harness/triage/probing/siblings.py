@@ -18,7 +18,7 @@ from ....oracles.errors import KernelError
 from ...judge import Judge
 from ...judge.tasks import Task
 from ..records import Failure
-from ..variants import verdicts
+from ..running import verdicts
 from .constructs import SAME_AT_EVERY_TYPE
 from .diagnosis import Diagnosis, naming_construct
 from .observing import phase_of

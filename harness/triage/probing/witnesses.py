@@ -10,7 +10,7 @@ from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ...targets.witness import BuiltOn, StandIn
 from ..records import UNDETERMINED, Failure
-from ..variants import rerun
+from ..running import rerun
 from .constructs import JUMPS, any_of
 from .diagnosis import Diagnosis, diagnose
 

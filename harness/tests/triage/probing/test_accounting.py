@@ -12,7 +12,7 @@ from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.tests.triage.probing.injecting import Injected, Undecorated
 from samebits.harness.triage import Cause, Failure, explain, recognise, reproducing
-from samebits.harness.triage.probing import attribution
+from samebits.harness.triage.probing import blame
 from samebits.harness.triage.probing.matching import trace_elements
 from samebits.harness.triage.probing.signs import with_symptoms
 from samebits.oracles.case import Case, contiguous_input
@@ -53,7 +53,7 @@ def judge():
     with Judge() as judge, pytest.MonkeyPatch.context() as patch:
         # Each would take a process of its own, and test_postpyc.py has them.
         patch.setattr(reproducing, "doubt_about", lambda *_: "")
-        patch.setattr(attribution, "_second_opinion", lambda *_: "")
+        patch.setattr(blame, "_second_opinion", lambda *_: "")
         yield judge
 
 

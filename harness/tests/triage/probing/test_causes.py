@@ -14,7 +14,7 @@ from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.triage import Failure, explain, reproducing
-from samebits.harness.triage.probing import attribution
+from samebits.harness.triage.probing import blame
 from samebits.oracles.case import contiguous_input
 from samebits.oracles.cpython import LibmMath
 from samebits.oracles.cpython import judge as verdicts
@@ -62,7 +62,7 @@ def cause_of(tmp_path_factory):
     with Judge() as judge, pytest.MonkeyPatch.context() as patch:
         # Each would take a process of its own, and test_postpyc.py has them.
         patch.setattr(reproducing, "doubt_about", lambda *_: "")
-        patch.setattr(attribution, "_second_opinion", lambda *_: "")
+        patch.setattr(blame, "_second_opinion", lambda *_: "")
         yield explained
 
 

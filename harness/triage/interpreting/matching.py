@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...generators import case_features
-from ...generators.features.steering import runs_into
-from ..judge import Judge
-from ..targets.postc import PostcTarget
+from ....generators import case_features
+from ....generators.features.steering import runs_into
+from ...judge import Judge
+from ...targets.postc import PostcTarget
+from ..messages import is_same_message, message_key
+from ..records import Cause, Failure, Trace
 from .blame import Basis, find_wrong_stage, find_wrong_stages, operation_key, pass_key, stage_of
 from .isolation import EVERYTHING, WrongRows, wrong_ops_among, wrong_rows
 from .listed import has_signs, is_told_by_operations, listed_cause
-from .messages import is_same_message, message_key
 from .passes import LIBRARY_BUILD
-from .records import Cause, Failure, Trace
 from .shapes import untyped_features
 from .stages import FRONT_END, WrongStage
 from .workarounds import curing, needs_a_workaround

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...compiler.ir.builder import Builder
-from ...compiler.ir.nodes import Function, Op
-from ...compiler.ir.types import BOOL, PTR, U64, Const, Operand, Type
-from ..interpreters.arithmetic import number
+from ....compiler.ir.builder import Builder
+from ....compiler.ir.nodes import Function, Op
+from ....compiler.ir.types import BOOL, PTR, U64, Const, Operand, Type
+from ...interpreters.arithmetic import number
 
 MEMORY = "load or store"
 FEW_ROWS = 40

@@ -17,13 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...oracles.case import Case, Operand, contiguous_input
-from ...oracles.dtypes import FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, DType
-from ...oracles.reader import read_text
-from ..judge import Judge
-from ..judge.tasks import Task
-from ..targets import Target
-from .variants import verdicts
+from ....oracles.case import Case, Operand, contiguous_input
+from ....oracles.dtypes import FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, DType
+from ....oracles.reader import read_text
+from ...judge import Judge
+from ...judge.tasks import Task
+from ...targets import Target
+from ..running import verdicts
 
 
 class Basic(NamedTuple):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...generators import Steering, case_features
-from ...generators.features.vocabulary import Family, Feature, Typed, parse
-from ...oracles.case import Case
-from ...oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
+from ....generators import Steering, case_features
+from ....generators.features.vocabulary import Family, Feature, Typed, parse
+from ....oracles.case import Case
+from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 
 # Nearly any fault can need these to show, so they name one only if nothing rarer is left. Rarest first.
 _COMMON = (

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from ...compiler.backends.protocol import Pass
-from ...compiler.ir.nodes import Function, Module, callees
-from ...compiler.runtime import library_sources
-from ...oracles.cpython import MathMode, PortableMath
-from ..interpreters.arithmetic import bits_of, extend, number
-from ..interpreters.ir import IrInterpreter
-from ..interpreters.machine import Fault, Machine, OutOfSteps
+from ....compiler.backends.protocol import Pass
+from ....compiler.ir.nodes import Function, Module, callees
+from ....compiler.runtime import library_sources
+from ....oracles.cpython import MathMode, PortableMath
+from ...interpreters.arithmetic import bits_of, extend, number
+from ...interpreters.ir import IrInterpreter
+from ...interpreters.machine import Fault, Machine, OutOfSteps
 from .instances import Instance, Rows, WrongOp, are_same, show
 
 # A routine's source is wrong; or it is right, and is compiled wrongly.

@@ -7,19 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...generators.features.steering import runs_into
-from ..judge import Judge
-from ..targets import Target
-from ..targets.outcomes import Outcome
-from ..targets.postc import PostcTarget
+from ....generators.features.steering import runs_into
+from ...judge import Judge
+from ...targets import Target
+from ...targets.outcomes import Outcome
+from ...targets.postc import PostcTarget
+from ..records import Cause, Failure
+from ..running import run_alone
 from .basics import ARRAY_LOOPS, TYPED, basic_task, failed_basics, reach_any_code, shows_liberties
 from .blame import Basis, find_wrong_stage, pass_key
 from .instances import Instance
 from .isolation import WrongRows, wrong_ops_among
-from .records import Cause, Failure
 from .shapes import UFUNC, untyped_features
 from .stages import BACKEND, WRONG_ANSWER, WrongStage
-from .variants import run_alone
 
 
 def listed_cause(

@@ -14,20 +14,20 @@ from itertools import islice
 
 import numpy as np
 
-from ...compiler import driver
-from ...compiler.errors import InvalidIR
-from ...compiler.ir.nodes import Module
-from ...compiler.ir.verifier import verify
-from ...compiler.limits import deep_recursion
-from ...compiler.options import Options
-from ...oracles.case import Input, Result
-from ..interpreters.machine import Fault, NotUnderstood, OutOfSteps, Replay
-from ..interpreters.replaying import replay_ir
-from ..interpreters.staging import Staged, stage
-from ..targets.backends import adapter_for
+from ....compiler import driver
+from ....compiler.errors import InvalidIR
+from ....compiler.ir.nodes import Module
+from ....compiler.ir.verifier import verify
+from ....compiler.limits import deep_recursion
+from ....compiler.options import Options
+from ....oracles.case import Input, Result
+from ...interpreters.machine import Fault, NotUnderstood, OutOfSteps, Replay
+from ...interpreters.replaying import replay_ir
+from ...interpreters.staging import Staged, stage
+from ...targets.backends import adapter_for
+from ..running import math_named
 from .instances import Rows, WrongOp, record
 from .passes import wrong_ops_of_pass
-from .variants import math_named
 
 FRONT_END, EMITTER, BACKEND = "front end", "emitter", "backend"
 WRONG_ANSWER = "gives the wrong answer"

@@ -16,7 +16,7 @@ from ...targets.registry import c_oracle
 from ...targets.settings import TargetSettings
 from ..differences import wrong_meaning
 from ..records import Attribution, Cause, Failure, black_box_stage, cause_id
-from ..variants import math_named, rerun
+from ..running import math_named, rerun
 from .accounting import features_of
 from .calibrating import calibrated
 from .constructs import any_of
@@ -48,7 +48,8 @@ _OPEN_RULES = {
 }
 
 
-def blame(judge: Judge, reduced: Failure, original: Failure, known: Sequence[Cause]) -> Attribution:
+def attribute(judge: Judge, reduced: Failure, original: Failure, known: Sequence[Cause]) -> Attribution:
+    """Blames the construct that the reduced kernel needs, in the compiler that its witnesses point to."""
     target, verdict, phase = reduced.target, reduced.verdict, phase_of(reduced)
     assert isinstance(target, BaseTarget)
     diagnosis, meaning = _diagnosis(judge, reduced)

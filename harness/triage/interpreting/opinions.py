@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..judge import Judge
-from ..targets.hosting.host import SANITIZER
-from ..targets.outcomes import Outcome
-from ..targets.postc import PostcTarget
-from .records import Failure
+from ...judge import Judge
+from ...targets.hosting.host import SANITIZER
+from ...targets.outcomes import Outcome
+from ...targets.postc import PostcTarget
+from ..records import Failure
+from ..running import rerun
 from .stages import EMITTER, WrongStage
-from .variants import rerun
 
 
 class Opinion(NamedTuple):

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ...compiler.ir import types as ir
-from ...compiler.ir.nodes import Module
-from ...compiler.options import ALL
-from ...oracles.case import Case, Result, contiguous_input
-from ...oracles.compare import differing_positions
-from ...oracles.dtypes import BOOL, DType, dtype_of
-from ...oracles.tree import Cast, Function, Literal, Param, Program, Return
-from ..judge import Judge
-from ..judge.tasks import Task
-from ..judge.verdicts import Verdict
-from ..targets.outcomes import Outcome
-from ..targets.postc import PostcTarget
+from ....compiler.ir import types as ir
+from ....compiler.ir.nodes import Module
+from ....compiler.options import ALL
+from ....oracles.case import Case, Result, contiguous_input
+from ....oracles.compare import differing_positions
+from ....oracles.dtypes import BOOL, DType, dtype_of
+from ....oracles.tree import Cast, Function, Literal, Param, Program, Return
+from ...judge import Judge
+from ...judge.tasks import Task
+from ...judge.verdicts import Verdict
+from ...targets.outcomes import Outcome
+from ...targets.postc import PostcTarget
+from ..running import verdicts
 from .instances import FEW_ROWS, MEMORY, Instance, Rows, WrongOp, show
-from .variants import verdicts
 
 Row = tuple[int, ...]
 # For each instance: the arguments on which it goes wrong, and what it gives.

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from ...compiler.backends import get_backend
-from ...compiler.backends.protocol import Workaround
-from ..judge import Judge
-from ..targets import Target
-from ..targets.postc import PostcTarget
-from .records import Failure
-from .variants import rerun
+from ....compiler.backends import get_backend
+from ....compiler.backends.protocol import Workaround
+from ...judge import Judge
+from ...targets import Target
+from ...targets.postc import PostcTarget
+from ..records import Failure
+from ..running import rerun
 
 
 def switched_off(target: Target) -> list[Workaround]:

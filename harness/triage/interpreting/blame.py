@@ -9,22 +9,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from ...oracles.cpython import Oracle
-from ..judge import Judge
-from ..targets.backends import toolchain_owner
-from ..targets.outcomes import Outcome
-from ..targets.postc import PostcTarget
-from ..workers.process import WorkerDied
+from ....oracles.cpython import Oracle
+from ....oracles.printer import print_expression
+from ....oracles.tree import Return
+from ...judge import Judge
+from ...targets.backends import toolchain_owner
+from ...targets.outcomes import Outcome
+from ...targets.postc import PostcTarget
+from ...workers.process import WorkerDied
+from ..differences import first_difference, wrong_meaning
+from ..messages import error_line, message_key
+from ..records import UNDETERMINED, Attribution, Cause, Failure, cause_id
+from ..running import math_named, rerun
 from .basics import BY_NAME, broken_basics, failed_basics, reach_any_code, shows_liberties
 from .instances import WrongOp
 from .isolation import EVERYTHING, wrong_ops
-from .messages import error_line, message_key
 from .opinions import emitter_or_toolchain
 from .passes import LIBRARY, LIBRARY_BUILD
-from .records import UNDETERMINED, Cause, Failure
-from .shapes import rarest_feature, untyped_features
+from .shapes import rarest_feature, signs, steering, untyped_features
 from .stages import BACKEND, EMITTER, FEWEST_STEPS, FRONT_END, Question, WrongStage, interpret_stages
-from .variants import math_named, rerun
 from .workarounds import switched_off
 
 # These hold one independent routine for each operation. Any other pass is one algorithm, and so one cause.
@@ -53,6 +56,38 @@ class Blame:
     complaint: str = ""
     wrong_op: str = ""
     broken: tuple[str, ...] = ()
+
+
+def attribute(judge: Judge, reduced: Failure, original: Failure, known: Sequence[Cause]) -> Attribution:
+    """Blames the first stage whose output is wrong."""
+    found = place_blame(judge, reduced, find_wrong_stage(judge, reduced), known)
+    meaning, case = wrong_meaning(judge, reduced), reduced.task.case
+    if found.basis in (Basis.WORKAROUND, Basis.MESSAGE):
+        complaint = f": {found.complaint}"
+    else:
+        symptom = f"gives a {reduced.verdict.outcome.replace('-', ' ')} on {_construct(reduced, found.key)}"
+        complaint = f" {found.complaint or symptom}" + (f": {meaning.description}" if meaning else "")
+    cause = Cause(
+        cause_id(found.scope, found.basis, found.key),
+        complaint,
+        found.culprit,
+        steering(case) if case else frozenset(),
+        found.stage,
+        found.basis.value,
+        found.key,
+        found.broken,
+        signs(case, original.on_one_input().task.case) if case else frozenset(),
+    )
+    difference = "; in the IR, ".join(filter(None, [first_difference(judge, reduced), found.wrong_op]))
+    return Attribution(cause, found.evidence, meaning, first_difference=difference)
+
+
+def _construct(failure: Failure, key: str) -> str:
+    case = failure.task.case
+    match case.function.body if case else ():
+        case (Return(value),) if value is not None and case and len(case.program.functions) == 1:
+            return f"`{print_expression(value)}`"
+    return f"kernels with {key}" if key else "any kernel"
 
 
 def find_wrong_stage(judge: Judge, failure: Failure, emitted: bool = True) -> WrongStage:

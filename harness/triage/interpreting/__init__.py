@@ -1,0 +1,1 @@
+"""Places blame in postc, by interpreting the output of each of its stages."""
