@@ -140,6 +140,7 @@ class _Search:
             failed = [draw for draw in failed if not self._add_repaired(draw)]
 
     def _add_repaired(self, draw: Draw) -> bool:
+        """Changes the draw until it can be judged, and adds it as a call. Returns whether that succeeded."""
         fitted = self.fitter.fit(draw, self._repair_steps())
         if fitted is None:
             return False
@@ -152,20 +153,25 @@ class _Search:
         return any(self._keep(call, self.fitter.verdict(call, most_steps)) for call in calls)
 
     def _repair_steps(self) -> int:
+        """The oracle's step limit for one point that is being repaired."""
         return max(_STEPS_OF_A_REPAIR, 4 * self._usual_steps()) if self._steps_a_point else STEP_LIMIT
 
     def _usual_steps(self) -> int:
+        """The median of the oracle's steps a point, over the calls kept so far."""
         return sorted(self._steps_a_point)[len(self._steps_a_point) // 2]
 
     def _note_regions(self, verdict: OracleVerdict) -> None:
+        """If the last run was unjudged, records its reason for each region of code that it entered."""
         if verdict.status == "unjudged":
             self.unjudged_regions |= dict.fromkeys(sorted(self.fitter.oracle.entered()), verdict.reason)
 
     def _reject(self, draw: Draw, verdict: OracleVerdict) -> None:
+        """Counts the draw's points as rejected, under the verdict's reason."""
         self._met_a_limit |= verdict.status != "invalid"
         self.rejected[verdict.reason or verdict.unpromised[0][1]] += math.prod(draw.outer)
 
     def _keep(self, call: Input, verdict: OracleVerdict) -> bool:
+        """Adds the call to `calls` if the oracle judged all of it, and returns whether it did."""
         if not is_fully_judged(verdict):
             return False
         draw, before = Draw.of_call(self._signature, call, Mix.VARIED), len(self._points)
@@ -256,6 +262,7 @@ class _Search:
         return self._repaired.get(mix) or self._caller.draw(mix, (count,), lengths)
 
     def _core_draw(self, axis: Axis, plan: LongCall, lengths: dict[str, int]) -> Draw:
+        """The values for one outer element whose core is long on `axis`, filled as `plan` says."""
         draw = self._caller.draw(plan.mix, (), lengths)
         if plan.profile:
             draw = with_profile(self._signature, draw, axis.dims, plan.profile, plan.is_search_key)

@@ -108,17 +108,20 @@ def _causes_of(judge: Judge, inputs: list[Failure], known: Sequence[Cause]) -> I
     return zip(inputs, method_for(inputs[0].target).match_each(judge, inputs, known), strict=True)
 
 
-def _failing_inputs(judge: Judge, failure: Failure, may_split: bool = False) -> Iterator[Failure]:
-    """One failure for each input. A crash or a hang ends a run, so the other inputs are then run without that one."""
+def _failing_inputs(judge: Judge, failure: Failure, one_by_one: bool = False) -> Iterator[Failure]:
+    """One failure for each input. A crash or a hang ends a run, so the other inputs are then run without that one.
+
+    They are run together, or with `one_by_one` each in a run of its own.
+    """
     task, verdict = failure.task, failure.verdict
     yield from failure.by_input()
     if task.case is None or not failure.ends_the_run:
         return
     others = [index for index in range(len(task.case.inputs)) if index != verdict.input_index]
     # After a second crash there are likely to be many, and each input gets a run of its own.
-    tasks = [task.on_inputs(part) for part in ([[index] for index in others] if may_split else [others]) if part]
+    tasks = [task.on_inputs(part) for part in ([[index] for index in others] if one_by_one else [others]) if part]
     for part, again in zip(tasks, verdicts(judge, tasks, failure.target), strict=True):
-        yield from _failing_inputs(judge, Failure(part, failure.target, again), may_split=True)
+        yield from _failing_inputs(judge, Failure(part, failure.target, again), one_by_one=True)
 
 
 def _new_basic_failures(judge: Judge, failure: Failure, met: Sequence[Cause]) -> Iterator[Failure]:

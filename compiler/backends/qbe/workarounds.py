@@ -28,6 +28,7 @@ _FARTHEST_COPY = 16  # steps; past them a value is simply recomputed
 
 
 def architecture_of(options: Options) -> str:
+    """The architecture that the code is for: the options', or else this machine's."""
     machine = platform.machine()
     return options.architecture or _ARCHITECTURES.get(machine, machine)
 
@@ -42,6 +43,8 @@ def _probe(signature: str, lines: Sequence[str], arguments: tuple[int | float, .
 
 
 def _hide_false_identities(module: Module) -> Module:
+    """Make opaque each float constant whose bits QBE would take for its operation's integer identity."""
+
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         left, right = op.args
         if right.type.is_float and right == Const(right.type, _IDENTITY_BITS[op.name]):
@@ -118,6 +121,7 @@ def _is_real_arithmetic(op: Op) -> bool:
 
 
 def _recomputed(builder: Builder, value: Operand) -> Operand:
+    """The same integer or address, as the result of two operations that cancel."""
     if value.type is PTR:
         return builder.offset(builder.offset(value, const(I64, 1)), const(I64, -1))
     return builder.binary("xor", builder.binary("xor", value, 1), 1)

@@ -87,6 +87,8 @@ def _may_be(operand: Operand, values: tuple[float, ...], unknowable: set[Operand
 
 
 def _hide_result(names: str, when: Callable[[Op], bool] = lambda _: True) -> Rewrite:
+    """Makes opaque the result of each operation among the space-separated `names` for which `when` holds."""
+
     def rule(builder: Builder, op: Op) -> list[Operand] | None:
         if not when(op):
             return None

@@ -14,7 +14,10 @@ _EXPM1_TINY = 5e-17  # Below this, the result rounds to x.
 
 
 def _exp_near_zero(r: Complex128) -> Complex128:
-    """For abs(r) up to a little over ln(2) / 2. The low part of the result is near the high part's last bit."""
+    """exp(r), for abs(r) up to a little over ln(2) / 2. Both are pairs of a high and a low part, not complex numbers.
+
+    The low part of the result is near the high part's last bit.
+    """
     whole = rounded(r)
     high = head(whole)
     low = (r.real - high) + r.imag

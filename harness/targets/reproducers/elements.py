@@ -21,6 +21,7 @@ class Element(NamedTuple):
 
 
 def elements(operands: Sequence[Operand], expected: Sequence[Result]) -> Iterator[Element]:
+    """Yields each number that the oracle wrote in `expected`, with its offset in the output among `operands`."""
     for number, (operand, result) in enumerate(zip(operands, expected, strict=True)):
         dtype, part = result.dtype, result.dtype.part
         for position, (index, offset) in enumerate(zip(np.ndindex(result.shape), operand.offsets(), strict=True)):
