@@ -62,7 +62,11 @@ class _Watcher:
             click.echo(format_module(module))
             return
         for file, content in driver.emit(module, self.options).items():
-            click.echo(f"; {file}\n{f'{len(content)} bytes' if file.endswith('.spv') else content.decode()}")
+            try:
+                text = content.decode()
+            except UnicodeDecodeError:  # SPIR-V, or machine code
+                text = f"{len(content)} bytes"
+            click.echo(f"; {file}\n{text}")
 
     def print_times(self) -> None:
         width = max(map(len, self.seconds))

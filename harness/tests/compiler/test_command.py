@@ -114,6 +114,7 @@ for args in [(a, 3), (a, 0.5), ([1.0],), (a, 1, 1)]:
         ("build k.py --dump-after nothing", 2, "legalize"),
         ("build k.py --dump-after frontend", 0, "for 0:i64"),
         ("build k.py --backend qbe --dump-after all", 0, "export function w $postc_k_gamma"),
+        ("build k.py --backend vulkan --dump-after emit", 0, " bytes\n"),
         ("build k.py --time-passes", 0, "legalize"),
     ],
 )
