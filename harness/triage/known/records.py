@@ -22,9 +22,9 @@ from ...languages import language_of_case
 from ...setup.project import find_project
 from ...setup.tomlfiles import Table, parse, read_text, refuse_near_miss
 from ...targets import TargetSettings
+from ..interpreting.shapes import signs
 from ..probing.signs import with_symptoms
 from ..records import UNDETERMINED, Cause
-from ..shapes import signs
 from ..stored import stored_task
 
 FORMAT = 1

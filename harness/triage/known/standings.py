@@ -15,7 +15,7 @@ from ...judge.verdicts import Verdict
 from ...targets import Target, TargetSettings, make_targets
 from ...targets.base import dialect_of
 from .. import Cause
-from ..listed import unexpected_basics
+from ..interpreting.listed import unexpected_basics
 from ..records import black_box_stage
 from ..steps import judge_alone
 from .records import KnownFault
