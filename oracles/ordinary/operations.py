@@ -98,8 +98,9 @@ def operation_of(name: str, operands: Sequence[Any]) -> Operation:
     flat = [(position, leaf) for position, operand in enumerate(operands) for leaf in _leaves(operand)]
     arrays = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray)]
     for position, leaf in flat:
-        # What a store overwrites does not count.
-        if position or not name.startswith(STORE):
+        # What a store overwrites does not count, and nor does a 0 that is most likely an axis.
+        is_axis = type(leaf) is int and not leaf and arrays and base not in SYMBOLS
+        if not is_axis and (position or not name.startswith(STORE)):
             values |= _classes_of(leaf, _SECOND.get(base, "") if position == 1 else "")
     # Beside arrays, a Python number is an axis or a length, or takes their type.
     typed = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray | np.generic)] if arrays else []

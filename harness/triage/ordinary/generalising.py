@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from ....generators.ordinary.reduction.inputs import plainer_layouts
 from ....oracles.ordinary.calls import Call, Unrecordable, leaves_of, replace_leaves
 from ....oracles.ordinary.memory import View
+from ....oracles.ordinary.scopes import rewritten
 from .cases import Case, symptom_of
 
 _LARGEST_BYTES, _MOST_LEAVES = 1 << 20, 8
@@ -41,6 +43,8 @@ def generalised(case: Case, symptom: str) -> tuple[Case, bool]:
     is_plain, case = plain is not case, plain
     for number in range(0 if is_plain else min(len(leaves), _MOST_LEAVES)):
         case = first_failing(_filled(case.call, [number], fill) for fill in _FILLS)
+    literals = filter(None, (_with_literals(case, literal) for literal in (3, 1)))
+    case = next((other for other in literals if symptom_of(other.judged()) == symptom), case)
     own = next((leaf.dtype for leaf in leaves if isinstance(leaf, View | np.generic)), None)
     if own is None or own.kind not in "biufc":
         return case, False
@@ -49,6 +53,26 @@ def generalised(case: Case, symptom: str) -> tuple[Case, bool]:
         return floats, True
     wider = integers if own.kind in "biu" else floats
     return wider or (own.kind == "c" and failing(_converted(case.call, own, np.dtype(np.complex128)))) or case, False
+
+
+def _with_literals(case: Case, plain: int) -> Case | None:
+    """Returns the case with `plain` for each number in its text that is unusual and is no index, if there is one."""
+    changed = []
+
+    def change(node: ast.AST) -> ast.AST | None:
+        match node:
+            case ast.Subscript() | ast.Constant(bool()):
+                return node
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):
+                changed.append(node)
+                return ast.Constant(type(value)(plain))
+            case ast.Constant(int() | float() as value) if not 0 < value < 2**53:
+                changed.append(node)
+                return ast.Constant(type(value)(plain))
+        return None
+
+    other = case.with_call(case.call).rewritten(lambda text: rewritten(ast.parse(text), change))
+    return other if changed else None
 
 
 def _is_in_c_order(call: Call) -> Iterator[bool]:

@@ -22,6 +22,14 @@ if sys.argv[1:] != ["child"]:
     sys.exit(1 if status else 0)
 """
 
+_IMPORTS = """\
+import itertools
+import sys
+from collections.abc import MutableSequence
+
+import numpy as np
+"""
+
 _SAME = '''\
 def same(right, got):
     """All NaNs are one value, and 0.0 is not -0.0. Arrays must have one dtype and shape, and scalars one value."""
@@ -87,7 +95,7 @@ _REPEATEDLY = f"""# It does not go wrong every time.
     for _ in range({_RUNS_TO_MEET_A_RACE}):
         if not same(right, got := run(compiled)):
             break"""
-_IMPORT_SIGNAL, _ALARM = "import signal\n", "signal.alarm(60)\n"
+_ALARM = "signal.alarm(60)\n"
 
 
 def reproducer(
@@ -98,10 +106,11 @@ def reproducer(
     Unless `typed`, dtypes do not count. If its result `varies`, it is run many times.
     """
     is_hang = outcome is Outcome.HANG
-    imports = f"import itertools\n{_IMPORT_SIGNAL * is_hang}import sys\nfrom collections.abc import MutableSequence\n"
+    script = target.function_script(text, KERNEL, call.values())
+    imports = "import signal\n" * is_hang + _IMPORTS
     parts = [
-        docstring + f"\n{_IN_A_CHILD}" * (outcome in _DEATHS) + f"\n{imports}\nimport numpy as np\n",
-        target.function_script(text, KERNEL, call.values()),
+        docstring + f"\n{_IN_A_CHILD}" * (outcome in _DEATHS) + f"\n{script}",
+        imports,
         inputs,
         _SAME.format(typed=" or (a.ndim and a.dtype != b.dtype)" * typed),
         _RUN_WITH_MARGINS if outcome is Outcome.STRAY_WRITE else _RUN,

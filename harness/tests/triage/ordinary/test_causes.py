@@ -77,6 +77,11 @@ def test_an_id_has_only_the_dtype_and_the_values_that_the_fault_needs(judge):
     assert nan.summary.endswith("`np.maximum` on float values, given a NaN")
 
 
+def test_an_id_owes_nothing_to_a_literal_that_the_fault_does_not_need(judge):
+    one, other = (listed(judge, "fused", f"a: return (a + {n}) // 2", (A([8, 9]),)) for n in ("0", "-1"))
+    assert one.id == other.id and "given" not in one.summary
+
+
 def test_each_fault_of_a_function_is_found_the_given_input_first(judge):
     function = "a, k: p = 2 ** k; m = np.maximum(a, 0); return p + m[0] + k % 3"
     failed = failure(judge, "power maximum remainder", function, (A([1.0]), -1), (A([np.nan]), 1))
