@@ -51,7 +51,16 @@ def _left_open(frame: FrameType, function: Any) -> str:
         )
     if name == "argsort":
         return "the order of ties in `argsort`" if _has_ties(array) and not _asks_for_stable(frame) else ""
-    return f"the order within the parts of `{name}`"
+    return "" if _serves_another_function(frame) else f"the order within the parts of `{name}`"
+
+
+def _serves_another_function(frame: FrameType | None) -> bool:
+    """Whether NumPy partitions for a function of its own, such as `median`, whose result does not show the order."""
+    while frame and frame.f_globals.get("__name__", "").startswith("numpy."):
+        if frame.f_code.co_name not in ("partition", "argpartition", "_wrapfunc", "_wrapit"):
+            return True
+        frame = frame.f_back
+    return False
 
 
 def _keywords(frame: FrameType) -> dict[str, Any]:

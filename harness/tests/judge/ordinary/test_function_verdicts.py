@@ -6,6 +6,7 @@ from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tests.judge.ordinary.editing import Editing
 from samebits.oracles.ordinary.calls import Built, Call
 from samebits.oracles.ordinary.subjects import Source, Subject
+from samebits.oracles.ordinary.unspecified import noticing
 
 A = np.arange(1.0, 5.0)
 
@@ -169,3 +170,10 @@ def test_a_ufunc_with_no_signature_does_not_remember_earlier_inputs(runner):
     task = FunctionTask(Subject(Source.of_text(text), "kernel"), calls, 2)
     verdict = judge_function(runner, task, make_targets(["numba"], TargetSettings())).verdicts["numba"]
     assert (verdict.outcome, verdict.judged) == ("agreed", 2)
+
+
+@pytest.mark.parametrize(("function", "is_open"), [(np.median, False), (lambda a: np.partition(a, 1), True)])
+def test_a_partition_is_left_open_only_where_its_order_can_show(function, is_open):
+    with noticing() as noticed:
+        function(np.arange(4.0))
+    assert bool(noticed) == is_open

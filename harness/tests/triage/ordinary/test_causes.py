@@ -164,13 +164,13 @@ def test_each_model_and_no_other_gives_numbas_bits(judge, name):
 
 
 def test_a_finding_in_a_fresh_worker_has_the_users_line_and_none_of_the_values(judge, tmp_path):
-    (path := tmp_path / "prices.py").write_text(text_of("x, k: y = x + 1; z = 10 ** k; return y * z"))
+    (path := tmp_path / "prices.py").write_text(text_of("x, k: y = x + 1; z = 2 ** k; return y * z"))
     (found,) = findings(judge, failure(judge, "power", "", (4711.5, -3), source=Source.of_file(path)))
     finding, folder = found.bundle.finding, found.bundle.save(tmp_path)
     assert (finding.line, finding.private, finding.statements) == (f"{path}:6", False, 1)
-    assert (finding.differences[0]["Expected"], finding.differences[0]["Got"]) == ("0.1", "0")
+    assert (finding.differences[0]["Expected"], finding.differences[0]["Got"]) == ("0.5", "0")
     module = runpy.run_path(str(folder / "kernel.py"))
-    assert module["kernel"](*module["inputs"]()) == 0.1 and "Right: result is 0.1." in module["__doc__"]
+    assert module["kernel"](*module["inputs"]()) == 0.5 and "Right: result is 0.5." in module["__doc__"]
     assert not any("4711" in text or str(tmp_path) in text for text in found.bundle.files.values())
 
 
