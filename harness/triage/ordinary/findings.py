@@ -195,7 +195,7 @@ def _input_rows(call: Call, names: Sequence[str]) -> list[dict[str, str]]:
     named = list(zip(labels, call.arguments, strict=False))
     rows = []
     for (label, argument), value in zip(named, call.values(), strict=True):
-        row = {"Name": label, "Type": type(value).__name__, "Shape": "()", "Layout": "", "Values": _shown(value)}
+        row = {"Name": label, "Type": type(value).__name__, "Shape": "()", "Layout": "scalar", "Values": _shown(value)}
         if isinstance(argument, View):
             shared = [name for name, other in named if name != label and getattr(other, "block", -1) == argument.block]
             layout = f"strides {argument.strides}" + f", overlaps {' and '.join(shared)}" * bool(shared)
