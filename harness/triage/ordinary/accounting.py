@@ -148,7 +148,7 @@ def _is_no_worse(case: Case, verdict: Verdict, plans: Sequence[Plan], result: Em
 def _by_avoiding(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Iterator[tuple[Cause, Case | None]]:
     """Yields each cause whose signs the case has, with the case rewritten round it, if there is a way.
 
-    That is the case itself if it does nothing but what the fault needs.
+    Failing that, it is the case itself, if that does nothing but what the fault needs.
     """
     facts = case.facts(verdict)
     assert facts is not None and case.source is not None
@@ -160,7 +160,7 @@ def _by_avoiding(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Iterat
         if pattern.symptom == facts.symptom and pattern.occurs_in(facts.observation, case.source.read()):
             is_bare = seen - IDLE <= {each.name for each in pattern.operations}
             if is_bare or pattern.operations:
-                yield cause, case if is_bare else _with_copies(case, pattern)
+                yield cause, _with_copies(case, pattern) or (case if is_bare else None)
 
 
 def _with_copies(case: Case, pattern: Pattern) -> Case | None:

@@ -16,7 +16,7 @@ from samebits.harness.triage.ordinary.accounting import account
 from samebits.harness.triage.ordinary.cases import Case
 from samebits.harness.triage.ordinary.patterns import Basis, Pattern, departure_cause, pattern_cause
 from samebits.harness.triage.ordinary.reproducing import reproducer
-from samebits.harness.triage.steps import discover, judge_alone, trace
+from samebits.harness.triage.steps import discover, judge_alone, trace, trace_to_listed
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.literals import inputs_source
 from samebits.oracles.ordinary.operations import Operation
@@ -95,6 +95,13 @@ def test_a_listed_fault_excuses_its_own_failures_and_no_other(judge):
     assert trace(judge, failure(judge, "power", edited, (1.5, -3, -2), (2.0, -1, 4)), known) == (known, None)
     (other,) = findings(judge, failure(judge, "power remainder", edited, (1.5, -3, -2)), known)
     assert "`%`" in other.cause.summary and "**" not in other.bundle.finding.source
+
+
+def test_an_entry_with_only_an_id_hides_no_other_fault(judge):
+    entry = replace(listed(judge, "power", *POWER), basis="", key="")
+    function = "n, m: return 3 ** n + m % 7"
+    assert not trace_to_listed(judge, failure(judge, "power", function, (-3, -2)), [entry]).rest
+    assert trace_to_listed(judge, failure(judge, "power remainder", function, (-3, -2)), [entry]).rest
 
 
 def test_listed_rounding_hides_no_wrong_value(judge):
