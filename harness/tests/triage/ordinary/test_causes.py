@@ -16,7 +16,7 @@ from samebits.harness.triage.ordinary.accounting import account
 from samebits.harness.triage.ordinary.cases import Case
 from samebits.harness.triage.ordinary.patterns import Basis, Pattern, departure_cause, pattern_cause
 from samebits.harness.triage.ordinary.reproducing import reproducer
-from samebits.harness.triage.steps import discover, judge_alone, trace
+from samebits.harness.triage.steps import discover, judge_alone, trace, trace_to_listed
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.literals import inputs_source
 from samebits.oracles.ordinary.operations import Operation
@@ -77,6 +77,11 @@ def test_an_id_has_only_the_dtype_and_the_values_that_the_fault_needs(judge):
     assert nan.summary.endswith("`np.maximum` on float values, given a NaN")
 
 
+def test_an_id_owes_nothing_to_a_literal_that_the_fault_does_not_need(judge):
+    one, other = (listed(judge, "fused", f"a: return (a + {n}) // 2", (A([8, 9]),)) for n in ("0", "-1"))
+    assert one.id == other.id and "given" not in one.summary
+
+
 def test_each_fault_of_a_function_is_found_the_given_input_first(judge):
     function = "a, k: p = 2 ** k; m = np.maximum(a, 0); return p + m[0] + k % 3"
     failed = failure(judge, "power maximum remainder", function, (A([1.0]), -1), (A([np.nan]), 1))
@@ -90,6 +95,13 @@ def test_a_listed_fault_excuses_its_own_failures_and_no_other(judge):
     assert trace(judge, failure(judge, "power", edited, (1.5, -3, -2), (2.0, -1, 4)), known) == (known, None)
     (other,) = findings(judge, failure(judge, "power remainder", edited, (1.5, -3, -2)), known)
     assert "`%`" in other.cause.summary and "**" not in other.bundle.finding.source
+
+
+def test_an_entry_with_only_an_id_hides_no_other_fault(judge):
+    entry = replace(listed(judge, "power", *POWER), basis="", key="")
+    function = "n, m: return 3 ** n + m % 7"
+    assert not trace_to_listed(judge, failure(judge, "power", function, (-3, -2)), [entry]).rest
+    assert trace_to_listed(judge, failure(judge, "power remainder", function, (-3, -2)), [entry]).rest
 
 
 def test_listed_rounding_hides_no_wrong_value(judge):
@@ -159,13 +171,13 @@ def test_each_model_and_no_other_gives_numbas_bits(judge, name):
 
 
 def test_a_finding_in_a_fresh_worker_has_the_users_line_and_none_of_the_values(judge, tmp_path):
-    (path := tmp_path / "prices.py").write_text(text_of("x, k: y = x + 1; z = 10 ** k; return y * z"))
+    (path := tmp_path / "prices.py").write_text(text_of("x, k: y = x + 1; z = 2 ** k; return y * z"))
     (found,) = findings(judge, failure(judge, "power", "", (4711.5, -3), source=Source.of_file(path)))
     finding, folder = found.bundle.finding, found.bundle.save(tmp_path)
     assert (finding.line, finding.private, finding.statements) == (f"{path}:6", False, 1)
-    assert (finding.differences[0]["Expected"], finding.differences[0]["Got"]) == ("0.1", "0")
+    assert (finding.differences[0]["Expected"], finding.differences[0]["Got"]) == ("0.5", "0")
     module = runpy.run_path(str(folder / "kernel.py"))
-    assert module["kernel"](*module["inputs"]()) == 0.1 and "Right: result is 0.1." in module["__doc__"]
+    assert module["kernel"](*module["inputs"]()) == 0.5 and "Right: result is 0.5." in module["__doc__"]
     assert not any("4711" in text or str(tmp_path) in text for text in found.bundle.files.values())
 
 
