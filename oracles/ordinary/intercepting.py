@@ -179,8 +179,9 @@ class Watcher(Interceptor):
     def _iterations(self, loop: Any) -> Iterator[int]:
         self._accesses = []
         try:
-            for self._iteration in loop:
-                yield self._iteration
+            for iteration in loop:
+                self._iteration = iteration
+                yield iteration
         finally:
             self._iteration = None
 
