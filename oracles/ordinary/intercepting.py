@@ -176,7 +176,7 @@ class Watcher(Interceptor):
             self._note_access(abs(site), self._iteration, name == STORE, *operands[:2])
         return result
 
-    def _iterations(self, loop: Any) -> Iterator[int]:
+    def _iterations(self, loop: Any) -> Iterator[Any]:
         self._accesses = []
         try:
             for iteration in loop:
