@@ -66,6 +66,12 @@ class Elements:
         """Where only the sign of a zero differs."""
         return (self.expected == 0) & (self.got == 0)
 
+    @property
+    def is_in_a_gap(self) -> bool:
+        """Whether some value that is not explained has samples on both sides."""
+        samples = np.array([self.expected, *self.samples])
+        return bool((self.pending & (samples < self.got).any(axis=0) & (samples > self.got).any(axis=0)).any())
+
     def values_in(self, arrays: Mapping[Key, np.ndarray]) -> np.ndarray | None:
         array = arrays.get(self.key)
         if array is None and self.key[-1] == "imag" and (real := arrays.get((*self.key[:-1], "real"))) is not None:
@@ -123,7 +129,7 @@ class Elements:
             is_count = (got == np.rint(got)) & (samples == np.rint(samples)).all(axis=0)
             # With no gap that stands out, those between the samples are chance. So they are in a few elements of many.
             is_even = np.fmax.reduce(np.diff(np.sort(finite, axis=0), axis=0)) < spread / 3
-            is_even |= test is Test.CLUSTERS_AT_LAST and len(got) < len(self.positions) / 100
+            is_even |= len(got) < len(self.positions) / 100
             scale = np.where(is_count, spread, np.where(is_even, np.fmax(scale, spread / _MARGIN), scale))
         return distance <= _MARGIN * np.fmax(scale, _spacing(nearest, self.dtype))
 

@@ -34,6 +34,9 @@ LARGE_CALL_BYTES = 256 << 20
 # ULPs, bias and growth of each sample in turn. Errors that lean one way add up, as they do in a long sum of tenths.
 _SCHEDULE = ((1, 0, 0.5), (1, 0, 0), (2, 0, 0.5), (0.5, 0.5, 1), (0.5, -0.5, 1), (1, 0, 0.75), (4, 0, 0.25), (2, 0, 1))
 _FIRST_LEANING = 3
+# On smooth data, neighbours are rounded alike, so errors lean a little. These samples fill the gap between those that
+# lean and those that do not. They leave open a gap that a branch makes.
+_SLIGHT_BIASES = tuple(sign * 0.5 / 8**power for power in (1, 2, 3) for sign in (1, -1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,10 +143,13 @@ class _Sampler:
         question, differences = self.question, self.differences
         eps, at_first, before = _coarsest_eps(question), differences.followed, math.inf
         seconds = 1 + 10 * _SLOWDOWN * question.expected.seconds
+        slight: list[float] = []
         for number in range(_SAMPLES):
             if not differences.pending or self.left <= 0:
                 return
-            if number % _FEW == 0:
+            if number == _FEW and any(each.is_in_a_gap for each in differences.elements):
+                slight = list(_SLIGHT_BIASES)
+            elif number % _FEW == 0:
                 # A few elements that are left over may hang on a branch that is seldom flipped.
                 patience = _PATIENCE_SECONDS * (10 if differences.pending < at_first / 16 else 1)
                 is_idle = differences.pending == before and question.seconds - self.left > patience
@@ -152,6 +158,8 @@ class _Sampler:
                 before = differences.pending
             # A slow call may get only one sample, and one that leans explains most.
             ulps, bias, growth = _SCHEDULE[(number + _FIRST_LEANING * self.is_slow) % len(_SCHEDULE)]
+            if slight:
+                ulps, bias, growth = 0.5, slight.pop(0), 1
             fastmath = question.fastmath and number % 2 == 0
             noise = Noise(number, ulps, bias, growth, fastmath, bool(question.recheck), self.is_slow)
             noisy, started = Noisy(noise, eps), time.process_time()

@@ -72,6 +72,8 @@ LOGISTIC = loop("s = 3.9 * s * (1 - s)", "x", "range(n)", "x, n")
 KAHAN = "(a):\n s = c = f32(0)\n for x in a:\n  y = x - c; t = s + y; c = (t - s) - y; s = t\n return s"
 SOFTMAX = "(a):\n e = np.exp(a - a.max())\n return e / e.sum()"
 STENCIL = "(a):\n for _ in range(5):\n  a[1:-1] = 0.33333 * (a[:-2] + a[1:-1] + a[2:])"
+SMOOTHING = "(a):\n for _ in range(200):\n  a[1:-1] = (a[:-2] + a[1:-1] + a[2:]) / 3"
+DECAY = loop("s /= 1.0007", "x", "range(n)", "x, n")
 SERIES = loop("s += 1 / (i + 1) ** 2", over="range(n)", parameters="n")
 NEWTON = "(a):\n x = a\n for _ in range(30):\n  x = 0.5 * (x + a / x)\n return x"
 ESCAPE = """(c):
@@ -108,6 +110,8 @@ TOYS = {
     "another BLAS": Case(ROUNDING, "(a, b): return a @ b", "n(30, 40), n(40, 20)", ("a @ b", "(a[:, :, None] * b).sum(1)")),
     "another solver": Case(ROUNDING, "(a, b): return np.linalg.solve(a, b)", "n(12, 12), n(12)", ("np.linalg.solve(a, b)", "np.linalg.inv(a) @ b")),
     "aliased stencil": Case(ROUNDING, STENCIL, "u(200)[::-2]", ("a[:-2] + a[1:-1] + a[2:]", "a[2:] + a[1:-1] + a[:-2]")),
+    "smooth stencil": Case(ROUNDING, SMOOTHING, "np.linspace(1, 9, 100) ** 2", ("/ 3", "* (1 / 3)")),
+    "errors that lean a little": Case(ROUNDING, DECAY, "0.7, 20_000", ("/= 1.0007", "*= 1 / 1.0007")),
     "complex division": Case(ROUNDING, "(a, b): return a / b", "n(50) + 1j * n(50), n(50) + 1j * n(50)", ("a / b", "a * b.conj() / (b * b.conj()).real")),
     "fastmath zero": Case(ROUNDING, "(a): return a * 0.0", "n(9)", ("a * 0.0", "np.zeros(9)"), FAST),
     "fastmath reciprocal": Case(ROUNDING, "(a): return a / 49", "np.arange(200.0)", ("a / 49", "a * (1 / 49)"), FAST),
@@ -142,6 +146,7 @@ TOYS = {
     "tie broken wrongly": Case(WRONG, "(a): return (a * 2 > 3).sum()", "np.arange(9) / 2", (">", ">=")),
     "integer off by one": Case(WRONG, "(a): return int(a.sum())", "u(1000)", ("int(a.sum())", "int(a.sum()) + 1")),
     "series cut short": Case(WRONG, SERIES, "5000", ("range(n)", "range(n - 1)")),
+    "smoothed too little": Case(WRONG, SMOOTHING, "1 + np.linspace(1, 9, 100) ** 2 * 1e-8", ("200", "199")),
     "too few iterations": Case(WRONG, NEWTON, "u(20) + 2", ("30", "4")),
     "lost update": Case(WRONG, loop("s += a[i]"), "u(5000).astype(f32)", ("a[i]", "a[i] * (i != 777)"), FAST),
     "stale neighbour": Case(WRONG, STENCIL, "1 + u(50) * 1e-9", ("a[2:]", "a[1:-1]"), FAST),
