@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -110,14 +111,14 @@ def judge_function(
         else:
             spent += taken
         for target in asked:
+            assumes_finite = not is_given and "fastmath" in runner.reordering(target, task.subject)
             if isinstance(effect, Dropped):
                 verdicts[target].append(unjudged(effect.reason))
+            elif assumes_finite and _meets_non_finite(call, effect):
+                # By asking for fastmath, the user says that there is no such input.
+                verdicts[target].append(unjudged("fastmath assumes that there is no NaN or infinity"))
             else:
                 verdict = judge_call(runner, target, task.subject, call, effect)
-                assumes_finite = not is_given and "fastmath" in runner.reordering(target, task.subject)
-                if assumes_finite and verdict.outcome is Outcome.WRONG_VALUE and _meets_non_finite(call, effect):
-                    # By asking for fastmath, the user says that there is no such input.
-                    verdict = unjudged("fastmath assumes that there is no NaN or infinity")
                 # Telling rounding from a wrong value runs the Python many times more.
                 on_given += _RUNS_A_FAILURE * effect.seconds * (is_given and verdict.outcome.failed)
                 allowed = allowance(runner, target, task, verdict)
@@ -210,7 +211,8 @@ def _rank(failure: Verdict) -> tuple[int, int]:
 def _meets_non_finite(call: Call, effect: Effect) -> bool:
     """Whether the Python was given a NaN or an infinity, or made one."""
     values = [*leaves_of(call.values()), *effect.arrays(call).values()]
-    is_made = any(text.startswith(("invalid value", "divide by zero")) for text in effect.warnings)
+    # A scalar that overflows may be an integer.
+    is_made = any(re.match("invalid value|divide by zero|overflow(?!.* scalar )", text) for text in effect.warnings)
     return is_made or any(is_float(value) and not np.isfinite(value).all() for value in values)
 
 

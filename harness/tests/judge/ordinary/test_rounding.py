@@ -70,9 +70,17 @@ def test_the_largest_rounding_is_shown_unless_there_is_a_fault(runner):
     assert (verdict.outcome, verdict.input_index) == (WRONG, 3)
 
 
-def test_under_fastmath_a_nan_counts_only_in_a_given_input(runner):
-    case, arrays = Case("", SUM, "", ("a.sum()", "np.nansum(a)"), FAST), (np.ones(2), np.array([1, np.nan]))
-    assert summed(runner, case, *arrays, given=2).outcome == WRONG
+@pytest.mark.parametrize(
+    ("python", "compiled", "value", "outcome"),
+    [
+        ("a.sum()", "np.nansum(a)", np.nan, WRONG),
+        ("1 / np.sqrt(a[1])", "1 / math.sqrt(a[1])", -1, "crash"),
+        ("1 / np.exp(a[1])", "1 / np.exp(min(a[1], 700))", 800, WRONG),
+    ],
+)
+def test_under_fastmath_a_nan_or_infinity_counts_only_on_a_given_input(runner, python, compiled, value, outcome):
+    case, arrays = Case("", f"(a): return {python}", "", (python, compiled), FAST), (np.ones(2), np.array([1.0, value]))
+    assert summed(runner, case, *arrays, given=2).outcome == outcome
     verdict = summed(runner, case, *arrays)
     assert (verdict.outcome, verdict.judged, sum(verdict.unjudged.values())) == ("agreed", 1, 1)
 
