@@ -26,6 +26,8 @@ from .targets.foreign import default_for_function
 from .userfiles import exports_of, is_valid_post, locate
 from .userfunctions import Arguments, Choice, choose, modules_in
 
+_AS_IT_STANDS = "To check it as it stands, against CPython, give its arguments with --args"
+
 
 @dataclass(slots=True)
 class Selection:
@@ -49,7 +51,18 @@ class Selection:
         for name, value in options.items():
             if value and not self.choices:
                 files = ", ".join(map(str, self.exports))
-                raise BadInput(f"{name} is for ordinary Python, and has no effect on POST Python such as {files}")
+                problem = f"{name} is for ordinary Python, and has no effect on POST Python such as {files}"
+                raise BadInput(problem + f". {_AS_IT_STANDS}" * all(map(may_be_executed, self.exports)))
+
+    def rewritten_for(self, targets: Sequence[Target]) -> list[str]:
+        """Returns a note for each file that is POST Python only by its annotations, if a target could take it as is."""
+        names = ", ".join(target.name for target in targets if takes_functions(target))
+        return [
+            f"{path} is valid POST Python, so it is judged by that language's rules, and {names} gets it rewritten "
+            f"with casts. {_AS_IT_STANDS}."
+            for path in self.exports
+            if names and may_be_executed(path)
+        ]
 
 
 def named_in(references: Iterable[str]) -> dict[Path, list[str]]:
@@ -80,14 +93,20 @@ def installed(path: Path) -> Path:
     return path
 
 
-def is_ordinary(path: Path) -> bool:
-    """Whether a file or folder is ordinary Python. A syntax error is left for the compiler to explain."""
+def may_be_executed(path: Path) -> bool:
+    """Whether a file or folder has no mark of POST Python. A syntax error is left for the compiler to explain."""
     entry = path / "__init__.py" if path.is_dir() else path
     if path.is_dir() and not entry.exists():
         return not (path / "__post__.py").exists() and bool(modules_in(path)[0])
-    if entry.suffix != ".py" or not is_python(entry) or reaches_post(entry) or (path / "__post__.py").exists():
-        return False
-    return lacks_annotations(entry) or not is_valid_post(path)
+    return entry.suffix == ".py" and is_python(entry) and not (reaches_post(entry) or (path / "__post__.py").exists())
+
+
+def is_ordinary(path: Path, has_arguments: bool) -> bool:
+    """Whether a file or folder is ordinary Python. One that is valid in both languages is, if arguments are given."""
+    entry = path / "__init__.py" if path.is_dir() else path
+    return may_be_executed(path) and (
+        has_arguments or not entry.exists() or lacks_annotations(entry) or not is_valid_post(path)
+    )
 
 
 def select(runner: Runner, named: dict[Path, list[str]], arguments: Arguments | None = None) -> Selection:
@@ -97,7 +116,7 @@ def select(runner: Runner, named: dict[Path, list[str]], arguments: Arguments | 
         raise BadInput(f"--args: {arguments.source.path} is or imports POST Python, which is never executed")
     for path, names in named.items():
         try:
-            if not is_ordinary(path):
+            if not is_ordinary(path, arguments is not None):
                 selection.exports[path] = _exports(path, names)
             elif path.is_dir():
                 _add_package(runner, selection, path, names, arguments)

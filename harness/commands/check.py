@@ -92,7 +92,7 @@ def command(
         selection.require_ordinary({"--args": given, "--only-given": only_given, "--allow-ulps": allow_ulps})
         plan = Plan(seed, inputs, only_given, allow_ulps, may_misfit=selection.count > 1)
         chunks = chunks_of(selection, named, settings, plan)
-        for note in selection.notes:
+        for note in (*selection.notes, *selection.rewritten_for(named)):
             ui.console.print(note)
         options = {"paths": list(references), "seed": seed, "inputs": inputs}
         return check_functions(ui, judge, chunks, options, known, jobs, out, selection.errors)

@@ -106,7 +106,9 @@ def expected(link: Link, subject: Subject, call: Call, running: Allowance) -> Ef
 def doubt(link: Link, subject: Subject, call: Call, effect: Effect, fills: Sequence[int]) -> Dropped | None:
     oracle = oracle_of(link, subject, call)
     # The quick look is at every input. The full one is only at those on which a target disagrees.
-    return oracle.doubt(call, effect, fills) or (None if tuple(fills) == QUICK_FILLS[1:] else oracle.left_open(call))
+    if (dropped := oracle.doubt(call, effect, fills)) or tuple(fills) == QUICK_FILLS[1:]:
+        return dropped
+    return oracle.left_open(call) or oracle.by_set_order(call, effect, imported(subject))
 
 
 def evidence(_: Link, subject: Subject, question: Question) -> Evidence:

@@ -172,4 +172,5 @@ def _worker_environment() -> dict[str, str]:
     # What a compiler prints is stored and published, and a Dask worker or pytest may have been given the token.
     inherited = {name: value for name, value in os.environ.items() if name != "GITHUB_TOKEN"}
     # NumPy's BLAS would start a thread for each core, and nothing here uses it.
-    return inherited | {"OPENBLAS_NUM_THREADS": "1"}
+    # A string must have one hash in CPython's worker and in a target's.
+    return inherited | {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import inspect
 import itertools
 import tempfile
@@ -15,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from .calls import DEEPEST, Call, built
+from .calls import DEEPEST, Call, built, replace_leaves
 from .memory import LARGE_BYTES, View, first_change
 
 RESULT = "result"
@@ -57,6 +58,17 @@ class Effect:
         memories = call.mapped() if any(isinstance(leaf.data, View) for leaf in self.leaves.values()) else []
         return {path: _array(leaf.data, memories) for path, leaf in self.leaves.items() if leaf.data is not None}
 
+    def digest(self, call: Call) -> str:
+        """Returns a hash of its leaves, which is the same in every run."""
+        arrays, hashed = self.arrays(call), hashlib.sha256()
+        for path, leaf in self.leaves.items():
+            hashed.update(f"{path} {leaf.form}".encode())
+            if (array := arrays.get(path)) is not None:
+                # Objects are addresses, and records and long doubles have padding.
+                is_raw = array.dtype.kind not in "OV" and array.dtype.char not in "gG"
+                hashed.update(np.ascontiguousarray(array).view(np.uint8) if is_raw else repr(array.tolist()).encode())
+        return hashed.hexdigest()
+
     def discard(self) -> None:
         """Deletes the files of its large arrays."""
         for leaf in self.leaves.values():
@@ -81,7 +93,9 @@ def effect_of(function: Callable[..., Any], call: Call, names: Sequence[str], fo
         try:
             result = function(*arguments)
             if isinstance(result, Iterator):
-                result = list(itertools.islice(result, _YIELDS_COMPARED))
+                # It may yield one array again and again, with other values in it.
+                items = itertools.islice(result, _YIELDS_COMPARED)
+                result = [replace_leaves(item, _snapshot) for item in items]
         except (Exception, SystemExit) as error:
             return Effect(raised=describe_error(error), seconds=time.process_time() - started)
     seconds = time.process_time() - started
@@ -114,6 +128,10 @@ def describe_error(error: BaseException) -> str:
     """Returns an exception's type and the first line of its message."""
     message = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def _snapshot(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _identity(array: np.ndarray) -> tuple[object, ...]:

@@ -124,7 +124,9 @@ class Interceptor:
 
     def call(self, site: int, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         owner, name = getattr(function, "__self__", None), getattr(function, "__name__", type(function).__name__)
-        module = (getattr(function, "__module__", None) or "numpy").partition(".")[0]
+        # A method that is written in C has no module, and nor has a ufunc.
+        home = getattr(function, "__module__", None) or ("numpy" if owner is None else type(owner).__module__)
+        module = home.partition(".")[0]
         if module == HOOKS:
             return function(*arguments, **keywords)
         if isinstance(owner, np.ndarray | np.generic | list | dict | set | str):
@@ -136,7 +138,7 @@ class Interceptor:
             name = f"{owner.__name__}.{name}"
         elif module not in ("numpy", "builtins"):
             name = f"{module}.{name}"
-        elif "linalg" in (getattr(function, "__module__", None) or ""):
+        elif "linalg" in home:
             name = f"linalg.{name}"
         bound = functools.partial(function, **keywords)
         return self.perform(site, _SYNONYMS.get(name, name), bound, *arguments, named=keywords.values())

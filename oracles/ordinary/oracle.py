@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,13 @@ from .allocator import filling
 from .calls import Call
 from .compare import compare_effects
 from .effects import Effect, effect_of
+from .sets import uses_sets, with_sets_reversed
 from .unjit import NoPython
 from .unspecified import noticing
 
 NOT_DETERMINISTIC = "it is not deterministic in CPython"
 UNWRITTEN = "it reads or returns memory that it never wrote"
+SET_ORDER = "Python leaves open the order of a set"
 RAISES = "the Python raises"
 # As floats they are NaN, a huge number, zero and a huge negative number. As integers the first is -1.
 QUICK_FILLS, MORE_FILLS = (0xFF, 0x7E), (0x00, 0xFE)
@@ -69,6 +71,13 @@ class Oracle:
         with noticing() as noticed:
             self._run(call, QUICK_FILLS[0]).discard()
         return Dropped(f"NumPy leaves open {noticed[0]}") if noticed else None
+
+    def by_set_order(self, call: Call, effect: Effect, defined: Any) -> Dropped | None:
+        """Says so if the order of a set decides `effect`. `defined` is the function as its module defines it."""
+        if not uses_sets(defined, call):
+            return None
+        backward = replace(self, function=with_sets_reversed(defined, self.function))
+        return None if backward._repeats(call, effect, QUICK_FILLS[0]) else Dropped(SET_ORDER)
 
     def _repeats(self, call: Call, effect: Effect, fill: int) -> bool:
         again = self._run(call, fill)

@@ -1,6 +1,6 @@
 """Makes Numba's decorators give Python, so that in the oracle's process nothing is compiled.
 
-A declared signature is the user's own request for conversions, so those are made. Nothing else is changed.
+A signature or `locals=` is the user's own request for conversions, so those are made. Nothing else is changed.
 """
 
 from __future__ import annotations
@@ -13,13 +13,14 @@ import os
 import sys
 import textwrap
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .hooks import when_imported
 from .ufuncs import run_gufunc, run_ufunc
+from .variables import changing
 
 JIT, VECTORIZE, GUVECTORIZE = "jit", "vectorize", "guvectorize"
 
@@ -51,6 +52,17 @@ class Unjitted:
         return self.py_func.__qualname__
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if not self.targetoptions.get("locals"):
+            return self._call(*arguments, **keywords)
+        with changing(lambda frame: frame.f_code is self.py_func.__code__, self._convert_locals):
+            return self._call(*arguments, **keywords)
+
+    def _convert_locals(self, variables: MutableMapping[str, Any]) -> None:
+        for name, declared in self.targetoptions["locals"].items():
+            if name in variables:
+                variables[name] = _converted(variables[name], declared)
+
+    def _call(self, /, *arguments: Any, **keywords: Any) -> Any:
         if self.decorator == VECTORIZE:
             return run_ufunc(self.py_func, self.loops, arguments, **keywords)
         if self.decorator == GUVECTORIZE:

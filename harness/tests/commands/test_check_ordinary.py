@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from samebits.harness.selection import Selection
 from samebits.harness.tests.judge.ordinary.editing import Editing
 from samebits.harness.tests.reports.filing.github import FakeGitHub
 from samebits.harness.triage.ordinary.findings import _says_nothing
@@ -61,6 +62,16 @@ def test_both_languages_in_one_run(project, samebits):
     status, data = samebits("check", "mine.py", "post.py", "--targets", "c", "--jobs", 1, "--inputs", 4)
     assert data["functions"] == {"post.py: f": {"c": "agreed"}, "mine.py: good": {"c": "unsupported"}}
     assert status == 3 and "mine.py: good is unsupported on c: it takes only POST Python" in data["error"]
+
+
+def test_a_file_that_is_valid_in_both_languages_is_checked_as_it_stands_on_given_arguments(project, samebits):
+    (project / "both.py").write_text("def f(x: float, n: int) -> float:\n    return x * n\n")
+    np.savez(project / "given.npz", x=2.5, n=3)
+    status, data = samebits("check", "both.py::f", "--targets", FAULTY, "--args", "given.npz", "--only-given")
+    assert status == 0 and data["function_inputs"]["both.py: f"][FAULTY]["judged"] == 1
+    assert "--args" in samebits("check", "both.py", "--only-given")[1]["error"]
+    [note] = Selection({project / "both.py": ["f"]}).rewritten_for([faulty])
+    assert "faulty gets it rewritten" in note
 
 
 def test_numba_is_the_default_and_the_first_verdict_comes_before_the_table(shell):

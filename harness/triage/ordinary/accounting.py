@@ -11,6 +11,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ....oracles.ordinary.effects import Effect
 from ....oracles.ordinary.emulating import Plan, Symptom
 from ....oracles.ordinary.intercepting import Observation, parsed, site_of
 from ....oracles.ordinary.operations import IDLE, INDEX
@@ -34,8 +35,11 @@ class Account:
 
 def account(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Account:
     """Returns what the known causes of this compiler explain of a failing case."""
-    if whole := [cause for cause, pattern in _patterns(case, known, Basis.FUNCTION) if _is_of(case, verdict, pattern)]:
-        return Account((whole[0],), True)
+    for cause, pattern in _patterns(case, known, Basis.FUNCTION):
+        is_alike = pattern.symptom == symptom_of(verdict) and pattern.function == digest_of(case)
+        # One that is not listed fails the run anyway.
+        if is_alike and (not cause.listed or _was_seen(case, verdict, pattern)):
+            return Account((cause,), True)
     if not known or case.observation is None:
         return Account()
     emulated = _by_emulating(case, verdict, known)
@@ -63,6 +67,13 @@ def suspects(case: Case, verdict: Verdict, known: Sequence[Cause]) -> list[Cause
 def digest_of(case: Case) -> str:
     """Returns what stays the same for as long as the function is not edited."""
     return cause_id(case.source.read() if case.source else case.subject.source.read() + case.subject.name)
+
+
+def sighting(case: Case, verdict: Verdict, varies: bool = False) -> str:
+    """Returns a digest of a failure's input and its right bits, and of its wrong ones unless those vary."""
+    has_bits = not varies and bool(verdict.mismatches) and verdict.outcome is not Outcome.STRAY_WRITE
+    effects = [each for each in (case.expected, has_bits and case.got) if isinstance(each, Effect)]
+    return cause_id(repr(case.call.arguments), str(has_bits), *(each.digest(case.call) for each in effects))
 
 
 def departures_among(case: Case, known: Sequence[Cause]) -> list[tuple[Cause, Departure]]:
@@ -104,8 +115,8 @@ def _patterns(case: Case, known: Sequence[Cause], basis: Basis) -> Iterator[tupl
             yield cause, pattern
 
 
-def _is_of(case: Case, verdict: Verdict, pattern: Pattern) -> bool:
-    return pattern.symptom == symptom_of(verdict) and pattern.function == digest_of(case)
+def _was_seen(case: Case, verdict: Verdict, pattern: Pattern) -> bool:
+    return any(sighting(case, verdict, varies) in pattern.seen for varies in (True, False))
 
 
 def _by_emulating(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Account:

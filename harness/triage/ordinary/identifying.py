@@ -13,7 +13,7 @@ from ...judge.verdicts import Verdict
 from ...targets.departures import Departure
 from ...workers.emulating import Emulated
 from ..records import Cause
-from .accounting import account, digest_of, views_in, without_option
+from .accounting import account, digest_of, sighting, views_in, without_option
 from .cases import Case, symptom_of
 from .generalising import generalised
 from .patterns import Basis, Pattern, departure_cause, pattern_cause, rebound
@@ -51,18 +51,19 @@ def identify(case: Case, verdict: Verdict, known: Sequence[Cause], minimal: bool
             evidence = "With only this operation done by the compiler, CPython does the very same as the compiled code."
             cause = pattern_cause(case.target, pattern, Basis.OPERATIONS)
             return Identity(cause, evidence, _address(case, verdict), nodes[min(sites)])
-    if not minimal:
-        return of_the_function(case, verdict)
     names = _names(observation, frozenset(observation.operations) - _in_indices(tree))
+    # A pattern with no operation would fit other faults too.
+    if not minimal or not names:
+        return of_the_function(case, verdict)
     pattern = replace(_pattern(case, symptom, names - IDLE or names), rebinds=bool(rebound(case.source.read())))
     return Identity(pattern_cause(case.target, pattern, Basis.CONTEXT), "No operation goes wrong so when it is alone.")
 
 
 def of_the_function(case: Case, verdict: Verdict) -> Identity:
-    """Returns the cause of last resort, which stands for all of one function's failures with one symptom."""
-    symptom = symptom_of(verdict)
-    cause = pattern_cause(case.target, Pattern(symptom, function=digest_of(case)), Basis.FUNCTION)
-    scope = "Listing this id excuses every failure of this kind in this function, until the function is edited."
+    """Returns the cause of last resort, which is one function's failure on one input."""
+    pattern = Pattern(symptom_of(verdict), function=digest_of(case), seen=(sighting(case, verdict),))
+    cause = pattern_cause(case.target, pattern, Basis.FUNCTION)
+    scope = "Listing this id excuses only the failures that this run saw in this function, until that is edited."
     return Identity(cause, f"No narrower cause could be shown. {scope}")
 
 

@@ -43,13 +43,18 @@ class Basis(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
-    """It `rebinds` if it needs a variable that is assigned twice. `function` is a digest, for Basis.FUNCTION."""
+    """It `rebinds` if it needs a variable that is assigned twice.
+
+    For Basis.FUNCTION, `function` is a digest of its text, and `seen` has one of each failure, the first of which is
+    in the id.
+    """
 
     symptom: str
     operations: tuple[Operation, ...] = ()
     options: tuple[str, ...] = ()
     rebinds: bool = False
     function: str = ""
+    seen: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -104,7 +109,7 @@ def pattern_cause(target: Target, pattern: Pattern, basis: Basis) -> Cause:
         f"{each.name} {each.on_arrays} {each.operands} {' '.join((*each.kinds, *each.values, *each.layout))}"
         for each in pattern.operations
     ]
-    parts += [*pattern.options, "rebinds" * pattern.rebinds, pattern.function]
+    parts += [*pattern.options, "rebinds" * pattern.rebinds, pattern.function, *pattern.seen[:1]]
     name = cause_id(compiler_of(target.name), pattern.symptom, *filter(None, parts))
     return _cause(target, name, _in_words(pattern, basis), basis, pattern.key)
 

@@ -23,6 +23,7 @@ if sys.argv[1:] != ["child"]:
 """
 
 _IMPORTS = """\
+import copy
 import itertools
 import sys
 from collections.abc import MutableSequence
@@ -57,7 +58,9 @@ _RUN = """\
 def run(function):
     arguments = inputs()
     result = function(*arguments)
-    return list(itertools.islice(result, 10_000)) if hasattr(result, "__next__") else result, arguments
+    if hasattr(result, "__next__"):
+        result = [copy.deepcopy(item) for item in itertools.islice(result, 10_000)]
+    return result, arguments
 """
 
 _RUN_WITH_MARGINS = '''\

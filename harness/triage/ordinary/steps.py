@@ -23,11 +23,11 @@ from ...targets.base import BaseTarget
 from ..confirming import RERUNS
 from ..findings import Discovery
 from ..records import UNDETERMINED, Cause, FunctionFailure, Trace, cause_id
-from .accounting import account, departures_among, suspects
+from .accounting import account, departures_among, sighting, suspects
 from .cases import Case, symptom_of
 from .findings import explained_bundle, unreduced_bundle
 from .identifying import Identity, identify, of_the_function
-from .patterns import Basis, compiler_of
+from .patterns import Basis, compiler_of, pattern_of
 from .reducing import Guard, Reduced, reduce_function
 
 
@@ -69,6 +69,8 @@ def discover(judge: Judge, failure: FunctionFailure, known: Sequence[Cause], sec
             return discover(judge, failure, known, seconds, origin)
     elif like := next((each for each in known if each.id == cause.id), None):
         identity = _like(like, case, verdicts[0], identity)
+    if identity.cause.basis == Basis.FUNCTION:
+        identity = replace(identity, cause=_with_sightings(judge, rest, identity.cause, varies))
     bundle = explained_bundle(judge, rest, reduced, identity, varies, origin)
     return Discovery(identity.cause, bundle, seconds=time.monotonic() - started)
 
@@ -163,6 +165,15 @@ def _like(known: Cause, case: Case, verdict: Verdict, identity: Identity) -> Ide
         return replace(identity, cause=replace(whole.cause, id=known.id, summary=known.summary))
     evidence = f"It is like the known fault {known.id}, which cannot be shown to account for it. {whole.evidence}"
     return replace(identity, cause=replace(whole.cause, summary=known.summary), evidence=evidence)
+
+
+def _with_sightings(judge: Judge, failure: FunctionFailure, cause: Cause, varies: bool) -> Cause:
+    """Returns the cause of one function with each failing input that has its symptom. Its id stays."""
+    pattern = pattern_of(cause)
+    assert pattern is not None
+    alike = (each for each in failure.by_input() if symptom_of(each.verdict) == pattern.symptom and judge.in_time)
+    seen = (*pattern.seen, *(sighting(_case(judge, each), each.verdict, varies) for each in alike))
+    return replace(cause, key=replace(pattern, seen=tuple(dict.fromkeys(seen))).key)
 
 
 def _flaky(failure: FunctionFailure, origin: str) -> Discovery:

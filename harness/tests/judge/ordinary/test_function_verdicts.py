@@ -48,6 +48,11 @@ def verdict_of(runner, body, old="", new="", calls=((A,),)):
         ("np.random.seed(3); return np.random.rand(2)", "", "", "agreed", ""),
         ("return (a * 0).argsort()", "t()", "t()[::-1]", "unjudged", "ties in `argsort`"),
         ("return np.argsort(a * 0, kind='mergesort')", "t')", "t')[::-1]", "wrong-value", "expected 0, got 3"),
+        ("return list(set(a))", "a))", "a))[::-1]", "unjudged", "the order of a set"),
+        ("s = t = {1, 2}\n    t.add(3)\n    return s.pop()", "s.pop()", "2", "unjudged", "the order of a set"),
+        ("s = t = {1, 2}\n    t.add(3)\n    return sorted(s)", "(3)", "(4)", "wrong-value", "expected 3, got 4"),
+        ("return hash('text')", "", "", "agreed", ""),
+        ("for a[0] in (5, 6): yield a", "5", "7", "wrong-value", "result[0][0]: expected 5.0, got 7.0"),
         ("return object()", "", "", "unjudged", "cannot be compared"),
     ],
 )
@@ -82,7 +87,7 @@ def test_large_arguments_are_in_a_file_which_no_call_changes(runner):
 
 JITTED = """
 import numpy as np
-from numba import guvectorize, njit, vectorize
+from numba import float32, guvectorize, int32, njit, vectorize
 from numba.extending import overload
 
 @njit
@@ -98,6 +103,12 @@ def plain(x): return half(x)
 
 @njit("f4(f4, i4)")
 def declared(x, n): return x * n
+
+@njit(locals={"total": float32, "whole": int32})
+def typed_locals(x):
+    total = x
+    whole = 25 * x
+    return total, whole
 
 @vectorize(["f4(f4, f4)"])
 def scaled(a, b): return a * b
@@ -132,6 +143,7 @@ def refused(a): return np.einsum("i->", a)
         ("through_a_helper", [np.arange(5)[None]], "wrong-value", "a[0, 3]: expected 2, got 1"),
         ("plain", [3], "agreed", ""),
         ("declared", [0.1, 1], "agreed", ""),
+        ("typed_locals", [0.1], "agreed", ""),
         ("scaled", [A.astype("f4"), 0.1], "agreed", ""),
         ("last", [A.reshape(2, 2), 1], "agreed", ""),
         ("undeclared", [A, A.copy()], "agreed", ""),

@@ -140,6 +140,18 @@ def test_a_listed_fault_that_cannot_be_shown_to_be_all_excuses_nothing(judge):
     assert found.cause.id != known[0].id and known[0].id in found.bundle.finding.evidence[0]
 
 
+def test_a_listed_function_excuses_only_the_wrong_bits_that_were_seen(judge):
+    function, first, second = "a, k: v = a[1:]; v = v[1:]; v[0] = v[0] * 2 + k % 7", (NOISE, -1), (NOISE, 2)
+    failed = failure(judge, "rebinding", function, first, second)
+    # With no time to reduce it, no narrower cause is found.
+    found = discover(judge, failed, [], 0)
+    known = [replace(Cause.from_json(found.bundle.finding.recognition), listed=True)]
+    assert known[0].basis == Basis.FUNCTION and not trace(judge, failed, known).rest
+    assert trace(judge, failure(judge, "rebinding", function, (NOISE * 3, 2)), known).rest
+    worse = failure(judge, "rebinding remainder", function, first)
+    assert trace(judge, worse, known).rest and discover(judge, worse, known, 0).cause.id != known[0].id
+
+
 def test_a_departure_is_documented_only_where_its_rule_gives_the_bits(judge):
     narrow = A([0.3, 0.7], np.float32)
     (found,) = findings(judge, failure(judge, "strong", "a: return a * 0.1", (narrow,)))
