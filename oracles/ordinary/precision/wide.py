@@ -24,6 +24,8 @@ _COMPLEX_UFUNCS = {getattr(cmath, f.__name__): ufunc for f, ufunc in _UFUNCS.ite
 _FROM_INTEGERS = {"linspace", "logspace", "geomspace"}
 # These look at a type, at the bits of a float, or at their caller's frame.
 _UNTOUCHED = {"finfo", "isinstance", "type", "view", "frombuffer", "nextafter", "spacing", "super", "locals", "range"}
+# A product of matrices with more multiplications than this is split.
+_LONG_PRODUCT = 1 << 22
 
 
 class Wide(Arithmetic):
@@ -40,7 +42,10 @@ class Wide(Arithmetic):
     def binary(self, function: Function, a: Any, b: Any) -> Any:
         if function is operator.truediv and isinstance(a, int | np.integer) and abs(a) < 2**64:
             a = self._real.type(a)
-        return self._widened(function(self._widened(a), self._widened(b)))
+        a, b = self._widened(a), self._widened(b)
+        if function is operator.matmul and _is_long_product(a, b):
+            return _split_product(function, a, b)
+        return self._widened(function(a, b))
 
     def enter_jitted(self, function: Unjitted) -> None:
         super().enter_jitted(function)
@@ -68,6 +73,9 @@ class Wide(Arithmetic):
             return lambda *x: _UFUNCS[function](*map(self._real.type, x)) if len(x) == count else function(*x)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
+            operands = (owner, *arguments) if isinstance(owner, np.ndarray) else arguments
+            if name in ("dot", "matmul") and len(operands) == 2 and not keywords and _is_long_product(*operands):
+                return _split_product(getattr(np, name), *operands)
             keywords = {key: self._argument(value) for key, value in keywords.items()}
             try:
                 result = function(*map(self._argument, arguments), **keywords)
@@ -113,3 +121,28 @@ def _double(value: Any) -> Any:
     if not is_float(value) or not isinstance(value, np.ndarray | np.generic):
         return value
     return value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
+
+
+def _is_long_product(a: Any, b: Any) -> bool:
+    if not all(type(x) is np.ndarray and x.ndim > 1 and x.dtype.char in "gG" for x in (a, b)):
+        return False
+    return a.size * b.shape[-1] > _LONG_PRODUCT and all(np.isfinite(_double(x)).all() for x in (a, b))
+
+
+def _split_product(multiply: Function, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Returns a product of long double matrices from three of BLAS's, as in Ozaki's scheme.
+
+    NumPy's own is a hundred times slower, and cannot be interrupted. The leading bits are so few that their product
+    is exact, and so only what the other bits add is rounded.
+    """
+    bits = (np.finfo(np.float64).nmant - a.shape[-1].bit_length()) // 2
+
+    def split(x: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+        double = _double(x)
+        unit = np.ldexp(1.0, np.maximum(np.frexp(abs(double).max(axis, keepdims=True))[1] - bits, -1022))
+        leading = np.rint(double / unit) * unit
+        return leading, _double(x - leading)
+
+    (a_leading, a_rest), (b_leading, b_rest) = split(a, -1), split(b, -2)
+    rest = multiply(a_leading, b_rest) + multiply(a_rest, _double(b))
+    return multiply(a_leading, b_leading).astype(np.result_type(a, b)) + rest

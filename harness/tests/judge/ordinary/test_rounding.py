@@ -1,5 +1,6 @@
 """Rounding is told from a wrong value. With SAMEBITS_ALL_ROUNDING set, all the cases for Numba run, in a minute."""
 
+import operator
 import os
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from samebits.harness.tests.judge.ordinary.labelled import FAST, IN_ORDER, NUMBA
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.precision.arguments import coarse, shortened
 from samebits.oracles.ordinary.precision.rounding import UNBOUNDED
+from samebits.oracles.ordinary.precision.wide import Wide
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +119,13 @@ def test_other_inputs_keep_types_layouts_and_aliasing():
     assert (np.sign(x) == np.sign(a)).all() and x.sum() == np.cumsum(x)[-1]
     x, n = shortened(Call.of([a, 100])).values()
     assert (x.shape, x.flags.f_contiguous, n) == ((12, 13), True, 12)
+
+
+@pytest.mark.parametrize("unit", [1, 1 + 0.7j])
+def test_a_long_product_of_matrices_keeps_its_higher_precision(unit):
+    generator, wide = np.random.default_rng(0), Wide(np.longdouble)
+    a, b = (generator.normal(size=(170, 170)).astype(np.longdouble) / 3 * unit for _ in range(2))
+    a *= np.logspace(-30, 30, 170)[:, None]
+    right, bound = a[::40] @ b, 8 * np.finfo(np.longdouble).eps * (abs(a[::40]) @ abs(b))
+    for product in (wide.binary(operator.matmul, a, b), wide.library(np.dot)(a, b), wide.library(a.dot)(b)):
+        assert (abs(product[::40] - right) <= bound).all()
