@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -74,6 +75,8 @@ class NamedWorkers:
 
 def _start(link: Link, folder: Path, name: str, hook: Callable[[], None] | None, warm: bool) -> None:
     link.kept["folder"] = folder
+    # A script may parse its command line when it is imported.
+    del sys.argv[1:]
     # `cache=True` must neither load stale code nor write beside the user's files.
     os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
     os.environ[BUILDS_VARIABLE] = str(folder / "builds")

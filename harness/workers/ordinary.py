@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...oracles.ordinary import discovery
+from ...oracles.ordinary.allocator import stir_heap
 from ...oracles.ordinary.calls import LARGEST_BYTES, Call, Unrecordable, built
 from ...oracles.ordinary.descriptions import Description, describe, python_of
 from ...oracles.ordinary.effects import Effect, describe_error, effect_of
@@ -139,6 +140,7 @@ def compiled(
     link.progress[STEP] = RUNNING
     link.send(running)
     effect = effect_of(watched, call, names, link.kept["folder"])
+    stir_heap()
     return target.refusal(errors[0]) if errors and target.is_refusal(errors[0]) else effect
 
 

@@ -26,6 +26,12 @@ _API = ctypes.cast(_pointer_in(np._core._multiarray_umath._ARRAY_API, None), cty
 _set_handler = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(_API[_SET_HANDLER])
 _get_handler = ctypes.PYFUNCTYPE(ctypes.py_object)(_API[_GET_HANDLER])
 
+# What glibc keeps for each thread.
+_CACHED_SIZES, _CACHED_BLOCKS = range(24, 1033, 16), 7
+_libc = ctypes.PyDLL(None)
+_libc.malloc.argtypes, _libc.malloc.restype = [ctypes.c_size_t], ctypes.c_void_p
+_libc.free.argtypes, _libc.free.restype = [ctypes.c_void_p], None
+
 
 class _Handler(ctypes.Structure):
     _fields_ = (
@@ -43,6 +49,15 @@ def filling(byte: int) -> Iterator[None]:
         yield
     finally:
         _set_handler(previous)
+
+
+def stir_heap() -> None:
+    """Takes and frees each small block that malloc has cached, so that damage to those ends the process now.
+
+    It would otherwise do so during some later function, which would get the blame.
+    """
+    for block in [_libc.malloc(size) for size in _CACHED_SIZES for _ in range(_CACHED_BLOCKS + 1)]:
+        _libc.free(block)
 
 
 @functools.cache

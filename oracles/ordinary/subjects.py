@@ -36,7 +36,7 @@ class Source:
     @staticmethod
     def of_file(path: Path) -> Source:
         path = path.absolute()
-        root, parts = path.parent, [] if path.name == "__init__.py" else [path.stem]
+        root, parts = path.parent, [] if path.name == "__init__.py" else [path.stem.replace(".", "_")]
         while (root / "__init__.py").is_file() and root.name.isidentifier():
             root, parts = root.parent, [root.name, *parts]
         return Source(".".join(parts) or root.name, path, None, (str(root), str(Path.cwd())))

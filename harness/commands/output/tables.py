@@ -43,7 +43,7 @@ def show_finding(console: Console, finding: Finding, folder: Path) -> None:
         expected, got = (f"{row[side]} ({row[f'{side} bits']})".removesuffix(" ()") for side in ("Expected", "Got"))
         lines.append(f"{row['Element']}: expected {expected}, got {got}")
     if not finding.differences or finding.ulps is not None:
-        lines += finding.detail.splitlines()[:_DETAIL_LINES]
+        lines += [line for line in finding.detail.splitlines()[:_DETAIL_LINES] if line not in lines]
     if finding.line:
         lines.append(f"The two first part at {finding.line.removeprefix(f'{Path.cwd()}{os.sep}')}")
     if finding.documented:

@@ -74,6 +74,21 @@ def test_a_file_that_is_valid_in_both_languages_is_checked_as_it_stands_on_given
     assert "faulty gets it rewritten" in note
 
 
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("my model-1.2.py", b"\xef\xbb\xbf" + (HEADER + GOOD).replace("\n", "\r\n").encode()),
+        ("random.py", f"# coding: latin-1\n# \xe9\n{HEADER}{GOOD}".encode("latin-1")),
+        ("script.py", f"import argparse\nargparse.ArgumentParser().parse_args()\n{HEADER}{GOOD}".encode()),
+    ],
+    ids=["dots", "latin-1", "argparse"],
+)
+def test_files_as_people_save_them(project, samebits, name, data):
+    (project / name).write_bytes(data)
+    status, data = samebits("check", name, "--targets", FAULTY, "--only-given", "--jobs", 1)
+    assert (status, data["functions"]) == (0, {f"{name}: good": {FAULTY: "agreed"}})
+
+
 def test_numba_is_the_default_and_the_first_verdict_comes_before_the_table(shell):
     pytest.importorskip("numba")
     (shell.folder / "mine.py").write_text(HEADER + GOOD + "def main():\n    raise SystemExit\n")

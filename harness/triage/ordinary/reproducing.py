@@ -98,6 +98,12 @@ _REPEATEDLY = f"""# It does not go wrong every time.
     for _ in range({_RUNS_TO_MEET_A_RACE}):
         if not same(right, got := run(compiled)):
             break"""
+_AND_STIRRING_THE_HEAP = """got = run(compiled)
+    # Damage to the heap shows only when malloc next meets it.
+    run(compiled)
+    libc = ctypes.CDLL(None)
+    for size in [*range(24, 1033, 16)] * 8:
+        libc.malloc(size)"""
 _ALARM = "signal.alarm(60)\n"
 
 
@@ -108,15 +114,16 @@ def reproducer(
 
     Unless `typed`, dtypes do not count. If its result `varies`, it is run many times.
     """
-    is_hang = outcome is Outcome.HANG
+    is_hang, is_crash = outcome is Outcome.HANG, outcome is Outcome.CRASH
+    once = _AND_STIRRING_THE_HEAP if is_crash else _ONCE
     script = target.function_script(text, KERNEL, call.values())
-    imports = "import signal\n" * is_hang + _IMPORTS
+    imports = "import ctypes\n" * is_crash + "import signal\n" * is_hang + _IMPORTS
     parts = [
         docstring + f"\n{_IN_A_CHILD}" * (outcome in _DEATHS) + f"\n{script}",
         imports,
         inputs,
         _SAME.format(typed=" or (a.ndim and a.dtype != b.dtype)" * typed),
         _RUN_WITH_MARGINS if outcome is Outcome.STRAY_WRITE else _RUN,
-        _MAIN.format(alarm=_ALARM * is_hang, run=_REPEATEDLY if varies else _ONCE),
+        _MAIN.format(alarm=_ALARM * is_hang, run=_REPEATEDLY if varies else once),
     ]
     return "\n\n".join(parts)

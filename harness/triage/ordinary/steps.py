@@ -20,6 +20,7 @@ from ...judge import Judge
 from ...judge.ordinary.verdicts import FunctionTask, allowance
 from ...judge.verdicts import Verdict
 from ...targets.base import BaseTarget
+from ...targets.outcomes import Outcome
 from ..confirming import RERUNS
 from ..findings import Discovery
 from ..records import UNDETERMINED, Cause, FunctionFailure, Trace, cause_id
@@ -182,5 +183,7 @@ def _flaky(failure: FunctionFailure, origin: str) -> Discovery:
     cause = Cause(cause_id(name, "flaky", kind), summary, UNDETERMINED, language=Language.NUMPY)
     bundle = unreduced_bundle(failure, origin)
     evidence = [f"It was run {RERUNS} more times, and did not fail."]
+    if failure.verdict.outcome in (Outcome.CRASH, Outcome.COMPILER_CRASH):
+        evidence.append("A function that ran earlier in the same process may have damaged its memory.")
     finding = replace(bundle.finding, id=cause.id, cause=summary, flaky=True, evidence=evidence)
     return Discovery(cause, replace(bundle, finding=finding))

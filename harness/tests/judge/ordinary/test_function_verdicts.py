@@ -1,3 +1,5 @@
+import platform
+
 import numpy as np
 import pytest
 from samebits.harness.judge.ordinary.runner import Runner
@@ -66,6 +68,14 @@ def test_the_verdict_on_one_call(runner, body, old, new, outcome, detail):
 def test_a_death_of_the_target_costs_one_input(runner, fault, outcome):
     verdict = verdict_of(runner, "return a or 0", "or 0", f"or {fault}", [(1,), (0,), (2,)])
     assert (verdict.outcome, verdict.input_index, verdict.judged, verdict.failed) == (outcome, 1, 3, 1)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it damages a cache of glibc's")
+def test_damage_to_the_heap_is_blamed_on_the_function_that_did_it(runner):
+    body = """c = ctypes.CDLL(None); c.malloc.restype = ctypes.c_void_p
+    blocks = [ctypes.c_void_p(c.malloc(1000)) for _ in range(7)]
+    [c.free(block) for block in blocks]; pass"""
+    assert verdict_of(runner, body, "pass", "ctypes.memset(blocks[3], 1, 8)").outcome == "crash"
 
 
 def test_a_crash_of_the_python_costs_one_input(runner):
