@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...oracles.ordinary.broadcasting import broadcasts
 from ...oracles.ordinary.calls import Call
 from ...oracles.ordinary.effects import Effect, effect_of
 from ...oracles.ordinary.emulating import Emulator, Instance, Plan
@@ -17,7 +18,7 @@ from ...oracles.ordinary.standalone import KERNEL
 from ...oracles.ordinary.subjects import Source, Subject, import_source
 from ..targets.base import BaseTarget
 from .link import Link
-from .ordinary import COMPILING, INTERPRETING, RUNNING, STEP, limit_memory
+from .ordinary import COMPILING, INTERPRETING, RUNNING, STEP, imported, limit_memory
 from .process import Allowance
 
 
@@ -48,6 +49,10 @@ def observation(_: Link, source: Source, call: Call) -> Observation | None:
     except Exception:
         return None
     return None if effect_of(_discarding(kernel), call, ()).raised else watcher.observation()
+
+
+def broadcasting(_: Link, subject: Subject, call: Call) -> bool:
+    return broadcasts(imported(subject), call)
 
 
 def _discarding(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -95,6 +95,13 @@ class Runner:
         except WorkerDied as death:
             return _dropped(death)
 
+    def broadcasts(self, subject: Subject, call: Call) -> bool:
+        """Whether CPython is seen to broadcast an axis of length 1 on a call."""
+        try:
+            return self.in_python(subject.source, emulating.broadcasting, subject, call)
+        except WorkerDied:
+            return False
+
     def compiled(self, target: Target, subject: Subject, call: Call, seconds: float) -> Effect | Trouble:
         """Runs a call on a target, for at most `seconds` of CPU time once it is compiled."""
         if not isinstance(target, BaseTarget):

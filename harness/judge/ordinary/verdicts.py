@@ -111,14 +111,10 @@ def judge_function(
         else:
             spent += taken
         for target in asked:
-            assumes_finite = not is_given and "fastmath" in runner.reordering(target, task.subject)
             if isinstance(effect, Dropped):
                 verdicts[target].append(unjudged(effect.reason))
-            elif assumes_finite and _meets_non_finite(call, effect):
-                # By asking for fastmath, the user says that there is no such input.
-                verdicts[target].append(unjudged("fastmath assumes that there is no NaN or infinity"))
             else:
-                verdict = judge_call(runner, target, task.subject, call, effect)
+                verdict = (judge_call if is_given else _judge_variation)(runner, target, task.subject, call, effect)
                 # Telling rounding from a wrong value runs the Python many times more.
                 on_given += _RUNS_A_FAILURE * effect.seconds * (is_given and verdict.outcome.failed)
                 allowed = allowance(runner, target, task, verdict)
@@ -176,6 +172,17 @@ def judge_call(runner: Runner, target: Target, subject: Subject, call: Call, exp
         got.discard()
         if got.stray:
             runner.restart(target)
+    return verdict
+
+
+def _judge_variation(runner: Runner, target: Target, subject: Subject, call: Call, expected: Effect) -> Verdict:
+    """As `judge_call`, but for an input of a kind that the user rules out by asking for `fastmath` or `parallel`."""
+    asked = runner.reordering(target, subject)
+    if "fastmath" in asked and _meets_non_finite(call, expected):
+        return unjudged("fastmath assumes that there is no NaN or infinity")
+    verdict = judge_call(runner, target, subject, call, expected)
+    if "parallel" in asked and verdict.outcome is Outcome.CRASH and runner.broadcasts(subject, call):
+        return unjudged("parallel assumes that no axis is broadcast")
     return verdict
 
 

@@ -9,7 +9,18 @@ import pytest
 from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import FunctionTask, judge_call, judge_function
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.tests.judge.ordinary.labelled import FAST, IN_ORDER, NUMBA, ROUNDING, SUM, TOYS, WRONG, Case, Toy
+from samebits.harness.tests.judge.ordinary.labelled import (
+    FAST,
+    IN_ORDER,
+    NUMBA,
+    PARALLEL,
+    ROUNDING,
+    SUM,
+    TOYS,
+    WRONG,
+    Case,
+    Toy,
+)
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.precision.arguments import coarse, shortened
 from samebits.oracles.ordinary.precision.rounding import UNBOUNDED
@@ -85,6 +96,21 @@ def test_under_fastmath_a_nan_or_infinity_counts_only_on_a_given_input(runner, p
     assert summed(runner, case, *arrays, given=2).outcome == outcome
     verdict = summed(runner, case, *arrays)
     assert (verdict.outcome, verdict.judged, sum(verdict.unjudged.values())) == ("agreed", 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "given", "outcome"),
+    [
+        ("return a[1:] + a[:3]", PARALLEL, 1, "agreed"),
+        ("a[:3] = a[1:].copy()", PARALLEL, 1, "agreed"),
+        ("return a[1:] + a[:3]", PARALLEL, 2, "crash"),
+        ("return a[1:] + a[:3]", FAST, 1, "crash"),
+        ("return a[1:] + a[:-1] + np.outer(a, a[1:])", PARALLEL, 1, "crash"),
+    ],
+)
+def test_under_parallel_broadcasting_counts_only_on_a_given_input(runner, body, options, given, outcome):
+    case = Case("", f"(a): {body}", "", (body, f"assert len(a) == 4; {body}"), options)
+    assert summed(runner, case, np.ones(4), np.ones(2), given=given).outcome == outcome
 
 
 @pytest.mark.parametrize("name", ["another BLAS", "off by 1e-9", "only integers", "series cut short"])
