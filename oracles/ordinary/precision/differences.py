@@ -197,7 +197,8 @@ class Differences:
         parts = dict(part for path, array in arrays.items() for part in _parts((path,), array))
         for each in self.elements:
             if (values := each.values_in(parts)) is not None:
-                each.add(values)
+                # A NaN of higher precision explains nothing: NumPy's wide floats give one where Python's go complex.
+                each.add(np.where(is_true & np.isnan(values), each.expected, values))
                 each.true = values if is_true else each.true
         self.pending_forms -= {path for path, form in self.forms.items() if _form(sample, arrays, path) == form}
 

@@ -103,6 +103,8 @@ TOYS = {
     "overflow in one order": Case(ROUNDING, "(a, b, c): return a + b + c", "1e308, 1e308, -1e308", ("a + b + c", "a + (b + c)")),
     "overflow of float32": Case(ROUNDING, "(x): return x * x / x", "f32(1.1e30)", ("x * x / x", "float(x) * float(x) / float(x)")),
     "root of nearly zero": Case(ROUNDING, "(a, b, c): return np.sqrt(c - (a + b))", "0.1, 0.2, 0.3", ("c - (a + b)", "float(f32(c) - f32(c))")),
+    "root of a negative": Case(WRONG, "(x): return x ** 0.5", "-8.0", ("x ** 0.5", "math.nan")),
+    "size of such a root": Case(WRONG, "(x): return abs(x ** 0.5)", "-8.0", ("x ** 0.5", "math.nan")),
     "only integers": Case(ROUNDING, SERIES, "5000", ("range(n)", "range(n)[::-1]")),
     "only constants": Case(ROUNDING, "(): return np.linspace(0, 1.7, 50)", "", ("np.linspace(0, 1.7, 50)", "np.arange(50) * 1.7 / 49")),
     "wider accumulator": Case(ROUNDING, loop("s += a[i]"), "u(2000).astype(f32)", ("a[i]", "float(a[i])")),
