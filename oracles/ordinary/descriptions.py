@@ -19,13 +19,15 @@ class Description:
     """`decorator` is "jit", "vectorize", "guvectorize", or "" for a plain function.
 
     `reordering` has "fastmath" or "parallel" if it, or a function that it reaches, asks for that. It is `typed` unless
-    it is a ufunc with no signature, whose dtype Python does not decide.
+    it is a ufunc with no signature, whose dtype Python does not decide. It `reads_data` if it names a global or a
+    closure variable that is not code.
     """
 
     parameters: tuple[str, ...]
     decorator: str = ""
     reordering: frozenset[str] = frozenset()
     typed: bool = True
+    reads_data: bool = False
 
 
 def python_of(function: Any) -> Any:
@@ -35,7 +37,9 @@ def python_of(function: Any) -> Any:
 
 def describe(function: Any) -> Description:
     parameters = inspect.signature(python_of(function)).parameters.values()
-    jitted = [each for each in reached_from(function) if isinstance(each, Unjitted)]
+    reached = reached_from(function)
+    named = (value for each in reached for value in _named_by(python_of(each)))
+    jitted = [each for each in reached if isinstance(each, Unjitted)]
     asked = {name for each in jitted for name in _REORDERING if each.targetoptions.get(name)}
     decorator = function.decorator if isinstance(function, Unjitted) else ""
     return Description(
@@ -43,6 +47,7 @@ def describe(function: Any) -> Description:
         decorator,
         frozenset(asked | {"parallel" for each in jitted if each.targetoptions.get("target") == "parallel"}),
         typed=decorator != VECTORIZE or bool(function.declared),
+        reads_data=any(not callable(value) and not isinstance(value, ModuleType) for value in named),
     )
 
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import importlib
 import importlib.util
 import inspect
+import random
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 # The second is a script's name in a process that `multiprocessing` has spawned.
 SCRIPTS = ("__main__", "__mp_main__")
@@ -61,7 +65,22 @@ class Subject:
         return self.label or f"{self.source.path or self.source.module}::{self.name}"
 
 
+@contextlib.contextmanager
+def _seeded() -> Iterator[None]:
+    """Makes a table that a module draws at random the same in each worker."""
+    random.seed(0)
+    np.random.seed(0)
+    # This is where `default_rng()` gets its seed.
+    module: Any = np.random.bit_generator
+    entropy, module.randbits = module.randbits, random.Random(0).getrandbits
+    try:
+        yield
+    finally:
+        module.randbits = entropy
+
+
 @functools.lru_cache(maxsize=64)
+@_seeded()
 def import_source(source: Source) -> ModuleType:
     """Imports a module, and so runs it. Only a worker may call this."""
     sys.path[:0] = [root for root in source.roots if root not in sys.path]

@@ -12,7 +12,7 @@ import numpy as np
 from ....oracles.ordinary.calls import Call, leaves_of
 from ....oracles.ordinary.compare import compare_effects
 from ....oracles.ordinary.effects import Effect
-from ....oracles.ordinary.oracle import MORE_FILLS, QUICK_FILLS, Dropped
+from ....oracles.ordinary.oracle import MORE_FILLS, NOT_DETERMINISTIC, QUICK_FILLS, Dropped
 from ....oracles.ordinary.precision.arguments import is_float
 from ....oracles.ordinary.subjects import Subject
 from ...errors import BadInput
@@ -31,6 +31,8 @@ _VARIED_SECONDS, _ALL_VARIED_SECONDS = 2.0, 10.0
 _QUICK_SECONDS = 1.0
 # Each costs a new process, and compiling again.
 _MOST_DEATHS = 3
+_OF_VALUES = (Outcome.WRONG_VALUE, Outcome.WRONG_TYPE, Outcome.CRASH)
+_UNSTEADY_GLOBALS = f"{NOT_DETERMINISTIC}: a global that it reads is not the same after each import of its module"
 _WORST_FIRST = (
     *(Outcome.WRONG_VALUE, Outcome.STRAY_WRITE, Outcome.CRASH, Outcome.HANG, Outcome.COMPILER_CRASH),
     *(Outcome.WRONG_TYPE, Outcome.ROUNDING),
@@ -90,6 +92,7 @@ def judge_function(
     # CPython's time on the slowest given input that ended, on all the given ones, and on all the variations so far.
     slowest = on_given = spent = 0.0
     for_sample = _FIRST_SAMPLED_SECONDS
+    is_import_trusted = task.subject.source.path is None
     for index, call in enumerate(task.calls):
         is_given = index < task.given
         asked = [target for target, own in verdicts.items() if is_given or not _is_hopeless(own, task.given)]
@@ -115,6 +118,11 @@ def judge_function(
                 verdicts[target].append(unjudged(effect.reason))
             else:
                 verdict = (judge_call if is_given else _judge_variation)(runner, target, task.subject, call, effect)
+                if verdict.outcome in _OF_VALUES and not is_import_trusted:
+                    if not _repeats_after_import(runner, task.subject, call, effect):
+                        effect.discard()
+                        return judge_function(runner, replace(task, calls=(), problem=_UNSTEADY_GLOBALS), targets)
+                    is_import_trusted = True
                 # Telling rounding from a wrong value runs the Python many times more.
                 on_given += _RUNS_A_FAILURE * effect.seconds * (is_given and verdict.outcome.failed)
                 allowed = allowance(runner, target, task, verdict)
@@ -129,6 +137,14 @@ def judge_function(
         for target, own in verdicts.items()
     }
     return Judgement(summed, {target.name: target for target in targets})
+
+
+def _repeats_after_import(runner: Runner, subject: Subject, call: Call, effect: Effect) -> bool:
+    """Whether CPython does the same in a new process. Only then can the target's worker have had the same globals."""
+    if not runner.describe(subject).reads_data:
+        return True
+    runner.restart()
+    return not runner.doubt(subject, call, effect, QUICK_FILLS[:1])
 
 
 def allowance(runner: Runner, target: Target, task: FunctionTask, verdict: Verdict) -> str:

@@ -83,6 +83,21 @@ def test_a_crash_of_the_python_costs_one_input(runner):
     assert (verdict.outcome, verdict.judged, verdict.unjudged) == ("agreed", 1, {"the Python crashed": 1})
 
 
+@pytest.mark.parametrize(
+    ("value", "sign", "outcome"),
+    [
+        ("random.random() + np.random.rand() + np.random.default_rng().random()", "+", "agreed"),
+        ("np.random.rand()", "-", "wrong-value"),
+        ("os.getpid()", "+", "unjudged"),
+    ],
+)
+def test_a_global_that_changes_with_each_import_is_no_fault(runner, tmp_path, value, sign, outcome):
+    path = tmp_path / "tables.py"
+    path.write_text(f"import os, random\nimport numpy as np\nW = {value}\ndef kernel(x):\n    return x + W\n")
+    task = FunctionTask(Subject(Source.of_file(path), "kernel"), (Call((1,)),), 1)
+    assert judge_function(runner, task, [Editing(old="x +", new=f"x {sign}")]).verdicts["editing"].outcome == outcome
+
+
 def test_large_arguments_are_in_a_file_which_no_call_changes(runner):
     call = Call.of([np.ones(1 << 18)], runner.folder)
     subject = Subject(Source.of_text("def kernel(a):\n    a[-1] += 1\n    return a + 0\n"), "kernel")
