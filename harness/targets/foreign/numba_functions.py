@@ -109,6 +109,7 @@ def is_refusal(error: Exception) -> bool:
         "No matching definition",
         "not supported for the input types",
         "can't unbox",
+        "cannot convert native",
         "cannot reflect",
         "Ambiguous overloading",
     )
@@ -119,6 +120,8 @@ def reason(error: Exception) -> str:
     """Returns the line of a refusal that says most."""
     lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()]
     lines = [line for line in lines if line and not _NOISE.match(line)]
+    if untyped := next((line for line in lines if "Cannot determine Numba type" in line), None):
+        return untyped.removeprefix("- ")
     if len(lines) > 1 and lines[0].startswith("No implementation of function"):
         return f"no implementation of {lines[1].removeprefix('>>> ')}"
     return lines[0] if lines else describe_error(error)

@@ -158,6 +158,8 @@ def overloaded(x): return twice(x)
 @njit
 def looked_up(table): return table[1]
 
+def unboxable(n): return range(n)
+
 def refused(a): return np.einsum("i->", a)
 """
 
@@ -175,6 +177,8 @@ def refused(a): return np.einsum("i->", a)
         ("in_place", [A], "agreed", ""),
         ("overloaded", [4], "agreed", ""),
         ("looked_up", [Built("numba.typed:Dict", ([(1, 2.5)],))], "agreed", ""),
+        ("looked_up", [{1: 2.5}], "unsupported", "argument 0: Cannot determine Numba type of <class 'dict'>"),
+        ("unboxable", [2], "unsupported", "cannot convert native"),
         ("refused", [A], "unsupported", "numpy.einsum"),
     ],
 )
