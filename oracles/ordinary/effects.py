@@ -93,9 +93,7 @@ def effect_of(function: Callable[..., Any], call: Call, names: Sequence[str], fo
         try:
             result = function(*arguments)
             if isinstance(result, Iterator):
-                # It may yield one array again and again, with other values in it.
-                items = itertools.islice(result, _YIELDS_COMPARED)
-                result = [replace_leaves(item, _snapshot) for item in items]
+                result = yielded(result)
         except (Exception, SystemExit) as error:
             return Effect(raised=describe_error(error), seconds=time.process_time() - started)
     seconds = time.process_time() - started
@@ -128,6 +126,11 @@ def describe_error(error: BaseException) -> str:
     """Returns an exception's type and the first line of its message."""
     message = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def yielded(generator: Iterator[Any]) -> list[Any]:
+    """Returns its first items. Arrays are copied, since it may yield one again with other values in it."""
+    return [replace_leaves(item, _snapshot) for item in itertools.islice(generator, _YIELDS_COMPARED)]
 
 
 def _snapshot(value: Any) -> Any:

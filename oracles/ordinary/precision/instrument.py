@@ -6,15 +6,14 @@ import ast
 import contextlib
 import functools
 import inspect
-import linecache
 import operator
-from collections import Counter
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from ..recompiling import recompiled
 from ..unjit import Unjitted
 
 Function = Callable[..., Any]
@@ -93,7 +92,7 @@ class Arithmetic:
             for member in vars(function).values():
                 if isinstance(member, property | FunctionType | Unjitted):
                     self._enter(getattr(member, "fget", member))
-        elif isinstance(function, FunctionType) and (code := _rewritten(function.__code__)):
+        elif isinstance(function, FunctionType) and (code := recompiled(function.__code__, _Rewriter)):
             self.patch(function, "__code__", code)
             function.__globals__[_HOOKS] = self
             self._undo.callback(function.__globals__.pop, _HOOKS, None)
@@ -101,26 +100,6 @@ class Arithmetic:
 
 def _is_users(function: Any) -> bool:
     return not f"{function.__module__}.".startswith(_LIBRARIES)
-
-
-def _rewritten(code: CodeType) -> CodeType | None:
-    """Returns the rewritten form of a function's code, or None if its source cannot be found."""
-    found = _rewritten_module(code.co_filename, "".join(linecache.getlines(code.co_filename))).get(_place(code))
-    return found if found and found.co_freevars == code.co_freevars else None
-
-
-def _place(code: CodeType) -> tuple[str, int]:
-    return code.co_qualname, code.co_firstlineno
-
-
-@functools.lru_cache(maxsize=64)
-def _rewritten_module(filename: str, text: str) -> dict[tuple[str, int], CodeType]:
-    # The whole module is compiled, and never run, so that each function keeps its free variables.
-    codes = [compile(ast.fix_missing_locations(_Rewriter().visit(ast.parse(text))), filename, "exec")]
-    for code in codes:
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    counts = Counter(map(_place, codes))
-    return {_place(code): code for code in codes if counts[_place(code)] == 1}
 
 
 def _hook(name: str, *arguments: ast.expr) -> ast.expr:

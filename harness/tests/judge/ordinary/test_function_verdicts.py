@@ -53,6 +53,8 @@ def verdict_of(runner, body, old="", new="", calls=((A,),)):
         ("return list(set(a))", "a))", "a))[::-1]", "unjudged", "the order of a set"),
         ("s = t = {1, 2}\n    t.add(3)\n    return s.pop()", "s.pop()", "2", "unjudged", "the order of a set"),
         ("s = t = {1, 2}\n    t.add(3)\n    return sorted(s)", "(3)", "(4)", "wrong-value", "expected 3, got 4"),
+        ("return [*{x for x in a}]", "a}]", "a}][::-1]", "unjudged", "the order of a set"),
+        ("yield from sorted({1, 2} | {3})", "3", "4", "wrong-value", "expected 3, got 4"),
         ("return hash('text')", "", "", "agreed", ""),
         ("for a[0] in (5, 6): yield a", "5", "7", "wrong-value", "result[0][0]: expected 5.0, got 7.0"),
         ("return object()", "", "", "unjudged", "cannot be compared"),
