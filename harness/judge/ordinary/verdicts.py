@@ -25,7 +25,7 @@ from .runner import Runner
 GIVEN_SECONDS = 600.0
 # For a sample: until one of its calls has been judged, and for all of them once one has.
 _FIRST_SAMPLED_SECONDS, _ALL_SAMPLED_SECONDS = 60.0, 5.0
-_RUNS_A_FAILURE = 10
+_RUNS_A_FAILURE, _RUNS_A_VARIED_FAILURE = 10, 30
 _VARIED_SECONDS, _ALL_VARIED_SECONDS = 2.0, 10.0
 # A call that takes longer is run again only if the target disagrees.
 _QUICK_SECONDS = 1.0
@@ -125,6 +125,8 @@ def judge_function(
                     is_import_trusted = True
                 # Telling rounding from a wrong value runs the Python many times more.
                 on_given += _RUNS_A_FAILURE * effect.seconds * (is_given and verdict.outcome.failed)
+                if not is_given and (verdict.rounding or verdict.outcome is Outcome.WRONG_VALUE):
+                    spent += _RUNS_A_VARIED_FAILURE * effect.seconds
                 allowed = allowance(runner, target, task, verdict)
                 verdicts[target].append(replace(verdict, input_index=index, allowed=allowed))
             if index == task.given - 1:

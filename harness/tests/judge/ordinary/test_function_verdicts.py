@@ -201,6 +201,15 @@ def test_a_sample_gets_little_time_once_one_call_is_judged(runner, monkeypatch):
     assert verdict.unjudged == {"the Python raises ZeroDivisionError": 1, "the time for recorded calls ran out": 1}
 
 
+def test_the_search_for_evidence_counts_against_the_time_for_variations(runner, monkeypatch):
+    monkeypatch.setattr("samebits.harness.judge.ordinary.verdicts._RUNS_A_VARIED_FAILURE", 1e12)
+    subject = Subject(Source.of_text("def kernel(x):\n    return sum(range(10_000)) + abs(x)\n"), "kernel")
+    task = FunctionTask(subject, tuple(Call((x,)) for x in (0, 1, -1, 2)), 1)
+    verdict = judge_function(runner, task, [Editing(old="abs(x)", new="x")]).verdicts["editing"]
+    assert (verdict.outcome, verdict.judged) == ("wrong-value", 3)
+    assert verdict.unjudged == {"the time for variations ran out": 1}
+
+
 def test_an_intrinsic_is_said_to_have_no_python(runner):
     pytest.importorskip("numba")
     verdict = verdict_of(runner, "from numba.cpython.unsafe.numbers import leading_zeros; return leading_zeros(1)")
