@@ -66,7 +66,11 @@ class Effect:
             if (array := arrays.get(path)) is not None:
                 # Objects are addresses, and records and long doubles have padding.
                 is_raw = array.dtype.kind not in "OV" and array.dtype.char not in "gG"
-                hashed.update(np.ascontiguousarray(array).view(np.uint8) if is_raw else repr(array.tolist()).encode())
+                hashed.update(
+                    np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+                    if is_raw
+                    else repr(array.tolist()).encode()
+                )
         return hashed.hexdigest()
 
     def discard(self) -> None:
