@@ -49,10 +49,15 @@ _SUMS = _names("sum nansum cumsum nancumsum mean nanmean trace")
 _SUMS_OF_PRODUCTS = _names("dot vdot inner matmul vecdot matvec vecmat tensordot einsum convolve correlate")
 _RANGES = _names("arange linspace logspace geomspace hamming hanning blackman bartlett kaiser")
 _ROUNDINGS = _names("round around")
-_ALGORITHMS = _names(
-    """prod nanprod cumprod nancumprod var nanvar std nanstd average cov corrcoef median nanmedian percentile quantile
-    nanpercentile nanquantile interp trapezoid trapz gradient cross outer kron polyval polyfit polymul polydiv roots
-    vander unwrap bincount histogram polar norm det slogdet"""
+# These subtract what they have rounded, so even short operands can give a large error. Each has how many are data.
+_CANCELLING = {
+    **dict.fromkeys(_names("var nanvar std nanstd percentile quantile nanpercentile nanquantile roots det slogdet"), 1),
+    **dict.fromkeys(_names("cov corrcoef trapezoid trapz gradient polyval polyfit polydiv"), 2),
+    **dict.fromkeys(_names("average interp"), 3),
+}
+_ALGORITHMS = frozenset(_CANCELLING) | _names(
+    """prod nanprod cumprod nancumprod median nanmedian cross outer kron polymul vander unwrap bincount histogram polar
+    norm"""
 )
 _MATRIX_MODULES = ("numpy.linalg", "numpy.fft", "scipy.linalg", "scipy.fft")
 
@@ -329,7 +334,10 @@ class Noisy(Arithmetic):
         is_rounding = function.__name__ in _ROUNDINGS
         if is_rounding and len(arguments) + len(keywords) == 1:
             return function(*arguments, **keywords)
-        result = function(*(self._operand(x, is_normwise) for x in arguments), **keywords)
+        count = len(arguments) if is_normwise else _CANCELLING.get(function.__name__, 0)
+        if any(map(_has_integers, arguments[:count])) and _is_inexact(function(*arguments, **keywords)):
+            arguments = [x.astype(float) if n < count and _has_integers(x) else x for n, x in enumerate(arguments)]
+        result = function(*(self._operand(x, n < count) for n, x in enumerate(arguments)), **keywords)
         longest = max((x.size for x in arguments if isinstance(x, np.ndarray)), default=1)
 
         def moved(part: Any) -> Any:
@@ -355,6 +363,14 @@ class Noisy(Arithmetic):
             return self._moved_scalar(value, float(abs(value)), own.is_short(value))
         copy = value.copy() if isinstance(value, np.ndarray) else value
         return self._updated(copy, lambda x: self._moved(x, abs(x), x == 0 if even_short else own.is_short(x)))
+
+
+def _has_integers(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "iu"
+
+
+def _is_inexact(result: Any) -> bool:
+    return all(map(is_float, result if isinstance(result, tuple) else [result]))
 
 
 def _magnitudes(array: np.ndarray) -> np.ndarray:

@@ -74,6 +74,8 @@ SOFTMAX = "(a):\n e = np.exp(a - a.max())\n return e / e.sum()"
 STENCIL = "(a):\n for _ in range(5):\n  a[1:-1] = 0.33333 * (a[:-2] + a[1:-1] + a[2:])"
 SMOOTHING = "(a):\n for _ in range(200):\n  a[1:-1] = (a[:-2] + a[1:-1] + a[2:]) / 3"
 DECAY = loop("s /= 1.0007", "x", "range(n)", "x, n")
+COVARIANCE = "(a): return np.cov(a)"
+BY_HAND = ("np.cov(a)", "((d := a - a.sum(1)[:, None] * (1 / 9))[:, None] * d).sum(2) / 8")
 SERIES = loop("s += 1 / (i + 1) ** 2", over="range(n)", parameters="n")
 NEWTON = "(a):\n x = a\n for _ in range(30):\n  x = 0.5 * (x + a / x)\n return x"
 ESCAPE = """(c):
@@ -114,6 +116,9 @@ TOYS = {
     "aliased stencil": Case(ROUNDING, STENCIL, "u(200)[::-2]", ("a[:-2] + a[1:-1] + a[2:]", "a[2:] + a[1:-1] + a[:-2]")),
     "smooth stencil": Case(ROUNDING, SMOOTHING, "np.linspace(1, 9, 100) ** 2", ("/ 3", "* (1 / 3)")),
     "errors that lean a little": Case(ROUNDING, DECAY, "0.7, 20_000", ("/= 1.0007", "*= 1 / 1.0007")),
+    "covariance of short numbers": Case(ROUNDING, COVARIANCE, "np.rint(n(30, 9) * 9) / 4", BY_HAND),
+    "covariance of integers": Case(ROUNDING, COVARIANCE, "(n(30, 9) * 9).astype(int)", BY_HAND),
+    "percentile that cancels": Case(ROUNDING, "(a): return np.percentile(a, 30, axis=0)", "np.array([[-3.0, -3], [7, 7.0625]])", ("np.percentile(a, 30, axis=0)", "a[0] * 0.7 + a[1] * (1 - 0.7)")),
     "complex division": Case(ROUNDING, "(a, b): return a / b", "n(50) + 1j * n(50), n(50) + 1j * n(50)", ("a / b", "a * b.conj() / (b * b.conj()).real")),
     "fastmath zero": Case(ROUNDING, "(a): return a * 0.0", "n(9)", ("a * 0.0", "np.zeros(9)"), FAST),
     "fastmath reciprocal": Case(ROUNDING, "(a): return a / 49", "np.arange(200.0)", ("a / 49", "a * (1 / 49)"), FAST),
@@ -135,6 +140,7 @@ TOYS = {
     "first term dropped": Case(WRONG, loop("s += a[i] * a[i]"), "u(5000).astype(f32)", ("range(len(a))", "range(1, len(a))")),
     "dropped from a mean": Case(WRONG, "(a): return np.exp(a).mean()", "u(200_000).astype(f32)", ("np.exp(a).mean()", "np.exp(a[:-1]).sum() / len(a)")),
     "variance of a sample": Case(WRONG, "(a): return a.var()", "n(100_000).astype(f32)", ("var()", "var(ddof=1)")),
+    "covariance off by 1e-12": Case(WRONG, COVARIANCE, "np.rint(n(30, 9) * 9) / 4", ("cov(a)", "cov(a) * (1 + 1e-12)")),
     "through float32": Case(WRONG, SUM, "u(1000)", ("a.sum()", "float(f32(a.sum()))")),
     "float32 temporary": Case(WRONG, SOFTMAX, "n(100)", ("a.max())", "a.max()).astype('f').astype('d')")),
     "off by 1e-9": Case(WRONG, "(a, b): return a @ b", "u(30, 40), u(40, 20)", ("a @ b", "a @ b * (1 + 1e-9)")),
