@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from importlib import metadata
@@ -149,6 +150,10 @@ class BaseTarget:
             f"subject = Subject(Source.of_text(SOURCE), {name!r})\npython = function_of(subject)\n\n\n"
             "def compiled(*arguments):\n    return target.compile_function(subject, arguments)(*arguments)\n"
         )
+
+    def noting_compiles(self, note: Callable[[bool], None]) -> AbstractContextManager[object]:
+        """Gives a block in which `note` is told when a running function starts to compile more, and when that ends."""
+        return nullcontext()
 
     def is_refusal(self, error: Exception) -> bool:
         """Whether an error from calling such a function is a refusal too, and no fault."""

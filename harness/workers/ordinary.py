@@ -119,7 +119,13 @@ def evidence(_: Link, subject: Subject, question: Question) -> Evidence:
 
 
 def compiled(
-    link: Link, target: BaseTarget, subject: Subject, call: Call, names: Sequence[str], running: Allowance
+    link: Link,
+    target: BaseTarget,
+    subject: Subject,
+    call: Call,
+    names: Sequence[str],
+    compiling: Allowance,
+    running: Allowance,
 ) -> Effect | Trouble:
     """Has the target compile the function for these arguments, and calls it."""
     link.progress[STEP] = COMPILING
@@ -137,9 +143,14 @@ def compiled(
             errors.append(error)
             raise
 
-    link.progress[STEP] = RUNNING
-    link.send(running)
-    effect = effect_of(watched, call, names, link.kept["folder"])
+    def note(is_compiling: bool) -> None:
+        if link.progress[STEP] != (step := COMPILING if is_compiling else RUNNING):
+            link.progress[STEP] = step
+            link.send(compiling if is_compiling else running)
+
+    note(False)
+    with target.noting_compiles(note):
+        effect = effect_of(watched, call, names, link.kept["folder"])
     stir_heap()
     return target.refusal(errors[0]) if errors and target.is_refusal(errors[0]) else effect
 

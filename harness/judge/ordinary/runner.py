@@ -108,9 +108,10 @@ class Runner:
             return Trouble(Outcome.UNSUPPORTED, ONLY_POST)
         worker = self.workers.get(target.name, subject.source.roots)
         worker.progress[ordinary.STEP] = ordinary.COMPILING
-        arguments = target, subject, call, self.describe(subject).parameters, self._allowance(seconds)
+        compiling = self._allowance(_COMPILE_SECONDS)
+        arguments = target, subject, call, self.describe(subject).parameters, compiling, self._allowance(seconds)
         try:
-            return worker.call(ordinary.compiled, *arguments, allowance=self._allowance(_COMPILE_SECONDS))
+            return worker.call(ordinary.compiled, *arguments, allowance=compiling)
         except WorkerDied as death:
             return _trouble(death, worker.progress[ordinary.STEP])
 

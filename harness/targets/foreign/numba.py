@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -91,6 +92,9 @@ class Numba(BaseTarget):
 
     def unoptimized(self) -> Numba:
         return replace(self, name=self.name.partition(":")[0], options=())
+
+    def noting_compiles(self, note: Callable[[bool], None]) -> AbstractContextManager[object]:
+        return numba_functions.noting_compiles(note)
 
     def is_refusal(self, error: Exception) -> bool:
         return numba_functions.is_refusal(error)

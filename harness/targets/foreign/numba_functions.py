@@ -7,6 +7,7 @@ import inspect
 import re
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from ....oracles.ordinary.decorators import jitted
@@ -94,6 +95,24 @@ def _decorated_again(function: Any, options: tuple[str, ...]) -> Any:
         asked["target"] = "parallel"
     given = ([declared] if declared else []) + ([parts.layout] if parts.layout else [])
     return getattr(numba, parts.decorator)(*given, **parts.options | asked)(parts.python)
+
+
+def noting_compiles(note: Callable[[bool], None]) -> AbstractContextManager[object]:
+    """Notes Numba's passes. Object mode compiles its helpers and its loops only when it reaches them."""
+    from numba.core import event
+
+    class Passes(event.Listener):
+        depth = 0
+
+        def on_start(self, event: object) -> None:
+            self.depth += 1
+            note(True)
+
+        def on_end(self, event: object) -> None:
+            self.depth -= 1
+            note(self.depth > 0)
+
+    return event.install_listener("numba:run_pass", Passes())
 
 
 def is_refusal(error: Exception) -> bool:

@@ -210,6 +210,32 @@ def test_the_search_for_evidence_counts_against_the_time_for_variations(runner, 
     assert verdict.unjudged == {"the time for variations ran out": 1}
 
 
+COMPILED_LATE = """
+import time, numba, numba.extending
+def slow(): pass
+
+@numba.extending.overload(slow)
+def _():
+    end = time.process_time() + 1
+    while time.process_time() < end: pass
+    return lambda: 0
+
+helper = numba.njit(lambda: slow())
+
+@numba.jit(forceobj=True, looplift=False)
+def kernel(forever):
+    helper()
+    while forever: pass
+"""
+
+
+def test_compiling_within_a_call_is_no_hang(runner):
+    pytest.importorskip("numba")
+    subject, (numba,) = Subject(Source.of_text(COMPILED_LATE), "kernel"), make_targets(["numba"], TargetSettings())
+    assert runner.compiled(numba, subject, Call((False,)), 0.5).raised == ""
+    assert runner.compiled(numba, subject, Call((True,)), 0.5).outcome == "hang"
+
+
 def test_an_intrinsic_is_said_to_have_no_python(runner):
     pytest.importorskip("numba")
     verdict = verdict_of(runner, "from numba.cpython.unsafe.numbers import leading_zeros; return leading_zeros(1)")
