@@ -1,0 +1,268 @@
+"""Writes expressions that are likely to be valid, by looking at the values that one input gives the variables."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...choices import Choices, Weights
+from .functions import ROWS, Row, Sort
+from .rules import Invalid, require
+
+# The subscripts of one axis, in families whose members select equally many elements. `I` and `N` are variables.
+_WHOLE, _SHORTER, _ELEMENT = (
+    (":", ":", "::-1"),
+    ("1:", ":-1", "1:", ":-1", ":0:-1", "-2::-1"),
+    ("0", "-1", "1", "I", "I"),
+)
+_WINDOW = (":N", "I:I + N", "I + 1:I + 1 + N", "1:N + 1", "-N:")
+_FAMILIES = Weights(
+    [
+        *((_WHOLE, 4), (_SHORTER, 5), (_ELEMENT, 4), (_WINDOW, 3)),
+        *((("1:-1", "2:", ":-2"), 1.5), (("::2", "::-2"), 1.5), (("1::2", ":-1:2"), 1), (("N:", ":-N"), 1)),
+        *((("::N", "::-N"), 0.5), (("I:", ":I", "I::-1", "N:I:-1", "-9:9", "I:N"), 1)),
+    ]
+)
+ARITHMETIC = Weights({"+": 6, "-": 5, "*": 6, "/": 2, "//": 1.5, "%": 1.5}.items())
+BITWISE = ("&", "|", "^")
+_COMPARISONS = (">", "<", ">=", "<=", "==", "!=")
+_DTYPES = ("float64", "int64", "float32", "int32", "bool_", "int8", "uint8", "int16", "uint32", "uint64", "complex128")
+_VALUES = Weights((row, row.weight) for row in ROWS if row.sort is not Sort.WRITES)
+_NESTED_SHARE = 0.2
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    """`text` can be an operand as it stands. A subscript has the `shape` of its variable, and each axis's family."""
+
+    text: str
+    value: Any
+    shape: tuple[int, ...] = ()
+    families: tuple[Sequence[str], ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Writer:
+    """Writes expressions in the `variables`. `index` and `count` name small integers. Any method may raise Invalid."""
+
+    def __init__(self, choices: Choices, variables: Mapping[str, Any], index: str = "i", count: str = "n") -> None:
+        self.choices, self.variables, self.index, self.count = choices, variables, index, count
+        self._depth = 0
+
+    def of(self, text: str) -> Expression:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return Expression(text, eval(text, {"np": np}, self.variables))
+        except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError) as error:
+            raise Invalid(text) from error
+
+    def names(self, fits: Callable[[np.ndarray], object] = lambda _: True) -> list[str]:
+        """Returns the variables that hold fitting arrays."""
+        return [name for name, value in self.variables.items() if isinstance(value, np.ndarray) and fits(value)]
+
+    def variable(self, fits: Callable[[np.ndarray], object] = lambda _: True) -> Expression:
+        """Returns an array variable, the latest more often than the others."""
+        names = self.names(lambda array: array.size and fits(array))
+        require(names, "no variable fits")
+        name = self.choices.pick([*names, names[-1]])
+        return Expression(name, self.variables[name], self.variables[name].shape)
+
+    def view(self, base: Expression, rank: int | None = None) -> Expression:
+        """Returns a subscript of a variable that is an array, of `rank` dimensions if that is given."""
+        axes = base.value.ndim
+        families = [self.choices.weighted(_FAMILIES) for _ in range(axes)]
+        if rank is not None or all(family is _ELEMENT for family in families):
+            kept = self.choices.sample(range(axes), rank or 1)
+            families = [
+                _ELEMENT if axis not in kept else _SHORTER if family is _ELEMENT else family
+                for axis, family in enumerate(families)
+            ]
+        return self._subscript(base.text, families)
+
+    def _subscript(self, name: str, families: Sequence[Sequence[str]]) -> Expression:
+        parts = [self.choices.pick(family).replace("I", self.index).replace("N", self.count) for family in families]
+        while len(parts) > 1 and parts[-1] == ":":
+            parts.pop()
+        if len(parts) > 1 and self.choices.chance(0.15):
+            first = "[...," if parts[0] == ":" and len(parts) == len(families) else f"[{parts[0]},"
+            first = f"[{parts[0]}][" if families[0] is _ELEMENT else f"{first} "
+            text = f"{name}{first}{', '.join(parts[1:])}]"
+        else:
+            text = f"{name}[{', '.join(parts)}]"
+        return Expression(text, self.of(text).value, self.variables[name].shape, tuple(families))
+
+    def array(self, rank: int | None = None, kinds: str = "biufc") -> Expression:
+        """Returns an operand: a variable, a view of one, or at times a whole expression."""
+        if not self._depth and self.choices.chance(_NESTED_SHARE):
+            self._depth += 1
+            made = self.expression()
+            self._depth -= 1
+            if (
+                isinstance(made.value, np.ndarray)
+                and rank in (None, made.value.ndim)
+                and made.value.dtype.kind in kinds
+            ):
+                return made
+        if not self.names(lambda array: array.dtype.kind in kinds):
+            wide = {"f": "float64", "i": "int64", "c": "complex128"}[kinds[0]]
+            return self.of(f"{self.array(rank)}.astype(np.{wide})")
+        base = self.variable(lambda array: array.ndim >= (rank or 1) and array.dtype.kind in kinds)
+        if rank not in (None, base.value.ndim) or self.choices.chance(0.35):
+            return self.view(base, rank)
+        return self.of(f"{base}.T") if base.value.ndim > 1 and self.choices.chance(0.12) else base
+
+    def like(self, other: Expression) -> Expression:
+        """Returns an array of the same shape. For a subscript it is often another part of the same variable."""
+        if other.families:
+            own = other.text.partition("[")[0]
+            name = self.choices.pick([own, *self.names(lambda array: array.shape == other.shape)])
+            return self._subscript(name, other.families)
+        shape = other.value.shape
+        options = [f"{other}[::-1]", *2 * self.names(lambda array: array.shape == shape)]
+        options += [f"{name}.T" for name in self.names(lambda array: array.ndim > 1 and array.shape == shape[::-1])]
+        options += [f"{name}[{self.index}]" for name in self.names(lambda array: array.shape[1:] == shape)]
+        return self.of(self.choices.pick(options))
+
+    def beside(self, other: Expression) -> Expression:
+        """Returns a scalar, or an array that broadcasts to the shape of `other`."""
+        share = self.choices.fraction()
+        if share < 0.5:
+            return self.like(other)
+        if share < 0.75 or other.value.ndim < 2:
+            return self.scalar(other.value.dtype)
+        part = self.choices.pick(("[0]", "[-1:]", "[..., :1]", "[..., 0][..., None]", f"[{self.index}][None]"))
+        rows = self.names(lambda array: array.shape == other.value.shape[1:])
+        return self.of(self.choices.pick([f"{self.like(other)}{part}", *rows]))
+
+    def mask(self, other: Expression) -> Expression:
+        """Returns booleans of the same shape."""
+        left = other if self.choices.chance(0.5) else self.like(other)
+        return self.of(f"({left} {self.choices.pick(_COMPARISONS)} {self.beside(left)})")
+
+    def indices(self, other: Expression) -> Expression:
+        """Returns integers that can index the first axis."""
+        options = ["np.array([1, 0])", "np.array([-1, 0, 1])", f"np.arange(0, len({other}), 2)"]
+        options += [f"np.arange(len({other}))[::-1]", f"np.array([{self.index}, -2])"]
+        options += [f"({name} % len({other}))" for name in self.names(lambda array: array.dtype.kind in "iu")]
+        return self.of(self.choices.pick(options))
+
+    def element(self) -> Expression:
+        base = self.variable()
+        return self._subscript(base.text, [_ELEMENT] * base.value.ndim)
+
+    def scalar(self, beside: np.dtype | None = None) -> Expression:
+        """Returns a literal, a variable or an element. A literal is often of the kind of the dtype `beside` it."""
+        share, is_float = self.choices.fraction(), beside is None or beside.kind in "fc" or self.choices.chance(0.2)
+        if share < 0.45:
+            literal = self.choices.pick((2, 0.5, 1, 2.0, -1.5, 0.25, 0.0, -3) if is_float else (2, 1, 3, 0, -1, -2, 7))
+            is_typed = beside is not None and beside.kind != "b" and self.choices.chance(0.25)
+            return self.of(f"np.{beside}({literal})" if is_typed else f"({literal})" if literal < 0 else str(literal))
+        if share < 0.8:
+            names = [name for name, value in self.variables.items() if not isinstance(value, np.ndarray)]
+            return self.of(self.choices.pick([*names, names[-1]]))
+        return self.element()
+
+    def condition(self) -> str:
+        options = (f"{self.index} > 0", f"{self.count} == 2", self.index)
+        if self.choices.chance(0.5):
+            return f"{self.element()} {self.choices.pick(_COMPARISONS[:4])} {self.scalar()}"
+        return self.choices.pick(options)
+
+    def operator(self, left: Expression) -> str:
+        kind = np.asarray(left.value).dtype.kind
+        is_bitwise = kind in "biu" and self.choices.chance(0.7 if kind == "b" else 0.2)
+        return self.choices.pick(BITWISE) if is_bitwise else self.choices.weighted(ARITHMETIC)
+
+    def arithmetic(self, left: Expression) -> Expression:
+        """Returns operators on an array, with a result of the same shape. Compilers fuse these."""
+        made = left
+        for _ in range(self.choices.pick((1, 1, 2, 2, 3))):
+            if self.choices.chance(0.15):
+                forms = ("(-{})", "({} ** 2)", "({} ** 3)", "abs({})")
+                forms += ("(~{})", "({} << 1)", "({} >> 1)") * (made.value.dtype.kind in "biu")
+                made = self.of(self.choices.pick(forms).format(made))
+            else:
+                pair = [made, self.beside(left)][:: -1 if self.choices.chance(0.25) else 1]
+                made = self.of(f"({pair[0]} {self.operator(made)} {pair[1]})")
+        return made
+
+    def scalar_arithmetic(self, left: Expression | None = None) -> Expression:
+        left = left or (self.scalar() if self.choices.chance(0.3) else self.element())
+        right = self.scalar(np.asarray(left.value).dtype)
+        forms = (
+            *[f"({{0}} {self.operator(left)} {{1}})"] * 8,
+            *("min({0}, {1})", "max({0}, {1})", "abs({0})", "int({0})", "float({0})", "round({0})", "(-{0})"),
+            *("({0} < {1})", f"({{0}} ** {self.index})", f"({{0}} ** {self.count})", f"({{0}} ** -{self.count})"),
+        )
+        return self.of(self.choices.pick(forms).format(left, right))
+
+    def selection(self, base: Expression) -> Expression:
+        """Returns a subscript of `base` with a mask or with arrays of indices."""
+        forms: list[Callable[[], str]] = [lambda: str(self.mask(base)), lambda: str(self.indices(base))]
+        if base.value.ndim > 1:
+            column, row = self.of(f"{base}[:, 0]"), self.of(f"{base}[0]")
+            forms += [
+                lambda: str(self.mask(column)),
+                lambda: f":, {self.choices.pick((self.mask, self.indices))(row)}",
+                lambda: f"{self.indices(base)}, {self.choices.pick(('1:', '0', '::-1', 'np.array([0, 1])'))}",
+            ]
+        return self.of(f"{base}[{self.choices.pick(forms)()}]")
+
+    def call(self, row: Row) -> str:
+        """Returns a call of a function of the table, with its holes filled."""
+        arrays: list[Expression] = []
+
+        def fill(hole: re.Match[str]) -> str:
+            made = self._operand(hole[1], arrays[0] if arrays else None)
+            if isinstance(made, Expression) and isinstance(made.value, np.ndarray):
+                arrays.append(made)
+            return str(made)
+
+        return re.sub(r"\{(\w+)\}", fill, self.choices.pick(row.calls))
+
+    def _operand(self, hole: str, subject: Expression | None) -> Expression | str:
+        match hole, subject:
+            case (("x" | "v" | "w" | "m"), _):
+                return self.array({"x": None, "m": 2}.get(hole, 1))
+            case (("f" | "i" | "z"), _):
+                return self.array(kinds={"f": "f", "i": "iu", "z": "c"}[hole])
+            case "square", _:
+                return self.of(f"{self.array(2)}[:2, :2]")
+            case "s", _:
+                return self.scalar(subject and subject.value.dtype)
+            case "n", _:
+                return self.choices.pick((self.count, self.index, "1", "2"))
+            case "k", _:
+                return str(self.choices.between(1, 3))
+            case "dtype", _:
+                return f"np.{self.choices.pick(_DTYPES)}"
+            case "axis", Expression(value=value):
+                return str(self.choices.pick([*range(value.ndim), -1]))
+            case "t", Expression(value=value):
+                fitting = self.names(lambda array: array.ndim < 3 and array.shape[:1] == value.shape[-1:])
+                return self.of(self.choices.pick([f"{self.like(subject)}.T", *fitting]))
+            case _:
+                assert subject is not None, hole
+                fitted = {"y": self.beside, "like": self.like, "mask": self.mask, "idx": self.indices}
+                return subject if hole == "same" else fitted[hole](subject)
+
+    def expression(self) -> Expression:
+        share = self.choices.fraction()
+        if share < 0.17:
+            return self.arithmetic(self.array())
+        if share < 0.27:
+            return self.view(self.variable())
+        if share < 0.35:
+            return self.selection(self.array())
+        if share < 0.38:
+            return self.mask(self.array())
+        if share < 0.44:
+            return self.scalar_arithmetic()
+        return self.of(self.call(self.choices.weighted(_VALUES)))

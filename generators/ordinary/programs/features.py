@@ -1,0 +1,127 @@
+"""What a NumPy program contains, as enums and records.
+
+As in `features/vocabulary.py`, whose flows and layouts these join, a feature's `text` is its stored form.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+from typing import Any
+
+import numpy as np
+
+from ....oracles.ordinary.operations import INDEX, STORE
+from ...features.vocabulary import Untyped
+
+
+class Form(Enum):
+    """A kind of statement that POST Python lacks."""
+
+    PRANGE = "prange"
+    REBIND = "rebind"  # a variable is assigned again
+    REBIND_IN_BLOCK = "rebind-in-block"
+    RETYPE_IN_BLOCK = "retype-in-block"  # a scalar's type depends on the path taken
+
+    def __init__(self, word: str) -> None:
+        self.text = f"form:{word}"
+
+
+class Trait(StrEnum):
+    """Something true of an operand, or of an operation as a whole."""
+
+    BOOL = "bool"
+    INT = "int"
+    UINT = "uint"
+    FLOAT = "float"
+    COMPLEX = "complex"
+    SCALAR = "scalar"
+    VECTOR = "1d"
+    MATRIX = "2d"
+    TENSOR = "3d"  # or more
+    TUPLE = "tuple"
+    FORTRAN = "fortran"
+    STRIDED = "strided"
+    MIXED = "mixed"  # its arrays have different dtypes
+    METHOD = "method"
+    NEW_AXIS = "newaxis"
+    ELLIPSIS = "ellipsis"
+    STEP = "step"
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """An operation, or one fact about it: `op:sum`, `op:sum:axis=`, `op:dot:mixed`, `op:dot:1:strided`."""
+
+    name: str
+    operand: int | None = None
+    trait: Trait | None = None
+    keyword: str = ""
+
+    @property
+    def text(self) -> str:
+        parts = self.name.replace(" ", "-"), self.operand, self.trait, self.keyword and f"{self.keyword}="
+        return ":".join(["op", *(str(part) for part in parts if part not in (None, ""))])
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """An argument of this dtype."""
+
+    dtype: str
+
+    @property
+    def text(self) -> str:
+        return f"param:{self.dtype}"
+
+
+Feature = Untyped | Form | Use | Parameter
+
+_KINDS = {"b": Trait.BOOL, "i": Trait.INT, "u": Trait.UINT, "f": Trait.FLOAT, "c": Trait.COMPLEX}
+_RANKS = (Trait.SCALAR, Trait.VECTOR, Trait.MATRIX, Trait.TENSOR)
+
+
+def texts(features: Iterable[Feature]) -> frozenset[str]:
+    return frozenset(feature.text for feature in features)
+
+
+def uses_of(name: str, operands: Sequence[Any], keywords: Iterable[str], is_method: bool) -> Iterator[Use]:
+    """Yields the features of one operation. A subscript with arrays is another operation, whose operand 1 they are."""
+    whole = [Trait.METHOD] * is_method
+    numbered = list(enumerate(operands))
+    if name in (INDEX, STORE):
+        parts = operands[1] if type(operands[1]) is tuple else (operands[1],)
+        arrays = [part for part in parts if isinstance(part, np.ndarray)]
+        if arrays:
+            name += " by mask" if arrays[0].dtype == bool else " by array" + "s" * (len(arrays) > 1)
+        numbered[1:2] = [(1, array) for array in arrays]
+        whole += _index_traits(parts)
+    elif len({each.dtype for each in operands if isinstance(each, np.ndarray)}) > 1:
+        whole.append(Trait.MIXED)
+    yield Use(name)
+    yield from (Use(name, trait=trait) for trait in whole)
+    yield from (Use(name, keyword=keyword) for keyword in keywords)
+    yield from (Use(name, number, trait) for number, operand in numbered for trait in _traits(operand))
+
+
+def _index_traits(parts: Sequence[Any]) -> list[Trait]:
+    found = {
+        Trait.TUPLE: len(parts) > 1,
+        Trait.NEW_AXIS: any(part is None for part in parts),
+        Trait.ELLIPSIS: any(part is ... for part in parts),
+        Trait.STEP: any(isinstance(part, slice) and part.step is not None for part in parts),
+    }
+    return [trait for trait, is_there in found.items() if is_there]
+
+
+def _traits(value: Any) -> Iterator[Trait]:
+    if type(value) is tuple:
+        yield Trait.TUPLE
+        yield from (trait for item in value if isinstance(item, np.ndarray) for trait in _traits(item))
+    elif isinstance(value, np.ndarray | np.number | np.bool | int | float | complex):
+        array = np.asarray(value)
+        yield _KINDS.get(array.dtype.kind, Trait.INT)
+        yield _RANKS[min(array.ndim, 3)]
+        if not array.flags.c_contiguous:
+            yield Trait.FORTRAN if array.flags.f_contiguous else Trait.STRIDED

@@ -1,0 +1,239 @@
+"""Writes one statement, which may be a whole loop or a call of a new helper. Running it says whether it is valid."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...choices import Weights
+from ...features.vocabulary import Call, Flow
+from .expressions import Expression, Writer
+from .features import Feature, Form
+from .functions import ROWS, Sort
+from .rules import require
+
+_WRITERS = [row for row in ROWS if row.sort is Sort.WRITES]
+_REBINDING = (Form.REBIND, Form.REBIND_IN_BLOCK)
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """`results` are the variables that it sets, and `helper` is the text of a function that it needs.
+
+    `features` are those of its form. Those of its operations show only when it runs.
+    """
+
+    text: str
+    results: tuple[str, ...] = ()
+    features: tuple[Feature, ...] = ()
+    helper: str = ""
+
+
+def write_statement(writer: Writer, name: str) -> Statement:
+    """Returns a statement whose new variables begin with `name`. Raises Invalid if it is seen not to fit."""
+    return writer.choices.weighted(_KINDS)(writer, name)
+
+
+def _block(header: str, *lines: str) -> str:
+    return f"{header}:\n" + textwrap.indent("\n".join(lines), "    ")
+
+
+def _assignment(writer: Writer, name: str) -> Statement:
+    return Statement(f"{name} = {writer.expression()}", (name,))
+
+
+def _fitting(writer: Writer, target: Expression) -> Expression:
+    """Returns a value to store in an array."""
+    return writer.arithmetic(writer.like(target)) if writer.choices.chance(0.3) else writer.beside(target)
+
+
+def _written(writer: Writer) -> Expression:
+    return writer.variable(lambda array: array.flags.writeable)
+
+
+def _store(writer: Writer, _: str) -> Statement:
+    target = writer.view(_written(writer))
+    value = writer.like(target) if writer.choices.chance(0.4) else _fitting(writer, target)
+    return Statement(f"{target} = {value}")
+
+
+def _update(writer: Writer, _: str) -> Statement:
+    target = _written(writer)
+    target = writer.view(target) if writer.choices.chance(0.6) else target
+    return Statement(f"{target} {writer.operator(target)}= {_fitting(writer, target)}", features=(Flow.AUGMENTED,))
+
+
+def _scatter(writer: Writer, _: str) -> Statement:
+    target = writer.selection(base := _written(writer))
+    operator = writer.operator(base) if writer.choices.chance(0.3) else ""
+    if writer.choices.chance(0.5):
+        return Statement(f"{target} {operator}= {writer.scalar(base.value.dtype)}")
+    return Statement(f"{target} {operator}= {writer.like(base)}{target.text.removeprefix(base.text)}")
+
+
+def _writing_call(writer: Writer, _: str) -> Statement:
+    if writer.choices.chance(0.5):
+        return Statement(writer.call(writer.choices.pick(_WRITERS)))
+    target = _written(writer)
+    target = writer.view(target) if writer.choices.chance(0.6) else target
+    if writer.choices.chance(0.3):
+        return Statement(f"{target}.sort()")
+    ufunc = writer.choices.pick(("add", "subtract", "multiply"))
+    return Statement(f"np.{ufunc}({writer.like(target)}, {writer.beside(target)}, {target})")
+
+
+def _write(writer: Writer, name: str) -> Statement:
+    return writer.choices.pick((_store, _update, _store, _update, _scatter))(writer, name)
+
+
+def _allocation(writer: Writer, name: str) -> Statement:
+    like = writer.array()
+    forms = ("np.empty_like({0})", "np.empty({0}.shape)", "np.empty({0}.shape, dtype={0}.dtype)")
+    made = writer.choices.pick(forms).format(like)
+    return Statement(f"{name} = {made}\n{name}[:] = {_fitting(writer, like)}", (name,))
+
+
+def _tuple(writer: Writer, name: str) -> Statement:
+    pair, features = (f"{name}a", f"{name}b"), (Flow.TUPLE_ASSIGNMENT,)
+    first = writer.variable()
+    if writer.choices.chance(0.3):
+        others = [each for each in writer.names() if each != first.text]
+        require(others, "nothing to swap with")
+        other = writer.choices.pick(others)
+        return Statement(f"{first}, {other} = {other}, {first}", (first.text, other), (*features, Form.REBIND))
+    forms: tuple[Callable[[], str], ...] = (
+        lambda: f"{writer.view(first)}, {writer.expression()}",
+        lambda: f"{first}.shape[0], {writer.view(first)}.shape[-1]",
+        lambda: f"divmod({writer.element()}, {writer.scalar(first.value.dtype)})",
+    )
+    return Statement(f"{', '.join(pair)} = {writer.choices.pick(forms)()}", pair, features)
+
+
+def _rebinding(writer: Writer, _: str) -> Statement:
+    name = writer.variable().text
+    value = writer.expression()
+    require(isinstance(value.value, np.ndarray), "later statements need arrays")
+    return Statement(f"{name} = {value}", (name,), (Form.REBIND,))
+
+
+def _successor(writer: Writer, old: Expression) -> Expression:
+    """Returns another value for an array variable, likely of the same dtype and rank."""
+    forms = (lambda: writer.view(old, old.value.ndim), lambda: writer.like(old), lambda: writer.arithmetic(old))
+    return writer.choices.pick((forms[0], *forms))()
+
+
+def _rebound_in(writer: Writer, name: str, header: str, flow: Flow) -> Statement:
+    """Returns a block that rebinds an array variable, which may be a new one."""
+    old, lines = writer.variable(), []
+    if writer.choices.chance(0.5):
+        first = writer.array()
+        lines, old = [f"{name} = {first}"], Expression(name, first.value, first.value.shape)
+        writer = Writer(writer.choices, {**writer.variables, name: first.value})
+    new = _successor(writer, old)
+    require((new.value.dtype, new.value.ndim) == (old.value.dtype, old.value.ndim), "no one type holds both")
+    lines.append(_block(header, f"{old} = {new}"))
+    return Statement("\n".join(lines), (old.text,), (flow, *_REBINDING))
+
+
+def _branch(writer: Writer, name: str) -> Statement:
+    header, share = f"if {writer.condition()}", writer.choices.fraction()
+    if share < 0.45:
+        return _rebound_in(writer, name, header, Flow.IF)
+    if share < 0.65:
+        arms = [_block(header, _write(writer, name).text), _block("else", _write(writer, name).text)]
+        return Statement("\n".join(arms[: writer.choices.between(1, 2)]), features=(Flow.IF,))
+    if share < 0.8:
+        first = writer.array()
+        return Statement(f"{name} = {first} {header} else {writer.like(first)}", (name,), (Flow.CONDITIONAL,))
+    text = f"{name} = {writer.scalar()}\n" + _block(header, f"{name} = {writer.scalar_arithmetic()}")
+    return Statement(text, (name,), (Flow.IF, Form.REBIND, Form.RETYPE_IN_BLOCK))
+
+
+def _repetition(writer: Writer, name: str) -> Statement:
+    counter = f"{name}k"
+    header = f"for {counter} in range({writer.choices.pick((writer.count, '2'))})"
+    if writer.choices.chance(0.5):
+        return _rebound_in(writer, name, header, Flow.FOR_RANGE)
+    inner = Writer(writer.choices, {**writer.variables, counter: 1}, counter)
+    body = [_write(inner, name).text for _ in range(writer.choices.between(1, 2))]
+    if writer.choices.chance(0.25):
+        loop = _block(f"while {counter} < {writer.count}", *body, f"{counter} += 1")
+        return Statement(f"{counter} = 0\n{loop}", features=(Flow.WHILE,))
+    return Statement(_block(header, *body), features=(Flow.FOR_RANGE,))
+
+
+def _of_item(writer: Writer, item: Expression) -> Expression:
+    """Returns arithmetic on an element or a row, which has the same shape."""
+    return writer.arithmetic(item) if isinstance(item.value, np.ndarray) else writer.scalar_arithmetic(item)
+
+
+def _as_scalar(writer: Writer, item: Expression) -> Expression:
+    if not isinstance(item.value, np.ndarray):
+        return item
+    return writer.of(writer.choices.pick(("np.sum({})", "{}.max()", "{}.ravel()[-1]")).format(item))
+
+
+def _sweep(writer: Writer, name: str) -> Statement:
+    """Returns a loop in which each element or row is computed from a neighbour."""
+    base, counter = _written(writer), f"{name}k"
+    ranges = (("1, len({})", " - 1"), ("len({}) - 1", " + 1"), ("len({}) - 2, -1, -1", " + 1"), ("0, len({}), 2", ""))
+    bounds, offset = writer.choices.pick(ranges)
+    inner = Writer(writer.choices, {**writer.variables, counter: 1})
+    value = _of_item(inner, inner.of(f"{writer.like(base)}[{counter}{offset}]"))
+    operator = writer.operator(base) if writer.choices.chance(0.4) else ""
+    header = f"for {counter} in range({bounds.format(base)})"
+    return Statement(_block(header, f"{base}[{counter}] {operator}= {value}"), features=(Flow.FOR_RANGE,))
+
+
+def _accumulation(writer: Writer, name: str) -> Statement:
+    base, item = writer.array(), f"{name}x"
+    require(len(base.value), "nothing to loop over")
+    inner = Writer(writer.choices, {**writer.variables, item: base.value[0]})
+    term = _as_scalar(inner, _of_item(inner, inner.of(item)))
+    step = writer.choices.pick(("{0} += {1}", "{0} -= {1}", "{0} = max({0}, {1})", "{0} = {1} - {0}"))
+    loop = _block(f"for {item} in {base}", step.format(name, term))
+    start = writer.choices.pick(("0", "0.0"))
+    return Statement(f"{name} = {start}\n{loop}", (name,), (Flow.FOR_EACH, Form.RETYPE_IN_BLOCK))
+
+
+def _parallel_loop(writer: Writer, name: str) -> Statement:
+    """Returns a `prange` with no race: it writes only its own item of a new array, or adds to a sum.
+
+    The counter is only an index, since Numba makes it unsigned.
+    """
+    base, counter = writer.array(), f"{name}k"
+    item = Writer(writer.choices, {**writer.variables, counter: 0}).of(f"{base}[{counter}]")
+    inner = Writer(writer.choices, {**writer.variables, f"{name}x": item.value})
+    value, header = _of_item(inner, inner.of(f"{name}x")), f"for {counter} in prange(len({base}))"
+    if writer.choices.chance(0.5):
+        value = _as_scalar(inner, value)
+        start = "0.0" if isinstance(value.value, float | np.floating) else "0"
+        loop = _block(header, f"{name}x = {item}", f"{name} {writer.choices.pick('++-')}= {value}")
+        return Statement(f"{name} = {start}\n{loop}", (name,), (Form.PRANGE, Form.RETYPE_IN_BLOCK))
+    loop = _block(header, f"{name}x = {item}", f"{name}[{counter}] = {value}")
+    return Statement(f"{name} = np.zeros({base}.shape)\n{loop}", (name,), (Form.PRANGE,))
+
+
+def _helper(writer: Writer, name: str) -> Statement:
+    """Returns a call of a new function of two arrays, which may overlap. It may write to them."""
+    first = writer.array()
+    second = writer.like(first)
+    small = {each: writer.variables[each] for each in (writer.index, writer.count)}
+    inner = Writer(writer.choices, {"x": first.value, "y": second.value, **small})
+    body = [_write(inner, name).text] if writer.choices.chance(0.5) else []
+    results = (f"{name}a", f"{name}b") if writer.choices.chance(0.25) else (name,)
+    body.append(f"return {', '.join(str(inner.expression()) for _ in results)}")
+    helper = _block(f"def make_{name}({', '.join(inner.variables)})", *body)
+    text = f"{', '.join(results)} = make_{name}({first}, {second}, {', '.join(small)})"
+    return Statement(text, results, (Call.HELPER,), helper)
+
+
+_KINDS = Weights[Callable[[Writer, str], Statement]](
+    {
+        **{_assignment: 50, _store: 10, _update: 8, _scatter: 4, _writing_call: 3, _allocation: 1.5, _tuple: 2.5},
+        **{_rebinding: 2.5, _branch: 6, _repetition: 3, _sweep: 2, _accumulation: 2, _parallel_loop: 3, _helper: 3},
+    }.items()
+)
