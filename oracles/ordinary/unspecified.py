@@ -51,7 +51,15 @@ def _left_open(frame: FrameType, function: Any) -> str:
         )
     if name == "argsort":
         return "the order of ties in `argsort`" if _has_ties(array) and not _asks_for_stable(frame) else ""
-    return f"the order within the parts of `{name}`"
+    return f"the order within the parts of `{name}`" if _called_by_user(frame, name) else ""
+
+
+def _called_by_user(frame: FrameType | None, name: str) -> bool:
+    """Whether a method is what the user's code asked for, and not a step of `np.median`, say."""
+    outermost = name
+    while frame and frame.f_globals.get("__name__", "").startswith("numpy."):
+        outermost, frame = frame.f_code.co_name, frame.f_back
+    return outermost == name
 
 
 def _keywords(frame: FrameType) -> dict[str, Any]:

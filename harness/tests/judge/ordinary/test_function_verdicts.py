@@ -47,6 +47,8 @@ def verdict_of(runner, body, old="", new="", calls=((A,),)):
         ("np.random.seed(3); return np.random.rand(2)", "", "", "agreed", ""),
         ("return (a * 0).argsort()", "t()", "t()[::-1]", "unjudged", "ties in `argsort`"),
         ("return np.argsort(a * 0, kind='mergesort')", "t')", "t')[::-1]", "wrong-value", "expected 0, got 3"),
+        ("return np.partition(a, 1)", "1)", "1)[::-1]", "unjudged", "parts of `partition`"),
+        ("return np.median(a)", "n(a)", "n(a) + 1", "wrong-value", "result"),
         ("return object()", "", "", "unjudged", "cannot be compared"),
     ],
 )
