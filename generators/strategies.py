@@ -19,6 +19,8 @@ from .edges import edge_values
 from .features.steering import Constraints
 from .features.vocabulary import misspelling
 from .inputs.layouts import LAYOUTS, arrange, filled
+from .ordinary.programs import programs
+from .ordinary.programs.steering import Avoid
 from .trials import Trial, generate_from, steered_case
 
 __all__ = ["cases", "dtypes", "kernels", "strided_arrays", "trials", "values"]
@@ -129,3 +131,9 @@ def kernels(avoid: Faults = (), largest: int = _LARGEST) -> st.SearchStrategy[Pr
 def trials(draw: st.DrawFn, avoid: Faults = (), largest: int = _LARGEST) -> Trial:
     """Trials as a campaign has them: `cases`, metamorphic variants of them, and invalid programs."""
     return generate_from(_DrawnChoices(draw), _steering(avoid), largest)
+
+
+@st.composite
+def numpy_programs(draw: st.DrawFn, avoid: Avoid) -> programs.Program:
+    """Programs as a campaign of NumPy has them. This one is for the harness."""
+    return programs.generate_from(_DrawnChoices(draw), avoid)

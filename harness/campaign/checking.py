@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...generators import Constraints
 from ...reports.findings import Language
 from ..judge import Judge
 from ..judge.ordinary.verdicts import FirstVerdict, FunctionTask
@@ -19,6 +18,7 @@ from ..selection import Selection, targets_for
 from ..targets import Target, TargetSettings
 from ..targets.outcomes import Outcome
 from ..targets.usage import chosen_targets, require_used
+from ..triage import Cause
 from ..userfiles import tasks_for
 from ..userfunctions import Choice, Plan
 from .budget import Budget
@@ -46,7 +46,7 @@ class FileChunk:
         judge.start(self.targets.all)
         return self.targets.streams()
 
-    def items(self, avoid: Constraints, judge: Judge) -> list[Item]:
+    def items(self, stream: TargetSet, known: Sequence[Cause], judge: Judge) -> list[Item]:
         tasks = tasks_for(self.path, self.plan.seed, self.plan.inputs, self.names, self.targets.asked)
         return [Item(f"{self.path}: {export}", task) for export, task in tasks.items()]
 
@@ -74,7 +74,7 @@ class FunctionChunk:
         judge.runner.start(self.function.subject.source, self.targets.asked)
         return [self.targets]
 
-    def items(self, avoid: Constraints, judge: Judge) -> list[Item]:
+    def items(self, stream: TargetSet, known: Sequence[Cause], judge: Judge) -> list[Item]:
         task, scratch = self.function, ()
         if isinstance(task, Choice):
             task = self.plan.task(judge.runner, task, self.targets.asked)

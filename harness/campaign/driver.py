@@ -232,7 +232,7 @@ class Campaign:
         result = result or JobResult()
         if slot.saved_failures:
             return self.ledger.unexamined.update(slot.restore_failures(result.failures))
-        slot.kernels, slot.failures = result.tally.kernels, result.failures
+        slot.kernels, slot.failures, slot.lessons = result.tally.kernels, result.failures, result.lessons
         self.tally.add(result.tally)
         self.ledger.count(result.hits, slot.counted)
         self.on_judged(result.verdicts)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from ...reports.findings import Language
 from ...reports.store import Run, Store
 from ..engines import open_engine
 from ..replies import Exit, Reply
@@ -13,15 +16,21 @@ from .driver import INTERRUPTED, Campaign, Listener
 from .ledger import Prior
 from .options import CampaignOptions
 from .plan import TargetSet, generated_rounds
+from .programs import program_rounds, refusals_json
 from .session import Session
 
 
 def plan_campaign(session: Session, options: CampaignOptions, prior: Prior | None = None) -> Campaign:
     """Returns the campaign that the options describe. It avoids the `prior` causes as it does known faults."""
     settings = TargetSettings().updated_from_json(options.settings)
-    targets = TargetSet.of(make_targets(options.targets, settings), settings)
-    engine = open_engine(options.engine, None if session.scheduler else session.out)
-    rounds = generated_rounds(engine, options.seed, options.kernels, *options.shard)
+    asked = make_targets(options.targets, settings)
+    engine = open_engine(options.engine, None if session.scheduler else session.out, options.language)
+    if options.language is Language.NUMPY:
+        targets = TargetSet(asked, ())
+        rounds = program_rounds(engine, options.seed, options.kernels, targets, *options.shard)
+    else:
+        targets = TargetSet.of(asked, settings)
+        rounds = generated_rounds(engine, options.seed, options.kernels, *options.shard)
     return Campaign(rounds, targets, Budget(options.seconds, options.stop_after), prior)
 
 
@@ -37,11 +46,16 @@ def run_campaign(
             store.claim(run)
         return run
 
-    run, reply = session.run(campaign, start_run, listener)
-    rows = coverage_rows(campaign.tally, campaign.target_set.asked)
-    with store.transaction():
-        store.put_coverage(run, rows)
-        reply = reply.with_data(engine=options.engine, coverage=write_coverage(rows, session.out))
+    run, reply = replace(session, languages=frozenset([options.language])).run(campaign, start_run, listener)
+    reply = reply.with_data(engine=options.engine, language=options.language.value)
+    if options.language is Language.NUMPY:
+        refusals = refusals_json(campaign.schedule.lessons, campaign.target_set.names)
+        reply = reply.with_data(coverage={}, refusals=refusals, compiler_share=campaign.tally.tools_share)
+    else:
+        rows = coverage_rows(campaign.tally, campaign.target_set.asked)
+        with store.transaction():
+            store.put_coverage(run, rows)
+            reply = reply.with_data(coverage=write_coverage(rows, session.out))
     record_end(store, run, reply, is_finished=campaign.ending != INTERRUPTED)
     return reply
 

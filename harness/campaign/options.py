@@ -10,6 +10,7 @@ from typing import Any
 
 from ...compiler.options import Tools
 from ...reports.decoding import RecordError, decode
+from ...reports.findings import Language
 from ...reports.store import Run, Store
 from ..errors import BadInput
 from ..targets import TargetSettings
@@ -29,6 +30,7 @@ class CampaignOptions:
     seconds: float | None = None
     stop_after: int | None = None
     shard: tuple[int, int] = (0, 1)
+    language: Language = Language.POST
 
     def to_json(self) -> dict[str, Any]:
         """Returns the options with the current tools, which a resumed campaign is compared with."""
@@ -85,5 +87,7 @@ def run_to_resume(store: Store, asked: Mapping[str, Any]) -> Run | None:
 
 
 def _differences(run: Run, asked: Mapping[str, Any]) -> list[str]:
-    stored = run.options | run.options["settings"] | {"shard": tuple(run.options["shard"])}
+    stored = (
+        {"language": Language.POST} | run.options | run.options["settings"] | {"shard": tuple(run.options["shard"])}
+    )
     return [name for name, value in asked.items() if stored.get(name) != value]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
 from ...generators import Constraints
+from ...generators.ordinary.programs.programs import Program
 from ...oracles.ordinary.calls import Call
 from ...oracles.reach import calls_math
 from ..engines import Engine
@@ -31,13 +32,15 @@ T = TypeVar("T", bound=Task | FunctionTask, covariant=True)
 class Item(Generic[T]):
     """One kernel to judge. `origin` says where it came from, in words.
 
-    `scratch` are calls whose files nothing else needs, and which can go unless it fails.
+    `scratch` are calls whose files nothing else needs, and which can go unless it fails. `program` is what the
+    task was made from, if that is a generated NumPy program.
     """
 
     origin: str
     task: T
     unoptimized: bool = False
     scratch: tuple[Call, ...] = ()
+    program: Program | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +88,9 @@ class Chunk(Protocol):
         """Starts the workers that it needs. Returns its share of a campaign's targets, grouped as `streams` are."""
         ...
 
-    def items(self, avoid: Constraints, judge: Judge) -> list[Item]: ...
+    def items(self, stream: TargetSet, known: Sequence[Cause], judge: Judge) -> list[Item]:
+        """Returns its kernels for one of those groups. Generated ones are steered round the `known` causes."""
+        ...
 
 
 Round = Sequence[Chunk]
@@ -102,8 +107,8 @@ class Generated:
         judge.start(targets.all)
         return targets.streams()
 
-    def items(self, avoid: Constraints, judge: Judge | None = None) -> list[Item[Task]]:
-        trials = self.engine.trials(self.seed, self.start, self.count, avoid)
+    def items(self, stream: TargetSet, known: Sequence[Cause], judge: Judge | None = None) -> list[Item[Task]]:
+        trials = self.engine.trials(self.seed, self.start, self.count, stream.steering(known))
         return [
             Item(
                 f"seed {self.seed}, kernel {index} ({trial.origin})",
@@ -133,9 +138,11 @@ def generated_rounds(
         yield [Generated(engine, seed, indices.start, len(indices)) for indices in ranges]
 
 
-def index_rounds(kernels: int | None, shard: int = 0, shards: int = 1) -> Iterator[list[range]]:
+def index_rounds(
+    kernels: int | None, shard: int = 0, shards: int = 1, largest: int = _LARGEST_CHUNK
+) -> Iterator[list[range]]:
     """Rounds of ranges that cover the first `kernels` indices, or go on for ever. Shards take turns at the ranges."""
-    largest = _LARGEST_CHUNK if kernels is None else min(_LARGEST_CHUNK, max(1, kernels // (_FEWEST_CHUNKS * shards)))
+    largest = largest if kernels is None else min(largest, max(1, kernels // (_FEWEST_CHUNKS * shards)))
     start = 0
     for number in itertools.count():
         size = min(_FIRST_CHUNK << min(number, 8), largest)

@@ -12,7 +12,7 @@ from msgspec import ValidationError, convert
 
 from ..judge.verdicts import Judgement, Verdict
 from ..targets.outcomes import Outcome
-from ..workers.clock import PHASES
+from ..workers.clock import PHASES, TOOLS
 from ..workers.dispatch import KEEPS_HANGING
 
 COLUMNS = ("agreed", "failed", "unsupported", "unjudged")
@@ -60,7 +60,10 @@ class TargetTally:
 
 @dataclass
 class Tally:
-    """A campaign's counts. Of `outputs` elements that the oracle gave, `degenerate` were NaN, infinite or zero."""
+    """A campaign's counts. Of `outputs` elements that the oracle gave, `degenerate` were NaN, infinite or zero.
+
+    `tools_in_explaining` is the part of the time for reducing and explaining that outside tools took.
+    """
 
     kernels: int = 0
     comparisons: int = 0
@@ -69,6 +72,7 @@ class Tally:
     targets: defaultdict[str, TargetTally] = field(default_factory=lambda: defaultdict(TargetTally))
     seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     notes: Counter[str] = field(default_factory=Counter)
+    tools_in_explaining: float = 0.0
 
     def count(self, judgement: Judgement) -> None:
         self.kernels += 1
@@ -81,6 +85,7 @@ class Tally:
         self.comparisons += other.comparisons
         self.outputs += other.outputs
         self.degenerate += other.degenerate
+        self.tools_in_explaining += other.tools_in_explaining
         self.notes.update(other.notes)
         for name, tally in other.targets.items():
             self.targets[name].add(tally)
@@ -105,6 +110,12 @@ class Tally:
             "cpu_seconds": {phase: round(self.seconds[phase], 2) for phase in PHASES},
             "notes": dict(self.notes),
         }
+
+    @property
+    def tools_share(self) -> float | None:
+        """The share of all CPU time that outside tools took, whether to judge or to explain."""
+        total = sum(self.seconds.values())
+        return round((self.seconds[TOOLS] + self.tools_in_explaining) / total, 4) if total else None
 
     def idle_targets(self, asked: Sequence[str]) -> list[str]:
         """Returns a message for each target that judged nothing."""

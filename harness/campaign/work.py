@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...generators import degenerate_share
+from ...generators.ordinary.programs.steering import Lesson
 from ...oracles.case import Result
 from ...oracles.dtypes import DType
 from ..judge import Judge
@@ -21,9 +22,10 @@ from ..targets.outcomes import Outcome
 from ..triage.findings import Discovery
 from ..triage.records import AnyFailure, Cause
 from ..triage.steps import discover, failures_in, trace
-from ..workers.clock import COMPARE, EXPLAIN, GENERATE
+from ..workers.clock import COMPARE, EXPLAIN, GENERATE, TOOLS
 from ..workers.dispatch import OUT_OF_TIME
 from .plan import Chunk, Item, TargetSet
+from .programs import Programs
 from .tally import Tally
 
 _REDUCTION_SECONDS = 30.0
@@ -63,6 +65,7 @@ class JobResult:
     hits: list[Hit] = field(default_factory=list)
     failures: list[PendingFailure] = field(default_factory=list)
     discovery: Discovery | None = None
+    lessons: list[Lesson] = field(default_factory=list)
 
 
 def judge_chunk(
@@ -81,6 +84,8 @@ def judge_chunk(
                 for call in () if judgement.failures else item.scratch:
                     call.discard()
                 result.failures += [PendingFailure(item.origin, each) for each in failures_in(item.task, judgement)]
+                if isinstance(chunk, Programs):
+                    result.lessons += chunk.lessons_from(judge, item, judgement)
             if judged:
                 result.tally.kernels -= len(judged) - 1
                 verdicts = {name: verdict for _, judgement in judged for name, verdict in judgement.verdicts.items()}
@@ -100,7 +105,7 @@ def _judge_stream(
     judge: Judge, chunk: Chunk, stream: TargetSet, known: Sequence[Cause]
 ) -> list[tuple[Item, Judgement]]:
     with judge.clock.timing(GENERATE, children=GENERATE):
-        items = chunk.items(stream.steering(known), judge)
+        items = chunk.items(stream, known, judge)
     judgements = judge.judge_each([(item.task, stream.targets_for(item)) for item in items], coverage=True)
     return [(item, require_evidence(item.task, judgement)) for item, judgement in zip(items, judgements, strict=True)]
 
@@ -154,7 +159,9 @@ def _recognise_all(
 
 
 def _with_explaining_time(judge: Judge, result: JobResult) -> JobResult:
-    result.tally.seconds[EXPLAIN] += sum(judge.clock.take().values())
+    seconds = judge.clock.take()
+    result.tally.seconds[EXPLAIN] += sum(seconds.values())
+    result.tally.tools_in_explaining += seconds.get(TOOLS, 0.0)
     judge.take_notes()
     return result
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from ...reports.findings import Language
 from ...reports.store import Run
 from ..campaign.coverage import coverage_rows, coverage_table
 from ..campaign.driver import INTERRUPTED
@@ -17,10 +18,10 @@ from ..campaign.session import Session
 from ..engines import ENGINE_NAMES
 from ..replies import Reply
 from ..targets import TargetSettings
-from .common import Ui, duration, subcommand, target_options, targets_by_name
-from .output.campaign import show_campaign, show_findings
+from .common import Ui, duration, subcommand, target_options
+from .output.campaign import show_campaign, show_findings, show_refusals
 from .output.progress import ProgressDisplay
-from .sessions import OpenSession, seed_option, session_options
+from .sessions import OpenSession, language_option, seed_option, session_options, targets_to_fuzz
 
 _DEFAULT_SECONDS = 60.0
 
@@ -36,9 +37,11 @@ def shard_of(text: str) -> tuple[int, int]:
 @subcommand(
     example="samebits fuzz --targets c,qbe --time 10m\n"
     "samebits fuzz --no-workarounds --seed 7 --stop-after 1\n"
+    "samebits fuzz --language numpy --targets numba --time 20m\n"
     "samebits fuzz --resume"
 )
 @target_options
+@language_option
 @seed_option
 @click.option("--kernels", type=click.IntRange(min=1), metavar="N", help="Stop after N kernels.")
 @click.option("--time", "seconds", type=duration, metavar="TIME", help="How long to fuzz.  [default: 1m]")
@@ -55,8 +58,10 @@ def command(
     if given["kernels"] and given["seconds"]:
         raise click.UsageError("give --kernels or --time, not both")
     coverage = given.pop("coverage")
+    if coverage and given["language"] is Language.NUMPY:
+        raise click.UsageError("--coverage is a table of POST Python's operations, so it is not for --language numpy")
     asked = {name: value for name, value in given.items() if value is not None}
-    targets, chosen = list(targets_by_name(names, settings)), settings_that_are_set(settings)
+    targets, chosen = list(targets_to_fuzz(names, settings, given["language"])), settings_that_are_set(settings)
     with open_session() as session:
         run = run_to_resume(session.store, asked | chosen | ({"targets": targets} if names else {})) if resume else None
         if run is None:
@@ -93,10 +98,13 @@ def fuzz(
     console.print(f"{verb} {', '.join(options.targets)} from seed {options.seed} for {extent}, {where}.")
     with ProgressDisplay(console, out, options.kernels and options.kernels // options.shard[1]) as display:
         reply = run_campaign(session, campaign, options, display, into)
-    if show_coverage:
-        console.print(coverage_table(coverage_rows(campaign.tally, campaign.target_set.asked)))
-    shares = ", ".join(f"{name} {total['run']} of {total['of']}" for name, total in reply.data["coverage"].items())
-    console.print(f"Pairs of operation and type that ran: {shares}. See {out / 'coverage.txt'}.")
+    if options.language is Language.NUMPY:
+        show_refusals(console, reply.data)
+    else:
+        if show_coverage:
+            console.print(coverage_table(coverage_rows(campaign.tally, campaign.target_set.asked)))
+        shares = ", ".join(f"{name} {total['run']} of {total['of']}" for name, total in reply.data["coverage"].items())
+        console.print(f"Pairs of operation and type that ran: {shares}. See {out / 'coverage.txt'}.")
     show_campaign(console, reply.data, out, {name: n for name, n in campaign.ledger.hits.items() if name in earlier})
     if campaign.ending == INTERRUPTED:
         console.print("`samebits fuzz --resume` finishes it.")

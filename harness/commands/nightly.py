@@ -6,15 +6,16 @@ import functools
 
 import click
 
+from ...reports.findings import Language
 from ..bench.workloads import find_workloads
 from ..campaign.nightly.night import NightPlan, run_night
 from ..campaign.options import fresh_seed
 from ..engines import ENGINE_NAMES
 from ..replies import Reply
 from ..targets import TargetSettings
-from .common import Ui, comma_list, duration, subcommand, target_options, targets_by_name
+from .common import Ui, comma_list, duration, subcommand, target_options
 from .fuzz import fuzz
-from .sessions import OpenSession, seed_option, session_options
+from .sessions import OpenSession, language_option, seed_option, session_options, targets_to_fuzz
 
 
 def _engines(text: str) -> list[str]:
@@ -25,6 +26,7 @@ def _engines(text: str) -> list[str]:
 
 @subcommand(example="samebits nightly --time 2h\nsamebits nightly --targets c,qbe --time 1m --no-bench")
 @target_options
+@language_option
 @click.option(
     "--time", "seconds", type=duration, default="30m", show_default=True, metavar="TIME", help="How long to fuzz."
 )
@@ -44,6 +46,7 @@ def command(
     open_session: OpenSession,
     names: tuple[str, ...],
     settings: TargetSettings,
+    language: Language | None,
     seconds: float,
     engines: list[str] | None,
     seed: int | None,
@@ -56,10 +59,11 @@ def command(
     """
     if only and not no_bench:
         find_workloads(only=only)  # A misspelt name is refused now, and not after hours of fuzzing.
-    targets, seed = targets_by_name(names, settings), fresh_seed() if seed is None else seed
+    targets, seed = targets_to_fuzz(names, settings, language), fresh_seed() if seed is None else seed
     benchmarks = None if no_bench else only or ()
     with open_session() as session:
-        plan = NightPlan(targets, settings, seed, seconds, engines, benchmarks, functools.partial(fuzz, ui, session))
+        run = functools.partial(fuzz, ui, session)
+        plan = NightPlan(targets, settings, seed, seconds, engines, benchmarks, run, language or Language.POST)
         reply, page = run_night(session, plan)
     ui.console.print(f"\n{page}\nThis is {reply.data['summary']}. The dashboard is {reply.data['report']}.")
     return reply

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ...reports.findings import Language
 from ...reports.store import Store, open_store
 from ..campaign.session import Session
 from ..results import require_writable
+from ..selection import targets_for
+from ..targets import Target, TargetSettings
 from ..triage.known import KnownFaults
-from .common import Body, Ui, jobs_option, known_option, out_option
+from .common import Body, Ui, jobs_option, known_option, out_option, targets_by_name
 
 OpenSession = Callable[[], contextlib.AbstractContextManager[Session]]
 
@@ -24,6 +27,19 @@ seed_option = click.option(
     metavar="N",
     help="The same seed gives the same kernels.  [default: a fresh one]",
 )
+language_option = click.option(
+    "--language",
+    type=click.Choice([each.value for each in Language]),
+    callback=lambda _context, _option, value: value and Language(value),
+    help="Generate kernels of POST Python, or NumPy programs, whose default target is numba.  [default: post]",
+)
+
+
+def targets_to_fuzz(names: Sequence[str], settings: TargetSettings, language: Language | None) -> dict[str, Target]:
+    """Returns the targets that were named, or else the language's own."""
+    if language is Language.NUMPY and not names:
+        names = [target.name for target in targets_for((), settings)]
+    return targets_by_name(names, settings)
 
 
 def session_options(body: Body) -> Body:

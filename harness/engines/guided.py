@@ -1,6 +1,7 @@
 """The child process in which Atheris mutates the generator's choices, guided by coverage of the compiler.
 
-It only compiles. Each mutant goes to the campaign, which runs and judges it like any other trial.
+It only compiles. Each mutant goes to the campaign, which runs and judges it like any other trial. A compiler of
+NumPy programs takes seconds for each, so for those the guide is coverage of their generator and its rules.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from ...generators import generate_from
 from ...generators.choices import ByteChoices
+from ...reports.findings import Language
 from .libfuzzer import LARGEST, instrumented
 
 _INPUT_BYTES = 2048
@@ -41,12 +43,24 @@ def _compiler() -> Callable[[str], None]:
     return compile_source
 
 
-def main(corpus: Path, seed: int) -> None:
+def _post_source(data: bytes) -> str:
+    return generate_from(ByteChoices(data), largest=LARGEST).source
+
+
+def _numpy_generator() -> Callable[[bytes], str]:
+    from ...generators.ordinary.programs import programs, steering
+
+    return lambda data: programs.generate_from(ByteChoices(data), steering.Avoid()).source
+
+
+def main(corpus: Path, seed: int, language: Language) -> None:
     import atheris
 
-    # The generator is already imported, so only the compiler's coverage counts.
+    # POST Python's generator is already imported, so only the compiler's coverage counts.
     with instrumented():
-        compile_source = _compiler()
+        is_post = language is Language.POST
+        source_of = _post_source if is_post else _numpy_generator()
+        compile_source = _compiler() if is_post else lambda _: None
     rng = random.Random(seed)
     recent: deque[str] = deque(maxlen=1000)
     mutated = False
@@ -59,7 +73,7 @@ def main(corpus: Path, seed: int) -> None:
         return atheris.Mutate(data, most)
 
     def try_one(data: bytes) -> None:
-        source = generate_from(ByteChoices(data), largest=LARGEST).source
+        source = source_of(data)
         # Many mutations change no decision.
         if source in recent:
             return
@@ -80,4 +94,4 @@ def main(corpus: Path, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), Language(sys.argv[3]))

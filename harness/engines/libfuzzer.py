@@ -14,6 +14,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from ...reports.findings import Language
 from ..errors import Unavailable
 
 # Operations in a kernel, at most: under instrumentation the compiler is several times slower.
@@ -61,9 +62,9 @@ def prepare_corpus(corpus: Path) -> Path:
 class _Child:
     """Tries one mutant for each byte that it is sent, answers with that mutant, and ends when its input does."""
 
-    def __init__(self, corpus: Path, seed: int) -> None:
+    def __init__(self, corpus: Path, seed: int, language: Language) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the child)
-        command = [sys.executable, "-P", "-m", f"{__package__}.guided", str(corpus), str(seed)]
+        command = [sys.executable, "-P", "-m", f"{__package__}.guided", str(corpus), str(seed), language]
         pipe = subprocess.PIPE
         # In a session of its own, Ctrl-C reaches only the campaign.
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log, start_new_session=True)
@@ -95,14 +96,14 @@ def _running(corpus: Path) -> list[_Child]:
     return children
 
 
-def mutants(corpus: Path, seed: int, count: int) -> list[bytes]:
+def mutants(corpus: Path, seed: int, count: int, language: Language = Language.POST) -> list[bytes]:
     """The next inputs that libFuzzer tries. One that kills it was given out first, so the campaign judges it too."""
     running, failures = _running(corpus), 0
     found: list[bytes] = []
     while len(found) < count:
         if not running:
             require_atheris()
-            running.append(_Child(corpus, seed + len(found) + failures))
+            running.append(_Child(corpus, seed + len(found) + failures, language))
         if (data := running[0].mutant()) is not None:
             found.append(data)
             failures = 0

@@ -44,7 +44,7 @@ class Judge:
         self.clock = Clock()
         self.limits = limits or Limits()
         self._dispatcher = Dispatcher(self.limits, worker_hook, self.clock)
-        self.runner = Runner(self.limits.patience, workers or NamedWorkers(worker_hook))
+        self.runner = Runner(self.limits.patience, workers or NamedWorkers(worker_hook), self.clock)
         self.tell: Callable[[FirstVerdict], None] = lambda _: None
         self._expectations = Expectations(self.limits.oracle_steps)
         self._deadline: float | None = None
@@ -101,7 +101,8 @@ class Judge:
 
     def _judge_function(self, task: FunctionTask, targets: Sequence[Target]) -> Judgement:
         task = task if self.in_time else FunctionTask(task.subject, (), 0, OUT_OF_TIME)
-        return judge_function(self.runner, task, targets, self.tell)
+        with self.clock.timing(COMPARE):
+            return judge_function(self.runner, task, targets, self.tell)
 
     def _judge_batch(self, assignments: Sequence[tuple[Task, Sequence[Target]]], coverage: bool) -> list[Judgement]:
         """Judges kernels of POST Python, in one batch a target."""

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from ...generators import Constraints
-from ..campaign.plan import Generated, Item, index_rounds
+from ..campaign.plan import Generated, Item, TargetSet, index_rounds
 from ..engines import open_engine
 from ..judge import Judge
 from ..judge.tasks import Task
@@ -62,7 +61,7 @@ class CleanRun:
             # So that starting the worker and opening the device are charged to no kernel.
             judge.call(self.target.missing, worker=self.target.worker)
         started = cpu_seconds()
-        items = next(self._recipes).items(Constraints())
+        items = next(self._recipes).items(TargetSet((self.target,), ()), ())
         generating = cpu_seconds() - started
         targets = [self.target.unoptimized() if item.unoptimized else self.target for item in items]
         judgements = judge.judge_each([(item.task, [target]) for item, target in zip(items, targets, strict=True)])

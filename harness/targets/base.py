@@ -91,6 +91,9 @@ class BaseTarget:
     dialect: ClassVar[Dialect] = Dialect()
     packages: ClassVar[tuple[str, ...]] = ()
     departures: ClassVar[tuple[Departure, ...]] = ()  # from ordinary Python, as its makers document them
+    # Features of NumPy programs that it is known to refuse in one statement. A campaign learns the rest.
+    refuses: ClassVar[tuple[str, ...]] = ("form:prange",)
+    functions_a_process = 200  # after so many generated programs its worker is replaced, with all that they leaked
     math = "libm"
     forks = True
     run_seconds = 0.5

@@ -19,6 +19,7 @@ from ...oracles.ordinary.specs import Signature
 from ...oracles.ordinary.standalone import Standalone, standalone
 from ...oracles.ordinary.subjects import Source, Subject, function_of, import_source, positional
 from ..errors import BadInput
+from .clock import RUN, Clock
 from .link import Link
 from .process import Allowance
 
@@ -30,6 +31,14 @@ if TYPE_CHECKING:
 STEP = 0
 COMPILING, RUNNING, INTERPRETING = range(3)
 _MEMORY_BYTES, _COPIES = 4 << 30, 8
+
+
+def timed(link: Link, phase: str, function: Callable[..., Any], *args: Any) -> tuple[Any, dict[str, float]]:
+    """Returns `function(link, *args)` and its CPU seconds, which are those of `phase` unless it says otherwise."""
+    clock = link.kept["clock"] = Clock()
+    with clock.timing(phase, children=phase):
+        result = function(link, *args)
+    return result, clock.take()
 
 
 def imported(subject: Subject) -> Any:
@@ -136,7 +145,8 @@ def compiled(
 
     link.progress[STEP] = RUNNING
     link.send(running)
-    effect = effect_of(watched, call, names, link.kept["folder"])
+    with link.kept["clock"].timing(RUN):
+        effect = effect_of(watched, call, names, link.kept["folder"])
     return target.refusal(errors[0]) if errors and target.is_refusal(errors[0]) else effect
 
 

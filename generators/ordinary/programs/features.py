@@ -5,9 +5,11 @@ As in `features/vocabulary.py`, whose flows and layouts these join, a feature's 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,7 @@ class Trait(StrEnum):
     STRIDED = "strided"
     MIXED = "mixed"  # its arrays have different dtypes
     METHOD = "method"
+    BUILTIN = "builtin"  # `abs(a)`, and not `np.abs(a)`
     NEW_AXIS = "newaxis"
     ELLIPSIS = "ellipsis"
     STEP = "step"
@@ -86,9 +89,11 @@ def texts(features: Iterable[Feature]) -> frozenset[str]:
     return frozenset(feature.text for feature in features)
 
 
-def uses_of(name: str, operands: Sequence[Any], keywords: Iterable[str], is_method: bool) -> Iterator[Use]:
+def uses_of(name: str, operands: Sequence[Any], function: Callable[..., Any]) -> Iterator[Use]:
     """Yields the features of one operation. A subscript with arrays is another operation, whose operand 1 they are."""
-    whole = [Trait.METHOD] * is_method
+    called, keywords = (function.func, function.keywords) if isinstance(function, partial) else (None, {})
+    is_builtin = called is abs and isinstance(operands[0], np.ndarray)
+    whole = [Trait.METHOD] * inspect.ismethoddescriptor(called) + [Trait.BUILTIN] * is_builtin
     numbered = list(enumerate(operands))
     if name in (INDEX, STORE):
         parts = operands[1] if type(operands[1]) is tuple else (operands[1],)

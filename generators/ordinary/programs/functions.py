@@ -204,7 +204,7 @@ ROWS = (
     _row("logical_or", *_BINARY),
     _row("logical_xor", *_BINARY),
     _row("logical_not", *_UNARY),
-    _row("abs", *_UNARY, weight=2),
+    _method("absolute", "np.abs({x})", weight=2),
     _row("fabs", *_UNARY),
     _row("negative", *_UNARY),
     _row("sign", *_UNARY),

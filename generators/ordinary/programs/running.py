@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-import inspect
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -101,7 +100,7 @@ def _has_steady_types(statement: Statement, before: State, states: Sequence[Stat
 
 
 class _Checker(Interceptor):
-    """Raises Invalid at an operation that has no one right result, or is to be avoided. It can undo what was written."""
+    """Raises Invalid at an operation that has no one right result, or is to be avoided. It can undo its writes."""
 
     def __init__(self, avoid: Avoid, has_edges: bool, statement: Statement) -> None:
         super().__init__(avoid.models)
@@ -136,8 +135,7 @@ class _Checker(Interceptor):
         require(self._operations <= _MOST_OPERATIONS, "a long loop")
         if site not in self.sites or not site or name.endswith(IN_PLACE):
             self.sites.add(site)
-            is_method = inspect.ismethoddescriptor(getattr(function, "func", None))
-            self.features.update(uses_of(name, operands, getattr(function, "keywords", ()), is_method))
+            self.features.update(uses_of(name, operands, function))
         if name in self._watched:
             self._steer(operation_of(name, [*operands, *named]))
         # Infinities and NaNs are results like any other, but only where the inputs were made to have them.

@@ -233,7 +233,7 @@ def _helper(writer: Writer, name: str) -> Statement:
 
 _KINDS = Weights[Callable[[Writer, str], Statement]](
     {
-        **{_assignment: 50, _store: 10, _update: 8, _scatter: 4, _writing_call: 3, _allocation: 1.5, _tuple: 2.5},
-        **{_rebinding: 2.5, _branch: 6, _repetition: 3, _sweep: 2, _accumulation: 2, _parallel_loop: 3, _helper: 3},
+        **{_assignment: 60, _store: 10, _update: 8, _scatter: 4, _writing_call: 3, _allocation: 1.5, _tuple: 2.5},
+        **{_rebinding: 2.5, _branch: 6, _repetition: 3, _sweep: 2, _accumulation: 2, _parallel_loop: 3, _helper: 5},
     }.items()
 )

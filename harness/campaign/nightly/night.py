@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
+from ....reports.findings import Language
 from ....reports.news import News, news_of, read_history
 from ....reports.nightly import Night, headline_of, summary_of
 from ....reports.store import Run, StoreError
@@ -53,6 +54,7 @@ class NightPlan:
     engines: list[str] | None
     benchmarks: Sequence[str] | None
     fuzz: Callable[[CampaignOptions, str, Prior], Reply]
+    language: Language = Language.POST
 
 
 def run_night(session: Session, plan: NightPlan) -> tuple[Reply, str]:
@@ -138,7 +140,9 @@ def _fuzz(session: Session, night: Night, plan: NightPlan) -> set[str]:
         # If a campaign overruns, the later ones are shortened to make up for it, but by no more than half.
         left = (deadline - time.monotonic()) * share.part / sum(later.part for later in shares[place:])
         time_for_it = round(max(left, plan.seconds * share.part / 2, _LEAST_SECONDS), 1)
-        options = CampaignOptions(night.seed, share.names, settings, share.engine, seconds=time_for_it)
+        options = CampaignOptions(
+            night.seed, share.names, settings, share.engine, seconds=time_for_it, language=plan.language
+        )
         targets = TargetSet.of([plan.targets[name] for name in share.names], plan.settings)
         doing = f"fuzzing {', '.join(share.names)} with {share.engine}"
         with _step(night, doing):

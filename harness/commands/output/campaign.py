@@ -41,6 +41,16 @@ def show_campaign(console: Console, data: Summary, out: Path, earlier_hits: Mapp
     console.print(f"{'Interrupted. ' * (data['ending'] == INTERRUPTED)}Seed {data['seed']}: {totals}, {verdict}.")
 
 
+def show_refusals(console: Console, data: Summary) -> None:
+    """Shows how much of a campaign of NumPy programs was of use."""
+    for name, kernels in data["targets"].items():
+        compiled, learned = kernels["agreed"] + kernels["failed"], len(data["refusals"][name])
+        if tried := compiled + kernels["unsupported"]:
+            console.print(f"{name} took {compiled / tried:.0%} of its programs. Refusals learned: {learned:,}.")
+    if data["compiler_share"] is not None:
+        console.print(f"CPU time in the compilers under test, with that for reducing: {data['compiler_share']:.0%}.")
+
+
 def _show_counts(console: Console, data: Summary) -> None:
     rows = []
     # Most reasons are the oracle's, and so the same for every target.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,23 +18,27 @@ from ...targets import Target
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome, Trouble
 from ...workers import emulating, ordinary
+from ...workers.clock import ORACLE, TOOLS, Clock
 from ...workers.named import PYTHON, NamedWorkers
-from ...workers.process import Allowance, WorkerDied, WorkerHung
+from ...workers.process import Allowance, Worker, WorkerDied, WorkerHung
 
 T = TypeVar("T")
 
 ONLY_POST = "it takes only POST Python"
 _IMPORT_SECONDS, _COMPILE_SECONDS = 120.0, 600.0
 _ASLEEP_SECONDS = 20.0
+_MOST_IMPORTED = 2000
 
 
 class Runner:
-    """Owns the workers, and a `folder` for large arrays, which lasts until `close`."""
+    """Owns the workers, and a `folder` for large arrays, which lasts until `close`. `clock` gets their CPU time."""
 
-    def __init__(self, patience: float = 1.0, workers: NamedWorkers | None = None) -> None:
+    def __init__(self, patience: float = 1.0, workers: NamedWorkers | None = None, clock: Clock | None = None) -> None:
+        self._clock = clock or Clock()
         self.workers, self._patience = workers or NamedWorkers(), patience
         self._descriptions: dict[Subject, Description] = {}
         self._made: dict[tuple[Subject, Subject], list[Call]] = {}
+        self._given: defaultdict[str, set[Source]] = defaultdict(set)
 
     @property
     def folder(self) -> Path:
@@ -46,17 +51,27 @@ class Runner:
 
     def restart(self, target: Target | None = None) -> None:
         """Ends a target's worker, or CPython's, so that the next call meets nothing that earlier ones left."""
-        self.workers.stop(target.name if target else PYTHON)
+        self.workers.stop(name := target.name if target else PYTHON)
+        self._given.pop(name, None)
+
+    def renew(self, target: Target, functions: int) -> None:
+        """Restarts a target's worker if it has been given so many functions, and at longer intervals CPython's."""
+        if len(self._given[target.name]) >= functions:
+            self.restart(target)
+        if len(self._descriptions) >= _MOST_IMPORTED:
+            self.restart()
+            self._descriptions.clear()
 
     def close(self) -> None:
         """Ends the workers, and forgets all that they imported. The runner can still be used."""
         self.workers.close()
         self._descriptions.clear()
         self._made.clear()
+        self._given.clear()
 
     def in_python(self, source: Source, function: Callable[..., T], *args: Any, seconds: float = _IMPORT_SECONDS) -> T:
         """Runs `function(link, *args)` in CPython's worker, where nothing is jitted. It may raise WorkerDied."""
-        return self.workers.get(PYTHON, source.roots).call(function, *args, allowance=self._allowance(seconds))
+        return self._call(self.workers.get(PYTHON, source.roots), ORACLE, self._allowance(seconds), function, *args)
 
     def describe(self, subject: Subject) -> Description:
         """Imports a function in CPython. Raises BadInput if that fails."""
@@ -101,9 +116,10 @@ class Runner:
             return Trouble(Outcome.UNSUPPORTED, ONLY_POST)
         worker = self.workers.get(target.name, subject.source.roots)
         worker.progress[ordinary.STEP] = ordinary.COMPILING
+        self._given[target.name].add(subject.source)
         arguments = target, subject, call, self.describe(subject).parameters, self._allowance(seconds)
         try:
-            return worker.call(ordinary.compiled, *arguments, allowance=self._allowance(_COMPILE_SECONDS))
+            return self._call(worker, TOOLS, self._allowance(_COMPILE_SECONDS), ordinary.compiled, *arguments)
         except WorkerDied as death:
             return _trouble(death, worker.progress[ordinary.STEP])
 
@@ -115,12 +131,16 @@ class Runner:
         worker.progress[ordinary.STEP] = ordinary.INTERPRETING
         compiling = self._allowance(_COMPILE_SECONDS)
         try:
-            return worker.call(
-                emulating.emulated, target, asked, compiling, self._allowance(seconds), allowance=compiling
-            )
+            arguments = target, asked, compiling, self._allowance(seconds)
+            return self._call(worker, TOOLS if on_target else ORACLE, compiling, emulating.emulated, *arguments)
         except WorkerDied as death:
             step = worker.progress[ordinary.STEP]
             return None if step == ordinary.INTERPRETING else _trouble(death, step)
+
+    def _call(self, worker: Worker, phase: str, allowance: Allowance, function: Callable[..., T], *args: Any) -> T:
+        result, seconds = worker.call(ordinary.timed, phase, function, *args, allowance=allowance)
+        self._clock.add(seconds)
+        return result
 
     def _allowance(self, seconds: float) -> Allowance:
         return Allowance(seconds * self._patience, min(seconds, _ASLEEP_SECONDS) * self._patience)

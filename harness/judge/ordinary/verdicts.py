@@ -59,6 +59,7 @@ class FunctionTask:
     maker: Subject | None = None
     allow_ulps: int = 0
     private: bool = True
+    most_failures: int | None = None  # once a target has failed on so many inputs, it gets no more variations
 
     def with_calls(self, runner: Runner) -> FunctionTask:
         """Returns the task with the calls that its `maker` gives, if it has one, or with the problem in the way."""
@@ -91,7 +92,7 @@ def judge_function(
     for_sample = _FIRST_SAMPLED_SECONDS
     for index, call in enumerate(task.calls):
         is_given = index < task.given
-        asked = [target for target, own in verdicts.items() if is_given or not _is_hopeless(own, task.given)]
+        asked = [target for target, own in verdicts.items() if is_given or not _is_hopeless(own, task)]
         seconds = (for_sample if task.sample else GIVEN_SECONDS) if is_given else _VARIED_SECONDS + 4 * slowest
         asked = [target for target in asked if index not in task.only_for or target.name in task.only_for[index]]
         if not asked:
@@ -144,10 +145,12 @@ def allowance(runner: Runner, target: Target, task: FunctionTask, verdict: Verdi
     return f"--allow-ulps {task.allow_ulps}" if verdict.rounding.ulps <= task.allow_ulps > 0 else ""
 
 
-def _is_hopeless(verdicts: Sequence[Verdict], given: int) -> bool:
+def _is_hopeless(verdicts: Sequence[Verdict], task: FunctionTask) -> bool:
     """Whether a target has refused all the given inputs, or has died so often that variations are not worth trying."""
+    if task.most_failures is not None and sum(each.fails for each in verdicts) >= task.most_failures:
+        return True
     deaths = sum(each.outcome in (Outcome.HANG, Outcome.COMPILER_CRASH) for each in verdicts)
-    return deaths >= _MOST_DEATHS or {each.outcome for each in verdicts[:given]} == {Outcome.UNSUPPORTED}
+    return deaths >= _MOST_DEATHS or {each.outcome for each in verdicts[: task.given]} == {Outcome.UNSUPPORTED}
 
 
 def settled(runner: Runner, subject: Subject, call: Call, seconds: float) -> Effect | Dropped:

@@ -17,7 +17,7 @@ from ..arm import Arm, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
 from ..outcomes import Outcome, Trouble
-from . import numba_departures, numba_functions, numba_script
+from . import numba_departures, numba_functions, numba_refusals, numba_script
 from .typed import calls
 from .typed.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
 from .typed.idiom import Idiom
@@ -59,6 +59,7 @@ class Numba(BaseTarget):
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("numba", "llvmlite")
     departures: ClassVar = numba_departures.DEPARTURES
+    refuses: ClassVar = numba_refusals.REFUSES
     compile_scale = 4.0
     batch = 1
 

@@ -89,6 +89,8 @@ class Pythran(BaseTarget):
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("pythran",)
     departures: ClassVar = pythran_departures.DEPARTURES
+    refuses: ClassVar = ("form:prange", "layout:reversed", "layout:broadcast", "layout:unaligned")
+    functions_a_process = 1  # wrong code may write outside an array, and abort much later
     compile_scale = 10.0
     batch = 4
     system_needs: ClassVar = (Need.program("g++", {"debian": "g++", "fedora": "gcc-c++", "arch": "gcc"}),)

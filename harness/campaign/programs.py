@@ -1,0 +1,134 @@
+"""A campaign's chunks of NumPy programs: what steers them, and what a target's verdicts teach."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...generators.ordinary.programs.programs import Program
+from ...generators.ordinary.programs.steering import Avoid, Fault, Lesson, accepted_in
+from ...oracles.ordinary.operations import IDLE
+from ...oracles.ordinary.standalone import KERNEL
+from ...oracles.ordinary.subjects import Source, Subject
+from ...reports.findings import Language
+from ..engines import Engine
+from ..errors import BadInput
+from ..judge import Judge
+from ..judge.ordinary.verdicts import FunctionTask
+from ..judge.verdicts import Judgement
+from ..targets import Target
+from ..targets.base import BaseTarget, takes_functions
+from ..targets.outcomes import Outcome, Trouble
+from ..triage.ordinary.patterns import compiler_of, pattern_of
+from ..triage.records import Cause
+from .plan import Item, Round, TargetSet, index_rounds
+
+# A program takes seconds to compile, and what it teaches should soon steer others.
+_LARGEST_CHUNK = 2
+# Each failing input is traced, and one that crashes costs a new process.
+_MOST_FAILURES = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Programs:
+    """`lessons` are those of the earlier rounds. Each target gets programs of its own."""
+
+    engine: Engine
+    seed: int
+    start: int
+    count: int
+    lessons: Sequence[Lesson] = ()
+
+    def prepare(self, judge: Judge, targets: TargetSet) -> list[TargetSet]:
+        for target in _compilers(targets):
+            judge.runner.renew(target, target.functions_a_process)
+        judge.runner.start(Source(""), targets.asked)
+        return [TargetSet((target,), ()) for target in targets.asked]
+
+    def items(self, stream: TargetSet, known: Sequence[Cause], judge: Judge) -> list[Item]:
+        (target,) = _compilers(stream)
+        avoid = avoided_on(target, known).after(_of(target.name, self.lessons))
+        return [
+            Item(f"seed {self.seed}, program {index}", _task(program), program=program)
+            for index, program in enumerate(self.engine.programs(self.seed, self.start, self.count, avoid), self.start)
+        ]
+
+    def lessons_from(self, judge: Judge, item: Item, judgement: Judgement) -> Iterator[Lesson]:
+        """Yields what the verdict on one of its items shows. A refused statement is found by compiling less."""
+        assert item.program is not None
+        for name, verdict in judgement.verdicts.items():
+            if verdict.judged and verdict.outcome is not Outcome.COMPILER_CRASH:
+                yield Lesson(name, frozenset().union(*item.program.features))
+            elif verdict.outcome is Outcome.UNSUPPORTED and judge.in_time:
+                yield _refusal(judge, judgement.targets[name], item.program, accepted_in(_of(name, self.lessons)))
+
+
+def program_rounds(
+    engine: Engine, seed: int, programs: int | None, targets: TargetSet, shard: int = 0, shards: int = 1
+) -> Iterator[Round]:
+    """Returns a campaign's rounds. Raises BadInput for a target that takes no ordinary Python."""
+    largest = min(_LARGEST_CHUNK, *(target.functions_a_process for target in _compilers(targets)))
+    rounds = index_rounds(programs, shard, shards, largest)
+    return ([Programs(engine, seed, indices.start, len(indices)) for indices in ranges] for ranges in rounds)
+
+
+def avoided_on(target: BaseTarget, known: Sequence[Cause]) -> Avoid:
+    """Returns what a target is known to refuse, what its makers document, and the known faults of its compiler."""
+    own = (each for each in known if each.language is Language.NUMPY)
+    patterns = (pattern_of(each) for each in own if compiler_of(each.black_box) == compiler_of(target.name))
+    faults = [
+        Fault(pattern.operations, pattern.rebinds)
+        for pattern in filter(None, patterns)
+        if target.reordering.issuperset(pattern.options)
+        # No program could be written without plain indexing.
+        and (pattern.rebinds or any(x.name not in IDLE or x.values or x.layout for x in pattern.operations))
+    ]
+    return Avoid(
+        frozenset(frozenset(each.split()) for each in target.refuses),
+        faults=tuple(dict.fromkeys(faults)),
+        models=tuple(each.model for each in target.departures if each.model),
+        only_exact="fastmath" in target.reordering,
+    )
+
+
+def refusals_json(lessons: Sequence[Lesson], names: Sequence[str]) -> dict[str, Any]:
+    """Returns, by target, the features that are suspected of each refusal, and how many refusals had just those."""
+    table: dict[str, dict[str, int]] = {name: {} for name in names}
+    for name, counts in table.items():
+        accepted = accepted_in(own := _of(name, lessons))
+        for features in (" ".join(sorted(each.refused - accepted or each.refused)) for each in own if each.refused):
+            counts[features] = counts.get(features, 0) + 1
+    return table
+
+
+def _compilers(targets: TargetSet) -> list[BaseTarget]:
+    if others := [target.name for target in targets.asked if not takes_functions(target)]:
+        raise BadInput(f"--language numpy is for compilers of ordinary Python, such as numba, and not {others[0]}")
+    return [target for target in targets.asked if isinstance(target, BaseTarget)]
+
+
+def _of(name: str, lessons: Sequence[Lesson]) -> list[Lesson]:
+    return [lesson for lesson in lessons if lesson.target == name]
+
+
+def _task(program: Program) -> FunctionTask:
+    # If the first input is refused, so would the others be.
+    subject = Subject(Source.of_text(program.source), KERNEL)
+    return FunctionTask(subject, program.calls, given=1, private=False, most_failures=_MOST_FAILURES)
+
+
+def _refusal(judge: Judge, target: Target, program: Program, accepted: frozenset[str]) -> Lesson:
+    """Bisects a refused program, among its parts with a feature that the target has not yet compiled."""
+
+    def is_refused(count: int) -> bool:
+        if count == len(program.statements):
+            return True
+        got = judge.runner.compiled(target, _task(program.first(count)).subject, program.calls[0], target.run_seconds)
+        return isinstance(got, Trouble) and got.outcome is Outcome.UNSUPPORTED
+
+    parts = [number for number, features in enumerate(program.features) if not features <= accepted]
+    place = bisect_left(parts, True, key=is_refused)
+    compiled = frozenset().union(*(program.features[number] for number in parts[:place]))
+    return Lesson(target.name, compiled, program.features[parts[place]] if place < len(parts) else frozenset())

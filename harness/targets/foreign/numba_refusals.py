@@ -1,0 +1,28 @@
+"""What Numba 0.68 refuses in a NumPy program. Each entry has features that no one statement may have together."""
+
+from __future__ import annotations
+
+_NO_AXIS = (
+    *("mean", "prod", "max", "min", "any", "all", "cumprod", "median", "var", "std"),
+    *("flip", "repeat", "roll"),
+)
+_NO_BOOLEANS = ("ediff1d", "imag", "ptp", "round", "trace")
+_BLAS = ("matmul", "dot", "vdot")
+
+REFUSES = (
+    "layout:unaligned",
+    *("op:tile", "op:put", "op:putmask"),
+    *(f"op:{name}:axis=" for name in _NO_AXIS),
+    *(f"op:{name}:0:bool" for name in _NO_BOOLEANS),
+    *(f"op:{name}:{trait}" for name in _BLAS for trait in ("mixed", "?:int", "?:uint", "?:bool", "?:3d")),
+    *(f"op:{name}:0:complex" for name in ("argmax", "argmin", "isclose")),
+    "op:*-by-mask:1:[23]d",
+    "op:absolute:builtin",
+    "op:column_stack:0:3d",
+    "op:argsort:0:[23]d",
+    "op:clip:[12]:?d",
+    "op:kron:?:strided",
+    "op:linalg.norm:0:3d",
+    "op:reshape:0:strided",
+    "op:reshape:0:fortran",
+)

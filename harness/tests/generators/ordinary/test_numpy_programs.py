@@ -1,0 +1,142 @@
+"""The generator of NumPy programs, against NumPy alone."""
+
+import contextlib
+import functools
+import re
+
+import numpy as np
+import pytest
+from samebits.generators.choices import ByteChoices, RandomChoices
+from samebits.generators.ordinary.programs.expressions import Writer
+from samebits.generators.ordinary.programs.features import Form
+from samebits.generators.ordinary.programs.functions import ROWS
+from samebits.generators.ordinary.programs.programs import generate, generate_from
+from samebits.generators.ordinary.programs.rules import Invalid
+from samebits.generators.ordinary.programs.running import FEWEST_INPUTS, State, try_statement
+from samebits.generators.ordinary.programs.statements import Statement
+from samebits.generators.ordinary.programs.steering import Avoid, Fault, Lesson
+from samebits.harness.targets.foreign.numba_departures import DEPARTURES
+from samebits.oracles.ordinary.calls import Call
+from samebits.oracles.ordinary.effects import Effect
+from samebits.oracles.ordinary.operations import OVERLAP, Operation
+from samebits.oracles.ordinary.oracle import MORE_FILLS, Oracle
+
+
+@functools.cache
+def programs():
+    return [generate(1, index, Avoid()) for index in range(40)]
+
+
+def variables():
+    m = np.arange(1.0, 13.0).reshape(4, 3) / 4
+    return {"m": m, "v": np.array([1.5, -2, 3, 0.5]), "k": np.array([3, 1, 2, 1]), "i": 1, "n": 2, "s": 0.5}
+
+
+def tried(text, avoid=None, has_edges=True, features=(), **more):
+    states = [State(Call(()), variables() | {name: np.array(value) for name, value in more.items()})]
+    return try_statement(Statement(text, features=features), states, avoid or Avoid(), has_edges)
+
+
+def test_every_input_has_one_right_result():
+    for program in programs():
+        namespace = {}
+        exec(program.source.replace("from numba import prange", "prange = range"), namespace)
+        oracle = Oracle(namespace["kernel"], program.parameters)
+        assert len(program.calls) >= FEWEST_INPUTS and len(program.statements) >= 3
+        for call in program.calls[::3]:
+            assert isinstance(effect := oracle.expected(call), Effect), (program.source, effect)
+            assert not (oracle.doubt(call, effect, MORE_FILLS[:1]) or oracle.left_open(call)), program.source
+            assert program.has_edges or not effect.warnings, program.source
+
+
+def test_inputs_have_one_type_and_vary_in_all_else():
+    aliased = resized = 0
+    for program in programs():
+        arrays = [call.values()[:-3] for call in program.calls]
+        assert len({tuple((x.dtype, x.ndim, x.flags.c_contiguous, x.flags.forc) for x in own) for own in arrays}) == 1
+        aliased += any(np.shares_memory(*own[:2]) for own in arrays)
+        resized += len({own[0].shape for own in arrays}) > 1
+    assert aliased > 20 and resized > 30
+
+
+def test_a_seed_or_some_bytes_fix_a_program():
+    assert generate(1, 3, Avoid()) == programs()[3] != programs()[4]
+    for data in (b"", b"\xff" * 99, bytes(range(256))):
+        assert generate_from(ByteChoices(data), Avoid()) == generate_from(ByteChoices(data), Avoid())
+
+
+def test_programs_have_every_kind_of_statement():
+    found = frozenset().union(*(features for program in programs() for features in program.features))
+    wanted = ["call:helper", "flow:if", "flow:for-range", "flow:tuple-assignment", "op:add-in-place", "op:store:step"]
+    wanted += ["op:index-by-mask", "op:index-by-array", "op:add:mixed", "layout:fortran", "layout:reversed"]
+    assert found >= {*wanted, *(form.text for form in Form)}
+
+
+def test_every_function_can_be_called_and_is_known_by_its_name():
+    assert len(ROWS) >= 100
+    for row in ROWS:
+        choices, step = RandomChoices(row.name), None
+        for _ in range(40):
+            with contextlib.suppress(Invalid):
+                step = step or tried(Writer(choices, variables()).call(row))
+        assert step and f"op:{row.name}" in step.features, row.name
+
+
+@pytest.mark.parametrize(
+    ("left_open", "settled", "x"),
+    [
+        ("x.sum()", "x * 3", [0.1, 0.2, 0.7]),
+        ("x @ x", "x + x", [1 + 2.0**-30, 3]),
+        ("x.prod()", "x.sum()", [3.75] * 20),
+        ("x.sum()", "x.cumsum()", [-0.0, -0.0]),
+        ("x.max()", "x[1:].max()", [0.0, -0.0]),
+        ("np.signbit(x)", "np.isnan(x)", [np.nan]),
+        ("x.astype(np.int32)", "x.astype(np.int64)", [1e12]),
+        ("k[:1] = x", "v[:1] = x", [np.nan]),
+        ("x.astype(np.uint8)", "x.astype(np.int8)", [-1.5]),
+        ("x + x", "x - x", np.int8([100])),
+        ("x += x", "x -= x", np.int8([100])),
+        ("x << 7", "x << 2", np.int8([3])),
+        ("x // 0", "x // 2", [4]),
+        ("np.where(x > 0, x, -1)", "np.where(x > 0, x, 1)", np.uint8([3])),
+        ("np.sqrt(x)", "np.sqrt(x * 1.0)", np.int8([4])),
+        ("np.exp(x)", "np.exp(-x)", [30.0]),
+        ("x / 3", "x * 3", [1 + 1j]),
+        ("v[x] = v[:2]", "v[x + np.arange(2)] = v[:2]", [1, 1]),
+        ("x[x > 0] = x[::-1]", "x[1:] = x[:-1]", [1, 2, 3, 4]),
+        ("y = x.ravel(); x[0] = 5", "y = x.flatten(); x[0] = 5", [1, 2]),
+        ("m.T.reshape(-1)[0] = 5", "m.reshape(-1)[0] = 5", [0]),
+    ],
+)
+def test_what_numpy_leaves_open_is_not_kept(left_open, settled, x):
+    assert tried(settled, x=x) and not tried(left_open, x=x)
+
+
+def test_a_statement_that_is_not_kept_leaves_no_trace():
+    state = State(Call(()), variables())
+    assert not try_statement(Statement("m[1:] += 1\nv.sort()\nv[9] = 0"), [state], Avoid(), False)
+    assert all(np.array_equal(state.variables[name], value) for name, value in variables().items())
+
+
+def test_refusals_faults_and_departures_are_steered_round():
+    refusing = Avoid(frozenset([frozenset(["op:sum:axis=", "op:sum:0:2d"])]))
+    assert tried("v.sum(axis=0) + m.size", refusing) and not tried("np.sum(m, axis=0)", refusing)
+    faulty = Avoid(faults=(Fault((Operation("store", layout=(OVERLAP,)),)),))
+    assert tried("m[0] = m[2]", faulty) and not tried("v[1:] = v[:-1]", faulty)
+    departing = Avoid(models=tuple(each.model for each in DEPARTURES if each.model))
+    assert tried("x * np.float32(s)", departing, x=np.float32([1])) and not tried("x * s", departing, x=np.float32([1]))
+    assert tried("v / 3") and not tried("v / 3", Avoid(only_exact=True))
+    assert not tried("s += v[0] / 7", features=(Form.PRANGE,))
+
+
+def test_a_refusal_is_narrowed_to_what_never_compiled():
+    refusal = Lesson("", frozenset(), frozenset(["op:index", "op:sum", "op:sum:axis="]))
+
+    def bans(*lessons):
+        return {Avoid().after(lessons).for_one_program(RandomChoices(seed)).refused for seed in range(20)}
+
+    assert len(bans(refusal)) == 3
+    assert bans(refusal, Lesson("", frozenset(["op:index", "op:sum"]))) == {frozenset([frozenset(["op:sum:axis="])])}
+    assert bans(refusal, Lesson("", refusal.refused)) == {frozenset([refusal.refused])}
+    banning = Avoid(frozenset(frozenset([each]) for each in ("form:prange", "op:multiply*", "param:float64")))
+    assert not any(re.search(r"prange| \*=? ", generate(1, index, banning).source) for index in range(8))
