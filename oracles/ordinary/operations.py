@@ -98,8 +98,9 @@ def operation_of(name: str, operands: Sequence[Any]) -> Operation:
     flat = [(position, leaf) for position, operand in enumerate(operands) for leaf in _leaves(operand)]
     arrays = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray)]
     for position, leaf in flat:
-        # What a store overwrites does not count.
-        if position or not name.startswith(STORE):
+        # What a store overwrites does not count, and nor does a 0 that is most likely an axis.
+        is_axis = type(leaf) is int and not leaf and arrays and base not in SYMBOLS
+        if not is_axis and (position or not name.startswith(STORE)):
             values |= _classes_of(leaf, _SECOND.get(base, "") if position == 1 else "")
     # Beside arrays, a Python number is an axis or a length, or takes their type.
     typed = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray | np.generic)] if arrays else []
@@ -154,7 +155,7 @@ def _classes_of(value: Any, role: str = "") -> set[str]:
         found = math.isnan(value), math.isinf(value), is_huge, value < 0, value == 0, repr(float(value)) == "-0.0"
     elif isinstance(value, np.ndarray | np.generic | complex) and (array := np.asarray(value)).dtype.kind in "iufc":
         if array.dtype.kind == "c":
-            return _classes_of(array.real, role) | _classes_of(array.imag) - {"a zero"}
+            return _classes_of(np.real(array), role) | _classes_of(np.imag(array)) - {"a zero"}
         limit = 2.0**53 if array.dtype.kind == "f" else min(np.iinfo(array.dtype).max // 2 + 1, 2**53)
         is_huge = (np.abs(array, dtype=np.float64) >= limit) & np.isfinite(array)
         tests = np.isnan(array), np.isinf(array), is_huge, array < 0, array == 0, (array == 0) & np.signbit(array)

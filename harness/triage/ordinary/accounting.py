@@ -121,12 +121,13 @@ def _by_emulating(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Accou
         met = list(dict.fromkeys(planned[number][0] for number, _ in instances))
         if not case.gives(result, case.got):
             continue
-        if not isinstance(result, Emulated):
+        if not isinstance(result, Emulated) or result.effect.stray:
+            # It happened in the compiler's code, which ran only for the plans.
             deadly = [cause for cause, plan in planned if plan.symptom == symptom_of(verdict)]
-            return Account(tuple(deadly[:1]), bool(deadly))
+            return Account(tuple(dict.fromkeys([*deadly[:1], *met])), bool(deadly))
         for pair in list(chosen):
             others = [each for each in chosen if each is not pair]
-            if (others or met) and case.gives(case.emulated(plans, [each for _, each in others]), case.got):
+            if case.gives(case.emulated(plans, [each for _, each in others]), case.got):
                 chosen = others
         causes = (*met, *(cause for cause, _ in chosen))
         return Account(causes, bool(causes) and _is_no_worse(case, verdict, plans, result))
@@ -147,7 +148,7 @@ def _is_no_worse(case: Case, verdict: Verdict, plans: Sequence[Plan], result: Em
 def _by_avoiding(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Iterator[tuple[Cause, Case | None]]:
     """Yields each cause whose signs the case has, with the case rewritten round it, if there is a way.
 
-    That is the case itself if it does nothing but what the fault needs.
+    Failing that, it is the case itself, if that does nothing but what the fault needs.
     """
     facts = case.facts(verdict)
     assert facts is not None and case.source is not None
@@ -159,7 +160,7 @@ def _by_avoiding(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Iterat
         if pattern.symptom == facts.symptom and pattern.occurs_in(facts.observation, case.source.read()):
             is_bare = seen - IDLE <= {each.name for each in pattern.operations}
             if is_bare or pattern.operations:
-                yield cause, case if is_bare else _with_copies(case, pattern)
+                yield cause, _with_copies(case, pattern) or (case if is_bare else None)
 
 
 def _with_copies(case: Case, pattern: Pattern) -> Case | None:

@@ -8,14 +8,18 @@ import numpy as np
 import pytest
 from samebits.harness.judge.ordinary.verdicts import FunctionTask
 from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.triage.ordinary.faulty import Faulty
 from samebits.harness.triage import Cause
 from samebits.harness.triage.ordinary import steps as ordinary
 from samebits.harness.triage.ordinary.accounting import account
 from samebits.harness.triage.ordinary.cases import Case
-from samebits.harness.triage.ordinary.patterns import departure_cause
-from samebits.harness.triage.steps import discover, judge_alone, trace
+from samebits.harness.triage.ordinary.patterns import Basis, Pattern, departure_cause, pattern_cause
+from samebits.harness.triage.ordinary.reproducing import reproducer
+from samebits.harness.triage.steps import discover, judge_alone, trace, trace_to_listed
 from samebits.oracles.ordinary.calls import Call
+from samebits.oracles.ordinary.literals import inputs_source
+from samebits.oracles.ordinary.operations import Operation
 from samebits.oracles.ordinary.subjects import Source, Subject
 
 A = np.array
@@ -73,6 +77,11 @@ def test_an_id_has_only_the_dtype_and_the_values_that_the_fault_needs(judge):
     assert nan.summary.endswith("`np.maximum` on float values, given a NaN")
 
 
+def test_an_id_owes_nothing_to_a_literal_that_the_fault_does_not_need(judge):
+    one, other = (listed(judge, "fused", f"a: return (a + {n}) // 2", (A([8, 9]),)) for n in ("0", "-1"))
+    assert one.id == other.id and "given" not in one.summary
+
+
 def test_each_fault_of_a_function_is_found_the_given_input_first(judge):
     function = "a, k: p = 2 ** k; m = np.maximum(a, 0); return p + m[0] + k % 3"
     failed = failure(judge, "power maximum remainder", function, (A([1.0]), -1), (A([np.nan]), 1))
@@ -86,6 +95,13 @@ def test_a_listed_fault_excuses_its_own_failures_and_no_other(judge):
     assert trace(judge, failure(judge, "power", edited, (1.5, -3, -2), (2.0, -1, 4)), known) == (known, None)
     (other,) = findings(judge, failure(judge, "power remainder", edited, (1.5, -3, -2)), known)
     assert "`%`" in other.cause.summary and "**" not in other.bundle.finding.source
+
+
+def test_an_entry_with_only_an_id_hides_no_other_fault(judge):
+    entry = replace(listed(judge, "power", *POWER), basis="", key="")
+    function = "n, m: return 3 ** n + m % 7"
+    assert not trace_to_listed(judge, failure(judge, "power", function, (-3, -2)), [entry]).rest
+    assert trace_to_listed(judge, failure(judge, "power remainder", function, (-3, -2)), [entry]).rest
 
 
 def test_listed_rounding_hides_no_wrong_value(judge):
@@ -155,13 +171,13 @@ def test_each_model_and_no_other_gives_numbas_bits(judge, name):
 
 
 def test_a_finding_in_a_fresh_worker_has_the_users_line_and_none_of_the_values(judge, tmp_path):
-    (path := tmp_path / "prices.py").write_text(text_of("x, k: y = x + 1; z = 10 ** k; return y * z"))
+    (path := tmp_path / "prices.py").write_text(text_of("x, k: y = x + 1; z = 2 ** k; return y * z"))
     (found,) = findings(judge, failure(judge, "power", "", (4711.5, -3), source=Source.of_file(path)))
     finding, folder = found.bundle.finding, found.bundle.save(tmp_path)
     assert (finding.line, finding.private, finding.statements) == (f"{path}:6", False, 1)
-    assert (finding.differences[0]["Expected"], finding.differences[0]["Got"]) == ("0.1", "0")
+    assert (finding.differences[0]["Expected"], finding.differences[0]["Got"]) == ("0.5", "0")
     module = runpy.run_path(str(folder / "kernel.py"))
-    assert module["kernel"](*module["inputs"]()) == 0.1 and "Right: result is 0.1." in module["__doc__"]
+    assert module["kernel"](*module["inputs"]()) == 0.5 and "Right: result is 0.5." in module["__doc__"]
     assert not any("4711" in text or str(tmp_path) in text for text in found.bundle.files.values())
 
 
@@ -191,13 +207,35 @@ def test_a_failure_that_does_not_repeat_in_a_fresh_worker_is_flaky(judge, tmp_pa
         ("stray", "a: return np.ravel(a)", "stray-write"),
     ],
 )
-def test_a_reproducer_exits_with_1_until_the_fault_is_mended(judge, tmp_path, fault, function, kind):
-    (found,) = findings(judge, failure(judge, fault, function, (A([0.0]),)))
-    assert (found.bundle.finding.kind, found.cause.basis) == (kind, "operations")
-    (script := tmp_path / "reproduce.py").write_text(text := found.bundle.files["reproduce.py"])
+def test_a_reproducer_exits_with_1_until_the_fault_is_mended(tmp_path, fault, function, kind):
+    text, call = text_of(function).replace("def f", "def kernel"), Call.of((A([0.0]),))
+    text = reproducer(Faulty(faults=(fault,)), "", text, call, inputs_source(call), Outcome(kind), True, False)
+    (script := tmp_path / "reproduce.py").write_text(text)
     runs = [
         subprocess.run([sys.executable, script], env=os.environ | {"MENDED": mended}, capture_output=True, text=True)
         for mended in ("", "1")
     ]
     assert [run.returncode for run in runs] == [1, 0] and "samebits" not in text
     assert "Python:" in runs[0].stdout and "Traceback" not in runs[0].stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "name", "symptom"),
+    [("abort", "cumsum", "crash"), ("stray", "ravel", "stray-write"), ("raise", "flip", "raises IndexError")],
+)
+def test_a_listed_crash_excuses_only_a_crash_in_its_own_operation(judge, fault, name, symptom):
+    failed = failure(judge, fault, f"a: return np.{name}(a)[0] + np.abs(a)", (NOISE,))
+    for operation in (name, "absolute"):
+        cause = pattern_cause(failed.target, Pattern(symptom, (Operation(operation),)), Basis.OPERATIONS)
+        assert (trace(judge, failed, [cause]).rest is None) == (operation == name)
+
+
+@pytest.mark.parametrize(
+    ("statement", "races"),
+    [("a[i] = a[i - 1]", True), ("a[0] += i", True), ("a[:2] = i", True), ("a[i] += a[0]", False)],
+)
+def test_a_race_is_seen_only_where_iterations_share_an_element_that_one_writes(judge, statement, races):
+    pytest.importorskip("numba")
+    text = "import numba\n" + text_of(f"a: for i in numba.prange(1, 5): {statement}")
+    case = Case(judge.runner, Faulty(), Subject(Source.of_text(text), "f"), Call.of((NOISE,)))
+    assert bool(case.observation.race) == races
