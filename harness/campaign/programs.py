@@ -55,14 +55,14 @@ class Programs:
             for index, program in enumerate(self.engine.programs(self.seed, self.start, self.count, avoid), self.start)
         ]
 
-    def lessons_from(self, judge: Judge, item: Item, judgement: Judgement) -> Iterator[Lesson]:
-        """Yields what the verdict on one of its items shows. A refused statement is found by compiling less."""
-        assert item.program is not None
-        for name, verdict in judgement.verdicts.items():
-            if verdict.judged and verdict.outcome is not Outcome.COMPILER_CRASH:
-                yield Lesson(name, frozenset().union(*item.program.features))
-            elif verdict.outcome is Outcome.UNSUPPORTED and judge.in_time:
-                yield _refusal(judge, judgement.targets[name], item.program, accepted_in(_of(name, self.lessons)))
+
+def lessons_from(judge: Judge, program: Program, judgement: Judgement) -> Iterator[Lesson]:
+    """Yields what the verdict on a program shows. A refused statement is found by compiling less."""
+    for name, verdict in judgement.verdicts.items():
+        if verdict.judged and verdict.outcome is not Outcome.COMPILER_CRASH:
+            yield Lesson(name, frozenset().union(*program.features))
+        elif verdict.outcome is Outcome.UNSUPPORTED and judge.in_time:
+            yield _refusal(judge, judgement.targets[name], program)
 
 
 def program_rounds(
@@ -119,16 +119,12 @@ def _task(program: Program) -> FunctionTask:
     return FunctionTask(subject, program.calls, given=1, private=False, most_failures=_MOST_FAILURES)
 
 
-def _refusal(judge: Judge, target: Target, program: Program, accepted: frozenset[str]) -> Lesson:
-    """Bisects a refused program, among its parts with a feature that the target has not yet compiled."""
+def _refusal(judge: Judge, target: Target, program: Program) -> Lesson:
+    """Bisects a refused program to the first statement that is refused. With none, it is the parameters that are."""
 
     def is_refused(count: int) -> bool:
-        if count == len(program.statements):
-            return True
         got = judge.runner.compiled(target, _task(program.first(count)).subject, program.calls[0], target.run_seconds)
         return isinstance(got, Trouble) and got.outcome is Outcome.UNSUPPORTED
 
-    parts = [number for number, features in enumerate(program.features) if not features <= accepted]
-    place = bisect_left(parts, True, key=is_refused)
-    compiled = frozenset().union(*(program.features[number] for number in parts[:place]))
-    return Lesson(target.name, compiled, program.features[parts[place]] if place < len(parts) else frozenset())
+    count = bisect_left(range(len(program.statements)), True, key=is_refused)
+    return Lesson(target.name, frozenset().union(*program.features[:count]), program.features[count])

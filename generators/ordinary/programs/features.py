@@ -5,11 +5,11 @@ As in `features/vocabulary.py`, whose flows and layouts these join, a feature's 
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 from functools import partial
+from types import MethodDescriptorType
 from typing import Any
 
 import numpy as np
@@ -93,7 +93,7 @@ def uses_of(name: str, operands: Sequence[Any], function: Callable[..., Any]) ->
     """Yields the features of one operation. A subscript with arrays is another operation, whose operand 1 they are."""
     called, keywords = (function.func, function.keywords) if isinstance(function, partial) else (None, {})
     is_builtin = called is abs and isinstance(operands[0], np.ndarray)
-    whole = [Trait.METHOD] * inspect.ismethoddescriptor(called) + [Trait.BUILTIN] * is_builtin
+    whole = [Trait.METHOD] * isinstance(called, MethodDescriptorType) + [Trait.BUILTIN] * is_builtin
     numbered = list(enumerate(operands))
     if name in (INDEX, STORE):
         parts = operands[1] if type(operands[1]) is tuple else (operands[1],)

@@ -121,7 +121,7 @@ def _check_floats(name: str, sort: Sort, given: Sequence[np.ndarray], made: np.n
         if name in _MULTIPLYING:
             _check_dot(given, made)
     if sort is Sort.ORDERS or name in ("builtins.max", "builtins.min"):
-        zeros = np.concatenate([np.signbit(each.real[each == 0]) for each in given if each.ndim or len(given) > 1])
+        zeros = np.concatenate([np.signbit(np.real(each)[each == 0]) for each in given if each.ndim or len(given) > 1])
         require(zeros.all() or not zeros.any(), "which zero is the larger")
     elif sort is Sort.SUMS:
         _check_sum(arrays, made)
@@ -148,11 +148,11 @@ def _check_approximate(name: str, given: Sequence[np.ndarray], made: np.ndarray)
 
 def _width(arrays: Sequence[np.ndarray]) -> int:
     """Returns the bytes of the narrowest float that may be used for some arrays."""
-    return min((each.real.itemsize for each in arrays if each.dtype.kind in "fc"), default=8)
+    return min((np.real(each).itemsize for each in arrays if each.dtype.kind in "fc"), default=8)
 
 
 def _finite_parts(array: np.ndarray) -> np.ndarray:
-    parts = np.append(array.real, array.imag) if array.dtype.kind == "c" else array
+    parts = np.append(np.real(array), np.imag(array)) if array.dtype.kind == "c" else array
     return parts[np.isfinite(parts)].astype(np.float64)
 
 

@@ -7,6 +7,7 @@ _NO_AXIS = (
     *("flip", "repeat", "roll"),
 )
 _NO_BOOLEANS = ("ediff1d", "imag", "ptp", "round", "trace")
+_NO_COMPLEX = ("greater*", "less*", "argmax", "argmin", "clip", "fill_diagonal", "isclose")
 _BLAS = ("matmul", "dot", "vdot")
 
 REFUSES = (
@@ -15,7 +16,7 @@ REFUSES = (
     *(f"op:{name}:axis=" for name in _NO_AXIS),
     *(f"op:{name}:0:bool" for name in _NO_BOOLEANS),
     *(f"op:{name}:{trait}" for name in _BLAS for trait in ("mixed", "?:int", "?:uint", "?:bool", "?:3d")),
-    *(f"op:{name}:0:complex" for name in ("argmax", "argmin", "isclose")),
+    *(f"op:{name}:?:complex" for name in _NO_COMPLEX),
     "op:*-by-mask:1:[23]d",
     "op:absolute:builtin",
     "op:column_stack:0:3d",
