@@ -176,11 +176,12 @@ class Watcher(Interceptor):
             self._note_access(abs(site), self._iteration, name == STORE, *operands[:2])
         return result
 
-    def _iterations(self, loop: Any) -> Iterator[int]:
+    def _iterations(self, loop: Any) -> Iterator[Any]:
         self._accesses = []
         try:
-            for self._iteration in loop:
-                yield self._iteration
+            for iteration in loop:
+                self._iteration = iteration
+                yield iteration
         finally:
             self._iteration = None
 

@@ -19,7 +19,7 @@ from ...judge.tasks import Task
 from ...targets import TargetSettings
 from ...targets.postc import PostcTarget
 from ..findings import read_folder, recorded_targets
-from ..listed import basics_of, is_told_by_operations
+from ..interpreting.listed import basics_of, is_told_by_operations
 from ..records import AnyFailure, Cause
 from ..steps import judge_alone, resolve
 from .records import KnownFault
