@@ -20,6 +20,8 @@ SYMBOLS = {
     **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^", "invert": "~", "equal": "==", "not_equal": "!="},
     **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
 }
+# In a pattern, the name of any ufunc that writes to an operand.
+ANY_UFUNC = "any ufunc in place"
 # These only find the way to values. They are blamed last.
 IDLE = frozenset({INDEX, "T", "real", "imag", "range", "numba.prange", "len", "enumerate", "zip"})
 
@@ -59,8 +61,15 @@ class Operation:
     def is_an_operator(self) -> bool:
         return self.name.removesuffix(IN_PLACE) in SYMBOLS
 
+    @property
+    def names(self) -> set[str]:
+        """The names by which a pattern may call it."""
+        return {self.name, ANY_UFUNC} if _is_ufunc_writing(self.name, self.operands) else {self.name}
+
     def covers(self, other: Operation) -> bool:
         """Whether the operation `other` is a case of this pattern."""
+        if self.name == ANY_UFUNC:
+            return ANY_UFUNC in other.names and set(self.layout) <= set(other.layout)
         families = [set(_family(kind)) for kind in other.kinds]
         return (
             (self.name, self.on_arrays) == (other.name, other.on_arrays)
@@ -73,6 +82,11 @@ class Operation:
     def as_pattern(self) -> Operation:
         """Keeps only the most telling class of value, and of layout."""
         return replace(self, values=self.values[:1], layout=self.layout[:1])
+
+
+def _is_ufunc_writing(name: str, operands: int) -> bool:
+    ufunc = getattr(np, name.removesuffix(IN_PLACE), None)
+    return isinstance(ufunc, np.ufunc) and not ufunc.signature and (name.endswith(IN_PLACE) or operands > ufunc.nin)
 
 
 def _family(kind: str) -> Iterator[str]:
@@ -106,7 +120,10 @@ def operation_of(name: str, operands: Sequence[Any]) -> Operation:
     typed = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray | np.generic)] if arrays else []
     kinds = {_kind(leaf) for leaf in typed or [leaf for _, leaf in flat]}
     writes = (
-        name.startswith(STORE) or name.endswith(IN_PLACE) or (count > 1 and len(arrays) > 1 and base not in SYMBOLS)
+        name.startswith(STORE)
+        or name.endswith(IN_PLACE)
+        or _is_ufunc_writing(name, count)
+        or (count > 1 and len(arrays) > 1 and base not in SYMBOLS)
     )
     overlaps = writes and any(np.may_share_memory(a, b) for n, a in enumerate(arrays) for b in arrays[:n])
     layout = (OVERLAP,) * overlaps + (STRIDED,) * any(not array.flags.c_contiguous for array in arrays)

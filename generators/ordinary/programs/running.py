@@ -14,7 +14,7 @@ import numpy as np
 
 from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.intercepting import Interceptor, parsed, site_of
-from ....oracles.ordinary.operations import IN_PLACE, INDEX, STORE, Operation, operation_of
+from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, STORE, Operation, operation_of
 from ...features.steering import runs_into
 from .features import Feature, Form, texts, uses_of
 from .functions import SORTS, Sort
@@ -136,12 +136,14 @@ class _Checker(Interceptor):
         if site not in self.sites or not site or name.endswith(IN_PLACE):
             self.sites.add(site)
             self.features.update(uses_of(name, operands, function))
-        if name in self._watched:
+        place = _written_place(name, function, operands)
+        # The store that ends `a[1:] += b` has no site, and is no overlap to speak of.
+        if site and (name in self._watched or (place is not None and ANY_UFUNC in self._watched)):
             self._steer(operation_of(name, [*operands, *named]))
         # Infinities and NaNs are results like any other, but only where the inputs were made to have them.
         is_open = self._has_edges and any(each.dtype.kind == "f" for each in numbers_in(operands))
         with np.errstate(all="ignore" if is_open else "raise"):
-            if (place := _written_place(name, function, operands)) is not None:
+            if place is not None:
                 return self._write(name, function, operands, place)
             result = function(*operands)
             if self._models and name != INDEX:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ....oracles.ordinary.emulating import Instance, Plan, Symptom
 from ....oracles.ordinary.intercepting import Observation, parsed, site_of
-from ....oracles.ordinary.operations import IDLE, Operation
+from ....oracles.ordinary.operations import ANY_UFUNC, IDLE, OVERLAP, Operation
 from ...judge.verdicts import Verdict
 from ...targets.departures import Departure
 from ...workers.emulating import Emulated
@@ -148,5 +148,8 @@ def _pattern(case: Case, symptom: str, names: set[str]) -> Pattern:
         pattern = each.as_pattern()
         if symptom in _OF_ANY_VALUE:
             pattern = replace(pattern, values=(), layout=(), operands=pattern.operands * pattern.is_an_operator)
-        patterns.setdefault(each.name, replace(pattern, kinds=()) if of_any_dtype else pattern)
+        if ANY_UFUNC in each.names and OVERLAP in pattern.layout:
+            # It is right without the overlap, so the fault is in the loop that all ufuncs share.
+            pattern = Operation(ANY_UFUNC, layout=(OVERLAP,))
+        patterns.setdefault(pattern.name, replace(pattern, kinds=()) if of_any_dtype else pattern)
     return Pattern(symptom, tuple(sorted(patterns.values())), tuple(sorted(options)))

@@ -11,7 +11,7 @@ import msgspec
 
 from ....oracles.ordinary.emulating import Symptom
 from ....oracles.ordinary.intercepting import Observation
-from ....oracles.ordinary.operations import IN_PLACE, INDEX, STORE, SYMBOLS, Operation
+from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, STORE, SYMBOLS, Operation
 from ....oracles.ordinary.scopes import in_scope
 from ....reports.findings import Language
 from ...targets import Target
@@ -58,7 +58,9 @@ class Pattern:
     def sites_in(self, observation: Observation) -> frozenset[int]:
         """Returns the sites of operations with its names, or none unless there is one for each name."""
         names = {each.name for each in self.operations}
-        seen = {site: {each.name for each in own} & names for site, own in observation.operations.items()}
+        seen = {
+            site: {name for each in own for name in each.names} & names for site, own in observation.operations.items()
+        }
         return frozenset(site for site in seen if seen[site] and names <= set().union(*seen.values()))
 
     def occurs_in(self, observation: Observation, text: str) -> bool:
@@ -134,6 +136,8 @@ def _listed(words: list[str]) -> str:
 
 def _spelling(operation: Operation) -> str:
     name = operation.name
+    if name == ANY_UFUNC:
+        return "an in-place operator, or a ufunc with an output"
     if (base := name.removesuffix(IN_PLACE)) in SYMBOLS:
         return f"{'unary ' * (operation.operands == 1)}`{SYMBOLS[base]}{'=' * (base != name)}`"
     if name.partition(" ")[0] in (STORE, INDEX):

@@ -26,6 +26,11 @@ def stray(a):
     return np.ravel(a)
 
 
+def unbuffered(ufunc, a, b):
+    for i in range(len(a)):
+        a[i] = ufunc(a[i], b[i])
+
+
 def once(a, path):
     is_first = not os.path.exists(path)
     open(path, "w").close()
@@ -56,6 +61,12 @@ class Faults(ast.NodeTransformer):
         if "fused" in FAULTS and isinstance(node.op, ast.FloorDiv) and isinstance(node.left, ast.BinOp):
             node.op = ast.Mult()
         return node
+
+    def visit_AugAssign(self, node):
+        ufunc = {ast.Add: "np.add", ast.Mult: "np.multiply"}.get(type(node.op))
+        if "overlap" in FAULTS and ufunc:
+            return ast.parse(f"unbuffered({ufunc}, {ast.unparse(node.target)}, {ast.unparse(node.value)})").body[0]
+        return self.generic_visit(node)
 
     def visit_Call(self, node):
         self.generic_visit(node)

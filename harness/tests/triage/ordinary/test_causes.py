@@ -82,6 +82,13 @@ def test_an_id_owes_nothing_to_a_literal_that_the_fault_does_not_need(judge):
     assert one.id == other.id and "given" not in one.summary
 
 
+def test_in_place_operators_share_an_id_if_they_need_an_overlap(judge):
+    adding = listed(judge, "overlap", "a: a[1:] += a[:-1]", (A([1.0, 2, 3]),))
+    assert adding.summary.endswith("or a ufunc with an output, given operands that overlap in memory")
+    multiplying = failure(judge, "overlap", "a: a *= a[::-1]", (A([2, 3, 5]),))
+    assert trace(judge, multiplying, [adding]) == ([adding], None)
+
+
 def test_each_fault_of_a_function_is_found_the_given_input_first(judge):
     function = "a, k: p = 2 ** k; m = np.maximum(a, 0); return p + m[0] + k % 3"
     failed = failure(judge, "power maximum remainder", function, (A([1.0]), -1), (A([np.nan]), 1))
