@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,13 +42,13 @@ class Programs:
     lessons: Sequence[Lesson] = ()
 
     def prepare(self, judge: Judge, targets: TargetSet) -> list[TargetSet]:
-        for target in _compilers(targets):
+        for target in compilers_among(targets.asked):
             judge.runner.renew(target, target.functions_a_process)
         judge.runner.start(Source(""), targets.asked)
         return [TargetSet((target,), ()) for target in targets.asked]
 
     def items(self, stream: TargetSet, known: Sequence[Cause], judge: Judge) -> list[Item]:
-        (target,) = _compilers(stream)
+        (target,) = compilers_among(stream.asked)
         avoid = avoided_on(target, known).after(_of(target.name, self.lessons))
         return [
             Item(f"seed {self.seed}, program {index}", _task(program), program=program)
@@ -68,8 +68,8 @@ def lessons_from(judge: Judge, program: Program, judgement: Judgement) -> Iterat
 def program_rounds(
     engine: Engine, seed: int, programs: int | None, targets: TargetSet, shard: int = 0, shards: int = 1
 ) -> Iterator[Round]:
-    """Returns a campaign's rounds. Raises BadInput for a target that takes no ordinary Python."""
-    largest = min(_LARGEST_CHUNK, *(target.functions_a_process for target in _compilers(targets)))
+    """Returns a campaign's rounds."""
+    largest = min(_LARGEST_CHUNK, *(target.functions_a_process for target in compilers_among(targets.asked)))
     rounds = index_rounds(programs, shard, shards, largest)
     return ([Programs(engine, seed, indices.start, len(indices)) for indices in ranges] for ranges in rounds)
 
@@ -103,10 +103,11 @@ def refusals_json(lessons: Sequence[Lesson], names: Sequence[str]) -> dict[str, 
     return table
 
 
-def _compilers(targets: TargetSet) -> list[BaseTarget]:
-    if others := [target.name for target in targets.asked if not takes_functions(target)]:
+def compilers_among(targets: Collection[Target]) -> list[BaseTarget]:
+    """Returns the targets. Raises BadInput for one that takes no ordinary Python."""
+    if others := [target.name for target in targets if not takes_functions(target)]:
         raise BadInput(f"--language numpy is for compilers of ordinary Python, such as numba, and not {others[0]}")
-    return [target for target in targets.asked if isinstance(target, BaseTarget)]
+    return [target for target in targets if isinstance(target, BaseTarget)]
 
 
 def _of(name: str, lessons: Sequence[Lesson]) -> list[Lesson]:

@@ -12,6 +12,7 @@ import click
 
 from ...reports.findings import Language
 from ...reports.store import Store, open_store
+from ..campaign.programs import compilers_among
 from ..campaign.session import Session
 from ..results import require_writable
 from ..selection import targets_for
@@ -37,9 +38,11 @@ language_option = click.option(
 
 def targets_to_fuzz(names: Sequence[str], settings: TargetSettings, language: Language | None) -> dict[str, Target]:
     """Returns the targets that were named, or else the language's own."""
-    if language is Language.NUMPY and not names:
-        names = [target.name for target in targets_for((), settings)]
-    return targets_by_name(names, settings)
+    if language is not Language.NUMPY:
+        return targets_by_name(names, settings)
+    targets = targets_by_name(names or [target.name for target in targets_for((), settings)], settings)
+    compilers_among(targets.values())
+    return targets
 
 
 def session_options(body: Body) -> Body:
