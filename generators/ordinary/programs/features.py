@@ -36,6 +36,7 @@ class Trait(StrEnum):
     BOOL = "bool"
     INT = "int"
     UINT = "uint"
+    UINT64 = "uint64"  # no integer holds both it and a signed one
     FLOAT = "float"
     COMPLEX = "complex"
     SCALAR = "scalar"
@@ -126,7 +127,7 @@ def _traits(value: Any) -> Iterator[Trait]:
         yield from (trait for item in value if isinstance(item, np.ndarray) for trait in _traits(item))
     elif isinstance(value, np.ndarray | np.number | np.bool | int | float | complex):
         array = np.asarray(value)
-        yield _KINDS.get(array.dtype.kind, Trait.INT)
+        yield Trait.UINT64 if array.dtype == np.uint64 else _KINDS.get(array.dtype.kind, Trait.INT)
         yield _RANKS[min(array.ndim, 3)]
         if not array.flags.c_contiguous:
             yield Trait.FORTRAN if array.flags.f_contiguous else Trait.STRIDED
