@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...oracles.ordinary import discovery
+from ...oracles.ordinary.allocator import stir_heap
 from ...oracles.ordinary.calls import LARGEST_BYTES, Call, Unrecordable, built
 from ...oracles.ordinary.descriptions import Description, describe, python_of
 from ...oracles.ordinary.effects import Effect, describe_error, effect_of
@@ -115,7 +116,9 @@ def expected(link: Link, subject: Subject, call: Call, running: Allowance) -> Ef
 def doubt(link: Link, subject: Subject, call: Call, effect: Effect, fills: Sequence[int]) -> Dropped | None:
     oracle = oracle_of(link, subject, call)
     # The quick look is at every input. The full one is only at those on which a target disagrees.
-    return oracle.doubt(call, effect, fills) or (None if tuple(fills) == QUICK_FILLS[1:] else oracle.left_open(call))
+    if (dropped := oracle.doubt(call, effect, fills)) or tuple(fills) == QUICK_FILLS[1:]:
+        return dropped
+    return oracle.left_open(call) or oracle.by_set_order(call, effect, imported(subject))
 
 
 def evidence(_: Link, subject: Subject, question: Question) -> Evidence:
@@ -147,6 +150,7 @@ def compiled(
     link.send(running)
     with link.kept["clock"].timing(RUN):
         effect = effect_of(watched, call, names, link.kept["folder"])
+    stir_heap()
     return target.refusal(errors[0]) if errors and target.is_refusal(errors[0]) else effect
 
 

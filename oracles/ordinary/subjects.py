@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import importlib
 import importlib.util
 import inspect
+import random
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 # The second is a script's name in a process that `multiprocessing` has spawned.
 SCRIPTS = ("__main__", "__mp_main__")
@@ -36,7 +40,7 @@ class Source:
     @staticmethod
     def of_file(path: Path) -> Source:
         path = path.absolute()
-        root, parts = path.parent, [] if path.name == "__init__.py" else [path.stem]
+        root, parts = path.parent, [] if path.name == "__init__.py" else [path.stem.replace(".", "_")]
         while (root / "__init__.py").is_file() and root.name.isidentifier():
             root, parts = root.parent, [root.name, *parts]
         return Source(".".join(parts) or root.name, path, None, (str(root), str(Path.cwd())))
@@ -61,7 +65,22 @@ class Subject:
         return self.label or f"{self.source.path or self.source.module}::{self.name}"
 
 
+@contextlib.contextmanager
+def _seeded() -> Iterator[None]:
+    """Makes a table that a module draws at random the same in each worker."""
+    random.seed(0)
+    np.random.seed(0)
+    # This is where `default_rng()` gets its seed.
+    module: Any = np.random.bit_generator
+    entropy, module.randbits = module.randbits, random.Random(0).getrandbits
+    try:
+        yield
+    finally:
+        module.randbits = entropy
+
+
 @functools.lru_cache(maxsize=64)
+@_seeded()
 def import_source(source: Source) -> ModuleType:
     """Imports a module, and so runs it. Only a worker may call this."""
     sys.path[:0] = [root for root in source.roots if root not in sys.path]

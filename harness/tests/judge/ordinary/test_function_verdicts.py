@@ -1,3 +1,5 @@
+import platform
+
 import numpy as np
 import pytest
 from samebits.harness.judge.ordinary.runner import Runner
@@ -50,6 +52,11 @@ def verdict_of(runner, body, old="", new="", calls=((A,),)):
         ("return np.argsort(a * 0, kind='mergesort')", "t')", "t')[::-1]", "wrong-value", "expected 0, got 3"),
         ("return np.partition(a, 1)", "1)", "1)[::-1]", "unjudged", "parts of `partition`"),
         ("return np.median(a)", "n(a)", "n(a) + 1", "wrong-value", "result"),
+        ("return list(set(a))", "a))", "a))[::-1]", "unjudged", "the order of a set"),
+        ("s = t = {1, 2}\n    t.add(3)\n    return s.pop()", "s.pop()", "2", "unjudged", "the order of a set"),
+        ("s = t = {1, 2}\n    t.add(3)\n    return sorted(s)", "(3)", "(4)", "wrong-value", "expected 3, got 4"),
+        ("return hash('text')", "", "", "agreed", ""),
+        ("for a[0] in (5, 6): yield a", "5", "7", "wrong-value", "result[0][0]: expected 5.0, got 7.0"),
         ("return object()", "", "", "unjudged", "cannot be compared"),
     ],
 )
@@ -65,9 +72,32 @@ def test_a_death_of_the_target_costs_one_input(runner, fault, outcome):
     assert (verdict.outcome, verdict.input_index, verdict.judged, verdict.failed) == (outcome, 1, 3, 1)
 
 
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it damages a cache of glibc's")
+def test_damage_to_the_heap_is_blamed_on_the_function_that_did_it(runner):
+    body = """c = ctypes.CDLL(None); c.malloc.restype = ctypes.c_void_p
+    blocks = [ctypes.c_void_p(c.malloc(1000)) for _ in range(7)]
+    [c.free(block) for block in blocks]; pass"""
+    assert verdict_of(runner, body, "pass", "ctypes.memset(blocks[3], 1, 8)").outcome == "crash"
+
+
 def test_a_crash_of_the_python_costs_one_input(runner):
     verdict = verdict_of(runner, "return a or os.abort()", calls=[(0,), (1,)])
     assert (verdict.outcome, verdict.judged, verdict.unjudged) == ("agreed", 1, {"the Python crashed": 1})
+
+
+@pytest.mark.parametrize(
+    ("value", "sign", "outcome"),
+    [
+        ("random.random() + np.random.rand() + np.random.default_rng().random()", "+", "agreed"),
+        ("np.random.rand()", "-", "wrong-value"),
+        ("os.getpid()", "+", "unjudged"),
+    ],
+)
+def test_a_global_that_changes_with_each_import_is_no_fault(runner, tmp_path, value, sign, outcome):
+    path = tmp_path / "tables.py"
+    path.write_text(f"import os, random\nimport numpy as np\nW = {value}\ndef kernel(x):\n    return x + W\n")
+    task = FunctionTask(Subject(Source.of_file(path), "kernel"), (Call((1,)),), 1)
+    assert judge_function(runner, task, [Editing(old="x +", new=f"x {sign}")]).verdicts["editing"].outcome == outcome
 
 
 def test_large_arguments_are_in_a_file_which_no_call_changes(runner):
@@ -84,7 +114,7 @@ def test_large_arguments_are_in_a_file_which_no_call_changes(runner):
 
 JITTED = """
 import numpy as np
-from numba import guvectorize, njit, vectorize
+from numba import float32, guvectorize, int32, njit, vectorize
 from numba.extending import overload
 
 @njit
@@ -100,6 +130,12 @@ def plain(x): return half(x)
 
 @njit("f4(f4, i4)")
 def declared(x, n): return x * n
+
+@njit(locals={"total": float32, "whole": int32})
+def typed_locals(x):
+    total = x
+    whole = 25 * x
+    return total, whole
 
 @vectorize(["f4(f4, f4)"])
 def scaled(a, b): return a * b
@@ -134,6 +170,7 @@ def refused(a): return np.einsum("i->", a)
         ("through_a_helper", [np.arange(5)[None]], "wrong-value", "a[0, 3]: expected 2, got 1"),
         ("plain", [3], "agreed", ""),
         ("declared", [0.1, 1], "agreed", ""),
+        ("typed_locals", [0.1], "agreed", ""),
         ("scaled", [A.astype("f4"), 0.1], "agreed", ""),
         ("last", [A.reshape(2, 2), 1], "agreed", ""),
         ("undeclared", [A, A.copy()], "agreed", ""),

@@ -1,5 +1,6 @@
 """Rounding is told from a wrong value. With SAMEBITS_ALL_ROUNDING set, all the cases for Numba run, in a minute."""
 
+import operator
 import os
 from dataclasses import replace
 
@@ -8,10 +9,22 @@ import pytest
 from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import FunctionTask, judge_call, judge_function
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.tests.judge.ordinary.labelled import FAST, IN_ORDER, NUMBA, ROUNDING, SUM, TOYS, WRONG, Case, Toy
+from samebits.harness.tests.judge.ordinary.labelled import (
+    FAST,
+    IN_ORDER,
+    NUMBA,
+    PARALLEL,
+    ROUNDING,
+    SUM,
+    TOYS,
+    WRONG,
+    Case,
+    Toy,
+)
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.precision.arguments import coarse, shortened
 from samebits.oracles.ordinary.precision.rounding import UNBOUNDED
+from samebits.oracles.ordinary.precision.wide import Wide
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +98,21 @@ def test_under_fastmath_a_nan_or_infinity_counts_only_on_a_given_input(runner, p
     assert (verdict.outcome, verdict.judged, sum(verdict.unjudged.values())) == ("agreed", 1, 1)
 
 
+@pytest.mark.parametrize(
+    ("body", "options", "given", "outcome"),
+    [
+        ("return a[1:] + a[:3]", PARALLEL, 1, "agreed"),
+        ("a[:3] = a[1:].copy()", PARALLEL, 1, "agreed"),
+        ("return a[1:] + a[:3]", PARALLEL, 2, "crash"),
+        ("return a[1:] + a[:3]", FAST, 1, "crash"),
+        ("return a[1:] + a[:-1] + np.outer(a, a[1:])", PARALLEL, 1, "crash"),
+    ],
+)
+def test_under_parallel_broadcasting_counts_only_on_a_given_input(runner, body, options, given, outcome):
+    case = Case("", f"(a): {body}", "", (body, f"assert len(a) == 4; {body}"), options)
+    assert summed(runner, case, np.ones(4), np.ones(2), given=given).outcome == outcome
+
+
 @pytest.mark.parametrize("name", ["another BLAS", "off by 1e-9", "only integers", "series cut short"])
 def test_a_slow_call_is_sampled_more_coarsely(runner, name):
     subject, call = TOYS[name].subject(), TOYS[name].call()
@@ -117,3 +145,13 @@ def test_other_inputs_keep_types_layouts_and_aliasing():
     assert (np.sign(x) == np.sign(a)).all() and x.sum() == np.cumsum(x)[-1]
     x, n = shortened(Call.of([a, 100])).values()
     assert (x.shape, x.flags.f_contiguous, n) == ((12, 13), True, 12)
+
+
+@pytest.mark.parametrize("unit", [1, 1 + 0.7j])
+def test_a_long_product_of_matrices_keeps_its_higher_precision(unit):
+    generator, wide = np.random.default_rng(0), Wide(np.longdouble)
+    a, b = (generator.normal(size=(170, 170)).astype(np.longdouble) / 3 * unit for _ in range(2))
+    a *= np.logspace(-30, 30, 170)[:, None]
+    right, bound = a[::40] @ b, 8 * np.finfo(np.longdouble).eps * (abs(a[::40]) @ abs(b))
+    for product in (wide.binary(operator.matmul, a, b), wide.library(np.dot)(a, b), wide.library(a.dot)(b)):
+        assert (abs(product[::40] - right) <= bound).all()
