@@ -71,13 +71,13 @@ class Use:
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
-    """An argument of this dtype."""
+    """An argument of some dtype or rank: `param:int8`, `param:2d`."""
 
-    dtype: str
+    kind: str
 
     @property
     def text(self) -> str:
-        return f"param:{self.dtype}"
+        return f"param:{self.kind}"
 
 
 Feature = Untyped | Form | Use | Parameter

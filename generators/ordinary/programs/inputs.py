@@ -30,6 +30,7 @@ _SPECIAL = (math.nan, math.inf, -math.inf, -0.0, 0.0)
 # Past these, compilers unroll and vectorize, and NumPy adds in pairs.
 _LONG_SIDES = (8, 17, 33, 70, 130)
 _LARGEST_SIZE = 300
+_ATTEMPTS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +57,20 @@ class Signature:
     @property
     def features(self) -> Iterator[Feature]:
         yield from (Parameter(array.dtype.name) for array in self.arrays)
+        yield from (Parameter(f"{len(array.axes)}d") for array in self.arrays)
         yield from (array.layout for array in self.arrays if array.layout)
 
 
 def choose_signature(choices: Choices, refused: Steering) -> Signature:
+    """Returns a signature that is not refused, unless none is found in a few attempts."""
+    signature = _signature(choices, refused)
+    for _ in range(_ATTEMPTS):
+        if runs_into(texts(signature.features), refused):
+            signature = _signature(choices, refused)
+    return signature
+
+
+def _signature(choices: Choices, refused: Steering) -> Signature:
     def is_allowed(feature: Feature | None) -> bool:
         return feature is None or not runs_into(texts([feature]), refused)
 

@@ -16,7 +16,7 @@ from ....oracles.ordinary.subjects import Subject
 from ...setup.packages import Need
 from ..base import BaseTarget, Functions, Kernel, quoted
 from ..dialect import Dialect
-from . import pythran_build, pythran_departures, pythran_functions
+from . import pythran_build, pythran_departures, pythran_functions, pythran_refusals
 from .typed import calls
 from .typed.gaps import COMPLEX_POWER, LEFT_TO_THE_BACKEND, ROUNDED_EXPONENT, power_above, signed_overflow
 from .typed.idiom import Idiom
@@ -89,7 +89,7 @@ class Pythran(BaseTarget):
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("pythran",)
     departures: ClassVar = pythran_departures.DEPARTURES
-    refuses: ClassVar = ("form:prange", "layout:reversed", "layout:broadcast", "layout:unaligned")
+    refuses: ClassVar = pythran_refusals.REFUSES
     functions_a_process = 1  # wrong code may write outside an array, and abort much later
     compile_scale = 10.0
     batch = 4

@@ -138,5 +138,7 @@ def test_a_refusal_is_narrowed_to_what_never_compiled():
     assert len(bans(refusal)) == 3
     assert bans(refusal, Lesson("", frozenset(["op:index", "op:sum"]))) == {frozenset([frozenset(["op:sum:axis="])])}
     assert bans(refusal, Lesson("", refusal.refused)) == {frozenset([refusal.refused])}
+    flat = Avoid(frozenset([frozenset(["param:2d", "param:float64"])]))
+    assert not any({"param:2d", "param:float64"} <= generate(1, index, flat).features[0] for index in range(8))
     banning = Avoid(frozenset(frozenset([each]) for each in ("form:prange", "op:multiply*", "param:float64")))
     assert not any(re.search(r"prange| \*=? ", generate(1, index, banning).source) for index in range(8))
