@@ -55,6 +55,8 @@ def verdict_of(runner, body, old="", new="", calls=((A,),)):
         ("return list(set(a))", "a))", "a))[::-1]", "unjudged", "the order of a set"),
         ("s = t = {1, 2}\n    t.add(3)\n    return s.pop()", "s.pop()", "2", "unjudged", "the order of a set"),
         ("s = t = {1, 2}\n    t.add(3)\n    return sorted(s)", "(3)", "(4)", "wrong-value", "expected 3, got 4"),
+        ("return [*{x for x in a}]", "a}]", "a}][::-1]", "unjudged", "the order of a set"),
+        ("yield from sorted({1, 2} | {3})", "3", "4", "wrong-value", "expected 3, got 4"),
         ("return hash('text')", "", "", "agreed", ""),
         ("for a[0] in (5, 6): yield a", "5", "7", "wrong-value", "result[0][0]: expected 5.0, got 7.0"),
         ("return object()", "", "", "unjudged", "cannot be compared"),
@@ -160,6 +162,8 @@ def overloaded(x): return twice(x)
 @njit
 def looked_up(table): return table[1]
 
+def unboxable(n): return range(n)
+
 def refused(a): return np.einsum("i->", a)
 """
 
@@ -177,6 +181,8 @@ def refused(a): return np.einsum("i->", a)
         ("in_place", [A], "agreed", ""),
         ("overloaded", [4], "agreed", ""),
         ("looked_up", [Built("numba.typed:Dict", ([(1, 2.5)],))], "agreed", ""),
+        ("looked_up", [{1: 2.5}], "unsupported", "argument 0: Cannot determine Numba type of <class 'dict'>"),
+        ("unboxable", [2], "unsupported", "cannot convert native"),
         ("refused", [A], "unsupported", "numpy.einsum"),
     ],
 )
@@ -195,6 +201,15 @@ def test_a_sample_gets_little_time_once_one_call_is_judged(runner, monkeypatch):
     verdict = judge_function(runner, task, [Editing()]).verdicts["editing"]
     assert (verdict.outcome, verdict.judged) == ("agreed", 1)
     assert verdict.unjudged == {"the Python raises ZeroDivisionError": 1, "the time for recorded calls ran out": 1}
+
+
+def test_the_search_for_evidence_counts_against_the_time_for_variations(runner, monkeypatch):
+    monkeypatch.setattr("samebits.harness.judge.ordinary.verdicts._RUNS_A_VARIED_FAILURE", 1e12)
+    subject = Subject(Source.of_text("def kernel(x):\n    return sum(range(10_000)) + abs(x)\n"), "kernel")
+    task = FunctionTask(subject, tuple(Call((x,)) for x in (0, 1, -1, 2)), 1)
+    verdict = judge_function(runner, task, [Editing(old="abs(x)", new="x")]).verdicts["editing"]
+    assert (verdict.outcome, verdict.judged) == ("wrong-value", 3)
+    assert verdict.unjudged == {"the time for variations ran out": 1}
 
 
 def test_an_intrinsic_is_said_to_have_no_python(runner):
