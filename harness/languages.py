@@ -11,18 +11,18 @@ from collections.abc import Iterable, Iterator
 from importlib.util import decode_source
 from pathlib import Path
 
+from ..oracles.modulenames import POST_MODULES
 from ..reports.findings import Language
 
 # How many inputs a user's function gets, in either language.
 DEFAULT_INPUTS = 64
 _CONFIGURES = re.compile(r"environ|putenv|config|llvmlite")
-_POST_MODULES = ("postyp", "postpyc")
 # Parsing every module of a large package takes seconds. A match in a string only makes one more file count.
 _IMPORT = re.compile(
     r"(?:^|[;:])[ \t]*(?:from[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+)?import\b(\s*\([^)]*|(?:.*\\\n)*.*)", re.M
 )
 _INSTALLED = ("site-packages", "dist-packages")
-_NAMES_POST = re.compile("|".join(_POST_MODULES))
+_NAMES_POST = re.compile("|".join(POST_MODULES))
 
 
 def language_of_case(text: str) -> Language:
@@ -41,7 +41,7 @@ def imports_post(text: str) -> bool:
         return True
     names = [alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and not node.level]
-    return any(name.partition(".")[0] in _POST_MODULES for name in names)
+    return any(name.partition(".")[0] in POST_MODULES for name in names)
 
 
 def is_post_file(file: Path) -> bool:

@@ -184,4 +184,4 @@ def _parts(function: Any) -> Jitted:
 def _is_internal(python: FunctionType) -> bool:
     """Whether a function is Numba's own. Those that it makes for a jitclass belong to no module."""
     names = {*python.__code__.co_names, *python.__code__.co_varnames}
-    return (python.__module__ or "").partition(".")[0] == "numba" or bool(names & {"__numba_self_", "__numba_cls_"})
+    return (python.__module__ or "").startswith("numba.") or bool(names & {"__numba_self_", "__numba_cls_"})

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import KernelError
+from ..modulenames import POST_MODULES
 
 MAX_SOURCE_BYTES = 16 << 20
 _PACKAGE_ENTRIES = ("__post__.py", "__init__.py")
@@ -100,9 +101,9 @@ def _is_post_python(file: Path, in_package: bool) -> bool:
 def _imports_post_python(file: Path) -> bool:
     try:
         data = file.read_bytes()
-        body = parse(data, str(file)).syntax.body if b"postyp" in data or b"postpyc" in data else []
+        body = parse(data, str(file)).syntax.body if any(name.encode() in data for name in POST_MODULES) else []
     except (OSError, KernelError):
         return False
     modules = [node.module or "" for node in body if isinstance(node, ast.ImportFrom)]
     modules += [alias.name for node in body if isinstance(node, ast.Import) for alias in node.names]
-    return any(module.partition(".")[0] in ("postyp", "postpyc") for module in modules)
+    return any(module.partition(".")[0] in POST_MODULES for module in modules)

@@ -50,6 +50,8 @@ def verdict_of(runner, body, old="", new="", calls=((A,),)):
         ("np.random.seed(3); return np.random.rand(2)", "", "", "agreed", ""),
         ("return (a * 0).argsort()", "t()", "t()[::-1]", "unjudged", "ties in `argsort`"),
         ("return np.argsort(a * 0, kind='mergesort')", "t')", "t')[::-1]", "wrong-value", "expected 0, got 3"),
+        ("return np.partition(a, 1)", "1)", "1)[::-1]", "unjudged", "parts of `partition`"),
+        ("return np.median(a)", "n(a)", "n(a) + 1", "wrong-value", "result"),
         ("return list(set(a))", "a))", "a))[::-1]", "unjudged", "the order of a set"),
         ("s = t = {1, 2}\n    t.add(3)\n    return s.pop()", "s.pop()", "2", "unjudged", "the order of a set"),
         ("s = t = {1, 2}\n    t.add(3)\n    return sorted(s)", "(3)", "(4)", "wrong-value", "expected 3, got 4"),
