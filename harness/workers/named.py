@@ -79,6 +79,8 @@ def _start(link: Link, folder: Path, name: str, hook: Callable[[], None] | None,
     del sys.argv[1:]
     # `cache=True` must neither load stale code nor write beside the user's files.
     os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
+    # On a busy machine, threads that spin while they wait would use up a call's CPU time, and pass for a hang.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ[BUILDS_VARIABLE] = str(folder / "builds")
     from ...oracles.ordinary import unjit
 

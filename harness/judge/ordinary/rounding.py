@@ -94,6 +94,10 @@ def _rechecked(
     expected = first.expected if call is first.call else runner.expected(subject, call, seconds)
     if not isinstance(expected, Effect):
         return None
+    if _overflows(expected) and not _overflows(first.expected):
+        # The input was made to leave little to round. One that makes an iteration diverge has done the opposite.
+        expected.discard()
+        return None
     got = first.got if call is first.call else _compiled(runner, target, subject, call, expected)
     try:
         if not isinstance(got, Effect) or got.raised or got.stray:
@@ -113,6 +117,10 @@ def _rechecked(
                 effect.discard()
                 if effect.stray:
                     runner.restart(target)
+
+
+def _overflows(effect: Effect) -> bool:
+    return any(warning.startswith("overflow") for warning in effect.warnings)
 
 
 def _compiled(runner: Runner, target: Target, subject: Subject, call: Call, expected: Effect) -> Effect | Trouble:

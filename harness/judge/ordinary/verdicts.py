@@ -181,7 +181,9 @@ def settled(runner: Runner, subject: Subject, call: Call, seconds: float) -> Eff
 
 def judge_call(runner: Runner, target: Target, subject: Subject, call: Call, expected: Effect) -> Verdict:
     """Runs a call on a target, and compares it with what CPython did."""
-    got = runner.compiled(target, subject, call, 10 * (target.run_seconds + expected.seconds))
+    # Many small parallel regions can be far slower than NumPy, and every thread's time counts.
+    patience = 100 if "parallel" in runner.reordering(target, subject) else 10
+    got = runner.compiled(target, subject, call, patience * (target.run_seconds + expected.seconds))
     verdict = _compared(expected, got, call, runner.describe(subject).typed)
     if verdict.outcome.failed and verdict.outcome is not Outcome.COMPILER_CRASH:
         fills = MORE_FILLS if expected.seconds < _QUICK_SECONDS else (*QUICK_FILLS[1:], *MORE_FILLS[:1])

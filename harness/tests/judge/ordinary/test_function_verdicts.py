@@ -82,6 +82,11 @@ def test_damage_to_the_heap_is_blamed_on_the_function_that_did_it(runner):
     assert verdict_of(runner, body, "pass", "ctypes.memset(blocks[3], 1, 8)").outcome == "crash"
 
 
+def test_an_overflow_on_an_input_of_our_own_is_no_evidence_against_rounding(runner):
+    body, calls = "return a / 3 + np.isinf(a**2e6)", [(1 + np.arange(1, 9) * 1e-5,)]
+    assert verdict_of(runner, body, "/ 3 + np.isinf(a**2e6)", "* (1 / 3)", calls).outcome == "rounding"
+
+
 def test_a_crash_of_the_python_costs_one_input(runner):
     verdict = verdict_of(runner, "return a or os.abort()", calls=[(0,), (1,)])
     assert (verdict.outcome, verdict.judged, verdict.unjudged) == ("agreed", 1, {"the Python crashed": 1})
