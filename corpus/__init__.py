@@ -10,5 +10,10 @@ def case_folders() -> list[Path]:
 
 
 def fault_folders(tool: str = "*") -> list[Path]:
-    """The reduced kernels of the faults that were found in other people's compilers."""
+    """The reduced kernels, in POST Python, of the faults that were found in other people's compilers."""
     return sorted(path.parent for path in ROOT.glob(f"faults/{tool}/*/case.json"))
+
+
+def numpy_fault_folders(compiler: str = "*") -> list[Path]:
+    """The same for NumPy programs, whose `kernel.py` is ordinary Python."""
+    return sorted(path.parent for path in ROOT.glob(f"faults/numpy/{compiler}/*/case.json"))

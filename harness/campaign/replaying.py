@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ...oracles.casefile import read_texts
 from ...reports.findings import Finding
 from ...reports.store import Entry, Run, Store
 from ..errors import BadInput, Unavailable
@@ -35,6 +36,7 @@ from ..triage.replays import (
     try_again,
 )
 from ..triage.steps import failures_in, recognise
+from ..triage.stored import noted_target
 from ..workers.process import WorkerDied
 from .driver import Executor
 from .ledger import Prior
@@ -59,8 +61,10 @@ class Replay:
 
     @staticmethod
     def of(folder: Path, names: Sequence[str], settings: TargetSettings, failing_only: bool = False) -> Replay:
-        """Reads a folder. Unless `names` are given, a finding runs on its own target, and a case on the defaults."""
+        """Reads a folder. Unless `names` are given, it runs on its own target, if any, or on the defaults."""
         finding, task = read_folder(folder, failing_only)
+        if not names and (noted := noted_target(read_texts(folder)[1])):
+            names = [noted]
         targets = recorded_targets(finding, names, settings) if finding else chosen_targets(names, settings)
         return Replay(folder, finding, task, targets)
 

@@ -34,7 +34,7 @@ def command(
 
     A finding is named by its id or its folder, and a folder of findings stands for them all. Each runs on its own
     target with the options that it was found with, but with today's CC and QBE. If it then agrees, it is fixed. A case
-    of the corpus runs on every target.
+    of the corpus runs on every target, or if it is a NumPy program, on the one whose fault it shows.
     """
     # Replaying a case of the corpus leaves no folder of results behind.
     is_kept = os.access(out, os.W_OK) and any((out / name).exists() for name in (FILE_NAME, "findings"))

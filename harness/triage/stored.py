@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...oracles import casefile
 from ...oracles.errors import CaseError
@@ -21,6 +21,7 @@ from ..userfunctions import INPUTS
 class _FunctionCase:
     roots: tuple[str, ...] = ()
     private: bool = True
+    notes: dict[str, str] = field(default_factory=dict)
 
 
 def function_case(roots: tuple[str, ...] = (), private: bool = True) -> str:
@@ -45,12 +46,21 @@ def stored_task(source: str, case: str, failing_only: bool = False) -> Task | Fu
     return task.on_inputs(failing) if failing_only and task.case and failing else task
 
 
+def noted_target(case: str) -> str:
+    """Returns the target whose fault a NumPy program of the corpus shows, or "" for any other case."""
+    return _decoded(case).notes.get("target", "") if language_of_case(case) is Language.NUMPY else ""
+
+
+def _decoded(case: str) -> _FunctionCase:
+    try:
+        return decode(json.loads(case), _FunctionCase, "case.json", casefile.FORMAT)
+    except RecordError as error:
+        raise CaseError(str(error)) from None
+
+
 def _function_task(text: str, case: str) -> FunctionTask:
     if imports_post(text):
         raise CaseError("case.json says that kernel.py is ordinary Python, but it imports POST Python's modules")
-    try:
-        stored = decode(json.loads(case), _FunctionCase, "case.json", casefile.FORMAT)
-    except RecordError as error:
-        raise CaseError(str(error)) from None
+    stored = _decoded(case)
     source = Source.of_text(text, stored.roots)
     return FunctionTask(Subject(source, KERNEL), (), 0, maker=Subject(source, INPUTS), private=stored.private)

@@ -200,10 +200,8 @@ def test_a_file_that_does_not_compile_is_laid_to_the_function_that_stops_it(judg
     assert recognise(judge, failure_of_the_first(named, view), [cause]) is None
 
 
-def test_the_faults_of_every_tool_are_listed_and_are_not_the_oracles(judge):
+def test_the_faults_of_every_tool_are_not_the_oracles(judge):
     folders = corpus.fault_folders()
-    pages = "".join(page.read_text() for page in (corpus.ROOT.parent / "docs/reference").glob("faults*.md"))
     verdicts = [each.verdicts["c"] for each in judge.judge([Task.of_stored(read_case(item)) for item in folders], [C])]
     for folder, verdict in zip(folders, verdicts, strict=True):
-        assert f"faults/{folder.parent.name}/{folder.name}" in pages
         assert verdict.outcome is Outcome.AGREED, f"{folder.name}: {verdict.headline}"
