@@ -95,6 +95,8 @@ class BaseTarget:
     # Features of NumPy programs that it is known to refuse in one statement. A campaign learns the rest.
     refuses: ClassVar[tuple[str, ...]] = ("form:prange",)
     functions_a_process = 200  # after so many generated programs its worker is replaced, with all that they leaked
+    functions_together = 1  # how many `compile_together` is worth giving
+    compiles_each_shape = False  # whether other shapes or Python integers cost a compile, as other dtypes do
     math = "libm"
     forks = True
     run_seconds = 0.5
@@ -138,6 +140,9 @@ class BaseTarget:
     def compile_function(self, subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
         """Returns a function of ordinary Python, compiled as it stands for these arguments. Any error is a refusal."""
         raise Unsupported("it takes only POST Python")
+
+    def compile_together(self, functions: Sequence[tuple[Subject, Sequence[Any]]]) -> None:
+        """Is told what `compile_function` may be asked for next, in case that is cheaper to compile at once."""
 
     def function_script(self, text: str, name: str, arguments: Sequence[Any]) -> str:
         """Python for a reproducer, which binds `python` and `compiled` to the function `name` of the module `text`.
