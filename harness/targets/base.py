@@ -95,6 +95,7 @@ class BaseTarget:
     # Features of NumPy programs that it is known to refuse in one statement. A campaign learns the rest.
     refuses: ClassVar[tuple[str, ...]] = ("form:prange",)
     functions_a_process = 200  # after so many generated programs its worker is replaced, with all that they leaked
+    forks_each_call = False  # whether each call of such a function has a process of its own, in case it damages memory
     functions_together = 1  # how many `compile_together` is worth giving
     compiles_each_shape = False  # whether other shapes or Python integers cost a compile, as other dtypes do
     math = "libm"

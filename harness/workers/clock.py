@@ -24,12 +24,13 @@ class Clock:
 
     def __init__(self) -> None:
         self._seconds: defaultdict[str, float] = defaultdict(float)
-        self._charged = 0.0
+        self._charged = self._charged_for_children = 0.0
 
     @contextmanager
     def timing(self, phase: str, children: str | None = None) -> Iterator[None]:
         """Charges the block's CPU time to `phase`, and that of children that end in it to `children`, if given."""
         own, others, charged = time.process_time(), _children_seconds(), self._charged
+        for_children = self._charged_for_children
         try:
             yield
         finally:
@@ -37,7 +38,9 @@ class Clock:
             self._seconds[phase] += time.process_time() - own - (self._charged - charged)
             self._charged = charged + time.process_time() - own
             if children is not None:
-                self._seconds[children] += _children_seconds() - others
+                used = _children_seconds() - others
+                self._seconds[children] += used - (self._charged_for_children - for_children)
+                self._charged_for_children = for_children + used
 
     def add(self, seconds: Mapping[str, float]) -> None:
         for phase, amount in seconds.items():

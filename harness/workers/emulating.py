@@ -17,6 +17,7 @@ from ...oracles.ordinary.intercepting import Observation, Watcher, parsed
 from ...oracles.ordinary.standalone import KERNEL
 from ...oracles.ordinary.subjects import Source, Subject, import_source
 from ..targets.base import BaseTarget
+from .forking import in_a_child
 from .link import Link
 from .ordinary import COMPILING, INTERPRETING, RUNNING, STEP, imported, limit_memory
 from .process import Allowance
@@ -87,8 +88,11 @@ def emulated(link: Link, target: BaseTarget, asked: Emulation, compiling: Allowa
             arguments = tuple(change(arguments))
         return emulator.emulating(asked.source.read())(*arguments)
 
+    def result() -> Emulated:
+        return Emulated(effect_of(run, asked.call, asked.parameters, link.kept["folder"]), emulator.instances)
+
     link.send(running)
-    return Emulated(effect_of(run, asked.call, asked.parameters, link.kept["folder"]), emulator.instances)
+    return in_a_child(result) if target.forks_each_call and asked.plans else result()
 
 
 def _marked(link: Link, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -6,6 +6,7 @@ import mmap
 import pickle
 import resource
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -48,13 +49,20 @@ def serve(channel: int, progress: int) -> None:
     setup, args = connection.recv()
     setup(link, *args)
     while True:
-        request = connection.recv_bytes()
-        try:
-            function, args = pickle.loads(request)
-            reply = pack((RETURNED, function(link, *args)))
-        except Exception as error:
-            reply = _pickled(error)
-        connection.send_bytes(reply)
+        connection.send_bytes(reply_to(_run, link, connection.recv_bytes()))
+
+
+def _run(link: Link, request: bytes) -> Any:
+    function, args = pickle.loads(request)
+    return function(link, *args)
+
+
+def reply_to(function: Callable[..., Any], *args: Any) -> bytes:
+    """Calls a function, and returns a message with what it returned or raised."""
+    try:
+        return pack((RETURNED, function(*args)))
+    except Exception as error:
+        return _pickled(error)
 
 
 def _pickled(error: Exception) -> bytes:

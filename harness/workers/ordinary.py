@@ -21,8 +21,9 @@ from ...oracles.ordinary.standalone import Standalone, standalone
 from ...oracles.ordinary.subjects import Source, Subject, function_of, import_source, positional
 from ..errors import BadInput
 from .clock import RUN, Clock
+from .forking import in_a_child
 from .link import Link
-from .process import Allowance
+from .process import Allowance, WorkerDied
 
 if TYPE_CHECKING:
     from ..targets.base import BaseTarget
@@ -35,10 +36,16 @@ _MEMORY_BYTES, _COPIES = 4 << 30, 8
 
 
 def timed(link: Link, phase: str, function: Callable[..., Any], *args: Any) -> tuple[Any, dict[str, float]]:
-    """Returns `function(link, *args)` and its CPU seconds, which are those of `phase` unless it says otherwise."""
+    """Returns `function(link, *args)` and its CPU seconds, which are those of `phase` unless it says otherwise.
+
+    If a child in which it ran compiled code has died, the result is the WorkerDied.
+    """
     clock = link.kept["clock"] = Clock()
     with clock.timing(phase, children=phase):
-        result = function(link, *args)
+        try:
+            result = function(link, *args)
+        except WorkerDied as death:
+            result = death
     return result, clock.take()
 
 
@@ -157,11 +164,15 @@ def compiled(
             link.progress[STEP] = step
             link.send(compiling if is_compiling else running)
 
-    note(False)
-    with target.noting_compiles(note), link.kept["clock"].timing(RUN):
+    def run() -> Effect | Trouble:
         effect = effect_of(watched, call, names, link.kept["folder"])
-    stir_heap()
-    return target.refusal(errors[0]) if errors and target.is_refusal(errors[0]) else effect
+        stir_heap()
+        return target.refusal(errors[0]) if errors and target.is_refusal(errors[0]) else effect
+
+    note(False)
+    forks = target.forks_each_call
+    with target.noting_compiles(note), link.kept["clock"].timing(RUN, children=RUN if forks else None):
+        return in_a_child(run) if forks else run()
 
 
 def limit_memory(argument_bytes: int) -> None:

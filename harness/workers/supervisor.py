@@ -40,11 +40,17 @@ def main(lifeline: int, channel: int, progress: int) -> NoReturn:
     threading.Thread(target=kill_when_lifeline_closes, daemon=True).start()
     _, status = os.waitpid(worker, 0)
     _kill_group(worker)
-    tail = os.pread(log, LOG_TAIL_BYTES, max(0, os.fstat(log).st_size - LOG_TAIL_BYTES))
+    ending = describe_ending(status, log)
     _remove(folder)
     with contextlib.suppress(OSError):
-        os.write(lifeline, describe_exit(status).encode() + b"\n" + tail)
+        os.write(lifeline, ending)
     os._exit(0)
+
+
+def describe_ending(status: int, log: int) -> bytes:
+    """Returns how a process ended, and the last that it wrote to the file `log`."""
+    tail = os.pread(log, LOG_TAIL_BYTES, max(0, os.fstat(log).st_size - LOG_TAIL_BYTES))
+    return describe_exit(status).encode() + b"\n" + tail
 
 
 def describe_exit(status: int) -> str:

@@ -51,13 +51,17 @@ class Runner:
 
     def restart(self, target: Target | None = None) -> None:
         """Ends a target's worker, or CPython's, so that the next call meets nothing that earlier ones left."""
-        self.workers.stop(name := target.name if target else PYTHON)
+        if not (isinstance(target, BaseTarget) and target.forks_each_call):
+            self._stop(target.name if target else PYTHON)
+
+    def _stop(self, name: str) -> None:
+        self.workers.stop(name)
         self._given.pop(name, None)
 
     def renew(self, target: Target, functions: int) -> None:
         """Restarts a target's worker if it has been given so many functions, and at longer intervals CPython's."""
         if len(self._given[target.name]) >= functions:
-            self.restart(target)
+            self._stop(target.name)
         if len(self._descriptions) >= _MOST_IMPORTED:
             self.restart()
             self._descriptions.clear()
@@ -148,6 +152,8 @@ class Runner:
     def _call(self, worker: Worker, phase: str, allowance: Allowance, function: Callable[..., T], *args: Any) -> T:
         result, seconds = worker.call(ordinary.timed, phase, function, *args, allowance=allowance)
         self._clock.add(seconds)
+        if isinstance(result, WorkerDied):
+            raise result
         return result
 
     def _allowance(self, seconds: float) -> Allowance:
