@@ -90,7 +90,8 @@ class Pythran(BaseTarget):
     packages: ClassVar[tuple[str, ...]] = ("pythran",)
     departures: ClassVar = pythran_departures.DEPARTURES
     refuses: ClassVar = pythran_refusals.REFUSES
-    functions_a_process = 1  # wrong code may write outside an array, and abort much later
+    forks_each_call = True  # wrong code may write outside an array, and abort much later
+    functions_together = 8
     compile_scale = 10.0
     batch = 4
     system_needs: ClassVar = (Need.program("g++", {"debian": "g++", "fedora": "gcc-c++", "arch": "gcc"}),)
@@ -127,6 +128,9 @@ class Pythran(BaseTarget):
 
     def compile_function(self, subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
         return pythran_functions.compile_function(subject, arguments)
+
+    def compile_together(self, functions: Sequence[tuple[Subject, Sequence[Any]]]) -> None:
+        pythran_functions.compile_together(functions)
 
     def function_script(self, text: str, name: str, arguments: Sequence[Any]) -> str:
         return pythran_functions.function_script(text, name, arguments)

@@ -128,6 +128,11 @@ def _translated(name: str, source: str) -> str:
             text = str(generate_cxx(name, source, export_reader()(source))[0])
     except PythranSyntaxError as error:
         raise Unsupported(" ".join(error.msg.split())) from error
+    return in_namespace(name, text)
+
+
+def in_namespace(name: str, text: str) -> str:
+    """Returns a module's C++ so that it can stand beside other modules'."""
     return f"{''.join(_INCLUDE.findall(text))}namespace {name} {{\n{_INCLUDE.sub('', text)}\n}}\n"
 
 
@@ -192,14 +197,18 @@ def _precompiled(command: Sequence[str]) -> Path | None:
     wanted = [f"{folder}/{name}.hpp" for folder, names in _HEADERS.items() for name in names.split()]
     files = ["core.hpp", "python/core.hpp", *(f"include/{file}" for file in wanted), *wanted]
     text = "".join(f"#include <pythonic/{file}>\n" for file in files if (root / file).exists())
-    # A checkout's headers change while its version stays the same.
-    edited = max(file.stat().st_mtime_ns for file in root.rglob("*.hpp"))
-    key = ascii((command, text, edited, compiler_version(), version("numpy")))
+    key = ascii((command, text, *_state_of_tools(root)))
     folder = platformdirs.user_cache_path("samebits") / "pythran" / hashlib.sha256(key.encode()).hexdigest()[:16]
     if not folder.exists():
         with contextlib.suppress(OSError, subprocess.CalledProcessError):
             _precompile(command, text, folder)
     return folder / "all.hpp" if folder.exists() else None
+
+
+@cache
+def _state_of_tools(headers: Path) -> tuple[int, str, str]:
+    # A checkout's headers change while its version stays the same.
+    return max(file.stat().st_mtime_ns for file in headers.rglob("*.hpp")), compiler_version(), version("numpy")
 
 
 def _precompile(command: Sequence[str], text: str, folder: Path) -> None:

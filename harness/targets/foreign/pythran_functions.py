@@ -1,25 +1,13 @@
-"""Ordinary Python on Pythran, built with the flags that `pythran file.py` would use."""
-
-# Pythran is not among the extras that the type checker has.
-# pyright: reportMissingImports=false
+"""Ordinary Python on Pythran: the module that it is given for a function, and the script of a reproducer."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
-import importlib.util
 import inspect
-import logging
-import os
 import pickle
 import re
-import shlex
-import sysconfig
-import tempfile
-import warnings
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,17 +18,11 @@ from ....oracles.ordinary.descriptions import reached_from
 from ....oracles.ordinary.exports import exported_parameters
 from ....oracles.ordinary.subjects import Source, Subject, function_of, import_source
 from ..base import Unsupported, quoted
-from ..protocol import BUILDS_VARIABLE
-from . import pythran_build
 from .pythran_exports import as_slice, type_of
+from .pythran_modules import Module, blas_config, build_together, loaded
 from .pythran_sources import Reached, reached, reached_modules
 
-_COMPILE_SECONDS = 300
-_PACKAGED_BLAS = "scipy_openblas64"
 _MAY_NEED_BLAS = re.compile(r"\b(v?dot|matmul|linalg|convolve|correlate)\b|\S\s*@")
-_LACKS_BLAS = re.compile(r"fatal error: \S*(blas|mkl)\S*\.h|cannot find -l\S*(blas|mkl)|configured without BLAS")
-_NO_BLAS = "it needs BLAS, which Pythran cannot find: `pip install scipy-openblas64`, or set `blas` in ~/.pythranrc"
-_NAMESPACES = re.compile(r"(\{anonymous\}|\(anonymous namespace\)|__pythran_\w+|pythonic)::")
 _NARROW = re.compile(r"u?int(8|16|32)|float32|complex64")
 
 _SCRIPT = """\
@@ -70,9 +52,7 @@ def compiled(*arguments):
 
 def compile_function(subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
     """Returns the function with its own exports, or else with one for these arguments. Raises Unsupported."""
-    _, own = _prepared(subject)
-    _need_no_conversion(function_of(subject), arguments)
-    exported = _built(subject, _exports(subject.name, own, arguments))
+    exported = getattr(loaded(_module(subject, arguments)), subject.name)
 
     def call(*given: Any) -> Any:
         try:
@@ -85,18 +65,33 @@ def compile_function(subject: Subject, arguments: Sequence[Any]) -> Callable[...
     return call
 
 
+def compile_together(functions: Sequence[tuple[Subject, Sequence[Any]]]) -> None:
+    """Builds at once those of the functions that Pythran takes, for `compile_function` to find."""
+    modules = []
+    for subject, arguments in functions:
+        with contextlib.suppress(Unsupported):
+            modules.append(_module(subject, arguments))
+    build_together(modules)
+
+
 def function_script(text: str, name: str, arguments: Sequence[Any]) -> str:
     """Returns Python that binds `python` and `compiled`."""
     source = Source.of_text(text)
     kept = re.sub(r"\n{4,}", "\n\n\n", reached(source, [name]).text).lstrip("\n")
     exports = _exports(name, exported_parameters(source, name), arguments)
-    flags = "".join(f'"--config", "{setting}", ' for setting in _blas_config() if _MAY_NEED_BLAS.search(kept))
+    flags = "".join(f'"--config", "{setting}", ' for setting in blas_config() if _MAY_NEED_BLAS.search(kept))
     is_strided = "::" in exports
     script = _SCRIPT.format(
         source=quoted(f"{exports}\n{kept}"), name=name, flags=flags, bound="exported" if is_strided else "compiled"
     )
     slicing = inspect.getsource(as_slice).replace(": Any) -> Any", ")")
     return f"{script}\n\n{slicing}\n{_SLICING}" if is_strided else script
+
+
+def _module(subject: Subject, arguments: Sequence[Any]) -> Module:
+    parts, own = _prepared(subject)
+    _need_no_conversion(function_of(subject), arguments)
+    return Module(tuple((place, part.text) for place, part in parts.items()), _exports(subject.name, own, arguments))
 
 
 def _exports(name: str, own: Sequence[str], arguments: Sequence[Any]) -> str:
@@ -150,89 +145,3 @@ def _need_no_conversion(function: Any, arguments: Sequence[Any]) -> None:
                 raise Unsupported("its signature for Numba converts an argument, and Pythran would not")
         if narrow := next(filter(_NARROW.fullmatch, declared), None):
             raise Unsupported(f"a signature for Numba converts to {narrow}, and Pythran would not")
-
-
-@functools.lru_cache(maxsize=64)
-def _built(subject: Subject, exports: str) -> Callable[..., Any]:
-    """Builds and loads a function. The library, or the reason that there is none, is kept for the next worker."""
-    texts = {place: part.text for place, part in _prepared(subject)[0].items()}
-    name = f"m{hashlib.sha256(ascii((texts, exports)).encode()).hexdigest()[:16]}"
-    folder = Path(os.environ[BUILDS_VARIABLE], "pythran")
-    folder.mkdir(parents=True, exist_ok=True)
-    library, refusal = folder / f"{name}.so", folder / f"{name}.refused"
-    if not library.exists() and not refusal.exists():
-        # A worker may be killed at any time, so only whole files get those names.
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            made = Path(scratch, library.name)
-            reason = _build(texts, exports, made)
-            if reason:
-                made.write_text(reason, encoding="utf-8")
-            made.rename(refusal if reason else library)
-    if refusal.exists():
-        raise Unsupported(refusal.read_text(encoding="utf-8"))
-    return getattr(pythran_build.load(name, library), subject.name)
-
-
-def _build(texts: Mapping[str, str], exports: str, library: Path) -> str:
-    """Builds `library` from the module `texts[""]`, with the others round it. Returns why not, or "" on success."""
-    from pythran.config import make_extension
-    from pythran.dist import requires_blas
-    from pythran.errors import PythranSyntaxError
-    from pythran.spec import PythranSyntaxErrorWrapper
-    from pythran.toolchain import generate_cxx
-
-    # What a worker printed is shown if it crashes, which may be on another function.
-    logging.getLogger("pythran").setLevel(logging.CRITICAL)
-    # Deep enough for each relative import.
-    home = library.parent.joinpath(*["package"] * max(place.count("../") for place in texts))
-    for place, text in texts.items():
-        path = Path(os.path.normpath(home / (place or f"{library.stem}.py")))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    unit = library.with_suffix(".cpp")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            specs = pythran_build.export_reader()(exports)
-            module, check_types = generate_cxx(library.stem, texts[""], specs, module_dir=str(home))
-    except PythranSyntaxErrorWrapper as wrapper:
-        return f"its export is refused: {' '.join(wrapper.e.msg.split())}"
-    except PythranSyntaxError as error:
-        return _one_line(error)
-    except Exception as error:
-        return f"Pythran itself failed: {type(error).__name__}: {' '.join(str(error).split())}".rstrip(": ")
-    unit.write_text(str(module), encoding="utf-8")
-    config = _blas_config() if requires_blas(str(unit)) else ["compiler.blas=none"]
-    settings = make_extension(python=True, config=config)
-    # setuptools puts Python's own flags first, so that Pythran's override them. Debugging information changes no code.
-    inherited = shlex.split(f"{sysconfig.get_config_var('CFLAGS')} {os.environ.get('CFLAGS', '')}")
-    command = pythran_build.compiler_command(config, [*inherited, *settings["extra_compile_args"], "-g0"])
-    linking = [*(f"-L{path}" for path in settings["library_dirs"]), *(f"-l{name}" for name in settings["libraries"])]
-    linking += [*settings["extra_objects"], *settings["extra_link_args"]]
-    log = pythran_build.run_compiler(command, unit, library, linking, _COMPILE_SECONDS)
-    if not log:
-        return ""
-    if _LACKS_BLAS.search(log):
-        return _NO_BLAS
-    if pythran_build.EXHAUSTED.search(log):
-        return pythran_build.TOO_SLOW
-    # Like Pythran's command, this asks its type checker only once the C++ has failed.
-    with contextlib.suppress(Exception):
-        try:
-            check_types()
-        except PythranSyntaxError as error:
-            return _one_line(error)
-    return _NAMESPACES.sub("", pythran_build.summary(log).partition("\n")[0])
-
-
-def _one_line(error: SyntaxError) -> str:
-    place = " of ".join(filter(None, [f"line {error.lineno}", error.filename])) if error.lineno else ""
-    return " ".join(error.msg.partition(", tried:")[0].split()) + f" ({place})" * bool(place)
-
-
-def _blas_config() -> list[str]:
-    """Returns the setting for the BLAS that pip can install, if that is there and the user has chosen no other."""
-    settings = Path(os.environ.get("PYTHRANRC") or Path(os.environ.get("XDG_CONFIG_HOME", "~"), ".pythranrc"))
-    with contextlib.suppress(OSError):
-        if re.search(r"(?m)^blas\s*[=:]", settings.expanduser().read_text(errors="replace")):
-            return []
-    return ["compiler.blas=scipy-openblas"] if importlib.util.find_spec(_PACKAGED_BLAS) else []

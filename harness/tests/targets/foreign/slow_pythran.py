@@ -8,8 +8,9 @@ from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import FunctionTask, judge_function
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import InvalidOutput, Unanswered, Unsupported
-from samebits.harness.targets.foreign import pythran_build
+from samebits.harness.targets.foreign import pythran_build, pythran_functions
 from samebits.harness.targets.foreign.pythran_build import build
+from samebits.harness.targets.protocol import BUILDS_VARIABLE
 from samebits.harness.tests.targets.foreign import inferring
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.subjects import Source, Subject
@@ -95,7 +96,7 @@ def test_only_its_own_exports_are_built_and_only_once(runner):
     verdict = verdict_of(runner, text, (1,), (1.5,))
     assert (verdict.outcome, verdict.unjudged) == ("agreed", {"no export takes kernel(float)": 1})
     built = {path: path.stat().st_ino for path in runner.folder.rglob("*.so")}
-    runner.restart(PYTHRAN)
+    runner.workers.stop(PYTHRAN.name)
     assert verdict_of(runner, text, (2,)).outcome == "agreed"
     assert built and built == {path: path.stat().st_ino for path in runner.folder.rglob("*.so")}
 
@@ -126,3 +127,18 @@ def test_dot_works_or_says_what_it_lacks(runner):
     verdict = verdict_of(runner, "def kernel(a):\n    return np.dot(a, a.T)", (CUBE[0],))
     lacks_blas = "scipy-openblas64" in verdict.detail and not importlib.util.find_spec("scipy_openblas64")
     assert verdict.outcome == "agreed" or lacks_blas
+
+
+def test_functions_that_are_built_together_share_a_library_and_spare_a_refused_one(monkeypatch, tmp_path):
+    monkeypatch.setenv(BUILDS_VARIABLE, str(tmp_path))
+    # This process is no worker, and other tests need the real Numba.
+    monkeypatch.setattr(pythran_functions, "_without_numba", lambda: None)
+    bodies = ("a + 1", "a + [a]", "(b := a)", "a * 3")
+    first, ill_typed, refused, last = (Subject(Source.of_text(f"def f(a):\n    return {x}\n"), "f") for x in bodies)
+    PYTHRAN.compile_together([(first, (0,)), (first, (0.5,)), (ill_typed, (0,)), (refused, (0,)), (last, (0,))])
+    calls = ((first, 4), (first, 0.5), (last, 4))
+    assert [PYTHRAN.compile_function(subject, (x,))(x) for subject, x in calls] == [5, 1.5, 12]
+    assert [path.stat().st_nlink for path in tmp_path.rglob("*.so")] == [3, 3, 3]
+    for subject in (ill_typed, refused):
+        with pytest.raises(Unsupported):
+            PYTHRAN.compile_function(subject, (0,))
