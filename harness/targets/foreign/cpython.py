@@ -18,10 +18,10 @@ from ....oracles.dtypes import BUILTIN_NAMES, DTYPES, INT64, ArrayType, DType, T
 from ....oracles.mathnames import FUNCTIONS
 from ..arm import Arm, Call, Ufunc
 from ..base import BaseTarget, Kernel, Unsupported
-from .typed import calls
-from .typed.idiom import Idiom, call, cast
-from .typed.module import write_module
-from .typed.plain import PlainWriter, with_single_indices
+from ..kit import calls
+from ..kit.idiom import Idiom, call, cast
+from ..kit.module import write_module
+from ..kit.plain import PlainWriter, with_single_indices
 
 # The written code names these bare, since CPython finds a global sooner than an attribute of a module.
 _GLOBALS = {name: getattr(math, name) for name in (*FUNCTIONS["math"], "inf", "nan")}

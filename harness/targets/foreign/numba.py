@@ -17,13 +17,13 @@ from ....oracles.ordinary.subjects import Subject
 from ..arm import Arm, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
+from ..kit import calls
+from ..kit.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
+from ..kit.idiom import Idiom
+from ..kit.module import Module, write_module
+from ..kit.plain import PlainWriter
 from ..outcomes import Outcome, Trouble
 from . import numba_departures, numba_functions, numba_refusals, numba_script
-from .typed import calls
-from .typed.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
-from .typed.idiom import Idiom
-from .typed.module import Module, write_module
-from .typed.plain import PlainWriter
 
 # It is the default in a ufunc. Python's model would raise where a kernel's `/` gives an infinity.
 _ERROR_MODEL = 'error_model="numpy"'

@@ -20,13 +20,13 @@ from ....oracles.mathnames import INEXACT, SYNONYMS
 from ..arm import Arm, Call, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Unsupported
 from ..dialect import Dialect
+from ..kit import calls
+from ..kit.idiom import type_name
+from ..kit.module import write_module
 from ..outcomes import Outcome, Trouble
 from ..settings import TargetSettings
 from ..witness import BuiltOn, StandIn, Witness
 from . import numba
-from .typed import calls
-from .typed.idiom import type_name
-from .typed.module import write_module
 
 # Integers have 32 bits unless asked otherwise, and a ufunc can be asked only in this way.
 _SETTINGS = {"NUMBA_VULKAN_INT64": "1", "NUMBA_VULKAN_WARNINGS": "0", "NUMBA_VULKAN_CACHE": "0"}

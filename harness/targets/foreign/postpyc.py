@@ -18,9 +18,9 @@ from ...setup.versions import tool_version
 from ..arm import Arm, Ufunc
 from ..base import BaseTarget, Functions, InvalidOutput, Kernel, Refused, Unsupported, quoted, read_once
 from ..dialect import Dialect
+from ..kit.plain import with_single_indices
 from ..settings import TargetSettings
 from . import post_abi
-from .typed.plain import with_single_indices
 
 # The specification lowers math functions to libm. Without this flag the C compiler would fold some with its own digits.
 _CFLAGS = ("-fno-builtin",)

@@ -16,11 +16,11 @@ from ....oracles.ordinary.subjects import Subject
 from ...setup.packages import Need
 from ..base import BaseTarget, Functions, Kernel, quoted
 from ..dialect import Dialect
+from ..kit import calls
+from ..kit.gaps import COMPLEX_POWER, LEFT_TO_THE_BACKEND, ROUNDED_EXPONENT, power_above, signed_overflow
+from ..kit.idiom import Idiom
+from ..kit.module import write_module
 from . import pythran_build, pythran_departures, pythran_functions, pythran_refusals
-from .typed import calls
-from .typed.gaps import COMPLEX_POWER, LEFT_TO_THE_BACKEND, ROUNDED_EXPONENT, power_above, signed_overflow
-from .typed.idiom import Idiom
-from .typed.module import write_module
 
 _BUILD = """\
 import pathlib

@@ -10,8 +10,8 @@ from samebits.generators import generate
 from samebits.harness.targets.base import Unsupported
 from samebits.harness.targets.foreign import numba, numba_vulkan, pythran
 from samebits.harness.targets.foreign.pythran_build import suspected
-from samebits.harness.targets.foreign.typed import calls
-from samebits.harness.targets.foreign.typed.module import write_module
+from samebits.harness.targets.kit import calls
+from samebits.harness.targets.kit.module import write_module
 from samebits.oracles.case import Result
 from samebits.oracles.checker import check
 from samebits.oracles.compare import compare

@@ -6,11 +6,11 @@ import math
 from dataclasses import replace
 from functools import partial
 
-from .....oracles.cpython import gaps
-from .....oracles.cpython.gaps import SIGNED_OVERFLOW, Gap, may_overflow
-from .....oracles.cpython.operations import Operation
-from .....oracles.dtypes import INT64, UINT64, DType
-from .....oracles.tree import COMPARISONS
+from ....oracles.cpython import gaps
+from ....oracles.cpython.gaps import SIGNED_OVERFLOW, Gap, may_overflow
+from ....oracles.cpython.operations import Operation
+from ....oracles.dtypes import INT64, UINT64, DType
+from ....oracles.tree import COMPARISONS
 
 
 def signed_overflow(*dtypes: DType) -> Gap:

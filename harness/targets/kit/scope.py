@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import typing
 
-from .....oracles import tree as t
-from .....oracles.checker import Checked, Instance, check
-from .....oracles.cpython.emitter import Emitter
-from .....oracles.cpython.mathmodes import LibmMath
-from .....oracles.cpython.operations import Number
-from .....oracles.cpython.statements import ProgramTranslator
-from .....oracles.dtypes import DType
+from ....oracles import tree as t
+from ....oracles.checker import Checked, Instance, check
+from ....oracles.cpython.emitter import Emitter
+from ....oracles.cpython.mathmodes import LibmMath
+from ....oracles.cpython.operations import Number
+from ....oracles.cpython.statements import ProgramTranslator
+from ....oracles.dtypes import DType
 from .idiom import Idiom, number
 
 # What printed code and the lines round it use. A kernel's own name gives way.

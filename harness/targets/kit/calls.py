@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from .....oracles.dtypes import ArrayType, Type
-from .....oracles.tree import Function
-from ...base import Unsupported
+from ....oracles.dtypes import ArrayType, Type
+from ....oracles.tree import Function
+from ..base import Unsupported
 from .idiom import type_name
 
 _FLATTENED = '''\

@@ -10,14 +10,14 @@ import typing
 from collections.abc import Sequence
 from itertools import pairwise
 
-from .....oracles import promotion
-from .....oracles import tree as t
-from .....oracles.checker import Instance
-from .....oracles.checker.instances import bind_arguments
-from .....oracles.cpython.operations import Operation, computation, helpers
-from .....oracles.dtypes import COMPLEX64, FLOAT64, INT64, UINT64, ArrayType, DType, Type
-from .....oracles.mathnames import CONSTANTS, INEXACT, PREDICATES, SYNONYMS
-from ...base import Unsupported
+from ....oracles import promotion
+from ....oracles import tree as t
+from ....oracles.checker import Instance
+from ....oracles.checker.instances import bind_arguments
+from ....oracles.cpython.operations import Operation, computation, helpers
+from ....oracles.dtypes import COMPLEX64, FLOAT64, INT64, UINT64, ArrayType, DType, Type
+from ....oracles.mathnames import CONSTANTS, INEXACT, PREDICATES, SYNONYMS
+from ..base import Unsupported
 from .idiom import call, cast, number, type_name
 from .scope import Scope
 

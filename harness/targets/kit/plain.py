@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import typing
 
-from .....oracles import promotion
-from .....oracles import tree as t
-from .....oracles.checker.instances import bind_arguments
-from .....oracles.dtypes import BUILTIN_NAMES, DType, Type
+from ....oracles import promotion
+from ....oracles import tree as t
+from ....oracles.checker.instances import bind_arguments
+from ....oracles.dtypes import BUILTIN_NAMES, DType, Type
 from .idiom import call
 from .statements import BodyWriter
 

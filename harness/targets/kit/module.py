@@ -6,13 +6,13 @@ import re
 import typing
 from dataclasses import dataclass
 
-from .....oracles import tree as t
-from .....oracles.checker import Checked
-from .....oracles.dtypes import DType, Type
-from .....oracles.nesting import deep_recursion
-from .....oracles.printer import print_body
-from .....oracles.printer import print_expression as text
-from ...base import Unsupported
+from ....oracles import tree as t
+from ....oracles.checker import Checked
+from ....oracles.dtypes import DType, Type
+from ....oracles.nesting import deep_recursion
+from ....oracles.printer import print_body
+from ....oracles.printer import print_expression as text
+from ..base import Unsupported
 from .idiom import Idiom
 from .recursion import lacks_a_base_case
 from .scope import Scope

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from .....oracles import tree as t
-from .....oracles.cpython.operations import Number
-from .....oracles.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT64, INT64, DType
+from ....oracles import tree as t
+from ....oracles.cpython.operations import Number
+from ....oracles.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT64, INT64, DType
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import typing
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .....oracles import tree as t
-from .....oracles.checker.statements import stores, unpack
-from .....oracles.dtypes import INT64, ArrayType, DType, Type
+from ....oracles import tree as t
+from ....oracles.checker.statements import stores, unpack
+from ....oracles.dtypes import INT64, ArrayType, DType, Type
 from .expressions import ExpressionWriter, has_effects
 
 

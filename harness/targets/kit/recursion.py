@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .....oracles import tree as t
-from .....oracles.reach import prune
+from ....oracles import tree as t
+from ....oracles.reach import prune
 
 
 def lacks_a_base_case(program: t.Program, entry: str) -> bool:
