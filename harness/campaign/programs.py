@@ -90,6 +90,7 @@ def avoided_on(target: BaseTarget, known: Sequence[Cause]) -> Avoid:
         faults=tuple(dict.fromkeys(faults)),
         models=tuple(each.model for each in target.departures if each.model),
         only_exact="fastmath" in target.reordering,
+        one_shape=target.compiles_each_shape,
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ....oracles.dtypes import BY_NUMPY_NAME
-from ...choices import Choices, Weights
+from ...choices import Choices, RandomChoices, Weights
 from ...edges import critical_values, edge_values
 from ...features.steering import Steering, runs_into
 from ...features.vocabulary import Layout
@@ -102,6 +102,17 @@ def inputs_of(choices: Choices, signature: Signature, has_edges: bool) -> Iterat
             yield arguments
 
 
+def inputs_of_one_shape(choices: Choices, signature: Signature, has_edges: bool) -> Iterator[tuple[Any, ...]]:
+    """Yields inputs that all have the same shapes, strides and Python numbers, for a compiler that builds those in."""
+    sides = _other_sides(choices, signature) if choices.chance(0.5) else signature.sides
+    sides = sides if all(sides) else signature.sides
+    seed, first = choices.below(2**24), None
+    for number in range(INPUTS):
+        arguments = _arguments(choices, signature, sides, has_edges and number > 0, RandomChoices(seed))
+        first = first or arguments
+        yield tuple(new if hasattr(new, "dtype") else old for new, old in zip(arguments, first, strict=True))
+
+
 def _other_sides(choices: Choices, signature: Signature) -> list[int]:
     sides = [choices.between(2, 7) for _ in signature.sides]
     if choices.chance(0.6):
@@ -112,7 +123,9 @@ def _other_sides(choices: Choices, signature: Signature) -> list[int]:
     return sides
 
 
-def _arguments(choices: Choices, signature: Signature, sides: Sequence[int], has_edges: bool) -> tuple[Any, ...]:
+def _arguments(
+    choices: Choices, signature: Signature, sides: Sequence[int], has_edges: bool, steps: Choices | None = None
+) -> tuple[Any, ...]:
     shapes = [tuple(sides[axis] for axis in array.axes) for array in signature.arrays]
     room = 4 + max(math.prod(shape) * 2 ** len(shape) for shape in shapes)
     # Arrays of one dtype may be cut from one buffer, a few elements apart.
@@ -124,7 +137,7 @@ def _arguments(choices: Choices, signature: Signature, sides: Sequence[int], has
         key = (array.dtype, skew) if is_shared else number
         if key not in buffers:
             buffers[key] = np.zeros(room * array.dtype.itemsize + skew, np.uint8)[skew:].view(array.dtype)
-        view = _laid_out(choices, buffers[key][choices.below(4) :], shape, array.layout)
+        view = _laid_out(steps or choices, buffers[key][choices.below(4) :], shape, array.layout)
         view[...] = _elements(choices, array.dtype, view.size, has_edges).reshape(view.shape)
         arrays.append(np.broadcast_to(view, shape) if array.layout is Layout.BROADCAST else view)
     (number,) = _elements(choices, np.dtype(signature.scalar), 1, has_edges)

@@ -11,7 +11,7 @@ from ....oracles.ordinary.calls import Call
 from ...choices import Choices, RandomChoices
 from .expressions import Writer
 from .features import Form, texts
-from .inputs import choose_signature, inputs_of
+from .inputs import choose_signature, inputs_of, inputs_of_one_shape
 from .rules import Invalid
 from .running import State, Step, try_statement
 from .statements import Statement, write_statement
@@ -65,7 +65,7 @@ def generate_from(choices: Choices, avoid: Avoid) -> Program:
     avoid = avoid.for_one_program(RandomChoices(f"{seed} steering"))
     signature = choose_signature(choices, avoid.refused)
     has_edges = choices.chance(_EDGE_SHARE) and not avoid.only_exact
-    inputs = inputs_of(RandomChoices(seed), signature, has_edges)
+    inputs = (inputs_of_one_shape if avoid.one_shape else inputs_of)(RandomChoices(seed), signature, has_edges)
     states: Sequence[State] = [State(Call.of(each), dict(zip(signature.names, each, strict=True))) for each in inputs]
     steps: list[Step] = []
     wanted = choices.between(_FEWEST_STATEMENTS, _MOST_STATEMENTS)

@@ -45,6 +45,7 @@ class Avoid:
     faults: tuple[Fault, ...] = ()
     models: tuple[Model, ...] = ()
     only_exact: bool = False
+    one_shape: bool = False  # its inputs differ only in the values of arrays and NumPy's scalars, and in aliasing
 
     def after(self, lessons: Sequence[Lesson]) -> Avoid:
         """Adds what one target's lessons show. A feature that it has ever compiled is no longer a suspect."""

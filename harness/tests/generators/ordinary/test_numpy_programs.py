@@ -142,3 +142,10 @@ def test_a_refusal_is_narrowed_to_what_never_compiled():
     assert not any({"param:2d", "param:float64"} <= generate(1, index, flat).features[0] for index in range(8))
     banning = Avoid(frozenset(frozenset([each]) for each in ("form:prange", "op:multiply*", "param:float64")))
     assert not any(re.search(r"prange| \*=? ", generate(1, index, banning).source) for index in range(8))
+
+
+def test_inputs_of_one_shape_differ_only_in_their_values():
+    for index in range(4):
+        inputs = [call.values() for call in generate(1, index, Avoid(one_shape=True)).calls]
+        built_in = {tuple((x.shape, x.strides) if hasattr(x, "dtype") else x for x in each) for each in inputs}
+        assert len(built_in) == 1 < len({each[0].tobytes() for each in inputs})
