@@ -197,6 +197,11 @@ class BaseTarget:
         return frozenset()
 
     @property
+    def reference(self) -> BaseTarget | None:
+        """The target that its ordinary functions must agree with, if it does not promise to agree with CPython."""
+        return None
+
+    @property
     def lacks(self) -> frozenset[str]:
         patterns = [item for item in self.dialect.lacks if " " not in item]
         return frozenset(str(t) for t in DTYPES if any(fnmatchcase(f"type:{t}", pattern) for pattern in patterns))

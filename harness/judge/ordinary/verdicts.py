@@ -17,11 +17,13 @@ from ....oracles.ordinary.precision.arguments import is_float
 from ....oracles.ordinary.subjects import Subject
 from ...errors import BadInput
 from ...targets import Target
+from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome, Trouble
 from ..verdicts import Judgement, Verdict
 from .rounding import classified
 from .runner import Runner
 
+OTHER_MEANING = "it differs from its reference, which differs from NumPy too, so rounding cannot be ruled out"
 GIVEN_SECONDS = 600.0
 # For a sample: until one of its calls has been judged, and for all of them once one has.
 _FIRST_SAMPLED_SECONDS, _ALL_SAMPLED_SECONDS = 60.0, 5.0
@@ -180,22 +182,57 @@ def settled(runner: Runner, subject: Subject, call: Call, seconds: float) -> Eff
 
 
 def judge_call(runner: Runner, target: Target, subject: Subject, call: Call, expected: Effect) -> Verdict:
-    """Runs a call on a target, and compares it with what CPython did."""
+    """Runs a call on a target, and compares it with what CPython did, or with the target's own reference."""
     # Many small parallel regions can be far slower than NumPy, and every thread's time counts.
     patience = 100 if "parallel" in runner.reordering(target, subject) else 10
     got = runner.compiled(target, subject, call, patience * (target.run_seconds + expected.seconds))
-    verdict = _compared(expected, got, call, runner.describe(subject).typed)
-    if verdict.outcome.failed and verdict.outcome is not Outcome.COMPILER_CRASH:
-        fills = MORE_FILLS if expected.seconds < _QUICK_SECONDS else (*QUICK_FILLS[1:], *MORE_FILLS[:1])
-        if doubt := runner.doubt(subject, call, expected, fills):
-            verdict = unjudged(doubt.reason)
-    if verdict.outcome is Outcome.WRONG_VALUE and isinstance(got, Effect):
-        verdict = classified(runner, target, subject, call, (expected, got), verdict)
+    if isinstance(got, Effect) and isinstance(target, BaseTarget) and target.reference:
+        verdict = _by_reference(runner, target, subject, call, expected, got)
+    else:
+        verdict = _judged(runner, target, subject, call, expected, (expected, got))
     if isinstance(got, Effect):
         got.discard()
         if got.stray:
             runner.restart(target)
     return verdict
+
+
+def _judged(
+    runner: Runner, target: Target, subject: Subject, call: Call, python: Effect, sides: tuple[Effect, Effect | Trouble]
+) -> Verdict:
+    """Compares the right effect with the target's. A failure stands only if `python` is CPython's only answer."""
+    right, got = sides
+    verdict = _compared(right, got, call, runner.describe(subject).typed)
+    if verdict.outcome.failed and verdict.outcome is not Outcome.COMPILER_CRASH:
+        fills = MORE_FILLS if python.seconds < _QUICK_SECONDS else (*QUICK_FILLS[1:], *MORE_FILLS[:1])
+        if doubt := runner.doubt(subject, call, python, fills):
+            return unjudged(doubt.reason)
+    if verdict.outcome is Outcome.WRONG_VALUE and isinstance(got, Effect):
+        return classified(runner, target, subject, call, (right, got), verdict)
+    return verdict
+
+
+def _by_reference(
+    runner: Runner, target: BaseTarget, subject: Subject, call: Call, python: Effect, got: Effect
+) -> Verdict:
+    """Compares a target with its own reference.
+
+    The evidence on rounding, and on what is left open, comes from CPython. So a difference is judged only where the
+    reference computes what CPython does.
+    """
+    reference = target.reference
+    assert reference is not None
+    right = runner.compiled(reference, subject, call, 10 * (reference.run_seconds + python.seconds))
+    if not isinstance(right, Effect) or right.raised:
+        return unjudged(f"its reference fails: {right.raised if isinstance(right, Effect) else right.detail}")
+    try:
+        if _compared(right, got, call, runner.describe(subject).typed).outcome.failed:
+            own = _judged(runner, reference, subject, call, python, (python, right))
+            if own.outcome not in (Outcome.AGREED, Outcome.ROUNDING):
+                return unjudged(OTHER_MEANING) if own.outcome.failed else own
+        return _judged(runner, target, subject, call, python, (right, got))
+    finally:
+        right.discard()
 
 
 def _judge_variation(runner: Runner, target: Target, subject: Subject, call: Call, expected: Effect) -> Verdict:

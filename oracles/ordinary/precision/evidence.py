@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import signal
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from ..compare import Mismatch
 from ..descriptions import python_of
 from ..effects import ARRAY, Effect, effect_of
 from ..subjects import positional
+from ..timing import OutOfTime, limited
 from .arguments import changed, has_floats, update
 from .differences import Differences, Elements, Test
 from .instrument import Arithmetic
@@ -67,10 +67,6 @@ class Question:
     fastmath: bool
     seconds: float
     recheck: frozenset[str] = frozenset()
-
-
-class _OutOfTime(BaseException):
-    pass
 
 
 def examine(function: Any, names: Sequence[str], question: Question) -> Evidence:
@@ -187,10 +183,10 @@ class _Sampler:
     def _sample(self, call: Call, arithmetic: Arithmetic | None, seconds: float, is_true: bool = False) -> bool:
         """Runs the Python, and records what it gives. Returns False if it raised, or took too long."""
         try:
-            with arithmetic.installed() if arithmetic else contextlib.nullcontext(), _limited(seconds):
+            with arithmetic.installed() if arithmetic else contextlib.nullcontext(), limited(seconds):
                 function = arithmetic.callee(self.function) if arithmetic else self.function
                 sample = effect_of(positional(function, python_of(self.function)), call, self.names)
-        except (_OutOfTime, MemoryError):
+        except (OutOfTime, MemoryError):
             return False
         if sample.raised:
             return False
@@ -248,19 +244,3 @@ def _nearer(elements: Sequence[Elements]) -> tuple[Nearer, tuple[str, ...]]:
     if abs(python.sum() - compiled.sum()) <= max(python.sum(), compiled.sum()) / 8:
         return Nearer.NEITHER, (line,)
     return Nearer.PYTHON if python.sum() < compiled.sum() else Nearer.COMPILED, (line,)
-
-
-@contextlib.contextmanager
-def _limited(seconds: float) -> Iterator[None]:
-    """Raises _OutOfTime in a block that takes more CPU time."""
-
-    def interrupt(*_: object) -> None:
-        raise _OutOfTime
-
-    previous = signal.signal(signal.SIGPROF, interrupt)
-    signal.setitimer(signal.ITIMER_PROF, max(seconds, 0.01))
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, previous)

@@ -23,3 +23,14 @@ class Editing(BaseTarget):
         text = subject.source.read().replace(*self.also)
         edited = Source.of_text(text.replace(self.old, self.new) if self.old else text)
         return function_of(Subject(edited, subject.name))
+
+
+@dataclass(frozen=True)
+class Referring(Editing):
+    """Its reference has `in_reference` in the place of `old`."""
+
+    in_reference: str = ""
+
+    @property
+    def reference(self):
+        return Editing(self.name, self.old, self.in_reference)
