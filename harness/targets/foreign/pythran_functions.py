@@ -61,6 +61,8 @@ def compile_function(subject: Subject, arguments: Sequence[Any]) -> Callable[...
             if untaken := re.match(r"Invalid call to pythranized function `(.*)'", str(error)):
                 raise Unsupported(f"no export takes {untaken[1]}") from None
             raise
+        except NotImplementedError as error:
+            raise Unsupported(f"its runtime does not implement this: {error}") from None
 
     return call
 
