@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from .errors import CompileError
 
 if TYPE_CHECKING:
-    from .api import build, load
+    from .api import build, load, to_device
 
-__all__ = ["CompileError", "build", "load"]
+__all__ = ["CompileError", "build", "load", "to_device"]
 
 
 def __getattr__(name: str) -> Any:

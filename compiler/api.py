@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import cache, driver
 from .backends import get_backend
@@ -20,6 +20,9 @@ from .library import Library
 from .limits import deep_recursion
 from .options import Options
 from .products import artifact_files, choose_destination, install, side_files
+
+if TYPE_CHECKING:
+    from .backends.vulkan.arrays import DeviceArray
 
 StrPath = str | os.PathLike[str]
 
@@ -67,6 +70,15 @@ def build(
     with _artifact(module, settings, use_cache and not observe, observe, extension) as artifact:
         install(artifact_files(artifact, destination) | beside)
     return destination.path
+
+
+def to_device(array: Any, device: int | str | None = None) -> "DeviceArray":
+    """Copy an array to a Vulkan device, where it stays between calls. `device` is chosen as for `load`."""
+    from .backends.vulkan.arrays import upload_array
+    from .backends.vulkan.device.heap import heap_of
+    from .backends.vulkan.session import open_device
+
+    return upload_array(heap_of(open_device(Options(device=None if device is None else str(device)))), array)
 
 
 def _settings(backend: str | None, math: str | None, debug: bool, options: dict[str, Any]) -> Options:

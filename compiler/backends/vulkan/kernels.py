@@ -12,9 +12,12 @@ import numpy as np
 from ...arguments import bind_arguments
 from ...ir.exports import Export
 from ...ufunc import make_ufunc
+from .arrays import DeviceArray, location
+from .device.heap import heap_of
 from .layout import ALIGNMENT, function_fields
 from .loop import InnerLoop
 from .overrides import with_stand_ins
+from .resident import call_resident, is_resident
 from .shader import Shader
 from .staging import Operand, stage_together
 
@@ -36,11 +39,14 @@ class DeviceUfunc:
     def __init__(self, export: Export, shader: Shader) -> None:
         self.shader = shader
         self.__name__, self.__doc__ = export.name, export.doc
+        self._export = export
         self._call = _Call()
         callback = _LoopFunction(partial(_run_loop, InnerLoop(export, shader), self._call))
         self._ufunc = make_ufunc(export, ctypes.cast(callback, ctypes.c_void_p).value or 0, callback)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if is_resident(args, kwargs):
+            return call_resident(self._export, self.shader, self._ufunc, args, kwargs)
         call = self._call
         is_plain = not kwargs and all(type(arg) is np.ndarray or np.isscalar(arg) for arg in args)
         before, call.allocates = call.allocates, is_plain and len(args) == self._ufunc.nin
@@ -97,21 +103,38 @@ class DeviceFunction:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         export, shader = self._export, self.shader
-        bound = bind_arguments(export, args, kwargs)
+        resident: dict[int, DeviceArray] = {}  # by the id of the array that stands in for each while they are bound
+
+        def stand_in(value: Any) -> Any:
+            if not (isinstance(value, DeviceArray) and value.ndim):
+                return value
+            array = np.ndarray(value.shape, value.dtype, np.empty(1, value.dtype), 0, (0,) * value.ndim)
+            resident[id(array)] = value
+            return array
+
+        bound = bind_arguments(export, [*map(stand_in, args)], {name: stand_in(each) for name, each in kwargs.items()})
         arrays = [value for value in bound if value.ndim]
+        on_host = [id(array) not in resident for array in arrays]
+        stored = list(compress(self._stored, on_host))
         result_offset = shader.operands_offset(1)
-        operands = [Operand(array.ctypes.data, array.shape, array.strides, array.dtype) for array in arrays]
-        staged, end = stage_together(operands, self._stored, result_offset + ALIGNMENT)
-        outputs = list(compress(staged, self._stored))
-        fields, placed = [result_offset], (each.placed for each in staged)
-        for value in bound:
-            if value.ndim:
-                offset, shape, strides, _ = next(placed)
-                fields += (offset, *strides, *shape)
-            else:
-                fields += _part_bits(value)
+        operands = [
+            Operand(each.ctypes.data, each.shape, each.strides, each.dtype) for each in compress(arrays, on_host)
+        ]
+        staged, end = stage_together(operands, stored, result_offset + ALIGNMENT)
+        outputs = list(compress(staged, stored))
         with shader.device.lock:
-            buffer, stores, statuses = shader.run(1, staged, end, self._packer, fields, outputs)
+            heap = heap_of(shader.usable_device()) if resident else None
+            fields, placed = [result_offset], (each.placed for each in staged)
+            for value in bound:
+                if heap and id(value) in resident:
+                    offset, strides = location(resident[id(value)], heap)
+                    fields += (offset, *strides, *value.shape)
+                elif value.ndim:
+                    offset, shape, strides, _ = next(placed)
+                    fields += (offset, *strides, *shape)
+                else:
+                    fields += _part_bits(value)
+            buffer, stores, statuses = shader.run(1, staged, end, self._packer, fields, outputs, heap=heap)
             if statuses is not None:
                 shader.fail(int(statuses[0]), stores)
             for each in stores:

@@ -75,7 +75,9 @@ class InnerLoop:
         fields += [stride for each in placed for stride in each.strides[1:]] + extents
         outputs = staged[self._inputs :]
         uploads = self._inputs if overwrites and prod(placed[-1].shape) >= _LARGE_OUTPUT else None
-        _, stores, statuses = self._shader.run(count, staged, end, self._packer, fields, outputs, overwrites, uploads)
+        _, stores, statuses = self._shader.run(
+            count, staged, end, self._packer, fields, outputs, overwrites, uploads, outputs[0].start
+        )
         done = 0
         if statuses is not None:
             if count == 1:

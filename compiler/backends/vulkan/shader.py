@@ -11,7 +11,9 @@ import numpy as np
 
 from ...errors import FAILURE_EXCEPTIONS, DeviceLimit
 from .device.api import DeviceLost, OutOfMemory, VulkanError
-from .device.logical import PUSH_CONSTANT_BYTES, Buffer, Device
+from .device.buffers import Buffer, Copy
+from .device.heap import WORK_BYTES, Heap
+from .device.logical import PUSH_CONSTANT_BYTES, Device
 from .layout import ShaderLayout, align
 from .staging import Placed, StagedOperand, Stores, snapshot, stores, upload
 
@@ -19,6 +21,7 @@ _LARGEST_BUFFER = 1 << 31  # Pointers and strides are 32 bits wide.
 _STATUS_BYTES = 4
 _UNWRITTEN, _JUNK = 0xFF, 0xA5
 _LARGEST_CLEARED = 1 << 17  # This takes a few microseconds.
+_Copies = tuple[list[Copy], list[Copy]]  # before a dispatch, and after it
 
 
 class Dispatch(NamedTuple):
@@ -78,28 +81,38 @@ class Shader:
         outputs: Sequence[StagedOperand],
         overwrites: bool = False,
         uploads: int | None = None,
+        results: int | None = None,
+        heap: Heap | None = None,
     ) -> Run:
         """Uploads the operands, or the first `uploads` of them, and dispatches. They reach up to `end`.
 
         `outputs` are the operands that the kernel may store to, and `overwrites` says that nothing in them needs to be
-        kept. The caller holds the device's lock.
+        kept. It stores to no operand before the offset `results`. With `heap`, the fields may also point at the arrays
+        in that. The caller holds the device's lock.
         """
         size = end + 8
+        if heap and size > WORK_BYTES:
+            raise DeviceLimit(f"one run needs {size:,} bytes besides the arrays on the device, and has {WORK_BYTES:,}")
         if size > self.max_bytes:
             raise DeviceLimit(f"one run needs {size:,} bytes, and a buffer on this device holds {self.max_bytes:,}")
-        buffer, pipeline = self._prepare(size)
+        buffer, addressed, pipeline = self._prepare(size, heap)
         if self._recording is not None:
             buffer.bytes[:size] = 0
         elif size <= _LARGEST_CLEARED:
             # What a faulty driver reads beside an operand must not depend on earlier calls, nor pass for a zero.
             ctypes.memset(buffer.host_address, _JUNK, size)
-        header = buffer.device_address, end, 0, count, self._status_offset, self._scratch_offset(count)
+        limit = addressed.size - 8 if heap else end
+        header = addressed.device_address, limit, 0, count, self._status_offset, self._scratch_offset(count)
         arguments = packer.pack(*header, *fields)
         self._upload_constants(buffer, arguments, count)
         for each in staged[:uploads]:
             upload(each, buffer)
         snapshots = [None if overwrites else snapshot(each, buffer) for each in outputs]
-        self._dispatch(pipeline, buffer, size, arguments[:PUSH_CONSTANT_BYTES], count, staged)
+        copies: _Copies = [], []
+        if addressed is not buffer:
+            sent = size if uploads is None else staged[uploads].start
+            copies = self._copies(buffer, addressed, count, sent, results, size)
+        self._dispatch(pipeline, buffer, size, arguments[:PUSH_CONSTANT_BYTES], count, staged, copies)
         stored = [stores(each, buffer, before) for each, before in zip(outputs, snapshots, strict=True)]
         if not self.layout.failures:
             return Run(buffer, stored, None)
@@ -133,23 +146,41 @@ class Shader:
                 self._pipeline = None
                 self._destroy()
 
-    def _scratch_offset(self, count: int) -> int:
-        return self._status_offset + (align(count * _STATUS_BYTES) if self.layout.failures else 0)
-
-    def _prepare(self, size: int) -> tuple[Buffer, int]:
-        """A buffer of at least `size` bytes and the pipeline, on a new device if the last one has failed."""
+    def usable_device(self) -> Device:
+        """The shader's device, which is a new one if the last has failed."""
         if not self.device.is_usable():
             self.close()
             self.device = self._open_device()
+        return self.device
+
+    def _scratch_offset(self, count: int) -> int:
+        return self._status_offset + (align(count * _STATUS_BYTES) if self.layout.failures else 0)
+
+    def _prepare(self, size: int, heap: Heap | None) -> tuple[Buffer, Buffer, int]:
+        """A mapped buffer of at least `size` bytes, the buffer that the shader addresses, and the pipeline."""
+        device = self.usable_device()
         try:
-            buffer = self.device.reserve(size)
+            buffer = device.reserve(size)
+            addressed = heap.buffer if heap else device.reserve(size, mapped=not device.info.has_own_memory)
         except OutOfMemory as error:
             raise DeviceLimit(f"there is no room for a buffer of {size:,} bytes: {error}") from None
         if self._pipeline is None:
             self._pipeline = self._compile()
             self._destroy = weakref.finalize(self, self.device.destroy_pipeline, self._pipeline)
             self._destroy.atexit = False
-        return buffer, self._pipeline
+        return buffer, addressed, self._pipeline
+
+    def _copies(self, mapped: Buffer, local: Buffer, count: int, sent: int, results: int | None, size: int) -> _Copies:
+        """What crosses to the device's memory before a dispatch, and back after it. Scratch memory need not."""
+        up = down = [(0, size)]
+        if size > _LARGEST_CLEARED and self._recording is None:
+            scratch, operands = self._scratch_offset(count), self.operands_offset(count)
+            up = [(0, scratch), (operands, sent)]
+            down = [(self._status_offset, scratch), (operands if results is None else results, size)]
+        return (
+            [Copy(mapped, start, local, start, end - start) for start, end in up],
+            [Copy(local, start, mapped, start, end - start) for start, end in down],
+        )
 
     def _compile(self) -> int:
         try:
@@ -176,13 +207,14 @@ class Shader:
         push_constants: bytes,
         count: int,
         staged: Sequence[StagedOperand],
+        copies: _Copies,
     ) -> None:
         groups = -(-count // self._workgroup_size)
         if self._recording is None:
-            self.device.dispatch(pipeline, push_constants, groups)
+            self.device.dispatch(pipeline, push_constants, groups, *copies)
             return
         before = buffer.bytes[:size].tobytes()
-        self.device.dispatch(pipeline, push_constants, groups)
+        self.device.dispatch(pipeline, push_constants, groups, *copies)
         after, operands = buffer.bytes[:size].tobytes(), tuple(each.placed for each in staged)
         portable = bytes(8) + push_constants[8:]
         self._recording.append(Dispatch(self._code, portable, groups, self._workgroup_size, before, after, operands))

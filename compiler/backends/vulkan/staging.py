@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import DeviceLimit
-from .device.logical import Buffer
+from .device.buffers import Buffer
 from .layout import ALIGNMENT, align
 
 _SPARSE_BYTES = 1 << 16
@@ -44,6 +44,11 @@ class StagedOperand(NamedTuple):
     host: Operand
     placed: Placed
     span: tuple[int, int] | None  # its bytes about the first element, if they lie on the device just as on the host
+
+    @property
+    def start(self) -> int:
+        """Where the room that `stage_apart` gave it begins."""
+        return self.placed.offset + (self.span[0] if self.span else 0)
 
 
 def stage_apart(operands: Sequence[Operand], start: int) -> tuple[list[StagedOperand], int]:

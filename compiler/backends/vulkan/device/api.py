@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import sys
+from collections.abc import Sequence
 from ctypes import c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from types import SimpleNamespace
 from typing import Any
@@ -28,7 +29,9 @@ _TYPES = {"p": c_void_p, "u": c_uint32, "q": c_uint64, "z": c_size_t, "s": c_cha
 
 _RETURNING_RESULT = {
     "vkCreateInstance": "ppp",
+    "vkEnumerateInstanceExtensionProperties": "ppp",
     "vkEnumeratePhysicalDevices": "ppp",
+    "vkEnumerateDeviceExtensionProperties": "pppp",
     "vkCreateDevice": "pppp",
     "vkCreateBuffer": "pppp",
     "vkAllocateMemory": "pppp",
@@ -57,6 +60,7 @@ _RETURNING_NOTHING = {
     "vkCmdBindPipeline": "pup",
     "vkCmdPushConstants": "ppuuup",
     "vkCmdDispatch": "puuu",
+    "vkCmdCopyBuffer": "pppup",
     "vkCmdPipelineBarrier": "puuuupupup",
     "vkDestroyBuffer": "ppp",
     "vkFreeMemory": "ppp",
@@ -130,6 +134,20 @@ def create(function: Any, *arguments: object) -> int:
     return handle.value or 0
 
 
+def listing(function: Any, element: Any, *arguments: object) -> list[Any]:
+    """Calls a function whose last two parameters receive a count and an array, and returns the elements."""
+    count = c_uint32()
+    function(*arguments, ctypes.byref(count), None)
+    elements = (element * count.value)()
+    function(*arguments, ctypes.byref(count), elements)
+    return elements[: count.value]
+
+
+def extensions(names: Sequence[bytes]) -> dict[str, object]:
+    """The fields with which a structure that creates an instance or a device enables these extensions."""
+    return {"extensionCount": len(names), "extensions": (c_char_p * len(names))(*names)}
+
+
 class Record(ctypes.Structure):
     """A Vulkan structure. Pointer fields take the ctypes objects themselves, which the record then keeps alive."""
 
@@ -189,6 +207,8 @@ MemoryBarrier = _record(46, "srcAccessMask:u dstAccessMask:u")
 MemoryAllocateFlagsInfo = _record(1000060000, "flags:u deviceMask:u")
 BufferDeviceAddressInfo = _record(1000244001, "buffer:p")
 
+BufferCopy = _record(None, "srcOffset:q dstOffset:q size:q")
+ExtensionProperties = _record(None, "name:text specVersion:u", text=ctypes.c_char * 256)
 MemoryRequirements = _record(None, "size:q alignment:q memoryTypeBits:u")
 PushConstantRange = _record(None, "stageFlags:u offset:u size:u")
 QueueFamilyProperties = _record(None, "flags:u queueCount:u rest:rest", rest=_numbers(4))

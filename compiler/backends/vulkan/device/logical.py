@@ -1,43 +1,31 @@
-"""An open device: one mapped buffer, one command buffer, and pipelines that take only push constants."""
+"""An open device: its buffers, one command buffer, and pipelines that take only push constants."""
 
 import ctypes
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
-
-import numpy as np
 
 from . import api as vk
+from . import buffers
 from .api import DeviceLost, VulkanError
-from .physical import PhysicalDevice, feature_chain
+from .buffers import Buffer, Copy
+from .physical import PhysicalDevice, feature_chain, required_extensions
 
 PUSH_CONSTANT_BYTES = 128  # The least that Vulkan guarantees, so a module fits every device.
 HANG_SECONDS = 120.0
 
 _STAGE_COMPUTE = 0x20
 _BIND_COMPUTE = 1
-_USAGE_STORAGE_BY_ADDRESS = 0x20020
-_ALLOCATE_ADDRESS = 2
-_HOST_VISIBLE_COHERENT, _HOST_CACHED = 6, 8
 _POOL_RESET_BUFFERS = 2
 _ONE_TIME_SUBMIT = 1
-_PIPELINE_COMPUTE, _PIPELINE_HOST = 0x800, 0x4000
-_SHADER_WRITE, _HOST_READ = 0x40, 0x2000
+_PIPELINE_COMPUTE, _PIPELINE_TRANSFER, _PIPELINE_HOST = 0x800, 0x1000, 0x4000
+_WRITES = 0x40 | 0x1000  # by a shader, and by a copy
+_READS = 0x20 | 0x800 | 0x2000  # the same, and by the host
 _SMALLEST_BUFFER = 1 << 20
 _LARGEST_KEPT_BUFFER = 1 << 27
 _WAIT_NANOSECONDS = 100_000_000  # Short waits let Python see Ctrl-C.
-
-
-@dataclass(frozen=True)
-class Buffer:
-    handle: int
-    memory: int
-    host_address: int
-    device_address: int
-    bytes: np.ndarray
 
 
 class Device:
@@ -58,11 +46,13 @@ class Device:
         self._busy = False
         self._lost = False
         self._pipelines: set[int] = set()
-        self._buffer: Buffer | None = None
+        self._buffers: dict[int, Buffer] = {}  # all of them, by handle
+        self._kept: dict[bool, Buffer] = {}  # those of `reserve`, by whether they are mapped
         queue = vk.DeviceQueueCreateInfo(
             queueFamilyIndex=physical.queue_family, queueCount=1, priorities=ctypes.c_float(1.0)
         )
-        info = vk.DeviceCreateInfo(pNext=feature_chain(self.info.features)[0], queueInfoCount=1, queueInfos=queue)
+        features, extensions = feature_chain(self.info.features)[0], vk.extensions(required_extensions(physical))
+        info = vk.DeviceCreateInfo(pNext=features, queueInfoCount=1, queueInfos=queue, **extensions)
         self._handle = vk.create(api.vkCreateDevice, physical.handle, info.address, None)
         self._queue = vk.create(api.vkGetDeviceQueue, self._handle, physical.queue_family, 0)
         push_range = vk.PushConstantRange(stageFlags=_STAGE_COMPUTE, size=PUSH_CONSTANT_BYTES)
@@ -88,21 +78,37 @@ class Device:
             api.vkDeviceWaitIdle(handle)
             for pipeline in pipelines:
                 api.vkDestroyPipeline(handle, pipeline, None)
-            self._free_buffer()
+            while self._buffers:
+                buffers.free(self._physical, handle, self._buffers.popitem()[1])
             api.vkDestroyFence(handle, self._fence, None)
             api.vkDestroyCommandPool(handle, self._pool, None)
             api.vkDestroyPipelineLayout(handle, self._layout, None)
             api.vkDestroyDevice(handle, None)
 
-    def reserve(self, size: int) -> Buffer:
-        """The buffer, with room for at least `size` bytes and no particular contents."""
+    def reserve(self, size: int, mapped: bool = True) -> Buffer:
+        """The buffer, or else its twin in the device's memory, with at least `size` bytes of no particular contents."""
         self._check_usable()
-        if self._buffer is None or not size <= len(self._buffer.bytes) <= max(size, _LARGEST_KEPT_BUFFER):
-            self._free_buffer()
+        kept = self._kept.get(mapped)
+        if kept is None or not size <= kept.size <= max(size, _LARGEST_KEPT_BUFFER):
+            if kept is not None:
+                self.free(self._kept.pop(mapped))
             rounded = max(_SMALLEST_BUFFER, 1 << (size - 1).bit_length())
-            with self._lost_on(DeviceLost):
-                self._buffer = self._allocate(rounded if rounded <= _LARGEST_KEPT_BUFFER else size)
-        return self._buffer
+            self._kept[mapped] = self._allocate(rounded if rounded <= _LARGEST_KEPT_BUFFER else size, mapped)
+        return self._kept[mapped]
+
+    def allocate_local(self, size: int) -> Buffer:
+        """A new buffer in the device's own memory."""
+        return self._allocate(size, mapped=False)
+
+    def free(self, buffer: Buffer) -> None:
+        buffers.free(self._physical, self._handle, self._buffers.pop(buffer.handle))
+
+    def _allocate(self, size: int, mapped: bool) -> Buffer:
+        self._check_usable()
+        with self._lost_on(DeviceLost):
+            buffer = buffers.allocate(self._physical, self._handle, size, mapped)
+        self._buffers[buffer.handle] = buffer
+        return buffer
 
     def create_pipeline(self, code: bytes, workgroup_size: int) -> int:
         """Compiles a module whose specialization constant 0 is the workgroup size."""
@@ -133,26 +139,53 @@ class Device:
             self._pipelines.remove(pipeline)
             self._api.vkDestroyPipeline(self._handle, pipeline, None)
 
-    def dispatch(self, pipeline: int, push_constants: bytes, groups: int) -> None:
-        """Runs `groups` workgroups over the buffer, and waits for them."""
+    def dispatch(
+        self, pipeline: int, push_constants: bytes, groups: int, before: Sequence[Copy] = (), after: Sequence[Copy] = ()
+    ) -> None:
+        """Runs `groups` workgroups between two sets of copies, and waits for all of it."""
+        api = self._api
+        with self._submitted() as commands:
+            self._record_copies(before)
+            api.vkCmdBindPipeline(commands, _BIND_COMPUTE, pipeline)
+            api.vkCmdPushConstants(commands, self._layout, _STAGE_COMPUTE, 0, len(push_constants), push_constants)
+            api.vkCmdDispatch(commands, groups, 1, 1)
+            self._record_barrier()
+            self._record_copies(after)
+
+    def copy(self, copy: Copy) -> None:
+        with self._submitted():
+            self._record_copies([copy])
+
+    @contextmanager
+    def _submitted(self) -> Iterator[int]:
+        """Gives the command buffer to record into, and then runs it."""
+        api, commands = self._api, self._commands
         # After any error here the state of the queue and the fence is unknown.
         with self._lost_on(VulkanError):
-            self._submit_commands(pipeline, push_constants, groups)
+            api.vkBeginCommandBuffer(commands, self._begin)
+            yield commands
+            api.vkEndCommandBuffer(commands)
+            # Set first, so that Ctrl-C cannot leave a run going that nobody waits for.
+            self._busy = True
+            api.vkQueueSubmit(self._queue, 1, self._submit, self._fence)
             has_ended = self._wait(self._hang_seconds)
         if not has_ended:
             raise VulkanError(f"the device did not finish within {self._hang_seconds:g} seconds")
 
-    def _submit_commands(self, pipeline: int, push_constants: bytes, groups: int) -> None:
-        api, commands = self._api, self._commands
-        api.vkBeginCommandBuffer(commands, self._begin)
-        api.vkCmdBindPipeline(commands, _BIND_COMPUTE, pipeline)
-        api.vkCmdPushConstants(commands, self._layout, _STAGE_COMPUTE, 0, len(push_constants), push_constants)
-        api.vkCmdDispatch(commands, groups, 1, 1)
-        api.vkCmdPipelineBarrier(commands, _PIPELINE_COMPUTE, _PIPELINE_HOST, 0, 1, self._barrier, 0, None, 0, None)
-        api.vkEndCommandBuffer(commands)
-        # Set first, so that Ctrl-C cannot leave a run going that nobody waits for.
-        self._busy = True
-        api.vkQueueSubmit(self._queue, 1, self._submit, self._fence)
+    def _record_copies(self, copies: Sequence[Copy]) -> None:
+        for source, source_offset, target, target_offset, size in copies:
+            if size:
+                region = vk.BufferCopy(srcOffset=source_offset, dstOffset=target_offset, size=size)
+                self._api.vkCmdCopyBuffer(self._commands, source.handle, target.handle, 1, region.address)
+        if copies:
+            self._record_barrier()
+
+    def _record_barrier(self) -> None:
+        """What follows, the host included, sees all that has been written."""
+        stages = _PIPELINE_COMPUTE | _PIPELINE_TRANSFER
+        self._api.vkCmdPipelineBarrier(
+            self._commands, stages, stages | _PIPELINE_HOST, 0, 1, self._barrier, 0, None, 0, None
+        )
 
     def _wait(self, seconds: float) -> bool:
         api, deadline = self._api, time.monotonic() + seconds
@@ -176,12 +209,6 @@ class Device:
             self._lost = True
             raise
 
-    def _free_buffer(self) -> None:
-        if self._buffer is not None:
-            self._api.vkDestroyBuffer(self._handle, self._buffer.handle, None)
-            self._api.vkFreeMemory(self._handle, self._buffer.memory, None)
-            self._buffer = None
-
     def _create(self, function: object, info: vk.Record) -> int:
         return vk.create(function, self._handle, info.address, None)
 
@@ -194,34 +221,5 @@ class Device:
         self._fence = self._create(api.vkCreateFence, vk.FenceCreateInfo())
         self._fence_pointer = ctypes.byref(ctypes.c_void_p(self._fence))
         self._begin = vk.CommandBufferBeginInfo(flags=_ONE_TIME_SUBMIT).address
-        self._barrier = vk.MemoryBarrier(srcAccessMask=_SHADER_WRITE, dstAccessMask=_HOST_READ).address
+        self._barrier = vk.MemoryBarrier(srcAccessMask=_WRITES, dstAccessMask=_READS | _WRITES).address
         self._submit = vk.SubmitInfo(commandBufferCount=1, commandBuffers=ctypes.c_void_p(self._commands)).address
-
-    def _allocate(self, size: int) -> Buffer:
-        api = self._api
-        handle = self._create(api.vkCreateBuffer, vk.BufferCreateInfo(size=size, usage=_USAGE_STORAGE_BY_ADDRESS))
-        needs = vk.MemoryRequirements()
-        api.vkGetBufferMemoryRequirements(self._handle, handle, needs.address)
-        flags = vk.MemoryAllocateFlagsInfo(flags=_ALLOCATE_ADDRESS)
-        info = vk.MemoryAllocateInfo(
-            pNext=flags, allocationSize=needs.size, memoryTypeIndex=self._memory_type(needs.memoryTypeBits)
-        )
-        try:
-            memory = self._create(api.vkAllocateMemory, info)
-        except VulkanError:
-            api.vkDestroyBuffer(self._handle, handle, None)
-            raise
-        api.vkBindBufferMemory(self._handle, handle, memory, 0)
-        host_address = vk.create(api.vkMapMemory, self._handle, memory, 0, size, 0)
-        query = vk.BufferDeviceAddressInfo(buffer=handle)
-        device_address = api.vkGetBufferDeviceAddress(self._handle, query.address)
-        contents = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(host_address))
-        return Buffer(handle, memory, host_address, device_address, contents)
-
-    def _memory_type(self, allowed: int) -> int:
-        """Coherent memory that the host can map; Vulkan guarantees one such type. Cached memory reads back faster."""
-        properties = vk.MemoryProperties()
-        self._api.vkGetPhysicalDeviceMemoryProperties(self._physical.handle, properties.address)
-        flags = {index: properties.types[index].flags for index in range(properties.typeCount) if allowed >> index & 1}
-        usable = [index for index in flags if flags[index] & _HOST_VISIBLE_COHERENT == _HOST_VISIBLE_COHERENT]
-        return max(usable, key=lambda index: flags[index] & _HOST_CACHED)

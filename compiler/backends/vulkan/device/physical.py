@@ -3,11 +3,13 @@
 import ctypes
 from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import Any
 
 from . import api as vk
 from .api import VulkanError
 
 _VERSION_1_2 = 1 << 22 | 2 << 12
+_ENUMERATE_PORTABILITY = 1
 _QUEUE_COMPUTE = 2
 _INDEPENDENCE_ALL = 1
 _KINDS = ("other", "integrated GPU", "discrete GPU", "virtual GPU", "CPU")
@@ -35,6 +37,11 @@ class DeviceInfo:
     max_groups: int
     max_workgroup_size: int
 
+    @property
+    def has_own_memory(self) -> bool:
+        """Whether the host's memory is far away, across a bus."""
+        return self.kind == "discrete GPU"
+
 
 @dataclass(frozen=True)
 class PhysicalDevice:
@@ -48,13 +55,13 @@ def find_devices() -> tuple[PhysicalDevice, ...]:
     """Every device that has Vulkan 1.2 and a compute queue."""
     api = vk.load_api()
     application = vk.ApplicationInfo(applicationName=b"postc", apiVersion=_VERSION_1_2)
-    instance = vk.create(api.vkCreateInstance, vk.InstanceCreateInfo(applicationInfo=application).address, None)
-    count = ctypes.c_uint32()
-    api.vkEnumeratePhysicalDevices(instance, ctypes.byref(count), None)
-    handles = (ctypes.c_void_p * count.value)()
-    api.vkEnumeratePhysicalDevices(instance, ctypes.byref(count), handles)
+    # Unless it is asked to, the loader hides drivers that do not fully conform, such as MoltenVK.
+    wanted = _offered(b"VK_KHR_portability_enumeration", api.vkEnumerateInstanceExtensionProperties, None)
+    flags = _ENUMERATE_PORTABILITY if wanted else 0
+    info = vk.InstanceCreateInfo(flags=flags, applicationInfo=application, **vk.extensions(wanted))
+    instance = vk.create(api.vkCreateInstance, info.address, None)
     devices = []
-    for index, handle in enumerate(handles[: count.value]):
+    for index, handle in enumerate(vk.listing(api.vkEnumeratePhysicalDevices, ctypes.c_void_p, instance)):
         family = _compute_family(api, handle)
         if family is not None and _api_version(api, handle) >= _VERSION_1_2:
             devices.append(PhysicalDevice(api, handle, family, _describe(api, handle, index)))
@@ -83,6 +90,16 @@ def feature_chain(enabled: frozenset[str]) -> list[vk.Record]:
     return chain
 
 
+def required_extensions(device: PhysicalDevice) -> list[bytes]:
+    """A device that does not fully conform may only be opened with the extension by which it says so."""
+    return _offered(b"VK_KHR_portability_subset", device.api.vkEnumerateDeviceExtensionProperties, device.handle, None)
+
+
+def _offered(name: bytes, enumerate_extensions: Any, *arguments: object) -> list[bytes]:
+    offered = vk.listing(enumerate_extensions, vk.ExtensionProperties, *arguments)
+    return [name] if any(each.name == name for each in offered) else []
+
+
 def _api_version(api: SimpleNamespace, handle: int) -> int:
     properties = vk.Properties()
     api.vkGetPhysicalDeviceProperties(handle, ctypes.byref(properties, vk.Properties.apiVersion.offset))
@@ -90,10 +107,7 @@ def _api_version(api: SimpleNamespace, handle: int) -> int:
 
 
 def _compute_family(api: SimpleNamespace, handle: int) -> int | None:
-    count = ctypes.c_uint32()
-    api.vkGetPhysicalDeviceQueueFamilyProperties(handle, ctypes.byref(count), None)
-    families = (vk.QueueFamilyProperties * count.value)()
-    api.vkGetPhysicalDeviceQueueFamilyProperties(handle, ctypes.byref(count), families)
+    families = vk.listing(api.vkGetPhysicalDeviceQueueFamilyProperties, vk.QueueFamilyProperties, handle)
     return next((index for index, family in enumerate(families) if family.flags & _QUEUE_COMPUTE), None)
 
 

@@ -67,7 +67,7 @@ def test_no_other_device_stands_in_for_one_that_does_not_come_back(vulkan, answe
 
 def test_running_out_of_memory_is_a_limit_and_no_fault(vulkan, answer):
     library = vulkan(KERNELS)
-    session.open_device(OPTIONS)._free_buffer()
+    session.open_device(OPTIONS)._kept.clear()
     answer("vkAllocateMemory", NO_MEMORY)
     with pytest.raises(DeviceLimit, match="out of device memory"):
         library.double(1)

@@ -75,8 +75,8 @@ def dispatching(request, libraries, monkeypatch):
     """Splits each call over several dispatches, or has every other element fail unless it runs alone."""
     run = Shader.run
 
-    def failing_in_company(self, count, *args):
-        done = run(self, count, *args)
+    def failing_in_company(self, count, *args, **named):
+        done = run(self, count, *args, **named)
         return done._replace(statuses=1 - np.arange(count) % 2) if count > 1 else done
 
     if "retried" in request.param:
