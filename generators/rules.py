@@ -64,6 +64,7 @@ _SAYS = {
     "scope": "a local belongs to its whole function, wherever it is first assigned",
     "selection": "`min` and `max` keep the first of their arguments unless a later one is smaller or greater",
     "shifts": "a shift by a count out of range moves every bit out",
+    "slices": "a slice is a view of every `step`-th element from its start until its stop, both clamped to the axis",
     "store-conversion": "a store converts its value to the array's type, and changes that one element",
     "strides": "an array is read and written through its strides",
     "views": "assigning or passing an array, or a row of one, gives a view of it",
@@ -88,6 +89,7 @@ _COVERS = {
     "calls": "positional, keyword and default arguments, recursion, and kernels that call kernels",
     "constants": "module constants and literals",
     "arrays": "indexing, rows, shapes, iteration and local arrays",
+    "slices": "slices with any bounds and step, on several axes, rebound, passed and stored through",
     "aliasing": "arrays of an undecorated function that share memory",
     "layouts": "C, Fortran, reversed, stepped, zero-stride, offset, unaligned and empty arrays",
     "overlap": "a ufunc whose output overlaps an input",
@@ -102,12 +104,13 @@ _COVERS = {
     "saturation": "floats cast or rounded to an integer type that cannot hold them",
     "nan-sign": "the sign of a NaN does not leak",
     "complex": "all that is done with complex numbers",
+    "local-slices": "a slice of a local array is a view, where a list's would be a copy",
     "diagnostics": "invalid programs, with our own codes",
     "regressions": "faults that were found and fixed",
 }
 _OPEN = (
     *("integer-wrapping", "integer-division-edges", "integer-power", "integer-constants", "shifts"),
-    *("promotion", "8-bit-pairs", "saturation", "nan-sign", "complex"),
+    *("promotion", "8-bit-pairs", "saturation", "nan-sign", "complex", "local-slices"),
     *("diagnostics", "regressions", "float16", "refusal"),
 )
 

@@ -58,7 +58,7 @@ def sites(checked: Checked, seen: Seen | None = None) -> list[Site]:
 def is_risky(root: t.Expr) -> bool:
     """Whether evaluating the expression when it should be skipped could have a visible effect."""
     return any(
-        isinstance(node, t.Call | t.Walrus | t.Index)
+        isinstance(node, t.Call | t.Walrus | t.Index | t.Slice)
         or (isinstance(node, t.Binary) and node.op in ("//", "%") and not _nonzero_literal(node.right))
         for node in t.walk(root)
     )
@@ -113,8 +113,8 @@ class _Traits:
                 yield from ((walrus, Rule.OPERAND_ORDER) for walrus in _reordering_walruses(node))
             if isinstance(node, _COMPOUND) and isinstance(parent, _COMPOUND):
                 yield node, Rule.NESTED_BLOCKS
-            if isinstance(node, t.Index) and any(
-                self._was_ever(index, lambda value: value < 0) for index in node.indices
+            if isinstance(node, t.Index | t.Slice) and any(
+                isinstance(index, t.Expr) and self._was_ever(index, lambda value: value < 0) for index in node.indices
             ):
                 yield node, feat.Array.NEGATIVE_INDEX
             yield from self.below(node)
@@ -222,8 +222,10 @@ class _Traits:
             case t.Binary() | t.Unary() | t.Builtin("abs") if self._scalar(node) is INT64:
                 if all(self._scalar(operand) is BOOL for operand in t.children(node)):
                     yield Rule.BOOL_ARITHMETIC
-            case t.Index() if self._is_array(node) and not isinstance(parent, t.Index | t.Builtin | t.Extent):
+            case t.Index() if self._is_array(node) and not isinstance(parent, t.Index | t.Slice | t.Builtin | t.Extent):
                 yield Rule.ROW_VIEW
+            case t.Span() if any(self._scalar(part) is not INT64 for part in t.children(node)):
+                yield Rule.SLICE_CONVERSION
 
     def _promotion(self, node: t.Node) -> Iterator[Rule]:
         # Where only truth is asked for, `and` and `or` have no type and promote nothing.

@@ -23,7 +23,7 @@ from .setup.tomlfiles import closest
 from .targets import Target, TargetSettings, make_targets
 from .targets.base import takes_functions
 from .targets.foreign import default_for_function
-from .userfiles import exports_of, is_valid_post, locate
+from .userfiles import exports_of, has_slices, is_valid_post, locate
 from .userfunctions import Arguments, Choice, choose, modules_in
 
 _AS_IT_STANDS = "To check it as it stands, against CPython, give its arguments with --args"
@@ -102,10 +102,13 @@ def may_be_executed(path: Path) -> bool:
 
 
 def is_ordinary(path: Path, has_arguments: bool) -> bool:
-    """Whether a file or folder is ordinary Python. One that is valid in both languages is, if arguments are given."""
+    """Whether a file or folder is ordinary Python. One that is valid in both languages is, if arguments are given.
+
+    So is one with slices. It has no `Array`, so they are of lists, which Python copies where POST Python would not.
+    """
     entry = path / "__init__.py" if path.is_dir() else path
     return may_be_executed(path) and (
-        has_arguments or not entry.exists() or lacks_annotations(entry) or not is_valid_post(path)
+        has_arguments or not entry.exists() or lacks_annotations(entry) or not is_valid_post(path) or has_slices(path)
     )
 
 

@@ -20,6 +20,7 @@ from ..oracles.cpython.runtime import Unpromised
 from ..oracles.errors import CaseError, KernelError
 from ..oracles.reach import prune
 from ..oracles.reader import Unit, read_path
+from ..oracles.tree import Slice, contains
 from .errors import BadInput
 from .judge.evidence import Evidence, SearchedTask
 from .judge.tasks import Task
@@ -62,6 +63,11 @@ def is_valid_post(path: Path) -> bool:
         return bool(driver.analyze(path).exports) or path.is_file()
     except CompileError:
         return False
+
+
+def has_slices(path: Path) -> bool:
+    """Whether a valid file or package, or a function that it calls, takes a slice."""
+    return contains(_read(path).program, Slice)
 
 
 def tasks_for(

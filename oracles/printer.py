@@ -211,6 +211,8 @@ class _Printer:
                 return f"{self.dtype(dtype)}({self.expr(value)})"
             case t.Index(array, indices):
                 return f"{self.expr(array, _ATOM)}[{self.listed(indices)}]"
+            case t.Slice(array, indices):
+                return f"{self.expr(array, _ATOM)}[{', '.join([self.axis(index) for index in indices])}]"
             case t.Builtin(name, args):
                 return f"{name}({self.listed(args)})"
             case t.MathCall(name, args, module):
@@ -231,6 +233,12 @@ class _Printer:
             case t.TupleOf(elements):
                 return f"({self.listed(elements)}{',' if len(elements) == 1 else ''})"
         raise TypeError(f"not an expression: {expr!r}")
+
+    def axis(self, index: t.Expr | t.Span) -> str:
+        if isinstance(index, t.Expr):
+            return self.expr(index)
+        parts = (index.start, index.stop, index.step) if index.step else (index.start, index.stop)
+        return ":".join([self.expr(part, _OR) if part else "" for part in parts])
 
     def literal(self, value: bool | int | float | complex) -> tuple[str, int]:
         if isinstance(value, complex):

@@ -157,6 +157,23 @@ class Index(Expr):
 
 
 @dataclass(frozen=True, slots=True)
+class Span(Node):
+    """`start:stop:step`, on one axis of a Slice."""
+
+    start: Expr | None = None
+    stop: Expr | None = None
+    step: Expr | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Slice(Expr):
+    """`a[1:, j]`: a subscript with at least one Span, so always a view."""
+
+    array: Expr
+    indices: tuple[Expr | Span, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Extent(Expr):
     """`array.shape[axis]`."""
 

@@ -2,16 +2,17 @@
 
 import ast
 from collections.abc import Sequence
+from types import EllipsisType
 
 from ..ir import dtypes
 from ..ir.dtypes import Dtype, Order
 from ..ir.nodes import Op, Region, Table
 from ..ir.types import F64, FALSE, I64, TRUE, Operand, const, zero
-from . import arrays, operators
+from . import arrays, operators, slices
 from .builtin_functions import call_builtin, call_dtype
 from .conversions import cast, cast_operand, truth
 from .frame import Frame, as_scalar
-from .names import refuse_foreign
+from .names import is_none, refuse_foreign
 from .refusal import AlreadyReported, Refusal, unsupported
 from .signatures import match_arguments
 from .symbols import ArrayType, Builtin, Constant, Definition, Foreign, Symbol
@@ -41,8 +42,8 @@ class Expressions(Frame):
             raise unsupported(node, "using a whole array as a number")
         return value
 
-    def array(self, node: ast.expr) -> View:
-        value = self.value(node, may_be_kept=False)
+    def array(self, node: ast.expr, may_be_kept: bool = False) -> View:
+        value = self.value(node, may_be_kept=may_be_kept)
         if isinstance(value, View):
             return value
         if isinstance(node, ast.Subscript):
@@ -154,7 +155,8 @@ class Expressions(Frame):
     def _yielding(self, ops: list[Op], value: Scalar | View, dtype: Dtype) -> Region:
         """Close an arm that was lowered before the type in which the arms meet was known."""
         with self.into(ops):
-            self.builder.effect("yield", *(cast(self.builder, value, dtype) if type(value) is Scalar else value).parts)
+            parts = (*value.parts, value.base) if isinstance(value, View) else cast(self.builder, value, dtype).parts
+            self.builder.effect("yield", *parts)
         return Region((), tuple(ops))
 
     def _short_circuit(self, node: ast.BoolOp) -> Scalar:
@@ -180,12 +182,13 @@ class Expressions(Frame):
             second = self.value(node.orelse, wanted, may_be_kept)
         if isinstance(first, View):
             self.coerce(second, ArrayType(first.dtype, (None,) * first.rank))
-            dtype, types = first.dtype, [part.type for part in first.parts]
+            dtype, types = first.dtype, [part.type for part in (*first.parts, first.base)]
         else:
             dtype = promote((first, as_scalar(second)))
             types = dtype.parts
         regions = self._yielding(first_ops, first, dtype), self._yielding(second_ops, second, dtype)
-        return type(first)(dtype, self.builder.compound("if", [condition], types, *regions))
+        results = self.builder.compound("if", [condition], types, *regions)
+        return View(dtype, results[:-1], results[-1]) if isinstance(first, View) else Scalar(dtype, results)
 
     def _local_array(self, display: ast.List, repeats: int, wanted: Wanted, may_be_kept: bool) -> View:
         if any(isinstance(element, ast.List) for element in display.elts):
@@ -215,16 +218,35 @@ class Expressions(Frame):
         return arrays.read(self.builder, self.place(node))
 
     def place(self, node: ast.Subscript) -> View:
-        """The row or the element that `node` names."""
-        view = self.array(node.value)
-        index_nodes = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-        indices = [self.scalar(index) for index in index_nodes]
-        if not 0 < len(indices) <= view.rank:
-            raise Refusal("PP300", f"{len(indices)} indices do not fit an array of rank {view.rank}", node)
+        """The slice, the row or the element that `node` names."""
+        # A slice outlives this expression, and its bounds may read the array that it is about to replace.
+        whole = self.array(node.value, may_be_kept=slices.count_slices(node) > 0)
+        index_nodes = slices.index_nodes(node)
+        indices = [self._index(index) for index in index_nodes]
+        if not 0 < len(indices) <= whole.rank:
+            raise Refusal("PP300", f"{len(indices)} indices do not fit an array of rank {whole.rank}", node)
+        view, kept = whole, list[slices.Axis]()
         for index, where in zip(indices, index_nodes, strict=True):
-            failure = self.failure("index", "index out of range", where)
-            view = arrays.row(self.builder, view, arrays.position_of(self.builder, view, index, failure))
-        return view
+            if isinstance(index, slices.Span):
+                failure = self.failure("step", "the step of a slice is 0", where)
+                position, axis = slices.cut_first_axis(self.builder, view, index, failure)
+                kept.append(axis)
+            else:
+                failure = self.failure("index", "index out of range", where)
+                position = arrays.position_of(self.builder, view, index, failure)
+            view = arrays.row(self.builder, view, position)
+        return slices.with_axes(kept, view, whole.base) if kept else view
+
+    def _index(self, node: ast.expr) -> Scalar | slices.Span:
+        match node:
+            case ast.Slice(lower=start, upper=stop, step=step):
+                return slices.Span(self._bound(start), self._bound(stop), self._bound(step))
+            case ast.Constant(value=None | EllipsisType()):
+                raise unsupported(node, f"`{ast.unparse(node)}` as an index")
+        return self.scalar(node)
+
+    def _bound(self, node: ast.expr | None) -> Operand | None:
+        return None if node is None or is_none(node) else slices.as_bound(self.builder, self.scalar(node))
 
     def call(self, node: ast.Call) -> Scalar | None:
         if node in self.unit.rejected:

@@ -44,6 +44,7 @@ class _Local:
     dtype: Dtype
     rank: int
     variables: tuple[Variable, ...]
+    base: Variable | None  # for an array of rank 1, as it may be a view of a local array
 
 
 class Frame:
@@ -91,6 +92,8 @@ class Frame:
                 raise AlreadyReported
             raise maybe_unbound(name)
         parts = [self.builder.op("get", variable.type, attr=variable) for variable in local.variables]
+        if local.base:
+            return View(local.dtype, tuple(parts), self.builder.op("get", PTR, attr=local.base))
         return from_parts(local.dtype, local.rank, parts)
 
     def write(self, name: str, value: Scalar | View) -> None:
@@ -100,9 +103,13 @@ class Frame:
             value = self.coerce(value, wanted)
         if name not in self._locals:
             rank = value.rank if isinstance(value, View) else 0
-            self._locals[name] = _Local(value.dtype, rank, tuple(map(Variable, part_types(value.dtype, rank))))
-        for variable, part in zip(self._locals[name].variables, value.parts, strict=True):
+            variables = tuple(map(Variable, part_types(value.dtype, rank)))
+            self._locals[name] = _Local(value.dtype, rank, variables, Variable(PTR) if rank == 1 else None)
+        local = self._locals[name]
+        for variable, part in zip(local.variables, value.parts, strict=True):
             self.builder.effect("set", part, attr=variable)
+        if local.base and isinstance(value, View):
+            self.builder.effect("set", value.base, attr=local.base)
 
     def coerce(self, value: Scalar | View, wanted: Dtype | ArrayType) -> Scalar | View:
         if isinstance(wanted, Dtype):
@@ -122,8 +129,8 @@ class Frame:
         held: list[Operand] = []
         if may_be_kept and self.loop_depth:
             holders = [each for each in self._locals.values() if each.dtype is dtype and each.rank == 1]
-            held += [self.builder.op("get", PTR, attr=holder.variables[0]) for holder in holders]
-            held += [view.address for view in self.iterated if view.dtype is dtype and view.rank == 1]
+            held += [self.builder.op("get", PTR, attr=holder.base) for holder in holders]
+            held += [view.base for view in self.iterated if view.dtype is dtype and view.rank == 1]
         size = max(length * dtype.size, 1)
         self._allocated_bytes += size * (len(held) + 1)
         if self._allocated_bytes > limits.LOCAL_ARRAY_BYTES:

@@ -4,8 +4,9 @@ import ast
 from collections.abc import Callable, Iterable
 
 from .. import limits
+from .slices import count_slices, index_nodes
 
-# The parameters that an expression may be part of, each with the number of axes already indexed.
+# The parameters that an expression may be part of, each with the number of axes that integer indices have removed.
 _Origins = dict[str, int]
 # For a call of a user's function: each array argument, with the rank that the callee needs of it.
 CallNeeds = Callable[[ast.Call], Iterable[tuple[ast.expr, int]]]
@@ -22,7 +23,7 @@ def infer_ranks(
             case ast.Name():
                 return views.get(node.id, {})
             case ast.Subscript():
-                return _deeper(origins(node.value), _index_count(node))
+                return _deeper(origins(node.value), len(index_nodes(node)) - count_slices(node))
             case ast.IfExp():
                 return origins(node.body) | origins(node.orelse)
         return {}
@@ -54,17 +55,13 @@ def infer_ranks(
                 axis = axis_of(node.slice)
                 need(array, axis + 1 if axis >= 0 else -axis)
             case ast.Subscript():
-                need(node.value, _index_count(node))
+                need(node.value, len(index_nodes(node)))
             case ast.Call(func=ast.Name(id="len"), args=[array]):
                 need(array, 1)
             case ast.Call() if any(origins(arg) for arg in (*node.args, *(each.value for each in node.keywords))):
                 for argument, rank in call_needs(node):
                     need(argument, rank)
     return ranks
-
-
-def _index_count(node: ast.Subscript) -> int:
-    return len(node.slice.elts) if isinstance(node.slice, ast.Tuple) else 1
 
 
 def _deeper(origins: _Origins, axes: int) -> _Origins:

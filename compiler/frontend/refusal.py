@@ -29,7 +29,7 @@ _DESCRIPTIONS: dict[type, str] = {
     ast.ListComp: "a comprehension",
     ast.Set: "a set",
     ast.SetComp: "a comprehension",
-    ast.Slice: "a slice",
+    ast.Slice: "a slice of anything but an array",
     ast.Starred: "a starred expression",
     ast.Tuple: "a tuple outside a tuple assignment",
 }

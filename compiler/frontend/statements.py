@@ -7,18 +7,18 @@ from types import EllipsisType
 
 from ..abi import store_element
 from ..ir import dtypes
-from ..ir.builder import Builder, nothing
+from ..ir.builder import nothing
 from ..ir.dtypes import Dtype
 from ..ir.nodes import Region
-from ..ir.types import BOOL, FALSE, I64, TRUE, U64, Const, Operand, Value, const, zero
+from ..ir.types import BOOL, FALSE, I64, TRUE, Const, Operand, Value, const, zero
 from . import arrays, operators
-from .conversions import cast_operand
 from .expressions import Expressions
 from .flow import check_flow, is_forever
 from .frame import Context, as_scalar, maybe_unbound
 from .names import Annotations, Scope, is_none
 from .refusal import AlreadyReported, Refusal, unsupported
 from .signatures import RESULT, Signature
+from .slices import count_slices, trip_count
 from .ssa import Variable
 from .symbols import ArrayType, Builtin
 from .values import Scalar, View, from_parts, part_types, scalar
@@ -83,6 +83,8 @@ def _copied_names(nodes: Sequence[ast.AST]) -> set[str]:
                 pending += elements
             case ast.IfExp(body=body, orelse=orelse):
                 pending += (body, orelse)
+            case ast.Subscript() as subscript if count_slices(subscript):
+                pending.append(subscript.value)
     return names
 
 
@@ -203,6 +205,8 @@ class _Statements(Expressions):
     def element(self, target: ast.expr) -> View:
         if not isinstance(target, ast.Subscript):
             raise unsupported(target)
+        if count_slices(target):
+            raise Refusal("PP900", "assignment to a slice is not supported by postc: store each element", target)
         place = self.place(target)
         if place.rank:
             raise Refusal("PP300", "only one element can be stored at a time, and this is a row", target)
@@ -304,18 +308,7 @@ class _Statements(Expressions):
         def item(counter: Operand) -> Scalar:
             return scalar(dtypes.INT64, builder.binary("add", start, builder.binary("mul", counter, step)))
 
-        return zero(I64), _trip_count(builder, start, stop, step), item
-
-
-def _trip_count(builder: Builder, start: Operand, stop: Operand, step: Operand) -> Operand:
-    """Emit the length of a `range`, unsigned since `stop - start` may overflow, and capped at 2**63 - 1."""
-    op, select = builder.binary, builder.select
-    rising = op("lt", zero(I64), step)
-    low, high = select(rising, start, stop), select(rising, stop, start)
-    stride = cast_operand(builder, select(rising, step, op("sub", zero(I64), step)), U64)
-    span = cast_operand(builder, op("sub", op("sub", high, low), 1), U64)
-    count = cast_operand(builder, op("add", op("floordiv", span, stride), 1), I64)
-    return select(op("lt", low, high), select(op("lt", count, 0), const(I64, I64.max), count), zero(I64))
+        return zero(I64), trip_count(builder, start, stop, step), item
 
 
 def _same_type(first: Dtype | ArrayType, second: Dtype | ArrayType) -> bool:

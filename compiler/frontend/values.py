@@ -24,6 +24,12 @@ class View(NamedTuple):
 
     dtype: Dtype
     parts: tuple[Operand, ...]
+    sliced_from: Operand | None = None
+
+    @property
+    def base(self) -> Operand:
+        """Its address before any slicing in this function, which tells whose storage a local array's view is in."""
+        return self.sliced_from or self.address
 
     @property
     def rank(self) -> int:

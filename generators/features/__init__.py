@@ -32,6 +32,7 @@ _BY_NODE: dict[type, feat.Feature] = {
     t.Logical: feat.Flow.SHORT_CIRCUIT,
     t.Walrus: feat.Flow.WALRUS,
     t.Keyword: feat.Call.KEYWORD,
+    t.Slice: feat.Array.SLICE,
     t.Extent: feat.Array.SHAPE,
     t.ArrayDisplay: feat.Array.LOCAL,
     t.ArrayRepeat: feat.Array.LOCAL,
@@ -235,17 +236,20 @@ class _Reader:
                 yield feat.op("complex", dtype)
             case t.Attribute(value, name):
                 yield feat.Array.SHAPE if name == "ndim" else feat.op(name, self._scalar(value))
-            case t.Index():
+            case t.Index() | t.Slice():
                 yield from self._index(node, dtype)
             case t.Call():
                 yield from self._call(node)
 
-    def _index(self, node: t.Index, dtype: DType | None) -> Iterator[feat.Feature]:
-        if id(node) not in self._stored:
+    def _index(self, node: t.Index | t.Slice, dtype: DType | None) -> Iterator[feat.Feature]:
+        if isinstance(node, t.Index) and id(node) not in self._stored:
             yield feat.load(dtype) if dtype else feat.Array.ROW
+        if any(isinstance(index, t.Span) and index.step for index in node.indices):
+            yield feat.Array.SLICE_STEP
         if len(node.indices) > 1:
             yield feat.Array.TUPLE_INDEX
-        if any(isinstance(value := literal_value(index), int) and value < 0 for index in node.indices):
+        values = [literal_value(index) for index in node.indices if isinstance(index, t.Expr)]
+        if any(isinstance(value, int) and value < 0 for value in values):
             yield feat.Array.NEGATIVE_INDEX
 
     def _call(self, node: t.Call) -> Iterator[feat.Feature]:

@@ -14,7 +14,18 @@ from ...oracles.compare import compare
 from ...oracles.dtypes import DType
 from ..choices import Choices
 
-_OPERATIONS = (t.Binary, t.Unary, t.Compare, t.Builtin, t.MathCall, t.Index, t.Call, t.AugAssign, t.Conditional)
+_OPERATIONS = (
+    t.Binary,
+    t.Unary,
+    t.Compare,
+    t.Builtin,
+    t.MathCall,
+    t.Index,
+    t.Slice,
+    t.Call,
+    t.AugAssign,
+    t.Conditional,
+)
 
 
 def count_operations(program: t.Program) -> int:

@@ -96,6 +96,8 @@ class Array(Untyped):
     VIEW = "view"
     TUPLE_INDEX = "tuple-index"
     NEGATIVE_INDEX = "negative-index"
+    SLICE = "slice"
+    SLICE_STEP = "slice-step"
 
 
 class Layout(Untyped):
@@ -146,6 +148,7 @@ class Rule(Untyped):
     MATH_MODULE = "math-module"  # from `math`, not `postpyc.math`
     QUALIFIED_MATH = "qualified-math"
     ROW_VIEW = "row-view"
+    SLICE_CONVERSION = "slice-conversion"  # a bound or a step is not an Int64
     ARRAY_CHOICE = "array-choice"  # `a if test else b`, of arrays
     OPEN_RANK = "open-rank"  # several axes, which no annotation states
 

@@ -6,7 +6,7 @@ from ...oracles.case import Case
 from ...oracles.checker import check
 from ...oracles.dtypes import ArrayType, Type, element_type
 from ...oracles.reach import prune
-from ...oracles.tree import ForRange, Function, Index, Literal, Program, walk
+from ...oracles.tree import ForRange, Function, Index, Literal, Program, Slice, walk
 from ..edges import Number
 from .calls import Caller, Signature, Slot
 from .values import Mix
@@ -48,7 +48,7 @@ def _length_needed(program: Program) -> int:
     named = {constant.name: constant.value for constant in program.constants}
     needed = 0
     for node in walk(program):
-        places = node.indices if isinstance(node, Index) else node.args if isinstance(node, ForRange) else ()
+        places = node.indices if isinstance(node, Index | Slice) else node.args if isinstance(node, ForRange) else ()
         for part in (part for place in places for part in walk(place)):
             value = named.get(getattr(part, "name", ""), part)
             if isinstance(value, Literal) and isinstance(value.value, int) and abs(value.value) < _LONGEST:

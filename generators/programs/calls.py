@@ -22,7 +22,7 @@ _MOST_CALLS = 10
 Bound = dict[str, t.Expr]
 
 
-def _may_call(scope: Scope) -> bool:
+def may_call(scope: Scope) -> bool:
     program = scope.program
     if program.weak_depth and not scope.choices.chance(0.2):
         return False
@@ -173,7 +173,7 @@ def _call_new(scope: Scope, inner: Scope, bound: Bound, depth: int) -> t.Call:
 
 
 def helper_call(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
-    if not _may_call(scope):
+    if not may_call(scope):
         return None
     if scope.choices.chance(0.6) and (again := _call_again(scope, dtype, depth)):
         return again
@@ -192,7 +192,7 @@ def call_on(scope: Scope, array: Array) -> t.Expr:
 
 def procedure_call(scope: Scope) -> list[t.Stmt] | None:
     """A call of a function that returns nothing, and stores through a view."""
-    if not _may_call(scope):
+    if not may_call(scope):
         return None
     if scope.choices.chance(0.5) and (again := _call_again(scope, None, 1)):
         return [t.Evaluate(again)]
@@ -206,7 +206,7 @@ def procedure_call(scope: Scope) -> list[t.Stmt] | None:
 
 def gufunc_call(scope: Scope) -> list[t.Stmt] | None:
     """A call of a `@guvectorize` kernel, which is passed local arrays for its outputs."""
-    if not (_may_call(scope) and scope.allows(feat.Array.LOCAL)):
+    if not (may_call(scope) and scope.allows(feat.Array.LOCAL)):
         return None
     inner = _helper_scope(scope, "guvectorize", None)
     inner.new_input(scope.some_type()).unread = True
@@ -235,7 +235,7 @@ def recursive_call(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     branches = choices.pick((1, 1, 1, 2))
     deepest = choices.pick((2, 4, 4, 8, 12)) if branches == 1 else 3
     trips = deepest if branches == 1 else 2**deepest
-    if scope.function.call_depth or not (_may_call(scope) and scope.affords(trips)):
+    if scope.function.call_depth or not (may_call(scope) and scope.affords(trips)):
         return None
     inner = _helper_scope(scope, "plain", dtype, trips)
     draft = inner.function

@@ -54,7 +54,7 @@ STATEMENT_FAULTS = (
     ("PP109", "bad_size = 3\nbad = [0] * bad_size"),
     ("PP300", "bad = [1, 2]\nbad_copy = bad[0, 1]"),
     ("PP300", "bad = [1, 2]\nbad_copy = bad.shape[1]"),
-    ("PP900", "bad = [1, 2]\nbad_copy = bad[0:1]"),
+    ("PP900", "bad = [1, 2]\nbad[0:1] = bad[1:]"),
     ("PP900", "try:\n    pass\nfinally:\n    pass"),
 )
 

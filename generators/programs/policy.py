@@ -14,9 +14,11 @@ from ...oracles.tree import BITWISE, SHIFTS
 from ..choices import Choices, RandomChoices, Weights
 from ..features import vocabulary as feat
 from ..features.steering import Bans
-from . import calls, idioms, loops, operations, statements, sweeps
+from . import calls, idioms, loops, operations, slices, statements, sweeps
 from .primitives import is_rare, primitives
 from .scope import ExpressionForm, FormFeature, Kind, Policy, StatementForm
+
+_StatementWeights = list[tuple[tuple[StatementForm, feat.Feature | None], float]]
 
 
 class _Form(NamedTuple):
@@ -125,6 +127,14 @@ _MEMORY = (
     (calls.procedure_call, 1, feat.Call.VIEW),
     (calls.gufunc_call, 0.25, feat.Call.KERNEL),
 )
+_SLICING = (
+    (slices.bound_slice, 8, feat.Array.VIEW),
+    (slices.unnamed_slice, 4, None),
+    (slices.sliding_window, 3, feat.Array.VIEW),
+    (slices.rebound_slice, 4, feat.Array.VIEW),
+    (slices.overlapping_slices, 4, feat.Array.VIEW),
+    (slices.kept_slice, 2, feat.Array.LOCAL),
+)
 
 _COMMON_TYPES = (INT64, FLOAT64, FLOAT32, INT32, *(dtype for dtype in INTEGERS if dtype not in (INT64, INT32)), BOOL)
 _TYPE_WEIGHTS = {INT64: 2, FLOAT64: 3.5, FLOAT32: 3, INT32: 1.5, BOOL: 0.7}
@@ -135,6 +145,7 @@ _SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 30), 66), ((31, 70), 15), ((
 _COSTLY_OPERATIONS = Weights(enumerate((68, 6, 10, 9, 7)))
 _RANKS = Weights(enumerate((12, 7, 3, 1, 0.5), start=1))
 _LONGEST_TABLE = 32
+_SLICING_SHARE = 0.3
 _WEIGHT_FACTORS = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
 
@@ -150,14 +161,16 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
     rank = min(choices.weighted(_RANKS), 5 if size > 15 else 2)
     is_table = choices.chance(0.7 if is_rare(types[0]) else 0.36) and kind == "guvectorize" and 15 < size <= 70
     # The remaining settings are only probabilities, so they all come from one choice, which is used as a seed.
-    tuning = RandomChoices(choices.below(2**16))
+    seed = choices.below(2**16)
+    tuning = RandomChoices(seed)
+    slicing = _slicing_weights(RandomChoices(f"{seed} slices")) if bans.allows(feat.Array.SLICE) else []
     policy = Policy(
         kind=kind,
         size=size,
         types=types,
         partners=partners,
         expressions=_expression_weights(tuning, costly > 0),
-        statements=_statement_weights(tuning, kind, costly > 0),
+        statements=Weights(_statement_weights(tuning, kind, costly > 0) + slicing),
         depth=tuning.pick((2, 2, 3, 3, 4)),
         constant_share=tuning.pick((0.05, 0.1, 0.15, 0.2, 0.2, 0.3, 0.6)),
         mixed_share=tuning.pick((0.02, 0.1, 0.1, 0.25, 0.5)),
@@ -167,6 +180,7 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
         rank=rank,
         longest=(tuning.pick((9, 9, 9, 9, 20, 40, 72)), 4, 3, 3, 2)[rank - 1],
         awkward_names=tuning.chance(0.25 if bans.constraints.has_dialect else 0.08),
+        has_slices=bool(slicing),
         bans=bans,
     )
     return _table_of_primitives(policy) if is_table else policy
@@ -207,7 +221,7 @@ def _expression_weights(tuning: Choices, costly: bool) -> dict[str, Weights[tupl
     }
 
 
-def _statement_weights(tuning: Choices, kind: Kind, costly: bool) -> Weights[tuple[StatementForm, feat.Feature | None]]:
+def _statement_weights(tuning: Choices, kind: Kind, costly: bool) -> _StatementWeights:
     always_kept = (statements.define, idioms.peepholes, idioms.library_call)
     groups = (
         (_STRAIGHT, 1),
@@ -216,8 +230,15 @@ def _statement_weights(tuning: Choices, kind: Kind, costly: bool) -> Weights[tup
         (_LOOPING, tuning.pick((0, 0, 0.5, 1, 2) if kind == "vectorize" else (0, 0.5, 1, 1, 2))),
         (_MEMORY, tuning.pick((2, 4) if kind == "plain" else (0, 0.5, 1, 2))),
     )
-    return Weights(
+    return [
         ((form, feature), weight * factor * (tuning.pick(_WEIGHT_FACTORS) or 0.3 * (form in always_kept)))
         for group, factor in groups
         for form, weight, feature in group
-    )
+    ]
+
+
+def _slicing_weights(tuning: Choices) -> _StatementWeights:
+    """The forms that take slices. Most kernels get none, since a slice brings loops that crowd out the rest."""
+    if not tuning.chance(_SLICING_SHARE):
+        return []
+    return [((form, feature), weight * (tuning.pick(_WEIGHT_FACTORS) or 0.3)) for form, weight, feature in _SLICING]

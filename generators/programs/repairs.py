@@ -66,6 +66,8 @@ class _Repairer:
             return new
         if feature in _PROMOTIONS:
             return self._with_one_type(old, new)
+        if feature is Rule.SLICE_CONVERSION:
+            return t.map_children(new, lambda part: t.Cast(INT64, part))
         if isinstance(old, t.Expr):
             return self._expression(feature, old, new)
         return self._statement(feature, old, new) if isinstance(old, t.Stmt) else self._definition(feature, old, new)
@@ -144,6 +146,11 @@ class _Repairer:
                 return reduce(lambda row, index: t.Index(row, (index,)), indices, array)
             case Array.NEGATIVE_INDEX, t.Index(array, indices):
                 return t.Index(array, tuple(t.Literal(0) if literal_value(index) else index for index in indices))
+            # These two leave a view that is no shorter, so that its indices stay in range.
+            case Array.SLICE, t.Slice(array, indices) if all(isinstance(index, t.Span) for index in indices):
+                return array
+            case Array.SLICE_STEP, t.Slice(array, indices):
+                return t.Slice(array, tuple(t.Span() if getattr(index, "step", None) else index for index in indices))
             case _, t.Conditional(_, then) if not dtype:
                 return then
         return self._part_of(dtype, feature, old, new) if dtype else new

@@ -46,6 +46,7 @@ class Policy:
     rank: int
     longest: int
     awkward_names: bool
+    has_slices: bool
     bans: Bans
 
 

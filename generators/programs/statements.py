@@ -25,6 +25,7 @@ from .expressions import (
 )
 from .operations import operators
 from .scope import Array, Dim, Scalar, Scope
+from .spans import some_slice
 
 _MESSAGES = (None, None, "holds", 'a "quoted" 100%s \\ */ message\n', "größer")
 
@@ -276,8 +277,10 @@ def local_array(scope: Scope) -> list[t.Stmt] | None:
 
 
 def some_view(scope: Scope, array: Array) -> tuple[t.Expr, tuple[Dim, ...], bool]:
-    """The array, a row of it, or a choice between it and a like array, as (expression, axes, whether writable)."""
+    """The array, a slice or row of it, or a choice of it and a like one, as (expression, axes, whether writable)."""
     choices = scope.choices
+    if scope.policy.has_slices and choices.chance(0.5):
+        return *some_slice(scope, array), array.writable
     if (
         len(array.dims) > 1
         and choices.chance(0.7)

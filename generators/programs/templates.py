@@ -24,6 +24,7 @@ from .delivery import store_to_output
 from .expressions import bounded, new_array_input
 from .loops import range_loop
 from .scope import Dim, Scalar, Scope, StatementForm
+from .slices import bound_slice
 from .statements import declare, observe, view
 
 _NAMES_AT_ONCE = 4
@@ -204,6 +205,7 @@ TEMPLATES: tuple[tuple[feat.Feature, StatementForm], ...] = (
     (Rule.BOUND_IN_BLOCK, _bound_deep_inside),
     (feat.op("complex", COMPLEX128), _complex_from_parts),
     (feat.Array.VIEW, view),
+    (feat.Array.SLICE, bound_slice),
     *((feature, partial(_arguments, feature)) for feature in (feat.Call.DEFAULT, feat.Call.KEYWORD)),
     (feat.Call.VIEW, partial(_passed_array, 1)),
     (Rule.ROW_VIEW, partial(_passed_array, 2)),

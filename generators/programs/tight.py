@@ -62,6 +62,14 @@ _SHAPES = (
     _Shape("a:mk b:kn out:mn", f"{_EACH} for j in range(len(b[0])):\n{_CELL}", True),
 )
 
+# Slices to put in place of `a` and `out`, of which the first is never the longer. Only an undecorated function may
+# read `out`, and so have the two overlap.
+_SLICES = ("a[1:], out[:-1]", "a[::-1], out[:]", "a[::2], out[::-1]", "a[:-2], out[2:]")
+_OVERLAPPING_SLICES = (
+    *("out[1:], out[:-1]", "out[:-1], out[1:]", "out[:-3], out[3:]", "out[:], out[:]", "out[::-1], out[:]"),
+    *("out[1::2], out[::2]", "out[: len(out) // 2], out[len(out) // 2 :]"),
+)
+
 _ANY_TERMS = ("x + y", "x - y", "x * y", "min(x, y)", "max(x, y)", "abs(x) - y", "x if x < T(2) else y", "x + (x < y)")
 _FLOAT_TERMS = ("x / T(4.0) + y", "x / T(-0.5)", "x / T(3.0)", "max(x, T(0.0))", "min(T(1.0), x)", "T(int(x)) + y")
 _INTEGER_TERMS = (
@@ -98,14 +106,9 @@ def write_tight_kernel(choices: Choices) -> Kernel:
     lengths = {dim: allowed[dim] for slot in slots for dim in slot.dims}
     split = len(slots) if is_plain else -1
     signature = Signature(not is_plain, tuple(slots[:split]), tuple(slots[split:]), lengths)
-    return _kernel(
-        choices,
-        dtype,
-        f"{decorator}\ndef {ENTRY}({', '.join(params)}) -> None:",
-        body,
-        signature,
-        _CALLS if is_plain else FEWEST_POINTS,
-    )
+    heading = f"{decorator}\ndef {ENTRY}({', '.join(params)}) -> None:"
+    views = (_OVERLAPPING_SLICES if is_plain else _SLICES) if cores["a"] == cores["out"] else ()
+    return _kernel(choices, dtype, heading, body, signature, _CALLS if is_plain else FEWEST_POINTS, views)
 
 
 def _elementwise(choices: Choices, dtype: DType) -> Kernel:
@@ -117,7 +120,15 @@ def _elementwise(choices: Choices, dtype: DType) -> Kernel:
     )
 
 
-def _kernel(choices: Choices, dtype: DType, heading: str, body: str, signature: Signature, points: int) -> Kernel:
+def _kernel(
+    choices: Choices,
+    dtype: DType,
+    heading: str,
+    body: str,
+    signature: Signature,
+    points: int,
+    views: tuple[str, ...] = (),
+) -> Kernel:
     divisor = choices.pick(_DIVISORS)
 
     def term(hole: re.Match[str]) -> str:
@@ -125,6 +136,9 @@ def _kernel(choices: Choices, dtype: DType, heading: str, body: str, signature: 
         parts = {"x": hole[1], "y": hole[2], "D": str(divisor)}
         return f"T({_PART.sub(lambda name: parts[name[0]], form)})"
 
-    lines = [heading, *(f" {line}" for line in _HOLE.sub(term, body).splitlines())]
+    body = _HOLE.sub(term, body)
+    if views and choices.chance(0.3):
+        body = f"if len(a) > 3:\n a, out = {choices.pick(views)}\n{body}"
+    lines = [heading, *(f" {line}" for line in body.splitlines())]
     text = _HEAD.format(dtype) + re.sub(r"\bT\b", str(dtype), "\n".join(lines))
     return Kernel(read_text(text + "\n").program, signature, (0, 2, 3, divisor, -divisor, 2**31), points)

@@ -12,6 +12,8 @@ from .operands import add_parameter
 from .order import is_rare_operation
 from .subject import Subject
 
+_POSITIONS = ("indices", "axis", "count", "start", "stop", "step")
+
 
 def replace_expressions(subject: Subject) -> Iterator[Case]:
     """Replaces each expression by the value that it had, as a parameter or a constant, or by one of its parts."""
@@ -21,7 +23,7 @@ def replace_expressions(subject: Subject) -> Iterator[Case]:
         dtype = subject.dtype_at(path, expression)
         seen = subject.evaluations.get(path)
         values = [seen[0].value, seen[-1].value] if seen else [0]
-        is_position = isinstance(expression, t.Literal) and path[-1][0] in ("indices", "axis", "count")
+        is_position = isinstance(expression, t.Literal) and path[-1][0] in _POSITIONS
         if dtype and subject.in_entry(path) and not is_position:
             name = next(unused_names(subject.program, "p"))
             yield from (add_parameter(subject.replacing(path, t.Name(name)), name, dtype, value) for value in values)
@@ -49,6 +51,19 @@ def _parts(subject: Subject, path: t.Path, expression: t.Expr, dtype: DType | No
         case t.ArrayDisplay(elements) if len(elements) > 1:
             yield from (t.ArrayRepeat(element, t.Literal(len(elements))) for element in elements[:2])
             yield from map(t.ArrayDisplay, _without_one(elements))
+        case t.Slice():
+            yield from _simpler_slices(expression)
+
+
+def _simpler_slices(sliced: t.Slice) -> Iterator[t.Expr]:
+    """The slice without its last span, as a row if that was its only one, and without each part of each span."""
+    *front, last = sliced.indices
+    if front and isinstance(last, t.Span):
+        integers = tuple(index for index in front if isinstance(index, t.Expr))
+        yield t.Index(sliced.array, integers) if len(integers) == len(front) else t.Slice(sliced.array, tuple(front))
+    for position, index in enumerate(sliced.indices):
+        for part, _, _ in t.child_steps(index) if isinstance(index, t.Span) else ():
+            yield t.replace_at(sliced, (("indices", position), (part, None)), None)
 
 
 def _without_one(items: tuple[t.Expr, ...]) -> Iterator[tuple[t.Expr, ...]]:

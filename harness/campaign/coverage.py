@@ -30,7 +30,7 @@ def operation_types() -> dict[str, list[DType]]:
     rows |= {name: [t for t in DTYPES if unary_type(op, t) is t] for name, op in _UNARY.items()}
     rows |= {op: [t for t in DTYPES if compare_allowed(op, t, t)] for op in COMPARISONS}
     rows |= {"abs": [t for t in DTYPES if not t.is_bool], "min": list(REALS), "max": list(REALS)}
-    rows |= {name: list(DTYPES) for name in ("and", "or", "conditional", "load", "store")}
+    rows |= {name: list(DTYPES) for name in ("and", "or", "conditional", "load", "store", "slice")}
     rows |= {name: list(FLOATS) for name in ("round", *EXACT, *INEXACT)}
     return rows | {f"cast {a}": [b for b in DTYPES if a is not b and casts(a, b)] for a in DTYPES}
 

@@ -15,6 +15,7 @@ from .instances import Instance, RankError, bind_arguments, receiver_dtype
 
 MAX_LOCAL_ARRAY_BYTES = 1 << 20
 _FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_NEVER_CONSTANT = (t.Call, t.Walrus, t.Index, t.Slice, t.Extent, t.ArrayDisplay, t.ArrayRepeat)
 
 
 class Globals(Protocol):
@@ -98,7 +99,7 @@ class ExpressionChecker:
     def need_constant(self, expr: t.Expr) -> None:
         for node in t.walk(expr):
             hidden = isinstance(node, t.Name) and node.name in self.instance.local_names
-            if hidden or isinstance(node, t.Call | t.Walrus | t.Index | t.Extent | t.ArrayDisplay | t.ArrayRepeat):
+            if hidden or isinstance(node, _NEVER_CONSTANT):
                 raise KernelError("PP109", "a constant is needed")
 
     def _infer(self, expr: t.Expr, element: DType | None) -> Type | None:
@@ -114,7 +115,7 @@ class ExpressionChecker:
                 return found
             case t.Cast(dtype, operand):
                 return self._cast(operand, dtype)
-            case t.Index(array, indices):
+            case t.Index(array, indices) | t.Slice(array, indices):
                 return self._index(array, indices)
             case t.Unary("not", operand):
                 self.truth(operand)
@@ -185,14 +186,16 @@ class ExpressionChecker:
             raise KernelError("PP100", f"{op} does not take {dtype}")
         return found
 
-    def _index(self, array: t.Expr, indices: tuple[t.Expr, ...]) -> Type:
+    def _index(self, array: t.Expr, indices: tuple[t.Expr | t.Span, ...]) -> Type:
         dtype, rank = self.array(array)
         if not 0 < len(indices) <= rank:
             raise RankError("PP300", f"{len(indices)} indices for an array of rank {rank}")
         for index in indices:
-            if not promotion.is_whole(found := self.scalar(index)):
-                raise KernelError("PP100", f"an index is an integer, not {found}")
-        return dtype if len(indices) == rank else array_of(dtype, rank - len(indices))
+            for part in (index.start, index.stop, index.step) if isinstance(index, t.Span) else (index,):
+                if part and not promotion.is_whole(found := self.scalar(part)):
+                    raise KernelError("PP100", f"an index is an integer, not {found}")
+        left = rank - sum(isinstance(index, t.Expr) for index in indices)
+        return array_of(dtype, left) if left else dtype
 
     def _attribute(self, operand: t.Expr, name: str) -> DType:
         if name == "ndim":

@@ -81,6 +81,8 @@ class StatementChecker(ExpressionChecker):
         if isinstance(target, t.Name):
             self.assign(target.name, source)
             return
+        if isinstance(target, t.Slice):
+            raise KernelError("PP900", "a slice cannot be assigned to: store each element")
         if not isinstance(target, t.Index):
             raise KernelError("PP900", "only a name or an array's element can be assigned to")
         element = self.value(target)

@@ -21,6 +21,7 @@ from .probes import Coverage, Trace
 MATH_CALL_STEPS = 10
 # Python's parser refuses 200 nested brackets, so longer expressions are parsed in pieces.
 _MAX_BRACKETS = 120
+_RUNTIME = ("Invalid", "extent", "sliced", "stepped")
 
 
 class Code(NamedTuple):
@@ -45,7 +46,7 @@ class Emitter:
         self.meaning = meaning
         self.trace = trace
         self.coverage = coverage
-        self.names = helpers(mode) | {"Invalid": runtime.Invalid, "extent": runtime.extent, "stepped": runtime.stepped}
+        self.names = helpers(mode) | {name: getattr(runtime, name) for name in _RUNTIME}
         if coverage:
             self.names["hit"] = coverage.hits.add
         self.function = ""

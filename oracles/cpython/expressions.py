@@ -121,6 +121,9 @@ class ExpressionTranslator:
                 return self._name(name)
             case t.Index():
                 return self._index(expr)
+            case t.Slice(array, indices):
+                self.emit.note(Operation("slice", (), element))
+                return self.emit.code(f"sliced({', '.join([self.expr(array).text, *map(self._axis, indices)])})")
             case t.Conditional():
                 return self._conditional(expr, ArrayType(element))
             case t.ArrayDisplay(elements):
@@ -144,6 +147,12 @@ class ExpressionTranslator:
     def _index(self, expr: t.Index) -> Code:
         texts = [self.expr(expr.array).text] + [f"[{self.expr(index).text}]" for index in expr.indices]
         return self.emit.code("".join(texts))
+
+    def _axis(self, index: t.Expr | t.Span) -> str:
+        if isinstance(index, t.Expr):
+            return self.expr(index).text
+        parts = [self.expr(part).text if part else "None" for part in (index.start, index.stop, index.step)]
+        return f"slice({', '.join(parts)})"
 
     def _operate(self, node: t.Expr, name: str, args: tuple[t.Expr, ...], dtypes: tuple[DType, ...]) -> Code:
         operands = [self.converted(arg, dtype) for arg, dtype in zip(args, dtypes, strict=True)]

@@ -1,13 +1,16 @@
 """What translated code runs on: its arrays, its limits, and the ways in which it can stop.
 
 An array is nested sequences, so negative indices, bounds checks, rows as views and iteration are all CPython's own.
+A slice is CPython's own slice of a `range` of positions.
 """
 
 from __future__ import annotations
 
 import itertools
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any, NoReturn
 
 from ..dtypes import DTYPES, DType
@@ -82,6 +85,44 @@ class SharedRow:
         self.format.pack_into(self.memory, offset, *((value.real, value.imag) if self.dtype.is_complex else (value,)))
 
 
+class Sliced:
+    """A view of `whole`. For each axis of that, `picks` has the positions that are kept, or the one that was chosen."""
+
+    __slots__ = ("picks", "shape", "whole")
+
+    def __init__(self, whole: Any, picks: list[range | int]) -> None:
+        self.whole = whole
+        self.picks = picks
+        self.shape = [len(pick) for pick in picks if isinstance(pick, range)]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: int) -> Any:
+        if len(self.shape) > 1:
+            return sliced(self, index)
+        row, position = self._place(index)
+        return row[position]
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        row, position = self._place(index)
+        row[position] = value
+
+    def _place(self, index: int) -> tuple[Any, int]:
+        """The row of `whole` that holds an element of this view of rank 1, and its position there."""
+        *outer, last = [pick[index] if isinstance(pick, range) else pick for pick in self.picks]
+        return reduce(getitem, outer, self.whole), last
+
+
+def sliced(array: Any, *indices: slice | int) -> Sliced:
+    """`array[indices]`, which must leave an axis. A view of a view refers straight to the whole array."""
+    if any(isinstance(index, slice) and index.step == 0 for index in indices):
+        raise Invalid("the step of a slice is 0")
+    whole, picks = (array.whole, array.picks) if isinstance(array, Sliced) else (array, map(range, _shape(array)))
+    rest = iter(indices)
+    return Sliced(whole, [pick[next(rest, slice(None))] if isinstance(pick, range) else pick for pick in picks])
+
+
 def nest(shape: tuple[int, ...], flat: list[Any], make_row: Callable[[list[Any]], Any]) -> Any:
     """Builds an array from its elements in C order."""
     if len(shape) == 1:
@@ -101,8 +142,12 @@ def flatten(array: Any) -> list[Any]:
     return list(itertools.chain.from_iterable(map(list.copy, rows)))
 
 
+def _shape(array: Any) -> Sequence[int]:
+    return array.shape if isinstance(array, Rows | Sliced) else (len(array),)
+
+
 def extent(array: Any, axis: int) -> int:
-    return (array.shape if isinstance(array, Rows) else (len(array),))[axis]
+    return _shape(array)[axis]
 
 
 def stepped(start: int, stop: int, step: int) -> range:

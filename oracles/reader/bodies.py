@@ -120,7 +120,7 @@ class BodyReader:
             case ast.Subscript(ast.Attribute(array, "shape"), axis):
                 return t.Extent(self.expr(array), self.expr(axis))
             case ast.Subscript(array, index):
-                return t.Index(self.expr(array), self._exprs(index.elts if isinstance(index, ast.Tuple) else [index]))
+                return self._subscript(self.expr(array), index.elts if isinstance(index, ast.Tuple) else [index])
             case ast.Attribute(value, "real" | "imag" | "ndim" as name):
                 return t.Attribute(self.expr(value), name)
             case ast.Call(ast.Attribute(value, "conjugate"), [], []) if self.scope.entity(node.func) is None:
@@ -132,6 +132,19 @@ class BodyReader:
             case ast.Tuple(elements) | ast.List(elements):
                 return t.TupleOf(self._exprs(elements))
         raise refusal(node)
+
+    def _subscript(self, array: t.Expr, indices: list[ast.expr]) -> t.Expr:
+        if not any(isinstance(index, ast.Slice) for index in indices):
+            return t.Index(array, self._exprs(indices))
+        return t.Slice(array, tuple([self._axis(index) for index in indices]))
+
+    def _axis(self, node: ast.expr) -> t.Expr | t.Span:
+        if not isinstance(node, ast.Slice):
+            return self.expr(node)
+        return t.Span(self._optional(node.lower), self._optional(node.upper), self._optional(node.step))
+
+    def _optional(self, node: ast.expr | None) -> t.Expr | None:
+        return None if node is None or (isinstance(node, ast.Constant) and node.value is None) else self.expr(node)
 
     def _global(self, found: Entity, node: ast.expr) -> t.Expr:
         if isinstance(found, Definition) and not isinstance(found.node, ast.FunctionDef):

@@ -48,6 +48,8 @@ class _ListWriter(PlainWriter):
 
     def expr(self, expr: t.Expr) -> t.Expr:
         match expr:
+            case t.Slice():
+                raise Unsupported("a slice of a list is a copy, not a view")
             case t.Attribute(array, "ndim"):
                 return t.Literal(self._rank(array))
             case t.Extent(array, axis) if type(number := promotion.literal_value(axis)) is int:

@@ -35,6 +35,7 @@ _DIALECT = Dialect(
         *(f"op:{name}:*" for name in ("and", "or", "xor", "invert", "shl", "shr", "min", "max")),
         *(f"op:{name}:*" for name in ("real", "imag", "conjugate")),
         *("flow:tuple-assignment", "flow:for-each", "array:tuple-index", "array:local", "array:shape"),
+        "array:slice",
         *("rule:math-module", "rule:qualified-math", "rule:computed-constant", "rule:parameter-kind"),
         # An integer literal is Int64 (§4.1), and a release build drops an `assert` whole (§9.6).
         *("rule:unsigned-literal", "rule:effect-in-assert"),

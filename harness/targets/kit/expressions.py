@@ -95,11 +95,16 @@ class ExpressionWriter:
                 return t.Name(self.scope.name(name))
             case t.Index(array, indices):
                 return t.Index(self.expr(array), tuple([self.integer(index) for index in indices]))
+            case t.Slice(array, indices):
+                return t.Slice(self.expr(array), tuple([self._axis(index) for index in indices]))
             case t.Conditional(test, then, otherwise):
                 return t.Conditional(self.truth(test), self.converted(then, found), self.converted(otherwise, found))
             case t.Call():
                 return self.call_site(expr)
         return self._local_array(expr, found.dtype) if isinstance(found, ArrayType) else self._scalar(expr, found)
+
+    def _axis(self, index: t.Expr | t.Span) -> t.Expr | t.Span:
+        return t.map_children(index, self.integer) if isinstance(index, t.Span) else self.integer(index)
 
     def _scalar(self, expr: t.Expr, dtype: DType) -> t.Expr:
         match expr:

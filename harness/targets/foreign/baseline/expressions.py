@@ -10,7 +10,19 @@ from .....oracles import promotion
 from .....oracles import tree as t
 from .....oracles.checker import Instance
 from .....oracles.checker.instances import bind_arguments
-from .....oracles.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, ArrayType, DType, Type
+from .....oracles.dtypes import (
+    BOOL,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    UINT64,
+    ArrayType,
+    DType,
+    Type,
+)
 from .....oracles.mathnames import CONSTANTS, PREDICATES, SYNONYMS
 
 _NAMES = {BOOL: "bool", FLOAT16: "_Float16", FLOAT32: "float", FLOAT64: "double"}
@@ -138,6 +150,8 @@ class Expressions:
                 return f"{self.expr(array)}.n[({self.expr(axis)} + {rank}) % {rank}]"
             case t.Index():
                 return self._index(expr)
+            case t.Slice():
+                return self._slice(expr)
             case t.Builtin() | t.MathCall():
                 return self._library_call(expr, dtype)
             case t.Call():
@@ -156,12 +170,38 @@ class Expressions:
         base, indices = expr.array, expr.indices
         while isinstance(base, t.Index):
             base, indices = base.array, base.indices + indices
-        array, codes = self.expr(base), []
-        for axis, index in enumerate(indices):
-            code, extent = self.converted(index, INT64), f"{array}.n[{axis}]"
-            from_the_end = isinstance(value := promotion.literal_value(index), int) and value < 0
-            codes.append(f"({extent} + {code})" if from_the_end else f"INDEX({code}, {extent})")
+        array = self.expr(base)
+        codes = [self._position(index, f"{array}.n[{axis}]") for axis, index in enumerate(indices)]
         return self.element(array, cast(ArrayType, self.type(base)), codes)
+
+    def _position(self, index: t.Expr, extent: str) -> str:
+        code = self.converted(index, INT64)
+        from_the_end = isinstance(value := promotion.literal_value(index), int) and value < 0
+        return f"({extent} + {code})" if from_the_end else f"INDEX({code}, {extent})"
+
+    def _slice(self, expr: t.Slice) -> str:
+        """Narrows a copy of the array's view axis by axis, and then leaves out the axes that an integer indexed."""
+        kind = cast(ArrayType, self.type(expr.array))
+        whole, kept = self.temporary(kind), list(range(kind.rank or 0))
+        steps = [f"{whole} = {self.expr(expr.array)};"]
+        for axis, index in enumerate(expr.indices):
+            extent, stride = f"{whole}.n[{axis}]", f"{whole}.step[{axis}]"
+            if isinstance(index, t.Span):
+                by = self.temporary(INT64)
+                start = self._bound(index.start, f"{by} < 0 ? INT64_MAX : 0")
+                stop = self._bound(index.stop, f"{by} < 0 ? INT64_MIN : INT64_MAX")
+                steps.append(f"{by} = {self._bound(index.step, '1')};")
+                steps.append(f"{whole}.at += cut(&{extent}, &{stride}, {start}, {stop}, {by});")
+            else:
+                steps.append(f"{whole}.at += {self._position(index, extent)} * {stride};")
+                kept.remove(axis)
+        extents, strides = ([f"{whole}.{field}[{axis}]" for axis in kept] for field in ("n", "step"))
+        return f"({{ {' '.join(steps)} {view(f'{whole}.at', extents, strides)}; }})"
+
+    def _bound(self, part: t.Expr | None, default: str) -> str:
+        if part is None:
+            return default
+        return f"saturated({self.expr(part)})" if self.dtype(part) is UINT64 else self.converted(part, INT64)
 
     def _comparison(self, op: str, left: t.Expr, right: t.Expr) -> str:
         common = promotion.promote(self.dtype(left), self.dtype(right))

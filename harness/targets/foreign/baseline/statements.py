@@ -40,7 +40,8 @@ def baseline_source(program: t.Program, entry: str) -> str:
         f"typedef struct {{ address at; int64_t n[{n}], step[{n}]; }} view{n};" for n in range(1, max([1, *ranks]) + 1)
     ]
     heads = [f"{'KERNEL ' * (not number)}{head};" for number, (head, *_) in enumerate(functions)]
-    lines = [Path(__file__).with_name("prelude.c").read_text(), *views, *constants, *heads]
+    headers = ["prelude.c", "slices.c"] if t.contains(program, t.Slice) else ["prelude.c"]
+    lines = [*(Path(__file__).with_name(name).read_text() for name in headers), *views, *constants, *heads]
     lines += [line for function in functions for line in ("", *function)]
     return "\n".join([*lines, "", *_ufunc_loop(instances[0], refer(instances[0])), ""])
 
