@@ -13,14 +13,13 @@ from ....oracles.checker import check
 from ....oracles.cpython import gaps
 from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
 from ....oracles.ordinary.subjects import Subject
-from ...setup.packages import Need
 from ..base import BaseTarget, Functions, Kernel, quoted
 from ..dialect import Dialect
 from ..kit import calls
 from ..kit.gaps import COMPLEX_POWER, LEFT_TO_THE_BACKEND, ROUNDED_EXPONENT, power_above, signed_overflow
 from ..kit.idiom import Idiom
 from ..kit.module import write_module
-from . import pythran_build, pythran_departures, pythran_functions, pythran_refusals
+from . import cxx, pythran_build, pythran_departures, pythran_functions, pythran_refusals
 
 _BUILD = """\
 import pathlib
@@ -94,7 +93,7 @@ class Pythran(BaseTarget):
     functions_together = 8
     compile_scale = 10.0
     batch = 4
-    system_needs: ClassVar = (Need.program("g++", {"debian": "g++", "fedora": "gcc-c++", "arch": "gcc"}),)
+    system_needs: ClassVar = (cxx.NEED,)
     why_untimed = "its adapter loops over the elements in Python"
 
     def missing(self) -> str | None:

@@ -17,7 +17,6 @@ import os
 import re
 import resource
 import shlex
-import shutil
 import subprocess
 import sysconfig
 import tempfile
@@ -33,6 +32,7 @@ import platformdirs
 
 from ...setup.versions import tool_version
 from ..base import InvalidOutput, Unanswered, Unsupported
+from . import cxx
 
 # The C++ compiler may neither fuse operations nor compute libm's functions itself: that would be no fault of Pythran's.
 FLAGS = ("-O1", "-ffp-contract=off", "-fno-builtin")
@@ -54,12 +54,7 @@ _INCLUDE = re.compile(r"^#include <pythonic/.*\n", re.MULTILINE)
 
 
 def missing() -> str | None:
-    compiler = _compiler()[0]
-    if shutil.which(compiler) is None:
-        return f"Pythran needs the C++ compiler `{compiler}`: install it, or name another in CXX"
-    if not Path(sysconfig.get_path("include"), "Python.h").exists():
-        return "Pythran needs Python's headers: install them (on Debian, `python3-dev`)"
-    return None
+    return cxx.missing("Pythran", _compiler()[0])
 
 
 def compiler_version() -> str:
