@@ -52,6 +52,7 @@ class Trait(StrEnum):
     NEW_AXIS = "newaxis"
     ELLIPSIS = "ellipsis"
     STEP = "step"
+    NEGATIVE_STEP = "negative-step"
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +118,7 @@ def _index_traits(parts: Sequence[Any]) -> list[Trait]:
         Trait.NEW_AXIS: any(part is None for part in parts),
         Trait.ELLIPSIS: any(part is ... for part in parts),
         Trait.STEP: any(isinstance(part, slice) and part.step is not None for part in parts),
+        Trait.NEGATIVE_STEP: any(isinstance(part, slice) and (part.step or 1) < 0 for part in parts),
     }
     return [trait for trait, is_there in found.items() if is_there]
 

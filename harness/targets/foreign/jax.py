@@ -61,7 +61,7 @@ def is_traced(value):
 
 
 def to_jax(arguments):
-    return jax.tree.map(lambda value: jax.numpy.array(value) if is_traced(value) else value, arguments)
+    return jax.tree.map(lambda value: jax.device_put(value) if is_traced(value) else value, arguments)
 
 
 def jitted(arguments):
@@ -94,8 +94,6 @@ class Jax(Tracer):
     packages: ClassVar = ("jax", "jaxlib")
     departures: ClassVar = _DEPARTURES
     refuses: ClassVar = _REFUSES
-    # Eager JAX compiles each operation when it first meets it.
-    run_seconds = 5.0
 
     @property
     def reference(self) -> Jax | None:
@@ -104,6 +102,8 @@ class Jax(Tracer):
     def trace(self, subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
         script = _loaded(subject)
         if self.is_eager:
+            # Eager JAX compiles each operation when it first meets it.
+            script["module"][KERNEL](*script["to_jax"](arguments))
             return script["python"]
         jitted = script["jitted"](arguments)
         traced = jitted.trace(*script["to_jax"](arguments))

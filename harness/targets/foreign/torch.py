@@ -45,6 +45,8 @@ _MISSING = (
 _REFUSES = (
     "form:prange",
     *(f"op:{name}" for name in _MISSING),
+    *("op:store*:negative-step", "op:divmod", "op:builtins.round", "op:empty:dtype="),
+    *(f"op:{name}:?:complex" for name in ("*sort*", "max*", "min*", "argm??", "greater*", "less*", "clip", "median")),
     *("layout:reversed", "layout:unaligned"),
     *(f"param:uint{bits}" for bits in (16, 32, 64)),
     *(f"flow:{flow} op:{name}:0:scalar op:index" for flow in ("if", "conditional") for name in ("less*", "greater*")),
@@ -100,7 +102,9 @@ class Torch(Tracer):
     def is_refusal(self, error: Exception) -> bool:
         # It compiles again within a call if something that it built in has changed, such as a global.
         errors = _torch()._dynamo.exc
-        return isinstance(error, Unsupported | Unanswered | errors.TorchDynamoException | errors.FailOnRecompileLimitHit)
+        return isinstance(
+            error, Unsupported | Unanswered | errors.TorchDynamoException | errors.FailOnRecompileLimitHit
+        )
 
     def refusal(self, error: Exception) -> Trouble:
         if isinstance(error, Unanswered):
