@@ -16,7 +16,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from ...reports.findings import Finding
+from ...reports.findings import Finding, Language
 from ..errors import BadInput, Unavailable
 from ..judge.ordinary.verdicts import FirstVerdict
 from ..judge.verdicts import Verdict
@@ -260,9 +260,9 @@ class Campaign:
         (pending, discovery), slot.discovery = slot.discovery, None
         rest = [other for other in slot.failures if other.key != pending.key]
         if len(rest) < len(slot.failures) and not self._has_enough_findings:
-            # A user's function may have other faults on other inputs, so it is traced again with this cause known.
+            # A user's function or a NumPy program may have other faults, so it is traced again with this cause known.
             is_new = self.ledger.learns_from(discovery.cause) and not discovery.bundle.finding.flaky
-            if not (pending.failure.is_in_a_users_file and is_new):
+            if not (is_new and (pending.failure.is_in_a_users_file or discovery.cause.language is Language.NUMPY)):
                 slot.failures = rest
             self.ledger.discover(pending, discovery, slot.counted)
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from ...generators.ordinary.programs.programs import Program
 from ...generators.ordinary.programs.steering import Avoid, Fault, Lesson, accepted_in
-from ...oracles.ordinary.operations import IDLE
 from ...oracles.ordinary.standalone import KERNEL
 from ...oracles.ordinary.subjects import Source, Subject
 from ...reports.findings import Language
@@ -83,7 +82,7 @@ def avoided_on(target: BaseTarget, known: Sequence[Cause]) -> Avoid:
         for pattern in filter(None, patterns)
         if target.reordering.issuperset(pattern.options)
         # No program could be written without plain indexing.
-        and (pattern.rebinds or any(x.name not in IDLE or x.values or x.layout for x in pattern.operations))
+        and (pattern.rebinds or not all(each.is_everywhere for each in pattern.operations))
     ]
     return Avoid(
         frozenset(frozenset(each.split()) for each in target.refuses),

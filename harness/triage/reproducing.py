@@ -85,7 +85,7 @@ def tried_script(failure: Failure, target: BaseTarget) -> tuple[str, str]:
 
 def doubt_about(script: str, failure: Failure) -> str:
     """Runs the script. Returns "" if it shows the fault, and otherwise says what it did."""
-    done = _run({_SCRIPT: script}, [sys.executable, _SCRIPT])
+    done = run_files({_SCRIPT: script}, [sys.executable, _SCRIPT])
     errors = done.stderr.decode(errors="replace").strip()
     if done.returncode == 0:
         return "exits with status 0"
@@ -121,12 +121,12 @@ def reproduces(files: Mapping[str, str], options: Options) -> bool:
     )
     command = ["sh", "reproduce.sh"] if "reproduce.sh" in files else [sys.executable, "-S", _SCRIPT]
     try:
-        return _run(files, command, environment, _SECONDS).returncode != 0
+        return run_files(files, command, environment, _SECONDS).returncode != 0
     except subprocess.TimeoutExpired:
         return True
 
 
-def _run(
+def run_files(
     files: Mapping[str, str], command: list[str], env: Mapping[str, str] | None = None, seconds: float | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     with tempfile.TemporaryDirectory(prefix="samebits-") as folder:

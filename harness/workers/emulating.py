@@ -7,12 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from ...oracles.ordinary.broadcasting import broadcasts
-from ...oracles.ordinary.calls import Call
+from ...oracles.ordinary.calls import Call, signature_of
 from ...oracles.ordinary.effects import Effect, effect_of
-from ...oracles.ordinary.emulating import Emulator, Instance, Plan
+from ...oracles.ordinary.emulating import Emulator, Instance, Plan, Recorder
 from ...oracles.ordinary.intercepting import Observation, Watcher, parsed
 from ...oracles.ordinary.standalone import KERNEL
 from ...oracles.ordinary.subjects import Source, Subject, import_source
@@ -52,6 +50,15 @@ def observation(_: Link, source: Source, call: Call) -> Observation | None:
     return None if effect_of(_discarding(kernel), call, ()).raised else watcher.observation()
 
 
+def fragments(_: Link, source: Source, call: Call, plan: Plan) -> list[tuple[str, Call]]:
+    """Returns the text of a plan's fragment, with each of the first calls that CPython makes of it."""
+    import_source(source)
+    limit_memory(call.size)
+    recorder = Recorder(plan)
+    effect_of(_discarding(recorder.emulating(source.read())), call, ())
+    return recorder.recorded
+
+
 def broadcasting(_: Link, subject: Subject, call: Call) -> bool:
     return broadcasts(imported(subject), call)
 
@@ -68,7 +75,7 @@ def emulated(link: Link, target: BaseTarget, asked: Emulation, compiling: Allowa
     functions: dict[tuple[Any, ...], Callable[..., Any] | None] = {}
 
     def compiled(text: str, arguments: Sequence[Any]) -> Callable[..., Any] | None:
-        if (key := (text, _signature(tuple(arguments)))) not in functions:
+        if (key := (text, signature_of(tuple(arguments)))) not in functions:
             link.send(compiling)
             link.progress[STEP] = COMPILING
             try:
@@ -102,13 +109,3 @@ def _marked(link: Link, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
     finally:
         link.progress[STEP] = INTERPRETING
-
-
-def _signature(value: Any) -> Any:
-    """Returns all about an argument that a compiler may specialise on."""
-    if isinstance(value, np.ndarray):
-        flags = value.flags
-        return value.dtype, flags.c_contiguous, flags.f_contiguous, flags.writeable, tuple(np.sign(value.strides))
-    if isinstance(value, tuple | list):
-        return type(value), *map(_signature, value if isinstance(value, tuple) else value[:1])
-    return type(value)

@@ -175,6 +175,13 @@ def compiled(
         return in_a_child(run) if forks else run()
 
 
+def compile_together(link: Link, target: BaseTarget, functions: Sequence[tuple[Subject, Call]]) -> None:
+    link.progress[STEP] = COMPILING
+    # Each is compiled alone after this, and then says why it is refused.
+    with contextlib.suppress(Exception):
+        target.compile_together([(subject, built(call.values())) for subject, call in functions])
+
+
 def limit_memory(argument_bytes: int) -> None:
     with contextlib.suppress(ValueError):
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]

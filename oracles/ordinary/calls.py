@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -111,6 +111,18 @@ class Call:
         memories = self.mapped() if memories is None else memories
         arrays = {view: view.array(memories) for view in self.views}
         return replace_leaves(self.arguments, lambda leaf: arrays[leaf] if isinstance(leaf, View) else leaf)
+
+
+def signature_of(value: Any, with_shapes: bool = False) -> Hashable:
+    """Returns what a compiler specialises on in live arguments. Some do so on shapes and Python's integers too."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else tuple(np.sign(value.strides))
+        return value.dtype, value.shape if with_shapes else value.ndim, layout, flags.writeable
+    if isinstance(value, tuple | list):
+        items = value if isinstance(value, tuple) else value[:1]
+        return type(value), *(signature_of(each, with_shapes) for each in items)
+    return value if with_shapes and type(value) is int else type(value)
 
 
 def built(value: Any) -> Any:

@@ -40,6 +40,7 @@ class Comparison:
     mismatches: tuple[Mismatch, ...]
     opaque: tuple[str, ...] = ()
     types: tuple[Mismatch, ...] = ()  # the first few of type alone, however many of value there are
+    paths: frozenset[str] = frozenset()  # of each leaf that differs
 
     @property
     def only_types(self) -> bool:
@@ -52,7 +53,7 @@ def compare_effects(expected: Effect, got: Effect, call: Call, typed: bool = Tru
     compared = differing = 0
     values: list[Mismatch] = []
     types: list[Mismatch] = []
-    opaque = []
+    opaque, paths = [], set()
     for path, leaf in expected.leaves.items():
         found = got.leaves.get(path, Leaf("nothing"))
         if leaf.form == OPAQUE or (found.form == OPAQUE and leaf.form == "object"):
@@ -60,6 +61,7 @@ def compare_effects(expected: Effect, got: Effect, call: Call, typed: bool = Tru
         elif path not in right or path not in other:
             compared += 1
             if leaf.form != found.form or (path in right) != (path in other):
+                paths.add(path)
                 mismatch = Mismatch(path, _form(leaf, right.get(path)), _form(found, other.get(path)))
                 if _only_the_container_differs(leaf, found):
                     types.append(Mismatch(path, leaf.form, found.form, only_type=True))
@@ -73,6 +75,8 @@ def compare_effects(expected: Effect, got: Effect, call: Call, typed: bool = Tru
                 continue
             forms = _form(leaf, a), _form(found, b)
             positions = differing_positions(a, b) if a.size == b.size else None
+            if positions is None or len(positions):
+                paths.add(path)
             if positions is None or (a.shape != b.shape and len(positions)):
                 differing += max(a.size, 1)
                 values.append(Mismatch(path, *forms))
@@ -82,7 +86,8 @@ def compare_effects(expected: Effect, got: Effect, call: Call, typed: bool = Tru
             is_typed = typed and leaf.form == ARRAY
             if leaf.form != found.form or a.shape != b.shape or (is_typed and _native(a) != _native(b)):
                 types.append(Mismatch(path, *forms, only_type=True))
-    return Comparison(compared, differing, tuple((values + types)[:SHOWN]), tuple(opaque), tuple(types[:SHOWN]))
+    shown, wrong = tuple((values + types)[:SHOWN]), frozenset(paths).union(each.path for each in types)
+    return Comparison(compared, differing, shown, tuple(opaque), tuple(types[:SHOWN]), wrong)
 
 
 def differing_positions(expected: np.ndarray, got: np.ndarray) -> np.ndarray:

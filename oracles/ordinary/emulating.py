@@ -19,11 +19,11 @@ from .calls import Call, Unrecordable
 from .compare import differing_positions
 from .intercepting import Interceptor, Model, hook, parsed, site_of
 from .operations import Operation
-from .scopes import rewritten
-from .standalone import KERNEL
+from .scopes import bound_in, identifiers, rewritten
+from .standalone import KERNEL, module_text
 
-_STRUCTURE = (ast.Tuple, ast.List, ast.Slice, ast.Starred)
-_LARGEST_INSTANCE = 64 << 20
+_STRUCTURE = (ast.Tuple, ast.List, ast.Slice, ast.Starred, ast.keyword)
+_LARGEST_INSTANCE, _VISITS_RECORDED = 64 << 20, 12
 
 
 class Symptom(StrEnum):
@@ -89,8 +89,9 @@ class Emulator(Interceptor):
             tree = ast.Module([*rewritten(tree, cutter.visit).body, *(each for each, _ in cutter.functions)], [])
             for function, writes in cutter.functions:
                 alone = ast.FunctionDef(KERNEL, function.args, function.body, decorators, None)
-                source = ast.unparse(ast.fix_missing_locations(ast.Module([*imports, alone], [])))
-                self._fragments.append(_Fragment(number, f"{source}\n", writes))
+                # Equal fragments of different programs then have one text, and are compiled once.
+                used = [each for each in imports if bound_in(ast.Module([each], [])) & {"np", *identifiers(alone)}]
+                self._fragments.append(_Fragment(number, module_text(ast.Module([*used, alone], []))[0], writes))
         return self.load(tree)
 
     def fragment(self, number: int, *operands: Any) -> Any:
@@ -103,7 +104,7 @@ class Emulator(Interceptor):
             right = self.namespace[_name(number)](*operands)
         finally:
             self.log = None if outer is None else outer + log
-        if not all(any(map(pattern.covers, log)) for pattern in plan.operations):
+        if len(log) < len(plan.operations) or not all(any(map(each.covers, log)) for each in plan.operations):
             return right
         if (function := self._compiled(fragment.text, operands)) is None:
             return right
@@ -137,6 +138,26 @@ class Emulator(Interceptor):
             with contextlib.suppress(Unrecordable):
                 call = Call.of(operands, largest=_LARGEST_INSTANCE)
             self.instances[fragment.plan, number] = Instance(fragment.text, call, error)
+
+
+class Recorder(Emulator):
+    """Compiles nothing. `recorded` has the text and the call of a plan's fragments, on their first visits."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__([plan], (), lambda *_: None)
+        self.recorded: list[tuple[str, Call]] = []
+
+    def fragment(self, number: int, *operands: Any) -> Any:
+        if len(self.recorded) < _VISITS_RECORDED:
+            with contextlib.suppress(Unrecordable):
+                self.recorded.append((self._fragments[number].text, Call.of(operands, largest=_LARGEST_INSTANCE)))
+        return self.namespace[_name(number)](*operands)
+
+
+def is_structure(node: ast.AST) -> bool:
+    """Whether a node stays in a fragment as a part of the operation above it, and is no operand."""
+    is_target = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
+    return is_target or isinstance(node, _STRUCTURE) or getattr(node, "attr", "") in ("dtype", "shape")
 
 
 def _name(number: int) -> str:
@@ -184,8 +205,7 @@ class _Cutter:
         called = {id(node.func) for node in ast.walk(root) if isinstance(getattr(node, "func", None), ast.Attribute)}  # pyright: ignore[reportAttributeAccessIssue]
 
         def change(node: ast.AST) -> ast.AST | None:
-            is_target = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
-            is_kept = isinstance(node, _STRUCTURE) or is_target or id(node) in called or site_of(node) in kept
+            is_kept = is_structure(node) or id(node) in called or site_of(node) in kept
             if not isinstance(node, ast.expr) or is_kept or self._is_constant(node):
                 return None
             names = [getattr(each, "id", None) for each in operands]

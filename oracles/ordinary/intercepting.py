@@ -29,7 +29,7 @@ Model = Callable[[str, Sequence[Any], Callable[..., Any]], Any]
 
 HOOKS = "_samebits_"
 # Each operator's name, and its function in the module `operator`.
-_OPERATORS = {
+OPERATORS = {
     **{ast.Add: ("add", "add"), ast.Sub: ("subtract", "sub"), ast.Mult: ("multiply", "mul")},
     **{ast.Div: ("divide", "truediv"), ast.FloorDiv: ("floor_divide", "floordiv"), ast.Mod: ("remainder", "mod")},
     **{ast.Pow: ("power", "pow"), ast.MatMult: ("matmul", "matmul"), ast.BitXor: ("bitwise_xor", "xor")},
@@ -39,7 +39,7 @@ _OPERATORS = {
     **{ast.NotEq: ("not_equal", "ne"), ast.Lt: ("less", "lt"), ast.LtE: ("less_equal", "le")},
     **{ast.Gt: ("greater", "gt"), ast.GtE: ("greater_equal", "ge")},
 }
-_FUNCTIONS = dict(_OPERATORS.values())
+_FUNCTIONS = dict(OPERATORS.values())
 _SYNONYMS = {"abs": "absolute", "pow": "power", "amax": "max", "amin": "min", "around": "round", "conj": "conjugate"}
 _DECORATORS = {"njit": unjit.JIT, **{name: name for name in (unjit.JIT, unjit.VECTORIZE, unjit.GUVECTORIZE)}}
 _VISITS_DESCRIBED, _ACCESSES_KEPT = 64, 400
@@ -57,6 +57,10 @@ class Observation:
     arrays: frozenset[int] = frozenset()
     big_integers: bool = False
     race: int = 0
+
+    @property
+    def all(self) -> list[Operation]:
+        return [each for own in self.operations.values() for each in sorted(own)]
 
 
 def parsed(text: str) -> ast.Module:
@@ -207,10 +211,10 @@ def _hooked(node: Any) -> Any:
     if isinstance(node, ast.FunctionDef):
         new.decorator_list = [each for each in map(_unjitted, node.decorator_list) if each]
     match new if site else None:
-        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
-            return hook("operator", site, _OPERATORS[type(op)][0], left, right)
-        case ast.UnaryOp(op, operand) if type(op) in _OPERATORS and not isinstance(operand, ast.Constant):
-            return hook("operator", site, _OPERATORS[type(op)][0], operand)
+        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in OPERATORS:
+            return hook("operator", site, OPERATORS[type(op)][0], left, right)
+        case ast.UnaryOp(op, operand) if type(op) in OPERATORS and not isinstance(operand, ast.Constant):
+            return hook("operator", site, OPERATORS[type(op)][0], operand)
         case ast.Call(function, arguments, keywords):
             return hook("call", site, function, *arguments, keywords=keywords)
         case ast.Attribute(value, "T" | "real" | "imag" as name, ast.Load()) if ast.unparse(value) != "np":
@@ -220,9 +224,9 @@ def _hooked(node: Any) -> Any:
         case ast.Assign([ast.Subscript(container, index)], value):
             return ast.Expr(hook("store", site, value, container, _subscript(index)))
         case ast.AugAssign(ast.Subscript(container, index), op, value):
-            return ast.Expr(hook("update", site, _OPERATORS[type(op)][0], container, _subscript(index), value))
+            return ast.Expr(hook("update", site, OPERATORS[type(op)][0], container, _subscript(index), value))
         case ast.AugAssign(ast.Name(name) as target, op, value):
-            return ast.Assign([target], hook("in_place", site, _OPERATORS[type(op)][0], ast.Name(name), value))
+            return ast.Assign([target], hook("in_place", site, OPERATORS[type(op)][0], ast.Name(name), value))
     return new
 
 

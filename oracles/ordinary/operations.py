@@ -5,12 +5,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+
+from .families import ELEMENTWISE, families_of, ufunc_named
 
 INDEX, STORE, IN_PLACE = "index", "store", " in place"
 # Operators, under the names of NumPy's ufuncs.
@@ -22,32 +26,36 @@ SYMBOLS = {
 }
 # In a pattern, the name of any ufunc that writes to an operand.
 ANY_UFUNC = "any ufunc in place"
+LOOPS = frozenset({"range", "numba.prange", "len", "enumerate", "zip"})
 # These only find the way to values. They are blamed last.
-IDLE = frozenset({INDEX, "T", "real", "imag", "range", "numba.prange", "len", "enumerate", "zip"})
+IDLE = LOOPS | {INDEX, "T", "real", "imag"}
 
 OVERLAP, EMPTY, STRIDED = "operands that overlap in memory", "an empty array", "an array that is not in C order"
+BROADCAST, OVERFLOW = "an operand that is broadcast", "a result that wraps round"
 NAN, INFINITY, BIG_INTEGER = "a NaN", "an infinity", "an integer of more than 64 bits"
 _SECOND = {"power": "exponent", "left_shift": "count", "right_shift": "count"}
 _SECOND |= dict.fromkeys(("divide", "floor_divide", "remainder", "fmod", "divmod"), "divisor")
 # The classes of value, the most telling first.
 VALUES = (
     *(BIG_INTEGER, EMPTY, NAN, INFINITY, "a zero divisor", "a negative exponent", "a negative count"),
-    *("a negative step", "a negative index", "a negative zero", "a huge value", "a negative divisor"),
+    *(OVERFLOW, "a negative step", "a negative index", "a negative zero", "a huge value", "a negative divisor"),
     *("a negative value", "a zero"),
 )
-# Each kind of number, and the wider kind of which it is a case.
+_NARROW, _NARROW_UNSIGNED = "narrow integer", "narrow unsigned integer"
+# Each kind of number, and the wider kinds of which it is a case.
 _WIDER = {
-    **{"float32": "float", "complex64": "complex", "complex": "float"},
-    **{"narrow integer": "integer", "uint64": "integer", "bool": "integer"},
+    **{"float32": ("float",), "complex64": ("complex",), "complex": ("float",), "bool": (_NARROW,)},
+    **{_NARROW_UNSIGNED: (_NARROW, "unsigned integer"), _NARROW: ("integer",), "unsigned integer": ("integer",)},
 }
 _NUMBERS = {bool: "bool", int: "integer", float: "float", complex: "complex"}
 
 
 @dataclass(frozen=True, slots=True, order=True)
 class Operation:
-    """`kinds` are those of its operands, `values` the classes of their values, and `layout` is OVERLAP or STRIDED.
+    """`kinds` are those of its operands, `values` the classes of their values, and `layout` those of their memory.
 
-    `on_arrays` is set only for an operator. As a pattern, it says nothing of what is left empty.
+    `on_arrays` is set only for an operator. As a pattern, it says nothing of what is left empty, and its name may be
+    that of a family.
     """
 
     name: str
@@ -64,41 +72,54 @@ class Operation:
     @property
     def names(self) -> set[str]:
         """The names by which a pattern may call it."""
-        return {self.name, ANY_UFUNC} if _is_ufunc_writing(self.name, self.operands) else {self.name}
+        return names_for(self.name) - ({ANY_UFUNC} if not _is_ufunc_writing(self.name, self.operands) else set())
+
+    @property
+    def is_everywhere(self) -> bool:
+        """Whether, as a pattern, it covers what hardly any program can do without."""
+        has_needs = self.values or self.layout or {"float", "integer"}.union(self.kinds) != {"float", "integer"}
+        return self.name in (*IDLE, STORE, ELEMENTWISE, ANY_UFUNC) and not has_needs
 
     def covers(self, other: Operation) -> bool:
         """Whether the operation `other` is a case of this pattern."""
-        if self.name == ANY_UFUNC:
-            return ANY_UFUNC in other.names and set(self.layout) <= set(other.layout)
-        families = [set(_family(kind)) for kind in other.kinds]
+        cases = [set(_wider_kinds(kind)) for kind in other.kinds]
         return (
-            (self.name, self.on_arrays) == (other.name, other.on_arrays)
+            self.name in other.names
+            and self.on_arrays <= other.on_arrays
             and self.operands <= other.operands
-            and (not self.kinds or all(family.intersection(self.kinds) for family in families))
-            and set(self.kinds) <= set().union(*families)
+            and (not self.kinds or all(case.intersection(self.kinds) for case in cases))
+            and set(self.kinds) <= set().union(*cases)
             and {*self.values, *self.layout} <= {*other.values, *other.layout}
         )
 
     def as_pattern(self) -> Operation:
         """Keeps only the most telling class of value, and of layout."""
-        return replace(self, values=self.values[:1], layout=self.layout[:1])
+        kinds = tuple(sorted({_NARROW if kind == _NARROW_UNSIGNED else kind for kind in self.kinds}))
+        return replace(self, kinds=kinds, values=self.values[:1], layout=self.layout[:1])
+
+
+def names_for(name: str) -> set[str]:
+    """Returns every name by which a pattern may call an operation of this name."""
+    base = name.removesuffix(IN_PLACE)
+    return {name, base, *families_of(base), *[ANY_UFUNC] * bool(ufunc_named(base))}
 
 
 def _is_ufunc_writing(name: str, operands: int) -> bool:
-    ufunc = getattr(np, name.removesuffix(IN_PLACE), None)
-    return isinstance(ufunc, np.ufunc) and not ufunc.signature and (name.endswith(IN_PLACE) or operands > ufunc.nin)
+    ufunc = ufunc_named(name.removesuffix(IN_PLACE))
+    return ufunc is not None and (name.endswith(IN_PLACE) or operands > ufunc.nin)
 
 
-def _family(kind: str) -> Iterator[str]:
-    while kind:
-        yield kind
-        kind = _WIDER.get(kind, "")
+def _wider_kinds(kind: str) -> Iterator[str]:
+    yield kind
+    for wider in _WIDER.get(kind, ()):
+        yield from _wider_kinds(wider)
 
 
 def operation_of(name: str, operands: Sequence[Any]) -> Operation:
     """Describes an operation before it is done. Those of a subscript are the container, the index and any value."""
-    values: set[str] = set()
     count, base = len(operands), name.removesuffix(IN_PLACE)
+    values = {OVERFLOW} if _wraps_round(base, operands) else set()
+    is_broadcast = len({each.shape for each in aligned(name, operands) if each.ndim}) > 1
     if name in (INDEX, STORE):
         container, index, *stored = operands
         parts = index if type(index) is tuple else (index,)
@@ -116,8 +137,8 @@ def operation_of(name: str, operands: Sequence[Any]) -> Operation:
         is_axis = type(leaf) is int and not leaf and arrays and base not in SYMBOLS
         if not is_axis and (position or not name.startswith(STORE)):
             values |= _classes_of(leaf, _SECOND.get(base, "") if position == 1 else "")
-    # Beside arrays, a Python number is an axis or a length, or takes their type.
-    typed = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray | np.generic)] if arrays else []
+    # Beside NumPy's values, a Python number is an axis or a length, or takes their type.
+    typed = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray | np.generic)]
     kinds = {_kind(leaf) for leaf in typed or [leaf for _, leaf in flat]}
     writes = (
         name.startswith(STORE)
@@ -127,8 +148,40 @@ def operation_of(name: str, operands: Sequence[Any]) -> Operation:
     )
     overlaps = writes and any(np.may_share_memory(a, b) for n, a in enumerate(arrays) for b in arrays[:n])
     layout = (OVERLAP,) * overlaps + (STRIDED,) * any(not array.flags.c_contiguous for array in arrays)
+    layout += (BROADCAST,) * is_broadcast
     ranked = tuple(value for value in VALUES if value in values)
     return Operation(name, base in SYMBOLS and bool(arrays), count, tuple(sorted(kinds - {""})), ranked, layout)
+
+
+def aligned(name: str, operands: Sequence[Any]) -> list[np.ndarray]:
+    """Returns the arrays that an operation broadcasts against each other."""
+    if name == STORE and isinstance(operands[0], np.ndarray):
+        with contextlib.suppress(IndexError):
+            return [each for each in (operands[0][operands[1]], operands[2]) if isinstance(each, np.ndarray)]
+    is_elementwise = name == "where" or ufunc_named(name.removesuffix(IN_PLACE))
+    return [each for each in operands if is_elementwise and isinstance(each, np.ndarray)]
+
+
+def stretches(name: str, operands: Sequence[Any]) -> bool:
+    """Whether an operation broadcasts an axis of length 1."""
+    axes = itertools.zip_longest(*(each.shape[::-1] for each in aligned(name, operands)))
+    return any(1 in lengths and {*lengths} - {None} != {1} for lengths in axes)
+
+
+def _wraps_round(name: str, operands: Sequence[Any]) -> bool:
+    """Whether a ufunc on narrow integers or bools gives other values than it would on int64."""
+    if not (ufunc := ufunc_named(name)) or ufunc.nout > 1:
+        return False
+    inputs = operands[: ufunc.nin]
+    kinds = {_kind(each) for each in inputs if type(each) is not int}
+    if not kinds or not kinds <= {_NARROW, _NARROW_UNSIGNED, "bool"}:
+        return False
+    with np.errstate(all="ignore"), contextlib.suppress(ArithmeticError, TypeError, ValueError):
+        narrow = ufunc(*inputs)
+        return narrow.dtype.kind in "biu" and not np.array_equal(
+            narrow, ufunc(*(np.asarray(x, np.int64) for x in inputs))
+        )
+    return False
 
 
 def _is_open(parts: Sequence[Any]) -> bool:
@@ -155,7 +208,9 @@ def _kind(value: Any) -> str:
         return _NUMBERS.get(type(value)) or (type(value).__name__ if isinstance(value, str | list | dict | set) else "")
     kind, name = value.dtype.kind, value.dtype.name
     if kind in "iu":
-        return {"int64": "integer", "uint64": name}.get(name, "narrow integer")
+        return {"int64": "integer", "uint64": "unsigned integer"}.get(
+            name, _NARROW if kind == "i" else _NARROW_UNSIGNED
+        )
     if kind in "fc":
         return {"float64": "float", "complex128": "complex"}.get(name, name)
     return value.dtype.type.__name__

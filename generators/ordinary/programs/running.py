@@ -14,7 +14,7 @@ import numpy as np
 
 from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.intercepting import Interceptor, parsed, site_of
-from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, STORE, Operation, operation_of
+from ....oracles.ordinary.operations import IN_PLACE, INDEX, STORE, Operation, names_for, operation_of
 from ...features.steering import runs_into
 from .features import Feature, Form, texts, uses_of
 from .functions import SORTS, Sort
@@ -138,7 +138,7 @@ class _Checker(Interceptor):
             self.features.update(uses_of(name, operands, function))
         place = _written_place(name, function, operands)
         # The store that ends `a[1:] += b` has no site, and is no overlap to speak of.
-        if site and (name in self._watched or (place is not None and ANY_UFUNC in self._watched)):
+        if site and (self._watched & names_for(name)):
             self._steer(operation_of(name, [*operands, *named]))
         # Infinities and NaNs are results like any other, but only where the inputs were made to have them.
         is_open = self._has_edges and any(each.dtype.kind == "f" for each in numbers_in(operands))

@@ -45,6 +45,14 @@ def space(observer: Observer) -> Space[Program]:
     return Space(passes, lambda each: each.simplicity, lambda each: (each.digest, each.same_values), _admit)
 
 
+def space_of_inputs() -> Space[Program]:
+    """Returns the reduction that leaves the text as it is."""
+    changes = (inputs.shorter_lists, inputs.simpler_numbers, inputs.simpler_elements)
+    crop = Pass(lambda program: (program.with_call(call) for call, _ in inputs.crops(program.call)), restarts=True)
+    passes = [crop, *(Pass(partial(_on_call, each)) for each in changes)]
+    return Space(passes, lambda each: each.simplicity, lambda each: each.digest, _admit)
+
+
 def _on_call(propose: Callable[[Call], Iterator[Call]], program: Program) -> Iterator[Program]:
     return map(program.with_call, propose(program.call))
 

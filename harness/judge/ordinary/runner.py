@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from ...workers import emulating, ordinary
 from ...workers.clock import ORACLE, TOOLS, Clock
 from ...workers.named import PYTHON, NamedWorkers
 from ...workers.process import Allowance, Worker, WorkerDied, WorkerHung
+from ..verdicts import Verdict
 
 T = TypeVar("T")
 
@@ -31,7 +33,10 @@ _MOST_IMPORTED = 2000
 
 
 class Runner:
-    """Owns the workers, and a `folder` for large arrays, which lasts until `close`. `clock` gets their CPU time."""
+    """Owns the workers, and a `folder` for large arrays, which lasts until `close`. `clock` gets their CPU time.
+
+    `verdicts` is for those who would rather not run a case twice, and is emptied from time to time.
+    """
 
     def __init__(self, patience: float = 1.0, workers: NamedWorkers | None = None, clock: Clock | None = None) -> None:
         self._clock = clock or Clock()
@@ -39,6 +44,7 @@ class Runner:
         self._descriptions: dict[Subject, Description] = {}
         self._made: dict[tuple[Subject, Subject], list[Call]] = {}
         self._given: defaultdict[str, set[Source]] = defaultdict(set)
+        self.verdicts: dict[Hashable, Verdict] = {}
 
     @property
     def folder(self) -> Path:
@@ -65,6 +71,7 @@ class Runner:
         if len(self._descriptions) >= _MOST_IMPORTED:
             self.restart()
             self._descriptions.clear()
+            self.verdicts.clear()
 
     def close(self) -> None:
         """Ends the workers, and forgets all that they imported. The runner can still be used."""
@@ -72,6 +79,7 @@ class Runner:
         self._descriptions.clear()
         self._made.clear()
         self._given.clear()
+        self.verdicts.clear()
 
     def in_python(self, source: Source, function: Callable[..., T], *args: Any, seconds: float = _IMPORT_SECONDS) -> T:
         """Runs `function(link, *args)` in CPython's worker, where nothing is jitted. It may raise WorkerDied."""
@@ -134,6 +142,16 @@ class Runner:
             return self._call(worker, TOOLS, compiling, ordinary.compiled, *arguments)
         except WorkerDied as death:
             return _trouble(death, worker.progress[ordinary.STEP])
+
+    def compile_together(self, target: BaseTarget, functions: Sequence[tuple[Subject, Call]]) -> None:
+        """Lets a target compile several functions at once, if that is cheaper than each when it is called."""
+        for start in range(0, len(functions), target.functions_together):
+            if len(batch := functions[start : start + target.functions_together]) > 1:
+                worker = self.workers.get(target.name, batch[0][0].source.roots)
+                with contextlib.suppress(WorkerDied):
+                    self._call(
+                        worker, TOOLS, self._allowance(_COMPILE_SECONDS), ordinary.compile_together, target, batch
+                    )
 
     def emulated(
         self, target: BaseTarget, asked: emulating.Emulation, seconds: float, on_target: bool

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 
 from ....oracles.ordinary.effects import Effect
 from ....oracles.ordinary.emulating import Plan, Symptom
-from ....oracles.ordinary.intercepting import Observation, parsed, site_of
-from ....oracles.ordinary.operations import IDLE, INDEX
+from ....oracles.ordinary.intercepting import parsed, site_of
+from ....oracles.ordinary.operations import IDLE
 from ....oracles.ordinary.scopes import rewritten
 from ...judge.verdicts import Verdict
 from ...targets.departures import Departure
@@ -23,6 +23,10 @@ from ...workers.emulating import Emulated
 from ..records import Cause, cause_id
 from .cases import Case, symptom_of
 from .patterns import Basis, Pattern, departure_id, pattern_of, rebound
+from .sites import views_in
+
+# Which of these an access outside an array ends in is chance.
+_WILD = (Symptom.VALUE, Symptom.STRAY_WRITE, Outcome.CRASH)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +68,20 @@ def suspects(case: Case, verdict: Verdict, known: Sequence[Cause]) -> list[Cause
     return [cause for cause, _ in _by_avoiding(case, verdict, known)] if known and case.observation else []
 
 
+def alike(case: Case, verdict: Verdict, known: Sequence[Cause]) -> list[Cause]:
+    """Returns the causes, of those that are not listed, whose operations and symptom a failure has.
+
+    Of a case that does nothing else, that is enough to spare it a reduction. It excuses nothing.
+    """
+    symptom = symptom_of(verdict)
+    symptoms = {*(_WILD if symptom in _WILD else [symptom]), *[Symptom.TYPE] * bool(case.comparison.types)}
+    return [
+        cause
+        for cause, pattern in _patterns(case, [each for each in known if not each.listed], Basis.OPERATIONS)
+        if pattern.symptom in symptoms and case.observation and pattern.occurs_in(case.observation, "")
+    ]
+
+
 def digest_of(case: Case) -> str:
     """Returns what stays the same for as long as the function is not edited."""
     return cause_id(case.source.read() if case.source else case.subject.source.read() + case.subject.name)
@@ -92,11 +110,6 @@ def _plans_for(case: Case, known: Sequence[Cause]) -> list[tuple[Cause, Plan]]:
         if (sites := pattern.sites_in(observation))
     ]
     return sorted(plans, key=lambda pair: -len(pair[1].operations))
-
-
-def views_in(observation: Observation) -> frozenset[int]:
-    operations = observation.operations
-    return frozenset(site for site in observation.arrays if {each.name for each in operations[site]} <= {INDEX, "T"})
 
 
 def without_option(case: Case, option: str) -> Case:
@@ -166,7 +179,7 @@ def _by_avoiding(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Iterat
     for cause, departure in departures_among(case, known):
         if departure.sign and departure.sign(facts) and (not departure.option or departure.option in facts.options):
             yield cause, without_option(case, departure.option) if departure.option else None
-    seen = {each.name for own in facts.observation.operations.values() for each in own}
+    seen = {each.name for each in facts.observation.all}
     for cause, pattern in _patterns(case, known, Basis.CONTEXT):
         if pattern.symptom == facts.symptom and pattern.occurs_in(facts.observation, case.source.read()):
             is_bare = seen - IDLE <= {each.name for each in pattern.operations}

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import functools
+import hashlib
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ....oracles.ordinary.calls import Call
-from ....oracles.ordinary.compare import compare_effects
+from ....oracles.ordinary.compare import Comparison, compare_effects
 from ....oracles.ordinary.effects import Effect
 from ....oracles.ordinary.emulating import Plan, Symptom
 from ....oracles.ordinary.intercepting import Observation
@@ -26,9 +28,12 @@ from ...workers import emulating, ordinary
 from ...workers.emulating import Emulated, Emulation
 from ...workers.process import WorkerDied
 from . import reducing
+from .sites import Sites, views_in
 
 # With hooks, CPython gets this long, and as long as so many plain calls, up to the limit.
 _SECONDS, _CALLS, _MOST_SECONDS = 10.0, 200, 300.0
+_LARGEST_KEPT = 1 << 16
+_DEATHS = (Outcome.CRASH, Outcome.HANG, Outcome.COMPILER_CRASH)
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,44 @@ class Case:
         seconds = 10 * (self.target.run_seconds + self.expected.seconds)
         got = self._cleaning_up(self.runner.compiled(self.target, self.subject, self.call, seconds))
         return None if self.gives(Emulated(self.expected), got) else got
+
+    def having(self, verdict: Verdict) -> Case:
+        """Returns the case, which will not be run again only to see the target die as in `verdict`."""
+        if symptom_of(verdict) in _DEATHS:
+            vars(self)["got"] = Trouble(verdict.outcome, verdict.detail)
+        return self
+
+    @functools.cached_property
+    def comparison(self) -> Comparison:
+        """How the target's results differ. It is empty if there are none."""
+        if self.expected is None or not isinstance(self.got, Effect) or self.got.raised:
+            return Comparison(0, 0, ())
+        return compare_effects(self.expected, self.got, self.call, self.runner.describe(self.subject).typed)
+
+    def judged_once(self) -> Verdict:
+        """Returns its verdict, which may be that of an earlier run."""
+        if self.call.size > _LARGEST_KEPT:
+            return self.judged()
+        key = self.target, self.subject, hashlib.sha256(pickle.dumps(self.call)).digest()
+        verdict = self.runner.verdicts[key] = self.runner.verdicts.get(key) or self.judged()
+        self.having(verdict)
+        return verdict
+
+    def fragments(self, sites: Sites) -> list[Case]:
+        """Returns some nested operations as a function of their own, on each of the first operands that they get."""
+        assert self.source is not None and self.observation is not None
+        made: dict[Sites, list[Case]] = vars(self).setdefault("_fragments", {})
+        if sites not in made:
+            asked = self.source, self.call, Plan(sites, len(sites) > 1, views=views_in(self.observation))
+            try:
+                recorded = self.runner.in_python(self.source, emulating.fragments, *asked, seconds=self._hooked_seconds)
+            except WorkerDied:
+                recorded = []
+            made[sites] = [self.with_call(call).with_text(text) for text, call in recorded]
+        return made[sites]
+
+    def compile_together(self, cases: Sequence[Case]) -> None:
+        self.runner.compile_together(self.target, [(each.subject, each.call) for each in cases])
 
     def judged(self) -> Verdict:
         """Runs it on the target again."""

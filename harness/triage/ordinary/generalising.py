@@ -1,58 +1,171 @@
-"""Makes a failing input as plain as it can be, so that what is still unusual in it is what the fault needs."""
+"""Makes a failing case as plain as it can be, so that what is still unusual in it is what the fault needs.
+
+Other values and other aliasing cost nothing. Each other spelling, layout or dtype costs a compile, so few are tried.
+"""
 
 from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ....generators.ordinary.reduction.inputs import plainer_layouts
 from ....oracles.ordinary.calls import Call, Unrecordable, leaves_of, replace_leaves
+from ....oracles.ordinary.emulating import Symptom
 from ....oracles.ordinary.memory import View
+from ....oracles.ordinary.operations import BROADCAST, EMPTY, OVERLAP
 from ....oracles.ordinary.scopes import rewritten
 from .cases import Case, symptom_of
+from .respelling import plainer_spellings
 
 _LARGEST_BYTES, _MOST_LEAVES = 1 << 20, 8
 # The plainest first. Several, since an operation may be right on one by chance.
-_FILLS = ((2, 3, 5, 7), (7, 4, 3, 1), (1,), (0,), (-2, -3, -5, -7), (-1,))
+_FILLS = ((2, 3, 5, 7), (7, 4, 3, 1), (1,))
 _FRACTION = 0.25
+# Each puts ordinary numbers in the place of one class of value.
+_PLAINER: tuple[Callable[[np.ndarray], Any], ...] = (
+    lambda a: np.where(np.isnan(a), 2, a),
+    lambda a: np.where(np.isinf(a), 2, a),
+    lambda a: np.where(np.isfinite(a) & (np.abs(a) > 60), 3, a),
+    lambda a: np.where(a == 0, 0, a),
+    lambda a: np.where(a == 0, 1, a),
+    lambda a: np.where(np.real(a) < 0, -a, a),
+)
+_FLOAT, _INTEGER = np.dtype(np.float64), np.dtype(np.int64)
 
 
-def generalised(case: Case, symptom: str) -> tuple[Case, bool]:
-    """Returns the case with the plainest values, layouts and dtype that fail so, and whether any dtype does."""
-    if case.call.size > _LARGEST_BYTES:
-        return case, False
+@dataclass(frozen=True, slots=True)
+class Plainest:
+    """A case, and how it fails. It may have been seen to fail so with `any_dtype`."""
 
-    def failing(call: Call | None) -> Case | None:
-        other = call and case.with_call(call)
-        return other if other and (call == case.call or symptom_of(other.judged()) == symptom) else None
+    case: Case
+    symptom: str
+    any_dtype: bool = False
 
-    def first_failing(calls: Iterator[Call]) -> Case:
-        return next(filter(None, map(failing, calls)), case)
 
-    if len(case.call.blocks) < len(case.call.views) or not all(_is_in_c_order(case.call)):
-        case = failing(next(plainer_layouts(case.call))) or case
-    leaves = list(leaves_of(case.call.arguments))
-    if any(isinstance(leaf, View) and not np.prod(leaf.shape) for leaf in leaves):
-        case = failing(_lengthened(case.call)) or case
+def generalised(case: Case, symptom: str) -> Plainest:
+    """Returns the case with the plainest spelling, layouts, values and dtypes that fail so.
+
+    Wrong values of a wrong dtype become only a wrong dtype, if that is all that plain values show.
+    """
+    if case.call.size > _LARGEST_BYTES or case.observation is None:
+        return Plainest(case, symptom)
+    search = _Search(case, symptom)
+    if symptom in (Symptom.VALUE, Symptom.ZERO_SIGN) and case.comparison.types:
+        typed = _Search(case, Symptom.TYPE)
+        search = typed if typed.take_call(_fills(case.call)) else search
+    search.take_call(_unshared(search.case.call))
+    while search.take(plainer_spellings(search.case)):
+        pass
+    _plain_layouts(search)
+    _plain_values(search)
+    any_dtype = _plain_dtypes(search)
+    return Plainest(search.case, search.symptom, any_dtype)
+
+
+class _Search:
+    """Moves `case` to others that fail with its symptom, and that bring in nothing unusual of their own."""
+
+    def __init__(self, case: Case, symptom: str) -> None:
+        self.case, self.symptom = case, symptom
+
+    def fails(self, other: Case) -> bool:
+        if other.expected is None or other.observation is None or self.case.expected is None:
+            return False
+        is_quiet = len(other.expected.warnings) <= len(self.case.expected.warnings)
+        is_plainer = _needs(other) - {"a zero"} <= _needs(self.case)
+        return is_quiet and is_plainer and symptom_of(other.judged_once()) == self.symptom
+
+    def take(self, others: Iterable[Case]) -> bool:
+        """Moves to the first that fails so, and says whether there is one."""
+        found = next(filter(self.fails, others), None)
+        self.case = found or self.case
+        return found is not None
+
+    def take_call(self, calls: Iterable[Call | None]) -> bool:
+        return self.take(self.case.with_call(call) for call in calls if call)
+
+
+def _needs(case: Case) -> set[str]:
+    return (
+        {need for each in case.observation.all for need in (*each.values, *each.layout)} if case.observation else set()
+    )
+
+
+def _plain_layouts(search: _Search) -> None:
+    def arrays() -> list[np.ndarray]:
+        return [leaf for leaf in leaves_of(search.case.call.values()) if isinstance(leaf, np.ndarray)]
+
+    def each_array(change: Callable[[np.ndarray], np.ndarray]) -> list[Call]:
+        values = search.case.call.values()
+        return [Call.of(replace_leaves(values, lambda leaf: change(leaf) if isinstance(leaf, np.ndarray) else leaf))]
+
+    is_shared = len(search.case.call.blocks) < len(arrays()) and OVERLAP in _needs(search.case)
+    if not is_shared and not all(each.flags.c_contiguous and each.flags.writeable for each in arrays()):
+        search.take_call(each_array(np.ndarray.copy))
+    if EMPTY in _needs(search.case):
+        search.take_call(each_array(lambda a: a if a.size else np.ones([n or 2 for n in a.shape], a.dtype)))
+    if BROADCAST in _needs(search.case) and not is_shared:
+        with contextlib.suppress(ValueError):
+            shape = np.broadcast_shapes(*(each.shape for each in arrays()))
+            search.take_call(each_array(lambda a: a if a.shape == shape else np.broadcast_to(a, shape).copy()))
+
+
+def _unshared(call: Call) -> Iterator[Call]:
+    """Yields the call with the same strides, but with each array in memory of its own."""
+    if len(call.blocks) < sum(isinstance(leaf, View) for leaf in leaves_of(call.arguments)):
+        yield Call.of(replace_leaves(call.arguments, lambda x: x.array(call.mapped()) if isinstance(x, View) else x))
+
+
+def _plain_values(search: _Search) -> None:
     # All at once first, since one argument may have to stay beside another.
-    plain = first_failing(_filled(case.call, range(len(leaves)), fill) for fill in _FILLS[:2])
-    is_plain, case = plain is not case, plain
-    for number in range(0 if is_plain else min(len(leaves), _MOST_LEAVES)):
-        case = first_failing(_filled(case.call, [number], fill) for fill in _FILLS)
-    literals = filter(None, (_with_literals(case, literal) for literal in (3, 1)))
-    case = next((other for other in literals if symptom_of(other.judged()) == symptom), case)
-    own = next((leaf.dtype for leaf in leaves if isinstance(leaf, View | np.generic)), None)
-    if own is None or own.kind not in "biufc":
-        return case, False
-    floats, integers = (failing(_converted(case.call, own, np.dtype(wide))) for wide in (np.float64, np.int64))
-    if floats and integers:
-        return floats, True
-    wider = integers if own.kind in "biu" else floats
-    return wider or (own.kind == "c" and failing(_converted(case.call, own, np.dtype(np.complex128)))) or case, False
+    if not search.take_call(_fills(search.case.call)):
+        for number in range(min(len(list(leaves_of(search.case.call.arguments))), _MOST_LEAVES)):
+            start = search.case.call
+            if not search.take_call(_changed(start, [number], _filling(fill)) for fill in _FILLS):
+                for plainer in _PLAINER:
+                    other = _changed(search.case.call, [number], lambda _, old, plainer=plainer: plainer(old))
+                    search.take_call([other] * (other != search.case.call))
+    search.take(filter(None, (_with_literals(search.case, literal) for literal in (3, 1))))
+
+
+def _fills(call: Call) -> Iterator[Call]:
+    """Yields the call with plain numbers in all its leaves, and then in all but Python's integers, which may index."""
+    leaves = list(leaves_of(call.arguments))
+    choices = dict.fromkeys([tuple(range(len(leaves))), tuple(n for n, x in enumerate(leaves) if type(x) is not int)])
+    return (_changed(call, chosen, _filling(fill)) for chosen in choices if chosen for fill in _FILLS[:2])
+
+
+def _filling(fill: tuple[int, ...]) -> Callable[[int, np.ndarray], np.ndarray]:
+    def filled(number: int, old: np.ndarray) -> np.ndarray:
+        # Each leaf starts at another place in `fill`.
+        new = np.resize(np.roll(fill, -number), old.shape)
+        return new + _FRACTION * np.sign(new) * (old.dtype.kind in "fc" and len(fill) > 1)
+
+    return filled
+
+
+def _changed(call: Call, chosen: Iterable[int], numbers: Callable[[int, np.ndarray], Any]) -> Call:
+    """Returns the call with `numbers(position, old)` in some of its leaves."""
+    positions, chosen = iter(range(len(list(leaves_of(call.arguments))))), set(chosen)
+
+    def change(leaf: Any) -> Any:
+        position = next(positions)
+        is_number = isinstance(leaf, int | float | complex | np.ndarray | np.generic)
+        if position not in chosen or not is_number or (old := np.asarray(leaf)).dtype.kind not in "iufc":
+            return leaf
+        with np.errstate(all="ignore"):
+            new = np.asarray(numbers(position, old)).astype(old.dtype)
+        if not isinstance(leaf, np.ndarray):
+            return new[()] if isinstance(leaf, np.generic) else new.item()
+        is_writeable, leaf.flags.writeable = leaf.flags.writeable, True
+        leaf[...], leaf.flags.writeable = new, is_writeable
+        return leaf
+
+    return Call.of(replace_leaves(call.values(), change))
 
 
 def _with_literals(case: Case, plain: int) -> Case | None:
@@ -61,7 +174,7 @@ def _with_literals(case: Case, plain: int) -> Case | None:
 
     def change(node: ast.AST) -> ast.AST | None:
         match node:
-            case ast.Subscript() | ast.Constant(bool()):
+            case ast.Subscript() | ast.Constant(bool()) | ast.keyword("axis"):
                 return node
             case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):
                 changed.append(node)
@@ -75,59 +188,59 @@ def _with_literals(case: Case, plain: int) -> Case | None:
     return other if changed else None
 
 
-def _is_in_c_order(call: Call) -> Iterator[bool]:
-    return (leaf.flags.c_contiguous for leaf in leaves_of(call.values()) if isinstance(leaf, np.ndarray))
+def _plain_dtypes(search: _Search) -> bool:
+    """Moves towards float64 and int64. Returns whether both of those fail."""
+
+    def dtypes() -> list[np.dtype]:
+        typed = (leaf for leaf in leaves_of(search.case.call.arguments) if isinstance(leaf, View | np.generic))
+        return list(dict.fromkeys(leaf.dtype for leaf in typed if leaf.dtype.kind in "biufc"))
+
+    def converted(changes: Mapping[np.dtype, np.dtype]) -> bool:
+        return search.take_call([_converted(search.case.call, changes)])
+
+    unusual = {each: _plainer_dtypes(each) for each in dtypes() if each not in (_FLOAT, _INTEGER)}
+    if len(unusual) < 2 or not converted({old: new[0] for old, new in unusual.items()}):
+        for old, plainer in unusual.items():
+            any(converted({old: new}) for new in plainer)
+    # A mask is still of bools, and an array of indices of integers.
+    plain = [each for each in dtypes() if each in (_FLOAT, _INTEGER)]
+    if not plain or any(each.kind != "b" for each in dtypes() if each not in plain):
+        return False
+    if len(plain) > 1 and not converted({_INTEGER: _FLOAT}):
+        return False
+    if _FLOAT not in dtypes():
+        return converted({_INTEGER: _FLOAT})
+    other = _converted(search.case.call, {_FLOAT: _INTEGER})
+    return other is not None and search.fails(search.case.with_call(other))
 
 
-def _lengthened(call: Call) -> Call:
-    def lengthen(leaf: Any) -> Any:
-        is_empty = isinstance(leaf, np.ndarray) and not leaf.size
-        return np.ones([extent or 2 for extent in leaf.shape], leaf.dtype) if is_empty else leaf
-
-    return Call.of(replace_leaves(call.values(), lengthen))
+def _plainer_dtypes(dtype: np.dtype) -> list[np.dtype]:
+    """Returns what to try in the place of a dtype, the plainest first."""
+    names = {"b": ("int64", "int8"), "i": ("int64",), "u": ("int64", "uint64"), "f": ("float64",)}
+    return [np.dtype(name) for name in names.get(dtype.kind, ("float64", "complex128")) if name != dtype]
 
 
-def _filled(call: Call, chosen: range | list[int], fill: tuple[int, ...]) -> Call:
-    """Returns the call with other numbers in some of its leaves. Each leaf starts at another place in `fill`."""
-    numbers = iter(range(len(list(leaves_of(call.arguments)))))
-
-    def change(leaf: Any) -> Any:
-        number = next(numbers)
-        is_number = isinstance(leaf, int | float | complex | np.ndarray | np.generic)
-        if number not in chosen or not is_number or (old := np.asarray(leaf)).dtype.kind not in "iufc":
-            return leaf
-        new = np.resize(np.roll(fill, -number), old.shape)
-        new = (new + _FRACTION * np.sign(new) * (old.dtype.kind in "fc" and len(fill) > 1)).astype(old.dtype)
-        if not isinstance(leaf, np.ndarray):
-            return new[()] if isinstance(leaf, np.generic) else new.item()
-        if leaf.flags.writeable:
-            leaf[...] = new
-        return leaf
-
-    return Call.of(replace_leaves(call.values(), change))
-
-
-def _converted(call: Call, old: np.dtype, new: np.dtype) -> Call | None:
-    """Returns the call with another dtype, and the same layouts and aliasing. None if a value has no counterpart."""
-    if old == new:
-        return call
+def _converted(call: Call, changes: Mapping[np.dtype, np.dtype]) -> Call | None:
+    """Returns the call with other dtypes, and the same layouts and aliasing. None if a value has no counterpart."""
     memories = call.mapped()
-    blocks = [np.zeros(len(memory) // old.itemsize, new) for memory in memories]
+    blocks: dict[tuple[int, np.dtype], np.ndarray] = {}
 
-    def convert(values: np.ndarray) -> np.ndarray:
+    def convert(values: np.ndarray, new: np.dtype) -> np.ndarray:
         kept = np.real(values) if new.kind != "c" else values
         if new.kind == "i" and not np.all(np.abs(kept, dtype=np.float64) < 2**63):
             raise ValueError
         return kept.astype(new)
 
     def change(leaf: Any) -> Any:
-        if not isinstance(leaf, View | np.generic) or leaf.dtype != old:
+        if not isinstance(leaf, View | np.generic) or leaf.dtype not in changes:
             return leaf.array(memories) if isinstance(leaf, View) else leaf
+        old, new = leaf.dtype, changes[leaf.dtype]
         if isinstance(leaf, np.generic):
-            return convert(np.asarray(leaf))[()]
+            return convert(np.asarray(leaf), new)[()]
+        block = blocks.setdefault((leaf.block, old), np.zeros(len(memories[leaf.block]) // old.itemsize, new))
         offset, *strides = (each // old.itemsize * new.itemsize for each in (leaf.offset, *leaf.strides))
-        array = np.ndarray(leaf.shape, new, blocks[leaf.block], offset, strides)
-        array[...] = convert(leaf.array(memories))
+        array = np.ndarray(leaf.shape, new, block, offset, strides)
+        array[...] = convert(leaf.array(memories), new)
         return array
 
     with contextlib.suppress(ValueError, Unrecordable):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
 import msgspec
 
 from ....oracles.ordinary.emulating import Symptom
+from ....oracles.ordinary.families import ELEMENTWISE, FLOAT_FUNCTION
 from ....oracles.ordinary.intercepting import Observation
 from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, STORE, SYMBOLS, Operation
 from ....oracles.ordinary.scopes import in_scope
@@ -28,6 +30,11 @@ _VERBS = {
     Outcome.CRASH: "crashes in {}",
     Outcome.HANG: "never ends in {}",
     Outcome.COMPILER_CRASH: "crashes while compiling {}",
+}
+_FAMILIES = {
+    ANY_UFUNC: "an in-place operator, or a ufunc with an output",
+    ELEMENTWISE: "an operator or a ufunc",
+    FLOAT_FUNCTION: "a ufunc such as `np.sqrt`",
 }
 _BUILTINS = ("int", "float", "complex", "bool", "range", "len", "enumerate", "zip", "sorted", "hash", "list", "set")
 
@@ -69,10 +76,9 @@ class Pattern:
         return frozenset(site for site in seen if seen[site] and names <= set().union(*seen.values()))
 
     def occurs_in(self, observation: Observation, text: str) -> bool:
-        seen = [each for own in observation.operations.values() for each in own]
-        return all(any(map(each.covers, seen)) for each in self.operations) and (
-            not self.rebinds or bool(rebound(text))
-        )
+        seen = observation.all
+        is_there = all(any(map(each.covers, seen)) for each in self.operations)
+        return is_there and len(seen) >= len(self.operations) and (not self.rebinds or bool(rebound(text)))
 
 
 def pattern_of(cause: Cause) -> Pattern | None:
@@ -109,11 +115,18 @@ def pattern_cause(target: Target, pattern: Pattern, basis: Basis) -> Cause:
     # Spelt out, so that a field which is added later changes no id.
     parts = [
         f"{each.name} {each.on_arrays} {each.operands} {' '.join((*each.kinds, *each.values, *each.layout))}"
-        for each in pattern.operations
+        for each in _told_apart_by(pattern)
     ]
     parts += [*pattern.options, "rebinds" * pattern.rebinds, pattern.function, *pattern.seen[:1]]
     name = cause_id(compiler_of(target.name), pattern.symptom, *filter(None, parts))
     return _cause(target, name, _in_words(pattern, basis), basis, pattern.key)
+
+
+def _told_apart_by(pattern: Pattern) -> Iterator[Operation]:
+    for each in pattern.operations:
+        # One function has one rule for its result's dtype, however many dtypes that gets wrong.
+        is_one_rule = pattern.symptom == Symptom.TYPE and each.name not in (ELEMENTWISE, ANY_UFUNC)
+        yield Operation(each.name) if is_one_rule else each
 
 
 def _cause(target: Target, name: str, predicate: str, basis: Basis, key: str) -> Cause:
@@ -123,7 +136,9 @@ def _cause(target: Target, name: str, predicate: str, basis: Basis, key: str) ->
 
 def _in_words(pattern: Pattern, basis: Basis) -> str:
     operations = pattern.operations
-    what = _listed([_spelling(each) for each in operations][:4]) or "a function"
+    what = _listed([_spelling(each.name) for each in operations][:4]) or "a function"
+    if len(operations) > 1 and len({each.name for each in operations}) == 1:
+        what += " within another"
     if kinds := _listed([kind for each in operations for kind in each.kinds]):
         what += f" on {kinds} {'arrays' if all(each.on_arrays for each in operations) else 'values'}"
     if needs := _listed([need for each in operations for need in (*each.values, *each.layout)]):
@@ -139,12 +154,13 @@ def _listed(words: list[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _spelling(operation: Operation) -> str:
-    name = operation.name
-    if name == ANY_UFUNC:
-        return "an in-place operator, or a ufunc with an output"
+def _spelling(name: str) -> str:
+    if name in _FAMILIES:
+        return _FAMILIES[name]
+    if " or " in name:
+        return " or ".join(map(_spelling, name.split(" or ")))
     if (base := name.removesuffix(IN_PLACE)) in SYMBOLS:
-        return f"{'unary ' * (operation.operands == 1)}`{SYMBOLS[base]}{'=' * (base != name)}`"
+        return f"{'unary ' * (base in ('negative', 'positive'))}`{SYMBOLS[base]}{'=' * (base != name)}`"
     if name.partition(" ")[0] in (STORE, INDEX):
         return name.replace(STORE, "an assignment to a part of an array", 1).replace(INDEX, "indexing", 1)
     is_whole = name in _BUILTINS or ("." in name and not name.startswith("linalg."))

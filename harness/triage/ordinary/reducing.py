@@ -8,17 +8,18 @@ from __future__ import annotations
 
 import ast
 import functools
+import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ....generators.ordinary.reduction.passes import space
+from ....generators.ordinary.reduction.passes import space, space_of_inputs
 from ....generators.ordinary.reduction.programs import Program
 from ....generators.reduction.driver import Budget, minimize
 from ....oracles.ordinary import tracing
-from ....oracles.ordinary.calls import Call
+from ....oracles.ordinary.calls import Call, signature_of
 from ....oracles.ordinary.compare import Mismatch
 from ....oracles.ordinary.literals import Unwritable, inputs_source
 from ....oracles.ordinary.oracle import Dropped
@@ -29,14 +30,18 @@ from ...judge.ordinary.runner import Runner
 from ...judge.ordinary.verdicts import GIVEN_SECONDS, judge_call, settled
 from ...judge.verdicts import Verdict
 from ...targets import Target
+from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ...workers import ordinary
 from ...workers.process import WorkerDied
 from .locating import Location, locate
 
 _MOST_TESTS = 5000
+# For a fragment's input: the compiles where each shape needs one, and the tests that kill the target's worker.
+_FRAGMENT_SHAPES, _FRAGMENT_DEATHS = 3, 2
 _LEAST_SECONDS = 2.0
 _FEW_STATEMENTS, _SHORT_INPUT = 5, 2000
+_DEATHS = ((Outcome.CRASH, False), (Outcome.HANG, False), (Outcome.COMPILER_CRASH, False))
 
 Guard = Callable[[Source, Call, Verdict], bool]
 
@@ -71,11 +76,13 @@ def reduce_function(
     seconds: float,
     least_ulps: int = 0,
     guard: Guard | None = None,
+    keeps_types: bool = False,
 ) -> Reduced:
     """Returns the simplest function and input found in about `seconds` that fail as `verdict` says.
 
     A `rounding` stays at least `least_ulps` large, and half as large as it was if a short case shows that. A `guard`
-    says which failures to keep, in the place of all those with the same symptom.
+    says which failures to keep, in the place of all those with the same symptom. One that `keeps_types` compiles no
+    text again only for another layout or rank.
     """
     deadline = time.monotonic() + seconds
     try:
@@ -91,6 +98,8 @@ def reduce_function(
     best = Program.of(written, call)
     trials = _Trials(runner, target, written, best, verdict)
     trials.guard = guard
+    if keeps_types:
+        trials.signatures_left = _FRAGMENT_SHAPES * (isinstance(target, BaseTarget) and target.compiles_each_shape)
     if not trials.reproduces():
         why = "it does not fail in the same way outside its own module"
         parts = best.statements, written.places, None, False, written.imported
@@ -109,6 +118,18 @@ def reduce_function(
     reduced = Subject(Source.of_text(text, written.roots), KERNEL)
     location = locate(best, minimal)
     return Reduced(reduced, text, best.call, trials.verdict, best.statements, places, location, minimal, imported)
+
+
+def reduce_input(runner: Runner, target: BaseTarget, subject: Subject, call: Call, verdict: Verdict) -> Reduced:
+    """Returns a standalone `kernel` as it is, with a simpler input. It compiles again only for other shapes."""
+    written = Standalone(subject.source.read(), {})
+    trials = _Trials(runner, target, written, best := Program.of(written, call), verdict)
+    trials.signatures_left = _FRAGMENT_SHAPES * target.compiles_each_shape
+    trials.deaths_left = _FRAGMENT_DEATHS
+    trials.least_ulps = _ulps(verdict) // 2
+    if trials.reproduces():
+        best = minimize(best, space_of_inputs(), trials.first_failing, Budget(_MOST_TESTS, math.inf, batch=1)).best
+    return Reduced(subject, written.text, best.call, trials.verdict, best.statements, {}, None, True)
 
 
 def symptom(verdict: Verdict) -> tuple[object, ...]:
@@ -146,6 +167,9 @@ class _Trials:
     def __init__(self, runner: Runner, target: Target, written: Standalone, start: Program, verdict: Verdict) -> None:
         self.verdict, self.least_ulps = verdict, 0
         self.guard: Guard | None = None
+        # What it may spend on other inputs to the same text.
+        self.signatures_left = self.deaths_left = math.inf
+        self._signatures: set[Hashable] = set()
         self._runner, self._target, self._roots, self._best = runner, target, written.roots, start
         self._seconds = GIVEN_SECONDS
         self._warnings: set[str] | None = None
@@ -169,6 +193,8 @@ class _Trials:
         if is_new_text and self._brings_a_departure(candidate):
             return False
         if candidate.digest not in self._verdicts:
+            if not is_new_text and not self._affords(candidate):
+                return False
             self._verdicts[candidate.digest] = self._judged(candidate)
         verdict = self._verdicts[candidate.digest]
         if verdict is None or not (verdict.outcome.failed if self.guard else symptom(verdict) == symptom(self.verdict)):
@@ -179,10 +205,28 @@ class _Trials:
             return False
         if not is_new_text and self._brings_a_departure(candidate):
             return False
+        if self._stretches(candidate) and not self._stretches(self._best):
+            return False
         if self.guard and not self.guard(Source.of_text(candidate.printed[0], self._roots), candidate.call, verdict):
             return False
         self._best, self.verdict = candidate, verdict
+        self.deaths_left -= symptom(verdict) in _DEATHS
         return True
+
+    def _affords(self, candidate: Program) -> bool:
+        """Whether another input to the best text may be run. One of another signature is then paid for."""
+        by_shape = isinstance(self._target, BaseTarget) and self._target.compiles_each_shape
+        old, new = ((each.printed[0], signature_of(each.call.values(), by_shape)) for each in (self._best, candidate))
+        if new != old and new not in self._signatures:
+            if self.signatures_left <= 0:
+                return False
+            self._signatures.add(new)
+            self.signatures_left -= 1
+        return self.deaths_left > 0
+
+    def _stretches(self, program: Program) -> bool:
+        """Whether it broadcasts an axis of length 1, as a slice may once it is cropped. Some compilers cannot."""
+        return self._runner.broadcasts(Subject(Source.of_text(program.printed[0], self._roots), KERNEL), program.call)
 
     def _brings_a_departure(self, candidate: Program) -> bool:
         """Whether it raises, runs on and on, or gives an expression a type or a kind of value that it did not have."""

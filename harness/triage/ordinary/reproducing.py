@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+import re
+import sys
+
 from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.standalone import KERNEL
+from ...judge import Judge
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
+from ...workers.clock import TOOLS
+from ..findings import FindingBundle
+from ..reproducing import run_files
 
+SCRIPT = "reproduce.py"
+_SHOWN = re.compile(r"(?m)^(They differ|compiled: it raised|The compiled function did not return)")
 _RUNS_TO_MEET_A_RACE = 200
 _DEATHS = (Outcome.CRASH, Outcome.HANG, Outcome.COMPILER_CRASH, Outcome.STRAY_WRITE)
 
@@ -85,7 +94,8 @@ print("Python:  ", repr(right[0]), flush=True)
 {alarm}try:
     {run}
 except Exception as error:
-    sys.exit(f"compiled: it raised {{error!r}}")
+    print(f"compiled: it raised {{error!r}}")
+    sys.exit(1)
 print("compiled:", repr(got[0]))
 if not same(right[1], got[1]):
     print("The arguments afterwards, in Python:", right[1])
@@ -104,7 +114,11 @@ _AND_STIRRING_THE_HEAP = """got = run(compiled)
     libc = ctypes.CDLL(None)
     for size in [*range(24, 1033, 16)] * 8:
         libc.malloc(size)"""
-_ALARM = "signal.alarm(60)\n"
+_ALARM = """\
+# It is ended after 15 CPU-seconds, or after two minutes asleep.
+signal.setitimer(signal.ITIMER_PROF, 15)
+signal.alarm(120)
+"""
 
 
 def reproducer(
@@ -127,3 +141,15 @@ def reproducer(
         _MAIN.format(alarm=_ALARM * is_hang, run=_REPEATEDLY if varies else once),
     ]
     return "\n\n".join(parts)
+
+
+def doubt_about(judge: Judge, bundle: FindingBundle) -> str:
+    """Runs a finding's reproducer. Returns "" if it shows the fault, and otherwise says what it did."""
+    if SCRIPT not in bundle.files:
+        return ""
+    with judge.clock.timing(TOOLS, children=TOOLS):
+        done = run_files({SCRIPT: bundle.files[SCRIPT]}, [sys.executable, SCRIPT])
+    if done.returncode == 1 and _SHOWN.search(done.stdout.decode(errors="replace")):
+        return ""
+    error = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return f"fails in another way: {error}" if done.returncode else "exits with the status 0"

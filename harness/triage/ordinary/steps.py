@@ -4,6 +4,8 @@
 2. `reduce_function` makes it small, and keeps it from slipping into a known cause.
 3. `identify` blames a departure or some operations, and names the cause.
 4. `explained_bundle` writes the finding and its reproducer.
+
+That takes dozens of compiles. A generated program's failure goes first to `isolate`, which takes a few.
 """
 
 from __future__ import annotations
@@ -27,9 +29,11 @@ from ..records import UNDETERMINED, Cause, FunctionFailure, Trace, cause_id
 from .accounting import account, departures_among, sighting, suspects
 from .cases import Case, symptom_of
 from .findings import explained_bundle, unreduced_bundle
-from .identifying import Identity, identify, of_the_function
+from .identifying import Identity, identify, identify_fragment, of_the_function
+from .isolating import Fragment, isolate
 from .patterns import Basis, compiler_of, pattern_of
-from .reducing import Guard, Reduced, reduce_function
+from .reducing import Guard, Reduced, reduce_function, reduce_input
+from .reproducing import doubt_about
 
 
 def trace(judge: Judge, failure: FunctionFailure, known: Sequence[Cause]) -> Trace[FunctionFailure]:
@@ -56,9 +60,14 @@ def discover(judge: Judge, failure: FunctionFailure, known: Sequence[Cause], sec
     started, known = time.monotonic(), _of_the_compiler(failure, known)
     rest = trace(judge, failure, known).rest or failure
     case = _case(judge, rest)
+    fragment = None if rest.is_in_a_users_file else isolate(case, rest.verdict, known).fragment
+    if fragment and (found := _of_a_fragment(judge, rest, fragment, known, origin)):
+        return replace(found, seconds=time.monotonic() - started)
+    # What it has learned is of a worker that may be damaged.
+    case = replace(case)
     verdicts = _confirmed(case, rest.verdict)
     if not verdicts:
-        return _flaky(rest, origin)
+        return _flaky(rest, origin, f"It was run {RERUNS} more times, and did not fail.")
     varies = len({(each.outcome, each.detail) for each in (rest.verdict, *verdicts)}) > 1
     reduced, identity = _explained(rest, case, verdicts[0], known, seconds)
     varies |= bool(reduced.unreduced) and "parallel" in case.options
@@ -73,7 +82,34 @@ def discover(judge: Judge, failure: FunctionFailure, known: Sequence[Cause], sec
     if identity.cause.basis == Basis.FUNCTION:
         identity = replace(identity, cause=_with_sightings(judge, rest, identity.cause, varies))
     bundle = explained_bundle(judge, rest, reduced, identity, varies, origin)
+    is_new = all(each.id != identity.cause.id for each in known)
+    if is_new and not rest.is_in_a_users_file and (doubt := doubt_about(judge, bundle)):
+        return _flaky(rest, origin, f"It was reduced, but the reproducer {doubt}.")
     return Discovery(identity.cause, bundle, seconds=time.monotonic() - started)
+
+
+def _of_a_fragment(
+    judge: Judge, failure: FunctionFailure, fragment: Fragment, known: Sequence[Cause], origin: str
+) -> Discovery | None:
+    """Returns the discovery of a fragment's cause. None if that is listed, or if no reproducer shows it."""
+    identity = identify_fragment(fragment, known)
+    cause, like = identity.cause, [each for each in known if each.id == identity.cause.id]
+    if any(each.listed for each in like):
+        return None
+    if cause in like:
+        # Or the same fragment would be found again and again.
+        whole = of_the_function(_case(judge, failure), failure.verdict).cause
+        identity = replace(identity, cause=replace(whole, id=cause.id, summary=cause.summary))
+    start = identity.plainest or fragment.case
+    first = fragment.case.subject, fragment.case.subject.source.read(), fragment.case.call, fragment.verdict
+    forms = [Reduced(*first, 1, {}, None, True)]
+    if not like:
+        forms.insert(0, reduce_input(judge.runner, start.target, start.subject, start.call, start.judged_once()))
+    for reduced in forms:
+        bundle = explained_bundle(judge, failure, reduced, identity, False, origin)
+        if like or not doubt_about(judge, bundle):
+            return Discovery(identity.cause, bundle)
+    return None
 
 
 def _of_the_compiler(failure: FunctionFailure, known: Sequence[Cause]) -> list[Cause]:
@@ -82,7 +118,7 @@ def _of_the_compiler(failure: FunctionFailure, known: Sequence[Cause]) -> list[C
 
 def _case(judge: Judge, failure: FunctionFailure) -> Case:
     assert isinstance(failure.target, BaseTarget)
-    return Case(judge.runner, failure.target, failure.task.subject, failure.call)
+    return Case(judge.runner, failure.target, failure.task.subject, failure.call).having(failure.verdict)
 
 
 def _causes_of(judge: Judge, failure: FunctionFailure, known: Sequence[Cause]) -> Sequence[Cause]:
@@ -92,7 +128,12 @@ def _causes_of(judge: Judge, failure: FunctionFailure, known: Sequence[Cause]) -
         return found.causes
     # A cause that is not listed fails the run anyway, and one generated function is not worth a second reduction.
     unlisted = [] if failure.is_in_a_users_file else [cause for cause in known if not cause.listed]
-    return suspects(case, failure.verdict, unlisted)[:1]
+    if not unlisted:
+        return ()
+    found = isolate(case, failure.verdict, known)
+    if any(cause in unlisted for cause in found.repeats):
+        return found.repeats
+    return () if found.fragment else suspects(case, failure.verdict, unlisted)[:1]
 
 
 def _confirmed(case: Case, verdict: Verdict) -> list[Verdict]:
@@ -111,9 +152,8 @@ def _explained(
     runner, task = case.runner, failure.task
     least_ulps = task.allow_ulps and task.allow_ulps + 1
     arguments = runner, case.target, case.subject, case.call, verdict
-    reduced = reduce_function(
-        *arguments, seconds, least_ulps, _away_from(known, task, case, verdict) if known else None
-    )
+    guard = _away_from(known, task, case, verdict) if known else None
+    reduced = reduce_function(*arguments, seconds, least_ulps, guard, keeps_types=not failure.is_in_a_users_file)
     small = Case(runner, case.target, reduced.subject, reduced.call, is_standalone=not reduced.unreduced)
     if not reduced.unreduced and not _confirmed(small, reduced.verdict):
         reduced = replace(reduce_function(*arguments, 0), unreduced="it fails only now and then")
@@ -177,12 +217,12 @@ def _with_sightings(judge: Judge, failure: FunctionFailure, cause: Cause, varies
     return replace(cause, key=replace(pattern, seen=tuple(dict.fromkeys(seen))).key)
 
 
-def _flaky(failure: FunctionFailure, origin: str) -> Discovery:
+def _flaky(failure: FunctionFailure, origin: str, why: str) -> Discovery:
     name, kind = failure.target.name, failure.verdict.outcome.value
     summary = f"a {kind} on {name} that did not happen again"
     cause = Cause(cause_id(name, "flaky", kind), summary, UNDETERMINED, language=Language.NUMPY)
     bundle = unreduced_bundle(failure, origin)
-    evidence = [f"It was run {RERUNS} more times, and did not fail."]
+    evidence = [why]
     if failure.verdict.outcome in (Outcome.CRASH, Outcome.COMPILER_CRASH):
         evidence.append("A function that ran earlier in the same process may have damaged its memory.")
     finding = replace(bundle.finding, id=cause.id, cause=summary, flaky=True, evidence=evidence)

@@ -124,7 +124,7 @@ def test_listed_rounding_hides_no_wrong_value(judge):
 
 def test_a_fault_of_nested_operations_is_blamed_on_them_together(judge):
     known = [listed(judge, "fused", "a, b: return (a + b) // b", (A([8, 9]), A([2, 3])))]
-    assert "`+` and `//`" in known[0].summary
+    assert "an operator or a ufunc and `//`" in known[0].summary
     function = "a, k: c = (a + 3) // 2; return c * 2 ** k"
     assert not trace(judge, failure(judge, "fused", function, (A([1, 2]), 1)), known).rest
     assert trace(judge, failure(judge, "fused power", function, (A([1, 2]), -1)), known).rest

@@ -1,0 +1,124 @@
+"""Other ways to write a kernel of one statement. Where one fails too, the fault owes nothing to what was changed."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+import numpy as np
+
+from ....generators.ordinary.reduction.programs import edited, parameter_list
+from ....generators.ordinary.reduction.suspects import kernel_in
+from ....oracles.ordinary.calls import Call
+from ....oracles.ordinary.families import ufunc_named
+from ....oracles.ordinary.intercepting import OPERATORS, parsed, site_of
+from ....oracles.ordinary.operations import IN_PLACE, OVERLAP
+from ....oracles.ordinary.scopes import identifiers, rewritten
+from .cases import Case
+
+_SYNTAX = {name: kind for kind, (name, _) in OPERATORS.items()}
+
+
+def plainer_spellings(case: Case) -> Iterator[Case]:
+    """Yields the case with no write in place, with no operand used twice, with fewer arguments, and on scalars."""
+    if case.source is None or case.observation is None:
+        return
+    tree = parsed(case.source.read())
+    kernel, operations = kernel_in(tree), case.observation.all
+    statement = kernel.body[0]
+    if [each.arg for each in kernel.args.args] != [f"x{n}" for n in range(len(case.call.arguments))]:
+        return
+    if isinstance(statement, ast.AugAssign):
+        yield _with_body(case, tree, [ast.Return(ast.BinOp(statement.target, statement.op, statement.value))])
+    match statement:
+        case ast.Return(ast.Call(function, arguments, keywords)):
+            is_method = ast.unparse(function).startswith("x")
+            shorter = (
+                [(arguments, keywords[:-1])] if keywords else [(arguments[:-1], [])] * (len(arguments) > 1 - is_method)
+            )
+            yield from (_with_body(case, tree, [ast.Return(ast.Call(function, *each))]) for each in shorter)
+    if any(OVERLAP in each.layout for each in operations):
+        yield from _with_a_parameter_for_each_use(case, tree)
+    if len(operations) == 1 and operations[0].on_arrays and not operations[0].name.endswith(IN_PLACE):
+        yield from _on_the_wrong_element(case)
+
+
+def with_operation(case: Case, site: int, name: str) -> Case | None:
+    """Returns the case with another operation at a site, if the one there can be swapped for it."""
+    assert case.source is not None
+    tree = parsed(case.source.read())
+    node = next(each for each in ast.walk(tree) if site_of(each) == site)
+    syntax, ufunc = _SYNTAX.get(name), ufunc_named(name)
+    match node:
+        case ast.AugAssign(target, _, value) if syntax and issubclass(syntax, ast.operator):
+            return case.rewritten(lambda _: edited(tree, (node, ast.AugAssign(target, syntax(), value))))
+        case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]):
+            operands, keywords = [left, right], []
+        case ast.UnaryOp(_, operand):
+            operands, keywords = [operand], []
+        case ast.Call(ast.Attribute(owner), operands, keywords) if ast.unparse(owner) != "np":
+            new = ast.Call(ast.Attribute(owner, name), operands, keywords)
+            return case.rewritten(lambda _: edited(tree, (node, new)))
+        case ast.Call(ast.Name(), operands, keywords) if name.startswith("builtins."):
+            new = ast.Call(ast.Name(name.removeprefix("builtins.")), operands, keywords)
+            return case.rewritten(lambda _: edited(tree, (node, new)))
+        case ast.Call(_, operands, keywords) if operands:
+            pass
+        case _:
+            return None
+    if ufunc and (len(operands) < ufunc.nin or ufunc.nin == 1):
+        operands = operands[:1] * ufunc.nin
+    new = ast.Call(ast.Attribute(ast.Name("np"), name), operands, keywords)
+    if syntax and len(operands) == 2 and not keywords:
+        operator, (left, right) = syntax(), operands
+        new = (
+            ast.Compare(left, [operator], [right])
+            if isinstance(operator, ast.cmpop)
+            else ast.BinOp(left, operator, right)
+        )
+    imports = [] if "import numpy as np" in case.source.read() else ast.parse("import numpy as np").body
+    return case.rewritten(lambda _: ast.Module([*imports, *edited(tree, (node, new)).body], []))
+
+
+def _with_body(case: Case, tree: ast.Module, body: list[ast.stmt], values: list[object] | None = None) -> Case:
+    """Returns the case with another body, whose parameters are those of x0, x1 and so on that it uses."""
+    kernel, given = kernel_in(tree), values or case.call.values()
+    used = [n for n in range(len(given)) if f"x{n}" in identifiers(ast.Module(body, []))]
+    names = {f"x{old}": f"x{new}" for new, old in enumerate(used)}
+
+    def renamed(node: ast.AST) -> ast.AST | None:
+        return ast.Name(names[node.id], node.ctx) if isinstance(node, ast.Name) and node.id in names else None
+
+    body = rewritten(ast.Module(body, []), renamed).body
+    new = ast.FunctionDef(kernel.name, parameter_list(list(names.values())), body, kernel.decorator_list, None)
+    other = case.with_call(Call.of([given[n] for n in used]))
+    return other.rewritten(lambda _: edited(tree, (kernel, new)))
+
+
+def _with_a_parameter_for_each_use(case: Case, tree: ast.Module) -> Iterator[Case]:
+    values, seen = list(case.call.values()), set()
+    arrays = {f"x{n}": n for n, value in enumerate(values) if isinstance(value, np.ndarray)}
+
+    def change(node: ast.AST) -> ast.AST | None:
+        if not isinstance(node, ast.Name) or node.id not in arrays:
+            return None
+        if node.id not in seen:
+            return seen.add(node.id)
+        values.append(case.call.values()[arrays[node.id]])
+        return ast.Name(f"x{len(values) - 1}", node.ctx)
+
+    statement, *rest = kernel_in(tree).body
+    body = [rewritten(statement, change), *rest]
+    if len(values) > len(case.call.arguments):
+        yield _with_body(case, tree, body, values)
+
+
+def _on_the_wrong_element(case: Case) -> Iterator[Case]:
+    path = case.comparison.mismatches[0].path if case.comparison.differing else ""
+    values = case.call.values()
+    if path.startswith("result["):
+        index = tuple(ast.literal_eval(path.removeprefix("result")))
+        shape = np.broadcast_shapes(*map(np.shape, values))
+        if len(index) == len(shape):
+            scalars = [np.broadcast_to(x, shape)[index] if isinstance(x, np.ndarray) else x for x in values]
+            yield case.with_call(Call.of(scalars))
