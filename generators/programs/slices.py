@@ -18,6 +18,8 @@ from .sweeps import current_element, simple_body, term_with
 def _source(scope: Scope, *, writable: bool = False) -> tuple[list[t.Stmt], Array | None]:
     """An array to slice, after the statement that makes it if it is a new local one."""
     array = None if scope.choices.chance(0.15) else some_array(scope, writable=writable)
+    if array and scope.choices.chance(0.5):
+        array = max((each for each in scope.arrays() if each.writable >= writable), key=lambda each: len(each.dims))
     if array or not scope.allows(feat.Array.LOCAL) or not (dim := local_dim(scope)):
         return [], array
     array, made = new_local_array(scope, scope.some_type(), dim)

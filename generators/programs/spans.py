@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...oracles import tree as t
-from ...oracles.dtypes import BOOL, INT64, DType
+from ...oracles.dtypes import BOOL, INT64, UINT64, DType
 from ...oracles.promotion import is_whole, literal_value
 from ..features import vocabulary as feat
 from .constants import literal
@@ -96,7 +96,7 @@ def _bound(scope: Scope, dim: Dim, is_stop: bool) -> t.Expr:
         dtype = _bound_type(scope)
         value = bounded(scope, 2 * reach + 1 if dtype.is_signed else reach + 1)
         return convert(t.Binary("-", value, t.Literal(reach)) if dtype.is_signed else value, INT64, dtype)
-    return weak_operand(scope, _bound_type(scope), 0) if roll < 0.95 else t.Literal(choices.pick(_FAR))
+    return weak_operand(scope, _bound_type(scope), 0) if roll < 0.93 else _far(scope)
 
 
 def _step(scope: Scope) -> t.Expr:
@@ -112,7 +112,14 @@ def _step(scope: Scope) -> t.Expr:
     if roll < 0.95 and dtype is not BOOL and scope.allows(feat.op("or", dtype)):
         scope.spend()
         return t.Binary("|", weak_operand(scope, dtype, 0), literal(1, dtype))
-    return t.Literal(choices.pick(_FAR))
+    return _far(scope)
+
+
+def _far(scope: Scope) -> t.Expr:
+    """A constant that is past either end of any axis, and that a narrower or a signed type would wrap."""
+    if scope.choices.chance(0.4) and UINT64 in scope.policy.partners and scope.allows(feat.Rule.SLICE_CONVERSION):
+        return literal(scope.choices.pick((UINT64.max, 2**63)), UINT64)
+    return t.Literal(scope.choices.pick(_FAR))
 
 
 def _bound_type(scope: Scope) -> DType:

@@ -10,6 +10,7 @@ from samebits.harness.bench import data
 from samebits.harness.bench.workloads import find_workloads
 from samebits.harness.targets import TargetSettings
 from samebits.harness.targets.arm_registry import make_arm
+from samebits.harness.targets.base import Unsupported
 from samebits.harness.targets.foreign import cpython
 
 BASELINE, CPYTHON, NUMBA = (make_arm(name, TargetSettings()) for name in ("baseline", "cpython", "numba"))
@@ -57,12 +58,23 @@ def search(table: Array[Float64], wanted: Array[Float64], out: Array[Float64], f
     for j in range(len(out)):
         out[j] = table[0][j - 1] * weights[j % 3]
     found[0] = counts[0] + 100 * counts[1] + 10000 * counts[2]
+
+@guvectorize([], "(m,n),()->(n)")
+def windows(table: Array[Float64], k: int, out: Array[Float64]) -> None:
+    back = out[::-1]
+    for j in range(len(back)):
+        back[j] = table[1:, j][-1] + len(table[:k]) + table[k::-2, : UInt64(k)].shape[1]
+        for x in table[-1, j - 2 : k : k | 1]:
+            back[j] += x
 """
 RECIPE = """
 [narrow]
 values = { a = [-127, 127], b = [-99, 99] }
 [floats]
 values = { x = [-3.0, 3.0], n = [-60, 60] }
+[windows]
+values = { k = [-7, 7] }
+sizes = { m = 5, n = 4 }
 [search]
 layouts = ["transposed", "strided"]
 sizes = { m = 5, n = 4 }
@@ -88,6 +100,12 @@ def test_an_arm_gives_the_kernels_bits(tour, tmp_path, arm, name):
     call.run()
     call.deliver()
     assert not data.difference([each.name for each in workload.operands], expected, got)
+
+
+def test_the_baseline_takes_slices_and_lists_cannot(tour, tmp_path):
+    test_an_arm_gives_the_kernels_bits(tour, tmp_path, replace(BASELINE, care=2), "windows")
+    with pytest.raises(Unsupported, match="copy"):
+        cpython.source(tour[1]["windows"].kernel)
 
 
 def test_numba_gets_an_ordinary_kernel_with_no_cast_and_no_row_view():

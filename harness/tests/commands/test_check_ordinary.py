@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
-from samebits.harness.selection import Selection
+from samebits.harness.selection import Selection, is_ordinary
 from samebits.harness.tests.judge.ordinary.editing import Editing
 from samebits.harness.tests.reports.filing.github import FakeGitHub
 from samebits.harness.triage.ordinary.findings import _says_nothing
@@ -72,6 +72,19 @@ def test_a_file_that_is_valid_in_both_languages_is_checked_as_it_stands_on_given
     assert "--args" in samebits("check", "both.py", "--only-given")[1]["error"]
     [note] = Selection({project / "both.py": ["f"]}).rewritten_for([faulty])
     assert "faulty gets it rewritten" in note
+
+
+def test_a_file_that_slices_a_list_stays_ordinary_since_python_copies_it(project):
+    copying = "def f(x: int) -> int:\n    a = [1, 2]\n    a[:][0] = x\n    return a[0]\n"
+    files = {
+        "copying.py": (copying, True),
+        "calling.py": ("import copying\ndef g(x: int) -> int:\n    return copying.f(x)\n", True),
+        "marked.py": (f"import postyp\n{copying}", False),
+        "script.py": ("def f(x: int) -> int:\n    return x\nif __name__ == '__main__':\n    print([1][1:])\n", False),
+    }
+    for name, (text, expected) in files.items():
+        (project / name).write_text(text)
+        assert is_ordinary(project / name, has_arguments=False) is expected, name
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_every_form_and_every_operation_on_every_type_turns_up(fresh_features):
         "flow": "if while for-range for-each range-step break continue loop-else early-return assert conditional "
         "short-circuit chain walrus augmented tuple-assignment chained-assignment constant expression-statement",
         "call": "helper kernel recursive keyword default view",
-        "array": "local view row shape tuple-index negative-index",
+        "array": "local view row shape tuple-index negative-index slice slice-step",
         "layout": "reversed stepped fortran broadcast offset unaligned empty overlap",
     }
     floats, operations = (FLOAT32, FLOAT64), {*t.OPERATION_NAMES.values(), "neg", "abs", "min", "max"}

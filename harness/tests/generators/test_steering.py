@@ -38,6 +38,8 @@ def test_the_features_of_a_reduced_finding_are_few_and_narrow():
         ("a[0] += n", "store:Int16"),
         ("a[0] += n", "op:add:Int16"),
         ("y = a[-1]", "array:negative-index"),
+        ("y = len(a[1:])", "array:slice"),
+        ("y = len(a[::n])", "array:slice-step"),
         ("kernel(x, n, a=a)", "call:recursive"),
     ],
 )
@@ -50,7 +52,17 @@ def test_a_store_is_not_a_load():
 
 
 @pytest.mark.parametrize(
-    "pattern", ["op:sub:*", "type:Float64", "flow:for-range", "kind:guvectorize", "layout:reversed", "store:Float64"]
+    "pattern",
+    [
+        "op:sub:*",
+        "type:Float64",
+        "flow:for-range",
+        "kind:guvectorize",
+        "layout:reversed",
+        "store:Float64",
+        "array:slice",
+        "array:slice-step",
+    ],
 )
 def test_a_banned_feature_stays_out(fresh_features, pattern):
     avoid = frozenset({frozenset({pattern})})

@@ -19,7 +19,7 @@ from samebits.oracles.dtypes import INT32, INT64
 from samebits.oracles.nesting import deep_recursion
 from samebits.oracles.printer import print_expression, print_program
 from samebits.oracles.reader import read_text
-from samebits.oracles.tree import count_statements
+from samebits.oracles.tree import Span, count_statements, walk
 
 MATH = LibmMath()
 IMPORTS = "from postpyc import guvectorize, vectorize\nfrom postyp import *\n"
@@ -136,6 +136,24 @@ def kernel(table: Array[Int32], other: Array[Int32]) -> Int64:
     best = reduced(case_of(source, given), lambda each: differs(each, "ignored-strides")).best
     (operand,) = (each for each in best.inputs[0].arguments if each.shape)
     assert (operand.shape, operand.strides) == ((2,), (12,))
+
+
+def test_a_slice_keeps_only_the_part_that_the_fault_needs():
+    source = """
+def kernel(table: Array[Int64, Shape[None, None]], n: Int64) -> Int64:
+    view = table[1:, n:9:-1][::1]
+    return len(view[0, 1:]) + n
+"""
+
+    def has_a_falling_step(case):
+        return any(
+            isinstance(node, Span) and node.step and print_expression(node.step) == "-1" for node in walk(case.program)
+        )
+
+    given = contiguous_input([np.arange(12).reshape(3, 4), np.array(2)], [])
+    text = text_of(reduced(case_of(source, given), has_a_falling_step).best)
+    assert text.count("\n") == 2 and text.partition("\n")[2].count("::-1]") == 1, text
+    assert not any(character.isdigit() for character in text.partition("\n")[2].replace("-1", "")), text
 
 
 def test_names_and_control_flow_that_the_fault_needs_stay():

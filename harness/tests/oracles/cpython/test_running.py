@@ -1,6 +1,7 @@
 """Whole kernels under the oracle: against plain CPython, at its limits, and on invalid inputs."""
 
 import math
+import re
 import sys
 import types
 from dataclasses import replace
@@ -53,8 +54,10 @@ def as_ufunc(core, function):
 @pytest.mark.parametrize("check", RULE_CHECKS, ids=lambda check: check.name)
 def test_written_kernels_mean_what_they_mean_in_cpython(libm, check):
     stored = check.make()
-    case, names = stored.case(), {}
-    exec(stored.source, names)
+    case, names = stored.case(), {"array": np.array}
+    # A list's slice is a copy, so where a local array is sliced it is NumPy's.
+    source = re.sub(r"= (\[[^]]*\])", r"= array(\1)", stored.source) if check.rule == "local-slices" else stored.source
+    exec(source, names)
     for given, verdict in zip(case.inputs, judge(case, libm), strict=True):
         assert verdict.judged, verdict.reason
         got = native.call(as_ufunc(names[case.entry], case.function), case.function, given)
@@ -76,6 +79,11 @@ def gufunc_input(values, length=None):
         ("out[0] += 1", "the kernel reads an output before writing it"),
         ("for x in out: pass", "the kernel reads an output before writing it"),
         ("for i in range(0, 3, a[0]): pass", "the step of a range is 0"),
+        ("x = len(a[:: a[0]])", "the step of a slice is 0"),
+        ("out[0] = a[1:][2]", "an index is out of range"),
+        ("out[0] = a[1:][-3]", "an index is out of range"),
+        ("a[::-1][0] = 1", "the kernel stores to an input"),
+        ("for x in out[1:]: pass", "the kernel reads an output before writing it"),
         ("assert a[0], 'it\\'s \"0\"'", 'an assert failed: it\'s "0"'),
     ],
 )
