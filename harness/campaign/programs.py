@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +20,8 @@ from ..targets import Target
 from ..targets.base import BaseTarget, takes_functions
 from ..targets.outcomes import Outcome, Trouble
 from ..triage.ordinary.patterns import compiler_of, pattern_of
-from ..triage.records import Cause
+from ..triage.records import AnyFailure, Cause
+from ..triage.steps import failures_in
 from .plan import Item, Round, TargetSet, index_rounds
 
 # A program takes seconds to compile, and what it teaches should soon steer others.
@@ -55,13 +55,20 @@ class Programs:
         ]
 
 
-def lessons_from(judge: Judge, program: Program, judgement: Judgement) -> Iterator[Lesson]:
-    """Yields what the verdict on a program shows. A refused statement is found by compiling less."""
+def studied(judge: Judge, program: Program, judgement: Judgement) -> tuple[list[Lesson], list[AnyFailure]]:
+    """Returns what the verdict on a program teaches. If that is a refusal, also how the part that compiles fails."""
+    lessons, failures = [], []
     for name, verdict in judgement.verdicts.items():
         if verdict.judged and verdict.outcome is not Outcome.COMPILER_CRASH:
-            yield Lesson(name, frozenset().union(*program.features))
+            calls = (each.calls for each in program.statements if verdict.outcome is Outcome.AGREED)
+            lessons.append(Lesson(name, frozenset().union(*program.features), agreed=frozenset().union(*calls)))
         elif verdict.outcome is Outcome.UNSUPPORTED and judge.in_time:
-            yield _refusal(judge, judgement.targets[name], program)
+            count = _first_refused(judge, target := judgement.targets[name], program)
+            lessons.append(Lesson(name, frozenset().union(*program.features[:count]), program.features[count]))
+            if count > 1:
+                task = _task(program.first(count - 1))
+                failures += failures_in(task, *judge.judge_each([(task, [target])]))
+    return lessons, failures
 
 
 def program_rounds(
@@ -90,6 +97,8 @@ def avoided_on(target: BaseTarget, known: Sequence[Cause]) -> Avoid:
         models=tuple(each.model for each in target.departures if each.model),
         only_exact="fastmath" in target.reordering,
         one_shape=target.compiles_each_shape,
+        # Loops that are run in parallel are fused, as if no two arguments overlapped.
+        no_aliasing="parallel" in target.reordering,
     )
 
 
@@ -120,12 +129,14 @@ def _task(program: Program) -> FunctionTask:
     return FunctionTask(subject, program.calls, given=1, private=False, most_failures=_MOST_FAILURES)
 
 
-def _refusal(judge: Judge, target: Target, program: Program) -> Lesson:
-    """Bisects a refused program to the first statement that is refused. With none, it is the parameters that are."""
+def _first_refused(judge: Judge, target: Target, program: Program) -> int:
+    """Returns the number, from 1, of the first statement that is refused. It is 0 if the parameters are.
 
-    def is_refused(count: int) -> bool:
+    The search is from the end, since a refusal takes far less time than a compile.
+    """
+
+    def compiles(count: int) -> bool:
         got = judge.runner.compiled(target, _task(program.first(count)).subject, program.calls[0], target.run_seconds)
-        return isinstance(got, Trouble) and got.outcome is Outcome.UNSUPPORTED
+        return not (isinstance(got, Trouble) and got.outcome is Outcome.UNSUPPORTED)
 
-    count = bisect_left(range(len(program.statements)), True, key=is_refused)
-    return Lesson(target.name, frozenset().union(*program.features[:count]), program.features[count])
+    return next((count + 1 for count in reversed(range(len(program.statements))) if compiles(count)), 0)

@@ -54,8 +54,8 @@ class Slot:
         return [category for origin, category, _ in saved if (origin, category) not in again]
 
 
-# A target, the features that it compiled, and those of a statement that it refused.
-SavedLesson = tuple[str, list[str], list[str]]
+# The fields of a Lesson, in order.
+SavedLesson = tuple[str, list[str], list[str], list[str]]
 
 
 class SavedSlot(TypedDict):
@@ -111,9 +111,13 @@ class Schedule:
         self.kernels_closed += slot.kernels or 0
         for lesson in slot.lessons:
             # Only what is new is kept, so that a checkpoint stops growing.
-            new = lesson.accepted - accepted_in(each for each in self.lessons if each.target == lesson.target)
-            if new or lesson.refused:
-                self.lessons.append(replace(lesson, accepted=new))
+            earlier = [each for each in self.lessons if each.target == lesson.target]
+            accepted, agreed = (
+                lesson.accepted - accepted_in(earlier),
+                lesson.agreed.difference(*(x.agreed for x in earlier)),
+            )
+            if accepted or agreed or lesson.refused:
+                self.lessons.append(replace(lesson, accepted=accepted, agreed=agreed))
         if slot.ends_round:
             self._causes_after.append(causes)
             self._lessons_after.append(len(self.lessons))
@@ -165,8 +169,8 @@ class Schedule:
 
 
 def _saved(lessons: Iterable[Lesson]) -> list[SavedLesson]:
-    return [(each.target, sorted(each.accepted), sorted(each.refused)) for each in lessons]
+    return [(each.target, sorted(each.accepted), sorted(each.refused), sorted(each.agreed)) for each in lessons]
 
 
 def _restored(rows: Iterable[SavedLesson]) -> list[Lesson]:
-    return [Lesson(target, frozenset(accepted), frozenset(refused)) for target, accepted, refused in rows]
+    return [Lesson(target, *map(frozenset, sets)) for target, *sets in rows]

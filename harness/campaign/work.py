@@ -25,7 +25,7 @@ from ..triage.steps import discover, failures_in, trace
 from ..workers.clock import COMPARE, EXPLAIN, GENERATE, TOOLS
 from ..workers.dispatch import OUT_OF_TIME
 from .plan import Chunk, Item, TargetSet
-from .programs import lessons_from
+from .programs import studied
 from .tally import Tally
 
 _REDUCTION_SECONDS = 30.0
@@ -83,9 +83,9 @@ def judge_chunk(
                 results += judgement.results
                 for call in () if judgement.failures else item.scratch:
                     call.discard()
-                result.failures += [PendingFailure(item.origin, each) for each in failures_in(item.task, judgement)]
-                if item.program:
-                    result.lessons += lessons_from(judge, item.program, judgement)
+                lessons, more = studied(judge, item.program, judgement) if item.program else ([], [])
+                result.lessons += lessons
+                result.failures += [PendingFailure(item.origin, x) for x in (*failures_in(item.task, judgement), *more)]
             if judged:
                 result.tally.kernels -= len(judged) - 1
                 verdicts = {name: verdict for _, judgement in judged for name, verdict in judgement.verdicts.items()}

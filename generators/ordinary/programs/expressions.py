@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ...choices import Choices, Weights
 from .functions import ROWS, Row, Sort
-from .rules import Invalid, require
+from .rules import LARGEST_EXPONENT, Invalid, require
 
 # The subscripts of one axis, in families whose members select equally many elements. `I` and `N` are variables.
 _WHOLE, _SHORTER, _ELEMENT = (
@@ -20,47 +20,70 @@ _WHOLE, _SHORTER, _ELEMENT = (
     ("1:", ":-1", "1:", ":-1", ":0:-1", "-2::-1"),
     ("0", "-1", "1", "I", "I"),
 )
-_WINDOW = (":N", "I:I + N", "I + 1:I + 1 + N", "1:N + 1", "-N:")
+_WINDOW = (":N", "I:I + N", "I:I + N", "I + 1:I + 1 + N", "I + 1:I + 1 + N", "1:N + 1", "N:2 * N", "-N:")
+_ANY = ("I:", ":I", "I::-1", "N:I:-1", "-9:9", "I:N", "I::N", ":I:-N", "9:-9:-2", "N::I")
 _FAMILIES = Weights(
     [
-        *((_WHOLE, 4), (_SHORTER, 5), (_ELEMENT, 4), (_WINDOW, 3)),
+        *((_WHOLE, 4), (_SHORTER, 4), (_ELEMENT, 4), (_WINDOW, 4)),
         *((("1:-1", "2:", ":-2"), 1.5), (("::2", "::-2"), 1.5), (("1::2", ":-1:2"), 1), (("N:", ":-N"), 1)),
-        *((("::N", "::-N"), 0.5), (("I:", ":I", "I::-1", "N:I:-1", "-9:9", "I:N"), 1)),
+        *((("1:3", "2:4", "-2:", "-3:-1", "3:1:-1"), 1.5), (("::N", "::-N"), 0.5), (_ANY, 1.5)),
     ]
 )
 ARITHMETIC = Weights({"+": 6, "-": 5, "*": 6, "/": 2, "//": 1.5, "%": 1.5}.items())
 BITWISE = ("&", "|", "^")
 _COMPARISONS = (">", "<", ">=", "<=", "==", "!=")
 _DTYPES = ("float64", "int64", "float32", "int32", "bool_", "int8", "uint8", "int16", "uint32", "uint64", "complex128")
-_VALUES = Weights((row, row.weight) for row in ROWS if row.sort is not Sort.WRITES)
-_NESTED_SHARE = 0.2
+# A list, since a weighted choice from one byte could not reach every row.
+VALUES = [row for row in ROWS if row.sort is not Sort.WRITES for _ in range(round(row.weight * 5))]
+_NESTED_SHARE = 0.15
+# A call that has already agreed is drawn again, up to so many times.
+_REDRAWS = 2
+_SCALAR_OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "**", "**", "<", "==", ">=", "&", "|", "^", "<<", ">>")
+_SCALAR_FUNCTIONS = (
+    *("min({0}, {1})", "max({0}, {1})", "abs({0})", "int({0})", "float({0})", "bool({0})"),
+    *("round({0})", "round({0}, 1)", "round({0}, -1)", "(-{0})", "(~{0})", "{2}({0})"),
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Expression:
-    """`text` can be an operand as it stands. A subscript has the `shape` of its variable, and each axis's family."""
+    """`text` can be an operand as it stands. A subscript has the `shape` of its variable, and the `parts` for its
+    axes, each from one of the `families`."""
 
     text: str
     value: Any
     shape: tuple[int, ...] = ()
     families: tuple[Sequence[str], ...] = ()
+    parts: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.text
 
 
+@dataclass(slots=True)
 class Writer:
-    """Writes expressions in the `variables`. `index` and `count` name small integers. Any method may raise Invalid."""
+    """Writes expressions in the `variables`. `index` and `count` name small integers. Any method may raise Invalid.
 
-    def __init__(self, choices: Choices, variables: Mapping[str, Any], index: str = "i", count: str = "n") -> None:
-        self.choices, self.variables, self.index, self.count = choices, variables, index, count
-        self._depth = 0
+    `calls` gets each row's call that is written, with its subject's dtype. Those not among `agreed` are favoured.
+    """
+
+    choices: Choices
+    variables: Mapping[str, Any]
+    index: str = "i"
+    count: str = "n"
+    agreed: Set[str] = frozenset()
+    calls: list[str] = field(default_factory=list)
+    may_nest: bool = True
+
+    def also(self, **variables: Any) -> Writer:
+        """Returns a writer that has more variables."""
+        return replace(self, variables={**self.variables, **variables})
 
     def of(self, text: str) -> Expression:
         try:
             with warnings.catch_warnings(action="ignore"):
                 return Expression(text, eval(text, {"np": np}, self.variables))
-        except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError) as error:
+        except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, MemoryError) as error:
             raise Invalid(text) from error
 
     def names(self, fits: Callable[[np.ndarray], object] = lambda _: True) -> list[str]:
@@ -86,8 +109,12 @@ class Writer:
             ]
         return self._subscript(base.text, families)
 
-    def _subscript(self, name: str, families: Sequence[Sequence[str]]) -> Expression:
-        parts = [self.choices.pick(family).replace("I", self.index).replace("N", self.count) for family in families]
+    def _subscript(self, name: str, families: Sequence[Sequence[str]], fixed: Sequence[str] = ()) -> Expression:
+        """Returns a subscript with a part from each family. Its single indices are those of `fixed`, if any."""
+        chosen = tuple(
+            fixed[axis] if fixed and family is _ELEMENT else self._part(family) for axis, family in enumerate(families)
+        )
+        parts = list(chosen)
         while len(parts) > 1 and parts[-1] == ":":
             parts.pop()
         if len(parts) > 1 and self.choices.chance(0.15):
@@ -96,14 +123,22 @@ class Writer:
             text = f"{name}{first}{', '.join(parts[1:])}]"
         else:
             text = f"{name}[{', '.join(parts)}]"
-        return Expression(text, self.of(text).value, self.variables[name].shape, tuple(families))
+        return Expression(text, self.of(text).value, self.variables[name].shape, tuple(families), chosen)
+
+    def _part(self, family: Sequence[str]) -> str:
+        return self.choices.pick(family).replace("I", self.index).replace("N", self.count)
+
+    def view_of_view(self) -> Expression:
+        inner = self.view(self.variable())
+        parts = [self._part(self.choices.weighted(_FAMILIES)) for _ in range(self.choices.between(1, inner.value.ndim))]
+        if self.choices.chance(0.4):
+            parts.insert(self.choices.between(0, len(parts)), self.choices.pick(("None", "None", "...")))
+        return self.of(f"{inner}{'.T' * self.choices.chance(0.2)}[{', '.join(parts)}]")
 
     def array(self, rank: int | None = None, kinds: str = "biufc") -> Expression:
         """Returns an operand: a variable, a view of one, or at times a whole expression."""
-        if not self._depth and self.choices.chance(_NESTED_SHARE):
-            self._depth += 1
-            made = self.expression()
-            self._depth -= 1
+        if self.may_nest and self.choices.chance(_NESTED_SHARE):
+            made = replace(self, may_nest=False).expression()
             if (
                 isinstance(made.value, np.ndarray)
                 and rank in (None, made.value.ndim)
@@ -114,16 +149,18 @@ class Writer:
             wide = {"f": "float64", "i": "int64", "c": "complex128"}[kinds[0]]
             return self.of(f"{self.array(rank)}.astype(np.{wide})")
         base = self.variable(lambda array: array.ndim >= (rank or 1) and array.dtype.kind in kinds)
-        if rank not in (None, base.value.ndim) or self.choices.chance(0.35):
+        if rank not in (None, base.value.ndim) or self.choices.chance(0.3):
             return self.view(base, rank)
         return self.of(f"{base}.T") if base.value.ndim > 1 and self.choices.chance(0.12) else base
 
     def like(self, other: Expression) -> Expression:
         """Returns an array of the same shape. For a subscript it is often another part of the same variable."""
+        require(isinstance(other.value, np.ndarray), "a scalar has no shape")
         if other.families:
             own = other.text.partition("[")[0]
             name = self.choices.pick([own, *self.names(lambda array: array.shape == other.shape)])
-            return self._subscript(name, other.families)
+            # An axis that is fixed is often fixed alike, so that the two parts lie in one row or column.
+            return self._subscript(name, other.families, other.parts if self.choices.chance(0.5) else ())
         shape = other.value.shape
         options = [f"{other}[::-1]", *2 * self.names(lambda array: array.shape == shape)]
         options += [f"{name}.T" for name in self.names(lambda array: array.ndim > 1 and array.shape == shape[::-1])]
@@ -133,11 +170,11 @@ class Writer:
     def beside(self, other: Expression) -> Expression:
         """Returns a scalar, or an array that broadcasts to the shape of `other`."""
         share = self.choices.fraction()
-        if share < 0.5:
+        if share < 0.5 and isinstance(other.value, np.ndarray):
             return self.like(other)
-        if share < 0.75 or other.value.ndim < 2:
-            return self.scalar(other.value.dtype)
-        part = self.choices.pick(("[0]", "[-1:]", "[..., :1]", "[..., 0][..., None]", f"[{self.index}][None]"))
+        if share < 0.75 or np.ndim(other.value) < 2:
+            return self.scalar(np.asarray(other.value).dtype)
+        part = self.choices.pick(("[0]", "[-1:]", "[:, :1]", "[:, 0][:, None]", f"[{self.index}][None]"))
         rows = self.names(lambda array: array.shape == other.value.shape[1:])
         return self.of(self.choices.pick([f"{self.like(other)}{part}", *rows]))
 
@@ -146,11 +183,12 @@ class Writer:
         left = other if self.choices.chance(0.5) else self.like(other)
         return self.of(f"({left} {self.choices.pick(_COMPARISONS)} {self.beside(left)})")
 
-    def indices(self, other: Expression) -> Expression:
-        """Returns integers that can index the first axis."""
-        options = ["np.array([1, 0])", "np.array([-1, 0, 1])", f"np.arange(0, len({other}), 2)"]
-        options += [f"np.arange(len({other}))[::-1]", f"np.array([{self.index}, -2])"]
-        options += [f"({name} % len({other}))" for name in self.names(lambda array: array.dtype.kind in "iu")]
+    def indices(self, other: Expression, axis: int = 0) -> Expression:
+        """Returns integers that can index an axis."""
+        side = f"{other}.shape[{axis}]" if axis else f"len({other})"
+        options = ["np.array([1, 0])", "np.array([-1, 0, 1])", f"np.arange(0, {side}, 2)", f"np.arange({side})[::-1]"]
+        options += [f"np.array([{self.index}, -2])", "np.array([[0, 2], [1, -1]])"]
+        options += [f"({name} % {side})" for name in self.names(lambda array: array.dtype.kind in "iu")]
         return self.of(self.choices.pick(options))
 
     def element(self) -> Expression:
@@ -161,7 +199,9 @@ class Writer:
         """Returns a literal, a variable or an element. A literal is often of the kind of the dtype `beside` it."""
         share, is_float = self.choices.fraction(), beside is None or beside.kind in "fc" or self.choices.chance(0.2)
         if share < 0.45:
-            literal = self.choices.pick((2, 0.5, 1, 2.0, -1.5, 0.25, 0.0, -3) if is_float else (2, 1, 3, 0, -1, -2, 7))
+            literal = self.choices.pick(
+                (2, 0.5, 1, 2.0, -1.5, 0.25, 0.0, -3) if is_float else (2, 1, 3, 0, -1, -2, 4, 10)
+            )
             is_typed = beside is not None and beside.kind != "b" and self.choices.chance(0.25)
             return self.of(f"np.{beside}({literal})" if is_typed else f"({literal})" if literal < 0 else str(literal))
         if share < 0.8:
@@ -185,7 +225,7 @@ class Writer:
         made = left
         for _ in range(self.choices.pick((1, 1, 2, 2, 3))):
             if self.choices.chance(0.15):
-                forms = ("(-{})", "({} ** 2)", "({} ** 3)", "abs({})")
+                forms = ("(-{})", "({} ** 2)", "({} ** 3)", "abs({})", f"({{}} ** {self.count})", "({} > 0)")
                 forms += ("(~{})", "({} << 1)", "({} >> 1)") * (made.value.dtype.kind in "biu")
                 made = self.of(self.choices.pick(forms).format(made))
             else:
@@ -194,43 +234,63 @@ class Writer:
         return made
 
     def scalar_arithmetic(self, left: Expression | None = None) -> Expression:
-        left = left or (self.scalar() if self.choices.chance(0.3) else self.element())
+        left = left or (self.element() if self.choices.chance(0.3) else self.scalar(np.dtype(int)))
         right = self.scalar(np.asarray(left.value).dtype)
-        forms = (
-            *[f"({{0}} {self.operator(left)} {{1}})"] * 8,
-            *("min({0}, {1})", "max({0}, {1})", "abs({0})", "int({0})", "float({0})", "round({0})", "(-{0})"),
-            *("({0} < {1})", f"({{0}} ** {self.index})", f"({{0}} ** {self.count})", f"({{0}} ** -{self.count})"),
-        )
-        return self.of(self.choices.pick(forms).format(left, right))
+        if self.choices.chance(0.3):
+            return self.of(self.choices.pick(_SCALAR_FUNCTIONS).format(left, right, self._operand("dtype", None)))
+        if self.choices.chance(0.3):
+            right = self.of(f"(-{self.count})")
+        operator = self.choices.pick(_SCALAR_OPERATORS)
+        require(operator not in ("**", "<<") or abs(right.value) <= LARGEST_EXPONENT, "a huge integer")
+        return self.of(f"({left} {operator} {right})")
 
     def selection(self, base: Expression) -> Expression:
-        """Returns a subscript of `base` with a mask or with arrays of indices."""
-        forms: list[Callable[[], str]] = [lambda: str(self.mask(base)), lambda: str(self.indices(base))]
-        if base.value.ndim > 1:
-            column, row = self.of(f"{base}[:, 0]"), self.of(f"{base}[0]")
-            forms += [
-                lambda: str(self.mask(column)),
-                lambda: f":, {self.choices.pick((self.mask, self.indices))(row)}",
-                lambda: f"{self.indices(base)}, {self.choices.pick(('1:', '0', '::-1', 'np.array([0, 1])'))}",
-            ]
-        return self.of(f"{base}[{self.choices.pick(forms)()}]")
+        """Returns a subscript of `base` in which at least one axis has a mask or an array of indices."""
+        if self.choices.chance(0.2):
+            return self.of(f"{base}[{self.mask(base)}]")
+        axes = base.value.ndim
+        chosen = self.choices.sample(range(axes), 2 if self.choices.chance(0.25) else 1)
+        parts = []
+        for axis in range(self.choices.between(max(chosen) + 1, axes)):
+            if axis not in chosen:
+                parts.append(self._part(self.choices.weighted(_FAMILIES)))
+            elif self.choices.chance(0.4):
+                line = ", ".join(":" if each == axis else "0" for each in range(axes))
+                parts.append(self.mask(self.of(f"{base}[{line}]") if axes > 1 else base).text)
+            else:
+                parts.append(self.indices(base, axis).text)
+        return self.of(f"{base}[{', '.join(parts)}]")
 
-    def call(self, row: Row) -> str:
-        """Returns a call of a function of the table, with its holes filled."""
-        arrays: list[Expression] = []
+    def call(self, rows: Sequence[Row]) -> str:
+        """Returns a call of one of the rows, with its holes filled."""
+        draws = (self._filled(self.choices.pick(self.choices.pick(rows).calls)) for _ in range(_REDRAWS + 1))
+        text, key = next(draws)
+        while key in self.agreed and (other := next(draws, None)):
+            text, key = other
+        self.calls.append(key)
+        return text
+
+    def _filled(self, call: str) -> tuple[str, str]:
+        """Returns a call with its holes filled, and what it counts as among `calls`."""
+        subjects: list[Expression] = []
 
         def fill(hole: re.Match[str]) -> str:
-            made = self._operand(hole[1], arrays[0] if arrays else None)
-            if isinstance(made, Expression) and isinstance(made.value, np.ndarray):
-                arrays.append(made)
+            made = self._operand(hole[1], subjects[0] if subjects else None)
+            if isinstance(made, Expression) and (hole[1] == "u" or isinstance(made.value, np.ndarray)):
+                subjects.append(made)
             return str(made)
 
-        return re.sub(r"\{(\w+)\}", fill, self.choices.pick(row.calls))
+        text = re.sub(r"\{(\w+)\}", fill, call)
+        return text, f"{call} {np.asarray(subjects[0].value).dtype if subjects else ''}"
 
     def _operand(self, hole: str, subject: Expression | None) -> Expression | str:
         match hole, subject:
             case (("x" | "v" | "w" | "m"), _):
                 return self.array({"x": None, "m": 2}.get(hole, 1))
+            case "u", _:
+                return self.element() if self.choices.chance(0.15) else self.array()
+            case "flag", _:
+                return self.choices.pick(("False", "True"))
             case (("f" | "i" | "z"), _):
                 return self.array(kinds={"f": "f", "i": "iu", "z": "c"}[hole])
             case "square", _:
@@ -244,7 +304,7 @@ class Writer:
             case "dtype", _:
                 return f"np.{self.choices.pick(_DTYPES)}"
             case "axis", Expression(value=value):
-                return str(self.choices.pick([*range(value.ndim), -1]))
+                return str(self.choices.pick([*range(value.ndim), *range(-value.ndim, 0)]))
             case "t", Expression(value=value):
                 fitting = self.names(lambda array: array.ndim < 3 and array.shape[:1] == value.shape[-1:])
                 return self.of(self.choices.pick([f"{self.like(subject)}.T", *fitting]))
@@ -255,14 +315,14 @@ class Writer:
 
     def expression(self) -> Expression:
         share = self.choices.fraction()
-        if share < 0.17:
+        if share < 0.12:
             return self.arithmetic(self.array())
-        if share < 0.27:
+        if share < 0.16:
             return self.view(self.variable())
-        if share < 0.35:
+        if share < 0.19:
+            return self.view_of_view()
+        if share < 0.26:
             return self.selection(self.array())
-        if share < 0.38:
+        if share < 0.28:
             return self.mask(self.array())
-        if share < 0.44:
-            return self.scalar_arithmetic()
-        return self.of(self.call(self.choices.weighted(_VALUES)))
+        return self.of(self.call(VALUES))

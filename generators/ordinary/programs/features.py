@@ -5,16 +5,17 @@ As in `features/vocabulary.py`, whose flows and layouts these join, a feature's 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 from functools import partial
+from itertools import zip_longest
 from types import MethodDescriptorType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....oracles.ordinary.operations import INDEX, STORE
+from ....oracles.ordinary.operations import IN_PLACE, INDEX, STORE
 from ...features.vocabulary import Untyped
 
 
@@ -24,6 +25,7 @@ class Form(Enum):
     PRANGE = "prange"
     REBIND = "rebind"  # a variable is assigned again
     REBIND_IN_BLOCK = "rebind-in-block"
+    FLAT = "flat"  # an array's `.flat`
     RETYPE_IN_BLOCK = "retype-in-block"  # a scalar's type depends on the path taken
 
     def __init__(self, word: str) -> None:
@@ -47,12 +49,19 @@ class Trait(StrEnum):
     FORTRAN = "fortran"
     STRIDED = "strided"
     MIXED = "mixed"  # its arrays have different dtypes
+    BROADCAST = "broadcast"  # it stretches an axis of length 1
     METHOD = "method"
+    FUNCTION = "function"  # `np.sum(a)`, and not `a.sum()`
     BUILTIN = "builtin"  # `abs(a)`, and not `np.abs(a)`
     NEW_AXIS = "newaxis"
     ELLIPSIS = "ellipsis"
     STEP = "step"
     NEGATIVE_STEP = "negative-step"
+    # Where an array came from. To a compiler that is lazy, each is a type of its own.
+    VIEW = "view"
+    TRANSPOSED = "transposed"
+    SELECTED = "selected"
+    COMPUTED = "computed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +90,13 @@ class Parameter:
         return f"param:{self.kind}"
 
 
+class Origin(NamedTuple):
+    """Where an array came from. These are looked up by `id`, so the array is kept alive."""
+
+    trait: Trait
+    array: np.ndarray
+
+
 Feature = Untyped | Form | Use | Parameter
 
 _KINDS = {"b": Trait.BOOL, "i": Trait.INT, "u": Trait.UINT, "f": Trait.FLOAT, "c": Trait.COMPLEX}
@@ -91,25 +107,59 @@ def texts(features: Iterable[Feature]) -> frozenset[str]:
     return frozenset(feature.text for feature in features)
 
 
-def uses_of(name: str, operands: Sequence[Any], function: Callable[..., Any]) -> Iterator[Use]:
+def uses_of(
+    name: str, operands: Sequence[Any], function: Callable[..., Any], origins: Mapping[int, Origin]
+) -> Iterator[Use]:
     """Yields the features of one operation. A subscript with arrays is another operation, whose operand 1 they are."""
     called, keywords = (function.func, function.keywords) if isinstance(function, partial) else (None, {})
-    is_builtin = called is abs and isinstance(operands[0], np.ndarray)
-    whole = [Trait.METHOD] * isinstance(called, MethodDescriptorType) + [Trait.BUILTIN] * is_builtin
-    numbered = list(enumerate(operands))
+    whole = []
+    if isinstance(called, MethodDescriptorType):
+        whole.append(Trait.METHOD)
+    elif called is abs and isinstance(operands[0], np.ndarray):
+        whole.append(Trait.BUILTIN)
+    elif called is getattr(np, name, ...) and hasattr(np.ndarray, name):
+        whole.append(Trait.FUNCTION)
+    numbered, arrays = list(enumerate(operands)), _arrays(operands)
     if name in (INDEX, STORE):
-        parts = operands[1] if type(operands[1]) is tuple else (operands[1],)
-        arrays = [part for part in parts if isinstance(part, np.ndarray)]
+        arrays = _arrays(parts := _parts(operands[1]))
         if arrays:
             name += " by mask" if arrays[0].dtype == bool else " by array" + "s" * (len(arrays) > 1)
         numbered[1:2] = [(1, array) for array in arrays]
         whole += _index_traits(parts)
-    elif len({each.dtype for each in operands if isinstance(each, np.ndarray)}) > 1:
-        whole.append(Trait.MIXED)
+    else:
+        whole += [Trait.MIXED] * (len({each.dtype for each in arrays}) > 1)
+        whole += [Trait.BROADCAST] * (is_ufunc(name) and _stretches(arrays))
     yield Use(name)
     yield from (Use(name, trait=trait) for trait in whole)
     yield from (Use(name, keyword=keyword) for keyword in keywords)
     yield from (Use(name, number, trait) for number, operand in numbered for trait in _traits(operand))
+    yield from (Use(name, number, origins[id(x)].trait) for number, x in numbered if id(x) in origins)
+
+
+def origin_of(name: str, operands: Sequence[Any], result: np.ndarray) -> Origin | None:
+    if name == INDEX:
+        return Origin(Trait.SELECTED if _arrays(_parts(operands[1])) else Trait.VIEW, result)
+    if name in ("T", "transpose"):
+        return Origin(Trait.TRANSPOSED, result)
+    return Origin(Trait.COMPUTED, result) if is_ufunc(name) else None
+
+
+def is_ufunc(name: str) -> bool:
+    """Whether an operation works element by element, in place or not."""
+    ufunc = getattr(np, name.removesuffix(IN_PLACE), None)
+    return isinstance(ufunc, np.ufunc) and not ufunc.signature
+
+
+def _arrays(values: Iterable[Any]) -> list[np.ndarray]:
+    return [each for each in values if isinstance(each, np.ndarray)]
+
+
+def _parts(index: Any) -> tuple[Any, ...]:
+    return index if type(index) is tuple else (index,)
+
+
+def _stretches(arrays: Sequence[np.ndarray]) -> bool:
+    return any(len(set(sides) - {None}) > 1 for sides in zip_longest(*(each.shape[::-1] for each in arrays)))
 
 
 def _index_traits(parts: Sequence[Any]) -> list[Trait]:

@@ -11,14 +11,17 @@ from ....oracles.ordinary.calls import Call
 from ...choices import Choices, RandomChoices
 from .expressions import Writer
 from .features import Form, texts
-from .inputs import choose_signature, inputs_of, inputs_of_one_shape
+from .inputs import Signature, choose_signature, inputs_of
 from .rules import Invalid
 from .running import State, Step, try_statement
-from .statements import Statement, write_statement
+from .statements import Kind, Statement, any_statement, long_sum, plain_call, scalar_assignment
 from .steering import Avoid
 
-_FEWEST_STATEMENTS, _MOST_STATEMENTS, _ATTEMPTS = 3, 7, 60
-_EDGE_SHARE = 0.25
+_FEWEST_STATEMENTS, _MOST_STATEMENTS, _ATTEMPTS = 3, 6, 20
+# These are added to each program, since they take a compiler next to no time.
+_SCALAR_STATEMENTS = 3
+# The share of programs that are only calls on the parameters. Edge values reach those, and few rules drop them.
+_PLAIN_CALLS_SHARE = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +35,6 @@ class Program:
     statements: tuple[Statement, ...]
     features: tuple[frozenset[str], ...]
     calls: tuple[Call, ...]
-    has_edges: bool = False
     hidden: frozenset[str] = frozenset()
 
     @property
@@ -64,36 +66,52 @@ def generate_from(choices: Choices, avoid: Avoid) -> Program:
     seed = choices.below(2**24)
     avoid = avoid.for_one_program(RandomChoices(f"{seed} steering"))
     signature = choose_signature(choices, avoid.refused)
-    has_edges = choices.chance(_EDGE_SHARE) and not avoid.only_exact
-    inputs = (inputs_of_one_shape if avoid.one_shape else inputs_of)(RandomChoices(seed), signature, has_edges)
-    states: Sequence[State] = [State(Call.of(each), dict(zip(signature.names, each, strict=True))) for each in inputs]
+    states: Sequence[State] = [
+        State(Call.of(arguments), dict(zip(signature.names, arguments, strict=True)), need, has_edges)
+        for arguments, need, has_edges in inputs_of(RandomChoices(seed), signature, avoid)
+    ]
     steps: list[Step] = []
-    wanted = choices.between(_FEWEST_STATEMENTS, _MOST_STATEMENTS)
-    for _ in range(_ATTEMPTS):
-        if step := choices.part(lambda states=states: _attempt(choices, steps, states, avoid, has_edges)):
+    for kind in _kinds(choices, signature):
+        if step := _valid_step(choices, kind, steps, states, avoid):
             steps.append(step)
             states = step.states
-        if len(steps) == wanted:
-            break
     statements = tuple(step.statement for step in steps)
     features = (texts(signature.features), *(step.features for step in steps))
     # A compiler treats a temporary otherwise if it is not returned.
     hidden = frozenset(name for name in _read_later(statements) if choices.chance(0.4))
-    return Program(tuple(signature.names), statements, features, tuple(x.call for x in states), has_edges, hidden)
+    return Program(tuple(signature.names), statements, features, tuple(state.call for state in states), hidden)
 
 
-def _attempt(
-    choices: Choices, steps: Sequence[Step], states: Sequence[State], avoid: Avoid, has_edges: bool
+def _kinds(choices: Choices, signature: Signature) -> list[Kind]:
+    """Returns the kind of each statement."""
+    count = choices.between(_FEWEST_STATEMENTS, _MOST_STATEMENTS)
+    if signature.is_long:
+        return [long_sum] * count
+    if choices.chance(_PLAIN_CALLS_SHARE):
+        return [plain_call] * count
+    kinds: list[Kind] = [any_statement] * count
+    for _ in range(_SCALAR_STATEMENTS):
+        kinds.insert(choices.below(len(kinds)), scalar_assignment)
+    return kinds
+
+
+def _valid_step(
+    choices: Choices, kind: Kind, steps: Sequence[Step], states: Sequence[State], avoid: Avoid
 ) -> Step | None:
     # A compiler gives a scalar of two types a third, which would spread to whatever is computed from it.
     unsteady = {x for step in steps if Form.RETYPE_IN_BLOCK in step.statement.features for x in step.statement.results}
-    variables = {name: value for name, value in states[0].variables.items() if name not in unsteady}
-    try:
-        statement = write_statement(Writer(choices, variables), f"v{len(steps)}")
-    except Invalid:
-        return None
-    states = [replace(state, variables={name: state.variables[name] for name in variables}) for state in states]
-    return try_statement(statement, states, avoid, has_edges)
+    names = [name for name in states[0].variables if name not in unsteady]
+    states = [replace(state, variables={name: state.variables[name] for name in names}) for state in states]
+
+    def attempt() -> Step | None:
+        writer = Writer(choices, states[0].variables, agreed=avoid.agreed)
+        try:
+            statement = kind(writer, f"v{len(steps)}")
+        except Invalid:
+            return None
+        return try_statement(replace(statement, calls=frozenset(writer.calls)), states, avoid)
+
+    return next(filter(None, (choices.part(attempt) for _ in range(_ATTEMPTS))), None)
 
 
 def _read_later(statements: Sequence[Statement]) -> list[str]:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...choices import Weights
 from ...features.vocabulary import Call, Flow
-from .expressions import Expression, Writer
+from .expressions import VALUES, Expression, Writer
 from .features import Feature, Form
-from .functions import ROWS, Sort
+from .functions import ROWS, Row, Sort
 from .rules import require
 
 _WRITERS = [row for row in ROWS if row.sort is Sort.WRITES]
+_SUMS = [row for row in ROWS if row.sort is Sort.SUMS]
 _REBINDING = (Form.REBIND, Form.REBIND_IN_BLOCK)
 
 
@@ -23,18 +24,37 @@ _REBINDING = (Form.REBIND, Form.REBIND_IN_BLOCK)
 class Statement:
     """`results` are the variables that it sets, and `helper` is the text of a function that it needs.
 
-    `features` are those of its form. Those of its operations show only when it runs.
+    `features` are those of its form. Those of its operations show only when it runs. `calls` are the Writer's.
     """
 
     text: str
     results: tuple[str, ...] = ()
     features: tuple[Feature, ...] = ()
     helper: str = ""
+    calls: frozenset[str] = frozenset()
 
 
-def write_statement(writer: Writer, name: str) -> Statement:
-    """Returns a statement whose new variables begin with `name`. Raises Invalid if it is seen not to fit."""
+# Returns a statement whose new variables begin with a name. Raises Invalid if it is seen not to fit.
+Kind = Callable[[Writer, str], Statement]
+
+
+def any_statement(writer: Writer, name: str) -> Statement:
     return writer.choices.weighted(_KINDS)(writer, name)
+
+
+def scalar_assignment(writer: Writer, name: str) -> Statement:
+    return Statement(f"{name} = {writer.scalar_arithmetic()}", (name,))
+
+
+def plain_call(writer: Writer, name: str, rows: Sequence[Row] = VALUES) -> Statement:
+    """Returns one call, whose operands are parameters or views of them."""
+    parameters = {each: value for each, value in writer.variables.items() if not each.startswith(name[0])}
+    return Statement(f"{name} = {replace(writer, variables=parameters, may_nest=False).call(rows)}", (name,))
+
+
+def long_sum(writer: Writer, name: str) -> Statement:
+    """Returns a sum or its like. Other statements might take too long on long arrays."""
+    return plain_call(writer, name, _SUMS)
 
 
 def _block(header: str, *lines: str) -> str:
@@ -56,7 +76,7 @@ def _written(writer: Writer) -> Expression:
 
 def _store(writer: Writer, _: str) -> Statement:
     target = writer.view(_written(writer))
-    value = writer.like(target) if writer.choices.chance(0.4) else _fitting(writer, target)
+    value = writer.like(target) if writer.choices.chance(0.6) else _fitting(writer, target)
     return Statement(f"{target} = {value}")
 
 
@@ -76,12 +96,12 @@ def _scatter(writer: Writer, _: str) -> Statement:
 
 def _writing_call(writer: Writer, _: str) -> Statement:
     if writer.choices.chance(0.5):
-        return Statement(writer.call(writer.choices.pick(_WRITERS)))
+        return Statement(writer.call(_WRITERS))
     target = _written(writer)
     target = writer.view(target) if writer.choices.chance(0.6) else target
     if writer.choices.chance(0.3):
         return Statement(f"{target}.sort()")
-    ufunc = writer.choices.pick(("add", "subtract", "multiply"))
+    ufunc = writer.choices.pick(("add", "subtract", "multiply", "maximum", "floor_divide"))
     return Statement(f"np.{ufunc}({writer.like(target)}, {writer.beside(target)}, {target})")
 
 
@@ -122,7 +142,7 @@ def _rebinding(writer: Writer, _: str) -> Statement:
 def _successor(writer: Writer, old: Expression) -> Expression:
     """Returns another value for an array variable, likely of the same dtype and rank."""
     forms = (lambda: writer.view(old, old.value.ndim), lambda: writer.like(old), lambda: writer.arithmetic(old))
-    return writer.choices.pick((forms[0], *forms))()
+    return writer.choices.pick((forms[0], *forms) if old.text in writer.variables else forms[1:])()
 
 
 def _rebound_in(writer: Writer, name: str, header: str, flow: Flow) -> Statement:
@@ -131,7 +151,7 @@ def _rebound_in(writer: Writer, name: str, header: str, flow: Flow) -> Statement
     if writer.choices.chance(0.5):
         first = writer.array()
         lines, old = [f"{name} = {first}"], Expression(name, first.value, first.value.shape)
-        writer = Writer(writer.choices, {**writer.variables, name: first.value})
+        writer = writer.also(**{name: first.value})
     new = _successor(writer, old)
     require((new.value.dtype, new.value.ndim) == (old.value.dtype, old.value.ndim), "no one type holds both")
     lines.append(_block(header, f"{old} = {new}"))
@@ -140,8 +160,12 @@ def _rebound_in(writer: Writer, name: str, header: str, flow: Flow) -> Statement
 
 def _branch(writer: Writer, name: str) -> Statement:
     header, share = f"if {writer.condition()}", writer.choices.fraction()
-    if share < 0.45:
+    if share < 0.4:
         return _rebound_in(writer, name, header, Flow.IF)
+    if share < 0.5:
+        first = writer.array()
+        arms = [_block(header, f"{name} = {first}"), _block("else", f"{name} = {_successor(writer, first)}")]
+        return Statement("\n".join(arms), (name,), (Flow.IF, Form.REBIND))
     if share < 0.65:
         arms = [_block(header, _write(writer, name).text), _block("else", _write(writer, name).text)]
         return Statement("\n".join(arms[: writer.choices.between(1, 2)]), features=(Flow.IF,))
@@ -157,7 +181,7 @@ def _repetition(writer: Writer, name: str) -> Statement:
     header = f"for {counter} in range({writer.choices.pick((writer.count, '2'))})"
     if writer.choices.chance(0.5):
         return _rebound_in(writer, name, header, Flow.FOR_RANGE)
-    inner = Writer(writer.choices, {**writer.variables, counter: 1}, counter)
+    inner = replace(writer.also(**{counter: 1}), index=counter)
     body = [_write(inner, name).text for _ in range(writer.choices.between(1, 2))]
     if writer.choices.chance(0.25):
         loop = _block(f"while {counter} < {writer.count}", *body, f"{counter} += 1")
@@ -181,7 +205,7 @@ def _sweep(writer: Writer, name: str) -> Statement:
     base, counter = _written(writer), f"{name}k"
     ranges = (("1, len({})", " - 1"), ("len({}) - 1", " + 1"), ("len({}) - 2, -1, -1", " + 1"), ("0, len({}), 2", ""))
     bounds, offset = writer.choices.pick(ranges)
-    inner = Writer(writer.choices, {**writer.variables, counter: 1})
+    inner = writer.also(**{counter: 1})
     value = _of_item(inner, inner.of(f"{writer.like(base)}[{counter}{offset}]"))
     operator = writer.operator(base) if writer.choices.chance(0.4) else ""
     header = f"for {counter} in range({bounds.format(base)})"
@@ -189,14 +213,50 @@ def _sweep(writer: Writer, name: str) -> Statement:
 
 
 def _accumulation(writer: Writer, name: str) -> Statement:
-    base, item = writer.array(), f"{name}x"
-    require(len(base.value), "nothing to loop over")
-    inner = Writer(writer.choices, {**writer.variables, item: base.value[0]})
+    """Returns a loop over items, in one of the ways to iterate, that folds them into a scalar."""
+    base, item, position = writer.array(), f"{name}x", f"{name}k"
+    require(base.value.size, "nothing to loop over")
+    row, element = base.value[0], base.value.flat[0]
+    header, first, features = writer.choices.pick(
+        [
+            *[(f"{item} in {base}", {item: row}, ())] * 2,
+            (f"{position}, {item} in enumerate({base})", {item: row, position: 0}, ()),
+            (f"{item}, {name}y in zip({base}, {base}[::-1])", {item: row, f"{name}y": row}, ()),
+            (f"{item} in {base}.flat", {item: element}, (Form.FLAT,)),
+            (f"_, {item} in np.ndenumerate({base})", {item: element}, ()),
+        ]
+    )
+    inner = writer.also(**first)
     term = _as_scalar(inner, _of_item(inner, inner.of(item)))
     step = writer.choices.pick(("{0} += {1}", "{0} -= {1}", "{0} = max({0}, {1})", "{0} = {1} - {0}"))
-    loop = _block(f"for {item} in {base}", step.format(name, term))
-    start = writer.choices.pick(("0", "0.0"))
-    return Statement(f"{name} = {start}\n{loop}", (name,), (Flow.FOR_EACH, Form.RETYPE_IN_BLOCK))
+    text = f"{name} = {writer.choices.pick(('0', '0.0'))}\n" + _block(f"for {header}", step.format(name, term))
+    return Statement(text, (name,), (Flow.FOR_EACH, Form.RETYPE_IN_BLOCK, *features))
+
+
+def _search(writer: Writer, name: str) -> Statement:
+    """Returns a loop that keeps the best of some elements, with a variable that is set on only one path."""
+    vector, counter, candidate = writer.array(1), f"{name}k", f"{name}x"
+    item = writer.also(**{counter: 0}).of(f"{vector}[{counter}]")
+    leaving = writer.choices.pick(((), (Flow.BREAK,), (Flow.CONTINUE,)))
+    keep = _block(
+        f"if {candidate} {writer.choices.pick('<>')} {name}", f"{name} = {candidate}", *(x.value for x in leaving)
+    )
+    test = f"if {item} {writer.choices.pick('<>')} {writer.scalar(vector.value.dtype)}"
+    body = _block(test, f"{candidate} = {writer.also(**{counter: 0}).scalar_arithmetic(item)}", keep)
+    text = f"{name} = {writer.choices.pick(('0', '0.0'))}\n" + _block(f"for {counter} in range(len({vector}))", body)
+    return Statement(text, (name,), (Flow.FOR_RANGE, Flow.IF, Form.REBIND, Form.RETYPE_IN_BLOCK, *leaving))
+
+
+def _nest(writer: Writer, name: str) -> Statement:
+    """Returns two loops over a matrix, in which each element is computed from another."""
+    base = writer.variable(lambda array: array.flags.writeable and array.ndim == 2)
+    row, column = f"{name}j", f"{name}k"
+    inner = writer.also(**{row: 1, column: 1})
+    place = writer.choices.pick(("{0} - 1, {1}", "{0}, {1} - 1", "{0} - 1, {1} - 1", "-{0}, {1}", "{1}, {0}"))
+    value = inner.scalar_arithmetic(inner.of(f"{writer.like(base)}[{place.format(row, column)}]"))
+    line = f"{base}[{row}, {column}] {writer.choices.pick(('', '+', '-'))}= {value}"
+    loop = _block(f"for {column} in range({writer.choices.pick('01')}, {base}.shape[1])", line)
+    return Statement(_block(f"for {row} in range(len({base}))", loop), features=(Flow.FOR_RANGE,))
 
 
 def _parallel_loop(writer: Writer, name: str) -> Statement:
@@ -205,8 +265,8 @@ def _parallel_loop(writer: Writer, name: str) -> Statement:
     The counter is only an index, since Numba makes it unsigned.
     """
     base, counter = writer.array(), f"{name}k"
-    item = Writer(writer.choices, {**writer.variables, counter: 0}).of(f"{base}[{counter}]")
-    inner = Writer(writer.choices, {**writer.variables, f"{name}x": item.value})
+    item = writer.also(**{counter: 0}).of(f"{base}[{counter}]")
+    inner = writer.also(**{f"{name}x": item.value})
     value, header = _of_item(inner, inner.of(f"{name}x")), f"for {counter} in prange(len({base}))"
     if writer.choices.chance(0.5):
         value = _as_scalar(inner, value)
@@ -222,7 +282,7 @@ def _helper(writer: Writer, name: str) -> Statement:
     first = writer.array()
     second = writer.like(first)
     small = {each: writer.variables[each] for each in (writer.index, writer.count)}
-    inner = Writer(writer.choices, {"x": first.value, "y": second.value, **small})
+    inner = replace(writer, variables={"x": first.value, "y": second.value, **small})
     body = [_write(inner, name).text] if writer.choices.chance(0.5) else []
     results = (f"{name}a", f"{name}b") if writer.choices.chance(0.25) else (name,)
     body.append(f"return {', '.join(str(inner.expression()) for _ in results)}")
@@ -231,9 +291,10 @@ def _helper(writer: Writer, name: str) -> Statement:
     return Statement(text, results, (Call.HELPER,), helper)
 
 
-_KINDS = Weights[Callable[[Writer, str], Statement]](
+_KINDS = Weights[Kind](
     {
-        **{_assignment: 60, _store: 10, _update: 8, _scatter: 4, _writing_call: 3, _allocation: 1.5, _tuple: 2.5},
-        **{_rebinding: 2.5, _branch: 6, _repetition: 3, _sweep: 2, _accumulation: 2, _parallel_loop: 3, _helper: 5},
+        **{_assignment: 75, _store: 10, _update: 5, _scatter: 5, _writing_call: 3, _allocation: 1, _tuple: 2},
+        **{_rebinding: 2, _branch: 6, _repetition: 3, _sweep: 1.5, _nest: 1.5, _accumulation: 2.5, _search: 1.5},
+        **{_parallel_loop: 3, _helper: 3},
     }.items()
 )

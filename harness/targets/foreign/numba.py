@@ -60,7 +60,6 @@ class Numba(BaseTarget):
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("numba", "llvmlite")
     departures: ClassVar = numba_departures.DEPARTURES
-    refuses: ClassVar = numba_refusals.REFUSES
     compile_scale = 4.0
     batch = 1
 
@@ -86,6 +85,10 @@ class Numba(BaseTarget):
 
     def function_script(self, text: str, name: str, arguments: Sequence[Any]) -> str:
         return numba_script.function_script(text, name, self.options)
+
+    @property
+    def refuses(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return numba_refusals.REFUSES + numba_refusals.REFUSES_IN_PARALLEL * ("parallel" in self.options)
 
     @property
     def reordering(self) -> frozenset[str]:

@@ -12,7 +12,7 @@ _BLAS = ("matmul", "dot", "vdot")
 
 REFUSES = (
     "layout:unaligned",
-    *("op:tile", "op:put", "op:putmask"),
+    *("op:tile", "op:put", "op:putmask", "op:*:keepdims="),
     *(f"op:{name}:axis=" for name in _NO_AXIS),
     *(f"op:{name}:0:bool" for name in _NO_BOOLEANS),
     *(f"op:{name}:{trait}" for name in _BLAS for trait in ("mixed", "?:int", "?:uint*", "?:bool", "?:3d")),
@@ -28,3 +28,5 @@ REFUSES = (
     "op:reshape:0:strided",
     "op:reshape:0:fortran",
 )
+# Its documents say that a parallel array expression does not broadcast.
+REFUSES_IN_PARALLEL = ("op:*:broadcast",)

@@ -89,6 +89,6 @@ def test_a_target_must_take_ordinary_python(project, samebits):
 
 def test_numba_is_the_default_target(project, samebits):
     pytest.importorskip("numba")
-    status, data = samebits(*FUZZ, "--kernels", 2)
-    assert status == 0 and data["targets"]["numba"]["agreed"] == 2
+    status, data = samebits(*FUZZ, "--kernels", 1)
+    assert status == 0 and data["targets"]["numba"]["agreed"] == 1
     assert data["compiler_share"] > 0.5

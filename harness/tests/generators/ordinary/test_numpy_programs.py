@@ -12,8 +12,8 @@ from samebits.generators.ordinary.programs.features import Form
 from samebits.generators.ordinary.programs.functions import ROWS
 from samebits.generators.ordinary.programs.programs import generate, generate_from
 from samebits.generators.ordinary.programs.rules import Invalid
-from samebits.generators.ordinary.programs.running import FEWEST_INPUTS, State, try_statement
-from samebits.generators.ordinary.programs.statements import Statement
+from samebits.generators.ordinary.programs.running import State, try_statement
+from samebits.generators.ordinary.programs.statements import Statement, any_statement
 from samebits.generators.ordinary.programs.steering import Avoid, Fault, Lesson
 from samebits.harness.targets.foreign.numba_departures import DEPARTURES
 from samebits.oracles.ordinary.calls import Call
@@ -33,8 +33,8 @@ def variables():
 
 
 def tried(text, avoid=None, has_edges=True, features=(), **more):
-    states = [State(Call(()), variables() | {name: np.array(value) for name, value in more.items()})]
-    return try_statement(Statement(text, features=features), states, avoid or Avoid(), has_edges)
+    states = [State(Call(()), variables() | {name: np.array(x) for name, x in more.items()}, has_edges=has_edges)]
+    return try_statement(Statement(text, features=features), states, avoid or Avoid())
 
 
 def test_every_input_has_one_right_result():
@@ -42,11 +42,11 @@ def test_every_input_has_one_right_result():
         namespace = {}
         exec(program.source.replace("from numba import prange", "prange = range"), namespace)
         oracle = Oracle(namespace["kernel"], program.parameters)
-        assert len(program.calls) >= FEWEST_INPUTS and len(program.statements) >= 3
+        assert len(program.calls) >= 3 and len(program.statements) >= 3
         for call in program.calls[::3]:
             assert isinstance(effect := oracle.expected(call), Effect), (program.source, effect)
             assert not (oracle.doubt(call, effect, MORE_FILLS[:1]) or oracle.left_open(call)), program.source
-            assert program.has_edges or not effect.warnings, program.source
+            assert call is not program.calls[0] or not effect.warnings, program.source
 
 
 def test_inputs_have_one_type_and_vary_in_all_else():
@@ -60,25 +60,32 @@ def test_inputs_have_one_type_and_vary_in_all_else():
 
 
 def test_a_seed_or_some_bytes_fix_a_program():
-    assert generate(1, 3, Avoid()) == programs()[3] != programs()[4]
+    # By their text, since a NaN is not equal to itself.
+    assert repr(generate(1, 3, Avoid()).calls) == repr(programs()[3].calls)
+    assert generate(1, 3, Avoid()).source == programs()[3].source != programs()[4].source
     for data in (b"", b"\xff" * 99, bytes(range(256))):
-        assert generate_from(ByteChoices(data), Avoid()) == generate_from(ByteChoices(data), Avoid())
+        one, other = (generate_from(ByteChoices(data), Avoid()) for _ in range(2))
+        assert (one.source, repr(one.calls)) == (other.source, repr(other.calls))
 
 
-def test_programs_have_every_kind_of_statement():
-    found = frozenset().union(*(features for program in programs() for features in program.features))
+def test_there_is_every_kind_of_statement():
+    found, choices = set(), RandomChoices(2)
+    for _ in range(700):
+        with contextlib.suppress(Invalid):
+            statement = any_statement(Writer(choices, variables()), "w")
+            found |= getattr(try_statement(statement, [State(Call(()), variables())], Avoid()), "features", set())
     wanted = ["call:helper", "flow:if", "flow:for-range", "flow:tuple-assignment", "op:add-in-place", "op:store:step"]
-    wanted += ["op:index-by-mask", "op:index-by-array", "op:add:mixed", "layout:fortran", "layout:reversed"]
-    assert found >= {*wanted, *(form.text for form in Form)}
+    wanted += ["op:index-by-mask", "op:index-by-array", "op:add:mixed", "op:index:newaxis", "op:index:0:view"]
+    assert found >= {*wanted, "flow:for-each", "flow:conditional", *(form.text for form in Form)}
 
 
 def test_every_function_can_be_called_and_is_known_by_its_name():
     assert len(ROWS) >= 100
     for row in ROWS:
         choices, step = RandomChoices(row.name), None
-        for _ in range(40):
+        for _ in range(60):
             with contextlib.suppress(Invalid):
-                step = step or tried(Writer(choices, variables()).call(row))
+                step = step or tried(Writer(choices, variables()).call([row]))
         assert step and f"op:{row.name}" in step.features, row.name
 
 
@@ -114,7 +121,7 @@ def test_what_numpy_leaves_open_is_not_kept(left_open, settled, x):
 
 def test_a_statement_that_is_not_kept_leaves_no_trace():
     state = State(Call(()), variables())
-    assert not try_statement(Statement("m[1:] += 1\nv.sort()\nv[9] = 0"), [state], Avoid(), False)
+    assert not try_statement(Statement("m[1:] += 1\nv.sort()\nv[9] = 0"), [state], Avoid())
     assert all(np.array_equal(state.variables[name], value) for name, value in variables().items())
 
 
