@@ -23,7 +23,51 @@ from .departures import Departure
 from .dialect import Dialect
 from .outcomes import Outcome, Trouble
 from .protocol import Batch, Target
+from .standalone import NeedsSamebits, quoted, standalone, standalone_kernel
 from .witness import Witness
+
+NEEDS_SAMEBITS = "# This script needs samebits"
+_SUBJECT = """
+import importlib.util
+import pathlib
+import sys
+import tempfile
+from types import SimpleNamespace
+
+SOURCE = {source}
+# It is a file, as a compiler may read the function's source.
+folder = tempfile.TemporaryDirectory()
+path = pathlib.Path(folder.name, "source.py")
+path.write_text(SOURCE, encoding="utf-8")
+spec = importlib.util.spec_from_file_location("source", path)
+module = sys.modules["source"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(module)
+python = module.{name}
+source = SimpleNamespace(module="source", path=None, text=SOURCE, roots=(), read=lambda: SOURCE)
+subject = SimpleNamespace(source=source, name={name!r}, function=python)
+"""
+_OWN_SUBJECT = """
+from samebits.oracles.ordinary.subjects import Source, Subject, function_of
+
+SOURCE = {source}
+subject = Subject(Source.of_text(SOURCE), {name!r})
+python = function_of(subject)
+"""
+_COMPILED = """
+
+def compiled(*arguments):
+    return target.compile_function(subject, arguments)(*arguments)
+"""
+_ACCEPTING = """
+SOURCE = {source}
+try:
+    target.accept(SOURCE)
+    accepted = True
+except Exception as error:
+    if type(error).__name__ != "Refused":
+        raise
+    accepted = False
+"""
 
 
 class Unsupported(Exception):
@@ -129,12 +173,20 @@ class BaseTarget:
     def script(self, kernel: Kernel) -> str:
         """Python for a reproducer, which binds `kernel` to what `load` would give. `np` and `sys` are imported.
 
-        By default it goes through this target. A target that writes its own leaves samebits out of its reproducers.
+        By default it holds a copy of `load`, or of `compile`, with all that this reaches in the target's module.
         """
+        is_batched = type(self).compile is not BaseTarget.compile
+        try:
+            target = standalone(self, "compile" if is_batched else "load")
+            unit = standalone_kernel(kernel, target)
+        except NeedsSamebits as need:
+            return self.script_through_samebits(kernel, need)
+        return f"{target}\n\n{unit}kernel = target.{'compile([unit]).function(0)' if is_batched else 'load(unit)'}\n"
+
+    def script_through_samebits(self, kernel: Kernel, need: NeedsSamebits) -> str:
+        """Returns the `script` of a target whose code cannot be copied."""
         return (
-            "from pathlib import Path\n\nfrom samebits.harness.targets import TargetSettings, make_targets\n\n"
-            f"SOURCE = {quoted(kernel.source)}\n"
-            f"(target,) = make_targets([{self.name!r}], TargetSettings(folder=Path({str(Path.cwd())!r})))\n"
+            f"{_through_samebits(self.name, need)}SOURCE = {quoted(kernel.source)}\n"
             f"kernel = target.compile([target.prepare(SOURCE, {kernel.entry!r}, {{}})]).function(0)\n"
         )
 
@@ -149,16 +201,13 @@ class BaseTarget:
         """Python for a reproducer, which binds `python` and `compiled` to the function `name` of the module `text`.
 
         Both take `arguments`, and any others of those types and layouts. It runs outside workers, so it must neither
-        import the compiler nor run the text. By default the script goes through this target, and so needs samebits.
+        import the compiler nor run the text. By default it holds a copy of `compile_function`, as `script` does.
         """
-        return (
-            "from pathlib import Path\n\nfrom samebits.harness.targets import TargetSettings, make_targets\n"
-            "from samebits.oracles.ordinary.subjects import Source, Subject, function_of\n\n"
-            f"SOURCE = {quoted(text)}\n"
-            f"(target,) = make_targets([{self.name!r}], TargetSettings(folder=Path({str(Path.cwd())!r})))\n"
-            f"subject = Subject(Source.of_text(SOURCE), {name!r})\npython = function_of(subject)\n\n\n"
-            "def compiled(*arguments):\n    return target.compile_function(subject, arguments)(*arguments)\n"
-        )
+        try:
+            start = standalone(self, "compile_function") + _SUBJECT.format(source=quoted(text), name=name)
+        except NeedsSamebits as need:
+            start = _through_samebits(self.name, need) + _OWN_SUBJECT.format(source=quoted(text), name=name)
+        return start + _COMPILED
 
     def noting_compiles(self, note: Callable[[bool], None]) -> AbstractContextManager[object]:
         """Gives a block in which `note` is told when a running function starts to compile more, and when that ends."""
@@ -178,7 +227,10 @@ class BaseTarget:
 
     def accepting_script(self, source: str) -> str:
         """Python for a reproducer, which binds `accepted` to whether the compiler takes this text."""
-        return ""
+        try:
+            return standalone(self, "accept") + _ACCEPTING.format(source=quoted(source))
+        except NeedsSamebits as need:
+            return _through_samebits(self.name, need) + _ACCEPTING.format(source=quoted(source))
 
     def witnesses(self) -> Sequence[Witness]:
         """Returns the related targets to try, in order, to see whether a failure at run time is this compiler's."""
@@ -253,10 +305,13 @@ def read_once(source: str | Path, memo: dict[Any, Any]) -> Unit:
     return memo[Unit, source]
 
 
-def quoted(text: str) -> str:
-    """A Python literal that keeps the lines of a text readable."""
-    escaped = text.replace("\\", "\\\\").replace("'''", "\\'\\'\\'").replace("\r", "\\r")
-    return f"'''\\\n{escaped}'''" if text.endswith("\n") else repr(text)
+def _through_samebits(name: str, need: NeedsSamebits) -> str:
+    """Returns Python that binds `target` by its name, less any folders."""
+    return (
+        f"{NEEDS_SAMEBITS}, since {need}.\n# Run it in the folder of the target.\n"
+        "from samebits.harness.targets import TargetSettings, make_targets\n\n"
+        f"(target,) = make_targets([{Path(name).name!r}], TargetSettings())\n"
+    )
 
 
 def _version(distribution: str) -> str:

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from ..arm import Arm
     from ..settings import TargetSettings
 
-FOREIGN_NAMES = ("postpyc", "numba", "numba:parallel", "numba:fastmath", "numba-vulkan", "pythran", "jax", "torch")
+FOREIGN_NAMES = (
+    *("postpyc", "numba", "numba:parallel", "numba:fastmath", "numba-vulkan", "pythran"),
+    *("jax", "torch", "cython", "warp"),
+)
 # For a compiler, the constructs that are known to have several faults each. Their findings get ids from their
 # symptoms too, which then do not depend on which is found first.
 SEVERAL_FAULTS = {"pythran": ("array:local", "array:tuple-index", "rule:awkward-name:variable")}

@@ -13,13 +13,12 @@ import numpy as np
 
 from ....oracles import promotion
 from ....oracles import tree as t
-from ....oracles.checker import check
 from ....oracles.dtypes import BUILTIN_NAMES, DTYPES, INT64, ArrayType, DType, Type
 from ....oracles.mathnames import FUNCTIONS
 from ..arm import Arm, Call, Ufunc
 from ..base import BaseTarget, Kernel, Unsupported
 from ..kit import calls
-from ..kit.idiom import Idiom, call, cast
+from ..kit.idiom import Idiom, call
 from ..kit.module import write_module
 from ..kit.plain import PlainWriter, with_single_indices
 
@@ -34,7 +33,7 @@ def _keeps_type(name: str, dtype: DType) -> bool:
     return name not in FUNCTIONS["math"] or dtype in BUILTIN_NAMES
 
 
-_IDIOM = Idiom(_keeps_type, {}, infers_types=False, reserved=frozenset([*_GLOBALS, "float", "len"]))
+_IDIOM = Idiom(keeps_type=_keeps_type, reserved=(*_GLOBALS, "float", "len"))
 
 
 class _ListWriter(PlainWriter):
@@ -44,16 +43,17 @@ class _ListWriter(PlainWriter):
         if target in BUILTIN_NAMES:
             return call(BUILTIN_NAMES[target], written)
         # NumPy wraps its own integers, but refuses one of Python's that does not fit.
-        return cast(target, cast(INT64, written) if source is INT64 and target.is_integer else written)
+        wraps = source is INT64 and target.is_integer
+        return _IDIOM.cast(target, _IDIOM.cast(INT64, written) if wraps else written)
 
     def expr(self, expr: t.Expr) -> t.Expr:
         match expr:
             case t.Slice():
                 raise Unsupported("a slice of a list is a copy, not a view")
             case t.Attribute(array, "ndim"):
-                return t.Literal(self._rank(array))
+                return t.Literal(self.rank(array))
             case t.Extent(array, axis) if type(number := promotion.literal_value(axis)) is int:
-                return with_single_indices(t.Extent(self.expr(array), t.Literal(number % self._rank(array))))
+                return with_single_indices(t.Extent(self.expr(array), t.Literal(number % self.rank(array))))
         return super().expr(expr)
 
     def math_call(self, name: str, args: Sequence[t.Expr], dtype: DType) -> t.Expr:
@@ -72,9 +72,6 @@ class _ListWriter(PlainWriter):
             case t.Call("np.full", (count, item, _)):
                 return t.ArrayRepeat(item, count)
         return with_single_indices(written)
-
-    def _rank(self, array: t.Expr) -> int:
-        return typing.cast(ArrayType, self.type(array)).rank or 1
 
 
 class CPythonArm(Arm[BaseTarget]):
@@ -115,7 +112,7 @@ class CPythonArm(Arm[BaseTarget]):
 
 
 def source(kernel: Kernel) -> str:
-    text = write_module(check(kernel.program), kernel.entry, _IDIOM, _ListWriter).text("", "", "")
+    text = write_module(kernel.program, kernel.entry, _IDIOM, _ListWriter).text()
     return re.sub(r"\bnp\.", "", text)
 
 

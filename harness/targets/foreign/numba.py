@@ -6,36 +6,49 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from ....oracles import tree as t
-from ....oracles.checker import check
-from ....oracles.dtypes import INT64, DType
+from ....oracles.dtypes import DType
 from ....oracles.ordinary.subjects import Subject
 from ..arm import Arm, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Refused, Unsupported
 from ..dialect import Dialect
-from ..kit import calls
-from ..kit.gaps import COMPARED_AS_FLOATS, LEFT_TO_THE_BACKEND, power_above, signed_overflow
-from ..kit.idiom import Idiom
-from ..kit.module import Module, write_module
+from ..kit import LEFT_TO_THE_BACKEND, Idiom, TypedTarget, calls, direct, power_above, signed_overflow
+from ..kit.gaps import COMPARED_AS_FLOATS
+from ..kit.module import write_module
 from ..kit.plain import PlainWriter
 from ..outcomes import Outcome, Trouble
 from . import numba_departures, numba_functions, numba_refusals, numba_script
 
 # It is the default in a ufunc. Python's model would raise where a kernel's `/` gives an infinity.
 _ERROR_MODEL = 'error_model="numpy"'
-_ABOVE_HELPER = f"@numba.njit({_ERROR_MODEL})\n"
 
 
 def _keeps_type(_: str, dtype: DType) -> bool:
     return not dtype.is_integer or dtype.size == 8
 
 
-IDIOM = Idiom(_keeps_type, {"fmod": "np.fmod"})
-_TIMED_IDIOM = replace(IDIOM, functions={**IDIOM.functions, "cbrt": "np.cbrt"}, reserved=frozenset(["float", "len"]))
+def ufunc_entries(options: str = "") -> dict[str, str]:
+    """Returns the idiom's rows for ufuncs. With a signature, Numba compiles an entry where it is defined."""
+    return {
+        "vectorize": '@numba.vectorize(["{returns}({types})"]' + options + ")\n{definition}",
+        "guvectorize": '@numba.guvectorize(["{returns}({types})"], "{layout}"' + options + ")\n{definition}",
+    }
+
+
+IDIOM = Idiom(
+    imports="import numba",
+    types={"bool": "boolean"},
+    functions={"fmod": "np.fmod"},
+    helper=f"@numba.njit({_ERROR_MODEL})\n{{definition}}",
+    entries={"plain": f'@numba.njit("{{returns}}({{types}})", {_ERROR_MODEL})\n{{definition}}', **ufunc_entries()},
+    keeps_type=_keeps_type,
+    infers_types=True,
+    reserved=("numba", "nv"),
+)
 
 DIALECT = Dialect(
     lacks=(
@@ -47,16 +60,17 @@ DIALECT = Dialect(
         "kind:guvectorize layout:overlap",
     ),
     # By NBEP 1, its proposal on integer typing, an Int64 with a UInt64 makes a Float64.
-    gaps=(signed_overflow(INT64), power_above(63), COMPARED_AS_FLOATS, *LEFT_TO_THE_BACKEND),
+    gaps=(signed_overflow("int64"), power_above(63), COMPARED_AS_FLOATS, *LEFT_TO_THE_BACKEND),
     leaves_open={"integer-wrapping": "its reference manual, under Deviations from Python Semantics"},
     largest=40,
 )
 
 
 @dataclass(frozen=True)
-class Numba(BaseTarget):
+class Numba(TypedTarget):
     options: tuple[str, ...] = ()  # "parallel" or "fastmath", turned on for each ordinary function
 
+    idiom: ClassVar[Idiom] = IDIOM
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("numba", "llvmlite")
     departures: ClassVar = numba_departures.DEPARTURES
@@ -64,18 +78,18 @@ class Numba(BaseTarget):
     batch = 1
 
     def translate(self, program: t.Program, entry: str) -> str:
-        module = write_module(check(program), entry, IDIOM)
-        return module.text("import numba", _ABOVE_HELPER, decorator(module, _ERROR_MODEL))
+        need_sized_outputs(program.function(entry))
+        return super().translate(program, entry)
+
+    def build(self, text: str) -> SimpleNamespace:
+        if self.options:
+            raise Unsupported("it takes only ordinary Python")
+        return SimpleNamespace(**calls.execute(text))
 
     def script(self, kernel: Kernel) -> str:
         if kernel.function.kind != "plain":
             return kernel.text
-        return f"{kernel.text}\n\ncompiled = kernel\n\n\n{calls.direct(kernel.function)}"
-
-    def load(self, kernel: Kernel) -> Callable[..., Any]:
-        if self.options:
-            raise Unsupported("it takes only ordinary Python")
-        return compiled(self.script(kernel))
+        return f"{kernel.text}\n\ncompiled = kernel\n\n\n{direct(kernel.function)}"
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         return super().classify(explained(error), otherwise)
@@ -112,7 +126,7 @@ class Numba(BaseTarget):
 
 class NumbaArm(Arm[BaseTarget]):
     def source(self, kernel: Kernel) -> str:
-        return timed_source(kernel, "import numba", _ABOVE_HELPER, ", nopython=True")
+        return timed_source(kernel, replace(IDIOM, entries=ufunc_entries(", nopython=True")))
 
     def load(self, kernel: Kernel, folder: Path) -> Ufunc:
         made = calls.execute(self.source(kernel))["kernel"]
@@ -127,33 +141,22 @@ class NumbaArm(Arm[BaseTarget]):
             return _message(error).partition("\n")[0] or type(error).__name__
 
 
-def timed_source(kernel: Kernel, imports: str, above_helper: str, ufunc_options: str) -> str:
+def timed_source(kernel: Kernel, idiom: Idiom) -> str:
     """Returns a ufunc as Numba's users would write it. A gufunc is vectorized only if it is told what is contiguous."""
-    module = write_module(check(kernel.program), kernel.entry, _TIMED_IDIOM, PlainWriter)
+    need_sized_outputs(kernel.function)
+    functions, reserved = {**idiom.functions, "cbrt": "np.cbrt"}, (*idiom.reserved, "float", "len")
+    idiom = replace(idiom, functions=functions, reserved=reserved)
+    module = write_module(kernel.program, kernel.entry, idiom, PlainWriter)
     layout = kernel.function.ufunc_layout
     in_c_order = [bool(core) and kernel.in_c_order for core in layout.inputs] + list(map(bool, layout.outputs))
-    return module.text(imports, above_helper, decorator(module, "", ufunc_options, in_c_order))
+    types = zip(map(idiom.declared, module.params), in_c_order, strict=False)
+    return module.text([kind.replace(":]", "::1]") if is_marked else kind for kind, is_marked in types])
 
 
-# A reduction tries one kernel on many inputs.
-@lru_cache(maxsize=16)
-def compiled(script: str) -> Callable[..., Any]:
-    return calls.execute(script)["kernel"]
-
-
-def decorator(module: Module, options: str, ufunc_options: str = "", in_c_order: Sequence[bool] = ()) -> str:
-    """Returns the entry's decorator line. It has a signature, so that Numba compiles the entry where it is defined."""
-    function = module.function
-    types = [calls.type_list((param,), boolean="boolean") for param in module.params]
-    for number, is_marked in enumerate(in_c_order[: len(types)]):
-        types[number] = types[number].replace(":]", "::1]") if is_marked else types[number]
-    returns = calls.type_list((function.returns,), boolean="boolean") if function.returns else "void"
-    signature = f'"{returns}({", ".join(types)})"'
-    if function.kind == "plain":
-        return f"@numba.njit({signature}, {options})\n"
-    calls.need_sized_outputs(function)
-    layout = f', "{function.layout}"' if function.layout else ""
-    return f"@numba.{function.kind}([{signature}]{layout}{ufunc_options})\n"
+def need_sized_outputs(function: t.Function) -> None:
+    layout = function.layout
+    if layout and not {name for core in layout.outputs for name in core} <= {n for core in layout.inputs for n in core}:
+        raise Unsupported("an output with a dimension that no input has")
 
 
 def explained(error: Exception) -> Exception:

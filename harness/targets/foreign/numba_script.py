@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ast
 
-from ..base import quoted
+from ..standalone import quoted
 
 _START = """\
 import inspect

@@ -5,7 +5,7 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -14,15 +14,13 @@ import numpy as np
 from ....compiler.backends.vulkan.session import device_info
 from ....compiler.options import Options
 from ....oracles import tree as t
-from ....oracles.checker import check
 from ....oracles.cpython import gaps
 from ....oracles.mathnames import INEXACT, SYNONYMS
 from ..arm import Arm, Call, Ufunc
 from ..base import BaseTarget, InvalidOutput, Kernel, Unsupported
 from ..dialect import Dialect
-from ..kit import calls
+from ..kit import calls, print_kernel
 from ..kit.idiom import type_name
-from ..kit.module import write_module
 from ..outcomes import Outcome, Trouble
 from ..settings import TargetSettings
 from ..witness import BuiltOn, StandIn, Witness
@@ -83,6 +81,12 @@ _REFUSALS = ("VulkanUnsupportedError", "Vulkan shaders cannot express")
 _REMAINDERS = ("op:mod:Float*", "op:floordiv:Float*", "math:fmod:*")
 _INTERPRETED = "On an interpreter of SPIR-V, its shader gives the"
 
+IDIOM = replace(
+    numba.IDIOM,
+    imports=_IMPORTS,
+    helper="@nv.jit\n{definition}",
+    entries={"plain": "@nv.jit\n{definition}", **numba.ufunc_entries(', target="vulkan"')},
+)
 DIALECT = Dialect(
     lacks=(
         "type:Float16",
@@ -123,11 +127,8 @@ class NumbaVulkan(BaseTarget):
         return super().versions() | {"device": _device()[0]}
 
     def translate(self, program: t.Program, entry: str) -> str:
-        module = write_module(check(program), entry, numba.IDIOM)
-        is_plain = module.function.kind == "plain"
-        return module.text(
-            _IMPORTS, "@nv.jit\n", "@nv.jit\n" if is_plain else numba.decorator(module, "", ', target="vulkan"')
-        )
+        numba.need_sized_outputs(program.function(entry))
+        return print_kernel(program, entry, IDIOM)
 
     def script(self, kernel: Kernel) -> str:
         function, is_plain = kernel.function, kernel.function.kind == "plain"
@@ -142,7 +143,7 @@ class NumbaVulkan(BaseTarget):
         return "\n\n".join((kernel.text, _launching(function), *[_WITH_STRIDES] * is_strided, calling))
 
     def load(self, kernel: Kernel) -> Callable[..., Any]:
-        loaded = numba.compiled(self.script(kernel))
+        loaded = _compiled(self.script(kernel))
         if self.interpreted_without is None:
             return loaded
         # The interpreter's package imports the targets.
@@ -221,12 +222,18 @@ class NumbaVulkanArm(numba.NumbaArm):
 
     def source(self, kernel: Kernel) -> str:
         imports = f"import numba\nimport numba_vulkan as nv\n\nnv.select_device({self.identity()!r})"
-        return numba.timed_source(kernel, imports, "@nv.jit\n", ', target="vulkan"')
+        return numba.timed_source(kernel, replace(IDIOM, imports=imports))
 
     def bind(self, ufunc: Ufunc, kernel: Kernel, arrays: Sequence[np.ndarray]) -> Call:
         call = partial(ufunc, *arrays) if kernel.function.layout else partial(ufunc, *arrays[:-1], out=arrays[-1])
         call()  # which is when it compiles
         return Call(call)
+
+
+# A reduction tries one kernel on many inputs.
+@lru_cache(maxsize=16)
+def _compiled(script: str) -> Callable[..., Any]:
+    return calls.execute(script)["kernel"]
 
 
 def _launching(function: t.Function) -> str:

@@ -16,10 +16,11 @@ from ....oracles.printer import print_program
 from ....oracles.tree import Program, transform
 from ...setup.versions import tool_version
 from ..arm import Arm, Ufunc
-from ..base import BaseTarget, Functions, InvalidOutput, Kernel, Refused, Unsupported, quoted, read_once
+from ..base import BaseTarget, Functions, InvalidOutput, Kernel, Refused, Unsupported, read_once
 from ..dialect import Dialect
 from ..kit.plain import with_single_indices
 from ..settings import TargetSettings
+from ..standalone import quoted
 from . import post_abi
 
 # The specification lowers math functions to libm. Without this flag the C compiler would fold some with its own digits.

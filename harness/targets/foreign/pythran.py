@@ -2,37 +2,34 @@
 
 from __future__ import annotations
 
+import re
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
 from ....oracles import tree as t
-from ....oracles.checker import check
 from ....oracles.cpython import gaps
-from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT32, INT64, UINT64, DType
+from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64, DType
 from ....oracles.ordinary.subjects import Subject
-from ..base import BaseTarget, Functions, Kernel, quoted
+from ..base import Kernel
 from ..dialect import Dialect
-from ..kit import calls
-from ..kit.gaps import COMPLEX_POWER, LEFT_TO_THE_BACKEND, ROUNDED_EXPONENT, power_above, signed_overflow
-from ..kit.idiom import Idiom
-from ..kit.module import write_module
+from ..kit import (
+    LEFT_TO_THE_BACKEND,
+    Idiom,
+    TypedTarget,
+    calls,
+    direct,
+    imported,
+    looped,
+    power_above,
+    signed_overflow,
+    source_file,
+)
+from ..kit.gaps import COMPLEX_POWER, ROUNDED_EXPONENT
 from . import cxx, pythran_build, pythran_departures, pythran_functions, pythran_refusals
 
-_BUILD = """\
-import pathlib
-import subprocess
-import tempfile
-
-SOURCE = {source}
-with tempfile.TemporaryDirectory() as folder:
-    pathlib.Path(folder, "module.py").write_text(SOURCE, encoding="utf-8")
-    subprocess.run([sys.executable, "-m", "pythran.run", *"{flags}".split(), "module.py"], cwd=folder, check=True)
-    sys.path.insert(0, folder)
-    from module import kernel as compiled
-"""
 _STRIDED = '''\
 def laid_out(a, given):
     """Pythran has one overload for arrays in C order, and one for slices with positive steps."""
@@ -50,8 +47,14 @@ def _keeps_type(name: str, dtype: DType) -> bool:
 
 
 IDIOM = Idiom(
-    _keeps_type,
-    {name: f"np.{name}" for name in ("isfinite", "log2", "cbrt")},
+    arrays={"*": "{type}[{axes}] order(C)"},
+    entries={
+        "*": "#pythran export kernel({types})\n{definition}",
+        "vectorize": "#pythran export ufunc kernel({types})\n{definition}",
+    },
+    keeps_type=_keeps_type,
+    infers_types=True,
+    functions={name: f"np.{name}" for name in ("isfinite", "log2", "cbrt")},
     unsigned_literals=False,
     computed_defaults=False,
 )
@@ -68,7 +71,7 @@ DIALECT = Dialect(
         *(f"kind:plain layout:overlap layout:{name}" for name in ("stepped", "reversed", "fortran", "unaligned")),
     ),
     gaps=(
-        signed_overflow(INT32, INT64),
+        signed_overflow("int32", "int64"),
         # An integer to a variable power is computed in floats.
         power_above(53),
         ROUNDED_EXPONENT,
@@ -84,13 +87,15 @@ DIALECT = Dialect(
 
 
 @dataclass(frozen=True)
-class Pythran(BaseTarget):
+class Pythran(TypedTarget):
+    idiom: ClassVar[Idiom] = IDIOM
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("pythran",)
     departures: ClassVar = pythran_departures.DEPARTURES
     refuses: ClassVar = pythran_refusals.REFUSES
     forks_each_call = True  # wrong code may write outside an array, and abort much later
     functions_together = 8
+    command_flags = pythran_build.FLAGS
     compile_scale = 10.0
     batch = 4
     system_needs: ClassVar = (cxx.NEED,)
@@ -103,27 +108,30 @@ class Pythran(BaseTarget):
         return super().versions() | {"c++": pythran_build.compiler_version()}
 
     def translate(self, program: t.Program, entry: str) -> str:
-        module = write_module(check(program), entry, IDIOM)
-        form = "ufunc " if module.function.kind == "vectorize" else ""
-        signatures = [calls.type_list(module.params, " order(C)")]
-        if module.function.kind == "plain" and calls.takes_arrays(module.function):
-            signatures.append(calls.type_list(module.params, axis="::"))
-        return module.text("", "", "".join(f"#pythran export {form}kernel({types})\n" for types in signatures))
+        text = super().translate(program, entry)
+        if program.function(entry).kind != "plain":
+            return text
+        # A second export takes slices.
+        in_c_order = re.compile(r"#pythran export .* order\(C\).*\n")
+        return in_c_order.sub(lambda line: line[0] + line[0].replace(" order(C)", "").replace(":", "::"), text)
 
-    def script(self, kernel: Kernel) -> str:
-        build = _BUILD.format(source=quoted(kernel.text), flags=self.flags())
-        return f"{build}\n\n{calling(kernel.function, kernel.in_c_order)}"
+    def build(self, text: str) -> Any:
+        """Builds one module with Pythran's own command. Only a reproducer does."""
+        path = source_file(text)
+        command = [sys.executable, "-m", "pythran.run", *self.command_flags, path.name]
+        subprocess.run(command, cwd=path.parent, check=True)
+        return imported(next(path.parent.glob("*.so")))
 
-    def compile(self, units: Sequence[Kernel]) -> Functions:
-        built = pythran_build.build([kernel.text for kernel in units])
-        return Functions(
-            [
-                item
-                if isinstance(item, Exception)
-                else calls.execute(calling(kernel.function), np=np, compiled=item)["kernel"]
-                for kernel, item in zip(units, built, strict=True)
-            ]
-        )
+    def build_batch(self, texts: Sequence[str]) -> list[pythran_build.Built]:
+        return pythran_build.build(texts)
+
+    def caller(self, kernel: Kernel) -> str:
+        function = kernel.function
+        if function.layout:
+            return looped(function, copies=True)
+        if kernel.in_c_order or not calls.takes_arrays(function):
+            return direct(function)
+        return f"{_STRIDED}\n\n{calls.copied(function, 'compiled(*args)', 'laid_out(a, given)')}"
 
     def compile_function(self, subject: Subject, arguments: Sequence[Any]) -> Callable[..., Any]:
         return pythran_functions.compile_function(subject, arguments)
@@ -136,19 +144,6 @@ class Pythran(BaseTarget):
 
     def flags(self) -> str:
         return " ".join(pythran_build.FLAGS)
-
-
-def calling(function: t.Function, in_c_order: bool = False) -> str:
-    if function.kind == "vectorize":
-        return "kernel = compiled\n"
-    if function.layout is None:
-        if in_c_order or not calls.takes_arrays(function):
-            return calls.direct(function)
-        return f"{_STRIDED}\n\n{calls.copied(function, 'compiled(*args)', 'laid_out(a, given)')}"
-    cores = zip(function.params, function.layout.inputs + function.layout.outputs, strict=True)
-    items = ["i" if core or isinstance(param.type, DType) else "i : i + 1" for param, core in cores]
-    arguments = ", ".join(f"flat[{n}][{item}]" for n, item in enumerate(items))
-    return calls.flattened(function, f"for i in range(count):\n        compiled({arguments})")
 
 
 def target(_: object) -> Pythran:

@@ -23,7 +23,7 @@ import tempfile
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -63,20 +63,6 @@ def compiler_version() -> str:
 
 def build(sources: Sequence[str]) -> list[Built]:
     """The function `kernel` of each module, or what kept it from being built."""
-    results = {source: _earlier(source) for source in sources}
-    wanted = [source for source, result in results.items() if not result]
-    for source, built in zip(wanted, _build_together(wanted), strict=True):
-        results[source].append(built)
-    return [results[source][0] for source in sources]
-
-
-@lru_cache(maxsize=256)
-def _earlier(_: str) -> list[Built]:
-    """Returns the list that caches a module's result, empty at first. A reduction tries one kernel on many inputs."""
-    return []
-
-
-def _build_together(sources: Sequence[str]) -> list[Built]:
     # Python never loads two modules of one name from one path.
     stem = f"m{uuid.uuid4().hex[:12]}"
     names = [f"{stem}_{number}" for number in range(len(sources))]

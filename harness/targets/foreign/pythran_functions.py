@@ -17,7 +17,8 @@ from ....oracles.ordinary.decorators import jitted
 from ....oracles.ordinary.descriptions import reached_from
 from ....oracles.ordinary.exports import exported_parameters
 from ....oracles.ordinary.subjects import Source, Subject, function_of, import_source
-from ..base import Unsupported, quoted
+from ..base import Unsupported
+from ..standalone import quoted
 from .pythran_exports import as_slice, type_of
 from .pythran_modules import Module, blas_config, build_together, loaded
 from .pythran_sources import Reached, reached, reached_modules

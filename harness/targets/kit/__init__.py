@@ -1,1 +1,24 @@
-"""Kernels as Python with NumPy's scalar types, for compilers that infer types and have no annotations of ours."""
+"""The public kit from which a compiler's target is written: a printer that is a table, callers, and batched builds."""
+
+from .building import built_together, imported, source_file
+from .calls import direct, launched, looped
+from .gaps import LEFT_TO_THE_BACKEND, operands_gap, power_above, signed_overflow
+from .idiom import Idiom
+from .module import print_kernel
+from .target import TypedTarget
+
+__all__ = [
+    "LEFT_TO_THE_BACKEND",
+    "Idiom",
+    "TypedTarget",
+    "built_together",
+    "direct",
+    "imported",
+    "launched",
+    "looped",
+    "operands_gap",
+    "power_above",
+    "print_kernel",
+    "signed_overflow",
+    "source_file",
+]

@@ -1,24 +1,29 @@
-"""The lines that give a compiled function the harness's way of calling. They are text, since reproducers hold them."""
+"""Callers: the lines that define `kernel`, which is called as the harness calls, in terms of a function `compiled`.
+
+They are text, since reproducers hold them. `np` is imported for them.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ....oracles.dtypes import ArrayType, Type
+from ....oracles.dtypes import ArrayType
 from ....oracles.tree import Function
-from ..base import Unsupported
 from .idiom import type_name
 
 _FLATTENED = '''\
 def kernel(*operands):
-    """It works on copies with one outer dimension."""
+    """Gives every operand one outer dimension. An input that overlaps an output is copied first."""
     cores = [a.shape[a.ndim - rank :] for a, rank in zip(operands, {ranks})]
     outer = operands[-1].shape[: operands[-1].ndim - len(cores[-1])]
-    count = int(np.prod(outer))
-    flat = [np.broadcast_to(a, outer + core).copy().reshape(count, *core) for a, core in zip(operands, cores)]
+    count, outputs = int(np.prod(outer)), operands[{inputs}:]
+    inputs = [a.copy() if any(np.may_share_memory(a, b) for b in outputs) else a for a in operands[:{inputs}]]
+    flat = [np.broadcast_to(a, outer + core).reshape(count, *core){copy} for a, core in zip([*inputs, *outputs], cores)]
+    for a in flat:
+        a.flags.writeable = True
     {call}
-    for output, copy in zip(operands[{inputs}:], flat[{inputs}:]):
-        output[...] = copy.reshape(output.shape)
+    for output, result in zip(outputs, flat[{inputs}:]):
+        output[...] = result.reshape(output.shape)
 '''
 _COPIED = '''\
 def kernel(*given, **named):
@@ -36,13 +41,51 @@ def kernel(*args, **named):
     result = compiled(*args, *named.values())
     return {result}
 """
+_LAUNCHED_ONCE = """\
+def kernel(*args, **named):
+    count, flat = 1, [np.asarray(a)[None] for a in (*args, *named.values(){result})]
+    {call}
+    return {returned}
+"""
 
 
-def flattened(function: Function, call: str) -> str:
-    """Returns Python that wraps a ufunc, flattening its outer dimensions. `call` runs it on the list `flat`."""
+def direct(function: Function) -> str:
+    """Returns the caller for a NumPy ufunc or gufunc, or for an undecorated function that takes any layout."""
+    return _DIRECT.format(result=_result(function)) if function.kind == "plain" else "kernel = compiled\n"
+
+
+def looped(function: Function, copies: bool = False) -> str:
+    """Returns the caller for a compiler that has no ufuncs: Python loops over the outer elements.
+
+    With `copies`, the compiled function gets only arrays in C order.
+    """
+    if function.kind == "plain":
+        return copied(function, "compiled(*args)") if copies else direct(function)
+    call = f"compiled({', '.join(f'{operand}[i]' for operand in _arguments(function))})"
+    step = f"flat[-1][i] = {call}" if function.returns else call
+    return flattened(function, f"for i in range(count):\n        {step}", copies)
+
+
+def launched(function: Function, call: str = "compiled(*flat)") -> str:
+    """Returns the caller for compiled code that has the outer loop, as a GPU's kernel does.
+
+    `call` runs it on the arrays `flat`, which end with the result and have one outer axis of length `count`.
+    """
+    if function.kind != "plain":
+        operands = [*_arguments(function), *["flat[-1]"] * bool(function.returns)]
+        return flattened(function, f"flat = [{', '.join(operands)}]\n    " * ("None" in str(operands)) + call, False)
+    result = f", {type_name(function.returns)}(0)" if function.returns else ""
+    return _LAUNCHED_ONCE.format(result=result, call=call, returned="flat[-1][0]" if result else "None")
+
+
+def flattened(function: Function, call: str, copies: bool = True) -> str:
+    """Returns Python that wraps a ufunc, flattening its outer dimensions. `call` runs it on the list `flat`.
+
+    Without `copies`, an operand keeps its strides wherever its outer dimensions can be flattened in place.
+    """
     layout = function.ufunc_layout
-    ranks = [len(core) for core in layout.inputs + layout.outputs]
-    return _FLATTENED.format(ranks=ranks, call=call, inputs=len(layout.inputs))
+    ranks = [len(core) for core in layout.cores]
+    return _FLATTENED.format(ranks=ranks, call=call, inputs=len(layout.inputs), copy=".copy()" * copies)
 
 
 def copied(function: Function, call: str, copy: str = 'np.require(a, requirements="CA")') -> str:
@@ -50,29 +93,8 @@ def copied(function: Function, call: str, copy: str = 'np.require(a, requirement
     return _COPIED.format(call=call, copy=copy, result=_result(function))
 
 
-def direct(function: Function) -> str:
-    """Returns Python that wraps, with no copies, an undecorated function that takes any layout or only scalars."""
-    return _DIRECT.format(result=_result(function))
-
-
 def takes_arrays(function: Function) -> bool:
     return any(isinstance(param.type, ArrayType) for param in function.params)
-
-
-def type_list(params: tuple[Type, ...], array_suffix: str = "", boolean: str = "bool", axis: str = ":") -> str:
-    """The types of the parameters, such as `int8, float64[:, :]`."""
-    spelt = []
-    for param in params:
-        dtype = param.dtype if isinstance(param, ArrayType) else param
-        axes = f"[{', '.join([axis] * (param.rank or 1))}]{array_suffix}" if isinstance(param, ArrayType) else ""
-        spelt.append((boolean if dtype.is_bool else dtype.numpy_name) + axes)
-    return ", ".join(spelt)
-
-
-def need_sized_outputs(function: Function) -> None:
-    layout = function.layout
-    if layout and not {name for core in layout.outputs for name in core} <= {n for core in layout.inputs for n in core}:
-        raise Unsupported("an output with a dimension that no input has")
 
 
 def execute(script: str, **names: Any) -> dict[str, Any]:
@@ -81,6 +103,15 @@ def execute(script: str, **names: Any) -> dict[str, Any]:
     namespace = {"__name__": "__main__", **names}
     exec(compile(script, "kernel.py", "exec"), namespace)
     return namespace
+
+
+def _arguments(function: Function) -> list[str]:
+    """The flattened operand for each parameter of a ufunc. An array whose core is `()` gets an axis of length 1."""
+    pairs = zip(function.params, function.ufunc_layout.cores, strict=False)
+    return [
+        f"flat[{number}]" + "[:, None]" * (isinstance(param.type, ArrayType) and not core)
+        for number, (param, core) in enumerate(pairs)
+    ]
 
 
 def _result(function: Function) -> str:

@@ -1,13 +1,15 @@
 """Rewrites expressions so that the compiler infers for each the type that the kernel gives it.
 
 Operators stay the compiler's own. All that is added is casts: on an operand that is promoted, and on a result that the
-compiler makes wider by design. Comparisons of integers get none, since Python and NumPy both make them exact.
+compiler makes wider by design. Comparisons of integers get none, since Python and NumPy both make them exact, unless
+the idiom is `explicit`.
 """
 
 from __future__ import annotations
 
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 from ....oracles import promotion
@@ -18,7 +20,7 @@ from ....oracles.cpython.operations import Operation, computation, helpers
 from ....oracles.dtypes import COMPLEX64, FLOAT64, INT64, UINT64, ArrayType, DType, Type
 from ....oracles.mathnames import CONSTANTS, INEXACT, PREDICATES, SYNONYMS
 from ..base import Unsupported
-from .idiom import call, cast, number, type_name
+from .idiom import call, type_name
 from .scope import Scope
 
 
@@ -38,19 +40,22 @@ class ExpressionWriter:
     def dtype(self, expr: t.Expr) -> DType:
         return typing.cast(DType, self.instance.types[id(expr)])
 
+    def rank(self, array: t.Expr) -> int:
+        return typing.cast(ArrayType, self.type(array)).rank or 1
+
     def convert(self, written: t.Expr, source: Type, target: Type) -> t.Expr:
         if source is target or isinstance(source, ArrayType) or isinstance(target, ArrayType):
             return written
         if target is COMPLEX64 and not source.is_complex:
             written = self.convert(written, source, target.part)
-        return call("int", written) if source.is_float and target is INT64 else cast(target, written)
+        return self.idiom.cast(target, written, source)
 
     def converted(self, expr: t.Expr, target: Type) -> t.Expr:
         source, value = self.type(expr), promotion.literal_value(expr)
         if value is None or not isinstance(source, DType) or not isinstance(target, DType):
             return self.convert(self.expr(expr), source, target)
         # NumPy refuses a literal that its type does not hold.
-        return number(computation(Operation("cast", (source,), target), helpers({}))(value), target, self.idiom)
+        return self.idiom.number(computation(Operation("cast", (source,), target), helpers({}))(value), target)
 
     def promoted(self, expr: t.Expr, dtype: DType) -> t.Expr:
         """Rewrites an operand that Python itself would promote to `dtype`."""
@@ -58,17 +63,20 @@ class ExpressionWriter:
 
     def unfolded(self, written: t.Expr, other: t.Expr, dtype: DType) -> t.Expr:
         """Casts `written` if both operands are literals, which CPython would fold with its unbounded integers."""
-        return cast(dtype, written) if _is_bare(written) and _is_bare(other) else written
+        return self.idiom.cast(dtype, written) if _is_bare(written) and _is_bare(other) else written
 
     def rounded(self, written: t.Expr) -> t.Expr:
-        return cast(INT64, written)
+        return self.idiom.cast(INT64, written)
 
     def math_call(self, name: str, args: Sequence[t.Expr], dtype: DType) -> t.Expr:
-        module = "np" if name in ("floor", "ceil") and dtype.is_float else "math"
-        return call(self.idiom.functions.get(name, f"{module}.{name}"), *args)
+        return self.idiom.function(name, *args, result=dtype)
+
+    def counted(self, written: t.Expr) -> t.Expr:
+        """Makes an Int64 of a length or an extent."""
+        return self.convert(written, self.idiom.count_type, INT64)
 
     def narrowed(self, name: str, written: t.Expr, dtype: DType) -> t.Expr:
-        return written if self.idiom.keeps_type(name, dtype) else cast(dtype, written)
+        return written if self.idiom.keeps_type(name, dtype) else self.idiom.cast(dtype, written)
 
     def truth(self, expr: t.Expr) -> t.Expr:
         if isinstance(expr, t.Logical):
@@ -79,11 +87,16 @@ class ExpressionWriter:
         """Rewrites an index or a count, which keeps its own integer type. A Bool becomes an Int64."""
         return self.converted(expr, INT64 if self.dtype(expr).is_bool else self.dtype(expr))
 
+    def index(self, expr: t.Expr) -> t.Expr:
+        """Rewrites an index or an axis. A literal needs no cast there."""
+        value = promotion.literal_value(expr)
+        return t.Literal(value) if type(value) is int else self.integer(expr)
+
     def right_operand(self, op: str, right: t.Expr, result: DType) -> t.Expr:
         is_count = op in t.SHIFTS or (op == "**" and result.is_complex)
         # NumPy has no shift of a UInt64 by a signed count, or the reverse.
         keeps_its_type = is_count and promotion.promote(result, self.dtype(right))
-        if keeps_its_type:
+        if keeps_its_type and not (self.idiom.explicit and op in t.SHIFTS):
             return self.integer(right)
         # Numba raises to an integer power by multiplying, which rounds otherwise than `pow`.
         return self.converted(right, result) if op == "**" else self.promoted(right, result)
@@ -94,7 +107,7 @@ class ExpressionWriter:
             case t.Name(name):
                 return t.Name(self.scope.name(name))
             case t.Index(array, indices):
-                return t.Index(self.expr(array), tuple([self.integer(index) for index in indices]))
+                return t.Index(self.expr(array), tuple([self.index(index) for index in indices]))
             case t.Slice(array, indices):
                 return t.Slice(self.expr(array), tuple([self._axis(index) for index in indices]))
             case t.Conditional(test, then, otherwise):
@@ -109,11 +122,13 @@ class ExpressionWriter:
     def _scalar(self, expr: t.Expr, dtype: DType) -> t.Expr:
         match expr:
             case t.Literal() | t.Unary() if (value := promotion.literal_value(expr)) is not None:
-                return number(value, dtype, self.idiom)
-            case t.Binary("/", left, right) if self.dtype(left).is_integer and self.dtype(right).is_integer:
+                return self.idiom.number(value, dtype)
+            case t.Binary("/", left, right) if self._divides_integers(left, right):
                 return t.Binary("/", self.unfolded(self.expr(left), right, self.dtype(left)), self.expr(right))
             case t.Binary(op, left, right):
-                first = self.unfolded(self.promoted(left, dtype), right, dtype)
+                # In C, a literal that is shifted has 32 bits.
+                other = left if self.idiom.explicit and op in t.SHIFTS else right
+                first = self.unfolded(self.promoted(left, dtype), other, dtype)
                 return self.narrowed(op, t.Binary(op, first, self.right_operand(op, right, dtype)), dtype)
             case t.Unary("not", operand):
                 return t.Unary("not", self.truth(operand))
@@ -134,15 +149,22 @@ class ExpressionWriter:
             case t.MathCall():
                 return self._math(expr, dtype)
             case t.MathConstant(name, module):
-                return number(CONSTANTS[module][name], dtype, self.idiom)
+                return self.idiom.number(CONSTANTS[module][name], dtype)
             case t.MakeComplex(_, real, imag):
-                made = call("complex", *self._all_converted((real, imag), dtype.part))
-                return cast(dtype, made) if dtype is COMPLEX64 else made
+                made = self.idiom.function("complex", *self._all_converted((real, imag), dtype.part))
+                return self.idiom.cast(dtype, made) if dtype is COMPLEX64 else made
             case t.Extent(array, axis):
-                return t.Extent(self.expr(array), self.integer(axis))
+                if self.idiom.explicit:
+                    axis = t.Literal(int(self.scope.evaluate(axis, INT64).real) % self.rank(array))
+                return self.counted(t.Extent(self.expr(array), self.index(axis)))
+            case t.Attribute(array, "ndim") if self.idiom.explicit:
+                return self.idiom.number(self.rank(array), INT64)
             case t.Attribute(operand, name):
                 return t.Attribute(self.expr(operand), name)
         raise TypeError(f"not a scalar expression: {expr!r}")
+
+    def _divides_integers(self, left: t.Expr, right: t.Expr) -> bool:
+        return not self.idiom.explicit and self.dtype(left).is_integer and self.dtype(right).is_integer
 
     def _all_converted(self, exprs: Sequence[t.Expr], dtype: DType) -> tuple[t.Expr, ...]:
         return tuple([self.converted(expr, dtype) for expr in exprs])
@@ -161,7 +183,7 @@ class ExpressionWriter:
 
     def _chain(self, chain: t.Compare) -> t.Expr:
         """Rewrites a chain of comparisons, splitting it only where an operand is compared at two types."""
-        links = [_compared_as(self.dtype(left), self.dtype(right)) for left, right in pairwise(chain.operands)]
+        links = [self._compared_as(self.dtype(left), self.dtype(right)) for left, right in pairwise(chain.operands)]
         pieces: list[t.Expr] = []
         ops, operands = [], [self.promoted(chain.operands[0], links[0][0])]
         for n, (op, (left, right)) in enumerate(zip(chain.ops, links, strict=True)):
@@ -175,24 +197,37 @@ class ExpressionWriter:
         pieces.append(t.Compare(tuple(ops), tuple(operands)))
         return t.Logical("and", tuple(pieces)) if pieces[1:] else pieces[0]
 
+    def _compared_as(self, left: DType, right: DType) -> tuple[DType, DType]:
+        if promotion.is_whole(left) and promotion.is_whole(right) and not self.idiom.explicit:
+            return left, right
+        common = promotion.promote(left, right)
+        if common is None and self.idiom.explicit:
+            raise Unsupported("a comparison of a signed integer with a UInt64")
+        return common or left, common or right
+
     def _builtin(self, builtin: t.Builtin, dtype: DType) -> t.Expr:
         name, first = builtin.name, builtin.args[0]
         if name == "len":
-            return call(name, self.expr(first))
+            return self.counted(self.idiom.function(name, self.expr(first)))
         if name == "round":
-            return self.rounded(call(name, self._to_round(first)))
+            return self._to_integer(first, partial(self.idiom.function, name))
         is_modulus = name == "abs" and self.dtype(first).is_complex
         operands = (self.expr(first),) if is_modulus else self._all_converted(builtin.args, dtype)
-        return self.narrowed(name, call(name, *operands), dtype)
+        while self.idiom.explicit and operands[2:]:
+            operands = (self.idiom.function(name, *operands[:2]), *operands[2:])
+        return self.narrowed(name, self.idiom.function(name, *operands), dtype)
 
-    def _to_round(self, operand: t.Expr) -> t.Expr:
+    def _to_integer(self, operand: t.Expr, rounding: Callable[[t.Expr], t.Expr]) -> t.Expr:
+        if self.idiom.explicit and not self.dtype(operand).is_float:
+            return self.converted(operand, INT64)
         # Rounding gives an Int64, so of a UInt64 that it cannot hold it promises nothing.
-        return self.converted(operand, INT64) if self.dtype(operand) is UINT64 else self.integer(operand)
+        written = self.converted(operand, INT64) if self.dtype(operand) is UINT64 else self.integer(operand)
+        return self.rounded(rounding(written))
 
     def _math(self, math: t.MathCall, dtype: DType) -> t.Expr:
         name, first = SYNONYMS.get(math.name, math.name), math.args[0]
         if dtype.is_integer:
-            return self.rounded(self.math_call(name, [self._to_round(first)], dtype))
+            return self._to_integer(first, lambda operand: self.math_call(name, [operand], dtype))
         if name in PREDICATES:
             operand = self.dtype(first) if self.dtype(first).is_float else FLOAT64
             return self.math_call(name, [self.converted(first, operand)], dtype)
@@ -209,13 +244,6 @@ class ExpressionWriter:
         given += [(param, self.scope.default(param)) for param in function.params if param.name not in passed]
         keywords = [t.Keyword(self.scope.name(param.name), arg) for param, arg in given[len(site.args) :]]
         return t.Call(self.scope.refer(callee), tuple([arg for _, arg in given[: len(site.args)]]), tuple(keywords))
-
-
-def _compared_as(left: DType, right: DType) -> tuple[DType, DType]:
-    if promotion.is_whole(left) and promotion.is_whole(right):
-        return left, right
-    common = promotion.promote(left, right)
-    return common or left, common or right
 
 
 def _is_bare(expr: t.Expr) -> bool:

@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from ....oracles.cpython import gaps
 from ....oracles.cpython.gaps import SIGNED_OVERFLOW, Gap, may_overflow
 from ....oracles.cpython.operations import Operation
-from ....oracles.dtypes import INT64, UINT64, DType
+from ....oracles.dtypes import INT64, UINT64
 from ....oracles.tree import COMPARISONS
 
 
-def signed_overflow(*dtypes: DType) -> Gap:
-    """Returns the gap of signed overflow at only these types. Others are computed wider, and cast back."""
-    return replace(SIGNED_OVERFLOW, applies=lambda op: may_overflow(op) and op.result in dtypes)
+def operands_gap(reason: str, names: str, holds: Callable[..., bool], kinds: str = "biufc") -> Gap:
+    """Returns the gap where `holds(*operands)`, in the operators and functions `names`, such as "% min sqrt".
+
+    `kinds` are NumPy's letters for the types of the first operand that it concerns.
+    """
+    return Gap(
+        reason,
+        lambda op: op.name in names.split() and op.operands[0].kind in kinds,
+        lambda _, *operands: holds(*operands),
+    )
+
+
+def signed_overflow(*names: str) -> Gap:
+    """Returns the gap of signed overflow at only these types, such as "int64"."""
+    return replace(SIGNED_OVERFLOW, applies=lambda op: may_overflow(op) and op.result.numpy_name in names)
 
 
 def power_above(bits: int) -> Gap:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import typing
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....oracles import tree as t
-from ....oracles.checker import Checked
-from ....oracles.dtypes import DType, Type
+from ....oracles.checker import check
+from ....oracles.dtypes import ArrayType, DType, Type, array_of, element_type
 from ....oracles.nesting import deep_recursion
 from ....oracles.printer import print_body
 from ....oracles.printer import print_expression as text
@@ -18,27 +19,52 @@ from .recursion import lacks_a_base_case
 from .scope import Scope
 from .statements import BodyWriter
 
+_IMPORTS = {"math": "import math", "np": "import numpy as np"}
+
 
 @dataclass(frozen=True, slots=True)
 class Module:
     """A kernel's definitions as text, with no decorators. `params` are the entry's types, with each array's rank."""
 
+    idiom: Idiom
     function: t.Function
     params: tuple[Type, ...]
     constants: tuple[str, ...]
     helpers: tuple[str, ...]
     entry: str
 
-    def text(self, imports: str, above_helper: str, above_entry: str) -> str:
-        definitions = [above_helper + helper for helper in self.helpers] + [above_entry + self.entry]
-        uses_math = any(re.search(r"\bmath\.", definition) for definition in definitions)
-        head = "import math\n" * uses_math + "import numpy as np\n" + imports
-        return "\n\n\n".join(["\n\n".join([head.strip(), *self.constants]), *definitions]) + "\n"
+    def text(self, types: Sequence[str] = ()) -> str:
+        """Returns the whole module. `types` stand for those of the entry's parameters, in its decorator."""
+        idiom, function = self.idiom, self.function
+        operands = [*self.params, *filter(None, [function.returns])]
+        arrays = [array_of(element_type(kind), 1 + _rank(kind)) for kind in operands]
+        call = f"kernel({', '.join(f'a{number}[i]' for number in range(len(self.params)))})"
+        entry = idiom.row("entries", function.kind).format(
+            definition=self.entry,
+            types=", ".join(types or map(idiom.declared, self.params)),
+            returns=idiom.declared(function.returns),
+            layout=function.ufunc_layout,
+            outer_params=", ".join(_declaration(idiom, idiom.param, f"a{n}", kind) for n, kind in enumerate(arrays)),
+            outer_call=f"a{len(self.params)}[i] = {call}" if function.returns else call,
+        )
+        definitions = [idiom.helper.format(definition=helper) for helper in self.helpers] + [entry.strip("\n")]
+        code = "\n".join([*self.constants, *definitions])
+        imports = [line for name, line in _IMPORTS.items() if re.search(rf"(?<![\w.]){name}\.", code)]
+        # A compiler may read its directives only from the first lines.
+        comments, own = re.findall(r"(?s)\A((?:#[^\n]*\n)*)(.*)", f"{idiom.imports}\n")[0]
+        head = comments + "\n".join([*imports, own.strip()]).strip()
+        return "\n\n\n".join(["\n\n".join([head, *self.constants]), *definitions]).strip() + "\n"
+
+
+def print_kernel(program: t.Program, entry: str, idiom: Idiom) -> str:
+    """Returns a module in the idiom, in which the function `entry` is named `kernel`."""
+    return write_module(program, entry, idiom).text()
 
 
 @deep_recursion()
-def write_module(checked: Checked, entry: str, idiom: Idiom, writer: type[BodyWriter] = BodyWriter) -> Module:
-    if idiom.infers_types and lacks_a_base_case(checked.program, entry):
+def write_module(program: t.Program, entry: str, idiom: Idiom, writer: type[BodyWriter] = BodyWriter) -> Module:
+    checked = check(program)
+    if idiom.infers_types and lacks_a_base_case(program, entry):
         raise Unsupported("a recursive function with no path that does not recurse")
     scope = Scope(checked, entry, idiom)
     # A ufunc is called as its core function, so an entry that is called is written again among the helpers.
@@ -48,17 +74,33 @@ def write_module(checked: Checked, entry: str, idiom: Idiom, writer: type[BodyWr
         callee = scope.pending.pop()
         helpers.append(_definition(writer(scope, callee), scope.refer(callee), scope.defaults(callee)))
     constants = [
-        f"{scope.name(name)} = {text(scope.constant(t.Name(name), dtype))}"
+        _declaration(idiom, idiom.constant, scope.name(name), dtype, text(scope.constant(t.Name(name), dtype)))
         for name, dtype in checked.constant_types.items()
         if isinstance(dtype, DType)
     ]
-    return Module(checked.functions[entry], scope.entry.params, tuple(constants), tuple(reversed(helpers)), kernel)
+    function = checked.functions[entry]
+    return Module(idiom, function, scope.entry.params, tuple(constants), tuple(reversed(helpers)), kernel)
 
 
 def _definition(writer: BodyWriter, name: str, defaults: dict[str, t.Expr]) -> str:
-    function = typing.cast(t.Function, writer.instance.function)
+    idiom, instance, scope = writer.idiom, writer.instance, writer.scope
+    function = typing.cast(t.Function, instance.function)
     params = [
-        writer.scope.name(param.name) + (f"={text(defaults[param.name])}" if param.name in defaults else "")
-        for param in function.params
+        _declaration(idiom, idiom.param, scope.name(param.name), kind)
+        + (f"={text(defaults[param.name])}" if param.name in defaults else "")
+        for param, kind in zip(function.params, instance.params, strict=True)
     ]
-    return "\n".join([f"def {name}({', '.join(params)}):", *print_body(writer.block(function.body))])
+    body = print_body(writer.block(function.body))
+    given = {param.name for param in function.params}
+    variables = {scope.name(own): kind for own, kind in instance.locals.items() if own not in given}
+    declared = (variables | writer.temporaries).items() if idiom.local else ()
+    header = idiom.header.format(name=name, params=", ".join(params), returns=idiom.declared(function.returns))
+    return "\n".join([header, *(f"    {_declaration(idiom, idiom.local, *pair)}" for pair in declared), *body])
+
+
+def _declaration(idiom: Idiom, template: str, name: str, kind: Type, value: str = "") -> str:
+    return template.format(name=name, type=idiom.declared(kind), value=value)
+
+
+def _rank(kind: Type) -> int:
+    return kind.rank or 1 if isinstance(kind, ArrayType) else 0

@@ -12,10 +12,10 @@ from ....oracles.cpython.mathmodes import LibmMath
 from ....oracles.cpython.operations import Number
 from ....oracles.cpython.statements import ProgramTranslator
 from ....oracles.dtypes import DType
-from .idiom import Idiom, number
+from .idiom import Idiom
 
 # What printed code and the lines round it use. A kernel's own name gives way.
-_RESERVED = frozenset(("np", "math", "numba", "nv", "bool", "int", "complex", "run", "kernel"))
+_RESERVED = frozenset(("np", "math", "bool", "int", "complex", "run", "kernel"))
 _BINDERS = (t.Name, t.Walrus, t.Declare, t.ForRange, t.ForEach, t.Param, t.Function, t.Constant)
 
 
@@ -27,7 +27,7 @@ class Scope:
         self.idiom = idiom
         self.entry = checked.entries[entry]
         self.pending: list[Instance] = []
-        self._reserved = _RESERVED | idiom.reserved
+        self._reserved = _RESERVED.union(idiom.reserved)
         self._taken = {node.name for node in t.walk(checked.program) if isinstance(node, _BINDERS)} | self._reserved
         self._names: dict[str, str] = {}
         self._functions: dict[Instance, str] = {}
@@ -65,7 +65,7 @@ class Scope:
 
     def constant(self, expr: t.Expr, dtype: DType) -> t.Expr:
         """Evaluates a constant to a literal. Otherwise CPython and NumPy would compute it, not the compiler."""
-        return number(self.evaluate(expr, dtype), dtype, self.idiom)
+        return self.idiom.number(self.evaluate(expr, dtype), dtype)
 
     def evaluate(self, expr: t.Expr, dtype: DType) -> Number:
         name = self.fresh("value")

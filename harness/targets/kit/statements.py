@@ -7,12 +7,27 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ....oracles import tree as t
+from ....oracles.checker import Instance
 from ....oracles.checker.statements import stores, unpack
-from ....oracles.dtypes import INT64, ArrayType, DType, Type
+from ....oracles.dtypes import BOOL, INT64, ArrayType, DType, Type
+from ..base import Unsupported
 from .expressions import ExpressionWriter, has_effects
+from .magnitudes import is_small
+from .scope import Scope
 
 
 class BodyWriter(ExpressionWriter):
+    """`temporaries` are the variables that it has added, with their types."""
+
+    def __init__(self, scope: Scope, instance: Instance) -> None:
+        super().__init__(scope, instance)
+        self.temporaries: dict[str, Type] = {}
+
+    def _temporary(self, kind: Type) -> t.Name:
+        name = self.scope.fresh("t")
+        self.temporaries[name] = kind
+        return t.Name(name)
+
     def block(self, block: t.Block) -> t.Block:
         return tuple([written for statement in block for written in self._statement(statement)])
 
@@ -21,9 +36,8 @@ class BodyWriter(ExpressionWriter):
         match statement:
             case t.If(test, body, orelse) | t.While(test, body, orelse):
                 yield replace(statement, test=self.truth(test), body=self.block(body), orelse=self.block(orelse))
-            case t.ForRange(name, args, body, orelse):
-                bounds = tuple([self.converted(arg, INT64) for arg in args])
-                yield t.ForRange(self.scope.name(name), bounds, self.block(body), self.block(orelse))
+            case t.ForRange():
+                yield self._for_range(statement)
             case t.ForEach():
                 yield self._for_each(statement)
             case t.Assign(targets, value):
@@ -44,13 +58,28 @@ class BodyWriter(ExpressionWriter):
             case t.Return() | t.Break() | t.Continue():
                 yield statement
 
+    def _for_range(self, loop: t.ForRange) -> t.Stmt:
+        counter = self.idiom.count_type
+        if counter is not INT64 and not all(is_small(arg, self.instance) for arg in loop.args):
+            raise Unsupported(f"a `range` whose arguments may not fit in {counter}")
+        bounds = [
+            arg if counter is not INT64 and isinstance(arg, t.Literal) else self.converted(arg, counter)
+            for arg in loop.args
+        ]
+        variable, opening = self._loop_variable(loop.name, counter)
+        return t.ForRange(variable, tuple(bounds), opening + self.block(loop.body), self.block(loop.orelse))
+
     def _for_each(self, loop: t.ForEach) -> t.Stmt:
-        variable, wanted, opening = self.scope.name(loop.name), self.instance.locals[loop.name], ()
-        element = typing.cast(ArrayType, self.type(loop.array)).dtype
-        if isinstance(wanted, DType) and wanted is not element:
-            item = self.scope.fresh("t")
-            variable, opening = item, (t.Assign((t.Name(variable),), self.convert(t.Name(item), element, wanted)),)
+        variable, opening = self._loop_variable(loop.name, typing.cast(ArrayType, self.type(loop.array)).dtype)
         return t.ForEach(variable, self.expr(loop.array), opening + self.block(loop.body), self.block(loop.orelse))
+
+    def _loop_variable(self, name: str, element: DType) -> tuple[str, t.Block]:
+        """Returns the variable that a loop sets to an `element`, and what converts it if `name` has another type."""
+        variable, wanted = self.scope.name(name), self.instance.locals[name]
+        if not isinstance(wanted, DType) or wanted is element:
+            return variable, ()
+        item = self._temporary(element)
+        return item.name, (t.Assign((t.Name(variable),), self.convert(item, element, wanted)),)
 
     def _assign(self, targets: tuple[t.Expr, ...], value: t.Expr) -> Iterator[t.Stmt]:
         pairs = unpack(targets, value)
@@ -58,7 +87,7 @@ class BodyWriter(ExpressionWriter):
             yield t.Assign(tuple([self._target(target) for target in targets]), self._value(targets[0], value))
             return
         # One value goes to targets of several types.
-        kept = [t.Name(self.scope.fresh("t")) for _ in pairs]
+        kept = [self._temporary(self.type(item)) for item, _ in pairs]
         yield from (t.Assign((name,), self.expr(item)) for name, (item, _) in zip(kept, pairs, strict=True))
         for n, target in stores(pairs):
             yield t.Assign(
@@ -88,7 +117,8 @@ class BodyWriter(ExpressionWriter):
             return
         if isinstance(place, t.Index) and has_effects(statement):
             parts = (place.array, *place.indices)
-            array, *indices = kept = [t.Name(self.scope.fresh("t")) for _ in parts]
+            kinds = [self.type(part) for part in t.children(statement.target)]
+            array, *indices = kept = [self._temporary(INT64 if kind is BOOL else kind) for kind in kinds]
             yield from (t.Assign((name,), part) for name, part in zip(kept, parts, strict=True))
             place = t.Index(array, tuple(indices))
         new = self.narrowed(op, t.Binary(op, self.convert(place, dtype, result), right), result)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import nullcontext
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +14,6 @@ from samebits.harness.targets.foreign.pythran_build import suspected
 from samebits.harness.targets.kit import calls
 from samebits.harness.targets.kit.module import write_module
 from samebits.oracles.case import Result
-from samebits.oracles.checker import check
 from samebits.oracles.compare import compare
 from samebits.oracles.cpython import Oracle
 from samebits.oracles.cpython.mathmodes import LibmMath
@@ -23,11 +23,12 @@ from samebits.oracles.dtypes import DType
 from samebits.oracles.reader import read_text
 
 HEAD = "import math\nfrom postpyc import *\nfrom postyp import Array, Bool, Float32, Int8, Int32, UInt32, UInt64\n"
+UNDECORATED = {"imports": "", "helper": "{definition}", "entries": {}}
 
 
 def module_of(source, idiom=numba.IDIOM):
     unit = read_text(HEAD.replace("*", "guvectorize, vectorize") + source)
-    return write_module(check(unit.program), unit.exports["f"], idiom)
+    return write_module(unit.program, unit.exports["f"], idiom)
 
 
 def body(source, idiom=numba.IDIOM):
@@ -105,15 +106,14 @@ def test_a_recursion_needs_a_base_case_where_it_is_entered(first, second, is_pri
 
 def run_in_numpy(module, given):
     function = module.function
-    compiled = calls.execute(module.text("", "", ""))["kernel"]
+    compiled = calls.execute(module.text())["kernel"]
     arguments, outputs = given.arrays()
     if function.kind == "plain":
         is_scalar = [isinstance(param.type, DType) for param in function.params]
         returned = compiled(*(a[()] if scalar else a for a, scalar in zip(arguments, is_scalar, strict=True)))
         arrays = [a for a, scalar in zip(arguments, is_scalar, strict=True) if not scalar]
         return [np.asarray(returned, function.returns.numpy_name), *arrays] if function.returns else arrays
-    loop = calls.flattened(function, "flat[-1][:] = [compiled(*row) for row in zip(*flat[:-1])]")
-    script = pythran.calling(function) if function.layout else loop
+    script = calls.looped(function)
     calls.execute(script, np=np, compiled=compiled)["kernel"](*arguments, *outputs)
     return outputs
 
@@ -127,7 +127,7 @@ def test_cpython_and_numpy_give_printed_kernels_the_meaning_of_the_oracle(tool):
     avoid = tool.DIALECT.steering | {frozenset([feature]) for feature in others}
     compared = 0
     for case in filter(None, (generate(5, index, avoid).case for index in range(80))):
-        module = write_module(check(case.program), case.entry, tool.IDIOM)
+        module = write_module(case.program, case.entry, replace(tool.IDIOM, **UNDECORATED))
         try:
             oracle = Oracle(case.program, case.entry, LibmMath(), gaps=tool.DIALECT.gaps)
         except Unpromised:
@@ -142,7 +142,7 @@ def test_cpython_and_numpy_give_printed_kernels_the_meaning_of_the_oracle(tool):
             except (OverflowError, ValueError, ZeroDivisionError):  # Python raises where a kernel goes on.
                 continue
             comparison = compare(verdict.results, [Result.of(result) for result in results])
-            assert comparison.agrees, (module.text("", "", ""), comparison.differences[0])
+            assert comparison.agrees, (module.text(), comparison.differences[0])
             compared += comparison.compared
     assert compared > 5000
 
