@@ -13,8 +13,8 @@ from typing import Any, ClassVar
 from ....oracles.ordinary.emulating import Symptom
 from ....oracles.ordinary.standalone import KERNEL, standalone
 from ....oracles.ordinary.subjects import Subject, function_of
-from ..base import quoted
 from ..departures import Departure
+from ..standalone import quoted
 from .jax_source import for_jax
 from .tracers import Tracer, need_few_operations
 

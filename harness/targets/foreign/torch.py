@@ -24,9 +24,10 @@ import platformdirs
 from ....oracles.ordinary.effects import describe_error
 from ....oracles.ordinary.subjects import Subject, function_of, positional
 from ...setup.versions import tool_version
-from ..base import Unanswered, Unsupported, quoted
+from ..base import Unanswered, Unsupported
 from ..outcomes import Outcome, Trouble
 from ..protocol import BUILDS_VARIABLE
+from ..standalone import quoted
 from . import cxx, torch_departures
 from .tracers import Tracer, need_few_operations
 
