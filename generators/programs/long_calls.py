@@ -58,7 +58,8 @@ def _long_core(choices: Choices, caller: Caller, signature: Signature, case: Cas
         oracle = Oracle(case.program, case.entry, LibmMath())
     except KernelError:
         return []
-    steps = min(max(_WORK // sum(1 for _ in walk(case.program)), _FEWEST_STEPS), _MOST_STEPS)
+    # By the size of the kernel as first written, so that a variant with dead code gets the same call.
+    steps = min(max(_WORK // sum(1 for _ in walk(kernel.program)), _FEWEST_STEPS), _MOST_STEPS)
     dims = [choices.pick(signature.open_dims)]
     for length in _falling_lengths(choices):
         lengths = signature.short_lengths() | dict.fromkeys(dims, length)
