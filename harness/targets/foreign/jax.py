@@ -31,12 +31,12 @@ _MISSING = ("fill", "fill_diagonal", "put", "putmask", "asfortranarray", "ascont
 # The shape of the result depends on values, which a trace does not have.
 _OF_ANY_SHAPE = (
     *("*-by-mask", "extract", "nonzero", "flatnonzero", "argwhere", "bincount", "trim_zeros"),
-    *("unique", "intersect1d", "union1d", "setdiff1d", "delete:1:1d"),
+    *("unique", "intersect1d", "union1d", "setdiff1d", "setxor1d", "delete:1:1d", "repeat:1:1d"),
 )
 _REFUSES = (
-    "form:prange",
+    *("form:prange", "form:flat", "op:ndenumerate"),
     *(f"op:{name}" for name in (*_MISSING, *_OF_ANY_SHAPE)),
-    *("op:argsort:kind=", "op:sort:method", "op:builtins.m??", "op:int", "op:float"),
+    *("op:argsort:kind=", "op:sort:method", "op:builtins.m??", "op:bool", "op:int", "op:float"),
     *(f"op:{name}:2:*" for name in ("add", "subtract", "multiply")),
     *(f"flow:{flow} op:{name}:0:scalar op:index" for flow in ("if", "conditional") for name in ("less*", "greater*")),
 )

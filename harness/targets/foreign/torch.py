@@ -39,12 +39,12 @@ _NO_GRAPH = "torch.compile left all of it to Python"
 _REASONS = (r": got (\w+\(.*)", r"Explanation: (.*)", r"\berror: (.*)")
 
 _MISSING = (
-    *("nansum", "nanmean", "nanprod", "nanmax", "nanmin", "nanmedian", "nancumsum", "nancumprod", "asfortranarray"),
+    *("nan[!_]*", "asfortranarray", "trapezoid", "cov", "corrcoef", "insert", "select", "setxor1d", "allclose"),
     *("delete", "trim_zeros", "ediff1d", "extract", "digitize", "intersect1d", "union1d", "setdiff1d", "isin"),
-    *("put", "putmask"),
+    *("put", "putmask", "interp", "unwrap", "spacing", "ndenumerate"),
 )
 _REFUSES = (
-    "form:prange",
+    *("form:prange", "op:reshape:function op:reshape:1:scalar", "op:outer:0:2d", "op:bool"),
     *(f"op:{name}" for name in _MISSING),
     *("op:store*:negative-step", "op:divmod", "op:builtins.round", "op:empty:dtype="),
     *(f"op:{name}:?:complex" for name in ("*sort*", "max*", "min*", "argm??", "greater*", "less*", "clip", "median")),
@@ -171,7 +171,7 @@ def _torch() -> Any:
     finally:
         tempfile.tempdir = own
     # What a worker printed is shown if it crashes, which may be on another function.
-    torch._logging.set_logs(all=logging.CRITICAL)
+    torch._logging.set_logs(all=logging.CRITICAL)  # pyright: ignore[reportPrivateImportUsage]
     return torch
 
 
