@@ -3,30 +3,44 @@
 from __future__ import annotations
 
 _MISSING = (
-    *("nanmean", "nanprod", "nanmedian", "nancumsum", "nancumprod", "percentile", "kron", "linalg.det", "moveaxis"),
-    *("asfortranarray", "dstack", "column_stack", "extract", "isin", "gcd", "lcm"),
+    *("nanmean", "nanprod", "nanmedian", "nancumsum", "nancumprod", "nanvar", "nanstd", "trapezoid", "histogram"),
+    *("percentile", "nanpercentile", "quantile", "cov", "corrcoef", "kron", "vander", "linalg.det", "linalg.inv"),
+    *("moveaxis", "broadcast_arrays", "asfortranarray", "dstack", "column_stack", "hsplit", "take_along_axis"),
+    *("extract", "isin", "setxor1d", "tril_indices", "triu_indices", "geomspace"),
+    *("gcd", "lcm", "positive", "exp2", "sinc", "float_power"),
 )
-_NO_AXIS = ("count_nonzero", "append", "array_split", "take")
+_NO_KEYWORDS = {
+    **dict.fromkeys(("count_nonzero", "append", "insert", "split", "array_split", "take", "nanarg*"), "axis"),
+    **dict.fromkeys(("sum", "max"), "keepdims"),
+    **{"ediff1d": "*", "nan_to_num": "*", "unwrap": "period", "bincount": "minlength"},
+}
 _NO_AXIS_OF_A_VECTOR = ("mean", "var", "std", "argmax", "argmin")
-_NO_COMPLEX = ("greater*", "less*", "argmax", "argmin", "clip", "fmax", "fmin", "nan_to_num", "searchsorted")
-_PRODUCTS = ("matmul", "dot")
+_NO_COMPLEX = (
+    *("greater*", "less*", "*argmax", "*argmin", "clip", "fmax", "fmin", "nan_to_num", "searchsorted"),
+    *("round", "any", "all"),
+)
+_LAZY = ("view", "transposed", "selected", "computed")
 
 REFUSES = (
     *("form:prange", "op:*:ellipsis"),
     *("layout:reversed", "layout:broadcast", "layout:unaligned", "layout:fortran param:3d"),
     *(f"op:{name}" for name in _MISSING),
-    *(f"op:{name}:axis=" for name in _NO_AXIS),
+    *("op:reshape:function", "op:sort:method"),
+    *(f"op:{name}:{keyword}=" for name, keyword in _NO_KEYWORDS.items()),
     *(f"op:{name}:axis= op:{name}:0:1d" for name in _NO_AXIS_OF_A_VECTOR),
     *(f"op:{name}:?:complex" for name in _NO_COMPLEX),
-    *(f"op:{name}:?:3d" for name in _PRODUCTS),
+    *("op:matmul:?:3d", "op:dot:?:3d", "op:*divmod:?:float", "op:divmod:?:?d"),
+    *("op:digitize:2:*", "op:fill_diagonal:2:*", "op:fill_diagonal:1:?d", "op:repeat:1:?d"),
+    *("op:tile:0:[23]d", "op:tri[lu]:0:[13]d", "op:put:2:scalar", "op:select"),
     # A ufunc takes no output.
     *(f"op:{name}:2:*" for name in ("add", "subtract", "multiply")),
     "op:remainder-in-place:0:?d",
-    *("op:store-by-*:tuple", "op:index-by-mask:tuple", "op:sort:method"),
-    *("op:real:0:strided", "op:imag:0:strided"),
-    "op:*divmod:?:float",
-    "op:trim_zeros:0:strided",
-    "op:fill:0:[23]d op:fill:0:strided",
-    # These compile, and then raise that they are only partly implemented.
-    *(f"op:{name}:0:{layout}" for name in ("put", "putmask") for layout in ("strided", "fortran")),
+    *("op:store-by-*:tuple", "op:index-by-mask:tuple", "op:index-by-array*:1:[23]d"),
+    # A slice, a transpose, a selection and a ufunc's result are each a C++ type, with fewer operations than an array.
+    *("op:real:0:strided", "op:imag:0:strided", "op:trim_zeros:0:strided"),
+    *(f"op:trim_zeros:0:{origin}" for origin in _LAZY),
+    *("op:index:0:selected op:index:step", "op:store-by-*:0:computed", "op:fill:0:computed"),
+    "op:vstack:0:1d op:vstack:0:strided",
+    # These compile, and then raise a RuntimeError.
+    *(f"op:{name}:0:{kind}" for name in ("put", "putmask") for kind in (*_LAZY, "strided", "fortran")),
 )
