@@ -54,6 +54,7 @@ class Trait(StrEnum):
     FUNCTION = "function"  # `np.sum(a)`, and not `a.sum()`
     BUILTIN = "builtin"  # `abs(a)`, and not `np.abs(a)`
     NEW_AXIS = "newaxis"
+    NEW_AXIS_FIRST = "newaxis-first"
     ELLIPSIS = "ellipsis"
     STEP = "step"
     NEGATIVE_STEP = "negative-step"
@@ -166,6 +167,7 @@ def _index_traits(parts: Sequence[Any]) -> list[Trait]:
     found = {
         Trait.TUPLE: len(parts) > 1,
         Trait.NEW_AXIS: any(part is None for part in parts),
+        Trait.NEW_AXIS_FIRST: any(part is None for part in parts[:1]),
         Trait.ELLIPSIS: any(part is ... for part in parts),
         Trait.STEP: any(isinstance(part, slice) and part.step is not None for part in parts),
         Trait.NEGATIVE_STEP: any(isinstance(part, slice) and (part.step or 1) < 0 for part in parts),

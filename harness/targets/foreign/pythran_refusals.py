@@ -22,7 +22,7 @@ _NO_COMPLEX = (
 _LAZY = ("view", "transposed", "selected", "computed")
 
 REFUSES = (
-    *("form:prange", "op:*:ellipsis"),
+    *("form:prange", "op:*:ellipsis", "op:index:newaxis-first"),
     *("layout:reversed", "layout:broadcast", "layout:unaligned", "layout:fortran param:3d"),
     *(f"op:{name}" for name in _MISSING),
     *("op:reshape:function", "op:sort:method"),
@@ -31,13 +31,14 @@ REFUSES = (
     *(f"op:{name}:?:complex" for name in _NO_COMPLEX),
     *("op:matmul:?:3d", "op:dot:?:3d", "op:*divmod:?:float", "op:divmod:?:?d"),
     *("op:digitize:2:*", "op:fill_diagonal:2:*", "op:fill_diagonal:1:?d", "op:repeat:1:?d"),
-    *("op:tile:0:[23]d", "op:tri[lu]:0:[13]d", "op:put:2:scalar", "op:select"),
+    *("op:tile:0:[23]d", "op:tri[lu]:0:[13]d", "op:put:2:scalar"),
     # A ufunc takes no output.
     *(f"op:{name}:2:*" for name in ("add", "subtract", "multiply")),
     "op:remainder-in-place:0:?d",
     *("op:store-by-*:tuple", "op:index-by-mask:tuple", "op:index-by-array*:1:[23]d"),
     # A slice, a transpose, a selection and a ufunc's result are each a C++ type, with fewer operations than an array.
-    *("op:real:0:strided", "op:imag:0:strided", "op:trim_zeros:0:strided"),
+    *(f"op:{name}:0:strided op:{name}:0:{kind}" for name in ("real", "imag") for kind in ("float", "*int*", "bool")),
+    *("op:trim_zeros:0:strided", "op:outer:?:strided", "op:vdot:?:strided", "op:swapaxes:0:view"),
     *(f"op:trim_zeros:0:{origin}" for origin in _LAZY),
     *("op:index:0:selected op:index:step", "op:store-by-*:0:computed", "op:fill:0:computed"),
     "op:vstack:0:1d op:vstack:0:strided",
