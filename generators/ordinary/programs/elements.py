@@ -73,6 +73,10 @@ def _ties(choices: Choices, dtype: np.dtype, count: int) -> np.ndarray:
     return _drawn(choices, pool, dtype, count)
 
 
+def _constant(choices: Choices, dtype: np.dtype, count: int) -> np.ndarray:
+    return np.repeat(plain(choices, dtype, 1), count)
+
+
 def _ordered(choices: Choices, dtype: np.dtype, count: int) -> np.ndarray:
     return np.sort(plain(choices, dtype, count))[:: choices.pick((1, -1))]
 
@@ -93,7 +97,8 @@ EDGES = Weights[Elements](
         (_among_plain(_DECIMALS, lambda _: (5, 15, 25, 50, 64, 100)), 2.5),
         (_among_plain(None, lambda dtype: critical_values(BY_NUMPY_NAME[dtype.name])), 2),
         (_among_plain(None, lambda dtype: edge_values(BY_NUMPY_NAME[dtype.name])), 2),
-        (_ties, 2.5),
+        (_ties, 2),
+        (_constant, 1.5),
         (_ordered, 1),
     ]
 )

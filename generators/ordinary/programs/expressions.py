@@ -21,12 +21,13 @@ _WHOLE, _SHORTER, _ELEMENT = (
     ("0", "-1", "1", "I", "I"),
 )
 _WINDOW = (":N", "I:I + N", "I:I + N", "I + 1:I + 1 + N", "I + 1:I + 1 + N", "1:N + 1", "N:2 * N", "-N:")
+_PAIRS = ("I:I + 2", "N:N + 2", "I + 1:I + 3", "1:3", "2:4", "-2:", "N + 1:N - 1:-1")
 _ANY = ("I:", ":I", "I::-1", "N:I:-1", "-9:9", "I:N", "I::N", ":I:-N", "9:-9:-2", "N::I")
 _FAMILIES = Weights(
     [
         *((_WHOLE, 4), (_SHORTER, 4), (_ELEMENT, 4), (_WINDOW, 4)),
         *((("1:-1", "2:", ":-2"), 1.5), (("::2", "::-2"), 1.5), (("1::2", ":-1:2"), 1), (("N:", ":-N"), 1)),
-        *((("1:3", "2:4", "-2:", "-3:-1", "3:1:-1"), 1.5), (("::N", "::-N"), 0.5), (_ANY, 1.5)),
+        *((_PAIRS, 1.5), (("::N", "::-N"), 0.5), (_ANY, 1.5)),
     ]
 )
 ARITHMETIC = Weights({"+": 6, "-": 5, "*": 6, "/": 2, "//": 1.5, "%": 1.5}.items())
@@ -128,6 +129,13 @@ class Writer:
     def _part(self, family: Sequence[str]) -> str:
         return self.choices.pick(family).replace("I", self.index).replace("N", self.count)
 
+    def neighbours(self, base: Expression) -> list[Expression]:
+        """Returns two subscripts of a variable that have one shape, and differ along one axis."""
+        moved, family = self.choices.below(base.value.ndim), self.choices.pick((_PAIRS, _PAIRS, _WINDOW, _SHORTER))
+        parts = [self._part(self.choices.pick((_ELEMENT, _ELEMENT, _WHOLE))) for _ in range(base.value.ndim)]
+        windows = (self._part([each]) for each in self.choices.sample(dict.fromkeys(family), 2))
+        return [self.of(f"{base}[{', '.join([*parts[:moved], each, *parts[moved + 1 :]])}]") for each in windows]
+
     def view_of_view(self) -> Expression:
         inner = self.view(self.variable())
         parts = [self._part(self.choices.weighted(_FAMILIES)) for _ in range(self.choices.between(1, inner.value.ndim))]
@@ -174,7 +182,7 @@ class Writer:
             return self.like(other)
         if share < 0.75 or np.ndim(other.value) < 2:
             return self.scalar(np.asarray(other.value).dtype)
-        part = self.choices.pick(("[0]", "[-1:]", "[:, :1]", "[:, 0][:, None]", f"[{self.index}][None]"))
+        part = self.choices.pick(("[0]", "[-1:]", "[:, :1]", "[:, 0][:, None]", f"[{self.index}][None, :]"))
         rows = self.names(lambda array: array.shape == other.value.shape[1:])
         return self.of(self.choices.pick([f"{self.like(other)}{part}", *rows]))
 
@@ -315,14 +323,14 @@ class Writer:
 
     def expression(self) -> Expression:
         share = self.choices.fraction()
-        if share < 0.12:
+        if share < 0.2:
             return self.arithmetic(self.array())
-        if share < 0.16:
+        if share < 0.25:
             return self.view(self.variable())
-        if share < 0.19:
+        if share < 0.31:
             return self.view_of_view()
-        if share < 0.26:
+        if share < 0.43:
             return self.selection(self.array())
-        if share < 0.28:
+        if share < 0.46:
             return self.mask(self.array())
         return self.of(self.call(VALUES))

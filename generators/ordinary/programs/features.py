@@ -50,6 +50,7 @@ class Trait(StrEnum):
     STRIDED = "strided"
     MIXED = "mixed"  # its arrays have different dtypes
     BROADCAST = "broadcast"  # it stretches an axis of length 1
+    UNARY = "unary"  # `np.where` with only a condition
     METHOD = "method"
     FUNCTION = "function"  # `np.sum(a)`, and not `a.sum()`
     BUILTIN = "builtin"  # `abs(a)`, and not `np.abs(a)`
@@ -129,6 +130,8 @@ def uses_of(
         whole += _index_traits(parts)
     else:
         whole += [Trait.MIXED] * (len({each.dtype for each in arrays}) > 1)
+        whole += [Trait.UNARY] * (name == "where" and len(operands) == 1)
+        whole += [Trait.TUPLE] * any(type(each) is tuple for each in keywords.values())
         whole += [Trait.BROADCAST] * (is_ufunc(name) and _stretches(arrays))
     yield Use(name)
     yield from (Use(name, trait=trait) for trait in whole)

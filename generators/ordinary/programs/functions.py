@@ -70,7 +70,7 @@ _PAIR = ("({x}, {like})",)
 
 ROWS = (
     # Reductions and scans
-    _row("sum", *_REDUCTION * 3, *_AS_DTYPE, _KEEPING, sort=Sort.SUMS, method=True, weight=7),
+    _row("sum", *_REDUCTION * 3, *_AS_DTYPE, _KEEPING, "{x}, axis=(0, -1)", sort=Sort.SUMS, method=True, weight=5),
     _row("mean", *_REDUCTION * 2, _KEEPING, sort=Sort.SUMS, method=True, weight=3),
     _row("prod", *_REDUCTION, sort=Sort.MULTIPLIES, method=True, weight=2),
     _row("max", *_REDUCTION * 2, _KEEPING, sort=Sort.ORDERS, method=True, weight=2),
@@ -108,7 +108,7 @@ ROWS = (
     _approximate("cov", "{m}", "{m}, rowvar=False", "{m}, {like}", "{m}, bias=True"),
     _approximate("corrcoef", "{m}", "{v}, {like}"),
     # Products
-    _method("matmul", "({m} @ {t})", "({v} @ {t})", sort=Sort.DOTS, weight=6),
+    _method("matmul", "({m} @ {t})", "({v} @ {t})", sort=Sort.DOTS, weight=5),
     _row("dot", "{m}, {t}", "{v}, {t}", sort=Sort.DOTS, method=True, weight=3),
     _row("vdot", "{v}, {like}", sort=Sort.DOTS),
     _row("convolve", "{v}, {w}", "{v}, {w}, 'same'", "{v}, {w}, 'valid'", sort=Sort.DOTS),
@@ -122,7 +122,7 @@ ROWS = (
     _approximate("linalg.inv", "{square}"),
     _approximate("linalg.matrix_power", "{square}, {n}"),
     # Shapes and views
-    _method("T", "{x}.T", sort=Sort.VIEW, weight=2),
+    _method("T", "{x}.T", sort=Sort.VIEW),
     _row("transpose", "{x}", "{m}, (1, 0)", "{x}, (1, 2, 0)", "{x}, (-1, 0, 1)", sort=Sort.VIEW, method=True, weight=2),
     _row("swapaxes", "{x}, 0, {axis}", "{x}, {axis}, -1", sort=Sort.VIEW),
     _row("moveaxis", "{x}, {axis}, 0", "{x}, 0, {axis}", sort=Sort.VIEW),
@@ -132,7 +132,7 @@ ROWS = (
     _row("fliplr", "{m}", sort=Sort.VIEW),
     _row("rot90", "{x}", "{x}, {n}", "{m}, -{k}", sort=Sort.VIEW),
     _method("view", "{i}.view(np.uint8)", "{i}.view(np.int16)", sort=Sort.VIEW, weight=0.4),
-    _row("reshape", "{x}, -1", "{x}, (-1, 1)", "{x}, (-1, len({same}))", "{x}, (2, -1)", method=True, weight=4),
+    _row("reshape", "{x}, -1", "{x}, (-1, 1)", "{x}, (-1, len({same}))", "{x}, (2, -1)", method=True, weight=3),
     _row("ravel", "{x}", method=True, weight=2),
     _method("flatten", "{x}.flatten()"),
     _row("atleast_1d", "{x}", weight=0.4),
@@ -144,7 +144,7 @@ ROWS = (
     _row("asfortranarray", "{x}"),
     _row("asarray", "{x}", "{x}, dtype={dtype}"),
     _row("copy", "{x}", method=True),
-    _method("astype", "{x}.astype({dtype})", weight=4),
+    _method("astype", "{x}.astype({dtype})", weight=3),
     # Joining, splitting and rearranging
     _row("concatenate", *_PAIR, "({x}, {like}), axis={axis}", "({v}, {w})", weight=2),
     _row("stack", *_PAIR, "({x}, {like}), axis={axis}"),
@@ -168,11 +168,11 @@ ROWS = (
     _row("triu", "{m}", "{m}, {n}", "{x}, -{k}"),
     _row("trim_zeros", "{v}", "{v}, 'f'", "{v}, 'b'"),
     _row("diff", "{x}", "{x}, {k}", "{x}, {n}", weight=2),
-    _row("ediff1d", "{x}", "{x}, to_end={w}", "{x}, to_begin={s}"),
+    _row("ediff1d", "{x}", "{x}, to_end={w}", "{x}, to_begin={like}"),
     # Choosing, searching and sorting
     _row("where", "{x} > {y}, {same}, {y}", "{x} < {s}, {y}, {like}", "{x}, {s}, {s}", "{x} > {s}|[0]", weight=4),
     _row("select", "[{x} > 1, {same} < 0], [{same}, {same} * 2], {s}", weight=0.4),
-    _row("clip", "{x}, -{k}, {k}", "{x}, {s}, {s}", "{x}, {like}, {k}", sort=Sort.ORDERS, method=True, weight=2),
+    _row("clip", "{x}, -{k}, {k}", "{x}, {s}, {s}", "{x}, {like}, {k}", sort=Sort.ORDERS, method=True),
     _row("clip", "{x}, None, {s}", "{x}, {s}, None", "{x}, {like}, {like}", sort=Sort.ORDERS),
     _row("take", "{x}, {idx}", "{x}, {n}", "{x}, {idx}, axis={axis}", "{x}, {n}, axis={axis}", method=True, weight=2),
     _row("take_along_axis", "{x}, ({like} > 0).astype(np.int64), {axis}"),

@@ -17,9 +17,9 @@ from .elements import EDGES, Elements, long_constant, plain
 from .features import Feature, Parameter, texts
 from .steering import Avoid
 
-_PLAIN_INPUTS, _UNUSUAL_SIZES, _EDGE_INPUTS, _LONG_INPUTS = 12, 10, 20, 2
+_PLAIN_INPUTS, _UNUSUAL_SIZES, _EDGE_INPUTS, _LONG_INPUTS = 10, 10, 20, 2
 _DTYPES = {
-    **{"float64": 30, "int64": 18, "float32": 12, "int32": 7, "uint8": 6, "bool": 7, "complex128": 6, "int8": 5},
+    **{"float64": 32, "int64": 16, "float32": 12, "int32": 7, "uint8": 6, "bool": 7, "complex128": 6, "int8": 5},
     **{"int16": 2, "uint16": 1, "uint32": 2, "uint64": 3, "complex64": 1},
 }
 # Those in which a long sum runs out of bits.
@@ -29,9 +29,9 @@ _LAYOUTS = {
     **{Layout.BROADCAST: 4, Layout.UNALIGNED: 3},
 }
 # An empty array counts as contiguous, so only these programs can be given one.
-_CONTIGUOUS_SHARE, _LONG_SHARE = 0.5, 0.04
+_CONTIGUOUS_SHARE = 0.5
 # Few statements are valid on an empty array, so some programs are held to those.
-_EMPTY_SHARE = 0.3
+_EMPTY_SHARE = 0.25
 _RANKS = Weights({1: 35, 2: 50, 3: 15}.items())
 # Past these, compilers unroll and vectorize, and NumPy adds in pairs.
 _UNUSUAL_SIDES = (0, 0, 0, 1, 1, 1, 8, 17, 33, 70, 130)
@@ -75,10 +75,11 @@ class Signature:
     scalar: type
     sides: tuple[int, ...]
     is_long: bool = False
+    suffix: str = ""  # of each name
 
     @property
     def names(self) -> list[str]:
-        return [*"abc"[: len(self.arrays)], "i", "n", "s"]
+        return [letter + self.suffix for letter in "abc"[: len(self.arrays)] + "ins"]
 
     @property
     def features(self) -> Iterator[Feature]:
@@ -87,20 +88,19 @@ class Signature:
         yield from (array.layout for array in self.arrays if array.layout)
 
 
-def choose_signature(choices: Choices, refused: Steering) -> Signature:
+def choose_signature(choices: Choices, refused: Steering, is_long: bool = False) -> Signature:
     """Returns a signature that is not refused, unless none is found in a few attempts."""
-    signature = _signature(choices, refused)
+    signature = _signature(choices, refused, is_long)
     for _ in range(_ATTEMPTS):
         if runs_into(texts(signature.features), refused):
-            signature = _signature(choices, refused)
+            signature = _signature(choices, refused, is_long)
     return signature
 
 
-def _signature(choices: Choices, refused: Steering) -> Signature:
+def _signature(choices: Choices, refused: Steering, is_long: bool) -> Signature:
     def is_allowed(feature: Feature | None) -> bool:
         return feature is None or not runs_into(texts([feature]), refused)
 
-    is_long = choices.chance(_LONG_SHARE)
     table = _NARROW_DTYPES if is_long else _DTYPES
     dtypes = Weights([each for each in table.items() if is_allowed(Parameter(each[0]))] or _DTYPES.items())
     if is_long:
@@ -122,9 +122,16 @@ def _signature(choices: Choices, refused: Steering) -> Signature:
     return Signature(tuple(arrays), scalar, tuple(choices.sample((4, 3, 5, 6), 3)))
 
 
-def inputs_of(choices: Choices, signature: Signature, avoid: Avoid) -> Iterator[Input]:
-    """Yields inputs that are all of one type to a compiler. The first is plain."""
-    inputs = _long_inputs(choices, signature) if signature.is_long else _varied_inputs(choices, signature, avoid)
+def inputs_of(choices: Choices, signature: Signature, avoid: Avoid, may_insist: bool) -> Iterator[Input]:
+    """Yields inputs that are all of one type to a compiler. The first is plain.
+
+    If it `may_insist`, the second is at times an empty one that is always needed.
+    """
+    keeps_empty = may_insist and not avoid.one_shape and choices.chance(_EMPTY_SHARE)
+    if signature.is_long:
+        inputs = _long_inputs(choices, signature)
+    else:
+        inputs = _varied_inputs(choices, signature, avoid, keeps_empty)
     yield (first := next(inputs))
     for each in inputs:
         if _contiguity(each) == _contiguity(first):
@@ -143,14 +150,13 @@ def _long_inputs(choices: Choices, signature: Signature) -> Iterator[Input]:
         yield Input((*(elements(choices, array.dtype, sides[0]) for array in signature.arrays), 1, 2, 0.5), Need.ALWAYS)
 
 
-def _varied_inputs(choices: Choices, signature: Signature, avoid: Avoid) -> Iterator[Input]:
+def _varied_inputs(choices: Choices, signature: Signature, avoid: Avoid, keeps_empty: bool) -> Iterator[Input]:
     """Yields plain inputs, then some of unusual sizes, and then some that each have one kind of edge value."""
     own, layout_seed = signature.sides, choices.below(2**24)
     if avoid.one_shape and choices.chance(0.4):
         own = tuple(side or 1 for side in _unusual_sides(choices, signature))
     kinds = [plain] * (_PLAIN_INPUTS + _UNUSUAL_SIZES)
     kinds += [choices.weighted(EDGES) for _ in range(0 if avoid.only_exact else _EDGE_INPUTS)]
-    keeps_empty = not avoid.one_shape and choices.chance(_EMPTY_SHARE)
     for number, elements in enumerate(kinds):
         optional, has_edges = number >= _PLAIN_INPUTS, elements is not plain
         need = Need.OPTIONAL if optional else Need.MOSTLY

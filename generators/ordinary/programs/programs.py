@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ....oracles.ordinary.calls import Call
 from ...choices import Choices, RandomChoices
 from .expressions import Writer
 from .features import Form, texts
-from .inputs import Signature, choose_signature, inputs_of
+from .inputs import Input, Signature, choose_signature, inputs_of
 from .rules import Invalid
 from .running import State, Step, try_statement
 from .statements import Kind, Statement, any_statement, long_sum, plain_call, scalar_assignment
 from .steering import Avoid
 
 _FEWEST_STATEMENTS, _MOST_STATEMENTS, _ATTEMPTS = 3, 6, 20
-# These are added to each program, since they take a compiler next to no time.
+# These are added to the others, since they take a compiler next to no time.
 _SCALAR_STATEMENTS = 3
-# The share of programs that are only calls on the parameters. Edge values reach those, and few rules drop them.
-_PLAIN_CALLS_SHARE = 0.3
+_SEPARATE_SHARE, _LONG_SHARE = 0.46, 0.04
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,48 +65,82 @@ def generate_from(choices: Choices, avoid: Avoid) -> Program:
     # Values are many, and say little. So they come from a seed, which leaves an engine the choices that shape the text.
     seed = choices.below(2**24)
     avoid = avoid.for_one_program(RandomChoices(f"{seed} steering"))
-    signature = choose_signature(choices, avoid.refused)
-    states: Sequence[State] = [
-        State(Call.of(arguments), dict(zip(signature.names, arguments, strict=True)), need, has_edges)
-        for arguments, need, has_edges in inputs_of(RandomChoices(seed), signature, avoid)
-    ]
+    values, share = RandomChoices(seed), choices.fraction()
+    count = choices.between(_FEWEST_STATEMENTS, _MOST_STATEMENTS)
+    if share > 1 - _LONG_SHARE:
+        return _connected(choices, values, avoid, [long_sum] * count, is_long=True)
+    if share > 1 - _LONG_SHARE - _SEPARATE_SHARE:
+        return _separate(choices, values, avoid, count)
+    kinds: list[Kind] = [any_statement] * count
+    for _ in range(_SCALAR_STATEMENTS):
+        kinds.insert(choices.below(len(kinds)), scalar_assignment)
+    return _connected(choices, values, avoid, kinds)
+
+
+def _connected(
+    choices: Choices, values: Choices, avoid: Avoid, kinds: Sequence[Kind], is_long: bool = False
+) -> Program:
+    """Returns a program with a statement of each kind, which may use the results of those before it."""
+    signature = choose_signature(choices, avoid.refused, is_long)
+    inputs = list(inputs_of(values, signature, avoid, may_insist=True))
+    # Statements write to the arrays, so these are recorded first.
+    calls = [Call.of(each.arguments) for each in inputs]
+    states: Sequence[State] = list(_states(signature, inputs))
     steps: list[Step] = []
-    for kind in _kinds(choices, signature):
-        if step := _valid_step(choices, kind, steps, states, avoid):
+    for kind in kinds:
+        # A compiler gives a scalar of two types a third, which would spread to whatever is computed from it.
+        if steps and Form.RETYPE_IN_BLOCK in (last := steps[-1].statement).features:
+            states = [state.without(last.results) for state in states]
+        if step := _valid_step(choices, kind, f"v{len(steps)}", signature, states, avoid):
             steps.append(step)
             states = step.states
     statements = tuple(step.statement for step in steps)
     features = (texts(signature.features), *(step.features for step in steps))
     # A compiler treats a temporary otherwise if it is not returned.
     hidden = frozenset(name for name in _read_later(statements) if choices.chance(0.4))
-    return Program(tuple(signature.names), statements, features, tuple(state.call for state in states), hidden)
+    return Program(tuple(signature.names), statements, features, tuple(calls[x.number] for x in states), hidden)
 
 
-def _kinds(choices: Choices, signature: Signature) -> list[Kind]:
-    """Returns the kind of each statement."""
-    count = choices.between(_FEWEST_STATEMENTS, _MOST_STATEMENTS)
-    if signature.is_long:
-        return [long_sum] * count
-    if choices.chance(_PLAIN_CALLS_SHARE):
-        return [plain_call] * count
-    kinds: list[Kind] = [any_statement] * count
-    for _ in range(_SCALAR_STATEMENTS):
-        kinds.insert(choices.below(len(kinds)), scalar_assignment)
-    return kinds
+def _separate(choices: Choices, values: Choices, avoid: Avoid, count: int) -> Program:
+    """Returns a program of calls that each have parameters of their own.
+
+    So each call meets all the edge values on which it is valid, whatever the others make of them.
+    """
+    steps: list[Step] = []
+    columns: dict[str, list[Any]] = {}
+    of_parameters: frozenset[str] = frozenset()
+    for number in range(count):
+        signature = replace(choose_signature(choices, avoid.refused), suffix=str(number))
+        states = list(_states(signature, inputs_of(values, signature, avoid, may_insist=False)))
+        if step := _valid_step(choices, plain_call, f"v{number}", signature, states, avoid):
+            steps.append(step)
+            used = [name for name in signature.names if _reads(step.statement, name)]
+            columns |= {name: [state.variables[name] for state in step.states] for name in used}
+            arrays = tuple(
+                array for array, name in zip(signature.arrays, signature.names, strict=False) if name in used
+            )
+            of_parameters |= texts(replace(signature, arrays=arrays).features)
+    if not columns:
+        return _connected(choices, values, avoid, [any_statement] * count)
+    rows = range(max(map(len, columns.values())))
+    calls = tuple(Call.of([column[row % len(column)] for column in columns.values()]) for row in rows)
+    features = (of_parameters, *(step.features for step in steps))
+    return Program(tuple(columns), tuple(step.statement for step in steps), features, calls)
+
+
+def _states(signature: Signature, inputs: Iterable[Input]) -> Iterator[State]:
+    for number, (arguments, need, has_edges) in enumerate(inputs):
+        yield State(number, dict(zip(signature.names, arguments, strict=True)), need, has_edges)
 
 
 def _valid_step(
-    choices: Choices, kind: Kind, steps: Sequence[Step], states: Sequence[State], avoid: Avoid
+    choices: Choices, kind: Kind, name: str, signature: Signature, states: Sequence[State], avoid: Avoid
 ) -> Step | None:
-    # A compiler gives a scalar of two types a third, which would spread to whatever is computed from it.
-    unsteady = {x for step in steps if Form.RETYPE_IN_BLOCK in step.statement.features for x in step.statement.results}
-    names = [name for name in states[0].variables if name not in unsteady]
-    states = [replace(state, variables={name: state.variables[name] for name in names}) for state in states]
-
     def attempt() -> Step | None:
-        writer = Writer(choices, states[0].variables, agreed=avoid.agreed)
+        index, count, _ = signature.names[-3:]
+        writer = Writer(choices, states[0].variables, index, count, avoid.agreed)
         try:
-            statement = kind(writer, f"v{len(steps)}")
+            statement = kind(writer, name)
         except Invalid:
             return None
         return try_statement(replace(statement, calls=frozenset(writer.calls)), states, avoid)
@@ -114,10 +148,14 @@ def _valid_step(
     return next(filter(None, (choices.part(attempt) for _ in range(_ATTEMPTS))), None)
 
 
+def _reads(statement: Statement, name: str) -> bool:
+    return bool(re.search(rf"\b{name}\b", statement.text))
+
+
 def _read_later(statements: Sequence[Statement]) -> list[str]:
     return [
         name
         for number, statement in enumerate(statements, 1)
         for name in statement.results
-        if any(re.search(rf"\b{name}\b", later.text) and name not in later.results for later in statements[number:])
+        if any(_reads(later, name) and name not in later.results for later in statements[number:])
     ]

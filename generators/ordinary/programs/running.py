@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.intercepting import Interceptor, parsed, site_of
 from ....oracles.ordinary.operations import IN_PLACE, INDEX, STORE, Operation, names_for, operation_of
 from ...features.steering import runs_into
@@ -35,18 +34,22 @@ _MISFITS = (Invalid, ArithmeticError, LookupError, TypeError, ValueError, Attrib
 
 @dataclass(frozen=True, slots=True)
 class State:
-    """One input, and the variables so far. `frozen` arrays may or may not be views, so nothing may write to them.
+    """The input of this `number`, and the variables so far.
 
+    `frozen` arrays may or may not be views, so nothing may write to them.
     `need` and `has_edges` are those of the Input. `met` are the operations of known faults that it has done.
     """
 
-    call: Call
+    number: int
     variables: Mapping[str, Any]
     need: Need = Need.MOSTLY
     has_edges: bool = False
     frozen: tuple[np.ndarray, ...] = ()
     met: frozenset[Operation] = frozenset()
     origins: dict[int, Origin] = field(default_factory=dict)
+
+    def without(self, names: Sequence[str]) -> State:
+        return replace(self, variables={name: value for name, value in self.variables.items() if name not in names})
 
 
 @dataclass(frozen=True, slots=True)

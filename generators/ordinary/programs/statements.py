@@ -47,9 +47,8 @@ def scalar_assignment(writer: Writer, name: str) -> Statement:
 
 
 def plain_call(writer: Writer, name: str, rows: Sequence[Row] = VALUES) -> Statement:
-    """Returns one call, whose operands are parameters or views of them."""
-    parameters = {each: value for each, value in writer.variables.items() if not each.startswith(name[0])}
-    return Statement(f"{name} = {replace(writer, variables=parameters, may_nest=False).call(rows)}", (name,))
+    """Returns one call, whose operands are variables or views of them. It writes to none."""
+    return Statement(f"{name} = {replace(writer, may_nest=False).call(rows)}", (name,))
 
 
 def long_sum(writer: Writer, name: str) -> Statement:
@@ -80,6 +79,12 @@ def _store(writer: Writer, _: str) -> Statement:
     return Statement(f"{target} = {value}")
 
 
+def _shift(writer: Writer, _: str) -> Statement:
+    """Returns a store between two parts of one array that differ along one axis, and so often overlap."""
+    target, source = writer.neighbours(_written(writer))
+    return Statement(f"{target} = {source}")
+
+
 def _update(writer: Writer, _: str) -> Statement:
     target = _written(writer)
     target = writer.view(target) if writer.choices.chance(0.6) else target
@@ -96,7 +101,7 @@ def _scatter(writer: Writer, _: str) -> Statement:
 
 def _writing_call(writer: Writer, _: str) -> Statement:
     if writer.choices.chance(0.5):
-        return Statement(writer.call(_WRITERS))
+        return Statement(replace(writer, may_nest=False).call(_WRITERS))
     target = _written(writer)
     target = writer.view(target) if writer.choices.chance(0.6) else target
     if writer.choices.chance(0.3):
@@ -145,11 +150,21 @@ def _successor(writer: Writer, old: Expression) -> Expression:
     return writer.choices.pick((forms[0], *forms) if old.text in writer.variables else forms[1:])()
 
 
+def _of_any_origin(writer: Writer) -> Expression:
+    """Returns a variable, a row, a slice, a transpose or arithmetic. A compiler may give each a type of its own."""
+    base = writer.variable()
+    forms: list[Callable[[], Expression]] = [lambda: base, lambda: writer.view(base), lambda: writer.arithmetic(base)]
+    if base.value.ndim > 1:
+        forms += [lambda: writer.of(f"{base}[{writer.choices.pick(('0', '1', writer.index))}]")] * 2
+        forms.append(lambda: writer.of(f"{base}.T"))
+    return writer.choices.pick(forms)()
+
+
 def _rebound_in(writer: Writer, name: str, header: str, flow: Flow) -> Statement:
     """Returns a block that rebinds an array variable, which may be a new one."""
     old, lines = writer.variable(), []
-    if writer.choices.chance(0.5):
-        first = writer.array()
+    if writer.choices.chance(0.7):
+        first = _of_any_origin(writer)
         lines, old = [f"{name} = {first}"], Expression(name, first.value, first.value.shape)
         writer = writer.also(**{name: first.value})
     new = _successor(writer, old)
@@ -293,8 +308,8 @@ def _helper(writer: Writer, name: str) -> Statement:
 
 _KINDS = Weights[Kind](
     {
-        **{_assignment: 75, _store: 10, _update: 5, _scatter: 5, _writing_call: 3, _allocation: 1, _tuple: 2},
-        **{_rebinding: 2, _branch: 6, _repetition: 3, _sweep: 1.5, _nest: 1.5, _accumulation: 2.5, _search: 1.5},
+        **{_assignment: 40, _store: 8, _shift: 7, _update: 5, _scatter: 5, _writing_call: 3, _allocation: 1, _tuple: 2},
+        **{_rebinding: 2, _branch: 9, _repetition: 4, _sweep: 1.5, _nest: 1.5, _accumulation: 2.5, _search: 1.5},
         **{_parallel_loop: 3, _helper: 3},
     }.items()
 )

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 _NO_AXIS = (
     *("mean", "prod", "max", "min", "any", "all", "cumprod", "median", "var", "std"),
-    *("flip", "repeat", "roll"),
+    *("flip", "repeat", "roll", "insert"),
 )
-_NO_BOOLEANS = ("ediff1d", "imag", "ptp", "round", "trace")
-_NO_COMPLEX = ("greater*", "less*", "argmax", "argmin", "clip", "fill_diagonal", "isclose")
-_BLAS = ("matmul", "dot", "vdot")
+_NO_BOOLEANS = ("ediff1d", "imag", "ptp", "round", "trace", "sinc", "angle")
+_NO_COMPLEX = (
+    *("greater*", "less*", "*argmax", "*argmin", "clip", "fill_diagonal", "isclose", "*median", "histogram"),
+    *("builtins.m??",),
+)
+_BLAS = ("matmul", "dot", "vdot", "linalg.*")
 
 REFUSES = (
     "layout:unaligned",
@@ -22,9 +25,11 @@ REFUSES = (
     "op:absolute:builtin",
     "op:column_stack:0:3d",
     "op:argsort:0:[23]d",
-    "op:clip:[12]:?d",
+    "op:angle:0:*int* op:angle:0:?d",
+    "op:delete:1:bool",
+    *(f"op:isclose:0:{layout} op:isclose:1:scalar" for layout in ("strided", "fortran")),
+    "op:diff:0:strided",
     "op:kron:?:strided",
-    "op:linalg.norm:0:3d",
     "op:reshape:0:strided",
     "op:reshape:0:fortran",
 )

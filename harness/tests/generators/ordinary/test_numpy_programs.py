@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import re
 
 import numpy as np
@@ -16,7 +17,6 @@ from samebits.generators.ordinary.programs.running import State, try_statement
 from samebits.generators.ordinary.programs.statements import Statement, any_statement
 from samebits.generators.ordinary.programs.steering import Avoid, Fault, Lesson
 from samebits.harness.targets.foreign.numba_departures import DEPARTURES
-from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.effects import Effect
 from samebits.oracles.ordinary.operations import OVERLAP, Operation
 from samebits.oracles.ordinary.oracle import MORE_FILLS, Oracle
@@ -33,7 +33,7 @@ def variables():
 
 
 def tried(text, avoid=None, has_edges=True, features=(), **more):
-    states = [State(Call(()), variables() | {name: np.array(x) for name, x in more.items()}, has_edges=has_edges)]
+    states = [State(0, variables() | {name: np.array(x) for name, x in more.items()}, has_edges=has_edges)]
     return try_statement(Statement(text, features=features), states, avoid or Avoid())
 
 
@@ -52,10 +52,10 @@ def test_every_input_has_one_right_result():
 def test_inputs_have_one_type_and_vary_in_all_else():
     aliased = resized = 0
     for program in programs():
-        arrays = [call.values()[:-3] for call in program.calls]
+        arrays = [[x for x in call.values() if isinstance(x, np.ndarray)] for call in program.calls]
         assert len({tuple((x.dtype, x.ndim, x.flags.c_contiguous, x.flags.forc) for x in own) for own in arrays}) == 1
-        aliased += any(np.shares_memory(*own[:2]) for own in arrays)
-        resized += len({own[0].shape for own in arrays}) > 1
+        aliased += any(np.shares_memory(*pair) for own in arrays for pair in itertools.combinations(own, 2))
+        resized += len({x.shape for own in arrays for x in own[:1]}) > 1
     assert aliased > 20 and resized > 30
 
 
@@ -73,7 +73,7 @@ def test_there_is_every_kind_of_statement():
     for _ in range(700):
         with contextlib.suppress(Invalid):
             statement = any_statement(Writer(choices, variables()), "w")
-            found |= getattr(try_statement(statement, [State(Call(()), variables())], Avoid()), "features", set())
+            found |= getattr(try_statement(statement, [State(0, variables())], Avoid()), "features", set())
     wanted = ["call:helper", "flow:if", "flow:for-range", "flow:tuple-assignment", "op:add-in-place", "op:store:step"]
     wanted += ["op:index-by-mask", "op:index-by-array", "op:add:mixed", "op:index:newaxis", "op:index:0:view"]
     assert found >= {*wanted, "flow:for-each", "flow:conditional", *(form.text for form in Form)}
@@ -120,7 +120,7 @@ def test_what_numpy_leaves_open_is_not_kept(left_open, settled, x):
 
 
 def test_a_statement_that_is_not_kept_leaves_no_trace():
-    state = State(Call(()), variables())
+    state = State(0, variables())
     assert not try_statement(Statement("m[1:] += 1\nv.sort()\nv[9] = 0"), [state], Avoid())
     assert all(np.array_equal(state.variables[name], value) for name, value in variables().items())
 
