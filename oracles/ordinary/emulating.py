@@ -18,7 +18,7 @@ import numpy as np
 from .calls import Call, Unrecordable
 from .compare import differing_positions
 from .intercepting import Interceptor, Model, hook, parsed, site_of
-from .operations import Operation
+from .operations import Operation, any_overlap
 from .scopes import bound_in, identifiers, rewritten
 from .standalone import KERNEL, module_text
 
@@ -41,7 +41,7 @@ class Plan:
     """The compiler does the operations at `sites`: those that are nested together, if `is_compound`.
 
     Its answer is taken only where they are cases of all of `operations`, and it differs as `symptom` says, if that is
-    given. `views` are the sites of slices.
+    given. `views` are the sites of slices. If it is `aliased`, the operations must also use some memory twice.
     """
 
     sites: frozenset[int]
@@ -49,6 +49,7 @@ class Plan:
     operations: tuple[Operation, ...] = ()
     symptom: str = ""
     views: frozenset[int] = frozenset()
+    aliased: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +107,8 @@ class Emulator(Interceptor):
             self.log = None if outer is None else outer + log
         if len(log) < len(plan.operations) or not all(any(map(each.covers, log)) for each in plan.operations):
             return right
+        if plan.aliased and not uses_memory_twice(fragment.text, operands):
+            return right
         if (function := self._compiled(fragment.text, operands)) is None:
             return right
         after = _saved(written)
@@ -152,6 +155,14 @@ class Recorder(Emulator):
             with contextlib.suppress(Unrecordable):
                 self.recorded.append((self._fragments[number].text, Call.of(operands, largest=_LARGEST_INSTANCE)))
         return self.namespace[_name(number)](*operands)
+
+
+def uses_memory_twice(text: str, arguments: Sequence[Any]) -> bool:
+    """Whether the first statement of a fragment has one array in two places, or two that may overlap."""
+    kernel: Any = ast.parse(text).body[-1]
+    given = dict(zip((each.arg for each in kernel.args.args), arguments, strict=False))
+    used = [given.get(getattr(node, "id", "")) for node in ast.walk(kernel.body[0])]
+    return any_overlap([each for each in used if isinstance(each, np.ndarray)])
 
 
 def is_structure(node: ast.AST) -> bool:

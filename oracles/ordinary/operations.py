@@ -32,15 +32,19 @@ IDLE = LOOPS | {INDEX, "T", "real", "imag"}
 
 OVERLAP, EMPTY, STRIDED = "operands that overlap in memory", "an empty array", "an array that is not in C order"
 BROADCAST, OVERFLOW = "an operand that is broadcast", "a result that wraps round"
+CLIPPED, NEGATIVE_PARAMETER = "a slice that reaches outside its axis", "a negative axis or other parameter"
 NAN, INFINITY, BIG_INTEGER = "a NaN", "an infinity", "an integer of more than 64 bits"
 _SECOND = {"power": "exponent", "left_shift": "count", "right_shift": "count"}
 _SECOND |= dict.fromkeys(("divide", "floor_divide", "remainder", "fmod", "divmod"), "divisor")
 # The classes of value, the most telling first.
 VALUES = (
-    *(BIG_INTEGER, EMPTY, NAN, INFINITY, "a zero divisor", "a negative exponent", "a negative count"),
-    *(OVERFLOW, "a negative step", "a negative index", "a negative zero", "a huge value", "a negative divisor"),
-    *("a negative value", "a zero"),
+    *(BIG_INTEGER, EMPTY, NAN, INFINITY, "a zero divisor", "a negative exponent", "a negative count", OVERFLOW),
+    *(CLIPPED, "a negative step", "a negative index", NEGATIVE_PARAMETER),
+    *("a negative zero", "a huge value", "a negative value", "a zero"),
 )
+# A Python integer is a value to these. To other functions of arrays it is an axis, a length or the like.
+_OF_NUMBERS = ("where", "clip", "fill", "full_like", "fill_diagonal", "put", "putmask", "append", "searchsorted")
+_OF_AN_INDEX = frozenset({CLIPPED, "a negative step", "a negative index"})
 _NARROW, _NARROW_UNSIGNED = "narrow integer", "narrow unsigned integer"
 # Each kind of number, and the wider kinds of which it is a case.
 _WIDER = {
@@ -72,7 +76,13 @@ class Operation:
     @property
     def names(self) -> set[str]:
         """The names by which a pattern may call it."""
-        return names_for(self.name) - ({ANY_UFUNC} if not _is_ufunc_writing(self.name, self.operands) else set())
+        names = names_for(self.name) - (set() if _is_ufunc_writing(self.name, self.operands) else {ANY_UFUNC})
+        # A store shares the faults of indexing only where its index is unusual.
+        return {self.name} if self.name.startswith(STORE) and not self.has_an_unusual_index else names
+
+    @property
+    def has_an_unusual_index(self) -> bool:
+        return not _OF_AN_INDEX.isdisjoint(self.values)
 
     @property
     def is_everywhere(self) -> bool:
@@ -101,7 +111,7 @@ class Operation:
 def names_for(name: str) -> set[str]:
     """Returns every name by which a pattern may call an operation of this name."""
     base = name.removesuffix(IN_PLACE)
-    return {name, base, *families_of(base), *[ANY_UFUNC] * bool(ufunc_named(base))}
+    return {name, base.replace(STORE, INDEX, 1), *families_of(base), *[ANY_UFUNC] * bool(ufunc_named(base))}
 
 
 def _is_ufunc_writing(name: str, operands: int) -> bool:
@@ -120,22 +130,24 @@ def operation_of(name: str, operands: Sequence[Any]) -> Operation:
     count, base = len(operands), name.removesuffix(IN_PLACE)
     values = {OVERFLOW} if _wraps_round(base, operands) else set()
     is_broadcast = len({each.shape for each in aligned(name, operands) if each.ndim}) > 1
-    if name in (INDEX, STORE):
+    if is_subscript := name in (INDEX, STORE):
         container, index, *stored = operands
         parts = index if type(index) is tuple else (index,)
         fancy = [np.asarray(part) for part in parts if isinstance(part, np.ndarray | list)]
         if fancy:
             name += " with a mask" if any(part.dtype == bool for part in fancy) else " with an array of indices"
-        if name != STORE:
-            values |= _of_index(parts)
+        values |= _of_index(parts, getattr(container, "shape", ()))
         is_slice = not fancy and isinstance(container, np.ndarray) and stored
         operands, count = [container[(*parts, ...)] if is_slice and _is_open(parts) else container, *stored], 0
     flat = [(position, leaf) for position, operand in enumerate(operands) for leaf in _leaves(operand)]
     arrays = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray)]
     for position, leaf in flat:
-        # What a store overwrites does not count, and nor does a 0 that is most likely an axis.
-        is_axis = type(leaf) is int and not leaf and arrays and base not in SYMBOLS
-        if not is_axis and (position or not name.startswith(STORE)):
+        if (is_subscript and not position) or name == "T":
+            # What is only picked out, or is overwritten, does not count.
+            values |= _classes_of(leaf) & {EMPTY}
+        elif type(leaf) is int and arrays and base not in _OF_NUMBERS and not ufunc_named(base) and not is_subscript:
+            values |= {NEGATIVE_PARAMETER} if leaf < 0 else set()
+        else:
             values |= _classes_of(leaf, _SECOND.get(base, "") if position == 1 else "")
     # Beside NumPy's values, a Python number is an axis or a length, or takes their type.
     typed = [leaf for _, leaf in flat if isinstance(leaf, np.ndarray | np.generic)]
@@ -146,11 +158,15 @@ def operation_of(name: str, operands: Sequence[Any]) -> Operation:
         or _is_ufunc_writing(name, count)
         or (count > 1 and len(arrays) > 1 and base not in SYMBOLS)
     )
-    overlaps = writes and any(np.may_share_memory(a, b) for n, a in enumerate(arrays) for b in arrays[:n])
+    overlaps = writes and any_overlap(arrays)
     layout = (OVERLAP,) * overlaps + (STRIDED,) * any(not array.flags.c_contiguous for array in arrays)
     layout += (BROADCAST,) * is_broadcast
     ranked = tuple(value for value in VALUES if value in values)
     return Operation(name, base in SYMBOLS and bool(arrays), count, tuple(sorted(kinds - {""})), ranked, layout)
+
+
+def any_overlap(arrays: Sequence[np.ndarray]) -> bool:
+    return any(np.may_share_memory(*pair) for pair in itertools.combinations(arrays, 2))
 
 
 def aligned(name: str, operands: Sequence[Any]) -> list[np.ndarray]:
@@ -189,10 +205,15 @@ def _is_open(parts: Sequence[Any]) -> bool:
     return all(part is None or isinstance(part, int | np.integer | slice) for part in parts)
 
 
-def _of_index(parts: Sequence[Any]) -> set[str]:
+def _of_index(parts: Sequence[Any], shape: Sequence[int]) -> set[str]:
+    # Axes are counted from the end after `...`, which is seldom worth following.
+    axes = itertools.takewhile(lambda part: part is not ..., (part for part in parts if part is not None))
+    slices = [(part, length) for part, length in zip(axes, shape, strict=False) if isinstance(part, slice)]
+    bounds = [(each, length) for part, length in slices for each in (part.start, part.stop) if each is not None]
     steps = [part.step for part in parts if isinstance(part, slice) and part.step is not None]
     indices = [part for part in parts if isinstance(part, int | np.integer | np.ndarray)]
     found = {
+        CLIPPED: any(not -length <= bound <= length for bound, length in bounds),
         "a negative step": any(step < 0 for step in steps),
         "a negative index": any(np.any(i < 0) for i in indices),
     }

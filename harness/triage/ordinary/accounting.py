@@ -65,7 +65,14 @@ def account(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Account:
 
 def suspects(case: Case, verdict: Verdict, known: Sequence[Cause]) -> list[Cause]:
     """Returns the causes that no emulation can show, and whose signs a failure has. That proves nothing."""
-    return [cause for cause, _ in _by_avoiding(case, verdict, known)] if known and case.observation else []
+    if not known or case.observation is None or case.source is None:
+        return []
+    return [cause for cause, _ in _departures_with_signs(case, verdict, known)] + [
+        cause
+        for cause, pattern in _patterns(case, known, Basis.CONTEXT)
+        if _is_like(case, verdict, pattern if cause.listed else pattern.coarse(Basis.CONTEXT), cause.listed)
+        and (case.has_aliased_arguments or not pattern.aliased)
+    ]
 
 
 def alike(case: Case, verdict: Verdict, known: Sequence[Cause]) -> list[Cause]:
@@ -73,13 +80,20 @@ def alike(case: Case, verdict: Verdict, known: Sequence[Cause]) -> list[Cause]:
 
     Of a case that does nothing else, that is enough to spare it a reduction. It excuses nothing.
     """
-    symptom = symptom_of(verdict)
-    symptoms = {*(_WILD if symptom in _WILD else [symptom]), *[Symptom.TYPE] * bool(case.comparison.types)}
     return [
         cause
         for cause, pattern in _patterns(case, [each for each in known if not each.listed], Basis.OPERATIONS)
-        if pattern.symptom in symptoms and case.observation and pattern.occurs_in(case.observation, "")
+        if _is_like(case, verdict, pattern.coarse(Basis.OPERATIONS)) and (case.uses_memory_twice or not pattern.aliased)
     ]
+
+
+def _is_like(case: Case, verdict: Verdict, pattern: Pattern, exactly: bool = False) -> bool:
+    """Whether a failure has a pattern's operations, and its symptom or one that the same fault may show."""
+    assert case.observation is not None and case.source is not None
+    symptoms = {symptom := symptom_of(verdict)}
+    if not exactly:
+        symptoms |= {*_WILD * (symptom in _WILD), *[Symptom.TYPE] * bool(case.comparison.types)}
+    return pattern.symptom in symptoms and pattern.occurs_in(case.observation, case.source.read())
 
 
 def digest_of(case: Case) -> str:
@@ -104,10 +118,11 @@ def _plans_for(case: Case, known: Sequence[Cause]) -> list[tuple[Cause, Plan]]:
     """Returns a plan for each fault of operations that the function has, those of several operations first."""
     observation = case.observation
     assert observation is not None
+    views = views_in(observation)
     plans = [
-        (cause, Plan(sites, len(pattern.operations) > 1, pattern.operations, pattern.symptom, views_in(observation)))
-        for cause, pattern in _patterns(case, known, Basis.OPERATIONS)
-        if (sites := pattern.sites_in(observation))
+        (cause, Plan(sites, len(each.operations) > 1, each.operations, each.symptom, views, each.aliased))
+        for cause, each in _patterns(case, known, Basis.OPERATIONS)
+        if (sites := each.sites_in(observation))
     ]
     return sorted(plans, key=lambda pair: -len(pair[1].operations))
 
@@ -174,17 +189,22 @@ def _by_avoiding(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Iterat
 
     Failing that, it is the case itself, if that does nothing but what the fault needs.
     """
-    facts = case.facts(verdict)
-    assert facts is not None and case.source is not None
-    for cause, departure in departures_among(case, known):
-        if departure.sign and departure.sign(facts) and (not departure.option or departure.option in facts.options):
-            yield cause, without_option(case, departure.option) if departure.option else None
-    seen = {each.name for each in facts.observation.all}
+    assert case.observation is not None
+    for cause, departure in _departures_with_signs(case, verdict, known):
+        yield cause, without_option(case, departure.option) if departure.option else None
+    seen = {each.name for each in case.observation.all}
     for cause, pattern in _patterns(case, known, Basis.CONTEXT):
-        if pattern.symptom == facts.symptom and pattern.occurs_in(facts.observation, case.source.read()):
+        if _is_like(case, verdict, pattern, exactly=True) and (case.has_aliased_arguments or not pattern.aliased):
             is_bare = seen - IDLE <= {each.name for each in pattern.operations}
             if is_bare or pattern.operations:
                 yield cause, _with_copies(case, pattern) or (case if is_bare else None)
+
+
+def _departures_with_signs(case: Case, verdict: Verdict, known: Sequence[Cause]) -> Iterator[tuple[Cause, Departure]]:
+    facts = case.facts(verdict)
+    for cause, departure in departures_among(case, known):
+        if facts and departure.sign and departure.sign(facts) and departure.option in ("", *facts.options):
+            yield cause, departure
 
 
 def _with_copies(case: Case, pattern: Pattern) -> Case | None:

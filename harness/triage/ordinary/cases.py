@@ -9,12 +9,15 @@ import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ....oracles.ordinary.calls import Call
+import numpy as np
+
+from ....oracles.ordinary.calls import Call, leaves_of, replace_leaves
 from ....oracles.ordinary.compare import Comparison, compare_effects
 from ....oracles.ordinary.effects import Effect
-from ....oracles.ordinary.emulating import Plan, Symptom
+from ....oracles.ordinary.emulating import Plan, Symptom, uses_memory_twice
 from ....oracles.ordinary.intercepting import Observation
 from ....oracles.ordinary.literals import Unwritable
+from ....oracles.ordinary.memory import View
 from ....oracles.ordinary.standalone import KERNEL, module_text
 from ....oracles.ordinary.subjects import Source, Subject
 from ...errors import BadInput
@@ -148,6 +151,20 @@ class Case:
     @property
     def options(self) -> frozenset[str]:
         return self.runner.reordering(self.target, self.subject)
+
+    @property
+    def has_aliased_arguments(self) -> bool:
+        return len(self.call.blocks) < sum(isinstance(leaf, View) for leaf in leaves_of(self.call.arguments))
+
+    @property
+    def uses_memory_twice(self) -> bool:
+        """Of a fragment, whether it has one array in two places, or two that may overlap."""
+        return uses_memory_twice(self.subject.source.read(), self.call.values())
+
+    def in_c_order(self) -> Case:
+        """Returns the case on a fresh copy of each array."""
+        copies = replace_leaves(self.call.values(), lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf)
+        return self.with_call(Call.of(copies))
 
     def facts(self, verdict: Verdict) -> Facts | None:
         ulps = verdict.rounding.ulps if verdict.rounding else 0

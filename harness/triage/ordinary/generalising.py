@@ -16,7 +16,7 @@ import numpy as np
 from ....oracles.ordinary.calls import Call, Unrecordable, leaves_of, replace_leaves
 from ....oracles.ordinary.emulating import Symptom
 from ....oracles.ordinary.memory import View
-from ....oracles.ordinary.operations import BROADCAST, EMPTY, OVERLAP
+from ....oracles.ordinary.operations import BROADCAST, CLIPPED, EMPTY
 from ....oracles.ordinary.scopes import rewritten
 from .cases import Case, symptom_of
 from .respelling import plainer_spellings
@@ -24,7 +24,7 @@ from .respelling import plainer_spellings
 _LARGEST_BYTES, _MOST_LEAVES = 1 << 20, 8
 # The plainest first. Several, since an operation may be right on one by chance.
 _FILLS = ((2, 3, 5, 7), (7, 4, 3, 1), (1,))
-_FRACTION = 0.25
+_FRACTION, _LONG_ENOUGH = 0.25, 10
 # Each puts ordinary numbers in the place of one class of value.
 _PLAINER: tuple[Callable[[np.ndarray], Any], ...] = (
     lambda a: np.where(np.isnan(a), 2, a),
@@ -57,7 +57,9 @@ def generalised(case: Case, symptom: str) -> Plainest:
     if symptom in (Symptom.VALUE, Symptom.ZERO_SIGN) and case.comparison.types:
         typed = _Search(case, Symptom.TYPE)
         search = typed if typed.take_call(_fills(case.call)) else search
-    search.take_call(_unshared(search.case.call))
+    if case.has_aliased_arguments:
+        search.take_call([_unshared(search.case.call)])
+    _plain_lengths(search)
     while search.take(plainer_spellings(search.case)):
         pass
     _plain_layouts(search)
@@ -95,29 +97,39 @@ def _needs(case: Case) -> set[str]:
     )
 
 
+def _plain_lengths(search: _Search) -> None:
+    """Tries longer axes, where one is empty or too short for a slice."""
+
+    def longer(array: np.ndarray) -> np.ndarray:
+        shape = [n if n >= _LONG_ENOUGH else n + _LONG_ENOUGH for n in array.shape]
+        return np.resize(array if array.size else np.ones(1, array.dtype), shape)
+
+    if {EMPTY, CLIPPED} & _needs(search.case):
+        search.take_call([_with_arrays(search.case.call, longer)])
+
+
 def _plain_layouts(search: _Search) -> None:
-    def arrays() -> list[np.ndarray]:
-        return [leaf for leaf in leaves_of(search.case.call.values()) if isinstance(leaf, np.ndarray)]
-
-    def each_array(change: Callable[[np.ndarray], np.ndarray]) -> list[Call]:
-        values = search.case.call.values()
-        return [Call.of(replace_leaves(values, lambda leaf: change(leaf) if isinstance(leaf, np.ndarray) else leaf))]
-
-    is_shared = len(search.case.call.blocks) < len(arrays()) and OVERLAP in _needs(search.case)
-    if not is_shared and not all(each.flags.c_contiguous and each.flags.writeable for each in arrays()):
-        search.take_call(each_array(np.ndarray.copy))
-    if EMPTY in _needs(search.case):
-        search.take_call(each_array(lambda a: a if a.size else np.ones([n or 2 for n in a.shape], a.dtype)))
-    if BROADCAST in _needs(search.case) and not is_shared:
+    if search.case.has_aliased_arguments:
+        return
+    arrays = [leaf for leaf in leaves_of(search.case.call.values()) if isinstance(leaf, np.ndarray)]
+    if not all(each.flags.c_contiguous and each.flags.writeable for each in arrays):
+        search.take([search.case.in_c_order()])
+    if BROADCAST in _needs(search.case):
         with contextlib.suppress(ValueError):
-            shape = np.broadcast_shapes(*(each.shape for each in arrays()))
-            search.take_call(each_array(lambda a: a if a.shape == shape else np.broadcast_to(a, shape).copy()))
+            shape = np.broadcast_shapes(*(each.shape for each in arrays))
+            whole = _with_arrays(
+                search.case.call, lambda a: a if a.shape == shape else np.broadcast_to(a, shape).copy()
+            )
+            search.take_call([whole])
 
 
-def _unshared(call: Call) -> Iterator[Call]:
-    """Yields the call with the same strides, but with each array in memory of its own."""
-    if len(call.blocks) < sum(isinstance(leaf, View) for leaf in leaves_of(call.arguments)):
-        yield Call.of(replace_leaves(call.arguments, lambda x: x.array(call.mapped()) if isinstance(x, View) else x))
+def _with_arrays(call: Call, change: Callable[[np.ndarray], np.ndarray]) -> Call:
+    return Call.of(replace_leaves(call.values(), lambda leaf: change(leaf) if isinstance(leaf, np.ndarray) else leaf))
+
+
+def _unshared(call: Call) -> Call:
+    """Returns the call with the same strides, but with each array in memory of its own."""
+    return Call.of(replace_leaves(call.arguments, lambda x: x.array(call.mapped()) if isinstance(x, View) else x))
 
 
 def _plain_values(search: _Search) -> None:
@@ -174,6 +186,9 @@ def _with_literals(case: Case, plain: int) -> Case | None:
 
     def change(node: ast.AST) -> ast.AST | None:
         match node:
+            case ast.keyword("axis", ast.UnaryOp()):
+                changed.append(node)
+                return ast.keyword("axis", ast.Constant(0))
             case ast.Subscript() | ast.Constant(bool()) | ast.keyword("axis"):
                 return node
             case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ....oracles.ordinary.emulating import Instance, Plan, Symptom
 from ....oracles.ordinary.families import ELEMENTWISE, FLOAT_FUNCTION, MEMBERS, families_of
 from ....oracles.ordinary.intercepting import Observation, parsed, site_of
-from ....oracles.ordinary.operations import ANY_UFUNC, IDLE, IN_PLACE, OVERFLOW, OVERLAP, Operation
+from ....oracles.ordinary.operations import ANY_UFUNC, IDLE, IN_PLACE, OVERFLOW, OVERLAP, STORE, Operation
 from ...judge.verdicts import Verdict
 from ...targets.departures import Departure
 from ...workers.emulating import Emulated
@@ -42,8 +42,11 @@ class Identity:
     plainest: Case | None = None
 
 
-def identify(case: Case, verdict: Verdict, known: Sequence[Cause], minimal: bool) -> Identity:
-    """Returns the cause of a failure that `known` does not account for. It is `minimal` if its reduction ended."""
+def identify(case: Case, verdict: Verdict, known: Sequence[Cause], minimal: bool, is_joint: bool = False) -> Identity:
+    """Returns the cause of a failure that `known` does not account for. It is `minimal` if its reduction ended.
+
+    It `is_joint` if its expressions have already been seen to be right alone.
+    """
     observation, symptom = case.observation, symptom_of(verdict)
     if observation is None or case.source is None:
         return of_the_function(case, verdict)
@@ -51,7 +54,7 @@ def identify(case: Case, verdict: Verdict, known: Sequence[Cause], minimal: bool
     nodes = {site_of(node): node for node in ast.walk(tree) if isinstance(node, ast.expr | ast.stmt)}
     if departure := _departure(case, verdict, known):
         return replace(departure, blamed=nodes.get(observation.race) if "parallel" in case.options else None)
-    for sites in list(_groups(tree, observation))[:_MOST_GROUPS] if case.got else ():
+    for sites in list(_groups(tree, observation))[:_MOST_GROUPS] if case.got and not is_joint else ():
         result = case.emulated([Plan(sites, len(sites) > 1, views=views_in(observation))], ())
         if case.gives(result, case.got):
             instances = result.instances.values() if isinstance(result, Emulated) else ()
@@ -160,6 +163,9 @@ def _pattern(case: Case, symptom: str, names: Set[str], basis: Basis = Basis.OPE
         for each in sorted(own):
             if each.name in names or (basis is Basis.OPERATIONS and each.name not in IDLE):
                 blamed.setdefault(site if basis is Basis.OPERATIONS else each.name, (site, each))
+    if not blamed:
+        # All that is left of a write is its view.
+        blamed = {site: (site, min(own)) for site, own in observation.operations.items()}
     seen = [each for _, each in blamed.values()]
     if basis is Basis.OPERATIONS and _is_fused_overflow(seen):
         operations = [Operation(ELEMENTWISE, values=(OVERFLOW,)), Operation(ELEMENTWISE)]
@@ -169,6 +175,10 @@ def _pattern(case: Case, symptom: str, names: Set[str], basis: Basis = Basis.OPE
             pairs = zip(blamed.values(), operations, strict=True)
             operations = [_with_family(plainest, site, each, len(seen) > 1) for (site, _), each in pairs]
     pattern = Pattern(plainest.symptom, tuple(sorted(operations)), tuple(sorted(options)))
+    if basis is Basis.CONTEXT:
+        pattern = replace(pattern, aliased=plainest.case.has_aliased_arguments)
+    elif len(seen) > 1 and any(each.name.startswith(STORE) or each.name.endswith(IN_PLACE) for each in seen):
+        pattern = replace(pattern, aliased=plainest.case.uses_memory_twice)
     return pattern, plainest.case if plainest.case.target == given.target else replace(
         plainest.case, target=given.target
     )

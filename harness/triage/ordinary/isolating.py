@@ -146,7 +146,9 @@ class _Search:
         return bool(causes)
 
     def _failing(self, sites: Sites) -> Fragment | None:
-        for case in self.case.fragments(sites):
+        for given in self.case.fragments(sites):
+            # A compiler may take as a view in the text what it cannot take as an argument.
+            case = given.in_c_order() if given.judged_once().outcome is Outcome.UNSUPPORTED else given
             outcome = (verdict := case.judged_once()).outcome
             if outcome.failed and (self.counts_rounding or outcome is not Outcome.ROUNDING):
                 names = names_at(self._observation, sites)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import msgspec
@@ -50,7 +49,8 @@ class Basis(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
-    """It `rebinds` if it needs a variable that is assigned twice.
+    """It `rebinds` if it needs a variable that is assigned twice. It is `aliased` if it needs arrays that share
+    memory, which no one of its operations has.
 
     For Basis.FUNCTION, `function` is a digest of its text, and `seen` has one of each failure, the first of which is
     in the id.
@@ -62,10 +62,27 @@ class Pattern:
     rebinds: bool = False
     function: str = ""
     seen: tuple[str, ...] = ()
+    aliased: bool = False
 
     @property
     def key(self) -> str:
         return msgspec.json.encode(self).decode()
+
+    def coarse(self, basis: Basis) -> Pattern:
+        """Returns it without what is known to vary between the failures of one fault. Its id comes from that."""
+
+        def coarser(each: Operation) -> Operation:
+            if basis is Basis.CONTEXT:
+                # No operation is wrong alone, so it hardly matters which arithmetic shows the fault.
+                return Operation(ELEMENTWISE if ELEMENTWISE in each.names else each.name)
+            # One function has one rule for its result's dtype, however many dtypes that gets wrong.
+            is_one_rule = self.symptom == Symptom.TYPE and each.name not in (ELEMENTWISE, ANY_UFUNC)
+            return Operation(each.name) if is_one_rule else each
+
+        operations = [*map(coarser, self.operations)]
+        if basis is Basis.CONTEXT:
+            operations = [] if self.aliased else [*set(operations)]
+        return replace(self, operations=tuple(sorted(operations)))
 
     def sites_in(self, observation: Observation) -> frozenset[int]:
         """Returns the sites of operations with its names, or none unless there is one for each name."""
@@ -115,18 +132,17 @@ def pattern_cause(target: Target, pattern: Pattern, basis: Basis) -> Cause:
     # Spelt out, so that a field which is added later changes no id.
     parts = [
         f"{each.name} {each.on_arrays} {each.operands} {' '.join((*each.kinds, *each.values, *each.layout))}"
-        for each in _told_apart_by(pattern)
+        for each in pattern.coarse(basis).operations
     ]
-    parts += [*pattern.options, "rebinds" * pattern.rebinds, pattern.function, *pattern.seen[:1]]
+    parts += [
+        *pattern.options,
+        "rebinds" * pattern.rebinds,
+        "aliased" * pattern.aliased,
+        pattern.function,
+        *pattern.seen[:1],
+    ]
     name = cause_id(compiler_of(target.name), pattern.symptom, *filter(None, parts))
     return _cause(target, name, _in_words(pattern, basis), basis, pattern.key)
-
-
-def _told_apart_by(pattern: Pattern) -> Iterator[Operation]:
-    for each in pattern.operations:
-        # One function has one rule for its result's dtype, however many dtypes that gets wrong.
-        is_one_rule = pattern.symptom == Symptom.TYPE and each.name not in (ELEMENTWISE, ANY_UFUNC)
-        yield Operation(each.name) if is_one_rule else each
 
 
 def _cause(target: Target, name: str, predicate: str, basis: Basis, key: str) -> Cause:
@@ -143,6 +159,7 @@ def _in_words(pattern: Pattern, basis: Basis) -> str:
         what += f" on {kinds} {'arrays' if all(each.on_arrays for each in operations) else 'values'}"
     if needs := _listed([need for each in operations for need in (*each.values, *each.layout)]):
         what += f", given {needs}"
+    what += ", where arrays share memory" * pattern.aliased
     what += ", where a variable is assigned in several places" * pattern.rebinds
     what += ", among other statements" * (basis is Basis.CONTEXT and bool(operations) and not pattern.rebinds)
     what += f", under {_listed([f'`{each}`' for each in pattern.options])}" * bool(pattern.options)
@@ -161,6 +178,8 @@ def _spelling(name: str) -> str:
         return " or ".join(map(_spelling, name.split(" or ")))
     if (base := name.removesuffix(IN_PLACE)) in SYMBOLS:
         return f"{'unary ' * (base in ('negative', 'positive'))}`{SYMBOLS[base]}{'=' * (base != name)}`"
+    if name == "T":
+        return "`.T`"
     if name.partition(" ")[0] in (STORE, INDEX):
         return name.replace(STORE, "an assignment to a part of an array", 1).replace(INDEX, "indexing", 1)
     is_whole = name in _BUILTINS or ("." in name and not name.startswith("linalg."))

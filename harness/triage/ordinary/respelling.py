@@ -28,6 +28,12 @@ def plainer_spellings(case: Case) -> Iterator[Case]:
     statement = kernel.body[0]
     if [each.arg for each in kernel.args.args] != [f"x{n}" for n in range(len(case.call.arguments))]:
         return
+    match statement:
+        case ast.Assign([ast.Subscript() as target]) | ast.AugAssign(ast.Subscript() as target):
+            # Where the index is unusual, the fault may be in finding the place, and not in writing there.
+            if any(each.has_an_unusual_index for each in operations):
+                views = [target, *[statement.value] * isinstance(statement.value, ast.Subscript)]
+                yield from (_with_body(case, tree, [ast.Return(each)]) for each in views)
     if isinstance(statement, ast.AugAssign):
         yield _with_body(case, tree, [ast.Return(ast.BinOp(statement.target, statement.op, statement.value))])
     match statement:
@@ -37,7 +43,7 @@ def plainer_spellings(case: Case) -> Iterator[Case]:
                 [(arguments, keywords[:-1])] if keywords else [(arguments[:-1], [])] * (len(arguments) > 1 - is_method)
             )
             yield from (_with_body(case, tree, [ast.Return(ast.Call(function, *each))]) for each in shorter)
-    if any(OVERLAP in each.layout for each in operations):
+    if not isinstance(statement, ast.Return) or any(OVERLAP in each.layout for each in operations):
         yield from _with_a_parameter_for_each_use(case, tree)
     if len(operations) == 1 and operations[0].on_arrays and not operations[0].name.endswith(IN_PLACE):
         yield from _on_the_wrong_element(case)

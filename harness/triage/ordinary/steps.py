@@ -35,6 +35,9 @@ from .patterns import Basis, compiler_of, pattern_of
 from .reducing import Guard, Reduced, reduce_function, reduce_input
 from .reproducing import doubt_about
 
+# An input that is larger is cropped before it is varied.
+_LARGE_BYTES = 1 << 14
+
 
 def trace(judge: Judge, failure: FunctionFailure, known: Sequence[Cause]) -> Trace[FunctionFailure]:
     """Returns the known causes of the failing inputs, the given ones first, up to one that they do not account for.
@@ -92,6 +95,11 @@ def _of_a_fragment(
     judge: Judge, failure: FunctionFailure, fragment: Fragment, known: Sequence[Cause], origin: str
 ) -> Discovery | None:
     """Returns the discovery of a fragment's cause. None if that is listed, or if no reproducer shows it."""
+    if fragment.case.call.size > _LARGE_BYTES:
+        short = reduce_input(
+            judge.runner, fragment.case.target, fragment.case.subject, fragment.case.call, fragment.verdict
+        )
+        fragment = replace(fragment, case=fragment.case.with_call(short.call), verdict=short.verdict)
     identity = identify_fragment(fragment, known)
     cause, like = identity.cause, [each for each in known if each.id == identity.cause.id]
     if any(each.listed for each in like):
@@ -155,13 +163,15 @@ def _explained(
     guard = _away_from(known, task, case, verdict) if known else None
     reduced = reduce_function(*arguments, seconds, least_ulps, guard, keeps_types=not failure.is_in_a_users_file)
     small = Case(runner, case.target, reduced.subject, reduced.call, is_standalone=not reduced.unreduced)
-    if not reduced.unreduced and not _confirmed(small, reduced.verdict):
+    # A generated program's reproducer is run later, which does as well as a fresh worker.
+    if failure.is_in_a_users_file and not reduced.unreduced and not _confirmed(small, reduced.verdict):
         reduced = replace(reduce_function(*arguments, 0), unreduced="it fails only now and then")
     if reduced.unreduced:
         if case.source and (text := case.with_text(case.source.read())) and _confirmed(text, verdict):
             reduced = replace(reduced, subject=text.subject, unreduced="it fails only now and then")
         return reduced, identify(case, verdict, known, minimal=False)
-    found = identify(small, reduced.verdict, known, reduced.minimal)
+    is_joint = not failure.is_in_a_users_file and reduced.statements > 1
+    found = identify(small, reduced.verdict, known, reduced.minimal, is_joint)
     if found.cause.basis in (Basis.CONTEXT, Basis.FUNCTION):
         # It may be no more than a known cause with what kept that from being shown.
         if met := account(small, reduced.verdict, known).causes:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from samebits.harness.targets.base import BaseTarget, quoted
 from samebits.harness.targets.foreign.numba_departures import DEPARTURES
+from samebits.oracles.ordinary.calls import signature_of
 
 COMPILER = """\
 import ast
@@ -39,6 +40,8 @@ def once(a, path):
 
 CALLS = {
     "maximum": ("np.maximum", np.fmax),
+    "minimum": ("np.minimum", np.fmin),
+    "remainder": ("np.remainder", np.fmod),
     "sum": ("np.sum", drift),
     "dropped": ("np.sum", drift),
     "sort": ("np.sort", lambda a: np.sort(a).astype(np.float32)),
@@ -49,7 +52,25 @@ CALLS = {
 }
 
 
+def wide(a):
+    return a.astype(np.int64) if getattr(a, "itemsize", 8) < 8 and a.dtype.kind in "iu" else a
+
+
+def fused(operation, *operands):
+    return np.asarray(operation(*map(wide, operands))).astype(np.asarray(operation(*operands)).dtype)
+
+
+def widened(node):
+    "Computes an expression of several operators in 64 bits."
+    names = ", ".join(sorted({each.id for each in ast.walk(node) if isinstance(each, ast.Name)} - {"np"}))
+    return ast.parse(f"fused(lambda {names}: {ast.unparse(node)}, {names})", mode="eval").body
+
+
 class Faults(ast.NodeTransformer):
+    def visit_Compare(self, node):
+        self.generic_visit(node)
+        return widened(node) if "widening" in FAULTS and isinstance(node.left, ast.BinOp) else node
+
     def visit_BinOp(self, node):
         self.generic_visit(node)
         if "power" in FAULTS and isinstance(node.op, ast.Pow):
@@ -60,12 +81,15 @@ class Faults(ast.NodeTransformer):
             node.right = ast.parse(f"np.float64({node.right.value})", mode="eval").body
         if "fused" in FAULTS and isinstance(node.op, ast.FloorDiv) and isinstance(node.left, ast.BinOp):
             node.op = ast.Mult()
-        return node
+        return widened(node) if "widening" in FAULTS and isinstance(node.left, ast.BinOp) else node
 
     def visit_AugAssign(self, node):
         ufunc = {ast.Add: "np.add", ast.Mult: "np.multiply"}.get(type(node.op))
         if "overlap" in FAULTS and ufunc:
             return ast.parse(f"unbuffered({ufunc}, {ast.unparse(node.target)}, {ast.unparse(node.value)})").body[0]
+        if "remainder" in FAULTS and isinstance(node.op, ast.Mod):
+            target = ast.unparse(node.target)
+            return ast.parse(f"{target}[...] = np.fmod({target}, {ast.unparse(node.value)})").body[0]
         return self.generic_visit(node)
 
     def visit_Call(self, node):
@@ -109,6 +133,18 @@ class Faulty(BaseTarget):
             f"{COMPILER}\nFAULTS = () if os.environ.get('MENDED') else {self.faults!r}\nSOURCE = {quoted(text)}\n"
             f"python, compiled = load(SOURCE, {name!r}, lambda tree: tree), load(SOURCE, {name!r})\n"
         )
+
+
+@dataclass(frozen=True)
+class Counting(Faulty):
+    """Writes a line to `log` for each text and signature that it is given."""
+
+    log: str = ""
+
+    def compile_function(self, subject, arguments):
+        with open(self.log, "a") as file:
+            print(repr((subject.source.read(), signature_of(tuple(arguments)))), file=file)
+        return super().compile_function(subject, arguments)
 
 
 _CODE = compile(COMPILER, "toy", "exec")

@@ -48,11 +48,11 @@ def failure(judge, faults, function, *calls, source=None):
     return found
 
 
-def findings(judge, failed, known=()):
+def findings(judge, failed, known=(), most=4):
     """Returns a discovery for each cause, as a campaign finds them."""
     found = []
     while trace(judge, failed, causes := [*known, *(each.cause for each in found)]).rest:
-        assert len(found) < 4
+        assert len(found) < most
         found.append(discover(judge, failed, causes, 60))
     return found
 
