@@ -15,12 +15,13 @@ from ....oracles.ordinary.intercepting import OPERATORS, parsed, site_of
 from ....oracles.ordinary.operations import IN_PLACE, OVERLAP
 from ....oracles.ordinary.scopes import identifiers, rewritten
 from .cases import Case
+from .sites import views_in
 
 _SYNTAX = {name: kind for kind, (name, _) in OPERATORS.items()}
 
 
 def plainer_spellings(case: Case) -> Iterator[Case]:
-    """Yields the case with no write in place, with no operand used twice, with fewer arguments, and on scalars."""
+    """Yields a fragment with no write, fewer arguments, no operand used twice, its views as operands, or scalars."""
     if case.source is None or case.observation is None:
         return
     tree = parsed(case.source.read())
@@ -45,6 +46,9 @@ def plainer_spellings(case: Case) -> Iterator[Case]:
             yield from (_with_body(case, tree, [ast.Return(ast.Call(function, *each))]) for each in shorter)
     if not isinstance(statement, ast.Return) or any(OVERLAP in each.layout for each in operations):
         yield from _with_a_parameter_for_each_use(case, tree)
+    computing = frozenset(case.observation.operations) - views_in(case.observation)
+    if isinstance(statement, ast.Return) and len(computing) == 1 < len(operations):
+        yield from (each for each in case.fragments(computing) if each.subject != case.subject)
     if len(operations) == 1 and operations[0].on_arrays and not operations[0].name.endswith(IN_PLACE):
         yield from _on_the_wrong_element(case)
 
