@@ -18,6 +18,7 @@ from .ir.types import FLOATS
 from .ir.verifier import ANYTHING, Legal, verify
 from .library import Library
 from .limits import deep_recursion, paused_collection
+from .lowering.emulate import emulate
 from .lowering.legalize import Target, legalize
 from .lowering.soften import soften_floats
 from .options import ALL, Options
@@ -71,6 +72,9 @@ PASS_ORDER = (
     ("legalize", "soft-float", "expansions make float operations"),
     ("legalize", "widen", "expansions depend on the narrow type's own width"),
     ("soft-float", "widen", "the routines that it links must be widened too"),
+    ("soft-float", "emulate", "the routines that it links compute on floats"),
+    ("emulate", "widen", "the routines that it links must be widened too"),
+    ("emulate", "split-words", "it leaves no division or conversion of 64 bits"),
     ("widen", "late-bounds", "it drops needless wrapping"),
     ("late-bounds", "late-fold", "it removes the guards whose tests are now constants"),
     ("late-fold", "late-dce", "folding leaves unused values"),
@@ -92,7 +96,8 @@ def math_mode(options: Options) -> str:
 
 def target_of(options: Options) -> Target:
     target = get_backend(options.backend).target(options)
-    return replace(target, flushes=frozenset(FLOATS), inexact=frozenset(FLOATS)) if options.soft_float else target
+    floats = frozenset(FLOATS) - target.lacks
+    return replace(target, flushes=floats, inexact=floats) if options.soft_float else target
 
 
 def active_workarounds(options: Options) -> list[Workaround]:
@@ -113,6 +118,7 @@ def pipeline(options: Options) -> tuple[Pass, ...]:
         *backend.loop_passes(options),
         Pass("legalize", partial(legalize, target=target, math=math)),
         *([soft_float] if target.flushes or target.inexact else []),
+        *([Pass("emulate", partial(emulate, target=target, math=math))] if target.lacks else []),
         Pass("widen", widen_integers),
         Pass("late-bounds", drop_idle_guards, optional=True),
         Pass("late-fold", partial(fold, make_selects="select" in target.operations), optional=True),

@@ -75,6 +75,7 @@ class Options:
     verify: bool = False  # verify the IR after every pass, and not only after the last
     soft_float: bool = False  # use the exact software routines even on hardware that is exact
     device: str | None = None  # Vulkan: an index, or part of a name
+    hidden_features: frozenset[str] = frozenset()  # Vulkan: compile as if the device lacked these
     workgroup_size: int | None = None  # Vulkan
     architecture: str | None = None  # "amd64", "arm64" or "rv64"; None is this machine's
     cflags: tuple[str, ...] = ()  # passed to the C compiler after our own

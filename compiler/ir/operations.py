@@ -13,6 +13,7 @@ Control flow is structured, and dominance is lexical scope:
 
 from collections.abc import Iterable
 from enum import IntEnum
+from itertools import product
 from typing import NamedTuple
 
 from .types import BOOL, F32, F64, FLOATS, I32, I64, INTEGERS, NARROW, PTR, TYPES, U16, U32, U64, WIDE_INTEGERS, Type
@@ -116,9 +117,9 @@ MACHINE = {
     "narrow": _listed((type_, type_) for type_ in WIDE_INTEGERS if type_.bits == 32),
     "opaque": _uniform(1, TYPES, stays_in_range=True),  # the identity, which outside tools cannot see through
     "libm": _listed((type_,) * size for type_ in FLOATS for size in (2, 3)),  # attr: the C symbol
-    "offset": _listed([(PTR, I64, PTR)]),  # add bytes
+    "offset": _listed([(PTR, I64, PTR), (PTR, I32, PTR)]),  # add bytes. Only a shader has an I32 here or in `lookup`
     # attr: a Table. The index is in range.
-    "lookup": _listed(((I64, type_) for type_ in _NUMBERS), Effect.GUARDED, stays_in_range=True),
+    "lookup": _listed(product((I32, I64), _NUMBERS), Effect.GUARDED, stays_in_range=True),
     # attr: the type in memory. A narrow type loads into, and stores from, 32 bits once types are widened. A bool is
     # one byte, and loads as true unless 0. The address need not be aligned.
     "load": _listed(((PTR, type_) for type_ in TYPES), Effect.READS, plain_access=True, stays_in_range=True),

@@ -21,6 +21,7 @@ class Target:
     operations: frozenset[str]  # which of `ir.operations.OPTIONAL` and `NATIVE` it has
     flushes: frozenset[Type] = frozenset()  # float types whose subnormals it may flush
     inexact: frozenset[Type] = frozenset()  # float types whose division or square root may be off
+    lacks: frozenset[Type] = frozenset()  # float and 64-bit types on which it cannot compute at all
 
 
 def legalize(module: Module, target: Target, math: str) -> Module:

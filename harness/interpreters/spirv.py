@@ -133,6 +133,13 @@ class SpirvInterpreter:
                 return slice(self._member_offsets[args[1]], None)
             case "OpConvertUToPtr":
                 return args[0]
+            case "OpBitcast" if isinstance(args[0], list):  # an address, from its two words
+                return args[0][0] | args[0][1] << 32
+            case "OpAtomicLoad" | "OpAtomicAnd" | "OpAtomicOr":
+                old = self._machine.load(args[0], 4)
+                if name != "OpAtomicLoad":
+                    self._machine.store(args[0], 4, old & args[3] if name == "OpAtomicAnd" else old | args[3])
+                return old
             case "UMin":
                 return min(args)
             case "OpLoad" if isinstance(args[0], str):  # the only variable that is loaded whole

@@ -110,6 +110,7 @@ def _of_variant(name: str, variant: Variant, settings: TargetSettings) -> Target
         verify=True,
         soft_float=(settings.soft_float or variant.soft_float) and "soft_float" in keys,
         device=(variant.device or settings.device) if "device" in keys else None,
+        hidden_features=variant.hidden_features,
         architecture=variant.architecture,
         cflags=variant.cflags + split_flags(settings.cflags) if "cflags" in keys else (),
         tools=tools,

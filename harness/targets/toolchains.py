@@ -61,6 +61,7 @@ class Variant:
     no_workarounds: bool = False
     no_passes: bool = False
     soft_float: bool = False
+    hidden_features: frozenset[str] = frozenset()
 
     def for_machine(self, architecture: str) -> Variant:
         """Returns it for an architecture, with a cross compiler and an emulator if that is not this machine's."""

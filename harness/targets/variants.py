@@ -63,6 +63,7 @@ def _changed(variant: Variant, table: Table, root: Path) -> Variant:
         **{key: _command(table, key, root) or getattr(variant, key) for key in ("cc", "qbe", "emulator")},
         **{key: table.flag(key) for key in (*_SWITCHES, "soft_float")},
         cflags=variant.cflags + _words(table, "cflags"),
+        hidden_features=variant.hidden_features.union(_words(table, "hide")),
         math=_choice(table, "math", MATH_MODES),
         device=str(device) if type(device) is int else table.text("device") or variant.device,
     )

@@ -19,6 +19,7 @@ from .entries import main_name
 from .layout import FORMAT, ShaderLayout
 
 LAYOUT_FILE = "layout.json"
+_LARGEST_EMULATED = 100_000  # SwiftShader takes 10 seconds for this many, and over 4 GB for 160,000.
 
 
 def emit_files(module: Module, device: DeviceInfo) -> dict[str, bytes]:
@@ -52,6 +53,20 @@ def require_sound_floats(module: Module, device: DeviceInfo, unusable: frozenset
                 f"`{export.name}` needs IEEE 754 addition and multiplication of {names}, which {device.name} lacks"
             )
             raise WrongArithmetic([Diagnostic.at(export.location, "PP902", message)])
+
+
+def require_compact_emulation(module: Module, device: DeviceInfo) -> None:
+    """A driver inlines every call, and emulation makes each float operation a call of hundreds of others."""
+    sizes: dict[str, int] = {}
+    for name, function in reachable(module.functions, list(module.functions)).items():
+        sizes[name] = sum(sizes[op.attr] if op.name == "call" else 1 for op in walk(function.body))
+    for export in module.exports:
+        if (size := sizes[main_name(export)]) > _LARGEST_EMULATED:
+            message = (
+                f"`{export.name}` takes {size:,} operations with the types that {device.name} lacks emulated, "
+                f"and the limit is {_LARGEST_EMULATED:,}; split it into kernels with fewer math functions each"
+            )
+            raise CompileError([Diagnostic.at(export.location, "PP902", message)])
 
 
 def write_validated(module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> None:

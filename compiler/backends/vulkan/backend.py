@@ -1,7 +1,7 @@
 """The Vulkan backend, as the driver sees it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,28 @@ from ...errors import ToolMissing
 from ...ir.exports import Export
 from ...ir.nodes import Module
 from ...ir.operations import OPTIONAL
+from ...ir.types import F32, F64, U64
 from ...library import Library
 from ...lowering.legalize import Target
 from ...options import Options
+from ...passes.cse import share_subexpressions
+from ...passes.dce import drop_dead_code
+from ...passes.fold import fold
 from ...toolchain import missing_tool
 from ..protocol import Backend, Pass
-from .artifact import emit_files, read_layouts, rejection, require_features, require_sound_floats, write_validated
+from .artifact import (
+    emit_files,
+    read_layouts,
+    rejection,
+    require_compact_emulation,
+    require_features,
+    require_sound_floats,
+    write_validated,
+)
 from .device.physical import DeviceInfo
 from .entries import add_elements, add_mains
 from .failures import propagate_failures
+from .features import check_optional, lacking_types
 from .glsl import guard_glsl
 from .kernels import DeviceFunction, DeviceUfunc
 from .recursion import remove_recursion
@@ -26,6 +39,7 @@ from .session import all_devices, device_exactness, device_info, open_device
 from .shader import Shader
 from .spirv.writer import DEFAULT_WORKGROUP_SIZE
 from .straight import split_straight_code
+from .words import split_into_words
 from .workarounds import WORKAROUNDS
 
 
@@ -51,15 +65,26 @@ class VulkanBackend(Backend):
 
     def target(self, options: Options) -> Target:
         flushes, inexact, _ = device_exactness(options)
+        lacks = lacking_types(_usable_part(options).features)
+        if F64 in lacks and F32 in flushes | inexact:
+            lacks |= {F32}  # Its exact routines are made of operations on Float64.
         # FAbs and Trunc need not keep a zero's sign, a NaN or an infinity. Legalization does both on the bits.
-        return Target(frozenset(OPTIONAL) - {"abs", "trunc"}, flushes, inexact)
+        return Target(frozenset(OPTIONAL) - {"abs", "trunc"}, flushes - lacks, inexact - lacks, lacks)
 
     def early_passes(self, options: Options) -> tuple[Pass, ...]:
         return (Pass("entry-points", add_elements),)
 
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
+        lacks = self.target(options).lacks
+        in_words = (
+            Pass("split-words", split_into_words),
+            Pass("word-fold", fold, optional=True),
+            Pass("word-cse", share_subexpressions, optional=True),
+            Pass("word-dce", drop_dead_code, optional=True),
+        )
         return (
             Pass("guard-glsl", guard_glsl),
+            *(in_words if U64 in lacks else ()),
             Pass("remove-recursion", remove_recursion),
             Pass("propagate-failures", propagate_failures),
             Pass("split-straight-code", split_straight_code, optional=True),
@@ -67,7 +92,9 @@ class VulkanBackend(Backend):
         )
 
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
-        device = device_info(options)
+        device = _usable_part(options)
+        if self.target(options).lacks:
+            require_compact_emulation(module, device)
         files = emit_files(module, device)
         require_sound_floats(module, device, device_exactness(options).unusable)
         return files
@@ -98,6 +125,13 @@ class VulkanBackend(Backend):
         return Library({export.name: export for export in exports}, kernels, release)
 
 
+def _usable_part(options: Options) -> DeviceInfo:
+    """The device, without the features that the options hide."""
+    check_optional(options.hidden_features)
+    device = device_info(options)
+    return replace(device, features=device.features.difference(options.hidden_features))
+
+
 def _workgroup_size(options: Options, device: DeviceInfo) -> int:
     size = DEFAULT_WORKGROUP_SIZE if options.workgroup_size is None else options.workgroup_size
     if not 1 <= size <= device.max_workgroup_size:
@@ -114,6 +148,7 @@ def device_report(options: Options) -> dict[str, Any]:
         **asdict(device),
         "features": sorted(device.features),
         **{name: sorted(map(str, types)) for name, types in exactness._asdict().items()},
+        "emulated": sorted(map(str, BACKEND.target(options).lacks)),
         "devices": [{"index": each.index, "name": each.name, "kind": each.kind} for each in all_devices()],
     }
 

@@ -23,7 +23,7 @@ def emit_shader(
     """The module of one export, with only the functions that it reaches."""
     reached = reachable(functions, [main_name(export)])
     writer = Writer()
-    memory = Memory(writer, export, reached.values())
+    memory = Memory(writer, export, reached.values(), device_features)
     emitter = _Emitter(writer, memory, {name: writer.new_id() for name in reached})
     for function in reached.values():
         emitter.function(function)
@@ -109,7 +109,7 @@ class _Emitter:
             case "load", stored:
                 return self.memory.load(stored, *args)
             case "lookup", table:
-                return self.memory.lookup(table, *args)
+                return self.memory.lookup(table, op.args[0].type, *args)
             case "alloc", size:
                 return self.memory.allocate(size)
             case "opaque", _:

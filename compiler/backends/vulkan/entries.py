@@ -101,7 +101,7 @@ def main_function(
         if statuses or check:
             status = statuses[0] if statuses else zero(U32)
             status = check(builder, status) if check else status
-            distance = builder.op("convert", I64, builder.binary("mul", index, 4))
+            distance = builder.op("convert", I32, builder.binary("mul", index, 4))
             builder.store(builder.offset(_read(builder, layout.STATUS), distance), status)
 
     def body() -> None:

@@ -19,10 +19,12 @@ from .device.api import VulkanError
 from .device.logical import Device
 from .emitter import emit_shader
 from .entries import add_elements, add_mains
+from .features import lacking_types
 from .glsl import guard_glsl
 from .loop import InnerLoop
 from .shader import Shader
 from .spirv.writer import DEFAULT_WORKGROUP_SIZE
+from .words import split_into_words
 
 _SAMPLES = 2048
 _MULTIPLIER = 0x9E3779B97F4A7C15
@@ -64,13 +66,13 @@ _CONVERSIONS = _Operation(_widen_and_narrow, lambda a, _: a)
 def measure_exactness(device: Device) -> Exactness:
     """Compares the device with NumPy. A type that the device lacks is in none of the sets."""
     flushes, inexact, unusable = set[Type](), set[Type](), set[Type]()
-    for dtype in (FLOAT32, FLOAT64):
-        converts = dtype is FLOAT32 and "shaderFloat64" in device.info.features
+    # A device that cannot run a shader of ours is refused for each kernel, with the feature's name.
+    lacks = lacking_types(device.info.features) if "bufferDeviceAddress" in device.info.features else {F32, F64}
+    for dtype in (each for each in (FLOAT32, FLOAT64) if each.type not in lacks):
+        converts = dtype is FLOAT32 and F64 not in lacks
         groups = _ARITHMETIC, _DIVISIONS, (*_OTHERS, _CONVERSIONS) if converts else _OTHERS
         a, b = _samples(np.dtype(dtype.numpy_name))
         got = _run(device, dtype, groups, a, b)
-        if got is None:
-            continue
         arithmetic, divisions, others = (
             _errors(group, a, b, got >> index * _HASH_BITS & (1 << _HASH_BITS) - 1)
             for index, group in enumerate(groups)
@@ -141,16 +143,15 @@ def _bits(builder: Builder, value: Value) -> Value:
 
 def _run(
     device: Device, dtype: Dtype, groups: Sequence[Sequence[_Operation]], a: np.ndarray, b: np.ndarray
-) -> np.ndarray | None:
-    """The device's hashes for each pair, or None if it lacks a feature that the type needs."""
+) -> np.ndarray:
+    """The device's hashes for each pair."""
     builder = Builder()
     body = builder.region([dtype.type] * 2, lambda x, y: _hashes(builder, groups, x, y), "return")
     parameters = Parameter("a", dtype), Parameter("b", dtype)
     export = Export("probe", "probe", parameters, UINT64, Layout(((), ()), ((),)), Location("probe"))
     module = add_mains(guard_glsl(add_elements(Module({"probe": Function("probe", body, (U64,))}, (export,)))))
+    module = split_into_words(module) if U64 in lacking_types(device.info.features) else module
     code, layout = emit_shader(module.functions, export, device.info.features)
-    if not device.info.features.issuperset(layout.features):
-        return None
     shader = Shader(lambda: device, code, layout, DEFAULT_WORKGROUP_SIZE, VulkanError)
     arrays = a, b, np.zeros(len(a), np.uint64)
     InnerLoop(export, shader)([each.ctypes.data for each in arrays], [len(a)], [each.itemsize for each in arrays])

@@ -40,6 +40,11 @@ SCRATCH = Field(24, PTR)
 HEADER = (BASE, LIMIT, ZERO, COUNT, STATUS, SCRATCH)
 
 
+def words_of(field: Field) -> tuple[Field, Field]:
+    """The low and the high half of a field of 64 bits."""
+    return Field(field.offset, U32), Field(field.offset + 4, U32)
+
+
 class ArgumentBlock:
     """Gives out fields one after another, behind the header."""
 

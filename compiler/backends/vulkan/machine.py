@@ -10,7 +10,7 @@ from functools import partial
 
 from ...ir.builder import Builder
 from ...ir.nodes import Failure, Function, Op, Region, walk
-from ...ir.types import I64, PTR, U32, Operand, Value, const
+from ...ir.types import I32, PTR, U32, Operand, Value, const
 from .blocks import Block, Branch, Call, Jump, Return, cut_into_blocks
 
 _SLOT_BYTES = 8
@@ -62,7 +62,7 @@ class _Machine:
         return size
 
     def at(self, frame: Operand, offset: int) -> Operand:
-        return self.builder.offset(frame, const(I64, offset)) if offset else frame
+        return self.builder.offset(frame, const(I32, offset)) if offset else frame
 
     def pass_to(self, block: Block, frame: Operand, args: Sequence[Operand]) -> Operand:
         for param, arg in zip(block.params, args, strict=True):

@@ -1,22 +1,27 @@
 """Emits what a shader reads from outside its own code: arguments, its index, and the buffer."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from ...ir.exports import Export
 from ...ir.nodes import Function, Table, walk
 from ...ir.types import BOOL, NARROW, PTR, U32, U64, Type
 from . import layout
 from .device.logical import PUSH_CONSTANT_BYTES
+from .features import STORAGE_FEATURES, lacking_types
 from .layout import Field
-from .selection import constant, type_id, width
+from .selection import SELECTION, Extend, constant, type_id, width
 from .spirv.instructions import Glsl, Instruction, MemoryAccess, StorageClass
 from .spirv.writer import Writer
+
+_DEVICE_SCOPE = 1
 
 
 class Memory:
     """Serves one module. Call `enter` at the start of each function."""
 
-    def __init__(self, writer: Writer, export: Export, functions: Iterable[Function]) -> None:
+    def __init__(
+        self, writer: Writer, export: Export, functions: Iterable[Function], features: Collection[str]
+    ) -> None:
         self._writer = writer
         self._word = type_id(writer, U32)
         self.tables_offset = layout.argument_bytes(export)
@@ -24,7 +29,9 @@ class Memory:
         self.scratch_bytes = 0
         self._table_offsets: dict[str, int] = {}
         self._scratch_used = 0
-        fields = set(layout.HEADER)
+        self._features = features
+        self._base = (layout.BASE,) if U64 not in lacking_types(features) else layout.words_of(layout.BASE)
+        fields = {*self._base, *layout.HEADER[1:]}
         for function in functions:
             for op in walk(function.body):
                 if op.name == "alloc":
@@ -64,9 +71,15 @@ class Memory:
 
     def load(self, stored: Type, address: int) -> int:
         writer = self._writer
-        value = writer.value("OpLoad", self._stored_id(stored), self._pointer(stored, address), *_aligned(stored))
-        if stored is BOOL or stored in NARROW:
-            value = writer.value("OpSConvert" if stored.signed else "OpUConvert", self._word, value)
+        if self._shares_word(stored):
+            pointer, shift = self._in_word(address)
+            word = writer.value("OpAtomicLoad", self._word, pointer, *self._relaxed())
+            moved = writer.value("OpShiftRightLogical", self._word, word, shift)
+            value = Extend(8 * stored.size, stored.signed)(writer, U32, moved)
+        else:
+            value = writer.value("OpLoad", self._stored_id(stored), self._pointer(stored, address), *_aligned(stored))
+            if stored is BOOL or stored in NARROW:
+                value = writer.value("OpSConvert" if stored.signed else "OpUConvert", self._word, value)
         if stored is BOOL:
             return writer.value("OpINotEqual", type_id(writer, BOOL), value, constant(writer, U32, 0))
         return value
@@ -75,6 +88,9 @@ class Memory:
         writer = self._writer
         if stored is BOOL:
             value = writer.value("OpSelect", self._word, value, constant(writer, U32, 1), constant(writer, U32, 0))
+        if self._shares_word(stored):
+            self._store_in_word(stored, address, value)
+            return
         if stored is BOOL or stored in NARROW:
             value = writer.value("OpUConvert", self._stored_id(stored), value)
         if stored.is_float:
@@ -82,14 +98,15 @@ class Memory:
             value = self.opaque(stored, value)
         writer.emit("OpStore", self._pointer(stored, address), value, *_aligned(stored))
 
-    def lookup(self, table: Table, index: int) -> int:
+    def lookup(self, table: Table, index_type: Type, index: int) -> int:
         """Load a table's entry from the buffer. Drivers would turn a constant array into a tree of branches."""
         writer, word, size = self._writer, self._word, table.type.size
         if table.name not in self._table_offsets:
             self._table_offsets[table.name] = self.tables_offset + len(self.tables)
             data = b"".join((bits % (1 << 8 * size)).to_bytes(size, "little") for bits in table.bits)
             self.tables += data.ljust(layout.align(len(data)), b"\0")
-        distance = writer.value("OpIMul", word, writer.value("OpUConvert", word, index), constant(writer, U32, size))
+        index = writer.value("OpUConvert", word, index) if index_type.bits == 64 else index
+        distance = writer.value("OpIMul", word, index, constant(writer, U32, size))
         start = constant(writer, U32, self._table_offsets[table.name])
         return self.load(table.type, writer.value("OpIAdd", word, start, distance))
 
@@ -156,11 +173,46 @@ class Memory:
 
     def _pointer(self, stored: Type, address: int) -> int:
         """The offset is clamped, so that not even a loop that was cut short can lead outside the buffer."""
-        writer, long = self._writer, type_id(self._writer, U64)
-        clamped = writer.extended(Glsl.UMin, self._word, address, self.argument(layout.LIMIT))
-        absolute = writer.value("OpIAdd", long, self.argument(layout.BASE), writer.value("OpUConvert", long, clamped))
+        writer, word = self._writer, self._word
+        clamped = writer.extended(Glsl.UMin, word, address, self.argument(layout.LIMIT))
         pointer = writer.type("OpTypePointer", StorageClass.PhysicalStorageBuffer, self._stored_id(stored))
-        return writer.value("OpConvertUToPtr", pointer, absolute)
+        base, *upper = map(self.argument, self._base)
+        if not upper:
+            long = type_id(writer, U64)
+            absolute = writer.value("OpIAdd", long, base, writer.value("OpUConvert", long, clamped))
+            return writer.value("OpConvertUToPtr", pointer, absolute)
+        low = writer.value("OpIAdd", word, base, clamped)
+        wrapped = writer.value("OpULessThan", type_id(writer, BOOL), low, base)
+        high = writer.value("OpIAdd", word, *upper, SELECTION["convert.bool", U32](writer, U32, wrapped))
+        words = writer.value("OpCompositeConstruct", writer.type("OpTypeVector", word, 2), low, high)
+        return writer.value("OpBitcast", pointer, words)
+
+    def _shares_word(self, stored: Type) -> bool:
+        """Whether the device reaches an element of this type only through the word that holds it."""
+        feature = STORAGE_FEATURES.get(8 * stored.size)
+        # An address of two words becomes a pointer by OpBitcast, which spirv-val forbids for a narrow type.
+        return feature is not None and (feature not in self._features or len(self._base) > 1)
+
+    def _in_word(self, address: int) -> tuple[int, int]:
+        """A pointer to the word that holds the byte at `address`, and the position of that byte's lowest bit."""
+        writer, word = self._writer, self._word
+        byte = writer.value("OpBitwiseAnd", word, address, constant(writer, U32, 3))
+        pointer = self._pointer(U32, writer.value("OpISub", word, address, byte))
+        return pointer, writer.value("OpIMul", word, byte, constant(writer, U32, 8))
+
+    def _store_in_word(self, stored: Type, address: int, value: int) -> None:
+        """Other invocations may be storing to the rest of the word, so its bits are cleared and set atomically."""
+        writer, word = self._writer, self._word
+        pointer, shift = self._in_word(address)
+        mask = writer.value("OpShiftLeftLogical", word, constant(writer, U32, (1 << 8 * stored.size) - 1), shift)
+        others = writer.value("OpBitwiseXor", word, mask, constant(writer, U32, U32.max))
+        own = writer.value("OpBitwiseAnd", word, writer.value("OpShiftLeftLogical", word, value, shift), mask)
+        writer.value("OpAtomicAnd", word, pointer, *self._relaxed(), others)
+        writer.value("OpAtomicOr", word, pointer, *self._relaxed(), own)
+
+    def _relaxed(self) -> tuple[int, int]:
+        """The scope and the semantics of an atomic instruction that orders nothing else."""
+        return constant(self._writer, U32, _DEVICE_SCOPE), constant(self._writer, U32, 0)
 
 
 def _aligned(stored: Type) -> tuple[int, int]:

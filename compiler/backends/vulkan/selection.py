@@ -162,6 +162,8 @@ SELECTION: dict[Key, Row] = {
 def select(op: Op) -> Row:
     if op.name == "convert":
         key = f"convert.{op.args[0].type}", op.results[0].type
+    elif op.name == "offset" and op.args[1].type is I32:
+        key = "add", I32
     elif op.name == "narrow":
         key = f"narrow.{op.attr}", op.results[0].type
     else:

@@ -13,12 +13,14 @@ from typing import Any
 from ....compiler.backends.vulkan.artifact import LAYOUT_FILE
 from ....compiler.backends.vulkan.backend import BACKEND, device_report
 from ....compiler.backends.vulkan.device.api import VulkanError, open_loader
+from ....compiler.backends.vulkan.features import OPTIONAL_FEATURES, check_optional
 from ....compiler.backends.vulkan.layout import ShaderLayout, align
 from ....compiler.backends.vulkan.session import device_info
 from ....compiler.ir.nodes import Module
 from ....compiler.options import Options, Tools, find_program, homebrew_folders
 from ....oracles.case import Result
 from ....reports.redaction import without_secrets
+from ...errors import BadInput
 from ...interpreters.machine import BASE_ADDRESS, Machine, MathFunctions, NotUnderstood, Replay
 from ...interpreters.spirv import SpirvInterpreter, disassemble
 from ...interpreters.staging import Dispatch, Staged
@@ -30,6 +32,7 @@ from ..toolchains import DRIVER_VARIABLES, Variant
 from .adapter import Adapter, Files, Tool
 
 _DISPATCH_FORMAT = 1
+_FEWEST_FEATURES = "emulated"
 _MANIFEST_FOLDERS = ("/usr/share/vulkan/icd.d", "/usr/local/share/vulkan/icd.d", "/etc/vulkan/icd.d")
 # The harness sets it for its workers, and it changes how Mesa compiles a shader.
 _COMPILING_VARIABLES = ("GALLIVM_PERF",)
@@ -77,7 +80,7 @@ class VulkanAdapter(Adapter):
     language = "SPIR-V"
     selection_reader = "selection"
     is_device = True
-    variant_keys = ("device", "driver", "soft_float")
+    variant_keys = ("device", "driver", "hide", "soft_float")
     suggestion = "vulkan:lavapipe"
     needs = _NEEDS
     rivals = ("numba-vulkan",)
@@ -87,6 +90,8 @@ class VulkanAdapter(Adapter):
     def variant(self, spelling: str, folder: Path) -> Variant:
         if spelling.endswith(".json"):
             return Variant(self.name).with_driver(folder / spelling)
+        if spelling == _FEWEST_FEATURES:
+            return Variant(self.name, hidden_features=OPTIONAL_FEATURES)
         return Variant(self.name, device=spelling) if spelling else super().variant(spelling, folder)
 
     def tools(self, tools: Tools) -> dict[str, Tool]:
@@ -97,6 +102,10 @@ class VulkanAdapter(Adapter):
         return {"device": BACKEND.identity(options), "spirv-val": tool_version(options.tools.spirv_val)}
 
     def remedy(self, target: str, options: Options) -> str | None:
+        try:
+            check_optional(options.hidden_features)
+        except ValueError as error:
+            raise BadInput(f"{target}: {error}") from None
         manifests = dict(options.tools.environment).get(DRIVER_VARIABLES[0], "").split(os.pathsep)
         absent = [path for path in manifests if path and not os.path.exists(path)]
         return f"the driver's manifest {absent[0]} does not exist" if absent else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ..features import NEEDED_CONTROLS
 from .instructions import (
     AddressingModel,
     BuiltIn,
@@ -20,9 +21,7 @@ from .instructions import (
 
 DEFAULT_WORKGROUP_SIZE = 64
 
-# Without these a driver may ignore NaNs, infinities and signed zeros, and round either way. No probe can rule that out.
-_NEEDED_CONTROLS = ("SignedZeroInfNanPreserve", "RoundingModeRTE")
-_FLOAT_CONTROLS = (*_NEEDED_CONTROLS, "DenormPreserve")
+_FLOAT_CONTROLS = (*NEEDED_CONTROLS, "DenormPreserve")
 _EXTENSIONS = {
     "PhysicalStorageBufferAddresses": "SPV_KHR_physical_storage_buffer",
     "StorageBuffer8BitAccess": "SPV_KHR_8bit_storage",
@@ -58,7 +57,7 @@ class Writer:
     @property
     def features(self) -> list[str]:
         """The Vulkan features that the module needs."""
-        controls = [f"shader{control}Float{bits}" for control in _NEEDED_CONTROLS for bits in self._float_widths]
+        controls = [f"shader{control}Float{bits}" for control in NEEDED_CONTROLS for bits in self._float_widths]
         return sorted([*controls, *(_FEATURES[name] for name in self._capabilities if name in _FEATURES)])
 
     def new_id(self) -> int:

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from samebits.compiler import driver
 from samebits.compiler.backends.vulkan import backend, exactness, selection, session
-from samebits.compiler.errors import CompileError
 from samebits.compiler.ir.types import BOOL, F32, F64, UNSIGNED_OF_WIDTH, const
 from samebits.compiler.options import ALL, Options
 
@@ -94,14 +92,12 @@ def test_abs_needs_no_workaround(vulkan, off):
 
 
 @pytest.mark.parametrize("feature", ["shaderSignedZeroInfNanPreserveFloat32", "shaderRoundingModeRTEFloat32"])
-def test_floats_need_the_controls_that_make_them_ieee(source_file, monkeypatch, feature):
+def test_floats_are_emulated_without_the_controls_that_make_them_ieee(vulkan, monkeypatch, feature):
     device = session.device_info(OPTIONS)
     monkeypatch.setattr(backend, "device_info", lambda _: replace(device, features=device.features - {feature}))
-    path = source_file("def whole(a: Int32) -> Int32:\n    return a\ndef real(a: Float32) -> Float32:\n    return a\n")
-    with pytest.raises(CompileError) as raised:
-        driver.emit(driver.lower(driver.analyze(path), OPTIONS), OPTIONS)
-    (diagnostic,) = raised.value.diagnostics
-    assert f"`real` needs the Vulkan feature {feature}" in diagnostic.message
+    double = vulkan("def double(a: Float32) -> Float32:\n    return a + a\n").double
+    assert double(1.25) == 2.5
+    assert not any("Float32" in name for name in double.shader.layout.features)
 
 
 @pytest.mark.parametrize(
