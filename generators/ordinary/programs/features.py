@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....oracles.ordinary.families import ufunc_named
 from ....oracles.ordinary.operations import IN_PLACE, INDEX, STORE
 from ...features.vocabulary import Untyped
 
@@ -150,8 +151,7 @@ def origin_of(name: str, operands: Sequence[Any], result: np.ndarray) -> Origin 
 
 def is_ufunc(name: str) -> bool:
     """Whether an operation works element by element, in place or not."""
-    ufunc = getattr(np, name.removesuffix(IN_PLACE), None)
-    return isinstance(ufunc, np.ufunc) and not ufunc.signature
+    return ufunc_named(name.removesuffix(IN_PLACE)) is not None
 
 
 def _arrays(values: Iterable[Any]) -> list[np.ndarray]:

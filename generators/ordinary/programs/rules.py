@@ -150,7 +150,8 @@ def _check_floats(name: str, sort: Sort, given: Sequence[np.ndarray], made: np.n
     if any(each.dtype.kind == "c" for each in (*given, made)):
         require(all(np.isfinite(each).all() for each in (*given, made)), "a complex infinity")
         require(name not in _APPROXIMATE_IF_COMPLEX or sort is Sort.APPROXIMATE, "complex rounding")
-        if name in _MULTIPLYING:
+        # With a real factor, each part is rounded only once.
+        if name in _MULTIPLYING and (name != "multiply" or all(each.dtype.kind == "c" for each in given)):
             _check_dot(given, made)
     if sort is Sort.ORDERS:
         zeros = np.concatenate([np.signbit(np.real(each)[each == 0]) for each in given if each.ndim or len(given) > 1])

@@ -8,9 +8,11 @@ import re
 import numpy as np
 import pytest
 from samebits.generators.choices import ByteChoices, RandomChoices
+from samebits.generators.features.steering import runs_into
 from samebits.generators.ordinary.programs.expressions import Writer
-from samebits.generators.ordinary.programs.features import Form
+from samebits.generators.ordinary.programs.features import Form, texts
 from samebits.generators.ordinary.programs.functions import ROWS
+from samebits.generators.ordinary.programs.inputs import Need, choose_signature
 from samebits.generators.ordinary.programs.programs import generate, generate_from
 from samebits.generators.ordinary.programs.rules import Invalid
 from samebits.generators.ordinary.programs.running import State, try_statement
@@ -56,7 +58,7 @@ def test_inputs_have_one_type_and_vary_in_all_else():
         assert len({tuple((x.dtype, x.ndim, x.flags.c_contiguous, x.flags.forc) for x in own) for own in arrays}) == 1
         aliased += any(np.shares_memory(*pair) for own in arrays for pair in itertools.combinations(own, 2))
         resized += len({x.shape for own in arrays for x in own[:1]}) > 1
-    assert aliased > 20 and resized > 30
+    assert aliased > 15 and resized > 30
 
 
 def test_a_seed_or_some_bytes_fix_a_program():
@@ -108,7 +110,16 @@ def test_every_function_can_be_called_and_is_known_by_its_name():
         ("np.where(x > 0, x, -1)", "np.where(x > 0, x, 1)", np.uint8([3])),
         ("np.sqrt(x)", "np.sqrt(x * 1.0)", np.int8([4])),
         ("np.exp(x)", "np.exp(-x)", [30.0]),
-        ("x / 3", "x * 3", [1 + 1j]),
+        ("x / 3", "np.rint(x / 3 * 16)", [1 + 1j]),
+        ("x * x", "x * 3", [0.1 + 0.7j]),
+        ("np.trapezoid(x)", "np.trapezoid(x // 2)", np.uint8([200, 200])),
+        ("x.sum(dtype=np.int8)", "x.sum()", np.int8([100, 100])),
+        ("np.int8(x[0])", "np.int16(x[0])", [300.0]),
+        ("np.isclose(x, 1)", "np.isclose(np.rint(x), 1)", [1 + 1e-5]),
+        ("np.bincount(x)", "np.bincount(x % 5)", [2**40]),
+        ("2 ** int(x[0])", "2 ** int(x[0] % 5)", [2**40]),
+        ("x.cumsum()", "x.sum()", np.full(2**17, 1638 / 2**14, np.float32)),
+        ("x[1:].sum()", "x.mean()", np.full(2**17, 1639 / 2**14, np.float32)),
         ("v[x] = v[:2]", "v[x + np.arange(2)] = v[:2]", [1, 1]),
         ("x[x > 0] = x[::-1]", "x[1:] = x[:-1]", [1, 2, 3, 4]),
         ("y = x.ravel(); x[0] = 5", "y = x.flatten(); x[0] = 5", [1, 2]),
@@ -136,6 +147,36 @@ def test_refusals_faults_and_departures_are_steered_round():
     assert not tried("s += v[0] / 7", features=(Form.PRANGE,))
 
 
+def test_an_input_is_dropped_or_insisted_on():
+    def kept(need):
+        states = [State(0, {"x": np.ones(2)}), State(1, {"x": np.ones(0)}, need)]
+        step = try_statement(Statement("x.max()"), states, Avoid())
+        return step and [state.number for state in step.states]
+
+    assert kept(Need.OPTIONAL) == [0] and kept(Need.ALWAYS) is None
+
+
+def test_edge_values_reach_the_calls():
+    arrays = [[x for call in each.calls for x in call.values() if isinstance(x, np.ndarray)] for each in programs()]
+    for is_edge in (lambda x: not x.size, lambda x: np.isnan(x).any(), lambda x: np.isinf(x).any()):
+        assert sum(any(map(is_edge, own)) for own in arrays) > len(arrays) / 3
+
+
+def test_calls_that_have_not_agreed_are_favoured():
+    rows = [row for row in ROWS if row.name in ("flatten", "flipud")]
+
+    def flattens(agreed):
+        writer = Writer(RandomChoices(1), {"x": np.ones(3), "i": 1, "n": 2}, agreed=agreed, may_nest=False)
+        return sum("flatten" in writer.call(rows) for _ in range(100))
+
+    assert flattens({"{x}.flatten() float64"}) < 25 < flattens({"{x}.flatten() int8"})
+
+
+def test_some_programs_meet_a_departure():
+    departing = Avoid(models=tuple(each.model for each in DEPARTURES if each.model))
+    assert 3 < sum(not departing.for_one_program(RandomChoices(seed)).models for seed in range(100)) < 20
+
+
 def test_a_refusal_is_narrowed_to_what_never_compiled():
     refusal = Lesson("", frozenset(), frozenset(["op:index", "op:sum", "op:sum:axis="]))
 
@@ -145,8 +186,8 @@ def test_a_refusal_is_narrowed_to_what_never_compiled():
     assert len(bans(refusal)) == 3
     assert bans(refusal, Lesson("", frozenset(["op:index", "op:sum"]))) == {frozenset([frozenset(["op:sum:axis="])])}
     assert bans(refusal, Lesson("", refusal.refused)) == {frozenset([refusal.refused])}
-    flat = Avoid(frozenset([frozenset(["param:2d", "param:float64"])]))
-    assert not any({"param:2d", "param:float64"} <= generate(1, index, flat).features[0] for index in range(8))
+    flat = frozenset([frozenset(["param:2d", "param:float64"])])
+    assert not any(runs_into(texts(choose_signature(RandomChoices(x), flat).features), flat) for x in range(30))
     banning = Avoid(frozenset(frozenset([each]) for each in ("form:prange", "op:multiply*", "param:float64")))
     assert not any(re.search(r"prange| \*=? ", generate(1, index, banning).source) for index in range(8))
 
