@@ -24,6 +24,7 @@ COMMANDS = {
     "known": "Keep the list of faults that you live with.",
     "bisect": "Find the commit that brought a fault in, or fixed it.",
     "conform": "Score targets on the fixed conformance suite.",
+    "probe": "Find what a compiler lacks, and write its Dialect.",
     "score": "Measure how many mutants the fuzzer catches.",
     "bench": "Time kernels against plain C and other compilers.",
     "nightly": "Replay, fuzz, benchmark, and report what has changed.",

@@ -50,6 +50,7 @@ def description(finding: Finding) -> list[str]:
         _FLAKY if finding.flaky else "" if finding.reduced else _UNREDUCED,
         _pairs(facts(finding)),
         _section("Kernel", fenced(finding.source, "python")),
+        _section("As the compiler was given it", fenced(finding.given, "python") if finding.given else ""),
         _section("Inputs", table(finding.inputs)),
         _section("Expected against got", table(finding.differences)),
         _section("What happened", fenced(finding.detail) if finding.detail else ""),

@@ -170,6 +170,7 @@ def _bundle(task: Task, target: Target, verdict: Verdict, origin: str) -> Findin
         statements=count_statements(case.program) if case else 0,
         origin=origin,
         source=source,
+        given=_given(target, task),
         detail=verdict.detail,
         inputs=_input_rows(case.function, case.inputs[verdict.input_index or 0]) if case and case.inputs else [],
         differences=[
@@ -190,6 +191,16 @@ def _bundle(task: Task, target: Target, verdict: Verdict, origin: str) -> Findin
     return FindingBundle(
         _redacted(finding, redactor_of(target)), {"kernel.py": source, "case.json": casefile.dumps(stored)}
     )
+
+
+def _given(target: Target, task: Task) -> str:
+    """Returns the kernel in the idiom of a target that has one, or "" if it has none or cannot print this kernel."""
+    if not isinstance(target, BaseTarget) or task.case is None or type(target).translate is BaseTarget.translate:
+        return ""
+    try:
+        return target.kernel(task.case.program, task.case.entry).text
+    except Exception:  # That is then the failure.
+        return ""
 
 
 def _stored_case(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ...compiler.options import Options
 from ..judge import Judge
 from ..targets.backends import toolchain_owner
-from ..targets.base import BaseTarget
+from ..targets.base import NEEDS_SAMEBITS, BaseTarget
 from ..targets.outcomes import Outcome, Trouble
 from ..targets.postc import PostcTarget
 from ..targets.reproducers.python import kernel_script, refusal_script
@@ -25,7 +25,9 @@ from .records import Cause, Failure
 
 _SCRIPT = "reproduce.py"
 _SECONDS = 30
-_BROKEN_SCRIPT = re.compile(r"(?m)^(NameError|ModuleNotFoundError|ImportError: cannot import|SyntaxError|Indentation)")
+_BROKEN_SCRIPT = re.compile(
+    r"(?m)^(NameError|ModuleNotFoundError|ImportError: cannot import|SyntaxError|Indentation|AttributeError: 'Record')"
+)
 
 
 class Reproducer(NamedTuple):
@@ -42,6 +44,8 @@ def write_reproducer(judge: Judge, failure: Failure, cause: Cause) -> Reproducer
     if isinstance(target, BaseTarget):
         script, doubt = tried_script(failure, target)
         evidence = f"The reproducer was run once, and {doubt or 'shows the fault'}."
+        if need := re.search(rf"(?m)^{NEEDS_SAMEBITS}(.*)", script):
+            evidence += f" It needs samebits{need[1]}"
         return Reproducer({_SCRIPT: script}, evidence, bool(doubt)) if script else Reproducer({})
     if not isinstance(target, PostcTarget) or not toolchain_owner(cause.culprit):
         return Reproducer(untried_files(failure))
@@ -85,7 +89,7 @@ def tried_script(failure: Failure, target: BaseTarget) -> tuple[str, str]:
 
 def doubt_about(script: str, failure: Failure) -> str:
     """Runs the script. Returns "" if it shows the fault, and otherwise says what it did."""
-    done = run_files({_SCRIPT: script}, [sys.executable, _SCRIPT])
+    done = run_script(script)
     errors = done.stderr.decode(errors="replace").strip()
     if done.returncode == 0:
         return "exits with status 0"
@@ -121,12 +125,20 @@ def reproduces(files: Mapping[str, str], options: Options) -> bool:
     )
     command = ["sh", "reproduce.sh"] if "reproduce.sh" in files else [sys.executable, "-S", _SCRIPT]
     try:
-        return run_files(files, command, environment, _SECONDS).returncode != 0
+        return _run(files, command, environment, _SECONDS).returncode != 0
     except subprocess.TimeoutExpired:
         return True
 
 
-def run_files(
+def run_script(script: str) -> subprocess.CompletedProcess[bytes]:
+    """Runs another compiler's reproducer. That compiler need not be installed: it may lie beside its target."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    # One that goes through samebits finds its target by name, from the user's folder.
+    start = f"import os; os.chdir({os.getcwd()!r})\n" * (NEEDS_SAMEBITS in script)
+    return _run({_SCRIPT: start + script}, [sys.executable, _SCRIPT], environment)
+
+
+def _run(
     files: Mapping[str, str], command: list[str], env: Mapping[str, str] | None = None, seconds: float | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     with tempfile.TemporaryDirectory(prefix="samebits-") as folder:

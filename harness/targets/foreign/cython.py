@@ -30,6 +30,7 @@ from ..kit import (
     direct,
     imported,
     looped,
+    only_in,
     power_above,
     signed_overflow,
     source_file,
@@ -70,10 +71,12 @@ DIALECT = Dialect(
         "type:Float16",
         "op:pow:Complex*",
         "op:*:mixed",  # C compares a signed integer with a UInt64 as unsigned
+        "rule:slice-conversion type:UInt64",  # and converts a bound to `Py_ssize_t`
         "layout:unaligned",  # C reads only aligned numbers
     ),
     gaps=(
         signed_overflow("int32", "int64"),  # C's arithmetic, unless `overflowcheck` is on
+        only_in(gaps.SIGNED_OVERFLOW, "abs"),  # of a narrow type it is a Python integer, which a cast does not wrap
         power_above(63),
         gaps.ZERO_DIVISOR,  # both raise, unless `cdivision` is on
         gaps.FLOAT_ZERO_DIVISOR,

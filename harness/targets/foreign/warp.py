@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-import math
+import re
 from typing import Any, ClassVar
 
 from ....oracles.cpython import gaps
@@ -13,10 +13,12 @@ from ..base import InvalidOutput, Kernel, Unsupported
 from ..dialect import Dialect
 from ..kit import (
     LEFT_TO_THE_BACKEND,
+    NEGATIVE_DIVISION,
     Idiom,
     TypedTarget,
     imported,
     launched,
+    only_in,
     operands_gap,
     signed_overflow,
     source_file,
@@ -62,6 +64,8 @@ DIALECT = Dialect(
         # It refuses these.
         *("flow:walrus", "flow:chained-assignment", "flow:for-each", "rule:logical-value", "array:slice"),
         *(f"math:{name}:*" for name in _NO_FUNCTION),
+        *(f"op:{name}:Bool" for name in ("and", "or", "xor", "min", "max")),
+        "rule:range-limit",
         # These are C++'s, which has no such comparison and reads only aligned numbers.
         *("op:*:mixed", "layout:unaligned"),
         "type:Float16",
@@ -70,8 +74,10 @@ DIALECT = Dialect(
         signed_overflow("int32", "int64"),
         gaps.ZERO_DIVISOR,
         # By its page of limitations, `%` is C++'s, and `asin` and `acos` clamp their operand.
-        operands_gap("`%` of a negative number, or by one", "%", lambda a, b: math.copysign(1, a) < 0 or b < 0),
+        only_in(NEGATIVE_DIVISION, "%"),
         operands_gap("`asin` or `acos` of a number outside [-1, 1]", "asin acos", lambda x: not -1 <= x <= 1),
+        # Their reference asks for a positive operand.
+        operands_gap("`sqrt` or a logarithm of what is not positive", "sqrt log log2 log10", lambda x: not x > 0),
         # By the reference of `wp.min` and `wp.copysign`, these are C's `fmin` and `fmax`.
         operands_gap("`min` or `max` of NaN or zeros", "min max", lambda a, b: a != a or b != b or a == b == 0, "f"),
         *LEFT_TO_THE_BACKEND,
@@ -88,6 +94,12 @@ class Warp(TypedTarget):
     compile_scale = 4.0
     batch = 1
     why_untimed = "its adapter reshapes the operands in Python"
+
+    def translate(self, program: Any, entry: str) -> str:
+        text = super().translate(program, entry)
+        if any(int(rank) > 4 for rank in re.findall(r"ndim=(\d+)", text)):
+            raise Unsupported("an array of over four dimensions, with the outer one")
+        return text
 
     def build(self, text: str) -> Any:
         import warp as wp

@@ -2,13 +2,14 @@
 
 from .building import built_together, imported, source_file
 from .calls import direct, launched, looped
-from .gaps import LEFT_TO_THE_BACKEND, operands_gap, power_above, signed_overflow
+from .gaps import LEFT_TO_THE_BACKEND, NEGATIVE_DIVISION, only_in, operands_gap, power_above, signed_overflow
 from .idiom import Idiom
 from .module import print_kernel
 from .target import TypedTarget
 
 __all__ = [
     "LEFT_TO_THE_BACKEND",
+    "NEGATIVE_DIVISION",
     "Idiom",
     "TypedTarget",
     "built_together",
@@ -16,6 +17,7 @@ __all__ = [
     "imported",
     "launched",
     "looped",
+    "only_in",
     "operands_gap",
     "power_above",
     "print_kernel",

@@ -17,7 +17,7 @@ from ....oracles import tree as t
 from ....oracles.checker import Instance
 from ....oracles.checker.instances import bind_arguments
 from ....oracles.cpython.operations import Operation, computation, helpers
-from ....oracles.dtypes import COMPLEX64, FLOAT64, INT64, UINT64, ArrayType, DType, Type
+from ....oracles.dtypes import BOOL, COMPLEX64, FLOAT64, INT64, UINT64, ArrayType, DType, Type
 from ....oracles.mathnames import CONSTANTS, INEXACT, PREDICATES, SYNONYMS
 from ..base import Unsupported
 from .idiom import call, type_name
@@ -71,9 +71,14 @@ class ExpressionWriter:
     def math_call(self, name: str, args: Sequence[t.Expr], dtype: DType) -> t.Expr:
         return self.idiom.function(name, *args, result=dtype)
 
-    def counted(self, written: t.Expr) -> t.Expr:
-        """Makes an Int64 of a length or an extent."""
-        return self.convert(written, self.idiom.count_type, INT64)
+    def extent(self, expr: t.Extent | t.Builtin) -> t.Expr:
+        """Rewrites `a.shape[k]` or `len(a)`, and leaves it in the compiler's own type of counts."""
+        if isinstance(expr, t.Builtin):
+            return self.idiom.function("len", self.expr(expr.args[0]))
+        axis = expr.axis
+        if self.idiom.explicit:
+            axis = t.Literal(int(self.scope.evaluate(axis, INT64).real) % self.rank(expr.array))
+        return t.Extent(self.expr(expr.array), self.index(axis))
 
     def narrowed(self, name: str, written: t.Expr, dtype: DType) -> t.Expr:
         return written if self.idiom.keeps_type(name, dtype) else self.idiom.cast(dtype, written)
@@ -81,7 +86,7 @@ class ExpressionWriter:
     def truth(self, expr: t.Expr) -> t.Expr:
         if isinstance(expr, t.Logical):
             return t.Logical(expr.op, tuple([self.truth(operand) for operand in expr.operands]))
-        return self.expr(expr)
+        return self.converted(expr, BOOL) if self.idiom.explicit else self.expr(expr)
 
     def integer(self, expr: t.Expr) -> t.Expr:
         """Rewrites an index or a count, which keeps its own integer type. A Bool becomes an Int64."""
@@ -107,7 +112,10 @@ class ExpressionWriter:
             case t.Name(name):
                 return t.Name(self.scope.name(name))
             case t.Index(array, indices):
-                return t.Index(self.expr(array), tuple([self.index(index) for index in indices]))
+                element = t.Index(self.expr(array), tuple([self.index(index) for index in indices]))
+                # A compiler that is told every type is not told that of an array which has no variable.
+                is_untyped = self.idiom.explicit and t.contains(array, t.ArrayDisplay, t.ArrayRepeat)
+                return self.idiom.cast(found, element) if is_untyped and isinstance(found, DType) else element
             case t.Slice(array, indices):
                 return t.Slice(self.expr(array), tuple([self._axis(index) for index in indices]))
             case t.Conditional(test, then, otherwise):
@@ -117,7 +125,7 @@ class ExpressionWriter:
         return self._local_array(expr, found.dtype) if isinstance(found, ArrayType) else self._scalar(expr, found)
 
     def _axis(self, index: t.Expr | t.Span) -> t.Expr | t.Span:
-        return t.map_children(index, self.integer) if isinstance(index, t.Span) else self.integer(index)
+        return t.map_children(index, self.index) if isinstance(index, t.Span) else self.index(index)
 
     def _scalar(self, expr: t.Expr, dtype: DType) -> t.Expr:
         match expr:
@@ -144,6 +152,8 @@ class ExpressionWriter:
                 return t.Logical(op, self._all_converted(operands, dtype))
             case t.Walrus(name, operand):
                 return t.Walrus(self.scope.name(name), self.converted(operand, dtype))
+            case t.Extent() | t.Builtin("len"):
+                return self.convert(self.extent(expr), self.idiom.count_type, INT64)
             case t.Builtin():
                 return self._builtin(expr, dtype)
             case t.MathCall():
@@ -153,10 +163,6 @@ class ExpressionWriter:
             case t.MakeComplex(_, real, imag):
                 made = self.idiom.function("complex", *self._all_converted((real, imag), dtype.part))
                 return self.idiom.cast(dtype, made) if dtype is COMPLEX64 else made
-            case t.Extent(array, axis):
-                if self.idiom.explicit:
-                    axis = t.Literal(int(self.scope.evaluate(axis, INT64).real) % self.rank(array))
-                return self.counted(t.Extent(self.expr(array), self.index(axis)))
             case t.Attribute(array, "ndim") if self.idiom.explicit:
                 return self.idiom.number(self.rank(array), INT64)
             case t.Attribute(operand, name):
@@ -207,8 +213,6 @@ class ExpressionWriter:
 
     def _builtin(self, builtin: t.Builtin, dtype: DType) -> t.Expr:
         name, first = builtin.name, builtin.args[0]
-        if name == "len":
-            return self.counted(self.idiom.function(name, self.expr(first)))
         if name == "round":
             return self._to_integer(first, partial(self.idiom.function, name))
         is_modulus = name == "abs" and self.dtype(first).is_complex

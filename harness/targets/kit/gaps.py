@@ -26,6 +26,11 @@ def operands_gap(reason: str, names: str, holds: Callable[..., bool], kinds: str
     )
 
 
+def only_in(gap: Gap, names: str) -> Gap:
+    """Returns a gap narrowed to some operators and functions, such as "// min"."""
+    return replace(gap, applies=lambda op: op.name in names.split() and gap.applies(op))
+
+
 def signed_overflow(*names: str) -> Gap:
     """Returns the gap of signed overflow at only these types, such as "int64"."""
     return replace(SIGNED_OVERFLOW, applies=lambda op: may_overflow(op) and op.result.numpy_name in names)
@@ -72,10 +77,15 @@ def _may_be_rewritten(_: Operation, base: float, exponent: float) -> bool:
     return base == 10 or math.frexp(base)[0] == 0.5 or (6 * exponent).is_integer()
 
 
+def _has_a_minus_sign(*operands: float) -> bool:
+    return any(math.copysign(1, operand) < 0 for operand in operands)
+
+
 def _is_complex_result(_: Operation, base: float, exponent: float) -> bool:
     return -math.inf < base < 0 and math.isfinite(exponent) and not exponent.is_integer()
 
 
+NEGATIVE_DIVISION = operands_gap("`//` or `%` has a negative operand", "// %", _has_a_minus_sign, "if")
 COMPLEX_POWER = Gap("a power that is complex in Python", _is_float_power, _is_complex_result)
 ROUNDED_EXPONENT = Gap("an exponent that a float cannot hold", _is_integer_power, _loses_its_parity)
 COMPARED_AS_FLOATS = Gap("an Int64 and a UInt64 that are equal as floats", _mixes_signs, _are_equal_only_as_floats)

@@ -50,9 +50,11 @@ def _magnitude(expr: t.Expr, instance: Instance, open_names: frozenset[str]) -> 
             bound = max((_magnitude(each, instance, open_names | {name}) for each in values), default=math.inf)
             # An unsigned variable may have been given a negative number.
             bound = math.inf if dtype.is_unsigned else bound
-        # In an unsigned type, these may wrap round from a small negative number.
+        # In an unsigned type, a small negative operand or result would be large.
         case t.Binary("+" | "-", left, right) if dtype.is_signed:
             bound = of(left) + of(right)
+        case t.Binary("|" | "^", left, right) if dtype.is_signed:
+            bound = 2 * max(of(left), of(right))
         case t.Binary("*", left, right) if dtype.is_signed:
             bound = of(left) * of(right)
         case t.Cast(_, part) | t.Unary("-" | "+", part) if dtype.is_signed:

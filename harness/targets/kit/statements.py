@@ -62,12 +62,17 @@ class BodyWriter(ExpressionWriter):
         counter = self.idiom.count_type
         if counter is not INT64 and not all(is_small(arg, self.instance) for arg in loop.args):
             raise Unsupported(f"a `range` whose arguments may not fit in {counter}")
-        bounds = [
-            arg if counter is not INT64 and isinstance(arg, t.Literal) else self.converted(arg, counter)
-            for arg in loop.args
-        ]
         variable, opening = self._loop_variable(loop.name, counter)
-        return t.ForRange(variable, tuple(bounds), opening + self.block(loop.body), self.block(loop.orelse))
+        bounds = tuple([self._bound(arg) for arg in loop.args])
+        return t.ForRange(variable, bounds, opening + self.block(loop.body), self.block(loop.orelse))
+
+    def _bound(self, arg: t.Expr) -> t.Expr:
+        match arg:
+            case t.Extent() | t.Builtin("len"):
+                return self.extent(arg)
+            case t.Literal(int(value)) if self.idiom.count_type is not INT64:
+                return t.Literal(int(value))
+        return self.converted(arg, self.idiom.count_type)
 
     def _for_each(self, loop: t.ForEach) -> t.Stmt:
         variable, opening = self._loop_variable(loop.name, typing.cast(ArrayType, self.type(loop.array)).dtype)

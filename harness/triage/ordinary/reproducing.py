@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 
 from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.standalone import KERNEL
@@ -12,7 +11,7 @@ from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ...workers.clock import TOOLS
 from ..findings import FindingBundle
-from ..reproducing import run_files
+from ..reproducing import run_script
 
 SCRIPT = "reproduce.py"
 _SHOWN = re.compile(r"(?m)^(They differ|compiled: it raised|The compiled function did not return)")
@@ -148,7 +147,7 @@ def doubt_about(judge: Judge, bundle: FindingBundle) -> str:
     if SCRIPT not in bundle.files:
         return ""
     with judge.clock.timing(TOOLS, children=TOOLS):
-        done = run_files({SCRIPT: bundle.files[SCRIPT]}, [sys.executable, SCRIPT])
+        done = run_script(bundle.files[SCRIPT])
     if done.returncode == 1 and _SHOWN.search(done.stdout.decode(errors="replace")):
         return ""
     error = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

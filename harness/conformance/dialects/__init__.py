@@ -1,0 +1,1 @@
+"""Probes a compiler with small kernels, and writes its Dialect."""
