@@ -26,6 +26,7 @@ from .protocol import Batch, Target
 from .standalone import NeedsSamebits, quoted, standalone, standalone_kernel
 from .witness import Witness
 
+_WORKERS = str(Path(__file__).parents[1] / "workers")
 NEEDS_SAMEBITS = "# This script needs samebits"
 _SUBJECT = """
 import importlib.util
@@ -285,8 +286,7 @@ class BaseTarget:
         for kind, outcome in _OUTCOMES.items():
             if isinstance(error, kind):
                 return Trouble(outcome, str(error))
-        frames = "".join(traceback.format_tb(error.__traceback__, limit=-4))
-        return Trouble(otherwise, f"{type(error).__name__}: {error}\n{frames}".rstrip())
+        return Trouble(otherwise, f"{type(error).__name__}: {error}\n{_frames_of(error)}".rstrip())
 
 
 def dialect_of(target: Target) -> Dialect | None:
@@ -303,6 +303,15 @@ def read_once(source: str | Path, memo: dict[Any, Any]) -> Unit:
     if (Unit, source) not in memo:
         memo[Unit, source] = read_text(source) if isinstance(source, str) else read_path(source)
     return memo[Unit, source]
+
+
+def _frames_of(error: Exception) -> str:
+    """Returns the last frames of a traceback that are not a worker's own, with no folder above a package."""
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(_WORKERS)]
+    for frame in frames:
+        _, is_installed, below = frame.filename.rpartition("-packages/")
+        frame.filename = below if is_installed else Path(frame.filename).name
+    return "".join(traceback.format_list(frames[-4:]))
 
 
 def _through_samebits(name: str, need: NeedsSamebits) -> str:

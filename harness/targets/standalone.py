@@ -16,7 +16,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from ...oracles.ordinary.scopes import bound_in, with_free_names
+from ...oracles.ordinary.scopes import bound_in, rewritten, with_free_names
 
 _OURS = __name__.partition(".")[0]
 # What a target takes from this module of ours is copied, as what it takes from its base classes' modules is.
@@ -152,8 +152,24 @@ class _Copier:
                 names = [part.module or ""] if isinstance(part, ast.ImportFrom) else [each.name for each in part.names]
                 if ours := next(filter(_is_ours, names), None):
                     raise NeedsSamebits(f"it imports {ours}")
+        self._unqualify(node, module)
         for name in sorted(_free_names(node)):
             self._add_name(name, module)
+
+    def _unqualify(self, node: ast.stmt, module: ModuleType) -> None:
+        """Rewrites `kit.imported`, where `kit` is a module of ours, as the name of a copy of that function."""
+        owners = {name: vars(module).get(name) for name in _free_names(node)}
+        owners = {name: each for name, each in owners.items() if inspect.ismodule(each) and _is_ours(each.__name__)}
+
+        def bare(part: ast.AST) -> ast.Name | None:
+            match part:
+                case ast.Attribute(ast.Name(owner), name) if owner in owners and hasattr(owners[owner], name):
+                    self._add_definition(name, owners[owner])
+                    self._followed.add((module.__name__, name))
+                    return ast.Name(name, ast.Load())
+
+        if owners:
+            vars(node).update(vars(rewritten(node, bare)))
 
     def _add_name(self, name: str, module: ModuleType) -> None:
         """Copies the statements that bind or change a global."""
@@ -168,27 +184,24 @@ class _Copier:
             return
         statements = [node for node in _body(module) if name in _binds(node) or _changes(node, name)]
         for node in statements or filter(_is_star_import, _body(module)):
-            if isinstance(node, ast.ImportFrom) and self._is_copied(_absolute(node, module)):
-                self._add_imported(node, name, value, module)
-            else:
+            source = _absolute(node, module) if isinstance(node, ast.ImportFrom) else ""
+            if not isinstance(node, ast.ImportFrom) or not (_is_ours(source) or source in self._modules):
                 self._add_statement(_only(name, node), module)
+                continue
+            original = next((alias.name for alias in node.names if alias.asname == name), name)
+            self._add_definition(original, sys.modules[source])
+            if original != name:
+                self._add_statement(ast.copy_location(ast.parse(f"{name} = {original}").body[0], node), module)
 
-    def _is_copied(self, module: str) -> bool:
-        return _is_ours(module) or module in self._modules
-
-    def _add_imported(self, node: ast.ImportFrom, name: str, value: Any, module: ModuleType) -> None:
-        """Copies the definition of what is imported from us, or from the module of one of the target's classes."""
-        original = next((alias.name for alias in node.names if alias.asname == name), name)
-        source = _absolute(node, module)
-        home = source if source in self._modules else getattr(value, "__module__", "")
-        if original in _STAND_INS and _is_ours(source):
-            self._statements[0, 0, original] = ast.parse(_STAND_INS[original]).body[0]
+    def _add_definition(self, name: str, source: ModuleType) -> None:
+        """Copies what is imported from us, or from the module of one of the target's classes."""
+        home = source.__name__ if source.__name__ in self._modules else getattr(getattr(source, name), "__module__", "")
+        if name in _STAND_INS and _is_ours(source.__name__):
+            self._statements[0, 0, name] = ast.parse(_STAND_INS[name]).body[0]
         elif home in self._modules:
-            self._add_name(original, sys.modules[home])
+            self._add_name(name, sys.modules[home])
         else:
-            raise NeedsSamebits(f"it uses `{original}` of {source}")
-        if original != name:
-            self._add_statement(ast.copy_location(ast.parse(f"{name} = {original}").body[0], node), module)
+            raise NeedsSamebits(f"it uses `{name}` of {source.__name__}")
 
     def _add_statement(self, node: ast.stmt, module: ModuleType) -> None:
         node = _without_annotations(node)

@@ -90,9 +90,8 @@ class Idiom:
             for row in given if name in _ROWS else ():
                 _require(row, ("*", *_ROWS[name]), name, "row")
             for template in given.values() if name in _ROWS else [given]:
-                for _, placeholder, _, _ in Formatter().parse(template):
-                    if placeholder is not None:
-                        _require(placeholder, tuple(allowed.split()), name, "placeholder")
+                for placeholder in _placeholders(template, name):
+                    _require(placeholder, tuple(allowed.split()), name, "placeholder")
         for name in self.literals:
             _require(name, tuple(BY_NUMPY_NAME), "literals", "type")
         _require(self.counts, ("int32", "int64"), "counts", "type")
@@ -154,6 +153,13 @@ class Idiom:
             return t.Literal(float(value))
         name = t.Name(f"np.{abs(value)}")
         return t.Unary("-", name) if value < 0 else name
+
+
+def _placeholders(template: str, field: str) -> list[str]:
+    try:
+        return [name for _, name, _, _ in Formatter().parse(template) if name is not None]
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"an Idiom's {field!r} is not a template: {error}") from None
 
 
 def _require(word: str, allowed: tuple[str, ...], field: str, what: str) -> None:

@@ -1,4 +1,4 @@
-"""The printer that Numba, numba-vulkan and Pythran share. None of them is run here."""
+"""The printer that the adapters share. No compiler is run here."""
 
 import re
 from contextlib import nullcontext
@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from samebits.generators import generate
 from samebits.harness.targets.base import Unsupported
-from samebits.harness.targets.foreign import numba, numba_vulkan, pythran
+from samebits.harness.targets.foreign import numba, numba_vulkan, pythran, warp
 from samebits.harness.targets.foreign.pythran_build import suspected
-from samebits.harness.targets.kit import calls
+from samebits.harness.targets.kit import Idiom, calls
 from samebits.harness.targets.kit.module import write_module
 from samebits.oracles.case import Result
 from samebits.oracles.compare import compare
@@ -118,7 +118,10 @@ def run_in_numpy(module, given):
     return outputs
 
 
-@pytest.mark.parametrize("tool", [numba, pythran], ids=lambda tool: tool.__name__.rpartition(".")[2])
+EXPLICIT = SimpleNamespace(IDIOM=Idiom(explicit=True, counts="int32", literals=()), DIALECT=warp.DIALECT)
+
+
+@pytest.mark.parametrize("tool", [numba, pythran, EXPLICIT], ids=["numba", "pythran", "explicit"])
 def test_cpython_and_numpy_give_printed_kernels_the_meaning_of_the_oracle(tool):
     # NumPy's own functions and CPython's `hypot` are not libm's.
     others = ("math:cbrt:*", "math:log2:*", "math:hypot:*", "op:pow:Float*", "type:Complex*")
@@ -127,10 +130,10 @@ def test_cpython_and_numpy_give_printed_kernels_the_meaning_of_the_oracle(tool):
     avoid = tool.DIALECT.steering | {frozenset([feature]) for feature in others}
     compared = 0
     for case in filter(None, (generate(5, index, avoid).case for index in range(80))):
-        module = write_module(case.program, case.entry, replace(tool.IDIOM, **UNDECORATED))
         try:
+            module = write_module(case.program, case.entry, replace(tool.IDIOM, **UNDECORATED))
             oracle = Oracle(case.program, case.entry, LibmMath(), gaps=tool.DIALECT.gaps)
-        except Unpromised:
+        except (Unpromised, Unsupported):
             continue
         for given in case.inputs[:6]:
             verdict = oracle.run(given)
