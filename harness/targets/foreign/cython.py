@@ -7,20 +7,15 @@ from __future__ import annotations
 
 import contextlib
 import io
-import os
 import re
-import shlex
-import subprocess
-import sysconfig
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-
 from ....oracles.cpython import gaps
-from ..base import InvalidOutput, Kernel, Unsupported
+from ..base import Kernel, Unsupported
 from ..dialect import Dialect
 from ..kit import (
     LEFT_TO_THE_BACKEND,
@@ -28,13 +23,14 @@ from ..kit import (
     TypedTarget,
     built_together,
     direct,
-    imported,
+    extension,
     looped,
     only_in,
     power_above,
     signed_overflow,
     source_file,
 )
+from ..witness import StandIn
 
 # The C compiler may neither fuse operations nor compute libm's functions itself: that would be no fault of Cython's.
 FLAGS = ("-O0", "-fwrapv", "-ffp-contract=off", "-fno-builtin")
@@ -88,7 +84,10 @@ DIALECT = Dialect(
 )
 
 
+@dataclass(frozen=True)
 class Cython(TypedTarget):
+    c_flags: tuple[str, ...] = FLAGS
+
     idiom: ClassVar[Idiom] = IDIOM
     dialect: ClassVar[Dialect] = DIALECT
     packages: ClassVar[tuple[str, ...]] = ("cython",)
@@ -115,24 +114,19 @@ class Cython(TypedTarget):
             if any("Compiler crash" in error for error in errors):
                 raise RuntimeError(f"{errors[-1]}: {log.getvalue().strip().splitlines()[-1]}")
             raise Unsupported(errors[0] if errors else log.getvalue())
-        return _linked(Path(result.c_file))
+        return extension(Path(result.c_file), self.c_flags)
 
     def build_batch(self, texts: Sequence[str]) -> list[Any]:
         return built_together(lambda text: self.build(text, shared_utility_qualified_name=_shared_module()), texts)
 
+    def witnesses(self) -> list[StandIn]:
+        """Cython has two implementations of complex numbers. What only C's gets wrong is one cause."""
+        other = replace(self, c_flags=(*FLAGS, "-DCYTHON_CCOMPLEX=0"))
+        right, wrong = (f"With `CYTHON_CCOMPLEX=0` it is {word}." for word in ("right", "wrong too"))
+        return [StandIn(other, self.name, right, wrong, ("type:Complex*",), "numbers of C's `_Complex` types")]
+
     def flags(self) -> str:
         return " ".join(("cpow=True", *FLAGS))
-
-
-def _linked(source: Path) -> Any:
-    library = source.with_suffix(".so")
-    folders = [f"-I{sysconfig.get_path('include')}", f"-I{np.get_include()}"]
-    command = [*shlex.split(os.environ.get("CC", "cc")), *FLAGS, "-w", "-shared", "-fPIC", *folders]
-    done = subprocess.run([*command, source.name, "-o", library.name, "-lm"], cwd=source.parent, capture_output=True)
-    if done.returncode:
-        log = done.stderr.decode(errors="replace")
-        raise InvalidOutput(f"the C does not compile: {log.partition('error: ')[2] or log}"[:4000])
-    return imported(library)
 
 
 @cache
@@ -144,7 +138,7 @@ def _shared_module() -> str:
     path = source_file("", ".c")
     path.unlink()
     generate_shared_module(CompilationOptions(shared_c_file_path=str(path), language_level=3))
-    return _linked(path).__name__
+    return extension(path, FLAGS).__name__
 
 
 def target(_: object) -> Cython:

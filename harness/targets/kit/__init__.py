@@ -1,6 +1,6 @@
 """The public kit from which a compiler's target is written: a printer that is a table, callers, and batched builds."""
 
-from .building import built_together, imported, source_file
+from .building import built_together, extension, imported, source_file
 from .calls import direct, launched, looped
 from .gaps import LEFT_TO_THE_BACKEND, NEGATIVE_DIVISION, only_in, operands_gap, power_above, signed_overflow
 from .idiom import Idiom
@@ -14,6 +14,7 @@ __all__ = [
     "TypedTarget",
     "built_together",
     "direct",
+    "extension",
     "imported",
     "launched",
     "looped",

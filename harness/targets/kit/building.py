@@ -1,13 +1,17 @@
-"""Helpers for a target's `build`. Reproducers copy them, so they use only the standard library."""
+"""Helpers for a target's `build`. Reproducers copy them, so they use nothing of ours but the errors."""
 
 from __future__ import annotations
 
 import atexit
 import importlib.util
 import io
+import os
 import re
+import shlex
 import shutil
+import subprocess
 import sys
+import sysconfig
 import tempfile
 import tokenize
 import uuid
@@ -15,6 +19,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
+
+from ..base import InvalidOutput
 
 _TOP_LEVEL_NAME = re.compile(r"^(?![\s#@]|import |from |cimport )[^(=:\n]*?(\w+) *[(=:]", re.MULTILINE)
 
@@ -36,6 +44,18 @@ def imported(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def extension(source: Path, flags: Sequence[str] = ()) -> ModuleType:
+    """Compiles the C of an extension module with `CC`, and imports it. It has Python's headers and NumPy's."""
+    library = source.with_suffix(".so")
+    folders = [f"-I{sysconfig.get_path('include')}", f"-I{np.get_include()}"]
+    command = [*shlex.split(os.environ.get("CC") or "cc"), *flags, "-w", "-shared", "-fPIC", *folders]
+    done = subprocess.run([*command, source.name, "-o", library.name, "-lm"], cwd=source.parent, capture_output=True)
+    if done.returncode:
+        log = done.stderr.decode(errors="replace")
+        raise InvalidOutput(f"the C does not compile: {log.partition('error: ')[2] or log}"[:4000])
+    return imported(library)
 
 
 def built_together(build: Callable[[str], Any], texts: Sequence[str], entry: str = "kernel") -> list[Any]:
