@@ -29,7 +29,7 @@ def long_calls(kernel: Kernel, case: Case, seed: int, bans: Bans, always: bool) 
     if signature.is_ufunc and (always or choices.chance(_OUTER_SHARE)):
         calls += _long_outer(choices, caller, signature)
     if signature.open_dims and (always or choices.chance(_CORE_SHARE)):
-        calls += _long_core(choices, caller, signature, case)
+        calls += _long_core(choices, caller, kernel, case)
     return calls
 
 
@@ -52,8 +52,9 @@ def _long_outer(choices: Choices, caller: Caller, signature: Signature) -> list[
     return []
 
 
-def _long_core(choices: Choices, caller: Caller, signature: Signature, case: Case) -> list[Input]:
+def _long_core(choices: Choices, caller: Caller, kernel: Kernel, case: Case) -> list[Input]:
     """At most one call with a long core. Kernels assume short arrays, so the oracle checks its bounds and steps."""
+    signature = kernel.signature
     try:
         oracle = Oracle(case.program, case.entry, LibmMath())
     except KernelError:
