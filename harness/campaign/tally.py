@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -16,6 +16,7 @@ from ..workers.clock import PHASES, TOOLS
 from ..workers.dispatch import KEEPS_HANGING
 
 COLUMNS = ("agreed", "failed", "unsupported", "unjudged")
+ALLOWED = "allowed"  # a column only where there are any: those whose rounding an option allows
 UNCOMPILED = "uncompiled"  # no column: those of the failed that never ran
 _FAILURES_TO_COMPILE = (Outcome.COMPILER_CRASH, Outcome.INVALID_OUTPUT, Outcome.WRONGLY_REFUSED)
 _REASON_WIDTH = 110
@@ -33,7 +34,7 @@ class TargetTally:
     coverage: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def count(self, verdict: Verdict, executed: frozenset[tuple[str, str]]) -> None:
-        self.kernels[verdict.outcome.column] += 1
+        self.kernels[ALLOWED if verdict.allowed else verdict.outcome.column] += 1
         self.kernels[UNCOMPILED] += verdict.outcome in _FAILURES_TO_COMPILE
         self.inputs.update(judged=verdict.judged, unjudged=sum(verdict.unjudged.values()))
         for reason, inputs in verdict.unjudged.items():
@@ -51,7 +52,7 @@ class TargetTally:
         return vars(self) | {"coverage": [[*cell, kernels] for cell, kernels in self.coverage.items()]}
 
     def columns(self) -> dict[str, int]:
-        return {column: self.kernels[column] for column in COLUMNS}
+        return {column: self.kernels[column] for column in (*COLUMNS, *[ALLOWED] * bool(self.kernels[ALLOWED]))}
 
     def inputs_summary(self) -> dict[str, Any]:
         counts = {name: self.inputs[name] for name in ("judged", "unjudged")}
@@ -121,7 +122,7 @@ class Tally:
         """Returns a message for each target that judged nothing."""
         lines = []
         for name in asked:
-            if not (self.targets[name].kernels["agreed"] or self.targets[name].kernels["failed"]):
+            if not judged_among(self.targets[name].kernels):
                 reasons = self.targets[name].kernel_reasons.most_common(1)
                 lines.append(f"the target {name} judged nothing: {reasons[0][0] if reasons else 'allow it more time'}")
         return lines
@@ -140,6 +141,10 @@ class Tally:
             for name, kernels in counts.items()
             if _FEWEST_TO_BE_BROKEN <= kernels[UNCOMPILED] == kernels["failed"]
         }
+
+
+def judged_among(columns: Mapping[str, int]) -> int:
+    return columns["agreed"] + columns["failed"] + columns.get(ALLOWED, 0)
 
 
 def decode_counts(kind: Any, value: Any) -> Any:

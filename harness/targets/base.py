@@ -203,6 +203,7 @@ class BaseTarget:
 
         Both take `arguments`, and any others of those types and layouts. It runs outside workers, so it must neither
         import the compiler nor run the text. By default it holds a copy of `compile_function`, as `script` does.
+        A string that it binds to `SOURCE` is shown in the report as what the compiler was given.
         """
         try:
             start = standalone(self, "compile_function") + _SUBJECT.format(source=quoted(text), name=name)

@@ -130,12 +130,12 @@ def reproduces(files: Mapping[str, str], options: Options) -> bool:
         return True
 
 
-def run_script(script: str) -> subprocess.CompletedProcess[bytes]:
+def run_script(script: str, seconds: float | None = None) -> subprocess.CompletedProcess[bytes]:
     """Runs another compiler's reproducer. That compiler need not be installed: it may lie beside its target."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     # One that goes through samebits finds its target by name, from the user's folder.
     start = f"import os; os.chdir({os.getcwd()!r})\n" * (NEEDS_SAMEBITS in script)
-    return _run({_SCRIPT: start + script}, [sys.executable, _SCRIPT], environment)
+    return _run({_SCRIPT: start + script}, [sys.executable, _SCRIPT], environment, seconds)
 
 
 def _run(

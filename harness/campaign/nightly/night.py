@@ -31,6 +31,7 @@ from ..plan import TargetSet
 from ..reducing import MOST_REDUCTIONS_A_NIGHT, due_for_reduction, reduce_all, trace_all
 from ..replaying import due_for_replay, prior_causes, replay_all
 from ..session import Session
+from ..tally import judged_among
 from .benchmarking import benchmark
 from .shares import shares_of
 
@@ -164,7 +165,7 @@ def _fuzz(session: Session, night: Night, plan: NightPlan) -> set[str]:
 
 def _was_too_short(campaign: Mapping[str, Any]) -> bool:
     """Whether a target judged nothing only because the time ran out first."""
-    is_idle = any(not (counts["agreed"] or counts["failed"]) for counts in campaign["targets"].values())
+    is_idle = not all(map(judged_among, campaign["targets"].values()))
     is_broken = "harness itself" in campaign.get("error", "") or campaign["compiled_nothing"]
     return campaign["ending"] == TIME_UP and campaign["kernels"] < _LEAST_KERNELS and is_idle and not is_broken
 

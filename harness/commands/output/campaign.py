@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 
 from ...campaign.driver import INTERRUPTED
-from ...campaign.tally import COLUMNS
+from ...campaign.tally import ALLOWED, COLUMNS, judged_among
 from ...triage.known import State
 from .tables import plain_table
 
@@ -44,7 +44,7 @@ def show_campaign(console: Console, data: Summary, out: Path, earlier_hits: Mapp
 def show_refusals(console: Console, data: Summary) -> None:
     """Shows how much of a campaign of NumPy programs was of use."""
     for name, kernels in data["targets"].items():
-        compiled, learned = kernels["agreed"] + kernels["failed"], len(data["refusals"][name])
+        compiled, learned = judged_among(kernels), len(data["refusals"][name])
         if tried := compiled + kernels["unsupported"]:
             console.print(f"{name} took {compiled / tried:.0%} of its programs. Refusals learned: {learned:,}.")
     if data["compiler_share"] is not None:
@@ -53,15 +53,16 @@ def show_refusals(console: Console, data: Summary) -> None:
 
 def _show_counts(console: Console, data: Summary) -> None:
     rows = []
+    columns = [*COLUMNS, *[ALLOWED] * any(ALLOWED in kernels for kernels in data["targets"].values())]
     # Most reasons are the oracle's, and so the same for every target.
     reasons: dict[tuple[str, str], list[str]] = {}
     for name, kernels in (data["targets"] | data["oracles"]).items():
         label, inputs = name if name in data["targets"] else f"{name} (oracle)", data["inputs"][name]
-        rows.append([label, *kernels.values(), inputs["judged"], inputs["unjudged"]])
+        rows.append([label, *(kernels.get(each, 0) for each in columns), inputs["judged"], inputs["unjudged"]])
         for unit, counts in (("kernels", data["kernel_reasons"][name]), ("inputs", inputs["reasons"])):
             for reason, count in _commonest(Counter(counts)):
                 reasons.setdefault((f"{count:,} {unit.removesuffix('s' * (count == 1))}", reason), []).append(name)
-    console.print(plain_table(["Target", *map(str.capitalize, COLUMNS), "Inputs judged", "Inputs unjudged"], rows))
+    console.print(plain_table(["Target", *map(str.capitalize, columns), "Inputs judged", "Inputs unjudged"], rows))
     if lines := [[count, ", ".join(targets), reason] for (count, reason), targets in reasons.items()]:
         console.print(plain_table(["Not judged", "On", "Why"], lines))
     for note, count in data["notes"].items():

@@ -10,7 +10,9 @@ import ast
 from ..standalone import quoted
 
 _START = """\
+import functools
 import inspect
+import sys
 import types
 from unittest import mock
 
@@ -64,6 +66,36 @@ def jit(body, signatures, layout, *given, **named):
     cases = [numba.core.typing.signature(result, *parameters) for parameters, result in signatures]
     best = numba.core.typing.Context().resolve_overload(body, cases, tuple(map(numba.typeof, given)), {}) or cases[0]
     return converted(body(*map(converted, given, best.args)), best.return_type)
+'''
+
+_LOCALS = '''\
+def with_locals(jit):
+    """Returns the stand-in `jit`, which now also converts a variable of `locals=` after each line."""
+
+    def decorator(*declared, locals={}, **options):
+        def typed(body):
+            def convert(frame, *_):
+                variables = frame.f_locals
+                variables.update({name: converted(variables[name], locals[name]) for name in locals.keys() & variables})
+                return convert
+
+            @functools.wraps(body)
+            def run(*given, **named):
+                previous = sys.gettrace()
+                sys.settrace(lambda frame, *event: convert if frame.f_code is body.__code__ else None)
+                try:
+                    return body(*given, **named)
+                finally:
+                    sys.settrace(previous)
+
+            return jit(*declared, **options)(run)
+
+        return typed if locals else jit(*declared, **options)
+
+    return decorator
+
+
+jit = with_locals(jit)
 '''
 
 _LOOP = '''\
@@ -127,7 +159,9 @@ def function_script(text: str, name: str, options: tuple[str, ...]) -> str:
     words = {getattr(node, field, "") for node in ast.walk(tree) for field in ("attr", "id", "name")}
     ufuncs = {key: part for key, part in (("vectorize", _VECTORIZE), ("guvectorize", _GUVECTORIZE)) if key in words}
     has_signature = any(isinstance(each, ast.Call) and each.args for node in functions for each in node.decorator_list)
-    stand_ins = [_DECLARED, _LOOP, *ufuncs.values()] if ufuncs else [_DECLARED if has_signature else _PLAIN]
+    has_locals = any(isinstance(node, ast.keyword) and node.arg == "locals" for node in ast.walk(tree))
+    stand_ins = [_DECLARED if ufuncs or has_signature or has_locals else _PLAIN]
+    stand_ins += [*[_LOCALS] * has_locals, *[_LOOP] * bool(ufuncs), *ufuncs.values()]
     patches = "".join(f", {key}={key}" for key in ufuncs)
     asked = ", ".join(f"{option}=True" for option in options)
     end = (

@@ -147,7 +147,8 @@ def test_rounding_that_is_allowed_passes_and_is_shown(check, options, target):
     status, data = check(ROUNDS, *options, target=target)
     assert (status, data["findings"], data["functions"]) == (0, [], {"mine.py: total": {target: "rounding"}})
     shown = data["function_inputs"]["mine.py: total"][target]
-    assert shown["ulps"] == 1 and shown["nearer"] and shown["allowed"] and data["targets"][target]["agreed"] == 0
+    assert shown["ulps"] == 1 and shown["nearer"] and shown["allowed"] and data["targets"][target]["allowed"] == 1
+    assert data["targets"][target]["agreed"] == data["targets"][target]["failed"] == 0
 
 
 def test_rounding_fails_unless_allowed_and_hides_no_fault(check):

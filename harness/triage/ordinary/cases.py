@@ -153,6 +153,12 @@ class Case:
         return self.runner.reordering(self.target, self.subject)
 
     @property
+    def needs(self) -> set[str]:
+        """What is unusual in the operands of its operations, but for a zero, which a simpler input may well have."""
+        operations = self.observation.all if self.observation else ()
+        return {need for each in operations for need in (*each.values, *each.layout)} - {"a zero"}
+
+    @property
     def has_aliased_arguments(self) -> bool:
         return len(self.call.blocks) < sum(isinstance(leaf, View) for leaf in leaves_of(self.call.arguments))
 

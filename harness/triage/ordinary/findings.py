@@ -18,6 +18,7 @@ from ....reports.findings import Finding, Language
 from ...judge import Judge
 from ...judge.verdicts import Verdict
 from ...setup.versions import host_versions
+from ...targets import Target
 from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome
 from ..findings import FindingBundle, versions_of
@@ -25,7 +26,7 @@ from ..records import FunctionFailure, cause_id
 from ..stored import function_case
 from .identifying import Identity
 from .reducing import Reduced
-from .reproducing import reproducer
+from .reproducing import given_text, reproducer
 
 _VALUES_SHOWN = 12
 # The values that a reduction puts in, and how many of them are too few to spell out anything of a user's.
@@ -47,6 +48,7 @@ def unreduced_bundle(failure: FunctionFailure, origin: str) -> FindingBundle:
         reduced=False,
         origin=origin,
         source=text,
+        given=_given(failure.target, source.text, task.subject.name, failure.call),
         detail=verdict.detail,
         inputs=_input_rows(failure.call, ()),
         differences=_difference_rows(verdict),
@@ -103,6 +105,7 @@ def explained_bundle(
         reduced=True,
         statements=reduced.statements,
         source=reduced.text or base.finding.source,
+        given=_given(target, reduced.text, KERNEL, reduced.call),
         detail=verdict.detail,
         inputs=_input_rows(reduced.call, described.parameters),
         differences=_difference_rows(verdict),
@@ -117,6 +120,10 @@ def explained_bundle(
         private=private,
     )
     return FindingBundle(finding, files)
+
+
+def _given(target: Target, text: str | None, name: str, call: Call) -> str:
+    return given_text(target, text, name, call) if text and isinstance(target, BaseTarget) else ""
 
 
 def _line(reduced: Reduced, identity: Identity) -> tuple[str | None, str]:

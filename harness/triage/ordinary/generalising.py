@@ -78,8 +78,7 @@ class _Search:
         if other.expected is None or other.observation is None or self.case.expected is None:
             return False
         is_quiet = len(other.expected.warnings) <= len(self.case.expected.warnings)
-        is_plainer = _needs(other) - {"a zero"} <= _needs(self.case)
-        return is_quiet and is_plainer and symptom_of(other.judged_once()) == self.symptom
+        return is_quiet and other.needs <= self.case.needs and symptom_of(other.judged_once()) == self.symptom
 
     def take(self, others: Iterable[Case]) -> bool:
         """Moves to the first that fails so, and says whether there is one."""
@@ -91,12 +90,6 @@ class _Search:
         return self.take(self.case.with_call(call) for call in calls if call)
 
 
-def _needs(case: Case) -> set[str]:
-    return (
-        {need for each in case.observation.all for need in (*each.values, *each.layout)} if case.observation else set()
-    )
-
-
 def _plain_lengths(search: _Search) -> None:
     """Tries longer axes, where one is empty or too short for a slice."""
 
@@ -104,7 +97,7 @@ def _plain_lengths(search: _Search) -> None:
         shape = [n if n >= _LONG_ENOUGH else n + _LONG_ENOUGH for n in array.shape]
         return np.resize(array if array.size else np.ones(1, array.dtype), shape)
 
-    if {EMPTY, CLIPPED} & _needs(search.case):
+    if {EMPTY, CLIPPED} & search.case.needs:
         search.take_call([_with_arrays(search.case.call, longer)])
 
 
@@ -114,7 +107,7 @@ def _plain_layouts(search: _Search) -> None:
     arrays = [leaf for leaf in leaves_of(search.case.call.values()) if isinstance(leaf, np.ndarray)]
     if not all(each.flags.c_contiguous and each.flags.writeable for each in arrays):
         search.take([search.case.in_c_order()])
-    if BROADCAST in _needs(search.case):
+    if BROADCAST in search.case.needs:
         with contextlib.suppress(ValueError):
             shape = np.broadcast_shapes(*(each.shape for each in arrays))
             whole = _with_arrays(

@@ -120,12 +120,14 @@ def reduce_function(
     return Reduced(reduced, text, best.call, trials.verdict, best.statements, places, location, minimal, imported)
 
 
-def reduce_input(runner: Runner, target: BaseTarget, subject: Subject, call: Call, verdict: Verdict) -> Reduced:
+def reduce_input(
+    runner: Runner, target: BaseTarget, subject: Subject, call: Call, verdict: Verdict, guard: Guard
+) -> Reduced:
     """Returns a standalone `kernel` as it is, with a simpler input. It compiles again only for other shapes."""
     written = Standalone(subject.source.read(), {})
     trials = _Trials(runner, target, written, best := Program.of(written, call), verdict)
     trials.signatures_left = _FRAGMENT_SHAPES * target.compiles_each_shape
-    trials.deaths_left = _FRAGMENT_DEATHS
+    trials.deaths_left, trials.guard = _FRAGMENT_DEATHS, guard
     trials.least_ulps = _ulps(verdict) // 2
     if trials.reproduces():
         best = minimize(best, space_of_inputs(), trials.first_failing, Budget(_MOST_TESTS, math.inf, batch=1)).best

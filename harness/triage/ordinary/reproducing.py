@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import re
+import subprocess
 
 from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.standalone import KERNEL
@@ -14,11 +16,12 @@ from ..findings import FindingBundle
 from ..reproducing import run_script
 
 SCRIPT = "reproduce.py"
-_SHOWN = re.compile(r"(?m)^(They differ|compiled: it raised|The compiled function did not return)")
-_RUNS_TO_MEET_A_RACE = 200
+SHOWN = re.compile(r"(?m)^(They differ|compiled: it raised|The compiled function did not return)")
+_RUNS_TO_MEET_A_RACE, _SECONDS = 200, 1000
 _DEATHS = (Outcome.CRASH, Outcome.HANG, Outcome.COMPILER_CRASH, Outcome.STRAY_WRITE)
 
 _IN_A_CHILD = """\
+import signal
 import subprocess
 import sys
 
@@ -28,6 +31,8 @@ if sys.argv[1:] != ["child"]:
     if status not in (0, 1):
         print(f"The compiled function did not return: its process ended with the status {status}.")
     sys.exit(1 if status else 0)
+# Nor may the compiler.
+signal.alarm(900)
 """
 
 _IMPORTS = """\
@@ -130,7 +135,7 @@ def reproducer(
     is_hang, is_crash = outcome is Outcome.HANG, outcome is Outcome.CRASH
     once = _AND_STIRRING_THE_HEAP if is_crash else _ONCE
     script = target.function_script(text, KERNEL, call.values())
-    imports = "import ctypes\n" * is_crash + "import signal\n" * is_hang + _IMPORTS
+    imports = "import ctypes\n" * is_crash + _IMPORTS
     parts = [
         docstring + f"\n{_IN_A_CHILD}" * (outcome in _DEATHS) + f"\n{script}",
         imports,
@@ -142,13 +147,27 @@ def reproducer(
     return "\n\n".join(parts)
 
 
+def given_text(target: BaseTarget, text: str, name: str, call: Call) -> str:
+    """Returns what the compiler is given for a text, which its script binds to SOURCE, or "" if that is the text."""
+    for node in ast.parse(target.function_script(text, name, call.values())).body:
+        match node:
+            case ast.Assign([ast.Name("SOURCE")], ast.Constant(str(given))) if given != text:
+                return given
+    return ""
+
+
 def doubt_about(judge: Judge, bundle: FindingBundle) -> str:
     """Runs a finding's reproducer. Returns "" if it shows the fault, and otherwise says what it did."""
     if SCRIPT not in bundle.files:
         return ""
-    with judge.clock.timing(TOOLS, children=TOOLS):
-        done = run_script(bundle.files[SCRIPT])
-    if done.returncode == 1 and _SHOWN.search(done.stdout.decode(errors="replace")):
+    try:
+        with judge.clock.timing(TOOLS, children=TOOLS):
+            done = run_script(bundle.files[SCRIPT], _SECONDS)
+    except subprocess.TimeoutExpired:
+        return "does not end"
+    # A compiler that runs in a process of its own fails before the script has printed anything.
+    is_shown = bundle.finding.kind == Outcome.COMPILER_CRASH or SHOWN.search(done.stdout.decode(errors="replace"))
+    if done.returncode == 1 and is_shown:
         return ""
     error = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     return f"fails in another way: {error}" if done.returncode else "exits with the status 0"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -46,6 +47,7 @@ def plainer_spellings(case: Case) -> Iterator[Case]:
             yield from (_with_body(case, tree, [ast.Return(ast.Call(function, *each))]) for each in shorter)
     if not isinstance(statement, ast.Return) or any(OVERLAP in each.layout for each in operations):
         yield from _with_a_parameter_for_each_use(case, tree)
+    yield from _with_a_whole_axis(case, tree)
     computing = frozenset(case.observation.operations) - views_in(case.observation)
     if isinstance(statement, ast.Return) and len(computing) == 1 < len(operations):
         yield from (each for each in case.fragments(computing) if each.subject != case.subject)
@@ -121,6 +123,17 @@ def _with_a_parameter_for_each_use(case: Case, tree: ast.Module) -> Iterator[Cas
     body = [rewritten(statement, change), *rest]
     if len(values) > len(case.call.arguments):
         yield _with_body(case, tree, body, values)
+
+
+def _with_a_whole_axis(case: Case, tree: ast.Module) -> Iterator[Case]:
+    """Yields the case with `:` for one axis in all its subscripts, where that has a step and another has one too."""
+    statement, *rest = kernel_in(tree).body
+    indices = [node.slice for node in ast.walk(statement) if isinstance(node, ast.Subscript)]
+    axes = itertools.zip_longest(*(each.elts for each in indices if isinstance(each, ast.Tuple)))
+    slices = ([part for part in parts if isinstance(part, ast.Slice)] for parts in axes)
+    stepping = [parts for parts in slices if any(part.step for part in parts)]
+    for parts in stepping if len(stepping) > 1 else ():
+        yield _with_body(case, tree, [edited(statement, *((part, ast.Slice()) for part in parts)), *rest])
 
 
 def _on_the_wrong_element(case: Case) -> Iterator[Case]:

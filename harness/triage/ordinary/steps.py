@@ -96,9 +96,7 @@ def _of_a_fragment(
 ) -> Discovery | None:
     """Returns the discovery of a fragment's cause. None if that is listed, or if no reproducer shows it."""
     if fragment.case.call.size > _LARGE_BYTES:
-        short = reduce_input(
-            judge.runner, fragment.case.target, fragment.case.subject, fragment.case.call, fragment.verdict
-        )
+        short = _with_a_simpler_input(fragment.case)
         fragment = replace(fragment, case=fragment.case.with_call(short.call), verdict=short.verdict)
     identity = identify_fragment(fragment, known)
     cause, like = identity.cause, [each for each in known if each.id == identity.cause.id]
@@ -108,16 +106,25 @@ def _of_a_fragment(
         # Or the same fragment would be found again and again.
         whole = of_the_function(_case(judge, failure), failure.verdict).cause
         identity = replace(identity, cause=replace(whole, id=cause.id, summary=cause.summary))
-    start = identity.plainest or fragment.case
     first = fragment.case.subject, fragment.case.subject.source.read(), fragment.case.call, fragment.verdict
     forms = [Reduced(*first, 1, {}, None, True)]
     if not like:
-        forms.insert(0, reduce_input(judge.runner, start.target, start.subject, start.call, start.judged_once()))
+        forms.insert(0, _with_a_simpler_input(identity.plainest or fragment.case))
     for reduced in forms:
         bundle = explained_bundle(judge, failure, reduced, identity, False, origin)
         if like or not doubt_about(judge, bundle):
             return Discovery(identity.cause, bundle)
     return None
+
+
+def _with_a_simpler_input(case: Case) -> Reduced:
+    """Reduces a fragment's input. Nothing unusual may come in, such as a slice that is now too long."""
+    verdict = case.judged_once()
+
+    def guard(_: Source, call: Call, seen: Verdict) -> bool:
+        return symptom_of(seen) == symptom_of(verdict) and case.with_call(call).needs <= case.needs
+
+    return reduce_input(case.runner, case.target, case.subject, case.call, verdict, guard)
 
 
 def _of_the_compiler(failure: FunctionFailure, known: Sequence[Cause]) -> list[Cause]:

@@ -43,6 +43,10 @@ def bound_by(target, text, arguments):
         (f"def helper(x):\n    return {POWER}\ndef kernel(x):\n    return helper(x)", (1.0,)),
         (f"@numba.njit\ndef f(x):\n    return {POWER}\n@numba.njit(nogil=True)\ndef kernel(x):\n    return f(x)", (1,)),
         (f"@numba.njit('float32(float32)')\ndef kernel(x):\n    return x * x + {POWER}", (0.1,)),
+        (
+            f"@numba.njit(locals=dict(t=numba.float32))\ndef kernel(x):\n    t = x\n    return float(t) + {POWER}",
+            (0.1,),
+        ),
         (f"@numba.vectorize(['f4(f4)', 'f8(f8)'])\ndef kernel(x):\n    return x * x + {POWER}", (A,)),
         (
             f"@numba.guvectorize(['(f8[:], f8, f8[:])'], '(n),()->()')\n"

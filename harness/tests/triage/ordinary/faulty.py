@@ -46,6 +46,7 @@ CALLS = {
     "dropped": ("np.sum", drift),
     "sort": ("np.sort", lambda a: np.sort(a).astype(np.float32)),
     "abort": ("np.cumsum", lambda a: os.abort()),
+    "hang": ("np.cumprod", lambda a: any(iter(int, 1))),
     "raise": ("np.flip", lambda a: a[len(a)]),
     "stray": ("np.ravel", stray),
     "once": ("np.exp", lambda a: once(a, FAULTS[-1])),
@@ -94,6 +95,8 @@ class Faults(ast.NodeTransformer):
 
     def visit_Call(self, node):
         self.generic_visit(node)
+        if "fatal" in FAULTS and ast.unparse(node.func) == "np.tile":
+            os.abort()
         for fault in CALLS.keys() & set(FAULTS):
             if ast.unparse(node.func) == CALLS[fault][0]:
                 node.func = ast.parse(f"CALLS[{fault!r}][1]", mode="eval").body

@@ -15,7 +15,7 @@ from samebits.harness.triage.ordinary import steps as ordinary
 from samebits.harness.triage.ordinary.accounting import account
 from samebits.harness.triage.ordinary.cases import Case
 from samebits.harness.triage.ordinary.patterns import Basis, Pattern, departure_cause, pattern_cause
-from samebits.harness.triage.ordinary.reproducing import reproducer
+from samebits.harness.triage.ordinary.reproducing import SHOWN, reproducer
 from samebits.harness.triage.steps import discover, judge_alone, trace, trace_to_listed
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.literals import inputs_source
@@ -224,18 +224,20 @@ def test_a_failure_that_does_not_repeat_in_a_fresh_worker_is_flaky(judge, tmp_pa
         ("raise", "a: return np.flip(a)", "crash"),
         ("abort", "a: return np.cumsum(a)", "crash"),
         ("stray", "a: return np.ravel(a)", "stray-write"),
+        ("hang", "a: return np.cumprod(a)", "hang"),
+        ("fatal", "a: return np.tile(a, 2)", "compiler-crash"),
     ],
 )
 def test_a_reproducer_exits_with_1_until_the_fault_is_mended(tmp_path, fault, function, kind):
     text, call = text_of(function).replace("def f", "def kernel"), Call.of((A([0.0]),))
     text = reproducer(Faulty(faults=(fault,)), "", text, call, inputs_source(call), Outcome(kind), True, False)
-    (script := tmp_path / "reproduce.py").write_text(text)
+    (script := tmp_path / "reproduce.py").write_text(text.replace("ITIMER_PROF, 15", "ITIMER_PROF, 0.3"))
     runs = [
         subprocess.run([sys.executable, script], env=os.environ | {"MENDED": mended}, capture_output=True, text=True)
         for mended in ("", "1")
     ]
     assert [run.returncode for run in runs] == [1, 0] and "samebits" not in text
-    assert "Python:" in runs[0].stdout and "Traceback" not in runs[0].stderr
+    assert SHOWN.search(runs[0].stdout) and "Traceback" not in runs[0].stderr
 
 
 @pytest.mark.parametrize(
