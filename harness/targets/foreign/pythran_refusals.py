@@ -12,7 +12,7 @@ _MISSING = (
 _NO_KEYWORDS = {
     **dict.fromkeys(("count_nonzero", "append", "insert", "split", "array_split", "take", "nanarg*"), "axis"),
     **dict.fromkeys(("sum", "max"), "keepdims"),
-    **{"ediff1d": "*", "nan_to_num": "*", "unwrap": "period", "bincount": "minlength"},
+    **{"ediff1d": "*", "nan_to_num": "*", "unwrap": "period", "bincount": "minlength", "cumsum": "dtype"},
 }
 _NO_AXIS_OF_A_VECTOR = ("mean", "var", "std", "argmax", "argmin")
 _NO_COMPLEX = (
@@ -41,6 +41,7 @@ REFUSES = (
     *("op:trim_zeros:0:strided", "op:outer:?:strided", "op:vdot:?:strided", "op:swapaxes:0:view"),
     *(f"op:trim_zeros:0:{origin}" for origin in _LAZY),
     *("op:index:0:selected op:index:step", "op:store-by-*:0:computed", "op:fill:0:computed"),
+    *("op:intersect1d:?:view", "op:intersect1d:?:strided"),
     "op:vstack:0:1d op:vstack:0:strided",
     # These compile, and then raise a RuntimeError.
     *(f"op:{name}:0:{kind}" for name in ("put", "putmask") for kind in (*_LAZY, "strided", "fortran")),
