@@ -27,13 +27,11 @@ from ....oracles.reader import read_text
 from ...targets import kit
 
 # Where compilers are known to depart by design. An operand that meets several is put down to the first.
-_GAP_NAMES = """ZERO_DIVISOR FLOAT_ZERO_DIVISOR WIDE_SHIFT NEGATIVE_EXPONENT SIGNED_OVERFLOW UNSIGNED_OVERFLOW
-FLOAT_OUT_OF_RANGE INTEGER_OUT_OF_RANGE SIGN_OF_NAN COMPLEX_ALGORITHM COMPLEX_NOT_FINITE COMPLEX_ZERO NOT_FINITE
-SUBNORMAL"""
+_GAP_NAMES = """gaps.ZERO_DIVISOR gaps.FLOAT_ZERO_DIVISOR gaps.WIDE_SHIFT gaps.NEGATIVE_EXPONENT gaps.SIGNED_OVERFLOW
+gaps.UNSIGNED_OVERFLOW gaps.FLOAT_OUT_OF_RANGE gaps.INTEGER_OUT_OF_RANGE gaps.SIGN_OF_NAN gaps.COMPLEX_ALGORITHM
+gaps.COMPLEX_NOT_FINITE gaps.COMPLEX_ZERO kit.NEGATIVE_DIVISION gaps.NOT_FINITE gaps.SUBNORMAL gaps.INEXACT_FUNCTION"""
 GAPS: Mapping[str, Gap] = {
-    **{f"gaps.{name}": getattr(gaps, name) for name in _GAP_NAMES.split()},
-    "kit.NEGATIVE_DIVISION": kit.NEGATIVE_DIVISION,
-    "gaps.INEXACT_FUNCTION": gaps.INEXACT_FUNCTION,
+    name: getattr(kit if name.startswith("kit.") else gaps, name.partition(".")[2]) for name in _GAP_NAMES.split()
 }
 KIND_PATTERNS = {"b": "Bool", "i": "Int*", "u": "UInt*", "f": "Float*", "c": "Complex*"}
 _IMPORTS = "import math\nfrom postpyc import guvectorize, vectorize\nfrom postpyc.math import *\nfrom postyp import *\n"

@@ -43,7 +43,7 @@ def _gaps(found: Survey) -> Iterator[str]:
     yield from _comment(_DEPARTURES) if found.departures else ()
     for each in found.departures:
         gap = f"kit.only_in({each.gap}, {json.dumps(' '.join(each.operations))})" if each.others else each.gap
-        yield f"# {gap},  # where {GAPS[each.gap].reason}: {_one_line(each.example)}"
+        yield f"# {gap},  # {GAPS[each.gap].reason}: {_one_line(each.example)}"
     yield from _comment(_KEPT + ", ".join(found.kept)) if found.kept else ()
 
 

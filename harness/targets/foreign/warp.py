@@ -62,13 +62,13 @@ DIALECT = Dialect(
         # Its page of limitations names these.
         *("type:Complex*", "call:recursive", "array:local", "op:pow:*Int*", "op:pow:Bool"),
         # It refuses these.
-        *("flow:walrus", "flow:chained-assignment", "flow:for-each", "rule:logical-value", "array:slice"),
+        *("flow:walrus", "flow:chained-assignment", "flow:for-each", "rule:logical-value"),
         *(f"math:{name}:*" for name in _NO_FUNCTION),
         *(f"op:{name}:Bool" for name in ("and", "or", "xor", "min", "max")),
-        "rule:range-limit",
+        # Its ranges and slices have 32 bits.
+        *("rule:range-limit", "array:slice"),
         # These are C++'s, which has no such comparison and reads only aligned numbers.
         *("op:*:mixed", "layout:unaligned"),
-        "type:Float16",
     ),
     gaps=(
         signed_overflow("int32", "int64"),
