@@ -58,6 +58,7 @@ class Trait(StrEnum):
     NEW_AXIS = "newaxis"
     NEW_AXIS_FIRST = "newaxis-first"
     ELLIPSIS = "ellipsis"
+    MASKS = "masks"  # a subscript has several
     STEP = "step"
     NEGATIVE_STEP = "negative-step"
     # Where an array came from. To a compiler that is lazy, each is a type of its own.
@@ -171,6 +172,7 @@ def _index_traits(parts: Sequence[Any]) -> list[Trait]:
         Trait.TUPLE: len(parts) > 1,
         Trait.NEW_AXIS: any(part is None for part in parts),
         Trait.NEW_AXIS_FIRST: any(part is None for part in parts[:1]),
+        Trait.MASKS: sum(part.dtype == bool for part in _arrays(parts)) > 1,
         Trait.ELLIPSIS: any(part is ... for part in parts),
         Trait.STEP: any(isinstance(part, slice) and part.step is not None for part in parts),
         Trait.NEGATIVE_STEP: any(isinstance(part, slice) and (part.step or 1) < 0 for part in parts),

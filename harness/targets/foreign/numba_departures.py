@@ -85,8 +85,11 @@ def _logical_inversion(name: str, operands: Sequence[Any], apply: Apply) -> Any:
 
 def _raising_division(name: str, operands: Sequence[Any], apply: Apply) -> Any:
     is_division = name in ("divide", "floor_divide", "remainder", "divmod")
-    if is_division and not any(isinstance(each, np.ndarray) for each in operands) and operands[1] == 0:
-        raise ZeroDivisionError
+    if not any(isinstance(each, np.ndarray) for each in operands):
+        # A negative integer power is one over the positive one.
+        is_reciprocal = name == "power" and _kind(operands[1]) == "i" and operands[1] < 0
+        if (is_division and operands[1] == 0) or (is_reciprocal and operands[0] == 0):
+            raise ZeroDivisionError
     return apply(*operands)
 
 

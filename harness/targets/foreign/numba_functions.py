@@ -137,7 +137,7 @@ def is_refusal(error: Exception) -> bool:
 
 def reason(error: Exception) -> str:
     """Returns the line of a refusal that says most."""
-    lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()]
+    lines = [line.strip() for line in re.sub(r"\x1b\[\d+m| at 0x[0-9a-f]+", "", str(error)).splitlines()]
     lines = [line for line in lines if line and not _NOISE.match(line)]
     if untyped := next((line for line in lines if "Cannot determine Numba type" in line), None):
         return untyped.removeprefix("- ")

@@ -6,7 +6,7 @@ _NO_AXIS = (
     *("mean", "prod", "max", "min", "any", "all", "cumprod", "median", "var", "std"),
     *("flip", "repeat", "roll", "insert"),
 )
-_NO_BOOLEANS = ("ediff1d", "imag", "ptp", "round", "trace", "sinc", "angle")
+_NO_BOOLEANS = ("ediff1d", "imag", "ptp", "round", "trace", "sinc", "angle", "float")
 _NO_COMPLEX = (
     *("greater*", "less*", "*argmax", "*argmin", "clip", "fill_diagonal", "isclose", "*median", "histogram"),
     *("builtins.m??",),
@@ -26,6 +26,8 @@ REFUSES = (
     "op:column_stack:0:3d",
     "op:argsort:0:[23]d",
     "op:angle:0:*int* op:angle:0:?d",
+    "op:*:masks",
+    "op:broadcast_arrays:1:scalar",
     "op:delete:1:bool",
     *(f"op:isclose:0:{layout} op:isclose:1:scalar" for layout in ("strided", "fortran")),
     "op:diff:0:strided",
