@@ -2,6 +2,9 @@
 
 A float is its bits, in the low end of a u64, and `width` is 32 or 64. Inside, a finite magnitude is an integer times a
 power of two. Where that integer has lost low bits its last bit is set, which keeps it off every tie.
+
+Both arms of a choice are worked out before it, so that it compiles to a select. SwiftShader takes time exponential in
+the number of branches that follow one another in a loop.
 """
 
 from postyp import Bool, i32, i64, u32, u64
@@ -51,7 +54,8 @@ def _exponent(size: u64, width: i32) -> i32:
 def _leading_zeros(x: u64) -> i32:
     """At most 63."""
     high = u32(x >> 32)
-    word = u32(x) if high == u32(0) else high
+    low = u32(x)
+    word = low if high == u32(0) else high
     count = i32(32) if high == u32(0) else i32(0)
     step = i32(16) if word < u32(0x1_0000) else i32(0)
     word, count = word << step, count + step
@@ -73,7 +77,8 @@ def _rounded(integer: u64, exponent: i32, width: i32) -> u64:
     rest = top << (i32(64) - dropped)  # A count outside the width gives 0.
     # The hidden bit, and a carry out of the fraction, land in the exponent's field.
     bits = (u64(u32(min(max(steps, i32(0)), i32(2047)))) << fraction_bits) + kept + u64(rest | (kept & u64(1)) > _TOP)
-    return u64(0) if integer == u64(0) else min(bits, _infinity(width))
+    finite = min(bits, _infinity(width))
+    return u64(0) if integer == u64(0) else finite
 
 
 def add(a: u64, b: u64, width: i32) -> u64:
@@ -89,8 +94,10 @@ def add(a: u64, b: u64, width: i32) -> u64:
     total = (_significand(large, width) << room) + (u64(0) - term if subtracts else term)
     finite = _rounded(total, _exponent(large, width) - room, width) | (first & _sign(width))
     cancels = subtracts & (large == small)
-    special = _nan(width) if cancels else first
-    return special if large >= _infinity(width) else u64(0) if cancels else finite
+    nan = _nan(width)
+    special = nan if cancels else first
+    regular = u64(0) if cancels else finite
+    return special if large >= _infinity(width) else regular
 
 
 def _high_product(a: u64, b: u64) -> u64:
@@ -109,7 +116,8 @@ def mul(a: u64, b: u64, width: i32) -> u64:
     zeros = _leading_zeros(_significand(small, width)) & i32(63)
     product = _high_product(_significand(large, width) << room, _significand(small, width) << zeros)
     finite = _rounded(product, _exponent(large, width) + _exponent(small, width) + i32(64) - room - zeros, width)
-    special = _nan(width) if small == u64(0) else large
+    nan = _nan(width)
+    special = nan if small == u64(0) else large
     return (special if large >= _infinity(width) else finite) | ((a ^ b) & _sign(width))
 
 
@@ -131,9 +139,11 @@ def div(a: u64, b: u64, width: i32) -> u64:
     exponent = _steps(top, width) - _steps(bottom, width) - top_zeros + bottom_zeros - digits + i32(1)
     size = _rounded(quotient | u64(remainder != u64(0)), exponent, width)
     infinity = _infinity(width)
-    size = u64(0) if bottom == infinity else infinity if (top == infinity) | (bottom == u64(0)) else size
+    size = infinity if (top == infinity) | (bottom == u64(0)) else size
+    signed = (u64(0) if bottom == infinity else size) | ((a ^ b) & _sign(width))
+    nan = _nan(width)
     is_invalid = (max(top, bottom) > infinity) | ((top == bottom) & ((top == u64(0)) | (top == infinity)))
-    return _nan(width) if is_invalid else size | ((a ^ b) & _sign(width))
+    return nan if is_invalid else signed
 
 
 def sqrt(x: u64, width: i32) -> u64:
@@ -153,9 +163,10 @@ def sqrt(x: u64, width: i32) -> u64:
         pairs <<= 2
         left -= i32(1)
     exponent = ((_exponent(x, width) - zeros) >> 1) + i32(32) - digits
-    special = x if (_size(x, width) == u64(0)) | (x == _infinity(width)) else _nan(width)
-    is_regular = x - u64(1) < _infinity(width) - u64(1)
-    return _rounded(root | u64(remainder != u64(0)), exponent, width) if is_regular else special
+    regular = _rounded(root | u64(remainder != u64(0)), exponent, width)
+    nan = _nan(width)
+    special = x if (_size(x, width) == u64(0)) | (x == _infinity(width)) else nan
+    return regular if x - u64(1) < _infinity(width) - u64(1) else special
 
 
 def _rank(x: u64, width: i32) -> i64:
@@ -187,8 +198,10 @@ def _whole(x: u64, to_nearest: Bool, width: i32) -> u64:
     integer = _significand(size, width)
     kept = integer >> dropped
     rest = integer << (i32(64) - dropped)
-    is_away = rest | (kept & u64(1)) > _TOP if to_nearest else (x != size) & (kept << dropped != integer)
-    return x if dropped <= i32(0) else _rounded(kept + u64(is_away), i32(0), width) | (x ^ size)
+    nearest_is_away = rest | (kept & u64(1)) > _TOP
+    floor_is_away = (x != size) & (kept << dropped != integer)
+    whole = _rounded(kept + u64(nearest_is_away if to_nearest else floor_is_away), i32(0), width) | (x ^ size)
+    return x if dropped <= i32(0) else whole
 
 
 def floor(x: u64, width: i32) -> u64:
@@ -208,8 +221,9 @@ def resize(x: u64, width: i32) -> u64:
     other = i32(96) - width
     size = _size(x, width)
     finite = _rounded(_significand(size, width), _exponent(size, width), other)
-    result = finite if size < _infinity(width) else _infinity(other) if size == _infinity(width) else _nan(other)
-    return result if x == size else result | _sign(other)
+    infinity, nan, sign = _infinity(other), _nan(other), _sign(other)
+    special = infinity if size == _infinity(width) else nan
+    return (finite if size < _infinity(width) else special) | (u64(0) if x == size else sign)
 
 
 def from_unsigned(integer: u64, width: i32) -> u64:
@@ -217,7 +231,7 @@ def from_unsigned(integer: u64, width: i32) -> u64:
 
 
 def from_signed(integer: i64, width: i32) -> u64:
-    return _rounded(u64(abs(integer)), i32(0), width) | (_sign(width) if integer < 0 else u64(0))
+    return _rounded(u64(abs(integer)), i32(0), width) | (_sign(width) & u64(integer >> 63))
 
 
 def to_integer(x: u64, width: i32) -> u64:
@@ -229,9 +243,10 @@ def to_integer(x: u64, width: i32) -> u64:
 
 
 def unsigned_quotient(a: u64, b: u64) -> u64:
-    if (a | b) >> 32 == u64(0):
-        return u64(u32(a) // u32(b))
-    left = _leading_zeros(b) - _leading_zeros(a)
+    is_short = (a | b) >> 32 == u64(0)
+    short = u64(u32(a) // u32(b))
+    gap = _leading_zeros(b) - _leading_zeros(a)
+    left = i32(-1) if is_short else gap
     b <<= left & i32(63)
     quotient = u64(0)
     while left >= i32(0):
@@ -240,7 +255,7 @@ def unsigned_quotient(a: u64, b: u64) -> u64:
         a = a - b if fits else a
         b >>= 1
         left -= i32(1)
-    return quotient
+    return short if is_short else quotient
 
 
 def signed_quotient(a: i64, b: i64) -> i64:
