@@ -83,7 +83,8 @@ def alike(case: Case, verdict: Verdict, known: Sequence[Cause]) -> list[Cause]:
     return [
         cause
         for cause, pattern in _patterns(case, [each for each in known if not each.listed], Basis.OPERATIONS)
-        if _is_like(case, verdict, pattern.coarse(Basis.OPERATIONS)) and (case.uses_memory_twice or not pattern.aliased)
+        if any(_is_like(case, verdict, each) for each in (pattern, pattern.coarse(Basis.OPERATIONS)))
+        and (case.uses_memory_twice or not pattern.aliased)
     ]
 
 

@@ -12,7 +12,7 @@ import msgspec
 from ....oracles.ordinary.emulating import Symptom
 from ....oracles.ordinary.families import ELEMENTWISE, FLOAT_FUNCTION
 from ....oracles.ordinary.intercepting import Observation
-from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, STORE, SYMBOLS, Operation
+from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, NEGATIVE_PARAMETER, STORE, SYMBOLS, Operation
 from ....oracles.ordinary.scopes import in_scope
 from ....reports.findings import Language
 from ...targets import Target
@@ -75,6 +75,9 @@ class Pattern:
             if basis is Basis.CONTEXT:
                 # No operation is wrong alone, so it hardly matters which arithmetic shows the fault.
                 return Operation(ELEMENTWISE if ELEMENTWISE in each.names else each.name)
+            if self.symptom.startswith("raises") and each.values == (NEGATIVE_PARAMETER,):
+                # A library that does not count axes from the end says so in every function.
+                return Operation("any function", values=each.values)
             # One function has one rule for its result's dtype, however many dtypes that gets wrong.
             is_one_rule = self.symptom == Symptom.TYPE and each.name not in (ELEMENTWISE, ANY_UFUNC)
             return Operation(each.name) if is_one_rule else each

@@ -66,9 +66,10 @@ def discover(judge: Judge, failure: FunctionFailure, known: Sequence[Cause], sec
     fragment = None if rest.is_in_a_users_file else isolate(case, rest.verdict, known).fragment
     if fragment and (found := _of_a_fragment(judge, rest, fragment, known, origin)):
         return replace(found, seconds=time.monotonic() - started)
-    # What it has learned is of a worker that may be damaged.
+    # It is run anew, so nothing that is known of its last run may stay.
     case = replace(case)
-    verdicts = _confirmed(case, rest.verdict)
+    # A generated program's reproducer is run later, which does as well as a fresh worker.
+    verdicts = _confirmed(case, rest.verdict) if rest.is_in_a_users_file else _repeated(case, rest.verdict)
     if not verdicts:
         return _flaky(rest, origin, f"It was run {RERUNS} more times, and did not fail.")
     varies = len({(each.outcome, each.detail) for each in (rest.verdict, *verdicts)}) > 1
@@ -152,8 +153,13 @@ def _causes_of(judge: Judge, failure: FunctionFailure, known: Sequence[Cause]) -
 
 
 def _confirmed(case: Case, verdict: Verdict) -> list[Verdict]:
-    """Returns the verdicts of runs in a fresh worker, from the first that fails, or nothing if none does."""
+    """As `_repeated`, but in a fresh worker."""
     case.runner.restart(case.target)
+    return _repeated(case, verdict)
+
+
+def _repeated(case: Case, verdict: Verdict) -> list[Verdict]:
+    """Returns the verdicts of more runs, from the first that fails, or nothing if none does."""
     for run in range(RERUNS):
         if (again := case.judged()).outcome.failed:
             # One that needed several runs has given another result too.
@@ -170,7 +176,6 @@ def _explained(
     guard = _away_from(known, task, case, verdict) if known else None
     reduced = reduce_function(*arguments, seconds, least_ulps, guard, keeps_types=not failure.is_in_a_users_file)
     small = Case(runner, case.target, reduced.subject, reduced.call, is_standalone=not reduced.unreduced)
-    # A generated program's reproducer is run later, which does as well as a fresh worker.
     if failure.is_in_a_users_file and not reduced.unreduced and not _confirmed(small, reduced.verdict):
         reduced = replace(reduce_function(*arguments, 0), unreduced="it fails only now and then")
     if reduced.unreduced:

@@ -21,7 +21,6 @@ FILLER = "v0 = np.abs(a) + 1; v1 = v0[1:] * 2; a[0] = a[1]; v2 = np.cumsum(v1)"
 def no_new_processes(monkeypatch, request):
     if "reproducer" not in request.node.name:
         monkeypatch.setattr(steps, "doubt_about", lambda *_: "")
-        monkeypatch.setattr(steps, "_confirmed", lambda case, _: [case.judged()])
 
 
 def generated(judge, faults, function, *arguments):
