@@ -19,8 +19,17 @@ _TIDYING = (statements.without_dead_code, statements.without_unused_parameters)
 _LEAST_EXTENT = 5
 
 
-def space(observer: Observer) -> Space[Program]:
-    """Returns the reduction. Inputs shrink first and often, since that needs no compiling and makes all else quick."""
+def space(observer: Observer, keeps_indices: bool = False) -> Space[Program]:
+    """Returns the reduction. Inputs shrink first and often, since that needs no compiling and makes all else quick.
+
+    One that `keeps_indices` spends no compiles on making them simpler.
+    """
+
+    def of_expressions(propose: Callable[[Program, Observer], Iterator[Program]]) -> Pass[Program]:
+        return Pass(
+            lambda old: (x for x in propose(old, observer) if not keeps_indices or _indices(x) <= _indices(old))
+        )
+
     crop = Pass(_crop, restarts=True)
     shrink = [crop, Pass(partial(_on_call, inputs.shorter_lists)), Pass(partial(_on_call, inputs.simpler_numbers))]
     passes = [
@@ -32,8 +41,8 @@ def space(observer: Observer) -> Space[Program]:
         Pass(statements.delete),
         Pass(statements.inline_helpers),
         Pass(statements.unwrap),
-        Pass(partial(expressions.replace_by_operand, observer=observer)),
-        Pass(partial(lifting.lift, observer=observer)),
+        of_expressions(expressions.replace_by_operand),
+        of_expressions(lifting.lift),
         Pass(statements.inline_variables),
         Pass(statements.drop_options),
         *shrink,
@@ -51,6 +60,10 @@ def space_of_inputs() -> Space[Program]:
     crop = Pass(lambda program: (program.with_call(call) for call, _ in inputs.crops(program.call)), restarts=True)
     passes = [crop, *(Pass(partial(_on_call, each)) for each in changes)]
     return Space(passes, lambda each: each.simplicity, lambda each: each.digest, _admit)
+
+
+def _indices(program: Program) -> set[str]:
+    return {ast.unparse(node.slice) for node in ast.walk(program.tree) if isinstance(node, ast.Subscript)}
 
 
 def _on_call(propose: Callable[[Call], Iterator[Call]], program: Program) -> Iterator[Program]:

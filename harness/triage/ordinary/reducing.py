@@ -76,13 +76,13 @@ def reduce_function(
     seconds: float,
     least_ulps: int = 0,
     guard: Guard | None = None,
-    keeps_types: bool = False,
+    is_frugal: bool = False,
 ) -> Reduced:
     """Returns the simplest function and input found in about `seconds` that fail as `verdict` says.
 
     A `rounding` stays at least `least_ulps` large, and half as large as it was if a short case shows that. A `guard`
-    says which failures to keep, in the place of all those with the same symptom. One that `keeps_types` compiles no
-    text again only for another layout or rank.
+    says which failures to keep, in the place of all those with the same symptom. One that `is_frugal` spends no
+    compile on another layout, rank or index.
     """
     deadline = time.monotonic() + seconds
     try:
@@ -98,7 +98,7 @@ def reduce_function(
     best = Program.of(written, call)
     trials = _Trials(runner, target, written, best, verdict)
     trials.guard = guard
-    if keeps_types:
+    if is_frugal:
         trials.signatures_left = _FRAGMENT_SHAPES * (isinstance(target, BaseTarget) and target.compiles_each_shape)
     if not trials.reproduces():
         why = "it does not fail in the same way outside its own module"
@@ -109,7 +109,7 @@ def reduce_function(
     for number, floor in enumerate(floors):
         trials.least_ulps = floor
         budget = Budget(_MOST_TESTS, (deadline - time.monotonic()) / (len(floors) - number), batch=1)
-        reduction = minimize(best, space(trials), trials.first_failing, budget)
+        reduction = minimize(best, space(trials, keeps_indices=is_frugal), trials.first_failing, budget)
         best, minimal = reduction.best, reduction.minimal
         if _is_short(best):
             break

@@ -174,7 +174,7 @@ def _explained(
     least_ulps = task.allow_ulps and task.allow_ulps + 1
     arguments = runner, case.target, case.subject, case.call, verdict
     guard = _away_from(known, task, case, verdict) if known else None
-    reduced = reduce_function(*arguments, seconds, least_ulps, guard, keeps_types=not failure.is_in_a_users_file)
+    reduced = reduce_function(*arguments, seconds, least_ulps, guard, is_frugal=not failure.is_in_a_users_file)
     small = Case(runner, case.target, reduced.subject, reduced.call, is_standalone=not reduced.unreduced)
     if failure.is_in_a_users_file and not reduced.unreduced and not _confirmed(small, reduced.verdict):
         reduced = replace(reduce_function(*arguments, 0), unreduced="it fails only now and then")
