@@ -16,6 +16,7 @@ _RELATED = (
     *(("bitwise_or", "bitwise_xor", "bitwise_and"), ("logical_or", "logical_and", "logical_xor"), ("gcd", "lcm")),
     *(("tril", "triu"), ("zeros_like", "ones_like"), ("zeros", "ones"), ("flipud", "fliplr"), ("dot", "matmul")),
     *(("vstack", "hstack", "dstack"), ("convolve", "correlate"), ("ravel", "flatten"), ("mean", "average")),
+    *(("remainder", "divmod"), ("floor_divide", "divmod")),
 )
 MEMBERS = {
     ELEMENTWISE: ("add", "multiply"),

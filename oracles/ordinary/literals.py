@@ -262,7 +262,8 @@ def _is_fresh(array: np.ndarray) -> bool:
 
 def _needs_memory(arrays: Sequence[np.ndarray]) -> bool:
     first = arrays[0]
-    return len(arrays) > 1 or not (_is_fresh(first) or (first.flags.fnc and _is_fresh(first.T)))
+    is_new_and_empty = not first.size and not any(first.strides) and first.flags.aligned
+    return len(arrays) > 1 or not (is_new_and_empty or _is_fresh(first) or (first.flags.fnc and _is_fresh(first.T)))
 
 
 def _holds(array: np.ndarray, others: Sequence[np.ndarray]) -> bool:

@@ -30,6 +30,8 @@ def input_simplicity(call: Call) -> tuple[int, int, int]:
     unusual = sum(
         2 - a.flags.c_contiguous - a.flags.forc + (not a.flags.writeable) + (not a.flags.aligned) for a in arrays
     )
+    # A new array with no elements has strides of 0.
+    unusual += sum(any(a.strides) for a in arrays if not a.size)
     return (
         len(leaves) + sum(array.size + sum(array.shape) for array in arrays),
         (shared + unusual << 48) + call.size,

@@ -56,7 +56,7 @@ def space(observer: Observer, keeps_indices: bool = False) -> Space[Program]:
 
 def space_of_inputs() -> Space[Program]:
     """Returns the reduction that leaves the text as it is."""
-    changes = (inputs.shorter_lists, inputs.simpler_numbers, inputs.simpler_elements)
+    changes = (inputs.shorter_lists, inputs.simpler_numbers, inputs.plainer_layouts, inputs.simpler_elements)
     crop = Pass(lambda program: (program.with_call(call) for call, _ in inputs.crops(program.call)), restarts=True)
     passes = [crop, *(Pass(partial(_on_call, each)) for each in changes)]
     return Space(passes, lambda each: each.simplicity, lambda each: each.digest, _admit)

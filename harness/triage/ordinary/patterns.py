@@ -78,8 +78,11 @@ class Pattern:
             if self.symptom.startswith("raises") and each.values == (NEGATIVE_PARAMETER,):
                 # A library that does not count axes from the end says so in every function.
                 return Operation("any function", values=each.values)
-            # One function has one rule for its result's dtype, however many dtypes that gets wrong.
-            is_one_rule = self.symptom == Symptom.TYPE and each.name not in (ELEMENTWISE, ANY_UFUNC)
+            # One function has one rule for its result's dtype or a zero's sign, whatever dtypes it is given.
+            is_one_rule = self.symptom in (Symptom.TYPE, Symptom.ZERO_SIGN) and each.name not in (
+                ELEMENTWISE,
+                ANY_UFUNC,
+            )
             return Operation(each.name) if is_one_rule else each
 
         operations = [*map(coarser, self.operations)]

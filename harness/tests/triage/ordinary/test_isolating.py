@@ -44,7 +44,7 @@ def test_a_new_cause_takes_a_few_compiles_and_a_repeat_one(judge, tmp_path):
 
     failure = generated(judge, target, f"a, b: {FILLER}; v3 = a % b + 1; v4 = v3.T; return v1, v2, v3, v4", GRID, 4.0)
     (found,) = findings(judge, failure)
-    assert found.bundle.finding.source.endswith("return x0 % x1\n") and compiles() - 1 <= 4
+    assert found.bundle.finding.source.endswith("return x0 % x1\n") and compiles() - 1 <= 6
     repeat = generated(judge, target, f"a: {FILLER}; a %= 5; return v2", GRID.astype(np.int8))
     before = compiles()
     assert trace(judge, repeat, [found.cause]) == ([found.cause], None) and compiles() - before == 1
