@@ -98,7 +98,8 @@ class Dispatcher:
             else:
                 groups += [part for part in (rest[len(rest) // 2 :], rest[: len(rest) // 2]) if part]
             first_trouble = first_trouble or stop.run.trouble
-        if first_trouble and not any(run.trouble and run.trouble.outcome not in _REFUSALS for run in runs.values()):
+        alone = {run.trouble.outcome for run in runs.values() if run.trouble}
+        if first_trouble and alone.issubset(_REFUSALS) and first_trouble.outcome not in alone:
             first_line = first_trouble.detail.partition("\n")[0]
             self.notes[f"{target.name} failed on a batch but on none of its kernels alone: {first_line}"] += 1
         return [runs[number] for number in range(len(jobs))]

@@ -61,10 +61,10 @@ def require_compact_emulation(module: Module, device: DeviceInfo) -> None:
     for name, function in reachable(module.functions, list(module.functions)).items():
         sizes[name] = sum(sizes[op.attr] if op.name == "call" else 1 for op in walk(function.body))
     for export in module.exports:
-        if (size := sizes[main_name(export)]) > _LARGEST_EMULATED:
+        if sizes[main_name(export)] > _LARGEST_EMULATED:
             message = (
-                f"`{export.name}` takes {size:,} operations with the types that {device.name} lacks emulated, "
-                f"and the limit is {_LARGEST_EMULATED:,}; split it into kernels with fewer math functions each"
+                f"emulation makes this over {_LARGEST_EMULATED:,} operations, which is the limit; "
+                f"for {device.name}, split it into kernels with fewer math functions each"
             )
             raise CompileError([Diagnostic.at(export.location, "PP902", message)])
 

@@ -157,7 +157,7 @@ def test_only_what_can_be_emulated_can_be_hidden(vulkan):
 
 
 def test_a_kernel_that_would_exhaust_a_driver_is_refused(vulkan):
-    with pytest.raises(CompileError, match=r"`f` takes 1\d\d,\d+ operations .* the limit is 100,000"):
+    with pytest.raises(CompileError, match="over 100,000 operations"):
         vulkan("def f(a: Float64) -> Float64:\n    return a**a**a\n", hidden_features=OPTIONAL_FEATURES)
 
 
