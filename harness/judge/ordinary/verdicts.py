@@ -64,7 +64,9 @@ class FunctionTask:
     maker: Subject | None = None
     allow_ulps: int = 0
     private: bool = True
-    most_failures: int | None = None  # once a target has failed on so many inputs, it gets no more variations
+    # Once a target has failed on so many inputs, it gets no more variations. A wrong type does not count, and is only
+    # reported if nothing worse is seen, since the same fault may give a wrong value on another input.
+    most_failures: int | None = None
 
     def with_calls(self, runner: Runner) -> FunctionTask:
         """Returns the task with the calls that its `maker` gives, if it has one, or with the problem in the way."""
@@ -133,12 +135,12 @@ def judge_function(
                 allowed = allowance(runner, target, task, verdict)
                 verdicts[target].append(replace(verdict, input_index=index, allowed=allowed))
             if index == task.given - 1:
-                tell(FirstVerdict(task.subject, target.name, _summed(verdicts[target], task.given)))
+                tell(FirstVerdict(task.subject, target.name, _summed(verdicts[target], task)))
         if isinstance(effect, Effect):
             effect.discard()
     lost = [unjudged(task.problem)] if task.problem else []
     summed = {
-        target.name: _summed([*own, *lost], task.given) if own else Verdict(Outcome.UNJUDGED, task.problem)
+        target.name: _summed([*own, *lost], task) if own else Verdict(Outcome.UNJUDGED, task.problem)
         for target, own in verdicts.items()
     }
     return Judgement(summed, {target.name: target for target in targets})
@@ -164,10 +166,14 @@ def allowance(runner: Runner, target: Target, task: FunctionTask, verdict: Verdi
 
 def _is_hopeless(verdicts: Sequence[Verdict], task: FunctionTask) -> bool:
     """Whether a target has refused all the given inputs, or has died so often that variations are not worth trying."""
-    if task.most_failures is not None and sum(each.fails for each in verdicts) >= task.most_failures:
+    if task.most_failures is not None and len(_worse_than_types(verdicts)) >= task.most_failures:
         return True
     deaths = sum(each.outcome in (Outcome.HANG, Outcome.COMPILER_CRASH) for each in verdicts)
     return deaths >= _MOST_DEATHS or {each.outcome for each in verdicts[: task.given]} == {Outcome.UNSUPPORTED}
+
+
+def _worse_than_types(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    return [each for each in verdicts if each.fails and each.outcome is not Outcome.WRONG_TYPE]
 
 
 def settled(runner: Runner, subject: Subject, call: Call, seconds: float) -> Effect | Dropped:
@@ -283,13 +289,14 @@ def _meets_non_finite(call: Call, effect: Effect) -> bool:
     return is_made or any(is_float(value) and not np.isfinite(value).all() for value in values)
 
 
-def _summed(verdicts: Sequence[Verdict], given: int) -> Verdict:
+def _summed(verdicts: Sequence[Verdict], task: FunctionTask) -> Verdict:
     """Returns the worst failure with the counts of all. `agreed` needs an input of the user's own to be judged."""
     failures = sorted((each for each in verdicts if each.fails), key=_rank)
     allowed = sorted((each for each in verdicts if each.allowed), key=_rank)
-    telling = verdicts[:given] or verdicts
+    telling = verdicts[: task.given] or verdicts
     if failures:
-        first = replace(failures[0], others=tuple(failures[1:]))
+        told = failures if task.most_failures is None else _worse_than_types(failures) or failures[:1]
+        first = replace(told[0], others=tuple(told[1:]))
     elif allowed and any(each.passes for each in telling):
         first = allowed[0]
     else:

@@ -1,27 +1,21 @@
 """Campaigns of NumPy programs: on CPython with a fault and a refusal put in, and briefly on Numba."""
 
-import re
 
 import msgspec
+import numpy as np
 import pytest
+from samebits.generators.ordinary.programs.programs import Program
+from samebits.generators.ordinary.programs.statements import Statement
 from samebits.generators.ordinary.programs.steering import Avoid, Lesson
 from samebits.harness.campaign.plan import TargetSet
-from samebits.harness.campaign.programs import program_rounds
+from samebits.harness.campaign.programs import program_rounds, studied
 from samebits.harness.campaign.schedule import SavedSchedule, Schedule
 from samebits.harness.engines import open_engine
-from samebits.harness.targets.base import Unsupported
-from samebits.harness.tests.judge.ordinary.editing import Editing
+from samebits.harness.judge.verdicts import Judgement, Verdict
+from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.tests.judge.ordinary.editing import Editing, Picky
+from samebits.oracles.ordinary.calls import Call
 from samebits.reports.findings import Language
-
-
-class Picky(Editing):
-    refuses = ("form:prange", "op:*-by-*")
-
-    def compile_function(self, subject, arguments):
-        if re.search(r"\.T\b", subject.source.read()):
-            raise Unsupported("no transposes")
-        return super().compile_function(subject, arguments)
-
 
 picky, faulty = (
     Picky("picky"),
@@ -47,6 +41,14 @@ def test_a_fault_is_found_and_reduced(project, samebits):
     (finding,) = data["findings"]
     assert status == 1 and finding["kind"] == "wrong-value" and finding["statements"] <= 2
     assert "abs(" in (project / ".samebits/findings" / finding["id"] / "kernel.py").read_text()
+
+
+def test_the_part_of_a_refused_program_that_compiles_is_judged(judge):
+    statements = Statement("v0 = a + 1", ("v0",)), Statement("v1 = a.T", ("v1",)), Statement("v2 = -a", ("v2",))
+    program = Program(("a",), statements, tuple(map(frozenset, "pxyz")), (Call.of([np.ones(2)]),))
+    target, refusal = Picky("picky", "+ 1", "+ 2"), Verdict(Outcome.UNSUPPORTED)
+    (lesson,), (failure,) = studied(judge, program, Judgement({"picky": refusal}, {"picky": target}))
+    assert lesson == Lesson("picky", frozenset("px"), frozenset("y")) and failure.verdict.outcome is Outcome.WRONG_VALUE
 
 
 def test_a_resumed_campaign_has_the_same_lessons():

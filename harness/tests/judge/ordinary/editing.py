@@ -1,8 +1,9 @@
 """A compiler of ordinary Python that is CPython, with a fault put in by editing the text."""
 
+import re
 from dataclasses import dataclass
 
-from samebits.harness.targets.base import BaseTarget
+from samebits.harness.targets.base import BaseTarget, Unsupported
 from samebits.oracles.ordinary.subjects import Source, Subject, function_of
 
 
@@ -34,3 +35,12 @@ class Referring(Editing):
     @property
     def reference(self):
         return Editing(self.name, self.old, self.in_reference)
+
+
+class Picky(Editing):
+    refuses = ("form:prange", "op:*-by-*")
+
+    def compile_function(self, subject, arguments):
+        if re.search(r"\.T\b", subject.source.read()):
+            raise Unsupported("no transposes")
+        return super().compile_function(subject, arguments)

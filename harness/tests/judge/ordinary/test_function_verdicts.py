@@ -262,3 +262,18 @@ def test_a_partition_is_left_open_only_where_its_order_can_show(function, is_ope
     with noticing() as noticed:
         function(np.arange(4.0))
     assert bool(noticed) == is_open
+
+
+def test_wrong_types_do_not_hide_a_wrong_value_on_a_later_input(runner):
+    subject, target = (
+        Subject(Source.of_text("def kernel(a):\n    return a + 0\n"), "kernel"),
+        Editing(old="+ 0", new=".astype(int)"),
+    )
+
+    def told(*arrays):
+        task = FunctionTask(subject, tuple(Call.of([each]) for each in arrays), 1, most_failures=2)
+        verdict = judge_function(runner, task, [target]).verdicts["editing"]
+        return [each.outcome for each in (verdict, *verdict.others)]
+
+    assert told(A, A, A) == ["wrong-type"]
+    assert told(A, A, A, A / 4, A / 8, A / 16) == ["wrong-value"] * 2
