@@ -1,13 +1,15 @@
-"""Puts the finding of a NumPy program in corpus/faults/numpy. Run scripts/list_faults.py afterwards.
+"""Puts a finding on another compiler in corpus/faults. Run scripts/list_faults.py afterwards.
 
 python scripts/add_fault.py .samebits/findings/1032f325 shifted_row '`a[0, 1:] = a[0, :-1]` repeats an element'
 """
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from samebits import corpus
+from samebits.oracles import casefile
 from samebits.reports.findings import Language, read_finding
 
 
@@ -21,22 +23,29 @@ def main() -> None:
     asked = parser.parse_args()
     finding = read_finding(asked.finding)
     case = json.loads((asked.finding / "case.json").read_text(encoding="utf-8"))
-    if finding.language is not Language.NUMPY or not finding.reduced or case["private"] or case["roots"]:
-        parser.error("it must be the reduced finding of a NumPy program, with nothing of a user's in it")
+    if not finding.reduced or case.get("private") or case.get("roots"):
+        parser.error("it must be a reduced finding, with nothing of a user's in it")
     notes = {
         "about": asked.about,
         "finding": finding.id,
         "target": finding.target,
+        "breaks": finding.rule or None,
+        "standing": finding.standing or None,
         "kind": finding.kind,
         "versions": "; ".join(f"{name}: {text}" for name, text in finding.versions.items()),
         "documented": finding.documented,
         "report": None if asked.report is None else " ".join(asked.report),
         "gone": asked.gone,
     }
-    case["notes"] = {name: text for name, text in notes.items() if text is not None}
-    folder = corpus.ROOT / "faults/numpy" / finding.target.partition(":")[0] / asked.name
+    notes = {name: text for name, text in notes.items() if text is not None}
+    is_numpy = finding.language is Language.NUMPY
+    folder = corpus.ROOT / ("faults/numpy" if is_numpy else "faults") / finding.target.partition(":")[0] / asked.name
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "case.json").write_text(json.dumps(case, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    if is_numpy:
+        text = json.dumps(case | {"notes": notes}, indent=2, ensure_ascii=False) + "\n"
+    else:
+        text = casefile.dumps(replace(casefile.read_case(asked.finding), got=(), notes=notes))
+    (folder / "case.json").write_text(text, encoding="utf-8")
     (folder / "kernel.py").write_bytes((asked.finding / "kernel.py").read_bytes())
 
 

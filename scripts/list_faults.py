@@ -10,12 +10,14 @@ from pathlib import Path
 from samebits import corpus
 
 PAGE = corpus.ROOT.parent / "docs/reference/faults.md"
+_DISTRIBUTIONS = {"warp": "warp-lang"}
 _HEAD = "| Compiler | Version | Fault | Shows as | Standing | Program | Report |\n|---|---|---|---|---|---|---|\n"
 
 
 def version(notes: dict[str, str]) -> str:
     versions = dict(each.split(": ", 1) for each in notes["versions"].split("; ") if ": " in each)
-    found_in = versions[notes["target"].partition(":")[0]]
+    compiler = notes["target"].partition(":")[0]
+    found_in = versions[_DISTRIBUTIONS.get(compiler, compiler)]
     return f"{found_in}, gone in {notes['gone']}" if "gone" in notes else found_in
 
 

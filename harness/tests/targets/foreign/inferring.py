@@ -1,4 +1,4 @@
-"""What the tests of Numba, numba-vulkan and Pythran share."""
+"""What the tests of the compilers that are given printed kernels share."""
 
 import json
 import subprocess
@@ -78,10 +78,11 @@ def check_that_the_corpus_shows_its_faults(name):
     """In the version in which they were seen. A later one may have mended some, but a case must still be judged."""
     cases = {folder.name: read_case(folder) for folder in corpus.fault_folders(name)}
     assert cases
+    package = make_targets([name], TargetSettings())[0].packages[0]
     for (fault, case), verdict in zip(
         cases.items(), verdicts(name, [*map(Task.of_stored, cases.values())]), strict=True
     ):
-        is_that_version = f"{name}: {version(name)};" in case.notes["versions"] and not case.notes.get("driver")
+        is_that_version = f"{package}: {version(package)};" in case.notes["versions"] and not case.notes.get("driver")
         assert verdict.outcome.failed if is_that_version else verdict.outcome.judged, f"{fault}: {verdict.outcome}"
 
 
