@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...generators.features.steering import runs_into
+from ...generators.features.vocabulary import Family, parse_typed
 from ...generators.reduction import Budget, reduce_case, reduce_text
 from ...generators.traits import program_features
 from ...oracles.case import Case
@@ -39,6 +40,7 @@ Guard = Callable[[Failure], bool]
 _SECONDS_FOR_A_HANG, _SECONDS_FOR_A_HANG_ON_A_DEVICE = 0.02, 2.0
 # A reduction ends once the limits of its candidates that hung add up to this. No clock is read, so it can be repeated.
 _SECONDS_OF_HANGS, _SECONDS_OF_A_COMPILER_HANG = 30.0, 1.0
+_SIGN_READERS = frozenset(["op:div", "op:floordiv", "op:pow", "math:pow", "math:atan2", "math:copysign"])
 _MOST_TESTS_OF_A_BLACK_BOX = 1500
 # Without its `Shape`, another compiler may rightly take a matrix for a vector.
 _NEVER_GAINED = any_of(["rule:open-rank", *PARTICULAR_FEATURES])
@@ -87,6 +89,12 @@ def shrink(
         test = _BlackBoxTest(judge, failure, guard, target, case.program, known)
         budget = Budget(_MOST_TESTS_OF_A_BLACK_BOX, seconds, target.batch, first_batch=target.batch)
         found = reduce_case(case, test.first_case, math_named(target.math), budget)
+        operations = _operations(found.best)
+        if failure.verdict.differences and not failure.verdict.only_zero_sign and _may_amplify(operations):
+            # The fault may be only a wrong sign of zero, and then it is named after the operation that gives that.
+            test.may_be_milder = True
+            inner = reduce_case(found.best, test.first_case, math_named(target.math), budget)
+            found = replace(inner if _operations(inner.best) < operations else found, tests=found.tests + inner.tests)
         task, failure = (
             Task(promised_part(found.best, target)),
             replace(failure, task=Task(promised_part(case, target))),
@@ -105,6 +113,15 @@ def shrink(
     return Reduced(failure, found.tests, False)
 
 
+def _operations(case: Case) -> set[str]:
+    return {each.stem for each in parse_typed(program_features(case.program), Family.OP, Family.MATH)}
+
+
+def _may_amplify(operations: set[str]) -> bool:
+    """Whether one of several operations can turn the sign of a zero into another value."""
+    return len(operations) > 1 and bool(operations & _SIGN_READERS)
+
+
 def _as_written(failure: Failure) -> str:
     """Returns the text of the user's own file, for a fault that needs their spelling, or else the printed kernel."""
     source = failure.task.source
@@ -119,6 +136,7 @@ class FailureTest:
     failure: Failure
     guard: Guard = lambda _: True
     seconds_of_hangs: float = 0.0
+    may_be_milder: bool = False
 
     @property
     def is_spent(self) -> bool:
@@ -185,7 +203,8 @@ class FailureTest:
     def _keeps(self, task: Task, verdict: Verdict) -> bool:
         candidate = Failure(task, self.failure.target, verdict)
         is_milder = verdict.only_zero_sign and not self.failure.verdict.only_zero_sign
-        return not is_milder and self.is_alike(verdict) and self.guard(candidate.on_one_input())
+        is_kept = (self.may_be_milder or not is_milder) and self.is_alike(verdict)
+        return is_kept and self.guard(candidate.on_one_input())
 
 
 class _BlackBoxTest(FailureTest):

@@ -5,7 +5,11 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ....oracles.cpython import gaps
@@ -108,15 +112,18 @@ class Warp(TypedTarget):
         # Processes must not share a cache, and the first module's folder lasts as long as this one.
         wp.config.kernel_cache_dir = wp.config.kernel_cache_dir or str(path.parent)
         wp.config.log_level = wp.LOG_ERROR
+        log = path.with_suffix(".log")
         try:
             module = imported(path)
-            wp.load_module(module, device="cpu")
+            with _errors_to(log):
+                wp.load_module(module, device="cpu")
         except Exception as error:
             reason = str(error).strip().rpartition("\n")[2].lstrip(";")
             if type(error).__name__.startswith("WarpCodegen"):
                 raise Unsupported(reason) from error
             if "build failed" in reason:
-                raise InvalidOutput("the C++ does not compile") from error
+                first = log.read_text(errors="replace").partition("error: ")[2].partition("\n")[0]
+                raise InvalidOutput(f"the C++ does not compile: {first}") from error
             raise
         return module
 
@@ -125,6 +132,17 @@ class Warp(TypedTarget):
 
     def flags(self) -> str:
         return "fuse_fp=False"
+
+
+@contextmanager
+def _errors_to(log: Path) -> Iterator[None]:
+    """Warp's own Clang writes straight to this process's standard error."""
+    with log.open("w") as file, open(os.dup(2), "w") as before:
+        os.dup2(file.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(before.fileno(), 2)
 
 
 def target(_: object) -> Warp:

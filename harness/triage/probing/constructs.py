@@ -124,6 +124,10 @@ STRUCTURES += _rows(
 # A fault of one of these shows in any kind of loop, through any operation.
 JUMPS = frozenset(["flow:break", "flow:continue"])
 
+LOOPS = ("flow:for-range", "flow:while", "flow:for-each")
+# One of these that is wrong only in a loop is wrong in what it carries round, whatever drives the loop.
+ASSIGNMENTS = ("flow:tuple-assignment", "flow:chained-assignment")
+
 # The features are without their types. An empty rule stands for the arithmetic of the type.
 RARE_OPERATIONS = _rows(
     (" ".join(f"math:{name}" for name in SYNONYMS), "math-functions", "`sincos_sin` and `sincos_cos`"),

@@ -12,9 +12,11 @@ from ....generators.features.vocabulary import Family, Kind, NoDType, Rule, Type
 from ....oracles.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, INTEGERS, UINT64, DType
 from .constructs import (
     ADDITIVE,
+    ASSIGNMENTS,
     AT_RUN_TIME,
     COMMON_OPERATIONS,
     LAYOUTS,
+    LOOPS,
     PARTICULAR,
     RARE_OPERATIONS,
     RARE_STRUCTURES,
@@ -76,7 +78,9 @@ def diagnose(features: frozenset[str], at_run_time: bool, failing: frozenset[str
     if structures:
         essential = _essential(features) | {item.features[0] for item in structures}
         first = structures[0]
-        return Diagnosis(first.features[0], first.rule, first.words, _all_of(essential), _all_of(essential), True)
+        is_carried = first.features[0] in ASSIGNMENTS and features.intersection(LOOPS)
+        avoid = _also(any_of(LOOPS), first.features) if is_carried else _all_of(essential)
+        return Diagnosis(first.features[0], first.rule, first.words, avoid, avoid, True)
     return _operation(COMMON_OPERATIONS, features, failing) or _cast(features) or _bare(features)
 
 
