@@ -51,6 +51,11 @@ _WIDER = {
     **{"float32": ("float",), "complex64": ("complex",), "complex": ("float",), "bool": (_NARROW,)},
     **{_NARROW_UNSIGNED: (_NARROW, "unsigned integer"), _NARROW: ("integer",), "unsigned integer": ("integer",)},
 }
+# The ufuncs whose integer results may not fit their type, each with the same function of floats.
+_MAY_WRAP = {
+    **{name: getattr(np, name) for name in ("add", "subtract", "multiply", "power", "square", "negative", "absolute")},
+    **{"left_shift": lambda a, b: a * 2.0**b, "invert": lambda a: -a - 1},
+}
 _NUMBERS = {bool: "bool", int: "integer", float: "float", complex: "complex"}
 
 
@@ -185,18 +190,21 @@ def stretches(name: str, operands: Sequence[Any]) -> bool:
 
 
 def _wraps_round(name: str, operands: Sequence[Any]) -> bool:
-    """Whether a ufunc on narrow integers or bools gives other values than it would on int64."""
-    if not (ufunc := ufunc_named(name)) or ufunc.nout > 1:
+    """Whether a ufunc on NumPy's integers or bools gives other values than it would on Python's integers."""
+    if name not in _MAY_WRAP:
         return False
+    ufunc = getattr(np, name)
     inputs = operands[: ufunc.nin]
-    kinds = {_kind(each) for each in inputs if type(each) is not int}
-    if not kinds or not kinds <= {_NARROW, _NARROW_UNSIGNED, "bool"}:
+    dtypes = [getattr(each, "dtype", None) for each in inputs if type(each) is not int]
+    kinds = "iu" if name == "invert" else "biu"
+    if not dtypes or not all(isinstance(each, np.dtype) and each.kind in kinds for each in dtypes):
         return False
     with np.errstate(all="ignore"), contextlib.suppress(ArithmeticError, TypeError, ValueError):
-        narrow = ufunc(*inputs)
-        return narrow.dtype.kind in "biu" and not np.array_equal(
-            narrow, ufunc(*(np.asarray(x, np.int64) for x in inputs))
-        )
+        floats = [np.asarray(each, np.float64) for each in inputs]
+        true = _MAY_WRAP[name](*floats)
+        # Floats are near enough, since wrapping moves a value by the whole range of its type.
+        slack = 0.5 + 1e-12 * sum(np.abs(each) for each in (*floats, true))
+        return bool(np.any(np.abs(ufunc(*inputs) - true) > slack))
     return False
 
 

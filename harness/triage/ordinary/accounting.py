@@ -22,7 +22,7 @@ from ...targets.outcomes import Outcome
 from ...workers.emulating import Emulated
 from ..records import Cause, cause_id
 from .cases import Case, symptom_of
-from .patterns import Basis, Pattern, departure_id, pattern_of, rebound
+from .patterns import OF_ANY_DTYPE, Basis, Pattern, departure_id, pattern_of, rebound
 from .sites import views_in
 
 # Which of these an access outside an array ends in is chance.
@@ -120,9 +120,14 @@ def _plans_for(case: Case, known: Sequence[Cause]) -> list[tuple[Cause, Plan]]:
     observation = case.observation
     assert observation is not None
     views = views_in(observation)
+    # What is listed is an id, which for these symptoms stands for all dtypes.
+    patterns = (
+        (cause, each.coarse(Basis.OPERATIONS) if cause.listed and each.symptom in OF_ANY_DTYPE else each)
+        for cause, each in _patterns(case, known, Basis.OPERATIONS)
+    )
     plans = [
         (cause, Plan(sites, len(each.operations) > 1, each.operations, each.symptom, views, each.aliased))
-        for cause, each in _patterns(case, known, Basis.OPERATIONS)
+        for cause, each in patterns
         if (sites := each.sites_in(observation))
     ]
     return sorted(plans, key=lambda pair: -len(pair[1].operations))

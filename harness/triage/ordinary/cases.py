@@ -18,6 +18,7 @@ from ....oracles.ordinary.emulating import Plan, Symptom, uses_memory_twice
 from ....oracles.ordinary.intercepting import Observation
 from ....oracles.ordinary.literals import Unwritable
 from ....oracles.ordinary.memory import View
+from ....oracles.ordinary.operations import BIG_INTEGER
 from ....oracles.ordinary.standalone import KERNEL, module_text
 from ....oracles.ordinary.subjects import Source, Subject
 from ...errors import BadInput
@@ -155,8 +156,10 @@ class Case:
     @property
     def needs(self) -> set[str]:
         """What is unusual in the operands of its operations, but for a zero, which a simpler input may well have."""
-        operations = self.observation.all if self.observation else ()
-        return {need for each in operations for need in (*each.values, *each.layout)} - {"a zero"}
+        if self.observation is None:
+            return set()
+        needs = {need for each in self.observation.all for need in (*each.values, *each.layout)}
+        return needs - {"a zero"} | ({BIG_INTEGER} if self.observation.big_integers else set())
 
     @property
     def has_aliased_arguments(self) -> bool:

@@ -155,7 +155,8 @@ def _pattern(case: Case, symptom: str, names: Set[str], basis: Basis = Basis.OPE
     for option in sorted(case.options):
         if symptom_of((plain := without_option(case, option)).judged_once()) == symptom:
             case, options = plain, options - {option}
-    plainest = Plainest(case, symptom) if symptom == Symptom.ROUNDING else generalised(case, symptom)
+    is_plain_enough = symptom == Symptom.ROUNDING or (symptom == Symptom.TYPE and _has_a_rule_of_its_own(case))
+    plainest = Plainest(case, symptom) if is_plain_enough else generalised(case, symptom)
     observation = plainest.case.observation or case.observation
     assert observation is not None
     blamed: dict[int | str, tuple[int, Operation]] = {}
@@ -182,6 +183,15 @@ def _pattern(case: Case, symptom: str, names: Set[str], basis: Basis = Basis.OPE
     return pattern, plainest.case if plainest.case.target == given.target else replace(
         plainest.case, target=given.target
     )
+
+
+def _has_a_rule_of_its_own(case: Case) -> bool:
+    """Whether a wrong type is that of one function, whose id then has nothing that is worth a compile to find."""
+    if case.observation is None or len(operations := case.observation.all) > 1:
+        return False
+    sites = case.observation.operations
+    families = [_with_family(Plainest(case, Symptom.TYPE), site, operations[0], False).name for site in sites]
+    return ELEMENTWISE not in families and ANY_UFUNC not in families
 
 
 def _is_fused_overflow(operations: Sequence[Operation]) -> bool:

@@ -30,6 +30,8 @@ _VERBS = {
     Outcome.HANG: "never ends in {}",
     Outcome.COMPILER_CRASH: "crashes while compiling {}",
 }
+# One function has one rule for its result's dtype or a zero's sign, whatever dtypes it is given.
+OF_ANY_DTYPE = (Symptom.TYPE, Symptom.ZERO_SIGN)
 _FAMILIES = {
     ANY_UFUNC: "an in-place operator, or a ufunc with an output",
     ELEMENTWISE: "an operator or a ufunc",
@@ -78,8 +80,7 @@ class Pattern:
             if self.symptom.startswith("raises") and each.values == (NEGATIVE_PARAMETER,):
                 # A library that does not count axes from the end says so in every function.
                 return Operation("any function", values=each.values)
-            # One function has one rule for its result's dtype or a zero's sign, whatever dtypes it is given.
-            is_one_rule = self.symptom in (Symptom.TYPE, Symptom.ZERO_SIGN) and each.name not in (
+            is_one_rule = self.symptom in OF_ANY_DTYPE and each.name not in (
                 ELEMENTWISE,
                 ANY_UFUNC,
             )

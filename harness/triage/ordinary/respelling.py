@@ -37,7 +37,11 @@ def plainer_spellings(case: Case) -> Iterator[Case]:
                 views = [target, *[statement.value] * isinstance(statement.value, ast.Subscript)]
                 yield from (_with_body(case, tree, [ast.Return(each)]) for each in views)
     if isinstance(statement, ast.AugAssign):
-        yield _with_body(case, tree, [ast.Return(ast.BinOp(statement.target, statement.op, statement.value))])
+        yield (
+            plain := _with_body(case, tree, [ast.Return(ast.BinOp(statement.target, statement.op, statement.value))])
+        )
+        if isinstance(statement.target, ast.Subscript) and OVERLAP not in case.needs:
+            yield from _updating_a_whole_array(plain)
     match statement:
         case ast.Return(ast.Call(function, arguments, keywords)):
             is_method = ast.unparse(function).startswith("x")
@@ -123,6 +127,16 @@ def _with_a_parameter_for_each_use(case: Case, tree: ast.Module) -> Iterator[Cas
     body = [rewritten(statement, change), *rest]
     if len(values) > len(case.call.arguments):
         yield _with_body(case, tree, body, values)
+
+
+def _updating_a_whole_array(plain: Case) -> Iterator[Case]:
+    """Yields `x0 += x1` for `return a[i] + b`, on copies of the operands."""
+    outermost = frozenset(list(plain.observation.operations)[-1:]) if plain.observation else frozenset()
+    for case in plain.fragments(outermost)[:1] if outermost else ():
+        tree = parsed(case.subject.source.read())
+        match kernel_in(tree).body:
+            case [ast.Return(ast.BinOp(ast.Name() as left, op, right))] if np.ndim(case.call.values()[0]):
+                yield _with_body(case.in_c_order(), tree, [ast.AugAssign(left, op, right), ast.Return(left)])
 
 
 def _with_a_whole_axis(case: Case, tree: ast.Module) -> Iterator[Case]:

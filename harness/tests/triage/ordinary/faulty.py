@@ -88,6 +88,8 @@ class Faults(ast.NodeTransformer):
         ufunc = {ast.Add: "np.add", ast.Mult: "np.multiply"}.get(type(node.op))
         if "overlap" in FAULTS and ufunc:
             return ast.parse(f"unbuffered({ufunc}, {ast.unparse(node.target)}, {ast.unparse(node.value)})").body[0]
+        if "update" in FAULTS and isinstance(node.op, ast.Sub):
+            node.op = ast.Add()
         if "remainder" in FAULTS and isinstance(node.op, ast.Mod):
             target = ast.unparse(node.target)
             return ast.parse(f"{target}[...] = np.fmod({target}, {ast.unparse(node.value)})").body[0]

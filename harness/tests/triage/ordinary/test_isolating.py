@@ -10,6 +10,7 @@ from samebits.harness.tests.triage.ordinary.test_causes import findings, text_of
 from samebits.harness.triage.ordinary import steps
 from samebits.harness.triage.steps import judge_alone, trace
 from samebits.oracles.ordinary.calls import Call
+from samebits.oracles.ordinary.operations import OVERFLOW, operation_of
 from samebits.oracles.ordinary.subjects import Source, Subject
 
 A = np.array
@@ -109,3 +110,25 @@ def test_a_fault_that_its_reproducer_does_not_show_is_flaky(judge, monkeypatch):
     monkeypatch.setenv("MENDED", "1")
     finding = steps.discover(judge, failure, [], 60, "").bundle.finding
     assert finding.flaky and "exits with the status 0" in finding.evidence[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "operands", "wraps"),
+    [
+        ("power", (np.int64(2**22), 3), True),
+        ("power", (np.int64(2**20), 3), False),
+        ("left_shift", (A([1, 64], np.int8), 1), True),
+        ("subtract", (A([2**62 + 1]), A([2**62])), False),
+        ("subtract", (np.uint64(1), np.uint64(2)), True),
+        ("add", (A([True]), A([True])), True),
+        ("invert", (A([True]),), False),
+        ("add", (A([1e308]), A([1e308])), False),
+    ],
+)
+def test_a_result_that_wraps_round_is_noticed_in_every_width(name, operands, wraps):
+    assert (OVERFLOW in operation_of(name, operands).values) == wraps
+
+
+def test_a_fault_of_an_update_owes_nothing_to_its_slice(judge):
+    whole, part = (cause(judge, "update", each, A([1.0, 2, 4])) for each in ("a: a -= 1", "a: a[::-2] -= 1"))
+    assert whole.id == part.id and "`-=`" in part.summary
