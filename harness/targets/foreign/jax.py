@@ -18,12 +18,20 @@ from ..standalone import quoted
 from .jax_source import for_jax
 from .tracers import Tracer, need_few_operations
 
+_NUMERICS = "https://docs.jax.dev/en/latest/faq.html#jit-changes-the-exact-numerics-of-outputs"
 _DEPARTURES = (
     Departure(
         "simplification",
         "rearranges arithmetic under `jit`, which then rounds differently",
-        "https://docs.jax.dev/en/latest/faq.html#jit-changes-the-exact-numerics-of-outputs",
+        _NUMERICS,
         sign=lambda facts: facts.symptom == Symptom.ROUNDING,
+    ),
+    Departure(
+        "elision",
+        "leaves out arithmetic that changes no real number, such as adding 0",
+        _NUMERICS,
+        sign=lambda facts: facts.symptom == Symptom.ZERO_SIGN,
+        by_operation=True,
     ),
 )
 
@@ -36,7 +44,7 @@ _OF_ANY_SHAPE = (
 _REFUSES = (
     *("form:prange", "form:flat", "op:ndenumerate"),
     *(f"op:{name}" for name in (*_MISSING, *_OF_ANY_SHAPE)),
-    *("op:argsort:kind=", "op:sort:method", "op:builtins.m??", "op:bool", "op:int", "op:float"),
+    *("op:argsort:kind=", "op:sort:method", "op:builtins.m??", "op:clip:?:complex", "op:bool", "op:int", "op:float"),
     *(f"op:{name}:2:*" for name in ("add", "subtract", "multiply")),
     *(f"flow:{flow} op:{name}:0:scalar op:index" for flow in ("if", "conditional") for name in ("less*", "greater*")),
 )

@@ -13,6 +13,8 @@ from ..departures import Departure
 
 _DOCS = "https://docs.pytorch.org/docs/main"
 _FEATURES = f"{_DOCS}/user_guide/torch_compiler/torch.compiler_faq.html#nonsupported-numpy-feats"
+# The passage is about order. A larger difference may be a narrower type, which it does not cover.
+_SMALL_ULPS = 1024
 _FLIPS = ("flip", "flipud", "fliplr", "rot90")
 
 
@@ -54,7 +56,6 @@ DEPARTURES = (
         "accuracy",
         "may compute in another order than NumPy, which rounds differently",
         f"{_DOCS}/notes/numerical_accuracy.html",
-        sign=lambda facts: facts.symptom == Symptom.ROUNDING,
-        by_operation=True,
+        sign=lambda facts: facts.symptom == Symptom.ROUNDING and facts.ulps <= _SMALL_ULPS,
     ),
 )

@@ -1,6 +1,5 @@
 """Campaigns of NumPy programs: on CPython with a fault and a refusal put in, and briefly on Numba."""
 
-
 import msgspec
 import numpy as np
 import pytest
