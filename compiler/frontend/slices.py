@@ -48,8 +48,7 @@ def as_bound(builder: Builder, value: Scalar) -> Operand:
 def cut_first_axis(builder: Builder, view: View, span: Span, failure: Failure | None) -> tuple[Operand, Axis]:
     """The position at which `span` starts, and the axis that it leaves. With a `failure`, the step is checked.
 
-    If that axis is empty the position may be no element's, and if it is shorter than 2 its stride may have wrapped.
-    Neither is then used in an access.
+    If that axis is empty the position may be no element's, and is never used in an access.
     """
     op, select, extent = builder.binary, builder.select, view.shape[0]
     step = span.step or const(I64, 1)
@@ -67,7 +66,11 @@ def cut_first_axis(builder: Builder, view: View, span: Span, failure: Failure | 
 
     start = clamped(span.start) if span.start else select(falling, highest, lowest)
     stop = clamped(span.stop) if span.stop else select(falling, lowest, highest)
-    return start, Axis(trip_count(builder, start, stop, step), op("mul", view.strides[0], step))
+    length, stride = trip_count(builder, start, stop, step), view.strides[0]
+    if span.step:
+        # A step past the end is never taken. Left out, it cannot make a stride that overflows or leaves the array.
+        stride = select(op("lt", length, 2), stride, op("mul", stride, step))
+    return start, Axis(length, stride)
 
 
 def with_axes(axes: Sequence[Axis], rest: View, base: Operand) -> View:

@@ -22,6 +22,18 @@ def slice_of_a_display(n: Int64) -> Int64:
 
 
 @vectorize
+def step_far_past_the_end(n: Int64) -> Int64:
+    cells = [n] * 8
+    back, on = cells[-1:n:-4294967296], cells[n::134217728]
+    total = 0
+    for i in range(min(n, len(back))):
+        total = total * 3 + back[i]
+    for i in range(min(n, len(on))):
+        total = total * 3 + on[i]
+    return total + (back[1] + on[3] if len(back) > 1 else 0)
+
+
+@vectorize
 def slice_keeps_the_previous_array(n: Int64) -> Int64:
     previous = [-1, -2]
     total = 0
