@@ -86,8 +86,8 @@ class _Copier:
         self._classes = [each for each in type(target).__mro__ if each.__module__ not in ("builtins", "abc", "typing")]
         self._modules = [_COPIED, *dict.fromkeys(each.__module__ for each in reversed(self._classes))]
         self._members: dict[type, dict[str, ast.stmt]] = {each: {} for each in self._classes}
-        # By the module's place in `_modules`, and the line.
-        self._statements: dict[tuple[int, int, str], ast.stmt] = {}
+        # By the module's place in `_modules`, the line and the text.
+        self._statements: dict[tuple[Any, ...], ast.stmt] = {}
         self._followed: set[tuple[str, str]] = set()
 
     def script(self, method: str) -> str:

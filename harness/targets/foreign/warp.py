@@ -1,7 +1,7 @@
 """NVIDIA's Warp, on the CPU. A kernel is a `wp.func`, launched over its outer elements. It uses only the public kit."""
 
 # Warp is not among the extras that the type checker has.
-# pyright: reportMissingImports=false
+# pyright: reportMissingImports=false, reportAttributeAccessIssue=false
 
 from __future__ import annotations
 

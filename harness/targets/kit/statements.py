@@ -122,7 +122,7 @@ class BodyWriter(ExpressionWriter):
             return
         if isinstance(place, t.Index) and has_effects(statement):
             parts = (place.array, *place.indices)
-            kinds = [self.type(part) for part in t.children(statement.target)]
+            kinds = [self.type(typing.cast(t.Expr, part)) for part in t.children(statement.target)]
             array, *indices = kept = [self._temporary(INT64 if kind is BOOL else kind) for kind in kinds]
             yield from (t.Assign((name,), part) for name, part in zip(kept, parts, strict=True))
             place = t.Index(array, tuple(indices))
