@@ -82,6 +82,23 @@ def hook(name: str, *arguments: ast.expr | int | str, keywords: Sequence[ast.key
     return ast.Call(ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load()), nodes, list(keywords))
 
 
+@dataclass(frozen=True, slots=True)
+class _Modelled:
+    model: Model
+    name: str
+    inner: Callable[..., Any]
+
+    def __call__(self, *operands: Any) -> Any:
+        return self.model(self.name, operands, self.inner)
+
+
+def calls_a_ufunc(apply: Callable[..., Any]) -> bool:
+    """Whether the function that a Model is given stands for `np.add(x, y)`, say, and not for `x + y`."""
+    while isinstance(apply, _Modelled):
+        apply = apply.inner
+    return isinstance(getattr(apply, "func", None), np.ufunc)
+
+
 class Interceptor:
     """Does each operation as the `models` say, and adds it to `log` while there is one."""
 
@@ -103,7 +120,7 @@ class Interceptor:
         if self.log is not None:
             self.log.append(operation_of(name, [*operands, *named]))
         for model in self._models:
-            function = functools.partial(lambda model, inner, *given: model(name, given, inner), model, function)
+            function = _Modelled(model, name, function)
         return function(*operands)
 
     def operator(self, site: int, name: str, *operands: Any) -> Any:

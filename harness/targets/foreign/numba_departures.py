@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ....oracles.ordinary.emulating import Symptom
-from ....oracles.ordinary.operations import IN_PLACE, INFINITY, NAN, STORE, SYMBOLS
+from ....oracles.ordinary.intercepting import calls_a_ufunc
+from ....oracles.ordinary.operations import BROADCAST, IN_PLACE, INFINITY, NAN, STORE, SYMBOLS
 from ..departures import Departure, Facts, has_big_integers, wrapping_integers
 
 _DOCS = "https://numba.readthedocs.io/en/stable"
@@ -28,6 +29,11 @@ Apply = Callable[..., Any]
 
 def _is_elementwise(name: str) -> bool:
     return name != "matmul" and isinstance(getattr(np, name.removesuffix(IN_PLACE), None), np.ufunc)
+
+
+def _is_typed_as_ufunc(operands: Sequence[Any], apply: Apply) -> bool:
+    """Numba has rules for ufuncs, and others for operators on scalars."""
+    return calls_a_ufunc(apply) or any(isinstance(each, np.ndarray) for each in operands)
 
 
 def _kind(value: Any) -> str:
@@ -48,7 +54,7 @@ def _wide_integers(name: str, operands: Sequence[Any], apply: Apply) -> Any:
     if name == STORE and isinstance(operands[2], np.integer) and _kind(operands[0]) in "iu":
         return apply(*operands[:2], operands[2].astype(operands[0].dtype))
     is_arithmetic = name in SYMBOLS and name not in (*_COMPARISONS, "divide", "invert", "positive")
-    is_scalar = all(isinstance(each, int | np.integer) for each in operands)
+    is_scalar = all(isinstance(each, int | np.integer) for each in operands) and not calls_a_ufunc(apply)
     if not (is_arithmetic and is_scalar and any(isinstance(each, np.integer) for each in operands)):
         return apply(*operands)
     signed_by = operands[:1] if name.endswith("shift") else operands
@@ -63,8 +69,8 @@ def _strong_scalars(name: str, operands: Sequence[Any], apply: Apply) -> Any:
     if not is_promoted or not typed or not any(type(each) in _STRONG for each in operands):
         return apply(*operands)
     # Beside floats, an integer widens nothing in a ufunc or as an exponent.
-    has_arrays = any(isinstance(each, np.ndarray) for each in typed)
-    stays = (has_arrays or name == "power") and any(_kind(each) in "fc" for each in typed) and name != "where"
+    is_ufunc = _is_typed_as_ufunc(typed, apply)
+    stays = (is_ufunc or name == "power") and any(_kind(each) in "fc" for each in typed) and name != "where"
     strong = [x if type(x) not in _STRONG or (stays and type(x) is int) else _STRONG[type(x)](x) for x in operands]
     result = _on(name, operands, strong, apply)
     return np.result_type(*strong).type(result) if name in _CHOICES else result
@@ -72,7 +78,7 @@ def _strong_scalars(name: str, operands: Sequence[Any], apply: Apply) -> Any:
 
 def _narrow_floats(name: str, operands: Sequence[Any], apply: Apply) -> Any:
     floats = [each.dtype for each in operands if _kind(each) in "fc" and type(each) is not float]
-    is_ufunc = _is_elementwise(name) and (name == "power" or any(isinstance(each, np.ndarray) for each in operands))
+    is_ufunc = _is_elementwise(name) and (name == "power" or _is_typed_as_ufunc(operands, apply))
     if not (is_ufunc and floats and any(_kind(each) in "iu" for each in operands)):
         return apply(*operands)
     dtype = np.result_type(*floats)
@@ -85,7 +91,7 @@ def _logical_inversion(name: str, operands: Sequence[Any], apply: Apply) -> Any:
 
 def _raising_division(name: str, operands: Sequence[Any], apply: Apply) -> Any:
     is_division = name in ("divide", "floor_divide", "remainder", "divmod")
-    if not any(isinstance(each, np.ndarray) for each in operands):
+    if not _is_typed_as_ufunc(operands, apply):
         # A negative integer power is one over the positive one.
         is_reciprocal = name == "power" and _kind(operands[1]) == "i" and operands[1] < 0
         if (is_division and operands[1] == 0) or (is_reciprocal and operands[0] == 0):
@@ -96,6 +102,11 @@ def _raising_division(name: str, operands: Sequence[Any], apply: Apply) -> Any:
 def _needs_strict_floats(facts: Facts) -> bool:
     values = {value for site in facts.observation.operations.values() for each in site for value in each.values}
     return facts.symptom == Symptom.ZERO_SIGN or bool(values & {NAN, INFINITY})
+
+
+def _refuses_to_broadcast(facts: Facts) -> bool:
+    operations = (each for site in facts.observation.operations.values() for each in site)
+    return facts.symptom == "raises AssertionError" and any(BROADCAST in each.layout for each in operations)
 
 
 DEPARTURES = (
@@ -141,6 +152,13 @@ DEPARTURES = (
         "runs a `prange` in parallel although its iterations use the same elements: this is a race",
         f"{_DOCS}/user/parallel.html#explicit-parallel-loops",
         sign=lambda facts: bool(facts.observation.race),
+        option="parallel",
+    ),
+    Departure(
+        "parallel broadcast",
+        "under `parallel` raises where an axis of length 1 is broadcast",
+        f"{_DOCS}/user/parallel.html#supported-operations",
+        sign=_refuses_to_broadcast,
         option="parallel",
     ),
     Departure(
