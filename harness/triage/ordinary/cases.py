@@ -153,13 +153,18 @@ class Case:
     def options(self) -> frozenset[str]:
         return self.runner.reordering(self.target, self.subject)
 
-    @property
-    def needs(self) -> set[str]:
-        """What is unusual in the operands of its operations, but for a zero, which a simpler input may well have."""
+    @functools.cached_property
+    def needs(self) -> frozenset[str]:
+        """What is unusual in its operands, but for a zero, which a simpler input may well have.
+
+        A documented departure that changes its result counts too.
+        """
         if self.observation is None:
-            return set()
-        needs = {need for each in self.observation.all for need in (*each.values, *each.layout)}
-        return needs - {"a zero"} | ({BIG_INTEGER} if self.observation.big_integers else set())
+            return frozenset()
+        needs = {need for each in self.observation.all for need in (*each.values, *each.layout)} - {"a zero"}
+        modelled = [each for each in self.target.departures if each.is_modelled]
+        departs = bool(modelled) and not self.gives(self.emulated((), modelled), self.expected)
+        return frozenset({*needs, *[BIG_INTEGER] * self.observation.big_integers, *["a departure"] * departs})
 
     @property
     def has_aliased_arguments(self) -> bool:

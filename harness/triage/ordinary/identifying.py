@@ -205,6 +205,9 @@ def _needs_of(operation: Operation, plainest: Plainest) -> Operation:
     if ANY_UFUNC in operation.names and OVERLAP in pattern.layout:
         # It is right without the overlap, so the fault is in the loop that all ufuncs share.
         return Operation(ANY_UFUNC, layout=(OVERLAP,))
+    if OVERLAP in pattern.layout and "parallel" in plainest.case.options:
+        # It is a race, and so any other values that were tried were right by chance.
+        return Operation(pattern.name, layout=(OVERLAP,))
     if plainest.symptom in _OF_ANY_VALUE:
         pattern = replace(pattern, values=(), operands=pattern.operands * pattern.is_an_operator)
         pattern = pattern if plainest.symptom == Symptom.TYPE else replace(pattern, layout=())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import cmath
+import functools
 import math
 import operator
 from pathlib import Path
@@ -23,7 +24,8 @@ _COMPLEX_UFUNCS = {getattr(cmath, f.__name__): ufunc for f, ufunc in _UFUNCS.ite
 # Like ufuncs, these make a float64 of integers.
 _FROM_INTEGERS = {"linspace", "logspace", "geomspace"}
 # These look at a type, at the bits of a float, or at their caller's frame.
-_UNTOUCHED = {"finfo", "isinstance", "type", "view", "frombuffer", "nextafter", "spacing", "super", "locals", "range"}
+_UNTOUCHED = {"finfo", "isinstance", "type", "view", "frombuffer", "super", "locals", "range"}
+_OF_LAST_PLACES = {"nextafter", "spacing"}
 # A product of matrices with more multiplications than this is split.
 _LONG_PRODUCT = 1 << 22
 
@@ -60,6 +62,8 @@ class Wide(Arithmetic):
 
     def library(self, function: Any) -> Function:
         name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
+        if name in _OF_LAST_PLACES:
+            return functools.partial(_of_last_places, function)
         if name in _UNTOUCHED:
             return function
         if function is builtins.complex:
@@ -109,6 +113,13 @@ class Wide(Arithmetic):
             return self._dtype(np.result_type(value)).type(value)
         # A copy of a view would not see later writes.
         return value if value.base is not None else value.astype(self._dtype(value.dtype), copy=False)
+
+
+def _of_last_places(function: Function, *arguments: Any, **keywords: Any) -> Any:
+    """Gives up the run on an array that was widened: its last place is another, and no nearer any true value."""
+    if any(isinstance(each, np.ndarray) for each in arguments):
+        raise ArithmeticError("it has no higher precision")
+    return function(*arguments, **keywords)
 
 
 def _is_float_type(value: Any) -> bool:

@@ -9,6 +9,7 @@ import pytest
 from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import FunctionTask, judge_call, judge_function
 from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.tests.judge.ordinary.editing import Editing
 from samebits.harness.tests.judge.ordinary.labelled import (
     FAST,
     IN_ORDER,
@@ -25,6 +26,7 @@ from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.precision.arguments import coarse, shortened
 from samebits.oracles.ordinary.precision.rounding import UNBOUNDED
 from samebits.oracles.ordinary.precision.wide import Wide
+from samebits.oracles.ordinary.subjects import Source, Subject
 
 
 @pytest.fixture(scope="module")
@@ -155,3 +157,10 @@ def test_a_long_product_of_matrices_keeps_its_higher_precision(unit):
     right, bound = a[::40] @ b, 8 * np.finfo(np.longdouble).eps * (abs(a[::40]) @ abs(b))
     for product in (wide.binary(operator.matmul, a, b), wide.library(np.dot)(a, b), wide.library(a.dot)(b)):
         assert (abs(product[::40] - right) <= bound).all()
+
+
+def test_a_wrong_last_place_is_not_explained_by_that_of_a_wider_float(runner):
+    source = Source.of_text("import numpy as np\n\n\ndef kernel(a):\n    return np.spacing(a)\n")
+    subject, call = Subject(source, "kernel"), Call.of([np.array([0.0, 1.0])])
+    target = Editing(old="np.spacing(a)", new="np.spacing(a) * (a == 0)")
+    assert judge_call(runner, target, subject, call, runner.expected(subject, call, 10)).outcome == WRONG
