@@ -35,7 +35,7 @@ class Engine:
         if self.name == "random":
             return [generate(seed, index, avoid) for index in range(start, start + count)]
         if self.name == "hypothesis":
-            return _drawn(lambda strategies: strategies.trials(avoid), seed, start, count)
+            return _drawn(lambda strategies: strategies.trials(avoid), seed, start, count, max(count // 4, 10))
         corpus = self.corpus or _scratch("atheris")
         return [generate_from(ByteChoices(data), avoid, LARGEST) for data in mutants(corpus, seed + start, count)]
 
@@ -47,12 +47,13 @@ class Engine:
         if self.name == "random":
             return [programs.generate(seed, index, avoid) for index in range(start, start + count)]
         if self.name == "hypothesis":
-            return _drawn(lambda strategies: strategies.numpy_programs(avoid), seed, start, count)
+            # A program takes a tenth of a second to draw.
+            return _drawn(lambda strategies: strategies.numpy_programs(avoid), seed, start, count, 2)
         found = mutants(self.corpus or _scratch("atheris-numpy"), seed + start, count, Language.NUMPY)
         return [programs.generate_from(ByteChoices(data), avoid) for data in found]
 
 
-def _drawn(strategy_in: Callable[[Any], Any], seed: int, start: int, count: int) -> list[Any]:
+def _drawn(strategy_in: Callable[[Any], Any], seed: int, start: int, count: int, spare: int) -> list[Any]:
     """Examples with different sources, from the strategy that `strategy_in` finds in the module of strategies.
 
     Hypothesis copies parts of an example, so its kernels repeat themselves inside.
@@ -71,8 +72,8 @@ def _drawn(strategy_in: Callable[[Any], Any], seed: int, start: int, count: int)
     drawn: dict[str, Trial | Program] = {}
 
     @hypothesis.settings(
-        # A run opens with its simplest examples, which are the same in every run.
-        max_examples=count + max(count // 4, 10),
+        # A run opens with its simplest examples, which are the same in every run. So some are spare.
+        max_examples=count + spare,
         database=None,
         deadline=None,
         phases=[hypothesis.Phase.generate],
