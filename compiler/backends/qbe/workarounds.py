@@ -25,6 +25,7 @@ _IDENTITY_BITS = {"add": 0, "mul": 1, "div": 1}
 _INTEGER_IDENTITIES = {"add": 0, "sub": 0, "xor": 0, "or": 0, "shl": 0, "shr": 0, "offset": 0, "mul": 1}
 _NEVER_COPIES = COMPARISONS | {"call"}
 _FARTHEST_COPY = 16  # steps; past them a value is simply recomputed
+_FAR = 1 << 29  # bytes; an address may gather a few constants, and their sum must fit 32 bits
 
 
 def architecture_of(options: Options) -> str:
@@ -138,6 +139,28 @@ def _end_flags_at_conversions(module: Module) -> Module:
         return [builder.unary("neg", builder.unary("neg", value)) if result.is_float else _recomputed(builder, value)]
 
     return rewrite_module(module, rule, frozenset({"convert"}))
+
+
+def _hide_far_displacements(module: Module) -> Module:
+    """Mix a zero that QBE cannot know into each distance that has a huge constant term."""
+
+    def convert(function: Function) -> Function:
+        far: set[Operand] = set()
+
+        def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
+            terms = op.args if op.args[-1].type is I64 else ()
+            if not any(abs(arg.value) >= _FAR if isinstance(arg, Const) else arg in far for arg in terms):
+                return None
+            if op.name == "add":
+                far.add(op.results[0])
+                return None
+            address, distance = op.args
+            nothing = builder.op("distance", I64, address, address)
+            return [builder.offset(address, builder.binary("or", nothing, distance))]
+
+        return rewrite(function, rule, frozenset({"add", "offset"}))
+
+    return map_functions(module, convert)
 
 
 def _detach_float_comparisons(module: Module) -> Module:
@@ -292,6 +315,13 @@ WORKAROUNDS = (
             19.0,
         ),
         _end_flags_at_conversions,
+        _on("amd64"),
+    ),
+    Workaround(
+        "qbe-far-displacement",
+        "On amd64, QBE 1.2 emits invalid assembly for an address with a constant term beyond 32 bits",
+        _probe("(n: i64) -> i64", ["a = [n, 2]", "return a[4294967296] if n > 2**40 else a[1]"], (3,), 2),
+        _hide_far_displacements,
         _on("amd64"),
     ),
     # Each live register may need a move too, and there are twice as many of them on the RISC machines.
