@@ -10,7 +10,7 @@ from enum import StrEnum
 import msgspec
 
 from ....oracles.ordinary.emulating import Symptom
-from ....oracles.ordinary.families import ELEMENTWISE, FLOAT_FUNCTION
+from ....oracles.ordinary.families import ELEMENTWISE, FLOAT_FUNCTION, SUM
 from ....oracles.ordinary.intercepting import Observation
 from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, NEGATIVE_PARAMETER, STORE, SYMBOLS, Operation
 from ....oracles.ordinary.scopes import in_scope
@@ -80,6 +80,9 @@ class Pattern:
             if self.symptom.startswith("raises") and each.values == (NEGATIVE_PARAMETER,):
                 # A library that does not count axes from the end says so in every function.
                 return Operation("any function", values=each.values)
+            if self.symptom == Symptom.ROUNDING and SUM in each.names:
+                # The cause is the order in which it adds.
+                return Operation(SUM, kinds=each.kinds)
             is_one_rule = self.symptom in OF_ANY_DTYPE and each.name not in (
                 ELEMENTWISE,
                 ANY_UFUNC,

@@ -43,6 +43,7 @@ CALLS = {
     "minimum": ("np.minimum", np.fmin),
     "remainder": ("np.remainder", np.fmod),
     "sum": ("np.sum", drift),
+    "mean": ("np.mean", lambda a: drift(a) / len(a)),
     "dropped": ("np.sum", drift),
     "sort": ("np.sort", lambda a: np.sort(a).astype(np.float32)),
     "abort": ("np.cumsum", lambda a: os.abort()),

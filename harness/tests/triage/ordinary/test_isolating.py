@@ -84,6 +84,12 @@ def test_related_operations_share_an_id_only_if_both_fail(judge):
     assert id_of("maximum minimum", "maximum") == id_of("maximum minimum", "minimum") != id_of("maximum", "maximum")
 
 
+def test_a_sum_and_a_mean_that_drift_have_one_id(judge):
+    tenths = np.full(10, 0.1)
+    total, mean = (cause(judge, name, f"a: v = np.{name}(a); return v", tenths) for name in ("sum", "mean"))
+    assert total.id == mean.id and "rounds differently" in mean.summary
+
+
 def test_a_wrong_dtype_and_the_wrong_values_that_follow_from_it_have_one_id(judge):
     values = findings(judge, generated(judge, "sort", "a: v = np.sort(a); return v", A([2**40 + 1, 3])))[0]
     assert values.bundle.finding.kind == "wrong-value"
