@@ -205,6 +205,9 @@ def _needs_of(operation: Operation, plainest: Plainest) -> Operation:
     if ANY_UFUNC in operation.names and OVERLAP in pattern.layout:
         # It is right without the overlap, so the fault is in the loop that all ufuncs share.
         return Operation(ANY_UFUNC, layout=(OVERLAP,))
+    if operation.name == STORE and OVERLAP in pattern.layout:
+        # The indices only decide where the two parts lie, so a plainer one that is right has just moved them.
+        pattern = replace(pattern, values=())
     if OVERLAP in pattern.layout and "parallel" in plainest.case.options:
         # It is a race, and so any other values that were tried were right by chance.
         return Operation(pattern.name, layout=(OVERLAP,))

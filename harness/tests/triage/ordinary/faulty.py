@@ -85,6 +85,12 @@ class Faults(ast.NodeTransformer):
             node.op = ast.Mult()
         return widened(node) if "widening" in FAULTS and isinstance(node.left, ast.BinOp) else node
 
+    def visit_Assign(self, node):
+        if "shift" in FAULTS and isinstance(node.targets[0], ast.Subscript):
+            target, value = ast.unparse(node.targets[0]), ast.unparse(node.value)
+            return ast.parse(f"unbuffered(lambda _, new: new, {target}, {value})").body[0]
+        return self.generic_visit(node)
+
     def visit_AugAssign(self, node):
         ufunc = {ast.Add: "np.add", ast.Mult: "np.multiply"}.get(type(node.op))
         if "overlap" in FAULTS and ufunc:

@@ -138,3 +138,8 @@ def test_a_result_that_wraps_round_is_noticed_in_every_width(name, operands, wra
 def test_a_fault_of_an_update_owes_nothing_to_its_slice(judge):
     whole, part = (cause(judge, "update", each, A([1.0, 2, 4])) for each in ("a: a -= 1", "a: a[::-2] -= 1"))
     assert whole.id == part.id and "`-=`" in part.summary
+
+
+def test_a_store_that_needs_an_overlap_has_one_id_for_any_indices(judge):
+    forms = "a: a[1:] = a[:-1]", "a: a[-2::-1] = a[:0:-1]"
+    assert len({cause(judge, "shift", each, np.arange(4.0)).id for each in forms}) == 1
