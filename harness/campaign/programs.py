@@ -8,6 +8,7 @@ from typing import Any
 
 from ...generators.ordinary.programs.programs import Program
 from ...generators.ordinary.programs.steering import Avoid, Fault, Lesson, accepted_in
+from ...oracles.ordinary.emulating import Symptom
 from ...oracles.ordinary.standalone import KERNEL
 from ...oracles.ordinary.subjects import Source, Subject
 from ...reports.findings import Language
@@ -85,7 +86,7 @@ def avoided_on(target: BaseTarget, known: Sequence[Cause]) -> Avoid:
     own = (each for each in known if each.language is Language.NUMPY)
     patterns = (pattern_of(each) for each in own if compiler_of(each.black_box) == compiler_of(target.name))
     faults = [
-        Fault(pattern.operations, pattern.rebinds)
+        Fault(pattern.operations, pattern.rebinds, pattern.symptom in (Symptom.TYPE, Symptom.ROUNDING))
         for pattern in filter(None, patterns)
         if target.reordering.issuperset(pattern.options)
         # No program could be written without plain indexing.

@@ -13,6 +13,8 @@ from ...features.steering import Steering
 
 # The operations of a cause, or of a departure, may have other faults too. So some programs are let meet it.
 _UNSTEERED_SHARE = 0.1
+# A wrong type or rounding does not keep a wrong value from being seen, and may turn out to be one.
+_UNSTEERED_IF_MILD = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,7 @@ class Fault:
 
     operations: tuple[Operation, ...]
     rebinds: bool = False
+    is_mild: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +73,9 @@ class Avoid:
         for features in self.suspects:
             if banned.isdisjoint(features):
                 banned.add(choices.weighted(Weights((each, counts[each] ** 3) for each in sorted(features))))
-        faults = tuple(fault for fault in self.faults if not choices.chance(_UNSTEERED_SHARE))
+        faults = tuple(
+            x for x in self.faults if not choices.chance(_UNSTEERED_IF_MILD if x.is_mild else _UNSTEERED_SHARE)
+        )
         models = () if choices.chance(_UNSTEERED_SHARE) else self.models
         refused = self.refused | {frozenset([each]) for each in banned}
         return replace(self, refused=refused, suspects=(), faults=faults, models=models)

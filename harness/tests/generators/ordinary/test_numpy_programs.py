@@ -172,9 +172,12 @@ def test_calls_that_have_not_agreed_are_favoured():
     assert flattens({"{x}.flatten() float64"}) < 25 < flattens({"{x}.flatten() int8"})
 
 
-def test_some_programs_meet_a_departure():
-    departing = Avoid(models=tuple(each.model for each in DEPARTURES if each.model))
-    assert 3 < sum(not departing.for_one_program(RandomChoices(seed)).models for seed in range(100)) < 20
+def test_some_programs_meet_a_departure_or_a_known_fault():
+    serious, mild = Fault(()), Fault((), is_mild=True)
+    avoid = Avoid(faults=(serious, mild), models=tuple(each.model for each in DEPARTURES if each.model))
+    own = [avoid.for_one_program(RandomChoices(seed)) for seed in range(100)]
+    assert 3 < sum(not each.models for each in own) < 20
+    assert 3 < sum(serious not in each.faults for each in own) < 20 < sum(mild not in each.faults for each in own) < 70
 
 
 def test_a_refusal_is_narrowed_to_what_never_compiled():
