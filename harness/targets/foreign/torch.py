@@ -101,11 +101,11 @@ class Torch(Tracer):
         return _SCRIPT.format(source=quoted(text), name=name, options=options)
 
     def is_refusal(self, error: Exception) -> bool:
-        # It compiles again within a call if something that it built in has changed, such as a global.
+        # It compiles again within a call if something that it built in has changed, such as a global. And it learns
+        # only then that an operation which Inductor leaves to PyTorch's library lacks a dtype.
         errors = _torch()._dynamo.exc
-        return isinstance(
-            error, Unsupported | Unanswered | errors.TorchDynamoException | errors.FailOnRecompileLimitHit
-        )
+        compiling = errors.TorchDynamoException | errors.FailOnRecompileLimitHit
+        return isinstance(error, Unsupported | Unanswered | NotImplementedError | compiling)
 
     def refusal(self, error: Exception) -> Trouble:
         if isinstance(error, Unanswered):

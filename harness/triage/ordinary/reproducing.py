@@ -56,6 +56,8 @@ def same(right, got):
         if not callable(right) and getattr(right, "__dict__", None):
             return all(same(value, getattr(got, name, None)) for name, value in vars(right).items())
         return callable(right) or right == got
+    if not isinstance(got, (np.ndarray, np.generic, int, float, complex)):
+        return False
     a, b = np.asarray(right), np.asarray(got)
     if a.shape != b.shape{typed}:
         return False

@@ -23,6 +23,7 @@ def runner():
         ("v = a[::-1]\n    v[0] = n\n    return a.sum()", "wrong-value", "expected 17.0, got 21.0"),
         ("return np.nansum(a + n)", "unsupported", "nansum"),
         ("b = a + 1\n    print(end='')\n    return b * 2", "unsupported", "print"),
+        ("return np.rint(a * 1j)", "unsupported", "not implemented"),
         ("return n + 1", "unjudged", "left all of it to Python"),
     ],
 )
@@ -56,6 +57,11 @@ def test_a_function_that_is_already_compiled_is_refused(runner):
 def test_a_departure_is_documented_and_its_reproducer_shows_it(tmp_path):
     text = "def kernel(a):\n    v = a[::-1]\n    v[0] = 5\ndef inputs():\n    return (np.array([1, 2]),)"
     assert "faq.html" in tracing.check_that_a_reproducer_shows_its_fault("torch", tmp_path, text)["documented"]
+
+
+def test_a_reproducer_tells_a_tensor_from_an_array(tmp_path):
+    text = "def kernel(a):\n    return abs(a)\ndef inputs():\n    return (np.array([1, 2]),)"
+    tracing.check_that_a_reproducer_shows_its_fault("torch", tmp_path, text)
 
 
 def test_the_corpus_shows_its_faults(runner):
