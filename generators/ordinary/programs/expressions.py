@@ -37,8 +37,8 @@ _DTYPES = ("float64", "int64", "float32", "int32", "bool_", "int8", "uint8", "in
 # A list, since a weighted choice from one byte could not reach every row.
 VALUES = [row for row in ROWS if row.sort is not Sort.WRITES for _ in range(round(row.weight * 5))]
 _NESTED_SHARE = 0.15
-# A call that has already agreed is drawn again, up to so many times.
-_REDRAWS = 2
+# Of so many calls, the one that has been tried least is taken.
+_DRAWS = 3
 _SCALAR_OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "**", "**", "<", "==", ">=", "&", "|", "^", "<<", ">>")
 _SCALAR_FUNCTIONS = (
     *("min({0}, {1})", "max({0}, {1})", "abs({0})", "int({0})", "float({0})", "bool({0})"),
@@ -65,7 +65,8 @@ class Expression:
 class Writer:
     """Writes expressions in the `variables`. `index` and `count` name small integers. Any method may raise Invalid.
 
-    `calls` gets each row's call that is written, with its subject's dtype. Those not among `agreed` are favoured.
+    `calls` gets three names for each call of a row: its function, its form, and that with its subject's dtype. A call
+    with fewer of them among `agreed` is favoured.
     """
 
     choices: Choices
@@ -271,15 +272,16 @@ class Writer:
 
     def call(self, rows: Sequence[Row]) -> str:
         """Returns a call of one of the rows, with its holes filled."""
-        draws = (self._filled(self.choices.pick(self.choices.pick(rows).calls)) for _ in range(_REDRAWS + 1))
-        text, key = next(draws)
-        while key in self.agreed and (other := next(draws, None)):
-            text, key = other
-        self.calls.append(key)
+        draws = []
+        while len(draws) < _DRAWS and all(self.agreed & names for _, names in draws):
+            draws.append(self._filled(self.choices.pick(rows)))
+        text, names = min(draws, key=lambda draw: len(self.agreed & draw[1]))
+        self.calls += names
         return text
 
-    def _filled(self, call: str) -> tuple[str, str]:
-        """Returns a call with its holes filled, and what it counts as among `calls`."""
+    def _filled(self, row: Row) -> tuple[str, set[str]]:
+        """Returns a call with its holes filled, and its names among `calls`."""
+        call = self.choices.pick(row.calls)
         subjects: list[Expression] = []
 
         def fill(hole: re.Match[str]) -> str:
@@ -289,7 +291,7 @@ class Writer:
             return str(made)
 
         text = re.sub(r"\{(\w+)\}", fill, call)
-        return text, f"{call} {np.asarray(subjects[0].value).dtype if subjects else ''}"
+        return text, {row.name, call, f"{call} {np.asarray(subjects[0].value).dtype if subjects else ''}"}
 
     def _operand(self, hole: str, subject: Expression | None) -> Expression | str:
         match hole, subject:

@@ -16,6 +16,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from ....oracles.ordinary.families import ufunc_named
+
 # An approximate result is multiplied by this and rounded, which hides the last bits that libraries differ in.
 SCALE = 16
 
@@ -55,7 +57,8 @@ def _row(name: str, *operands: str, sort: Sort = Sort.PLAIN, method: bool = Fals
 def _approximate(name: str, *operands: str) -> Row:
     # Adding zero hides the sign of a result that is nearly zero.
     calls = tuple(f"(np.rint(np.{name}({each}) * {SCALE}) + 0)" for each in operands)
-    return Row(name, Sort.APPROXIMATE, calls, 0.4)
+    # A compiler leaves most such ufuncs to the C library.
+    return Row(name, Sort.APPROXIMATE, calls, 0.4 if ufunc_named(name) else 1)
 
 
 def _method(name: str, *calls: str, sort: Sort = Sort.PLAIN, weight: float = 1) -> Row:

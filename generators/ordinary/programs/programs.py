@@ -70,7 +70,7 @@ def generate_from(choices: Choices, avoid: Avoid) -> Program:
     if share > 1 - _LONG_SHARE:
         return _connected(choices, values, avoid, [long_sum] * count, is_long=True)
     if share > 1 - _LONG_SHARE - _SEPARATE_SHARE:
-        return _separate(choices, values, avoid, count)
+        return _separate(choices, values, avoid, [plain_call] * count + [scalar_assignment])
     kinds: list[Kind] = [any_statement] * count
     for _ in range(_SCALAR_STATEMENTS):
         kinds.insert(choices.below(len(kinds)), scalar_assignment)
@@ -101,18 +101,18 @@ def _connected(
     return Program(tuple(signature.names), statements, features, tuple(calls[x.number] for x in states), hidden)
 
 
-def _separate(choices: Choices, values: Choices, avoid: Avoid, count: int) -> Program:
-    """Returns a program of calls that each have parameters of their own.
+def _separate(choices: Choices, values: Choices, avoid: Avoid, kinds: Sequence[Kind]) -> Program:
+    """Returns a program of statements that each have parameters of their own, and write to none.
 
-    So each call meets all the edge values on which it is valid, whatever the others make of them.
+    So each meets all the edge values on which it is valid, whatever the others make of them.
     """
     steps: list[Step] = []
     columns: dict[str, list[Any]] = {}
     of_parameters: frozenset[str] = frozenset()
-    for number in range(count):
+    for number, kind in enumerate(kinds):
         signature = replace(choose_signature(choices, avoid.refused), suffix=str(number))
         states = list(_states(signature, inputs_of(values, signature, avoid, may_insist=False)))
-        if step := _valid_step(choices, plain_call, f"v{number}", signature, states, avoid):
+        if step := _valid_step(choices, kind, f"v{number}", signature, states, avoid):
             steps.append(step)
             used = [name for name in signature.names if _reads(step.statement, name)]
             columns |= {name: [state.variables[name] for state in step.states] for name in used}
@@ -121,7 +121,7 @@ def _separate(choices: Choices, values: Choices, avoid: Avoid, count: int) -> Pr
             )
             of_parameters |= texts(replace(signature, arrays=arrays).features)
     if not columns:
-        return _connected(choices, values, avoid, [any_statement] * count)
+        return _connected(choices, values, avoid, kinds)
     rows = range(max(map(len, columns.values())))
     calls = tuple(Call.of([column[row % len(column)] for column in columns.values()]) for row in rows)
     features = (of_parameters, *(step.features for step in steps))

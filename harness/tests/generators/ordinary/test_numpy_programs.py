@@ -169,7 +169,9 @@ def test_calls_that_have_not_agreed_are_favoured():
         writer = Writer(RandomChoices(1), {"x": np.ones(3), "i": 1, "n": 2}, agreed=agreed, may_nest=False)
         return sum("flatten" in writer.call(rows) for _ in range(100))
 
-    assert flattens({"{x}.flatten() float64"}) < 25 < flattens({"{x}.flatten() int8"})
+    both = {"flatten", "{x}.flatten()", "flipud", "np.flipud({x})"}
+    assert flattens({"flatten"}) < 25 < flattens(both | {"{x}.flatten() int8"})
+    assert flattens(both | {"{x}.flatten() float64"}) < 25
 
 
 def test_some_programs_meet_a_departure_or_a_known_fault():
