@@ -143,7 +143,6 @@ def _translated(module: Module, folder: Path) -> _Translation:
     """Has Pythran write a module's C++ in `folder`. Raises Unsupported."""
     from pythran.dist import requires_blas
     from pythran.errors import PythranSyntaxError
-    from pythran.spec import PythranSyntaxErrorWrapper
     from pythran.toolchain import generate_cxx
 
     # What a worker printed is shown if it crashes, which may be on another function.
@@ -155,12 +154,10 @@ def _translated(module: Module, folder: Path) -> _Translation:
         path = Path(os.path.normpath(home / (place or f"{module.name}.py")))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
+    specs = _specs(module.exports)
     try:
         with warnings.catch_warnings(action="ignore"):
-            specs = pythran_build.export_reader()(module.exports)
             code, check_types = generate_cxx(module.name, texts[""], specs, module_dir=str(home))
-    except PythranSyntaxErrorWrapper as wrapper:
-        raise Unsupported(f"its export is refused: {' '.join(wrapper.e.msg.split())}") from None
     except PythranSyntaxError as error:
         raise Unsupported(_one_line(error)) from None
     except Exception as error:
@@ -169,6 +166,17 @@ def _translated(module: Module, folder: Path) -> _Translation:
     unit = folder / f"{module.name}.cpp"
     unit.write_text(str(code), encoding="utf-8")
     return _Translation(unit, requires_blas(str(unit)), check_types)
+
+
+def _specs(exports: str) -> Any:
+    """Returns Pythran's reading of export lines. Raises Unsupported."""
+    read = pythran_build.export_reader()
+    try:
+        return read(exports)
+    except Exception as error:
+        # From 0.19 its SyntaxError comes inside another exception.
+        cause = getattr(error, "e", error)
+        raise Unsupported(f"its export is refused: {' '.join(str(getattr(cause, 'msg', cause)).split())}") from None
 
 
 def _compile(unit: Path, needs_blas: bool, seconds: int, more: Sequence[str] = ()) -> str:
