@@ -10,6 +10,7 @@ from pathlib import Path
 
 from samebits import corpus
 from samebits.oracles import casefile
+from samebits.oracles.cpython import LibmMath, Oracle
 from samebits.reports.findings import Language, read_finding
 
 
@@ -44,7 +45,11 @@ def main() -> None:
     if is_numpy:
         text = json.dumps(case | {"notes": notes}, indent=2, ensure_ascii=False) + "\n"
     else:
-        text = casefile.dumps(replace(casefile.read_case(asked.finding), got=(), notes=notes))
+        # A kernel that does not compile was stored with no results.
+        stored = casefile.read_case(asked.finding)
+        oracle = Oracle(stored.case().program, stored.entry, LibmMath())
+        expected = tuple(oracle.run(given).results for given in stored.inputs)
+        text = casefile.dumps(replace(stored, expected=expected, got=(), notes=notes))
     (folder / "case.json").write_text(text, encoding="utf-8")
     (folder / "kernel.py").write_bytes((asked.finding / "kernel.py").read_bytes())
 
