@@ -63,6 +63,8 @@ def _wide_integers(name: str, operands: Sequence[Any], apply: Apply) -> Any:
 
 
 def _strong_scalars(name: str, operands: Sequence[Any], apply: Apply) -> Any:
+    if name == "select":
+        return apply(*(_STRONG[type(x)](x) if type(x) in _STRONG else x for x in operands))
     typed = [each for each in operands if isinstance(each, np.ndarray | np.generic)]
     typed = typed[1:] if name == "where" and typed and typed[0] is operands[0] else typed
     is_promoted = _is_elementwise(name) or name in (*_CHOICES, "where", "clip")

@@ -6,11 +6,12 @@ _NO_AXIS = (
     *("mean", "prod", "max", "min", "any", "all", "cumprod", "median", "var", "std"),
     *("flip", "repeat", "roll", "insert"),
 )
-_NO_BOOLEANS = ("ediff1d", "imag", "ptp", "round", "trace", "sinc", "angle", "float")
+_NO_BOOLEANS = ("ediff1d", "real", "imag", "ptp", "round", "trace", "sinc", "angle", "float")
 _NO_COMPLEX = (
     *("greater*", "less*", "*argmax", "*argmin", "clip", "fill_diagonal", "isclose", "*median", "histogram"),
     *("builtins.m??",),
 )
+_IMAGINARY = ("imag", "isreal", "iscomplex")
 _BLAS = ("matmul", "dot", "vdot", "linalg.*")
 
 REFUSES = (
@@ -28,7 +29,11 @@ REFUSES = (
     "op:angle:0:*int* op:angle:0:?d",
     "op:*:masks",
     "op:broadcast_arrays:1:scalar",
+    "op:*-by-mask:1:int",
+    "op:count_nonzero:axis= op:count_nonzero:0:complex",
     "op:delete:1:bool",
+    *(f"op:{name}:0:strided op:{name}:0:{kind}" for name in _IMAGINARY for kind in ("bool", "*int*", "float")),
+    "op:*_shift:0:uint64 op:*_shift:0:?d op:*_shift:1:int",
     *(f"op:isclose:0:{layout} op:isclose:1:scalar" for layout in ("strided", "fortran")),
     "op:diff:0:strided",
     "op:kron:?:strided",

@@ -141,7 +141,13 @@ def _fills(call: Call) -> Iterator[Call]:
     """Yields the call with plain numbers in all its leaves, and then in all but Python's integers, which may index."""
     leaves = list(leaves_of(call.arguments))
     choices = dict.fromkeys([tuple(range(len(leaves))), tuple(n for n, x in enumerate(leaves) if type(x) is not int)])
-    return (_changed(call, chosen, _filling(fill)) for chosen in choices if chosen for fill in _FILLS[:2])
+    fillings = [*map(_filling, _FILLS[:2]), _tenths]
+    return (_changed(call, chosen, filling) for chosen in choices if chosen for filling in fillings)
+
+
+def _tenths(number: int, old: np.ndarray) -> np.ndarray:
+    """Returns ordinary numbers that are not exact. A formula that is wrong on an infinity is often wrong on those."""
+    return np.resize(np.roll((1.0, 0.1), -number), old.shape) if old.dtype.kind == "f" else old
 
 
 def _filling(fill: tuple[int, ...]) -> Callable[[int, np.ndarray], np.ndarray]:

@@ -99,6 +99,7 @@ def test_every_function_can_be_called_and_is_known_by_its_name():
         ("x.prod()", "x.sum()", [3.75] * 20),
         ("x.sum()", "x.cumsum()", [-0.0, -0.0]),
         ("x.max()", "x[1:].max()", [0.0, -0.0]),
+        ("np.median(x)", "np.sort(x)", [-0.0]),
         ("np.signbit(x)", "np.isnan(x)", [np.nan]),
         ("x.astype(np.int32)", "x.astype(np.int64)", [1e12]),
         ("k[:1] = x", "v[:1] = x", [np.nan]),

@@ -44,6 +44,7 @@ CALLS = {
     "remainder": ("np.remainder", np.fmod),
     "sum": ("np.sum", drift),
     "mean": ("np.mean", lambda a: drift(a) / len(a)),
+    "floor": ("np.floor_divide", lambda a, b: np.floor(a / b)),
     "dropped": ("np.sum", drift),
     "sort": ("np.sort", lambda a: np.sort(a).astype(np.float32)),
     "abort": ("np.cumsum", lambda a: os.abort()),

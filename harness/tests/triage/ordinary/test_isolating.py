@@ -143,3 +143,8 @@ def test_a_fault_of_an_update_owes_nothing_to_its_slice(judge):
 def test_a_store_that_needs_an_overlap_has_one_id_for_any_indices(judge):
     forms = "a: a[1:] = a[:-1]", "a: a[-2::-1] = a[:0:-1]"
     assert len({cause(judge, "shift", each, np.arange(4.0)).id for each in forms}) == 1
+
+
+def test_a_formula_that_is_wrong_on_inexact_numbers_too_needs_no_infinity(judge):
+    found = cause(judge, "floor", "a, b: return np.floor_divide(a, b)", A([np.inf]), A([2.0]))
+    assert "`//`" in found.summary and "given" not in found.summary
