@@ -131,7 +131,7 @@ def _check_integers(
         require(np.all((given[1] >= 0) & (given[1] < limits.bits)), "a shift by more than the width")
     if name == "left_shift":
         require(np.all(np.abs(given[0] * 2.0 ** given[1].astype(float)) < limits.max), "overflow")
-    elif name in ("gcd", "lcm", "fmod", "remainder"):
+    elif name in ("gcd", "lcm"):
         sizes = [np.abs(each, dtype=np.float64).max(initial=0) for each in given]
         require((np.prod(sizes) if name == "lcm" else max(sizes)) < limits.max, "overflow")
     elif name in _ARITHMETIC or SORTS.get(name) in _REORDERED:

@@ -108,6 +108,7 @@ def test_every_function_can_be_called_and_is_known_by_its_name():
         ("x += x", "x -= x", np.int8([100])),
         ("x << 7", "x << 2", np.int8([3])),
         ("x // 0", "x // 2", [4]),
+        ("x // -1", "x % -1", np.int8([-128])),
         ("np.where(x > 0, x, -1)", "np.where(x > 0, x, 1)", np.uint8([3])),
         ("np.sqrt(x)", "np.sqrt(x * 1.0)", np.int8([4])),
         ("np.exp(x)", "np.exp(-x)", [30.0]),
