@@ -1,0 +1,15 @@
+"""numba gives the wrong dtype or shape for `np.unwrap` on float32 values.
+
+Right: result is an array of float32 with the shape (1, 1, 1). numba gives an array of float64 with the shape (1, 1, 1).
+"""
+
+import numpy as np
+
+
+def kernel(x0):
+    return np.unwrap(x0)
+
+
+def inputs():
+    x0 = np.array([[[0.0]]], np.float32)
+    return (x0,)
