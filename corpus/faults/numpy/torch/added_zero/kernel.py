@@ -1,0 +1,14 @@
+"""torch gives a zero the wrong sign in `+` on float values.
+
+Right: result is 0.0. torch gives -0.0.
+"""
+
+import numpy as np
+
+
+def kernel(x0):
+    return x0 + 0
+
+
+def inputs():
+    return (np.float64(-0.0),)
