@@ -12,7 +12,17 @@ import msgspec
 from ....oracles.ordinary.emulating import Symptom
 from ....oracles.ordinary.families import ELEMENTWISE, FLOAT_FUNCTION, SUM
 from ....oracles.ordinary.intercepting import Observation
-from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, NEGATIVE_PARAMETER, STORE, SYMBOLS, Operation
+from ....oracles.ordinary.operations import (
+    ANY_UFUNC,
+    IN_PLACE,
+    INDEX,
+    INFINITY,
+    NAN,
+    NEGATIVE_PARAMETER,
+    STORE,
+    SYMBOLS,
+    Operation,
+)
 from ....oracles.ordinary.scopes import in_scope
 from ....reports.findings import Language
 from ...targets import Target
@@ -83,6 +93,9 @@ class Pattern:
             if self.symptom == Symptom.ROUNDING and SUM in each.names:
                 # The cause is the order in which it adds.
                 return Operation(SUM, kinds=each.kinds)
+            if each.values == (INFINITY,):
+                # An infinity is often wrong only by way of the NaN that it leads to.
+                return replace(each, values=(NAN,))
             is_one_rule = self.symptom in OF_ANY_DTYPE and each.name not in (
                 ELEMENTWISE,
                 ANY_UFUNC,

@@ -14,7 +14,7 @@ from ....oracles.ordinary.calls import Call
 from ....oracles.ordinary.families import ufunc_named
 from ....oracles.ordinary.intercepting import OPERATORS, parsed, site_of
 from ....oracles.ordinary.operations import IN_PLACE, OVERLAP
-from ....oracles.ordinary.scopes import identifiers, rewritten
+from ....oracles.ordinary.scopes import bound_in, identifiers, rewritten
 from .cases import Case
 from .sites import views_in
 
@@ -40,6 +40,10 @@ def plainer_spellings(case: Case) -> Iterator[Case]:
         yield (
             plain := _with_body(case, tree, [ast.Return(ast.BinOp(statement.target, statement.op, statement.value))])
         )
+        if OVERLAP not in case.needs and "np" in bound_in(tree):
+            # A compiler may do `a // b` in one way, and both `a //= b` and the ufunc in another.
+            ufunc = ast.Attribute(ast.Name("np"), OPERATORS[type(statement.op)][0])
+            yield _with_body(case, tree, [ast.Return(ast.Call(ufunc, [statement.target, statement.value], []))])
         if isinstance(statement.target, ast.Subscript) and OVERLAP not in case.needs:
             yield from _updating_a_whole_array(plain)
     match statement:
