@@ -8,7 +8,9 @@ from collections.abc import Mapping
 from .escaping import fenced, table, text
 from .findings import Finding
 
-_FLAKY = "**Flaky:** this failure did not come again when the kernel was rerun, so it was not reduced."
+_FLAKY = (
+    "**Flaky:** this failure did not come again when the kernel or its reproducer was run, so it is shown unreduced."
+)
 _UNREDUCED = "**Not reduced:** the run ended first. `samebits reduce` on this folder reduces and explains it."
 
 

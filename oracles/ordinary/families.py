@@ -8,7 +8,8 @@ import numpy as np
 
 ELEMENTWISE, FLOAT_FUNCTION = "any ufunc", "any ufunc of floats"
 _SUMS = ("sum", "mean", "average", "nansum", "nanmean")
-SUM = " or ".join(_SUMS)
+_REMAINDERS = ("remainder", "divmod")
+SUM, REMAINDER = " or ".join(_SUMS), " or ".join(_REMAINDERS)
 # Where two of one family fail alike on one input, the family is blamed. The first two are the ones to try.
 _RELATED = (
     *(("max", "min"), ("argmax", "argmin"), ("nanmax", "nanmin"), ("builtins.max", "builtins.min")),
@@ -18,7 +19,7 @@ _RELATED = (
     *(("bitwise_or", "bitwise_xor", "bitwise_and"), ("logical_or", "logical_and", "logical_xor"), ("gcd", "lcm")),
     *(("tril", "triu"), ("zeros_like", "ones_like"), ("zeros", "ones"), ("flipud", "fliplr"), ("dot", "matmul")),
     *(("vstack", "hstack", "dstack"), ("convolve", "correlate"), ("ravel", "flatten")),
-    *(("remainder", "divmod"), ("floor_divide", "divmod"), _SUMS),
+    *(_REMAINDERS, ("floor_divide", "divmod"), _SUMS),
 )
 MEMBERS = {
     ELEMENTWISE: ("add", "multiply"),

@@ -33,6 +33,8 @@ _VARIED_SECONDS, _ALL_VARIED_SECONDS = 2.0, 10.0
 _QUICK_SECONDS = 1.0
 # Each costs a new process, and compiling again.
 _MOST_DEATHS = 3
+# The temporary file from which a text was imported.
+_TEXT_FILE = re.compile(r"/\S*/kernel_[0-9a-f]{16}\.py")
 _OF_VALUES = (Outcome.WRONG_VALUE, Outcome.WRONG_TYPE, Outcome.CRASH)
 _UNSTEADY_GLOBALS = f"{NOT_DETERMINISTIC}: a global that it reads is not the same after each import of its module"
 _WORST_FIRST = (
@@ -263,7 +265,7 @@ def _compared(expected: Effect, got: Effect | Trouble, call: Call, typed: bool) 
     if isinstance(got, Trouble):
         return failure(got.outcome, got.detail) if got.outcome.judged else unjudged(got.detail, got.outcome)
     if got.raised:
-        return failure(Outcome.CRASH, f"it raised {got.raised}, and the Python did not")
+        return failure(Outcome.CRASH, f"it raised {_TEXT_FILE.sub('kernel.py', got.raised)}, and the Python did not")
     if got.stray:
         return failure(Outcome.STRAY_WRITE, f"it {got.stray}")
     comparison = compare_effects(expected, got, call, typed)

@@ -38,7 +38,8 @@ def unreduced_bundle(failure: FunctionFailure, origin: str) -> FindingBundle:
     task, verdict, name = failure.task, failure.verdict, failure.target.name
     source = task.subject.source
     text = source.text or f"import importlib\n\nmodule = importlib.import_module({source.module!r})\n"
-    text += f"kernel = {'module.' * (source.text is None)}{task.subject.name}\n"
+    if source.text is None or task.subject.name != KERNEL:
+        text += f"kernel = {'module.' * (source.text is None)}{task.subject.name}\n"
     finding = Finding(
         id=cause_id(name, verdict.outcome, source.module, task.subject.name),
         target=name,

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import msgspec
+import numpy as np
 
 from ....oracles.ordinary.emulating import Symptom
-from ....oracles.ordinary.families import ELEMENTWISE, FLOAT_FUNCTION, SUM
+from ....oracles.ordinary.families import ELEMENTWISE, FLOAT_FUNCTION, REMAINDER, SUM
 from ....oracles.ordinary.intercepting import Observation
 from ....oracles.ordinary.operations import (
     ANY_UFUNC,
@@ -27,6 +28,7 @@ from ....oracles.ordinary.scopes import in_scope
 from ....reports.findings import Language
 from ...targets import Target
 from ...targets.departures import Departure
+from ...targets.foreign import FOREIGN_NAMES
 from ...targets.outcomes import Outcome
 from ..records import Cause, black_box_stage, cause_id
 
@@ -93,6 +95,9 @@ class Pattern:
             if self.symptom == Symptom.ROUNDING and SUM in each.names:
                 # The cause is the order in which it adds.
                 return Operation(SUM, kinds=each.kinds)
+            if self.symptom == Symptom.ZERO_SIGN and REMAINDER in each.names:
+                # A compiler may take one of the two only on arrays, so that the other cannot be tried.
+                return Operation(REMAINDER)
             if each.values == (INFINITY,):
                 # An infinity is often wrong only by way of the NaN that it leads to.
                 return replace(each, values=(NAN,))
@@ -140,7 +145,8 @@ def rebound(text: str) -> set[str]:
 
 
 def compiler_of(target_name: str) -> str:
-    return target_name.partition(":")[0]
+    """Returns the name without an option, as in numba:parallel. A user's MODULE:OBJECT stays whole."""
+    return target_name.partition(":")[0] if target_name in FOREIGN_NAMES else target_name
 
 
 def departure_id(target: Target, departure: Departure) -> str:
@@ -201,8 +207,8 @@ def _spelling(name: str) -> str:
         return " or ".join(map(_spelling, name.split(" or ")))
     if (base := name.removesuffix(IN_PLACE)) in SYMBOLS:
         return f"{'unary ' * (base in ('negative', 'positive'))}`{SYMBOLS[base]}{'=' * (base != name)}`"
-    if name == "T":
-        return "`.T`"
+    if hasattr(np.ndarray, name) and not hasattr(np, name):
+        return f"`.{name}`"
     if name.partition(" ")[0] in (STORE, INDEX):
         return name.replace(STORE, "an assignment to a part of an array", 1).replace(INDEX, "indexing", 1)
     is_whole = name in _BUILTINS or ("." in name and not name.startswith("linalg."))

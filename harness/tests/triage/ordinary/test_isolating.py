@@ -8,6 +8,7 @@ from samebits.harness.judge.ordinary.verdicts import FunctionTask
 from samebits.harness.tests.triage.ordinary.faulty import Counting, Faulty
 from samebits.harness.tests.triage.ordinary.test_causes import findings, text_of
 from samebits.harness.triage.ordinary import steps
+from samebits.harness.triage.ordinary.patterns import compiler_of
 from samebits.harness.triage.steps import judge_alone, trace
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.operations import OVERFLOW, operation_of
@@ -148,3 +149,11 @@ def test_a_store_that_needs_an_overlap_has_one_id_for_any_indices(judge):
 def test_a_formula_that_is_wrong_on_inexact_numbers_too_needs_no_infinity(judge):
     found = cause(judge, "floor", "a, b: return np.floor_divide(a, b)", A([np.inf]), A([2.0]))
     assert "`//`" in found.summary and "given" not in found.summary
+
+
+def test_two_targets_of_one_module_are_two_compilers():
+    assert [compiler_of(name) for name in ("numba:parallel", "mine:Old", "mine:New")] == [
+        "numba",
+        "mine:Old",
+        "mine:New",
+    ]
