@@ -1,14 +1,14 @@
 """A store to one argument is not seen through another that shares its memory.
 
-Right: result[0] is 6.0. torch gives 1.0.
+Right: result[0] is 10.0. torch gives 0.0.
 """
 
 import numpy as np
 
 
 def kernel(a, b):
-    a += 5
-    return b + 1
+    a.fill(5)
+    return b * 2
 
 
 def inputs():
