@@ -77,7 +77,7 @@ PASS_ORDER = (
     ("late-dce", "rotate", "it looks for the test at the very top of a legalized loop"),
     ("legalize", "pairs", "the routines that it links return pairs"),
     ("legalize", "guard-glsl", "expansions make operations that need guards"),
-    ("remove-recursion", "propagate-failures", "it takes callees first, and too deep a stack is a failure"),
+    ("remove-recursion", "propagate-failures", "too deep a stack is a failure"),
     ("remove-recursion", "split-straight-code", "it measures callees first"),
     ("propagate-failures", "shader-main", "`main` stores the status"),
 )
