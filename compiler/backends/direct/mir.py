@@ -68,6 +68,7 @@ class Op(NamedTuple):
     use_constraints: tuple[Constraint, ...]
     def_locations: tuple[Location, ...] = ()  # if there are none, each definition is in any register of its bank
     clobbers: frozenset[int] = frozenset()
+    is_constrained: bool = False  # it has a fixed location or a clobber
 
 
 @dataclass(eq=False, slots=True)
@@ -78,8 +79,7 @@ class Block:
     args: tuple[Virtual, ...] = ()
     condition: str = ""  # of a branch: the machine's name for the flags on which it goes to the first successor
     depth: int = 0  # the number of loops round it
-    loop_end: "Block | None" = None  # of a loop's header: the loop's last block
-    is_cold: bool = False  # it seldom runs, so it is laid out after the others
+    loop_end: "Block | None" = None  # of a loop's header: the last block that jumps back to it
 
 
 class Procedure(NamedTuple):

@@ -1,0 +1,300 @@
+"""Linear-scan register allocation, in the second-chance form of Traub, Holloway and Smith.
+
+Go through the code once, in order, and keep a table of which value is in which register. A definition takes a free
+register, and the end of an interval gives one back. When none is free, evict the value with the lowest spill weight.
+That splits its interval: it lives on the stack until its next use, where it gets a second chance at a register.
+
+A value never changes, so it is stored only once, straight after its definition, and an eviction costs no instruction.
+
+Control flow does not follow the order of the code. So each block starts from the table that one of its predecessors
+ended with, and every jump ends in a parallel move, from its own table to the one that its target starts with.
+
+A loop must not pay in each iteration for a choice that was made before it. Its header therefore starts afresh: the loop's
+own values need so many registers, and the rest go to the values from outside that it uses most.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from .intervals import ITERATIONS, Intervals, Loop, fixed_registers
+from .mir import (
+    GENERAL,
+    VECTOR,
+    AllocatedBlock,
+    Allocation,
+    Block,
+    Location,
+    Move,
+    Op,
+    Placed,
+    Procedure,
+    Registers,
+    Role,
+    Stack,
+    Virtual,
+)
+from .moves import Copy, sequence_moves
+
+Table = dict[Virtual, int]  # the register of each value that is in one
+_LARGEST_VALUE = 32
+
+
+class _Exit(NamedTuple):
+    """How a block ended."""
+
+    table: Table
+    args: Sequence[Virtual]
+    steps: list[Placed | Move]
+
+
+def allocate(procedure: Procedure, intervals: Intervals, registers: Registers) -> Allocation:
+    scan = _Scan(intervals, registers)
+    blocks = [scan.block(block) for block in procedure.blocks]
+    if scan.evicted:
+        blocks = [scan.with_stores(block) for block in blocks]
+    return Allocation(procedure, blocks, scan.spill_bytes, sorted(scan.written & registers.callee_saved))
+
+
+class _Scan:
+    def __init__(self, intervals: Intervals, registers: Registers) -> None:
+        self.intervals, self.positions, self.registers = intervals, intervals.positions, registers
+        self.table: Table = {}
+        self.holders: dict[int, Virtual] = {}  # the table, the other way round
+        self.written: set[int] = set()
+        self.chosen: dict[int | Virtual, int] = {}  # the register of each parameter that is some value's hint
+        self.slots: dict[Virtual, Stack] = {}  # a live value that is in no register has one
+        self.evicted: set[Virtual] = set()
+        self.spill_bytes = 0
+        self.spare_slot = cache(lambda: self.new_slot(_LARGEST_VALUE))
+        self.arrivals: defaultdict[Block, list[_Exit]] = defaultdict(list)
+        self.entries: dict[Block, tuple[Table, Sequence[Location]]] = {}
+        self.depths: list[int] = []  # at each position so far
+        self.steps: list[Placed | Move] = []
+        self.here = 0
+        for block in intervals.starts:
+            self.depths += [block.depth] * (len(block.ops) + 2)
+
+    # Blocks and edges
+
+    def block(self, block: Block) -> AllocatedBlock:
+        self.here, self.steps = self.intervals.starts[block], []
+        params = self.enter(block, self.arrivals.pop(block, ()))
+        self.release(block.params)
+        for op in block.ops:
+            self.here += 1
+            self.instruction(op)
+        leaving = _Exit(self.table, block.args, self.steps)
+        for successor in block.successors:
+            if successor in self.entries:
+                self.resolve(leaving, successor)
+            else:
+                self.arrivals[successor].append(leaving)
+        return AllocatedBlock(block, params, self.steps)
+
+    def enter(self, block: Block, arrivals: Sequence[_Exit]) -> Sequence[Location]:
+        """Choose the table that the block starts with, and return the locations of its parameters."""
+        if not arrivals:
+            return ()
+        before, args, _ = max(arrivals, key=lambda each: len(each.table))
+        positions, here = self.positions, self.here
+        live = {value: register for value, register in before.items() if positions[value][-1] > here}
+        loop = self.intervals.loops.get(block)
+        self.table = {} if loop else live
+        self.holders = {register: value for value, register in self.table.items()}
+        if len(arrivals) == 1 and not (loop or block.params):
+            return ()
+
+        kept = self.worth_keeping(loop, live) if loop else []
+        wishes = [(value, live.get(value)) for value in kept]
+        wishes += [(param, before.get(arg)) for param, arg in zip(block.params, args, strict=True)]
+        for value, register in wishes:
+            if register is not None and register not in self.holders and register not in self.blocked_for(value):
+                self.assign(value, register)
+        for param in block.params:
+            if param not in self.table and not self.assign_free(param, ()):
+                self.slots[param] = self.new_slot(param.size)
+        for value in kept:
+            if value not in self.table:
+                self.assign_free(value, self.blocked_for(value))
+        for value in live:
+            if value not in self.table:
+                self.give_slot(value)
+
+        params = [self.location(param) for param in block.params]
+        self.chosen.update({param: self.table[param] for param in block.params if param in self.table})
+        self.entries[block] = {value: at for value, at in self.table.items() if positions[value][0] < here}, params
+        for arrival in arrivals:
+            self.resolve(arrival, block)
+        return params
+
+    def worth_keeping(self, loop: Loop, live: Table) -> list[Virtual]:
+        """The values from outside a loop that should be in registers while it runs, the heaviest first."""
+        ranked = sorted(dict.fromkeys([*live, *loop.weights]), key=loop.weights.__getitem__, reverse=True)
+        kept: list[Virtual] = []
+        for bank in (GENERAL, VECTOR):
+            room = max(len(self.registers.allocatable[bank]) - loop.pressure[bank], 0)
+            kept += [value for value in ranked if value.bank == bank][:room]
+        return kept
+
+    def resolve(self, leaving: _Exit, target: Block) -> None:
+        """End a block with the moves that take its table to the one that `target` starts with."""
+        (wanted, params), table, slots = self.entries[target], leaving.table, self.slots
+        goals = [*wanted.items(), *zip(leaving.args, params, strict=True)]
+        copies = [(to, table[value] if value in table else slots[value], value) for value, to in goals]
+        leaving.steps.extend(self.sequenced(copies))
+
+    def sequenced(self, copies: Sequence[Copy]) -> list[Move]:
+        return sequence_moves(copies, self.registers.scratch, self.spare_slot)
+
+    # Instructions
+
+    def instruction(self, op: Op) -> None:
+        table = self.table
+        taken = fixed_registers(op) if op.is_constrained else frozenset[int]()
+        if taken:
+            fixed_sources = {value: table[value] for value in op.uses if table.get(value) in taken}
+            self.vacate(op, taken)
+        else:
+            fixed_sources = {}
+        for value, constraint in zip(op.uses, op.use_constraints, strict=True):
+            if constraint is Role.REGISTER and value not in table:
+                self.steps.append(Move(self.take(value, self.busy(op, taken)), self.slots[value], value.size))
+        uses = [table[value] if value in table else self.slots.get(value) for value in op.uses]
+
+        if op.is_constrained:
+            copies: list[Copy] = []
+            for index, (value, to) in enumerate(zip(op.uses, op.use_constraints, strict=True)):
+                if not isinstance(to, Role):
+                    copies.append((to, fixed_sources.get(value, uses[index]), value))
+                    uses[index] = to
+            self.steps += self.sequenced(copies)
+
+        if uses and op.use_constraints[0] is Role.TIED:
+            uses[0] = self.tie(op, uses[0], taken)
+            defs = uses[:1]
+        else:
+            self.release(op.uses)
+            defs = [self.put(*each) for each in zip(op.defs, op.def_locations, strict=True)] if op.def_locations else []
+            defs = defs or [self.take(value, taken) for value in op.defs]
+        self.steps.append(Placed(op, defs, uses))
+        self.release(op.defs)
+
+    def busy(self, op: Op, taken: frozenset[int]) -> frozenset[int]:
+        """The registers that `op` takes or reads."""
+        return taken.union([self.table[value] for value in op.uses if value in self.table])
+
+    def vacate(self, op: Op, taken: frozenset[int]) -> None:
+        """Move out of the registers that `op` takes whatever is still needed, to another register or to the stack."""
+        uses = list(zip(op.uses, op.use_constraints, strict=True))
+        flexible = {value for value, constraint in uses if isinstance(constraint, Role)}
+        for value, register in list(self.table.items()):
+            is_only_read = (value, register) in uses and register not in (*op.clobbers, *op.def_locations)
+            if register not in taken or is_only_read:
+                continue
+            del self.table[value], self.holders[register]
+            if self.positions[value][-1] > self.here or value in flexible:
+                if self.assign_free(value, taken):
+                    self.steps.append(Move(self.table[value], register, value.size))
+                else:
+                    self.give_slot(value)
+
+    def tie(self, op: Op, source: Location, taken: frozenset[int]) -> int:
+        """Give the definition a register that holds the tied use, which is in `source`, and return it."""
+        value, result = op.uses[0], op.defs[0]
+        if type(source) is int and self.positions[value][-1] == self.here:
+            self.release(op.uses)
+            return self.assign(result, source)
+        register = self.take(result, self.busy(op, taken))
+        self.steps.append(Move(register, source, value.size))
+        self.release(op.uses)
+        return register
+
+    # Registers
+
+    def assign(self, value: Virtual, register: int) -> int:
+        self.table[value], self.holders[register] = register, value
+        self.written.add(register)
+        return register
+
+    def put(self, value: Virtual, location: Location) -> Location:
+        if isinstance(location, Stack):
+            self.slots[value] = location
+        else:
+            self.assign(value, location)
+        return location
+
+    def release(self, values: Sequence[Virtual]) -> None:
+        """Free the register of each value whose interval ends here."""
+        for value in values:
+            if self.positions[value][-1] == self.here and value in self.table:
+                del self.holders[self.table.pop(value)]
+
+    def blocked_for(self, value: Virtual) -> set[int]:
+        """The registers from which some later instruction would drive `value` out."""
+        blocked: set[int] = set()
+        end = self.positions[value][-1]
+        for registers, positions in self.intervals.blocked.items():
+            following = bisect_right(positions, self.here)
+            if following < len(positions) and positions[following] < end:
+                blocked |= registers
+        return blocked
+
+    def assign_free(self, value: Virtual, barred: Collection[int]) -> bool:
+        """Give `value` the best free register that is not `barred`, and return whether there was one."""
+        holders, hint = self.holders, self.intervals.hints.get(value, value)
+        free = [each for each in self.registers.allocatable[value.bank] if each not in holders and each not in barred]
+        if not free:
+            return False
+        if blocked := self.blocked_for(value):
+            free = [each for each in free if each not in blocked] or free
+        wish = hint if isinstance(hint, int) else self.chosen.get(hint)
+        self.chosen.setdefault(hint, self.assign(value, wish if wish is not None and wish in free else free[0]))
+        return True
+
+    def take(self, value: Virtual, barred: Collection[int]) -> int:
+        """Give `value` a register that is not `barred`, by eviction if need be, and return it."""
+        if self.assign_free(value, barred):
+            return self.table[value]
+        held = [self.holders[each] for each in self.registers.allocatable[value.bank] if each not in barred]
+        victim = min(held, key=self.spill_weight)
+        self.give_slot(victim)
+        return self.assign(value, self.table.pop(victim))
+
+    def spill_weight(self, value: Virtual) -> float:
+        """What evicting `value` would cost for the room that it makes: how often its reload runs, over how far off it is."""
+        positions = self.positions[value]
+        following = positions[min(bisect_right(positions, self.here), len(positions) - 1)]
+        loops_left = max(self.depths[self.here] - self.depths[following - 1], 0)
+        return ITERATIONS**-loops_left / max(following - self.here, 1)
+
+    # The stack
+
+    def location(self, value: Virtual) -> Location:
+        return self.table[value] if value in self.table else self.slots[value]
+
+    def new_slot(self, size: int) -> Stack:
+        offset = self.spill_bytes + -self.spill_bytes % size
+        self.spill_bytes = offset + size
+        return Stack("spill", offset)
+
+    def give_slot(self, value: Virtual) -> None:
+        if value not in self.slots:
+            self.slots[value] = self.new_slot(value.size)
+            self.evicted.add(value)
+
+    def with_stores(self, allocated: AllocatedBlock) -> AllocatedBlock:
+        """The block with a store after the definition of each value that was ever evicted."""
+
+        def stores(values: Sequence[Virtual], locations: Sequence[Location]) -> list[Placed | Move]:
+            pairs = zip(values, locations, strict=True)
+            return [Move(self.slots[value], at, value.size) for value, at in pairs if value in self.evicted]
+
+        steps = stores(allocated.block.params, allocated.params)
+        for step in allocated.steps:
+            steps.append(step)
+            if type(step) is Placed and not self.evicted.isdisjoint(step.op.defs):
+                steps += stores(step.op.defs, step.defs)
+        return allocated._replace(steps=steps)
