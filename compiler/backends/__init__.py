@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .protocol import Backend
 
-BACKEND_NAMES = ("c", "qbe", "vulkan")
+BACKEND_NAMES = ("c", "qbe", "direct", "vulkan")
 
 
 def get_backend(name: str) -> Backend:

@@ -98,7 +98,7 @@ MACHINE = {
     "div": _uniform(2, FLOATS),
     "neg": _uniform(1, FLOATS),
     "sqrt": _uniform(1, FLOATS),
-    # It truncates. The divisor is neither 0 nor, if signed, -1.
+    # It truncates. The divisor is neither 0 nor, if signed, -1. attr: the most that the dividend can be, or None
     "quot": _uniform(2, INTEGERS, Effect.GUARDED, stays_in_range=True),
     "and": _uniform(2, (BOOL, *INTEGERS), commutative=True, stays_in_range=True),
     "or": _uniform(2, (BOOL, *INTEGERS), commutative=True, stays_in_range=True),

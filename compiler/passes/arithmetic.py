@@ -175,9 +175,9 @@ def _floor_quotient(builder: Builder, a: Operand, divisor: int, low: int, high: 
     return builder.binary("xor", divide(builder.binary("xor", a, sign)), sign)
 
 
-def reciprocal(divisor: int, highest: int) -> tuple[int, int]:
+def reciprocal(divisor: int, highest: int, least_shift: int = 0) -> tuple[int, int]:
     """A factor and a shift such that `n * factor >> shift` is `n // divisor` for every n from 0 to `highest`."""
-    shift = 0
+    shift = least_shift
     while (-(1 << shift) % divisor) * highest >= 1 << shift:
         shift += 1
     return -(-(1 << shift) // divisor), shift
@@ -190,5 +190,5 @@ def _quotient(builder: Builder, value: Operand, divisor: int, highest: int) -> O
         factor, shift = reciprocal(divisor, highest)
         if factor * highest <= U64.max and shift < 64:
             return builder.binary("shr", builder.binary("mul", value, factor), shift)
-    # A multiplication would need the upper half of its product. A C compiler can ask for that, and QBE divides.
-    return builder.binary("quot", value, divisor)
+    # A multiplication would need the upper half of its product, which is left to the backend. QBE has none, and divides.
+    return builder.op("quot", U64, value, const(U64, divisor), attr=highest)

@@ -1,7 +1,6 @@
 """Compiles `vector` functions for this machine's vector instructions, and keeps an older CPU from calling them."""
 
-from functools import cache
-from pathlib import Path
+from ..native.cpu import cpu_features
 
 _AVX512 = ("avx512f", "avx512dq", "avx512vl", "avx512bw")
 
@@ -32,12 +31,6 @@ VECTOR_MACROS = f"""\
 #endif"""
 
 
-@cache
 def vector_flags() -> tuple[str, ...]:
     """The flags that choose the vector instructions. They keep the C itself the same on every machine."""
-    try:
-        with Path("/proc/cpuinfo").open(encoding="ascii", errors="replace") as lines:
-            features = next((line.split() for line in lines if line.startswith("flags")), [])
-    except OSError:
-        return ()
-    return ("-DPOSTC_AVX512",) if set(_AVX512) <= set(features) else ()
+    return ("-DPOSTC_AVX512",) if cpu_features().issuperset(_AVX512) else ()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...ir.nodes import Function
-from .assembly import Encoder, Instruction, Mem
+from .assembly import Encoder, Instruction, Item, Mem
 from .mir import Allocation, Procedure, Registers
 
 Constants = dict[bytes, str]  # the label of each piece of read-only data, by its content
@@ -27,6 +27,8 @@ class Machine(NamedTuple):
 
     select: Callable[[Function, Constants], Procedure]
     can_vectorize: Callable[[Function], bool]  # whether it has vector instructions for a legal `vector` function
+    # If a CPU may lack them: the variable that `VECTORS` reads, and a function that sets it when the library is loaded.
+    vector_test: tuple[str, Sequence[Item]] | None
 
     frame: Callable[[Allocation], Frame]
     move: Callable[[int | Mem, int | Mem, int], Sequence[Instruction]]  # to, from, and the size

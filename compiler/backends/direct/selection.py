@@ -15,8 +15,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...ir.nodes import VECTORS, Function, Op, Region, Table, walk_level
-from ...ir.operations import COMPARISONS, OPERATIONS, Effect
-from ...ir.types import BOOL, I64, TRUE, Const, Operand, Type, Value
+from ...ir.operations import COMPARISONS, OPERATIONS
+from ...ir.types import I64, TRUE, Const, Operand, Type, Value
 from ..native.spelling import mangle
 from ..selection import Key, key_of
 from . import mir
@@ -175,7 +175,9 @@ class Selector(ABC):
 
     def is_foldable_load(self, operand: Operand) -> bool:
         return (
-            operand in self.loads and self.use_counts[operand] == 1 and self.made[operand].attr.size == operand.type.size
+            operand in self.loads
+            and self.use_counts[operand] == 1
+            and self.made[operand].attr.size == operand.type.size
         )
 
     def comparison(self, condition: Operand) -> Op | None:

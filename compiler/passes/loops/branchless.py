@@ -22,10 +22,13 @@ _COSTS = {"div": 8} | dict.fromkeys([*CALLS, "sqrt", "floor", "ceil", "trunc"], 
 _CHOICES = frozenset({"if", "select"})
 
 
-def remove_branches(module: Module, plain_machine: bool, short_circuits: bool = False) -> Module:
+def remove_branches(
+    module: Module, plain_machine: bool, short_circuits: bool = False, selects_floats: bool = False
+) -> Module:
     """A C compiler picks between integers well enough, but between floats it mostly branches.
 
-    With `short_circuits`, a predictable branch on an `and` or an `or` becomes two jumps.
+    With `short_circuits`, a predictable branch on an `and` or an `or` becomes two jumps. With `selects_floats`, the
+    backend never branches for a `select`, even between floats.
     """
 
     def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
@@ -35,7 +38,7 @@ def remove_branches(module: Module, plain_machine: bool, short_circuits: bool = 
         names = {op.name for op in walk(body)}
         if not names.isdisjoint(LOOPS) or names.isdisjoint(_CHOICES):
             return None
-        body = _Converter(loop, builder, plain_machine, short_circuits).region(body)
+        body = _Converter(loop, builder, plain_machine, short_circuits, selects_floats).region(body)
         return builder.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
 
     def convert(function: Function) -> Function:
@@ -73,9 +76,11 @@ def _pairs(choice: Op) -> list[tuple[Operand, ...]]:
 
 
 class _Converter:
-    def __init__(self, loop: Op, before: Builder, plain_machine: bool, short_circuits: bool) -> None:
+    def __init__(
+        self, loop: Op, before: Builder, plain_machine: bool, short_circuits: bool, selects_floats: bool
+    ) -> None:
         (body,), self.before = loop.regions, before
-        self.plain_machine, self.short_circuits = plain_machine, short_circuits
+        self.plain_machine, self.short_circuits, self.selects_floats = plain_machine, short_circuits, selects_floats
         ops = list(walk(body))
         self.made: dict[Operand, Op] = {op.results[0]: op for op in ops if len(op.results) == 1}
         self.replaced: dict[Operand, Operand] = {}
@@ -180,15 +185,19 @@ class _Converter:
             elif self.short_circuits and test and test.name in ("and", "or") and op.args[0] not in self.data:
                 parts = substitute(test, self.replaced).args
                 op = op._replace(args=(builder.op(test.name, BOOL, *parts, attr=PREDICTABLE),))
-        elif original.name == "select" and original.args[0] in self.chased and self.is_running_extreme(original):
-            # A conditional move would make each iteration wait for the last one's load, as in `x[i] > x[best]`.
+        elif original.name == "select" and self.delays_next_iteration(original):
             op = op._replace(regions=tuple(builder.region((), partial(hidden, arm), "yield") for arm in _pairs(op)[0]))
         builder.ops.append(op)
+
+    def delays_next_iteration(self, select: Op) -> bool:
+        """Whether a pick would make each iteration wait for the last: for its load, as in `x[i] > x[best]`, or a mask."""
+        is_masked = self.selects_floats and select.results[0].type.is_float and select.results[0] in self.chained
+        return is_masked or (select.args[0] in self.chased and self.is_running_extreme(select))
 
     def pick(self, builder: Builder, condition: Operand, a: Operand, b: Operand, is_chained: bool) -> Operand:
         if a.type.is_float and is_chained and (term := self.term(a, b)):
             # Adding -0.0 leaves every float as it was, a zero of either sign too, and keeps the mask out of the chain.
             return builder.binary("add", b, self.pick(builder, condition, term, const(a.type, -0.0), False))
-        if not (self.plain_machine or a.type.is_float or self.term(a, b)):
+        if self.selects_floats if a.type.is_float else not (self.plain_machine or self.term(a, b)):
             return builder.select(condition, a, b)
         return Picker(builder, self.source, is_chained or not self.plain_machine).pick(condition, a, b)

@@ -6,7 +6,7 @@ from functools import reduce
 from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, Region, walk, walk_level
 from ...ir.operations import OPERATIONS, Effect
-from ...ir.rewrite import Rule, copy_ops, rewrite_module
+from ...ir.rewrite import Rule, copy_ops, map_functions, rewrite
 from ...ir.types import I64, TRUE, U64, Const, Operand, const, zero
 
 LOOPS = frozenset({"for", "loop"})
@@ -21,8 +21,8 @@ _EXPANDED_SIZES = {"floordiv": 10, "mod": 10, "copysign": 6, "rint": 8, "trunc":
 
 
 def rewrite_counted_loops(module: Module, rule: Rule) -> Module:
-    """Apply `rule` to every `for`, inner loops first."""
-    return rewrite_module(module, rule, frozenset({"for"}))
+    """Apply `rule` to every `for`, inner loops first. That of a `vector` function keeps the shape that it was given."""
+    return map_functions(module, lambda each: each if each.vector else rewrite(each, rule, frozenset({"for"})))
 
 
 def size_of(op: Op) -> int:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, walk
-from ...ir.rewrite import map_functions, rewrite
 from ...ir.types import Operand
 from .affine import Forms
 from .shapes import (
@@ -39,7 +38,7 @@ def unroll_integer_loops(module: Module) -> Module:
         is_wanted = is_quick and constant_iterations(loop) is None and fits(loop.regions[0], _LARGEST_FOR_C)
         return _unroll(builder, loop) if is_wanted else None
 
-    return map_functions(module, lambda each: each if each.vector else rewrite(each, rule, frozenset({"for"})))
+    return rewrite_counted_loops(module, rule)
 
 
 def _unroll(builder: Builder, loop: Op) -> Sequence[Operand] | None:

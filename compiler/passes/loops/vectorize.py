@@ -1,4 +1,4 @@
-"""Gives a loop a second version for contiguous arrays, which a C compiler can vectorize.
+"""Gives a loop a second version for contiguous arrays, which the backend or its C compiler can vectorize.
 
 That version is a function of its own, so that it alone is compiled for newer instructions. It is called if the CPU has
 them, every stride is the element's size, and no iteration touches what another stores. It takes whole vectors, and the
@@ -6,7 +6,7 @@ original loop does the rest. A loop that is slow on single floats gets one more 
 carries a float is left alone, since its additions may not be reordered.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -39,12 +39,13 @@ _SCALAR_ONLY = frozenset({"for", "quot", "lookup"})  # a C compiler would leave 
 _SLOW_ALONE = frozenset({"lt", "le", "floor", "ceil", "sqrt", "div"})
 
 
-def version_for_vectors(module: Module) -> Module:
+def version_for_vectors(module: Module, is_wanted: Callable[[Function], bool] = lambda _: True) -> Module:
+    """`is_wanted` says whether a version would gain. A backend that vectorizes for itself knows."""
     versions: dict[str, Function] = {}
 
     def convert(function: Function) -> Function:
         def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
-            return _version(builder, loop, f"{function.name}.vector{len(versions)}", versions)
+            return _version(builder, loop, f"{function.name}.vector{len(versions)}", versions, is_wanted)
 
         return rewrite(function, rule, frozenset({"for"}))
 
@@ -134,14 +135,21 @@ def _plan(builder: Builder, loop: Op) -> Plan | None:
     )
 
 
-def _version(builder: Builder, loop: Op, name: str, versions: dict[str, Function]) -> Sequence[Operand] | None:
+def _version(
+    builder: Builder, loop: Op, name: str, versions: dict[str, Function], is_wanted: Callable[[Function], bool]
+) -> Sequence[Operand] | None:
     if not (plan := _plan(builder, loop)):
         return None
+    outlined = {True: outline(builder, plan, name, is_contiguous=True)}
+    if not is_wanted(outlined[True][0]):
+        return None
+    if _gains_when_strided(loop.regions[0], plan.lines):
+        outlined[False] = outline(builder, plan, f"{name}.strided", is_contiguous=False)
     can_run = builder.binary("lt", zero(I64), plan.iterations), builder.op("intrinsic", BOOL, attr=VECTORS)
 
     def attempt(is_contiguous: bool, otherwise: Fill) -> Sequence[Operand]:
         tests = (contiguous_tests if is_contiguous else strided_tests)(builder, plan)
-        version, args = outline(builder, plan, name if is_contiguous else f"{name}.strided", is_contiguous)
+        version, args = outlined[is_contiguous]
         versions[version.name] = version
         is_safe = all_of(builder, [*can_run, *tests])
         return builder.if_(
@@ -151,7 +159,7 @@ def _version(builder: Builder, loop: Op, name: str, versions: dict[str, Function
     def nothing_done() -> Sequence[Operand]:
         return [zero(I64), *(plan.inits[each] for each in plan.sums)]
 
-    has_strided = _gains_when_strided(loop.regions[0], plan.lines)
+    has_strided = False in outlined and is_wanted(outlined[False][0])
     done, *totals = attempt(True, partial(attempt, False, nothing_done) if has_strided else nothing_done)
     carried = plan.inits | dict(zip(plan.sums, totals, strict=True))
     for param in (each for each in carried if each in plan.forms.inductions):

@@ -188,6 +188,9 @@ def _float_rows(t: str, size: int, scalar: str, packed: str) -> Iterator[Row]:
     yield _row(f"vmovmskp{t} r32,y", f"VEX L {packed} 0F 50")
     yield _row(f"vblendvp{t} x,x,xm,x", f"VEX 66 0F3A {0x4A + is_double:02X}", size=16)
     yield _row(f"vblendvp{t} y,y,ym,y", f"VEX L 66 0F3A {0x4A + is_double:02X}", size=32)
+    for v, length, whole in (("x", "", 16), ("y", "L", 32)):  # the middle operand is the mask
+        yield _row(f"vmaskmovp{t} {v},{v},m", f"VEX {length} 66 0F38 {0x2C + is_double:02X}", size=whole)
+        yield _row(f"vmaskmovp{t} m,{v},{v}", f"VEX {length} 66 0F38 {0x2E + is_double:02X}", size=whole)
     yield _row(f"vbroadcasts{t} y,xm", f"VEX L 66 0F38 {0x18 + is_double:02X}", size=size)
 
 

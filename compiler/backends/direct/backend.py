@@ -1,0 +1,99 @@
+"""Our own machine code, in an ELF library that needs no compiler, assembler or linker."""
+
+import platform
+import sys
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from ...ir.exports import Export
+from ...ir.nodes import Function, Module
+from ...library import Library
+from ...lowering.legalize import Target, legalize
+from ...options import Options
+from ...passes.loops.branchless import remove_branches
+from ...passes.loops.strength import reduce_strength
+from ...passes.loops.unroll import unroll_loops
+from ...passes.loops.vectorize import version_for_vectors
+from ...passes.widen import widen_integers
+from ..native.cpu import cpu_features
+from ..native.entries import add_entries
+from ..native.passes import LATE_HOIST, shared_loop_passes
+from ..protocol import Backend, Pass
+from .codegen import generate
+from .elf import libc_release, write_library
+from .machine import Machine
+
+LIBRARY_FILE = "kernels.so"
+SSE2 = "amd64-sse2"  # the `architecture` of x86-64 with no AVX2, whatever this CPU has
+_HOSTS = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+def architecture_of(options: Options) -> str:
+    """The machine to compile for. It is as `platform.machine()` spells it if there is no code generator for it."""
+    host = _HOSTS.get(platform.machine(), platform.machine())
+    architecture = options.architecture or host
+    return SSE2 if architecture == host == "amd64" and "avx2" not in cpu_features() else architecture
+
+
+def machine_for(options: Options) -> Machine:
+    from .x86.machine import x86_machine
+
+    return x86_machine(has_avx2=architecture_of(options) != SSE2)
+
+
+class DirectBackend(Backend):
+    name = "direct"
+    title = "direct"
+    source_ext = artifact_ext = ".so"
+    math_modes = ("libm", "portable")
+    lacks = frozenset()
+    workarounds = ()
+
+    def missing(self, options: Options) -> str | None:
+        architecture = architecture_of(options)
+        if architecture not in ("amd64", SSE2):
+            return f"the direct backend has no code generator for {architecture}; use the C backend (--backend c)"
+        if sys.platform != "linux" and not options.architecture:
+            return "the direct backend writes libraries for Linux; use the C backend (--backend c)"
+        return None
+
+    def identity(self, options: Options) -> str:
+        return f"{architecture_of(options)} {libc_release()}"
+
+    def target(self, options: Options) -> Target:
+        return Target(machine_for(options).operations)
+
+    def early_passes(self, options: Options) -> tuple[Pass, ...]:
+        return (Pass("entries", add_entries),)
+
+    def loop_passes(self, options: Options) -> tuple[Pass, ...]:
+        def is_wanted(version: Function) -> bool:
+            module = legalize(Module({version.name: version}), self.target(options), options.math or self.default_math)
+            return machine_for(options).can_vectorize(widen_integers(module).functions[version.name])
+
+        return (
+            *shared_loop_passes(plain_machine=True),
+            Pass("vectorize", partial(version_for_vectors, is_wanted=is_wanted), optional=True),
+            Pass("strength", reduce_strength, optional=True),
+            Pass("branchless", partial(remove_branches, plain_machine=False, selects_floats=True), optional=True),
+            Pass("unroll", unroll_loops, optional=True),
+            LATE_HOIST,
+        )
+
+    def emit(self, module: Module, options: Options) -> dict[str, bytes]:
+        machine = machine_for(options)
+        items, interface = generate(module, machine, options)
+        return {LIBRARY_FILE: write_library(items, machine.encoder, interface)}
+
+    def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:
+        (folder / LIBRARY_FILE).write_bytes(files[LIBRARY_FILE])
+        return folder / LIBRARY_FILE
+
+    def open(self, artifact: Path, exports: Sequence[Export], options: Options) -> Library:
+        from ..native.loader import open_library  # needs NumPy, which building does not
+
+        return open_library(artifact, exports, options.debug)
+
+
+BACKEND = DirectBackend()
