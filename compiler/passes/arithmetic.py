@@ -190,5 +190,5 @@ def _quotient(builder: Builder, value: Operand, divisor: int, highest: int) -> O
         factor, shift = reciprocal(divisor, highest)
         if factor * highest <= U64.max and shift < 64:
             return builder.binary("shr", builder.binary("mul", value, factor), shift)
-    # A multiplication would need the upper half of its product, which is left to the backend. QBE has none, and divides.
+    # A multiplication would need the upper half of its product, which is left to the backend. QBE divides.
     return builder.op("quot", U64, value, const(U64, divisor), attr=highest)

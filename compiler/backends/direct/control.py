@@ -136,7 +136,7 @@ class _Walk:
         return earlier.name == "if" and earlier.results == op.args and self.selector.use_counts[op.args[0]] == 1
 
     def decide(self, then: Block, otherwise: Block, is_predictable: bool, args: Sequence[Operand]) -> Block:
-        """Start a block that branches on the one operand in `args`. If `is_predictable`, `and` and `or` take two jumps."""
+        """Start a block that branches on the one of `args`. If `is_predictable`, `and` and `or` take two jumps."""
         selector, (condition,) = self.selector, args
         if type(condition) is Const and then in self.shared and otherwise in self.shared:
             return self.start((then if condition.bits else otherwise,))

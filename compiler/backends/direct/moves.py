@@ -13,7 +13,7 @@ Copy = tuple[Location, Location, Virtual]  # to, from, and the value, which give
 
 
 def sequence_moves(copies: Iterable[Copy], scratch: tuple[int, int], spare_slot: Callable[[], Stack]) -> list[Move]:
-    """Moves that have the effect of `copies`, whose destinations differ. They may change `scratch` and the spare slot."""
+    """Moves with the effect of `copies`, whose destinations differ. They may change `scratch` and the spare slot."""
     pending = {to: (source, value) for to, source, value in copies if to != source}
     if not pending:
         return []

@@ -9,8 +9,8 @@ A value never changes, so it is stored only once, straight after its definition,
 Control flow does not follow the order of the code. So each block starts from the table that one of its predecessors
 ended with, and every jump ends in a parallel move, from its own table to the one that its target starts with.
 
-A loop must not pay in each iteration for a choice that was made before it. Its header therefore starts afresh: the loop's
-own values need so many registers, and the rest go to the values from outside that it uses most.
+A loop must not pay in each iteration for a choice that was made before it. Its header therefore starts afresh: the
+loop's own values need so many registers, and the rest go to the values from outside that it uses most.
 """
 
 from bisect import bisect_right
@@ -264,7 +264,7 @@ class _Scan:
         return self.assign(value, self.table.pop(victim))
 
     def spill_weight(self, value: Virtual) -> float:
-        """What evicting `value` would cost for the room that it makes: how often its reload runs, over how far off it is."""
+        """The cost of evicting `value` for the room that it makes: how often its reload runs, over how far off."""
         positions = self.positions[value]
         following = positions[min(bisect_right(positions, self.here), len(positions) - 1)]
         loops_left = max(self.depths[self.here] - self.depths[following - 1], 0)

@@ -45,6 +45,7 @@ class Rule(NamedTuple):
 
 
 Rows = dict[Key, tuple[Rule, ...]]
+COPIES = frozenset({"convert", "opaque", "bitcast"})  # the operations that need no instruction on some types
 
 
 class Address(NamedTuple):
@@ -104,7 +105,7 @@ class Selector(ABC):
                 made[result], homes[result] = op, loop
             for inner in op.regions:
                 self._index(inner, op if op.name == "loop" and has_loop_edge(op) else loop)
-            if op.name in ("convert", "opaque", "bitcast") and self.is_copy(op):
+            if op.name in COPIES and self.is_copy(op):
                 self.copies[op.results[0]] = self.copies.get(op.args[0], op.args[0])
         self.use_counts.update(used)
 
@@ -382,7 +383,7 @@ def _passed(values: Sequence[Virtual], registers: Sequence[Sequence[int]], area:
 def _uses(
     row: str, slots: Sequence[Slot], operands: Sequence[Any]
 ) -> tuple[tuple[Virtual, ...], tuple[Constraint, ...]]:
-    """The registers that `operands` read, and the role of each. One may stay on the stack where the row takes memory."""
+    """The registers that `operands` read, and the role of each. Where the row takes memory, one may stay spilled."""
     if len(slots) != len(operands):
         raise NotImplementedError(f"{row} was given {len(operands)} operands to read, and reads {len(slots)}")
     uses, roles = [], []

@@ -20,7 +20,7 @@ from ...ir.types import BOOL, I32, I64, PTR, TRUE, U8, U32, Const, Operand, Type
 from ...passes.loops.shapes import pruned
 from ..selection import key_of
 from .intrinsics import Text
-from .selection import Rows, has_loop_edge, is_copy
+from .selection import COPIES, Rows, has_loop_edge, is_copy
 
 _MASKS = {4: I32, 8: I64}
 _LARGEST_DOUBLED = 16  # a body of up to this many operations is written out twice
@@ -54,9 +54,9 @@ def lanes_of(element: Type, count: int) -> Lanes:
 
 def is_vector_copy(op: Op) -> bool:
     """`is_copy`, for operations on vectors too."""
-    source, result = op.args[0].type, op.results[0].type
-    if not isinstance(result, Lanes):
+    if op.name not in COPIES or not isinstance(op.results[0].type, Lanes):
         return is_copy(op)
+    source, result = op.args[0].type, op.results[0].type
     return op.name != "convert" or (source.is_integer and result.is_integer and source.size == result.size)
 
 
@@ -77,9 +77,9 @@ def vectorized(function: Function, vector_bytes: int, table: Rows) -> Function |
     body = Region(function.params, tuple(builder.ops))
     for op in walk(body):
         is_on_lanes = any(isinstance(each.type, Lanes) for each in (*op.args, *op.results))
-        if is_on_lanes and op.name not in ("loop", "break", "continue") and key_of(op) not in table:
-            if op.name not in ("convert", "opaque", "bitcast") or not is_vector_copy(op):
-                return None
+        needs_row = is_on_lanes and op.name not in ("loop", "break", "continue") and not is_vector_copy(op)
+        if needs_row and key_of(op) not in table:
+            return None
     return replace(function, body=body)
 
 
@@ -195,7 +195,7 @@ class _Flattener:
         builder.ops += stores
 
     def early_exits(self, loop: Op) -> None:
-        """A `loop` that never repeats holds a kernel with several returns. Each iteration takes the first it reaches."""
+        """A `loop` that never repeats holds a kernel with several returns. An iteration takes its first."""
         (body,) = loop.regions
         _require(not has_loop_edge(loop) and not any(OPERATIONS[op.name].touches_memory for op in walk(body)))
         self.replaced.update(zip(body.params, loop.args, strict=True))

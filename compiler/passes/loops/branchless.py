@@ -190,7 +190,7 @@ class _Converter:
         builder.ops.append(op)
 
     def delays_next_iteration(self, select: Op) -> bool:
-        """Whether a pick would make each iteration wait for the last: for its load, as in `x[i] > x[best]`, or a mask."""
+        """Whether each iteration would wait for the last one's mask, or for its load, as in `x[i] > x[best]`."""
         is_masked = self.selects_floats and select.results[0].type.is_float and select.results[0] in self.chained
         return is_masked or (select.args[0] in self.chased and self.is_running_extreme(select))
 

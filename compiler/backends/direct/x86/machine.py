@@ -23,7 +23,7 @@ from .selector import HAS_VECTORS, REGISTERS, X86Selector, negate
 
 @cache
 def x86_machine(has_avx2: bool) -> Machine:
-    """Scalar code is always SSE2. With `has_avx2`, vector functions use that, and are called only on a CPU that has it."""
+    """Scalar code is always SSE2. With `has_avx2`, vector functions use AVX2, and run only on a CPU with it."""
     vector_bytes = 32 if has_avx2 else 16
     return Machine(
         name="amd64",

@@ -184,7 +184,7 @@ def _u32_to_f64(s: X86Selector, source: Lanes, type_: Lanes, value: Virtual) -> 
 
 
 def _wide_to_f64(s: X86Selector, is_signed: bool, type_: Lanes, value: Virtual) -> Virtual:
-    """The halves go into the fractions of 2**84 and 2**52. Taking those off is exact, so the sum is the only rounding."""
+    """The halves go into the fractions of 2**84 and 2**52. Taking those off is exact, so only the sum rounds."""
     upper = s.op("pxor", type_, s.op("psrlq", type_, value, 32), s.repeated(type_, 0x453 << 52 | is_signed << 31))
     lower = s.op("por", type_, s.op("pand", type_, value, s.repeated(type_, U32.max)), number(s, type_, 2.0**52))
     excess = number(s, type_, 2.0**84 + 2.0**63 * is_signed + 2.0**52)
