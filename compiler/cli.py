@@ -11,7 +11,7 @@ import click
 
 from . import driver
 from .api import build as build_artifact
-from .backends import BACKEND_NAMES
+from .backends import BACKEND_NAMES, get_backend
 from .errors import CompileError, InvalidIR, ToolFailed, ToolMissing
 from .ir.nodes import Module
 from .ir.printer import format_module
@@ -55,6 +55,10 @@ class _Watcher:
 
     def __call__(self, name: str, module: Module, seconds: float) -> None:
         self.seconds[name] = seconds
+        backend = get_backend(self.options.backend)
+        for stage in backend.inner_stages if name == driver.EMIT else ():
+            if not self.dumps.isdisjoint((stage, ALL)):
+                click.echo(f"; after {stage}\n{backend.dump(stage, module, self.options)}")
         if name == driver.OUTSIDE_TOOLS or self.dumps.isdisjoint((name, ALL)):
             return
         click.echo(f"; after {name}")
@@ -123,7 +127,8 @@ def build(
         if dump_after or no_pass:
             driver.require_tools(Options(**settings))
             passes = driver.pipeline(Options(**settings))
-            _check_names("--dump-after", dump_after, [driver.FRONT_END, *(each.name for each in passes), driver.EMIT])
+            stages = [*(each.name for each in passes), *get_backend(Options(**settings).backend).inner_stages]
+            _check_names("--dump-after", dump_after, [driver.FRONT_END, *stages, driver.EMIT])
             _check_names("--no-pass", no_pass, [each.name for each in passes if each.optional])
         settings["passes_off"] = frozenset(no_pass)
         watcher = _Watcher(Options(**settings), frozenset(dump_after))

@@ -49,6 +49,7 @@ class Backend(Protocol):
     math_modes: tuple[str, ...]  # the default comes first
     lacks: frozenset[Dtype]
     workarounds: tuple[Workaround, ...]  # applied in this order, after every other pass
+    inner_stages: tuple[str, ...] = ()  # the steps of `emit` that `dump` can show
 
     @property
     def default_math(self) -> str:
@@ -79,6 +80,10 @@ class Backend(Protocol):
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
         """The outside tools' input, by file name."""
         ...
+
+    def dump(self, stage: str, module: Module, options: Options) -> str:
+        """The code as it is after one of `inner_stages`."""
+        raise KeyError(stage)
 
     def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:
         """Run the outside tools in the empty `folder`, and return the artifact: a file or a folder inside it."""

@@ -21,6 +21,7 @@ from ..native.entries import add_entries
 from ..native.passes import LATE_HOIST, shared_loop_passes
 from ..protocol import Backend, Pass
 from .codegen import generate
+from .dumps import STAGES, dump_function
 from .elf import libc_release, write_library
 from .machine import Machine
 
@@ -49,6 +50,7 @@ class DirectBackend(Backend):
     math_modes = ("libm", "portable")
     lacks = frozenset()
     workarounds = ()
+    inner_stages = tuple(STAGES)
 
     def missing(self, options: Options) -> str | None:
         architecture = architecture_of(options)
@@ -85,6 +87,11 @@ class DirectBackend(Backend):
         machine = machine_for(options)
         items, interface = generate(module, machine, options)
         return {LIBRARY_FILE: write_library(items, machine.encoder, interface)}
+
+    def dump(self, stage: str, module: Module, options: Options) -> str:
+        machine, texts = machine_for(options), []
+        generate(module, machine, options, lambda *function: texts.append(dump_function(stage, *function, machine)))
+        return "\n".join(texts)
 
     def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:
         (folder / LIBRARY_FILE).write_bytes(files[LIBRARY_FILE])

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
-from .mir import GENERAL, VECTOR, Block, Op, Procedure, Role, Virtual
+from .mir import GENERAL, RETURN, VECTOR, Block, Op, Procedure, Role, Virtual
 
 ITERATIONS = 8  # how often a loop is taken to repeat
 
@@ -70,7 +70,8 @@ def live_intervals(procedure: Procedure) -> Intervals:
             for value in op.defs:
                 positions[value] = [here]
             if op.is_constrained:
-                intervals.blocked[fixed_registers(op)].append(here)
+                if op.row != RETURN:
+                    intervals.blocked[fixed_registers(op)].append(here)
                 flows += [(value, at) for value, at in zip(op.uses, op.use_constraints, strict=True) if type(at) is int]
             if op.uses and op.use_constraints[0] is Role.TIED:
                 flows.append((op.uses[0], op.defs[0]))

@@ -22,6 +22,7 @@ class Machine(NamedTuple):
     name: str  # as in `Options.architecture`
     encoder: Encoder
     registers: Registers
+    register_name: Callable[[int], str]
     stack_pointer: int
     operations: frozenset[str]  # those of `OPTIONAL` and `NATIVE` that it has
 

@@ -61,6 +61,7 @@ def allocate(procedure: Procedure, intervals: Intervals, registers: Registers) -
 class _Scan:
     def __init__(self, intervals: Intervals, registers: Registers) -> None:
         self.intervals, self.positions, self.registers = intervals, intervals.positions, registers
+        self.ends = self.interval_ends = {value: at[-1] for value, at in self.positions.items()}
         self.table: Table = {}
         self.holders: dict[int, Virtual] = {}  # the table, the other way round
         self.written: set[int] = set()
@@ -81,7 +82,10 @@ class _Scan:
 
     def block(self, block: Block) -> AllocatedBlock:
         self.here, self.steps = self.intervals.starts[block], []
+        self.ends = self.interval_ends
         params = self.enter(block, self.arrivals.pop(block, ()))
+        if not block.successors:
+            self.end_intervals_in(block)
         self.release(block.params)
         for op in block.ops:
             self.here += 1
@@ -94,13 +98,20 @@ class _Scan:
                 self.arrivals[successor].append(leaving)
         return AllocatedBlock(block, params, self.steps)
 
+    def end_intervals_in(self, block: Block) -> None:
+        """In a block that leaves the function, nothing is live after its last use there."""
+        self.ends = dict.fromkeys(self.table, self.here)
+        for position, op in enumerate(block.ops, self.here + 1):
+            self.ends.update(dict.fromkeys(op.defs + op.uses, position))
+        self.release(list(self.table))
+
     def enter(self, block: Block, arrivals: Sequence[_Exit]) -> Sequence[Location]:
         """Choose the table that the block starts with, and return the locations of its parameters."""
         if not arrivals:
             return ()
         before, args, _ = max(arrivals, key=lambda each: len(each.table))
-        positions, here = self.positions, self.here
-        live = {value: register for value, register in before.items() if positions[value][-1] > here}
+        positions, ends, here = self.positions, self.ends, self.here
+        live = {value: register for value, register in before.items() if ends[value] > here}
         loop = self.intervals.loops.get(block)
         self.table = {} if loop else live
         self.holders = {register: value for value, register in self.table.items()}
@@ -195,7 +206,7 @@ class _Scan:
             if register not in taken or is_only_read:
                 continue
             del self.table[value], self.holders[register]
-            if self.positions[value][-1] > self.here or value in flexible:
+            if self.ends[value] > self.here or value in flexible:
                 if self.assign_free(value, taken):
                     self.steps.append(Move(self.table[value], register, value.size))
                 else:
@@ -204,7 +215,7 @@ class _Scan:
     def tie(self, op: Op, source: Location, taken: frozenset[int]) -> int:
         """Give the definition a register that holds the tied use, which is in `source`, and return it."""
         value, result = op.uses[0], op.defs[0]
-        if type(source) is int and self.positions[value][-1] == self.here:
+        if type(source) is int and self.ends[value] == self.here:
             self.release(op.uses)
             return self.assign(result, source)
         register = self.take(result, self.busy(op, taken))
@@ -229,13 +240,13 @@ class _Scan:
     def release(self, values: Sequence[Virtual]) -> None:
         """Free the register of each value whose interval ends here."""
         for value in values:
-            if self.positions[value][-1] == self.here and value in self.table:
+            if value in self.table and self.ends[value] == self.here:
                 del self.holders[self.table.pop(value)]
 
     def blocked_for(self, value: Virtual) -> set[int]:
         """The registers from which some later instruction would drive `value` out."""
         blocked: set[int] = set()
-        end = self.positions[value][-1]
+        end = self.ends[value]
         for registers, positions in self.intervals.blocked.items():
             following = bisect_right(positions, self.here)
             if following < len(positions) and positions[following] < end:

@@ -14,7 +14,7 @@ from ..control import select_function
 from ..machine import Constants, Frame, Machine
 from ..mir import Allocation, Procedure
 from ..vectors import vectorized
-from .encoder import ENCODER
+from .encoder import ENCODER, register_name
 from .packed import packed_rows
 from .rows import RAX, RBX, RCX, RSP, XMM0
 from .scalars import SELECTION
@@ -29,6 +29,7 @@ def x86_machine(has_avx2: bool) -> Machine:
         name="amd64",
         encoder=ENCODER,
         registers=REGISTERS,
+        register_name=register_name,
         stack_pointer=RSP,
         operations=frozenset({*OPTIONAL, *NATIVE}),
         select=partial(_select, vector_bytes),

@@ -88,9 +88,9 @@ def _divide(s: X86Selector, is_signed: bool, n: int, wanted: int, dividend: Virt
     return result
 
 
-def _multiply_high(s: X86Selector, a: Virtual, b: Virtual) -> Virtual:
-    s.emit("mul rm64", a)
-    s.constrain([(b, RAX)], [(result := Virtual(GENERAL), RDX)], _RAX_AND_RDX)
+def _multiply_high(s: X86Selector, a: Virtual, b: Virtual | Mem) -> Virtual:
+    s.emit("mul rm64", b)
+    s.constrain([(a, RAX)], [(result := Virtual(GENERAL), RDX)], _RAX_AND_RDX)
     return result
 
 
@@ -273,7 +273,7 @@ def _rows() -> Rows:
         rows["select", type_] = (rule((FLAGS, AS_IS, AS_IS), _select, _bits(type_)),)
     for type_ in FLOATS:
         rows |= float_rows(type_) | _float_comparisons(type_)
-    return rows | {("mul_high", U64): (rule((REGISTER, REGISTER), _multiply_high),)}
+    return rows | {("mul_high", U64): (rule((REGISTER, EITHER), _multiply_high),)}
 
 
 SELECTION = _rows()
