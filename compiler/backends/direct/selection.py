@@ -61,6 +61,12 @@ def rule(kinds: Sequence[Kind], emit: Callable[..., Any], *settings: Any) -> Rul
     return Rule(tuple(kinds), emit, settings)
 
 
+def signed(constant: Const) -> int:
+    """The bits of an integer constant, read as signed."""
+    sign = 1 << (max(constant.type.bits, 32) - 1)
+    return (constant.bits ^ sign) - sign
+
+
 def has_loop_edge(loop: Op) -> bool:
     """Whether a `loop` can repeat. One that cannot is only a place for its `break`s to meet."""
     (body,) = loop.regions
@@ -366,6 +372,8 @@ _COMMUTATIVE = frozenset(name for name, row in OPERATIONS.items() if row.commuta
 REGISTER = Kind(None, Selector.register)
 LAST_USE = Kind(Selector.is_last_use, Selector.register)  # a register that the instruction may overwrite
 FLAGS = Kind(None, Selector.flags)  # a bool, as a condition. The kinds after it must leave the flags alone
+COMPARED = Kind(lambda s, operand: s.comparison(operand) is not None, Selector.flags)
+COUNT = Kind(lambda _, operand: type(operand) is Const, lambda _, count: count.bits % count.type.bits)  # pyright: ignore
 AS_IS = Kind(None, lambda _, operand: operand)  # for a rule that looks at the operand itself
 ZERO = Kind(lambda _, operand: type(operand) is Const and not operand.bits, AS_IS.take)
 

@@ -9,10 +9,10 @@ from ....ir.types import F32, F64, FLOATS, I32, I64, NARROW, U32, U64, WIDE_INTE
 from ....passes.widen import WIDER
 from ..assembly import Mem
 from ..mir import Virtual
-from ..selection import AS_IS, LAST_USE, REGISTER, Kind, Rows, Rule, rule
+from ..selection import AS_IS, COUNT, LAST_USE, REGISTER, Kind, Rows, Rule, rule
 from ..vectors import Lanes, lanes_of
 from .floats import PREDICATES, compare, float_rows, instruction, number, select, suffix
-from .selector import ADDRESS, COUNT, EITHER, MEMORY, X86Selector, register_bytes
+from .selector import ADDRESS, EITHER, MEMORY, X86Selector, register_bytes
 
 _ROUNDINGS = {"rint": 8, "floor": 9, "ceil": 10, "trunc": 11}  # the immediate of `vroundpd`
 _LETTERS = {1: "b", 2: "w", 4: "d", 8: "q"}

@@ -4,10 +4,10 @@ from ....ir.types import BOOL, F32, F64, FLOATS, I32, I64, NARROW, PTR, U32, U64
 from ....passes.widen import WIDER
 from ..assembly import Mem
 from ..mir import GENERAL, Virtual
-from ..selection import AS_IS, FLAGS, LAST_USE, REGISTER, ZERO, Kind, Rows, Rule, rule
+from ..selection import AS_IS, COMPARED, COUNT, FLAGS, LAST_USE, REGISTER, ZERO, Kind, Rows, Rule, rule, signed
 from .floats import compare, float_rows, number, suffix
 from .rows import RAX, RCX, RDX
-from .selector import ADDRESS, COUNT, EITHER, IMMEDIATE, MEMORY, X86Selector, signed
+from .selector import ADDRESS, EITHER, IMMEDIATE, MEMORY, X86Selector
 
 _RAX_AND_RDX = frozenset({RAX, RDX})
 _SWAPPED = {"e": "e", "ne": "ne", "l": "g", "le": "ge", "b": "a", "be": "ae"}
@@ -20,7 +20,6 @@ SCALED = Kind(lambda s, operand: s.scaled(operand)[1] in (2, 4, 8), X86Selector.
 MASKED = Kind(
     lambda s, operand: any(map(s.is_immediate, s.source(operand, "and")[1:])), lambda s, each: s.source(each, "and")
 )
-COMPARED = Kind(lambda s, operand: s.comparison(operand) is not None, X86Selector.flags)
 
 
 def _bits(type_: Type) -> int:

@@ -7,7 +7,7 @@ from ....ir.types import Const, Operand, Type
 from ..assembly import Mem, Slot
 from ..machine import Constants
 from ..mir import GENERAL, VECTOR, Registers, Stack, Virtual
-from ..selection import Kind, Rows, Selector
+from ..selection import Kind, Rows, Selector, signed
 from ..vectors import Lanes, is_vector_copy
 from .rows import CONDITIONS, R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, ROWS, RSI, XMM0
 
@@ -34,12 +34,6 @@ _VECTOR_ROWS = {
 
 def negate(condition: str) -> str:
     return CONDITIONS[CONDITIONS.index(condition) ^ 1]
-
-
-def signed(constant: Const) -> int:
-    """The bits of an integer constant, read as signed."""
-    sign = 1 << (max(constant.type.bits, 32) - 1)
-    return (constant.bits ^ sign) - sign
 
 
 def register_bytes(type_: Type) -> int:
@@ -140,4 +134,3 @@ ADDRESS = Kind(None, X86Selector.memory_at)
 IMMEDIATE = Kind(X86Selector.is_immediate, lambda _, constant: signed(constant))  # pyright: ignore[reportArgumentType]
 MEMORY = Kind(X86Selector.is_memory, X86Selector.memory)  # a load, or a constant that is no immediate
 EITHER = Kind(None, X86Selector.register_or_memory)
-COUNT = Kind(lambda _, operand: type(operand) is Const, lambda _, count: count.bits % count.type.bits)  # pyright: ignore
