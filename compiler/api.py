@@ -12,14 +12,27 @@ from typing import Any
 
 from . import cache, driver
 from .backends import get_backend
-from .backends.native.backend import NativeBackend
+from .backends.native import wrapper
+from .backends.protocol import ASSEMBLY
 from .defaults import with_computed_defaults
 from .errors import CompileError, Diagnostic, Location
 from .ir.nodes import Module
 from .library import Library
 from .limits import deep_recursion
 from .options import Options
-from .products import artifact_files, choose_destination, install, side_files
+from .products import (
+    HEADER,
+    LISTING,
+    MANIFEST,
+    Destination,
+    Files,
+    artifact_files,
+    choose_destination,
+    install,
+    manifest_text,
+    side_files,
+    signed_listing,
+)
 
 StrPath = str | os.PathLike[str]
 
@@ -50,22 +63,25 @@ def build(
     ext_module: bool = False,
     emit_header: bool = False,
     emit_manifest: bool = False,
+    emit_asm: bool = False,
     use_cache: bool = True,
     observe: driver.Observer | None = None,
     **options: Any,
 ) -> Path:
-    """Compile a file or a package, and return the artifact's path. The header and the manifest go beside it."""
+    """Compile a file or a package, and return the artifact's path. What `emit_…` asks for goes beside it."""
     source, settings = Path(path), _settings(backend, math, debug, options)
     chosen = get_backend(settings.backend)
-    _check_products(source, settings, ext_module, emit_header or emit_manifest)
+    wanted = {
+        suffix for suffix, is_on in ((HEADER, emit_header), (MANIFEST, emit_manifest), (LISTING, emit_asm)) if is_on
+    }
+    _check_products(source, settings, ext_module, wanted)
     module = _analyze(source, settings, observe)
     module = with_computed_defaults(module, settings) if ext_module else module
-    destination = choose_destination(source, output, chosen.artifact_ext, ext_module)
+    destination = choose_destination(source, output, chosen, ext_module)
     extension = destination.name if ext_module else None
-    is_native = isinstance(chosen, NativeBackend)
-    beside = side_files(destination, module.exports, debug, emit_header, emit_manifest) if is_native else {}
+    beside = _side_files(destination, module, settings, wanted) if chosen.has_c_abi else {}
     with _artifact(module, settings, use_cache and not observe, observe, extension) as artifact:
-        install(artifact_files(artifact, destination) | beside)
+        install(artifact_files(artifact, destination, chosen) | beside)
     return destination.path
 
 
@@ -74,16 +90,31 @@ def _settings(backend: str | None, math: str | None, debug: bool, options: dict[
     return replace(settings, math=driver.math_mode(settings))
 
 
-def _check_products(source: Path, options: Options, ext_module: bool, has_c_interface: bool) -> None:
-    problem = None
+def _check_products(source: Path, options: Options, ext_module: bool, beside: set[str]) -> None:
+    backend, problem, remedy = get_backend(options.backend), None, "use the C backend (--backend c)"
     if ext_module and options.backend != "c":
         problem = f"the {options.backend!r} backend does not build CPython extension modules"
-    elif has_c_interface and not isinstance(get_backend(options.backend), NativeBackend):
+    elif LISTING in beside and ASSEMBLY not in backend.inner_stages:
+        problem, remedy = f"the {options.backend!r} backend writes no assembly", "use --backend direct"
+    elif beside and not backend.has_c_abi:
         problem = f"the {options.backend!r} backend has no C ABI for a header or a manifest to describe"
     if problem:
-        raise CompileError(
-            [Diagnostic.at(Location(str(source)), "PP902", f"{problem}; use the C backend (--backend c)")]
-        )
+        raise CompileError([Diagnostic.at(Location(str(source)), "PP902", f"{problem}; {remedy}")])
+
+
+def _side_files(destination: Destination, module: Module, options: Options, wanted: set[str]) -> Files:
+    backend, exports = get_backend(options.backend), module.exports
+
+    def listing() -> str:
+        with deep_recursion():
+            return signed_listing(destination, backend.dump(ASSEMBLY, driver.lower(module, options), options))
+
+    texts = {
+        HEADER: partial(wrapper.emit_header, exports, destination.side_name, options.debug, destination.path.name),
+        MANIFEST: partial(manifest_text, destination, exports),
+        LISTING: listing if ASSEMBLY in backend.inner_stages else None,
+    }
+    return side_files(destination, texts, wanted)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from .options import ALL, MATH_MODES, Options
 from .products import refuse_shadowing
 
 DOES_NOT_COMPILE, BAD_USAGE, TOOL_TROUBLE = 1, 2, 3
+_MACHINES = {"x86-64": "amd64", "aarch64": "arm64"}
 _SOURCE = click.Path(exists=True, path_type=Path)
 
 
@@ -88,10 +89,12 @@ def _check_names(option: str, given: tuple[str, ...], known: list[str]) -> None:
 @click.option("--backend", type=click.Choice(BACKEND_NAMES), default="c", envvar="POSTC_BACKEND", show_envvar=True)
 @click.option("-o", "--output", metavar="OUT", help="The artifact, or a folder for it. By default libSOURCE.so.")
 @click.option("--math", type=click.Choice(MATH_MODES), help="By default libm, and portable on Vulkan.")
+@click.option("--arch", type=click.Choice(_MACHINES), help="With --backend direct: the machine. By default this one.")
 @click.option("--debug", is_flag=True, help="Check indices, shapes, range steps and asserts.")
 @click.option("--ext-module", is_flag=True, help="Build an importable CPython module of ufuncs.")
 @click.option("--emit-header", is_flag=True, help="Write a C header beside the artifact.")
 @click.option("--emit-manifest", is_flag=True, help="Write a JSON manifest of the exports beside the artifact.")
+@click.option("--emit-asm", is_flag=True, help="With --backend direct: write the assembly beside the artifact.")
 @click.option("--dump-after", metavar="PASS", multiple=True, help="Print the IR after this pass, or after all.")
 @click.option("--time-passes", is_flag=True, help="Print the time that each pass takes.")
 @click.option("--no-pass", metavar="PASS", multiple=True, help="Leave out this optional pass, or all of them.")
@@ -111,6 +114,8 @@ def build(
     ext_module: bool,
     emit_header: bool,
     emit_manifest: bool,
+    emit_asm: bool,
+    arch: str | None,
     **settings: Any,
 ) -> None:
     """Compile SOURCE, a file or a package folder.
@@ -123,6 +128,9 @@ def build(
         # An extension module that is named after a Python file is meant to stand in for it.
         if output and not ext_module:
             refuse_shadowing(Path(output))
+        if arch and settings["backend"] != "direct":
+            raise ValueError("--arch needs --backend direct; for another backend, name a cross compiler in CC")
+        settings["architecture"] = arch and _MACHINES[arch]
         settings["workarounds_off"] = frozenset({ALL} if no_workarounds else ())
         if dump_after or no_pass:
             driver.require_tools(Options(**settings))
@@ -138,6 +146,7 @@ def build(
             ext_module=ext_module,
             emit_header=emit_header,
             emit_manifest=emit_manifest,
+            emit_asm=emit_asm,
             use_cache=not no_cache,
             observe=watcher if dump_after or time_passes else None,
             **settings,

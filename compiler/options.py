@@ -73,6 +73,8 @@ class Options:
     workarounds_off: frozenset[str] = frozenset()
     passes_off: frozenset[str] = frozenset()
     verify: bool = False  # verify the IR after every pass, and not only after the last
+    check_allocation: bool = False  # direct: prove each function's register allocation, as `verify` does too
+    external_assembler: bool = False  # direct: have the C compiler assemble and link, in place of our own encoder
     soft_float: bool = False  # use the exact software routines even on hardware that is exact
     device: str | None = None  # Vulkan: an index, or part of a name
     workgroup_size: int | None = None  # Vulkan

@@ -6,36 +6,39 @@ import re
 import sysconfig
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .backends.native.wrapper import HEADER_MARK, LIBRARY_MARK, emit_header
+from .backends.native.wrapper import HEADER_MARK, LIBRARY_MARK
+from .backends.protocol import Backend
 from .frontend.finder import PACKAGE_ENTRIES
 from .ir.exports import Export
+from .jsonfiles import json_object
 from .manifest import export_manifest
 
 # What each path is to hold. None: the file is to go.
 Files = dict[Path, bytes | None]
+HEADER, MANIFEST, LISTING = ".h", ".json", ".s"
 
 
 class Destination(NamedTuple):
     path: Path  # of the artifact
     name: str  # of the artifact without its suffix, and so of an extension module
-    side_name: str  # of the header and the manifest
+    side_name: str  # of the header, the manifest and the listing
     is_default: bool  # the user did not choose the artifact's name
 
 
 def choose_destination(
-    source: Path, output: str | os.PathLike[str] | None, suffix: str, is_module: bool
+    source: Path, output: str | os.PathLike[str] | None, backend: Backend, is_module: bool
 ) -> Destination:
     """Where the artifact goes. With no `output`, or a folder, it is named after the source."""
-    resolved, given = source.resolve(), Path(output or "")
+    resolved, given, suffix = source.resolve(), Path(output or ""), backend.artifact_ext
     if given.suffix == ".py" or (output and given.resolve() == resolved):
         raise ValueError(f"refusing to write the artifact over source: {given}")
-    is_artifact = given.suffix == suffix or (suffix != ".so" and _shader_files(given))
+    is_artifact = given.suffix == suffix or backend.built_files(given)
     if not output or os.fspath(output).endswith(os.sep) or given == Path() or (given.is_dir() and not is_artifact):
         in_package = source.name in PACKAGE_ENTRIES
         stem = resolved.name if source.is_dir() else resolved.parent.name if in_package else source.stem
@@ -67,48 +70,39 @@ def _shadowing(path: Path) -> str | None:
     return None
 
 
-def artifact_files(artifact: Path, destination: Destination) -> Files:
+def artifact_files(artifact: Path, destination: Destination, backend: Backend) -> Files:
     """The artifact's files at their destination, and those of an earlier build that must go."""
     path = destination.path
-    if artifact.is_dir() and path.suffix == ".spv":
-        modules = list(artifact.glob("*.spv"))
+    if artifact.is_dir() and path.suffix == backend.source_ext:
+        modules = list(artifact.glob(f"*{backend.source_ext}"))
         if len(modules) != 1:
-            raise ValueError(f"there are {len(modules)} SPIR-V modules, one an export, so the output must be a folder")
+            raise ValueError(
+                f"there are {len(modules)} {path.suffix} modules, one an export, so the output must be a folder"
+            )
         artifact = modules[0]
     if artifact.is_file():
         if destination.is_default and _is_occupied(path) and LIBRARY_MARK.encode() not in path.read_bytes():
             raise _not_ours(path)
         return {path: artifact.read_bytes()}
-    earlier, files = _shader_files(path), {path / file.name: file.read_bytes() for file in artifact.iterdir()}
+    earlier, files = backend.built_files(path), {path / file.name: file.read_bytes() for file in artifact.iterdir()}
     for file in files:
         if file not in earlier and _is_occupied(file):
             raise _not_ours(file)
     return {**dict.fromkeys(earlier), **files}
 
 
-def _shader_files(folder: Path) -> list[Path]:
-    """The files that an earlier Vulkan build wrote in `folder`, if it holds one."""
-    from .backends.vulkan.artifact import LAYOUT_FILE  # needs NumPy, which the other backends do not
+def side_files(
+    destination: Destination, texts: Mapping[str, Callable[[], str] | None], wanted: Collection[str]
+) -> Files:
+    """The files to write beside the artifact: those `wanted`, and those of an earlier build, which would go stale.
 
-    described = _json_object(folder / LAYOUT_FILE)
-    if "format" not in described or not isinstance(shaders := described.get("shaders"), dict):
-        return []
-    listed = [file for file in folder.iterdir() if file.stem in shaders and file.suffix in (".spv", ".ir")]
-    return [*listed, folder / LAYOUT_FILE]
-
-
-def side_files(destination: Destination, exports: Sequence[Export], debug: bool, header: bool, manifest: bool) -> Files:
-    """The header and manifest to write: those asked for, and those of an earlier build, which would go stale."""
-    artifact, name = destination.path, destination.side_name
-    header_text = emit_header(exports, name, debug, artifact.name)
-    manifest_text = json.dumps(export_manifest(exports, destination.name, artifact.name), indent=2) + "\n"
+    `texts` makes each one's text, by its suffix. Where it has None, this build has no such file, and a stale one goes.
+    """
+    artifact = destination.path
     files: Files = {}
-    for suffix, is_wanted, text, owner_of in (
-        (".h", header, header_text, _header_owner),
-        (".json", manifest, manifest_text, _manifest_owner),
-    ):
-        path = artifact.parent / (name + suffix)
-        owner = owner_of(path)
+    for suffix, text in texts.items():
+        path, is_wanted = artifact.parent / (destination.side_name + suffix), suffix in wanted
+        owner = _manifest_owner(path) if suffix == MANIFEST else _owner_in_comment(path)
         if is_wanted and path == artifact:
             raise ValueError(f"{path} cannot be both the artifact and a file beside it")
         if is_wanted and owner is None and _is_occupied(path):
@@ -116,12 +110,21 @@ def side_files(destination: Destination, exports: Sequence[Export], debug: bool,
         if is_wanted and owner and owner != artifact.name and (path.parent / owner).exists():
             raise ValueError(f"refusing to replace {path}, which describes {owner}; choose another name with -o")
         if is_wanted or (owner == artifact.name and path != artifact):
-            files[path] = text.encode()
+            files[path] = text().encode() if text else None
     return files
 
 
-def _header_owner(path: Path) -> str | None:
-    """The file that a header describes: "" if it does not say, and None if postc did not write it."""
+def manifest_text(destination: Destination, exports: Sequence[Export]) -> str:
+    return json.dumps(export_manifest(exports, destination.name, destination.path.name), indent=2) + "\n"
+
+
+def signed_listing(destination: Destination, listing: str) -> str:
+    """The listing, after a comment by which a later build knows it."""
+    return f"{HEADER_MARK} for {json.dumps(destination.path.name)}. */\n{listing}"
+
+
+def _owner_in_comment(path: Path) -> str | None:
+    """The file that a header or a listing describes: "" if it does not say, and None if postc did not write it."""
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
     found = re.match(rf'{re.escape(HEADER_MARK)}(?: for ("(?:[^"\\\n]|\\["\\bfnrt]|\\u[0-9a-f]{{4}})*"))?\.', text)
     return json.loads(found[1] or '""') if found else None
@@ -129,17 +132,8 @@ def _header_owner(path: Path) -> str | None:
 
 def _manifest_owner(path: Path) -> str | None:
     """The file that a manifest describes: "" if it does not say, and None if this is no manifest."""
-    manifest = _json_object(path)
+    manifest = json_object(path)
     return str(manifest.get("file", "")) if "post_abi" in manifest else None
-
-
-def _json_object(path: Path) -> dict[str, Any]:
-    """The JSON object in the file, or an empty one if the file is missing or holds anything else."""
-    try:
-        content = json.loads(path.read_bytes()) if path.is_file() else {}
-    except (OSError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}
 
 
 def _is_occupied(path: Path) -> bool:

@@ -19,7 +19,8 @@ def missing_tool(command: Sequence[str], what: str, variable: str) -> str | None
     return f"{what} was not found as {command[0]!r}: run `samebits setup`, or set {variable} to its path"
 
 
-def run_tool(command: Sequence[str], arguments: Sequence[str], folder: Path) -> None:
+def run_tool(command: Sequence[str], arguments: Sequence[str], folder: Path) -> str:
+    """Run a tool in `folder`, and return what it prints. Raises ToolFailed unless it succeeds."""
     tool = Path(command[0]).name
     try:
         done = subprocess.run([*command, *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
@@ -29,6 +30,7 @@ def run_tool(command: Sequence[str], arguments: Sequence[str], folder: Path) -> 
         ending = signal.strsignal(-done.returncode) if done.returncode < 0 else f"exit status {done.returncode}"
         output = (done.stderr or done.stdout).decode(errors="replace").strip()[:_OUTPUT_LIMIT]
         raise ToolFailed(tool, f"{ending}\n{output}".strip())
+    return done.stdout.decode(errors="replace")
 
 
 def tool_identity(command: Sequence[str]) -> str:

@@ -11,6 +11,8 @@ from ..library import Library
 from ..lowering.legalize import Target
 from ..options import ALL, Options
 
+ASSEMBLY = "assembly"  # the inner stage that `--emit-asm` writes, for a backend that has it
+
 
 class Pass(NamedTuple):
     name: str
@@ -49,6 +51,7 @@ class Backend(Protocol):
     math_modes: tuple[str, ...]  # the default comes first
     lacks: frozenset[Dtype]
     workarounds: tuple[Workaround, ...]  # applied in this order, after every other pass
+    has_c_abi: bool = False  # its artifact is a shared library, which a header and a manifest describe
     inner_stages: tuple[str, ...] = ()  # the steps of `emit` that `dump` can show
 
     @property
@@ -88,6 +91,10 @@ class Backend(Protocol):
     def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:
         """Run the outside tools in the empty `folder`, and return the artifact: a file or a folder inside it."""
         ...
+
+    def built_files(self, folder: Path) -> list[Path]:
+        """If its artifact is a folder: the files that an earlier build left in this one, which a new one replaces."""
+        return []
 
     def open(self, artifact: Path, exports: Sequence[Export], options: Options) -> Library:
         """Load an artifact, which may be deleted as soon as this returns."""

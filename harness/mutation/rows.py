@@ -11,11 +11,9 @@ from typing import Any
 from ...compiler import driver
 from ...compiler.backends import BACKEND_NAMES
 from ...compiler.backends.selection import Key
-from ...compiler.ir.operations import COMPARISONS
+from ...compiler.ir.operations import COMPARISONS, OPERATIONS
 from ...compiler.ir.types import BOOL, FLOATS, I64, INTEGERS, PTR, Type
 from ..targets.backends import adapter_for
-
-_UNARY = frozenset({"neg", "abs", "sqrt", "floor", "ceil", "trunc", "rint", "opaque", "narrow", "bitcast"})
 
 Signature = tuple[tuple[Type, ...], Type | None]
 
@@ -32,7 +30,7 @@ class RowMutant:
 
     @property
     def group(self) -> str:
-        return f"{self.target}-table"
+        return f"{self.target.replace(':', '-')}-table"
 
     @property
     def name(self) -> str:
@@ -44,7 +42,8 @@ class RowMutant:
 
     @property
     def stage(self) -> str:
-        return f"{self.target} emitter"
+        adapter = adapter_for(self.target.partition(":")[0])
+        return f"{adapter.name} {adapter.selecting_part}"
 
     def apply(self) -> None:
         table_reader(self.target).SELECTION[self.key] = self.wrong
@@ -54,7 +53,7 @@ class RowMutant:
 
 
 def derived_mutants() -> list[RowMutant]:
-    tables = {target: table_reader(target).SELECTION for target in BACKEND_NAMES}
+    tables = {target: table_reader(target).SELECTION for target in _readers()}
     return [
         RowMutant(target, key, other := neighbour(table, key), row, table[other])
         for target, table in tables.items()
@@ -89,7 +88,7 @@ def signature(key: Key) -> Signature:
             return (PTR, I64), PTR
         case "select":
             return (BOOL, type_, type_), type_
-        case opcode if opcode in _UNARY:
+        case opcode if _is_unary(opcode):
             return (type_,), type_
     return (type_, type_), BOOL if name in COMPARISONS else type_
 
@@ -99,8 +98,19 @@ def second_type(key: Key) -> Type:
 
 
 def table_reader(target: str) -> ModuleType:
-    """Returns the module in which a backend looks rows up in its `SELECTION`."""
-    return import_module(f".backends.{target}.{adapter_for(target).selection_reader}", driver.__package__)
+    """Returns the module in which a target looks rows up in its `SELECTION`."""
+    return import_module(f".backends.{target.partition(':')[0]}.{_readers()[target]}", driver.__package__)
+
+
+def _readers() -> dict[str, str]:
+    pairs = (adapter_for(name).selection_readers or [(name, "emitter")] for name in BACKEND_NAMES)
+    return {target: module for each in pairs for target, module in each}
+
+
+def _is_unary(opcode: str) -> bool:
+    """Whether the table of operations gives it one operand. An operation that a backend has made up is not there."""
+    signatures = OPERATIONS[opcode].signatures if opcode in OPERATIONS else None
+    return signatures is not None and all(len(each) == 2 for each in signatures)
 
 
 def _opcode(key: Key) -> str:

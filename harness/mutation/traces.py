@@ -30,11 +30,14 @@ class _RecordingTable(dict[Key, Any]):
         self.read.add(key)
         return super().__getitem__(key)
 
+    def get(self, key: Key, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401 - that would be this very method
+
 
 def trace(target: PostcTarget, source: str, export: str) -> Trace:
     """Compiles a kernel as far as its emitted code, and returns the Trace. It runs in a worker."""
     options = target.with_options(verify=False).options
-    names = vars(table_reader(options.backend))
+    names = vars(table_reader(target.name))
     table = names["SELECTION"]
     names["SELECTION"] = recording = _RecordingTable(table)
     try:

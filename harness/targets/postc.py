@@ -107,7 +107,9 @@ class PostcTarget:
     def compile(self, units: Sequence[Module]) -> PostcBatch:
         merged = driver.merge({f"k{number}": unit for number, unit in enumerate(units)})
         names = [f"k{number}_{unit.exports[0].name}" for number, unit in enumerate(units)]
-        options = self.options if _verifies_each_pass(units) else replace(self.options, verify=False)
+        options = self.options
+        if not _verifies_each_pass(units):
+            options = replace(options, verify=False, check_allocation=options.verify)
         return PostcBatch(load_anywhere(replace(merged, loops_only=self.forks), options), names)
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:

@@ -16,16 +16,17 @@ from ...passes.loops.strength import reduce_strength
 from ...passes.loops.unroll import unroll_loops
 from ...passes.loops.vectorize import version_for_vectors
 from ...passes.widen import widen_integers
+from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.cpu import cpu_features
 from ..native.entries import add_entries
 from ..native.passes import LATE_HOIST, shared_loop_passes
-from ..protocol import Backend, Pass
+from ..protocol import ASSEMBLY, Backend, Pass
 from .codegen import generate
 from .dumps import STAGES, dump_function
-from .elf import libc_release, write_library
+from .elf import libc_release, write_library, write_listing
 from .machine import Machine
 
-LIBRARY_FILE = "kernels.so"
+LIBRARY_FILE, LISTING_FILE = "kernels.so", "kernels.s"
 SSE2 = "amd64-sse2"  # the `architecture` of x86-64 with no AVX2, whatever this CPU has
 _HOSTS = {"x86_64": "amd64", "aarch64": "arm64"}
 
@@ -38,6 +39,10 @@ def architecture_of(options: Options) -> str:
 
 
 def machine_for(options: Options) -> Machine:
+    if architecture_of(options) == "arm64":
+        from .arm64.machine import ARM64
+
+        return ARM64
     from .x86.machine import x86_machine
 
     return x86_machine(has_avx2=architecture_of(options) != SSE2)
@@ -50,18 +55,22 @@ class DirectBackend(Backend):
     math_modes = ("libm", "portable")
     lacks = frozenset()
     workarounds = ()
-    inner_stages = tuple(STAGES)
+    has_c_abi = True
+    inner_stages = (*STAGES, ASSEMBLY)
 
     def missing(self, options: Options) -> str | None:
         architecture = architecture_of(options)
-        if architecture not in ("amd64", SSE2):
-            return f"the direct backend has no code generator for {architecture}; use the C backend (--backend c)"
+        if architecture not in ("amd64", SSE2, "arm64"):
+            return (
+                f"the direct backend is for amd64 and arm64, not {architecture}; use the C backend (--backend c)"
+            )
         if sys.platform != "linux" and not options.architecture:
             return "the direct backend writes libraries for Linux; use the C backend (--backend c)"
-        return None
+        return missing_tool(options.tools.cc, "a C compiler", "CC") if options.external_assembler else None
 
     def identity(self, options: Options) -> str:
-        return f"{architecture_of(options)} {libc_release()}"
+        assembler = tool_identity(options.tools.cc) if options.external_assembler else ""
+        return f"{architecture_of(options)} {libc_release()} {assembler}"
 
     def target(self, options: Options) -> Target:
         return Target(machine_for(options).operations)
@@ -84,22 +93,32 @@ class DirectBackend(Backend):
         )
 
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
+        if options.external_assembler:
+            return {LISTING_FILE: self.dump(ASSEMBLY, module, options).encode()}
         machine = machine_for(options)
         items, interface = generate(module, machine, options)
         return {LIBRARY_FILE: write_library(items, machine.encoder, interface)}
 
     def dump(self, stage: str, module: Module, options: Options) -> str:
         machine, texts = machine_for(options), []
+        if stage == ASSEMBLY:
+            items, interface = generate(module, machine, options)
+            return write_listing(items, machine.encoder, interface)
         generate(module, machine, options, lambda *function: texts.append(dump_function(stage, *function, machine)))
         return "\n".join(texts)
 
     def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:
-        (folder / LIBRARY_FILE).write_bytes(files[LIBRARY_FILE])
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+        if options.external_assembler:
+            run_tool(options.tools.cc, ["-shared", LISTING_FILE, "-o", LIBRARY_FILE, "-lm"], folder)
         return folder / LIBRARY_FILE
 
     def open(self, artifact: Path, exports: Sequence[Export], options: Options) -> Library:
         from ..native.loader import open_library  # needs NumPy, which building does not
 
+        if (machine := machine_for(options).name) != _HOSTS.get(platform.machine()):
+            raise ValueError(f"code for {machine} can be built here, but not loaded: this is {platform.machine()}")
         return open_library(artifact, exports, options.debug)
 
 

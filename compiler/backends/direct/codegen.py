@@ -7,6 +7,7 @@ from ...ir.nodes import VECTORS, Module, reachable, walk
 from ...options import Options
 from ..native.spelling import mangle
 from .assembly import Align, Data, Item, Label
+from .checker import check_allocation
 from .division import multiply_for_division
 from .elf import Interface
 from .exports import add_exports
@@ -39,6 +40,8 @@ def generate(module: Module, machine: Machine, options: Options, watch: Watcher 
         procedure = machine.select(multiply_for_division(function), constants)
         intervals = live_intervals(procedure)
         allocation = allocate(procedure, intervals, machine.registers)
+        if options.verify or options.check_allocation:
+            check_allocation(allocation, machine.registers)
         if watch:
             watch(intervals, allocation)
         items += lay_out(allocation, mangle(name), machine)

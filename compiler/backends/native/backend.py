@@ -18,6 +18,7 @@ WRAPPER_FILE = "wrapper.c"
 
 class NativeBackend(Backend):
     artifact_ext = ".so"
+    has_c_abi = True
     math_modes = ("libm", "portable")
 
     @abstractmethod

@@ -10,12 +10,21 @@ from ...errors import ToolMissing
 from ...ir.exports import Export
 from ...ir.nodes import Module
 from ...ir.operations import OPTIONAL
+from ...jsonfiles import json_object
 from ...library import Library
 from ...lowering.legalize import Target
 from ...options import Options
 from ...toolchain import missing_tool
 from ..protocol import Backend, Pass
-from .artifact import emit_files, read_layouts, rejection, require_features, require_sound_floats, write_validated
+from .artifact import (
+    LAYOUT_FILE,
+    emit_files,
+    read_layouts,
+    rejection,
+    require_features,
+    require_sound_floats,
+    write_validated,
+)
 from .device.physical import DeviceInfo
 from .entries import add_elements, add_mains
 from .failures import propagate_failures
@@ -77,6 +86,13 @@ class VulkanBackend(Backend):
         artifact.mkdir()
         write_validated(module, files, artifact, options)
         return artifact
+
+    def built_files(self, folder: Path) -> list[Path]:
+        described = json_object(folder / LAYOUT_FILE)
+        if "format" not in described or not isinstance(shaders := described.get("shaders"), dict):
+            return []
+        listed = [file for file in folder.iterdir() if file.stem in shaders and file.suffix in (".spv", ".ir")]
+        return [*listed, folder / LAYOUT_FILE]
 
     def open(self, artifact: Path, exports: Sequence[Export], options: Options) -> Library:
         device, layouts = device_info(options), read_layouts(artifact)

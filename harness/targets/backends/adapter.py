@@ -14,9 +14,11 @@ from ...interpreters.machine import MathFunctions, NotUnderstood, Replay
 from ...interpreters.staging import Staged
 from ...setup.packages import Need
 from ...setup.versions import tool_version
+from ..outcomes import Outcome
 from ..toolchains import Variant
 
 Files = Mapping[str, bytes]
+EMITTER = "emitter"
 
 
 class Tool(NamedTuple):
@@ -35,10 +37,19 @@ class Rebuild(NamedTuple):
     lax: bool = False
 
 
+class Part(NamedTuple):
+    """The part of an emitter that is at fault, which follows the backend's name in the culprit's; and the evidence."""
+
+    name: str
+    why: str
+
+
 class Adapter:
     name: str  # the backend's
     language: str  # what it emits, as in "the emitted C"
-    selection_reader = "emitter"  # the module of the backend's package that looks rows up in `SELECTION`
+    # Each target with a `SELECTION`, and the module of the backend's package that reads it. By default, `emitter`.
+    selection_readers: tuple[tuple[str, str], ...] = ()
+    selecting_part = EMITTER  # the part that is blamed for a wrong row
     is_device = False  # its code runs in a driver, which is slow to compile and does not survive a fork
     variant_keys: tuple[str, ...] = ()  # beyond those that any variant takes. Options of the same names apply to it
     examples: tuple[str, ...] = ()  # one variant of each kind, for lists
@@ -82,6 +93,14 @@ class Adapter:
     def interpret(self, files: Files, module: Module, staged: Staged, math: MathFunctions, steps: int) -> Replay:
         """Interprets the code that was emitted for `module` on one input. Raises NotUnderstood if it cannot."""
         raise NotUnderstood(self.language)
+
+    def part_that_raised(self, error: Exception) -> str:
+        """Names the part of the emitter that is at fault for an exception. This runs in a worker."""
+        return EMITTER
+
+    def part_at_fault(self, options: Options, outcome_with: Callable[[Options], Outcome]) -> Part:
+        """With no `toolchain`: says which part emitted wrong code. `outcome_with` runs the case under other options."""
+        return Part(EMITTER, f"No outside tool handles the emitted {self.language}.")
 
     def rebuilds(self, options: Options) -> list[Rebuild]:
         """Returns the other ways that this machine has to build the same emitted code, the most telling first."""

@@ -75,7 +75,7 @@ _NEEDS = (
 class VulkanAdapter(Adapter):
     name = "vulkan"
     language = "SPIR-V"
-    selection_reader = "selection"
+    selection_readers = (("vulkan", "selection"),)
     is_device = True
     variant_keys = ("device", "driver", "soft_float")
     suggestion = "vulkan:lavapipe"

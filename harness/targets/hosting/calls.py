@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ....compiler.arguments import bind_arguments
-from ....compiler.backends.native.wrapper import public_type, with_complex_macro
+from ....compiler.backends.native.wrapper import public_type
 from ....compiler.ir.exports import Export, Layout
 from ....compiler.library import Kernel
 from ....compiler.ufunc import make_ufunc
@@ -33,12 +33,12 @@ void samebits_call(int64_t entry, char *memory, int64_t *words, void *returned) 
 
 
 def dispatch_source(exports: Sequence[Export]) -> str:
-    """C to put after the wrapper unit. It defines `samebits_call`, in which each export is an entry, by position."""
+    """C to put after the prototypes. It defines `samebits_call`, in which each export is an entry, by position."""
     cases = (
         f"    case {entry}: {{ {' '.join(_loop_call(each, each.layout) if each.layout else _call(each))} break; }}"
         for entry, each in enumerate(exports)
     )
-    return with_complex_macro(_DISPATCH.format(cases="\n".join(cases)))
+    return _DISPATCH.format(cases="\n".join(cases))
 
 
 def remote_kernel(host: Host, entry: int, export: Export) -> Kernel:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ....compiler import driver
 from ....compiler.backends import get_backend
 from ....compiler.backends.native.backend import WRAPPER_FILE, NativeBackend
+from ....compiler.backends.native.wrapper import PUBLIC_PRELUDE, prototypes, with_complex_macro
 from ....compiler.ir.exports import Export
 from ....compiler.ir.nodes import Module
 from ....compiler.library import Library
 from ....compiler.limits import deep_recursion
 from ....compiler.options import Options
+from ....compiler.toolchain import run_tool
 from .calls import dispatch_source, remote_kernel
 from .host import Host
 
@@ -61,20 +63,38 @@ def load_anywhere(module: Module, options: Options) -> Library:
     """Compiles and loads a module: in this process if it can be, and otherwise in a host program."""
     if not is_hosted(options):
         return driver.load_module(module, options)
-    backend = get_backend(options.backend)
-    assert isinstance(backend, NativeBackend)
     driver.check_support(module, options)
     driver.require_tools(options)
     lowered = driver.lower(module, options)
     files = driver.emit(lowered, options)
-    files[WRAPPER_FILE] += dispatch_source(lowered.exports).encode()
-    files[HOST_SOURCE.name] = HOST_SOURCE.read_bytes()
     folder = tempfile.TemporaryDirectory(prefix="samebits-")
     try:
         with deep_recursion():
-            program = backend.link(files, Path(folder.name, "kernels"), options, program_flags(options))
+            program = _link_program(lowered, files, Path(folder.name, "kernels"), options)
     except BaseException:
         folder.cleanup()
         raise
     host = Host([*options.tools.emulator, str(program)], program.with_name("log"), keep_alive=folder)
     return HostedLibrary(lowered.exports, host, folder)
+
+
+def _link_program(module: Module, files: Mapping[str, bytes], program: Path, options: Options) -> Path:
+    """Links the host with the emitted code, or else with the library that the backend makes of it."""
+    backend, dispatch = get_backend(options.backend), dispatch_source(module.exports)
+    if isinstance(backend, NativeBackend):
+        added = {WRAPPER_FILE: files[WRAPPER_FILE] + with_complex_macro(dispatch).encode()}
+        sources = {**files, **added, HOST_SOURCE.name: HOST_SOURCE.read_bytes()}
+        return backend.link(sources, program, options, program_flags(options))
+    folder = program.parent
+    library = backend.build(module, files, folder, options)
+    (folder / "dispatch.c").write_text(PUBLIC_PRELUDE + prototypes(module.exports) + dispatch, encoding="utf-8")
+    inputs = [str(HOST_SOURCE), "dispatch.c", str(library)]
+    run_tool(options.tools.cc, ["-O0", *_loader_flags(options, folder), *inputs, "-o", program.name, "-lm"], folder)
+    return program
+
+
+def _loader_flags(options: Options, folder: Path) -> list[str]:
+    """Returns flags with which a program uses the dynamic loader and the libc that came with the cross compiler."""
+    libraries = Path(run_tool(options.tools.cc, ["-print-file-name=libc.so.6"], folder).strip()).resolve().parent
+    loaders = [f"-Wl,-dynamic-linker,{each}" for each in libraries.glob("ld-linux*.so*")]
+    return [*loaders[:1], f"-Wl,--disable-new-dtags,-rpath,{libraries}"]

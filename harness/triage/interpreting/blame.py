@@ -216,12 +216,12 @@ def _culprit(judge: Judge, failure: Failure, located: WrongStage) -> Blame:
         culprit = "front end or a shared pass" if located.stage == LIBRARY_BUILD else located.stage
         return Blame(stage, culprit, stage, (_evidence_in_the_ir(located),))
     adapter = target.adapter
-    is_emitter, why = emitter_or_toolchain(judge, failure, target, located)
+    is_emitter, why, part = emitter_or_toolchain(judge, failure, target, located)
     evidence = (*["Interpreted, the IR after the last pass gives the right answer."] * bool(located.staged), why)
     if is_emitter is None:
         return Blame(stage, UNDETERMINED, stage, evidence)
     if is_emitter:
-        return Blame(stage, f"{adapter.name} emitter", f"{adapter.name} emitter", evidence)
+        return Blame(stage, f"{adapter.name} {part}", f"{adapter.name} {part}", evidence)
     linker, options = adapter.relinked(target.options) or (None, target.options)
     if linker and rerun(judge, failure, replace(target, options=options)).verdict.outcome is Outcome.AGREED:
         evidence += (f"With the system's own cc to assemble and link it, {adapter.toolchain}'s output is right.",)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from ....compiler.options import Options
 from ...judge import Judge
 from ...targets.hosting.host import SANITIZER
 from ...targets.outcomes import Outcome
@@ -19,6 +21,7 @@ class Opinion(NamedTuple):
 
     is_emitter: bool | None
     why: str
+    part: str = EMITTER  # of the emitter, if its adapter can tell them apart
 
 
 def emitter_or_toolchain(judge: Judge, failure: Failure, target: PostcTarget, located: WrongStage) -> Opinion:
@@ -26,9 +29,10 @@ def emitter_or_toolchain(judge: Judge, failure: Failure, target: PostcTarget, lo
     adapter, verdict = target.adapter, failure.verdict
     code = f"emitted {adapter.language}"
     if located.stage == EMITTER:
-        return Opinion(True, f"The {code} {located.symptom}.")
+        return Opinion(True, f"The {code} {located.symptom}.", located.part)
     if adapter.toolchain is None:
-        return Opinion(True, f"No outside tool handles the {code}.")
+        part = adapter.part_at_fault(target.options, partial(_outcome_with, judge, failure, target))
+        return Opinion(True, part.why, part.name)
     if located.emitted_is_right and failure.at_run_time:
         return Opinion(False, f"Interpreted, the {code} gives the right answer too.")
     if verdict.outcome is Outcome.COMPILER_CRASH and verdict.culprit:
@@ -46,6 +50,10 @@ def emitter_or_toolchain(judge: Judge, failure: Failure, target: PostcTarget, lo
     return Opinion(None, why)
 
 
+def _outcome_with(judge: Judge, failure: Failure, target: PostcTarget, options: Options) -> Outcome:
+    return rerun(judge, failure, replace(target, options=options)).verdict.outcome
+
+
 def _try_other_tools(judge: Judge, failure: Failure, target: PostcTarget) -> tuple[str, list[str]]:
     """Returns the first other build that gets the same code right; or else "", and those that get it wrong too.
 
@@ -58,7 +66,7 @@ def _try_other_tools(judge: Judge, failure: Failure, target: PostcTarget) -> tup
         # A lax build can only add to the evidence against the code.
         if other.lax and (wrong or not other.is_another_tool):
             continue
-        outcome = rerun(judge, failure, replace(target, options=other.options)).verdict.outcome
+        outcome = _outcome_with(judge, failure, target, other.options)
         if outcome is Outcome.AGREED and not other.lax:
             options = target.adapter.sanitized(target.options) if failure.at_run_time else None
             if options and not (sanitized := replace(target, options=options)).missing():

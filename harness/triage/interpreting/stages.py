@@ -25,11 +25,12 @@ from ...interpreters.machine import Fault, NotUnderstood, OutOfSteps, Replay
 from ...interpreters.replaying import replay_ir
 from ...interpreters.staging import Staged, stage
 from ...targets.backends import adapter_for
+from ...targets.backends.adapter import EMITTER
 from ..running import math_named
 from .instances import Rows, WrongOp, record
 from .passes import wrong_ops_of_pass
 
-FRONT_END, EMITTER, BACKEND = "front end", "emitter", "backend"
+FRONT_END, BACKEND = "front end", "backend"
 WRONG_ANSWER = "gives the wrong answer"
 FEWEST_STEPS = 1_000_000
 # A stage that takes this many times the steps of the front end's output is taken not to end. Soft floats are slow.
@@ -73,6 +74,7 @@ class WrongStage:
     emitted_is_right: bool = False
     families: tuple[str, ...] = ()
     goes_wrong_again: bool = False
+    part: str = EMITTER  # of an emitter that raised
 
 
 def interpret_stages(questions: Sequence[Question]) -> list[WrongStage]:
@@ -180,13 +182,14 @@ class _StageInterpreter:
 
     def _emit(self, located: WrongStage) -> WrongStage:
         lowered, options = self._modules[-1], self._question.options
+        adapter = adapter_for(options.backend)
         try:
             located = replace(located, files=driver.emit(lowered, options))
         except Exception as error:
-            return replace(located, stage=EMITTER, symptom=f"is never finished: {type(error).__name__}: {error}")
+            symptom = f"is never finished: {type(error).__name__}: {error}"
+            return replace(located, stage=EMITTER, symptom=symptom, part=adapter.part_that_raised(error))
         if not self._staged:
             return located
-        adapter = adapter_for(options.backend)
         if flaw := adapter.flaw_in(located.files, lowered, options):
             return replace(located, stage=EMITTER, symptom=flaw)
         self._steps = min(self._question.steps, 10 * self._steps)
