@@ -61,9 +61,7 @@ class DirectBackend(Backend):
     def missing(self, options: Options) -> str | None:
         architecture = architecture_of(options)
         if architecture not in ("amd64", SSE2, "arm64"):
-            return (
-                f"the direct backend is for amd64 and arm64, not {architecture}; use the C backend (--backend c)"
-            )
+            return f"the direct backend is for amd64 and arm64, not {architecture}; use the C backend (--backend c)"
         if sys.platform != "linux" and not options.architecture:
             return "the direct backend writes libraries for Linux; use the C backend (--backend c)"
         return missing_tool(options.tools.cc, "a C compiler", "CC") if options.external_assembler else None

@@ -18,7 +18,7 @@ from ...passes.statuses import failing_functions, return_statuses
 from ...passes.widen import WIDER
 from ..native.entries import abi_parts, call_entry, loop_entry
 from ..native.spelling import FAILURE_KINDS, mangle
-from ..native.wrapper import PYTHON_HANDLER_SYMBOL, SET_HANDLER_SYMBOL
+from ..native.wrapper import PACKED_BYTES, PYTHON_HANDLER_SYMBOL, SET_HANDLER_SYMBOL, packed_symbol
 from .assembly import slot_label
 from .elf import Interface
 from .intrinsics import CALL_POINTER, AddressOf, CallC, Text
@@ -30,7 +30,8 @@ _EXCEPTIONS = [f"PyExc_{exception.__name__}" for exception in FAILURE_EXCEPTIONS
 # Weak, so that plain C programs link too.
 _PYTHON = frozenset({"PyGILState_Ensure", "PyGILState_Release", "PyErr_SetString", *_EXCEPTIONS})
 _STANDARD_ERROR = const(I32, 2)
-_DATA, _SHAPE, _STRIDES, _OFFSET_BYTES = 0, 16, 24, 32  # the fields of `__pp_array`
+# The fields of `__pp_array`, and its size. NumPy's own array has its data, shape and strides in the same places.
+_DATA, _SHAPE, _STRIDES, _OFFSET_BYTES, _ARRAY_BYTES = 0, 16, 24, 32, 40
 
 
 class _Build(NamedTuple):
@@ -55,6 +56,8 @@ def add_exports(module: Module, platform: Platform, debug: bool) -> tuple[Module
     build = _Build(return_statuses(module, status_of), failing_functions(module), platform, debug)
     public = {each.symbol: _call_wrapper(each, build) for each in module.callable_exports}
     public |= {each.loop_symbol: _loop_wrapper(each, build) for each in module.exports if each.layout}
+    for export in (each for each in module.exports if not each.layout):
+        public[packed_symbol(export)] = _packed_wrapper(export, public[export.symbol], platform)
     if debug:
         public |= {SET_HANDLER_SYMBOL: _set_handler(), PYTHON_HANDLER_SYMBOL: _raise_in_python()}
     added = [*public.values(), *([_report(bytes(records))] if build.failing else [])]
@@ -140,6 +143,27 @@ def _call_wrapper(export: Export, build: _Build) -> Function:
         return [_pack(builder, results)] if export.result is COMPLEX64 and build.platform.packs_complex64 else results
 
     return _function(f"{export.name}.public", types, body)
+
+
+def _packed_wrapper(export: Export, public: Function, platform: Platform) -> Function:
+    types, positions = _c_parameters(export.parameters, platform)
+
+    def view(builder: Builder, numpy_array: Operand) -> Operand:
+        array = builder.op("alloc", PTR, attr=_ARRAY_BYTES)
+        for offset in (_DATA, _SHAPE, _STRIDES, _OFFSET_BYTES):
+            field = zero(I64) if offset == _OFFSET_BYTES else _field(builder, PTR, numpy_array, offset)
+            builder.store(builder.offset(array, const(I64, offset)), field)
+        return array
+
+    def body(builder: Builder, packed: Operand) -> Sequence[Operand]:
+        args: list[Operand] = [zero(type_) for type_ in types]
+        for index, (parameter, places) in enumerate(zip(export.parameters, positions, strict=True)):
+            for part, place in enumerate(places):
+                word = _field(builder, types[place], packed, PACKED_BYTES * index + part * types[place].size)
+                args[place] = view(builder, word) if parameter.shape else word
+        return builder.call(public.name, args, public.results)
+
+    return _function(f"{export.name}.packed", (PTR,), body)
 
 
 def _c_parameters(parameters: Sequence[Parameter], platform: Platform) -> tuple[list[Type], list[list[int]]]:
