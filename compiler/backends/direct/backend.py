@@ -11,9 +11,10 @@ from ...ir.nodes import Function, Module
 from ...library import Library
 from ...lowering.legalize import Target, legalize
 from ...options import Options
+from ...passes.cse import share_subexpressions
 from ...passes.loops.branchless import remove_branches
 from ...passes.loops.strength import reduce_strength
-from ...passes.loops.unroll import unroll_loops
+from ...passes.loops.unroll import unroll_straight_loops
 from ...passes.loops.vectorize import version_for_vectors
 from ...passes.widen import widen_integers
 from ...toolchain import missing_tool, run_tool, tool_identity
@@ -86,7 +87,8 @@ class DirectBackend(Backend):
             Pass("vectorize", partial(version_for_vectors, is_wanted=is_wanted), optional=True),
             Pass("strength", reduce_strength, optional=True),
             Pass("branchless", partial(remove_branches, plain_machine=False, selects_floats=True), optional=True),
-            Pass("unroll", unroll_loops, optional=True),
+            Pass("late-cse", share_subexpressions, optional=True),
+            Pass("unroll", unroll_straight_loops, optional=True),
             LATE_HOIST,
         )
 

@@ -116,7 +116,8 @@ class _Walk:
         leaves = [arm.ops[-1].name != "yield" for arm in op.regions]
         inner = exits | {"yield": self.join(op.results)}
         arms = [after, after]
-        for side in (1, 0):
+        # An arm that only hands values on is put first, so that their intervals can end in the other.
+        for side in (0, 1) if len(op.regions[1].ops) == 1 else (1, 0):
             if not (leaves[1 - side] and op.regions[side].ops == (Op("yield"),)):
                 arms[side] = self.region(op.regions[side], inner)
         then, otherwise = arms

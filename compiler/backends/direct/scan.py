@@ -15,7 +15,7 @@ loop's own values need so many registers, and the rest go to the values from out
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from functools import cache
 from typing import NamedTuple
 
@@ -118,18 +118,14 @@ class _Scan:
         if len(arrivals) == 1 and not (loop or block.params):
             return ()
 
-        kept = self.worth_keeping(loop, live) if loop else []
-        wishes = [(value, live.get(value)) for value in kept]
-        wishes += [(param, before.get(arg)) for param, arg in zip(block.params, args, strict=True)]
-        for value, register in wishes:
-            if register is not None and register not in self.holders and register not in self.blocked_for(value):
-                self.assign(value, register)
-        for param in block.params:
-            if param not in self.table and not self.assign_free(param, ()):
+        wishes = {param: before.get(arg) for param, arg in zip(block.params, args, strict=True)}
+        kept = {value: live.get(value) for value in self.worth_keeping(loop, live)} if loop else {}
+        wished = {*wishes.values(), *kept.values()}
+        for param, wish in wishes.items():
+            if not self.grant(param, None if wish in kept.values() else wish, wished) and not self.assign_free(param):
                 self.slots[param] = self.new_slot(param.size)
-        for value in kept:
-            if value not in self.table:
-                self.assign_free(value, self.blocked_for(value))
+        for value, wish in kept.items():
+            self.grant(value, wish, wished)
         for value in live:
             if value not in self.table:
                 self.give_slot(value)
@@ -140,6 +136,14 @@ class _Scan:
         for arrival in arrivals:
             self.resolve(arrival, block)
         return params
+
+    def grant(self, value: Virtual, wish: int | None, wished: Set[int | None]) -> bool:
+        """Give `value` a register that it can keep, if any is free: `wish`, or else one that no other value is in."""
+        blocked = self.blocked_for(value)
+        if wish is not None and wish not in self.holders and wish not in blocked:
+            self.assign(value, wish)
+            return True
+        return self.assign_free(value, blocked | wished) or self.assign_free(value, blocked)
 
     def worth_keeping(self, loop: Loop, live: Table) -> list[Virtual]:
         """The values from outside a loop that should be in registers while it runs, the heaviest first."""
@@ -253,7 +257,7 @@ class _Scan:
                 blocked |= registers
         return blocked
 
-    def assign_free(self, value: Virtual, barred: Collection[int]) -> bool:
+    def assign_free(self, value: Virtual, barred: Collection[int | None] = ()) -> bool:
         """Give `value` the best free register that is not `barred`, and return whether there was one."""
         holders, hint = self.holders, self.intervals.hints.get(value, value)
         free = [each for each in self.registers.allocatable[value.bank] if each not in holders and each not in barred]

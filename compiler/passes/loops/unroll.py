@@ -29,6 +29,15 @@ def unroll_loops(module: Module) -> Module:
     return rewrite_counted_loops(module, _unroll)
 
 
+def unroll_straight_loops(module: Module) -> Module:
+    """Unroll only the loops with no branch in them, for a backend whose `select` is none."""
+
+    def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+        return None if any(op.regions for op in loop.regions[0].ops) else _unroll(builder, loop, frozenset())
+
+    return rewrite_counted_loops(module, rule)
+
+
 def unroll_integer_loops(module: Module) -> Module:
     """Unroll only the tiniest loops that carry integers, since each copy costs a C compiler time."""
 
@@ -41,13 +50,13 @@ def unroll_integer_loops(module: Module) -> Module:
     return rewrite_counted_loops(module, rule)
 
 
-def _unroll(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+def _unroll(builder: Builder, loop: Op, branches: frozenset[str] = frozenset({"if", "select"})) -> Sequence[Operand] | None:
     (body,) = loop.regions
     if loop.attr == COLD or constant_iterations(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST):
         return None
 
     # QBE folds an addition into an address only within one block.
-    steps = {} if holds(body, frozenset({"if", "select"})) else _lone_pointers(loop)
+    steps = {} if holds(body, branches) else _lone_pointers(loop)
 
     def fill(counters: Sequence[Operand], carried: Sequence[Operand]) -> Sequence[Operand]:
         # A machine adds two registers in a load for nothing. So each iteration after the first reaches its element from
