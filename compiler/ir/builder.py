@@ -83,10 +83,10 @@ class Builder:
     def ended(self) -> bool:
         return bool(self.ops) and self.ops[-1].name in TERMINATORS
 
-    def if_(self, condition: Operand, then: Fill, otherwise: Fill = nothing) -> tuple[Value, ...]:
+    def if_(self, condition: Operand, then: Fill, otherwise: Fill = nothing, attr: Any = None) -> tuple[Value, ...]:
         regions = self.region((), then, "yield"), self.region((), otherwise, "yield")
         yielded = next((region.ops[-1].args for region in regions if region.ops[-1].name == "yield"), ())
-        return self.compound("if", (condition,), [operand.type for operand in yielded], *regions)
+        return self.compound("if", (condition,), [operand.type for operand in yielded], *regions, attr=attr)
 
     def exit_if(self, condition: Operand, terminator: str, *args: Operand, attr: Any = None) -> None:
         self.if_(condition, lambda: self.effect(terminator, *args, attr=attr))

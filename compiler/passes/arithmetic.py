@@ -9,7 +9,7 @@ from ..ir.nodes import Function, Module, Op, walk
 from ..ir.rewrite import map_functions, rewrite
 from ..ir.types import BOOL, F32, F64, I32, I64, U32, U64, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, zero
 from .bounds import intervals
-from .loops.shapes import is_power_of_two
+from .loops.shapes import COLD, is_power_of_two
 from .loops.signs import never_negative
 
 _HIGHEST_POWER = 64
@@ -129,7 +129,7 @@ def _truncate(builder: Builder, value: Operand, type_: Type) -> Operand:
         least = builder.select(binary("eq", value, value), least, zero(type_)) if type_.signed else least
         return [builder.select(binary("lt", zero(value.type), value), const(type_, type_.max), least)]
 
-    return builder.if_(is_outside, saturated, lambda: [builder.op("convert", type_, value)])[0]
+    return builder.if_(is_outside, saturated, lambda: [builder.op("convert", type_, value)], COLD)[0]
 
 
 def _round(builder: Builder, value: Operand) -> Operand:
@@ -142,7 +142,7 @@ def _round(builder: Builder, value: Operand) -> Operand:
     def slowly() -> Sequence[Operand]:
         return [_truncate(builder, builder.unary("rint", value), I64)]
 
-    return builder.if_(is_large, slowly, lambda: [builder.op("cast", I64, whole)])[0]
+    return builder.if_(is_large, slowly, lambda: [builder.op("cast", I64, whole)], COLD)[0]
 
 
 def _convert(builder: Builder, value: Operand, type_: Type) -> Operand:
@@ -160,7 +160,7 @@ def _by_variable(builder: Builder, operands: Sequence[Operand], names: Sequence[
         quotient = binary("quot", a, b)
         return [binary("sub", a, binary("mul", quotient, b)) if name == "mod" else quotient for name in names]
 
-    return builder.if_(binary("lt", signs, 0), lambda: [binary(name, a, b) for name in names], plain)
+    return builder.if_(binary("lt", signs, 0), lambda: [binary(name, a, b) for name in names], plain, COLD)
 
 
 def _floor_quotient(builder: Builder, a: Operand, divisor: int, low: int, high: int) -> Operand:

@@ -108,7 +108,7 @@ def _sweep(region: Region, live: set[_Node], innermost_if: Op | None, innermost_
                 regions[0] = Region((*params[: len(params) - len(carried)], *kept(carried, carried)), regions[0].ops)
             results = kept(op.results, op.results)
             if len(results) < len(op.results) or any(a is not b for a, b in zip(regions, op.regions, strict=True)):
-                op = Op(op.name, args, results, None, tuple(regions))
+                op = Op(op.name, args, results, op.attr, tuple(regions))
         elif op.name in ("yield", "break", "continue"):
             args = kept(op.args, _receivers(op, innermost_if, innermost_loop))
             op = op if len(args) == len(op.args) else Op(op.name, args)

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from ..ir.builder import Builder
 from ..ir.nodes import Function, Module, Op, Region, callees, reachable, walk
-from ..ir.rewrite import copy_ops, rewrite
+from ..ir.rewrite import copy_ops, map_functions, rewrite
 from ..ir.types import Operand, Type, Value
 from .dce import drop_unreachable_functions
 
 # In operations. Both are bounded so that the module grows in proportion to its size.
 _SMALL = 24
 _LARGEST_MOVED = 300
+_DEEPEST_UNFOLDING = 3
 
 
 def inline_calls(module: Module) -> Module:
@@ -28,6 +29,25 @@ def inline_calls(module: Module) -> Module:
             if ops and ops[-1].name == "yield" and name not in callees(function):
                 bodies[name] = Region(function.params, ops)
     return drop_unreachable_functions(replace(module, functions=functions))
+
+
+def unfold_recursion(module: Module) -> Module:
+    """Inline a small function into itself. Most calls are near the leaves, and those are the ones that go."""
+    return map_functions(module, _unfold)
+
+
+def _unfold(function: Function) -> Function:
+    sites = callees(function).count(function.name)
+    if not sites or not (ops := single_exit(function.body.ops, function.results)) or ops[-1].name != "yield":
+        return function
+    body = Region(function.params, ops)
+    size, copies = sum(1 for _ in walk(body)), 1
+    for depth in range(1, _DEEPEST_UNFOLDING + 1):
+        copies += sites**depth
+        if copies * size > _LARGEST_MOVED:
+            break
+        function = _inline_into(function, {function.name: body})
+    return function
 
 
 def _inline_into(function: Function, bodies: dict[str, Region]) -> Function:

@@ -12,8 +12,10 @@ from ...library import Library
 from ...lowering.legalize import Target, legalize
 from ...options import Options
 from ...passes.cse import share_subexpressions
+from ...passes.inline import unfold_recursion
 from ...passes.loops.branchless import remove_branches
 from ...passes.loops.strength import reduce_strength
+from ...passes.loops.unguard import branch_for_index_guards
 from ...passes.loops.unroll import unroll_straight_loops
 from ...passes.loops.vectorize import version_for_vectors
 from ...passes.widen import widen_integers
@@ -83,14 +85,18 @@ class DirectBackend(Backend):
             return machine_for(options).can_vectorize(widen_integers(module).functions[version.name])
 
         return (
+            Pass("unfold", unfold_recursion, optional=True),
             *shared_loop_passes(plain_machine=True),
             Pass("vectorize", partial(version_for_vectors, is_wanted=is_wanted), optional=True),
             Pass("strength", reduce_strength, optional=True),
-            Pass("branchless", partial(remove_branches, plain_machine=False, selects_floats=True), optional=True),
+            Pass("branchless", partial(remove_branches, plain_machine=False, has_select=True), optional=True),
             Pass("late-cse", share_subexpressions, optional=True),
             Pass("unroll", unroll_straight_loops, optional=True),
             LATE_HOIST,
         )
+
+    def late_passes(self, options: Options) -> tuple[Pass, ...]:
+        return (Pass("cold-guards", branch_for_index_guards, optional=True),)
 
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
         if options.external_assembler:

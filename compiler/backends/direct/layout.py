@@ -1,8 +1,8 @@
 """From allocated blocks to a list of instructions: the frame, the order of the blocks, and the jumps between them.
 
 The order is that of the source, with three changes that let a loop take one jump an iteration. A block that only
-jumps is bypassed. A block that leaves a loop is put after the loop. And a jump back to a short test is replaced by a
-copy of the test.
+jumps is bypassed. A block that leaves a loop is put after the loop, and a cold one at the end. And a jump back to a
+short test is replaced by a copy of the test.
 """
 
 from collections.abc import Sequence
@@ -28,9 +28,10 @@ def lay_out(allocation: Allocation, label: str, machine: Machine) -> list[Item]:
         if not code[block] and len(block.successors) == 1 and not block.loop_end:
             targets[block] = targets[block.successors[0]]
     order = [block for block in _exits_after_loops(blocks) if targets[block] is block]
+    order.sort(key=lambda block: block.is_cold)
 
     def is_copied(header: Block) -> bool:
-        return len(header.successors) == 2 and len(code[header]) <= _LONGEST_COPIED
+        return bool(header.loop_end) and len(header.successors) == 2 and len(code[header]) <= _LONGEST_COPIED
 
     places = {block: place for place, block in enumerate(order)}
     jumps: dict[Block, list[Instruction]] = {}
@@ -47,7 +48,7 @@ def lay_out(allocation: Allocation, label: str, machine: Machine) -> list[Item]:
         if ways and ways[-1] is not following:
             tail.append(machine.jump(labels[ways[-1]]))
         jumps[block] = tail
-        loop_tops.update([each for each in ways if places[each] <= places[block]])
+        loop_tops.update([each for each in ways if places[each] <= places[block] and not block.is_cold])
 
     innermost = _innermost(order, loop_tops)
     items: list[Item] = [Align(_FUNCTION_ALIGNMENT), Label(label), *frame.prologue]

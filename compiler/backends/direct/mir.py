@@ -80,6 +80,7 @@ class Block:
     condition: str = ""  # of a branch: the machine's name for the flags on which it goes to the first successor
     depth: int = 0  # the number of loops round it
     loop_end: "Block | None" = None  # of a loop's header: the last block that jumps back to it
+    is_cold: bool = False  # it seldom runs
 
 
 class Procedure(NamedTuple):

@@ -48,6 +48,7 @@ class _Exit(NamedTuple):
     table: Table
     args: Sequence[Virtual]
     steps: list[Placed | Move]
+    is_cold: bool
 
 
 def allocate(procedure: Procedure, intervals: Intervals, registers: Registers) -> Allocation:
@@ -90,7 +91,7 @@ class _Scan:
         for op in block.ops:
             self.here += 1
             self.instruction(op)
-        leaving = _Exit(self.table, block.args, self.steps)
+        leaving = _Exit(self.table, block.args, self.steps, block.is_cold)
         for successor in block.successors:
             if successor in self.entries:
                 self.resolve(leaving, successor)
@@ -109,7 +110,7 @@ class _Scan:
         """Choose the table that the block starts with, and return the locations of its parameters."""
         if not arrivals:
             return ()
-        before, args, _ = max(arrivals, key=lambda each: len(each.table))
+        before, args, *_ = max(arrivals, key=lambda each: (not each.is_cold, len(each.table)))
         positions, ends, here = self.positions, self.ends, self.here
         live = {value: register for value, register in before.items() if ends[value] > here}
         loop = self.intervals.loops.get(block)

@@ -180,12 +180,9 @@ class Selector(ABC):
         is_foldable = op and op.name == name and operand not in self.virtuals and self.homes[operand] is self.loop
         return op.args if op and is_foldable else ()
 
-    def is_foldable_load(self, operand: Operand) -> bool:
-        return (
-            operand in self.loads
-            and self.use_counts[operand] == 1
-            and self.made[operand].attr.size == operand.type.size
-        )
+    def is_sole_use_of_load(self, operand: Operand) -> bool:
+        """Whether the instruction at hand may do the load that gives `operand`."""
+        return operand in self.loads and self.use_counts[operand] == 1
 
     def comparison(self, condition: Operand) -> Op | None:
         """The comparison that made a bool, if it is in this loop. To repeat it costs no more than to test the bool."""

@@ -23,11 +23,11 @@ _CHOICES = frozenset({"if", "select"})
 
 
 def remove_branches(
-    module: Module, plain_machine: bool, short_circuits: bool = False, selects_floats: bool = False
+    module: Module, plain_machine: bool, short_circuits: bool = False, has_select: bool = False
 ) -> Module:
     """A C compiler picks between integers well enough, but between floats it mostly branches.
 
-    With `short_circuits`, a predictable branch on an `and` or an `or` becomes two jumps. With `selects_floats`, the
+    With `short_circuits`, a predictable branch on an `and` or an `or` becomes two jumps. With `has_select`, the
     backend never branches for a `select`, even between floats.
     """
 
@@ -38,7 +38,7 @@ def remove_branches(
         names = {op.name for op in walk(body)}
         if not names.isdisjoint(LOOPS) or names.isdisjoint(_CHOICES):
             return None
-        body = _Converter(loop, builder, plain_machine, short_circuits, selects_floats).region(body)
+        body = _Converter(loop, builder, plain_machine, short_circuits, has_select).region(body)
         return builder.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
 
     def convert(function: Function) -> Function:
@@ -76,11 +76,9 @@ def _pairs(choice: Op) -> list[tuple[Operand, ...]]:
 
 
 class _Converter:
-    def __init__(
-        self, loop: Op, before: Builder, plain_machine: bool, short_circuits: bool, selects_floats: bool
-    ) -> None:
+    def __init__(self, loop: Op, before: Builder, plain_machine: bool, short_circuits: bool, has_select: bool) -> None:
         (body,), self.before = loop.regions, before
-        self.plain_machine, self.short_circuits, self.selects_floats = plain_machine, short_circuits, selects_floats
+        self.plain_machine, self.short_circuits, self.has_select = plain_machine, short_circuits, has_select
         ops = list(walk(body))
         self.made: dict[Operand, Op] = {op.results[0]: op for op in ops if len(op.results) == 1}
         self.replaced: dict[Operand, Operand] = {}
@@ -191,13 +189,17 @@ class _Converter:
 
     def delays_next_iteration(self, select: Op) -> bool:
         """Whether each iteration would wait for the last one's mask, or for its load, as in `x[i] > x[best]`."""
-        is_masked = self.selects_floats and select.results[0].type.is_float and select.results[0] in self.chained
+        is_masked = self.has_select and select.results[0].type.is_float and select.results[0] in self.chained
         return is_masked or (select.args[0] in self.chased and self.is_running_extreme(select))
 
     def pick(self, builder: Builder, condition: Operand, a: Operand, b: Operand, is_chained: bool) -> Operand:
         if a.type.is_float and is_chained and (term := self.term(a, b)):
             # Adding -0.0 leaves every float as it was, a zero of either sign too, and keeps the mask out of the chain.
             return builder.binary("add", b, self.pick(builder, condition, term, const(a.type, -0.0), False))
-        if self.selects_floats if a.type.is_float else not (self.plain_machine or self.term(a, b)):
+        if self.has_select:
+            needs_mask = a.type.is_integer and type(self.term(a, b)) is Const  # a count can add the test itself
+        else:
+            needs_mask = self.plain_machine or a.type.is_float or self.term(a, b)
+        if not needs_mask:
             return builder.select(condition, a, b)
         return Picker(builder, self.source, is_chained or not self.plain_machine).pick(condition, a, b)

@@ -12,7 +12,8 @@ from ...ir.types import I64, TRUE, U64, Const, Operand, const, zero
 LOOPS = frozenset({"for", "loop"})
 # Each is a call, or may become one, beside which a loop's own overhead is nothing. This is about cost, not safety.
 CALLS = frozenset({"call", "math", "pow", "fmod", "to_half", "from_half"})
-COLD = "cold"  # the attribute of a `for` that is only a fallback, and is not worth more code
+# The attribute of a `for` that is only a fallback, and is not worth more code; or of an `if` that is seldom true.
+COLD = "cold"
 PREDICTABLE = "predictable"  # the attribute of an `and` or `or` that only a branch uses, and the data does not sway
 # No run makes this many iterations of one loop, so a sum of a few counters does not overflow.
 MOST_ITERATIONS = 1 << 58

@@ -25,6 +25,11 @@ def drop_index_guards(module: Module) -> Module:
     return map_functions(module, _drop)
 
 
+def branch_for_index_guards(module: Module) -> Module:
+    """Make a cold branch of each guard left in a loop: an address need not wait for a test that is predicted."""
+    return map_functions(module, _branch)
+
+
 def _guards(ops: Iterable[Op]) -> dict[Operand, Operand]:
     """The index of each `index + extent if index < 0 else index`, by its result."""
     made: dict[Operand, tuple[str, Operand]] = {}
@@ -51,6 +56,24 @@ def _drop(function: Function) -> Function:
         return op.args[2:] if op.results[0] in idle else None
 
     return rewrite(function, rule, frozenset({"select", "for"}))
+
+
+def _branch(function: Function) -> Function:
+    if function.vector or "select" not in function.operation_names:
+        return function
+    ops = [op for top in function.body.ops for region in top.regions for op in walk(region)]
+    indices = _guards(ops).keys() & {op.args[0] for op in ops if op.name == "mul"}  # by a stride
+    extents: dict[Operand, Operand] = {}
+
+    def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
+        if op.name == "add":
+            extents[op.results[0]] = op.args[1]
+        if op.results[0] not in indices:
+            return None
+        test, from_end, index = op.args
+        return builder.if_(test, lambda: [builder.binary("add", index, extents[from_end])], lambda: [index], COLD)
+
+    return rewrite(function, rule, frozenset({"add", "select"})) if indices else function
 
 
 def _split(builder: Builder, loop: Op) -> Sequence[Operand] | None:

@@ -30,10 +30,11 @@ def unroll_loops(module: Module) -> Module:
 
 
 def unroll_straight_loops(module: Module) -> Module:
-    """Unroll only the loops with no branch in them, for a backend whose `select` is none."""
+    """Unroll only the loops with no branch in them but a cold one, for a backend whose `select` is none."""
 
     def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
-        return None if any(op.regions for op in loop.regions[0].ops) else _unroll(builder, loop, frozenset())
+        branches = any(op.regions and op.attr != COLD for op in loop.regions[0].ops)
+        return None if branches else _unroll(builder, loop, frozenset())
 
     return rewrite_counted_loops(module, rule)
 
@@ -50,7 +51,9 @@ def unroll_integer_loops(module: Module) -> Module:
     return rewrite_counted_loops(module, rule)
 
 
-def _unroll(builder: Builder, loop: Op, branches: frozenset[str] = frozenset({"if", "select"})) -> Sequence[Operand] | None:
+def _unroll(
+    builder: Builder, loop: Op, branches: frozenset[str] = frozenset({"if", "select"})
+) -> Sequence[Operand] | None:
     (body,) = loop.regions
     if loop.attr == COLD or constant_iterations(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST):
         return None

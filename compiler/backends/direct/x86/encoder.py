@@ -63,7 +63,8 @@ def _form(row: Row) -> _Form:
     rm = next((index for index in fields if "m" in kinds[index]), fields[-1] if fields else None)
     if rm is not None:
         fields.remove(rm)
-    reg, vvvv, fourth, *_ = (*[None] * (digit is not None), *sorted(fields), None, None, None)
+    fields.sort(reverse=rm == 0)  # in a store, `reg` is the last operand and `vvvv` the middle one
+    reg, vvvv, fourth, *_ = (*[None] * (digit is not None), *fields, None, None, None)
     return _Form(
         is_vex="VEX" in words,
         length=int("L" in words),

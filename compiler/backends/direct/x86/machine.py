@@ -20,6 +20,8 @@ from .rows import RAX, RBX, RCX, RSP, XMM0
 from .scalars import SELECTION
 from .selector import HAS_VECTORS, REGISTERS, X86Selector, negate
 
+_PAGE = 4096
+
 
 @cache
 def x86_machine(has_avx2: bool) -> Machine:
@@ -59,7 +61,10 @@ def _frame(allocation: Allocation) -> Frame:
     prologue = [Instruction("push r64", (each,)) for each in saved]
     epilogue = [Instruction("pop r64", (each,)) for each in reversed(saved)]
     if size:
-        prologue.append(Instruction("sub rm64,imm", (RSP, size)))
+        # A large frame touches each page in turn, so that it cannot step over the guard page at the stack's end.
+        pages, rest = divmod(size, _PAGE)
+        prologue += [Instruction("sub rm64,imm", (RSP, _PAGE)), Instruction("test rm32,r32", (Mem(RSP), RAX))] * pages
+        prologue.append(Instruction("sub rm64,imm", (RSP, rest)))
         epilogue.insert(0, Instruction("add rm64,imm", (RSP, size)))
     starts = {"outgoing": 0, "spill": spill, "local": local, "incoming": size + above}
     return Frame(prologue, [*epilogue, Instruction("ret")], starts)

@@ -5,18 +5,17 @@ A loop with an operation that has no row here stays scalar. That is so of every 
 
 from functools import cache
 
-from ....ir.types import F32, F64, FLOATS, I32, I64, NARROW, U32, U64, WIDE_INTEGERS, Const, Type
+from ....ir.types import F32, F64, FLOATS, I32, I64, NARROW, U32, U64, WIDE_INTEGERS, Const, Operand, Type
 from ....passes.widen import WIDER
 from ..assembly import Mem
 from ..mir import Virtual
-from ..selection import AS_IS, COUNT, LAST_USE, REGISTER, Kind, Rows, Rule, rule
+from ..selection import AS_IS, COUNT, LAST_USE, REGISTER, Kind, Rows, Rule, rule, signed
 from ..vectors import Lanes, lanes_of
 from .floats import PREDICATES, compare, float_rows, instruction, number, select, suffix
 from .selector import ADDRESS, EITHER, MEMORY, X86Selector, register_bytes
 
 _ROUNDINGS = {"rint": 8, "floor": 9, "ceil": 10, "trunc": 11}  # the immediate of `vroundpd`
 _LETTERS = {1: "b", 2: "w", 4: "d", 8: "q"}
-_HALF = Kind(lambda _, operand: type(operand) is Const and operand.bits <= U32.max, X86Selector.memory)
 
 new, emit = X86Selector.new, X86Selector.emit
 
@@ -52,6 +51,25 @@ def _round(s: X86Selector, mode: int, type_: Lanes, value: Virtual | Mem) -> Vir
 # Integers
 
 
+@cache
+def _within(half: Type) -> Kind:
+    """A 64-bit constant that would fit `half`."""
+    return Kind(lambda _, each: type(each) is Const and half.min <= signed(each) <= half.max, X86Selector.memory)
+
+
+@cache
+def _extended(half: Type) -> Kind:
+    """A vector of 64-bit integers that were converted from `half`."""
+
+    def fits(s: X86Selector, operand: Operand) -> bool:
+        op = s.made.get(operand)
+        return (
+            op is not None and op.name == "convert" and (op.args[0].type.kind, op.args[0].type.bits) == (half.kind, 32)
+        )
+
+    return Kind(fits, X86Selector.register)
+
+
 def _commutative(mnemonic: str, type_: Lanes) -> tuple[Rule, ...]:
     forms = ((REGISTER, MEMORY), (LAST_USE, REGISTER), (REGISTER, REGISTER))
     return tuple(rule(kinds, instruction, mnemonic, type_) for kinds in forms)
@@ -65,7 +83,11 @@ def _integer_rows(type_: Lanes, is_avx: bool) -> Rows:
     rows["select", type_] = (rule((AS_IS, AS_IS, AS_IS), select, type_),)
     if is_wide:
         rows["mul", type_] = (
-            rule((REGISTER, _HALF), _multiply_by_half, type_),
+            rule((_extended(U32), _within(U32)), instruction, "pmuludq", type_),
+            rule((_extended(U32), _extended(U32)), instruction, "pmuludq", type_),
+            *[rule((_extended(I32), _within(I32)), instruction, "pmuldq", type_)] * is_avx,
+            *[rule((_extended(I32), _extended(I32)), instruction, "pmuldq", type_)] * is_avx,
+            rule((REGISTER, _within(U32)), _multiply_by_half, type_),
             rule((REGISTER, REGISTER), _multiply_wide, type_),
         )
     elif is_avx:

@@ -1,5 +1,6 @@
 """The x86-64 rules for each operation on scalars. They need nothing newer than SSE2."""
 
+from ....ir.nodes import Op
 from ....ir.types import BOOL, F32, F64, FLOATS, I32, I64, NARROW, PTR, U32, U64, WIDE_INTEGERS, Const, Operand, Type
 from ....passes.widen import WIDER
 from ..assembly import Mem
@@ -19,6 +20,10 @@ SCALED = Kind(lambda s, operand: s.scaled(operand)[1] in (2, 4, 8), X86Selector.
 # `x & constant`, as the two.
 MASKED = Kind(
     lambda s, operand: any(map(s.is_immediate, s.source(operand, "and")[1:])), lambda s, each: s.source(each, "and")
+)
+# A load of 8 or 16 bits, as the operation.
+SHORT = Kind(
+    lambda s, operand: s.is_sole_use_of_load(operand) and s.made[operand].attr in NARROW, lambda s, each: s.made[each]
 )
 
 
@@ -200,8 +205,8 @@ def _float_to_u64(s: X86Selector, type_: Type, value: Virtual) -> Virtual:
 def _conversion_rows() -> Rows:
     rows: Rows = {}
     for type_ in (I64, U64):
-        rows["convert.i32", type_] = (rule((EITHER,), new, "movsxd r64,rm32"),)
-        rows["convert.u32", type_] = (rule((EITHER,), new, "mov r32,rm32"),)
+        rows["convert.i32", type_] = (rule((SHORT,), _load_extended), rule((EITHER,), new, "movsxd r64,rm32"))
+        rows["convert.u32", type_] = (rule((SHORT,), _load_extended), rule((EITHER,), new, "mov r32,rm32"))
         rows["convert.bool", type_] = (
             rule((COMPARED,), X86Selector.materialize),
             rule((REGISTER,), new, "mov r32,rm32"),
@@ -225,8 +230,12 @@ def _conversion_rows() -> Rows:
     return rows
 
 
-def _extension(narrow: Type) -> str:
-    return f"mov{'s' if narrow.signed else 'z'}x r32,rm{narrow.bits}"
+def _extension(narrow: Type, n: int = 32) -> str:
+    return f"mov{'s' if narrow.signed else 'z'}x r{n},rm{narrow.bits}"
+
+
+def _load_extended(s: X86Selector, load: Op) -> Virtual:
+    return s.new(_extension(load.attr, 64), s.memory_at(load.args[0]))
 
 
 # Memory

@@ -118,8 +118,9 @@ class X86Selector(Selector):
         if type(operand) is Const:
             return not self.is_immediate(operand)
         # An SSE instruction would fault on an unaligned vector.
-        may_fold = self.vector_bytes == 32 or not isinstance(operand.type, Lanes)
-        return may_fold and self.is_foldable_load(operand) and operand.type.bits >= 32
+        if not self.is_sole_use_of_load(operand) or (self.vector_bytes == 16 and isinstance(operand.type, Lanes)):
+            return False
+        return self.made[operand].attr.size == operand.type.size >= 4
 
     def memory(self, operand: Operand) -> Mem:
         if type(operand) is Const:
