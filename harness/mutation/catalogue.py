@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from ...compiler.backends import BACKEND_NAMES
 from ..errors import BadInput
 from .edits import Edit, written_mutants
 from .rows import RowMutant, derived_mutants
@@ -39,7 +40,12 @@ def survivor_notes() -> dict[str, SurvivorNote]:
 
 
 def named(mutants: Sequence[Mutant], patterns: Sequence[str]) -> list[Mutant]:
-    """Returns the mutants whose name or group fits one of the patterns, or all if there is no pattern."""
+    """Returns the mutants whose name or group fits one of the patterns.
+
+    With no pattern it is all but those of variants, such as `direct:arm64`, which need tools of their own.
+    """
+    if not patterns:
+        return [mutant for mutant in mutants if mutant.target in BACKEND_NAMES]
 
     def fits(mutant: Mutant, pattern: str) -> bool:
         return fnmatchcase(mutant.name, pattern) or fnmatchcase(mutant.group, pattern)
@@ -47,7 +53,7 @@ def named(mutants: Sequence[Mutant], patterns: Sequence[str]) -> list[Mutant]:
     for pattern in patterns:
         if not any(fits(mutant, pattern) for mutant in mutants):
             raise BadInput(f"no mutant is named {pattern!r}: `samebits score --list` shows them")
-    return [mutant for mutant in mutants if not patterns or any(fits(mutant, pattern) for pattern in patterns)]
+    return [mutant for mutant in mutants if any(fits(mutant, pattern) for pattern in patterns)]
 
 
 def sampled(mutants: Sequence[Mutant], count: int, seed: int) -> list[Mutant]:

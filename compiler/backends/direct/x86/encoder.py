@@ -93,7 +93,7 @@ def _numbers(kind: str, immediate_size: int, is_wide: bool) -> range | None:
 
 
 def _checked(instruction: Instruction) -> tuple[Row, _Form]:
-    """The instruction's row, or a shorter one that does the same. Raises unless the operands are of its kinds."""
+    """The instruction's row and form. Raises unless the operands are of its kinds."""
     name, operands = instruction
     if (row := ROWS.get(name)) is None:
         raise EncodingError(f"x86-64 has no row {name!r}")
@@ -247,8 +247,7 @@ def register_name(register: int, kind: str = "") -> str:
 
 
 def spell(instruction: Instruction) -> str:
-    """The instruction in Intel's syntax."""
-    instruction = _shortest(instruction)
+    """The instruction in Intel's syntax. The choice among its encodings is left to the assembler."""
     row, _ = _checked(instruction)
     mnemonic, _, kinds = row.name.partition(" ")
     given = iter(zip(instruction.operands, row.operands, strict=True))

@@ -76,6 +76,8 @@ def equivalent(instruction):
         return "a shift by 1 has an opcode of its own"
     if re.match(r"mov rm(8|16|32),imm", name) and isinstance(operands[0], int):
         return "the register can be added to the opcode"
+    if name == "mov r64,imm" and 0 <= operands[1] < 2**32:
+        return "to write 32 bits clears the rest"
     if re.match("v?movq", name) and any(isinstance(each, Mem) for each in operands):
         return "64 bits of memory have an opcode of their own"
     return None
@@ -93,10 +95,12 @@ def test_the_assembler_gives_the_same_bytes_or_a_listed_equivalent(gnu_as):
         if ours.ljust(16, b"\0") != expected:
             reasons.add(equivalent(instruction))
             readings = {next(DECODER.disasm_lite(code, 0))[2:] for code in (ours, expected)}
+            if instruction.row == "mov r64,imm":
+                readings = {(name, re.sub(r"^e|^r|d(?=,)", "", operands)) for name, operands in readings}
             if not equivalent(instruction) or len(readings) > 1:
                 wrong.append((ENCODER.spell(instruction), ours.hex(), expected.hex()))
     assert wrong[:20] == []
-    assert len(reasons) == 4
+    assert len(reasons) == 5
 
 
 def number(decoded, register):
