@@ -89,11 +89,11 @@ def _link_program(module: Module, files: Mapping[str, bytes], program: Path, opt
     library = backend.build(module, files, folder, options)
     (folder / "dispatch.c").write_text(PUBLIC_PRELUDE + prototypes(module.exports) + dispatch, encoding="utf-8")
     inputs = [str(HOST_SOURCE), "dispatch.c", str(library)]
-    run_tool(options.tools.cc, ["-O0", *_loader_flags(options, folder), *inputs, "-o", program.name, "-lm"], folder)
+    run_tool(options.tools.cc, ["-O0", *loader_flags(options, folder), *inputs, "-o", program.name, "-lm"], folder)
     return program
 
 
-def _loader_flags(options: Options, folder: Path) -> list[str]:
+def loader_flags(options: Options, folder: Path) -> list[str]:
     """Returns flags with which a program uses the dynamic loader and the libc that came with the cross compiler."""
     libraries = Path(run_tool(options.tools.cc, ["-print-file-name=libc.so.6"], folder).strip()).resolve().parent
     loaders = [f"-Wl,-dynamic-linker,{each}" for each in libraries.glob("ld-linux*.so*")]

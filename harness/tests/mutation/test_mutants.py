@@ -1,15 +1,16 @@
 import ast
 import math
 import os
+from importlib import import_module
 
 import pytest
 from samebits.compiler import driver
-from samebits.compiler.backends import BACKEND_NAMES, get_backend
+from samebits.compiler.backends import BACKEND_NAMES
 from samebits.compiler.ir.evaluate import evaluate
 from samebits.compiler.ir.types import BOOL, F64, I32, I64, PTR, const
 from samebits.compiler.options import Options
 from samebits.generators.edges import edge_values
-from samebits.harness.mutation.catalogue import all_mutants, sampled, survivor_notes
+from samebits.harness.mutation.catalogue import all_mutants, named, sampled, survivor_notes
 from samebits.harness.mutation.edits import Edit, StaleMutant, written_mutants
 from samebits.harness.mutation.rows import derived_mutants, neighbour, second_type
 from samebits.harness.mutation.running import MutantJudge, target_named
@@ -38,7 +39,7 @@ def emitted(judge):
 def test_the_written_mutants_cover_every_stage():
     optional = {each.name.removeprefix("late-") for each in driver.pipeline(Options("qbe")) if each.optional}
     stages = {"front end", *(f"pass {name}" for name in (*optional, "legalize", "widen"))}
-    stages |= {f"{name} emitter" for name in BACKEND_NAMES}
+    stages |= {mutant.stage for mutant in derived_mutants()} | {"direct allocation", "direct encoding"}
     assert len(written_mutants()) >= 60
     assert {mutant.stage for mutant in written_mutants()} >= stages
 
@@ -79,10 +80,10 @@ def test_a_mutant_that_no_longer_fits_says_so(file, old):
 
 
 def test_every_row_of_every_table_has_a_mutant():
-    for backend in BACKEND_NAMES:
-        package = type(get_backend(backend)).__module__.rpartition(".")[0]
-        table = __import__(f"{package}.selection", fromlist=["SELECTION"]).SELECTION
-        mutants = [mutant for mutant in derived_mutants() if mutant.target == backend]
+    modules = {name: f"{name}.selection" for name in BACKEND_NAMES}
+    for target, module in (modules | {"direct": "direct.x86.scalars", "direct:arm64": "direct.arm64.scalars"}).items():
+        table = import_module(f"samebits.compiler.backends.{module}").SELECTION
+        mutants = [mutant for mutant in derived_mutants() if mutant.target == target]
         assert [mutant.key for mutant in mutants] == list(table)
         assert all(mutant.wrong != table[mutant.key] for mutant in mutants)
     assert len(MUTANTS) == len(all_mutants())
@@ -105,7 +106,7 @@ def test_the_neighbour_is_the_next_row_that_differs_and_is_most_alike():
     assert neighbour(table, ("lt", I32)) == ("xor", I32)
 
 
-@pytest.mark.parametrize("target", ["c", "qbe"])
+@pytest.mark.parametrize("target", ["c", "qbe", "direct"])
 def test_a_kernel_that_is_passed_over_would_have_had_the_same_code(target):
     options = Options(target)
     lowered = driver.lower(driver.analyze_text(SOURCE), options)
@@ -125,6 +126,11 @@ def test_a_sample_is_fixed_by_its_seed_and_grows_by_adding():
     mutants = all_mutants()
     assert len(sampled(mutants, 5, 1)) == 5
     assert set(sampled(mutants, 5, 1)) < set(sampled(mutants, 20, 1)) != set(sampled(mutants, 20, 2))
+
+
+def test_the_mutants_of_another_machine_run_only_when_they_are_named():
+    assert {mutant.target for mutant in named(all_mutants(), [])} == set(BACKEND_NAMES)
+    assert {mutant.target for mutant in named(all_mutants(), ["direct-arm64-table"])} == {"direct:arm64"}
 
 
 def test_every_note_is_about_a_mutant():

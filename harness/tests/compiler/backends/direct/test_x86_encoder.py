@@ -96,7 +96,7 @@ def test_the_assembler_gives_the_same_bytes_or_a_listed_equivalent(gnu_as):
             reasons.add(equivalent(instruction))
             readings = {next(DECODER.disasm_lite(code, 0))[2:] for code in (ours, expected)}
             if instruction.row == "mov r64,imm":
-                readings = {(name, re.sub(r"^e|^r|d(?=,)", "", operands)) for name, operands in readings}
+                readings = {(name[:3], re.sub(r"^e|^r|d(?=,)", "", operands)) for name, operands in readings}
             if not equivalent(instruction) or len(readings) > 1:
                 wrong.append((ENCODER.spell(instruction), ours.hex(), expected.hex()))
     assert wrong[:20] == []
