@@ -16,7 +16,7 @@ class Mem(NamedTuple):
 
     base: int | None = None
     disp: int = 0
-    index: int | None = None
+    index: int | None = None  # pyright: ignore[reportIncompatibleMethodOverride] - no one searches a Mem
     scale: int = 1
     label: str | None = None
 

@@ -110,7 +110,7 @@ class DirectBackend(Backend):
         if stage == ASSEMBLY:
             items, interface = generate(module, machine, options)
             return write_listing(items, machine.encoder, interface)
-        generate(module, machine, options, lambda *function: texts.append(dump_function(stage, *function, machine)))
+        generate(module, machine, options, lambda *both: texts.append(dump_function(stage, both[0], both[1], machine)))
         return "\n".join(texts)
 
     def build(self, module: Module, files: Mapping[str, bytes], folder: Path, options: Options) -> Path:

@@ -133,8 +133,9 @@ class Selector(ABC):
     def materialize(self, condition: str) -> Virtual:
         """Make a bool of the flags."""
 
+    @staticmethod
     @abstractmethod
-    def negate(self, condition: str) -> str: ...
+    def negate(condition: str) -> str: ...
 
     @abstractmethod
     def address_of(self, place: Mem | Stack) -> Virtual:

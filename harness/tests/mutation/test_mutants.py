@@ -6,6 +6,7 @@ from importlib import import_module
 import pytest
 from samebits.compiler import driver
 from samebits.compiler.backends import BACKEND_NAMES
+from samebits.compiler.backends.direct.assembly import EncodingError
 from samebits.compiler.ir.evaluate import evaluate
 from samebits.compiler.ir.types import BOOL, F64, I32, I64, PTR, const
 from samebits.compiler.options import Options
@@ -115,7 +116,7 @@ def test_a_kernel_that_is_passed_over_would_have_had_the_same_code(target):
         mutant.apply()
         try:
             changing |= {mutant.key} if driver.emit(lowered, options) != clean else set()
-        except NotImplementedError:
+        except (NotImplementedError, EncodingError):
             changing.add(mutant.key)
         finally:
             mutant.revert()

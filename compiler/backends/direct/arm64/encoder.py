@@ -37,7 +37,7 @@ def _row_of(instruction: Instruction) -> Row:
 def expand(instruction: Instruction) -> list[Instruction]:
     """Instructions of 32 bits each that do what `instruction` does. They may change x17, and no flag."""
     row = _row_of(instruction)
-    match instruction:
+    match instruction.row, instruction.operands:
         case "mov w,imm" | "mov x,imm", (int(register), int(value)):
             return _constant(row.operands[0].kind, register, value)
         case "lea xsp,m", (int(register), Mem(index=None) as place):

@@ -16,9 +16,11 @@ from ..mir import Allocation, Procedure
 from ..vectors import vectorized
 from .encoder import ENCODER, register_name
 from .packed import PACKED
-from .rows import LINK, SP, V0, negate
+from .rows import LINK, SP, V0, ZR, negate
 from .scalars import SELECTION
 from .selector import REGISTERS, VECTOR_BYTES, Arm64Selector
+
+_PAGE = 4096
 
 
 def _select(function: Function, constants: Constants) -> Procedure:
@@ -37,8 +39,11 @@ def _frame(allocation: Allocation) -> Frame:
     places = [(register, Mem(SP, 8 * index)) for index, register in enumerate(saved)]
     saves = [each for register, place in places for each in _move(place, register, 8)]
     restores = [each for register, place in places for each in _move(register, place, 8)]
+    # A large frame touches each page in turn, so that it cannot step over the guard page at the stack's end.
+    pages, remainder = divmod(rest, _PAGE)
+    touches = [*_adjust(-_PAGE), Instruction("ldr x,m", (ZR, Mem(SP)))]
     return Frame(
-        prologue=[*_adjust(-top), *saves, *_adjust(-rest)],
+        prologue=[*_adjust(-top), *saves, *touches * pages, *_adjust(-remainder)],
         epilogue=[*_adjust(rest), *restores, *_adjust(top), Instruction("ret")],
         starts={"outgoing": 0, "spill": spill, "local": local, "incoming": rest + top},
     )
