@@ -7,6 +7,10 @@ from ...ir.types import BOOL, FALSE, TRUE, Const, Operand
 
 _DEEPEST = 6  # how far a condition or a difference is followed
 
+# The least that each value can be, and the least by which the first of a pair exceeds the second.
+_Lows = dict[Operand | tuple[Operand, Operand], int]
+_Undo = list[tuple[Operand | tuple[Operand, Operand], int]]
+
 
 def never_negative(
     function: Function, operands: Mapping[Operand, Operand], lowest: Callable[[Operand], int]
@@ -23,8 +27,8 @@ class _Finder:
         self.made: dict[Operand, Op] = {}
         self.found: set[Operand] = set()
 
-    def visit(self, region: Region, lows: dict[Operand, int]) -> None:
-        learned: list[tuple[Operand, int]] = []
+    def visit(self, region: Region, lows: _Lows) -> None:
+        learned: _Undo = []
         for op in region.ops:
             if op.name == "if":
                 for arm, holds in zip(op.regions, (True, False), strict=True):
@@ -42,7 +46,7 @@ class _Finder:
                     self.found.add(result)
         lows.update(reversed(learned))
 
-    def low(self, value: Operand, lows: dict[Operand, int], depth: int = _DEEPEST) -> int:
+    def low(self, value: Operand, lows: _Lows, depth: int = _DEEPEST) -> int:
         low, op = lows.get(value), self.made.get(value)
         low = self.lowest(value) if low is None else low
         if depth and op and op.name in ("add", "sub") and type(amount := op.args[1]) is Const:
@@ -50,11 +54,11 @@ class _Finder:
             # Taking away cannot wrap if what is left is not negative.
             if change <= 0 <= (left := self.low(op.args[0], lows, depth - 1) + change):
                 return max(low, left)
+        elif depth and op and op.name == "sub" and (gap := lows.get((op.args[0], op.args[1]), -1)) >= 0:
+            return max(low, gap) if self.low(op.args[1], lows, depth - 1) >= 0 else low
         return low
 
-    def assume(
-        self, condition: Operand, holds: bool, lows: dict[Operand, int], depth: int = _DEEPEST
-    ) -> list[tuple[Operand, int]]:
+    def assume(self, condition: Operand, holds: bool, lows: _Lows, depth: int = _DEEPEST) -> _Undo:
         """Raise `lows` by what follows if `condition` has the value `holds`, and return the entries' old values."""
         if not depth or not (op := self.made.get(condition)):
             return []
@@ -70,15 +74,18 @@ class _Finder:
                 parts = op.args[0], taken.args[0]
         return [undo for part in parts for undo in self.assume(part, holds, lows, depth - 1)]
 
-    def compare(self, test: Op, holds: bool, lows: dict[Operand, int]) -> list[tuple[Operand, int]]:
+    def compare(self, test: Op, holds: bool, lows: _Lows) -> _Undo:
+        undo: _Undo = []
         if test.name in ("lt", "le"):
-            bound, value = test.args[:: 1 if holds else -1]
-            old, new = self.low(value, lows), self.low(bound, lows) + ((test.name == "lt") == holds)
+            (bound, value), gap = test.args[:: 1 if holds else -1], int((test.name == "lt") == holds)
+            old, new = self.low(value, lows), self.low(bound, lows) + gap
+            undo.append(((value, bound), lows.get((value, bound), -1)))
+            lows[value, bound] = gap
         else:
             value, bound = test.args
             old = self.low(value, lows)
             new = old + ((test.name == "ne") == holds and type(bound) is Const and bound.value == old)
         if new <= old:
-            return []
+            return undo
         lows[value] = new
-        return [(value, old)]
+        return [*undo, (value, old)]

@@ -1,6 +1,7 @@
 """Drops the tests for a negative index that intervals alone cannot settle.
 
-Some are settled by a branch that the kernel itself has taken, as under `if i > 0`.
+Some are settled by a branch that the kernel itself has taken, as `a[i - 1]` is under `if i > 0`, and `a[i - j]`
+under `if j <= i`.
 
 An index that moves in a line is not negative anywhere if it is not at either end. So the iterations at the start that
 need the tests, which are all of them if that check fails, run in the loop as it was, and the rest in a copy without.

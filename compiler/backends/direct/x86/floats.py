@@ -40,8 +40,9 @@ def float_rows(type_: Type) -> Rows:
         rows[name, type_] = tuple(rule(kinds, instruction, name + end, type_) for kinds in forms)
     for name in ("sub", "div"):
         rows[name, type_] = (rule((REGISTER, EITHER), instruction, name + end, type_),)
-    for name, emit in (("floor", _floor), ("ceil", _ceil), ("trunc", _trunc), ("rint", _rint)):
-        rows[name, type_] = (rule((REGISTER,), _with_sign, emit, type_),)
+    # `trunc` and `rint` always go on to an Int64, to which no vector converts.
+    for name in ("floor", "ceil") if isinstance(type_, Lanes) else ("floor", "ceil", "trunc", "rint"):
+        rows[name, type_] = (rule((REGISTER,), _round, name, type_),)
     return rows | {
         ("neg", type_): (rule((REGISTER,), _masked, "xor", sign, type_),),
         ("abs", type_): (rule((REGISTER,), _masked, "and", sign - 1, type_),),
@@ -61,42 +62,21 @@ def _square_root(s: X86Selector, type_: Type, value: Virtual) -> Virtual:
     return s.new(f"sqrt{suffix(type_)} x,xm", value, value, is_tied=True)
 
 
-# SSE2 cannot round to a whole float. These give all but the sign of a result of zero.
-
-
-def _with_sign(s: X86Selector, emit: object, type_: Type, value: Virtual) -> Virtual:
-    assert callable(emit)
-    sign_bit = 1 << (type_.bits - 1)
+def _round(s: X86Selector, name: str, type_: Type, value: Virtual) -> Virtual:
+    """SSE2 cannot round to a whole float. So round the magnitude to the nearest, and step back if that went too far."""
+    sign_bit, end = 1 << (type_.bits - 1), suffix(type_)
     sign, size = _masked(s, "and", sign_bit, type_, value), _masked(s, "and", sign_bit - 1, type_, value)
-    return bitwise(s, "or", type_, emit(s, type_, value, size, sign), sign)  # pyright: ignore[reportArgumentType]
-
-
-def _rint(s: X86Selector, type_: Type, value: Virtual, size: Virtual, sign: Virtual) -> Virtual:
     # From here up every float is whole, so adding this much to a smaller one rounds its fraction away.
     whole_from = number(s, type_, 2.0**52 if type_.bits == 64 else 2.0**23)
     shift = bitwise(s, "and", type_, compare(s, "lt", type_, size, whole_from), whole_from)
-    return s.op(f"sub{suffix(type_)}", type_, s.op(f"add{suffix(type_)}", type_, size, shift), shift)
-
-
-def _stepped(s: X86Selector, name: str, type_: Type, nearest: Virtual, lower: Virtual, higher: Virtual) -> Virtual:
-    """Emit `nearest` plus or minus 1 where `lower < higher`."""
-    step = bitwise(s, "and", type_, compare(s, "lt", type_, lower, higher), number(s, type_, 1.0))
-    return s.op(name + suffix(type_), type_, nearest, step)
-
-
-def _trunc(s: X86Selector, type_: Type, value: Virtual, size: Virtual, sign: Virtual) -> Virtual:
-    nearest = _rint(s, type_, value, size, sign)
-    return _stepped(s, "sub", type_, nearest, size, nearest)
-
-
-def _floor(s: X86Selector, type_: Type, value: Virtual, size: Virtual, sign: Virtual) -> Virtual:
-    nearest = bitwise(s, "or", type_, _rint(s, type_, value, size, sign), sign)
-    return _stepped(s, "sub", type_, nearest, value, nearest)
-
-
-def _ceil(s: X86Selector, type_: Type, value: Virtual, size: Virtual, sign: Virtual) -> Virtual:
-    nearest = bitwise(s, "or", type_, _rint(s, type_, value, size, sign), sign)
-    return _stepped(s, "add", type_, nearest, nearest, value)
+    result = s.op(f"sub{end}", type_, s.op(f"add{end}", type_, size, shift), shift)
+    if name in ("floor", "ceil"):
+        result = bitwise(s, "or", type_, result, sign)
+    if name != "rint":
+        lower, higher = {"trunc": (size, result), "floor": (value, result), "ceil": (result, value)}[name]
+        step = bitwise(s, "and", type_, compare(s, "lt", type_, lower, higher), number(s, type_, 1.0))
+        result = s.op(f"{'add' if name == 'ceil' else 'sub'}{end}", type_, result, step)
+    return bitwise(s, "or", type_, result, sign)
 
 
 def select(s: X86Selector, type_: Type, condition: Operand, if_true: Operand, if_false: Operand) -> Virtual:

@@ -3,6 +3,7 @@
 A loop with an operation that has no row here stays scalar. That is so of every conversion of a float to 64 bits.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 from ....ir.types import F32, F64, FLOATS, I32, I64, NARROW, U32, U64, WIDE_INTEGERS, Const, Operand, Type
@@ -14,7 +15,7 @@ from ..vectors import Lanes, lanes_of
 from .floats import PREDICATES, compare, float_rows, instruction, number, select, suffix
 from .selector import ADDRESS, EITHER, MEMORY, X86Selector, register_bytes
 
-_ROUNDINGS = {"rint": 8, "floor": 9, "ceil": 10, "trunc": 11}  # the immediate of `vroundpd`
+_ROUNDINGS = {"floor": 9, "ceil": 10}  # the immediate of `vroundpd`
 _LETTERS = {1: "b", 2: "w", 4: "d", 8: "q"}
 
 new, emit = X86Selector.new, X86Selector.emit
@@ -157,8 +158,8 @@ def _narrow(s: X86Selector, narrow: Type, type_: Lanes, value: Virtual) -> Virtu
 def _conversion_rows(types: dict[Type, Lanes], is_avx: bool) -> Rows:
     rows: Rows = {}
 
-    def add(source: Type, result: Type, *emitter: object) -> None:
-        rows[f"convert.{types[source]}", types[result]] = (Rule((REGISTER,), emitter[0], emitter[1:]),)  # pyright: ignore
+    def add(source: Type, result: Type, emitter: Callable[..., Virtual], *settings: object) -> None:
+        rows[f"convert.{types[source]}", types[result]] = (rule((REGISTER,), emitter, *settings),)
 
     add(I32, F32, instruction, "cvtdq2ps", types[F32])
     add(F32, I32, instruction, "cvttps2dq", types[F32])

@@ -99,6 +99,8 @@ def changes(name, backend):
         ("tally", "c", "unroll"),
         ("near", "c", "flatten unguard"),
         ("tiered", "c", "fuse vectorize"),
+        ("tiered", "direct", "fuse vectorize strength branchless"),
+        ("window", "direct", "unguard jam strength unroll cold-guards"),
     ],
 )
 def test_a_pass_fires_on_what_it_is_for(name, backend, passes):
@@ -122,8 +124,8 @@ def test_a_guard_goes_only_where_a_branch_has_settled_it():
 def test_what_a_test_shows_of_a_sign_holds_only_where_it_has_passed(compiled):
     tests = [f"i {comparison} {bound}" for comparison in ("<", "<=", ">", ">=", "==", "!=") for bound in (-1, 0, 1)]
     tests += ["i >= 0 and i != 0", "i < 0 or i == 0", "not 0 < i", "0 <= j < i", "j < i", "j > 0 or i > 0"]
-    tests += ["i > 0 and a[j] > 8", "i < 0 or a[j] > 8", "i - 1 >= 0"]
-    use = "a[i] + 16 * a[i - 1] + 256 * (i // 3) + 4096 * ((i - 1) % 3)"
+    tests += ["i > 0 and a[j] > 8", "i < 0 or a[j] > 8", "i - 1 >= 0", "0 <= j <= i", "j >= 0 and not i < j"]
+    use = "a[i] + 16 * a[i - 1] + 256 * (i // 3) + 4096 * ((i - 1) % 3) + 16384 * ((i - j - 1) // 3)"
     forms = ["if {0}:\n        return {1}\n    return -({1})", "return ({1} if {0} else -({1})) + a[i]"]
     bodies = [form.format(test, use) for test in tests for form in forms]
     text = "".join(f"def f{n}(a: Array[i64], i: i64, j: i64) -> i64:\n    {body}\n" for n, body in enumerate(bodies))
@@ -154,7 +156,8 @@ def test_an_unrolled_stencil_multiplies_no_index():
 @pytest.fixture(scope="module")
 def built():
     module = driver.analyze_text(HEAD + "\n".join(SOURCES.values()))
-    settings = {"c": Options("c"), "qbe": Options("qbe"), "plain": Options("qbe", passes_off=frozenset([ALL]))}
+    settings = {name: Options(name, check_allocation=True) for name in ("c", "qbe", "direct")}
+    settings["plain"] = Options("qbe", passes_off=frozenset([ALL]))
     return {name: driver.load_module(module, options) for name, options in settings.items()}
 
 
@@ -190,7 +193,7 @@ def wrapped(number):
     return (number + 2**63) % 2**64 - 2**63
 
 
-@pytest.mark.parametrize("backend", ["c", "qbe"])
+@pytest.mark.parametrize("backend", ["c", "qbe", "direct"])
 def test_division_by_a_constant_floors_at_every_edge(built, backend):
     for number, divisor in enumerate(DIVISORS):
         centres = [0, 2**31, 2**32, 2**63, *(limit // divisor * divisor for limit in (2**31, 2**32, 2**63))]
@@ -206,7 +209,7 @@ def test_a_reciprocal_is_exact_over_its_whole_range():
         assert (dividends * factor >> shift == dividends // divisor).all()
 
 
-@pytest.mark.parametrize("backend", ["c", "qbe"])
+@pytest.mark.parametrize("backend", ["c", "qbe", "direct"])
 def test_a_fused_kernel_takes_each_way_out(built, backend):
     x, y = np.array(list(product(range(-3, 4), repeat=2))).T.copy()
     expected = np.where((x < 0) & (y < 0), x - y, np.where(y % 2 == 0, abs(x) * 3 + 1, abs(x) // 2))
@@ -241,10 +244,10 @@ int main(void) {
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has more than one set of vector instructions")
-@pytest.mark.parametrize("flags", [(), ("-UPOSTC_AVX512",)])
-def test_a_vectorized_library_runs_on_an_older_cpu(tmp_path, written, flags):
+@pytest.mark.parametrize(("backend", "flags"), [("c", ()), ("c", ("-UPOSTC_AVX512",)), ("direct", ())])
+def test_a_vectorized_library_runs_on_an_older_cpu(tmp_path, written, backend, flags):
     source = written({"kernels.py": HEAD + SOURCES["smooth"], "main.c": MAIN})
-    library = build(source, tmp_path, emit_header=True, cflags=flags)
+    library = build(source, tmp_path, backend=backend, emit_header=True, cflags=flags)
     subprocess.run([*Options().tools.cc, "main.c", str(library), "-o", "main"], cwd=tmp_path, check=True)
     for cpu in ("qemu64", "Nehalem", "Haswell"):
         assert subprocess.run(["qemu-x86_64", "-cpu", cpu, "./main"], cwd=tmp_path, capture_output=True).returncode == 0
