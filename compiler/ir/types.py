@@ -14,7 +14,7 @@ class Type:
 
     def __init__(self, name: str, kind: Kind, bits: int) -> None:
         self.name = name
-        self.kind = kind
+        self.kind: Kind = kind
         self.bits = bits
         self.size = max(bits // 8, 1)
         self.is_float = kind == "float"

@@ -8,15 +8,18 @@ does not reach, and repeat until none is left. A branch never shrinks again, so 
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Mem(NamedTuple):
-    """The memory at `base + index * scale + disp`, or at `label + disp`."""
+    """The memory at `base + index * scale + disp`, or at `label + disp`.
 
-    base: int | None = None
+    `base` and `index` are registers or None. Until allocation they are virtual ones.
+    """
+
+    base: Any = None
     disp: int = 0
-    index: int | None = None  # pyright: ignore[reportIncompatibleMethodOverride] - no one searches a Mem
+    index: Any = None  # pyright: ignore[reportIncompatibleMethodOverride] - no one searches a Mem
     scale: int = 1
     label: str | None = None
 

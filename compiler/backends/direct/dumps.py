@@ -25,7 +25,7 @@ class _Names:
     def operand(self, operand: Any) -> str:
         if isinstance(operand, Mem):
             base, disp, index, scale, label = operand
-            terms = [label, base and self.values[base], index and f"{self.values[index]}*{scale}", disp]  # pyright: ignore
+            terms = [label, base and self.values[base], index and f"{self.values[index]}*{scale}", disp]
             return f"[{'+'.join(str(term) for term in terms if term)}]"
         return self.location(operand) if isinstance(operand, Stack) else self.values.get(operand) or str(operand)
 

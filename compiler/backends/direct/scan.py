@@ -40,6 +40,7 @@ from .moves import Copy, sequence_moves
 
 Table = dict[Virtual, int]  # the register of each value that is in one
 _LARGEST_VALUE = 32
+_NO_REGISTERS = frozenset[int]()
 
 
 class _Exit(NamedTuple):
@@ -168,26 +169,12 @@ class _Scan:
     # Instructions
 
     def instruction(self, op: Op) -> None:
-        table = self.table
-        taken = fixed_registers(op) if op.is_constrained else frozenset[int]()
-        if taken:
-            fixed_sources = {value: table[value] for value in op.uses if table.get(value) in taken}
-            self.vacate(op, taken)
-        else:
-            fixed_sources = {}
+        taken = fixed_registers(op) if op.is_constrained else _NO_REGISTERS
+        vacated = self.vacate(op, taken) if taken else {}
         for value, constraint in zip(op.uses, op.use_constraints, strict=True):
-            if constraint is Role.REGISTER and value not in table:
+            if constraint is Role.REGISTER and value not in self.table:
                 self.steps.append(Move(self.take(value, self.busy(op, taken)), self.slots[value], value.size))
-        uses = [table[value] if value in table else self.slots.get(value) for value in op.uses]
-
-        if op.is_constrained:
-            copies: list[Copy] = []
-            for index, (value, to) in enumerate(zip(op.uses, op.use_constraints, strict=True)):
-                if not isinstance(to, Role):
-                    copies.append((to, fixed_sources.get(value, uses[index]), value))
-                    uses[index] = to
-            self.steps += self.sequenced(copies)
-
+        uses = self.fill_fixed(op, vacated) if op.is_constrained else list(map(self.location, op.uses))
         if uses and op.use_constraints[0] is Role.TIED:
             uses[0] = self.tie(op, uses[0], taken)
             defs = uses[:1]
@@ -202,20 +189,30 @@ class _Scan:
         """The registers that `op` takes or reads."""
         return taken.union([self.table[value] for value in op.uses if value in self.table])
 
-    def vacate(self, op: Op, taken: frozenset[int]) -> None:
-        """Move out of the registers that `op` takes whatever is still needed, to another register or to the stack."""
+    def vacate(self, op: Op, taken: frozenset[int]) -> Table:
+        """Move whatever is still needed out of the registers that `op` takes. Return what they held, and still hold."""
+        vacated: Table = {}
         uses = list(zip(op.uses, op.use_constraints, strict=True))
         flexible = {value for value, constraint in uses if isinstance(constraint, Role)}
         for value, register in list(self.table.items()):
             is_only_read = (value, register) in uses and register not in (*op.clobbers, *op.def_locations)
             if register not in taken or is_only_read:
                 continue
-            del self.table[value], self.holders[register]
+            vacated[self.holders.pop(register)] = self.table.pop(value)
             if self.ends[value] > self.here or value in flexible:
                 if self.assign_free(value, taken):
                     self.steps.append(Move(self.table[value], register, value.size))
                 else:
                     self.give_slot(value)
+        return vacated
+
+    def fill_fixed(self, op: Op, vacated: Table) -> list[Location]:
+        """Move each use that has a fixed location there, and return the locations of all the uses."""
+        uses = list(zip(op.uses, op.use_constraints, strict=True))
+        fixed = [(value, to) for value, to in uses if not isinstance(to, Role)]
+        sources = [vacated[value] if value in vacated else self.location(value) for value, _ in fixed]
+        self.steps += self.sequenced([(to, at, value) for (value, to), at in zip(fixed, sources, strict=True)])
+        return [self.location(value) if isinstance(to, Role) else to for value, to in uses]
 
     def tie(self, op: Op, source: Location, taken: frozenset[int]) -> int:
         """Give the definition a register that holds the tied use, which is in `source`, and return it."""

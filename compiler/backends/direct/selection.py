@@ -30,7 +30,7 @@ class Kind(NamedTuple):
     """A form that an operand may take in an instruction."""
 
     fits: Callable[[Any, Operand], bool] | None  # None: every operand can
-    take: Callable[[Any, Operand], Any]  # gives it in that form
+    take: Callable[[Any, Any], Any]  # gives an operand that fits in that form
 
 
 class Rule(NamedTuple):
@@ -53,7 +53,7 @@ class Address(NamedTuple):
 
     base: Operand
     displacement: int = 0
-    index: Operand | None = None
+    index: Operand | None = None  # pyright: ignore[reportIncompatibleMethodOverride] - no one searches an Address
     scale: int = 1
 
 
@@ -135,7 +135,8 @@ class Selector(ABC):
 
     @staticmethod
     @abstractmethod
-    def negate(condition: str) -> str: ...
+    def negate(condition: str) -> str:
+        """The condition that holds on all other flags."""
 
     @abstractmethod
     def address_of(self, place: Mem | Stack) -> Virtual:
@@ -298,11 +299,11 @@ class Selector(ABC):
 
     def _rename(self, made: Virtual, wanted: Virtual) -> None:
         """Have the last instruction define `wanted`, which its users already name, in place of `made`."""
-        row, operands, defs, *rest = self.emitted.pop()
-        if defs != (made,):
-            raise NotImplementedError(f"a rule's last instruction, {row}, does not define its result")
-        operands = (wanted, *operands[1:]) if operands and operands[0] is made else operands
-        self.emitted.append(mir.Op(row, operands, (wanted,), *rest))
+        op = self.emitted.pop()
+        if op.defs != (made,):
+            raise NotImplementedError(f"a rule's last instruction, {op.row}, does not define its result")
+        operands = (wanted, *op.operands[1:]) if op.operands[0] is made else op.operands
+        self.emitted.append(mir.Op(op.row, operands, (wanted,), *op[3:]))
 
     def _without_row(self, op: Op) -> Virtual | None:
         match op.name, op.attr:
@@ -371,7 +372,7 @@ REGISTER = Kind(None, Selector.register)
 LAST_USE = Kind(Selector.is_last_use, Selector.register)  # a register that the instruction may overwrite
 FLAGS = Kind(None, Selector.flags)  # a bool, as a condition. The kinds after it must leave the flags alone
 COMPARED = Kind(lambda s, operand: s.comparison(operand) is not None, Selector.flags)
-COUNT = Kind(lambda _, operand: type(operand) is Const, lambda _, count: count.bits % count.type.bits)  # pyright: ignore
+COUNT = Kind(lambda _, operand: type(operand) is Const, lambda _, count: count.bits % count.type.bits)
 AS_IS = Kind(None, lambda _, operand: operand)  # for a rule that looks at the operand itself
 ZERO = Kind(lambda _, operand: type(operand) is Const and not operand.bits, AS_IS.take)
 

@@ -90,8 +90,8 @@ def _require(condition: object) -> None:
 
 def _rewrite_loop(builder: Builder, loop: Op, vector_bytes: int) -> None:
     ((params, ops),) = loop.regions
-    _require(len(ops) > 3 and ops[0].name == "le" and ops[1].name == "if" and ops[-1].name == "continue")
-    (index, *sums), (test, exit_, *work, last) = params, ops
+    _require([op.name for op in (*ops[:2], ops[-1])] == ["le", "if", "continue"])
+    (index, *sums), (test, exit_, *work, last) = params, list(ops)
     leaving = exit_.regions[0].ops[0]
     _require(test.args[1] is index and leaving.name == "break" and set(leaving.args) <= set(sums))
 

@@ -117,8 +117,8 @@ def _is_mask(_: Selector, operand: Operand) -> bool:
     return type(operand) is Const and mask_field(operand.bits, max(operand.type.bits, 32)) is not None
 
 
-ADDEND = Kind(_is_addend, lambda _, constant: signed(constant))  # pyright: ignore[reportArgumentType]
-MASK = Kind(_is_mask, lambda _, constant: constant.bits)  # pyright: ignore[reportAttributeAccessIssue]
+ADDEND = Kind(_is_addend, lambda _, constant: signed(constant))
+MASK = Kind(_is_mask, lambda _, constant: constant.bits)
 SHIFTED = Kind(lambda s, operand: s.shifted(operand) is not None, Arm64Selector.shifted)
 PRODUCT = Kind(lambda s, operand: bool(s.factors(operand)), Arm64Selector.factors)
 

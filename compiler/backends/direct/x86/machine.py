@@ -73,7 +73,7 @@ def _frame(allocation: Allocation) -> Frame:
 def _move(has_avx2: bool, to: int | Mem, source: int | Mem, size: int) -> Sequence[Instruction]:
     is_store = isinstance(to, Mem)
     register = source if is_store else to
-    if register < XMM0:  # pyright: ignore[reportOperatorIssue]
+    if isinstance(register, int) and register < XMM0:
         row = "mov rm64,r64" if is_store else "mov r64,rm64"
     elif size == 8:
         row = "movsd m,x" if is_store else "movsd x,m" if isinstance(source, Mem) else "movaps x,xm"

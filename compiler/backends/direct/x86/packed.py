@@ -105,7 +105,7 @@ def _integer_rows(type_: Lanes, is_avx: bool) -> Rows:
             rule((REGISTER, COUNT), *shift, mnemonic + letter, type_),
             rule((REGISTER, REGISTER), *shift, f"{mnemonic}v{letter}", type_),
         )
-    for narrow in (each for each in NARROW if WIDER[each] is type_.element):
+    for narrow in (each for each in NARROW if is_avx and WIDER[each] is type_.element):
         rows[f"narrow.{narrow}", type_] = (rule((REGISTER,), _narrow, narrow, type_),)
     return rows
 

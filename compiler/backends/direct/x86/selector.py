@@ -1,5 +1,6 @@
 """The selector for x86-64, and the kinds of operand that its instructions take."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ....ir.nodes import Function
@@ -99,7 +100,7 @@ class X86Selector(Selector):
     def trap(self) -> None:
         self.emit("ud2")
 
-    def leave(self, results: Any) -> None:
+    def leave(self, results: Sequence[Operand]) -> None:
         if self.vector_bytes == 32:
             self.emit("vzeroupper")  # or the caller's SSE instructions would be slow
         super().leave(results)
@@ -108,11 +109,11 @@ class X86Selector(Selector):
 
     def memory_at(self, pointer: Operand) -> Mem:
         base, displacement, index, scale = self.address(pointer, _SIGNED_32_BITS, (1, 2, 4, 8))
-        return Mem(self.register(base), displacement, index and self.register(index), scale)  # pyright: ignore
+        return Mem(self.register(base), displacement, index and self.register(index), scale)
 
     def is_immediate(self, operand: Operand) -> bool:
-        is_integer = type(operand) is Const and not (operand.type.is_float or isinstance(operand.type, Lanes))
-        return is_integer and signed(operand) in _SIGNED_32_BITS  # pyright: ignore[reportArgumentType]
+        is_in_vector_register = operand.type.is_float or isinstance(operand.type, Lanes)
+        return type(operand) is Const and not is_in_vector_register and signed(operand) in _SIGNED_32_BITS
 
     def is_memory(self, operand: Operand) -> bool:
         if type(operand) is Const:
@@ -132,6 +133,6 @@ class X86Selector(Selector):
 
 
 ADDRESS = Kind(None, X86Selector.memory_at)
-IMMEDIATE = Kind(X86Selector.is_immediate, lambda _, constant: signed(constant))  # pyright: ignore[reportArgumentType]
+IMMEDIATE = Kind(X86Selector.is_immediate, lambda _, constant: signed(constant))
 MEMORY = Kind(X86Selector.is_memory, X86Selector.memory)  # a load, or a constant that is no immediate
 EITHER = Kind(None, X86Selector.register_or_memory)
