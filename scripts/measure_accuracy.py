@@ -183,7 +183,7 @@ def compile_functions(names: Iterable[str], backend: str, mode: str) -> Any:
 @click.argument("names", nargs=-1, type=click.Choice(list(REGIONS)), metavar="[FUNCTION]...")
 @click.option("--samples", type=click.IntRange(min=1), default=100_000, show_default=True, help="For each function.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@click.option("--backend", type=click.Choice(["c", "qbe", "vulkan"]), default="c", show_default=True)
+@click.option("--backend", type=click.Choice(["c", "qbe", "direct", "vulkan"]), default="c", show_default=True)
 @click.option("--math", "mode", type=click.Choice(["portable", "libm"]), default="portable", show_default=True)
 def main(names: tuple[str, ...], samples: int, seed: int, backend: str, mode: str) -> None:
     chosen = tuple(dict.fromkeys(names or REGIONS))

@@ -13,7 +13,7 @@ from samebits.harness.targets import TargetSettings
 from samebits.harness.targets.arm_registry import make_arm, reference_arm
 from samebits.oracles.reach import calls_math
 
-ALWAYS = ("baseline", "c", "qbe", "vulkan", "cpython")
+ALWAYS = ("baseline", "c", "qbe", "direct", "vulkan", "cpython")
 WHEN_TIMED = ("numba", "postpyc")
 
 

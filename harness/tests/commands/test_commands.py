@@ -58,7 +58,7 @@ def kernels(tmp_path):
 def test_a_clean_campaign_judges_on_every_backend(shell, tmp_path):
     done = shell("fuzz", "--seed", 1, "--kernels", 16, "--jobs", 1)
     assert (done.status, done.data["kernels"], done.data["findings"]) == (0, 16, [])
-    assert list(done.data["targets"]) == ["c", "qbe", "vulkan"]
+    assert list(done.data["targets"]) == ["c", "qbe", "direct", "vulkan"]
     for name, target in done.data["targets"].items():
         assert sum(target.values()) == 16 and target["agreed"] >= 12
         assert 0 < done.data["coverage"][name]["run"] < done.data["coverage"][name]["of"]
@@ -101,7 +101,7 @@ def test_ctrl_c_keeps_the_findings_so_far(shell, tmp_path):
 def test_check_passes_on_a_users_file(shell, kernels):
     done = shell("check", kernels, "--jobs", 1)
     assert (done.status, done.data["kernels"]) == (0, 3)
-    assert done.data["targets"] == dict.fromkeys(["c", "qbe", "vulkan"], counts(agreed=3))
+    assert done.data["targets"] == dict.fromkeys(["c", "qbe", "direct", "vulkan"], counts(agreed=3))
     assert "[bold]" in done.errors
 
 

@@ -5,7 +5,7 @@ import pytest
 from samebits.compiler import driver, limits, load
 
 CLEAN = "from postpyc import vectorize\n\n@vectorize\ndef größe(é: float) -> float:\n    return é * 2.0  # ×\n"
-BACKENDS = ["c", "qbe", "vulkan"]
+BACKENDS = ["c", "qbe", "direct", "vulkan"]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_the_longest_sum_compiles(compiled, backend):
     assert kernels.f(3) == 3 * terms
 
 
-@pytest.mark.parametrize("backend", ["c", "qbe"])
+@pytest.mark.parametrize("backend", ["c", "qbe", "direct"])
 def test_the_longest_elif_chain_compiles(compiled, backend):
     arms = "".join(f"    elif x == {k}:\n        y = x * {k}\n" for k in range(1, limits.STATEMENT_DEPTH))
     kernels = compiled(

@@ -8,10 +8,10 @@ import pytest
 from samebits.compiler import load
 
 pytestmark = pytest.mark.filterwarnings("error")
-every_backend = pytest.mark.parametrize("backend", ["c", "qbe", "vulkan"])
+every_backend = pytest.mark.parametrize("backend", ["c", "qbe", "direct", "vulkan"])
 
 
-@pytest.mark.parametrize("backend", ["c", "qbe"])
+@pytest.mark.parametrize("backend", ["c", "qbe", "direct"])
 def test_kernels_are_real_ufuncs_that_do_not_warn(compiled, backend):
     divide = compiled('@vectorize\ndef divide(a: f64, b: f64) -> f64:\n    "Doc."\n    return a / b', backend).divide
     assert isinstance(divide, np.ufunc)
@@ -153,7 +153,7 @@ def mapped():
     return sum("kernels.so" in line for line in open("/proc/self/maps"))
 
 gc.disable()
-for backend in ("c", "qbe", "vulkan"):
+for backend in ("c", "qbe", "direct", "vulkan"):
     for take, args in [(lambda k: k.add, (1, 2)), (lambda k: k.add.reduce, ([1, 2],)), (lambda k: k.plain, (3,))]:
         library = load(sys.argv[1], backend)
         kept = take(library)

@@ -64,7 +64,7 @@ def use(kernels):
     assert kernels.empty(np.ones(0)) == 0
 
 
-@pytest.mark.parametrize("backend", ["c", "qbe", "vulkan"])
+@pytest.mark.parametrize("backend", ["c", "qbe", "direct", "vulkan"])
 def test_a_gufunc_takes_only_arrays_of_its_shapes(compiled, backend):
     use(compiled(KERNELS, backend))
 
@@ -75,7 +75,7 @@ def test_an_extension_module_takes_only_arrays_of_its_shapes(written, tmp_path):
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
-@pytest.mark.parametrize("backend", ["c", "qbe", "vulkan"])
+@pytest.mark.parametrize("backend", ["c", "qbe", "direct", "vulkan"])
 def test_a_debug_build_checks_what_a_helper_is_given(compiled, backend):
     kernel = compiled(KERNELS, backend, debug=True).through_helper
     assert kernel(np.ones(2)) == 1
@@ -106,7 +106,7 @@ int main(int count, char **words) {
 """
 
 
-@pytest.mark.parametrize(("backend", "debug"), [("c", False), ("qbe", False), ("c", True)])
+@pytest.mark.parametrize(("backend", "debug"), [("c", False), ("qbe", False), ("direct", False), ("c", True)])
 def test_the_c_abi_stops_at_a_wrong_shape(written, tmp_path, backend, debug):
     build(written({"k.py": KERNELS, "main.c": C_PROGRAM}), tmp_path, backend=backend, debug=debug, emit_header=True)
     subprocess.run([*Tools.from_environment().cc, "main.c", "-L.", "-lk", "-o", "main"], cwd=tmp_path, check=True)

@@ -168,7 +168,7 @@ def test_backends_agree_with_the_oracle(trials):
     chosen = [
         trial for trial in small if not any("Complex" in x or "Float16" in x for x in features(trial.case.program))
     ]
-    targets = make_targets(["c", "qbe", "vulkan"], TargetSettings())
+    targets = make_targets(["c", "qbe", "direct", "vulkan"], TargetSettings())
     with Judge() as judge:
         judgements = judge.judge([Task(trial.case, trial.source) for trial in chosen[:12]], targets)
     assert {verdict.outcome for judgement in judgements for verdict in judgement.verdicts.values()} == {Outcome.AGREED}

@@ -72,7 +72,7 @@ def test_flushing_changes_nothing(name, library, arguments_of, flushing, assert_
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("backend", ["qbe", "vulkan"])
+@pytest.mark.parametrize("backend", ["qbe", "direct", "vulkan"])
 def test_backends_give_the_same_bits(backend, name, library, arguments_of, assert_same_bits):
     arguments = arguments_of(name)
     assert_same_bits(library(backend)[name](*arguments), library("c")[name](*arguments), arguments)
