@@ -30,7 +30,8 @@ class Kind(NamedTuple):
     """A form that an operand may take in an instruction."""
 
     fits: Callable[[Any, Operand], bool] | None  # None: every operand can
-    take: Callable[[Any, Any], Any]  # gives an operand that fits in that form
+    # Gives an operand that fits in that form. By then, as in `x + x`, another kind may have put it in a register.
+    take: Callable[[Any, Any], Any]
 
 
 class Rule(NamedTuple):
@@ -300,7 +301,7 @@ class Selector(ABC):
     def _rename(self, made: Virtual, wanted: Virtual) -> None:
         """Have the last instruction define `wanted`, which its users already name, in place of `made`."""
         op = self.emitted.pop()
-        if op.defs != (made,):
+        if op.defs != (made,) or made.bank != wanted.bank:
             raise NotImplementedError(f"a rule's last instruction, {op.row}, does not define its result")
         operands = (wanted, *op.operands[1:]) if op.operands[0] is made else op.operands
         self.emitted.append(mir.Op(op.row, operands, (wanted,), *op[3:]))

@@ -97,12 +97,12 @@ class Arm64Selector(Selector):
             parts = self.new("add x,x,x,lsl", *parts, scale.bit_length() - 1), None
         return Mem(parts[0], displacement, parts[1], scale if parts[1] else 1)
 
-    def shifted(self, operand: Operand) -> tuple[Operand, str, int] | None:
-        """`operand` as another, a shift and its count, if it was made so."""
+    def shifted(self, operand: Operand) -> tuple[Operand, str, int]:
+        """`operand` as another, a shift and its count; or as itself, shifted by 0."""
         if (args := self.source(operand, "shr")) and type(args[1]) is Const:
             return args[0], "asr" if operand.type.signed else "lsr", args[1].bits % operand.type.bits
         unscaled, factor = self.scaled(operand)
-        return (unscaled, "lsl", factor.bit_length() - 1) if factor > 1 else None
+        return unscaled, "lsl", factor.bit_length() - 1
 
     def factors(self, operand: Operand) -> tuple[Operand, ...]:
         """The two factors of an integer product that nothing else uses, or nothing."""
@@ -119,7 +119,7 @@ def _is_mask(_: Selector, operand: Operand) -> bool:
 
 ADDEND = Kind(_is_addend, lambda _, constant: signed(constant))
 MASK = Kind(_is_mask, lambda _, constant: constant.bits)
-SHIFTED = Kind(lambda s, operand: s.shifted(operand) is not None, Arm64Selector.shifted)
+SHIFTED = Kind(lambda s, operand: s.shifted(operand)[2] > 0, Arm64Selector.shifted)
 PRODUCT = Kind(lambda s, operand: bool(s.factors(operand)), Arm64Selector.factors)
 
 
