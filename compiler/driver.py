@@ -56,6 +56,7 @@ PASS_ORDER = (
     ("hoist", "cse", "what was hoisted from two loops can be shared"),
     ("fold", "unguard", "it knows an index guard only as a select"),
     ("dce", "count", "it looks for the test at the very top of the body"),
+    ("dce", "unfold", "it goes by a function's size"),
     ("count", "flatten", "it takes only counted loops, as the later loop passes do"),
     ("flatten", "unguard", "it splits only innermost loops"),
     ("unguard", "carry", "a guarded index is not linear in the counter"),

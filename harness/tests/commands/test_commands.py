@@ -63,7 +63,7 @@ def test_a_clean_campaign_judges_on_every_backend(shell, tmp_path):
         assert sum(target.values()) == 16 and target["agreed"] >= 12
         assert 0 < done.data["coverage"][name]["run"] < done.data["coverage"][name]["of"]
     assert done.data["comparisons"] > 16 * 32
-    assert "cqv" in (tmp_path / ".samebits/coverage.txt").read_text()
+    assert "cqdv" in (tmp_path / ".samebits/coverage.txt").read_text()
 
 
 def test_a_qbe_that_adds_for_sub_is_caught_reduced_replayed_and_promoted(shell, tmp_path):

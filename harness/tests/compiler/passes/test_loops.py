@@ -99,8 +99,10 @@ def changes(name, backend):
         ("tally", "c", "unroll"),
         ("near", "c", "flatten unguard"),
         ("tiered", "c", "fuse vectorize"),
-        ("tiered", "direct", "fuse vectorize strength branchless"),
-        ("window", "direct", "unguard jam strength unroll cold-guards"),
+        ("tiered", "direct", "fuse vectorize"),
+        ("leaky", "direct", "vectorize strength branchless"),
+        ("sorting", "direct", "cold-guards"),
+        ("window", "direct", "unguard jam strength unroll"),
     ],
 )
 def test_a_pass_fires_on_what_it_is_for(name, backend, passes):
