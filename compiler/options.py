@@ -77,6 +77,7 @@ class Options:
     external_assembler: bool = False  # direct: have the C compiler assemble and link, in place of our own encoder
     soft_float: bool = False  # use the exact software routines even on hardware that is exact
     device: str | None = None  # Vulkan: an index, or part of a name
+    hidden_features: frozenset[str] = frozenset()  # Vulkan: compile as if the device lacked these
     workgroup_size: int | None = None  # Vulkan
     architecture: str | None = None  # "amd64", "arm64" or "rv64"; None is this machine's
     cflags: tuple[str, ...] = ()  # passed to the C compiler after our own

@@ -29,7 +29,7 @@ def long_calls(kernel: Kernel, case: Case, seed: int, bans: Bans, always: bool) 
     if signature.is_ufunc and (always or choices.chance(_OUTER_SHARE)):
         calls += _long_outer(choices, caller, signature)
     if signature.open_dims and (always or choices.chance(_CORE_SHARE)):
-        calls += _long_core(choices, caller, signature, case)
+        calls += _long_core(choices, caller, kernel, case)
     return calls
 
 
@@ -52,13 +52,15 @@ def _long_outer(choices: Choices, caller: Caller, signature: Signature) -> list[
     return []
 
 
-def _long_core(choices: Choices, caller: Caller, signature: Signature, case: Case) -> list[Input]:
+def _long_core(choices: Choices, caller: Caller, kernel: Kernel, case: Case) -> list[Input]:
     """At most one call with a long core. Kernels assume short arrays, so the oracle checks its bounds and steps."""
+    signature = kernel.signature
     try:
         oracle = Oracle(case.program, case.entry, LibmMath())
     except KernelError:
         return []
-    steps = min(max(_WORK // sum(1 for _ in walk(case.program)), _FEWEST_STEPS), _MOST_STEPS)
+    # By the size of the kernel as first written, so that a variant with dead code gets the same call.
+    steps = min(max(_WORK // sum(1 for _ in walk(kernel.program)), _FEWEST_STEPS), _MOST_STEPS)
     dims = [choices.pick(signature.open_dims)]
     for length in _falling_lengths(choices):
         lengths = signature.short_lengths() | dict.fromkeys(dims, length)

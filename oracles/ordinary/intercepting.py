@@ -29,7 +29,7 @@ Model = Callable[[str, Sequence[Any], Callable[..., Any]], Any]
 
 HOOKS = "_samebits_"
 # Each operator's name, and its function in the module `operator`.
-_OPERATORS = {
+OPERATORS = {
     **{ast.Add: ("add", "add"), ast.Sub: ("subtract", "sub"), ast.Mult: ("multiply", "mul")},
     **{ast.Div: ("divide", "truediv"), ast.FloorDiv: ("floor_divide", "floordiv"), ast.Mod: ("remainder", "mod")},
     **{ast.Pow: ("power", "pow"), ast.MatMult: ("matmul", "matmul"), ast.BitXor: ("bitwise_xor", "xor")},
@@ -39,7 +39,7 @@ _OPERATORS = {
     **{ast.NotEq: ("not_equal", "ne"), ast.Lt: ("less", "lt"), ast.LtE: ("less_equal", "le")},
     **{ast.Gt: ("greater", "gt"), ast.GtE: ("greater_equal", "ge")},
 }
-_FUNCTIONS = dict(_OPERATORS.values())
+_FUNCTIONS = dict(OPERATORS.values())
 _SYNONYMS = {"abs": "absolute", "pow": "power", "amax": "max", "amin": "min", "around": "round", "conj": "conjugate"}
 _DECORATORS = {"njit": unjit.JIT, **{name: name for name in (unjit.JIT, unjit.VECTORIZE, unjit.GUVECTORIZE)}}
 _VISITS_DESCRIBED, _ACCESSES_KEPT = 64, 400
@@ -57,6 +57,10 @@ class Observation:
     arrays: frozenset[int] = frozenset()
     big_integers: bool = False
     race: int = 0
+
+    @property
+    def all(self) -> list[Operation]:
+        return [each for own in self.operations.values() for each in sorted(own)]
 
 
 def parsed(text: str) -> ast.Module:
@@ -76,6 +80,23 @@ def hook(name: str, *arguments: ast.expr | int | str, keywords: Sequence[ast.key
     """Returns a call of a method of the Interceptor."""
     nodes = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
     return ast.Call(ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load()), nodes, list(keywords))
+
+
+@dataclass(frozen=True, slots=True)
+class _Modelled:
+    model: Model
+    name: str
+    inner: Callable[..., Any]
+
+    def __call__(self, *operands: Any) -> Any:
+        return self.model(self.name, operands, self.inner)
+
+
+def calls_a_ufunc(apply: Callable[..., Any]) -> bool:
+    """Whether the function that a Model is given stands for `np.add(x, y)`, say, and not for `x + y`."""
+    while isinstance(apply, _Modelled):
+        apply = apply.inner
+    return isinstance(getattr(apply, "func", None), np.ufunc)
 
 
 class Interceptor:
@@ -99,7 +120,7 @@ class Interceptor:
         if self.log is not None:
             self.log.append(operation_of(name, [*operands, *named]))
         for model in self._models:
-            function = functools.partial(lambda model, inner, *given: model(name, given, inner), model, function)
+            function = _Modelled(model, name, function)
         return function(*operands)
 
     def operator(self, site: int, name: str, *operands: Any) -> Any:
@@ -207,10 +228,10 @@ def _hooked(node: Any) -> Any:
     if isinstance(node, ast.FunctionDef):
         new.decorator_list = [each for each in map(_unjitted, node.decorator_list) if each]
     match new if site else None:
-        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
-            return hook("operator", site, _OPERATORS[type(op)][0], left, right)
-        case ast.UnaryOp(op, operand) if type(op) in _OPERATORS and not isinstance(operand, ast.Constant):
-            return hook("operator", site, _OPERATORS[type(op)][0], operand)
+        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in OPERATORS:
+            return hook("operator", site, OPERATORS[type(op)][0], left, right)
+        case ast.UnaryOp(op, operand) if type(op) in OPERATORS and not isinstance(operand, ast.Constant):
+            return hook("operator", site, OPERATORS[type(op)][0], operand)
         case ast.Call(function, arguments, keywords):
             return hook("call", site, function, *arguments, keywords=keywords)
         case ast.Attribute(value, "T" | "real" | "imag" as name, ast.Load()) if ast.unparse(value) != "np":
@@ -220,9 +241,9 @@ def _hooked(node: Any) -> Any:
         case ast.Assign([ast.Subscript(container, index)], value):
             return ast.Expr(hook("store", site, value, container, _subscript(index)))
         case ast.AugAssign(ast.Subscript(container, index), op, value):
-            return ast.Expr(hook("update", site, _OPERATORS[type(op)][0], container, _subscript(index), value))
+            return ast.Expr(hook("update", site, OPERATORS[type(op)][0], container, _subscript(index), value))
         case ast.AugAssign(ast.Name(name) as target, op, value):
-            return ast.Assign([target], hook("in_place", site, _OPERATORS[type(op)][0], ast.Name(name), value))
+            return ast.Assign([target], hook("in_place", site, OPERATORS[type(op)][0], ast.Name(name), value))
     return new
 
 

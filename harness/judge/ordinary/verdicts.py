@@ -17,11 +17,13 @@ from ....oracles.ordinary.precision.arguments import is_float
 from ....oracles.ordinary.subjects import Subject
 from ...errors import BadInput
 from ...targets import Target
+from ...targets.base import BaseTarget
 from ...targets.outcomes import Outcome, Trouble
 from ..verdicts import Judgement, Verdict
 from .rounding import classified
 from .runner import Runner
 
+OTHER_MEANING = "it differs from its reference, which differs from NumPy too, so rounding cannot be ruled out"
 GIVEN_SECONDS = 600.0
 # For a sample: until one of its calls has been judged, and for all of them once one has.
 _FIRST_SAMPLED_SECONDS, _ALL_SAMPLED_SECONDS = 60.0, 5.0
@@ -62,7 +64,9 @@ class FunctionTask:
     maker: Subject | None = None
     allow_ulps: int = 0
     private: bool = True
-    most_failures: int | None = None  # once a target has failed on so many inputs, it gets no more variations
+    # Once a target has failed on so many inputs, it gets no more variations. A wrong type does not count, and is only
+    # reported if nothing worse is seen, since the same fault may give a wrong value on another input.
+    most_failures: int | None = None
 
     def with_calls(self, runner: Runner) -> FunctionTask:
         """Returns the task with the calls that its `maker` gives, if it has one, or with the problem in the way."""
@@ -131,12 +135,12 @@ def judge_function(
                 allowed = allowance(runner, target, task, verdict)
                 verdicts[target].append(replace(verdict, input_index=index, allowed=allowed))
             if index == task.given - 1:
-                tell(FirstVerdict(task.subject, target.name, _summed(verdicts[target], task.given)))
+                tell(FirstVerdict(task.subject, target.name, _summed(verdicts[target], task)))
         if isinstance(effect, Effect):
             effect.discard()
     lost = [unjudged(task.problem)] if task.problem else []
     summed = {
-        target.name: _summed([*own, *lost], task.given) if own else Verdict(Outcome.UNJUDGED, task.problem)
+        target.name: _summed([*own, *lost], task) if own else Verdict(Outcome.UNJUDGED, task.problem)
         for target, own in verdicts.items()
     }
     return Judgement(summed, {target.name: target for target in targets})
@@ -162,10 +166,14 @@ def allowance(runner: Runner, target: Target, task: FunctionTask, verdict: Verdi
 
 def _is_hopeless(verdicts: Sequence[Verdict], task: FunctionTask) -> bool:
     """Whether a target has refused all the given inputs, or has died so often that variations are not worth trying."""
-    if task.most_failures is not None and sum(each.fails for each in verdicts) >= task.most_failures:
+    if task.most_failures is not None and len(_worse_than_types(verdicts)) >= task.most_failures:
         return True
     deaths = sum(each.outcome in (Outcome.HANG, Outcome.COMPILER_CRASH) for each in verdicts)
     return deaths >= _MOST_DEATHS or {each.outcome for each in verdicts[: task.given]} == {Outcome.UNSUPPORTED}
+
+
+def _worse_than_types(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    return [each for each in verdicts if each.fails and each.outcome is not Outcome.WRONG_TYPE]
 
 
 def settled(runner: Runner, subject: Subject, call: Call, seconds: float) -> Effect | Dropped:
@@ -180,22 +188,57 @@ def settled(runner: Runner, subject: Subject, call: Call, seconds: float) -> Eff
 
 
 def judge_call(runner: Runner, target: Target, subject: Subject, call: Call, expected: Effect) -> Verdict:
-    """Runs a call on a target, and compares it with what CPython did."""
+    """Runs a call on a target, and compares it with what CPython did, or with the target's own reference."""
     # Many small parallel regions can be far slower than NumPy, and every thread's time counts.
     patience = 100 if "parallel" in runner.reordering(target, subject) else 10
     got = runner.compiled(target, subject, call, patience * (target.run_seconds + expected.seconds))
-    verdict = _compared(expected, got, call, runner.describe(subject).typed)
-    if verdict.outcome.failed and verdict.outcome is not Outcome.COMPILER_CRASH:
-        fills = MORE_FILLS if expected.seconds < _QUICK_SECONDS else (*QUICK_FILLS[1:], *MORE_FILLS[:1])
-        if doubt := runner.doubt(subject, call, expected, fills):
-            verdict = unjudged(doubt.reason)
-    if verdict.outcome is Outcome.WRONG_VALUE and isinstance(got, Effect):
-        verdict = classified(runner, target, subject, call, (expected, got), verdict)
+    if isinstance(got, Effect) and isinstance(target, BaseTarget) and target.reference:
+        verdict = _by_reference(runner, target, subject, call, expected, got)
+    else:
+        verdict = _judged(runner, target, subject, call, expected, (expected, got))
     if isinstance(got, Effect):
         got.discard()
         if got.stray:
             runner.restart(target)
     return verdict
+
+
+def _judged(
+    runner: Runner, target: Target, subject: Subject, call: Call, python: Effect, sides: tuple[Effect, Effect | Trouble]
+) -> Verdict:
+    """Compares the right effect with the target's. A failure stands only if `python` is CPython's only answer."""
+    right, got = sides
+    verdict = _compared(right, got, call, runner.describe(subject).typed)
+    if verdict.outcome.failed and verdict.outcome is not Outcome.COMPILER_CRASH:
+        fills = MORE_FILLS if python.seconds < _QUICK_SECONDS else (*QUICK_FILLS[1:], *MORE_FILLS[:1])
+        if doubt := runner.doubt(subject, call, python, fills):
+            return unjudged(doubt.reason)
+    if verdict.outcome is Outcome.WRONG_VALUE and isinstance(got, Effect):
+        return classified(runner, target, subject, call, (right, got), verdict)
+    return verdict
+
+
+def _by_reference(
+    runner: Runner, target: BaseTarget, subject: Subject, call: Call, python: Effect, got: Effect
+) -> Verdict:
+    """Compares a target with its own reference.
+
+    The evidence on rounding, and on what is left open, comes from CPython. So a difference is judged only where the
+    reference computes what CPython does.
+    """
+    reference = target.reference
+    assert reference is not None
+    right = runner.compiled(reference, subject, call, 10 * (reference.run_seconds + python.seconds))
+    if not isinstance(right, Effect) or right.raised:
+        return unjudged(f"its reference fails: {right.raised if isinstance(right, Effect) else right.detail}")
+    try:
+        if _compared(right, got, call, runner.describe(subject).typed).outcome.failed:
+            own = _judged(runner, reference, subject, call, python, (python, right))
+            if own.outcome not in (Outcome.AGREED, Outcome.ROUNDING):
+                return unjudged(OTHER_MEANING) if own.outcome.failed else own
+        return _judged(runner, target, subject, call, python, (right, got))
+    finally:
+        right.discard()
 
 
 def _judge_variation(runner: Runner, target: Target, subject: Subject, call: Call, expected: Effect) -> Verdict:
@@ -246,13 +289,14 @@ def _meets_non_finite(call: Call, effect: Effect) -> bool:
     return is_made or any(is_float(value) and not np.isfinite(value).all() for value in values)
 
 
-def _summed(verdicts: Sequence[Verdict], given: int) -> Verdict:
+def _summed(verdicts: Sequence[Verdict], task: FunctionTask) -> Verdict:
     """Returns the worst failure with the counts of all. `agreed` needs an input of the user's own to be judged."""
     failures = sorted((each for each in verdicts if each.fails), key=_rank)
     allowed = sorted((each for each in verdicts if each.allowed), key=_rank)
-    telling = verdicts[:given] or verdicts
+    telling = verdicts[: task.given] or verdicts
     if failures:
-        first = replace(failures[0], others=tuple(failures[1:]))
+        told = failures if task.most_failures is None else _worse_than_types(failures) or failures[:1]
+        first = replace(told[0], others=tuple(told[1:]))
     elif allowed and any(each.passes for each in telling):
         first = allowed[0]
     else:

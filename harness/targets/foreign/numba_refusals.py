@@ -4,15 +4,18 @@ from __future__ import annotations
 
 _NO_AXIS = (
     *("mean", "prod", "max", "min", "any", "all", "cumprod", "median", "var", "std"),
-    *("flip", "repeat", "roll"),
+    *("flip", "repeat", "roll", "insert"),
 )
-_NO_BOOLEANS = ("ediff1d", "imag", "ptp", "round", "trace")
-_NO_COMPLEX = ("greater*", "less*", "argmax", "argmin", "clip", "fill_diagonal", "isclose")
-_BLAS = ("matmul", "dot", "vdot")
+_NO_BOOLEANS = ("ediff1d", "imag", "ptp", "round", "trace", "sinc", "angle", "float")
+_NO_COMPLEX = (
+    *("greater*", "less*", "*argmax", "*argmin", "clip", "fill_diagonal", "isclose", "*median", "histogram"),
+    *("builtins.m??",),
+)
+_BLAS = ("matmul", "dot", "vdot", "linalg.*")
 
 REFUSES = (
     "layout:unaligned",
-    *("op:tile", "op:put", "op:putmask"),
+    *("op:tile", "op:put", "op:putmask", "op:*:keepdims="),
     *(f"op:{name}:axis=" for name in _NO_AXIS),
     *(f"op:{name}:0:bool" for name in _NO_BOOLEANS),
     *(f"op:{name}:{trait}" for name in _BLAS for trait in ("mixed", "?:int", "?:uint*", "?:bool", "?:3d")),
@@ -22,9 +25,15 @@ REFUSES = (
     "op:absolute:builtin",
     "op:column_stack:0:3d",
     "op:argsort:0:[23]d",
-    "op:clip:[12]:?d",
+    "op:angle:0:*int* op:angle:0:?d",
+    "op:*:masks",
+    "op:broadcast_arrays:1:scalar",
+    "op:delete:1:bool",
+    *(f"op:isclose:0:{layout} op:isclose:1:scalar" for layout in ("strided", "fortran")),
+    "op:diff:0:strided",
     "op:kron:?:strided",
-    "op:linalg.norm:0:3d",
     "op:reshape:0:strided",
     "op:reshape:0:fortran",
 )
+# Its documents say that a parallel array expression does not broadcast.
+REFUSES_IN_PARALLEL = ("op:*:broadcast",)

@@ -16,11 +16,12 @@ from ....oracles.printer import print_program
 from ....oracles.tree import Program, transform
 from ...setup.versions import tool_version
 from ..arm import Arm, Ufunc
-from ..base import BaseTarget, Functions, InvalidOutput, Kernel, Refused, Unsupported, quoted, read_once
+from ..base import BaseTarget, Functions, InvalidOutput, Kernel, Refused, Unsupported, read_once
 from ..dialect import Dialect
+from ..kit.plain import with_single_indices
 from ..settings import TargetSettings
+from ..standalone import quoted
 from . import post_abi
-from .typed.plain import with_single_indices
 
 # The specification lowers math functions to libm. Without this flag the C compiler would fold some with its own digits.
 _CFLAGS = ("-fno-builtin",)
@@ -35,6 +36,7 @@ _DIALECT = Dialect(
         *(f"op:{name}:*" for name in ("and", "or", "xor", "invert", "shl", "shr", "min", "max")),
         *(f"op:{name}:*" for name in ("real", "imag", "conjugate")),
         *("flow:tuple-assignment", "flow:for-each", "array:tuple-index", "array:local", "array:shape"),
+        "array:slice",
         *("rule:math-module", "rule:qualified-math", "rule:computed-constant", "rule:parameter-kind"),
         # An integer literal is Int64 (§4.1), and a release build drops an `assert` whole (§9.6).
         *("rule:unsigned-literal", "rule:effect-in-assert"),

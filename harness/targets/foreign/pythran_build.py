@@ -17,14 +17,13 @@ import os
 import re
 import resource
 import shlex
-import shutil
 import subprocess
 import sysconfig
 import tempfile
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -33,6 +32,7 @@ import platformdirs
 
 from ...setup.versions import tool_version
 from ..base import InvalidOutput, Unanswered, Unsupported
+from . import cxx
 
 # The C++ compiler may neither fuse operations nor compute libm's functions itself: that would be no fault of Pythran's.
 FLAGS = ("-O1", "-ffp-contract=off", "-fno-builtin")
@@ -54,12 +54,7 @@ _INCLUDE = re.compile(r"^#include <pythonic/.*\n", re.MULTILINE)
 
 
 def missing() -> str | None:
-    compiler = _compiler()[0]
-    if shutil.which(compiler) is None:
-        return f"Pythran needs the C++ compiler `{compiler}`: install it, or name another in CXX"
-    if not Path(sysconfig.get_path("include"), "Python.h").exists():
-        return "Pythran needs Python's headers: install them (on Debian, `python3-dev`)"
-    return None
+    return cxx.missing("Pythran", _compiler()[0])
 
 
 def compiler_version() -> str:
@@ -68,20 +63,6 @@ def compiler_version() -> str:
 
 def build(sources: Sequence[str]) -> list[Built]:
     """The function `kernel` of each module, or what kept it from being built."""
-    results = {source: _earlier(source) for source in sources}
-    wanted = [source for source, result in results.items() if not result]
-    for source, built in zip(wanted, _build_together(wanted), strict=True):
-        results[source].append(built)
-    return [results[source][0] for source in sources]
-
-
-@lru_cache(maxsize=256)
-def _earlier(_: str) -> list[Built]:
-    """Returns the list that caches a module's result, empty at first. A reduction tries one kernel on many inputs."""
-    return []
-
-
-def _build_together(sources: Sequence[str]) -> list[Built]:
     # Python never loads two modules of one name from one path.
     stem = f"m{uuid.uuid4().hex[:12]}"
     names = [f"{stem}_{number}" for number in range(len(sources))]
@@ -128,6 +109,11 @@ def _translated(name: str, source: str) -> str:
             text = str(generate_cxx(name, source, export_reader()(source))[0])
     except PythranSyntaxError as error:
         raise Unsupported(" ".join(error.msg.split())) from error
+    return in_namespace(name, text)
+
+
+def in_namespace(name: str, text: str) -> str:
+    """Returns a module's C++ so that it can stand beside other modules'."""
     return f"{''.join(_INCLUDE.findall(text))}namespace {name} {{\n{_INCLUDE.sub('', text)}\n}}\n"
 
 
@@ -192,14 +178,18 @@ def _precompiled(command: Sequence[str]) -> Path | None:
     wanted = [f"{folder}/{name}.hpp" for folder, names in _HEADERS.items() for name in names.split()]
     files = ["core.hpp", "python/core.hpp", *(f"include/{file}" for file in wanted), *wanted]
     text = "".join(f"#include <pythonic/{file}>\n" for file in files if (root / file).exists())
-    # A checkout's headers change while its version stays the same.
-    edited = max(file.stat().st_mtime_ns for file in root.rglob("*.hpp"))
-    key = ascii((command, text, edited, compiler_version(), version("numpy")))
+    key = ascii((command, text, *_state_of_tools(root)))
     folder = platformdirs.user_cache_path("samebits") / "pythran" / hashlib.sha256(key.encode()).hexdigest()[:16]
     if not folder.exists():
         with contextlib.suppress(OSError, subprocess.CalledProcessError):
             _precompile(command, text, folder)
     return folder / "all.hpp" if folder.exists() else None
+
+
+@cache
+def _state_of_tools(headers: Path) -> tuple[int, str, str]:
+    # A checkout's headers change while its version stays the same.
+    return max(file.stat().st_mtime_ns for file in headers.rglob("*.hpp")), compiler_version(), version("numpy")
 
 
 def _precompile(command: Sequence[str], text: str, folder: Path) -> None:

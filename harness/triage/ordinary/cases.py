@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import ast
 import functools
+import hashlib
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ....oracles.ordinary.calls import Call
-from ....oracles.ordinary.compare import compare_effects
+import numpy as np
+
+from ....oracles.ordinary.calls import Call, leaves_of, replace_leaves
+from ....oracles.ordinary.compare import Comparison, compare_effects
 from ....oracles.ordinary.effects import Effect
-from ....oracles.ordinary.emulating import Plan, Symptom
+from ....oracles.ordinary.emulating import Plan, Symptom, uses_memory_twice
 from ....oracles.ordinary.intercepting import Observation
 from ....oracles.ordinary.literals import Unwritable
+from ....oracles.ordinary.memory import View
+from ....oracles.ordinary.operations import BIG_INTEGER
 from ....oracles.ordinary.standalone import KERNEL, module_text
 from ....oracles.ordinary.subjects import Source, Subject
 from ...errors import BadInput
@@ -26,9 +32,12 @@ from ...workers import emulating, ordinary
 from ...workers.emulating import Emulated, Emulation
 from ...workers.process import WorkerDied
 from . import reducing
+from .sites import Sites, views_in
 
 # With hooks, CPython gets this long, and as long as so many plain calls, up to the limit.
 _SECONDS, _CALLS, _MOST_SECONDS = 10.0, 200, 300.0
+_LARGEST_KEPT = 1 << 16
+_DEATHS = (Outcome.CRASH, Outcome.HANG, Outcome.COMPILER_CRASH)
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,44 @@ class Case:
         got = self._cleaning_up(self.runner.compiled(self.target, self.subject, self.call, seconds))
         return None if self.gives(Emulated(self.expected), got) else got
 
+    def having(self, verdict: Verdict) -> Case:
+        """Returns the case, which will not be run again only to see the target die as in `verdict`."""
+        if symptom_of(verdict) in _DEATHS:
+            vars(self)["got"] = Trouble(verdict.outcome, verdict.detail)
+        return self
+
+    @functools.cached_property
+    def comparison(self) -> Comparison:
+        """How the target's results differ. It is empty if there are none."""
+        if self.expected is None or not isinstance(self.got, Effect) or self.got.raised:
+            return Comparison(0, 0, ())
+        return compare_effects(self.expected, self.got, self.call, self.runner.describe(self.subject).typed)
+
+    def judged_once(self) -> Verdict:
+        """Returns its verdict, which may be that of an earlier run."""
+        if self.call.size > _LARGEST_KEPT:
+            return self.judged()
+        key = self.target, self.subject, hashlib.sha256(pickle.dumps(self.call)).digest()
+        verdict = self.runner.verdicts[key] = self.runner.verdicts.get(key) or self.judged()
+        self.having(verdict)
+        return verdict
+
+    def fragments(self, sites: Sites) -> list[Case]:
+        """Returns some nested operations as a function of their own, on each of the first operands that they get."""
+        assert self.source is not None and self.observation is not None
+        made: dict[Sites, list[Case]] = vars(self).setdefault("_fragments", {})
+        if sites not in made:
+            asked = self.source, self.call, Plan(sites, len(sites) > 1, views=views_in(self.observation))
+            try:
+                recorded = self.runner.in_python(self.source, emulating.fragments, *asked, seconds=self._hooked_seconds)
+            except WorkerDied:
+                recorded = []
+            made[sites] = [self.with_call(call).with_text(text) for text, call in recorded]
+        return made[sites]
+
+    def compile_together(self, cases: Sequence[Case]) -> None:
+        self.runner.compile_together(self.target, [(each.subject, each.call) for each in cases])
+
     def judged(self) -> Verdict:
         """Runs it on the target again."""
         if self.expected is None:
@@ -105,6 +152,28 @@ class Case:
     @property
     def options(self) -> frozenset[str]:
         return self.runner.reordering(self.target, self.subject)
+
+    @property
+    def needs(self) -> set[str]:
+        """What is unusual in the operands of its operations, but for a zero, which a simpler input may well have."""
+        if self.observation is None:
+            return set()
+        needs = {need for each in self.observation.all for need in (*each.values, *each.layout)}
+        return needs - {"a zero"} | ({BIG_INTEGER} if self.observation.big_integers else set())
+
+    @property
+    def has_aliased_arguments(self) -> bool:
+        return len(self.call.blocks) < sum(isinstance(leaf, View) for leaf in leaves_of(self.call.arguments))
+
+    @property
+    def uses_memory_twice(self) -> bool:
+        """Of a fragment, whether it has one array in two places, or two that may overlap."""
+        return uses_memory_twice(self.subject.source.read(), self.call.values())
+
+    def in_c_order(self) -> Case:
+        """Returns the case on a fresh copy of each array."""
+        copies = replace_leaves(self.call.values(), lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf)
+        return self.with_call(Call.of(copies))
 
     def facts(self, verdict: Verdict) -> Facts | None:
         ulps = verdict.rounding.ulps if verdict.rounding else 0

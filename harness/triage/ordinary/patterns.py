@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import msgspec
 
 from ....oracles.ordinary.emulating import Symptom
+from ....oracles.ordinary.families import ELEMENTWISE, FLOAT_FUNCTION
 from ....oracles.ordinary.intercepting import Observation
-from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, STORE, SYMBOLS, Operation
+from ....oracles.ordinary.operations import ANY_UFUNC, IN_PLACE, INDEX, NEGATIVE_PARAMETER, STORE, SYMBOLS, Operation
 from ....oracles.ordinary.scopes import in_scope
 from ....reports.findings import Language
 from ...targets import Target
@@ -29,6 +30,13 @@ _VERBS = {
     Outcome.HANG: "never ends in {}",
     Outcome.COMPILER_CRASH: "crashes while compiling {}",
 }
+# One function has one rule for its result's dtype or a zero's sign, whatever dtypes it is given.
+OF_ANY_DTYPE = (Symptom.TYPE, Symptom.ZERO_SIGN)
+_FAMILIES = {
+    ANY_UFUNC: "an in-place operator, or a ufunc with an output",
+    ELEMENTWISE: "an operator or a ufunc",
+    FLOAT_FUNCTION: "a ufunc such as `np.sqrt`",
+}
 _BUILTINS = ("int", "float", "complex", "bool", "range", "len", "enumerate", "zip", "sorted", "hash", "list", "set")
 
 
@@ -43,7 +51,8 @@ class Basis(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
-    """It `rebinds` if it needs a variable that is assigned twice.
+    """It `rebinds` if it needs a variable that is assigned twice. It is `aliased` if it needs arrays that share
+    memory, which no one of its operations has.
 
     For Basis.FUNCTION, `function` is a digest of its text, and `seen` has one of each failure, the first of which is
     in the id.
@@ -55,10 +64,32 @@ class Pattern:
     rebinds: bool = False
     function: str = ""
     seen: tuple[str, ...] = ()
+    aliased: bool = False
 
     @property
     def key(self) -> str:
         return msgspec.json.encode(self).decode()
+
+    def coarse(self, basis: Basis) -> Pattern:
+        """Returns it without what is known to vary between the failures of one fault. Its id comes from that."""
+
+        def coarser(each: Operation) -> Operation:
+            if basis is Basis.CONTEXT:
+                # No operation is wrong alone, so it hardly matters which arithmetic shows the fault.
+                return Operation(ELEMENTWISE if ELEMENTWISE in each.names else each.name)
+            if self.symptom.startswith("raises") and each.values == (NEGATIVE_PARAMETER,):
+                # A library that does not count axes from the end says so in every function.
+                return Operation("any function", values=each.values)
+            is_one_rule = self.symptom in OF_ANY_DTYPE and each.name not in (
+                ELEMENTWISE,
+                ANY_UFUNC,
+            )
+            return Operation(each.name) if is_one_rule else each
+
+        operations = [*map(coarser, self.operations)]
+        if basis is Basis.CONTEXT:
+            operations = [] if self.aliased else [*set(operations)]
+        return replace(self, operations=tuple(sorted(operations)))
 
     def sites_in(self, observation: Observation) -> frozenset[int]:
         """Returns the sites of operations with its names, or none unless there is one for each name."""
@@ -69,10 +100,9 @@ class Pattern:
         return frozenset(site for site in seen if seen[site] and names <= set().union(*seen.values()))
 
     def occurs_in(self, observation: Observation, text: str) -> bool:
-        seen = [each for own in observation.operations.values() for each in own]
-        return all(any(map(each.covers, seen)) for each in self.operations) and (
-            not self.rebinds or bool(rebound(text))
-        )
+        seen = observation.all
+        is_there = all(any(map(each.covers, seen)) for each in self.operations)
+        return is_there and len(seen) >= len(self.operations) and (not self.rebinds or bool(rebound(text)))
 
 
 def pattern_of(cause: Cause) -> Pattern | None:
@@ -109,9 +139,15 @@ def pattern_cause(target: Target, pattern: Pattern, basis: Basis) -> Cause:
     # Spelt out, so that a field which is added later changes no id.
     parts = [
         f"{each.name} {each.on_arrays} {each.operands} {' '.join((*each.kinds, *each.values, *each.layout))}"
-        for each in pattern.operations
+        for each in pattern.coarse(basis).operations
     ]
-    parts += [*pattern.options, "rebinds" * pattern.rebinds, pattern.function, *pattern.seen[:1]]
+    parts += [
+        *pattern.options,
+        "rebinds" * pattern.rebinds,
+        "aliased" * pattern.aliased,
+        pattern.function,
+        *pattern.seen[:1],
+    ]
     name = cause_id(compiler_of(target.name), pattern.symptom, *filter(None, parts))
     return _cause(target, name, _in_words(pattern, basis), basis, pattern.key)
 
@@ -123,11 +159,14 @@ def _cause(target: Target, name: str, predicate: str, basis: Basis, key: str) ->
 
 def _in_words(pattern: Pattern, basis: Basis) -> str:
     operations = pattern.operations
-    what = _listed([_spelling(each) for each in operations][:4]) or "a function"
+    what = _listed([_spelling(each.name) for each in operations][:4]) or "a function"
+    if len(operations) > 1 and len({each.name for each in operations}) == 1:
+        what += " within another"
     if kinds := _listed([kind for each in operations for kind in each.kinds]):
         what += f" on {kinds} {'arrays' if all(each.on_arrays for each in operations) else 'values'}"
     if needs := _listed([need for each in operations for need in (*each.values, *each.layout)]):
         what += f", given {needs}"
+    what += ", where arrays share memory" * pattern.aliased
     what += ", where a variable is assigned in several places" * pattern.rebinds
     what += ", among other statements" * (basis is Basis.CONTEXT and bool(operations) and not pattern.rebinds)
     what += f", under {_listed([f'`{each}`' for each in pattern.options])}" * bool(pattern.options)
@@ -139,12 +178,15 @@ def _listed(words: list[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _spelling(operation: Operation) -> str:
-    name = operation.name
-    if name == ANY_UFUNC:
-        return "an in-place operator, or a ufunc with an output"
+def _spelling(name: str) -> str:
+    if name in _FAMILIES:
+        return _FAMILIES[name]
+    if " or " in name:
+        return " or ".join(map(_spelling, name.split(" or ")))
     if (base := name.removesuffix(IN_PLACE)) in SYMBOLS:
-        return f"{'unary ' * (operation.operands == 1)}`{SYMBOLS[base]}{'=' * (base != name)}`"
+        return f"{'unary ' * (base in ('negative', 'positive'))}`{SYMBOLS[base]}{'=' * (base != name)}`"
+    if name == "T":
+        return "`.T`"
     if name.partition(" ")[0] in (STORE, INDEX):
         return name.replace(STORE, "an assignment to a part of an array", 1).replace(INDEX, "indexing", 1)
     is_whole = name in _BUILTINS or ("." in name and not name.startswith("linalg."))

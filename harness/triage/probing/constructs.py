@@ -56,6 +56,9 @@ PARTICULAR = _rows(
     ("rule:index-once", "evaluation-order", "an augmented assignment whose index has side effects"),
     ("rule:operand-order", "evaluation-order", "a variable that a walrus changes later in the same statement"),
     ("rule:logical-value", "logical-value", "the value of `and` or `or` on numbers"),
+    ("rule:slice-conversion", "slices", "a slice whose bounds or step are not Int64"),
+    ("array:slice-step", "slices", "a slice with a step"),
+    ("array:slice", "slices", "a slice"),
     ("rule:array-choice", "views", "a conditional expression that chooses between arrays"),
     ("rule:row-view", "views", "a row of an array that is passed or assigned"),
     ("array:view", "views", "an array that is assigned to a variable"),
@@ -120,6 +123,10 @@ STRUCTURES += _rows(
 
 # A fault of one of these shows in any kind of loop, through any operation.
 JUMPS = frozenset(["flow:break", "flow:continue"])
+
+LOOPS = ("flow:for-range", "flow:while", "flow:for-each")
+# One of these that is wrong only in a loop is wrong in what it carries round, whatever drives the loop.
+ASSIGNMENTS = ("flow:tuple-assignment", "flow:chained-assignment")
 
 # The features are without their types. An empty rule stands for the arithmetic of the type.
 RARE_OPERATIONS = _rows(

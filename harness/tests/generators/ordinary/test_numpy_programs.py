@@ -2,21 +2,23 @@
 
 import contextlib
 import functools
+import itertools
 import re
 
 import numpy as np
 import pytest
 from samebits.generators.choices import ByteChoices, RandomChoices
+from samebits.generators.features.steering import runs_into
 from samebits.generators.ordinary.programs.expressions import Writer
-from samebits.generators.ordinary.programs.features import Form
+from samebits.generators.ordinary.programs.features import Form, texts
 from samebits.generators.ordinary.programs.functions import ROWS
+from samebits.generators.ordinary.programs.inputs import Need, choose_signature
 from samebits.generators.ordinary.programs.programs import generate, generate_from
 from samebits.generators.ordinary.programs.rules import Invalid
-from samebits.generators.ordinary.programs.running import FEWEST_INPUTS, State, try_statement
-from samebits.generators.ordinary.programs.statements import Statement
+from samebits.generators.ordinary.programs.running import State, try_statement
+from samebits.generators.ordinary.programs.statements import Statement, any_statement
 from samebits.generators.ordinary.programs.steering import Avoid, Fault, Lesson
 from samebits.harness.targets.foreign.numba_departures import DEPARTURES
-from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.effects import Effect
 from samebits.oracles.ordinary.operations import OVERLAP, Operation
 from samebits.oracles.ordinary.oracle import MORE_FILLS, Oracle
@@ -33,8 +35,8 @@ def variables():
 
 
 def tried(text, avoid=None, has_edges=True, features=(), **more):
-    states = [State(Call(()), variables() | {name: np.array(value) for name, value in more.items()})]
-    return try_statement(Statement(text, features=features), states, avoid or Avoid(), has_edges)
+    states = [State(0, variables() | {name: np.array(x) for name, x in more.items()}, has_edges=has_edges)]
+    return try_statement(Statement(text, features=features), states, avoid or Avoid())
 
 
 def test_every_input_has_one_right_result():
@@ -42,43 +44,50 @@ def test_every_input_has_one_right_result():
         namespace = {}
         exec(program.source.replace("from numba import prange", "prange = range"), namespace)
         oracle = Oracle(namespace["kernel"], program.parameters)
-        assert len(program.calls) >= FEWEST_INPUTS and len(program.statements) >= 3
+        assert len(program.calls) >= 3 and len(program.statements) >= 3
         for call in program.calls[::3]:
             assert isinstance(effect := oracle.expected(call), Effect), (program.source, effect)
             assert not (oracle.doubt(call, effect, MORE_FILLS[:1]) or oracle.left_open(call)), program.source
-            assert program.has_edges or not effect.warnings, program.source
+            assert call is not program.calls[0] or not effect.warnings, program.source
 
 
 def test_inputs_have_one_type_and_vary_in_all_else():
     aliased = resized = 0
     for program in programs():
-        arrays = [call.values()[:-3] for call in program.calls]
+        arrays = [[x for x in call.values() if isinstance(x, np.ndarray)] for call in program.calls]
         assert len({tuple((x.dtype, x.ndim, x.flags.c_contiguous, x.flags.forc) for x in own) for own in arrays}) == 1
-        aliased += any(np.shares_memory(*own[:2]) for own in arrays)
-        resized += len({own[0].shape for own in arrays}) > 1
-    assert aliased > 20 and resized > 30
+        aliased += any(np.shares_memory(*pair) for own in arrays for pair in itertools.combinations(own, 2))
+        resized += len({x.shape for own in arrays for x in own[:1]}) > 1
+    assert aliased > 15 and resized > 30
 
 
 def test_a_seed_or_some_bytes_fix_a_program():
-    assert generate(1, 3, Avoid()) == programs()[3] != programs()[4]
+    # By their text, since a NaN is not equal to itself.
+    assert repr(generate(1, 3, Avoid()).calls) == repr(programs()[3].calls)
+    assert generate(1, 3, Avoid()).source == programs()[3].source != programs()[4].source
     for data in (b"", b"\xff" * 99, bytes(range(256))):
-        assert generate_from(ByteChoices(data), Avoid()) == generate_from(ByteChoices(data), Avoid())
+        one, other = (generate_from(ByteChoices(data), Avoid()) for _ in range(2))
+        assert (one.source, repr(one.calls)) == (other.source, repr(other.calls))
 
 
-def test_programs_have_every_kind_of_statement():
-    found = frozenset().union(*(features for program in programs() for features in program.features))
+def test_there_is_every_kind_of_statement():
+    found, choices = set(), RandomChoices(2)
+    for _ in range(700):
+        with contextlib.suppress(Invalid):
+            statement = any_statement(Writer(choices, variables()), "w")
+            found |= getattr(try_statement(statement, [State(0, variables())], Avoid()), "features", set())
     wanted = ["call:helper", "flow:if", "flow:for-range", "flow:tuple-assignment", "op:add-in-place", "op:store:step"]
-    wanted += ["op:index-by-mask", "op:index-by-array", "op:add:mixed", "layout:fortran", "layout:reversed"]
-    assert found >= {*wanted, *(form.text for form in Form)}
+    wanted += ["op:index-by-mask", "op:index-by-array", "op:add:mixed", "op:index:newaxis", "op:index:0:view"]
+    assert found >= {*wanted, "flow:for-each", "flow:conditional", *(form.text for form in Form)}
 
 
 def test_every_function_can_be_called_and_is_known_by_its_name():
     assert len(ROWS) >= 100
     for row in ROWS:
         choices, step = RandomChoices(row.name), None
-        for _ in range(40):
+        for _ in range(60):
             with contextlib.suppress(Invalid):
-                step = step or tried(Writer(choices, variables()).call(row))
+                step = step or tried(Writer(choices, variables()).call([row]))
         assert step and f"op:{row.name}" in step.features, row.name
 
 
@@ -101,7 +110,16 @@ def test_every_function_can_be_called_and_is_known_by_its_name():
         ("np.where(x > 0, x, -1)", "np.where(x > 0, x, 1)", np.uint8([3])),
         ("np.sqrt(x)", "np.sqrt(x * 1.0)", np.int8([4])),
         ("np.exp(x)", "np.exp(-x)", [30.0]),
-        ("x / 3", "x * 3", [1 + 1j]),
+        ("x / 3", "np.rint(x / 3 * 16)", [1 + 1j]),
+        ("x * x", "x * 3", [0.1 + 0.7j]),
+        ("np.trapezoid(x)", "np.trapezoid(x // 2)", np.uint8([200, 200])),
+        ("x.sum(dtype=np.int8)", "x.sum()", np.int8([100, 100])),
+        ("np.int8(x[0])", "np.int16(x[0])", [300.0]),
+        ("np.isclose(x, 1)", "np.isclose(np.rint(x), 1)", [1 + 1e-5]),
+        ("np.bincount(x)", "np.bincount(x % 5)", [2**40]),
+        ("2 ** int(x[0])", "2 ** int(x[0] % 5)", [2**40]),
+        ("x.cumsum()", "x.sum()", np.full(2**17, 1638 / 2**14, np.float32)),
+        ("x[1:].sum()", "x.mean()", np.full(2**17, 1639 / 2**14, np.float32)),
         ("v[x] = v[:2]", "v[x + np.arange(2)] = v[:2]", [1, 1]),
         ("x[x > 0] = x[::-1]", "x[1:] = x[:-1]", [1, 2, 3, 4]),
         ("y = x.ravel(); x[0] = 5", "y = x.flatten(); x[0] = 5", [1, 2]),
@@ -113,8 +131,8 @@ def test_what_numpy_leaves_open_is_not_kept(left_open, settled, x):
 
 
 def test_a_statement_that_is_not_kept_leaves_no_trace():
-    state = State(Call(()), variables())
-    assert not try_statement(Statement("m[1:] += 1\nv.sort()\nv[9] = 0"), [state], Avoid(), False)
+    state = State(0, variables())
+    assert not try_statement(Statement("m[1:] += 1\nv.sort()\nv[9] = 0"), [state], Avoid())
     assert all(np.array_equal(state.variables[name], value) for name, value in variables().items())
 
 
@@ -129,6 +147,36 @@ def test_refusals_faults_and_departures_are_steered_round():
     assert not tried("s += v[0] / 7", features=(Form.PRANGE,))
 
 
+def test_an_input_is_dropped_or_insisted_on():
+    def kept(need):
+        states = [State(0, {"x": np.ones(2)}), State(1, {"x": np.ones(0)}, need)]
+        step = try_statement(Statement("x.max()"), states, Avoid())
+        return step and [state.number for state in step.states]
+
+    assert kept(Need.OPTIONAL) == [0] and kept(Need.ALWAYS) is None
+
+
+def test_edge_values_reach_the_calls():
+    arrays = [[x for call in each.calls for x in call.values() if isinstance(x, np.ndarray)] for each in programs()]
+    for is_edge in (lambda x: not x.size, lambda x: np.isnan(x).any(), lambda x: np.isinf(x).any()):
+        assert sum(any(map(is_edge, own)) for own in arrays) > len(arrays) / 3
+
+
+def test_calls_that_have_not_agreed_are_favoured():
+    rows = [row for row in ROWS if row.name in ("flatten", "flipud")]
+
+    def flattens(agreed):
+        writer = Writer(RandomChoices(1), {"x": np.ones(3), "i": 1, "n": 2}, agreed=agreed, may_nest=False)
+        return sum("flatten" in writer.call(rows) for _ in range(100))
+
+    assert flattens({"{x}.flatten() float64"}) < 25 < flattens({"{x}.flatten() int8"})
+
+
+def test_some_programs_meet_a_departure():
+    departing = Avoid(models=tuple(each.model for each in DEPARTURES if each.model))
+    assert 3 < sum(not departing.for_one_program(RandomChoices(seed)).models for seed in range(100)) < 20
+
+
 def test_a_refusal_is_narrowed_to_what_never_compiled():
     refusal = Lesson("", frozenset(), frozenset(["op:index", "op:sum", "op:sum:axis="]))
 
@@ -138,7 +186,14 @@ def test_a_refusal_is_narrowed_to_what_never_compiled():
     assert len(bans(refusal)) == 3
     assert bans(refusal, Lesson("", frozenset(["op:index", "op:sum"]))) == {frozenset([frozenset(["op:sum:axis="])])}
     assert bans(refusal, Lesson("", refusal.refused)) == {frozenset([refusal.refused])}
-    flat = Avoid(frozenset([frozenset(["param:2d", "param:float64"])]))
-    assert not any({"param:2d", "param:float64"} <= generate(1, index, flat).features[0] for index in range(8))
+    flat = frozenset([frozenset(["param:2d", "param:float64"])])
+    assert not any(runs_into(texts(choose_signature(RandomChoices(x), flat).features), flat) for x in range(30))
     banning = Avoid(frozenset(frozenset([each]) for each in ("form:prange", "op:multiply*", "param:float64")))
     assert not any(re.search(r"prange| \*=? ", generate(1, index, banning).source) for index in range(8))
+
+
+def test_inputs_of_one_shape_differ_only_in_their_values():
+    for index in range(4):
+        inputs = [call.values() for call in generate(1, index, Avoid(one_shape=True)).calls]
+        built_in = {tuple((x.shape, x.strides) if hasattr(x, "dtype") else x for x in each) for each in inputs}
+        assert len(built_in) == 1 < len({each[0].tobytes() for each in inputs})

@@ -1,8 +1,9 @@
 """A compiler of ordinary Python that is CPython, with a fault put in by editing the text."""
 
+import re
 from dataclasses import dataclass
 
-from samebits.harness.targets.base import BaseTarget
+from samebits.harness.targets.base import BaseTarget, Unsupported
 from samebits.oracles.ordinary.subjects import Source, Subject, function_of
 
 
@@ -23,3 +24,23 @@ class Editing(BaseTarget):
         text = subject.source.read().replace(*self.also)
         edited = Source.of_text(text.replace(self.old, self.new) if self.old else text)
         return function_of(Subject(edited, subject.name))
+
+
+@dataclass(frozen=True)
+class Referring(Editing):
+    """Its reference has `in_reference` in the place of `old`."""
+
+    in_reference: str = ""
+
+    @property
+    def reference(self):
+        return Editing(self.name, self.old, self.in_reference)
+
+
+class Picky(Editing):
+    refuses = ("form:prange", "op:*-by-*")
+
+    def compile_function(self, subject, arguments):
+        if re.search(r"\.T\b", subject.source.read()):
+            raise Unsupported("no transposes")
+        return super().compile_function(subject, arguments)
