@@ -1,4 +1,4 @@
-"""postc, the compiler of POST Python kernels to C, QBE and Vulkan."""
+"""postc, the compiler of POST Python kernels to C, QBE, machine code and Vulkan."""
 
 from typing import TYPE_CHECKING, Any
 

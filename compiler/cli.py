@@ -26,7 +26,7 @@ _SOURCE = click.Path(exists=True, path_type=Path)
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="samebits")
 def main() -> None:
-    """Compile POST Python kernels to C, QBE or Vulkan.
+    """Compile POST Python kernels to C, QBE, machine code or Vulkan.
 
     \b
     Example:

@@ -57,7 +57,7 @@ def command(
 ) -> Reply:
     """Time kernels under each backend and each other compiler, as ratios to plain C under `cc -O2`.
 
-    Without --targets it takes c, qbe, vulkan, cpython, and numba, numba-vulkan and postpyc where they are installed.
+    Without --targets it takes our backends, cpython, and numba, numba-vulkan and postpyc where they are installed.
     BACKEND/no-PASS is a backend with one pass off. Without files it takes the corpus.
     """
     if scale != scale:

@@ -1,1 +1,1 @@
-"""What the C and QBE backends share: the entry points, the wrapper unit, linking and loading."""
+"""What the backends for a CPU share: the entry points, the wrapper unit, linking and loading."""

@@ -1,4 +1,4 @@
-"""The loop passes that C and QBE share."""
+"""The loop passes that the backends for a CPU share."""
 
 from functools import partial
 
