@@ -21,6 +21,7 @@ class Bank(NamedTuple):
 
 # These are its integer registers, and it has more for floats.
 RV64 = Bank(25, 11)
+AMD64_FLOATS = Bank(15, 0, only_floats=True)
 ARM64_FLOATS = Bank(31, 8, only_floats=True)
 # The operations that are emitted as calls. QBE has no square root.
 CALLS = frozenset({"call", "libm", "sqrt"})

@@ -17,13 +17,13 @@ from ...ir.types import F32, I64, PTR, U32, U64, Const, Operand, Value, const
 from ...options import Options
 from ..protocol import Probe, Workaround
 from .merges import escape_allocations, limit_merges
-from .pressure import ARM64_FLOATS, CALLS, RV64, Bank, may_spill
+from .pressure import AMD64_FLOATS, ARM64_FLOATS, CALLS, RV64, Bank, may_spill
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "riscv64": "rv64"}
 # QBE takes a float constant for the integer with the same bits, and so for the identity of these operations.
 _IDENTITY_BITS = {"add": 0, "mul": 1, "div": 1}
 _INTEGER_IDENTITIES = {"add": 0, "sub": 0, "xor": 0, "or": 0, "shl": 0, "shr": 0, "offset": 0, "mul": 1}
-_NEVER_COPIES = COMPARISONS | {"call"}
+_NEVER_COPIES = COMPARISONS | {"call", "libm", "sqrt", "div", "neg"}
 _FARTHEST_COPY = 16  # steps; past them a value is simply recomputed
 
 
@@ -64,13 +64,13 @@ def _escape_merged_slots(module: Module) -> Module:
     return map_functions(module, convert)
 
 
-def _break_move_cycles(module: Module) -> Module:
-    """Recompute each integer that goes round a loop unchanged, so that QBE sees no cycle of moves."""
+def _break_move_cycles(module: Module, of_floats: bool = False) -> Module:
+    """Recompute each integer, or each float, that goes round a loop unchanged, so that QBE sees no cycle of moves."""
 
     def convert(function: Function) -> Function:
         ops = list(walk(function.body))
         loops = [op for op in ops if op.name == "loop"]
-        if not loops:
+        if not loops or (of_floats and not may_spill(function, AMD64_FLOATS)):
             return function
         made: dict[Operand, Op] = {result: op for op in ops for result in op.results}
         places: dict[Operand, int] = {
@@ -80,7 +80,7 @@ def _break_move_cycles(module: Module) -> Module:
         def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
             args = list(op.args)
             for index in range(op.name == "store", len(args)):
-                sources = _copied_from(args[index], made) if not args[index].type.is_float else ()
+                sources = _copied_from(args[index], made) if args[index].type.is_float == of_floats else ()
                 if op.name == "continue":
                     # What a load gives was recomputed when it was stored.
                     loaded = [each for each in sources if each in made and made[each].name == "load"]
@@ -105,7 +105,7 @@ def _copied_from(value: Operand, made: dict[Operand, Op]) -> list[Operand]:
         if isinstance(value, Const) or (op and (_is_real_arithmetic(op) or op.name in _NEVER_COPIES)):
             continue
         if op and op.name in ("convert", "narrow") and steps < _FARTHEST_COPY:
-            pending += [] if op.args[0].type.is_float else op.args
+            pending += [] if op.args[0].type.is_float or value.type.is_float else op.args
         elif op and op.name == "if" and steps < _FARTHEST_COPY:
             ends = [arm.ops[-1] for arm in op.regions]
             pending += [end.args[op.results.index(value)] for end in ends if end.name == "yield"]  # pyright: ignore
@@ -115,13 +115,15 @@ def _copied_from(value: Operand, made: dict[Operand, Op]) -> list[Operand]:
 
 
 def _is_real_arithmetic(op: Op) -> bool:
-    """Whether `op` is integer arithmetic that QBE cannot reduce to a copy."""
+    """Whether `op` is arithmetic that QBE cannot reduce to a copy."""
     identity = _INTEGER_IDENTITIES.get(op.name)
     return identity is not None and not any(isinstance(arg, Const) and arg.bits == identity for arg in op.args)
 
 
 def _recomputed(builder: Builder, value: Operand) -> Operand:
-    """The same integer or address, as the result of two operations that cancel."""
+    """The same value, as the result of two operations that cancel."""
+    if value.type.is_float:
+        return builder.unary("neg", builder.unary("neg", value))
     if value.type is PTR:
         return builder.offset(builder.offset(value, const(I64, 1)), const(I64, -1))
     return builder.binary("xor", builder.binary("xor", value, 1), 1)
@@ -134,8 +136,7 @@ def _end_flags_at_conversions(module: Module) -> Module:
         source, result = op.args[0].type, op.results[0].type
         if not ((source is U64 and result.is_float) or (source.is_float and result is U64)):
             return None
-        value = builder.op("convert", result, *op.args)
-        return [builder.unary("neg", builder.unary("neg", value)) if result.is_float else _recomputed(builder, value)]
+        return [_recomputed(builder, builder.op("convert", result, *op.args))]
 
     return rewrite_module(module, rule, frozenset({"convert"}))
 
@@ -241,13 +242,13 @@ def _spilled_result(count: int) -> Probe:
     return _probe("(x: f64) -> f64", [*calls, f"return {' + '.join(names)}"], (100.0,), total)
 
 
-def _carrying(count: int, update: str, expected: int) -> Probe:
-    """A loop that carries `count` values in pairs, each set to `update` of its partner."""
+def _carrying(count: int, update: str, expected: float, dtype: str = "i64", step: int = 2) -> Probe:
+    """A loop that carries `count` values in pairs, each set to `update` of its partner. It sums one in `step`."""
     names = [f"v{index}" for index in range(count)]
     updates = ", ".join(update.format(names[index ^ 1]) for index in range(count))
-    starts = [f"{name} = n + {index}" for index, name in enumerate(names)]
+    starts = [f"{name} = {dtype}(n + {index})" for index, name in enumerate(names)]
     loop = ["for _ in range(n):", f"    {', '.join(names)} = {updates}"]
-    return _probe("(n: i64) -> i64", [*starts, *loop, f"return {' + '.join(names[::2])}"], (3,), expected)
+    return _probe(f"(n: i64) -> {dtype}", [*starts, *loop, f"return {' + '.join(names[::step])}"], (3,), expected)
 
 
 _MANY_MERGES = _carrying(70, "{} * 2", 8 * (35 * 3 + 35 * 35))
@@ -276,6 +277,13 @@ WORKAROUNDS = (
         "QBE 1.2 emits invalid assembly to swap two spilled integers, as when many values rotate round a loop",
         _carrying(40, "{}", 20 * 3 + 20 * 20),
         _break_move_cycles,
+    ),
+    Workaround(
+        "qbe-float-swap-in-memory",
+        "On amd64, QBE 1.2 swaps two spilled floats through one register, and so loses one of them",
+        _carrying(24, "{}", 24 * 3.0 + sum(range(24)), "f64", step=1),
+        partial(_break_move_cycles, of_floats=True),
+        _on("amd64"),
     ),
     Workaround(
         "qbe-stale-flags",
