@@ -5,6 +5,7 @@ One fixed mix would make every kernel a thin spread of everything. A fault tends
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from ...oracles.tree import BITWISE, SHIFTS
 from ..choices import Choices, RandomChoices, Weights
 from ..features import vocabulary as feat
 from ..features.steering import Bans
-from . import calls, idioms, loops, operations, slices, statements, sweeps
+from . import calls, idioms, loops, operations, slices, statements, straining, sweeps
 from .primitives import is_rare, primitives
 from .scope import ExpressionForm, FormFeature, Kind, Policy, StatementForm
 
@@ -135,6 +136,12 @@ _SLICING = (
     (slices.overlapping_slices, 4, feat.Array.VIEW),
     (slices.kept_slice, 2, feat.Array.LOCAL),
 )
+_STRAINING = (
+    (straining.crowded_loop, 14, feat.Flow.FOR_RANGE),
+    (straining.edge_immediates, 20, None),
+    (straining.far_elements, 8, feat.Array.LOCAL),
+    (straining.long_branch, 8, feat.Flow.IF),
+)
 
 _COMMON_TYPES = (INT64, FLOAT64, FLOAT32, INT32, *(dtype for dtype in INTEGERS if dtype not in (INT64, INT32)), BOOL)
 _TYPE_WEIGHTS = {INT64: 2, FLOAT64: 3.5, FLOAT32: 3, INT32: 1.5, BOOL: 0.7}
@@ -145,7 +152,7 @@ _SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 30), 66), ((31, 70), 15), ((
 _COSTLY_OPERATIONS = Weights(enumerate((68, 6, 10, 9, 7)))
 _RANKS = Weights(enumerate((12, 7, 3, 1, 0.5), start=1))
 _LONGEST_TABLE = 32
-_SLICING_SHARE = 0.3
+_SLICING_SHARE, _STRAINING_SHARE = 0.3, 0.2
 _WEIGHT_FACTORS = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
 
@@ -163,14 +170,17 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
     # The remaining settings are only probabilities, so they all come from one choice, which is used as a seed.
     seed = choices.below(2**16)
     tuning = RandomChoices(seed)
-    slicing = _slicing_weights(RandomChoices(f"{seed} slices")) if bans.allows(feat.Array.SLICE) else []
+    may_slice = bans.allows(feat.Array.SLICE)
+    slicing = _occasional(_SLICING, _SLICING_SHARE, RandomChoices(f"{seed} slices")) if may_slice else []
+    is_strained = size > 15 and not bans.constraints.has_dialect
+    strain = _occasional(_STRAINING, _STRAINING_SHARE, RandomChoices(f"{seed} strain")) if is_strained else []
     policy = Policy(
         kind=kind,
         size=size,
         types=types,
         partners=partners,
         expressions=_expression_weights(tuning, costly > 0),
-        statements=Weights(_statement_weights(tuning, kind, costly > 0) + slicing),
+        statements=Weights(_statement_weights(tuning, kind, costly > 0) + slicing + strain),
         depth=tuning.pick((2, 2, 3, 3, 4)),
         constant_share=tuning.pick((0.05, 0.1, 0.15, 0.2, 0.2, 0.3, 0.6)),
         mixed_share=tuning.pick((0.02, 0.1, 0.1, 0.25, 0.5)),
@@ -237,8 +247,10 @@ def _statement_weights(tuning: Choices, kind: Kind, costly: bool) -> _StatementW
     ]
 
 
-def _slicing_weights(tuning: Choices) -> _StatementWeights:
-    """The forms that take slices. Most kernels get none, since a slice brings loops that crowd out the rest."""
-    if not tuning.chance(_SLICING_SHARE):
+def _occasional(
+    forms: Sequence[tuple[StatementForm, float, feat.Feature | None]], share: float, tuning: Choices
+) -> _StatementWeights:
+    """The weights of forms that only a `share` of kernels get, since they are large and crowd out the rest."""
+    if not tuning.chance(share):
         return []
-    return [((form, feature), weight * (tuning.pick(_WEIGHT_FACTORS) or 0.3)) for form, weight, feature in _SLICING]
+    return [((form, feature), weight * (tuning.pick(_WEIGHT_FACTORS) or 0.3)) for form, weight, feature in forms]
