@@ -49,12 +49,11 @@ class _Walk:
         self.blocks: list[Block] = []  # the last first, and so are the instructions of each
         self.shared: set[Block] = set()  # the blocks that more than one branch leads to
         self.depth = 0
-        self.is_cold = False
 
     def start(self, successors: tuple[Block, ...] = (), args: Sequence[Operand] = (), condition: str = "") -> Block:
         """Start the block before the present one, with the instructions that its terminator needs."""
         virtuals = tuple([self.selector.register(arg) for arg in args])
-        self.blocks.append(Block((), [], successors, virtuals, condition, self.depth, is_cold=self.is_cold))
+        self.blocks.append(Block((), [], successors, virtuals, condition, self.depth, is_cold=self.selector.is_cold))
         self.flush()
         return self.blocks[-1]
 
@@ -103,12 +102,14 @@ class _Walk:
         outer, depth, loads = selector.loop, self.depth, selector.loads
         if has_loop_edge(op):
             selector.loop, self.depth = op, depth + 1
-        header = Block(depth=self.depth, is_cold=self.is_cold)
+        header = Block(depth=self.depth, is_cold=selector.is_cold)
         first = self.region(body, {"break": self.join(op.results), "continue": partial(self.start, (header,))})
         header.params = tuple([selector.register(param) for param in body.params])
         header.ops, header.successors = first.ops, first.successors
         header.args, header.condition = first.args, first.condition
         self.blocks[-1] = header
+        if selector.loop is op:
+            selector.make_hoisted()
         selector.loop, self.depth, selector.loads = outer, depth, loads
         self.start((header,), op.args)
 
@@ -117,13 +118,13 @@ class _Walk:
         op, after, selector = ops[index], self.blocks[-1], self.selector
         leaves = [arm.ops[-1].name != "yield" for arm in op.regions]
         inner = exits | {"yield": self.join(op.results)}
-        arms, was_cold = [after, after], self.is_cold
+        arms, was_cold = [after, after], selector.is_cold
         # An arm that only hands values on is put first, so that their intervals can end in the other.
         for side in (0, 1) if len(op.regions[1].ops) == 1 else (1, 0):
             if not (leaves[1 - side] and op.regions[side].ops == (Op("yield"),)):
-                self.is_cold = was_cold or (side == 0 and op.attr == COLD)
+                selector.is_cold = was_cold or (side == 0 and op.attr == COLD)
                 arms[side] = self.region(op.regions[side], inner)
-        self.is_cold = was_cold
+        selector.is_cold = was_cold
         then, otherwise = arms
         # Beside a call, a wrong guess costs little.
         is_predictable = any(leaves) or any(each.name == "call" for each in op.regions[0].ops)

@@ -45,6 +45,7 @@ class Rule(NamedTuple):
     settings: tuple[Any, ...]
 
 
+_MOST_HOISTED = 8
 Rows = dict[Key, tuple[Rule, ...]]
 COPIES = frozenset({"convert", "opaque", "bitcast"})  # the operations that need no instruction on some types
 
@@ -97,6 +98,9 @@ class Selector(ABC):
         self.homes: dict[Operand, Op | None] = {}  # the innermost loop round each value's definition
         self.use_counts: Counter[Operand] = Counter()
         self.loop: Op | None = None  # the innermost one round the operation at hand
+        self.is_cold = False  # that operation seldom runs
+        self.crowded: set[int] = set()  # the ids of the loops that hold a call or another loop
+        self.hoisted: dict[Const, Virtual] = {}  # the constants that are to be made before `loop`
         self.loads: set[Operand] = set()  # those before that operation, with no store or control flow in between
         self.emitted: list[mir.Op] = []  # for that operation, in order
         self.local_bytes = self.outgoing_bytes = 0
@@ -112,6 +116,8 @@ class Selector(ABC):
                 made[result], homes[result] = op, loop
             for inner in op.regions:
                 self._index(inner, op if op.name == "loop" and has_loop_edge(op) else loop)
+            if op.name in ("call", "libm") or (op.name == "loop" and has_loop_edge(op)):
+                self.crowded.add(id(loop))
             if op.name in COPIES and self.is_copy(op):
                 self.copies[op.results[0]] = self.copies.get(op.args[0], op.args[0])
         self.use_counts.update(used)
@@ -162,17 +168,34 @@ class Selector(ABC):
     # Operands
 
     def register(self, operand: Operand) -> Virtual:
-        """The operand in a register. A constant is made afresh for each use, so none is ever spilled."""
+        """The operand in a register. A constant is made afresh for each use, unless it is hoisted."""
         operand = self.copies.get(operand, operand)
         if type(operand) is Const:
-            return self.constant(operand)
+            if not self.is_hoisted(operand):
+                return self.constant(operand)
+            return self.hoisted.setdefault(operand, self.virtual(operand.type))
         if (virtual := self.virtuals.get(operand)) is None:
             virtual = self.virtuals[operand] = self.virtual(operand.type)
         return virtual
 
+    def is_hoisted(self, constant: Const) -> bool:
+        """Whether a constant is made once, before the loop. An innermost loop does so for a few that would be loads."""
+        if not self.loop or self.is_cold or id(self.loop) in self.crowded:
+            return False
+        has_room = constant in self.hoisted or len(self.hoisted) < _MOST_HOISTED
+        return has_room and self.virtual(constant.type).bank == VECTOR
+
+    def make_hoisted(self) -> None:
+        """Emit the constants that the loop just selected expects to find."""
+        for constant, virtual in self.hoisted.items():
+            self._rename(self.constant(constant), virtual)
+        self.hoisted = {}
+
     def is_last_use(self, operand: Operand) -> bool:
         operand = self.copies.get(operand, operand)
-        return type(operand) is Const or (operand not in self.virtuals and self.homes[operand] is self.loop)
+        if type(operand) is Const:
+            return not self.is_hoisted(operand)
+        return operand not in self.virtuals and self.homes[operand] is self.loop
 
     def source(self, operand: Operand, name: str) -> tuple[Operand, ...]:
         """The arguments of the operation that made `operand`, if it has this name and is worth folding; or nothing.

@@ -52,7 +52,7 @@ def float_rows(type_: Type) -> Rows:
 
 
 def _masked(s: X86Selector, name: str, bits: int, type_: Type, value: Virtual) -> Virtual:
-    return bitwise(s, name, type_, value, s.repeated(type_, bits))
+    return bitwise(s, name, type_, value, _whole_register(s, Const(type_, bits)))
 
 
 def _square_root(s: X86Selector, type_: Type, value: Virtual) -> Virtual:
@@ -93,7 +93,7 @@ def select(s: X86Selector, type_: Type, condition: Operand, if_true: Operand, if
         return bitwise(s, "andn", type_, mask, _whole_register(s, if_false))
     if isinstance(type_, Lanes) and s.vector_bytes == 32:
         return s.op("blendvps", type_, s.register(if_false), s.register_or_memory(if_true), mask)
-    if type(if_true) is Const:
+    if type(if_true) is Const and not s.is_hoisted(if_true):
         chosen = bitwise(s, "and", type_, mask, s.memory(if_true))
     else:
         chosen = bitwise(s, "and", type_, s.register(if_true), mask)
@@ -102,7 +102,7 @@ def select(s: X86Selector, type_: Type, condition: Operand, if_true: Operand, if
 
 def _whole_register(s: X86Selector, operand: Operand) -> Virtual | Mem:
     """An operand for an instruction that reads more than a scalar's bytes, so that no load may be folded."""
-    return s.memory(operand) if type(operand) is Const else s.register(operand)
+    return s.register_or_memory(operand) if type(operand) is Const else s.register(operand)
 
 
 def _mask(s: X86Selector, type_: Type, condition: Operand) -> Virtual:

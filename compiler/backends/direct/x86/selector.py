@@ -117,7 +117,7 @@ class X86Selector(Selector):
 
     def is_memory(self, operand: Operand) -> bool:
         if type(operand) is Const:
-            return not self.is_immediate(operand)
+            return not (self.is_immediate(operand) or self.is_hoisted(operand))
         # An SSE instruction would fault on an unaligned vector.
         if not self.is_sole_use_of_load(operand) or (self.vector_bytes == 16 and isinstance(operand.type, Lanes)):
             return False
