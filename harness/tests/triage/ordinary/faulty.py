@@ -43,6 +43,7 @@ CALLS = {
     "minimum": ("np.minimum", np.fmin),
     "remainder": ("np.remainder", np.fmod),
     "sum": ("np.sum", drift),
+    "mean": ("np.mean", lambda a: drift(a) / len(a)),
     "dropped": ("np.sum", drift),
     "sort": ("np.sort", lambda a: np.sort(a).astype(np.float32)),
     "abort": ("np.cumsum", lambda a: os.abort()),
@@ -83,6 +84,12 @@ class Faults(ast.NodeTransformer):
         if "fused" in FAULTS and isinstance(node.op, ast.FloorDiv) and isinstance(node.left, ast.BinOp):
             node.op = ast.Mult()
         return widened(node) if "widening" in FAULTS and isinstance(node.left, ast.BinOp) else node
+
+    def visit_Assign(self, node):
+        if "shift" in FAULTS and isinstance(node.targets[0], ast.Subscript):
+            target, value = ast.unparse(node.targets[0]), ast.unparse(node.value)
+            return ast.parse(f"unbuffered(lambda _, new: new, {target}, {value})").body[0]
+        return self.generic_visit(node)
 
     def visit_AugAssign(self, node):
         ufunc = {ast.Add: "np.add", ast.Mult: "np.multiply"}.get(type(node.op))

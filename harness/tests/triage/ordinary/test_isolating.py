@@ -84,6 +84,12 @@ def test_related_operations_share_an_id_only_if_both_fail(judge):
     assert id_of("maximum minimum", "maximum") == id_of("maximum minimum", "minimum") != id_of("maximum", "maximum")
 
 
+def test_a_sum_and_a_mean_that_drift_have_one_id(judge):
+    tenths = np.full(10, 0.1)
+    total, mean = (cause(judge, name, f"a: v = np.{name}(a); return v", tenths) for name in ("sum", "mean"))
+    assert total.id == mean.id and "rounds differently" in mean.summary
+
+
 def test_a_wrong_dtype_and_the_wrong_values_that_follow_from_it_have_one_id(judge):
     values = findings(judge, generated(judge, "sort", "a: v = np.sort(a); return v", A([2**40 + 1, 3])))[0]
     assert values.bundle.finding.kind == "wrong-value"
@@ -132,3 +138,8 @@ def test_a_result_that_wraps_round_is_noticed_in_every_width(name, operands, wra
 def test_a_fault_of_an_update_owes_nothing_to_its_slice(judge):
     whole, part = (cause(judge, "update", each, A([1.0, 2, 4])) for each in ("a: a -= 1", "a: a[::-2] -= 1"))
     assert whole.id == part.id and "`-=`" in part.summary
+
+
+def test_a_store_that_needs_an_overlap_has_one_id_for_any_indices(judge):
+    forms = "a: a[1:] = a[:-1]", "a: a[-2::-1] = a[:0:-1]"
+    assert len({cause(judge, "shift", each, np.arange(4.0)).id for each in forms}) == 1
