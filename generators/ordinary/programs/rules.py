@@ -131,7 +131,7 @@ def _check_integers(
         require(np.all((given[1] >= 0) & (given[1] < limits.bits)), "a shift by more than the width")
     if name == "left_shift":
         require(np.all(np.abs(given[0] * 2.0 ** given[1].astype(float)) < limits.max), "overflow")
-    elif name in ("gcd", "lcm", "fmod", "remainder"):
+    elif name in ("gcd", "lcm"):
         sizes = [np.abs(each, dtype=np.float64).max(initial=0) for each in given]
         require((np.prod(sizes) if name == "lcm" else max(sizes)) < limits.max, "overflow")
     elif name in _ARITHMETIC or SORTS.get(name) in _REORDERED:
@@ -156,6 +156,7 @@ def _check_floats(name: str, sort: Sort, given: Sequence[np.ndarray], made: np.n
     if sort is Sort.ORDERS:
         zeros = np.concatenate([np.signbit(np.real(each)[each == 0]) for each in given if each.ndim or len(given) > 1])
         require(zeros.all() or not zeros.any(), "which zero is the larger")
+        require(not (name.endswith("median") and zeros.any()), "the sign of a sum of zeros")
     elif sort is Sort.SUMS:
         _check_sum(arrays, _width([made]))
         require(name in _SCANS or made.all() or not any(map(_has_negative_zero, arrays)), "the sign of a sum of zeros")
