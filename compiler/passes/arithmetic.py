@@ -9,7 +9,7 @@ from ..ir.nodes import Function, Module, Op, walk
 from ..ir.rewrite import map_functions, rewrite
 from ..ir.types import BOOL, F32, F64, I32, I64, U32, U64, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, zero
 from .bounds import intervals
-from .loops.shapes import is_power_of_two
+from .loops.shapes import COLD, is_power_of_two
 from .loops.signs import never_negative
 
 _HIGHEST_POWER = 64
@@ -129,7 +129,7 @@ def _truncate(builder: Builder, value: Operand, type_: Type) -> Operand:
         least = builder.select(binary("eq", value, value), least, zero(type_)) if type_.signed else least
         return [builder.select(binary("lt", zero(value.type), value), const(type_, type_.max), least)]
 
-    return builder.if_(is_outside, saturated, lambda: [builder.op("convert", type_, value)])[0]
+    return builder.if_(is_outside, saturated, lambda: [builder.op("convert", type_, value)], COLD)[0]
 
 
 def _round(builder: Builder, value: Operand) -> Operand:
@@ -142,7 +142,7 @@ def _round(builder: Builder, value: Operand) -> Operand:
     def slowly() -> Sequence[Operand]:
         return [_truncate(builder, builder.unary("rint", value), I64)]
 
-    return builder.if_(is_large, slowly, lambda: [builder.op("cast", I64, whole)])[0]
+    return builder.if_(is_large, slowly, lambda: [builder.op("cast", I64, whole)], COLD)[0]
 
 
 def _convert(builder: Builder, value: Operand, type_: Type) -> Operand:
@@ -160,7 +160,7 @@ def _by_variable(builder: Builder, operands: Sequence[Operand], names: Sequence[
         quotient = binary("quot", a, b)
         return [binary("sub", a, binary("mul", quotient, b)) if name == "mod" else quotient for name in names]
 
-    return builder.if_(binary("lt", signs, 0), lambda: [binary(name, a, b) for name in names], plain)
+    return builder.if_(binary("lt", signs, 0), lambda: [binary(name, a, b) for name in names], plain, COLD)
 
 
 def _floor_quotient(builder: Builder, a: Operand, divisor: int, low: int, high: int) -> Operand:
@@ -175,9 +175,9 @@ def _floor_quotient(builder: Builder, a: Operand, divisor: int, low: int, high: 
     return builder.binary("xor", divide(builder.binary("xor", a, sign)), sign)
 
 
-def reciprocal(divisor: int, highest: int) -> tuple[int, int]:
+def reciprocal(divisor: int, highest: int, least_shift: int = 0) -> tuple[int, int]:
     """A factor and a shift such that `n * factor >> shift` is `n // divisor` for every n from 0 to `highest`."""
-    shift = 0
+    shift = least_shift
     while (-(1 << shift) % divisor) * highest >= 1 << shift:
         shift += 1
     return -(-(1 << shift) // divisor), shift
@@ -190,5 +190,5 @@ def _quotient(builder: Builder, value: Operand, divisor: int, highest: int) -> O
         factor, shift = reciprocal(divisor, highest)
         if factor * highest <= U64.max and shift < 64:
             return builder.binary("shr", builder.binary("mul", value, factor), shift)
-    # A multiplication would need the upper half of its product. A C compiler can ask for that, and QBE divides.
-    return builder.binary("quot", value, divisor)
+    # A multiplication would need the upper half of its product, which is left to the backend. QBE divides.
+    return builder.op("quot", U64, value, const(U64, divisor), attr=highest)

@@ -6,13 +6,14 @@ from functools import reduce
 from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, Region, walk, walk_level
 from ...ir.operations import OPERATIONS, Effect
-from ...ir.rewrite import Rule, copy_ops, rewrite_module
+from ...ir.rewrite import Rule, copy_ops, map_functions, rewrite
 from ...ir.types import I64, TRUE, U64, Const, Operand, const, zero
 
 LOOPS = frozenset({"for", "loop"})
 # Each is a call, or may become one, beside which a loop's own overhead is nothing. This is about cost, not safety.
 CALLS = frozenset({"call", "math", "pow", "fmod", "to_half", "from_half"})
-COLD = "cold"  # the attribute of a `for` that is only a fallback, and is not worth more code
+# The attribute of a `for` that is only a fallback, and is not worth more code; or of an `if` that is seldom true.
+COLD = "cold"
 PREDICTABLE = "predictable"  # the attribute of an `and` or `or` that only a branch uses, and the data does not sway
 # No run makes this many iterations of one loop, so a sum of a few counters does not overflow.
 MOST_ITERATIONS = 1 << 58
@@ -21,8 +22,8 @@ _EXPANDED_SIZES = {"floordiv": 10, "mod": 10, "copysign": 6, "rint": 8, "trunc":
 
 
 def rewrite_counted_loops(module: Module, rule: Rule) -> Module:
-    """Apply `rule` to every `for`, inner loops first."""
-    return rewrite_module(module, rule, frozenset({"for"}))
+    """Apply `rule` to every `for`, inner loops first. That of a `vector` function keeps the shape that it was given."""
+    return map_functions(module, lambda each: each if each.vector else rewrite(each, rule, frozenset({"for"})))
 
 
 def size_of(op: Op) -> int:

@@ -1,6 +1,7 @@
 """Drops the tests for a negative index that intervals alone cannot settle.
 
-Some are settled by a branch that the kernel itself has taken, as under `if i > 0`.
+Some are settled by a branch that the kernel itself has taken, as `a[i - 1]` is under `if i > 0`, and `a[i - j]`
+under `if j <= i`.
 
 An index that moves in a line is not negative anywhere if it is not at either end. So the iterations at the start that
 need the tests, which are all of them if that check fails, run in the loop as it was, and the rest in a copy without.
@@ -23,6 +24,11 @@ _SMALL = 1 << 31  # a count and a step under this have a product that does not o
 
 def drop_index_guards(module: Module) -> Module:
     return map_functions(module, _drop)
+
+
+def branch_for_index_guards(module: Module) -> Module:
+    """Make a cold branch of each guard left in a loop: an address need not wait for a test that is predicted."""
+    return map_functions(module, _branch)
 
 
 def _guards(ops: Iterable[Op]) -> dict[Operand, Operand]:
@@ -51,6 +57,24 @@ def _drop(function: Function) -> Function:
         return op.args[2:] if op.results[0] in idle else None
 
     return rewrite(function, rule, frozenset({"select", "for"}))
+
+
+def _branch(function: Function) -> Function:
+    if function.vector or "select" not in function.operation_names:
+        return function
+    ops = [op for top in function.body.ops for region in top.regions for op in walk(region)]
+    indices = _guards(ops).keys() & {op.args[0] for op in ops if op.name == "mul"}  # by a stride
+    extents: dict[Operand, Operand] = {}
+
+    def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
+        if op.name == "add":
+            extents[op.results[0]] = op.args[1]
+        if op.results[0] not in indices:
+            return None
+        test, from_end, index = op.args
+        return builder.if_(test, lambda: [builder.binary("add", index, extents[from_end])], lambda: [index], COLD)
+
+    return rewrite(function, rule, frozenset({"add", "select"})) if indices else function
 
 
 def _split(builder: Builder, loop: Op) -> Sequence[Operand] | None:
