@@ -48,7 +48,7 @@ def _drawn(choices: Choices, pool: Sequence[Number], dtype: np.dtype, count: int
 
 def _by_parts(elements: Elements, choices: Choices, dtype: np.dtype, count: int) -> np.ndarray:
     made = np.empty(count, dtype)
-    for part in (made.real, made.imag):
+    for part in (np.real(made), np.imag(made)):
         part[:] = elements(choices, part.dtype, count)
     return made
 
