@@ -24,7 +24,7 @@ _APPROXIMATE_IF_COMPLEX = ("divide", "reciprocal", "absolute", "sign", "sqrt", "
 _COMPARING = ("isclose", "allclose", "histogram")
 _ARITHMETIC = (
     *("add", "subtract", "floor_divide", "power", "negative", "absolute", "diff", "ediff1d", "ptp", "round"),
-    *_MULTIPLYING,
+    *("builtins.round", *_MULTIPLYING),
 )
 _FILLING = ("full_like", "putmask", "put", "fill_diagonal", "insert", "select")
 _TAKING_NUMBERS = ("where", "clip", "searchsorted", *_FILLING)

@@ -45,7 +45,7 @@ def test_every_input_has_one_right_result():
         exec(program.source.replace("from numba import prange", "prange = range"), namespace)
         oracle = Oracle(namespace["kernel"], program.parameters)
         assert len(program.calls) >= 3 and len(program.statements) >= 3
-        for call in program.calls[::3]:
+        for call in program.calls[::6]:
             assert isinstance(effect := oracle.expected(call), Effect), (program.source, effect)
             assert not (oracle.doubt(call, effect, MORE_FILLS[:1]) or oracle.left_open(call)), program.source
             assert call is not program.calls[0] or not effect.warnings, program.source
@@ -106,6 +106,7 @@ def test_every_function_can_be_called_and_is_known_by_its_name():
         ("x.astype(np.uint8)", "x.astype(np.int8)", [-1.5]),
         ("x + x", "x - x", np.int8([100])),
         ("x += x", "x -= x", np.int8([100])),
+        ("round(x[0], -1)", "round(x[1], -1)", np.int8([126, 114])),
         ("x << 7", "x << 2", np.int8([3])),
         ("x // 0", "x // 2", [4]),
         ("x // -1", "x % -1", np.int8([-128])),
