@@ -38,6 +38,7 @@ jobs:
         run: |
           pip install "${SAMEBITS:?set the repository variable SAMEBITS}"
           samebits doctor --targets "$TARGET"
+      # For a compiler of NumPy programs, add `--language numpy` to both commands.
       # A pull request gets the same kernels each time, so that it fails for its own change and not by luck.
       - name: Fuzz a fixed seed
         if: github.event_name == 'pull_request'

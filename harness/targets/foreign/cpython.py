@@ -33,7 +33,12 @@ def _keeps_type(name: str, dtype: DType) -> bool:
     return name not in FUNCTIONS["math"] or dtype in BUILTIN_NAMES
 
 
-_IDIOM = Idiom(keeps_type=_keeps_type, reserved=(*_GLOBALS, "float", "len"))
+_IDIOM = Idiom(
+    casts={"int64 from float": "int({value})"},
+    literals=("bool", "int64", "float64", "complex128"),
+    keeps_type=_keeps_type,
+    reserved=(*_GLOBALS, "float", "len"),
+)
 
 
 class _ListWriter(PlainWriter):

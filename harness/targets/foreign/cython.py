@@ -58,6 +58,7 @@ IDIOM = Idiom(
     helper="@cython.cfunc\n{definition}",
     entries={"*": "@cython.ccall\n{definition}", "vectorize": _UFUNC + "{definition}"},
     keeps_type=lambda name, dtype: dtype.numpy_name in ("int64", "uint64", "float64", "complex128"),
+    literals=("bool", "int64", "float64", "complex128"),
     explicit=True,
     reserved=("cython", "libm"),
 )

@@ -52,6 +52,8 @@ IDIOM = Idiom(
         "*": "#pythran export kernel({types})\n{definition}",
         "vectorize": "#pythran export ufunc kernel({types})\n{definition}",
     },
+    casts={"int64 from float": "int({value})"},
+    literals=("bool", "int64", "float64", "complex128"),
     keeps_type=_keeps_type,
     infers_types=True,
     functions={name: f"np.{name}" for name in ("isfinite", "log2", "cbrt")},

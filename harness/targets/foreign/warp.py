@@ -54,7 +54,6 @@ IDIOM = Idiom(
     helper="@wp.func\n{definition}",
     entries={"*": _ENTRY},
     keeps_type=lambda name, dtype: True,
-    literals=(),  # a bare one has 32 bits, and makes its variable a constant
     counts="int32",
     explicit=True,
     reserved=("wp", "launch"),

@@ -97,11 +97,11 @@ def takes_arrays(function: Function) -> bool:
     return any(isinstance(param.type, ArrayType) for param in function.params)
 
 
-def execute(script: str, **names: Any) -> dict[str, Any]:
+def execute(script: str, file: str = "kernel.py", /, **names: Any) -> dict[str, Any]:
     """Runs text that was written here, from a program that has passed the oracle's checks."""
     # As in a reproducer. Numba puts the module's name in its symbols, and links recursive calls only if it is imported.
     namespace = {"__name__": "__main__", **names}
-    exec(compile(script, "kernel.py", "exec"), namespace)
+    exec(compile(script, file, "exec"), namespace)
     return namespace
 
 

@@ -101,7 +101,7 @@ class ExpressionWriter:
         is_count = op in t.SHIFTS or (op == "**" and result.is_complex)
         # NumPy has no shift of a UInt64 by a signed count, or the reverse.
         keeps_its_type = is_count and promotion.promote(result, self.dtype(right))
-        if keeps_its_type and not (self.idiom.explicit and op in t.SHIFTS):
+        if keeps_its_type and not (op in t.SHIFTS and (self.idiom.explicit or self.dtype(right).is_bool)):
             return self.integer(right)
         # Numba raises to an integer power by multiplying, which rounds otherwise than `pow`.
         return self.converted(right, result) if op == "**" else self.promoted(right, result)

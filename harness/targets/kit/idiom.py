@@ -21,7 +21,7 @@ _KINDS = {"b": "bool", "i": "int", "u": "int", "f": "float", "c": "complex"}
 _DEFAULT_ROWS = {
     "types": {"*": "{name}"},
     "arrays": {"*": "{type}[{axes}]"},
-    "casts": {"*": "np.{name}({value})", "bool": "bool({value})", "int64 from float": "int({value})"},
+    "casts": {"*": "np.{name}({value})", "bool": "bool({value})", "int64 from float": "np.int64(int({value}))"},
     "functions": {"*": "math.{name}", "floor to float": "np.floor", "ceil to float": "np.ceil"},
     "entries": {"*": "{definition}"},
 }
@@ -68,7 +68,7 @@ class Idiom:
     # Whether an operator, builtin or function, on operands of this type, yields the type that a kernel means.
     keeps_type: Callable[[str, DType], bool] = lambda name, dtype: False
     # The types whose literals need no cast.
-    literals: tuple[str, ...] = ("bool", "int64", "float64", "complex128")
+    literals: tuple[str, ...] = ()
     # The type of `len`, of an extent and of the arguments of `range`.
     counts: str = "int64"
     # Whether to spell out what C would do in another way than Python, such as a comparison of two integer types.

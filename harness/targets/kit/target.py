@@ -68,7 +68,9 @@ class TypedTarget(BaseTarget):
         return f"{target}\n{build}\n\n{self.caller(kernel)}"
 
     def _callable(self, kernel: Kernel, built: Callable[..., Any] | Exception) -> Callable[..., Any] | Exception:
-        return built if isinstance(built, Exception) else execute(self.caller(kernel), np=np, compiled=built)["kernel"]
+        if isinstance(built, Exception):
+            return built
+        return execute(self.caller(kernel), "<caller>", np=np, compiled=built)["kernel"]
 
 
 @lru_cache(maxsize=256)

@@ -8,7 +8,7 @@ from ..outcomes import Outcome, Trouble
 from .python import CHECK, call_lines, scalar_call_lines, takes_only_scalars
 
 _HEAD = '''\
-"""Exits with a status other than 0 while the fault is there."""
+"""Exits with a status other than 0 while the fault is there. The compiler must be importable."""
 
 import faulthandler
 import sys

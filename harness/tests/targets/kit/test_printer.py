@@ -68,6 +68,12 @@ def test_pythran_gets_no_literal_that_a_long_cannot_hold():
     assert body(source, pythran.IDIOM) == "return a == ~np.uint64(1) or b == -9223372036854775807 - 1"
 
 
+def test_the_default_idiom_leaves_no_literal_or_cast_to_pythons_own_integers():
+    source = "def f(a: float, b: UInt64, c: Bool) -> int:\n    t = 128\n    b <<= c\n    return int(a)\n"
+    printed = "t = np.int64(128); b = np.uint64(b << np.uint64(c)); return np.int64(int(a))"
+    assert body(source, Idiom()) == printed
+
+
 def test_an_index_with_side_effects_is_evaluated_once():
     source = "def f(a: Array[Int8], i: int) -> None:\n    a[(i := i + 1)] += i\n"
     assert body(source) == "t1 = a; t2 = (i := i + 1); t1[t2] = np.int8(np.int64(t1[t2]) + i)"
