@@ -89,7 +89,8 @@ def with_operation(case: Case, site: int, name: str) -> Case | None:
     if ufunc and (len(operands) < ufunc.nin or ufunc.nin == 1):
         operands = operands[:1] * ufunc.nin
     new = ast.Call(ast.Attribute(ast.Name("np"), name), operands, keywords)
-    if syntax and len(operands) == 2 and not keywords:
+    # A call stays a call, since a compiler may do an operator in another way than its ufunc.
+    if syntax and len(operands) == 2 and not isinstance(node, ast.Call):
         operator, (left, right) = syntax(), operands
         new = (
             ast.Compare(left, [operator], [right])
