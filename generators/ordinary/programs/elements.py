@@ -42,6 +42,11 @@ def long_constant(choices: Choices, dtype: np.dtype, count: int) -> np.ndarray:
     return np.full(count, round(choices.pick(_DECIMALS[:4]) * 2**_LONG_BITS) / 2**_LONG_BITS, dtype)
 
 
+def long_periodic(choices: Choices, dtype: np.dtype, count: int) -> np.ndarray:
+    """Returns a run of plain values, over and over."""
+    return np.resize(plain(choices, dtype, choices.between(50, 100)), count)
+
+
 def _drawn(choices: Choices, pool: Sequence[Number], dtype: np.dtype, count: int) -> np.ndarray:
     return np.array([choices.pick(pool) for _ in range(count)], dtype)
 

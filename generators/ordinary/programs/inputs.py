@@ -13,11 +13,11 @@ import numpy as np
 from ...choices import Choices, RandomChoices, Weights
 from ...features.steering import Steering, runs_into
 from ...features.vocabulary import Layout
-from .elements import EDGES, Elements, long_constant, plain
+from .elements import EDGES, Elements, long_constant, long_periodic, plain
 from .features import Feature, Parameter, texts
 from .steering import Avoid
 
-_PLAIN_INPUTS, _UNUSUAL_SIZES, _EDGE_INPUTS, _LONG_INPUTS = 10, 10, 20, 2
+_PLAIN_INPUTS, _UNUSUAL_SIZES, _EDGE_INPUTS = 10, 10, 20
 _DTYPES = {
     **{"float64": 32, "int64": 16, "float32": 12, "int32": 7, "uint8": 6, "bool": 7, "complex128": 6, "int8": 5},
     **{"int16": 2, "uint16": 1, "uint32": 2, "uint64": 3, "complex64": 1},
@@ -146,7 +146,7 @@ def _contiguity(given: Input) -> list[tuple[bool, bool]]:
 
 
 def _long_inputs(choices: Choices, signature: Signature) -> Iterator[Input]:
-    for sides, elements in [(signature.sides, plain), *[((_LONG_SIDE,), long_constant)] * _LONG_INPUTS]:
+    for sides, elements in [(signature.sides, plain), ((_LONG_SIDE,), long_periodic), ((_LONG_SIDE,), long_constant)]:
         yield Input((*(elements(choices, array.dtype, sides[0]) for array in signature.arrays), 1, 2, 0.5), Need.ALWAYS)
 
 

@@ -15,7 +15,7 @@ from .features import Form, texts
 from .inputs import Input, Signature, choose_signature, inputs_of
 from .rules import Invalid
 from .running import State, Step, try_statement
-from .statements import Kind, Statement, any_statement, long_sum, plain_call, scalar_assignment
+from .statements import Kind, Statement, any_statement, long_reduction, plain_call, scalar_assignment
 from .steering import Avoid
 
 _FEWEST_STATEMENTS, _MOST_STATEMENTS, _ATTEMPTS = 3, 6, 20
@@ -68,7 +68,7 @@ def generate_from(choices: Choices, avoid: Avoid) -> Program:
     values, share = RandomChoices(seed), choices.fraction()
     count = choices.between(_FEWEST_STATEMENTS, _MOST_STATEMENTS)
     if share > 1 - _LONG_SHARE:
-        return _connected(choices, values, avoid, [long_sum] * count, is_long=True)
+        return _connected(choices, values, avoid, [long_reduction] * count, is_long=True)
     if share > 1 - _LONG_SHARE - _SEPARATE_SHARE:
         return _separate(choices, values, avoid, [plain_call] * count + [scalar_assignment])
     kinds: list[Kind] = [any_statement] * count

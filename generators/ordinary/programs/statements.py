@@ -16,7 +16,8 @@ from .functions import ROWS, Row, Sort
 from .rules import require
 
 _WRITERS = [row for row in ROWS if row.sort is Sort.WRITES]
-_SUMS = [row for row in ROWS if row.sort is Sort.SUMS]
+_SCANNING = ("max", "min", "argmax", "argmin", "nanmax", "nanmin", "ptp", "count_nonzero", "any", "all", "vdot")
+_REDUCTIONS = [row for row in ROWS if row.sort is Sort.SUMS or row.name in _SCANNING]
 _REBINDING = (Form.REBIND, Form.REBIND_IN_BLOCK)
 
 
@@ -51,9 +52,9 @@ def plain_call(writer: Writer, name: str, rows: Sequence[Row] = VALUES) -> State
     return Statement(f"{name} = {replace(writer, may_nest=False).call(rows)}", (name,))
 
 
-def long_sum(writer: Writer, name: str) -> Statement:
-    """Returns a sum or its like. Other statements might take too long on long arrays."""
-    return plain_call(writer, name, _SUMS)
+def long_reduction(writer: Writer, name: str) -> Statement:
+    """Returns a reduction. Other statements might take too long on long arrays."""
+    return plain_call(writer, name, _REDUCTIONS)
 
 
 def _block(header: str, *lines: str) -> str:
