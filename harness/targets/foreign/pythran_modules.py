@@ -81,7 +81,11 @@ def loaded(module: Module) -> Any:
                 reason.rename(module.refusal)
     if module.refusal.exists():
         raise Unsupported(module.refusal.read_text(encoding="utf-8"))
-    return pythran_build.load(module.name, module.library)
+    try:
+        return pythran_build.load(module.name, module.library)
+    except ImportError as error:
+        # Such as a function that Pythran's headers declare and do not define.
+        raise Unsupported(f"its library cannot be loaded: {str(error).removeprefix(f'{module.library}: ')}") from None
 
 
 def build_together(modules: Iterable[Module]) -> None:

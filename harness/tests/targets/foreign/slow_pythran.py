@@ -1,9 +1,12 @@
 """The real Pythran. It is slow, so pytest takes this file only by name: `tox -e pythran`."""
 
 import importlib.util
+import json
+from importlib.metadata import version
 
 import numpy as np
 import pytest
+from samebits import corpus
 from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import FunctionTask, judge_function
 from samebits.harness.targets import TargetSettings, make_targets
@@ -12,6 +15,7 @@ from samebits.harness.targets.foreign import pythran_build, pythran_functions
 from samebits.harness.targets.foreign.pythran_build import build
 from samebits.harness.targets.protocol import BUILDS_VARIABLE
 from samebits.harness.tests.targets.foreign import inferring
+from samebits.harness.triage.findings import read_folder
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.subjects import Source, Subject
 
@@ -142,3 +146,14 @@ def test_functions_that_are_built_together_share_a_library_and_spare_a_refused_o
     for subject in (ill_typed, refused):
         with pytest.raises(Unsupported):
             PYTHRAN.compile_function(subject, (0,))
+
+
+def test_the_corpus_shows_its_faults_in_numpy_programs(runner):
+    """Those of 0.17 that are not marked as gone were seen on 0.19 too. A later version may have mended any."""
+    folders = [each for each in corpus.numpy_fault_folders() if each.parent.name == "pythran"]
+    assert folders
+    for folder in folders:
+        notes = json.loads((folder / "case.json").read_text())["notes"]
+        verdict = judge_function(runner, read_folder(folder)[1], [PYTHRAN]).verdicts["pythran"]
+        is_known = version("pythran") == "0.19.0"
+        assert verdict.outcome.failed == ("gone" not in notes) if is_known else verdict.judged, folder.name

@@ -1,0 +1,15 @@
+"""pythran gives the wrong dtype or shape for `np.cumsum` or `np.cumprod` on narrow integer values.
+
+Right: result is an array of int64 with the shape (1,). pythran gives an array of int32 with the shape (1,).
+"""
+
+import numpy as np
+
+
+def kernel(x0):
+    return np.cumprod(x0)
+
+
+def inputs():
+    x0 = np.array([[[0]]], np.int8)
+    return (x0,)

@@ -1,0 +1,15 @@
+"""pythran raises ValueError, and Python does not, in `np.median`, given a negative axis or other parameter.
+
+On pythran, it raised ValueError: (axis out of bounds), and the Python did not.
+"""
+
+import numpy as np
+
+
+def kernel(x0):
+    return np.median(x0, axis=-1)
+
+
+def inputs():
+    x0 = np.array([0.0], np.float64)
+    return (x0,)
