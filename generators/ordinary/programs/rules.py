@@ -156,7 +156,7 @@ def _check_floats(name: str, sort: Sort, given: Sequence[np.ndarray], made: np.n
     if sort is Sort.ORDERS:
         zeros = np.concatenate([np.signbit(np.real(each)[each == 0]) for each in given if each.ndim or len(given) > 1])
         require(zeros.all() or not zeros.any(), "which zero is the larger")
-        require(not (name.endswith("median") and zeros.any()), "the sign of a sum of zeros")
+        require(not (name.endswith("median") and any(map(_has_negative_zero, given))), "the sign of a sum of zeros")
     elif sort is Sort.SUMS:
         _check_sum(arrays, _width([made]))
         require(name in _SCANS or made.all() or not any(map(_has_negative_zero, arrays)), "the sign of a sum of zeros")
