@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import logging
 import os
 import re
@@ -166,12 +167,13 @@ def _torch() -> Any:
     headers = platformdirs.user_cache_path("samebits", ensure_exists=True)
     own, tempfile.tempdir = tempfile.tempdir, str(headers)
     try:
-        import torch._dynamo
-        import torch._inductor.codecache
+        torch = importlib.import_module("torch")
+        for name in ("torch._dynamo", "torch._inductor.codecache"):
+            importlib.import_module(name)
     finally:
         tempfile.tempdir = own
     # What a worker printed is shown if it crashes, which may be on another function.
-    torch._logging.set_logs(all=logging.CRITICAL)  # pyright: ignore[reportPrivateImportUsage]
+    torch._logging.set_logs(all=logging.CRITICAL)
     return torch
 
 

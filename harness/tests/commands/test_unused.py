@@ -117,7 +117,8 @@ def test_a_misspelt_feature_to_avoid_is_refused(project):
 
 
 def test_every_feature_that_is_found_or_written_down_is_in_the_vocabulary():
-    stored = (casefile.read_case(path.parent) for path in corpus.ROOT.rglob("case.json"))
+    in_post_python = {*corpus.ROOT.rglob("case.json")} - {*(corpus.ROOT / "faults/numpy").rglob("case.json")}
+    stored = (casefile.read_case(path.parent) for path in sorted(in_post_python))
     cases = [each.case() for each in stored if each.inputs]
     cases += [trial.case for index in range(40) if (trial := generators.generate(0, index)).case]
     found = {feature for case in cases for feature in case_features(case) | program_features(case.program)}

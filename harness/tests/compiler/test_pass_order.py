@@ -1,5 +1,7 @@
 """Every backend's pipeline keeps the order that the passes depend on."""
 
+from dataclasses import replace
+
 import pytest
 from samebits.compiler import driver
 from samebits.compiler.backends import BACKEND_NAMES
@@ -9,6 +11,7 @@ from samebits.compiler.options import ALL, Options
 @pytest.fixture(scope="module")
 def pipelines():
     settings = [Options(backend, soft_float=True, workarounds_off=frozenset({ALL})) for backend in BACKEND_NAMES]
+    settings.append(replace(settings[0], backend="vulkan", hidden_features=frozenset({"shaderInt64"})))
     return [[step.name for step in driver.pipeline(options)] for options in settings]
 
 

@@ -56,8 +56,8 @@ def test_written_kernels_mean_what_they_mean_in_cpython(libm, check):
     stored = check.make()
     case, names = stored.case(), {"array": np.array}
     # A list's slice is a copy, so where a local array is sliced it is NumPy's.
-    source = re.sub(r"= (\[[^]]*\])", r"= array(\1)", stored.source) if check.rule == "local-slices" else stored.source
-    exec(source, names)
+    as_arrays = re.sub(r"= (\[[^]]*\]( \* \d+)?)", r"= array(\1)", stored.source)
+    exec(as_arrays if check.rule == "local-slices" else stored.source, names)
     for given, verdict in zip(case.inputs, judge(case, libm), strict=True):
         assert verdict.judged, verdict.reason
         got = native.call(as_ufunc(names[case.entry], case.function), case.function, given)
