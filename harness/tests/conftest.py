@@ -9,6 +9,7 @@ import pytest
 from samebits.compiler.options import Tools
 from samebits.harness.cli import main
 from samebits.harness.judge import Judge
+from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.tests.shell import Shell
 
 
@@ -16,6 +17,13 @@ from samebits.harness.tests.shell import Shell
 def judge():
     with Judge() as judge:
         yield judge
+
+
+@pytest.fixture(scope="module")
+def runner():
+    runner = Runner()
+    yield runner
+    runner.close()
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from samebits.harness.errors import BadInput
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.userfunctions import choose, modules_in, parse_arguments, task_for
 from samebits.oracles.ordinary.subjects import Source
 
@@ -30,13 +29,6 @@ def many(): return [(np.ones(3), 2), {"a": np.ones(1), "n": 5, "last": 7}]
 def bare(): return np.ones(3)
 def broken(): raise ValueError("no data")
 """
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 @pytest.fixture(scope="module")

@@ -1,20 +1,12 @@
 """A target that `forks_each_call` keeps its worker, and no call meets what another left."""
 
 import pytest
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.tests.judge.ordinary.damaging import Damaging
 from samebits.harness.workers.clock import RUN, TOOLS, Clock
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.subjects import Source, Subject
 
 SUBJECT = Subject(Source.of_text("def kernel(what):\n    return 0\n"), "kernel")
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 def run(runner, what):

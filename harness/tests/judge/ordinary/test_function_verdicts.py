@@ -2,7 +2,6 @@ import platform
 
 import numpy as np
 import pytest
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import FunctionTask, judge_function
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tests.judge.ordinary.editing import Editing
@@ -11,13 +10,6 @@ from samebits.oracles.ordinary.subjects import Source, Subject
 from samebits.oracles.ordinary.unspecified import noticing
 
 A = np.arange(1.0, 5.0)
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 def verdict_of(runner, body, old="", new="", calls=((A,),)):

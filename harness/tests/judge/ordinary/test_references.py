@@ -2,20 +2,12 @@
 
 import numpy as np
 import pytest
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import OTHER_MEANING, FunctionTask, judge_function
 from samebits.harness.tests.judge.ordinary.editing import Referring
 from samebits.oracles.ordinary.calls import Call
 from samebits.oracles.ordinary.subjects import Source, Subject
 
 TEXT = "import numpy as np\ndef kernel(a):\n    return a / 10\n"
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import FunctionTask, judge_call, judge_function
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tests.judge.ordinary.editing import Editing
@@ -27,13 +26,6 @@ from samebits.oracles.ordinary.precision.arguments import coarse, shortened
 from samebits.oracles.ordinary.precision.rounding import UNBOUNDED
 from samebits.oracles.ordinary.precision.wide import Wide
 from samebits.oracles.ordinary.subjects import Source, Subject
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 @pytest.mark.parametrize("name", TOYS)

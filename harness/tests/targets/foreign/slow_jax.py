@@ -2,20 +2,12 @@
 
 import numpy as np
 import pytest
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import OTHER_MEANING
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tests.targets.foreign import tracing
 
 ROW = np.arange(1.0, 7.0)
 INEXACT = np.random.default_rng(0).random(50)
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 @pytest.mark.parametrize(

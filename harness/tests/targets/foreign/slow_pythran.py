@@ -7,7 +7,6 @@ from importlib.metadata import version
 import numpy as np
 import pytest
 from samebits import corpus
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import FunctionTask, judge_function
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import InvalidOutput, Unanswered, Unsupported
@@ -60,13 +59,6 @@ def test_a_module_that_exhausts_the_compiler_is_unjudged(monkeypatch):
         ["import numpy as np\n#pythran export kernel(float[:, :])\ndef kernel(a):\n    return np.sort(a + a)\n"]
     )
     assert isinstance(slow, Unanswered)
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 def verdict_of(runner, source, *calls):

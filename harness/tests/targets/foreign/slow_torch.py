@@ -2,18 +2,10 @@
 
 import numpy as np
 import pytest
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.tests.targets.foreign import tracing
 
 ROW = np.arange(1.0, 7.0)
 UPDATE = "def kernel(a, n):\n    a[n:] += 1\n    return a.sum()"
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 @pytest.mark.parametrize(

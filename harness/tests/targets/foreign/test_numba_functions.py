@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import judge_function
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.base import Unsupported
@@ -18,13 +17,6 @@ PLAIN, PARALLEL, FASTMATH = make_targets(["numba", "numba:parallel", "numba:fast
 A = np.array([0.1, 0.7, 2.5], np.float32)
 # CPython gives 0.01 and Numba 0, so each side shows who ran it.
 POWER = "10 ** -int(2 + 0 * x)"
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 def subject_of(text):

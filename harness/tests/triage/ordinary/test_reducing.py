@@ -3,7 +3,6 @@ import textwrap
 
 import numpy as np
 import pytest
-from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.judge.ordinary.verdicts import judge_call, settled
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.tests.judge.ordinary.editing import Editing
@@ -36,13 +35,6 @@ def raised(values, by):
     kept = np.maximum(shifted, FLOOR)
     return kept - by
 """
-
-
-@pytest.fixture(scope="module")
-def runner():
-    runner = Runner()
-    yield runner
-    runner.close()
 
 
 def reduced(runner, target, source, *arguments, seconds=600):
