@@ -52,17 +52,45 @@ class Operand:
         return np.ndarray(self.shape, self.dtype.numpy_name, buffers[self.buffer], self.offset, self.strides)
 
 
+Axes = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """The `[groups, size, subgroup_size]` of a call. The last is None if the kernel uses no subgroup function."""
+
+    groups: Axes
+    size: Axes
+    subgroup_size: int | None = None
+
+    @property
+    def invocations(self) -> int:
+        return math.prod(self.groups) * math.prod(self.size)
+
+    @property
+    def subscript(self) -> tuple[Axes | int, ...]:
+        """The key with which a loaded kernel is launched: `kernel[launch.subscript](...)`."""
+        return (self.groups, self.size) + (() if self.subgroup_size is None else (self.subgroup_size,))
+
+    def __str__(self) -> str:
+        """The subscript as a user would write it, without trailing axes of 1."""
+        parts = [axes if axes[2] != 1 else axes[:2] if axes[1] != 1 else axes[0] for axes in (self.groups, self.size)]
+        return f"[{', '.join(map(str, [*parts, *self.subscript[2:]]))}]"
+
+
 @dataclass(frozen=True, slots=True)
 class Input:
     """One call of the loaded function. Operands that name one buffer may overlap.
 
     A ufunc's operands may have outer dimensions, which broadcast. An undecorated function has no `outputs`, and takes
-    a scalar as an operand of shape (). The bytes under an output are its poison.
+    a scalar as an operand of shape (). The bytes under an output are its poison. A workgroup kernel is called as an
+    undecorated function is, with a `launch`.
     """
 
     buffers: tuple[bytes, ...]
     arguments: tuple[Operand, ...]
     outputs: tuple[Operand, ...] = ()
+    launch: Launch | None = None
 
     @property
     def operands(self) -> tuple[Operand, ...]:
@@ -90,7 +118,7 @@ class Result:
     """An array that a call left behind, in C order. `written` has a byte for each element; None means all of them.
 
     A ufunc's results are its outputs. Those of an undecorated function are its return value, if it has one, and then
-    each of its array arguments.
+    each of its array arguments. A workgroup kernel that can print has one more: its text, as UTF-8 in a UInt8 array.
     """
 
     dtype: DType
@@ -142,11 +170,13 @@ POISON = b"\xa5"
 
 
 def contiguous_input(
-    arguments: Sequence[np.ndarray | np.generic], outputs: Sequence[tuple[DType, tuple[int, ...]]] = ()
+    arguments: Sequence[np.ndarray | np.generic],
+    outputs: Sequence[tuple[DType, tuple[int, ...]]] = (),
+    launch: Launch | None = None,
 ) -> Input:
     """The plainest input with these values: every operand in C order, in a buffer of its own."""
     forms = [(BY_NUMPY_NAME[array.dtype.name], array.shape) for array in arguments] + list(outputs)
     operands = tuple(Operand(dtype, shape, c_strides(dtype, shape), n) for n, (dtype, shape) in enumerate(forms))
     buffers = [array.tobytes() for array in arguments]
     buffers += [POISON * (dtype.size * math.prod(shape)) for dtype, shape in outputs]
-    return Input(tuple(buffers), operands[: len(arguments)], operands[len(arguments) :])
+    return Input(tuple(buffers), operands[: len(arguments)], operands[len(arguments) :], launch)

@@ -12,9 +12,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, ValidationError, convert, to_builtins
 
-from .case import Case, Input, Operand, Result
+from .case import Case, Input, Launch, Operand, Result
 from .dtypes import BY_NUMPY_NAME, DType
 from .errors import CaseError
+from .gpunames import MAX_GROUP_SIZE, SUBGROUP_SIZES
 from .printer import print_program
 from .reader import read_text
 
@@ -64,6 +65,7 @@ class _Input(Struct, omit_defaults=True):
     buffers: list[str]
     arguments: list[_Operand]
     outputs: list[_Operand]
+    launch: Launch | None = None
     expected: list[_Result] | None = None
     got: list[_Result] | None = None
 
@@ -124,6 +126,7 @@ def dumps(case: StoredCase) -> str:
             [buffer.hex(" ", -8) for buffer in given.buffers],
             [_stored_operand(operand) for operand in given.arguments],
             [_stored_operand(operand) for operand in given.outputs],
+            given.launch,
             _stored_results(case.expected, number),
             _stored_results(case.got, number),
         )
@@ -153,9 +156,9 @@ def loads(text: str, source: str) -> StoredCase:
 
 
 def _layout(value: Any, indent: str = "") -> str:
-    """JSON with one operand or result to a line."""
+    """JSON with one operand, launch or result to a line."""
     inner = indent + "  "
-    if isinstance(value, dict) and value and "dtype" not in value:
+    if isinstance(value, dict) and value and "dtype" not in value and "subgroup_size" not in value:
         lines = [f"{inner}{json.dumps(str(key))}: {_layout(item, inner)}" for key, item in value.items()]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     if isinstance(value, list) and value:
@@ -212,7 +215,15 @@ def _input(record: _Input) -> Input:
     arguments, outputs = (
         tuple(_operand(item, buffers) for item in items) for items in (record.arguments, record.outputs)
     )
-    return Input(buffers, arguments, outputs)
+    launch = record.launch
+    if launch and not (
+        min(launch.groups) >= 0
+        and min(launch.size) >= 1
+        and math.prod(launch.size) <= MAX_GROUP_SIZE
+        and launch.subgroup_size in (None, *SUBGROUP_SIZES)
+    ):
+        raise CaseError(f"case.json has the impossible launch {launch}")
+    return Input(buffers, arguments, outputs, launch)
 
 
 def _results(records: list[_Result] | None) -> tuple[Result, ...] | None:

@@ -89,4 +89,4 @@ def with_repeats(result: Result, shape: tuple[int, ...], positions: np.ndarray) 
 def outer_ranks(function: Function, given: Input) -> list[int]:
     """For each operand, the number of axes that the call loops over."""
     pairs = zip(given.operands, function.ufunc_layout.cores, strict=False)
-    return [0 if function.kind == "plain" else len(operand.shape) - len(core) for operand, core in pairs]
+    return [len(operand.shape) - len(core) if function.is_ufunc else 0 for operand, core in pairs]

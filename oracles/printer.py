@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from . import tree as t
 from .dtypes import BUILTIN_NAMES, SHORT_NAMES, ArrayType, DType, Type
+from .gpunames import GPU_MODULE
 from .nesting import deep_recursion
 
 # Python's levels of precedence, loosest first.
@@ -74,6 +75,12 @@ class _Printer:
             self.modules[module] = spelling
         return f"{self.modules[module]}.{name}"
 
+    def gpu(self, name: str) -> str:
+        package, _, module = GPU_MODULE.rpartition(".")
+        if module in self.taken:
+            return self.need(GPU_MODULE, name, qualified=True)
+        return f"{self.need(package, module)}.{name}"
+
     def dtype(self, dtype: DType) -> str:
         if self.style.dtypes == "builtin" and dtype in BUILTIN_NAMES and BUILTIN_NAMES[dtype] not in self.taken:
             return BUILTIN_NAMES[dtype]
@@ -106,6 +113,8 @@ class _Printer:
         elif function.kind == "guvectorize":
             signatures = "" if self.style.decorator_call else "[], "
             lines.append(f'@{self.need("postpyc", "guvectorize")}({signatures}"{function.layout}")')
+        elif function.kind == "workgroup":
+            lines.append(f"@{self.gpu('kernel')}")
         lines.append(f"def {function.name}({self.params(function.params)}) -> {self.annotation(function.returns)}:")
         return "\n".join([*lines, *self.block(function.body, _INDENT)])
 
@@ -160,6 +169,9 @@ class _Printer:
                 return f"assert {self.expr(test)}" + ("" if message is None else f", {_quoted(message)}")
             case t.Evaluate(value):
                 return self.expr(value)
+            case t.Print(args):
+                texts = [_quoted(arg.value) if isinstance(arg, t.Text) else self.expr(arg) for arg in args]
+                return f"print({', '.join(texts)})"
             case t.Break() | t.Continue() | t.Pass():
                 return type(statement).__name__.lower()
         raise TypeError(f"not a statement: {statement!r}")
@@ -232,6 +244,12 @@ class _Printer:
                 return f"[{self.listed(elements)}]"
             case t.TupleOf(elements):
                 return f"({self.listed(elements)}{',' if len(elements) == 1 else ''})"
+            case t.GpuCall(name, args):
+                return f"{self.gpu(name)}({self.listed(args)})"
+            case t.Atomic(op, array, indices, args):
+                return f"{self.gpu(f'atomic_{op}')}({self.listed((array, _one_or_tuple(indices), *args))})"
+            case t.Shared(dtype, shape):
+                return f"{self.gpu('shared')}({self.postyp_dtype(dtype)}, {self.expr(_one_or_tuple(shape))})"
         raise TypeError(f"not an expression: {expr!r}")
 
     def axis(self, index: t.Expr | t.Span) -> str:
@@ -249,6 +267,10 @@ class _Printer:
             return ("-" if value < 0 else "") + self.need("math", str(abs(value)), qualified=True), _SIGN
         text = repr(value)
         return text, _SIGN if text.startswith("-") else _NUMBER
+
+
+def _one_or_tuple(exprs: tuple[t.Expr, ...]) -> t.Expr:
+    return exprs[0] if len(exprs) == 1 else t.TupleOf(exprs)
 
 
 def _quoted(message: str) -> str:

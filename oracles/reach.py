@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from . import tree as t
+from .gpunames import SUBGROUP_FUNCTIONS, SUBGROUP_OPERATIONS
 from .mathnames import EXACT
 
 
@@ -31,7 +32,23 @@ def is_called(program: t.Program, function: str) -> bool:
 
 
 def has_effects(root: t.Node) -> bool:
-    return t.contains(root, t.Call, t.Walrus)
+    return any(isinstance(node, t.Call | t.Walrus | t.Atomic) or is_collective(node) for node in t.walk(root))
+
+
+def is_collective(node: t.Node) -> bool:
+    """Whether the node is a barrier or a subgroup operation, at which invocations wait for each other."""
+    return isinstance(node, t.GpuCall) and (node.name == "barrier" or node.name in SUBGROUP_OPERATIONS)
+
+
+def uses_subgroups(program: t.Program, entry: str) -> bool:
+    """Whether a launch of `entry` needs a subgroup size."""
+    nodes = t.walk(prune(program, entry))
+    return any(isinstance(node, t.GpuCall) and node.name in SUBGROUP_FUNCTIONS for node in nodes)
+
+
+def can_print(program: t.Program, entry: str) -> bool:
+    """Whether the printed text is among the results of `entry`."""
+    return program.function(entry).kind == "workgroup" and t.contains(prune(program, entry), t.Print)
 
 
 def names_in(root: t.Node) -> list[str]:

@@ -211,6 +211,39 @@ class TupleOf(Expr):
 
 
 @dataclass(frozen=True, slots=True)
+class GpuCall(Expr):
+    """A call of one of `GPU_FUNCTIONS`: a position, `barrier` or a subgroup function."""
+
+    name: str
+    args: tuple[Expr, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Atomic(Expr):
+    """`gpu.atomic_OP(array, indices, *args)`, with `op` one of `ATOMICS`. `compare_exchange` has two `args`."""
+
+    op: str
+    array: Expr
+    indices: tuple[Expr, ...]
+    args: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Shared(Expr):
+    """`gpu.shared(dtype, shape)`, the whole value of an assignment in a workgroup kernel's outermost block."""
+
+    dtype: DType
+    shape: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Text(Node):
+    """A string literal among the arguments of a Print."""
+
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
 class Stmt(Node):
     # Where the reader found it, for messages; 0 in a generated tree.
     line: int = field(default=0, compare=False, repr=False, kw_only=True)
@@ -309,6 +342,11 @@ class Evaluate(Stmt):
 
 
 @dataclass(frozen=True, slots=True)
+class Print(Stmt):
+    args: tuple[Expr | Text, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Param(Node):
     name: str
     type: Type
@@ -331,18 +369,29 @@ class Layout:
         return "->".join(",".join(f"({','.join(core)})" for core in side) for side in (self.inputs, self.outputs))
 
 
+Kind = typing.Literal["plain", "vectorize", "guvectorize", "workgroup"]
+
+
 @dataclass(frozen=True, slots=True)
 class Function(Node):
-    """A function definition. A `guvectorize` kernel has a layout, and its outputs are its last parameters."""
+    """A function definition. A `guvectorize` kernel has a layout, and its outputs are its last parameters.
+
+    A `workgroup` kernel is one under `@gpu.kernel`.
+    """
 
     name: str
     params: tuple[Param, ...]
     returns: DType | None
     body: Block
-    kind: typing.Literal["plain", "vectorize", "guvectorize"] = "plain"
+    kind: Kind = "plain"
     layout: Layout | None = None
     file: str = field(default="", compare=False, repr=False, kw_only=True)
     line: int = field(default=0, compare=False, repr=False, kw_only=True)
+
+    @property
+    def is_ufunc(self) -> bool:
+        """Whether NumPy calls it. Otherwise its caller passes each parameter, and it has no outputs."""
+        return self.kind in ("vectorize", "guvectorize")
 
     @property
     def ufunc_layout(self) -> Layout:

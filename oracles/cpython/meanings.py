@@ -26,7 +26,7 @@ class Meaning:
 def _as_if_contiguous(given: Input) -> Input:
     arguments = tuple(replace(item, strides=c_strides(item.dtype, item.shape)) for item in given.arguments)
     padding = bytes(max((item.size * item.dtype.size for item in arguments), default=0))
-    return Input(tuple(buffer + padding for buffer in given.buffers), arguments, given.outputs)
+    return replace(given, buffers=tuple(buffer + padding for buffer in given.buffers), arguments=arguments)
 
 
 _CONFUSED = (
