@@ -95,6 +95,10 @@ class DeviceLimit(RuntimeError):
     """The device could not complete a run, so there is no result to judge."""
 
 
+class Divergence(RuntimeError):
+    """Only some of the invocations that must reach a barrier or a subgroup operation together did so."""
+
+
 # What a failed check of a debug build raises, by the kind of its Failure.
 FAILURE_EXCEPTIONS: dict[str, type[Exception]] = {
     "index": IndexError,

@@ -13,6 +13,7 @@ IMPORT_DEPTH = 100
 RANK = 32
 UFUNC_OPERANDS = 64
 LOCAL_ARRAY_BYTES = 1 << 20
+PRINTED_LINES = 1 << 16  # the calls of `print` in one launch
 
 _FRAMES_A_LEVEL = 10
 

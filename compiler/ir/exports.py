@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..errors import Location
 from .dtypes import Dtype
+from .workgroups import Workgroup
 
 Core = tuple[str, ...]  # the names of one operand's core dimensions
 
@@ -77,6 +78,7 @@ class Export:
     module: str = ""
     defined_as: str = ""  # differs from `name` for an alias
     doc: str | None = None
+    workgroup: Workgroup | None = None  # for a `@gpu.kernel`
 
     @property
     def operand_dtypes(self) -> tuple[Dtype, ...]:

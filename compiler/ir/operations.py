@@ -38,6 +38,8 @@ class Operation(NamedTuple):
     plain_access: bool = False  # it only reads or writes the `attr.size` bytes at its first argument
     removable: bool = False  # though it writes, it may be dropped if its result is unused
     stays_in_range: bool = False  # done in 32 bits, it gives an 8- or 16-bit result that needs no wrapping
+    # Invocations must reach it together. This flag alone forbids something: a pass may not copy it into two arms.
+    collective: bool = False
 
     @property
     def touches_memory(self) -> bool:
@@ -138,7 +140,32 @@ MACHINE = {
     "unreachable": Operation(Effect.CONTROL, None),
 }
 
-OPERATIONS = {**LANGUAGE, **OPTIONAL, **NATIVE, **MACHINE}
+_LANES = (*WIDE_INTEGERS, *FLOATS)
+
+# Operations of workgroup kernels, whose attributes are in `workgroups.py`. A GPU's target declares them, and for a CPU
+# the pass `serialize` removes them.
+WORKGROUP = {
+    "invocation": _listed([(I64,)]),  # attr: an Id
+    # attr: a Shared. Memory that the group has in common, aligned to 8. Only in a function's outermost region.
+    "shared": _listed([(PTR,)], Effect.WRITES, removable=True),
+    "barrier": Operation(Effect.WRITES, None, collective=True),  # attr: a Barrier
+    # attr: an Atomic. The address, for `compare_exchange` the expected value, and the value. It gives the old one.
+    "atomic": _listed(
+        ((PTR, *(type_,) * size) for type_ in _NUMBERS for size in (2, 3)), Effect.WRITES, stays_in_range=True
+    ),
+    # attr: a Subgroup. The second argument of a shuffle is the lane to read.
+    "subgroup": _listed(
+        [(BOOL, BOOL), (BOOL, U64), *((each, each) for each in _LANES), *((each, U32, each) for each in _LANES)],
+        Effect.WRITES,
+        collective=True,
+    ),
+    # Whether the argument is true anywhere in the group. It orders no memory. Only the pass `lockstep` makes it.
+    "vote": _listed([(BOOL, BOOL)], Effect.WRITES, collective=True),
+    "print": Operation(Effect.WRITES, None),  # attr: a Line. Each argument is a u32
+}
+
+OPERATIONS = {**LANGUAGE, **OPTIONAL, **NATIVE, **MACHINE, **WORKGROUP}
+COLLECTIVES = frozenset(name for name, row in OPERATIONS.items() if row.collective)
 TERMINATORS = frozenset({"yield", "continue", "break", "return", "unreachable", "fail"})
 COMPARISONS = frozenset({"eq", "ne", "lt", "le"})
 MACHINE_TYPES = frozenset(type_ for type_ in TYPES if type_ not in NARROW)

@@ -7,12 +7,12 @@ from ..errors import InvalidIR
 from .nodes import Function, Module, Op, Region
 from .operations import OPERATIONS, TERMINATORS
 from .printer import Names, format_function, format_op
-from .types import BOOL, F32, I64, NARROW, PTR, TYPES, Const, Operand, Type, Value
+from .types import BOOL, F32, I64, NARROW, PTR, TYPES, U32, Const, Operand, Type, Value
 
 Types = tuple[Type, ...]
 _REGION_COUNTS = {"if": 2, "loop": 1, "for": 1}
 _SIGNATURES = {name: operation.signatures for name, operation in OPERATIONS.items()}
-_WITH_TYPE_ATTR = frozenset({"load", "narrow", "lookup", "alloc"})
+_WITH_TYPE_ATTR = frozenset({"load", "narrow", "lookup", "alloc", "shared", "atomic"})
 
 
 class Legal(NamedTuple):
@@ -126,10 +126,10 @@ class _FunctionVerifier:
         visible.difference_update(local)
 
     def attribute(self, op: Op, owner: Op | None) -> None:
-        if op.name == "alloc":
+        if op.name in ("alloc", "shared"):
             if owner is not None:
-                raise _Malformed("alloc is not in the outermost region", op)
-        elif not _holds(op.results[0].type, op.attr.type if op.name == "lookup" else op.attr):
+                raise _Malformed(f"{op.name} is not in the outermost region", op)
+        elif not _holds(op.results[0].type, op.attr.type if op.name in ("lookup", "atomic") else op.attr):
             raise _Malformed("the result does not fit the attribute's type", op)
 
     def special(self, op: Op, args: Types, exits: _Exits) -> None:
@@ -146,8 +146,10 @@ class _FunctionVerifier:
                 fits = args == exits.break_ and not results
             case "return":
                 fits = args == self.function.results and not results
-            case "unreachable" | "fail":
+            case "unreachable" | "fail" | "barrier":
                 fits = not args and not results
+            case "print":
+                fits = args == (U32,) * op.attr.words and not results
             case "store":
                 fits = len(args) == 2 and args[0] is PTR and _holds(args[1], op.attr) and not results
             case "call":
