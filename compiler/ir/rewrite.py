@@ -73,8 +73,13 @@ def with_body(function: Function, body: Region) -> Function:
     return Function(function.name, body, function.results, function.exported, function.flush_proof, function.vector)
 
 
+def with_functions(module: Module, functions: dict[str, Function]) -> Module:
+    """`module` with these functions. If they are the very ones that it has, in any order, it is returned as it is."""
+    return module if functions == module.functions else replace(module, functions=functions)
+
+
 def map_functions(module: Module, transform: Callable[[Function], Function]) -> Module:
-    return replace(module, functions={name: transform(function) for name, function in module.functions.items()})
+    return with_functions(module, {name: transform(function) for name, function in module.functions.items()})
 
 
 def rewrite_module(module: Module, rule: Rule, only: frozenset[str] | None = None) -> Module:

@@ -4,13 +4,13 @@ All of the language's edge cases are settled here, so that emitters hold spellin
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .. import runtime
 from ..ir.builder import Builder
 from ..ir.nodes import Function, Module, Op, Region, callees
 from ..ir.operations import LANGUAGE, OPTIONAL
-from ..ir.rewrite import rewrite
+from ..ir.rewrite import rewrite, with_functions
 from ..ir.types import BOOL, F32, F64, I64, U32, U64, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, zero
 
 
@@ -26,7 +26,7 @@ class Target:
 
 def legalize(module: Module, target: Target, math: str) -> Module:
     functions = {name: _legalize(function, target, math) for name, function in module.functions.items()}
-    return link_runtime(replace(module, functions=functions), target, math)
+    return link_runtime(with_functions(module, functions), target, math)
 
 
 def link_runtime(module: Module, target: Target, math: str) -> Module:
@@ -38,7 +38,7 @@ def link_runtime(module: Module, target: Target, math: str) -> Module:
             if name not in functions:
                 functions[name] = _legalize(runtime.function_named(name), target, math)
                 pending.append(functions[name])
-    return replace(module, functions=functions)
+    return with_functions(module, functions)
 
 
 def _legalize(function: Function, target: Target, math: str) -> Function:

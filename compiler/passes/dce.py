@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from ..ir.nodes import Function, Module, Op, Region, reachable
 from ..ir.operations import OPERATIONS, Effect
-from ..ir.rewrite import map_functions, with_body
+from ..ir.rewrite import map_functions, with_body, with_functions
 from ..ir.types import Operand, Value
 
 T = TypeVar("T")
@@ -26,7 +25,7 @@ def drop_unreachable_functions(module: Module) -> Module:
     # Such a kernel stays marked as exported, so that it is compiled just as in a library for as long as it is called.
     spare = {each.core for each in module.exports} - {each.core for each in module.callable_exports}
     roots = [name for name, function in module.functions.items() if function.exported and name not in spare]
-    return replace(module, functions=reachable(module.functions, roots))
+    return with_functions(module, reachable(module.functions, roots))
 
 
 def _sweep_function(function: Function) -> Function:

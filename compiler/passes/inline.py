@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ..ir.builder import Builder
 from ..ir.nodes import Function, Module, Op, Region, callees, reachable, walk
-from ..ir.rewrite import copy_ops, map_functions, rewrite
+from ..ir.rewrite import copy_ops, map_functions, rewrite, with_functions
 from ..ir.types import Operand, Type, Value
 from .dce import drop_unreachable_functions
 
@@ -28,7 +27,7 @@ def inline_calls(module: Module) -> Module:
             ops = single_exit(function.body.ops, function.results)
             if ops and ops[-1].name == "yield" and name not in callees(function):
                 bodies[name] = Region(function.params, ops)
-    return drop_unreachable_functions(replace(module, functions=functions))
+    return drop_unreachable_functions(with_functions(module, functions))
 
 
 def unfold_recursion(module: Module) -> Module:

@@ -8,6 +8,7 @@ from ...ir.builder import Builder
 from ...ir.dtypes import FLOAT16, Dtype
 from ...ir.exports import Export, Layout
 from ...ir.nodes import Function, Module
+from ...ir.rewrite import with_functions
 from ...ir.types import F32, I64, PTR, U16, Operand, Type, const, zero
 
 
@@ -29,8 +30,11 @@ def add_entries(module: Module) -> Module:
     entries = [_loop(export, export.layout) for export in module.exports if export.layout]
     entries += [_call_with_half_bits(export) for export in module.exports if _passes_half(export)]
     called = {call_entry(export) for export in module.exports}
-    functions = {name: replace(function, exported=name in called) for name, function in module.functions.items()}
-    return replace(module, functions=functions | {entry.name: entry for entry in entries})
+    functions = {
+        name: function if function.exported == (name in called) else replace(function, exported=name in called)
+        for name, function in module.functions.items()
+    }
+    return with_functions(module, functions | {entry.name: entry for entry in entries})
 
 
 def _passes_half(export: Export) -> bool:

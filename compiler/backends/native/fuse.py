@@ -1,11 +1,10 @@
 """Puts a kernel's body in place of its call in the ufunc loop. The kernel is exported too, so this is a copy."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk
-from ...ir.rewrite import copy_ops, rewrite
+from ...ir.rewrite import copy_ops, rewrite, with_functions
 from ...ir.types import Operand
 from ...passes.dce import drop_unreachable_functions
 from ...passes.inline import has_return, single_exit
@@ -23,7 +22,7 @@ def fuse_kernels(module: Module) -> Module:
         # A kernel that passes a Float16 is exported through another function, so `inline` may have taken it already.
         if export.layout and (core := functions.get(export.core)) and _is_worth_fusing(core):
             functions[loop_entry(export)] = _fuse(functions[loop_entry(export)], core)
-    return drop_unreachable_functions(replace(module, functions=functions))
+    return drop_unreachable_functions(with_functions(module, functions))
 
 
 def _is_worth_fusing(core: Function) -> bool:

@@ -6,13 +6,12 @@ One more needs no rewrite: arm64 gets invalid assembly for a dynamic `alloc`, an
 import math
 import platform
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk
 from ...ir.operations import COMPARISONS
-from ...ir.rewrite import map_functions, rewrite, rewrite_module, with_body
+from ...ir.rewrite import map_functions, rewrite, rewrite_module, with_body, with_functions
 from ...ir.types import F32, I64, PTR, U32, U64, Const, Operand, Value, const
 from ...options import Options
 from ..protocol import Probe, Workaround
@@ -187,7 +186,7 @@ def _subtract_in_place_of_adding(module: Module) -> Module:
 
 def _merge_in_memory(module: Module, bank: Bank) -> Module:
     crowded = {name: function for name, function in module.functions.items() if may_spill(function, bank)}
-    return replace(module, functions={**module.functions, **limit_merges(Module(crowded), most=0).functions})
+    return with_functions(module, {**module.functions, **limit_merges(Module(crowded), most=0).functions})
 
 
 def _use_arriving_floats(module: Module) -> Module:

@@ -4,11 +4,10 @@ Lavapipe 22 has one budget of iterations for all of a shader's loops, and once i
 So the shader ends with a short loop, which the driver cannot unroll, and sees whether that ran to its end.
 """
 
-from dataclasses import replace
-
 from ...ir.builder import Builder
 from ...ir.exports import Export
 from ...ir.nodes import Failure, Function, Module, reachable
+from ...ir.rewrite import with_functions
 from ...ir.types import U32, Operand, const
 from .entries import element_name, main_function, main_name, status_of
 
@@ -24,7 +23,7 @@ def report_cut_loops(module: Module) -> Module:
         element = functions[element_name(export)]
         if any("loop" in each.operation_names for each in reachable(functions, [element.name]).values()):
             functions[main_name(export)] = checked_main(export, element)
-    return replace(module, functions=functions)
+    return with_functions(module, functions)
 
 
 def checked_main(export: Export, element: Function) -> Function:

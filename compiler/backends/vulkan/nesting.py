@@ -1,9 +1,9 @@
 """Flattens control flow that is nested too deeply for lavapipe, which ignores every condition past the 80th level."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from ...ir.nodes import Function, Module, Region, reachable
+from ...ir.rewrite import with_functions
 from .cutoff import checked_main
 from .entries import element_name
 from .machine import as_machine
@@ -23,7 +23,7 @@ def flatten_deep_nesting(module: Module) -> Module:
             machine, element, *_ = as_machine(group, lambda op: depths.of_op.get(id(op), 0) > _SHALLOW, len(group))
             main = checked_main(export, element)
             functions.update((function.name, function) for function in (machine, element, main))
-    return replace(module, functions=functions)
+    return with_functions(module, functions)
 
 
 class _Depths:

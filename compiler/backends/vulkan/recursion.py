@@ -1,9 +1,9 @@
 """Removes recursion, which SPIR-V forbids."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from ...ir.nodes import Failure, Function, Module, callees, reachable
+from ...ir.rewrite import with_functions
 from .machine import as_machine
 
 MAX_DEPTH = 1000  # calls active at once within one cycle of functions, as in CPython by default
@@ -18,7 +18,7 @@ def remove_recursion(module: Module) -> Module:
             group, lambda op, names=frozenset(names): op.name == "call" and op.attr in names, MAX_DEPTH, _TOO_DEEP
         )
         functions.update((function.name, function) for function in rebuilt)
-    return replace(module, functions=functions)
+    return with_functions(module, functions)
 
 
 def _cycles(functions: Mapping[str, Function]) -> list[list[str]]:

@@ -1,11 +1,10 @@
 """Breaks up long straight-line code. Lavapipe inlines all calls, and takes time quadratic in the size of a block."""
 
-from dataclasses import replace
 from functools import partial
 
 from ...ir.builder import Builder
 from ...ir.nodes import Module, Op, Region, reachable
-from ...ir.rewrite import with_body
+from ...ir.rewrite import with_body, with_functions
 from ...ir.types import BOOL, FALSE, PTR, zero
 
 _LONGEST = 400  # operations, those of inlined callees included
@@ -36,4 +35,4 @@ def split_straight_code(module: Module) -> Module:
     for name, function in reachable(functions, list(functions)).items():
         body, last_runs[name] = split(function.body)
         functions[name] = with_body(function, body)
-    return replace(module, functions=functions)
+    return with_functions(module, functions)

@@ -6,6 +6,7 @@ mask would lengthen a chain of floats from iteration to iteration.
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import zip_longest
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk, walk_level
@@ -38,13 +39,26 @@ def remove_branches(
         names = {op.name for op in walk(body)}
         if not names.isdisjoint(LOOPS) or names.isdisjoint(_CHOICES):
             return None
-        body = _Converter(loop, builder, plain_machine, short_circuits, has_select).region(body)
-        return builder.append(loop._replace(regions=(pruned(keep_bits_in_integers(body)),)))
+        converted = _Converter(loop, builder, plain_machine, short_circuits, has_select).region(body)
+        converted = pruned(keep_bits_in_integers(converted))
+        return None if _is_renaming(converted, body) else builder.append(loop._replace(regions=(converted,)))
 
     def convert(function: Function) -> Function:
         return function if function.vector else rewrite(function, rule, LOOPS)
 
     return map_functions(module, convert)
+
+
+def _is_renaming(new: Region, old: Region) -> bool:
+    """Whether two bodies of one innermost loop have the same operations, if with other values for their results."""
+    renamed: dict[Operand, Operand] = {}
+    for ours, theirs in zip_longest(walk(new), walk(old), fillvalue=Op("")):
+        if (ours.name, substitute(ours, renamed).args, ours.attr) != (theirs.name, theirs.args, theirs.attr):
+            return False
+        if [each.type for each in ours.results] != [each.type for each in theirs.results]:
+            return False
+        renamed.update(zip(ours.results, theirs.results, strict=True))
+    return True
 
 
 def _cost(op: Op) -> int:

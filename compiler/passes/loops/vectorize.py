@@ -7,14 +7,13 @@ carries a float is left alone, since its additions may not be reordered.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
 from ...ir.builder import Builder, Fill
 from ...ir.nodes import VECTORS, Function, Module, Op, Region, walk, walk_level
 from ...ir.operations import OPERATIONS, Effect
-from ...ir.rewrite import rewrite
+from ...ir.rewrite import rewrite, with_functions
 from ...ir.types import BOOL, I64, Operand, Value, zero
 from .affine import Forms, Line, constant_of, line_in, plus
 from .overlap import Access, accesses_of, conflicts
@@ -50,7 +49,7 @@ def version_for_vectors(module: Module, is_wanted: Callable[[Function], bool] = 
         return rewrite(function, rule, frozenset({"for"}))
 
     functions = {name: convert(function) for name, function in module.functions.items()}
-    return replace(module, functions=versions | functions)
+    return with_functions(module, versions | functions)
 
 
 def _has_vector_form(op: Op) -> bool:
