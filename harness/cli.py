@@ -27,6 +27,7 @@ COMMANDS = {
     "probe": "Find what a compiler lacks, and write its Dialect.",
     "score": "Measure how many mutants the fuzzer catches.",
     "bench": "Time kernels against plain C and other compilers.",
+    "survey": "Run the suite, a campaign and the benchmark on a GPU, for one file to send us.",
     "nightly": "Replay, fuzz, benchmark, and report what has changed.",
     "merge": "Add the results of shards or other machines.",
     "report": "Write the dashboard.",

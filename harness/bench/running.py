@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import math
 import random
 import secrets
 import time
@@ -44,7 +45,10 @@ _VISITS = 3
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """What to benchmark. With no `names` it takes every arm, and an absent one is then a note and not an error."""
+    """What to benchmark. With no `names` it takes every arm, and an absent one is then a note and not an error.
+
+    No kernel is compiled after half of `seconds`, and no round begun after all of it, save the first of each.
+    """
 
     names: Sequence[str]
     settings: TargetSettings
@@ -52,6 +56,7 @@ class Plan:
     skipped: list[KernelRecord]
     rounds: int = DEFAULT_ROUNDS
     each_pass: bool = False
+    seconds: float = math.inf
 
 
 def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> BenchRun:
@@ -61,21 +66,23 @@ def run_benchmarks(plan: Plan, say: Callable[[str], None] = lambda _: None) -> B
         run = _Run(plan, workers)
         run.find_arms()
         say(f"Compiling {len(plan.workloads)} kernels in {len(run.arms)} arms, and checking their outputs.")
-        run.compile()
-        for number in range(plan.rounds):
-            say(f"Round {number + 1} of {plan.rounds}")
-            run.time_round(number)
+        run.compile(clock + plan.seconds / 2)
+        rounds = 0
+        while rounds < plan.rounds and (not rounds or time.monotonic() < clock + plan.seconds):
+            say(f"Round {rounds + 1} of {plan.rounds}")
+            run.time_round(rounds)
+            rounds += 1
     return BenchRun(
         id=secrets.token_hex(6),
         started=started.isoformat(timespec="microseconds"),
         machine=machine(),
         arms=list(run.records.values()),
-        kernels=[*(each.record(run.unfit.get(each.name, "")) for each in plan.workloads), *plan.skipped],
+        kernels=[*map(run.kernel_record, plan.workloads), *plan.skipped],
         measurements=[results[arm.name] for results in run.results.values() if results for arm in run.arms],
         commit=commit,
         dirty=dirty,
         versions=run.versions,
-        settings={"rounds": plan.rounds, **plan.settings.to_json()},
+        settings={"rounds": rounds, **plan.settings.to_json()},
         seconds=round(time.monotonic() - clock, 1),
         rivals={arm.name: arm.rivals() for arm in run.arms if arm.rivals()},
         interpreters=[arm.name for arm in run.arms if not arm.compiles],
@@ -110,10 +117,12 @@ class _Run:
             self.arms += [] if record.absent else [arm]
             arms += [each for each in more if each not in arms]
 
-    def compile(self) -> None:
+    def compile(self, deadline: float) -> None:
         # The references come first, so that no process which has run an arm's code has a say in them.
         references = {each.name: self._references(each) for each in self.plan.workloads}
         for workload in (each for each in self.plan.workloads if each.name not in self.unfit):
+            if time.monotonic() > deadline and any(self.results.values()):
+                return
             for arm in self.random.sample(self.arms, len(self.arms)):
                 self._compile(arm, references[workload.name][arm.target.math])
 
@@ -126,6 +135,11 @@ class _Run:
                 visits += [self._visit(kernel, each, number) for each in self.random.sample(workers, len(workers))]
             for name in entries:
                 self.results[kernel][name].seconds.append(float(f"{round_time(visits, name, BASELINE):.5g}"))
+
+    def kernel_record(self, workload: Workload) -> KernelRecord:
+        if self.results[workload.name] or workload.name in self.unfit:
+            return workload.record(self.unfit.get(workload.name, ""))
+        return KernelRecord(workload.name, workload.kind, skipped="the time ran out")
 
     def _folder(self, arm: Arm, workload: Workload) -> Path:
         return self.workers.scratch / f"{hashlib.sha256(repr(arm).encode()).hexdigest()[:12]}-{workload.code}"

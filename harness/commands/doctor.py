@@ -7,19 +7,16 @@ from typing import Any
 
 from rich.table import Table
 
-from ...compiler.backends.protocol import Probe
-from ...compiler.driver import active_workarounds
-from ...compiler.errors import CompileError
-from ...compiler.options import ALL, Tools
+from ...compiler.options import Tools
 from ..errors import BadInput, Unavailable
 from ..judge import Judge
 from ..judge.availability import remedy_for
+from ..judge.examining import examine
 from ..replies import Exit, Reply
 from ..setup.versions import host_versions
 from ..targets import Target, TargetSettings, make_targets
 from ..targets.backends import adapters
-from ..targets.postc import PostcTarget, redactor_of
-from ..targets.probes import TRIVIAL, run_probe
+from ..targets.postc import PostcTarget
 from ..targets.registry import listed_names
 from ..targets.usage import chosen_targets
 from ..workers.process import WorkerDied
@@ -43,25 +40,15 @@ def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
         for target in targets:
             remedy = remedy_for(judge, target)
             if not remedy and isinstance(target, PostcTarget):
-                remedy = _examine_backend(judge, target, report)
+                found = examine(judge, target)
+                remedy, report["device"] = found.problem, report["device"] or found.device
+                report["workarounds"] += found.faults
             report["targets"][target.name] = {"available": remedy is None, "remedy": remedy, "math": target.math}
             report["targets"][target.name]["versions"] = {} if remedy else _versions(judge, target)
     for table in _tables(report):
         ui.console.print(table)
     is_ready = all(target["available"] for target in report["targets"].values())
     return Reply(report, Exit.OK if is_ready else Exit.UNAVAILABLE)
-
-
-def _examine_backend(judge: Judge, target: PostcTarget, report: dict[str, Any]) -> str | None:
-    """Adds the backend's device and its tools' faults to `report`. Returns why it cannot be used, or None."""
-    if problem := _problem_with(TRIVIAL, judge, target):
-        return f"it cannot add 1 to a number: {problem}"
-    if device := judge.call(target.adapter.device_report, target.options, worker=target.worker):
-        report["device"] = device
-        if device["unusable"]:
-            return f"its device adds, multiplies or compares {' and '.join(device['unusable'])} wrongly"
-    report["workarounds"] += _faults(judge, target)
-    return None
 
 
 def _other(judge: Judge, name: str, settings: TargetSettings) -> dict[str, Any]:
@@ -86,32 +73,6 @@ def _tools(tools: Tools) -> dict[str, dict[str, Any]]:
         path = shutil.which(command[0])
         report[name] = {"path": path, "command": list(command), "version": path and version_of(command)}
     return report
-
-
-def _problem_with(probe: Probe, judge: Judge, target: PostcTarget) -> str | None:
-    try:
-        return judge.call(run_probe, probe, target.options, worker=target.worker, seconds=20)
-    except WorkerDied as death:
-        return redactor_of(target).text(f"its process {death}")
-    except (RuntimeError, OSError) as error:
-        return redactor_of(target).text(str(error))
-
-
-def _faults(judge: Judge, target: PostcTarget) -> list[dict[str, Any]]:
-    # All the workarounds go off together, since one may happen to hide another's fault.
-    exposed = target.with_options(workarounds_off=frozenset([ALL]))
-    guarded = target.with_options(workarounds_off=frozenset())
-    faults = []
-    for item in active_workarounds(guarded.options):
-        try:
-            present = _problem_with(item.probe, judge, exposed) is not None
-        except CompileError:
-            continue  # The device lacks a type that the fault needs.
-        works = not present or _problem_with(item.probe, judge, guarded) is None
-        faults.append(
-            {"target": target.name, "name": item.name, "fault": item.fault, "present": present, "works": works}
-        )
-    return faults
 
 
 def _tables(report: dict[str, Any]) -> list[Table]:

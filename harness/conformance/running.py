@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 import shutil
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,15 +32,22 @@ def run_suite(
     faults: Sequence[KnownFault],
     jobs: int,
     on_progress: Callable[[int], None],
+    seconds: float = math.inf,
 ) -> tuple[Scorecard, Review]:
-    """Returns the checks' results and the known faults' states. `on_progress` gets the number of checks done."""
-    groups = batches(checks)
+    """Returns the checks' results and the known faults' states. `on_progress` gets the number of checks done.
+
+    It stops at the first batch that ends after `seconds`. Each batch is a sample of the whole suite.
+    """
+    groups, deadline = batches(checks), time.monotonic() + seconds
     results: list[CheckResult] = []
     with JudgePool(min(jobs, len(groups))) as pool:
         checked = pool.submit(review, faults, targets).result()
-        for future in [pool.submit(judge_checks, group, targets, faults, checked.causes) for group in groups]:
+        for future in as_completed(pool.submit(judge_checks, each, targets, faults, checked.causes) for each in groups):
             results += future.result()
             on_progress(len(results) // len(targets))
+            if time.monotonic() > deadline:
+                pool.shutdown(wait=False)
+                break
     order = {check.name: number for number, check in enumerate(checks)}
     card = Scorecard(sorted(results, key=lambda result: order[result.check]), [target.name for target in targets])
     listing = (_standing(fault, card.results) for fault in faults if fault.is_only_about_checks)
