@@ -58,7 +58,7 @@ class Shader:
         self.device = device = open_device()
         self._open_device = open_device
         self.layout = layout
-        self.max_count = device.info.max_groups * workgroup_size
+        self.max_count = device.info.max_groups[0] * workgroup_size
         self.max_bytes = min(device.info.max_allocation, _LARGEST_BUFFER)
         self._code = code
         self._workgroup_size = workgroup_size

@@ -225,22 +225,28 @@ Features = _record(1000059000, "skip0:a shaderFloat64:u shaderInt64:u skip1:b", 
 Features11 = _record(49, "storageBuffer16BitAccess:u skip0:a", a=_numbers(11))
 Features12 = _record(
     51,
-    "skip0:a storageBuffer8BitAccess:u skip1:b bufferDeviceAddress:u skip2:c",
+    "skip0:a storageBuffer8BitAccess:u skip1:a shaderBufferInt64Atomics:u shaderSharedInt64Atomics:u skip2:b "
+    "shaderSubgroupExtendedTypes:u skip3:a skip4:u bufferDeviceAddress:u skip5:c",
     a=_numbers(2),
-    b=_numbers(35),
+    b=_numbers(27),
     c=_numbers(8),
 )
 Properties = _record(
     1000059001,
-    "apiVersion:u skip0:a deviceType:u deviceName:text skip1:b "
+    "apiVersion:u skip0:a deviceType:u deviceName:text skip1:b maxComputeSharedMemorySize:u "
     "maxComputeWorkGroupCount:axes maxComputeWorkGroupInvocations:u maxComputeWorkGroupSize:axes skip2:c",
     a=_numbers(3),
-    b=_numbers(60),
+    b=_numbers(59),
     c=_numbers(70),
     axes=_numbers(3),
     text=ctypes.c_char * 256,
 )
-Properties11 = _record(50, "skip0:a maxMemoryAllocationSize:q", a=_numbers(22))
+Properties11 = _record(
+    50,
+    "skip0:a subgroupSize:u skip1:u subgroupSupportedOperations:u skip2:b maxMemoryAllocationSize:q",
+    a=_numbers(12),
+    b=_numbers(7),
+)
 Properties12 = _record(
     52,
     "driverID:u driverName:text driverInfo:text conformanceVersion:u denormBehaviorIndependence:u "

@@ -19,8 +19,19 @@ _PREFERENCE = ("discrete GPU", "integrated GPU", "virtual GPU", "other", "CPU")
 _FEATURES = (
     (vk.Features, ("shaderFloat64", "shaderInt64")),
     (vk.Features11, ("storageBuffer16BitAccess",)),
-    (vk.Features12, ("storageBuffer8BitAccess", "bufferDeviceAddress")),
+    (
+        vk.Features12,
+        (
+            "storageBuffer8BitAccess",
+            "bufferDeviceAddress",
+            "shaderBufferInt64Atomics",
+            "shaderSharedInt64Atomics",
+            "shaderSubgroupExtendedTypes",
+        ),
+    ),
 )
+# The bit of each class of subgroup operations. Vulkan gives these no names of the kind that features have.
+_SUBGROUP_CLASSES = {"subgroupVote": 2, "subgroupArithmetic": 4, "subgroupBallot": 8, "subgroupShuffle": 16}
 
 
 @dataclass(frozen=True)
@@ -34,8 +45,10 @@ class DeviceInfo:
     api_version: str
     features: frozenset[str]
     max_allocation: int
-    max_groups: int
+    max_groups: tuple[int, ...]  # of one dispatch, on each axis
     max_workgroup_size: int
+    max_shared_bytes: int
+    subgroup_size: int
 
     @property
     def has_own_memory(self) -> bool:
@@ -121,6 +134,7 @@ def _describe(api: SimpleNamespace, handle: int, index: int) -> DeviceInfo:
     features = {
         name for record, (_, names) in zip(chain, _FEATURES, strict=True) for name in names if getattr(record, name)
     }
+    features |= {name for name, bit in _SUBGROUP_CLASSES.items() if properties11.subgroupSupportedOperations & bit}
     version = properties.apiVersion
     return DeviceInfo(
         index=index,
@@ -130,8 +144,10 @@ def _describe(api: SimpleNamespace, handle: int, index: int) -> DeviceInfo:
         api_version=f"{version >> 22 & 0x7F}.{version >> 12 & 0x3FF}.{version & 0xFFF}",
         features=frozenset(features | _float_controls(properties12)),
         max_allocation=properties11.maxMemoryAllocationSize,
-        max_groups=properties.maxComputeWorkGroupCount[0],
+        max_groups=tuple(properties.maxComputeWorkGroupCount),
         max_workgroup_size=min(properties.maxComputeWorkGroupSize[0], properties.maxComputeWorkGroupInvocations),
+        max_shared_bytes=properties.maxComputeSharedMemorySize,
+        subgroup_size=properties11.subgroupSize,
     )
 
 
