@@ -13,6 +13,8 @@ IMPORT_DEPTH = 100
 RANK = 32
 UFUNC_OPERANDS = 64
 LOCAL_ARRAY_BYTES = 1 << 20
+SHARED_BYTES = 1 << 24  # past any machine's own limit, which a launch checks
+INLINED_OPERATIONS = 200_000
 PRINTED_LINES = 1 << 16  # the calls of `print` in one launch
 
 _FRAMES_A_LEVEL = 10

@@ -11,6 +11,7 @@ from .frame import Context, as_scalar
 from .names import Annotations, Scope
 from .refusal import AlreadyReported, Refusal, unsupported
 from .symbols import ArrayType, Builtin, Constant, Definition, Foreign, Symbol
+from .workgroups import gpu_function
 
 
 def evaluate_constant(
@@ -37,8 +38,11 @@ def _check_constant(scope: Scope, node: ast.expr) -> None:
             raise Refusal("PP109", f"a constant is needed here, and `{inner.id}` is a local", inner)
         if inner in scope.unit.rejected:
             raise AlreadyReported
-        if isinstance(inner, ast.Call) and isinstance(scope.lookup(inner.func, "PP502"), Definition):
+        callee = scope.lookup(inner.func, "PP502") if isinstance(inner, ast.Call) else None
+        if isinstance(callee, Definition):
             raise Refusal("PP109", "a constant cannot call a kernel or a helper", inner)
+        if name := gpu_function(callee):
+            raise Refusal("PP109", f"a constant is needed here, and `gpu.{name}` has a value only in a launch", inner)
 
 
 def evaluate_integer(context: Context, scope: Scope, node: ast.expr) -> int:

@@ -248,12 +248,14 @@ class Expressions(Frame):
     def _bound(self, node: ast.expr | None) -> Operand | None:
         return None if node is None or is_none(node) else slices.as_bound(self.builder, self.scalar(node))
 
-    def call(self, node: ast.Call) -> Scalar | None:
+    def call(self, node: ast.Call) -> Scalar | View | None:
         if node in self.unit.rejected:
             raise AlreadyReported
         symbol = self.scope.callee(node.func)
         if isinstance(symbol, Definition):
             return self._call_definition(symbol, node)
+        if isinstance(node.func, ast.Subscript) and isinstance(self.scope.lookup(node.func.value), Definition):
+            raise Refusal("PP302", "only Python can launch a kernel, and compiled code cannot", node)
         if symbol is None and isinstance(node.func, ast.Attribute):
             return self._call_method(node, node.func)
         if not isinstance(symbol, (Builtin, Dtype)):
@@ -284,6 +286,9 @@ class Expressions(Frame):
         signature = self.context.signature(definition)
         if signature is None:
             raise AlreadyReported
+        if signature.is_workgroup:
+            message = f"`{definition.name}` is a `@gpu.kernel`, which only Python can launch; call a helper instead"
+            raise Refusal("PP302", message, node)
         given = {
             formal.name: self.converted(argument, formal.type)
             for formal, argument in match_arguments(definition.name, signature.formals, node)

@@ -38,6 +38,8 @@ class Context(Protocol):
 
     def note_dtype(self, dtype: Dtype, unit: Unit, node: ast.AST) -> None: ...
 
+    def note_print(self, unit: Unit, node: ast.AST) -> None: ...
+
 
 @dataclass(frozen=True)
 class _Local:
@@ -58,11 +60,11 @@ class Frame:
         self.loop_depth = 0
         self.iterated: list[View] = []  # by the enclosing loops
         self._locals: dict[str, _Local] = {}
-        self._allocations: list[Op] = []
+        self.allocations: list[Op] = []
         self._allocated_bytes = 0
 
     def finish(self, params: Sequence[Value]) -> Region:
-        return promote_variables(Region(tuple(params), (*self._allocations, *self.builder.ops)))
+        return promote_variables(Region(tuple(params), (*self.allocations, *self.builder.ops)))
 
     @contextmanager
     def into(self, ops: list[Op]) -> Iterator[list[Op]]:
@@ -77,8 +79,11 @@ class Frame:
         """What a debug build reports if the check at `node` fails; None in a release build."""
         if not self.context.debug or self.unit.is_runtime:
             return None
+        return Failure(kind, f"{self.where(node)}: {problem}")
+
+    def where(self, node: ast.AST) -> str:
         location = self.unit.source.locate(node)
-        return Failure(kind, f"{location.file}:{location.line}:{location.column}: {problem}")
+        return f"{location.file}:{location.line}:{location.column}"
 
     def type_of(self, name: str) -> Dtype | ArrayType | None:
         if local := self._locals.get(name):
@@ -135,7 +140,7 @@ class Frame:
         self._allocated_bytes += size * (len(held) + 1)
         if self._allocated_bytes > limits.LOCAL_ARRAY_BYTES:
             raise Refusal("PP901", f"local arrays are limited to {limits.LOCAL_ARRAY_BYTES >> 20} MiB a function")
-        with self.into(self._allocations):
+        with self.into(self.allocations):
             slots = [self.builder.op("alloc", PTR, attr=size) for _ in range(len(held) + 1)]
         return arrays.free_slot(self.builder, slots, held)
 

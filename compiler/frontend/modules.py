@@ -11,7 +11,18 @@ from .names import Scope
 from .refusal import AlreadyReported, Refusal, unsupported
 from .source import Source, parse_source, read_source
 from .structure import check_structure
-from .symbols import INTRINSICS, INTRINSICS_MODULE, KNOWN_MODULES, Broken, Definition, Foreign, ModuleRef, Symbol, Unit
+from .symbols import (
+    GPU_MODULE,
+    INTRINSICS,
+    INTRINSICS_MODULE,
+    KNOWN_MODULES,
+    Broken,
+    Definition,
+    Foreign,
+    ModuleRef,
+    Symbol,
+    Unit,
+)
 
 # Gives meaning to `name: annotation = value` at the top level.
 Define = Callable[[Scope, str, ast.expr | None, ast.expr], Symbol]
@@ -49,7 +60,8 @@ class Modules:
 
     def member(self, module: str, name: str) -> Symbol | None:
         if module in self._known:
-            return self._known[module].get(name, Foreign(f"typing.{name}", True) if module == "typing" else None)
+            is_open = module in ("typing", "samebits", "samebits.compiler")  # we list only a few of their names
+            return self._known[module].get(name, Foreign(f"{module}.{name}", module == "typing") if is_open else None)
         submodule = f"{module}.{name}"
         has_submodule = self._exists(submodule)
         if has_submodule and not self._package_binds(module, name):
@@ -170,6 +182,7 @@ class Modules:
         if is_post:
             self.load(alias.name)
         bound = alias.name if alias.asname else alias.name.partition(".")[0]
+        is_post = is_post or bound == "samebits"  # whatever else is imported from it, `samebits.compiler.gpu` stays
         _bind(unit, alias.asname or bound, ModuleRef(bound) if is_post else Foreign(bound), node)
 
     def _import_from(self, unit: Unit, node: ast.ImportFrom, module: str) -> None:
@@ -177,7 +190,7 @@ class Modules:
         for alias in node.names:
             for name in [alias.name] if alias.name != "*" else self._public_names(module) if is_post else []:
                 symbol = self.member(module, name) if is_post else Foreign(f"{module}.{name}")
-                if symbol is None and module in self._known:
+                if symbol is None and module in self._known and module != GPU_MODULE:
                     symbol = Foreign(f"{module}.{name}")
                 if symbol is None and alias.name != "*":
                     unit.report(Refusal("PP502", f"module `{module}` has no `{name}`"), alias)

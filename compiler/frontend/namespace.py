@@ -9,6 +9,7 @@ from ..ir.exports import Export, Parameter
 from ..ir.nodes import Function
 from ..ir.stores import stored_addresses
 from ..ir.types import BOOL, PTR
+from ..ir.workgroups import Workgroup
 from .refusal import Refusal
 from .signatures import Formal, Signature
 from .symbols import ArrayType, Constant, Definition, Unit
@@ -39,6 +40,7 @@ def make_export(name: str, definition: Definition, signature: Signature, ranks: 
         module=definition.unit.name,
         defined_as=definition.name,
         doc=ast.get_docstring(definition.node),
+        workgroup=Workgroup() if signature.is_workgroup else None,
     )
 
 

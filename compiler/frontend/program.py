@@ -11,19 +11,23 @@ from pathlib import Path
 from ..errors import CompileError, Diagnostic, Location
 from ..ir.dtypes import Dtype
 from ..ir.exports import Export
-from ..ir.nodes import Function, Module, reachable
+from ..ir.nodes import Function, Module, reachable, reaching
+from ..ir.operations import WORKGROUP
 from ..limits import deep_recursion, paused_collection
 from .constants import define_global, evaluate_constant, evaluate_integer
 from .finder import PACKAGE_ENTRIES, Finder, entry_files, module_name
+from .helpers import describe_workgroup, inline_collectives, inlining_problems
 from .modules import Modules
 from .names import Annotations, Scope
 from .namespace import check_public_names, exported_definitions, make_export, note_stores, symbol_collisions
 from .ranks import infer_ranks
-from .refusal import AlreadyReported, Refusal
+from .refusal import AlreadyReported, Refusal, unsupported
 from .signatures import Signature, match_arguments, read_signature
+from .slices import index_nodes
 from .source import parse_source, read_source
 from .statements import lower_function
 from .symbols import ArrayType, Constant, Definition, Symbol, Unit
+from .workgroups import atomic_element
 
 # Finds further errors, such as a backend's, to report with the front end's. Its module may hold half-lowered functions.
 Check = Callable[[Module], Iterable[Diagnostic]]
@@ -79,10 +83,14 @@ class _Program:
         self._requested: set[Definition] = set()
         self._dtypes: dict[str, dict[Dtype, Location]] = {}
         self._first_uses: dict[Dtype, Location] = {}  # in the function being lowered
+        self._prints: list[tuple[Unit, ast.AST]] = []
 
     def note_dtype(self, dtype: Dtype, unit: Unit, node: ast.AST) -> None:
         if dtype not in self._first_uses:
             self._first_uses[dtype] = unit.source.locate(node)
+
+    def note_print(self, unit: Unit, node: ast.AST) -> None:
+        self._prints.append((unit, node))
 
     def integer(self, scope: Scope, node: ast.expr) -> int:
         return evaluate_integer(self, scope, node)
@@ -128,8 +136,12 @@ class _Program:
                     self._lower_pending()
         units = list(self.modules.units.values())
         check_public_names(reversed(units))
+        if (helpers := reaching(self._functions, WORKGROUP)) or self._prints:
+            self._check_helpers(helpers)
+            exports = [export for export in exports if export.workgroup or export.core not in helpers]
         defaults = [each.default_core for export in exports if not export.layout for each in export.parameters]
-        functions = reachable(self._functions, [*(export.core for export in exports), *filter(None, defaults)])
+        roots = [*(export.core for export in exports), *filter(None, defaults)]
+        functions = reachable(self._functions, roots)
         diagnostics = self.modules.unreadable.union(
             symbol_collisions(exports),
             check(Module(functions, tuple(exports), self._dtypes)),
@@ -137,10 +149,37 @@ class _Program:
         )
         if diagnostics:
             raise CompileError(sorted(diagnostics))
+        if helpers:
+            functions = reachable(self._inline_collectives(functions, exports), roots)
+            exports = [
+                replace(export, workgroup=describe_workgroup(functions, export.core)) if export.workgroup else export
+                for export in exports
+            ]
         functions.update({export.core: replace(functions[export.core], exported=True) for export in exports})
         text = repr([(unit.name, unit.is_manifest, unit.source.file, unit.source.text) for unit in units])
         digest = hashlib.sha256(text.encode()).hexdigest()
         return Module(functions, tuple(note_stores(exports, functions)), self._dtypes, digest)
+
+    def _check_helpers(self, helpers: set[str]) -> None:
+        """Report the misuses of `helpers`, the functions that reach an operation of workgroups."""
+        has_kernel = any(signature.is_workgroup for signature in self._signatures.values())
+        if not has_kernel and not reaching(self._functions, WORKGROUP.keys() - {"print"}):
+            for unit, node in self._prints:
+                unit.report(unsupported(node, "`print`, outside a `@gpu.kernel` and its helpers,"), node)
+            return
+        definitions = {name: definition for (definition, _), name in self._names.items()}
+        for name, definition in definitions.items():
+            if name in helpers and self._signatures[definition].layout:
+                message = f"the ufunc `{definition.name}` reaches a `gpu` function or `print`; only a `@gpu.kernel` may"
+                definition.unit.report(Refusal("PP302", message), definition.node)
+        for name, code, message in inlining_problems(self._functions):
+            definitions[name].unit.report(Refusal(code, message), definitions[name].node)
+
+    def _inline_collectives(self, functions: dict[str, Function], exports: Sequence[Export]) -> dict[str, Function]:
+        for core in (export.core for export in exports if export.workgroup):
+            for name in reachable(functions, [core]):
+                self._dtypes[core] = self._dtypes[name] | self._dtypes[core]
+        return inline_collectives(functions)
 
     def _define(self, scope: Scope, name: str, annotation: ast.expr | None, value: ast.expr) -> Symbol:
         # A constant's dtypes count from where a kernel uses it, unless they are needed to compute it at run time.
@@ -199,6 +238,8 @@ class _Program:
     def _call_needs(self, scope: Scope, call: ast.Call) -> Sequence[tuple[ast.expr, int]]:
         def needs() -> Iterator[tuple[ast.expr, int]]:
             callee = scope.lookup(call.func)
+            if element := atomic_element(callee, call):
+                yield element.value, len(index_nodes(element))
             if isinstance(callee, Definition) and (signature := self.signature(callee)):
                 ranks = dict(zip([formal.name for formal in signature.formals], self._ranks_alone(callee), strict=True))
                 for formal, argument in match_arguments(callee.name, signature.formals, call):

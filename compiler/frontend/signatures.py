@@ -11,7 +11,7 @@ from ..ir.exports import Core, Layout, StaticExtent, static_extents
 from .names import Annotations, is_none
 from .refusal import AlreadyReported, Refusal, unsupported
 from .structure import parameters_of
-from .symbols import ArrayType, Builtin, Constant
+from .symbols import GPU_KERNEL, ArrayType, Builtin, Constant
 
 T = TypeVar("T")
 
@@ -37,6 +37,7 @@ class Signature(NamedTuple):
     layout: Layout | None
     is_sound: bool = True  # if not, it holds what could be read, which serves only to check the body
     unknown: tuple[str, ...] = ()  # the parameters that have no type, and RESULT if the result has none
+    is_workgroup: bool = False  # it is a `@gpu.kernel`
 
     @property
     def static_extents(self) -> list[StaticExtent]:
@@ -86,7 +87,10 @@ def read_signature(
     decorator = attempt(node, lambda: _decorator(node, annotations))
     # A name that is given twice has neither type.
     signature = Signature(tuple(each for each in formals if each.name not in unknown), result, None)
-    if decorator and not failed:
+    if decorator == "workgroup":
+        signature = signature._replace(is_workgroup=True)
+        attempt(node, lambda: _require_no_result(node, result))
+    elif decorator and not failed:
         signature = attempt(node.decorator_list[0], lambda: _decorate(formals, result, decorator)) or signature
     return signature._replace(is_sound=not failed, unknown=unknown)
 
@@ -105,17 +109,26 @@ def _result(node: ast.FunctionDef, annotations: Annotations) -> Dtype | None:
     return result
 
 
+def _require_no_result(node: ast.FunctionDef, result: Dtype | None) -> None:
+    if result:
+        raise Refusal("PP301", "a `@gpu.kernel` returns None, and stores its results to arrays", node.returns)
+
+
 def _decorator(function: ast.FunctionDef, annotations: Annotations) -> Layout | str | None:
-    """The layout of a `@guvectorize`, or "vectorize"."""
+    """The layout of a `@guvectorize`, or "vectorize", or "workgroup"."""
     if not function.decorator_list:
         return None
     node, *others = function.decorator_list
     call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
     symbol = annotations.scope.lookup(call.func)
-    if symbol not in (Builtin("vectorize"), Builtin("guvectorize")):
+    if symbol not in (Builtin("vectorize"), Builtin("guvectorize"), GPU_KERNEL):
         raise unsupported(node, "this decorator")
     if others:
         raise unsupported(others[0], "a second decorator")
+    if symbol == GPU_KERNEL:
+        if call is node:
+            raise Refusal("PP301", "write `@gpu.kernel` with no parentheses: sizes are given at the launch", node)
+        return "workgroup"
     args = list(call.args)
     for keyword in call.keywords:
         value = keyword.value.value if isinstance(keyword.value, ast.Constant) else None

@@ -12,7 +12,6 @@ from ..ir.dtypes import Dtype
 from ..ir.nodes import Region
 from ..ir.types import BOOL, FALSE, I64, TRUE, Const, Operand, Value, const, zero
 from . import arrays, operators
-from .expressions import Expressions
 from .flow import check_flow, is_forever
 from .frame import Context, as_scalar, maybe_unbound
 from .names import Annotations, Scope, is_none
@@ -22,6 +21,7 @@ from .slices import count_slices, trip_count
 from .ssa import Variable
 from .symbols import ArrayType, Builtin
 from .values import Scalar, View, from_parts, part_types, scalar
+from .workgroups import WorkgroupCalls
 
 _Evaluated = Scalar | View | list["_Evaluated"]
 _Unpacking = (ast.Tuple, ast.List)
@@ -64,7 +64,10 @@ def lower_function(
     annotated = [inner for inner in nodes if isinstance(inner, ast.AnnAssign)]
     for statement in sorted(annotated, key=lambda each: (each.lineno, each.col_offset)):
         lowering.declare(statement)
-    lowering.block(node.body)
+    for statement in node.body:
+        is_simple = not isinstance(statement, (ast.If, ast.For, ast.While))
+        lowering.may_declare_shared = signature.is_workgroup and is_simple
+        lowering.block([statement])
     if not lowering.builder.ended:
         lowering.builder.effect("unreachable" if signature.result else "return")
     return lowering.finish(params)
@@ -88,7 +91,7 @@ def _copied_names(nodes: Sequence[ast.AST]) -> set[str]:
     return names
 
 
-class _Statements(Expressions):
+class _Statements(WorkgroupCalls):
     def __init__(self, context: Context, scope: Scope, result: Dtype | None, copied: set[str]) -> None:
         super().__init__(context, scope)
         self.result = result

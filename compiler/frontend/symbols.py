@@ -117,9 +117,27 @@ def _short_name(dtype: Dtype) -> str:
 _DTYPE_NAMES = {dtype.name: dtype for dtype in dtypes.DTYPES} | {"Int": dtypes.INT64, "Float": dtypes.FLOAT64}
 _DECORATORS = _builtins("vectorize", "guvectorize")
 
+GPU_MODULE = "samebits.compiler.gpu"
+GPU_KERNEL = Builtin("gpu.kernel")
+# The functions of that module, with their parameters.
+GPU_FUNCTIONS: dict[str, tuple[str, ...]] = {
+    "shared": ("dtype", "shape"),
+    **dict.fromkeys(["barrier", "subgroup_size", "subgroup_lane"], ()),
+    **dict.fromkeys(["local_id", "local_size", "group_id", "num_groups", "global_id"], ("axis",)),
+    **{f"atomic_{kind}": ("array", "index", "value") for kind in ("add", "min", "max", "and", "or", "xor", "exchange")},
+    "atomic_compare_exchange": ("array", "index", "expected", "value"),
+    **{
+        f"subgroup_{scan}{kind}": ("value",)
+        for scan in ("", "inclusive_", "exclusive_")
+        for kind in ("sum", "product", "min", "max")
+    },
+    **dict.fromkeys(["subgroup_any", "subgroup_all", "subgroup_ballot"], ("condition",)),
+    **dict.fromkeys(["subgroup_broadcast", "subgroup_shuffle"], ("value", "lane")),
+}
+
 BUILTINS: dict[str, Symbol] = {
     **{name: Foreign(name, is_standard=True) for name in dir(builtins) if name != "_"},
-    **_builtins("abs", "len", "max", "min", "range", "round"),
+    **_builtins("abs", "len", "max", "min", "print", "range", "round"),
     "bool": dtypes.BOOL,
     "int": dtypes.INT64,
     "float": dtypes.FLOAT64,
@@ -152,6 +170,9 @@ KNOWN_MODULES: dict[str, dict[str, Symbol]] = {
         **_floats(LOG2=0.6931471805599453, LOG_PI=1.1447298858494002),
         **_floats(SQRT2=math.sqrt(2.0), SQRT_PI=math.sqrt(math.pi)),
     },
+    "samebits": {"compiler": ModuleRef("samebits.compiler")},
+    "samebits.compiler": {"gpu": ModuleRef(GPU_MODULE)},
+    GPU_MODULE: {name: Builtin(f"gpu.{name}") for name in ("kernel", *GPU_FUNCTIONS)},
     "math": {
         **{name: Foreign(f"math.{name}", is_standard=True) for name in dir(math) if not name.startswith("_")},
         **_SHARED_MATH,

@@ -1,6 +1,7 @@
 """The records of the IR. `operations.py` says what each operation means."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -124,3 +125,19 @@ def reachable(functions: Mapping[str, Function], roots: list[str]) -> dict[str, 
             pending.append((name, True))
             pending.extend((callee, False) for callee in callees(functions[name]))
     return ordered
+
+
+def reaching(functions: Mapping[str, Function], operations: Iterable[str]) -> set[str]:
+    """The names of the functions that hold one of `operations`, or call one that does, however indirectly."""
+    wanted = frozenset(operations)
+    found = {name for name, function in functions.items() if not wanted.isdisjoint(function.operation_names)}
+    callers: defaultdict[str, list[str]] = defaultdict(list)
+    for name, function in functions.items() if found else ():
+        for callee in callees(function):
+            callers[callee].append(name)
+    pending = list(found)
+    while pending:
+        fresh = set(callers[pending.pop()]) - found
+        found |= fresh
+        pending += fresh
+    return found
