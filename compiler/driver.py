@@ -108,7 +108,9 @@ def target_of(options: Options) -> Target:
 
 
 def active_workarounds(options: Options) -> list[Workaround]:
-    return [each for each in get_backend(options.backend).workarounds if each.is_on(options)]
+    backend = get_backend(options.backend)
+    chosen = [each for each in backend.workarounds if each.is_on(options)]
+    return [each for each in chosen if not each.only_for or each.only_for in backend.identity(options)]
 
 
 def pipeline(options: Options) -> tuple[Pass, ...]:

@@ -27,6 +27,7 @@ class Probe(NamedTuple):
     arguments: tuple[int | float, ...]
     expected: int | float  # compared by its bits, with all NaNs alike
     neighbours: tuple[tuple[int | float, ...], ...] = ()  # the arguments of further elements of the same call
+    seconds: float = 20  # the CPU time after which it counts as a hang
 
 
 class Workaround(NamedTuple):
@@ -38,6 +39,7 @@ class Workaround(NamedTuple):
     rewrite: Callable[[Module], Module] = lambda module: module
     applies: Callable[[Options], bool] = lambda _: True
     cflags: tuple[str, ...] = ()
+    only_for: str = ""  # part of the backend's `identity`, if the cure would cost other tools too much
 
     def is_on(self, options: Options) -> bool:
         return options.workarounds_off.isdisjoint((self.name, ALL)) and self.applies(options)

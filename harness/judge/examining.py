@@ -5,16 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ...compiler.backends import get_backend
 from ...compiler.backends.protocol import Probe
-from ...compiler.driver import active_workarounds
 from ...compiler.errors import CompileError
 from ...compiler.options import ALL
 from ..targets.postc import PostcTarget, redactor_of
 from ..targets.probes import TRIVIAL, run_probe
 from ..workers.process import WorkerDied
 from . import Judge
-
-_PROBE_SECONDS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +36,7 @@ def examine(judge: Judge, target: PostcTarget) -> Examination:
 
 def _problem_with(probe: Probe, judge: Judge, target: PostcTarget) -> str | None:
     try:
-        return judge.call(run_probe, probe, target.options, worker=target.worker, seconds=_PROBE_SECONDS)
+        return judge.call(run_probe, probe, target.options, worker=target.worker, seconds=probe.seconds)
     except WorkerDied as death:
         return redactor_of(target).text(f"its process {death}")
     except (RuntimeError, OSError) as error:
@@ -50,7 +48,7 @@ def _faults(judge: Judge, target: PostcTarget) -> list[dict[str, Any]]:
     exposed = target.with_options(workarounds_off=frozenset([ALL]))
     guarded = target.with_options(workarounds_off=frozenset())
     faults = []
-    for item in active_workarounds(guarded.options):
+    for item in (each for each in get_backend(target.options.backend).workarounds if each.applies(target.options)):
         try:
             present = _problem_with(item.probe, judge, exposed) is not None
         except CompileError:

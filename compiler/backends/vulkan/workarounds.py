@@ -1,4 +1,4 @@
-"""Faults of lavapipe, each with a probe that shows it and a rewrite that keeps clear of it.
+"""Faults of lavapipe and SwiftShader, each with a probe that shows it and a rewrite that keeps clear of it.
 
 Most are false identities. The driver folds constants after inlining every call, so any operand might turn out to be
 the constant that sets one off. The cure is an `opaque` barrier on each operand that is not known to be safe.
@@ -12,6 +12,7 @@ from ...ir.nodes import Function, Module, Op
 from ...ir.rewrite import Rule, map_functions, rewrite, rewrite_module
 from ...ir.types import BOOL, F32, F64, I32, I64, U64, Const, Operand
 from ..protocol import Probe, Workaround
+from .bypasses import add_bypasses
 from .counters import hide_loop_starts
 from .cutoff import report_cut_loops
 from .exits import add_decoy_exits
@@ -133,6 +134,21 @@ _LOOPS_IN_TURN = Probe(
     neighbours=((40_000, 0),),
 )
 
+_BRANCHES_IN_A_LOOP = Probe(
+    "from postpyc import vectorize\n"
+    "from postyp import Int32\n\n\n"
+    "@vectorize\n"
+    "def kernel(x: Int32) -> Int32:\n"
+    "    total = [Int32(0)]\n"
+    "    while x > Int32(0):\n"
+    + "".join(f"        if x > Int32({n}):\n            total[0] += x\n" for n in range(32))
+    + "        x -= Int32(1)\n"
+    "    return total[0]\n",
+    (3,),
+    14,
+    seconds=5,
+)
+
 WORKAROUNDS = (
     # This is first so that a finding is named after any other fault that made a loop run too long.
     Workaround(
@@ -212,5 +228,13 @@ WORKAROUNDS = (
         "a value made in a loop is made again, wrongly, for an invocation that has left while its neighbours go on",
         _LEAVES_EARLY,
         add_decoy_exits,
+    ),
+    # This is last, as it counts the branches that the others add.
+    Workaround(
+        "swiftshader-branches-in-loop",
+        "the time to compile a loop doubles with each branch that follows another in it",
+        _BRANCHES_IN_A_LOOP,
+        add_bypasses,
+        only_for="SwiftShader",
     ),
 )

@@ -3,8 +3,8 @@
 A float is its bits, in the low end of a u64, and `width` is 32 or 64. Inside, a finite magnitude is an integer times a
 power of two. Where that integer has lost low bits its last bit is set, which keeps it off every tie.
 
-Both arms of a choice are worked out before it, so that it compiles to a select. SwiftShader takes time exponential in
-the number of branches that follow one another in a loop.
+Both arms of a choice are worked out before it, so that it compiles to a select. A driver that runs invocations in
+step runs both anyway, and compiles a select faster than a branch.
 """
 
 from postyp import Bool, i32, i64, u32, u64

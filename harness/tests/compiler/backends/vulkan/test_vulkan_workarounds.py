@@ -17,6 +17,7 @@ from samebits.oracles.case import Case, contiguous_input
 from samebits.oracles.reader import read_text
 
 NAMES = frozenset(workaround.name for workaround in WORKAROUNDS)
+OF_SWIFTSHADER = [name for name in NAMES if name.startswith("swiftshader-")]
 
 
 def probe_is_right(probe, off):
@@ -41,7 +42,7 @@ def test_the_probes_show_the_faults_of_lavapipe():
     driver_name = device_info(Options("vulkan")).driver
     if "llvmpipe Mesa 22.3" in driver_name:
         # The same driver rounds wrongly on one CPU and rightly on another.
-        assert shown | {"lavapipe-round-even"} == NAMES - {"lavapipe-skipped-rounding"}
+        assert shown | {"lavapipe-round-even"} == NAMES - {"lavapipe-skipped-rounding", *OF_SWIFTSHADER}
     elif "llvmpipe" in driver_name:
         assert "lavapipe-deep-nesting" in shown
 
