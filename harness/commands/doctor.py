@@ -27,7 +27,7 @@ from .output.tables import plain_table
 @subcommand(example="samebits doctor --json")
 @target_options
 def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
-    """Show the tools, their versions, the Vulkan device, and which known faults of the tools are present.
+    """Show the tools, their versions, the Vulkan devices, and which known faults of the tools are present.
 
     Without --targets, it also lists the other targets, and what each lacks here. Those do not count for the status.
     """
@@ -38,13 +38,15 @@ def command(ui: Ui, names: tuple[str, ...], settings: TargetSettings) -> Reply:
         others = [] if names else [name for name in listed_names(settings) if all(name != t.name for t in targets)]
         report["other_targets"] = {name: _other(judge, name, settings) for name in others}
         for target in targets:
-            remedy = remedy_for(judge, target)
+            remedy, device = remedy_for(judge, target), None
             if not remedy and isinstance(target, PostcTarget):
                 found = examine(judge, target)
-                remedy, report["device"] = found.problem, report["device"] or found.device
+                remedy, device = found.problem, found.device
+                report["device"] = report["device"] or device
                 report["workarounds"] += found.faults
             report["targets"][target.name] = {"available": remedy is None, "remedy": remedy, "math": target.math}
             report["targets"][target.name]["versions"] = {} if remedy else _versions(judge, target)
+            report["targets"][target.name] |= {"device": device} if device else {}
     for table in _tables(report):
         ui.console.print(table)
     is_ready = all(target["available"] for target in report["targets"].values())
@@ -77,8 +79,6 @@ def _tools(tools: Tools) -> dict[str, dict[str, Any]]:
 
 def _tables(report: dict[str, Any]) -> list[Table]:
     tools = [[name, tool["path"] or "not found", tool["version"] or ""] for name, tool in report["tools"].items()]
-    if device := report["device"]:
-        tools.append(["Vulkan device", device["name"], device["driver"]])
     tools += [[name, "", version] for name, version in report["host"].items()]
     targets = [
         [name, target["math"], target["remedy"] or "ready", "; ".join(_besides(target["versions"], tools))]
@@ -87,6 +87,7 @@ def _tables(report: dict[str, Any]) -> list[Table]:
     others = [
         [name, target["math"], target["remedy"] or "installed"] for name, target in report["other_targets"].items()
     ]
+    devices = [row for name, target in report["targets"].items() for row in _device_rows(name, target.get("device"))]
     states = {
         (False, True): "absent",
         (True, True): "present, worked round",
@@ -99,10 +100,22 @@ def _tables(report: dict[str, Any]) -> list[Table]:
     tables = [
         (["Tool", "Where", "Version"], tools),
         (["Target", "Math", "State", "With"], targets),
+        (["Vulkan device", "Kind", "Driver", "Chosen by", "Emulates"], devices),
         (["Other target", "Math", "State"], others),
         (["Target", "Workaround", "Fault", "What goes wrong"], faults),
     ]
     return [plain_table(headings, rows) for headings, rows in tables if rows]
+
+
+def _device_rows(target: str, chosen: dict[str, Any] | None) -> list[list[str]]:
+    """A row for the target's device, and one for each other that `--device` could give it."""
+    if not chosen:
+        return []
+    others = [each for each in chosen["devices"] if each["index"] != chosen["index"]]
+    return [
+        [chosen["name"], chosen["kind"], chosen["driver"], target, ", ".join(chosen["emulated"])],
+        *([each["name"], each["kind"], each["driver"], f"{target} --device {each['index']}", ""] for each in others),
+    ]
 
 
 def _besides(versions: dict[str, str], tools: list[list[str]]) -> list[str]:

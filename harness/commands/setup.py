@@ -29,17 +29,21 @@ def command(ui: Ui, names: str, for_tests: bool, yes: bool, quiet: bool) -> Repl
     """Install the tools that the backends need, from the system's packages.
 
     They are a C compiler, qbe, the Vulkan loader, lavapipe and SPIRV-Tools. On systems without apt, this prints the
-    command to run. Another compiler that is a Python package is installed with pip.
+    command to run. Another compiler that is a Python package is installed with pip, and
+    vulkan:lavapipe-conda with micromamba, mamba or conda.
     """
     asked = [*filter(None, map(str.strip, names.split(","))), *TEST_TARGETS * for_tests]
     targets = make_targets(asked, TargetSettings())
     extras = [*(need for target in targets for need in needs_of(target)), *TEST_NEEDS * for_tests]
     needs = list({need.name: need for need in (*NEEDS, *extras)}.values())
-    plan = plan_for(missing_needs(os.environ, needs), os_release())
+    missing = missing_needs(os.environ, needs)
+    plan = plan_for([need for need in missing if not need.installer], os_release())
     requirements = [requirement for target in targets for requirement in requirements_of(target)]
-    installed = [need.name for need in plan.needs] + requirements
+    installed = [need.name for need in missing] + requirements
     if installed:
-        _install(ui, plan, requirements, yes)
+        as_user = [[*need.installer] for need in missing if need.installer]
+        as_user += [[sys.executable, "-m", "pip", "install", *requirements]] * bool(requirements)
+        _install(ui, installed, plan, as_user, yes)
         if still := missing_needs(os.environ, needs):
             raise Unavailable(f"still missing after the installation: {', '.join(need.name for need in still)}")
     if names:
@@ -50,11 +54,10 @@ def command(ui: Ui, names: str, for_tests: bool, yes: bool, quiet: bool) -> Repl
     return Reply({"installed": installed})
 
 
-def _install(ui: Ui, plan: Plan, requirements: list[str], yes: bool) -> None:
-    pip = [[sys.executable, "-m", "pip", "install", *requirements]] * bool(requirements)
+def _install(ui: Ui, names: list[str], plan: Plan, as_user: list[list[str]], yes: bool) -> None:
     sudo = [] if os.geteuid() == 0 or sys.platform == "darwin" else ["sudo"]
-    missing = f"Missing: {', '.join([*(need.name for need in plan.needs), *requirements])}."
-    steps = "".join(f"\n  {step}" for step in [*_steps(plan, sudo), *map(shlex.join, pip)])
+    missing = f"Missing: {', '.join(names)}."
+    steps = "".join(f"\n  {step}" for step in [*_steps(plan, sudo), *map(shlex.join, as_user)])
     if plan.needs and not plan.automatic:
         raise Unavailable(f"{missing} " + (f"Run:{steps}" if steps else "Install them from your system's packages."))
     if plan.commands and sudo and not shutil.which("sudo"):
@@ -67,7 +70,7 @@ def _install(ui: Ui, plan: Plan, requirements: list[str], yes: bool) -> None:
     if not yes and not click.confirm("Go ahead?", default=True, err=True):
         raise Unavailable("nothing was installed")
     refused = install_packages(plan.packages, sudo) if plan.packages else []
-    for step in pip:
+    for step in as_user:
         run_shown(step)
     if plan.unpacks_qbe or QBE.packages["debian"] in refused:
         if not has_debian_keyring():

@@ -26,12 +26,16 @@ SYSTEMS = tuple(_INSTALLERS)
 
 @dataclass(frozen=True, slots=True)
 class Need:
-    """A tool and its packages by system. Setting one of `variables` chooses the tool, so that none is installed."""
+    """A tool and its packages by system. Setting one of `variables` chooses the tool, so that none is installed.
+
+    A tool that no system packages has an `installer`: a command that needs no root.
+    """
 
     name: str
     is_present: Callable[[Tools], bool]
     packages: Mapping[str, str]
     variables: tuple[str, ...] = ()
+    installer: tuple[str, ...] = ()
 
     @staticmethod
     def program(name: str, packages: Mapping[str, str]) -> Need:

@@ -34,7 +34,7 @@ TEST_NEEDS = (
 
 def needs_of(target: Target) -> list[Need]:
     if isinstance(target, PostcTarget):
-        return [*_compiler(target.options), *_emulator(target.options)]
+        return [*_compiler(target.options), *_emulator(target.options), *target.adapter.variant_needs(target.options)]
     return list(target.system_needs) if isinstance(target, BaseTarget) else []
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ...compiler.errors import ToolFailed, ToolMissing
 from ...compiler.options import Options
 from ...compiler.toolchain import run_tool
+from ..setup.drivers import DRIVER_VARIABLES
 from .hosting.host import SANITIZER, Host, HostFailure
 from .hosting.library import HOST_SOURCE, program_flags, sanitizers
 
@@ -42,7 +43,6 @@ ARCHITECTURES = {
     "arm64": Architecture("aarch64", "arm64"),
     "rv64": Architecture("riscv64", "riscv64"),
 }
-DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
 
 
 @dataclass(frozen=True)

@@ -158,7 +158,7 @@ def device_report(options: Options) -> dict[str, Any]:
         "features": sorted(device.features),
         **{name: sorted(map(str, types)) for name, types in exactness._asdict().items()},
         "emulated": sorted(map(str, BACKEND.target(options).lacks)),
-        "devices": [{"index": each.index, "name": each.name, "kind": each.kind} for each in all_devices()],
+        "devices": [{key: getattr(each, key) for key in ("index", "name", "kind", "driver")} for each in all_devices()],
     }
 
 

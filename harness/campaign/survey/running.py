@@ -13,8 +13,8 @@ from ....reports.redaction import Redactor
 from ...bench.machine import machine
 from ...errors import BadInput, Unavailable
 from ...replies import JSON_FORMAT, Exit, Reply, exit_status
+from ...setup.drivers import DRIVER_VARIABLES
 from ...setup.versions import host_versions
-from ...targets.toolchains import DRIVER_VARIABLES
 from ..coverage import write_whole
 from ..driver import INTERRUPTED
 from . import parts

@@ -78,6 +78,10 @@ class Adapter:
         """Says what the variant `target` lacks beyond the backend's usual tools, and how to get it. None if nothing."""
         return None
 
+    def variant_needs(self, options: Options) -> list[Need]:
+        """Returns what `samebits setup` installs for a variant, other than a C compiler or an emulator."""
+        return []
+
     def device(self, options: Options) -> Any:
         """Returns its device, with a `name` and a `kind` such as "CPU", or None. This runs in a worker."""
         return None

@@ -24,16 +24,16 @@ from ...errors import BadInput
 from ...interpreters.machine import BASE_ADDRESS, Machine, MathFunctions, NotUnderstood, Replay
 from ...interpreters.spirv import SpirvInterpreter, disassemble
 from ...interpreters.staging import Dispatch, Staged
+from ...setup.drivers import DRIVER_VARIABLES, MANIFEST_FOLDERS, NAMED_DRIVERS
 from ...setup.packages import SYSTEMS, Need
 from ...setup.versions import tool_version
 from ..reproducers import vulkan_runner
 from ..reproducers.elements import elements
-from ..toolchains import DRIVER_VARIABLES, Variant
+from ..toolchains import Variant
 from .adapter import Adapter, Files, Tool
 
 _DISPATCH_FORMAT = 1
 _FEWEST_FEATURES = "emulated"
-_MANIFEST_FOLDERS = ("/usr/share/vulkan/icd.d", "/usr/local/share/vulkan/icd.d", "/etc/vulkan/icd.d")
 # The harness sets it for its workers, and it changes how Mesa compiles a shader.
 _COMPILING_VARIABLES = ("GALLIVM_PERF",)
 
@@ -47,7 +47,7 @@ def _loader() -> str:
 
 
 def _has_driver(_: Tools) -> bool:
-    folders = [*map(Path, _MANIFEST_FOLDERS)]
+    folders = [*MANIFEST_FOLDERS]
     # Linux's own loader does not look in Homebrew's folders.
     if sys.platform == "darwin" or Path(_loader()).is_absolute():
         folders += [*homebrew_folders("share/vulkan/icd.d"), *homebrew_folders("etc/vulkan/icd.d")]
@@ -81,6 +81,7 @@ class VulkanAdapter(Adapter):
     selection_readers = (("vulkan", "selection"),)
     is_device = True
     variant_keys = ("device", "driver", "hide", "soft_float")
+    examples = tuple(f"vulkan:{name}" for name in NAMED_DRIVERS)
     suggestion = "vulkan:lavapipe"
     needs = _NEEDS
     rivals = ("numba-vulkan",)
@@ -90,6 +91,8 @@ class VulkanAdapter(Adapter):
     def variant(self, spelling: str, folder: Path) -> Variant:
         if spelling.endswith(".json"):
             return Variant(self.name).with_driver(folder / spelling)
+        if spelling.lower() in NAMED_DRIVERS:
+            return Variant(self.name).with_driver(NAMED_DRIVERS[spelling.lower()]().manifest)
         if spelling == _FEWEST_FEATURES:
             return Variant(self.name, hidden_features=OPTIONAL_FEATURES)
         return Variant(self.name, device=spelling) if spelling else super().variant(spelling, folder)
@@ -106,9 +109,14 @@ class VulkanAdapter(Adapter):
             check_optional(options.hidden_features)
         except ValueError as error:
             raise BadInput(f"{target}: {error}") from None
-        manifests = dict(options.tools.environment).get(DRIVER_VARIABLES[0], "").split(os.pathsep)
-        absent = [path for path in manifests if path and not os.path.exists(path)]
+        absent = [path for path in _manifests(options) if not path.exists()]
+        if absent and (needs := self.variant_needs(options)):
+            return f"{needs[0].name} is not installed: run `samebits setup --targets {target}`"
         return f"the driver's manifest {absent[0]} does not exist" if absent else None
+
+    def variant_needs(self, options: Options) -> list[Need]:
+        drivers = [find() for find in NAMED_DRIVERS.values()]
+        return [driver.need for driver in drivers if driver.manifest in _manifests(options)]
 
     def device(self, options: Options) -> Any:
         return device_info(options)
@@ -153,6 +161,12 @@ class VulkanAdapter(Adapter):
             "shader.spvasm": assembly,
             "dispatch.json": json.dumps(run, indent=1) + "\n",
         }
+
+
+def _manifests(options: Options) -> list[Path]:
+    """Those that a variant gives the loader."""
+    paths = dict(options.tools.environment).get(DRIVER_VARIABLES[0], "").split(os.pathsep)
+    return [Path(path) for path in paths if path]
 
 
 def _shader_buffer(files: Files, staged: Staged, base: int) -> tuple[bytes, int, list[Dispatch]]:

@@ -133,7 +133,7 @@ def test_homebrews_tools_loader_and_drivers_are_found(tmp_path, monkeypatch):
     (tmp_path / "lib").mkdir()
     subprocess.run(["cc", "-shared", "-xc", os.devnull, "-o", tmp_path / "lib/libbrewed.so"], check=True)
     monkeypatch.setitem(api._LOADER_NAMES, sys.platform, "libbrewed.so")
-    monkeypatch.setattr(vulkan, "_MANIFEST_FOLDERS", ())
+    monkeypatch.setattr(vulkan, "MANIFEST_FOLDERS", ())
     monkeypatch.setenv("PATH", str(tmp_path / "nowhere"))
 
     def missing():
