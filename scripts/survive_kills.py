@@ -83,7 +83,7 @@ class KillTest:
             arguments = (*self.arguments, "--json", "--resume", "--scheduler", address)
             results = self._results("dask", self._start("dask", "samebits.harness.cli", "fuzz", *arguments))
             assert (self.root / "killed-a-worker").exists(), "it ended before a worker was killed"
-            wait_for(lambda: not self._processes("supervisor"), "the workers' judges to end", 60)
+            wait_for(lambda: not self._has_workers(), "the workers' judges to end", 60)
             assert "Remove worker" in self._log("scheduler"), "the scheduler did not lose a worker"
         return results
 
@@ -156,6 +156,13 @@ class KillTest:
             runs = len(store.runs())
         folders = {each.id: (each.hits, each.source) for each in map(read_finding, (out / "findings").iterdir())}
         return {key: reply[key] for key in COMPARED} | {"stored": stored, "folders": folders, "runs": runs}
+
+    def _has_workers(self) -> bool:
+        """Whether a fork server has a child. The server itself lasts as long as its Dask worker."""
+        servers = self._processes("workers.server")
+        with contextlib.suppress(psutil.Error):
+            return any(each.parent() in servers for each in servers)
+        return True
 
     def _processes(self, word: str) -> list[psutil.Process]:
         """Returns this test's processes, orphans too, that have the word in their command line."""

@@ -22,6 +22,7 @@ from .cluster.client import Cluster
 from .driver import FINISHED, INTERRUPTED, TIME_UP, Campaign, Listener
 from .journal import Journal
 from .listing import close_fixed, mark_listed
+from .work import judge_chunk
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +51,10 @@ class Session:
         """Yields a pool or a cluster whose processes have been found able to run the targets."""
         if self.scheduler is not None:
             executor = Cluster(self.scheduler, targets, self.say)
+        elif self.judge:
+            executor = JudgeThreads(self.jobs, self.judge)
         else:
-            executor = JudgeThreads(self.jobs, self.judge) if self.judge else JudgePool(self.jobs)
+            executor = JudgePool(self.jobs, imports=[judge_chunk.__module__])
         with executor:
             for answer in [executor.submit(require_with, targets) for _ in range(executor.jobs)]:
                 answer.result()

@@ -40,7 +40,7 @@ def run_suite(
     """
     groups, deadline = batches(checks), time.monotonic() + seconds
     results: list[CheckResult] = []
-    with JudgePool(min(jobs, len(groups))) as pool:
+    with JudgePool(min(jobs, len(groups)), imports=[__name__]) as pool:
         checked = pool.submit(review, faults, targets).result()
         for future in as_completed(pool.submit(judge_checks, each, targets, faults, checked.causes) for each in groups):
             results += future.result()

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import queue
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from ...oracles.nesting import deep_recursion
 from ..workers.link import Link
 from ..workers.process import Worker, WorkerDied
+from ..workers.server import fork_server, stop_servers
 from . import Judge
 from .ordinary.verdicts import FirstVerdict
 
@@ -21,15 +23,15 @@ class JudgePool(Executor):
     """`submit(function, *args)` runs `function(judge, *args)` in one of `jobs` processes, which all start at once.
 
     Unlike the standard process pool, it outlives the death of a process, can kill running work, and leaves nothing
-    behind when its owner is killed. `tell` gets what the judges tell.
+    behind when its owner is killed. `tell` gets what the judges tell. The modules `imports` are imported once for all.
     """
 
-    def __init__(self, jobs: int, judge_type: type[Judge] = Judge) -> None:
+    def __init__(self, jobs: int, judge_type: type[Judge] = Judge, imports: Sequence[str] = ()) -> None:
         self.jobs = jobs
         self.tell: Callable[[FirstVerdict], None] = lambda _: None
-        self._setup = (_open_judge, judge_type)
+        self._start = partial(Worker, _open_judge, judge_type, imports=[judge_type.__module__, *imports])
         self._closed = False
-        self._workers = [Worker(*self._setup) for _ in range(jobs)]
+        self._workers = [self._start() for _ in range(jobs)]
         # Last in, first out, so that light work stays with the processes that are warm.
         self._free: queue.LifoQueue[int] = queue.LifoQueue()
         for slot in range(jobs):
@@ -49,7 +51,7 @@ class JudgePool(Executor):
             if wait and worker.alive:
                 # A judge that closes its own workers waits for them, so `time` counts their CPU.
                 with contextlib.suppress(WorkerDied):
-                    worker.call(_with_judge, Judge.close)
+                    worker.call(_close_judge)
             worker.request_stop()
         self._threads.shutdown()
         for worker in self._workers:
@@ -62,7 +64,7 @@ class JudgePool(Executor):
         slot = self._free.get()
         try:
             if not self._workers[slot].alive and not self._closed:
-                self._workers[slot] = Worker(*self._setup)
+                self._workers[slot] = self._start()
             if self._closed:
                 raise WorkerDied("the pool was shut down")
             return self._workers[slot].call(_with_judge, function, *args, on_event=self.tell)
@@ -112,8 +114,14 @@ class JudgeThreads(Executor):
 
 
 def _open_judge(link: Link, judge_type: type[Judge]) -> None:
+    fork_server()
     judge = link.kept["judge"] = judge_type()
     judge.tell = link.send
+
+
+def _close_judge(link: Link) -> None:
+    link.kept["judge"].close()
+    stop_servers()
 
 
 def _with_judge(link: Link, function: Callable[..., T], *args: Any) -> T:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import os
 import pickle
 import resource
 import traceback
@@ -13,7 +14,8 @@ from typing import Any
 from ...oracles.nesting import deep_recursion
 
 EVENT, RETURNED, RAISED = range(3)
-PROGRESS_BYTES = 16
+# The shared memory has two integers for the work, and then the supervisor's process id.
+PROGRESS_BYTES, SUPERVISOR = 24, 2
 
 
 class Link:
@@ -45,6 +47,7 @@ def serve(channel: int, progress: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     connection = Connection(channel)
     link = Link(connection, shared_progress(progress))
+    link.progress[SUPERVISOR] = os.getppid()
     # An error while setting up ends the worker, and its owner gets the traceback from the log.
     setup, args = connection.recv()
     setup(link, *args)

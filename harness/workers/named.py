@@ -47,7 +47,9 @@ class NamedWorkers:
         if name in self._workers and roots and self._roots.setdefault(name, roots) != roots:
             self._workers[name].stop()
         if name not in self._workers or not self._workers[name].alive:
-            self._workers[name] = Worker(_start, self.folder, name, self._hook, warm)
+            self._workers[name] = Worker(
+                _start, self.folder, name, self._hook, warm, imports=[f"{__package__}.ordinary"]
+            )
             self._roots.pop(name, None)
         if roots:
             self._roots[name] = roots

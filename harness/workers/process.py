@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import socket
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 import psutil
 
-from .link import EVENT, PROGRESS_BYTES, RAISED, pack, shared_progress
+from .link import EVENT, PROGRESS_BYTES, RAISED, SUPERVISOR, pack, shared_progress
+from .server import start_supervisor
 
 T = TypeVar("T")
 
 _LONGEST_POLL_SECONDS = 1.0
-_LAUNCH = (
-    f"import sys; sys.path[:] = sys.argv[4:]; from {__package__}.supervisor import main; main(*map(int, sys.argv[1:4]))"
-)
+_COMPILER = f"{__name__.partition('.')[0]}.compiler."
 
 
 class WorkerDied(Exception):
@@ -47,28 +44,23 @@ class Allowance:
 
 
 class Worker:
-    """A spawned process that runs `function(link, *args)` on request. It starts with `setup(link, *args)`.
+    """A process that runs `function(link, *args)` on request. It starts with `setup(link, *args)`.
 
-    Once it has died it stays dead, and the owner makes another.
+    Once it has died it stays dead, and the owner makes another. The fork server imports the modules `imports` for it.
     """
 
-    def __init__(self, setup: Callable[..., None], *args: Any, redact: Callable[[str], str] = str) -> None:
+    def __init__(
+        self, setup: Callable[..., None], *args: Any, imports: Sequence[str] = (), redact: Callable[[str], str] = str
+    ) -> None:
         self._redact = redact
         self._lifeline, far_lifeline = socket.socketpair()
         channel, far_channel = socket.socketpair()
         with far_lifeline, far_channel, tempfile.TemporaryFile() as shared:
             shared.truncate(PROGRESS_BYTES)
             self.progress = shared_progress(shared.fileno())
-            descriptors = (far_lifeline.fileno(), far_channel.fileno(), shared.fileno())
-            self._supervisor = subprocess.Popen(
-                [sys.executable, "-P", "-c", _LAUNCH, *map(str, descriptors), *map(str, sys.path)],
-                pass_fds=descriptors,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                # Ctrl-C is for the owner alone.
-                start_new_session=True,
-                env=_worker_environment(),
-            )
+            # The backends that the owner has loaded are those that the worker will be asked for.
+            modules = [setup.__module__, *imports, *(name for name in list(sys.modules) if name.startswith(_COMPILER))]
+            start_supervisor(far_lifeline.fileno(), far_channel.fileno(), shared.fileno(), modules)
         self._connection = Connection(channel.detach())
         self._connection.send((setup, args))
 
@@ -117,13 +109,17 @@ class Worker:
         self._connection.close()
         with self._lifeline, self._lifeline.makefile("rb") as report:
             ending = report.read().decode(errors="replace").strip()
-        self._supervisor.wait()
         return self._redact(ending) or "ended for no known reason"
 
     def resident_bytes(self) -> int:
         with contextlib.suppress(psutil.Error):
-            return sum(child.memory_info().rss for child in psutil.Process(self._supervisor.pid).children())
+            return sum(child.memory_info().rss for child in self._supervisor().children())
         return 0
+
+    def _supervisor(self) -> psutil.Process:
+        if not (pid := self.progress[SUPERVISOR]):  # it has yet to be forked
+            raise psutil.NoSuchProcess(pid)
+        return psutil.Process(pid)
 
     def _send(self, message: object) -> None:
         try:
@@ -160,17 +156,9 @@ class Worker:
         """The CPU time of the worker and all below it, and whether any of them wants a core or the disk."""
         used, runnable = 0.0, False
         with contextlib.suppress(psutil.Error):
-            supervisor = psutil.Process(self._supervisor.pid)
+            supervisor = self._supervisor()
             for process in [supervisor, *supervisor.children(recursive=True)]:
                 with contextlib.suppress(psutil.Error):
                     used += sum(process.cpu_times()[:4])
                     runnable |= process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
         return used, runnable
-
-
-def _worker_environment() -> dict[str, str]:
-    # What a compiler prints is stored and published, and a Dask worker or pytest may have been given the token.
-    inherited = {name: value for name, value in os.environ.items() if name != "GITHUB_TOKEN"}
-    # NumPy's BLAS would start a thread for each core, and nothing here uses it.
-    # A string must have one hash in CPython's worker and in a target's.
-    return inherited | {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}

@@ -17,6 +17,8 @@ import time
 import traceback
 from typing import NoReturn
 
+from .link import serve
+
 LOG_TAIL_BYTES = 1500
 _ALLOCATIONS_A_COLLECTION = 50_000
 
@@ -69,8 +71,7 @@ def _become_worker(folder: str, log: int, channel: int, progress: int) -> NoRetu
         os.environ["TMPDIR"] = tempfile.tempdir = folder
         # A batch is a great many small objects that die together, and few of them in cycles.
         gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-        from .link import serve
-
+        gc.enable()
         serve(channel, progress)
     except BaseException:
         traceback.print_exc()

@@ -15,6 +15,7 @@ from ...errors import Unavailable
 from ...judge import Judge
 from ...judge.availability import require_with
 from ...judge.pool import JudgePool
+from ..work import judge_chunk
 from .shipping import PackedJob, code_digest, pack, unpack
 
 _IDLE_SECONDS = 30.0
@@ -35,7 +36,7 @@ class _JudgeCache:
                 if self._campaigns[pool] == campaign:
                     self._idle.pop(pool).cancel()
                     return pool, False
-            self._campaigns[pool := JudgePool(1)] = campaign
+            self._campaigns[pool := JudgePool(1, imports=[judge_chunk.__module__])] = campaign
             return pool, True
 
     def give_back(self, pool: JudgePool) -> None:

@@ -123,6 +123,29 @@ def test_the_hook_runs_again_in_a_restarted_worker():
     assert "PLANTED" not in os.environ
 
 
+def test_a_worker_has_the_variables_and_folder_of_its_start_and_nothing_of_an_earlier_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("EARLIER", "yes")
+    with Judge(worker_hook=fakes.plant) as judge:
+        assert judge.call(os.getenv, "EARLIER") == "yes"
+    monkeypatch.delenv("EARLIER")
+    monkeypatch.setenv("LATER", "yes")
+    monkeypatch.chdir(tmp_path)
+    with Judge() as judge:
+        assert [judge.call(os.getenv, name) for name in ("EARLIER", "PLANTED", "LATER")] == [None, None, "yes"]
+        assert judge.call(os.getcwd) == str(tmp_path)
+
+
+def test_a_variable_that_python_reads_as_it_starts_reaches_a_worker_whose_server_may_be_killed(monkeypatch):
+    monkeypatch.setenv("PYTHONINTMAXSTRDIGITS", "5000")
+    with Judge() as judge:
+        server = psutil.Process(judge.call(os.getppid)).parent()
+        server.kill()
+        assert not fakes.still_running([server])
+        assert judge.call(sys.get_int_max_str_digits) == 5000
+    with Judge() as judge:
+        assert judge.call(sys.get_int_max_str_digits) == 5000
+
+
 def test_the_pool_outlives_a_process():
     with JudgePool(1) as pool:
         before = pool.submit(fakes.pid_of_job).result()
