@@ -79,7 +79,9 @@ def build(
     }
     _check_products(source, settings, ext_module, wanted)
     module = _analyze(source, settings, observe)
-    module = with_computed_defaults(module, settings) if ext_module else module
+    if ext_module:
+        _refuse_workgroup_kernels(module)
+        module = with_computed_defaults(module, settings)
     destination = choose_destination(source, output, chosen, ext_module)
     extension = destination.name if ext_module else None
     beside = _side_files(destination, module, settings, wanted) if chosen.has_c_abi else {}
@@ -112,6 +114,12 @@ def _check_products(source: Path, options: Options, ext_module: bool, beside: se
         problem = f"the {options.backend!r} backend has no C ABI for a header or a manifest to describe"
     if problem:
         raise CompileError([Diagnostic.at(Location(str(source)), "PP902", f"{problem}; {remedy}")])
+
+
+def _refuse_workgroup_kernels(module: Module) -> None:
+    message = "an extension module cannot launch a workgroup kernel; use `load`, or leave it out of `__all__`"
+    if diagnostics := [Diagnostic.at(each.location, "PP902", message) for each in module.exports if each.workgroup]:
+        raise CompileError(diagnostics)
 
 
 def _side_files(destination: Destination, module: Module, options: Options, wanted: set[str]) -> Files:

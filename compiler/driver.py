@@ -49,6 +49,8 @@ Observer = Callable[[str, Module, float], None]
 
 # Each row is an earlier pass, a later one that depends on it, and why. A row holds wherever a pipeline has both.
 PASS_ORDER = (
+    ("lockstep", "serialize", "it needs every collective in uniform control flow"),
+    ("serialize", "entries", "it makes the function that launches a workgroup kernel"),
     ("entries", "inline", "it drops the functions that no entry point reaches"),
     ("entry-points", "inline", "it drops the functions that no entry point reaches"),
     ("inline", "bounds", "intervals do not cross calls"),

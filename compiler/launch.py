@@ -17,7 +17,6 @@ from .ir.types import Const, Type
 from .ir.workgroups import RECORD_HEADER_WORDS, Workgroup
 
 Extents = tuple[int, int, int]
-MOST_GROUPS = 2**31 - 1  # along one axis
 MOST_INVOCATIONS = 2**63 - 1  # in all
 SUBGROUP_SIZES = (1, 2, 4, 8, 16, 32, 64)
 
@@ -43,7 +42,7 @@ class Limits(NamedTuple):
     subgroup_sizes: tuple[int, ...]
 
 
-CPU_LIMITS = Limits("a CPU", 1024, 64 << 10, 8, SUBGROUP_SIZES)
+CPU_LIMITS = Limits("a CPU", limits.CPU_INVOCATIONS, limits.CPU_SHARED_BYTES, 8, SUBGROUP_SIZES)
 
 
 class Printed(NamedTuple):
@@ -119,7 +118,7 @@ def _check_limits(name: str, launch: Launch, workgroup: Workgroup, machine: Limi
     for needed, most, what in (
         (launch.invocations, machine.invocations, "invocations in a group"),
         (workgroup.shared_bytes, machine.shared_bytes, "bytes of shared memory"),
-        (max(launch.groups), MOST_GROUPS, "groups along one axis"),
+        (max(launch.groups), limits.GROUPS, "groups along one axis"),
         (math.prod(launch.groups) * launch.invocations, MOST_INVOCATIONS, "invocations"),
     ):
         if needed > most:

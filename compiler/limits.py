@@ -14,6 +14,10 @@ RANK = 32
 UFUNC_OPERANDS = 64
 LOCAL_ARRAY_BYTES = 1 << 20
 SHARED_BYTES = 1 << 24  # past any machine's own limit, which a launch checks
+GROUPS = 2**31 - 1  # along one axis
+CPU_INVOCATIONS = 1024  # in one group
+CPU_SHARED_BYTES = 64 << 10
+SUBGROUP_SIZE = 64
 INLINED_OPERATIONS = 200_000
 PRINTED_LINES = 1 << 16  # the calls of `print` in one launch
 

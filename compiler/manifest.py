@@ -13,12 +13,14 @@ def export_manifest(exports: Sequence[Export], artifact: str, file: str) -> dict
 
 def _entry(export: Export) -> dict[str, Any]:
     is_alias = export.name != export.defined_as
+    kind = "alias" if is_alias else "ufunc" if export.layout else "workgroup" if export.workgroup else "function"
+    export = export.as_function
     return {
         "name": export.name,
         "c_symbol": export.symbol,
         "kernel_symbol": mangle(export.core),
         "module": export.module,
-        "kind": "alias" if is_alias else "ufunc" if export.layout else "function",
+        "kind": kind,
         "alias_of": export.defined_as if is_alias else None,
         "params": [
             {"name": each.name, "dtype": each.dtype.name, "is_array": bool(each.shape), "shape": each.shape}

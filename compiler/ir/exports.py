@@ -1,11 +1,11 @@
 """What a built artifact offers its callers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..errors import Location
-from .dtypes import Dtype
+from .dtypes import INT64, Dtype
 from .workgroups import Workgroup
 
 Core = tuple[str, ...]  # the names of one operand's core dimensions
@@ -61,6 +61,10 @@ class Parameter(NamedTuple):
     default_core: str = ""  # the IR function that computes the default, if that takes a math function
 
 
+# No parameter of a user's can have this name. `lowering/workgroups/block.py` says what the array holds.
+LAUNCH_PARAMETER = Parameter("gpu.launch", INT64, (None,), keyword_only=True, is_stored_to=True)
+
+
 @dataclass(frozen=True)
 class Export:
     """A public function.
@@ -79,6 +83,14 @@ class Export:
     defined_as: str = ""  # differs from `name` for an alias
     doc: str | None = None
     workgroup: Workgroup | None = None  # for a `@gpu.kernel`
+
+    @property
+    def as_function(self) -> "Export":
+        """The export as a CPU has it. A workgroup kernel takes a launch block last, and returns a status."""
+        if not self.workgroup:
+            return self
+        parameters = (*self.parameters, LAUNCH_PARAMETER)
+        return replace(self, core=f"{self.core}.launch", parameters=parameters, result=INT64, workgroup=None)
 
     @property
     def operand_dtypes(self) -> tuple[Dtype, ...]:

@@ -81,8 +81,8 @@ class Module:
 
     @property
     def callable_exports(self) -> list[Export]:
-        """The exports that have a C function."""
-        return [each for each in self.exports if not (self.loops_only and each.layout)]
+        """The exports that have a C function, as that function."""
+        return [each.as_function for each in self.exports if not (self.loops_only and each.layout)]
 
 
 def walk(region: Region) -> Iterator[Op]:

@@ -44,7 +44,7 @@ def link_runtime(module: Module, target: Target, math: str) -> Module:
 def _legalize(function: Function, target: Target, math: str) -> Function:
     def expand(builder: Builder, op: Op) -> Sequence[Operand]:
         if op.name == "for":
-            return _counted_loop(builder, op)
+            return counted_loop(builder, op)
         return [EXPANSIONS[op.name](Expander(builder, target, math), op)]
 
     return rewrite(function, expand, frozenset(LANGUAGE.keys() | (OPTIONAL.keys() - target.operations)))
@@ -80,7 +80,8 @@ class Expander:
         return self.builder.op("libm", args[0].type, *args, attr=name + "f" * (args[0].type is F32))
 
 
-def _counted_loop(builder: Builder, op: Op) -> Sequence[Operand]:
+def counted_loop(builder: Builder, op: Op) -> Sequence[Operand]:
+    """Emit a `for` as a `loop`."""
     start, stop, *inits = op.args
     (body,) = op.regions
     index, *carried = body.params

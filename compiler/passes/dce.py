@@ -23,7 +23,7 @@ def drop_dead_code(module: Module) -> Module:
 
 def drop_unreachable_functions(module: Module) -> Module:
     # Such a kernel stays marked as exported, so that it is compiled just as in a library for as long as it is called.
-    spare = {each.core for each in module.exports} - {each.core for each in module.callable_exports}
+    spare = {each.core for each in module.exports if module.loops_only and each.layout}
     roots = [name for name, function in module.functions.items() if function.exported and name not in spare]
     return with_functions(module, reachable(module.functions, roots))
 

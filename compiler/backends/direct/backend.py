@@ -21,8 +21,7 @@ from ...passes.loops.vectorize import version_for_vectors
 from ...passes.widen import widen_integers
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.cpu import cpu_features
-from ..native.entries import add_entries
-from ..native.passes import LATE_HOIST, shared_loop_passes
+from ..native.passes import EARLY_PASSES, LATE_HOIST, shared_loop_passes
 from ..protocol import ASSEMBLY, Backend, Pass
 from .codegen import generate
 from .dumps import STAGES, dump_function
@@ -77,7 +76,7 @@ class DirectBackend(Backend):
         return Target(machine_for(options).operations)
 
     def early_passes(self, options: Options) -> tuple[Pass, ...]:
-        return (Pass("entries", add_entries),)
+        return EARLY_PASSES
 
     def loop_passes(self, options: Options) -> tuple[Pass, ...]:
         def is_wanted(version: Function) -> bool:

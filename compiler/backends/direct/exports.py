@@ -56,7 +56,7 @@ def add_exports(module: Module, platform: Platform, debug: bool) -> tuple[Module
     build = _Build(return_statuses(module, status_of), failing_functions(module), platform, debug)
     public = {each.symbol: _call_wrapper(each, build) for each in module.callable_exports}
     public |= {each.loop_symbol: _loop_wrapper(each, build) for each in module.exports if each.layout}
-    for export in (each for each in module.exports if not each.layout):
+    for export in (each for each in module.callable_exports if not each.layout):
         public[packed_symbol(export)] = _packed_wrapper(export, public[export.symbol], platform)
     if debug:
         public |= {SET_HANDLER_SYMBOL: _set_handler(), PYTHON_HANDLER_SYMBOL: _raise_in_python()}

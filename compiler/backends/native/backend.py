@@ -10,7 +10,7 @@ from ...library import Library
 from ...options import Options
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..protocol import Backend, Pass
-from .entries import add_entries
+from .passes import EARLY_PASSES
 from .wrapper import emit_wrapper
 
 WRAPPER_FILE = "wrapper.c"
@@ -35,7 +35,7 @@ class NativeBackend(Backend):
         return tool_identity(options.tools.cc)
 
     def early_passes(self, options: Options) -> tuple[Pass, ...]:
-        return (Pass("entries", add_entries),)
+        return EARLY_PASSES
 
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
         return {

@@ -27,9 +27,10 @@ def abi_parts(dtype: Dtype) -> tuple[Type, ...]:
 
 
 def add_entries(module: Module) -> Module:
-    entries = [_loop(export, export.layout) for export in module.exports if export.layout]
-    entries += [_call_with_half_bits(export) for export in module.exports if _passes_half(export)]
-    called = {call_entry(export) for export in module.exports}
+    exports = [export.as_function for export in module.exports]
+    entries = [_loop(export, export.layout) for export in exports if export.layout]
+    entries += [_call_with_half_bits(export) for export in exports if _passes_half(export)]
+    called = {call_entry(export) for export in exports}
     functions = {
         name: function if function.exported == (name in called) else replace(function, exported=name in called)
         for name, function in module.functions.items()

@@ -11,6 +11,7 @@ from ...ir.exports import Export
 from ...library import Kernel, Library
 from ...ufunc import make_ufunc
 from .functions import make_function
+from .workgroups import make_workgroup_kernel
 from .wrapper import PYTHON_HANDLER_SYMBOL, SET_HANDLER_SYMBOL, packed_symbol
 
 
@@ -43,4 +44,5 @@ def _kernel(mapping: _Mapping, export: Export) -> Kernel:
     library = mapping.library
     if export.layout:
         return make_ufunc(export, ctypes.cast(library[export.loop_symbol], ctypes.c_void_p).value or 0, mapping)
-    return make_function(export, library[packed_symbol(export)], mapping)
+    function = make_function(export.as_function, library[packed_symbol(export)], mapping)
+    return make_workgroup_kernel(export, function) if export.workgroup else function

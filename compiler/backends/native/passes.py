@@ -1,7 +1,9 @@
-"""The loop passes that the backends for a CPU share."""
+"""The passes that the backends for a CPU share."""
 
 from functools import partial
 
+from ...lowering.workgroups.lockstep import lockstep
+from ...lowering.workgroups.serialize import serialize
 from ...passes.arithmetic import cheapen_arithmetic
 from ...passes.hoist import hoist_invariants
 from ...passes.loops.carry import carry_stored_values
@@ -10,8 +12,10 @@ from ...passes.loops.flatten import flatten_loops
 from ...passes.loops.jam import jam_loops
 from ...passes.loops.unguard import drop_index_guards
 from ..protocol import Pass
+from .entries import add_entries
 from .fuse import fuse_kernels
 
+EARLY_PASSES = (Pass("lockstep", lockstep), Pass("serialize", serialize), Pass("entries", add_entries))
 LATE_HOIST = Pass("late-hoist", hoist_invariants, optional=True)
 
 

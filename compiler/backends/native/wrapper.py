@@ -144,7 +144,7 @@ def _loop_prototype(export: Export) -> str:
 
 def prototypes(exports: Sequence[Export]) -> str:
     lines = []
-    for export in exports:
+    for export in (each.as_function for each in exports):
         parameters = ", ".join(f"{each.name}: {_annotation(each)}" for each in export.parameters)
         lines += [f"/* {export.name}({parameters}) -> {export.result} */", f"{_prototype(export)};"]
         if export.layout:
@@ -177,7 +177,7 @@ def emit_wrapper(exports: Sequence[Export], callable_exports: Sequence[Export], 
     if not debug and any(export.static_extents for export in exports):
         parts.append(_REQUIRE)
     parts += [_call_wrapper(export, debug) for export in callable_exports]
-    parts += [_packed_wrapper(export) for export in exports if not export.layout]
+    parts += [_packed_wrapper(export) for export in callable_exports if not export.layout]
     for export in exports:
         if export.layout:
             entry = mangle(loop_entry(export))

@@ -1,0 +1,1 @@
+"""Workgroup kernels: which values a group shares, its control flow in lockstep, and a launch on one thread."""
