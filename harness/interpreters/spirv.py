@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from ...compiler.ir.types import BOOL, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
 from ...compiler.options import find_program
 from .arithmetic import bits_of, compute, number
-from .machine import Fault, Machine, NotUnderstood
+from .machine import BASE_ADDRESS, Fault, Machine, NotUnderstood
 
 _UNSIGNED = {8: U8, 16: U16, 32: U32, 64: U64}
 _SIGNED = {U8: I8, U16: I16, U32: I32, U64: I64}
@@ -37,6 +37,7 @@ _IRREGULAR = {
 _PREFIX = re.compile(r"(FOrd|FUnord|Bitwise|Logical|[FISU](?=[A-Z]))?(.*)")
 _GLSL_ON_FLOATS = frozenset({"FAbs", "Floor", "Ceil", "Trunc", "RoundEven", "Sqrt"})
 _UNDEFINED_FLOAT = 12345.0
+_TEXEL_WORDS = {"1": 1, "2": 2}  # by the binding of the view
 
 
 class _Instruction(NamedTuple):
@@ -46,7 +47,7 @@ class _Instruction(NamedTuple):
 
 
 class SpirvInterpreter:
-    """Runs a shader. `arguments` are the push constants. A buffer's device address is an address of the machine."""
+    """Runs a shader. `arguments` are the push constants. The buffer is the machine's whole memory."""
 
     spoils_open_results = True
 
@@ -57,6 +58,9 @@ class SpirvInterpreter:
         self._code = [_parse(line) for line in assembly.splitlines() if line.strip() and line.strip()[0] != ";"]
         self._positions = {each.result: position for position, each in enumerate(self._code) if each.result}
         self._member_offsets = [int(each.operands[3]) for each in self._code if each.name == "OpMemberDecorate"]
+        self._decorations = {
+            tuple(each.operands[:2]): each.operands[2:] for each in self._code if each.name == "OpDecorate"
+        }
         self._operations: dict[tuple[str, ...], Callable[[list[int]], int]] = {}
 
     def run(self) -> None:
@@ -74,7 +78,13 @@ class SpirvInterpreter:
     def _value(self, id_: str, values: dict[str, Any]) -> Any:
         if id_ not in values:
             _, name, (type_, *literal) = self._definition(id_)
-            constants = {"OpConstantTrue": 1, "OpConstantFalse": 0, "OpUndef": 0, "OpVariable": id_}
+            constants = {
+                "OpConstantTrue": 1,
+                "OpSpecConstantTrue": 1,
+                "OpConstantFalse": 0,
+                "OpUndef": 0,
+                "OpVariable": id_,
+            }
             values[id_] = _literal(self._type(type_), literal[0]) if name == "OpConstant" else constants[name]
         return values[id_]
 
@@ -118,6 +128,14 @@ class SpirvInterpreter:
     def _type_of(self, id_: str) -> Type:
         return self._type(self._definition(id_).operands[0])
 
+    def _storage_class(self, pointer_type: str) -> str:
+        return self._definition(pointer_type).operands[0]
+
+    def _member_type(self, variable: str) -> str:
+        """The type of the first member of a variable that is a structure."""
+        structure = self._definition(self._definition(variable).operands[0]).operands[1]
+        return self._definition(structure).operands[0]
+
     def _evaluate(self, name: str, type_id: str, operands: list[str], values: dict[str, Any]) -> Any:
         if name == "OpFunctionCall":
             return self._call(operands[0], [self._value(id_, values) for id_ in operands[1:]])
@@ -129,11 +147,20 @@ class SpirvInterpreter:
                 return args
             case "OpCompositeExtract":
                 return args[0][int(operands[1])]
+            case "OpAccessChain" if self._storage_class(type_id) == "StorageBuffer":
+                (stride,) = self._decorations[self._member_type(args[0]), "ArrayStride"]
+                return BASE_ADDRESS + args[2] * int(stride)
+            case "OpImageFetch":
+                words = _TEXEL_WORDS[self._decorations[args[0], "Binding"][0]]
+                texel = [self._machine.load(BASE_ADDRESS + 4 * (words * args[1] + n), 4) for n in range(words)]
+                return [*texel, *(0, 0, 0, 1)[words:]]
+            case "OpLoad" if self._definition(type_id).name == "OpTypeImage":
+                return args[0]
             case "OpAccessChain":
                 return slice(self._member_offsets[args[1]], None)
             case "OpConvertUToPtr":
                 return args[0]
-            case "OpBitcast" if isinstance(args[0], list):  # an address, from its two words
+            case "OpBitcast" if isinstance(args[0], list):  # a number of 64 bits, from its two words
                 return args[0][0] | args[0][1] << 32
             case "OpAtomicLoad" | "OpAtomicAnd" | "OpAtomicOr":
                 old = self._machine.load(args[0], 4)

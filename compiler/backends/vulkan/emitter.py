@@ -1,6 +1,6 @@
 """Spells legal IR as SPIR-V. The IR's regions already obey SPIR-V's rules of structured control flow."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...ir.exports import Export
@@ -9,6 +9,7 @@ from ...ir.types import U32, Const, Operand, Type, Value
 from .entries import main_name
 from .layout import INVOCATION, Field, ShaderLayout
 from .memory import Memory
+from .readonly import read_only_pointers
 from .selection import constant, select, type_id
 from .spirv.instructions import Control
 from .spirv.writer import Writer
@@ -25,6 +26,8 @@ def emit_shader(
     writer = Writer()
     memory = Memory(writer, export, reached.values(), device_features)
     emitter = _Emitter(writer, memory, {name: writer.new_id() for name in reached})
+    if memory.reads_texels:
+        emitter.read_only = read_only_pointers(reached)
     for function in reached.values():
         emitter.function(function)
     code = writer.finish(emitter.function_ids[main_name(export)], device_features)
@@ -49,6 +52,7 @@ class _Emitter:
         self.function_ids = function_ids
         self.failures: dict[Failure, int] = {}
         self.ids: dict[Operand, int] = {}
+        self.read_only: set[Hashable] = set()
         self.block = 0
 
     def function(self, function: Function) -> None:
@@ -106,6 +110,8 @@ class _Emitter:
 
     def compute(self, op: Op, result: Type, args: list[int]) -> int:
         match op.name, op.attr:
+            case "load", stored if op.args[0] in self.read_only:
+                return self.memory.load_unchanging(stored, *args)
             case "load", stored:
                 return self.memory.load(stored, *args)
             case "lookup", table:

@@ -66,8 +66,7 @@ _CONVERSIONS = _Operation(_widen_and_narrow, lambda a, _: a)
 def measure_exactness(device: Device) -> Exactness:
     """Compares the device with NumPy. A type that the device lacks is in none of the sets."""
     flushes, inexact, unusable = set[Type](), set[Type](), set[Type]()
-    # A device that cannot run a shader of ours is refused for each kernel, with the feature's name.
-    lacks = lacking_types(device.info.features) if "bufferDeviceAddress" in device.info.features else {F32, F64}
+    lacks = lacking_types(device.info.features)
     for dtype in (each for each in (FLOAT32, FLOAT64) if each.type not in lacks):
         converts = dtype is FLOAT32 and F64 not in lacks
         groups = _ARITHMETIC, _DIVISIONS, (*_OTHERS, _CONVERSIONS) if converts else _OTHERS

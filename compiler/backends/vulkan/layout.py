@@ -17,6 +17,7 @@ from ...ir.types import I32, I64, PTR, U32, U64, Type
 FORMAT = 1
 ALIGNMENT = 16
 INVOCATION = "invocation"  # the attribute of the intrinsic that gives the invocation's index
+SIZE_CONSTANT, TEXELS_CONSTANT = 0, 16  # specialization constants: a group's size, and whether to read texels
 
 _STRUCT_CODES = {I32: "i", U32: "I", PTR: "I", I64: "q", U64: "Q"}
 
@@ -31,7 +32,7 @@ class Field(NamedTuple):
         return f"argument +{self.offset}"
 
 
-BASE = Field(0, U64)  # the buffer's device address
+BASE = Field(0, U64)  # the buffer's device address, for a shader that computes addresses
 LIMIT = Field(8, U32)  # the last offset at which eight bytes may be accessed
 ZERO = Field(12, U32)  # a zero that the driver cannot fold
 COUNT = Field(16, U32)  # invocations past this many do nothing

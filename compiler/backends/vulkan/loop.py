@@ -76,7 +76,7 @@ class InnerLoop:
         outputs = staged[self._inputs :]
         uploads = self._inputs if overwrites and prod(placed[-1].shape) >= _LARGE_OUTPUT else None
         _, stores, statuses = self._shader.run(
-            count, staged, end, self._packer, fields, outputs, overwrites, uploads, outputs[0].start
+            count, staged, end, self._packer, fields, outputs, overwrites, uploads, outputs[0].start, apart=True
         )
         done = 0
         if statuses is not None:

@@ -1,4 +1,7 @@
-"""Emits what a shader reads from outside its own code: arguments, its index, and the buffer."""
+"""Emits what a shader reads from outside its own code: arguments, its index, and the buffer.
+
+A shader reaches the buffer by its device address, which has no limit on size, or else through a descriptor.
+"""
 
 from collections.abc import Callable, Collection, Iterable
 
@@ -6,11 +9,12 @@ from ...ir.exports import Export
 from ...ir.nodes import Function, Table, walk
 from ...ir.types import BOOL, NARROW, PTR, U32, U64, Type
 from . import layout
+from .device.descriptors import STORAGE_BINDING, TEXEL_BINDINGS
 from .device.logical import PUSH_CONSTANT_BYTES
-from .features import STORAGE_FEATURES, lacking_types
+from .features import STORAGE_FEATURES, TEXEL_READS, has_addresses
 from .layout import Field
-from .selection import SELECTION, Extend, constant, type_id, width
-from .spirv.instructions import Glsl, Instruction, MemoryAccess, StorageClass
+from .selection import Extend, constant, type_id, width
+from .spirv.instructions import Decoration, Glsl, Instruction, MemoryAccess, StorageClass
 from .spirv.writer import Writer
 
 _DEVICE_SCOPE = 1
@@ -18,6 +22,8 @@ _DEVICE_SCOPE = 1
 
 class Memory:
     """Serves one module. Call `enter` at the start of each function."""
+
+    coherent = False  # whether invocations read what others have stored
 
     def __init__(
         self, writer: Writer, export: Export, functions: Iterable[Function], features: Collection[str]
@@ -30,8 +36,11 @@ class Memory:
         self._table_offsets: dict[str, int] = {}
         self._scratch_used = 0
         self._features = features
-        self._base = (layout.BASE,) if U64 not in lacking_types(features) else layout.words_of(layout.BASE)
-        fields = {*self._base, *layout.HEADER[1:]}
+        self._has_addresses = has_addresses(features)
+        # A texel is fetched for each lane, busy or not, which does not pay for an undecorated function's one.
+        self.reads_texels = TEXEL_READS in features and bool(export.layout or export.workgroup)
+        self._globals: dict[object, int] = {}
+        fields = {field for field in layout.HEADER if self._has_addresses or field != layout.BASE}
         for function in functions:
             for op in walk(function.body):
                 if op.name == "alloc":
@@ -74,15 +83,22 @@ class Memory:
         if self._shares_word(stored):
             pointer, shift = self._in_word(address)
             word = writer.value("OpAtomicLoad", self._word, pointer, *self._relaxed())
-            moved = writer.value("OpShiftRightLogical", self._word, word, shift)
-            value = Extend(8 * stored.size, stored.signed)(writer, U32, moved)
-        else:
-            value = writer.value("OpLoad", self._stored_id(stored), self._pointer(stored, address), *_aligned(stored))
-            if stored is BOOL or stored in NARROW:
-                value = writer.value("OpSConvert" if stored.signed else "OpUConvert", self._word, value)
-        if stored is BOOL:
-            return writer.value("OpINotEqual", type_id(writer, BOOL), value, constant(writer, U32, 0))
-        return value
+            return self._part_of_word(stored, word, shift)
+        value = writer.value("OpLoad", self._stored_id(stored), self._pointer(stored, address), *_aligned(stored))
+        if stored is BOOL or stored in NARROW:
+            value = writer.value("OpSConvert" if stored.signed else "OpUConvert", self._word, value)
+        return self._is_set(value) if stored is BOOL else value
+
+    def load_unchanging(self, stored: Type, address: int) -> int:
+        """Loads what the shader never stores to. The host turns texels off if that overlaps what it does store to."""
+        writer, loaded = self._writer, self.load(stored, address)
+        if not self.reads_texels:
+            return loaded
+        switch = self._global("switch", lambda: writer.switch(layout.TEXELS_CONSTANT))
+        # The driver drops the load or the fetch. Until then, the fetch must stay within a view that may be too short.
+        inside = writer.value("OpSelect", self._word, switch, address, constant(writer, U32, 0))
+        held = type_id(writer, U32 if stored in NARROW else stored)
+        return writer.value("OpSelect", held, switch, self._fetch(stored, inside), loaded)
 
     def store(self, stored: Type, address: int, value: int) -> None:
         writer = self._writer
@@ -108,7 +124,7 @@ class Memory:
         index = writer.value("OpUConvert", word, index) if index_type.bits == 64 else index
         distance = writer.value("OpIMul", word, index, constant(writer, U32, size))
         start = constant(writer, U32, self._table_offsets[table.name])
-        return self.load(table.type, writer.value("OpIAdd", word, start, distance))
+        return self.load_unchanging(table.type, writer.value("OpIAdd", word, start, distance))
 
     def opaque(self, type_: Type, value: int) -> int:
         """ORs in a zero that only the host knows to be zero. Two XORs would cancel."""
@@ -145,6 +161,11 @@ class Memory:
             self._writer.code = body
         return self._known[key]
 
+    def _global(self, key: object, declare: Callable[[], int]) -> int:
+        if key not in self._globals:
+            self._globals[key] = declare()
+        return self._globals[key]
+
     def _read_count(self) -> int:
         """Makes the count seem to depend on every push constant, so that all are read before `main` first branches.
 
@@ -171,34 +192,69 @@ class Memory:
     def _stored_id(self, stored: Type) -> int:
         return self._writer.integer_type(8) if stored is BOOL else type_id(self._writer, stored)
 
+    def _clamped(self, address: int) -> int:
+        """An offset inside the buffer, so that not even a loop that was cut short can lead outside it."""
+        return self._writer.extended(Glsl.UMin, self._word, address, self.argument(layout.LIMIT))
+
+    def _index(self, address: int, size: int) -> int:
+        """The position of the element at `address`, if the whole buffer is elements of `size` bytes."""
+        count = constant(self._writer, U32, size.bit_length() - 1)
+        return self._writer.value("OpShiftRightLogical", self._word, self._clamped(address), count)
+
     def _pointer(self, stored: Type, address: int) -> int:
-        """The offset is clamped, so that not even a loop that was cut short can lead outside the buffer."""
-        writer, word = self._writer, self._word
-        clamped = writer.extended(Glsl.UMin, word, address, self.argument(layout.LIMIT))
-        pointer = writer.type("OpTypePointer", StorageClass.PhysicalStorageBuffer, self._stored_id(stored))
-        base, *upper = map(self.argument, self._base)
-        if not upper:
+        writer, element = self._writer, self._stored_id(stored)
+        if self._has_addresses:
             long = type_id(writer, U64)
-            absolute = writer.value("OpIAdd", long, base, writer.value("OpUConvert", long, clamped))
-            return writer.value("OpConvertUToPtr", pointer, absolute)
-        low = writer.value("OpIAdd", word, base, clamped)
-        wrapped = writer.value("OpULessThan", type_id(writer, BOOL), low, base)
-        high = writer.value("OpIAdd", word, *upper, SELECTION["convert.bool", U32](writer, U32, wrapped))
-        words = writer.value("OpCompositeConstruct", writer.type("OpTypeVector", word, 2), low, high)
-        return writer.value("OpBitcast", pointer, words)
+            distance = writer.value("OpUConvert", long, self._clamped(address))
+            absolute = writer.value("OpIAdd", long, self.argument(layout.BASE), distance)
+            return writer.value("OpConvertUToPtr", writer.address_type(element), absolute)
+        block = self._global(("storage", element), lambda: self._storage_buffer(element, _size(stored)))
+        pointer = writer.type("OpTypePointer", StorageClass.StorageBuffer, element)
+        index = self._index(address, _size(stored))
+        return writer.value("OpAccessChain", pointer, block, constant(writer, U32, 0), index)
+
+    def _storage_buffer(self, element: int, size: int) -> int:
+        variable = self._writer.storage_buffer(STORAGE_BINDING, element, size)
+        if self.coherent:
+            self._writer.decorate(variable, Decoration.Coherent)
+        return variable
+
+    def _fetch(self, stored: Type, address: int) -> int:
+        """Reads an element from the texel that holds it."""
+        writer, word, size = self._writer, self._word, max(_size(stored), 4)
+        variable = self._global(("texels", size), lambda: writer.texel_buffer(TEXEL_BINDINGS[size]))
+        view = writer.value("OpLoad", writer.texel_buffer_type(), variable)
+        texel = writer.value("OpImageFetch", writer.type("OpTypeVector", word, 4), view, self._index(address, size))
+        bits = writer.value("OpCompositeExtract", word, texel, 0)
+        if _size(stored) < 4:
+            return self._part_of_word(stored, bits, self._shift(address))
+        if size == 8:
+            high = writer.value("OpCompositeExtract", word, texel, 1)
+            bits = writer.value("OpCompositeConstruct", writer.type("OpTypeVector", word, 2), bits, high)
+        return bits if type_id(writer, stored) == word else writer.value("OpBitcast", type_id(writer, stored), bits)
 
     def _shares_word(self, stored: Type) -> bool:
         """Whether the device reaches an element of this type only through the word that holds it."""
         feature = STORAGE_FEATURES.get(8 * stored.size)
-        # An address of two words becomes a pointer by OpBitcast, which spirv-val forbids for a narrow type.
-        return feature is not None and (feature not in self._features or len(self._base) > 1)
+        return feature is not None and feature not in self._features
 
     def _in_word(self, address: int) -> tuple[int, int]:
         """A pointer to the word that holds the byte at `address`, and the position of that byte's lowest bit."""
+        start = self._writer.value("OpBitwiseAnd", self._word, address, constant(self._writer, U32, U32.max - 3))
+        return self._pointer(U32, start), self._shift(address)
+
+    def _shift(self, address: int) -> int:
         writer, word = self._writer, self._word
         byte = writer.value("OpBitwiseAnd", word, address, constant(writer, U32, 3))
-        pointer = self._pointer(U32, writer.value("OpISub", word, address, byte))
-        return pointer, writer.value("OpIMul", word, byte, constant(writer, U32, 8))
+        return writer.value("OpIMul", word, byte, constant(writer, U32, 8))
+
+    def _part_of_word(self, stored: Type, word: int, shift: int) -> int:
+        moved = self._writer.value("OpShiftRightLogical", self._word, word, shift)
+        value = Extend(8 * stored.size, stored.signed)(self._writer, U32, moved)
+        return self._is_set(value) if stored is BOOL else value
+
+    def _is_set(self, value: int) -> int:
+        return self._writer.value("OpINotEqual", type_id(self._writer, BOOL), value, constant(self._writer, U32, 0))
 
     def _store_in_word(self, stored: Type, address: int, value: int) -> None:
         """Other invocations may be storing to the rest of the word, so its bits are cleared and set atomically."""
@@ -215,5 +271,9 @@ class Memory:
         return constant(self._writer, U32, _DEVICE_SCOPE), constant(self._writer, U32, 0)
 
 
+def _size(stored: Type) -> int:
+    return max(width(stored) // 8, 1)
+
+
 def _aligned(stored: Type) -> tuple[int, int]:
-    return MemoryAccess.Aligned, max(width(stored) // 8, 1)
+    return MemoryAccess.Aligned, _size(stored)

@@ -125,6 +125,8 @@ def _run(
         loop_strides.append(strides[:rank])
         core_strides += strides[rank:]
     *outer, (count, steps) = _axes(loop, loop_strides)
+    inputs, outputs = operands[: len(export.layout.inputs)], operands[len(export.layout.inputs) :]
+    apart = not any(each is output for each in inputs for output in outputs)
     chunk, packer = min(count, shader.max_count), ufunc_fields(export).packer
     while chunk > 1 and shader.operands_offset(chunk) + 8 > WORK_BYTES:
         chunk = -(-chunk // 2)
@@ -134,6 +136,8 @@ def _run(
             starts = [start + index * step for start, step in zip(starts, along, strict=True)]
         rows = min(chunk, count - indices[-1])
         fields = [*starts, *steps, *core_strides, *extents]
-        statuses = shader.run(rows, [], shader.operands_offset(rows), packer, fields, [], heap=heap).statuses
+        statuses = shader.run(
+            rows, [], shader.operands_offset(rows), packer, fields, [], heap=heap, apart=apart
+        ).statuses
         if statuses is not None:
             shader.fail(int(statuses[np.flatnonzero(statuses)[0]]), [])

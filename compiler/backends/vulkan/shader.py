@@ -1,4 +1,4 @@
-"""One export's shader on one device: its pipeline, and a single dispatch of it."""
+"""One export's shader on one device: its pipelines, and a single dispatch of it."""
 
 import ctypes
 import struct
@@ -14,14 +14,17 @@ from .device.api import DeviceLost, OutOfMemory, VulkanError
 from .device.buffers import Buffer, Copy
 from .device.heap import WORK_BYTES, Heap
 from .device.logical import PUSH_CONSTANT_BYTES, Device
-from .layout import ShaderLayout, align
+from .features import ADDRESSES, TEXEL_READS
+from .layout import SIZE_CONSTANT, TEXELS_CONSTANT, ShaderLayout, align
 from .staging import Placed, StagedOperand, Stores, snapshot, stores, upload
 
 _LARGEST_BUFFER = 1 << 31  # Pointers and strides are 32 bits wide.
+_LARGEST_OFFSET = 1 << 32
 _STATUS_BYTES = 4
 _UNWRITTEN, _JUNK = 0xFF, 0xA5
 _LARGEST_CLEARED = 1 << 17  # This takes a few microseconds.
 _Copies = tuple[list[Copy], list[Copy]]  # before a dispatch, and after it
+_Constants = tuple[tuple[int, int], ...]  # the id and the value of each specialization constant
 
 
 class Dispatch(NamedTuple):
@@ -59,12 +62,13 @@ class Shader:
         self._open_device = open_device
         self.layout = layout
         self.max_count = device.info.max_groups[0] * workgroup_size
-        self.max_bytes = min(device.info.max_allocation, _LARGEST_BUFFER)
+        self._reach = _LARGEST_OFFSET if ADDRESSES in layout.features else device.info.max_storage_bytes
+        self.max_bytes = min(device.info.max_allocation, _LARGEST_BUFFER, self._reach)
         self._code = code
         self._workgroup_size = workgroup_size
         self._rejected = rejected
         self._status_offset = layout.tables_offset + len(layout.tables)
-        self._pipeline: int | None = None
+        self._pipelines: dict[_Constants, tuple[int, weakref.finalize]] = {}  # each with what destroys it
         self._recording: list[Dispatch] | None = None
 
     def operands_offset(self, count: int) -> int:
@@ -83,25 +87,32 @@ class Shader:
         uploads: int | None = None,
         results: int | None = None,
         heap: Heap | None = None,
+        apart: bool = False,
     ) -> Run:
         """Uploads the operands, or the first `uploads` of them, and dispatches. They reach up to `end`.
 
         `outputs` are the operands that the kernel may store to, and `overwrites` says that nothing in them needs to be
         kept. It stores to no operand before the offset `results`. With `heap`, the fields may also point at the arrays
-        in that. The caller holds the device's lock.
+        in that. `apart` says that no output shares memory with another operand. The caller holds the device's lock.
         """
         size = end + 8
         if heap and size > WORK_BYTES:
             raise DeviceLimit(f"one run needs {size:,} bytes besides the arrays on the device, and has {WORK_BYTES:,}")
         if size > self.max_bytes:
             raise DeviceLimit(f"one run needs {size:,} bytes, and a buffer on this device holds {self.max_bytes:,}")
-        buffer, addressed, pipeline = self._prepare(size, heap)
+        limit = heap.end if heap else end
+        if limit + 8 > self._reach:
+            raise DeviceLimit(
+                f"the arrays on the device take {limit:,} bytes, and a shader without addresses reaches {self._reach:,}"
+            )
+        buffer, addressed = self._buffers(size, heap)
+        reads_texels = apart and TEXEL_READS in self.layout.features and limit + 8 <= self.device.info.max_texel_bytes
+        pipeline = self._pipeline(((SIZE_CONSTANT, self._workgroup_size), (TEXELS_CONSTANT, reads_texels)))
         if self._recording is not None:
             buffer.bytes[:size] = 0
         elif size <= _LARGEST_CLEARED:
             # What a faulty driver reads beside an operand must not depend on earlier calls, nor pass for a zero.
             ctypes.memset(buffer.host_address, _JUNK, size)
-        limit = addressed.size - 8 if heap else end
         header = addressed.device_address, limit, 0, count, self._status_offset, self._scratch_offset(count)
         arguments = packer.pack(*header, *fields)
         self._upload_constants(buffer, arguments, count)
@@ -112,7 +123,7 @@ class Shader:
         if addressed is not buffer:
             sent = size if uploads is None else staged[uploads].start
             copies = self._copies(buffer, addressed, count, sent, results, size)
-        self._dispatch(pipeline, buffer, size, arguments[:PUSH_CONSTANT_BYTES], count, staged, copies)
+        self._dispatch(pipeline, buffer, addressed, size, arguments[:PUSH_CONSTANT_BYTES], count, staged, copies)
         stored = [stores(each, buffer, before) for each, before in zip(outputs, snapshots, strict=True)]
         if not self.layout.failures:
             return Run(buffer, stored, None)
@@ -140,11 +151,11 @@ class Shader:
             self._recording = None
 
     def close(self) -> None:
-        """Frees the pipeline. A later run makes it again."""
+        """Frees the pipelines. A later run makes them again."""
         with self.device.lock:
-            if self._pipeline is not None:
-                self._pipeline = None
-                self._destroy()
+            while self._pipelines:
+                _, (_, destroy) = self._pipelines.popitem()
+                destroy()
 
     def usable_device(self) -> Device:
         """The shader's device, which is a new one if the last has failed."""
@@ -156,19 +167,23 @@ class Shader:
     def _scratch_offset(self, count: int) -> int:
         return self._status_offset + (align(count * _STATUS_BYTES) if self.layout.failures else 0)
 
-    def _prepare(self, size: int, heap: Heap | None) -> tuple[Buffer, Buffer, int]:
-        """A mapped buffer of at least `size` bytes, the buffer that the shader addresses, and the pipeline."""
+    def _buffers(self, size: int, heap: Heap | None) -> tuple[Buffer, Buffer]:
+        """A mapped buffer of at least `size` bytes, and the buffer that the shader addresses."""
         device = self.usable_device()
         try:
             buffer = device.reserve(size)
             addressed = heap.buffer if heap else device.reserve(size, mapped=not device.info.has_own_memory)
         except OutOfMemory as error:
             raise DeviceLimit(f"there is no room for a buffer of {size:,} bytes: {error}") from None
-        if self._pipeline is None:
-            self._pipeline = self._compile()
-            self._destroy = weakref.finalize(self, self.device.destroy_pipeline, self._pipeline)
-            self._destroy.atexit = False
-        return buffer, addressed, self._pipeline
+        return buffer, addressed
+
+    def _pipeline(self, constants: _Constants) -> int:
+        if constants not in self._pipelines:
+            pipeline = self._compile(constants)
+            destroy = weakref.finalize(self, self.device.destroy_pipeline, pipeline)
+            destroy.atexit = False
+            self._pipelines[constants] = pipeline, destroy
+        return self._pipelines[constants][0]
 
     def _copies(self, mapped: Buffer, local: Buffer, count: int, sent: int, results: int | None, size: int) -> _Copies:
         """What crosses to the device's memory before a dispatch, and back after it. Scratch memory need not."""
@@ -182,9 +197,9 @@ class Shader:
             [Copy(local, start, mapped, start, end - start) for start, end in down],
         )
 
-    def _compile(self) -> int:
+    def _compile(self, constants: _Constants) -> int:
         try:
-            return self.device.create_pipeline(self._code, self._workgroup_size)
+            return self.device.create_pipeline(self._code, dict(constants))
         except DeviceLost:
             raise
         except VulkanError as error:
@@ -203,6 +218,7 @@ class Shader:
         self,
         pipeline: int,
         buffer: Buffer,
+        addressed: Buffer,
         size: int,
         push_constants: bytes,
         count: int,
@@ -211,10 +227,10 @@ class Shader:
     ) -> None:
         groups = -(-count // self._workgroup_size)
         if self._recording is None:
-            self.device.dispatch(pipeline, push_constants, groups, *copies)
+            self.device.dispatch(pipeline, addressed, push_constants, groups, *copies)
             return
         before = buffer.bytes[:size].tobytes()
-        self.device.dispatch(pipeline, push_constants, groups, *copies)
+        self.device.dispatch(pipeline, addressed, push_constants, groups, *copies)
         after, operands = buffer.bytes[:size].tobytes(), tuple(each.placed for each in staged)
         portable = bytes(8) + push_constants[8:]
         self._recording.append(Dispatch(self._code, portable, groups, self._workgroup_size, before, after, operands))

@@ -1,7 +1,7 @@
 """Runs shader.spvasm on the buffer in dispatch.json, and exits non-zero if the driver leaves the wrong bits.
 
 It needs Python, spirv-as and a Vulkan loader. The shader finds the buffer through the device address in the first
-eight bytes of its push constants.
+eight bytes of its push constants, or through descriptors: binding 0 shows it as storage, and 1 and 2 as texels.
 """
 
 import ctypes
@@ -18,6 +18,8 @@ WORKGROUP_SIZE = 64
 PUSH_CONSTANT_BYTES = 128
 COMPUTE_STAGE = 0x20
 WAIT_NANOSECONDS = 10**10
+DESCRIPTOR_TYPES = (7, 4, 4)  # of each binding: a storage buffer, and two uniform texel buffers
+TEXEL_FORMATS = {1: 98, 2: 101}  # R32_UINT and R32G32_UINT, by binding
 
 
 class Vulkan:
@@ -79,25 +81,47 @@ def open_device(vk: Vulkan, wanted: str) -> tuple[int, int, int]:
     return physical, vk.make("vkCreateDevice", physical, vk.info(3, "IIP", 0, 1, queue, chain=features), 0), family
 
 
-def allocate(vk: Vulkan, physical: int, device: int, size: int) -> tuple[int, int]:
-    """The host's and the device's address of a coherent buffer."""
-    buffer = vk.make("vkCreateBuffer", device, vk.info(12, "IQI", 0, size, 0x20020), 0)
+def allocate(vk: Vulkan, physical: int, device: int, size: int, is_addressed: bool) -> tuple[int, int, int]:
+    """A coherent buffer, and its addresses for the host and for the device."""
+    buffer = vk.make("vkCreateBuffer", device, vk.info(12, "IQI", 0, size, 0x24 | 0x20000 * is_addressed), 0)
     needed, _, allowed = read("QQI", vk.query("vkGetBufferMemoryRequirements", device, buffer))
     flags = read("65I", vk.query("vkGetPhysicalDeviceMemoryProperties", physical))[1::2]
     kind = next(index for index in range(32) if allowed >> index & 1 and flags[index] & 6 == 6)
-    memory = vk.make("vkAllocateMemory", device, vk.info(5, "QI", needed, kind, chain=vk.info(1000060000, "I", 2)), 0)
+    addressing = vk.info(1000060000, "I", 2 * is_addressed)
+    memory = vk.make("vkAllocateMemory", device, vk.info(5, "QI", needed, kind, chain=addressing), 0)
     vk.check("vkBindBufferMemory", device, buffer, memory, 0)
-    address = vk.call("vkGetBufferDeviceAddress", device, vk.info(1000244001, "Q", buffer), returns=ctypes.c_uint64)
-    return vk.make("vkMapMemory", device, memory, 0, size, 0), address
+    query = vk.info(1000244001, "Q", buffer)
+    address = vk.call("vkGetBufferDeviceAddress", device, query, returns=ctypes.c_uint64) if is_addressed else 0
+    return buffer, vk.make("vkMapMemory", device, memory, 0, size, 0), address
+
+
+def describe(vk: Vulkan, device: int, buffer: int, size: int) -> tuple[int, int]:
+    """Pointers to the handles of a descriptor set that shows the buffer, and of its layout."""
+    bindings = b"".join(struct.pack("IIIIP", n, kind, 1, COMPUTE_STAGE, 0) for n, kind in enumerate(DESCRIPTOR_TYPES))
+    layout = vk.make("vkCreateDescriptorSetLayout", device, vk.info(32, "IIP", 0, 3, vk.data(bindings)), 0)
+    sizes = b"".join(struct.pack("II", kind, 1) for kind in DESCRIPTOR_TYPES)
+    pool = vk.make("vkCreateDescriptorPool", device, vk.info(33, "IIIP", 0, 1, 3, vk.data(sizes)), 0)
+    layouts = vk.data(struct.pack("Q", layout))
+    handle = vk.make("vkAllocateDescriptorSets", device, vk.info(34, "QIP", pool, 1, layouts))
+    whole = vk.data(struct.pack("QQQ", buffer, 0, size))
+    for binding, kind in enumerate(DESCRIPTOR_TYPES):
+        view = 0
+        if binding in TEXEL_FORMATS:
+            wanted = vk.info(13, "IQIQQ", 0, buffer, TEXEL_FORMATS[binding], 0, size // 8 * 8)
+            view = vk.data(struct.pack("Q", vk.make("vkCreateBufferView", device, wanted, 0)))
+        write = vk.info(35, "QIIIIPPP", handle, binding, 0, 1, kind, 0, whole, view)
+        vk.call("vkUpdateDescriptorSets", device, 1, write, 0, 0)
+    return vk.data(struct.pack("Q", handle)), layouts
 
 
 def run_shader(code: bytes, run: dict[str, Any]) -> bytearray:
     vk, image = Vulkan(), bytes.fromhex(run["buffer"])
     physical, device, family = open_device(vk, run["device"])
-    host, address = allocate(vk, physical, device, len(image))
+    buffer, host, address = allocate(vk, physical, device, len(image), b"SPV_KHR_physical_storage_buffer" in code)
+    sets, set_layouts = describe(vk, device, buffer, len(image))
     ctypes.memmove(host, image, len(image))
     push_range = vk.data(struct.pack("III", COMPUTE_STAGE, 0, PUSH_CONSTANT_BYTES))
-    layout = vk.make("vkCreatePipelineLayout", device, vk.info(30, "IIPIP", 0, 0, 0, 1, push_range), 0)
+    layout = vk.make("vkCreatePipelineLayout", device, vk.info(30, "IIPIP", 0, 1, set_layouts, 1, push_range), 0)
     module = vk.make("vkCreateShaderModule", device, vk.info(16, "INP", 0, len(code), vk.data(code)), 0)
     stage = (18, 0, 0, COMPUTE_STAGE, module, vk.data(b"main"), 0)
     pipeline = vk.make("vkCreateComputePipelines", device, 0, 1, vk.info(29, "I0PIPIIQPPQ", 0, *stage, layout), 0)
@@ -109,6 +133,7 @@ def run_shader(code: bytes, run: dict[str, Any]) -> bytearray:
         commands = vk.make("vkAllocateCommandBuffers", device, vk.info(40, "QII", pool, 0, 1))
         vk.check("vkBeginCommandBuffer", commands, vk.info(42))
         vk.call("vkCmdBindPipeline", commands, 1, pipeline)
+        vk.call("vkCmdBindDescriptorSets", commands, 1, layout, 0, 1, sets, 0, 0)
         pushed = vk.data(arguments, PUSH_CONSTANT_BYTES)
         vk.call("vkCmdPushConstants", commands, layout, COMPUTE_STAGE, 0, PUSH_CONSTANT_BYTES, pushed)
         vk.call("vkCmdDispatch", commands, -(-dispatch["invocations"] // WORKGROUP_SIZE), 1, 1)

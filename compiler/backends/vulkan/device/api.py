@@ -37,6 +37,10 @@ _RETURNING_RESULT = {
     "vkAllocateMemory": "pppp",
     "vkBindBufferMemory": "pppq",
     "vkMapMemory": "ppqqup",
+    "vkCreateBufferView": "pppp",
+    "vkCreateDescriptorSetLayout": "pppp",
+    "vkCreateDescriptorPool": "pppp",
+    "vkAllocateDescriptorSets": "ppp",
     "vkCreatePipelineLayout": "pppp",
     "vkCreateShaderModule": "pppp",
     "vkCreateComputePipelines": "ppuppp",
@@ -57,13 +61,18 @@ _RETURNING_NOTHING = {
     "vkGetPhysicalDeviceQueueFamilyProperties": "ppp",
     "vkGetDeviceQueue": "puup",
     "vkGetBufferMemoryRequirements": "ppp",
+    "vkUpdateDescriptorSets": "pupup",
     "vkCmdBindPipeline": "pup",
+    "vkCmdBindDescriptorSets": "pupuupup",
     "vkCmdPushConstants": "ppuuup",
     "vkCmdDispatch": "puuu",
     "vkCmdCopyBuffer": "pppup",
     "vkCmdPipelineBarrier": "puuuupupup",
     "vkDestroyBuffer": "ppp",
     "vkFreeMemory": "ppp",
+    "vkDestroyBufferView": "ppp",
+    "vkDestroyDescriptorPool": "ppp",
+    "vkDestroyDescriptorSetLayout": "ppp",
     "vkDestroyShaderModule": "ppp",
     "vkDestroyPipeline": "ppp",
     "vkDestroyPipelineLayout": "ppp",
@@ -143,6 +152,11 @@ def listing(function: Any, element: Any, *arguments: object) -> list[Any]:
     return elements[: count.value]
 
 
+def array(elements: Sequence[Any]) -> ctypes.Array:
+    """A C array of copies of some ctypes objects, which are of one type."""
+    return (type(elements[0]) * len(elements))(*elements)
+
+
 def extensions(names: Sequence[bytes]) -> dict[str, object]:
     """The fields with which a structure that creates an instance or a device enables these extensions."""
     return {"extensionCount": len(names), "extensions": (c_char_p * len(names))(*names)}
@@ -194,12 +208,17 @@ SubmitInfo = _record(
 MemoryAllocateInfo = _record(5, "allocationSize:q memoryTypeIndex:u")
 FenceCreateInfo = _record(8, "flags:u")
 BufferCreateInfo = _record(12, "flags:u size:q usage:u sharingMode:u familyCount:u families:p")
+BufferViewCreateInfo = _record(13, "flags:u buffer:p format:u offset:q range:q")
 ShaderModuleCreateInfo = _record(16, "flags:u codeSize:z code:p")
 ShaderStageCreateInfo = _record(18, "flags:u stage:u module:p name:s specialization:p")
 ComputePipelineCreateInfo = _record(
     29, "flags:u stage:stage layout:p basePipeline:p basePipelineIndex:u", stage=ShaderStageCreateInfo
 )
 PipelineLayoutCreateInfo = _record(30, "flags:u setLayoutCount:u setLayouts:p rangeCount:u pushConstantRanges:p")
+DescriptorSetLayoutCreateInfo = _record(32, "flags:u bindingCount:u bindings:p")
+DescriptorPoolCreateInfo = _record(33, "flags:u maxSets:u sizeCount:u sizes:p")
+DescriptorSetAllocateInfo = _record(34, "pool:p count:u layouts:p")
+WriteDescriptorSet = _record(35, "set:p binding:u element:u count:u type:u imageInfo:p bufferInfo:p texelView:p")
 CommandPoolCreateInfo = _record(39, "flags:u queueFamilyIndex:u")
 CommandBufferAllocateInfo = _record(40, "pool:p level:u count:u")
 CommandBufferBeginInfo = _record(42, "flags:u inheritance:p")
@@ -208,6 +227,9 @@ MemoryAllocateFlagsInfo = _record(1000060000, "flags:u deviceMask:u")
 BufferDeviceAddressInfo = _record(1000244001, "buffer:p")
 
 BufferCopy = _record(None, "srcOffset:q dstOffset:q size:q")
+DescriptorBufferInfo = _record(None, "buffer:p offset:q range:q")
+DescriptorPoolSize = _record(None, "type:u count:u")
+DescriptorSetLayoutBinding = _record(None, "binding:u type:u count:u stageFlags:u samplers:p")
 ExtensionProperties = _record(None, "name:text specVersion:u", text=ctypes.c_char * 256)
 MemoryRequirements = _record(None, "size:q alignment:q memoryTypeBits:u")
 PushConstantRange = _record(None, "stageFlags:u offset:u size:u")
@@ -233,11 +255,13 @@ Features12 = _record(
 )
 Properties = _record(
     1000059001,
-    "apiVersion:u skip0:a deviceType:u deviceName:text skip1:b maxComputeSharedMemorySize:u "
+    "apiVersion:u skip0:a deviceType:u deviceName:text skip3:d maxTexelBufferElements:u skip4:u "
+    "maxStorageBufferRange:u skip1:b maxComputeSharedMemorySize:u "
     "maxComputeWorkGroupCount:axes maxComputeWorkGroupInvocations:u maxComputeWorkGroupSize:axes skip2:c",
     a=_numbers(3),
-    b=_numbers(59),
+    b=_numbers(46),
     c=_numbers(70),
+    d=_numbers(10),
     axes=_numbers(3),
     text=ctypes.c_char * 256,
 )

@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..features import ADDRESSES
 from . import api as vk
 from .api import VulkanError
 from .physical import PhysicalDevice
 
-_USAGE_STORAGE_BY_ADDRESS_AND_COPIES = 0x20023
+_USAGE_COPIES_TEXELS_AND_STORAGE, _USAGE_ADDRESS = 0x27, 0x20000
 _ALLOCATE_ADDRESS = 2
 _DEVICE_LOCAL, _HOST_VISIBLE, _HOST_COHERENT, _HOST_CACHED = 1, 2, 4, 8
 
 
 @dataclass(frozen=True)
 class Buffer:
-    """One that is not mapped has no `host_address` and no `bytes`."""
+    """One that is not mapped has no `host_address` and no `bytes`. Some devices give no `device_address`."""
 
     handle: int
     memory: int
@@ -36,8 +37,8 @@ class Copy(NamedTuple):
 
 
 def allocate(physical: PhysicalDevice, device: int, size: int, mapped: bool) -> Buffer:
-    api = physical.api
-    wanted = vk.BufferCreateInfo(size=size, usage=_USAGE_STORAGE_BY_ADDRESS_AND_COPIES)
+    api, is_addressed = physical.api, ADDRESSES in physical.info.features
+    wanted = vk.BufferCreateInfo(size=size, usage=_USAGE_COPIES_TEXELS_AND_STORAGE | _USAGE_ADDRESS * is_addressed)
     handle = vk.create(api.vkCreateBuffer, device, wanted.address, None)
     needs = vk.MemoryRequirements()
     api.vkGetBufferMemoryRequirements(device, handle, needs.address)
@@ -45,7 +46,7 @@ def allocate(physical: PhysicalDevice, device: int, size: int, mapped: bool) -> 
     api.vkGetPhysicalDeviceMemoryProperties(physical.handle, properties.address)
     allowed = [index for index in range(properties.typeCount) if needs.memoryTypeBits >> index & 1]
     info = vk.MemoryAllocateInfo(
-        pNext=vk.MemoryAllocateFlagsInfo(flags=_ALLOCATE_ADDRESS),
+        pNext=vk.MemoryAllocateFlagsInfo(flags=_ALLOCATE_ADDRESS * is_addressed),
         allocationSize=needs.size,
         memoryTypeIndex=memory_type({index: properties.types[index].flags for index in allowed}, mapped),
     )
@@ -56,7 +57,7 @@ def allocate(physical: PhysicalDevice, device: int, size: int, mapped: bool) -> 
         raise
     api.vkBindBufferMemory(device, handle, memory, 0)
     query = vk.BufferDeviceAddressInfo(buffer=handle)
-    device_address = api.vkGetBufferDeviceAddress(device, query.address)
+    device_address = api.vkGetBufferDeviceAddress(device, query.address) if is_addressed else 0
     if not mapped:
         return Buffer(handle, memory, size, device_address, 0, np.empty(0, np.uint8))
     host_address = vk.create(api.vkMapMemory, device, memory, 0, size, 0)

@@ -37,12 +37,17 @@ class Heap:
         assert self._buffer is not None
         return self._buffer
 
+    @property
+    def end(self) -> int:
+        """Where the last block ends."""
+        self._collect()
+        return max(self._ends.values(), default=WORK_BYTES)
+
     def allocate(self, size: int) -> int:
         """The offset of a new block, in the first gap that it fits."""
         if size >= _LARGEST_BLOCK:
             raise DeviceLimit(f"an array on the device must be under {_LARGEST_BLOCK:,} bytes, not {size:,}")
-        while self._released:
-            del self._ends[self._released.popleft()]
+        self._collect()
         room, offset = -(-max(size, 1) // _ALIGNMENT) * _ALIGNMENT, WORK_BYTES
         for start, end in sorted(self._ends.items()):
             if start - offset >= room:
@@ -53,7 +58,7 @@ class Heap:
         return offset
 
     def release(self, offset: int) -> None:
-        """Gives a block up. The garbage collector may call this at any moment, so the rest waits for `allocate`."""
+        """Gives a block up. The garbage collector may call this at any moment, so the rest waits for `_collect`."""
         self._released.append(offset)
 
     def write(self, offset: int, data: np.ndarray) -> None:
@@ -69,6 +74,10 @@ class Heap:
             mapped = self.device.reserve(len(part))
             self.device.copy(Copy(source, offset + start, mapped, 0, len(part)))
             part[:] = mapped.bytes[: len(part)]
+
+    def _collect(self) -> None:
+        while self._released:
+            del self._ends[self._released.popleft()]
 
     def _fit(self, size: int) -> None:
         old, most = self._buffer, min(_LARGEST_HEAP, self.device.info.max_allocation)

@@ -1,22 +1,22 @@
-"""An open device: its buffers, one command buffer, and pipelines that take only push constants."""
+"""An open device: its buffers, one command buffer, one descriptor set, and pipelines."""
 
 import ctypes
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from . import api as vk
 from . import buffers
 from .api import DeviceLost, VulkanError
 from .buffers import Buffer, Copy
+from .descriptors import STAGE_COMPUTE, DescriptorSet
 from .physical import PhysicalDevice, feature_chain, required_extensions
 
 PUSH_CONSTANT_BYTES = 128  # The least that Vulkan guarantees, so a module fits every device.
 HANG_SECONDS = 120.0
 
-_STAGE_COMPUTE = 0x20
 _BIND_COMPUTE = 1
 _POOL_RESET_BUFFERS = 2
 _ONE_TIME_SUBMIT = 1
@@ -55,8 +55,11 @@ class Device:
         info = vk.DeviceCreateInfo(pNext=features, queueInfoCount=1, queueInfos=queue, **extensions)
         self._handle = vk.create(api.vkCreateDevice, physical.handle, info.address, None)
         self._queue = vk.create(api.vkGetDeviceQueue, self._handle, physical.queue_family, 0)
-        push_range = vk.PushConstantRange(stageFlags=_STAGE_COMPUTE, size=PUSH_CONSTANT_BYTES)
-        layout = vk.PipelineLayoutCreateInfo(rangeCount=1, pushConstantRanges=push_range)
+        push_range = vk.PushConstantRange(stageFlags=STAGE_COMPUTE, size=PUSH_CONSTANT_BYTES)
+        self._descriptors = DescriptorSet(physical, self._handle)
+        layout = vk.PipelineLayoutCreateInfo(
+            setLayoutCount=1, setLayouts=self._descriptors.layout, rangeCount=1, pushConstantRanges=push_range
+        )
         self._layout = self._create(api.vkCreatePipelineLayout, layout)
         self._create_commands()
 
@@ -78,6 +81,7 @@ class Device:
             api.vkDeviceWaitIdle(handle)
             for pipeline in pipelines:
                 api.vkDestroyPipeline(handle, pipeline, None)
+            self._descriptors.destroy()
             while self._buffers:
                 buffers.free(self._physical, handle, self._buffers.popitem()[1])
             api.vkDestroyFence(handle, self._fence, None)
@@ -101,6 +105,7 @@ class Device:
         return self._allocate(size, mapped=False)
 
     def free(self, buffer: Buffer) -> None:
+        self._descriptors.forget(buffer)
         buffers.free(self._physical, self._handle, self._buffers.pop(buffer.handle))
 
     def _allocate(self, size: int, mapped: bool) -> Buffer:
@@ -110,22 +115,24 @@ class Device:
         self._buffers[buffer.handle] = buffer
         return buffer
 
-    def create_pipeline(self, code: bytes, workgroup_size: int) -> int:
-        """Compiles a module whose specialization constant 0 is the workgroup size."""
+    def create_pipeline(self, code: bytes, constants: Mapping[int, int]) -> int:
+        """Compiles a module, with the 32-bit values of its specialization constants by their ids."""
         self._check_usable()
         with self._lost_on(DeviceLost):
-            pipeline = self._compile(code, workgroup_size)
+            pipeline = self._compile(code, constants)
         self._pipelines.add(pipeline)
         return pipeline
 
-    def _compile(self, code: bytes, workgroup_size: int) -> int:
+    def _compile(self, code: bytes, constants: Mapping[int, int]) -> int:
         words = ctypes.create_string_buffer(code, len(code))
         module = self._create(self._api.vkCreateShaderModule, vk.ShaderModuleCreateInfo(codeSize=len(code), code=words))
+        entries = [vk.SpecializationMapEntry(constantID=id_, offset=4 * n, size=4) for n, id_ in enumerate(constants)]
+        data = vk.array([ctypes.c_uint32(value) for value in constants.values()])
         specialization = vk.SpecializationInfo(
-            entryCount=1, entries=vk.SpecializationMapEntry(size=4), dataSize=4, data=ctypes.c_uint32(workgroup_size)
+            entryCount=len(entries), entries=vk.array(entries), dataSize=ctypes.sizeof(data), data=data
         )
         stage = vk.ShaderStageCreateInfo(
-            stage=_STAGE_COMPUTE, module=module, name=b"main", specialization=specialization
+            stage=STAGE_COMPUTE, module=module, name=b"main", specialization=specialization
         )
         info = vk.ComputePipelineCreateInfo(stage=stage, layout=self._layout)
         try:
@@ -140,14 +147,22 @@ class Device:
             self._api.vkDestroyPipeline(self._handle, pipeline, None)
 
     def dispatch(
-        self, pipeline: int, push_constants: bytes, groups: int, before: Sequence[Copy] = (), after: Sequence[Copy] = ()
+        self,
+        pipeline: int,
+        buffer: Buffer,
+        push_constants: bytes,
+        groups: int,
+        before: Sequence[Copy] = (),
+        after: Sequence[Copy] = (),
     ) -> None:
-        """Runs `groups` workgroups between two sets of copies, and waits for all of it."""
-        api = self._api
+        """Runs `groups` workgroups on `buffer` between two sets of copies, and waits for all of it."""
+        api, descriptors = self._api, self._descriptors
         with self._submitted() as commands:
+            descriptors.show(buffer)
             self._record_copies(before)
+            api.vkCmdBindDescriptorSets(commands, _BIND_COMPUTE, self._layout, 0, 1, descriptors.pointer, 0, None)
             api.vkCmdBindPipeline(commands, _BIND_COMPUTE, pipeline)
-            api.vkCmdPushConstants(commands, self._layout, _STAGE_COMPUTE, 0, len(push_constants), push_constants)
+            api.vkCmdPushConstants(commands, self._layout, STAGE_COMPUTE, 0, len(push_constants), push_constants)
             api.vkCmdDispatch(commands, groups, 1, 1)
             self._record_barrier()
             self._record_copies(after)

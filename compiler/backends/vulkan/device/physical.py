@@ -1,10 +1,12 @@
 """The Vulkan devices of this machine, and the choice among them."""
 
 import ctypes
+import re
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
+from ..features import TEXEL_READS
 from . import api as vk
 from .api import VulkanError
 
@@ -14,6 +16,8 @@ _QUEUE_COMPUTE = 2
 _INDEPENDENCE_ALL = 1
 _KINDS = ("other", "integrated GPU", "discrete GPU", "virtual GPU", "CPU")
 _PREFERENCE = ("discrete GPU", "integrated GPU", "virtual GPU", "other", "CPU")
+# Lavapipe 22 loads for one invocation at a time, in a loop that stalls the CPU, but fetches eight texels at once.
+_LOADS_SLOWLY = re.compile(r"llvmpipe Mesa 22\.")
 
 # The features that are switched on where a device has them, by the structure that holds each.
 _FEATURES = (
@@ -45,6 +49,8 @@ class DeviceInfo:
     api_version: str
     features: frozenset[str]
     max_allocation: int
+    max_storage_bytes: int  # that one descriptor shows
+    max_texel_bytes: int  # that one view shows, in texels of 32 bits
     max_groups: tuple[int, ...]  # of one dispatch, on each axis
     max_workgroup_size: int
     max_shared_bytes: int
@@ -135,15 +141,19 @@ def _describe(api: SimpleNamespace, handle: int, index: int) -> DeviceInfo:
         name for record, (_, names) in zip(chain, _FEATURES, strict=True) for name in names if getattr(record, name)
     }
     features |= {name for name, bit in _SUBGROUP_CLASSES.items() if properties11.subgroupSupportedOperations & bit}
+    driver = (properties12.driverName + b" " + properties12.driverInfo).decode(errors="replace")
+    features |= {TEXEL_READS} if _LOADS_SLOWLY.match(driver) else set()
     version = properties.apiVersion
     return DeviceInfo(
         index=index,
         name=properties.deviceName.decode(errors="replace"),
         kind=_KINDS[properties.deviceType],
-        driver=(properties12.driverName + b" " + properties12.driverInfo).decode(errors="replace"),
+        driver=driver,
         api_version=f"{version >> 22 & 0x7F}.{version >> 12 & 0x3FF}.{version & 0xFFF}",
         features=frozenset(features | _float_controls(properties12)),
         max_allocation=properties11.maxMemoryAllocationSize,
+        max_storage_bytes=properties.maxStorageBufferRange,
+        max_texel_bytes=4 * properties.maxTexelBufferElements,
         max_groups=tuple(properties.maxComputeWorkGroupCount),
         max_workgroup_size=min(properties.maxComputeWorkGroupSize[0], properties.maxComputeWorkGroupInvocations),
         max_shared_bytes=properties.maxComputeSharedMemorySize,

@@ -14,9 +14,11 @@ from .instructions import (
     Capability,
     Control,
     Decoration,
+    Dim,
     ExecutionMode,
     ExecutionModel,
     Glsl,
+    ImageFormat,
     Instruction,
     MemoryAccess,
     MemoryModel,
@@ -42,8 +44,12 @@ _NONE = Control["None"]
 _STRINGS = ("", "abc", "main", "größe", 'a "quoted" \\ name')
 _DECORATIONS: list[tuple[Word, ...]] = [
     *((Decoration.BuiltIn, builtin) for builtin in BuiltIn),
-    *((decoration, 8) for decoration in (Decoration.SpecId, Decoration.Offset)),
-    *((decoration,) for decoration in (Decoration.Block, Decoration.NoContraction)),
+    *((decoration, 8) for decoration in (Decoration.SpecId, Decoration.Offset, Decoration.ArrayStride)),
+    *((decoration, 1) for decoration in (Decoration.Binding, Decoration.DescriptorSet)),
+    *(
+        (decoration,)
+        for decoration in (Decoration.Block, Decoration.NoContraction, Decoration.Aliased, Decoration.Coherent)
+    ),
 ]
 
 # The literals to try in each instruction that has any. The ids are filled in.
@@ -58,6 +64,7 @@ _LITERALS: dict[str, list[tuple[Word, ...]]] = {
     "OpTypeInt": [(8, 0), (16, 0)],
     "OpTypeFloat": [(32,), (64,)],
     "OpTypeVector": [(3,)],
+    "OpTypeImage": [(Dim.Buffer, 0, 0, 0, 1, ImageFormat.Unknown)],
     "OpTypePointer": [(storage,) for storage in StorageClass],
     "OpSpecConstant": [(64,)],
     "OpFunction": [(_NONE,)],

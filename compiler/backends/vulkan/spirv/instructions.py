@@ -14,6 +14,7 @@ Capability = IntEnum(
         "Shader": 1,
         "Float64": 10,
         "Int64": 11,
+        "SampledBuffer": 46,
         "StorageBuffer16BitAccess": 4433,
         "StorageBuffer8BitAccess": 4448,
         "DenormPreserve": 4464,
@@ -22,16 +23,35 @@ Capability = IntEnum(
         "PhysicalStorageBufferAddresses": 5347,
     },
 )
-AddressingModel = IntEnum("AddressingModel", {"PhysicalStorageBuffer64": 5348})
+AddressingModel = IntEnum("AddressingModel", {"Logical": 0, "PhysicalStorageBuffer64": 5348})
 MemoryModel = IntEnum("MemoryModel", {"GLSL450": 1})
 ExecutionModel = IntEnum("ExecutionModel", {"GLCompute": 5})
 ExecutionMode = IntEnum(
     "ExecutionMode",
     {"LocalSize": 17, "DenormPreserve": 4459, "SignedZeroInfNanPreserve": 4461, "RoundingModeRTE": 4462},
 )
-StorageClass = IntEnum("StorageClass", {"Input": 1, "PushConstant": 9, "PhysicalStorageBuffer": 5349})
-Decoration = IntEnum("Decoration", {"SpecId": 1, "Block": 2, "BuiltIn": 11, "Offset": 35, "NoContraction": 42})
+StorageClass = IntEnum(
+    "StorageClass",
+    {"UniformConstant": 0, "Input": 1, "PushConstant": 9, "StorageBuffer": 12, "PhysicalStorageBuffer": 5349},
+)
+Decoration = IntEnum(
+    "Decoration",
+    {
+        "SpecId": 1,
+        "Block": 2,
+        "ArrayStride": 6,
+        "BuiltIn": 11,
+        "Aliased": 20,
+        "Coherent": 23,
+        "Binding": 33,
+        "DescriptorSet": 34,
+        "Offset": 35,
+        "NoContraction": 42,
+    },
+)
 BuiltIn = IntEnum("BuiltIn", {"WorkgroupSize": 25, "GlobalInvocationId": 28})
+Dim = IntEnum("Dim", {"Buffer": 5})
+ImageFormat = IntEnum("ImageFormat", {"Unknown": 0})
 MemoryAccess = IntEnum("MemoryAccess", {"Aligned": 2})
 Control = IntEnum("Control", {"None": 0})  # of a function, a selection or a loop
 Glsl = IntEnum("Glsl", {"RoundEven": 2, "Sqrt": 31, "UMin": 38})
@@ -113,12 +133,15 @@ FORMATS = {
     "OpTypeInt": Format(21, "rll"),
     "OpTypeFloat": Format(22, "rl"),
     "OpTypeVector": Format(23, "ril"),
+    "OpTypeImage": Format(25, "rillllll"),
+    "OpTypeRuntimeArray": Format(29, "ri"),
     "OpTypeStruct": Format(30, "ri*"),
     "OpTypePointer": Format(32, "rli"),
     "OpTypeFunction": Format(33, "rii*"),
     "OpConstantTrue": Format(41, "tr"),
     "OpConstantFalse": Format(42, "tr"),
     "OpConstant": Format(43, "trl"),
+    "OpSpecConstantTrue": Format(48, "tr"),
     "OpSpecConstant": Format(50, "trl"),
     "OpSpecConstantComposite": Format(51, "tri*"),
     "OpFunction": Format(54, "trli"),
@@ -133,6 +156,7 @@ FORMATS = {
     "OpMemberDecorate": Format(72, "ill*"),
     "OpCompositeConstruct": Format(80, "tri*"),
     "OpCompositeExtract": Format(81, "tril"),
+    "OpImageFetch": Format(95, "trii"),
     **{name: Format(opcode, "tri") for name, opcode in _UNARY.items()},
     **{name: Format(opcode, "trii") for name, opcode in _BINARY.items()},
     "OpSelect": Format(169, "triii"),

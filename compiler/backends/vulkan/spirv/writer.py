@@ -2,15 +2,17 @@
 
 from collections.abc import Collection
 
-from ..features import NEEDED_CONTROLS
+from ..features import ADDRESSES, NEEDED_CONTROLS, TEXEL_READS
 from .instructions import (
     AddressingModel,
     BuiltIn,
     Capability,
     Decoration,
+    Dim,
     ExecutionMode,
     ExecutionModel,
     Glsl,
+    ImageFormat,
     Instruction,
     MemoryModel,
     StorageClass,
@@ -21,9 +23,10 @@ from .instructions import (
 
 DEFAULT_WORKGROUP_SIZE = 64
 
+_ADDRESSES = "PhysicalStorageBufferAddresses"
 _FLOAT_CONTROLS = (*NEEDED_CONTROLS, "DenormPreserve")
 _EXTENSIONS = {
-    "PhysicalStorageBufferAddresses": "SPV_KHR_physical_storage_buffer",
+    _ADDRESSES: "SPV_KHR_physical_storage_buffer",
     "StorageBuffer8BitAccess": "SPV_KHR_8bit_storage",
     **dict.fromkeys(_FLOAT_CONTROLS, "SPV_KHR_float_controls"),
 }
@@ -33,7 +36,8 @@ _INTEGER_CAPABILITIES = {8: "StorageBuffer8BitAccess", 16: "StorageBuffer16BitAc
 _FEATURES = {
     "Float64": "shaderFloat64",
     "Int64": "shaderInt64",
-    "PhysicalStorageBufferAddresses": "bufferDeviceAddress",
+    _ADDRESSES: ADDRESSES,
+    "SampledBuffer": TEXEL_READS,
     "StorageBuffer8BitAccess": "storageBuffer8BitAccess",
     "StorageBuffer16BitAccess": "storageBuffer16BitAccess",
 }
@@ -46,7 +50,7 @@ class Writer:
         self.code: list[Instruction] = []
         self._bound = 2
         self._glsl = 1
-        self._capabilities = {"Shader", "PhysicalStorageBufferAddresses"}
+        self._capabilities = {"Shader"}
         self._float_widths: set[int] = set()
         self._names: list[Instruction] = []
         self._decorations: list[Instruction] = []
@@ -111,12 +115,33 @@ class Writer:
 
     def push_constants(self, members: dict[int, int]) -> int:
         """The push-constant block, from the type at each byte offset."""
-        block = self.new_id()  # Not interned: an undecorated structure may have the same members.
-        self._globals.append(("OpTypeStruct", (block, *members.values())))
-        self.decorate(block, Decoration.Block)
-        for index, offset in enumerate(members):
-            self._decorations.append(("OpMemberDecorate", (block, index, Decoration.Offset, offset)))
-        return self._variable(StorageClass.PushConstant, block)
+        return self._variable(StorageClass.PushConstant, self._block(members))
+
+    def address_type(self, type_id: int) -> int:
+        """The type of a pointer that is made from a device address."""
+        self._capabilities.add(_ADDRESSES)
+        return self.type("OpTypePointer", StorageClass.PhysicalStorageBuffer, type_id)
+
+    def storage_buffer(self, binding: int, type_id: int, size: int) -> int:
+        """A block that is one array of elements of `size` bytes. Others may show the same memory as other types."""
+        elements = self.type("OpTypeRuntimeArray", type_id)
+        self.decorate(elements, Decoration.ArrayStride, size)
+        variable = self._bound_variable(StorageClass.StorageBuffer, self._block({0: elements}), binding)
+        self.decorate(variable, Decoration.Aliased)
+        return variable
+
+    def texel_buffer_type(self) -> int:
+        self._capabilities.add("SampledBuffer")
+        return self.type("OpTypeImage", self.integer_type(32), Dim.Buffer, 0, 0, 0, 1, ImageFormat.Unknown)
+
+    def texel_buffer(self, binding: int) -> int:
+        return self._bound_variable(StorageClass.UniformConstant, self.texel_buffer_type(), binding)
+
+    def switch(self, spec_id: int) -> int:
+        """A Boolean specialization constant, which is true unless the pipeline says otherwise."""
+        result = self._global("OpSpecConstantTrue", self.type("OpTypeBool"))
+        self.decorate(result, Decoration.SpecId, spec_id)
+        return result
 
     def invocation_variable(self) -> int:
         variable = self._variable(StorageClass.Input, self.type("OpTypeVector", self.integer_type(32), 3))
@@ -134,11 +159,12 @@ class Writer:
                     self._capabilities.add(control)
                     modes.append(("OpExecutionMode", (entry, ExecutionMode[control], bits)))
         extensions = sorted({_EXTENSIONS[name] for name in self._capabilities if name in _EXTENSIONS})
+        addressing = AddressingModel["PhysicalStorageBuffer64" if _ADDRESSES in self._capabilities else "Logical"]
         preamble: list[Instruction] = [
             *(("OpCapability", (Capability[name],)) for name in sorted(self._capabilities)),
             *(("OpExtension", (name,)) for name in extensions),
             ("OpExtInstImport", (self._glsl, "GLSL.std.450")),
-            ("OpMemoryModel", (AddressingModel.PhysicalStorageBuffer64, MemoryModel.GLSL450)),
+            ("OpMemoryModel", (addressing, MemoryModel.GLSL450)),
             ("OpEntryPoint", (ExecutionModel.GLCompute, entry, "main", *self._inputs)),
         ]
         return encode(preamble + modes + self._names + self._decorations + self._globals + self.code, self._bound)
@@ -150,6 +176,20 @@ class Writer:
         one = self.number(word, 32, 1)
         size = self._global("OpSpecConstantComposite", self.type("OpTypeVector", word, 3), width, one, one)
         self.decorate(size, Decoration.BuiltIn, BuiltIn.WorkgroupSize)
+
+    def _block(self, members: dict[int, int]) -> int:
+        block = self.new_id()  # Not interned: an undecorated structure may have the same members.
+        self._globals.append(("OpTypeStruct", (block, *members.values())))
+        self.decorate(block, Decoration.Block)
+        for index, offset in enumerate(members):
+            self._decorations.append(("OpMemberDecorate", (block, index, Decoration.Offset, offset)))
+        return block
+
+    def _bound_variable(self, storage: StorageClass, type_id: int, binding: int) -> int:
+        variable = self._variable(storage, type_id)
+        self.decorate(variable, Decoration.DescriptorSet, 0)
+        self.decorate(variable, Decoration.Binding, binding)
+        return variable
 
     def _variable(self, storage: StorageClass, type_id: int) -> int:
         return self._global("OpVariable", self.type("OpTypePointer", storage, type_id), storage)

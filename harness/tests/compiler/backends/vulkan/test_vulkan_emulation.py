@@ -150,10 +150,8 @@ def test_narrow_elements_that_share_a_word_are_all_kept(vulkan, dtype):
 
 
 def test_only_what_can_be_emulated_can_be_hidden(vulkan):
-    with pytest.raises(
-        ValueError, match=r"'bufferDeviceAddress' is no feature that can be hidden: choose .*shaderInt64"
-    ):
-        vulkan("def f(a: Int64) -> Int64:\n    return a\n", hidden_features=frozenset({"bufferDeviceAddress"}))
+    with pytest.raises(ValueError, match=r"'geometryShader' is no feature that can be hidden: choose .*shaderInt64"):
+        vulkan("def f(a: Int64) -> Int64:\n    return a\n", hidden_features=frozenset({"geometryShader"}))
 
 
 def test_a_kernel_that_would_exhaust_a_driver_is_refused(vulkan):

@@ -42,7 +42,7 @@ def disassembly(code):
 
 
 def test_a_module_declares_only_what_it_uses(source_file):
-    files = emitted(source_file(KERNELS))
+    files = emitted(source_file(KERNELS), replace(OPTIONS, hidden_features=frozenset({"texelReads"})))
     ints, floats = (disassembly(files[f"{name}.spv"]) for name in ("ints", "floats"))
     assert set(re.findall(r"OpCapability (\w+)", ints)) == {"Shader", "Int64", "PhysicalStorageBufferAddresses"}
     assert "SpecId 0" in ints
@@ -60,11 +60,13 @@ def test_a_missing_row_of_the_selection_table_raises(source_file, monkeypatch):
         emitted(source_file(KERNELS))
 
 
-def test_a_missing_feature_is_named(source_file, monkeypatch):
+def test_a_missing_feature_is_named(source_file, monkeypatch, tmp_path):
+    lowered = driver.lower(driver.analyze(source_file(KERNELS)), OPTIONS)
+    artifact = backend.BACKEND.build(lowered, driver.emit(lowered, OPTIONS), tmp_path, OPTIONS)
     device = session.device_info(OPTIONS)
     monkeypatch.setattr(backend, "device_info", lambda _: replace(device, features=frozenset()))
     with pytest.raises(CompileError) as raised:
-        emitted(source_file(KERNELS))
+        backend.BACKEND.open(artifact, lowered.exports, OPTIONS)
     assert {diagnostic.code for diagnostic in raised.value.diagnostics} == {"PP902"}
     assert "`floats` needs the Vulkan feature bufferDeviceAddress" in str(raised.value)
 
