@@ -135,6 +135,20 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
+class Hazard:
+    """Why a launch has no one result: a data race, a barrier or subgroup operation that diverges, or order dependence.
+
+    `example` names the invocations. A race `is_collision` if both sides are stores or are one statement, as when
+    two invocations compute one index.
+    """
+
+    kind: Literal["race", "divergence", "order"]
+    example: str = ""
+    is_between_groups: bool = False
+    is_collision: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class OracleVerdict:
     """What the oracle says of one input. Only a judged input has results; the others have a reason.
 
@@ -149,6 +163,7 @@ class OracleVerdict:
     depth: int = 0
     unpromised: tuple[tuple[int, str], ...] = ()
     reuse: float = 1.0
+    hazard: Hazard | None = None
 
     @property
     def judged(self) -> bool:

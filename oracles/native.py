@@ -21,7 +21,7 @@ def call_on(
 ) -> tuple[Result, ...]:
     """Calls compiled code on arrays that the caller has laid out itself, and returns its results."""
     with np.errstate(all="ignore"):
-        if function.kind != "plain":
+        if function.is_ufunc:
             loaded(*arguments, *outputs)
             return tuple(Result.of(output) for output in outputs)
         pairs = list(zip(function.params, arguments, strict=True))

@@ -169,8 +169,9 @@ class _Printer:
                 return f"assert {self.expr(test)}" + ("" if message is None else f", {_quoted(message)}")
             case t.Evaluate(value):
                 return self.expr(value)
-            case t.Print(args):
+            case t.Print(args, sep, end):
                 texts = [_quoted(arg.value) if isinstance(arg, t.Text) else self.expr(arg) for arg in args]
+                texts += [f"sep={_quoted(sep)}"] * (sep != " ") + [f"end={_quoted(end)}"] * (end != "\n")
                 return f"print({', '.join(texts)})"
             case t.Break() | t.Continue() | t.Pass():
                 return type(statement).__name__.lower()

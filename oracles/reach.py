@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from . import tree as t
@@ -38,6 +39,24 @@ def has_effects(root: t.Node) -> bool:
 def is_collective(node: t.Node) -> bool:
     """Whether the node is a barrier or a subgroup operation, at which invocations wait for each other."""
     return isinstance(node, t.GpuCall) and (node.name == "barrier" or node.name in SUBGROUP_OPERATIONS)
+
+
+def needs_a_launch(node: t.Node) -> bool:
+    """Whether only a workgroup kernel, or a helper of one, can have this node."""
+    return isinstance(node, t.GpuCall | t.Atomic | t.Shared | t.Print)
+
+
+def reaching(program: t.Program, is_wanted: Callable[[t.Node], bool]) -> set[str]:
+    """The functions that have a wanted node, or call one that does, however indirectly."""
+    found, callees = set(), {}
+    for function in program.functions:
+        nodes = list(t.walk(function))
+        callees[function.name] = {node.function for node in nodes if isinstance(node, t.Call)}
+        if any(map(is_wanted, nodes)):
+            found.add(function.name)
+    while more := {name for name, called in callees.items() if called & found} - found:
+        found |= more
+    return found
 
 
 def uses_subgroups(program: t.Program, entry: str) -> bool:

@@ -344,6 +344,8 @@ class Evaluate(Stmt):
 @dataclass(frozen=True, slots=True)
 class Print(Stmt):
     args: tuple[Expr | Text, ...]
+    sep: str = " "
+    end: str = "\n"
 
 
 @dataclass(frozen=True, slots=True)

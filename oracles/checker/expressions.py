@@ -8,14 +8,16 @@ from typing import Protocol
 
 from .. import promotion
 from .. import tree as t
-from ..dtypes import BOOL, FLOAT64, INT64, UINT64, ArrayType, DType, Type, array_of
+from ..dtypes import BOOL, FLOAT16, FLOAT64, INT64, UINT64, ArrayType, DType, Type, array_of
 from ..errors import KernelError
+from ..gpunames import BITWISE_ATOMICS, FOLDS, GPU_FUNCTIONS, POSITIONS, SHUFFLES, VOTES
 from ..mathnames import CONSTANTS, FUNCTIONS, INTRINSICS, INTRINSICS_MODULE
 from .instances import Instance, RankError, bind_arguments, receiver_dtype
 
 MAX_LOCAL_ARRAY_BYTES = 1 << 20
 _FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _NEVER_CONSTANT = (t.Call, t.Walrus, t.Index, t.Slice, t.Extent, t.ArrayDisplay, t.ArrayRepeat)
+_NEVER_CONSTANT += (t.GpuCall, t.Atomic, t.Shared)
 
 
 class Globals(Protocol):
@@ -162,7 +164,21 @@ class ExpressionChecker:
                 return self._local_array(elements, len(elements), element)
             case t.ArrayRepeat(repeated, count):
                 return self._local_array((repeated,), self._constant_integer(count) or 0, element)
+            case t.GpuCall() | t.Atomic() | t.Shared():
+                self.instance.needs_a_launch = True
+                return self._of_a_workgroup(expr)
         raise KernelError("PP900", f"this {type(expr).__name__} is not part of the kernel language")
+
+    def _of_a_workgroup(self, expr: t.GpuCall | t.Atomic | t.Shared) -> Type | None:
+        match expr:
+            case t.GpuCall(name, args):
+                return self._gpu_call(name, args)
+            case t.Atomic():
+                return self._atomic(expr)
+            case t.Shared(dtype, shape):
+                if not shape or any(size is not None and size < 1 for size in map(self._constant_integer, shape)):
+                    raise KernelError("PP109", "a shared array has one or more extents, each at least 1")
+                return array_of(dtype, len(shape))
 
     def _name(self, name: str) -> Type:
         if name in self.instance.local_names:
@@ -248,6 +264,39 @@ class ExpressionChecker:
                 params[param.name] = given
         self.instance.callees[id(call)] = self.program.instance(function, tuple(params.values()))
         return function.returns
+
+    def _gpu_call(self, name: str, args: tuple[t.Expr, ...]) -> DType | None:
+        if len(args) != GPU_FUNCTIONS.get(name):
+            raise KernelError("PP108", f"{name} does not take {len(args)} arguments")
+        if name in POSITIONS and self._constant_integer(args[0]) not in (None, 0, 1, 2):
+            raise KernelError("PP300", "an axis of the grid is 0, 1 or 2")
+        if name in VOTES:
+            self.truth(args[0])
+            return UINT64 if name == "subgroup_ballot" else BOOL
+        if name in SHUFFLES:
+            dtype, lane = map(self.scalar, args)
+            if not promotion.is_whole(lane):
+                raise KernelError("PP100", f"a lane is an integer, not {lane}")
+            return dtype
+        if name in FOLDS:
+            dtype = self.scalar(args[0])
+            if dtype.is_complex or dtype is FLOAT16:
+                raise KernelError("PP100", f"{name} does not take {dtype}")
+            return INT64 if dtype is BOOL and FOLDS[name][1] in ("sum", "product") else dtype
+        return None if name == "barrier" else INT64
+
+    def _atomic(self, atomic: t.Atomic) -> DType:
+        name = f"atomic_{atomic.op}"
+        if len(atomic.args) != 1 + (atomic.op == "compare_exchange"):
+            raise KernelError("PP108", f"{name} does not take {2 + len(atomic.args)} arguments")
+        dtype = self._index(atomic.array, atomic.indices)
+        if isinstance(dtype, ArrayType):
+            raise KernelError("PP300", f"{name} needs an index for every axis")
+        if not (dtype.is_integer or (dtype.is_float and dtype is not FLOAT16 and atomic.op not in BITWISE_ATOMICS)):
+            raise KernelError("PP100", f"{name} does not take an array of {dtype}")
+        for arg in atomic.args:
+            self.convert(self.scalar(arg), dtype)
+        return dtype
 
     def _local_array(self, elements: Sequence[t.Expr], length: int, element: DType | None) -> ArrayType:
         dtypes = [self.scalar(item) for item in elements]

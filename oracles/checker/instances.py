@@ -24,6 +24,7 @@ class Instance:
     types: dict[int, Type | None] = field(default_factory=dict)
     operator_types: dict[int, DType] = field(default_factory=dict)  # Of augmented assignments.
     callees: dict[int, Instance] = field(default_factory=dict)
+    needs_a_launch: bool = False  # Whether it has `print` or a function of `gpu` itself.
 
     def scalar_type(self, node: Node) -> DType | None:
         found = self.types.get(id(node))

@@ -9,11 +9,13 @@ from .. import tree as t
 from ..dtypes import ArrayType, DType, Type, array_of
 from ..errors import KernelError, located
 from ..nesting import deep_recursion
+from ..reach import needs_a_launch, reaching
 from .expressions import ExpressionChecker
 from .flow import check_flow
 from .instances import Instance, RankError
 from .signatures import MAX_RANK, declared_params, plain_type
 from .statements import StatementChecker
+from .workgroups import check_workgroups
 
 
 @deep_recursion()
@@ -52,6 +54,11 @@ class Checked:
                 self._check_signature(function)
         # Each function as it is exported.
         self.entries = {function.name: self._lowest_instance(function) for function in program.functions}
+        # The functions that reach `print` or a function of `gpu`.
+        self.needing_a_launch: set[str] = set()
+        if any(self.entries[each.name].needs_a_launch or each.kind == "workgroup" for each in program.functions):
+            self.needing_a_launch = reaching(program, needs_a_launch)
+            check_workgroups(program, self.needing_a_launch)
 
     def locals(self, function: str) -> dict[str, Type]:
         """The type of each local, parameters first."""

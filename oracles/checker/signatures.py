@@ -13,7 +13,7 @@ MAX_OPERANDS = 64
 def declared_params(function: Function) -> tuple[Type, ...]:
     """The types of the parameters. An array's rank is None if it is left to the caller."""
     _check_order(function.params)
-    if function.kind != "plain" and len(function.params) + (function.kind == "vectorize") > MAX_OPERANDS:
+    if function.is_ufunc and len(function.params) + (function.kind == "vectorize") > MAX_OPERANDS:
         raise KernelError("PP901", f"a ufunc has at most {MAX_OPERANDS} operands")
     if function.kind == "guvectorize":
         layout = _checked_layout(function)
@@ -25,6 +25,8 @@ def declared_params(function: Function) -> tuple[Type, ...]:
         scalars = all(isinstance(param.type, DType) for param in function.params)
         if not (scalars and function.params and function.returns):
             raise KernelError("PP301", "a @vectorize kernel takes one or more scalars, and returns a scalar")
+    if function.kind == "workgroup" and function.returns:
+        raise KernelError("PP301", "a workgroup kernel returns None")
     return tuple(plain_type(param.type) for param in function.params)
 
 

@@ -76,6 +76,12 @@ class StatementChecker(ExpressionChecker):
                 self.truth(test)
             case t.Evaluate(value):
                 self.expr(value)
+            case t.Print(args):
+                self.need_builtin("print")
+                self.instance.needs_a_launch = True
+                for arg in args:
+                    if isinstance(arg, t.Expr):
+                        self.scalar(arg)
 
     def _store(self, target: t.Expr, source: Type) -> None:
         if isinstance(target, t.Name):

@@ -29,7 +29,7 @@ def call(compute: Compute, instance: Instance, given: Input) -> tuple[tuple[Resu
     """Runs a call. Returns its results and, if equal outer elements shared evaluations, which one each used."""
     function = cast(Function, instance.function)
     _check_operands(function, instance, given)
-    if function.kind == "plain":
+    if not function.is_ufunc:
         return _call_plain(compute, function, given), None
     outer = _outer_shape(function.ufunc_layout, given)
     if _overlap(given.outputs):
@@ -141,12 +141,14 @@ def _is_punned(operands: Sequence[Operand]) -> bool:
 
 def _check_operands(function: Function, instance: Instance, given: Input) -> None:
     types = [*instance.params, function.returns] if function.kind == "vectorize" else instance.params
-    outputs = 0 if function.kind == "plain" else len(function.ufunc_layout.outputs)
+    outputs = len(function.ufunc_layout.outputs) if function.is_ufunc else 0
     if (len(given.arguments), len(given.outputs)) != (len(types) - outputs, outputs):
         raise CaseError(f"{function.name} takes {len(types) - outputs} arguments and {outputs} outputs")
+    if given.launch and function.kind != "workgroup":
+        raise CaseError(f"{function.name} takes no launch")
     for number, (wanted, operand) in enumerate(zip(types, given.operands, strict=True)):
         dtype, rank = (wanted.dtype, wanted.rank) if isinstance(wanted, ArrayType) else (wanted, 0)
-        if operand.dtype is not dtype or (function.kind == "plain" and len(operand.shape) != rank):
+        if operand.dtype is not dtype or (not function.is_ufunc and len(operand.shape) != rank):
             found = f"{operand.dtype} of shape {operand.shape}"
             raise CaseError(f"operand {number} of {function.name} must be {wanted}, not {found}")
 

@@ -21,6 +21,7 @@ from .probes import Coverage, Trace
 MATH_CALL_STEPS = 10
 # Python's parser refuses 200 nested brackets, so longer expressions are parsed in pieces.
 _MAX_BRACKETS = 120
+FILE_NAME = "<kernel>"
 _RUNTIME = ("Invalid", "extent", "sliced", "stepped")
 
 
@@ -131,7 +132,7 @@ class Emitter:
         source = "\n".join(lines)
         try:
             module = _Joiner(self._pieces).visit(ast.parse(source)) if self._pieces else source
-            compiled = compile(module, "<kernel>", "exec")
+            compiled = compile(module, FILE_NAME, "exec")
         except (SyntaxError, MemoryError, RecursionError) as error:
             raise KernelError("PP901", f"the kernel is nested too deeply for CPython to run: {error}") from None
         exec(compiled, self.names)
@@ -149,4 +150,6 @@ class _Joiner(ast.NodeTransformer):
         self.pieces = pieces
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        return self.visit(ast.parse(self.pieces[node.id], mode="eval").body) if node.id in self.pieces else node
+        if node.id not in self.pieces:
+            return node
+        return self.visit(ast.increment_lineno(ast.parse(self.pieces[node.id], mode="eval").body, node.lineno - 1))

@@ -64,7 +64,7 @@ class ExpressionTranslator:
         if isinstance(found, ArrayType):
             return self._array(expr, found.dtype)
         if found is None:
-            return self._call(cast(t.Call, expr))
+            return self._call(expr) if isinstance(expr, t.Call) else self.workgroup_expr(expr)
         code = self._scalar(expr, found)
         return self.emit.traced(expr, Operation(type(expr).__name__, (), found), code) if self.emit.trace else code
 
@@ -113,7 +113,7 @@ class ExpressionTranslator:
                 return emit.code(f"({self.expr(array).text}, {cast(ArrayType, self.type(array)).rank})[1]")
             case t.Attribute(operand, name):
                 return self._operate(expr, name, (operand,), (self.dtype(operand),))
-        raise TypeError(f"not a scalar expression: {expr!r}")
+        return self.workgroup_expr(expr)
 
     def _array(self, expr: t.Expr, element: DType) -> Code:
         match expr:
@@ -130,7 +130,17 @@ class ExpressionTranslator:
                 return self.emit.code(f"[{', '.join([self.converted(item, element).text for item in elements])}]")
             case t.ArrayRepeat(repeated, count):
                 return self.emit.code(f"([{self.converted(repeated, element).text}] * {self.expr(count).text})")
-        raise TypeError(f"not an array expression: {expr!r}")
+        return self.workgroup_expr(expr)
+
+    def workgroup_expr(self, expr: t.Expr) -> Code:
+        """Translates an expression that only workgroup kernels have."""
+        raise TypeError(f"not an expression outside a workgroup kernel: {expr!r}")
+
+    def row_and_index(self, array: t.Expr, indices: tuple[t.Expr, ...]) -> tuple[str, str]:
+        """The row that holds an element, and the index in it."""
+        whole = self.expr(array).text
+        *outer, last = [self.expr(index).text for index in indices]
+        return whole + "".join(f"[{index}]" for index in outer), last
 
     @cached_property
     def _inputs(self) -> set[str]:
@@ -216,4 +226,7 @@ class ExpressionTranslator:
         for n, (param, arg) in enumerate(bind_arguments(call, self.checked.functions[call.function])):
             keyword = "" if n < len(call.args) else f"v_{param.name}="
             texts.append(keyword + self.converted(arg, param.type).text)
-        return self.emit.code(f"{self.refer(callee)}({', '.join(texts)})")
+        return self.emit.code(self.call_text(call, self.refer(callee), texts))
+
+    def call_text(self, call: t.Call, callee: str, arguments: list[str]) -> str:
+        return f"{callee}({', '.join(arguments)})"

@@ -13,7 +13,7 @@ from ..reach import prune
 from ..reader import Unit, read_library
 from .emitter import Emitter
 from .operations import Compute
-from .statements import ProgramTranslator
+from .program import ProgramTranslator
 
 
 @cache

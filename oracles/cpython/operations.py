@@ -17,6 +17,7 @@ from ..tree import COMPARISONS, SHIFTS
 from . import arithmetic
 
 Number = bool | int | float | complex
+PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 Compute = Callable[..., Any]
 # The inexact functions on Float64 by name, and `powf`.
 MathMode = Mapping[str, Compute]

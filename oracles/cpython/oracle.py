@@ -13,6 +13,7 @@ from ..checker import Checked, check
 from ..elements import masked
 from ..errors import CaseError, KernelError
 from ..nesting import deep_recursion
+from ..reach import can_print
 from ..tree import Program
 from .calls import call
 from .emitter import Emitter
@@ -20,8 +21,9 @@ from .gaps import Gap
 from .meanings import MEANINGS
 from .operations import Compute, MathMode
 from .probes import Coverage, Event, Trace
+from .program import ProgramTranslator
 from .runtime import Invalid, Meter, Unjudged, Unpromised
-from .statements import ProgramTranslator
+from .workgroups.launching import Launcher
 
 STEP_LIMIT = 200_000
 # The step limit is for operands of up to this many elements, and grows in proportion for larger ones.
@@ -61,10 +63,19 @@ class Oracle:
         emit = Emitter(math, self._meaning, *probes, gaps)
         self._step_limit = step_limit
         self._meter = Meter(emit.names, depth_limit)
-        self._compute = ProgramTranslator(checked, emit, metered=True).function(entry)
+        function = checked.functions[entry]
+        launched = entry if function.kind == "workgroup" else None
+        if entry in checked.needing_a_launch and not launched:
+            raise KernelError("PP900", f"{entry} can only be called from a workgroup kernel")
+        translator = ProgramTranslator(checked, emit, metered=True, launched=launched)
+        self._compute = translator.function(entry)
+        self._launcher = None
+        if launched:
+            self._launcher = Launcher(translator, self._compute, self._instance, self._meter, can_print(program, entry))
+        self.shared_shapes = [array.shape for array in translator.shared]
         # For each outer element of the current run, the gap that it met, if any.
         self._met: list[str] = []
-        if gaps and checked.functions[entry].kind != "plain":
+        if gaps and function.is_ufunc:
             self._compute = _noting_gaps(self._compute, self._met)
         # False if the verdicts are the same in both math modes.
         self.uses_math = emit.uses_math
@@ -75,18 +86,17 @@ class Oracle:
     def run(self, given: Input, most_steps: int | None = None) -> OracleVerdict:
         """The verdict on one input; CaseError if it does not fit the function. `most_steps` lowers the step limit."""
         meter = self._meter
-        largest = max([_ELEMENTS_WITHIN_LIMIT, *(operand.size for operand in given.operands)])
+        invocations = given.launch.invocations if given.launch else 0
+        largest = max([_ELEMENTS_WITHIN_LIMIT, invocations, *(operand.size for operand in given.operands)])
         limit = self._step_limit * largest // _ELEMENTS_WITHIN_LIMIT
         meter.reset(limit if most_steps is None else min(limit, most_steps))
         self._trace.events.clear()
         self._coverage.hits.clear()
         self._met.clear()
         try:
-            results, sources = (
-                self._call_wrongly(given) if self._meaning else call(self._compute, self._instance, given)
-            )
+            results, sources = self._call_wrongly(given) if self._meaning else self._call(given)
         except Invalid as error:
-            return OracleVerdict("invalid", (), str(error), meter.steps, meter.depth)
+            return OracleVerdict("invalid", (), str(error), meter.steps, meter.depth, hazard=error.hazard)
         except IndexError:
             return OracleVerdict("invalid", (), "an index is out of range", meter.steps, meter.depth)
         except Unjudged as error:
@@ -114,12 +124,17 @@ class Oracle:
         """The straight-line regions with operations that the latest run entered, by number. Needs `coverage=True`."""
         return {region for region in self._coverage.hits if self._coverage.regions[region]}
 
+    def _call(self, given: Input) -> tuple[tuple[Result, ...], list[int] | None]:
+        if self._launcher:
+            return self._launcher.results(given), None
+        return call(self._compute, self._instance, given)
+
     def _call_wrongly(self, given: Input) -> tuple[tuple[Result, ...], list[int] | None]:
         if self._meaning and self._meaning.misread:
             given = self._meaning.misread(given)
         try:
             with np.errstate(all="ignore"):
-                return call(self._compute, self._instance, given)
+                return self._call(given)
         except CaseError:
             raise
         except (ArithmeticError, ValueError, struct.error) as error:

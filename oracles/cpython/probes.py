@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 
 from ..dtypes import DType
 from ..tree import Node
-from .operations import Compute, Number, Operation
-
-_PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+from .operations import PYTHON_TYPES, Compute, Number, Operation
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +31,8 @@ class Trace:
     def recording(self, node: Node, function: str, op: Operation, compute: Compute) -> Compute:
         def record(*operands: Number) -> Number:
             value = compute(*operands)
-            shown = tuple(_PYTHON_TYPES[dtype.kind](x) for dtype, x in zip(op.operands, operands, strict=False))
-            self.events.append(Event(node, function, op.name, op.result, shown, _PYTHON_TYPES[op.result.kind](value)))
+            shown = tuple(PYTHON_TYPES[dtype.kind](x) for dtype, x in zip(op.operands, operands, strict=False))
+            self.events.append(Event(node, function, op.name, op.result, shown, PYTHON_TYPES[op.result.kind](value)))
             return value
 
         return record

@@ -13,11 +13,16 @@ from functools import reduce
 from operator import getitem
 from typing import Any, NoReturn
 
+from ..case import Hazard
 from ..dtypes import DTYPES, DType
 
 
 class Invalid(Exception):
     """The kernel is at fault on this input."""
+
+    def __init__(self, reason: str, hazard: Hazard | None = None) -> None:
+        super().__init__(reason)
+        self.hazard = hazard
 
 
 class Unjudged(Exception):
@@ -101,14 +106,14 @@ class Sliced:
     def __getitem__(self, index: int) -> Any:
         if len(self.shape) > 1:
             return sliced(self, index)
-        row, position = self._place(index)
+        row, position = self.place(index)
         return row[position]
 
     def __setitem__(self, index: int, value: Any) -> None:
-        row, position = self._place(index)
+        row, position = self.place(index)
         row[position] = value
 
-    def _place(self, index: int) -> tuple[Any, int]:
+    def place(self, index: int) -> tuple[Any, int]:
         """The row of `whole` that holds an element of this view of rank 1, and its position there."""
         *outer, last = [pick[index] if isinstance(pick, range) else pick for pick in self.picks]
         return reduce(getitem, outer, self.whole), last
@@ -166,12 +171,17 @@ class Meter:
         self.reset(0)
 
     def reset(self, step_limit: int) -> None:
-        self.step_limit = step_limit
+        self.step_limit = self._given = step_limit
         self.names.update(fuel=step_limit, deepest=0)
+
+    def refill(self) -> None:
+        """Allows the whole step limit again, for another run of the same input. `steps` counts all the runs."""
+        self._given = self.steps + self.step_limit
+        self.names["fuel"] = self.step_limit
 
     @property
     def steps(self) -> int:
-        return self.step_limit - self.names["fuel"]
+        return self._given - self.names["fuel"]
 
     @property
     def depth(self) -> int:

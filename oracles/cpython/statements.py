@@ -2,107 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import cast
 
 from .. import tree as t
 from ..checker import Checked, Instance
 from ..checker.statements import element_for, stores, unpack
 from ..dtypes import INT64, ArrayType, DType, Type
-from ..nesting import deep_recursion
 from .emitter import Code, Emitter
 from .expressions import ExpressionTranslator
-from .operations import Compute, Operation
+from .operations import Operation
 
-_STEP = ("fuel -= 1", "if fuel < 0: spend(0)")
-_PROLOGUE = ("global fuel", *_STEP, "if depth > deepest: descend(depth)")
-_WRONG_SHAPE = "an array does not fit its Shape"
+STEP = ("fuel -= 1", "if fuel < 0: spend(0)")
 _ENDS_A_REGION = (t.If, t.While, t.ForRange, t.ForEach, t.Break, t.Continue, t.Return)
 
 
-class ProgramTranslator:
-    """Translates functions when they are first asked for. A metered one takes the depth of its call first."""
+class FunctionTranslator(ExpressionTranslator):
+    """`starts` has the position in `lines` at which each statement starts, with its line in the source."""
 
-    @deep_recursion()
-    def __init__(self, checked: Checked, emit: Emitter, metered: bool) -> None:
-        self.checked = checked
-        self.emit = emit
-        self._names: dict[Instance, str] = {}
-        self._pending: list[Instance] = []
-        self._top_level = ExpressionTranslator(checked, checked.top_level, emit, self._refer)
-        for constant in checked.program.constants:
-            emit.names[f"c_{constant.name}"] = self._evaluate(constant.value, checked.constant_types[constant.name])
-        self._defaults = {
-            (function.name, param.name): emit.bind(self._evaluate(param.default, param.type))
-            for function in checked.program.functions
-            for param in function.params
-            if param.default
-        }
-        emit.metered = metered
-
-    @deep_recursion()
-    def function(self, name: str) -> Compute:
-        wanted = self._refer(self.checked.entries[name])
-        lines: list[str] = []
-        while self._pending:
-            lines += self._definition(self._pending.pop())
-        self.emit.execute(lines)
-        return self.emit.names[wanted]
-
-    def _evaluate(self, expr: t.Expr, target: Type) -> object:
-        code = self._top_level.converted(expr, target)
-        if code.constant is not None:
-            return code.constant
-        self.emit.execute([f"evaluated = {code.text}"])
-        return self.emit.names["evaluated"]
-
-    def _refer(self, instance: Instance) -> str:
-        if instance not in self._names:
-            self._names[instance] = f"f{len(self._names)}"
-            self._pending.append(instance)
-        return self._names[instance]
-
-    def _definition(self, instance: Instance) -> list[str]:
-        function = cast(t.Function, instance.function)
-        self.emit.function = function.name
-        params = ["depth"] if self.emit.metered else []
-        # Calls have been checked already, so None can stand for the default of a parameter that has none.
-        params += [f"v_{param.name}={self._defaults.get((function.name, param.name))}" for param in function.params]
-        body = _FunctionTranslator(self.checked, instance, self.emit, self._refer)
-        body.block(function.body, " ", (*(_PROLOGUE if self.emit.metered else ()), *_shape_checks(function)))
-        return [f"def {self._names[instance]}({', '.join(params)}):", *body.lines]
-
-
-def _shape_checks(function: t.Function) -> Iterator[str]:
-    """Yields code that checks each parameter's `Shape` on every call. A core of `()` promises nothing, so has none."""
-    cores = function.layout.cores if function.layout else None
-    for position, param in enumerate(function.params):
-        if isinstance(param.type, ArrayType) and (cores is None or cores[position]):
-            for axis, size in enumerate(param.type.shape or ()):
-                if size is not None:
-                    yield f"if extent(v_{param.name}, {axis}) != {size}: raise Invalid({_WRONG_SHAPE!a})"
-
-
-class _FunctionTranslator(ExpressionTranslator):
     def __init__(self, checked: Checked, instance: Instance, emit: Emitter, refer: Callable[[Instance], str]) -> None:
         super().__init__(checked, instance, emit, refer)
-        self.returns = cast(t.Function, instance.function).returns
+        self.function = cast(t.Function, instance.function)
+        self.returns = self.function.returns
         self.lines: list[str] = []
+        self.iterations: list[str] = []  # The counters of the enclosing loops, if they have any.
+        self.starts = [(0, self.function.line)]
+
+    @property
+    def line(self) -> int:
+        """The line in the source of the statement that is being translated."""
+        return self.starts[-1][1]
 
     def block(self, block: t.Block, indent: str, opening: tuple[str, ...] = ()) -> None:
         self.lines += [indent + line for line in opening or ("pass",)]
         fresh = True
         for statement in block:
+            self.starts.append((len(self.lines), statement.line))
             if fresh and (flag := self.emit.new_region()):
                 self.lines.append(indent + flag)
             if isinstance(statement, t.If | t.While | t.ForRange | t.ForEach):
                 self._compound(statement, indent)
             else:
-                self.lines += [indent + line for line in self._simple(statement)]
+                self.lines += [indent + line for line in self.simple(statement)]
             fresh = isinstance(statement, _ENDS_A_REGION)
 
     def _compound(self, statement: t.If | t.While | t.ForRange | t.ForEach, indent: str) -> None:
-        opening = _STEP if self.emit.metered and not isinstance(statement, t.If) else ()
+        outer = len(self.iterations)
+        opening = () if isinstance(statement, t.If) else self.open_loop(indent)
         match statement:
             case t.If(test) | t.While(test):
                 header = f"{type(statement).__name__.lower()} {self.truth(test).text}"
@@ -115,8 +61,10 @@ class _FunctionTranslator(ExpressionTranslator):
                     opening += self._element_conversion(name, cast(ArrayType, self.type(array)).dtype)
         self.lines.append(f"{indent}{header}:")
         self.block(statement.body, indent + " ", opening)
+        del self.iterations[outer:]
         rest = statement.orelse
         while isinstance(statement, t.If) and len(rest) == 1 and isinstance(rest[0], t.If):
+            self.starts.append((len(self.lines), rest[0].line))
             self.lines.append(f"{indent}elif {self.emit.lazy(self.truth, rest[0].test)}:")
             self.block(rest[0].body, indent + " ")
             rest = rest[0].orelse
@@ -124,12 +72,16 @@ class _FunctionTranslator(ExpressionTranslator):
             self.lines.append(f"{indent}else:")
             self.block(rest, indent + " ")
 
+    def open_loop(self, indent: str) -> tuple[str, ...]:
+        """Is called before a loop is translated. Returns the lines with which each iteration starts."""
+        return STEP if self.emit.metered else ()
+
     def _element_conversion(self, name: str, element: DType) -> tuple[str, ...]:
         flag = self.emit.new_region()
         self.emit.note(Operation("load", (), element))
         return flag, self._store(t.Name(name), Code(f"v_{name}"), element)
 
-    def _simple(self, statement: t.Stmt) -> list[str]:
+    def simple(self, statement: t.Stmt) -> list[str]:
         match statement:
             case t.Assign(targets, value):
                 return self._assign(targets, value)
@@ -167,22 +119,18 @@ class _FunctionTranslator(ExpressionTranslator):
         lines, place = [], None
         if isinstance(target, t.Index):
             row, index = self.temporary(), self.temporary()
-            lines, place = [f"{row}, {index} = {', '.join(self._place(target))}"], f"{row}[{index}]"
+            lines = [f"{row}, {index} = {', '.join(self.row_and_index(target.array, target.indices))}"]
+            place = f"{row}[{index}]"
             self.emit.note(Operation("load", (), dtype))
         old = Code(place) if place else self.expr(target)
         result = self.instance.operator_types[id(statement)]
         new = self.binary(statement, statement.op, old, dtype, statement.value, result)
         return [*lines, self._store(target, new, result, place)]
 
-    def _place(self, target: t.Index) -> tuple[str, str]:
-        """The row that holds the element, and the index in it."""
-        array = self.expr(target.array).text
-        *outer, last = [self.expr(index).text for index in target.indices]
-        return array + "".join(f"[{index}]" for index in outer), last
-
     def _store(self, target: t.Expr, code: Code, source: Type, place: str | None = None) -> str:
         if isinstance(target, t.Name):
             return f"v_{target.name} = {self.convert(code, source, self.instance.locals[target.name]).text}"
         dtype = self.dtype(target)
         stored = self.emit.apply(Operation("store", (dtype,), dtype), self.convert(code, source, dtype))
-        return f"{place or '{}[{}]'.format(*self._place(cast(t.Index, target)))} = {stored.text}"
+        element = cast(t.Index, target)
+        return f"{place or '{}[{}]'.format(*self.row_and_index(element.array, element.indices))} = {stored.text}"

@@ -10,6 +10,7 @@ from dataclasses import replace
 from .. import tree as t
 from ..dtypes import FLOAT64, DType
 from ..errors import KernelError, located
+from ..gpunames import ATOMICS, GPU_FUNCTIONS, GPU_MODULE
 from ..mathnames import CONSTANTS, FUNCTIONS, INTRINSICS, INTRINSICS_MODULE
 from ..nesting import MAX_EXPRESSION_DEPTH, MAX_STATEMENT_DEPTH
 from .modules import Definition, Entity, Member
@@ -81,6 +82,8 @@ class BodyReader:
                 return t.Assert(self.expr(test))
             case ast.Assert(test, ast.Constant(str(message))):
                 return t.Assert(self.expr(test), message)
+            case ast.Expr(ast.Call(callee) as call) if self._is_builtin(callee, "print"):
+                return self._print(call)
             case ast.Expr(value):
                 return t.Evaluate(self.expr(value))
             case ast.Break():
@@ -181,6 +184,8 @@ class BodyReader:
                 call = t.Builtin(name, self._exprs(args))
             case Member(module, name), args if name in FUNCTIONS.get(module, ()) or self._is_intrinsic(callee):
                 call = t.MathCall(name, self._exprs(args), module)
+            case Member(module, name), args if module == GPU_MODULE:
+                call = self._gpu_call(name, args)
             case Member("builtins", name), _ if hasattr(builtins, name):
                 raise refusal(node)
             case _:
@@ -188,6 +193,30 @@ class BodyReader:
         if node.keywords:
             raise KernelError("PP108", f"{excerpt(node.func)} takes no keyword arguments")
         return call
+
+    def _gpu_call(self, name: str, args: list[ast.expr]) -> t.Expr:
+        op = name.removeprefix("atomic_")
+        if name in GPU_FUNCTIONS:
+            return t.GpuCall(name, self._exprs(args))
+        if name != "shared" and (op == name or op not in ATOMICS):
+            raise KernelError("PP502", f"gpu.{name} is not a function that a kernel can call")
+        if len(args) < 2 or (name == "shared" and len(args) > 2):
+            raise KernelError("PP108", f"{name} does not take {len(args)} arguments")
+        axes = self._exprs(args[1].elts if isinstance(args[1], ast.Tuple) else [args[1]])
+        if name != "shared":
+            return t.Atomic(op, self.expr(args[0]), axes, self._exprs(args[2:]))
+        dtype = self.scope.entity(args[0])
+        if not isinstance(dtype, DType):
+            raise KernelError("PP107", "the first argument of shared is a dtype")
+        return t.Shared(dtype, axes)
+
+    def _print(self, call: ast.Call) -> t.Print:
+        options = {}
+        for keyword in call.keywords:
+            if keyword.arg not in ("sep", "end") or (text := _text(keyword.value)) is None:
+                raise KernelError("PP108", "the keywords of print are sep and end, which take string literals")
+            options[keyword.arg] = text.value
+        return t.Print(tuple([_text(arg) or self.expr(arg) for arg in call.args]), **options)
 
     def _is_intrinsic(self, callee: Member) -> bool:
         return self.scope.modules.is_library and callee.module == INTRINSICS_MODULE and callee.name in INTRINSICS
@@ -199,6 +228,10 @@ def _is_remark(statement: ast.stmt) -> bool:
         case ast.Expr(ast.Constant(value)):
             return isinstance(value, str) or value is ... or value is None
     return False
+
+
+def _text(node: ast.expr) -> t.Text | None:
+    return t.Text(node.value) if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
 def _is_special_float(text: str) -> bool:

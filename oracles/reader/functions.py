@@ -6,11 +6,11 @@ import ast
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
 
 from .. import tree as t
 from ..dtypes import ArrayType, DType
 from ..errors import KernelError
+from ..gpunames import GPU_MODULE
 from .bodies import BodyReader
 from .modules import Definition, Member
 from .scopes import Scope
@@ -72,14 +72,14 @@ def _returns(node: ast.FunctionDef, scope: Scope) -> DType | None:
     return returns
 
 
-def _decorator(
-    node: ast.FunctionDef, scope: Scope
-) -> tuple[Literal["plain", "vectorize", "guvectorize"], t.Layout | None]:
+def _decorator(node: ast.FunctionDef, scope: Scope) -> tuple[t.Kind, t.Layout | None]:
     if not node.decorator_list:
         return "plain", None
     decorator, *others = node.decorator_list
     call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
     found = scope.entity(call.func)
+    if found == Member(GPU_MODULE, "kernel") and not (others or call.args or call.keywords):
+        return "workgroup", None
     name = found.name if isinstance(found, Member) and found.module in ("postpyc", "postpyc.ufunc") else ""
     if name == "vectorize" and not others:
         return "vectorize", None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..dtypes import BUILTIN_NAMES, COMPLEX128, DTYPES, FLOAT64, INT64, SHORT_NAMES, ArrayType, Type
 from ..errors import KernelError, located
+from ..gpunames import ATOMICS, GPU_FUNCTIONS, GPU_MODULE
 from ..mathnames import CONSTANTS, FUNCTIONS
 from .sources import Finder, Source
 from .subset import refusal
@@ -65,6 +66,9 @@ _KNOWN_MODULES = {
     + ["Array", "Shape", "AnyShape", "Strides", "COrder", "FOrder"],
     **{module: ["vectorize", "guvectorize"] for module in ("postpyc", "postpyc.ufunc")},
     **{module: [*FUNCTIONS[module], *CONSTANTS[module]] for module in FUNCTIONS},
+    GPU_MODULE: ["kernel", "shared", *GPU_FUNCTIONS, *(f"atomic_{op}" for op in ATOMICS)],
+    "samebits.compiler": ["gpu"],
+    "samebits": [],
     "builtins": [],
     "__future__": [],
 }

@@ -13,6 +13,7 @@ from .. import tree as t
 from ..dtypes import ArrayType
 from ..errors import KernelError, located
 from ..nesting import deep_recursion
+from ..reach import needs_a_launch, reaching
 from .bodies import BodyReader
 from .functions import local_names, read_function
 from .modules import Definition, Member, Modules
@@ -91,7 +92,9 @@ class _Flattener:
             with located(definition.module.source.file, node.lineno):
                 scope = Scope(self.modules, definition.module)
                 functions.append(read_function(node, self.names[definition], scope, self._refer))
-        return Unit(t.Program(tuple(functions), tuple(self.constants)), exports)
+        program = t.Program(tuple(functions), tuple(self.constants))
+        helpers = reaching(program, needs_a_launch) & {each.name for each in functions if each.kind == "plain"}
+        return Unit(program, {name: entry for name, entry in exports.items() if entry not in helpers})
 
     def _refer(self, definition: Definition) -> str:
         if definition in self.unfinished:

@@ -10,7 +10,7 @@ from ....oracles.checker import Checked, Instance, check
 from ....oracles.cpython.emitter import Emitter
 from ....oracles.cpython.mathmodes import LibmMath
 from ....oracles.cpython.operations import Number
-from ....oracles.cpython.statements import ProgramTranslator
+from ....oracles.cpython.program import ProgramTranslator
 from ....oracles.dtypes import DType
 from .idiom import Idiom
 

@@ -1,0 +1,141 @@
+"""The results of a launch, or why it has no one result."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from ...case import Hazard, Input, Launch, Result
+from ...checker import Instance
+from ...compare import compare
+from ...dtypes import ArrayType
+from ...errors import CaseError
+from ...gpunames import MAX_GROUP_SIZE
+from ...tree import Function
+from ..calls import call
+from ..operations import Compute
+from ..program import ProgramTranslator
+from ..runtime import Invalid, Meter, Unjudged
+from .atomics import Update, is_rounded_sum, order_may_matter
+from .races import EPOCH_SHIFT, GROUP_SHIFT, Access, Clock, PlacedStamp, PlacingClock, Race, Unwritten
+from .running import Run, Schedule, describe_invocation
+
+MAX_INVOCATIONS = 1 << 20
+_RANDOM_SCHEDULES = _SINGLED_OUT = 2
+_ODD_MULTIPLIER = 0x9E3779B97F4A7C15
+# Loops on compare-and-swap take quadratic time in lockstep, so it lasts for only so many atomics after a barrier.
+_ATOMICS_IN_LOCKSTEP = 6
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """Launches one translated kernel."""
+
+    translator: ProgramTranslator
+    kernel: Compute
+    instance: Instance
+    meter: Meter
+    can_print: bool
+
+    def results(self, given: Input) -> tuple[Result, ...]:
+        """The results, which every schedule gives. Raises Invalid or Unjudged if there are none."""
+        launch = given.launch
+        if launch is None or min(launch.groups) < 0 or min(launch.size) < 1:
+            raise CaseError(f"a workgroup kernel needs a launch with positive sizes, not {launch}")
+        if math.prod(launch.size) > MAX_GROUP_SIZE or launch.invocations > MAX_INVOCATIONS:
+            raise Unjudged("the launch is too large")
+        results, run = self._run(given, None)
+        contended = list(order_may_matter(run.logs.values()))
+        if not contended:
+            return results
+        places = ", ".join(list(dict.fromkeys(update.site.place for each in contended for update in each))[:4])
+        for description, schedule in _schedules(contended):
+            self.meter.refill()
+            other = self._run(given, schedule)[0]
+            if difference := self._difference(results, other):
+                example = f"{difference} if invocations run {description}, and not in order"
+                raise Invalid(f"the result depends on the order of the atomics on {places}", Hazard("order", example))
+        if any(map(is_rounded_sum, contended)):
+            raise Unjudged(f"a sum of floats rounds, so the result may depend on the order of the atomics on {places}")
+        return results
+
+    def _run(self, given: Input, schedule: Schedule | None) -> tuple[tuple[Result, ...], Run]:
+        try:
+            return self._run_on(Clock(), given, schedule)
+        except (Race, Unwritten):
+            self.meter.refill()
+        try:
+            return self._run_on(PlacingClock(self.translator.running_place), given, schedule)
+        except Race as race:
+            raise _described(race) from None
+
+    def _run_on(self, clock: Clock, given: Input, schedule: Schedule | None) -> tuple[tuple[Result, ...], Run]:
+        names = [param.name for param in cast(Function, self.instance.function).params]
+        run = Run(self.translator.emit.names, cast(Launch, given.launch), self.translator.shared, clock, schedule)
+        results, _ = call(lambda _, *arguments: run.execute(self.kernel, names, arguments), self.instance, given)
+        if self.can_print:
+            results += (Result.of(np.frombuffer(run.text().encode(errors="surrogatepass"), np.uint8)),)
+        return results, run
+
+    def _difference(self, first: tuple[Result, ...], second: tuple[Result, ...]) -> str:
+        """Names the first element that differs; "" if none does."""
+        if self.can_print and first[-1] != second[-1]:
+            return "the printed text changes"
+        function = cast(Function, self.instance.function)
+        arrays = [param.name for param in function.params if isinstance(param.type, ArrayType)]
+        changes = (f"{arrays[each.result]}{list(each.index)} changes" for each in compare(first, second).differences)
+        return next(changes, "")
+
+
+def _schedules(contended: Sequence[Sequence[Update]]) -> Iterator[tuple[str, Schedule]]:
+    """Yields the further schedules to try, each after its description."""
+    yield "in reverse", lambda me: -me.number
+    yield "in lockstep", lambda me: min(me.pauses, _ATOMICS_IN_LOCKSTEP)
+    # Whoever waits for another invocation, as for a lock, waits for ever here. So it may on a GPU.
+    yield "up to one atomic each and then in reverse", lambda me: (1, -me.number) if me.pauses else (0, me.number)
+    for stamp in dict.fromkeys(map(_odd_one_out, contended[:_SINGLED_OUT])):
+        for turn, sign in (("first", 1), ("last", -1)):
+            yield f"with {_invocation(stamp)} {turn}", _singling_out(stamp, sign)
+    for seed in range(_RANDOM_SCHEDULES):
+        yield "in a random order", _at_random(seed)
+
+
+def _odd_one_out(updates: Sequence[Update]) -> int:
+    """The stamp of an update with the rarest operands, and of those the nearest to the middle."""
+    counts = Counter((update.site.op, repr(update.operands)) for update in updates)
+    ranks = [(counts[each.site.op, repr(each.operands)], abs(2 * n - len(updates))) for n, each in enumerate(updates)]
+    return updates[ranks.index(min(ranks))].stamp
+
+
+def _singling_out(stamp: int, sign: int) -> Schedule:
+    group, index = _group_and_index(stamp)
+    return lambda me: (sign * (me.group.start >> GROUP_SHIFT != group), sign * (me.index != index))
+
+
+def _at_random(seed: int) -> Schedule:
+    """A random schedule. It is a hash, so that it makes the same choices when its run is repeated."""
+    return lambda me: hash((me.number, me.pauses, me.group.epoch_start, seed)) * _ODD_MULTIPLIER % (1 << 61)
+
+
+def _group_and_index(stamp: int) -> tuple[int, int]:
+    return stamp >> GROUP_SHIFT, stamp % (1 << EPOCH_SHIFT)
+
+
+def _invocation(stamp: int) -> str:
+    return describe_invocation(*_group_and_index(stamp))
+
+
+def _described(race: Race) -> Invalid:
+    (first, one), (second, other) = race.first, race.second
+    places = [cast(PlacedStamp, stamp).place for stamp in (one, other)]
+    is_between_groups = one >> GROUP_SHIFT != other >> GROUP_SHIFT
+    how = "in another group, which no barrier orders" if is_between_groups else "with no barrier between"
+    reason = f"a data race on `{race.cell.array}`: {places[0]} {first} and {places[1]} {second}, {how}"
+    example = f"{_invocation(one)} and {_invocation(other)} meet at {race.cell}"
+    is_collision = places[0] == places[1] or first is second is Access.STORE
+    return Invalid(reason, Hazard("race", example, is_between_groups, is_collision))
