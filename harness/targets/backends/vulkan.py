@@ -34,8 +34,8 @@ from .adapter import Adapter, Files, Tool
 
 _DISPATCH_FORMAT = 1
 _FEWEST_FEATURES = "emulated"
-# The harness sets it for its workers, and it changes how Mesa compiles a shader.
-_COMPILING_VARIABLES = ("GALLIVM_PERF",)
+# The harness sets the first for its workers, and it changes how Mesa compiles a shader. The others choose the driver.
+_COMPILING_VARIABLES = ("GALLIVM_PERF", *DRIVER_VARIABLES)
 
 
 def _loader() -> str:

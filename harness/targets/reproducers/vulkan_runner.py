@@ -16,6 +16,7 @@ from typing import Any
 
 WORKGROUP_SIZE = 64
 PUSH_CONSTANT_BYTES = 128
+DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
 COMPUTE_STAGE = 0x20
 WAIT_NANOSECONDS = 10**10
 DESCRIPTOR_TYPES = (7, 4, 4)  # of each binding: a storage buffer, and two uniform texel buffers
@@ -72,7 +73,7 @@ def open_device(vk: Vulkan, wanted: str) -> tuple[int, int, int]:
         for handle in read(f"{read('I', count)[0]}Q", devices)
     }
     physical = min(names, key=lambda handle: names[handle] != wanted)
-    print(f"device: {names[physical]}")
+    print(f"device: {names[physical]}" + f", but the fault was found on {wanted}" * (names[physical] != wanted))
     families = read("96I", vk.query("vkGetPhysicalDeviceQueueFamilyProperties", physical, vk.data(b"\x10")))
     family = next(index for index, flags in enumerate(families[::6]) if flags & 2)
     features = vk.info(1000059000, chain=vk.info(49, chain=vk.info(51)))
@@ -164,7 +165,12 @@ def is_right(memory: bytearray, run: dict[str, Any]) -> bool:
 def main() -> int:
     here = Path(__file__).parent
     run = json.loads((here / "dispatch.json").read_text())
+    # A driver that the user chooses stands, and so does the system's if the recorded one is not on this machine.
+    is_driver_chosen = not os.environ.keys().isdisjoint(DRIVER_VARIABLES)
     for variable, value in run["environment"].items():
+        manifests = (value or "").split(os.pathsep)
+        if variable in DRIVER_VARIABLES and value and (is_driver_chosen or not any(map(os.path.exists, manifests))):
+            continue
         if value is None and variable not in os.environ:
             sys.exit(f"{variable}: set it to its value in the env of the variant")
         os.environ.setdefault(variable, value or "")
