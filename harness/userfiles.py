@@ -146,7 +146,8 @@ def describe_input(task: Task, index: int | None) -> list[str]:
     """Returns a line for each argument of one of the task's calls, with its type, layout and first values."""
     if task.case is None or index is None:
         return []
-    given, lines = task.case.inputs[index], []
+    given = task.case.inputs[index]
+    lines = [f"launched as {task.export or task.case.entry}{given.launch}"] if given.launch else []
     for param, operand in zip(task.case.function.params, given.arguments, strict=False):
         values = [decimal(operand.dtype, item.tobytes()) for item in operand.view(given.buffers).flat[:_VALUES_SHOWN]]
         shown = ", ".join(values + ["…"] * (operand.size > _VALUES_SHOWN))

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from .dtypes import BY_NUMPY_NAME, DType
+from .dtypes import BY_NUMPY_NAME, UINT8, DType
 from .tree import Function, Program
 
 
@@ -129,6 +129,14 @@ class Result:
     @staticmethod
     def of(array: np.ndarray | np.generic) -> Result:
         return Result(BY_NUMPY_NAME[array.dtype.name], array.shape, array.tobytes())
+
+    @staticmethod
+    def of_text(printed: str) -> Result:
+        data = printed.encode(errors="surrogatepass")
+        return Result(UINT8, (len(data),), data)
+
+    def text(self) -> str:
+        return self.data.decode(errors="surrogatepass")
 
     def array(self) -> np.ndarray:
         return np.frombuffer(self.data, self.dtype.numpy_name).reshape(self.shape)

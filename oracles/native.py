@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,8 +14,12 @@ from .dtypes import ArrayType
 from .tree import Function
 
 
-def call(loaded: Callable[..., Any], function: Function, given: Input) -> tuple[Result, ...]:
-    return call_on(loaded, function, *given.arrays())
+def call(loaded: Any, function: Function, given: Input, can_print: bool = False) -> tuple[Result, ...]:
+    if given.launch is None:
+        return call_on(loaded, function, *given.arrays())
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        results = call_on(loaded[given.launch.subscript], function, *given.arrays())
+    return results + (Result.of_text(text.getvalue()),) * can_print
 
 
 def call_on(

@@ -9,8 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ...oracles.case import Case
+from ...oracles.gpunames import DEFAULT_SUBGROUP_SIZE, SUBGROUP_SIZES
 from ..targets import Target
 from ..targets.base import dialect_of
+from ..targets.postc import PostcTarget
+from ..targets.protocol import subgroup_sizes_of
 from ..workers.clock import COMPARE, ORACLE, Clock
 from ..workers.dispatch import OUT_OF_TIME, Dispatcher, Limits
 from ..workers.link import Link
@@ -47,6 +50,7 @@ class Judge:
         self.runner = Runner(self.limits.patience, workers or NamedWorkers(worker_hook), self.clock)
         self.tell: Callable[[FirstVerdict], None] = lambda _: None
         self._expectations = Expectations(self.limits.oracle_steps)
+        self._subgroup_sizes: dict[Target, tuple[int, ...]] = {}
         self._deadline: float | None = None
         self._run_seconds: float | None = None
 
@@ -119,6 +123,19 @@ class Judge:
         process = self._dispatcher.worker(worker)
         return process.call(_without_link, function, *args, allowance=Allowance(seconds, seconds))
 
+    def subgroup_sizes(self, targets: Sequence[Target]) -> tuple[int, ...]:
+        """The subgroup sizes at which to make inputs, so that every target with workgroup kernels can run some."""
+        chosen: set[int] = set()
+        for sizes in sorted(map(self._sizes_of, targets), key=len):
+            if sizes and chosen.isdisjoint(sizes):
+                chosen.add(DEFAULT_SUBGROUP_SIZE if DEFAULT_SUBGROUP_SIZE in sizes else sizes[0])
+        return tuple(sorted(chosen.intersection(SUBGROUP_SIZES))) or (DEFAULT_SUBGROUP_SIZE,)
+
+    def _sizes_of(self, target: Target) -> tuple[int, ...]:
+        if target not in self._subgroup_sizes:
+            self._subgroup_sizes[target] = self.call(subgroup_sizes_of, target, worker=target.worker)
+        return self._subgroup_sizes[target]
+
     def take_notes(self) -> Counter[str]:
         """Returns and clears the counts of problems that no one kernel caused."""
         notes, self._dispatcher.notes = self._dispatcher.notes, Counter()
@@ -134,9 +151,14 @@ class Judge:
             return KernelComparison(task, targets, expectations)
 
     def _expected(self, task: Task, targets: Sequence[Target], coverage: bool) -> dict[Target, Expectation]:
+        lacking = {}
+        if task.case and task.case.function.kind == "workgroup":
+            without = [target for target in targets if not (isinstance(target, PostcTarget) or self._sizes_of(target))]
+            lacking = dict.fromkeys(without, Expectation(lacking="it has no workgroup kernels"))
+            targets = [target for target in targets if target not in lacking]
         modes = dict.fromkeys(target.math for target in targets if not dialect_of(target))
         by_mode = self._expectations.of(task, modes, coverage)
-        return {
+        return lacking | {
             target: self._expectations.within(dialect, task, target.math, coverage)
             if (dialect := dialect_of(target))
             else by_mode[target.math]

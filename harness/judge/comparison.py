@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...oracles.case import Operand, Result
+from ...oracles.case import Case, Operand, Result
 from ...oracles.compare import compare, differing_positions
 from ...oracles.dtypes import BY_NUMPY_NAME, DType
 from ...oracles.elements import outer_shape
 from ...oracles.printer import print_program
-from ...oracles.tree import Function
+from ...oracles.reach import can_print
 from ..targets import Target
 from ..targets.base import dialect_of
 from ..targets.memory import CallImage, View, array_in, stage, stray_offset
@@ -41,7 +42,7 @@ class KernelComparison:
             self._source, self._export, self._signature = task.source or "", None, Signature()
         else:
             self._source = print_program(case.program) if task.source is None else task.source
-            self._export, self._signature = task.export or case.entry, _signature(case.function)
+            self._export, self._signature = task.export or case.entry, _signature(case)
         self._inputs = case.inputs if case else ()
         self._staged: dict[int, CallImage] = {}
         # A call of a ufunc has an input for each of its outer elements, and so an empty call has none.
@@ -135,6 +136,12 @@ class KernelComparison:
             if name not in BY_NUMPY_NAME:
                 return 0, Verdict(Outcome.WRONG_VALUE, f"it returned a value of type {name}", "", index, expected)
             got = (Result(BY_NUMPY_NAME[name], (), data), *got)
+        if self._signature.can_print:
+            # A wrong array says more than wrong text, which is told by line and not by byte.
+            text = expected[-1].text()
+            if answer.printed != text and _forms(got) == _forms(expected[:-1]) and compare(expected[:-1], got).agrees:
+                return 0, Verdict(Outcome.WRONG_VALUE, _misprint(text, answer.printed), "", index, expected)
+            got += (replace(expected[-1], written=None if answer.printed == text else bytes(len(expected[-1].data))),)
         if _forms(got) != _forms(expected):
             detail = f"it gave {_forms(got)} where {_forms(expected)} was expected"
             return 0, Verdict(Outcome.WRONG_VALUE, detail, "", index, expected)
@@ -186,11 +193,20 @@ def _forms(results: tuple[Result, ...]) -> list[tuple[DType, tuple[int, ...]]]:
     return [(result.dtype, result.shape) for result in results]
 
 
-def _signature(function: Function) -> Signature:
-    if function.kind != "plain":
+def _signature(case: Case) -> Signature:
+    function = case.function
+    if function.is_ufunc:
         return Signature()
     scalars = tuple(position for position, param in enumerate(function.params) if isinstance(param.type, DType))
-    return Signature(False, scalars, tuple(param.name for param in function.params if param.kind == "keyword"))
+    keywords = tuple(param.name for param in function.params if param.kind == "keyword")
+    return Signature(False, scalars, keywords, can_print(case.program, case.entry))
+
+
+def _misprint(expected: str, got: str) -> str:
+    """Describes the first line in which two texts differ."""
+    lines = itertools.zip_longest(expected.splitlines(keepends=True), got.splitlines(keepends=True), fillvalue="")
+    number, (right, wrong) = next((number, pair) for number, pair in enumerate(lines, 1) if pair[0] != pair[1])
+    return f"printed line {number}: expected {right!r}, got {wrong!r}"
 
 
 def _verdict_on_refusal(code: str | None, trouble: Trouble | None) -> Verdict:

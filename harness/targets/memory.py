@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...oracles.case import Input, Operand
+from ...oracles.case import Input, Launch, Operand
 
 # NumPy's name of the dtype, the shape, the offset in the image, and the strides.
 View = tuple[str, tuple[int, ...], int, tuple[int, ...]]
@@ -30,6 +30,7 @@ class CallImage(NamedTuple):
     image: bytes
     arguments: tuple[View, ...]
     outputs: tuple[View, ...]
+    launch: Launch | None = None
 
 
 def _image_and_starts(given: Input) -> tuple[bytes, list[int]]:
@@ -49,7 +50,7 @@ def stage(given: Input) -> CallImage:
     def views(operands: Sequence[Operand]) -> tuple[View, ...]:
         return tuple([(o.dtype.numpy_name, o.shape, starts[o.buffer] + o.offset, o.strides) for o in operands])
 
-    return CallImage(image, views(given.arguments), views(given.outputs))
+    return CallImage(image, views(given.arguments), views(given.outputs), given.launch)
 
 
 def buffers_as_staged(given: Input, margin: int) -> list[bytes]:

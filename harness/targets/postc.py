@@ -14,6 +14,7 @@ from ...compiler import driver
 from ...compiler.backends import get_backend
 from ...compiler.errors import CompileError, DeviceLimit, InvalidIR, ToolFailed, ToolMissing, WrongArithmetic
 from ...compiler.ir.nodes import Module, walk
+from ...compiler.launch import CPU_LIMITS
 from ...compiler.library import Library
 from ...compiler.options import ALL, Options
 from ...compiler.passes.dce import drop_unreachable_functions
@@ -54,6 +55,11 @@ class PostcTarget:
     @property
     def lacks(self) -> frozenset[str]:
         return frozenset(dtype.name for dtype in get_backend(self.options.backend).lacks)
+
+    @property
+    def subgroup_sizes(self) -> tuple[int, ...]:
+        device = self.adapter.device(self.options)
+        return (device.subgroup_size,) if device else CPU_LIMITS.subgroup_sizes
 
     @property
     def forks(self) -> bool:

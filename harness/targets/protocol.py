@@ -16,7 +16,10 @@ class Batch(Protocol):
     """Compiled kernels, in the order of their units."""
 
     def function(self, number: int, /) -> Callable[..., Any]:
-        """Returns a kernel. A ufunc takes its outputs by position; an undecorated one, NumPy scalars and arrays."""
+        """Returns a kernel. A ufunc takes its outputs by position; an undecorated one, NumPy scalars and arrays.
+
+        A workgroup kernel is first indexed with `Launch.subscript`, and prints to `sys.stdout`.
+        """
         ...
 
     def close(self) -> None: ...
@@ -85,3 +88,11 @@ class Target(Protocol):
     def unoptimized(self) -> Target:
         """The same target with its optional passes off."""
         ...
+
+
+def subgroup_sizes_of(target: Target) -> tuple[int, ...]:
+    """The `subgroup_sizes` at which a target runs workgroup kernels; none if it has no such kernels.
+
+    A target may ask its device, so this runs in a worker.
+    """
+    return tuple(getattr(target, "subgroup_sizes", ()))

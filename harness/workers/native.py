@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import io
 import os
 import resource
 import signal
@@ -20,7 +21,7 @@ from ..targets.hosting.host import Host
 from ..targets.memory import Arena, CallImage, array_in
 from ..targets.outcomes import Outcome, Trouble
 from ..targets.postc import PostcBatch, PostcTarget
-from ..targets.protocol import Batch, Target
+from ..targets.protocol import Batch, Target, subgroup_sizes_of
 from .clock import COMPILER, RUN, TOOLS, Clock
 from .link import Link
 from .process import Allowance
@@ -41,6 +42,7 @@ class Signature:
     is_ufunc: bool = True
     scalars: tuple[int, ...] = ()
     keywords: tuple[str, ...] = ()
+    can_print: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,7 @@ class Answer(NamedTuple):
     image: bytes
     returned: tuple[str, bytes] | None
     margins_intact: bool
+    printed: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -237,6 +240,9 @@ class _Runner:
         answers: list[Answer | Trouble] = []
         for index, call in enumerate(job.calls):
             progress[CALL] = index
+            if (size := call.launch and call.launch.subgroup_size) and size not in subgroup_sizes_of(self._target):
+                answers.append(Trouble(Outcome.UNJUDGED, f"it has no subgroups of {size}"))
+                continue
             try:
                 answers.append(_call(function, job.signature, call, self._arena))
             except Exception as error:
@@ -247,7 +253,15 @@ class _Runner:
         return Run(answers)
 
 
-def _call(function: Callable[..., Any], signature: Signature, call: CallImage, arena: Arena) -> Answer:
+def _call(kernel: Any, signature: Signature, call: CallImage, arena: Arena) -> Answer:
+    if call.launch is None:
+        return _call_function(kernel, signature, call, arena)
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        answer = _call_function(kernel[call.launch.subscript], signature, call, arena)
+    return answer._replace(printed=printed.getvalue())
+
+
+def _call_function(function: Callable[..., Any], signature: Signature, call: CallImage, arena: Arena) -> Answer:
     arena.load(call.image)
     operands: list[Any] = [array_in(arena.memory, view) for view in call.arguments + call.outputs]
     returned = None

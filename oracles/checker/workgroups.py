@@ -13,7 +13,7 @@ def check_workgroups(program: t.Program, launched: set[str]) -> None:
     waiting = reaching(program, is_collective)
     for function in program.functions:
         if broken := _broken_rule(program, function, kernels, launched, waiting):
-            raise KernelError("PP900", f"{function.name} {broken}", function.file, function.line)
+            raise KernelError(broken[0], f"{function.name} {broken[1]}", function.file, function.line)
 
 
 def shared_arrays(function: t.Function) -> list[tuple[str, t.Shared]]:
@@ -28,17 +28,20 @@ def shared_arrays(function: t.Function) -> list[tuple[str, t.Shared]]:
 
 def _broken_rule(
     program: t.Program, function: t.Function, kernels: set[str], launched: set[str], waiting: set[str]
-) -> str:
+) -> tuple[str, str] | None:
+    """The code of the first rule that the function breaks, and the rest of a sentence about it."""
     nodes = list(t.walk(function))
     callees = {node.function for node in nodes if isinstance(node, t.Call)}
+    if function.name in launched and not kernels and not t.contains(program, t.GpuCall, t.Atomic, t.Shared):
+        return "PP900", "prints, which only workgroup kernels and their helpers can"
     if callees & kernels:
-        return "calls a workgroup kernel, which can only be launched"
+        return "PP302", "calls a workgroup kernel, which can only be launched"
     if function.is_ufunc and function.name in launched:
-        return "is a ufunc, so it can reach neither `print` nor a function of `gpu`"
+        return "PP302", "is a ufunc, so it can reach neither `print` nor a function of `gpu`"
     allowed = len(shared_arrays(function)) if function.name in kernels else 0
     if sum(isinstance(node, t.Shared) for node in nodes) > allowed:
-        return "has a gpu.shared that is not assigned to a name in a workgroup kernel's outermost block"
+        return "PP302", "has a gpu.shared that is not assigned to a name in a kernel's outermost block"
     for callee in callees & waiting:
         if any(each.name == function.name for each in prune(program, callee).functions):
-            return "is recursive, so it can reach neither a barrier nor a subgroup operation"
-    return ""
+            return "PP900", "is recursive, so it can reach neither a barrier nor a subgroup operation"
+    return None

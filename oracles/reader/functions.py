@@ -78,7 +78,7 @@ def _decorator(node: ast.FunctionDef, scope: Scope) -> tuple[t.Kind, t.Layout | 
     decorator, *others = node.decorator_list
     call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
     found = scope.entity(call.func)
-    if found == Member(GPU_MODULE, "kernel") and not (others or call.args or call.keywords):
+    if found == Member(GPU_MODULE, "kernel") and not others and call is not decorator:
         return "workgroup", None
     name = found.name if isinstance(found, Member) and found.module in ("postpyc", "postpyc.ufunc") else ""
     if name == "vectorize" and not others:

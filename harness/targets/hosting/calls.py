@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ....compiler.arguments import bind_arguments
+from ....compiler.backends.native.workgroups import make_workgroup_kernel
 from ....compiler.backends.native.wrapper import public_type
 from ....compiler.ir.exports import Export, Layout
 from ....compiler.library import Kernel
@@ -34,6 +35,7 @@ void samebits_call(int64_t entry, char *memory, int64_t *words, void *returned) 
 
 def dispatch_source(exports: Sequence[Export]) -> str:
     """C to put after the prototypes. It defines `samebits_call`, in which each export is an entry, by position."""
+    exports = [export.as_function for export in exports]
     cases = (
         f"    case {entry}: {{ {' '.join(_loop_call(each, each.layout) if each.layout else _call(each))} break; }}"
         for entry, each in enumerate(exports)
@@ -42,6 +44,8 @@ def dispatch_source(exports: Sequence[Export]) -> str:
 
 
 def remote_kernel(host: Host, entry: int, export: Export) -> Kernel:
+    if export.workgroup:
+        return make_workgroup_kernel(export, _remote_function(host, entry, export.as_function))
     return _remote_ufunc(host, entry, export, export.layout) if export.layout else _remote_function(host, entry, export)
 
 

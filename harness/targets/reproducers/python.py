@@ -8,6 +8,7 @@ import numpy as np
 from ....compiler.options import Options
 from ....oracles.case import POISON, Case, Operand, Result, c_strides
 from ....oracles.dtypes import ArrayType, DType
+from ....oracles.reach import can_print
 from ..hosting.library import is_hosted
 from ..loading import own_tools
 from ..memory import GUARD_BYTES, buffers_as_staged
@@ -45,6 +46,16 @@ def same(got, expected, written=True):
     return all(np.all((a == b) & (np.signbit(a) == np.signbit(b)) | (a != a) & (b != b)) for a, b in parts)
 
 """
+_PRINTING_CALL = """
+import contextlib
+import io
+
+with contextlib.redirect_stdout(io.StringIO()) as printed:
+    {call}
+
+text = {expected!a}
+print("expected", ascii(text), "got", ascii(printed.getvalue()))
+right = printed.getvalue() == text"""
 _IMPORTS = "from samebits.compiler import CompileError, load"
 _VARIANT_IMPORTS = "from samebits.compiler import CompileError\nfrom samebits.harness.targets.loading import load"
 _GUARD = 32
@@ -101,7 +112,7 @@ def call_lines(
         yield f"x{number}[...] = {_literal(operand.view(given.buffers))}"
     buffers = ", ".join(f"buffer{number}" for number in range(len(given.buffers)))
     arguments, results = [f"x{number}" for number in range(len(operands))], ["returned"] * bool(function.returns)
-    if function.kind == "plain":
+    if not function.is_ufunc:
         for number, param in enumerate(function.params):
             results += [f"x{number}"] * isinstance(param.type, ArrayType)
             value = f"x{number}" if isinstance(param.type, ArrayType) else f"x{number}[()]"
@@ -111,7 +122,12 @@ def call_lines(
     arrays = [name for name in results if name != "returned"]
     yield f"saved = [{', '.join(f'({name}, {name}.copy())' for name in arrays)}]"
     yield f"before = [buffer.tobytes() for buffer in [{buffers}]]"
-    yield f"\nreturned = kernel({', '.join(arguments)})\n\nright = True"
+    call = f"kernel{given.launch or ''}({', '.join(arguments)})"
+    if expected and can_print(case.program, case.entry):
+        yield _PRINTING_CALL.format(call=call, expected=expected[-1].text())
+        expected = expected[:-1]
+    else:
+        yield f"\nreturned = {call}\n\nright = True"
     # A crash shows without expected values.
     for name, result in zip(results, expected, strict=True) if expected else ():
         written = np.frombuffer(result.written, bool).reshape(result.shape).tolist() if result.written else None

@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-import numpy as np
-
 from ...case import Hazard, Input, Launch, Result
 from ...checker import Instance
 from ...compare import compare
@@ -79,7 +77,7 @@ class Launcher:
         run = Run(self.translator.emit.names, cast(Launch, given.launch), self.translator.shared, clock, schedule)
         results, _ = call(lambda _, *arguments: run.execute(self.kernel, names, arguments), self.instance, given)
         if self.can_print:
-            results += (Result.of(np.frombuffer(run.text().encode(errors="surrogatepass"), np.uint8)),)
+            results += (Result.of_text(run.text()),)
         return results, run
 
     def _difference(self, first: tuple[Result, ...], second: tuple[Result, ...]) -> str:
