@@ -51,6 +51,9 @@ Observer = Callable[[str, Module, float], None]
 PASS_ORDER = (
     ("lockstep", "serialize", "it needs every collective in uniform control flow"),
     ("serialize", "entries", "it makes the function that launches a workgroup kernel"),
+    ("inline", "converge", "the functions that it adds to catch failures must stay"),
+    ("converge", "expand-groups", "expansions need all invocations, and it makes the votes"),
+    ("expand-groups", "legalize", "expansions make float operations"),
     ("entries", "inline", "it drops the functions that no entry point reaches"),
     ("entry-points", "inline", "it drops the functions that no entry point reaches"),
     ("inline", "bounds", "intervals do not cross calls"),

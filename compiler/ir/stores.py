@@ -1,17 +1,35 @@
-"""Which of its parameters a function may store through."""
+"""Where addresses come from, and so which of its parameters a function may store through."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from .nodes import Function, Op, Region
+from .nodes import Function, Op, Region, walk
 from .operations import OPERATIONS, Effect
 from .types import PTR, Operand
 
 
 def stored_addresses(functions: Mapping[str, Function]) -> set[Operand]:
     """Every address from which one that is written to may be derived, across calls too."""
+    sources = address_sources(functions)
+    pending = [
+        address
+        for function in functions.values()
+        for op in walk(function.body)
+        if (row := OPERATIONS[op.name]).effect is Effect.WRITES and op.name != "call"
+        for address in (op.args[:1] if row.plain_access else op.args)
+        if address.type is PTR
+    ]
+    stored = set(pending)
+    while pending:
+        fresh = set(sources.get(pending.pop(), ())) - stored
+        stored |= fresh
+        pending += fresh
+    return stored
+
+
+def address_sources(functions: Mapping[str, Function]) -> dict[Operand, list[Operand]]:
+    """For each address, those from which it may be derived in one step. No function returns one."""
     sources: defaultdict[Operand, list[Operand]] = defaultdict(list)
-    pending: list[Operand] = []
 
     def flow(receivers: Sequence[Operand], operands: Sequence[Operand]) -> None:
         for receiver, operand in zip(receivers, operands, strict=True):
@@ -29,9 +47,6 @@ def stored_addresses(functions: Mapping[str, Function]) -> set[Operand]:
                 for each in op.regions:
                     visit(each, inner)
             elif addresses := [arg for arg in op.args if arg.type is PTR]:
-                row = OPERATIONS[op.name]
-                if row.effect is Effect.WRITES:
-                    pending.extend(op.args[:1] if row.plain_access else addresses)
                 for result in op.results:
                     flow([result] * len(addresses), addresses)
 
@@ -47,9 +62,4 @@ def stored_addresses(functions: Mapping[str, Function]) -> set[Operand]:
 
     for function in functions.values():
         visit(function.body, {})
-    stored = set(pending)
-    while pending:
-        fresh = set(sources.get(pending.pop(), ())) - stored
-        stored |= fresh
-        pending += fresh
-    return stored
+    return sources

@@ -14,8 +14,9 @@ from ...ir.types import Type
 from ...options import Options
 from ...toolchain import run_tool
 from .device.physical import DeviceInfo
-from .emitter import emit_shader
+from .emitter import Emitter
 from .entries import main_name
+from .groups.emitter import GroupEmitter
 from .layout import FORMAT, ShaderLayout
 
 LAYOUT_FILE = "layout.json"
@@ -25,7 +26,8 @@ _LARGEST_EMULATED = 100_000  # SwiftShader takes 10 seconds for this many, and o
 def emit_files(module: Module, device: DeviceInfo) -> dict[str, bytes]:
     files, layouts = {}, {}
     for export in module.exports:
-        files[f"{export.name}.spv"], layouts[export.name] = emit_shader(module.functions, export, device.features)
+        emitter = (GroupEmitter if export.workgroup else Emitter)(module.functions, export, device.features)
+        files[f"{export.name}.spv"], layouts[export.name] = emitter.emit()
     require_features(device, {export: layouts[export.name] for export in module.exports})
     described = {"format": FORMAT, "shaders": {name: layout.to_json() for name, layout in layouts.items()}}
     return {**files, LAYOUT_FILE: json.dumps(described).encode()}

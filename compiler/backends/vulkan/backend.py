@@ -9,7 +9,7 @@ from typing import Any
 from ...errors import ToolMissing
 from ...ir.exports import Export
 from ...ir.nodes import Module
-from ...ir.operations import OPTIONAL
+from ...ir.operations import OPTIONAL, WORKGROUP
 from ...ir.types import F32, F64, U64
 from ...jsonfiles import json_object
 from ...library import Library
@@ -35,6 +35,9 @@ from .entries import add_elements, add_mains
 from .failures import propagate_failures
 from .features import check_optional, lacking_types
 from .glsl import guard_glsl
+from .groups.convergence import keep_together
+from .groups.expand import expand_group_operations
+from .groups.kernel import DeviceKernel
 from .kernels import DeviceFunction, DeviceUfunc
 from .recursion import remove_recursion
 from .session import all_devices, device_exactness, device_info, open_device
@@ -71,10 +74,15 @@ class VulkanBackend(Backend):
         if F64 in lacks and F32 in flushes | inexact:
             lacks |= {F32}  # Its exact routines are made of operations on Float64.
         # FAbs and Trunc need not keep a zero's sign, a NaN or an infinity. Legalization does both on the bits.
-        return Target(frozenset(OPTIONAL) - {"abs", "trunc"}, flushes - lacks, inexact - lacks, lacks)
+        operations = frozenset({*OPTIONAL, *WORKGROUP}) - {"abs", "trunc"}
+        return Target(operations, flushes - lacks, inexact - lacks, lacks)
 
     def early_passes(self, options: Options) -> tuple[Pass, ...]:
         return (Pass("entry-points", add_elements),)
+
+    def loop_passes(self, options: Options) -> tuple[Pass, ...]:
+        expand = partial(expand_group_operations, features=_usable_part(options).features)
+        return Pass("converge", keep_together), Pass("expand-groups", expand)
 
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
         lacks = self.target(options).lacks
@@ -125,7 +133,8 @@ class VulkanBackend(Backend):
                 rejection, "the Vulkan driver", export=export, code=code, listing=listing, options=options
             )
             shader = Shader(partial(open_device, options), code, layouts[export.name], size, rejected)
-            kernels[export.name] = (DeviceUfunc if export.layout else DeviceFunction)(export, shader)
+            kind = DeviceKernel if export.workgroup else DeviceUfunc if export.layout else DeviceFunction
+            kernels[export.name] = kind(export, shader)
 
         def release() -> None:
             for kernel in kernels.values():

@@ -1,7 +1,8 @@
 """Spells legal IR as SPIR-V. The IR's regions already obey SPIR-V's rules of structured control flow."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from ...ir.exports import Export
 from ...ir.nodes import Failure, Function, Op, Region, reachable
@@ -14,46 +15,44 @@ from .selection import constant, select, type_id
 from .spirv.instructions import Control
 from .spirv.writer import Writer
 
+T = TypeVar("T")
 _NO_CONTROL = Control["None"]
 _LONGEST_NAME = 200
 
 
-def emit_shader(
-    functions: Mapping[str, Function], export: Export, device_features: Collection[str]
-) -> tuple[bytes, ShaderLayout]:
-    """The module of one export, with only the functions that it reaches."""
-    reached = reachable(functions, [main_name(export)])
-    writer = Writer()
-    memory = Memory(writer, export, reached.values(), device_features)
-    emitter = _Emitter(writer, memory, {name: writer.new_id() for name in reached})
-    if memory.reads_texels:
-        emitter.read_only = read_only_pointers(reached)
-    for function in reached.values():
-        emitter.function(function)
-    code = writer.finish(emitter.function_ids[main_name(export)], device_features)
-    failures = tuple(emitter.failures)
-    return code, ShaderLayout(
-        tuple(writer.features), memory.tables_offset, memory.tables, memory.scratch_bytes, failures
-    )
-
-
 @dataclass
-class _Join:
+class Join:
     """A block where control meets, and the block and operands of each branch to it."""
 
     label: int
     arrivals: list[tuple[int, list[int]]] = field(default_factory=list)
 
 
-class _Emitter:
-    def __init__(self, writer: Writer, memory: Memory, function_ids: dict[str, int]) -> None:
-        self.writer = writer
-        self.memory = memory
-        self.function_ids = function_ids
+class Emitter:
+    """Makes the module of one export, with only the functions that it reaches. `features` are the device's."""
+
+    memory_class = Memory
+
+    def __init__(self, functions: Mapping[str, Function], export: Export, features: Collection[str]) -> None:
+        self.main = main_name(export)
+        self.functions = reachable(functions, [self.main])
+        self.features = features
+        self.writer = Writer()
+        self.memory = self.memory_class(self.writer, export, self.functions.values(), features)
+        self.function_ids = {name: self.writer.new_id() for name in self.functions}
         self.failures: dict[Failure, int] = {}
         self.ids: dict[Operand, int] = {}
-        self.read_only: set[Hashable] = set()
+        self.read_only: set[Hashable] = read_only_pointers(self.functions) if self.memory.reads_texels else set()
         self.block = 0
+
+    def emit(self) -> tuple[bytes, ShaderLayout]:
+        for function in self.functions.values():
+            self.function(function)
+        return self.writer.finish(self.function_ids[self.main], self.features), self.layout()
+
+    def layout(self) -> ShaderLayout:
+        memory, features = self.memory, tuple(self.writer.features)
+        return ShaderLayout(features, memory.tables_offset, memory.tables, memory.scratch_bytes, tuple(self.failures))
 
     def function(self, function: Function) -> None:
         writer, own_id = self.writer, self.function_ids[function.name]
@@ -84,7 +83,7 @@ class _Emitter:
         self.writer.emit("OpLabel", label)
         self.block = label
 
-    def region(self, region: Region, joins: Mapping[str, _Join]) -> None:
+    def region(self, region: Region, joins: Mapping[str, Join]) -> None:
         """Emit a region. `joins` has the destination of `yield`, `continue` and `break`."""
         for op in region.ops:
             args = [self.use(arg) for arg in op.args]
@@ -102,11 +101,16 @@ class _Emitter:
                     self.writer.emit("OpUnreachable")
                 case "call":
                     self.call(op, args)
-                case "store":
-                    self.memory.store(op.attr, *args)
                 case _:
-                    (result,) = op.results
-                    self.ids[result] = self.compute(op, result.type, args)
+                    self.simple(op, args)
+
+    def simple(self, op: Op, args: list[int]) -> None:
+        """Emit an operation that is no control flow."""
+        if op.name == "store":
+            self.memory.store(op.attr, *args)
+        else:
+            (result,) = op.results
+            self.ids[result] = self.compute(op, result.type, args)
 
     def compute(self, op: Op, result: Type, args: list[int]) -> int:
         match op.name, op.attr:
@@ -128,20 +132,26 @@ class _Emitter:
                 return self.memory.invocation()
         return select(op)(self.writer, result, *args)
 
-    def branch(self, op: Op, condition: int, joins: Mapping[str, _Join]) -> None:
+    def branch(self, op: Op, condition: int, joins: Mapping[str, Join]) -> None:
+        self.choose(condition, op.regions, lambda arm, merge: self.region(arm, {**joins, "yield": merge}), op.results)
+
+    def choose(
+        self, condition: int, arms: Sequence[T], fill: Callable[[T, Join], None], results: Sequence[Value]
+    ) -> None:
+        """Emit a branch. `fill` emits each of the two arms, up to its jump."""
         writer = self.writer
-        labels, merge = (writer.new_id(), writer.new_id()), _Join(writer.new_id())
+        labels, merge = (writer.new_id(), writer.new_id()), Join(writer.new_id())
         writer.emit("OpSelectionMerge", merge.label, _NO_CONTROL)
         writer.emit("OpBranchConditional", condition, *labels)
-        for label, region in zip(labels, op.regions, strict=True):
+        for label, arm in zip(labels, arms, strict=True):
             self.start(label)
-            self.region(region, {**joins, "yield": merge})
-        self.ids.update(zip(op.results, self.meet(merge, op.results), strict=True))
+            fill(arm, merge)
+        self.ids.update(zip(results, self.meet(merge, results), strict=True))
 
     def loop(self, op: Op, inits: list[int]) -> None:
         writer, (body,) = self.writer, op.regions
         before, header, first = self.block, writer.new_id(), writer.new_id()
-        latch, merge = _Join(writer.new_id()), _Join(writer.new_id())
+        latch, merge = Join(writer.new_id()), Join(writer.new_id())
         writer.emit("OpBranch", header)
         self.start(header)
         phis = len(writer.code)
@@ -157,7 +167,7 @@ class _Emitter:
         writer.emit("OpBranch", header)
         self.ids.update(zip(op.results, self.meet(merge, op.results), strict=True))
 
-    def meet(self, join: _Join, values: Sequence[Value]) -> list[int]:
+    def meet(self, join: Join, values: Sequence[Value]) -> list[int]:
         """Starts the join's block, and returns what arrives there for each of `values`."""
         self.start(join.label)
         met = []

@@ -1,4 +1,7 @@
-"""The passes that give each export an entry point. One invocation runs the kernel on one outer element."""
+"""The passes that give each export an entry point.
+
+One invocation runs a ufunc on one outer element, or an undecorated function whole, or its part of a workgroup kernel.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +12,12 @@ from ...ir.exports import Export
 from ...ir.nodes import Failure, Function, Module
 from ...ir.types import BOOL, I32, I64, U32, UNSIGNED_OF_WIDTH, Operand, Type, Value, zero
 from . import layout
+from .intrinsics import INVOCATIONS, Intrinsic, read_word, report
 from .layout import ArrayFields, Field
+
+_SPARSE_SUBGROUPS = Failure(
+    "lanes", "the driver does not fill a subgroup before it starts the next, in a group of this size"
+)
 
 
 def element_name(export: Export) -> str:
@@ -96,11 +104,12 @@ def main_function(
     """Calls `element` and stores its status. `check` is given that status, and returns the one to store instead."""
     builder = Builder()
 
+    def call() -> Operand | None:
+        (status,) = builder.call(element.name, (), element.results) or (None,)
+        return check(builder, status or zero(U32)) if check else status
+
     def run(index: Value) -> None:
-        statuses = builder.call(element.name, (), element.results)
-        if statuses or check:
-            status = statuses[0] if statuses else zero(U32)
-            status = check(builder, status) if check else status
+        if status := call():
             distance = builder.op("convert", I32, builder.binary("mul", index, 4))
             builder.store(builder.offset(_read(builder, layout.STATUS), distance), status)
 
@@ -108,7 +117,16 @@ def main_function(
         index = builder.op("intrinsic", U32, attr=layout.INVOCATION)
         builder.if_(builder.binary("lt", index, _read(builder, layout.COUNT)), lambda: run(index))
 
-    return Function(main_name(export), builder.region((), body, "return"), (), exported=True)
+    def group_body() -> None:
+        if export.workgroup and export.workgroup.uses_subgroups:
+            # The index is made from the subgroup and the lane, so a gap in those pushes some index past the end.
+            is_past = builder.binary("le", read_word(builder, INVOCATIONS), read_word(builder, Intrinsic.LOCAL_INDEX))
+            builder.if_(is_past, lambda: report(builder, status_of(builder, _SPARSE_SUBGROUPS)))
+        if status := call():
+            builder.if_(builder.binary("ne", status, 0), lambda: report(builder, status))
+
+    region = builder.region((), group_body if export.workgroup else body, "return")
+    return Function(main_name(export), region, (), exported=True)
 
 
 def status_of(builder: Builder, failure: Failure) -> Value:

@@ -17,7 +17,7 @@ from ...ir.nodes import Function, Module
 from ...ir.types import BOOL, F32, F64, U64, UNSIGNED_OF_WIDTH, Operand, Type, Value, const
 from .device.api import VulkanError
 from .device.logical import Device
-from .emitter import emit_shader
+from .emitter import Emitter
 from .entries import add_elements, add_mains
 from .features import lacking_types
 from .glsl import guard_glsl
@@ -150,7 +150,7 @@ def _run(
     export = Export("probe", "probe", parameters, UINT64, Layout(((), ()), ((),)), Location("probe"))
     module = add_mains(guard_glsl(add_elements(Module({"probe": Function("probe", body, (U64,))}, (export,)))))
     module = split_into_words(module) if U64 in lacking_types(device.info.features) else module
-    code, layout = emit_shader(module.functions, export, device.info.features)
+    code, layout = Emitter(module.functions, export, device.info.features).emit()
     shader = Shader(lambda: device, code, layout, DEFAULT_WORKGROUP_SIZE, VulkanError)
     arrays = a, b, np.zeros(len(a), np.uint64)
     InnerLoop(export, shader)([each.ctypes.data for each in arrays], [len(a)], [each.itemsize for each in arrays])

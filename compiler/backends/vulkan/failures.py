@@ -1,19 +1,30 @@
 """Removes `fail`. A shader cannot abort, so each function that can fail returns a status after its results."""
 
 from ...ir.builder import Builder
-from ...ir.nodes import Failure, Module, Op, walk
+from ...ir.nodes import Failure, Function, Module, Op, walk
 from ...ir.operations import OPERATIONS, Effect
-from ...ir.rewrite import rewrite_module
+from ...ir.rewrite import map_functions, rewrite
 from ...ir.types import TRUE
 from ...passes.statuses import return_statuses
 from .entries import status_of
 
 _ENDLESS = Failure("endless", "the kernel entered a loop that has no way out")
+_CATCHER = "#catcher"
 
 
 def propagate_failures(module: Module) -> Module:
     """Turn each `fail`, and each loop with no way out, into a status that is returned up the calls."""
-    return return_statuses(rewrite_module(module, _fail_if_endless, frozenset({"loop"})), status_of)
+    catchers = {name for name in module.functions if name.endswith(_CATCHER)}
+    return return_statuses(map_functions(module, fail_endless_loops), status_of, catchers)
+
+
+def catcher_name(callee: str) -> str:
+    """The name of a function that calls `callee`, and gives its status to a caller that must not just return."""
+    return callee + _CATCHER
+
+
+def fail_endless_loops(function: Function) -> Function:
+    return rewrite(function, _fail_if_endless, frozenset({"loop"}))
 
 
 def _fail_if_endless(builder: Builder, loop: Op) -> None:

@@ -10,6 +10,19 @@ STORAGE_FEATURES = {8: "storageBuffer8BitAccess", 16: "storageBuffer16BitAccess"
 ADDRESSES = "bufferDeviceAddress"
 # Not a name of Vulkan's: a device has this if it reads a texel buffer much faster than it reads other memory.
 TEXEL_READS = "texelReads"
+BUFFER_ATOMICS, SHARED_ATOMICS = "shaderBufferInt64Atomics", "shaderSharedInt64Atomics"
+WIDE_SUBGROUP_TYPES = "shaderSubgroupExtendedTypes"
+# The classes of subgroup operations. The others can be made of shuffles, so that one alone cannot be hidden.
+SUBGROUP_VOTE, SUBGROUP_BALLOT, SUBGROUP_ARITHMETIC = "subgroupVote", "subgroupBallot", "subgroupArithmetic"
+SUBGROUP_SHUFFLE = "subgroupShuffle"
+_OF_WORKGROUPS = (
+    BUFFER_ATOMICS,
+    SHARED_ATOMICS,
+    WIDE_SUBGROUP_TYPES,
+    SUBGROUP_VOTE,
+    SUBGROUP_BALLOT,
+    SUBGROUP_ARITHMETIC,
+)
 
 _NEEDS: dict[Type, tuple[str, ...]] = {
     I64: ("shaderInt64",),
@@ -18,7 +31,9 @@ _NEEDS: dict[Type, tuple[str, ...]] = {
     # Signs, rounding and the workarounds all work on a float's bits.
     F64: ("shaderFloat64", "shaderInt64", *(f"shader{control}Float64" for control in NEEDED_CONTROLS)),
 }
-OPTIONAL_FEATURES = frozenset({*STORAGE_FEATURES.values(), ADDRESSES, TEXEL_READS}).union(*_NEEDS.values())
+OPTIONAL_FEATURES = frozenset({*STORAGE_FEATURES.values(), ADDRESSES, TEXEL_READS}).union(
+    _OF_WORKGROUPS, *_NEEDS.values()
+)
 
 
 def lacking_types(features: Collection[str]) -> frozenset[Type]:

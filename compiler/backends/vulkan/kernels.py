@@ -4,22 +4,18 @@ import ctypes
 import threading
 from collections.abc import Callable
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from ...arguments import bind_arguments
 from ...ir.exports import Export
 from ...ufunc import make_ufunc
-from .arrays import DeviceArray, location
-from .device.heap import heap_of
+from .binding import Arguments
 from .layout import ALIGNMENT, function_fields
 from .loop import InnerLoop
 from .overrides import with_stand_ins
 from .resident import call_resident, is_resident
 from .shader import Shader
-from .staging import Operand, stage_together
 
 _Numbers = ctypes.POINTER(ctypes.c_ssize_t)
 _LoopFunction = ctypes.CFUNCTYPE(None, _Numbers, _Numbers, _Numbers, ctypes.c_void_p)
@@ -99,41 +95,15 @@ class DeviceFunction:
         self.__name__, self.__doc__ = export.name, export.doc
         self._export = export
         self._packer = function_fields(export).packer
-        self._stored = [each.is_stored_to for each in export.parameters if each.shape]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         export, shader = self._export, self.shader
-        resident: dict[int, DeviceArray] = {}  # by the id of the array that stands in for each while they are bound
-
-        def stand_in(value: Any) -> Any:
-            if not (isinstance(value, DeviceArray) and value.ndim):
-                return value
-            array = np.ndarray(value.shape, value.dtype, np.empty(1, value.dtype), 0, (0,) * value.ndim)
-            resident[id(array)] = value
-            return array
-
-        bound = bind_arguments(export, [*map(stand_in, args)], {name: stand_in(each) for name, each in kwargs.items()})
-        arrays = [value for value in bound if value.ndim]
-        on_host = [id(array) not in resident for array in arrays]
-        stored = list(compress(self._stored, on_host))
         result_offset = shader.operands_offset(1)
-        operands = [
-            Operand(each.ctypes.data, each.shape, each.strides, each.dtype) for each in compress(arrays, on_host)
-        ]
-        staged, end = stage_together(operands, stored, result_offset + ALIGNMENT)
-        outputs = list(compress(staged, stored))
+        arguments = Arguments(export, args, kwargs)
+        staged, outputs, end = arguments.stage(result_offset + ALIGNMENT)
         with shader.device.lock:
-            heap = heap_of(shader.usable_device()) if resident else None
-            fields, placed = [result_offset], (each.placed for each in staged)
-            for value in bound:
-                if heap and id(value) in resident:
-                    offset, strides = location(resident[id(value)], heap)
-                    fields += (offset, *strides, *value.shape)
-                elif value.ndim:
-                    offset, shape, strides, _ = next(placed)
-                    fields += (offset, *strides, *shape)
-                else:
-                    fields += _part_bits(value)
+            heap = arguments.heap(shader)
+            fields = [result_offset, *arguments.fields(staged, heap)]
             buffer, stores, statuses = shader.run(1, staged, end, self._packer, fields, outputs, heap=heap)
             if statuses is not None:
                 shader.fail(int(statuses[0]), stores)
@@ -143,11 +113,3 @@ class DeviceFunction:
 
     def __repr__(self) -> str:
         return f"<Vulkan function {self.__name__!r}>"
-
-
-def _part_bits(scalar: np.ndarray) -> list[int]:
-    """What the argument block holds for a scalar. The shader truncates a narrow integer, so it needs no sign."""
-    if scalar.dtype == np.float16:
-        scalar = scalar.astype(np.float32)
-    part_size = scalar.itemsize // 2 if scalar.dtype.kind == "c" else scalar.itemsize
-    return scalar.reshape(1).view(f"u{part_size}").tolist()

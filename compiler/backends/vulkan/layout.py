@@ -18,6 +18,8 @@ FORMAT = 1
 ALIGNMENT = 16
 INVOCATION = "invocation"  # the attribute of the intrinsic that gives the invocation's index
 SIZE_CONSTANT, TEXELS_CONSTANT = 0, 16  # specialization constants: a group's size, and whether to read texels
+MOST_SHARED_BYTES = 1 << 20
+SHARED_START = (1 << 32) - MOST_SHARED_BYTES  # pointers from here on lead to a group's shared memory, not the buffer
 
 _STRUCT_CODES = {I32: "i", U32: "I", PTR: "I", I64: "q", U64: "Q"}
 
@@ -39,6 +41,10 @@ COUNT = Field(16, U32)  # invocations past this many do nothing
 STATUS = Field(20, PTR)
 SCRATCH = Field(24, PTR)
 HEADER = (BASE, LIMIT, ZERO, COUNT, STATUS, SCRATCH)
+# A workgroup kernel's fields go on with these.
+CONTROL = Field(28, PTR)  # where it reports failures and prints, in place of a function's result
+FIRST_GROUP = tuple(Field(offset, U32) for offset in (32, 36, 40))  # of this dispatch, along each axis
+GROUPS = tuple(Field(offset, U32) for offset in (44, 48, 52))  # of the whole launch
 
 
 def words_of(field: Field) -> tuple[Field, Field]:
@@ -115,7 +121,10 @@ def function_fields(export: Export) -> FunctionFields:
         rank = len(parameter.shape)
         return ArrayFields(block.add(PTR), block.add_all(I32, rank), block.add_all(I64, rank))
 
-    return FunctionFields(block.add(PTR), tuple(map(fields, export.parameters)), block.packer())
+    result = block.add(PTR)
+    for field in (*FIRST_GROUP, *GROUPS) if export.workgroup else ():
+        block.add(field.type)
+    return FunctionFields(result, tuple(map(fields, export.parameters)), block.packer())
 
 
 def argument_bytes(export: Export) -> int:
@@ -135,6 +144,7 @@ class ShaderLayout:
     tables: bytes
     scratch_bytes: int  # for each invocation
     failures: tuple[Failure, ...]  # status n means failures[n - 1]; without any, the shader writes no status
+    shared_bytes: int = 0  # for each group
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "tables": self.tables.hex()}
@@ -148,4 +158,5 @@ class ShaderLayout:
             bytes.fromhex(data["tables"]),
             data["scratch_bytes"],
             tuple(Failure(*failure) for failure in failures),
+            data.get("shared_bytes", 0),
         )

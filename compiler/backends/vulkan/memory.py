@@ -13,11 +13,11 @@ from .device.descriptors import STORAGE_BINDING, TEXEL_BINDINGS
 from .device.logical import PUSH_CONSTANT_BYTES
 from .features import STORAGE_FEATURES, TEXEL_READS, has_addresses
 from .layout import Field
-from .selection import Extend, constant, type_id, width
-from .spirv.instructions import Decoration, Glsl, Instruction, MemoryAccess, StorageClass
+from .narrow import is_set, load_in_word, part_of_word, store_in_word
+from .selection import constant, type_id, width
+from .spirv.instructions import BuiltIn, Decoration, Glsl, Instruction, MemoryAccess, StorageClass
+from .spirv.scopes import Scope
 from .spirv.writer import Writer
-
-_DEVICE_SCOPE = 1
 
 
 class Memory:
@@ -50,7 +50,6 @@ class Memory:
         pushed = sorted(fields, key=lambda field: field.offset)
         self._members = {field: index for index, field in enumerate(pushed)}
         self._push_constants = writer.push_constants({field.offset: type_id(writer, field.type) for field in pushed})
-        self._invocation = writer.invocation_variable()
         self._prologue: list[Instruction] = []
         self._known: dict[object, int] = {}
 
@@ -63,31 +62,39 @@ class Memory:
         return self._once(field, self._read_count if field == layout.COUNT else lambda: self._read_argument(field))
 
     def invocation(self) -> int:
-        writer = self._writer
-        vector = writer.type("OpTypeVector", self._word, 3)
-        return self._once(
-            layout.INVOCATION,
-            lambda: writer.value("OpCompositeExtract", self._word, writer.value("OpLoad", vector, self._invocation), 0),
-        )
+        return self.built_in(BuiltIn.GlobalInvocationId, 0)
+
+    def built_in(self, name: BuiltIn, axis: int | None = None) -> int:
+        """Reads an input of the shader: a word, or one of a vector of three."""
+        writer, word = self._writer, self._word
+
+        def read() -> int:
+            type_ = word if axis is None else writer.type("OpTypeVector", word, 3)
+            whole = writer.value("OpLoad", type_, writer.input_variable(name, type_))
+            return whole if axis is None else writer.value("OpCompositeExtract", word, whole, axis)
+
+        return self._once((name, axis), read)
+
+    def scratch_index(self) -> int:
+        """A number that no other invocation of the dispatch has."""
+        return self.invocation()
 
     def allocate(self, size: int) -> int:
         """Reserve a fixed place in the invocation's scratch, which is safe as no function is active twice at once."""
         writer, word = self._writer, self._word
         offset, self._scratch_used = self._scratch_used, self._scratch_used + layout.align(size, 8)
-        own = writer.value("OpIMul", word, self.invocation(), constant(writer, U32, self.scratch_bytes))
+        own = writer.value("OpIMul", word, self.scratch_index(), constant(writer, U32, self.scratch_bytes))
         start = writer.value("OpIAdd", word, self.argument(layout.SCRATCH), own)
         return writer.value("OpIAdd", word, start, constant(writer, U32, offset))
 
     def load(self, stored: Type, address: int) -> int:
         writer = self._writer
         if self._shares_word(stored):
-            pointer, shift = self._in_word(address)
-            word = writer.value("OpAtomicLoad", self._word, pointer, *self._relaxed())
-            return self._part_of_word(stored, word, shift)
-        value = writer.value("OpLoad", self._stored_id(stored), self._pointer(stored, address), *_aligned(stored))
+            return load_in_word(writer, stored, self._word_pointer(address), address, Scope.Device)
+        value = writer.value("OpLoad", self._stored_id(stored), self.pointer(stored, address), *_aligned(stored))
         if stored is BOOL or stored in NARROW:
             value = writer.value("OpSConvert" if stored.signed else "OpUConvert", self._word, value)
-        return self._is_set(value) if stored is BOOL else value
+        return is_set(writer, value) if stored is BOOL else value
 
     def load_unchanging(self, stored: Type, address: int) -> int:
         """Loads what the shader never stores to. The host turns texels off if that overlaps what it does store to."""
@@ -102,17 +109,17 @@ class Memory:
 
     def store(self, stored: Type, address: int, value: int) -> None:
         writer = self._writer
+        if self._shares_word(stored):
+            store_in_word(writer, stored, self._word_pointer(address), address, value, Scope.Device)
+            return
         if stored is BOOL:
             value = writer.value("OpSelect", self._word, value, constant(writer, U32, 1), constant(writer, U32, 0))
-        if self._shares_word(stored):
-            self._store_in_word(stored, address, value)
-            return
         if stored is BOOL or stored in NARROW:
             value = writer.value("OpUConvert", self._stored_id(stored), value)
         if stored.is_float:
             # Lavapipe stores for one invocation at a time, and would move the arithmetic before it into that loop.
             value = self.opaque(stored, value)
-        writer.emit("OpStore", self._pointer(stored, address), value, *_aligned(stored))
+        writer.emit("OpStore", self.pointer(stored, address), value, *_aligned(stored))
 
     def lookup(self, table: Table, index_type: Type, index: int) -> int:
         """Load a table's entry from the buffer. Drivers would turn a constant array into a tree of branches."""
@@ -201,13 +208,17 @@ class Memory:
         count = constant(self._writer, U32, size.bit_length() - 1)
         return self._writer.value("OpShiftRightLogical", self._word, self._clamped(address), count)
 
-    def _pointer(self, stored: Type, address: int) -> int:
+    def pointer(self, stored: Type, address: int) -> int:
         writer, element = self._writer, self._stored_id(stored)
         if self._has_addresses:
             long = type_id(writer, U64)
             distance = writer.value("OpUConvert", long, self._clamped(address))
             absolute = writer.value("OpIAdd", long, self.argument(layout.BASE), distance)
-            return writer.value("OpConvertUToPtr", writer.address_type(element), absolute)
+            if not self.coherent:
+                return writer.value("OpConvertUToPtr", writer.address_type(element), absolute)
+            cell = self._global(("cell", element), lambda: writer.coherent_cell(element))
+            block = writer.value("OpConvertUToPtr", writer.address_type(cell), absolute)
+            return writer.value("OpAccessChain", writer.address_type(element), block, constant(writer, U32, 0))
         block = self._global(("storage", element), lambda: self._storage_buffer(element, _size(stored)))
         pointer = writer.type("OpTypePointer", StorageClass.StorageBuffer, element)
         index = self._index(address, _size(stored))
@@ -227,7 +238,7 @@ class Memory:
         texel = writer.value("OpImageFetch", writer.type("OpTypeVector", word, 4), view, self._index(address, size))
         bits = writer.value("OpCompositeExtract", word, texel, 0)
         if _size(stored) < 4:
-            return self._part_of_word(stored, bits, self._shift(address))
+            return part_of_word(writer, stored, bits, address)
         if size == 8:
             high = writer.value("OpCompositeExtract", word, texel, 1)
             bits = writer.value("OpCompositeConstruct", writer.type("OpTypeVector", word, 2), bits, high)
@@ -238,37 +249,10 @@ class Memory:
         feature = STORAGE_FEATURES.get(8 * stored.size)
         return feature is not None and feature not in self._features
 
-    def _in_word(self, address: int) -> tuple[int, int]:
-        """A pointer to the word that holds the byte at `address`, and the position of that byte's lowest bit."""
+    def _word_pointer(self, address: int) -> int:
+        """A pointer to the word that holds the byte at `address`."""
         start = self._writer.value("OpBitwiseAnd", self._word, address, constant(self._writer, U32, U32.max - 3))
-        return self._pointer(U32, start), self._shift(address)
-
-    def _shift(self, address: int) -> int:
-        writer, word = self._writer, self._word
-        byte = writer.value("OpBitwiseAnd", word, address, constant(writer, U32, 3))
-        return writer.value("OpIMul", word, byte, constant(writer, U32, 8))
-
-    def _part_of_word(self, stored: Type, word: int, shift: int) -> int:
-        moved = self._writer.value("OpShiftRightLogical", self._word, word, shift)
-        value = Extend(8 * stored.size, stored.signed)(self._writer, U32, moved)
-        return self._is_set(value) if stored is BOOL else value
-
-    def _is_set(self, value: int) -> int:
-        return self._writer.value("OpINotEqual", type_id(self._writer, BOOL), value, constant(self._writer, U32, 0))
-
-    def _store_in_word(self, stored: Type, address: int, value: int) -> None:
-        """Other invocations may be storing to the rest of the word, so its bits are cleared and set atomically."""
-        writer, word = self._writer, self._word
-        pointer, shift = self._in_word(address)
-        mask = writer.value("OpShiftLeftLogical", word, constant(writer, U32, (1 << 8 * stored.size) - 1), shift)
-        others = writer.value("OpBitwiseXor", word, mask, constant(writer, U32, U32.max))
-        own = writer.value("OpBitwiseAnd", word, writer.value("OpShiftLeftLogical", word, value, shift), mask)
-        writer.value("OpAtomicAnd", word, pointer, *self._relaxed(), others)
-        writer.value("OpAtomicOr", word, pointer, *self._relaxed(), own)
-
-    def _relaxed(self) -> tuple[int, int]:
-        """The scope and the semantics of an atomic instruction that orders nothing else."""
-        return constant(self._writer, U32, _DEVICE_SCOPE), constant(self._writer, U32, 0)
+        return self.pointer(U32, start)
 
 
 def _size(stored: Type) -> int:

@@ -3,8 +3,10 @@
 import ctypes
 import struct
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain, pairwise
+from math import prod
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -15,7 +17,7 @@ from .device.buffers import Buffer, Copy
 from .device.heap import WORK_BYTES, Heap
 from .device.logical import PUSH_CONSTANT_BYTES, Device
 from .features import ADDRESSES, TEXEL_READS
-from .layout import SIZE_CONSTANT, TEXELS_CONSTANT, ShaderLayout, align
+from .layout import FIRST_GROUP, SIZE_CONSTANT, TEXELS_CONSTANT, ShaderLayout, align
 from .staging import Placed, StagedOperand, Stores, snapshot, stores, upload
 
 _LARGEST_BUFFER = 1 << 31  # Pointers and strides are 32 bits wide.
@@ -25,6 +27,20 @@ _UNWRITTEN, _JUNK = 0xFF, 0xA5
 _LARGEST_CLEARED = 1 << 17  # This takes a few microseconds.
 _Copies = tuple[list[Copy], list[Copy]]  # before a dispatch, and after it
 _Constants = tuple[tuple[int, int], ...]  # the id and the value of each specialization constant
+
+
+class Part(NamedTuple):
+    """The groups of one dispatch: the position of the first, and how many there are along each axis."""
+
+    first: tuple[int, ...] | None  # None unless it is a workgroup kernel's
+    groups: tuple[int, ...]
+
+
+class Grid(NamedTuple):
+    """The groups of one run. They share its uploads, however many dispatches they take."""
+
+    constants: Mapping[int, int]  # specialization constants by their ids, the size of a group among them
+    parts: Iterable[Part]
 
 
 class Dispatch(NamedTuple):
@@ -88,14 +104,20 @@ class Shader:
         results: int | None = None,
         heap: Heap | None = None,
         apart: bool = False,
+        grid: Grid | None = None,
     ) -> Run:
         """Uploads the operands, or the first `uploads` of them, and dispatches. They reach up to `end`.
 
         `outputs` are the operands that the kernel may store to, and `overwrites` says that nothing in them needs to be
         kept. It stores to no operand before the offset `results`. With `heap`, the fields may also point at the arrays
         in that. `apart` says that no output shares memory with another operand. The caller holds the device's lock.
+
+        A workgroup kernel brings its `grid` and reports failures in an operand, so `count` only sizes its scratch.
         """
-        size = end + 8
+        size, has_statuses = end + 8, bool(self.layout.failures) and not grid
+        grid = grid or Grid(
+            {SIZE_CONSTANT: self._workgroup_size}, [Part(None, (-(-count // self._workgroup_size), 1, 1))]
+        )
         if heap and size > WORK_BYTES:
             raise DeviceLimit(f"one run needs {size:,} bytes besides the arrays on the device, and has {WORK_BYTES:,}")
         if size > self.max_bytes:
@@ -107,7 +129,7 @@ class Shader:
             )
         buffer, addressed = self._buffers(size, heap)
         reads_texels = apart and TEXEL_READS in self.layout.features and limit + 8 <= self.device.info.max_texel_bytes
-        pipeline = self._pipeline(((SIZE_CONSTANT, self._workgroup_size), (TEXELS_CONSTANT, reads_texels)))
+        pipeline = self._pipeline((*grid.constants.items(), (TEXELS_CONSTANT, reads_texels)))
         if self._recording is not None:
             buffer.bytes[:size] = 0
         elif size <= _LARGEST_CLEARED:
@@ -123,9 +145,9 @@ class Shader:
         if addressed is not buffer:
             sent = size if uploads is None else staged[uploads].start
             copies = self._copies(buffer, addressed, count, sent, results, size)
-        self._dispatch(pipeline, buffer, addressed, size, arguments[:PUSH_CONSTANT_BYTES], count, staged, copies)
+        self._dispatch(pipeline, buffer, addressed, size, arguments[:PUSH_CONSTANT_BYTES], grid, staged, copies)
         stored = [stores(each, buffer, before) for each, before in zip(outputs, snapshots, strict=True)]
-        if not self.layout.failures:
+        if not has_statuses:
             return Run(buffer, stored, None)
         statuses = np.frombuffer(buffer.bytes, np.uint32, count, self._status_offset)
         return Run(buffer, stored, statuses.copy() if np.count_nonzero(statuses) else None)
@@ -221,16 +243,20 @@ class Shader:
         addressed: Buffer,
         size: int,
         push_constants: bytes,
-        count: int,
+        grid: Grid,
         staged: Sequence[StagedOperand],
         copies: _Copies,
     ) -> None:
-        groups = -(-count // self._workgroup_size)
-        if self._recording is None:
-            self.device.dispatch(pipeline, addressed, push_constants, groups, *copies)
-            return
-        before = buffer.bytes[:size].tobytes()
-        self.device.dispatch(pipeline, addressed, push_constants, groups, *copies)
-        after, operands = buffer.bytes[:size].tobytes(), tuple(each.placed for each in staged)
-        portable = bytes(8) + push_constants[8:]
-        self._recording.append(Dispatch(self._code, portable, groups, self._workgroup_size, before, after, operands))
+        up, down = copies
+        for part, following in pairwise(chain(grid.parts, [None])):
+            assert part
+            pushed = bytearray(push_constants)
+            if part.first:
+                struct.pack_into("<3I", pushed, FIRST_GROUP[0].offset, *part.first)
+            before = b"" if self._recording is None else buffer.bytes[:size].tobytes()
+            self.device.dispatch(pipeline, addressed, bytes(pushed), part.groups, up, () if following else down)
+            up = []
+            if self._recording is not None:
+                after, operands = buffer.bytes[:size].tobytes(), tuple(each.placed for each in staged)
+                shape = prod(part.groups), grid.constants[SIZE_CONSTANT]
+                self._recording.append(Dispatch(self._code, bytes(8) + pushed[8:], *shape, before, after, operands))

@@ -10,12 +10,13 @@ from functools import cache
 import numpy as np
 
 from ....errors import DeviceLimit
+from ..layout import SHARED_START
 from .api import OutOfMemory, VulkanError
 from .buffers import Buffer, Copy
 from .logical import Device
 
 WORK_BYTES = 1 << 24
-_LARGEST_HEAP = 1 << 32
+_LARGEST_HEAP = SHARED_START
 _LARGEST_BLOCK = 1 << 31  # Strides are signed.
 _ALIGNMENT = 256  # Whole cache lines of any GPU, and room for a shader's clamped access of eight bytes.
 _BYTES_PER_COPY = 1 << 26

@@ -151,11 +151,11 @@ class Device:
         pipeline: int,
         buffer: Buffer,
         push_constants: bytes,
-        groups: int,
+        groups: Sequence[int],
         before: Sequence[Copy] = (),
         after: Sequence[Copy] = (),
     ) -> None:
-        """Runs `groups` workgroups on `buffer` between two sets of copies, and waits for all of it."""
+        """Runs so many workgroups along three axes on `buffer` between two sets of copies, and waits for all of it."""
         api, descriptors = self._api, self._descriptors
         with self._submitted() as commands:
             descriptors.show(buffer)
@@ -163,7 +163,7 @@ class Device:
             api.vkCmdBindDescriptorSets(commands, _BIND_COMPUTE, self._layout, 0, 1, descriptors.pointer, 0, None)
             api.vkCmdBindPipeline(commands, _BIND_COMPUTE, pipeline)
             api.vkCmdPushConstants(commands, self._layout, STAGE_COMPUTE, 0, len(push_constants), push_constants)
-            api.vkCmdDispatch(commands, groups, 1, 1)
+            api.vkCmdDispatch(commands, *groups)
             self._record_barrier()
             self._record_copies(after)
 

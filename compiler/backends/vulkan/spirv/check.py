@@ -9,6 +9,7 @@ import sys
 from ....options import find_program
 from .instructions import (
     FORMATS,
+    SUBGROUP_FOLDS,
     AddressingModel,
     BuiltIn,
     Capability,
@@ -18,6 +19,7 @@ from .instructions import (
     ExecutionMode,
     ExecutionModel,
     Glsl,
+    GroupOperation,
     ImageFormat,
     Instruction,
     MemoryAccess,
@@ -76,6 +78,7 @@ _LITERALS: dict[str, list[tuple[Word, ...]]] = {
     "OpCompositeExtract": [(2,)],
     "OpLoopMerge": [(_NONE,)],
     "OpSelectionMerge": [(_NONE,)],
+    **{name: [(each,) for each in GroupOperation] for name in SUBGROUP_FOLDS},
 }
 
 

@@ -14,6 +14,12 @@ Capability = IntEnum(
         "Shader": 1,
         "Float64": 10,
         "Int64": 11,
+        "Int64Atomics": 12,
+        "GroupNonUniform": 61,
+        "GroupNonUniformVote": 62,
+        "GroupNonUniformArithmetic": 63,
+        "GroupNonUniformBallot": 64,
+        "GroupNonUniformShuffle": 65,
         "SampledBuffer": 46,
         "StorageBuffer16BitAccess": 4433,
         "StorageBuffer8BitAccess": 4448,
@@ -32,7 +38,14 @@ ExecutionMode = IntEnum(
 )
 StorageClass = IntEnum(
     "StorageClass",
-    {"UniformConstant": 0, "Input": 1, "PushConstant": 9, "StorageBuffer": 12, "PhysicalStorageBuffer": 5349},
+    {
+        "UniformConstant": 0,
+        "Input": 1,
+        "Workgroup": 4,
+        "PushConstant": 9,
+        "StorageBuffer": 12,
+        "PhysicalStorageBuffer": 5349,
+    },
 )
 Decoration = IntEnum(
     "Decoration",
@@ -49,7 +62,19 @@ Decoration = IntEnum(
         "NoContraction": 42,
     },
 )
-BuiltIn = IntEnum("BuiltIn", {"WorkgroupSize": 25, "GlobalInvocationId": 28})
+BuiltIn = IntEnum(
+    "BuiltIn",
+    {
+        "NumWorkgroups": 24,
+        "WorkgroupSize": 25,
+        "WorkgroupId": 26,
+        "GlobalInvocationId": 28,
+        "LocalInvocationIndex": 29,
+        "SubgroupId": 40,
+        "SubgroupLocalInvocationId": 41,
+    },
+)
+GroupOperation = IntEnum("GroupOperation", {"Reduce": 0, "InclusiveScan": 1, "ExclusiveScan": 2})
 Dim = IntEnum("Dim", {"Buffer": 5})
 ImageFormat = IntEnum("ImageFormat", {"Unknown": 0})
 MemoryAccess = IntEnum("MemoryAccess", {"Aligned": 2})
@@ -118,6 +143,25 @@ _BINARY = {
     "OpBitwiseXor": 198,
     "OpBitwiseAnd": 199,
 }
+_ATOMIC = {
+    "OpAtomicExchange": 229,
+    "OpAtomicIAdd": 234,
+    "OpAtomicSMin": 236,
+    "OpAtomicUMin": 237,
+    "OpAtomicSMax": 238,
+    "OpAtomicUMax": 239,
+    "OpAtomicAnd": 240,
+    "OpAtomicOr": 241,
+    "OpAtomicXor": 242,
+}
+SUBGROUP_FOLDS = {
+    "OpGroupNonUniformIAdd": 349,
+    "OpGroupNonUniformIMul": 351,
+    "OpGroupNonUniformSMin": 353,
+    "OpGroupNonUniformUMin": 354,
+    "OpGroupNonUniformSMax": 356,
+    "OpGroupNonUniformUMax": 357,
+}
 FORMATS = {
     "OpUndef": Format(1, "tr"),
     "OpName": Format(5, "il"),
@@ -134,6 +178,7 @@ FORMATS = {
     "OpTypeFloat": Format(22, "rl"),
     "OpTypeVector": Format(23, "ril"),
     "OpTypeImage": Format(25, "rillllll"),
+    "OpTypeArray": Format(28, "rii"),
     "OpTypeRuntimeArray": Format(29, "ri"),
     "OpTypeStruct": Format(30, "ri*"),
     "OpTypePointer": Format(32, "rli"),
@@ -160,9 +205,11 @@ FORMATS = {
     **{name: Format(opcode, "tri") for name, opcode in _UNARY.items()},
     **{name: Format(opcode, "trii") for name, opcode in _BINARY.items()},
     "OpSelect": Format(169, "triii"),
+    "OpControlBarrier": Format(224, "iii"),
+    "OpMemoryBarrier": Format(225, "ii"),
     "OpAtomicLoad": Format(227, "triii"),
-    "OpAtomicAnd": Format(240, "triiii"),
-    "OpAtomicOr": Format(241, "triiii"),
+    "OpAtomicCompareExchange": Format(230, "triiiiii"),
+    **{name: Format(opcode, "triiii") for name, opcode in _ATOMIC.items()},
     "OpPhi": Format(245, "tri*"),
     "OpLoopMerge": Format(246, "iil"),
     "OpSelectionMerge": Format(247, "il"),
@@ -172,6 +219,11 @@ FORMATS = {
     "OpReturn": Format(253, ""),
     "OpReturnValue": Format(254, "i"),
     "OpUnreachable": Format(255, ""),
+    "OpGroupNonUniformAll": Format(334, "trii"),
+    "OpGroupNonUniformAny": Format(335, "trii"),
+    "OpGroupNonUniformBallot": Format(339, "trii"),
+    "OpGroupNonUniformShuffle": Format(345, "triii"),
+    **{name: Format(opcode, "trili") for name, opcode in SUBGROUP_FOLDS.items()},
 }
 # Those whose literals may be strings or 64 bits wide. Every operand of the others is one word.
 _WITH_LONG_LITERALS = frozenset({"OpName", "OpExtension", "OpExtInstImport", "OpEntryPoint", "OpConstant"})

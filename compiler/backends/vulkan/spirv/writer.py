@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from ..features import ADDRESSES, NEEDED_CONTROLS, TEXEL_READS
+from ..layout import SIZE_CONSTANT
 from .instructions import (
     AddressingModel,
     BuiltIn,
@@ -56,13 +57,22 @@ class Writer:
         self._decorations: list[Instruction] = []
         self._globals: list[Instruction] = []
         self._interned: dict[tuple[Word, ...], int] = {}
-        self._inputs: list[int] = []
+        self._inputs: dict[BuiltIn, int] = {}
+        self._specializations: dict[int, int] = {}
+        self._required: set[str] = set()
 
     @property
     def features(self) -> list[str]:
         """The Vulkan features that the module needs."""
         controls = [f"shader{control}Float{bits}" for control in NEEDED_CONTROLS for bits in self._float_widths]
-        return sorted([*controls, *(_FEATURES[name] for name in self._capabilities if name in _FEATURES)])
+        return sorted(
+            [*controls, *self._required, *(_FEATURES[name] for name in self._capabilities if name in _FEATURES)]
+        )
+
+    def require(self, feature: str = "", capability: str = "") -> None:
+        """For a feature of the device that no capability implies, and a capability that no type does."""
+        self._required.update(filter(None, [feature]))
+        self._capabilities.update(filter(None, [capability]))
 
     def new_id(self) -> int:
         self._bound += 1
@@ -143,11 +153,28 @@ class Writer:
         self.decorate(result, Decoration.SpecId, spec_id)
         return result
 
-    def invocation_variable(self) -> int:
-        variable = self._variable(StorageClass.Input, self.type("OpTypeVector", self.integer_type(32), 3))
-        self.decorate(variable, Decoration.BuiltIn, BuiltIn.GlobalInvocationId)
-        self._inputs.append(variable)
-        return variable
+    def specialization(self, spec_id: int, default: int = 1) -> int:
+        """A specialization constant of 32 bits."""
+        if spec_id not in self._specializations:
+            self._specializations[spec_id] = self._global("OpSpecConstant", self.integer_type(32), default)
+            self.decorate(self._specializations[spec_id], Decoration.SpecId, spec_id)
+        return self._specializations[spec_id]
+
+    def input_variable(self, built_in: BuiltIn, type_id: int) -> int:
+        if built_in not in self._inputs:
+            self._inputs[built_in] = self._variable(StorageClass.Input, type_id)
+            self.decorate(self._inputs[built_in], Decoration.BuiltIn, built_in)
+        return self._inputs[built_in]
+
+    def shared_array(self, type_id: int, length: int) -> int:
+        array = self.type("OpTypeArray", type_id, self.number(self.integer_type(32), 32, length))
+        return self._variable(StorageClass.Workgroup, array)
+
+    def coherent_cell(self, type_id: int) -> int:
+        """A block of one element. Memory that is reached by its address can be made coherent in no other way."""
+        block = self._block({0: type_id})
+        self._decorations.append(("OpMemberDecorate", (block, 0, Decoration.Coherent)))
+        return block
 
     def finish(self, entry: int, device_features: Collection[str]) -> bytes:
         """The binary module, with every float control that keeps IEEE 754 and that the device has."""
@@ -165,14 +192,13 @@ class Writer:
             *(("OpExtension", (name,)) for name in extensions),
             ("OpExtInstImport", (self._glsl, "GLSL.std.450")),
             ("OpMemoryModel", (addressing, MemoryModel.GLSL450)),
-            ("OpEntryPoint", (ExecutionModel.GLCompute, entry, "main", *self._inputs)),
+            ("OpEntryPoint", (ExecutionModel.GLCompute, entry, "main", *self._inputs.values())),
         ]
         return encode(preamble + modes + self._names + self._decorations + self._globals + self.code, self._bound)
 
     def _declare_workgroup_size(self) -> None:
         word = self.integer_type(32)
-        width = self._global("OpSpecConstant", word, DEFAULT_WORKGROUP_SIZE)
-        self.decorate(width, Decoration.SpecId, 0)
+        width = self.specialization(SIZE_CONSTANT, DEFAULT_WORKGROUP_SIZE)
         one = self.number(word, 32, 1)
         size = self._global("OpSpecConstantComposite", self.type("OpTypeVector", word, 3), width, one, one)
         self.decorate(size, Decoration.BuiltIn, BuiltIn.WorkgroupSize)

@@ -1,0 +1,1 @@
+"""Workgroup kernels: their passes, their instructions and their launch."""
