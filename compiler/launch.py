@@ -116,7 +116,7 @@ def _integer(rule: str, given: Any) -> int:
 
 def _check_limits(name: str, launch: Launch, workgroup: Workgroup, machine: Limits) -> None:
     for needed, most, what in (
-        (launch.invocations, machine.invocations, "invocations in a group"),
+        (launch.invocations, min(machine.invocations, limits.INVOCATIONS), "invocations in a group"),
         (workgroup.shared_bytes, machine.shared_bytes, "bytes of shared memory"),
         (max(launch.groups), limits.GROUPS, "groups along one axis"),
         (math.prod(launch.groups) * launch.invocations, MOST_INVOCATIONS, "invocations"),

@@ -6,6 +6,7 @@ Those are the tests for a negative index, a zero divisor or a shift count out of
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from .. import limits
 from ..ir.builder import Builder
 from ..ir.nodes import Function, Module, Op, walk
 from ..ir.operations import COMPARISONS
@@ -22,6 +23,14 @@ class _Interval(NamedTuple):
 
 
 _WHOLE_RANGES = {type_: _Interval(type_.min, type_.max) for type_ in TYPES}
+_IDS = {
+    "local_id": _Interval(0, limits.INVOCATIONS - 1),
+    "local_size": _Interval(1, limits.INVOCATIONS),
+    "group_id": _Interval(0, limits.GROUPS - 1),
+    "num_groups": _Interval(1, limits.GROUPS),
+    "subgroup_lane": _Interval(0, limits.SUBGROUP_SIZE - 1),
+    "subgroup_size": _Interval(1, limits.SUBGROUP_SIZE),
+}
 
 
 def drop_idle_guards(module: Module) -> Module:
@@ -42,6 +51,8 @@ def intervals(function: Function, most_iterations: int = 1 << 64) -> Callable[[O
             start, stop = interval(op.args[0]), interval(op.args[1])
             stop = _Interval(stop.low, min(stop.high, start.high + most_iterations))
             known[op.regions[0].params[0]] = _Interval(start.low, max(stop.high - 1, start.low))
+        elif op.name == "invocation":
+            known[op.results[0]] = _IDS[op.attr.name]
         elif op.name in _TRACKED and op.results[0].type.is_integer and not op.args[0].type.is_float:
             result = _result(op, list(map(interval, op.args)))
             if result and result.within(op.results[0].type):  # otherwise it wraps, and may be anything

@@ -1,17 +1,23 @@
 """Interprets the IR, at any point of the pipeline."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from itertools import repeat
+from typing import Any
 
 from ...compiler.backends.vulkan.layout import Field
-from ...compiler.ir.nodes import Feature, Module, Op, Region
+from ...compiler.ir.nodes import Feature, Module, Op, Region, reaching
+from ...compiler.ir.operations import COLLECTIVES, WORKGROUP
 from ...compiler.ir.types import BOOL, F32, I64, PTR, Const, Operand, Type
+from ...compiler.launch import Launch
 from .arithmetic import bits_of, call_math, compute, extend, number
 from .machine import Fault, Machine, NotUnderstood
+from .workgroups import Coroutine, Invocation, Waiting, after_atomic, groups_of, run_group
 
 Values = dict[Operand, int]
 # Called for each operation that computes, loads or stores: its arguments, and then its result if it has one.
 Watcher = Callable[[Op, Sequence[int], int | None], None]
+# Yields at each collective. Returns the terminator that left a region, and that one's operands.
+_Run = Generator[Waiting, Any, tuple[str, list[int]]]
 
 _TERMINATORS = frozenset({"yield", "continue", "break", "return"})
 
@@ -35,13 +41,18 @@ class _Independence:
 class IrInterpreter:
     """Runs an IR module. `arguments` is the block that a shader's intrinsics read, and `invocation` its index.
 
-    `stand_ins` are called in place of the functions of those names.
+    `stand_ins` are called in place of the functions of those names. In a launch, `current` is the invocation that is
+    running, and `prints` gathers each `print` with its invocation and its arguments.
     """
 
     def __init__(self, module: Module, machine: Machine, watcher: Watcher | None = None) -> None:
         self.arguments = b""
         self.invocation = 0
         self.stand_ins: Mapping[str, Callable[[Sequence[int]], list[int]]] = {}
+        self.current: Invocation | None = None
+        self.prints: list[tuple[Invocation, Op, Sequence[int]]] = []
+        self._shared: dict[Operand, int] = {}
+        self._outliving: set[str] = set()  # the functions whose memory lasts until their group ends
         self._module = module
         self._machine = machine
         self._watcher = watcher
@@ -49,17 +60,42 @@ class IrInterpreter:
         self._independence: _Independence | None = None
 
     def call(self, name: str, args: Sequence[int]) -> list[int]:
+        try:
+            waiting = next(self._call(name, args))
+        except StopIteration as stop:
+            return stop.value
+        raise Fault(f"it reaches a `{waiting.op.name}` outside a launch")
+
+    def launch(self, name: str, args: Sequence[int], launch: Launch) -> None:
+        """Calls the function for each invocation of each group."""
+        self._outliving = reaching(self._module.functions, {"shared", *COLLECTIVES})
+        for group in groups_of(launch):
+            size, self._shared = len(self._machine.memory), {}
+            run_group([self._as(invocation, self._call(name, args)) for invocation in group], launch.subgroup_size)
+            self._machine.release(size)
+
+    def _as(self, invocation: Invocation, call: Coroutine) -> Coroutine:
+        results = None
+        while True:
+            self.current = invocation
+            try:
+                waiting = call.send(results)
+            except StopIteration as stop:
+                return stop.value
+            results = yield waiting
+
+    def _call(self, name: str, args: Sequence[int]) -> Coroutine:
         if name in self.stand_ins:
             return self.stand_ins[name](args)
         function, size = self._module.functions[name], len(self._machine.memory)
         outer, self._in_vector_function = self._in_vector_function, function.vector
-        _, results = self._region(function.body, args, {})
+        _, results = yield from self._region(function.body, args, {})
         self._in_vector_function = outer
-        self._machine.release(size)
+        if name not in self._outliving:
+            self._machine.release(size)
         return results
 
-    def _region(self, region: Region, params: Sequence[int], values: Values) -> tuple[str, list[int]]:
-        """Runs a region. Returns the terminator that left it, and that one's operands."""
+    def _region(self, region: Region, params: Sequence[int], values: Values) -> _Run:
         values.update(zip(region.params, params, strict=True))
         self._machine.spend(len(region.ops))
         for op in region.ops:
@@ -67,15 +103,17 @@ class IrInterpreter:
             if op.name in _TERMINATORS:
                 return op.name, args
             if op.name == "if":
-                exit_, results = self._region(op.regions[0 if args[0] else 1], (), values)
+                exit_, results = yield from self._region(op.regions[0 if args[0] else 1], (), values)
                 if exit_ != "yield":
                     return exit_, results
             elif op.regions:
-                exit_, results = self._loop(op, args, values)
+                exit_, results = yield from self._loop(op, args, values)
                 if exit_ == "return":
                     return exit_, results
             elif op.name == "call":
-                results = self.call(op.attr, args)
+                results = yield from self._call(op.attr, args)
+            elif op.name in WORKGROUP:
+                results = (yield Waiting(op, args)) if op.name in COLLECTIVES else self._in_launch(op, args)
             else:
                 result = self._simple(op, args)
                 results = [] if result is None else [result]
@@ -84,7 +122,7 @@ class IrInterpreter:
             values.update(zip(op.results, results, strict=True))
         raise Fault("it runs off the end of a region")
 
-    def _loop(self, op: Op, args: list[int], values: Values) -> tuple[str, list[int]]:
+    def _loop(self, op: Op, args: list[int], values: Values) -> _Run:
         outer = self._independence
         own = _Independence() if self._in_vector_function and not outer else None
         self._independence = own or outer
@@ -96,7 +134,7 @@ class IrInterpreter:
         for counter in counters:
             if own:
                 own.iteration += 1
-            exit_, args = self._region(op.regions[0], counter + args, values)
+            exit_, args = yield from self._region(op.regions[0], counter + args, values)
             if exit_ != "continue":
                 break
         self._independence = outer
@@ -130,6 +168,24 @@ class IrInterpreter:
             case "intrinsic":
                 return self._intrinsic(op)
         return compute(op.name, [arg.type for arg in op.args], type_, args)
+
+    def _in_launch(self, op: Op, args: list[int]) -> list[int]:
+        machine = self._machine
+        if not self.current:
+            raise Fault(f"it reaches `{op.name}` outside a launch")
+        if op.name == "invocation":
+            return [self.current.id(op.attr)]
+        if op.name == "print":
+            self.prints.append((self.current, op, args))
+            return []
+        if op.name == "shared":
+            if op.results[0] not in self._shared:
+                self._shared[op.results[0]] = machine.allocate_local(op.attr.size)
+            return [self._shared[op.results[0]]]
+        (kind, stored), type_ = op.attr, op.results[0].type
+        old = _loaded(stored, type_, machine.load(args[0], stored.size))
+        machine.store(args[0], stored.size, after_atomic(kind, type_, old, args[1:]))
+        return [old]
 
     def _intrinsic(self, op: Op) -> int:
         if isinstance(op.attr, Feature):

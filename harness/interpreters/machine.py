@@ -27,10 +27,11 @@ class MathFunctions(Protocol):
 
 
 class Replay(NamedTuple):
-    """The memory as the interpreted code left it, and the steps that it took."""
+    """The memory as the interpreted code left it, the steps that it took, and what a workgroup kernel printed."""
 
     memory: bytes
     steps: int
+    printed: str = ""
 
 
 class Machine:
@@ -43,10 +44,11 @@ class Machine:
         self.memory = bytearray(image)
         self._holes = set(holes)
         self.math = math
+        self.printed = ""
         self._most_steps, self._steps = steps, 0
 
     def result(self, start: int = 0) -> Replay:
-        return Replay(bytes(self.memory[start:]), self._steps)
+        return Replay(bytes(self.memory[start:]), self._steps, self.printed)
 
     def spend(self, steps: int) -> None:
         self._steps += steps

@@ -8,23 +8,35 @@ from functools import partial
 import numpy as np
 
 from ...compiler.backends.native.entries import call_entry, loop_entry
+from ...compiler.backends.native.workgroups import launch_block, read_outcome
 from ...compiler.backends.vulkan.entries import element_name, main_name
 from ...compiler.ir.nodes import Module
 from ...compiler.ir.types import F32, I64
+from ...compiler.launch import Printed, printed_text
+from ...compiler.lowering.workgroups.block import Header
 from ...oracles.dtypes import FLOAT16
 from .arithmetic import bits_of, extend, number
 from .ir import IrInterpreter, Watcher
-from .machine import BASE_ADDRESS, Machine, MathFunctions, Replay
+from .machine import BASE_ADDRESS, Fault, Machine, MathFunctions, Replay
 from .staging import Staged
 
 Call = Callable[[Sequence[int]], list[int]]
+_LONGEST_BLOCK = 1 << 27
 
 
 def replay_ir(
     module: Module, staged: Staged, math: MathFunctions, steps: int, watcher: Watcher | None = None
 ) -> Replay:
     export = staged.export
-    entries = (main_name(export), element_name(export), loop_entry(export), call_entry(export), export.core)
+    on_cpu = export.as_function
+    entries = (
+        main_name(export),
+        element_name(export),
+        loop_entry(export),
+        call_entry(on_cpu),
+        on_cpu.core,
+        export.core,
+    )
     entry = next(name for name in entries if name in module.functions)
     is_shader = entry in entries[:2]
     # A shader has one buffer, and reaches a narrow element through the whole word that holds it.
@@ -38,9 +50,51 @@ def replay_ir(
                 interpreter.call(entry, ())
     elif entry == entries[2]:
         call_loop(machine, staged, partial(interpreter.call, entry))
+    elif export.workgroup and entry == export.core:
+        call_function(machine, staged, partial(launch_ir, interpreter, machine, staged, entry), module, entry)
     else:
         call_function(machine, staged, partial(interpreter.call, entry), module, entry)
     return machine.result()
+
+
+def launch_ir(
+    interpreter: IrInterpreter, machine: Machine, staged: Staged, name: str, args: Sequence[int]
+) -> list[int]:
+    """Runs a function that is the code of one invocation, and leaves in `machine` what its `print` operations say."""
+    workgroup = staged.export.workgroup
+    assert workgroup and staged.launch
+    interpreter.launch(name, args, staged.launch)
+    words = np.zeros((len(interpreter.prints), workgroup.record_words), np.uint32)
+    for record, (invocation, op, values) in zip(words, interpreter.prints, strict=True):
+        high, low = divmod(invocation.group_index, 1 << 32)
+        fields = [low, high, invocation.local_index, workgroup.lines.index(op.attr), *values]
+        record[: len(fields)] = fields
+    machine.printed = printed_text(workgroup, Printed(len(words), words.ravel()))
+    return []
+
+
+def _launch_on_cpu(machine: Machine, staged: Staged, call: Call, args: Sequence[int]) -> list[int]:
+    """Calls the function that `serialize` made, as the loader does: first to learn how long a block it needs."""
+    workgroup = staged.export.workgroup
+    assert workgroup and staged.launch
+    header = launch_block(staged.launch, Header.END).tobytes()
+
+    def attempt(length: int) -> tuple[int, int]:
+        address = machine.allocate_local(8 * length)
+        machine.store(address, len(header), int.from_bytes(header, "little"))
+        return address - BASE_ADDRESS, number(I64, call([*args, address, length, 8])[0])
+
+    start, status = attempt(Header.END)
+    if -_LONGEST_BLOCK < status < 0:
+        start, status = attempt(-status)
+    if status:
+        raise Fault(f"its launch ends with the status {status}")
+    printed = read_outcome(workgroup, status, np.frombuffer(machine.memory[start:], np.int64))
+    try:
+        machine.printed = printed_text(workgroup, printed) if printed else ""
+    except (ValueError, IndexError):
+        raise Fault("it leaves malformed records of `print`") from None
+    return []
 
 
 def call_loop(machine: Machine, staged: Staged, call: Call) -> None:
@@ -59,10 +113,13 @@ def call_loop(machine: Machine, staged: Staged, call: Call) -> None:
 
 def call_function(machine: Machine, staged: Staged, call: Call, module: Module, name: str) -> None:
     """Calls the function `name`, a core or an entry that takes the same: once, or for each outer element."""
-    params, half_as_bits = module.functions[name].params, name != staged.export.core
+    export = staged.export
+    params, half_as_bits = module.functions[name].params, name not in (export.core, export.as_function.core)
+    if export.workgroup and name != export.core:
+        call = partial(_launch_on_cpu, machine, staged, call)
     for places in _places(staged):
         args: list[int] = []
-        for parameter, operand, place in zip(staged.export.parameters, staged.operands, places, strict=False):
+        for parameter, operand, place in zip(export.parameters, staged.operands, places, strict=False):
             offset, shape, strides = place
             if parameter.shape:
                 args += [BASE_ADDRESS + offset, *(bits_of(I64, each) for each in (*shape, *strides))]

@@ -11,6 +11,7 @@ import numpy as np
 from ...compiler.backends.vulkan import layout as shader
 from ...compiler.ir.exports import Export
 from ...compiler.ir.types import U32
+from ...compiler.launch import CPU_LIMITS, Launch
 from ...oracles.case import Input, Operand, Result, strided_offsets
 from ...oracles.compare import compare
 from ...oracles.dtypes import BY_NUMPY_NAME, FLOAT16
@@ -40,6 +41,7 @@ class Staged:
     image: bytes
     operands: tuple[Operand, ...]
     guards: tuple[int, ...] = ()
+    launch: Launch | None = None
 
     @property
     def results(self) -> tuple[Operand, ...]:
@@ -55,9 +57,11 @@ class Staged:
         """The most invocations that one dispatch of a shader has."""
         return max((loop.count for loop in self.loops()), default=0) if self.export.layout else 1
 
-    def is_right(self, memory: bytes, expected: tuple[Result, ...]) -> bool:
+    def is_right(self, memory: bytes, expected: tuple[Result, ...], printed: str = "") -> bool:
         """Whether `memory` holds the expected results, and is otherwise untouched."""
         got = [Result.of(operand.view([memory])) for operand in self.results]
+        if self.launch and len(expected) > len(got):
+            got.append(Result.of(np.frombuffer(printed.encode(), np.uint8)))
         rest = bytearray(memory[: len(self.image)])
         for operand in self.results:
             operand.view([rest])[...] = operand.view([self.image])
@@ -140,7 +144,10 @@ def stage(export: Export, given: Input) -> Staged:
     if export.result and not export.layout:
         operands.append(Operand(BY_NUMPY_NAME[export.result.numpy_name], (), (), 0, len(image)))
         image += _guard(len(image), _GUARD_BYTES)
-    return Staged(export, bytes(image), tuple(operands), tuple(guards))
+    launch = given.launch and Launch(
+        given.launch.groups, given.launch.size, given.launch.subgroup_size or CPU_LIMITS.subgroup_size
+    )
+    return Staged(export, bytes(image), tuple(operands), tuple(guards), launch)
 
 
 def _guard(start: int, size: int) -> bytes:

@@ -28,7 +28,8 @@ from .uniformity import Uniformity, varying_functions
 DIVERGENCE = "divergence"  # the kind of the Failure
 
 
-def lockstep(module: Module) -> Module:
+def lockstep(module: Module, arguments: tuple[type, ...] = ()) -> Module:
+    """`arguments` are the types of attribute with which an `intrinsic` reads an argument of the launch."""
     if all(COLLECTIVES.isdisjoint(function.operation_names) for function in module.functions.values()):
         return module
     varying_callees = varying_functions(module.functions)
@@ -36,7 +37,7 @@ def lockstep(module: Module) -> Module:
     def transform(function: Function) -> Function:
         if COLLECTIVES.isdisjoint(function.operation_names):
             return function
-        return _Lockstep(function, Uniformity(function, varying_callees)).run()
+        return _Lockstep(function, Uniformity(function, varying_callees, arguments)).run()
 
     return map_functions(module, transform)
 

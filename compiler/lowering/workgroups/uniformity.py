@@ -27,9 +27,13 @@ def is_own_id(id_: Id) -> bool:
 
 
 class Uniformity:
-    """The analysis of a kernel's core function, whose parameters are uniform."""
+    """The analysis of a kernel's core function, whose parameters are uniform.
 
-    def __init__(self, function: Function, varying_callees: Set[str]) -> None:
+    So is an `intrinsic` whose attribute is an instance of one of `arguments`.
+    """
+
+    def __init__(self, function: Function, varying_callees: Set[str], arguments: tuple[type, ...] = ()) -> None:
+        self._arguments = arguments
         self.varying: set[Operand] = set()
         self._varying_callees = varying_callees
         self._divergent: dict[int, set[str]] = {}  # by the operation's `id`
@@ -64,7 +68,7 @@ class Uniformity:
         return divergent
 
     def _makes_varying(self, op: Op) -> bool:
-        if op.name in ("vote", "shared"):
+        if op.name in ("vote", "shared") or (op.name == "intrinsic" and isinstance(op.attr, self._arguments)):
             return False
         if op.name == "invocation":
             return is_own_id(op.attr)

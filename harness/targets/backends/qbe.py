@@ -53,7 +53,7 @@ class QbeAdapter(LinkedAdapter):
         return super().versions(options) | {"qbe": _version(options.tools.qbe)}
 
     def interpret(self, files: Files, module: Module, staged: Staged, math: MathFunctions, steps: int) -> Replay:
-        machine, export = Machine(staged.image, math, steps, staged.guards), staged.export
+        machine, export = Machine(staged.image, math, steps, staged.guards), staged.export.as_function
         interpreter = QbeInterpreter(files["kernels.ssa"].decode(), machine)
         if export.layout:
             call_loop(machine, staged, partial(interpreter.call, mangle(loop_entry(export))))

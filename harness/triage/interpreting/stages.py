@@ -127,7 +127,7 @@ class _StageInterpreter:
         self._math = math_named(driver.math_mode(question.options))
         self._steps = question.steps
         self._record = partial(record, most=math.inf) if question.thorough else record
-        self._memory = b""  # what the last interpretation left, if it ended
+        self._memory, self._printed = b"", ""  # what the last interpretation left, if it ended
         self._passes = driver.pipeline(question.options)
         self._modules = modules
         self._staged = question.given and stage(modules[0].exports[0], question.given)
@@ -147,7 +147,7 @@ class _StageInterpreter:
         assert self._staged is not None
         self._memory = b""
         try:
-            self._memory, steps = replay(self._staged, self._math, self._steps)
+            self._memory, steps, self._printed = replay(self._staged, self._math, self._steps)
         except Fault as fault:
             return f"is invalid: {fault}"
         except OutOfSteps:
@@ -158,7 +158,7 @@ class _StageInterpreter:
             return "does not end"
         if calibrate:
             self._steps = min(self._question.steps, _GROWTH * steps + _SLACK)
-        return "" if self._staged.is_right(self._memory, self._question.expected) else WRONG_ANSWER
+        return "" if self._staged.is_right(self._memory, self._question.expected, self._printed) else WRONG_ANSWER
 
     def _differs_from_the_target(self) -> bool:
         """Whether the stage interpreted last gave another answer than the target. Never for invalid code."""
@@ -166,7 +166,8 @@ class _StageInterpreter:
         got = tuple(
             replace(each, written=right.written) for each, right in zip(question.got, question.expected, strict=False)
         )
-        return bool(self._memory and got and self._staged and not self._staged.is_right(self._memory, got))
+        staged = self._staged
+        return bool(self._memory and got and staged and not staged.is_right(self._memory, got, self._printed))
 
     def _first_wrong_pass(self) -> WrongStage:
         for step, before, after in zip(self._passes, self._modules, self._modules[1:], strict=False):
