@@ -13,6 +13,7 @@ from ....oracles.cpython import Oracle
 from ....oracles.printer import print_expression
 from ....oracles.tree import Return
 from ...judge import Judge
+from ...targets import Target
 from ...targets.backends import toolchain_owner
 from ...targets.outcomes import Outcome
 from ...targets.postc import PostcTarget
@@ -130,8 +131,12 @@ def _with_input(question: Question, failure: Failure, oracle: Oracle) -> Questio
 def stage_of(located: WrongStage, failure: Failure) -> str:
     """Returns the stage name that repeats share: one on all targets for a shared stage, or a pass that runs twice."""
     if located.stage in (BACKEND, EMITTER):
-        return f"{failure.target.name} {BACKEND}"
+        return backend_stage(failure.target)
     return located.stage.replace("pass late-", "pass ") or failure.target.name
+
+
+def backend_stage(target: Target) -> str:
+    return f"{target.name} {BACKEND}"
 
 
 def pass_key(located: WrongStage) -> str:

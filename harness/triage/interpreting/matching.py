@@ -10,7 +10,7 @@ from ...judge import Judge
 from ...targets.postc import PostcTarget
 from ..messages import is_same_message, message_key
 from ..records import Cause, Failure, Trace
-from .blame import Basis, find_wrong_stage, find_wrong_stages, operation_key, pass_key, stage_of
+from .blame import Basis, backend_stage, find_wrong_stage, find_wrong_stages, operation_key, pass_key, stage_of
 from .isolation import EVERYTHING, WrongRows, wrong_ops_among, wrong_rows
 from .listed import has_signs, is_told_by_operations, listed_cause
 from .passes import LIBRARY_BUILD
@@ -67,7 +67,10 @@ def _by_message(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause
 
 
 def _by_workaround(judge: Judge, failure: Failure, known: Sequence[Cause]) -> Cause | None:
-    by_name = {cause.key: cause for cause in known if cause.basis == Basis.WORKAROUND}
+    """Variants share a finding, but a listed fault excuses only the drivers or toolchains that its entry names."""
+    cures = [cause for cause in known if cause.basis == Basis.WORKAROUND]
+    by_name = {cause.key: cause for cause in cures if not cause.listed}
+    by_name |= {cause.key: cause for cause in cures if cause.listed and cause.stage == backend_stage(failure.target)}
     return by_name.get(curing(judge, failure, by_name) or "")
 
 

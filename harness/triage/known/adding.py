@@ -23,6 +23,7 @@ from ..interpreting.listed import basics_of, is_told_by_operations
 from ..records import AnyFailure, Cause
 from ..steps import judge_alone, resolve
 from .records import KnownFault
+from .standings import cause_on
 
 _OF_THE_HOST = ("samebits", "python", "numpy", "system", "cpu")
 _NOT_OF_RECOGNITION = ("id", "summary", "avoid", "listed", "new_basics")
@@ -125,7 +126,7 @@ def _reduced(
     if not failure.verdict.fails:
         return None
     faults = {fault.id: fault for fault in listed if fault.concerns(finding.target)}
-    causes = [fault.as_cause() for fault in faults.values()]
+    causes = [cause_on(failure.target, fault) for fault in faults.values()]
     if isinstance(found := resolve(judge, failure, causes, _REDUCTION_SECONDS), Cause):
         return faults[found.id]
     bundle = found.bundle

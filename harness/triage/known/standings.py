@@ -15,6 +15,7 @@ from ...judge.verdicts import Verdict
 from ...targets import Target, TargetSettings, make_targets
 from ...targets.base import dialect_of
 from .. import Cause
+from ..interpreting.blame import Basis, backend_stage
 from ..interpreting.listed import unexpected_basics
 from ..records import black_box_stage
 from ..steps import judge_alone
@@ -57,7 +58,7 @@ class Review:
     @property
     def causes(self) -> tuple[Cause, ...]:
         causes = (
-            replace(_cause_on(target, fault), new_basics=self.new_basics.get(target, ()))
+            replace(cause_on(target, fault), new_basics=self.new_basics.get(target, ()))
             for fault in self.in_force
             for target in self.targets
             if fault.concerns(target.name)
@@ -65,9 +66,11 @@ class Review:
         return tuple(dict.fromkeys(causes))
 
 
-def _cause_on(target: Target, fault: KnownFault) -> Cause:
-    """Returns the fault as a cause on `target`. A black box needs its name in it, which an entry may not give."""
+def cause_on(target: Target, fault: KnownFault) -> Cause:
+    """Returns the fault as a cause on `target`. That of a black box or a workaround needs the target's name in it."""
     cause = fault.as_cause()
+    if cause.basis == Basis.WORKAROUND:
+        return replace(cause, stage=backend_stage(target))
     return replace(cause, stage=black_box_stage(target)) if dialect_of(target) else cause
 
 

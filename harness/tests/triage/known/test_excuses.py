@@ -1,13 +1,21 @@
 """A known fault excuses itself and nothing else, in every command that can exit with 0."""
 
+import json
 import os
 import random
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
+from samebits.harness.judge.tasks import Task
+from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.testing import KnownFaultWarning, assert_same_bits
-from samebits.harness.triage.known import load_known
+from samebits.harness.triage import Cause, Failure, recognise
+from samebits.harness.triage.known import KnownFault, load_known, review
+from samebits.oracles.case import Case, contiguous_input
+from samebits.oracles.reader import read_text
 
 
 class Fault(NamedTuple):
@@ -132,3 +140,18 @@ def test_one_error_message_can_stand_for_two_faults(samebits, inject, listed):
     assert samebits(*CHECK)[0] == 0
     write_sum(second)
     assert samebits(*CHECK)[0] == 1
+
+
+def test_a_workarounds_fault_that_is_listed_for_one_toolchain_excuses_no_other(judge):
+    given = contiguous_input([np.array(-0.0)])
+    task = Task(Case(read_text(f"{HEAD}def f(a: Float64) -> Float64:\n    return a + 0.0\n").program, "f", (given,)))
+    (listed,) = make_targets(["qbe"], TargetSettings(no_workarounds=True))
+    other = replace(listed, name="qbe:other")
+    failures = [Failure(task, each, judge.judge([task], [each])[0].verdicts[each.name]) for each in (listed, other)]
+    if not failures[0].verdict.outcome.failed:
+        pytest.skip("this qbe no longer drops an addition of zero")
+    # The entry was made on the other target, so that its own record names that.
+    cause = Cause("id", "", "qbe", stage="qbe:other backend", basis="workaround", key="qbe-float-identity")
+    fault = KnownFault("id", "", ("qbe",), recognition=json.dumps(cause.to_json()))
+    causes = review(judge, [fault], [listed, other]).causes
+    assert [recognise(judge, each, causes) is not None for each in failures] == [True, False]
