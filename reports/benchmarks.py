@@ -34,13 +34,17 @@ class ArmRecord:
 
 @dataclass(frozen=True)
 class KernelRecord:
-    """One function on one set of data. `digest` covers its source and its data. `skipped` says why no arm ran it."""
+    """One function on one set of data. `digest` covers its source and its data. `skipped` says why no arm ran it.
+
+    `launch` is the `[groups, size]` of a workgroup kernel, and empty for any other.
+    """
 
     name: str
     kind: str = ""
     digest: str = ""
     data: str = ""
     skipped: str = ""
+    launch: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,13 @@ class BenchRun:
     def times(self, kernel: str, arm: str) -> list[float]:
         found = self.measurement(kernel, arm)
         return found.seconds if found and found.status == TIMED else []
+
+    def parts(self) -> dict[str, BenchRun]:
+        """The run as if it had only its ufuncs, and as if it had only its workgroup kernels."""
+        return {
+            "ufuncs": replace(self, kernels=[each for each in self.kernels if not each.launch]),
+            "workgroups": replace(self, kernels=[each for each in self.kernels if each.launch]),
+        }
 
     def findings(self) -> list[Measurement]:
         """The measurements in which an arm computed something else, or crashed."""

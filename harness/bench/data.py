@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,7 +18,8 @@ _POISON = 0x01  # also a valid Bool
 
 @dataclass(frozen=True, slots=True)
 class Operand:
-    """A benchmark's array. `shape` is the loop's length and then the core's extents. An output has no `values`.
+    """A benchmark's array. `shape` is the loop's length and then the core's extents. An output has no `values`,
+    unless it `is_updated`, as an array is that a workgroup kernel stores to.
 
     Its `repr` is part of a kernel's digest, so a change to the fields ends comparisons with stored runs.
     """
@@ -29,6 +30,7 @@ class Operand:
     values: tuple[float, float] | None = None
     layout: str = CONTIGUOUS
     is_array: bool = False  # the kernel takes it as an array, even if its core is `()`
+    is_updated: bool = field(default=False, repr=False)
 
     @property
     def size(self) -> int:
@@ -36,7 +38,7 @@ class Operand:
 
     @property
     def is_output(self) -> bool:
-        return self.values is None
+        return self.values is None or self.is_updated
 
 
 def make_arrays(operands: Sequence[Operand], placement: int = 0) -> list[np.ndarray]:
@@ -81,12 +83,11 @@ def _bits(array: np.ndarray) -> np.ndarray:
 
 
 def _placed(operand: Operand, offset: int) -> np.ndarray:
-    loop, *core = operand.shape
-    shape = list(operand.shape)
+    shape, core = list(operand.shape), operand.shape[1:]
     if operand.layout == STRIDED:
         shape[-1] *= 2
     elif operand.layout == TRANSPOSED:
-        shape = [loop, *reversed(core)] if len(core) > 1 else shape[::-1]
+        shape = [shape[0], *reversed(core)] if len(core) > 1 else shape[::-1]
     size = math.prod(shape) * np.dtype(operand.dtype).itemsize
     memory = np.zeros(size + _PAGE, np.uint8)
     start = (offset - memory.ctypes.data) % _PAGE

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...oracles.gpunames import SUBGROUP_SIZES
 from ..errors import BadInput
 from ..setup.tomlfiles import parse, read_text, refuse_near_miss, squeezed
-from .data import CONTIGUOUS, LAYOUTS, STRIDED
+from .data import LAYOUTS
 
 FORMAT = 1
 SUFFIX = ".bench.toml"
+_UFUNC_KEYS, _WORKGROUP_KEYS = ("loop", "sizes"), ("groups", "size", "subgroup_size", "shapes")
+_LAUNCH_EXTENTS = ("groups", "invocations", "x", "y", "z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,10 +24,20 @@ class Recipe:
     """One kernel's data; what is left out gets a default that suits its signature. `where` starts a message."""
 
     where: str = ""
-    layouts: list[str] = field(default_factory=lambda: [CONTIGUOUS, STRIDED])
+    layouts: list[str] = field(default_factory=list)
     loop: int | None = None
     sizes: dict[str, int] = field(default_factory=dict)
     values: dict[str, list[float]] = field(default_factory=dict)
+    groups: int | list[int] | None = None
+    size: int | list[int] | None = None
+    subgroup_size: int | None = None
+    shapes: dict[str, list[int | str]] = field(default_factory=dict)
+
+    def require_keys_for(self, is_workgroup: bool) -> None:
+        """Raises BadInput for a key that only the other kind of kernel has."""
+        for key in _UFUNC_KEYS if is_workgroup else _WORKGROUP_KEYS:
+            if getattr(self, key):
+                raise BadInput(f"{self.where} {key} is {'not ' * is_workgroup}for workgroup kernels")
 
 
 def recipes_for(source: Path, kernels: Collection[str]) -> dict[str, Recipe]:
@@ -55,6 +68,14 @@ def _is_count(value: object) -> bool:
     return type(value) is int and value > 0
 
 
+def _is_grid(value: object) -> bool:
+    return _is_count(value) or (isinstance(value, list) and 1 <= len(value) <= 3 and all(map(_is_count, value)))
+
+
+def _is_shape(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(_is_count(each) or each in _LAUNCH_EXTENTS for each in value)
+
+
 def _is_range(value: Any) -> bool:
     is_pair = isinstance(value, list) and len(value) == 2
     return is_pair and all(type(end) in (int, float) and abs(end) < 1e300 for end in value) and value[0] <= value[1]
@@ -72,6 +93,12 @@ _KEYS: Mapping[str, tuple[Callable[[Any], bool], str]] = {
     "loop": (_is_count, "a positive integer"),
     "sizes": (_is_table_of(_is_count), "a table of positive integers, such as { n = 500 }"),
     "values": (_is_table_of(_is_range), "a table of finite ranges, such as { x = [0.0, 1.0] }"),
+    **dict.fromkeys(("groups", "size"), (_is_grid, "a positive integer, or a list of up to three")),
+    "subgroup_size": (lambda value: _is_count(value) and value in SUBGROUP_SIZES, "a power of two, up to 64"),
+    "shapes": (
+        _is_table_of(_is_shape),
+        f"a table of lists, each of positive integers and any of {', '.join(map(repr, _LAUNCH_EXTENTS))}",
+    ),
 }
 
 

@@ -17,7 +17,8 @@ from ...oracles.reach import calls_math
 from ...reports.benchmarks import (
     BASELINE,
     FAILED,
-    OTHER,
+    FIXED,
+    OURS,
     TIMED,
     UNSUPPORTED,
     ArmRecord,
@@ -33,6 +34,7 @@ from ..targets.arm_registry import choose_arms, reference_arm
 from ..workers.process import WorkerDied
 from . import work
 from .machine import checkout, machine
+from .recipes import SUFFIX
 from .timing import round_time
 from .work import Entry
 from .workers import Workers
@@ -161,7 +163,8 @@ class _Run:
             entry = Entry(workload, arm, self._folder(arm, workload), expected=file)
             result = self._attempt(work.record_expected, entry)
             if result.status != TIMED:
-                self.unfit[workload.name] = f"the reference did not run on this data: {result.detail}"
+                hint = f" (NAME{SUFFIX} can give a launch and its arrays)" if workload.launch else ""
+                self.unfit[workload.name] = f"the reference did not run on this data: {result.detail}{hint}"
                 break
             found[mode] = replace(entry, checksum=result.checksum)
         return found
@@ -207,7 +210,9 @@ def _death(entry: Entry, death: WorkerDied) -> Measurement:
 def gaps(run: BenchRun) -> list[str]:
     """Why the run does not show all that it was meant to."""
     timed = {each.arm for each in run.measurements if each.status == TIMED}
-    idle = [arm.name for arm in run.arms if arm.role != OTHER and not arm.absent and arm.name not in timed]
+    # The baseline has no workgroup kernels.
+    roles = (OURS, FIXED) if any(kernel.digest and not kernel.launch for kernel in run.kernels) else (OURS,)
+    idle = [arm.name for arm in run.arms if arm.role in roles and not arm.absent and arm.name not in timed]
     unfit = [kernel.name for kernel in run.kernels if kernel.skipped and kernel.digest]
     return [
         *([f"no arm ran {', '.join(unfit)}"] if unfit else []),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from ..targets.arm import Arm, Call, Ufunc
 from ..targets.postc import redactor_of
 from ..workers.link import Link
 from . import data, timing
+from .launches import why_undefined
 from .workloads import Workload, warm_up_workload
 
 _LONGEST_DETAIL = 300
@@ -47,6 +48,7 @@ class _Placed:
     key: tuple[str, int]
     arrays: list[np.ndarray]
     outputs: list[np.ndarray]
+    starts: list[np.ndarray]  # what the outputs of a workgroup kernel hold before each launch
     calls: dict[Arm, tuple[Call, timing.Clock, float]] = field(default_factory=dict)
 
 
@@ -79,6 +81,8 @@ def record_expected(link: Link, entry: Entry) -> Measurement:
 
 def compile_and_check(link: Link, entry: Entry) -> Measurement:
     """Compiles, and checks the outputs. Compile time is to the first result less one call, as some compile lazily."""
+    if entry.workload.launch and not entry.arm.has_workgroups():
+        return entry.measurement(UNSUPPORTED, detail="it has no workgroup kernels")
     placed = _place(link, entry.workload, 0)
 
     def fastest(ufuncs: Sequence[Ufunc]) -> int:
@@ -135,7 +139,8 @@ def _place(link: Link, workload: Workload, placement: int) -> _Placed:
     if link.kept["placed"] is None or link.kept["placed"].key != key:
         arrays = data.make_arrays(workload.operands, placement)
         outputs = [array for array, operand in zip(arrays, workload.operands, strict=True) if operand.is_output]
-        link.kept["placed"] = _Placed(key, arrays, outputs)
+        starts = [output.copy() for output in outputs if workload.launch]
+        link.kept["placed"] = _Placed(key, arrays, outputs, starts)
     return link.kept["placed"]
 
 
@@ -157,17 +162,34 @@ def _first_call(link: Link, entry: Entry, placed: _Placed) -> Call:
     if key not in ufuncs:
         ufuncs[key] = arm.load(workload.kernel, entry.folder)
     data.poison(placed.outputs)
-    call = arm.bind(ufuncs[key], workload.kernel, placed.arrays)
+    if workload.launch:
+        call = Call(
+            partial(_launch, arm.bind_launch(ufuncs[key], workload.kernel, workload.launch, placed.arrays), placed)
+        )
+    else:
+        call = arm.bind(ufuncs[key], workload.kernel, placed.arrays)
     data.poison(placed.outputs)  # again, since some arms compile by making a call
     call.run()
     call.deliver()
     return call
 
 
+def _launch(run: Callable[[], object], placed: _Placed) -> None:
+    """Resets the outputs first: a counter that went on growing could lead a kernel outside its arrays."""
+    for output, start in zip(placed.outputs, placed.starts, strict=True):
+        output[...] = start
+    run()
+
+
 def _difference(entry: Entry, placed: _Placed) -> Measurement | None:
     if not entry.checksum or (found := data.checksum(placed.outputs)) == entry.checksum:
         return None
-    names = [operand.name for operand in entry.workload.operands if operand.is_output]
+    workload = entry.workload
+    if workload.launch and (
+        why := why_undefined(workload.kernel, workload.launch, data.make_arrays(workload.operands))
+    ):
+        return entry.measurement(UNSUPPORTED, detail=f"its outputs differ, but this launch has no one result: {why}")
+    names = [operand.name for operand in workload.operands if operand.is_output]
     with np.load(entry.expected) as expected:
         detail = data.difference(names, list(expected.values()), placed.outputs)
     return entry.measurement(DIFFERS, checksum=found, detail=detail)

@@ -11,16 +11,19 @@ from pathlib import Path
 
 from ... import corpus
 from ...compiler import driver
+from ...compiler.ir.exports import Export
 from ...oracles import tree as t
-from ...oracles.dtypes import ArrayType, DType
+from ...oracles.case import Launch
+from ...oracles.dtypes import ArrayType, DType, element_type
 from ...oracles.printer import print_program
-from ...oracles.reach import prune
+from ...oracles.reach import can_print, prune
 from ...oracles.reader import read_path, read_text
 from ...reports.benchmarks import KernelRecord
 from ..errors import BadInput
 from ..targets.base import Kernel
 from ..userfiles import exports_of
-from .data import CONTIGUOUS, Operand
+from .data import CONTIGUOUS, STRIDED, Operand
+from .launches import launch_of, shape_of
 from .recipes import Recipe, recipes_for, require_among
 from .wrapping import NotTimed, ufunc_round
 
@@ -53,15 +56,18 @@ class Workload:
     kernel: Kernel
     operands: tuple[Operand, ...]
     code: str
+    launch: Launch | None = None
 
     @property
     def digest(self) -> str:
-        return _digest(self.code, self.operands)
+        return _digest(self.code, self.operands, *filter(None, [self.launch]))
 
     def record(self, skipped: str = "") -> KernelRecord:
-        inputs = [f"{each.dtype}{list(each.shape)}" for each in self.operands if not each.is_output]
-        layout = self.operands[0].layout
-        return KernelRecord(self.name, self.kind, self.digest, f"{', '.join(inputs)}; {layout}", skipped)
+        inputs = [f"{each.dtype}{list(each.shape)}" for each in self.operands if each.values]
+        layout = next((each.layout for each in self.operands if each.layout != CONTIGUOUS), CONTIGUOUS)
+        launch = str(self.launch or "")
+        data = "; ".join(filter(None, [", ".join(inputs), layout, launch and f"launched as {launch}"]))
+        return KernelRecord(self.name, self.kind, self.digest, data, skipped, launch)
 
 
 def find_workloads(
@@ -104,35 +110,51 @@ def _of_file(path: Path, scale: float, is_trusted: bool) -> Iterator[Workload | 
     unit, kind = read_path(path), path.resolve().name.removesuffix(".py")
     recipes = recipes_for(path, unit.exports)
     plain = {name for name, entry in unit.exports.items() if unit.program.function(entry).kind == "plain"}
-    exports = {export.name: export for export in driver.analyze(path).exports} if plain else {}
+    has_only_ufuncs = all(unit.program.function(entry).is_ufunc for entry in unit.exports.values())
+    exports = {} if has_only_ufuncs else {export.name: export for export in driver.analyze(path).exports}
     callers = [prune(unit.program, entry) for name, entry in unit.exports.items() if name not in plain] * bool(plain)
     helpers = {function.name for program in callers for function in program.functions}
     for name, entry in unit.exports.items():
         program = unit.program
         try:
             if name in plain and entry in helpers:
-                raise NotTimed("it is a helper of a ufunc, and is timed as part of that")
+                raise NotTimed("it is a helper of a ufunc or a workgroup kernel, and is timed as part of that")
             if name in plain:
                 ufunc = ufunc_round(program, entry, exports[name])
                 program, entry = replace(program, functions=(*program.functions, ufunc)), ufunc.name
+            elif can_print(program, entry):
+                raise NotTimed("it prints")
+            elif name in exports and exports[name].workgroup and not _stores(exports[name]):
+                raise NotTimed("it stores to no array")
         except NotTimed as why:
             yield KernelRecord(name, kind, skipped=str(why))
         else:
-            yield from _of_function(program, entry, name, kind, recipes[name], scale)
+            yield from _of_function(program, entry, name, kind, recipes[name], scale, exports.get(name))
+
+
+def _stores(export: Export) -> bool:
+    return any(parameter.is_stored_to for parameter in export.parameters)
 
 
 def _of_function(
-    program: t.Program, entry: str, name: str, kind: str, recipe: Recipe, scale: float
+    program: t.Program, entry: str, name: str, kind: str, recipe: Recipe, scale: float, export: Export | None = None
 ) -> Iterator[Workload]:
     program = replace(prune(program, entry), style=t.Style())
-    operands = _operands(program.function(entry), recipe, scale)
+    function, launch = program.function(entry), None
+    recipe.require_keys_for(is_workgroup=not function.is_ufunc)
+    if export and export.workgroup:
+        launch = launch_of(program, entry, recipe, scale)
+        operands = _launch_operands(export, function, recipe, launch)
+    else:
+        operands = _operands(function, recipe, scale)
     if (size := sum(each.size for each in operands)) > MOST_BYTES:
         raise BadInput(f"the arrays of {name} would take {size >> 20:,} MiB, and the limit is {MOST_BYTES >> 20:,}")
     source = print_program(program)
-    for layout in dict.fromkeys(recipe.layouts):
-        laid = tuple(each if each.is_output else replace(each, layout=layout) for each in operands)
+    for layout in dict.fromkeys(recipe.layouts or ([CONTIGUOUS] if launch else [CONTIGUOUS, STRIDED])):
+        laid = tuple(each if each.is_output or not each.shape else replace(each, layout=layout) for each in operands)
         kernel = Kernel(program, entry, source, source, in_c_order=layout == CONTIGUOUS)
-        yield Workload(name if kernel.in_c_order else f"{name}/{layout}", kind, kernel, laid, _digest(source, entry))
+        full_name = name if kernel.in_c_order else f"{name}/{layout}"
+        yield Workload(full_name, kind, kernel, laid, _digest(source, entry), launch)
 
 
 def _operands(function: t.Function, recipe: Recipe, scale: float) -> list[Operand]:
@@ -151,6 +173,19 @@ def _operands(function: t.Function, recipe: Recipe, scale: float) -> list[Operan
         values = _range(param.name, dtype, recipe) if number < len(layout.inputs) else None
         shape = (loop, *(sizes[name] for name in core))
         operands.append(Operand(param.name, dtype.numpy_name, shape, values, is_array=dtype is not param.type))
+    return operands
+
+
+def _launch_operands(export: Export, function: t.Function, recipe: Recipe, launch: Launch) -> list[Operand]:
+    """An operand for each parameter. An array that is stored to starts as zeros, unless the recipe has its values."""
+    require_among(recipe.values, [each.name for each in export.parameters], recipe.where, "parameter")
+    require_among(recipe.shapes, [each.name for each in export.parameters if each.shape], recipe.where, "array")
+    operands = []
+    for param, exported in zip(function.params, export.parameters, strict=True):
+        name, dtype, is_stored = param.name, element_type(param.type), exported.is_stored_to
+        shape = shape_of(name, exported.shape, recipe, launch) if exported.shape else ()
+        values = (0, 0) if is_stored and name not in recipe.values else _range(name, dtype, recipe)
+        operands.append(Operand(name, dtype.numpy_name, shape, values, is_array=bool(shape), is_updated=is_stored))
     return operands
 
 

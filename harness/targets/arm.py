@@ -10,11 +10,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
+from ...oracles.case import Launch
 from ...reports.benchmarks import OTHER
 from ..errors import Unavailable
 from .base import Kernel
 from .outcomes import Outcome
-from .protocol import Target
+from .protocol import Batch, Target, subgroup_sizes_of
 
 T = TypeVar("T", bound=Target, covariant=True)
 Ufunc = Callable[..., Any]
@@ -29,6 +30,20 @@ class Call:
 
     run: Callable[[], object]
     deliver: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True, slots=True)
+class _Owned:
+    """A kernel with the batch that owns its code, and so must live as long."""
+
+    batch: Batch
+    function: Any
+
+    def __call__(self, *arrays: np.ndarray) -> object:
+        return self.function(*arrays)
+
+    def __getitem__(self, launch: object) -> Ufunc:
+        return self.function[launch]
 
 
 @dataclass(frozen=True)
@@ -68,6 +83,9 @@ class Arm(Generic[T]):
         """Returns the kind of its Vulkan device, such as "CPU"; None if it runs in the thread that calls it."""
         return None
 
+    def has_workgroups(self) -> bool:
+        return bool(subgroup_sizes_of(self.target))
+
     def without_each_pass(self) -> list[Arm]:
         """Returns an arm for each optional pass, with that pass off. It runs in a worker."""
         return []
@@ -84,11 +102,20 @@ class Arm(Generic[T]):
 
     def load(self, kernel: Kernel, folder: Path) -> Ufunc:
         batch = self.target.compile([self.target.prepare(kernel.source, kernel.entry, {})])
-        # The batch owns the code, so it must live as long as the function does.
-        return partial(lambda _, function, *arrays: function(*arrays), batch, batch.function(0))
+        return _Owned(batch, batch.function(0))
 
     def bind(self, ufunc: Ufunc, kernel: Kernel, arrays: Sequence[np.ndarray]) -> Call:
         return Call(partial(ufunc, *arrays))
+
+    def bind_launch(
+        self, loaded: Any, kernel: Kernel, launch: Launch, arrays: Sequence[np.ndarray]
+    ) -> Callable[[], object]:
+        """Returns what launches a workgroup kernel. `arrays` has one of no dimensions for a scalar."""
+        given = [
+            (param, each if each.ndim else each[()]) for param, each in zip(kernel.function.params, arrays, strict=True)
+        ]
+        named = {param.name: value for param, value in given if param.kind == "keyword"}
+        return partial(loaded[launch.subscript], *(value for param, value in given if param.name not in named), **named)
 
     def refusal(self, error: Exception) -> str | None:
         """Returns why the compiler declines the kernel, or None if the error is a failure."""

@@ -55,7 +55,7 @@ class InnerLoop:
         count = operands[0].shape[0]
         if count <= most:
             staged, end = self._stage(operands)
-            if end <= _BYTES_PER_DISPATCH or count == 1:
+            if end <= min(_BYTES_PER_DISPATCH, self._shader.max_bytes - 8) or count == 1:
                 self._dispatch(staged, end, extents, overwrites)
                 return
         room = min(self._stage(_rows(operands, 0, 1))[1] + _BYTES_PER_DISPATCH, self._shader.max_bytes - 8)

@@ -5,58 +5,35 @@ The host must still see to it that what the other classes point at does not over
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 
-from ...ir.nodes import Function, Region
-from ...ir.types import PTR, Operand
+from ...ir.nodes import Function, Op, walk
+from ...ir.stores import address_sources
+from ...ir.types import PTR
 from .layout import Field
 
 _WRITTEN = "written"
+_HANDING_ON = frozenset({"offset", "select", "if", "loop", "yield", "continue", "break"})
 
 
 def read_only_pointers(functions: Mapping[str, Function]) -> set[Hashable]:
     """The values that point into an argument's array, which no operation in `functions` can store to."""
+    pairs = [pair for function in functions.values() for op in walk(function.body) for pair in _links(op)]
+    pairs += [(pointer, source) for pointer, sources in address_sources(functions).items() for source in sources]
     links: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
-
-    def link(operands: Sequence[Operand], others: Sequence[Hashable]) -> None:
-        for operand, other in zip(operands, others, strict=True):
-            if operand.type is PTR:
-                links[operand].append(other)
-                links[other].append(operand)
-
-    def link_all(operands: Sequence[Operand], other: Hashable) -> None:
-        link(operands, [other] * len(operands))
-
-    def results_of(name: str) -> list[Hashable]:
-        return [(name, position) for position in range(len(functions[name].results))]
-
-    def visit(region: Region, exits: Mapping[str, Sequence[Hashable]]) -> None:
-        for op in region.ops:
-            match op.name:
-                case "if":
-                    for arm in op.regions:
-                        visit(arm, {**exits, "yield": op.results})
-                case "loop":
-                    (body,) = op.regions
-                    link(op.args, body.params)
-                    visit(body, {**exits, "continue": body.params, "break": op.results})
-                case "yield" | "continue" | "break" | "return":
-                    link(op.args, exits[op.name])
-                case "call":
-                    link(op.args, functions[op.attr].params)
-                    link(op.results, results_of(op.attr))
-                case "offset" | "select":
-                    link_all(op.args, *op.results)
-                case "intrinsic" if isinstance(op.attr, Field):
-                    link_all(op.results, op.attr)
-                case "load":
-                    link_all(op.results, _WRITTEN)  # A pointer from memory may be any that was stored.
-                case _:
-                    link_all((*op.args, *op.results), _WRITTEN)
-
-    for name, function in functions.items():
-        visit(function.body, {"return": results_of(name)})
+    for one, other in pairs:
+        links[one].append(other)
+        links[other].append(one)
     pending: list[Hashable] = [_WRITTEN]
     while pending:
         pending += links.pop(pending.pop(), ())
     return set(links)
+
+
+def _links(op: Op) -> Iterator[tuple[Hashable, Hashable]]:
+    """Joins a pointer to the argument that it is read from, or to `_WRITTEN` if `op` makes it or may write by it."""
+    if op.name not in _HANDING_ON:
+        pointers = op.results if op.name in ("load", "call") else (*op.args, *op.results)
+        yield from (
+            (each, op.attr if isinstance(op.attr, Field) else _WRITTEN) for each in pointers if each.type is PTR
+        )

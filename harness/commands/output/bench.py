@@ -30,7 +30,12 @@ def show_run(console: Console, run: BenchRun) -> None:
         rows = [[name, _time_cell(run, name), *(_cell(run, name, arm) for arm in shown)] for name in kernels]
         console.print(plain_table(["Kernel", "Baseline", *shown], rows))
     headings = ["Arm", "Against", "Kernels", "Geomean speed", "Slowest kernel", "Compile time", "Compile speed"]
-    console.print(plain_table(headings, [_geomean_row(run, *pair) for pair in ratios.headline_pairs(run)]))
+    ufuncs, workgroups = run.parts().values()
+    if any(not kernel.skipped for kernel in ufuncs.kernels):
+        console.print(plain_table(headings, [_geomean_row(ufuncs, *pair) for pair in ratios.headline_pairs(run)]))
+    if pairs := [pair for pair in ratios.headline_pairs(run) if ratios.shared_kernels(workgroups, *pair)]:
+        console.print("Workgroup kernels:")
+        console.print(plain_table(headings, [_geomean_row(workgroups, *pair) for pair in pairs]))
     console.print(f"{CONTROL} is a second build of the baseline: how far it is from 1 shows the noise.", soft_wrap=True)
     for line in omissions(run):
         console.print(line, soft_wrap=True)
@@ -69,13 +74,16 @@ def show_comparison(console: Console, comparison: Comparison) -> None:
 
 
 def run_json(run: BenchRun) -> dict[str, Any]:
+    def geomeans(part: BenchRun, arm: str, against: str) -> dict[str, Ratio | None]:
+        return {"geomean": ratios.geomean(part, arm, against), "compile": ratios.compile_geomean(part, arm, against)}
+
     def described(arm: str, against: str) -> dict[str, Any]:
         kernels = ratios.shared_kernels(run, arm, against)
         return {
             "arm": arm,
             "against": against,
-            "geomean": ratios.geomean(run, arm, against),
-            "compile": ratios.compile_geomean(run, arm, against),
+            **geomeans(run, arm, against),
+            **{name: geomeans(part, arm, against) for name, part in run.parts().items()},
             "kernels": {name: ratios.kernel_ratio(run, name, arm, against) for name in kernels},
         }
 

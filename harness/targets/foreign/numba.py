@@ -149,6 +149,8 @@ def timed_source(kernel: Kernel, idiom: Idiom) -> str:
     functions, reserved = {**idiom.functions, "cbrt": "np.cbrt"}, (*idiom.reserved, "float", "len")
     idiom = replace(idiom, functions=functions, reserved=reserved)
     module = write_module(kernel.program, kernel.entry, idiom, PlainWriter)
+    if not kernel.function.is_ufunc:
+        return module.text()
     layout = kernel.function.ufunc_layout
     in_c_order = [bool(core) and kernel.in_c_order for core in layout.inputs] + list(map(bool, layout.outputs))
     types = zip(map(idiom.declared, module.params), in_c_order, strict=False)

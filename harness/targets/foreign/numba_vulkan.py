@@ -14,10 +14,11 @@ import numpy as np
 from ....compiler.backends.vulkan.session import device_info
 from ....compiler.options import Options
 from ....oracles import tree as t
+from ....oracles.case import Launch
 from ....oracles.cpython import gaps
 from ....oracles.mathnames import INEXACT, SYNONYMS
 from ..arm import Arm, Call, Ufunc
-from ..base import BaseTarget, InvalidOutput, Kernel, Unsupported
+from ..base import BaseTarget, InvalidOutput, Kernel, Unanswered, Unsupported
 from ..dialect import Dialect
 from ..kit import calls, print_kernel
 from ..kit.idiom import type_name
@@ -25,6 +26,7 @@ from ..outcomes import Outcome, Trouble
 from ..settings import TargetSettings
 from ..witness import BuiltOn, StandIn, Witness
 from . import numba
+from .numba_vulkan_workgroups import BALLOT, GPU_ROWS, LAUNCHES, why_other_subgroups
 
 # Integers have 32 bits unless asked otherwise, and a ufunc can be asked only in this way.
 _SETTINGS = {"NUMBA_VULKAN_INT64": "1", "NUMBA_VULKAN_WARNINGS": "0", "NUMBA_VULKAN_CACHE": "0"}
@@ -85,7 +87,9 @@ IDIOM = replace(
     numba.IDIOM,
     imports=_IMPORTS,
     helper="@nv.jit\n{definition}",
-    entries={"plain": "@nv.jit\n{definition}", **numba.ufunc_entries(', target="vulkan"')},
+    entries={"*": "@nv.jit\n{definition}", **numba.ufunc_entries(', target="vulkan"')},
+    gpu=GPU_ROWS,
+    reserved=(*numba.IDIOM.reserved, BALLOT),
 )
 DIALECT = Dialect(
     lacks=(
@@ -120,6 +124,11 @@ class NumbaVulkan(BaseTarget):
     compile_scale = 4.0
     batch = 1
 
+    @property
+    def subgroup_sizes(self) -> tuple[int, ...]:
+        # The interpreter runs one invocation after another.
+        return (_subgroup_size(),) if self.interpreted_without is None else ()
+
     def missing(self) -> str | None:
         return super().missing() or _device()[1]
 
@@ -131,7 +140,7 @@ class NumbaVulkan(BaseTarget):
         return print_kernel(program, entry, IDIOM)
 
     def script(self, kernel: Kernel) -> str:
-        function, is_plain = kernel.function, kernel.function.kind == "plain"
+        function, is_plain = kernel.function, not kernel.function.is_ufunc
         is_strided = not kernel.in_c_order and (not is_plain or calls.takes_arrays(function))
         if not is_plain:
             call = "with_strides(compiled, flat, operands)" if is_strided else "compiled(*flat)"
@@ -140,10 +149,13 @@ class NumbaVulkan(BaseTarget):
             calling = calls.copied(function, "with_strides(compiled, args, given)")
         else:
             calling = calls.direct(function)
-        return "\n\n".join((kernel.text, _launching(function), *[_WITH_STRIDES] * is_strided, calling))
+        launches = [LAUNCHES] * (function.kind == "workgroup")
+        return "\n\n".join((kernel.text, _launching(function), *[_WITH_STRIDES] * is_strided, calling, *launches))
 
-    def load(self, kernel: Kernel) -> Callable[..., Any]:
+    def load(self, kernel: Kernel) -> Any:
         loaded = _compiled(self.script(kernel))
+        if kernel.function.kind == "workgroup":
+            return _WithOurSubgroups(loaded)
         if self.interpreted_without is None:
             return loaded
         # The interpreter's package imports the targets.
@@ -217,6 +229,9 @@ class NumbaVulkanArm(numba.NumbaArm):
     def device_kind(self) -> str | None:
         return device_info(self.options).kind
 
+    def has_workgroups(self) -> bool:
+        return True
+
     def more_careful(self) -> Arm | None:
         return None if self.has_int64 else replace(self, has_int64=True)
 
@@ -229,6 +244,25 @@ class NumbaVulkanArm(numba.NumbaArm):
         call()  # which is when it compiles
         return Call(call)
 
+    def bind_launch(
+        self, loaded: Any, kernel: Kernel, launch: Launch, arrays: Sequence[np.ndarray]
+    ) -> Callable[[], object]:
+        if why := why_other_subgroups(launch, device_info(self.options).subgroup_size):
+            raise Unsupported(why)
+        return partial(loaded[launch.subscript[:2]], *(each if each.ndim else each[()] for each in arrays))
+
+
+@dataclass(frozen=True)
+class _WithOurSubgroups:
+    """A workgroup kernel that declines a launch whose subgroups may be others than the oracle's."""
+
+    kernel: Any
+
+    def __getitem__(self, subscript: tuple[Any, ...]) -> Callable[..., Any]:
+        if why := why_other_subgroups(Launch(*subscript), _subgroup_size()):
+            raise Unanswered(why)
+        return self.kernel[subscript]
+
 
 # A reduction tries one kernel on many inputs.
 @lru_cache(maxsize=16)
@@ -238,7 +272,9 @@ def _compiled(script: str) -> Callable[..., Any]:
 
 def _launching(function: t.Function) -> str:
     """Returns Python that defines `compiled`, which runs the kernel and takes all its operands by position."""
-    if function.kind != "plain":
+    if function.kind == "workgroup":
+        return "core = kernel\n"
+    if function.is_ufunc:
         return "compiled = kernel\n" if function.layout else _WITH_OUT
     params = ", ".join(f"a{n}" for n in range(len(function.params)))
     statement = ("result[0] = " if function.returns else "") + f"core({params})"
@@ -252,6 +288,10 @@ def _device() -> tuple[str, str | None]:
         return calls.execute(_IMPORTS)["nv"].get_device().info.name, None
     except Exception as error:
         return "", f"numba-vulkan finds no Vulkan device ({error}): `samebits setup` installs one"
+
+
+def _subgroup_size() -> int:
+    return calls.execute(_IMPORTS)["nv"].get_device().info.subgroup_size
 
 
 def target(_: object) -> NumbaVulkan:

@@ -18,6 +18,7 @@ from ....oracles.checker import Instance
 from ....oracles.checker.instances import bind_arguments
 from ....oracles.cpython.operations import Operation, computation, helpers
 from ....oracles.dtypes import BOOL, COMPLEX64, FLOAT64, INT64, UINT64, ArrayType, DType, Type
+from ....oracles.gpunames import SUBGROUP_OPERATIONS, VOTES
 from ....oracles.mathnames import CONSTANTS, INEXACT, PREDICATES, SYNONYMS
 from ..base import Unsupported
 from .idiom import call, type_name
@@ -25,7 +26,7 @@ from .scope import Scope
 
 
 def has_effects(*nodes: t.Node) -> bool:
-    return any(isinstance(node, t.Call | t.Walrus) for root in nodes for node in t.walk(root))
+    return any(isinstance(node, t.Call | t.Walrus | t.Atomic | t.GpuCall) for root in nodes for node in t.walk(root))
 
 
 class ExpressionWriter:
@@ -122,7 +123,28 @@ class ExpressionWriter:
                 return t.Conditional(self.truth(test), self.converted(then, found), self.converted(otherwise, found))
             case t.Call():
                 return self.call_site(expr)
+            case t.GpuCall():
+                return self._gpu_call(expr)
+            case t.Atomic(op, array, indices, args):
+                dtype, index = self.dtype(expr), _one_or_tuple([self.index(each) for each in indices])
+                values = self._all_converted(args, dtype)
+                return self.idiom.gpu_call(f"atomic_{op}", self.expr(array), index, *values, of=dtype)
+            case t.Shared(dtype, shape):
+                extents = _one_or_tuple([t.Literal(int(self.scope.evaluate(each, INT64).real)) for each in shape])
+                return self.idiom.gpu_call("shared", extents, t.Name(type_name(dtype)), of=dtype)
         return self._local_array(expr, found.dtype) if isinstance(found, ArrayType) else self._scalar(expr, found)
+
+    def _gpu_call(self, site: t.GpuCall) -> t.Expr:
+        name, args = site.name, site.args
+        if name == "barrier":
+            return self.idiom.gpu_call(name)
+        if name in VOTES:
+            return self.idiom.gpu_call(name, self.converted(args[0], BOOL))
+        if name in SUBGROUP_OPERATIONS:
+            dtype = self.dtype(site)
+            return self.idiom.gpu_call(name, self.converted(args[0], dtype), *map(self.index, args[1:]), of=dtype)
+        axes = [t.Literal(int(self.scope.evaluate(axis, INT64).real)) for axis in args]
+        return self.idiom.cast(INT64, self.idiom.gpu_call(name, *axes))
 
     def _axis(self, index: t.Expr | t.Span) -> t.Expr | t.Span:
         return t.map_children(index, self.index) if isinstance(index, t.Span) else self.index(index)
@@ -248,6 +270,10 @@ class ExpressionWriter:
         given += [(param, self.scope.default(param)) for param in function.params if param.name not in passed]
         keywords = [t.Keyword(self.scope.name(param.name), arg) for param, arg in given[len(site.args) :]]
         return t.Call(self.scope.refer(callee), tuple([arg for _, arg in given[: len(site.args)]]), tuple(keywords))
+
+
+def _one_or_tuple(exprs: Sequence[t.Expr]) -> t.Expr:
+    return t.TupleOf(tuple(exprs)) if exprs[1:] else exprs[0]
 
 
 def _is_bare(expr: t.Expr) -> bool:

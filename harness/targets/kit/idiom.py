@@ -10,12 +10,15 @@ from string import Formatter
 from ....oracles import tree as t
 from ....oracles.cpython.operations import Number
 from ....oracles.dtypes import BOOL, BY_NUMPY_NAME, INT32, INT64, ArrayType, DType, Type
+from ....oracles.gpunames import ATOMICS, GPU_FUNCTIONS
 from ....oracles.mathnames import FUNCTIONS
 from ....oracles.printer import print_expression
 from ...errors import BadInput
 from ...setup.tomlfiles import closest
+from ..base import Unsupported
 
 _BUILTINS = ("abs", "min", "max", "round", "len", "complex")
+_GPU_NAMES = (*GPU_FUNCTIONS, *(f"atomic_{name}" for name in ATOMICS), "shared")
 _KINDS = {"b": "bool", "i": "int", "u": "int", "f": "float", "c": "complex"}
 # An idiom's own rows are laid over these. If it has a row "*", that stands for all of these.
 _DEFAULT_ROWS = {
@@ -30,13 +33,15 @@ _ROWS = {
     "arrays": tuple(BY_NUMPY_NAME),
     "casts": (*BY_NUMPY_NAME, *(f"{name} from {kind}" for name in BY_NUMPY_NAME for kind in _KINDS.values())),
     "functions": (*FUNCTIONS["math"], *_BUILTINS, "floor to float", "ceil to float"),
-    "entries": ("plain", "vectorize", "guvectorize"),
+    "gpu": tuple(f"{name}{of}" for name in _GPU_NAMES for of in ("", *(f" of {each}" for each in BY_NUMPY_NAME))),
+    "entries": ("plain", "vectorize", "guvectorize", "workgroup"),
 }
 _PLACEHOLDERS = {
     "types": "name",
     "arrays": "type axes rank",
     "casts": "name type value",
     "functions": "name args",
+    "gpu": "name args",
     "entries": "definition types returns layout outer_params outer_call",
     "helper": "definition",
     "header": "name params returns",
@@ -81,6 +86,8 @@ class Idiom:
     infers_types: bool = False
     # Further names that the written code uses. A kernel's own name gives way.
     reserved: tuple[str, ...] = ()
+    # Its calls for the functions of `gpu`, by rows such as "barrier" and "atomic_add of int32". It lacks the rest.
+    gpu: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, allowed in _PLACEHOLDERS.items():
@@ -129,6 +136,13 @@ class Idiom:
         if "{args}" in template:
             return t.Name(template.format(name=name, args=", ".join(map(print_expression, args))))
         return call(template.format(name=name), *args)
+
+    def gpu_call(self, name: str, *args: t.Expr, of: DType | None = None) -> t.Expr:
+        """Returns a call of a function of `gpu`, on values of the type `of`."""
+        keys = [f"{name} of {of.numpy_name}"] if of else []
+        if (template := next((self.gpu[key] for key in (*keys, name, "*") if key in self.gpu), None)) is None:
+            raise Unsupported(f"gpu.{name} of {of}" if of else f"gpu.{name}")
+        return t.Name(template.format(name=name, args=", ".join(map(print_expression, args))))
 
     def number(self, value: Number, dtype: DType) -> t.Expr:
         """Returns a literal of that type."""

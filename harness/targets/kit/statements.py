@@ -55,6 +55,8 @@ class BodyWriter(ExpressionWriter):
                 yield (t.Evaluate if has_effects(test) else t.Assert)(self.truth(test))
             case t.Evaluate(value):
                 yield t.Evaluate(self.expr(value))
+            case t.Print():
+                raise Unsupported("`print`, whose lines it is not known to put in order")
             case t.Return() | t.Break() | t.Continue():
                 yield statement
 

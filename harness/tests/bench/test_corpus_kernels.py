@@ -1,4 +1,4 @@
-"""The benchmark kernels under pytest-benchmark. They are timed only on request, and no time is ever asserted.
+"""The benchmark's ufuncs under pytest-benchmark. They are timed only on request, and no time is ever asserted.
 
 pytest harness/tests/bench/test_corpus_kernels.py --benchmark-only -k 'dot or cumsum'
 """
@@ -23,7 +23,7 @@ def is_timed(config):
 
 @functools.cache
 def workloads(timed):
-    return {each.name: each for each in find_workloads(scale=1.0 if timed else 0.05)[0]}
+    return {each.name: each for each in find_workloads(scale=1.0 if timed else 0.05)[0] if not each.launch}
 
 
 def pytest_generate_tests(metafunc):
