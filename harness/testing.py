@@ -183,7 +183,7 @@ def _groups(
 ) -> Iterator[_Group]:
     for path, exports in selection.exports.items():
         targets = named or make_targets(default_names(settings), settings)
-        yield _Group(tasks_for(path, plan.seed, plan.inputs, exports, targets), targets)
+        yield _Group(tasks_for(path, plan.seed, plan.inputs, exports, targets, judge), targets)
     by_targets: dict[tuple[Target, ...], dict[str, FunctionTask]] = {}
     for path, choices in selection.choices.items():
         for choice in choices:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..compiler import driver
@@ -12,16 +13,19 @@ from ..compiler.errors import CompileError
 from ..compiler.frontend.finder import Finder
 from ..generators import inputs_for
 from ..generators.features import layout_features
+from ..generators.inputs.launch_search import search_launches
 from ..generators.inputs.search import Found, search_inputs
 from ..generators.traits import program_features
 from ..oracles.case import Case, Input
 from ..oracles.compare import decimal
 from ..oracles.cpython.runtime import Unpromised
 from ..oracles.errors import CaseError, KernelError
-from ..oracles.reach import prune
+from ..oracles.gpunames import DEFAULT_SUBGROUP_SIZE
+from ..oracles.reach import prune, uses_subgroups
 from ..oracles.reader import Unit, read_path
 from ..oracles.tree import Slice, contains
 from .errors import BadInput
+from .judge import Judge
 from .judge.evidence import Evidence, SearchedTask
 from .judge.tasks import Task
 from .languages import DEFAULT_INPUTS
@@ -76,10 +80,12 @@ def tasks_for(
     count: int = DEFAULT_INPUTS,
     exports: Iterable[str] | None = None,
     targets: Sequence[Target] = (),
+    judge: Judge | None = None,
 ) -> dict[str, Task]:
     """A task for each function, with about `count` short calls and a series of long ones that can be judged.
 
-    It has further calls for each of `targets` whose dialect leaves some of those unjudged.
+    It has further calls for each of `targets` whose dialect leaves some of those unjudged. A workgroup kernel is
+    launched at the subgroup sizes that the `judge` finds the targets to have, or with none at the default.
     """
     exports = exports_of(path) if exports is None else exports
     unit = _read(path)
@@ -92,18 +98,21 @@ def tasks_for(
             drawn = inputs_for(prune(unit.program, entry), entry, seed, count)
         except KernelError as error:
             raise _oracle_refuses(error) from None
-        tasks[export] = _searched(drawn, path, export, seed, targets)
+        sizes = judge.subgroup_sizes(targets) if judge and uses_subgroups(drawn.program, entry) else None
+        tasks[export] = _searched(drawn, path, export, partial(_search, drawn, seed, sizes), targets)
     return tasks
 
 
-def _searched(drawn: Case, path: Path, export: str, seed: int, targets: Sequence[Target]) -> Task:
+def _searched(
+    drawn: Case, path: Path, export: str, search: Callable[[Dialect], Found], targets: Sequence[Target]
+) -> Task:
     """Returns a task on inputs that can be judged, or if none is found, on those `drawn`, for the judge to explain."""
-    plain = _search(drawn, seed, Dialect())
+    plain = search(Dialect())
     found: dict[str | None, Found] = {None: plain}
     for target in targets:
         if dialect := dialect_of(target):
             is_narrower = dialect.gaps or dialect.steering.names_layouts
-            found[target.name] = _search(drawn, seed, dialect) if is_narrower and plain.calls else plain
+            found[target.name] = search(dialect) if is_narrower and plain.calls else plain
     calls = [call for call, _ in plain.calls]
     evidence = {}
     for name, each in found.items():
@@ -115,16 +124,22 @@ def _searched(drawn: Case, path: Path, export: str, seed: int, targets: Sequence
             distinct[indices[call]] += points
         evidence[name] = Evidence(distinct, each.needed, each.doubt)
     case = replace(drawn, inputs=tuple(calls) or drawn.inputs)
+    if plain.hazard or (plain.doubt and not calls):
+        # With no call, the targets only compile it.
+        case, obstacle = replace(drawn, inputs=tuple(calls)), plain.hazard or plain.doubt
+        return SearchedTask(case, path, export, rejected=plain.rejected, evidence=evidence, obstacle=obstacle)
     return SearchedTask(case, path, export, rejected=plain.rejected if calls else {}, evidence=evidence)
 
 
-def _search(drawn: Case, seed: int, dialect: Dialect) -> Found:
+def _search(drawn: Case, seed: int, subgroup_sizes: Sequence[int] | None, dialect: Dialect) -> Found:
     def lacking(call: Input) -> str | None:
         return dialect.first_lacking(features | layout_features(call, drawn.function)) if dialect.lacks else None
 
     try:
         features = program_features(drawn.program) if dialect.lacks else frozenset[str]()
         if not dialect.first_lacking(features):
+            if drawn.function.kind == "workgroup":
+                return search_launches(drawn, seed, subgroup_sizes or [DEFAULT_SUBGROUP_SIZE], dialect.gaps, lacking)
             return search_inputs(drawn, seed, dialect.gaps, lacking)
     except (KernelError, CaseError, Unpromised):
         pass  # The judge meets the same problem, and reports it.

@@ -73,9 +73,13 @@ class Launch:
         return (self.groups, self.size) + (() if self.subgroup_size is None else (self.subgroup_size,))
 
     def __str__(self) -> str:
-        """The subscript as a user would write it, without trailing axes of 1."""
-        parts = [axes if axes[2] != 1 else axes[:2] if axes[1] != 1 else axes[0] for axes in (self.groups, self.size)]
-        return f"[{', '.join(map(str, [*parts, *self.subscript[2:]]))}]"
+        """The subscript as a user would write it."""
+        return f"[{', '.join([axes_text(self.groups), axes_text(self.size), *map(str, self.subscript[2:])])}]"
+
+
+def axes_text(axes: Axes) -> str:
+    """The extents as Python, without trailing axes of 1."""
+    return str(axes if axes[2] != 1 else axes[:2] if axes[1] != 1 else axes[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,14 +150,14 @@ class Result:
 class Hazard:
     """Why a launch has no one result: a data race, a barrier or subgroup operation that diverges, or order dependence.
 
-    `example` names the invocations. A race `is_collision` if both sides are stores or are one statement, as when
-    two invocations compute one index.
+    `example` names the invocations, and the rest is about the two sides of a race.
     """
 
     kind: Literal["race", "divergence", "order"]
     example: str = ""
     is_between_groups: bool = False
-    is_collision: bool = False
+    is_between_stores: bool = False
+    is_in_one_statement: bool = False
 
 
 @dataclass(frozen=True, slots=True)

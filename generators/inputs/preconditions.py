@@ -98,6 +98,10 @@ class Fitter:
             self.covered |= self.oracle.entered()
         return verdict
 
+    def lay_out(self, point: Draw) -> Input:
+        """The plainest call with these values."""
+        return self.caller.lay_out(point, "contiguous", may_overlap=False)
+
     def fit(self, draw: Draw, most_steps: int, least: Mapping[str, int] | None = None) -> Draw | None:
         """A draw of the same outer shape whose every point is judged, with no dimension shorter than `least` says."""
         fitted: list[Draw] = []
@@ -150,14 +154,12 @@ class Fitter:
         for number, old in enumerate(self._resized(original, fitted.lengths).arrays):
             if old.tobytes() != fitted.arrays[number].tobytes():
                 tried = replace(fitted, arrays=(*fitted.arrays[:number], old, *fitted.arrays[number + 1 :]))
-                if is_fully_judged(
-                    self.verdict(self.caller.lay_out(tried, "contiguous", may_overlap=False), most_steps)
-                ):
+                if is_fully_judged(self.verdict(self.lay_out(tried), most_steps)):
                     fitted = tried
         return fitted
 
     def _failure(self, point: Draw, most_steps: int) -> _Failure | None:
-        call = self.caller.lay_out(point, "contiguous", may_overlap=False)
+        call = self.lay_out(point)
         verdict = self.verdict(call, most_steps)
         if is_fully_judged(verdict):
             return None

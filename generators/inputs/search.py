@@ -42,13 +42,14 @@ class Found:
     """The result of a search: `calls` that can be judged, each with its number of new, non-empty points.
 
     Agreement on `needed` such points is evidence, unless there is a `doubt`. `rejected` counts the inputs that could
-    not be judged as they were drawn, by reason.
+    not be judged as they were drawn, by reason. `hazard` describes a workgroup kernel's own races and the like.
     """
 
     calls: list[tuple[Input, int]]
     needed: int
     rejected: Counter[str]
     doubt: str = ""
+    hazard: str = ""
 
 
 def search_inputs(
@@ -107,7 +108,7 @@ class _Search:
             if mix is Mix.GENERIC and scales and self._choices.chance(0.4):
                 draw = _scaled(draw, self._choices.pick(scales))
             if point := valid.fit(draw, _STEPS_OF_A_REPAIR):
-                verdict = self.fitter.verdict(self._caller.lay_out(point, "contiguous", may_overlap=False))
+                verdict = self.fitter.verdict(self.fitter.lay_out(point))
                 met[mix].append(verdict.reason)
                 if mix is Mix.GENERIC:
                     self._note_regions(verdict)

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from ...oracles.case import Case
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import cycle, islice
+
+from ...oracles.case import Case, Input, Launch
 from ...oracles.checker import check
 from ...oracles.dtypes import ArrayType, Type, element_type
+from ...oracles.gpunames import DEFAULT_SUBGROUP_SIZE
 from ...oracles.reach import prune
 from ...oracles.tree import ForRange, Function, Index, Literal, Program, Slice, walk
 from ..edges import Number
 from .calls import Caller, Signature, Slot
+from .launch_plans import Plan, Sizing, Usage
 from .values import Mix
 
 # Real kernels have a domain, and one point outside it can cost a call its verdict. So most calls keep to tame values.
@@ -23,12 +29,24 @@ def inputs_for(program: Program, entry: str, seed: int, count: int = 66) -> Case
     """`count` short calls of any function. Some may be outside its domain, which is for the oracle to say."""
     signature = signature_of(program, entry)
     caller = Caller(signature, seed % 2**64, constants_of(prune(program, entry)))
+    if program.function(entry).kind == "workgroup":
+        return Case(program, entry, tuple(islice(_launches(prune(program, entry), signature, caller), count)))
     calls = []
     for number in range(count):
         mix = MIXES[number % len(MIXES)]
         most = 9 if mix in (Mix.TAME, Mix.ORDINARY, Mix.SMALL) and not signature.lengths else 3
         calls.append(caller.call(mix, caller.outer_shape(1 + number % most) if signature.is_ufunc else ()))
     return Case(program, entry, tuple(calls))
+
+
+def _launches(program: Program, signature: Signature, caller: Caller) -> Iterator[Input]:
+    """Yields calls of a workgroup kernel without end, on arrays as long as the grid where those are not too large."""
+    usage = Usage.of(program)
+    for size, mix in zip(cycle(usage.sizes()), cycle(MIXES)):
+        launch = Launch(usage.groups(2), size, DEFAULT_SUBGROUP_SIZE if usage.has_subgroups else None)
+        draw = Plan(launch, Sizing()).draw(signature, usage, caller, mix)
+        draw = draw or caller.draw(mix, (), signature.short_lengths())
+        yield replace(caller.lay_out(draw, "contiguous", may_overlap=False), launch=launch)
 
 
 def signature_of(program: Program, entry: str) -> Signature:

@@ -47,7 +47,7 @@ class FileChunk:
         return self.targets.streams()
 
     def items(self, stream: TargetSet, known: Sequence[Cause], judge: Judge) -> list[Item]:
-        tasks = tasks_for(self.path, self.plan.seed, self.plan.inputs, self.names, self.targets.asked)
+        tasks = tasks_for(self.path, self.plan.seed, self.plan.inputs, self.names, self.targets.asked, judge)
         return [Item(f"{self.path}: {export}", task) for export, task in tasks.items()]
 
 

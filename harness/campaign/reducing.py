@@ -63,7 +63,7 @@ class Subject(NamedTuple):
         else:
             targets = chosen_targets(names, settings)
         for path, exports in selection.exports.items():
-            found = tasks_for(path, seed, exports=exports, targets=targets)
+            found = tasks_for(path, seed, exports=exports, targets=targets, judge=judge)
             tasks |= {f"{path}: {export}": task for export, task in found.items()}
         for path, choice in choices:
             tasks[f"{path}: {choice.name}"] = Plan(seed).task(judge.runner, choice, targets)

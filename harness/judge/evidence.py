@@ -31,10 +31,12 @@ class SearchedTask(Task):
     """A task for a user's function. `rejected` counts, by reason, the inputs left out as they cannot be judged.
 
     `evidence` is by the name of each target with a dialect that the search was for, and by None for all other targets.
+    An `obstacle`, such as a data race, leaves the function unjudged however many inputs agree.
     """
 
     rejected: Mapping[str, int] = field(default_factory=dict, compare=False)
     evidence: Mapping[str | None, Evidence] = field(default_factory=dict, compare=False)
+    obstacle: str = ""
 
 
 def require_evidence(task: Task | FunctionTask, judgement: Judgement) -> Judgement:
@@ -51,7 +53,9 @@ def require_evidence(task: Task | FunctionTask, judgement: Judgement) -> Judgeme
 
 
 def _with_evidence(task: SearchedTask, target: Target, verdict: Verdict) -> Verdict:
-    if verdict.judged or verdict.unjudged:
+    if task.obstacle and verdict.outcome in (Outcome.AGREED, Outcome.UNJUDGED):
+        verdict = replace(verdict, outcome=Outcome.UNJUDGED, detail=task.obstacle)
+    if verdict.judged or verdict.unjudged or task.obstacle:
         verdict = replace(verdict, unjudged=Counter(verdict.unjudged) + Counter(task.rejected))
     if verdict.outcome is not Outcome.AGREED:
         return verdict

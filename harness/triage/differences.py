@@ -46,7 +46,9 @@ def wrong_meaning(judge: Judge, failure: Failure) -> Meaning | None:
     checked = check(case.program)
     for meaning in takewhile(lambda _: judge.in_time, MEANINGS.values()):
         results = _results_under(meaning, case, math, checked)
-        if results and results[0] and compare(results[0], failure.verdict.got).agrees:
+        # The length of a printed text may differ.
+        is_alike = results and results[0] and results[0][-1].shape == failure.verdict.got[-1].shape
+        if results and results[0] and is_alike and compare(results[0], failure.verdict.got).agrees:
             fitting.append(meaning)
     if not fitting:
         return None

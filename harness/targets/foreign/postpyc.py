@@ -102,7 +102,8 @@ class PostpycTarget(BaseTarget):
             return self.accept(str(source))
         unit = read_once(source, memo)
         kernel = self.kernel(unit.program, unit.exports[export], source if isinstance(source, str) else None)
-        if isinstance(source, Path):
+        # postpyc refuses a whole file for a workgroup kernel, so the others in it are printed for it one by one.
+        if isinstance(source, Path) and all(each.kind != "workgroup" for each in unit.program.functions):
             if (PostpycTarget, source) not in memo:
                 memo[PostpycTarget, source] = compile_program(resolve_build_entry(source))[1]
             _raise_for(memo[PostpycTarget, source])

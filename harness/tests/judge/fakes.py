@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import psutil
 from samebits.harness.judge.tasks import Task
+from samebits.harness.targets import TargetSettings, make_targets
+from samebits.harness.targets.base import BaseTarget
 from samebits.harness.targets.outcomes import Outcome, Trouble
 from samebits.oracles.case import Case, Input, Operand
 from samebits.oracles.dtypes import INT64
@@ -32,6 +34,18 @@ def task(name):
     operands = (Operand(INT64, (3,), (8,), 0),), (Operand(INT64, (3,), (16,), 1),)
     inputs = tuple(Input((np.arange(first, first + 3).tobytes(), bytes(40)), *operands) for first in range(4))
     return Task(Case(read_text(source).program, name, inputs), source)
+
+
+@dataclass(frozen=True)
+class Launching(BaseTarget):
+    """Another compiler, which is `direct` underneath."""
+
+    subgroup_sizes: tuple[int, ...] = ()
+    worker = "cpu"
+
+    def load(self, kernel):
+        (direct,) = make_targets(["direct"], TargetSettings())
+        return direct.compile([direct.prepare(kernel.text, kernel.entry, {})]).function(0)
 
 
 def _poke(array, offset):

@@ -1,13 +1,13 @@
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
-from samebits.harness.targets.base import BaseTarget
 from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.tests.judge.fakes import Launching
 from samebits.harness.triage.records import failure_of
 from samebits.harness.triage.reproducing import python_reproducer
 from samebits.oracles.case import Case, Launch, contiguous_input
@@ -65,22 +65,8 @@ def test_a_wrong_launch_is_told_and_its_script_fails_until_it_is_right(judge, tm
         assert (done.returncode, done.stderr) == (status, "")
 
 
-@dataclass(frozen=True)
-class WithoutWorkgroups(BaseTarget):
-    worker = "cpu"
-
-    def load(self, kernel):
-        direct = target("direct")
-        return direct.compile([direct.prepare(kernel.text, kernel.entry, {})]).function(0)
-
-
-@dataclass(frozen=True)
-class Narrow(WithoutWorkgroups):
-    subgroup_sizes = (4,)
-
-
 def test_what_a_target_cannot_launch_is_counted(judge):
-    targets = [Narrow("narrow"), WithoutWorkgroups("other")]
+    targets = [Launching("narrow", (4,)), Launching("other")]
     verdicts = judge.judge([CASE], targets)[0].verdicts
     assert (verdicts["narrow"].judged, verdicts["narrow"].unjudged) == (1, {"it has no subgroups of 8": 1})
     assert (verdicts["other"].outcome, verdicts["other"].detail) == (Outcome.UNSUPPORTED, "it has no workgroup kernels")

@@ -57,7 +57,8 @@ class Launcher:
             other = self._run(given, schedule)[0]
             if difference := self._difference(results, other):
                 example = f"{difference} if invocations run {description}, and not in order"
-                raise Invalid(f"the result depends on the order of the atomics on {places}", Hazard("order", example))
+                reason = f"order dependence: the result depends on the order of the atomics on {places}"
+                raise Invalid(reason, Hazard("order", example))
         if any(map(is_rounded_sum, contended)):
             raise Unjudged(f"a sum of floats rounds, so the result may depend on the order of the atomics on {places}")
         return results
@@ -133,7 +134,7 @@ def _described(race: Race) -> Invalid:
     places = [cast(PlacedStamp, stamp).place for stamp in (one, other)]
     is_between_groups = one >> GROUP_SHIFT != other >> GROUP_SHIFT
     how = "in another group, which no barrier orders" if is_between_groups else "with no barrier between"
-    reason = f"a data race on `{race.cell.array}`: {places[0]} {first} and {places[1]} {second}, {how}"
+    reason = f"a data race: {places[0]} {first} `{race.cell.array}` and {places[1]} {second} it, {how}"
     example = f"{_invocation(one)} and {_invocation(other)} meet at {race.cell}"
-    is_collision = places[0] == places[1] or first is second is Access.STORE
-    return Invalid(reason, Hazard("race", example, is_between_groups, is_collision))
+    hazard = Hazard("race", example, is_between_groups, first is second is Access.STORE, places[0] == places[1])
+    return Invalid(reason, hazard)

@@ -18,9 +18,9 @@ EPOCH_SHIFT, GROUP_SHIFT = 10, 42
 
 
 class Access(StrEnum):
-    READ = "reads it"
-    STORE = "stores to it"
-    ATOMIC = "updates it atomically"
+    READ = "reads"
+    STORE = "stores to"
+    ATOMIC = "has an atomic on"
 
 
 class Clock:
@@ -185,5 +185,5 @@ def watched(array: Any, row: Cell, clock: Clock, overlapped: dict[int, WatchedRo
     unit = 1 if array.punned else array.dtype.size
     if id(array.memory) not in overlapped:
         cells = [0] * (len(array.memory) // unit + 1)
-        overlapped[id(array.memory)] = WatchedRow(cells, Cell(f"the memory under {row.array}", ()), clock)
+        overlapped[id(array.memory)] = WatchedRow(cells, Cell(row.array, ()), clock)
     return OverlappingRow(array, row, overlapped[id(array.memory)], unit)

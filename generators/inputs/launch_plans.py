@@ -1,0 +1,174 @@
+"""Guesses, from the text of a workgroup kernel that we did not write, at its launches and at arrays that fit them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ...oracles import tree as t
+from ...oracles.case import Axes, Launch
+from ...oracles.gpunames import MAX_GROUP_SIZE, SUBGROUP_FUNCTIONS
+from ...oracles.reach import is_collective
+from .calls import Caller, Draw, Signature
+from .values import Mix
+
+ONE: Axes = (1, 1, 1)
+MOST_ELEMENTS = 1 << 17
+_MOST_UNNAMED, _MOST_NAMED_SIZES, _SMALL = 256, 8, 3
+# By the number of axes: sizes that show a compiler's faults with partial subgroups and unequal axes, or that are usual.
+_IRREGULAR = {1: [(3,), (12,), (20,)], 2: [(3, 5), (4, 2), (16, 8), (32, 8)], 3: [(3, 2, 2), (8, 8, 4)]}
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What the text says of a kernel's launches.
+
+    Only on `local_axes` can the invocations of a group tell themselves apart, and only on `group_axes` can groups.
+    `named` are the numbers in the text that could be the extent of a group. One that `has_only_lanes` to tell its
+    invocations apart is for groups of one subgroup.
+    """
+
+    local_axes: tuple[int, ...]
+    group_axes: tuple[int, ...]
+    named: frozenset[int]
+    shared_shapes: tuple[tuple[int, ...], ...]
+    has_subgroups: bool
+    has_only_lanes: bool
+
+    @staticmethod
+    def of(program: t.Program, shared_shapes: Sequence[tuple[int, ...]] = ()) -> Usage:
+        """`program` has only what the kernel reaches."""
+        nodes = list(t.walk(program))
+        constants = {constant.name: constant.value for constant in program.constants}
+        calls = [node for node in nodes if isinstance(node, t.GpuCall)]
+
+        def axes(*names: str) -> tuple[int, ...]:
+            given = (call.args[0] for call in calls if call.name in names)
+            values = (constants.get(axis.name) if isinstance(axis, t.Name) else axis for axis in given)
+            return tuple(sorted({int(axis.value.real) if isinstance(axis, t.Literal) else 0 for axis in values}))
+
+        local_axes, group_axes = axes("local_id", "global_id"), axes("group_id", "global_id")
+        has_subgroups = any(call.name in SUBGROUP_FUNCTIONS for call in calls)
+        cooperates = any(map(is_collective, calls))
+        has_only_lanes = not local_axes and any(call.name == "subgroup_lane" for call in calls)
+        if not local_axes and (has_only_lanes or cooperates or (not group_axes and t.contains(program, t.Atomic))):
+            local_axes = (0,)
+        named = {*_numbers(nodes), *itertools.chain(*shared_shapes)}
+        sizes = frozenset(number for number in named if 1 < number <= MAX_GROUP_SIZE)
+        return Usage(local_axes, group_axes, sizes, tuple(shared_shapes), has_subgroups, has_only_lanes)
+
+    @property
+    def rank(self) -> int:
+        """The number of axes of its grid."""
+        return max(len({*self.local_axes, *self.group_axes}), 1)
+
+    def groups(self, count: int) -> Axes:
+        return _on_axes(self.group_axes, (count,) * len(self.group_axes))
+
+    def is_named(self, size: Axes) -> bool:
+        return all(size[axis] in self.named for axis in self.local_axes)
+
+    def is_regular(self, size: Axes) -> bool:
+        """Whether the size is one power of two on every axis that it uses, which nearly any kernel is written for."""
+        return len({size[axis] for axis in self.local_axes}) < 2 and math.prod(size).bit_count() == 1
+
+    def sizes(self) -> list[Axes]:
+        """The sizes of group to try, the likeliest first."""
+        rank = len(self.local_axes)
+        if not rank:
+            return [ONE]
+        most = max([_MOST_UNNAMED, *(number**rank for number in self.named)])
+        regular = [(1 << power,) * rank for power in range(11) if 1 << power * rank <= most]
+        shapes = [shape[::-1] for shape in self.shared_shapes if len(shape) == rank]
+        named = itertools.product(sorted((number for number in self.named if number > 2), reverse=True), repeat=rank)
+        fitting = (size for size in named if math.prod(size) <= MAX_GROUP_SIZE)
+        regular.sort(key=lambda size: (size[0] not in self.named or size[0] < 4, abs(math.log2(math.prod(size) / 48))))
+        sizes = [*regular, *shapes, *itertools.islice(fitting, _MOST_NAMED_SIZES), *_IRREGULAR[rank]]
+        return [_on_axes(self.local_axes, size) for size in dict.fromkeys(sizes) if math.prod(size) <= MAX_GROUP_SIZE]
+
+
+def _numbers(nodes: Sequence[t.Node]) -> Iterator[int]:
+    for node in nodes:
+        match node:
+            case t.Literal(int(value)):
+                yield value
+            case t.Binary("<<", _, t.Literal(int(count))) if 0 <= count < 64:
+                yield 1 << count
+
+
+def _on_axes(axes: Sequence[int], extents: Sequence[int]) -> Axes:
+    return cast(Axes, tuple(dict(zip(axes, extents, strict=True)).get(axis, 1) for axis in range(3)))
+
+
+class Sizing(NamedTuple):
+    """A rule that gives the arrays' lengths and the integer scalars from `n`, the size of the problem.
+
+    An array has `room` times `n` elements on each axis. One of rank 1 has that to the power `flat`, and one with more
+    axes than the grid has few on its `short` one. A scalar is `n`, unless it is among the `small` or the `per_group`.
+    """
+
+    room: int = 1
+    flat: int = 1
+    short: int | None = None
+    small: frozenset[int] = frozenset()
+    per_group: frozenset[int] = frozenset()
+    per_invocation: int = 1
+
+
+def sizings(signature: Signature, rank: int) -> list[Sizing]:
+    """The rules to try for a grid of this rank, the likeliest first."""
+    ranks = {len(slot.dims) for slot in signature.arguments}
+    integers = frozenset(integer_scalars(signature))
+    flats = [rank, 1] if rank > 1 and 1 in ranks else [1]
+    shorts = [0, -1, None] if max(ranks, default=0) > rank else [None]
+    tight = [Sizing(flat=flat, short=short) for flat in flats for short in shorts]
+    roomy = [each._replace(room=8 if rank == 1 else 2) for each in tight]
+    doubled = [each._replace(per_invocation=2) for each in tight]
+    squared = [Sizing(flat=2)] * (rank == 1 and bool(integers))
+    subsets = [*(frozenset([one]) for one in integers), *(integers - {one} for one in integers), integers]
+    others = [roomy[0]._replace(**{kind: some}) for kind in ("per_group", "small") for some in subsets if some]
+    return list(dict.fromkeys([*tight, *doubled, *roomy, *squared, *others]))
+
+
+def integer_scalars(signature: Signature) -> list[int]:
+    return [number for number, slot in enumerate(signature.arguments) if not slot.dims and slot.dtype.is_integer]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A call but for its values. The problem fills the grid, or ends inside its last group, or is `longer` than it."""
+
+    launch: Launch
+    sizing: Sizing
+    is_ragged: bool = False
+    is_longer: bool = False
+
+    def draw(self, signature: Signature, usage: Usage, caller: Caller, mix: Mix) -> Draw | None:
+        """Values for the call, or None if its arrays would be too large."""
+        launch, sizing = self.launch, self.sizing
+        n = sizing.per_invocation * max(groups * size for groups, size in zip(launch.groups, launch.size, strict=True))
+        n = 2 * n + _SMALL if self.is_longer else max(n - max(launch.size) // 3 - 1, 1) if self.is_ragged else n
+        # Room is also for a table whose length the text has, such as a histogram's.
+        length = max([n * sizing.room, *(number + 1 for number in usage.named if sizing.room > 2)])
+        lengths = {}
+        for slot in signature.arguments:
+            shape = [length**sizing.flat] if len(slot.dims) == 1 else [length] * len(slot.dims)
+            if sizing.short is not None and len(shape) > usage.rank:
+                shape[sizing.short] = max(_SMALL, *launch.groups)
+            lengths |= dict(zip(slot.dims, shape, strict=True))
+        lengths = {
+            dim: lengths[dim] if dim in signature.open_dims else own[0] for dim, own in signature.lengths.items()
+        }
+        if signature.elements((), lengths) > MOST_ELEMENTS:
+            return None
+        draw = caller.draw(mix, (), lengths)
+        arrays = list(draw.arrays)
+        for number in integer_scalars(signature):
+            value = _SMALL if number in sizing.small else max(launch.size) if number in sizing.per_group else n
+            arrays[number] = np.array(min(value, signature.arguments[number].dtype.max), arrays[number].dtype)
+        return replace(draw, arrays=tuple(arrays))
