@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...arguments import bind_arguments
 from ...errors import Divergence
 from ...ir.exports import LAUNCH_PARAMETER, Export
 from ...ir.workgroups import Workgroup
@@ -22,12 +23,24 @@ def make_workgroup_kernel(export: Export, function: Callable[..., Any]) -> Workg
         nonlocal length
         while True:
             block = launch_block(launch, length)
-            status = int(function(*args, **kwargs, **{LAUNCH_PARAMETER.name: block}))
+            try:
+                status = int(function(*args, **kwargs, **{LAUNCH_PARAMETER.name: block}))
+            except TypeError as error:
+                raise _without_block(export, args, kwargs) or error from None
             if status >= 0:
                 return read_outcome(workgroup, status, block)
             length = -status
 
     return WorkgroupKernel(export, CPU_LIMITS, run)
+
+
+def _without_block(export: Export, args: Sequence[Any], kwargs: Mapping[str, Any]) -> TypeError | None:
+    """What is wrong with the arguments, in words that do not count the launch block among them."""
+    try:
+        bind_arguments(export, args, kwargs)
+    except TypeError as error:
+        return error
+    return None
 
 
 def launch_block(launch: Launch, length: int) -> np.ndarray:

@@ -10,19 +10,19 @@ value is then in one of three places:
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
 from ... import limits
 from ...frontend.exits import emit_in_loop, escapes
-from ...frontend.ssa import promote_variables
+from ...frontend.ssa import Variable, promote_variables
 from ...ir.builder import Builder
 from ...ir.exports import Export
 from ...ir.nodes import Function, Module, Op, Region, reachable, walk
 from ...ir.operations import COLLECTIVES, COMPARISONS, OPERATIONS, TERMINATORS, Effect
 from ...ir.rewrite import copy_ops, rewrite
-from ...ir.types import FALSE, I64, PTR, Const, Operand, Type, Value, const, zero
+from ...ir.types import BOOL, FALSE, I64, PTR, Const, Operand, Type, Value, const, zero
 from ...ir.workgroups import Id, Workgroup
 from .block import PAST_LIMITS, Header, records_end
 from .expand import expand_for_one_thread
@@ -61,12 +61,25 @@ def _serialize_kernel(export: Export, functions: Mapping[str, Function]) -> dict
     return {**helpers, launch.name: launch}
 
 
+def _within(ops: Sequence[Op]) -> Iterator[Op]:
+    return walk(Region((), tuple(ops)))
+
+
 def _uses(ops: Sequence[Op]) -> Counter[Operand]:
-    return Counter(arg for op in walk(Region((), tuple(ops))) for arg in op.args)
+    return Counter(arg for op in _within(ops) for arg in op.args)
 
 
 def _is_divergence(op: Op) -> bool:
     return op.name == "fail" and op.attr.kind == DIVERGENCE
+
+
+def _is_for_group(op: Op) -> bool:
+    """Whether the group must take `op` as one, given that no jump out of it is divergent."""
+    return bool(escapes([op])) or any(each.name in COLLECTIVES or _is_divergence(each) for each in _within([op]))
+
+
+def _touches_memory(ops: Sequence[Op]) -> bool:
+    return any(OPERATIONS[op.name].touches_memory for op in _within(ops))
 
 
 class _Serializer:
@@ -147,28 +160,35 @@ class _Serializer:
         """Emit, for the whole group, a region that all its invocations come to."""
         converged = self.uniformity.converged(region)
         segment: list[Op] = []
+        is_past_barrier = False
+
+        def extend(ops: Sequence[Op]) -> None:
+            # A barrier orders only memory, so the segment before it may go on to the next access.
+            nonlocal segment, is_past_barrier
+            if is_past_barrier and _touches_memory(ops):
+                self.segment(segment, ())
+                segment, is_past_barrier = [], False
+            segment += ops
+
         for op in region.ops[:converged]:
             if op.name in TERMINATORS:
                 takers = receivers.get(op.name, ())
                 self.segment(segment, self.moves(takers, op.args))
                 self.builder.effect(op.name, *self.common_operands(takers, op.args), attr=op.attr)
                 return
-            if self.is_for_group(op):
+            if op.name == "barrier":
+                is_past_barrier = is_past_barrier or _touches_memory(segment)
+            elif _is_for_group(op):
                 self.group_operation(op, segment, receivers)
-                segment = []
+                segment, is_past_barrier = [], False
             elif not self.place_outside(op):
-                segment.append(op)
+                extend([op])
         # Each invocation may jump from another place, but all to the same one.
         tail = region.ops[converged:]
         (jump,) = escapes(tail)
-        self.segment([*segment, *tail], (), receivers[jump])
+        extend(tail)
+        self.segment(segment, (), receivers[jump])
         self.builder.effect(jump)
-
-    def is_for_group(self, op: Op) -> bool:
-        if not op.regions:
-            return op.name in COLLECTIVES
-        inside = walk(Region((), (op,)))
-        return bool(escapes([op])) or any(each.name in COLLECTIVES or _is_divergence(each) for each in inside)
 
     def place_outside(self, op: Op) -> bool:
         """Make the results of `op` common or recomputed, if they can be."""
@@ -188,7 +208,7 @@ class _Serializer:
 
     def is_common(self, op: Op) -> bool:
         """Whether `op` only computes, and only from common values."""
-        ops = list(walk(Region((), (op,))))
+        ops = list(_within([op]))
         own = {result for each in ops for result in each.results}
         return all(
             (each.name in ("if", "yield") or OPERATIONS[each.name].effect is Effect.PURE)
@@ -205,13 +225,27 @@ class _Serializer:
         return size if size <= _LONGEST_RECOMPUTATION else None
 
     def group_operation(self, op: Op, before: Sequence[Op], receivers: _Receivers) -> None:
-        """Emit the segment `before`, and then a collective, or a branch or loop that the group takes as one."""
-        builder = self.builder
-        if not op.regions:
+        """Emit the segment `before`, and then a vote, a subgroup operation, or a branch or loop of the whole group."""
+        if op.name == "vote":
+            self.vote(op, before)
+        elif op.name == "subgroup":
             copies = [Value(arg.type) for arg in op.args]
-            cells = [self.cells(each) for each in copies]
+            args = [self.cells(each) for each in copies]
             self.segment(before, self.moves(copies, op.args))
-            return self.collective(op, cells)
+            size = self.ids[Id("subgroup_size")]
+            run_subgroups(self.builder, op.attr, args, self.cells(op.results[0]), self.invocations, size)
+        else:
+            self.compound(op, before, receivers)
+
+    def vote(self, op: Op, before: Sequence[Op]) -> None:
+        so_far, counting = Variable(BOOL), Builder()
+        counting.effect("set", counting.binary("or", counting.op("get", BOOL, attr=so_far), op.args[0]), attr=so_far)
+        self.builder.effect("set", FALSE, attr=so_far)
+        self.segment([*before, *counting.ops], ())
+        self.common[op.results[0]] = self.builder.op("get", BOOL, attr=so_far)
+
+    def compound(self, op: Op, before: Sequence[Op], receivers: _Receivers) -> None:
+        builder = self.builder
         controls = {"if": 1, "for": 2, "loop": 0}[op.name]
         params, inits = op.regions[0].params, op.args[controls:]
         carried = params[op.name == "for" :]
@@ -226,20 +260,6 @@ class _Serializer:
         own = {"yield": op.results} if op.name == "if" else {"continue": carried, "break": op.results}
         regions = [builder.region((), partial(self.region, each, {**receivers, **own}), "yield") for each in op.regions]
         builder.append(Op(op.name, args, results, None, tuple(Region(params, each.ops) for each in regions)))
-
-    def collective(self, op: Op, args: Sequence[Cells]) -> None:
-        """Emit a collective whose arguments are stored. A barrier needs nothing: the segment before it has ended."""
-        builder = self.builder
-        if op.name == "subgroup":
-            size = self.ids[Id("subgroup_size")]
-            run_subgroups(builder, op.attr, args, self.cells(op.results[0]), self.invocations, size)
-        elif op.name == "vote":
-            (self.common[op.results[0]],) = builder.for_(
-                zero(I64),
-                self.invocations,
-                [FALSE],
-                lambda index, so_far: [builder.binary("or", so_far, args[0].load(builder, index))],
-            )
 
     def moves(self, takers: Sequence[Operand], operands: Sequence[Operand]) -> list[_Move]:
         return [(taker, operand) for taker, operand in zip(takers, operands, strict=True) if taker in self.stored]
