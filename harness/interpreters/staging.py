@@ -61,7 +61,9 @@ class Staged:
         """Whether `memory` holds the expected results, and is otherwise untouched."""
         got = [Result.of(operand.view([memory])) for operand in self.results]
         if self.launch and len(expected) > len(got):
-            got.append(Result.of(np.frombuffer(printed.encode(), np.uint8)))
+            got.append(Result.of_text(printed))
+            if got[-1].shape != expected[-1].shape:
+                return False
         rest = bytearray(memory[: len(self.image)])
         for operand in self.results:
             operand.view([rest])[...] = operand.view([self.image])

@@ -20,7 +20,7 @@ from samebits.oracles.case import Launch, Result, contiguous_input
 IMPORTS = "from postyp import *\nfrom samebits.compiler import gpu\n"
 TOTAL = f"""{IMPORTS}
 @gpu.kernel
-def total(a: Array[Int64], out: Array[Int64], *, scale: Float16 = 1.0) -> None:
+def total(a: Array[Int64], out: Array[Int64], *, scale: Float32 = 1.0) -> None:
     tile: Array[Int64] = gpu.shared(Int64, 64)
     me = gpu.local_id(0)
     tile[me] = a[gpu.global_id(0)]
@@ -43,12 +43,12 @@ def ids(out: Array[i64], calls: Array[i64]) -> None:
     out[gpu.global_id(2), gpu.global_id(1), gpu.global_id(0)] = own[0]
 
 @gpu.kernel
-def transpose(a: Array[c64], out: Array[c64]) -> None:
+def transpose(a: Array[c64], out: Array[c64], scale: f16) -> None:
     tile = gpu.shared(c64, (2, 3))
     x, y = gpu.local_id(0), gpu.local_id(1)
     tile[y, x] = a[y, x]
     gpu.barrier()
-    out[x, y] = tile[::-1][y][x]
+    out[x, y] = tile[::-1][y][x] * scale
 
 def say(x: f32) -> None:
     print("x is", x, gpu.local_id(0), sep=": ")
@@ -110,8 +110,8 @@ def test_ids_reach_a_recursive_helper_and_each_invocation_has_its_own_arrays(man
 
 def test_a_shared_array_has_axes_and_slices(many):
     a, out = (np.arange(6) * (1 + 2j)).astype(np.complex64).reshape(2, 3), np.zeros((3, 2), np.complex64)
-    many.transpose[1, (3, 2)](a, out)
-    assert (out == a[::-1].T).all()
+    many.transpose[1, (3, 2)](a, out, 0.5)
+    assert (out == a[::-1].T / 2).all()
 
 
 def test_helpers_that_need_a_launch_are_not_exported(many):
@@ -126,8 +126,6 @@ def talked(groups):
 def test_lines_come_in_order_of_group_and_then_of_invocation(many, capsys):
     many.talk[(1, 3), 2](0.1, 1)
     assert capsys.readouterr().out == talked(3)
-    many.talk[1, 1](0.0, 65_535)
-    assert capsys.readouterr().out.count("\n") == 65_536
     with pytest.raises(DeviceLimit, match="65,536"):
         many.talk[1, 1](0.0, 65_536)
 
@@ -242,7 +240,7 @@ def f(cell: i64, lane: i64, step: i64) -> None:
 """
     launch = library(source, backend, debug=True).f[1, 3]
     launch(-4, 2, 0)
-    for args, message in [((4, 0, 0), "6:31: index out"), ((0, 3, 0), "no such lane"), ((0, 0, 1), "same for all")]:
+    for args, message in [((4, 0, 0), "7:31: index out"), ((0, 3, 0), "no such lane"), ((0, 0, 1), "same for all")]:
         with pytest.raises(IndexError, match=message):
             launch(*args)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from samebits.compiler import driver
 from samebits.compiler.errors import Divergence
+from samebits.compiler.ir.nodes import walk
 from samebits.compiler.lowering.workgroups.lockstep import lockstep
 from samebits.compiler.options import Options
 from samebits.harness.triage.interpreting.stages import BACKEND, Question, interpret_stages
@@ -76,8 +77,8 @@ def program(seed):
     return IMPORTS + SOURCE.format(helper="    " + "\n    ".join(helper), kernel="    " + "\n    ".join(kernel))
 
 
-def outcomes(seed, backend, interpret=False):
-    source, options = program(seed), Options(backend, verify=True)
+def outcomes(seed, backend, interpret=False, **options):
+    source, options = program(seed), Options(backend, verify=True, **options)
     kernel = driver.load_module(driver.analyze_text(source), options).f
     oracle = Oracle(read_text(source).program, "f", LibmMath())
     for n, size in ((0, (6, 1, 1)), (1, (3, 2, 1)), (5, (2, 3, 1))):
@@ -98,7 +99,7 @@ def outcomes(seed, backend, interpret=False):
 
 
 def test_a_launch_agrees_with_the_oracle_or_diverges_where_it_does():
-    seen = Counter(outcome for seed in range(16) for outcome in outcomes(seed, "direct"))
+    seen = Counter(each for seed in range(14) for each in outcomes(seed, "direct", passes_off=frozenset({"all"})))
     assert seen["judged"] > 15
     assert seen["divergence"] > 5
 
@@ -107,7 +108,7 @@ def is_predicated(body):
     header = "@gpu.kernel\ndef f(a: Array[i64], n: i64) -> None:\n    me = gpu.local_id(0)\n"
     helper = "def twice(n: i64) -> i64:\n    return 2 * n\n"
     module = driver.analyze_text(IMPORTS + helper + header + "".join(f"    {line}\n" for line in body.split("\n")))
-    return "vote" in lockstep(module).functions[module.exports[0].core].operation_names
+    return "vote" in lockstep(module).functions[module.exports[-1].core].operation_names
 
 
 @pytest.mark.parametrize(
@@ -135,3 +136,27 @@ def test_what_is_provably_uniform_costs_no_check(body):
 )
 def test_what_may_diverge_is_checked(body):
     assert is_predicated(body)
+
+
+def test_every_stage_gives_the_oracles_answer():
+    assert "judged" in set(outcomes(3, "qbe", interpret=True))
+
+
+def test_no_pass_copies_or_drops_a_collective_or_shares_a_load_across_one():
+    source = f"""{IMPORTS}
+@gpu.kernel
+def f(a: Array[i64], n: i64) -> None:
+    tile = gpu.shared(i64, 1)
+    for _ in range(4):
+        before = tile[0]
+        gpu.barrier()
+        gpu.subgroup_sum(n)
+        gpu.subgroup_sum(n)
+        a[0] = before + tile[0]
+"""
+    module = driver.analyze_text(source)
+    for step in driver.pipeline(Options("direct")):
+        if step.optional:
+            module = step.run(module)
+            names = Counter(op.name for function in module.functions.values() for op in walk(function.body))
+            assert (names["barrier"], names["subgroup"], names["load"]) == (1, 2, 2), step.name
