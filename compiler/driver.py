@@ -44,8 +44,8 @@ __all__ = [
 
 # The stages round the pipeline, as an observer hears of them.
 FRONT_END, EMIT, OUTSIDE_TOOLS = "frontend", "emit", "tools"
-# Is given each pass's name, its output, and the seconds that it took.
-Observer = Callable[[str, Module, float], None]
+# Is given each pass's name, its output, and the seconds that it took. It may return a module to go on with instead.
+Observer = Callable[[str, Module, float], Module | None]
 
 # Each row is an earlier pass, a later one that depends on it, and why. A row holds wherever a pipeline has both.
 PASS_ORDER = (
@@ -194,7 +194,7 @@ def _run_passes(module: Module, options: Options, observe: Observer | None) -> M
         started = time.perf_counter()
         previous, module = module, step.run(module)
         if observe:
-            observe(step.name, module, time.perf_counter() - started)
+            module = observe(step.name, module, time.perf_counter() - started) or module
         looser, legal = legal, _legal_after(step.name, legal, options)
         if options.verify:
             verify(module, step.name, legal, previous if legal is looser else None)
@@ -221,8 +221,8 @@ def load_lowered(lowered: Module, options: Options) -> Library:
         return backend.open(artifact, lowered.exports, options)
 
 
-def load_module(module: Module, options: Options) -> Library:
+def load_module(module: Module, options: Options, observe: Observer | None = None) -> Library:
     """Compile and load, without the cache."""
     check_support(module, options)
     require_tools(options)
-    return load_lowered(lower(module, options), options)
+    return load_lowered(lower(module, options, observe), options)

@@ -96,8 +96,10 @@ class Builder:
         region = self.region([init.type for init in inits], body, "continue")
         return self.compound("loop", inits, result_types, region)
 
-    def for_(self, start: Operand, stop: Operand, inits: Sequence[Operand], body: Fill) -> tuple[Value, ...]:
+    def for_(
+        self, start: Operand, stop: Operand, inits: Sequence[Operand], body: Fill, attr: Any = None
+    ) -> tuple[Value, ...]:
         """Emit a `for`, and return its results. `body(index, *params)` returns the next params."""
         types = [init.type for init in inits]
         region = self.region([start.type, *types], body, "continue")
-        return self.compound("for", (start, stop, *inits), types, region)
+        return self.compound("for", (start, stop, *inits), types, region, attr=attr)

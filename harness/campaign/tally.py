@@ -63,7 +63,9 @@ class TargetTally:
 class Tally:
     """A campaign's counts. Of `outputs` elements that the oracle gave, `degenerate` were NaN, infinite or zero.
 
-    `tools_in_explaining` is the part of the time for reducing and explaining that outside tools took.
+    `tools_in_explaining` is the part of the time for reducing and explaining that outside tools took. By pass, `passes`
+    counts the kernels that it changed, `versioned` those that it gave a fast version of a loop, and `fast` those in
+    which that ran.
     """
 
     kernels: int = 0
@@ -74,9 +76,15 @@ class Tally:
     seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     notes: Counter[str] = field(default_factory=Counter)
     tools_in_explaining: float = 0.0
+    passes: Counter[str] = field(default_factory=Counter)
+    versioned: Counter[str] = field(default_factory=Counter)
+    fast: Counter[str] = field(default_factory=Counter)
 
     def count(self, judgement: Judgement) -> None:
         self.kernels += 1
+        self.passes.update({name: int(changed) for name, changed in judgement.passes.changed.items()})
+        self.versioned.update(judgement.passes.ran.keys())
+        self.fast.update(name for name, ran in judgement.passes.ran.items() if ran)
         for name, verdict in judgement.verdicts.items():
             self.comparisons += verdict.comparisons
             self.targets[name].count(verdict, judgement.executed)
@@ -87,7 +95,8 @@ class Tally:
         self.outputs += other.outputs
         self.degenerate += other.degenerate
         self.tools_in_explaining += other.tools_in_explaining
-        self.notes.update(other.notes)
+        for name in ("notes", "passes", "versioned", "fast"):
+            getattr(self, name).update(getattr(other, name))
         for name, tally in other.targets.items():
             self.targets[name].add(tally)
         for phase, seconds in other.seconds.items():
@@ -110,6 +119,8 @@ class Tally:
             "degenerate_share": round(self.degenerate / self.outputs, 4) if self.outputs else None,
             "cpu_seconds": {phase: round(self.seconds[phase], 2) for phase in PHASES},
             "notes": dict(self.notes),
+            "passes": dict(self.passes),
+            "fast_versions": {name: {"made": made, "ran": self.fast[name]} for name, made in self.versioned.items()},
         }
 
     @property

@@ -115,7 +115,7 @@ class Judge:
         self._dispatcher.begin_session()
         comparisons = [self._comparison(task, targets, coverage) for task, targets in assignments]
         for target in everyone:
-            self._run_on(target, [comparison for comparison in comparisons if target in comparison.targets])
+            self._run_on(target, [comparison for comparison in comparisons if target in comparison.targets], coverage)
         return [comparison.judgement() for comparison in comparisons]
 
     def call(self, function: Callable[..., T], *args: Any, worker: str = "cpu", seconds: float = 60) -> T:
@@ -165,10 +165,10 @@ class Judge:
             for target in targets
         }
 
-    def _run_on(self, target: Target, comparisons: list[KernelComparison]) -> None:
+    def _run_on(self, target: Target, comparisons: list[KernelComparison], coverage: bool) -> None:
         with self.clock.timing(COMPARE):
             limits = self._run_seconds or target.run_seconds, self.limits.patience
-            jobs = {comparison: job for comparison in comparisons if (job := comparison.job(target, *limits))}
+            jobs = {comparison: job for comparison in comparisons if (job := comparison.job(target, *limits, coverage))}
             runs = self._dispatcher.run(target, list(jobs.values()), self._deadline)
             for comparison, run in zip(jobs, runs, strict=True):
                 comparison.record(target, run)

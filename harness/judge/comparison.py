@@ -20,6 +20,7 @@ from ..targets import Target
 from ..targets.base import dialect_of
 from ..targets.memory import CallImage, View, array_in, stage, stray_offset
 from ..targets.outcomes import Outcome, Trouble
+from ..targets.pass_counts import PassActivity, on_any_target
 from ..workers.native import Answer, Job, Run, Signature
 from .expectations import Expectation
 from .tasks import Task
@@ -36,6 +37,7 @@ class KernelComparison:
         self.targets = targets
         self._expectations = expectations
         self._verdicts: dict[Target, Verdict] = {}
+        self._passes: list[PassActivity] = []
         self._refusal = task.refusal
         case = task.case
         if case is None:
@@ -50,7 +52,7 @@ class KernelComparison:
         # Targets mostly leave the very same memory behind, which is then compared only once.
         self._agreed: dict[tuple[int, int], tuple[Answer, int]] = {}
 
-    def job(self, target: Target, run_seconds: float, patience: float) -> Job | None:
+    def job(self, target: Target, run_seconds: float, patience: float, coverage: bool = False) -> Job | None:
         """Returns the target's job, or records a verdict and returns None if there is nothing to compare with."""
         expectation = self._expectations[target]
         if expectation.problem or expectation.lacking:
@@ -63,13 +65,16 @@ class KernelComparison:
             self._verdicts[target] = self._verdict_on(expectation, Run())
             return None
         seconds = patience * (run_seconds + _SLOWDOWN_ALLOWED * expectation.seconds)
-        return Job(self._source, self._export, self._signature, calls, seconds)
+        # Counting adds a store to the code, so a user's own file is left as it is.
+        counts_passes = coverage and isinstance(self._source, str)
+        return Job(self._source, self._export, self._signature, calls, seconds, counts_passes)
 
     def record(self, target: Target, run: Run) -> None:
         if self._export is None:
             self._verdicts[target] = _verdict_on_refusal(None if dialect_of(target) else self._refusal, run.trouble)
         else:
             self._verdicts[target] = self._verdict_on(self._expectations[target], run)
+            self._passes.append(run.passes)
 
     def judgement(self) -> Judgement:
         reported: dict[str, Target] = {}
@@ -78,7 +83,7 @@ class KernelComparison:
         verdicts = {target.name: self._verdicts[reported[target.name]] for target in self.targets}
         first = self._expectations[self.targets[0]]
         results = tuple(result for oracle_verdict in first.verdicts for result in oracle_verdict.results)
-        return Judgement(verdicts, reported, results, first.executed)
+        return Judgement(verdicts, reported, results, first.executed, on_any_target(self._passes))
 
     def _call(self, expectation: Expectation, index: int) -> CallImage:
         given = (expectation.inputs or self._inputs)[index]

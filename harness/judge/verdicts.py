@@ -11,6 +11,7 @@ from ...oracles.ordinary.compare import Mismatch
 from ...oracles.ordinary.precision.rounding import Rounding
 from ..targets import Target
 from ..targets.outcomes import Outcome
+from ..targets.pass_counts import PassActivity
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +65,7 @@ class Judgement:
     targets: Mapping[str, Target]
     results: tuple[Result, ...] = ()
     executed: frozenset[tuple[str, str]] = frozenset()
+    passes: PassActivity = PassActivity()
 
     @property
     def failures(self) -> dict[str, Verdict]:

@@ -16,6 +16,7 @@ from ...compiler.errors import CompileError, DeviceLimit, InvalidIR, ToolFailed,
 from ...compiler.ir.nodes import Module, walk
 from ...compiler.launch import CPU_LIMITS
 from ...compiler.library import Library
+from ...compiler.limits import deep_recursion
 from ...compiler.options import ALL, Options
 from ...compiler.passes.dce import drop_unreachable_functions
 from ...reports.redaction import Redactor
@@ -25,6 +26,7 @@ from .backends.adapter import Adapter
 from .hosting.host import Host, HostFailure
 from .hosting.library import HostedLibrary, is_hosted, load_anywhere
 from .outcomes import Outcome, Trouble
+from .pass_counts import PassCounter
 
 _BACKEND_LACKS = "PP902"
 _BATCHES_TO_ONE_VERIFIED = 8
@@ -110,13 +112,34 @@ class PostcTarget:
             raise _OtherLibm
         return module
 
-    def compile(self, units: Sequence[Module]) -> PostcBatch:
-        merged = driver.merge({f"k{number}": unit for number, unit in enumerate(units)})
+    def compile(self, units: Sequence[Module], counts_passes: bool = False) -> PostcBatch:
+        merged = self._merged(units)
         names = [f"k{number}_{unit.exports[0].name}" for number, unit in enumerate(units)]
         options = self.options
         if not _verifies_each_pass(units):
             options = replace(options, verify=False, check_allocation=options.verify)
-        return PostcBatch(load_anywhere(replace(merged, loops_only=self.forks), options), names)
+        counter = PassCounter(merged, instruments=self.forks and not is_hosted(options)) if counts_passes else None
+        return PostcBatch(load_anywhere(merged, options, counter), names, counter)
+
+    def optional_passes(self) -> list[str]:
+        """Only a worker may ask, since a pipeline may depend on the device."""
+        return list(dict.fromkeys(step.name for step in driver.pipeline(self.options) if step.optional))
+
+    def passes(self) -> list[str]:
+        return [step.name for step in driver.pipeline(self.options)]
+
+    def is_changed_by(self, name: str, source: str, export: str) -> bool:
+        """Whether the pass `name` changes a kernel. It runs in a worker, and goes no further than it must."""
+        module = self._merged([self.prepare(source, export, {})])
+        counter, steps = PassCounter(module, instruments=False), list(driver.pipeline(self.options))
+        with deep_recursion():
+            while any(step.name == name for step in steps) and not counter.activity(0).changed.get(name):
+                step = steps.pop(0)
+                counter(step.name, module := step.run(module), 0)
+        return counter.activity(0).changed.get(name, False)
+
+    def _merged(self, units: Sequence[Module]) -> Module:
+        return replace(driver.merge({f"k{number}": unit for number, unit in enumerate(units)}), loops_only=self.forks)
 
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         trouble = self._trouble(error, otherwise)
@@ -184,6 +207,7 @@ def _narrowed(module: Module, name: str) -> Module:
 class PostcBatch:
     library: Library
     names: list[str]
+    counter: PassCounter | None = None
 
     @property
     def host(self) -> Host | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...compiler import driver
 from ...compiler.backends import get_backend
 from ...compiler.limits import deep_recursion
-from ...compiler.options import ALL, Options
+from ...compiler.options import ALL
 from ...reports.benchmarks import OURS
 from ..errors import BadInput
 from .arm import Arm, Ufunc
@@ -33,13 +33,13 @@ class PostcArm(Arm[PostcTarget]):
         return PostcArm(replace(target, name=WITHOUT.join([self.name, *passes])))
 
     def without_each_pass(self) -> list[Arm]:
-        return [] if WITHOUT in self.name else [self.without([name]) for name in _optional_passes(self.target.options)]
+        return [] if WITHOUT in self.name else [self.without([name]) for name in self.target.optional_passes()]
 
     def missing(self) -> str | None:
         """Also raises BadInput for an unknown pass, since only a worker may build a device's pipeline."""
         if remedy := self.target.missing():
             return remedy
-        known = _optional_passes(replace(self.target.options, passes_off=frozenset()))
+        known = self.target.with_options(passes_off=frozenset()).optional_passes()
         for name in sorted(self.target.options.passes_off - {ALL, *known}):
             raise BadInput(f"{self.name}: there is no optional pass {name!r}; there are: {', '.join(known)}")
 
@@ -72,7 +72,3 @@ class PostcArm(Arm[PostcTarget]):
     def load(self, kernel: Kernel, folder: Path) -> Ufunc:
         options, (artifact, exports) = self.target.options, pickle.loads((folder / "built.pickle").read_bytes())
         return get_backend(options.backend).open(folder / artifact, exports, options)[kernel.entry]
-
-
-def _optional_passes(options: Options) -> list[str]:
-    return list(dict.fromkeys(step.name for step in driver.pipeline(options) if step.optional))

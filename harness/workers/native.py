@@ -20,6 +20,7 @@ import numpy as np
 from ..targets.hosting.host import Host
 from ..targets.memory import Arena, CallImage, array_in
 from ..targets.outcomes import Outcome, Trouble
+from ..targets.pass_counts import PassActivity
 from ..targets.postc import PostcBatch, PostcTarget
 from ..targets.protocol import Batch, Target, subgroup_sizes_of
 from .clock import COMPILER, RUN, TOOLS, Clock
@@ -54,6 +55,7 @@ class Job:
     signature: Signature = Signature()
     calls: tuple[CallImage, ...] = ()
     run_seconds: float = 0.0
+    counts_passes: bool = False
 
 
 class Answer(NamedTuple):
@@ -72,6 +74,7 @@ class Run:
     answers: Sequence[Answer | Trouble] = ()
     trouble: Trouble | None = None
     stopped_at: int | None = None
+    passes: PassActivity = PassActivity()
 
 
 def start(link: Link, memory_bytes: int | None, hook: Callable[[], None] | None, name: str = "") -> None:
@@ -109,7 +112,7 @@ def run_batch(
                 link.progress[CALL] = COMPILING
                 link.send(compiling)
                 try:
-                    batch = target.compile(list(units.values()))
+                    batch = _compile(target, list(units.values()), any(job.counts_passes for job in jobs))
                 except Exception as error:
                     batch = target.classify(error, Outcome.COMPILER_CRASH)
         if batch is None or isinstance(batch, Trouble):
@@ -121,6 +124,10 @@ def run_batch(
             else:
                 (runner.run_in_children if target.forks else runner.run_here)(clock)
     return None, clock.take()
+
+
+def _compile(target: Target, units: Sequence[Any], counts_passes: bool) -> Batch:
+    return target.compile(units, counts_passes) if isinstance(target, PostcTarget) else target.compile(units)
 
 
 def _phase_of_compiling(target: Target) -> str:
@@ -250,7 +257,8 @@ class _Runner:
                 if trouble.outcome is not Outcome.UNJUDGED:
                     return Run(trouble=trouble, stopped_at=index)
                 answers.append(trouble)
-        return Run(answers)
+        counter = self._batch.counter if isinstance(self._batch, PostcBatch) else None
+        return Run(answers, passes=counter.activity(number) if counter else PassActivity())
 
 
 def _call(kernel: Any, signature: Signature, call: CallImage, arena: Arena) -> Answer:

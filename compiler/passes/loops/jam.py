@@ -15,6 +15,7 @@ from .affine import ITERATION, Forms
 from .overlap import Access, accesses_of, are_apart, conflicts, extent_of, moves_clear
 from .shapes import (
     COLD,
+    FAST,
     LOOPS,
     all_of,
     constant_iterations,
@@ -67,7 +68,7 @@ def _jam(builder: Builder, loop: Op) -> Sequence[Operand] | None:
         _side_by_side(builder, body, lanes)
         return carried
 
-    return grouped(builder, loop, groups, _LANES, fill)
+    return grouped(builder, loop, groups, _LANES, fill, FAST)
 
 
 def _is_sum(loop: Op) -> bool:

@@ -1,9 +1,9 @@
 """What the loop passes ask about a loop, and the pieces of code that they share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from ...ir.builder import Builder
+from ...ir.builder import Builder, Fill
 from ...ir.nodes import Module, Op, Region, walk, walk_level
 from ...ir.operations import OPERATIONS, Effect
 from ...ir.rewrite import Rule, copy_ops, map_functions, rewrite
@@ -14,6 +14,9 @@ LOOPS = frozenset({"for", "loop"})
 CALLS = frozenset({"call", "math", "pow", "fmod", "to_half", "from_half"})
 # The attribute of a `for` that is only a fallback, and is not worth more code; or of an `if` that is seldom true.
 COLD = "cold"
+# The attribute of a `for`, or of an `if` for its first arm, that runs only if a test at run time allows it. Campaigns
+# count how often it did.
+FAST = "fast"
 PREDICTABLE = "predictable"  # the attribute of an `and` or `or` that only a branch uses, and the data does not sway
 # No run makes this many iterations of one loop, so a sum of a few counters does not overflow.
 MOST_ITERATIONS = 1 << 58
@@ -107,15 +110,15 @@ def finish(builder: Builder, loop: Op, done: Operand, carried: Sequence[Operand]
 
 
 def grouped(
-    builder: Builder, loop: Op, groups: Operand, size: int, fill: Callable[..., Sequence[Operand]]
+    builder: Builder, loop: Op, groups: Operand, size: int, fill: Fill, attr: str | None = None
 ) -> Sequence[Operand]:
     """Emit a loop over `groups` of iterations, made by `fill(counters, carried)`, then `loop` for the rest."""
 
-    def body(group: Operand, *carried: Operand) -> Sequence[Operand]:
+    def body(group: Operand, *carried: Operand) -> Sequence[Operand] | None:
         first = builder.binary("add", loop.args[0], builder.binary("mul", group, size))
         return fill([builder.binary("add", first, const(I64, lane)) for lane in range(size)], carried)
 
-    carried = builder.for_(zero(I64), groups, loop.args[2:], body)
+    carried = builder.for_(zero(I64), groups, loop.args[2:], body, attr)
     return finish(builder, loop, builder.binary("mul", groups, size), carried)
 
 

@@ -15,7 +15,7 @@ from ...ir.rewrite import copy_ops, map_functions, rewrite
 from ...ir.types import I64, U64, Operand, Value, zero
 from ..bounds import intervals
 from .affine import Forms, Line, constant_of
-from .shapes import COLD, MOST_ITERATIONS, all_of, count_iterations, is_simple, pruned
+from .shapes import COLD, FAST, MOST_ITERATIONS, all_of, count_iterations, is_simple, pruned
 from .signs import never_negative
 
 _LARGEST = 80
@@ -93,7 +93,7 @@ def _split(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     unguarded = rewrite(
         Function("", body, ()), lambda _, op: op.args[2:] if op.results[0] in lines else None, frozenset({"select"})
     )
-    return builder.append(loop._replace(args=(middle, stop, *carried), regions=(pruned(unguarded.body),)))
+    return builder.append(loop._replace(args=(middle, stop, *carried), attr=FAST, regions=(pruned(unguarded.body),)))
 
 
 def _first_safe_counter(builder: Builder, loop: Op, forms: Forms, lines: Sequence[Line]) -> Operand:

@@ -19,6 +19,7 @@ from .affine import Forms, Line, constant_of, line_in, plus
 from .overlap import Access, accesses_of, conflicts
 from .shapes import (
     COLD,
+    FAST,
     all_of,
     constant_iterations,
     count_iterations,
@@ -152,7 +153,7 @@ def _version(
         versions[version.name] = version
         is_safe = all_of(builder, [*can_run, *tests])
         return builder.if_(
-            is_safe, lambda: [plan.iterations, *builder.call(version.name, args, version.results)], otherwise
+            is_safe, lambda: [plan.iterations, *builder.call(version.name, args, version.results)], otherwise, FAST
         )
 
     def nothing_done() -> Sequence[Operand]:

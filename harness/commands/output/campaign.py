@@ -41,6 +41,19 @@ def show_campaign(console: Console, data: Summary, out: Path, earlier_hits: Mapp
     console.print(f"{'Interrupted. ' * (data['ending'] == INTERRUPTED)}Seed {data['seed']}: {totals}, {verdict}.")
 
 
+def show_passes(console: Console, data: Summary) -> None:
+    """Shows how many kernels each pass changed, the fewest first."""
+
+    def entry(name: str) -> str:
+        fast = data["fast_versions"].get(name)
+        versions = f" (its fast version ran in {fast['ran']:,} of {fast['made']:,})" if fast else ""
+        return f"{name} {data['passes'][name]:,}{versions}"
+
+    names = sorted((name for name in data["passes"] if not name.startswith("workaround:")), key=data["passes"].get)
+    if names:
+        console.print(f"Kernels that each pass changed: {', '.join(map(entry, names))}.")
+
+
 def show_refusals(console: Console, data: Summary) -> None:
     """Shows how much of a campaign of NumPy programs was of use."""
     for name, kernels in data["targets"].items():

@@ -59,13 +59,13 @@ def program_flags(options: Options) -> list[str]:
     return ["-no-pie"] if sanitizers(options) else ["-static"] if options.tools.emulator else []
 
 
-def load_anywhere(module: Module, options: Options) -> Library:
+def load_anywhere(module: Module, options: Options, observe: driver.Observer | None = None) -> Library:
     """Compiles and loads a module: in this process if it can be, and otherwise in a host program."""
     if not is_hosted(options):
-        return driver.load_module(module, options)
+        return driver.load_module(module, options, observe)
     driver.check_support(module, options)
     driver.require_tools(options)
-    lowered = driver.lower(module, options)
+    lowered = driver.lower(module, options, observe)
     files = driver.emit(lowered, options)
     folder = tempfile.TemporaryDirectory(prefix="samebits-")
     try:
