@@ -12,6 +12,7 @@ from .choices import Choices
 T = TypeVar("T")
 
 _SEEDS = 2**16  # a choice among so many is a seed, as for the inputs, and is never worth keeping
+_REDRAWN, _FEW = 4, 8  # so many times `rate` of a part's own choices are made anew, or fewer if it has few
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +24,10 @@ class Recording:
 
 
 class MutatedChoices(Choices):
-    """Repeats the choices of `parent`, but makes each part anew with probability `rate`. `recording` has the result.
+    """Repeats the choices of `parent`, but makes each part anew with probability `rate`, and some single choices.
 
     A part reads only its own choices, so a change in one leaves the others as they were. With no parent, all is new.
+    `recording` has the choices that were made.
     """
 
     def __init__(self, seed: str, parent: Recording | None = None, rate: float = 0.0) -> None:
@@ -36,7 +38,8 @@ class MutatedChoices(Choices):
 
     def fraction(self) -> float:
         old, new = self._parent.fractions, self.recording.fractions
-        new.append(old[len(new)] if len(new) < len(old) else self._random())
+        is_kept = len(new) < len(old) and self._random() >= _REDRAWN * self._rate / max(len(old), _FEW)
+        new.append(old[len(new)] if is_kept else self._random())
         return new[-1]
 
     def below(self, count: int) -> int:

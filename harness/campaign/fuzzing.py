@@ -13,6 +13,7 @@ from ..targets import TargetSettings, make_targets
 from .budget import Budget
 from .coverage import coverage_rows, write_coverage
 from .driver import INTERRUPTED, Campaign, Listener
+from .focus import Focus
 from .ledger import Prior
 from .options import CampaignOptions
 from .plan import TargetSet, generated_rounds
@@ -30,7 +31,9 @@ def plan_campaign(session: Session, options: CampaignOptions, prior: Prior | Non
         rounds = program_rounds(engine, options.seed, options.kernels, targets, *options.shard)
     else:
         targets = TargetSet.of(asked, settings)
-        rounds = generated_rounds(engine, options.seed, options.kernels, *options.shard)
+        if focus := Focus.parse(options.focus) if options.focus else None:
+            focus.require_possible(asked)
+        rounds = generated_rounds(engine, options.seed, options.kernels, *options.shard, focus)
     return Campaign(rounds, targets, Budget(options.seconds, options.stop_after), prior)
 
 

@@ -31,6 +31,7 @@ class CampaignOptions:
     stop_after: int | None = None
     shard: tuple[int, int] = (0, 1)
     language: Language = Language.POST
+    focus: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Returns the options with the current tools, which a resumed campaign is compared with."""

@@ -19,6 +19,7 @@ from ..targets import Target, TargetSettings
 from ..targets.base import dialect_of
 from ..targets.registry import c_oracle
 from ..triage.records import Cause, steering_round
+from .focus import Focus
 
 # Small chunks at first, so that every core starts at once and a shallow fault is soon steered round.
 _FIRST_CHUNK, _LARGEST_CHUNK = 8, 48
@@ -119,13 +120,15 @@ class Generated:
     seed: int
     start: int
     count: int
+    focus: Focus | None = None
 
     def prepare(self, judge: Judge, targets: TargetSet) -> list[TargetSet]:
         judge.start(targets.all)
         return targets.streams()
 
     def items(self, stream: TargetSet, known: Sequence[Cause], judge: Judge | None = None) -> list[Item[Task]]:
-        trials = self.engine.trials(self.seed, self.start, self.count, stream.steering(known))
+        which = self.seed, self.start, self.count, stream.steering(known)
+        trials = self.focus.trials(judge, stream.asked, *which) if self.focus and judge else self.engine.trials(*which)
         return [
             Item(
                 f"seed {self.seed}, kernel {index} ({trial.origin})",
@@ -150,10 +153,10 @@ def small_round(chunks: Round) -> tuple[list[Chunk], list[Chunk]]:
 
 
 def generated_rounds(
-    engine: Engine, seed: int, kernels: int | None, shard: int = 0, shards: int = 1
+    engine: Engine, seed: int, kernels: int | None, shard: int = 0, shards: int = 1, focus: Focus | None = None
 ) -> Iterator[Round]:
     for ranges in index_rounds(kernels, shard, shards):
-        yield [Generated(engine, seed, indices.start, len(indices)) for indices in ranges]
+        yield [Generated(engine, seed, indices.start, len(indices), focus) for indices in ranges]
 
 
 def index_rounds(

@@ -19,7 +19,7 @@ from ..engines import ENGINE_NAMES
 from ..replies import Reply
 from ..targets import TargetSettings
 from .common import Ui, duration, subcommand, target_options
-from .output.campaign import show_campaign, show_findings, show_refusals
+from .output.campaign import show_campaign, show_findings, show_passes, show_refusals
 from .output.progress import ProgressDisplay
 from .sessions import OpenSession, language_option, seed_option, session_options, targets_to_fuzz
 
@@ -37,6 +37,7 @@ def shard_of(text: str) -> tuple[int, int]:
 @subcommand(
     example="samebits fuzz --targets c,qbe --time 10m\n"
     "samebits fuzz --no-workarounds --seed 7 --stop-after 1\n"
+    "samebits fuzz --targets qbe --focus pass:jam\n"
     "samebits fuzz --language numpy --targets numba --time 20m\n"
     "samebits fuzz --resume"
 )
@@ -47,6 +48,9 @@ def shard_of(text: str) -> tuple[int, int]:
 @click.option("--time", "seconds", type=duration, metavar="TIME", help="How long to fuzz.  [default: 1m]")
 @click.option("--stop-after", type=click.IntRange(min=1), metavar="FINDINGS", help="Stop after this many findings.")
 @click.option("--engine", type=click.Choice(ENGINE_NAMES), help="What chooses the kernels.  [default: random]")
+@click.option(
+    "--focus", metavar="FEATURE|pass:NAME", help="Steer to kernels that have this, or that this pass changes."
+)
 @click.option("--shard", type=shard_of, metavar="I/N", help="Run only the Ith of N parts of the kernels.")
 @click.option("--resume", is_flag=True, help="Finish the latest unfinished campaign that has the options given.")
 @click.option("--coverage", is_flag=True, help="Show the table of operations and types that were run.")
@@ -57,6 +61,8 @@ def command(
     """Run random kernels on each target, and reduce every disagreement to a finding."""
     if given["kernels"] and given["seconds"]:
         raise click.UsageError("give --kernels or --time, not both")
+    if given["focus"] and (given["language"] is Language.NUMPY or given["engine"] not in (None, "random")):
+        raise click.UsageError("--focus chooses kernels of POST Python itself, so it takes no --engine or --language")
     coverage = given.pop("coverage")
     if coverage and given["language"] is Language.NUMPY:
         raise click.UsageError("--coverage is a table of POST Python's operations, so it is not for --language numpy")
@@ -105,6 +111,7 @@ def fuzz(
             console.print(coverage_table(coverage_rows(campaign.tally, campaign.target_set.asked)))
         shares = ", ".join(f"{name} {total['run']} of {total['of']}" for name, total in reply.data["coverage"].items())
         console.print(f"Pairs of operation and type that ran: {shares}. See {out / 'coverage.txt'}.")
+        show_passes(console, reply.data)
     show_campaign(console, reply.data, out, {name: n for name, n in campaign.ledger.hits.items() if name in earlier})
     if campaign.ending == INTERRUPTED:
         console.print("`samebits fuzz --resume` finishes it.")

@@ -11,7 +11,7 @@ from ...oracles.ordinary.compare import Mismatch
 from ...oracles.ordinary.precision.rounding import Rounding
 from ..targets import Target
 from ..targets.outcomes import Outcome
-from ..targets.pass_counts import PassActivity
+from ..targets.pass_counts import NO_ACTIVITY, PassActivity
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class Judgement:
     targets: Mapping[str, Target]
     results: tuple[Result, ...] = ()
     executed: frozenset[tuple[str, str]] = frozenset()
-    passes: PassActivity = PassActivity()
+    passes: PassActivity = NO_ACTIVITY
 
     @property
     def failures(self) -> dict[str, Verdict]:

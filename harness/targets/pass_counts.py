@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from ...compiler.ir.builder import Builder
-from ...compiler.ir.nodes import Function, Module, Op
+from ...compiler.ir.nodes import Function, Module, Op, reachable
 from ...compiler.ir.rewrite import rewrite
 from ...compiler.ir.types import PTR, TRUE, Const, Operand
 from ...compiler.passes.loops.shapes import FAST
-
-# In a batch, the functions of kernel 3 are `k3/...` and its entry points `k3_...`. The rest are the runtime library.
-_OWNER = re.compile(r"k(\d+)[/_]")
 
 
 class PassActivity(NamedTuple):
@@ -23,6 +20,9 @@ class PassActivity(NamedTuple):
 
     changed: Mapping[str, bool] = {}
     ran: Mapping[str, bool] = {}
+
+
+NO_ACTIVITY = PassActivity()
 
 
 def on_any_target(activities: Sequence[PassActivity]) -> PassActivity:
@@ -34,6 +34,10 @@ def on_any_target(activities: Sequence[PassActivity]) -> PassActivity:
         }
 
     return PassActivity(*map(merged, zip(*activities, strict=True)))
+
+
+def changed_functions(before: Mapping[str, Function], after: Module) -> Iterator[Function]:
+    return (each for name, each in after.functions.items() if name not in before or before[name].body != each.body)
 
 
 class PassCounter:
@@ -49,13 +53,18 @@ class PassCounter:
         self._flags: dict[tuple[int, str], ctypes.c_bool] = {}
 
     def __call__(self, name: str, module: Module, _: float) -> Module | None:
-        kernels, instrumented = self._changed.setdefault(name, set()), {}
-        for function in module.functions.values():
-            old = self._before.get(function.name)
-            if (old is None or old.body != function.body) and (owner := _OWNER.match(function.name)):
-                kernels.add(int(owner[1]))
-                if self._instruments and "for" in function.operation_names:
-                    instrumented[function.name] = self._instrumented(function, int(owner[1]), name)
+        kernels, instrumented, routines = self._changed.setdefault(name, set()), {}, set[str]()
+        for function in changed_functions(self._before, module):
+            if (kernel := _owner(function.name)) is None:
+                routines.add(function.name)
+                continue
+            kernels.add(kernel)
+            if self._instruments and "for" in function.operation_names:
+                instrumented[function.name] = self._instrumented(function, kernel, name)
+        for caller in module.functions if routines else ():
+            kernel = _owner(caller)
+            if kernel is not None and kernel not in kernels and routines & reachable(module.functions, [caller]).keys():
+                kernels.add(kernel)
         self._before = {**module.functions, **instrumented}
         return replace(module, functions=self._before) if instrumented else None
 
@@ -77,3 +86,9 @@ class PassCounter:
             return builder.append(op._replace(attr=None))
 
         return rewrite(function, rule, frozenset({"for", "if"}))
+
+
+def _owner(function: str) -> int | None:
+    """In a batch, kernel 3 has the functions `k3/...` and the entry points `k3_...`. The rest are the runtime's."""
+    found = re.match(r"k(\d+)[/_]", function)
+    return int(found[1]) if found else None

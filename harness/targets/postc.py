@@ -16,7 +16,7 @@ from ...compiler.errors import CompileError, DeviceLimit, InvalidIR, ToolFailed,
 from ...compiler.ir.nodes import Module, walk
 from ...compiler.launch import CPU_LIMITS
 from ...compiler.library import Library
-from ...compiler.limits import deep_recursion
+from ...compiler.limits import deep_recursion, paused_collection
 from ...compiler.options import ALL, Options
 from ...compiler.passes.dce import drop_unreachable_functions
 from ...reports.redaction import Redactor
@@ -26,7 +26,7 @@ from .backends.adapter import Adapter
 from .hosting.host import Host, HostFailure
 from .hosting.library import HostedLibrary, is_hosted, load_anywhere
 from .outcomes import Outcome, Trouble
-from .pass_counts import PassCounter
+from .pass_counts import PassCounter, changed_functions
 
 _BACKEND_LACKS = "PP902"
 _BATCHES_TO_ONE_VERIFIED = 8
@@ -130,13 +130,18 @@ class PostcTarget:
 
     def is_changed_by(self, name: str, source: str, export: str) -> bool:
         """Whether the pass `name` changes a kernel. It runs in a worker, and goes no further than it must."""
-        module = self._merged([self.prepare(source, export, {})])
-        counter, steps = PassCounter(module, instruments=False), list(driver.pipeline(self.options))
-        with deep_recursion():
-            while any(step.name == name for step in steps) and not counter.activity(0).changed.get(name):
-                step = steps.pop(0)
-                counter(step.name, module := step.run(module), 0)
-        return counter.activity(0).changed.get(name, False)
+        steps = list(driver.pipeline(self.options))
+        try:
+            module = self._merged([self.prepare(source, export, {})])
+            with deep_recursion(), paused_collection():
+                while any(step.name == name for step in steps):
+                    before, module = module, steps[0].run(module)
+                    if steps.pop(0).name == name and any(changed_functions(before.functions, module)):
+                        return True
+        except Exception as error:
+            # A kernel on which the compiler fails is as much worth judging.
+            return self.classify(error, Outcome.COMPILER_CRASH).outcome.failed
+        return False
 
     def _merged(self, units: Sequence[Module]) -> Module:
         return replace(driver.merge({f"k{number}": unit for number, unit in enumerate(units)}), loops_only=self.forks)

@@ -20,7 +20,7 @@ import numpy as np
 from ..targets.hosting.host import Host
 from ..targets.memory import Arena, CallImage, array_in
 from ..targets.outcomes import Outcome, Trouble
-from ..targets.pass_counts import PassActivity
+from ..targets.pass_counts import NO_ACTIVITY, PassActivity
 from ..targets.postc import PostcBatch, PostcTarget
 from ..targets.protocol import Batch, Target, subgroup_sizes_of
 from .clock import COMPILER, RUN, TOOLS, Clock
@@ -74,7 +74,7 @@ class Run:
     answers: Sequence[Answer | Trouble] = ()
     trouble: Trouble | None = None
     stopped_at: int | None = None
-    passes: PassActivity = PassActivity()
+    passes: PassActivity = NO_ACTIVITY
 
 
 def start(link: Link, memory_bytes: int | None, hook: Callable[[], None] | None, name: str = "") -> None:
@@ -258,7 +258,7 @@ class _Runner:
                     return Run(trouble=trouble, stopped_at=index)
                 answers.append(trouble)
         counter = self._batch.counter if isinstance(self._batch, PostcBatch) else None
-        return Run(answers, passes=counter.activity(number) if counter else PassActivity())
+        return Run(answers, passes=counter.activity(number) if counter else NO_ACTIVITY)
 
 
 def _call(kernel: Any, signature: Signature, call: CallImage, arena: Arena) -> Answer:
