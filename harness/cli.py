@@ -23,6 +23,7 @@ COMMANDS = {
     "promote": "Turn a finding into a regression case.",
     "known": "Keep the list of faults that you live with.",
     "bisect": "Find the commit that brought a fault in, or fixed it.",
+    "diff": "Show what a change to the compiler did to its code, speed and results.",
     "conform": "Score targets on the fixed conformance suite.",
     "probe": "Find what a compiler lacks, and write its Dialect.",
     "score": "Measure how many mutants the fuzzer catches.",

@@ -39,20 +39,20 @@ def log_ratios(run: BenchRun, arm: str, against: str, kernels: Sequence[str]) ->
 def kernel_ratio(run: BenchRun, kernel: str, arm: str, against: str = BASELINE) -> Ratio | None:
     if not run.times(kernel, arm) or not run.times(kernel, against):
         return None
-    return _estimate(log_ratios(run, arm, against, [kernel]), 1)
+    return estimate(log_ratios(run, arm, against, [kernel]), 1)
 
 
 def geomean(run: BenchRun, arm: str, against: str = BASELINE) -> Ratio | None:
     """The geomean speed ratio over the kernels that both ran. Its interval covers noise, for these very kernels."""
     kernels = shared_kernels(run, arm, against)
-    return _estimate(log_ratios(run, arm, against, kernels), len(kernels)) if kernels else None
+    return estimate(log_ratios(run, arm, against, kernels), len(kernels)) if kernels else None
 
 
 def compile_geomean(run: BenchRun, arm: str, against: str = BASELINE) -> Ratio | None:
     """The geomean ratio of compile speeds. Each kernel compiles once, so the interval spans their differences too."""
     pairs = [(compile_seconds(run, each.name, against), compile_seconds(run, each.name, arm)) for each in run.kernels]
     logs = [math.log(theirs / its) for theirs, its in pairs if theirs and its]
-    return _estimate(logs, len(logs)) if logs else None
+    return estimate(logs, len(logs)) if logs else None
 
 
 def compile_seconds(run: BenchRun, kernel: str, arm: str) -> float | None:
@@ -79,7 +79,7 @@ def margin(error: float, freedom: float) -> float:
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
 
 
-def _estimate(logs: Sequence[float], kernels: int) -> Ratio:
+def estimate(logs: Sequence[float], kernels: int) -> Ratio:
     centre = fmean(logs)
     if len(logs) < 2:
         return Ratio(math.exp(centre), None, None, kernels)

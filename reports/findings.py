@@ -29,7 +29,8 @@ class Finding:
     """One root cause. `hits` counts the kernels that ran into it, and `targets` lists all that it was seen on.
 
     `inputs` and `differences` are tables of text. `recognition` is what the harness needs to know the cause again.
-    `given` is the text that the compiler was given, unless that is `source` itself.
+    `given` is the text that the compiler was given, unless that is `source` itself. If a pass is blamed,
+    `ir_before` and `ir_after` are the functions that it changed.
     `rule` is the rule of the language that is broken, and `standing` says who pins it, or that it is open.
 
     For ordinary Python, `ulps` is the size of a difference in rounding, `documented` the address at which the
@@ -67,6 +68,8 @@ class Finding:
     line: str | None = None
     private: bool = False
     given: str = ""
+    ir_before: str = ""
+    ir_after: str = ""
 
     def is_milder_than(self, other: Finding) -> bool:
         """Whether this shows only a wrong sign of zero, and the other something worse."""

@@ -56,6 +56,8 @@ def description(finding: Finding) -> list[str]:
         _section("Inputs", table(finding.inputs)),
         _section("Expected against got", table(finding.differences)),
         _section("What happened", fenced(finding.detail) if finding.detail else ""),
+        _section("The IR before the pass", fenced(finding.ir_before) if finding.ir_before else ""),
+        _section("The IR after the pass", fenced(finding.ir_after) if finding.ir_after else ""),
         _section("Evidence", "\n".join(f"- {text(sentence)}" for sentence in finding.evidence)),
         _section("Versions", _pairs(finding.versions)),
     ]

@@ -32,10 +32,10 @@ from ..targets import TargetSettings
 from ..targets.arm import Arm
 from ..targets.arm_registry import choose_arms, reference_arm
 from ..workers.process import WorkerDied
+from ..workers.timing import round_time
 from . import work
 from .machine import checkout, machine
 from .recipes import SUFFIX
-from .timing import round_time
 from .work import Entry
 from .workers import Workers
 from .workloads import Workload

@@ -17,8 +17,9 @@ from ...compiler.limits import paused_collection
 from ...reports.benchmarks import DIFFERS, FAILED, TIMED, UNSUPPORTED, ArmRecord, Measurement
 from ..targets.arm import Arm, Call, Ufunc
 from ..targets.postc import redactor_of
+from ..workers import timing
 from ..workers.link import Link
-from . import data, timing
+from . import data
 from .launches import why_undefined
 from .workloads import Workload, warm_up_workload
 

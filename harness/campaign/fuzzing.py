@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...reports.benchmarks import BASELINE
 from ...reports.findings import Language
 from ...reports.store import Run, Store
 from ..engines import open_engine
+from ..judge.tasks import Race
 from ..replies import Exit, Reply
 from ..results import findings_json, record_end
 from ..targets import TargetSettings, make_targets
@@ -20,6 +22,8 @@ from .plan import TargetSet, generated_rounds
 from .programs import program_rounds, refusals_json
 from .session import Session
 
+_SLOW_UNDER = 0.4  # of another target's speed
+
 
 def plan_campaign(session: Session, options: CampaignOptions, prior: Prior | None = None) -> Campaign:
     """Returns the campaign that the options describe. It avoids the `prior` causes as it does known faults."""
@@ -31,9 +35,10 @@ def plan_campaign(session: Session, options: CampaignOptions, prior: Prior | Non
         rounds = program_rounds(engine, options.seed, options.kernels, targets, *options.shard)
     else:
         targets = TargetSet.of(asked, settings)
+        race = Race((BASELINE,), _SLOW_UNDER) if options.hunt else None
         if focus := Focus.parse(options.focus) if options.focus else None:
             focus.require_possible(asked)
-        rounds = generated_rounds(engine, options.seed, options.kernels, *options.shard, focus)
+        rounds = generated_rounds(engine, options.seed, options.kernels, *options.shard, focus, race)
     return Campaign(rounds, targets, Budget(options.seconds, options.stop_after), prior)
 
 

@@ -32,6 +32,7 @@ class CampaignOptions:
     shard: tuple[int, int] = (0, 1)
     language: Language = Language.POST
     focus: str | None = None
+    hunt: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Returns the options with the current tools, which a resumed campaign is compared with."""

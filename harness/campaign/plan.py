@@ -14,7 +14,7 @@ from ...oracles.reach import calls_math
 from ..engines import Engine
 from ..judge import Judge
 from ..judge.ordinary.verdicts import FunctionTask
-from ..judge.tasks import Task
+from ..judge.tasks import Race, Task
 from ..targets import Target, TargetSettings
 from ..targets.base import dialect_of
 from ..targets.registry import c_oracle
@@ -121,6 +121,7 @@ class Generated:
     start: int
     count: int
     focus: Focus | None = None
+    race: Race | None = None
 
     def prepare(self, judge: Judge, targets: TargetSet) -> list[TargetSet]:
         judge.start(targets.all)
@@ -132,7 +133,7 @@ class Generated:
         return [
             Item(
                 f"seed {self.seed}, kernel {index} ({trial.origin})",
-                Task(trial.case, trial.source, refusal=trial.refusal),
+                Task(trial.case, trial.source, refusal=trial.refusal, race=None if trial.passes_off else self.race),
                 trial.passes_off,
                 needs_both_oracles=index % _PERIOD < _SAMPLED,
             )
@@ -153,10 +154,16 @@ def small_round(chunks: Round) -> tuple[list[Chunk], list[Chunk]]:
 
 
 def generated_rounds(
-    engine: Engine, seed: int, kernels: int | None, shard: int = 0, shards: int = 1, focus: Focus | None = None
+    engine: Engine,
+    seed: int,
+    kernels: int | None,
+    shard: int = 0,
+    shards: int = 1,
+    focus: Focus | None = None,
+    race: Race | None = None,
 ) -> Iterator[Round]:
-    for ranges in index_rounds(kernels, shard, shards):
-        yield [Generated(engine, seed, indices.start, len(indices), focus) for indices in ranges]
+    for ranges in index_rounds(kernels, shard, shards, _SMALL_CHUNK if race else _LARGEST_CHUNK):
+        yield [Generated(engine, seed, indices.start, len(indices), focus, race) for indices in ranges]
 
 
 def index_rounds(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from ..errors import BadInput, Unavailable
 from ..judge import Judge
 from ..judge.availability import remedy_for, require_with
 from ..judge.ordinary.verdicts import FunctionTask
+from ..judge.pool import JudgeThreads
 from ..judge.tasks import Task
 from ..judge.verdicts import Judgement
 from ..replies import Reply, exit_status
@@ -70,19 +71,24 @@ class Replay:
 
 
 def replay_cases(
-    judge: Judge, store: Store, known: KnownFaults, cases: Sequence[Replay], options: dict[str, Any]
+    judge: Judge, store: Store, known: KnownFaults, cases: Sequence[Replay], options: dict[str, Any], jobs: int = 1
 ) -> tuple[Reply, list[Judgement]]:
     """Replays the cases, updates their findings, and stores the run with `options`."""
     started, tally = time.monotonic(), Tally()
     targets = list(dict.fromkeys(target for case in cases for target in case.targets))
     require_with(judge, targets)
     run = store.start_run("replay", options)
-    # One at a time, as a finding is a claim about its kernel alone.
-    pairs = [(case, judge.judge([case.task], case.targets)[0]) for case in cases]
-    tally.seconds.update(judge.clock.take())
-    for case, judgement in pairs:
-        tally.count(judgement)
-        _update_state(judge, store, run, case, judgement)
+    pairs: list[tuple[Replay, Judgement]] = []
+    # Times are disturbed least by one job.
+    is_timed = any(isinstance(case.task, Task) and case.task.race for case in cases)
+    with JudgeThreads(1 if is_timed else min(jobs, len(cases)), judge) as executor:
+        futures = [executor.submit(_run_case, case, _own_entry(store, case)) for case in cases]
+        for case, future in zip(cases, futures, strict=True):
+            judgement, result, seconds = future.result()
+            pairs.append((case, judgement))
+            tally.count(judgement)
+            tally.add(Tally(seconds=defaultdict(float, seconds)))
+            result.record(store, run, case.name)
     failing, ids = [pair for pair in pairs if pair[1].failures], {case.name for case in cases}
     checked = review(judge, [fault for fault in known.faults if failing or fault.id in ids], targets)
     met = {case.name: _known_faults_met(judge, checked, case, judgement) for case, judgement in pairs}
@@ -101,20 +107,29 @@ def replay_cases(
     return reply, [judgement for _, judgement in pairs]
 
 
-def _update_state(judge: Judge, store: Store, run: Run, case: Replay, judgement: Judgement) -> None:
-    """Updates a finding's state, but only from its stored kernel, replayed on its own target with its own options."""
+def _own_entry(store: Store, case: Replay) -> tuple[Entry, Mapping[str, str], Target] | None:
+    """A finding's entry, files and target, if its stored kernel is replayed on its own target with its own options."""
     if case.finding is None or (stored := store.finding(case.finding.id)) is None:
-        return
+        return None
     files = store.files(case.name)
     if any((case.folder / name).read_text("utf-8-sig") != files.get(name) for name in ("kernel.py", "case.json")):
-        return
+        return None
     [own] = recorded_targets(stored.finding, (), TargetSettings())
-    if own not in case.targets:
-        return
-    if stored.is_open and judgement.verdicts[own.name].outcome == stored.finding.kind:
-        store.record_replay(run, case.name, failed=True)
-    else:
-        try_again(judge, stored, reproducer_of(files), own).record(store, run, case.name)
+    return (stored, files, own) if own in case.targets else None
+
+
+def _run_case(
+    judge: Judge, case: Replay, own: tuple[Entry, Mapping[str, str], Target] | None
+) -> tuple[Judgement, ReplayResult, Mapping[str, float]]:
+    """Returns a case's judgement, what that shows about its `own` finding, and the CPU time by phase."""
+    # Alone, as a finding is a claim about its kernel alone.
+    judgement = judge.judge([case.task], case.targets)[0]
+    if own is None:
+        return judgement, ReplayResult(Shown.NOTHING), judge.clock.take()
+    entry, files, target = own
+    still_fails = entry.is_open and judgement.verdicts[target.name].outcome == entry.finding.kind
+    result = ReplayResult(Shown.FAILS) if still_fails else try_again(judge, entry, reproducer_of(files), target)
+    return judgement, result, judge.clock.take()
 
 
 def _known_faults_met(judge: Judge, checked: Review, case: Replay, judgement: Judgement) -> set[str]:

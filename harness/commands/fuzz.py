@@ -16,9 +16,11 @@ from ..campaign.ledger import Prior
 from ..campaign.options import CampaignOptions, fresh_seed, run_to_resume, settings_that_are_set
 from ..campaign.session import Session
 from ..engines import ENGINE_NAMES
+from ..errors import BadInput
 from ..replies import Reply
 from ..targets import TargetSettings
-from .common import Ui, duration, subcommand, target_options
+from ..targets.arm_registry import can_be_timed
+from .common import Ui, duration, subcommand, target_options, targets_by_name
 from .output.campaign import show_campaign, show_findings, show_passes, show_refusals
 from .output.progress import ProgressDisplay
 from .sessions import OpenSession, language_option, seed_option, session_options, targets_to_fuzz
@@ -32,6 +34,15 @@ def shard_of(text: str) -> tuple[int, int]:
     if not match or not 0 <= int(match[1]) <= int(match[2]) or int(match[2]) == 0:
         raise ValueError(f"{text!r} is not a shard such as 2/4")
     return (int(match[1]) - 1) % int(match[2]), int(match[2])
+
+
+def timed_targets(names: tuple[str, ...], settings: TargetSettings) -> tuple[str, ...]:
+    """Returns the targets of a hunt: those named, or else the usual ones that run on this CPU."""
+    targets = targets_by_name(names, settings)
+    timed = tuple(name for name, target in targets.items() if target.forks and can_be_timed(name, settings))
+    if others := [name for name in names if name not in timed] or ([] if timed else list(targets)):
+        raise BadInput(f"--hunt slow times code that runs in the calling thread, so it cannot take {', '.join(others)}")
+    return timed
 
 
 @subcommand(
@@ -51,6 +62,9 @@ def shard_of(text: str) -> tuple[int, int]:
 @click.option(
     "--focus", metavar="FEATURE|pass:NAME", help="Steer to kernels that have this, or that this pass changes."
 )
+@click.option(
+    "--hunt", type=click.Choice(["slow"]), help="Also time each kernel, and report a target that is far behind."
+)
 @click.option("--shard", type=shard_of, metavar="I/N", help="Run only the Ith of N parts of the kernels.")
 @click.option("--resume", is_flag=True, help="Finish the latest unfinished campaign that has the options given.")
 @click.option("--coverage", is_flag=True, help="Show the table of operations and types that were run.")
@@ -63,6 +77,9 @@ def command(
         raise click.UsageError("give --kernels or --time, not both")
     if given["focus"] and (given["language"] is Language.NUMPY or given["engine"] not in (None, "random")):
         raise click.UsageError("--focus chooses kernels of POST Python itself, so it takes no --engine or --language")
+    if given["hunt"] and given["language"] is Language.NUMPY:
+        raise click.UsageError("--hunt slow times kernels of POST Python, so it is not for --language numpy")
+    names = timed_targets(names, settings) if given["hunt"] else names
     coverage = given.pop("coverage")
     if coverage and given["language"] is Language.NUMPY:
         raise click.UsageError("--coverage is a table of POST Python's operations, so it is not for --language numpy")

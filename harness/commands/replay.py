@@ -16,7 +16,7 @@ from ..targets import TargetSettings
 from ..targets.usage import require_used
 from ..triage.findings import find_folders
 from ..triage.known import KnownFaults
-from .common import A_FINDING, Ui, known_option, out_option, subcommand, target_options
+from .common import A_FINDING, Ui, jobs_option, known_option, out_option, subcommand, target_options
 from .output.campaign import show_known
 from .output.tables import plain_table, verdict_cell
 from .sessions import open_results
@@ -26,9 +26,16 @@ from .sessions import open_results
 @click.argument("references", metavar="FINDING|FOLDER...", nargs=-1, required=True)
 @target_options
 @known_option
+@jobs_option
 @out_option
 def command(
-    ui: Ui, references: tuple[str, ...], names: tuple[str, ...], settings: TargetSettings, known: KnownFaults, out: Path
+    ui: Ui,
+    references: tuple[str, ...],
+    names: tuple[str, ...],
+    settings: TargetSettings,
+    known: KnownFaults,
+    jobs: int,
+    out: Path,
 ) -> Reply:
     """Run findings again, to see whether they still fail.
 
@@ -44,7 +51,8 @@ def command(
             raise BadInput(f"there is no finding in {', '.join(references)}")
         cases = [Replay.of(folder, names, settings, failing_only=True) for folder in folders.values()]
         require_used(settings, (target for case in cases for target in case.targets))
-        reply, judgements = replay_cases(judge, store, known, cases, {"references": references, "targets": names})
+        options = {"references": references, "targets": names}
+        reply, judgements = replay_cases(judge, store, known, cases, options, jobs)
     rows = [
         [case.name, name, verdict_cell(verdict), verdict.headline]
         for case, judgement in zip(cases, judgements, strict=True)

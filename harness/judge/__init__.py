@@ -14,7 +14,7 @@ from ..targets import Target
 from ..targets.base import dialect_of
 from ..targets.postc import PostcTarget
 from ..targets.protocol import subgroup_sizes_of
-from ..workers.clock import COMPARE, ORACLE, Clock
+from ..workers.clock import COMPARE, ORACLE, RUN, TOOLS, Clock
 from ..workers.dispatch import OUT_OF_TIME, Dispatcher, Limits
 from ..workers.link import Link
 from ..workers.named import NamedWorkers
@@ -23,6 +23,7 @@ from .comparison import KernelComparison
 from .expectations import Expectation, Expectations
 from .ordinary.runner import Runner
 from .ordinary.verdicts import FirstVerdict, FunctionTask, judge_function
+from .speed import NotTimed, with_speeds
 from .tasks import Task
 from .verdicts import Judgement
 
@@ -116,7 +117,20 @@ class Judge:
         comparisons = [self._comparison(task, targets, coverage) for task, targets in assignments]
         for target in everyone:
             self._run_on(target, [comparison for comparison in comparisons if target in comparison.targets], coverage)
-        return [comparison.judgement() for comparison in comparisons]
+        return [self._timed(task, each) for (task, _), each in zip(assignments, comparisons, strict=True)]
+
+    def _timed(self, task: Task, comparison: KernelComparison) -> Judgement:
+        if task.race is None or task.case is None:
+            return comparison.judgement()
+        with self.clock.timing(COMPARE):
+            return with_speeds(self._call_in_time, task.case, task.race, comparison.oracle, comparison.judgement())
+
+    def _call_in_time(self, function: Callable[..., T], *args: Any, worker: str) -> T:
+        if not self.in_time:
+            raise NotTimed(OUT_OF_TIME)
+        result, seconds = self.call(_clocked, function, *args, worker=worker)
+        self.clock.add(seconds)
+        return result
 
     def call(self, function: Callable[..., T], *args: Any, worker: str = "cpu", seconds: float = 60) -> T:
         """Runs a picklable function in a worker. Raises what it raised, or WorkerDied."""
@@ -172,6 +186,13 @@ class Judge:
             runs = self._dispatcher.run(target, list(jobs.values()), self._deadline)
             for comparison, run in zip(jobs, runs, strict=True):
                 comparison.record(target, run)
+
+
+def _clocked(function: Callable[..., T], *args: Any) -> tuple[T, dict[str, float]]:
+    clock = Clock()
+    with clock.timing(RUN, children=TOOLS):
+        result = function(*args)
+    return result, clock.take()
 
 
 def _without_link(_: Link, function: Callable[..., T], *args: Any) -> T:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...oracles.case import Case, Operand, Result
+from ...oracles.case import Case, Operand, OracleVerdict, Result
 from ...oracles.compare import compare, differing_positions
 from ...oracles.dtypes import BY_NUMPY_NAME, DType
 from ...oracles.elements import outer_shape
@@ -75,6 +75,10 @@ class KernelComparison:
         else:
             self._verdicts[target] = self._verdict_on(self._expectations[target], run)
             self._passes.append(run.passes)
+
+    @property
+    def oracle(self) -> Sequence[OracleVerdict]:
+        return self._expectations[self.targets[0]].verdicts
 
     def judgement(self) -> Judgement:
         reported: dict[str, Target] = {}

@@ -6,8 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from ...oracles.case import Case, Result
 from ...oracles.casefile import StoredCase
+from ...oracles.errors import CaseError
+
+RACE_NOTE = "slow"  # the key of a stored case's notes that holds its Race
+
+
+@dataclass(frozen=True, slots=True)
+class Race:
+    """A target is `slow` if it has under `ratio` of the speed of another target, or of an arm named in `rivals`."""
+
+    rivals: tuple[str, ...]
+    ratio: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +29,7 @@ class Task:
 
     The targets compile `source`, which is text or a user's file or package, and by default the printed case. They are
     called through `export`, by default the case's entry. Stored `expected` results stand in for the oracle in the
-    mode `math`, or in both modes if that is None.
+    mode `math`, or in both modes if that is None. With a `race`, a target that agrees is timed too.
     """
 
     case: Case | None
@@ -25,6 +38,7 @@ class Task:
     refusal: str | None = None
     expected: tuple[tuple[Result, ...] | None, ...] | None = None
     math: str | None = None
+    race: Race | None = None
 
     def on_inputs(self, indices: Sequence[int]) -> Task:
         assert self.case is not None
@@ -35,4 +49,8 @@ class Task:
     def of_stored(stored: StoredCase) -> Task:
         if refusal := stored.notes.get("refusal"):
             return Task(None, stored.source, refusal=refusal)
-        return Task(stored.case(), stored.source, stored.entry, expected=stored.expected, math=stored.math)
+        try:
+            race = msgspec.convert(stored.notes.get(RACE_NOTE), Race | None)
+        except msgspec.ValidationError as error:
+            raise CaseError(f"the note {RACE_NOTE!r} of case.json is wrong: {error}") from None
+        return Task(stored.case(), stored.source, stored.entry, None, stored.expected, stored.math, race)

@@ -40,6 +40,7 @@ class Verdict:
     mismatches: tuple[Mismatch, ...] = ()  # in the place of `differences`, for ordinary Python
     rounding: Rounding | None = None  # set if rounding explains the values, even where a dtype is wrong too
     allowed: str = ""  # what lets a `rounding` pass, such as "fastmath"
+    rival: str = ""  # the arm that a `slow` target is behind
 
     @property
     def fails(self) -> bool:

@@ -41,11 +41,15 @@ def make_arm(name: str, settings: TargetSettings) -> Arm:
         raise BadInput(f"{error}\nA benchmark also takes cpython, and a pass left out as in qbe{WITHOUT}cse.") from None
     if obstacle := _obstacle(target):
         raise BadInput(f"{whole} cannot be timed: {obstacle}")
-    if isinstance(target, PostcTarget):
-        return PostcArm(target.with_options(verify=False)).without(passes)
+    if isinstance(arm := arm_of(target), PostcArm):
+        return arm.without(passes)
     if passes:
         raise BadInput(f"{name}: only a backend of postc has passes to leave out")
-    return Arm(target)
+    return arm
+
+
+def arm_of(target: Target) -> Arm:
+    return PostcArm(target.with_options(verify=False)) if isinstance(target, PostcTarget) else Arm(target)
 
 
 def can_be_timed(name: str, settings: TargetSettings) -> bool:

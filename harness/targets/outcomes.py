@@ -14,6 +14,7 @@ class Outcome(StrEnum):
     STRAY_WRITE = "stray-write"
     CRASH = "crash"
     HANG = "hang"
+    SLOW = "slow"
     COMPILER_CRASH = "compiler-crash"
     INVALID_OUTPUT = "invalid-output"
     WRONGLY_REFUSED = "wrongly-refused"

@@ -25,7 +25,7 @@ from ...reports.reproducers import asking_by_name
 from ..errors import BadInput
 from ..judge import Judge
 from ..judge.ordinary.verdicts import FunctionTask
-from ..judge.tasks import Task
+from ..judge.tasks import RACE_NOTE, Task
 from ..judge.verdicts import Verdict
 from ..setup.versions import host_versions
 from ..targets import Target, TargetSettings, make_targets
@@ -81,6 +81,8 @@ def explained_bundle(judge: Judge, target: Target, explanation: Explanation, ori
         versions=versions_of(judge, target),
         reproducer=list(explanation.files),
         recognition=cause.to_json(),
+        ir_before=explanation.ir[0],
+        ir_after=explanation.ir[1],
     )
     return FindingBundle(_redacted(finding, redactor_of(target)), {**base.files, **explanation.files})
 
@@ -188,6 +190,8 @@ def _bundle(task: Task, target: Target, verdict: Verdict, origin: str) -> Findin
         versions=host_versions(),
     )
     stored = _stored_case(source, case, verdict, target.math, task.refusal)
+    if verdict.rival and task.race:
+        stored = replace(stored, notes={RACE_NOTE: {"rivals": [verdict.rival], "ratio": task.race.ratio}})
     return FindingBundle(
         _redacted(finding, redactor_of(target)), {"kernel.py": source, "case.json": casefile.dumps(stored)}
     )

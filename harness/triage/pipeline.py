@@ -84,6 +84,7 @@ def _explain(judge: Judge, failure: Failure, known: Sequence[Cause], seconds: fl
         tests=tests,
         seconds=time.monotonic() - started,
         minimal=minimal,
+        ir=blame.ir,
     )
 
 

@@ -199,6 +199,7 @@ class Attribution(NamedTuple):
     evidence: tuple[str, ...]
     meaning: Meaning | None = None
     subject: str = ""
+    ir: tuple[str, str] = ("", "")  # before and after a pass that is blamed
     first_difference: str = ""
     rule: str = ""
     standing: str = ""
@@ -225,6 +226,7 @@ class Explanation:
     tests: int = 0
     seconds: float = 0.0
     minimal: bool = True
+    ir: tuple[str, str] = ("", "")
 
     @property
     def statements(self) -> int:

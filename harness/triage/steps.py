@@ -18,7 +18,8 @@ from ..judge.ordinary.verdicts import FunctionTask
 from ..judge.tasks import Task
 from ..judge.verdicts import Judgement
 from ..targets import Target
-from . import findings, pipeline, tracing
+from ..targets.outcomes import Outcome
+from . import findings, pipeline, slowness, tracing
 from .findings import Discovery, FindingBundle
 from .ordinary import findings as ordinary_findings
 from .ordinary import steps as ordinary
@@ -34,9 +35,11 @@ class _Steps(NamedTuple):
     trace: Callable[[Judge, Any, Sequence[Cause]], Trace[AnyFailure]]
     discover: Callable[[Judge, Any, Sequence[Cause], float, str], Discovery]
     unreduced_bundle: Callable[[Any, str], FindingBundle]
+    is_about_speed: bool = False
 
     def own(self, known: Sequence[Cause]) -> list[Cause]:
-        return [cause for cause in known if cause.language is self.language]
+        kind = self.language, self.is_about_speed
+        return [cause for cause in known if (cause.language, cause.basis == slowness.BASIS) == kind]
 
 
 def _discover_in_post(judge: Judge, failure: Failure, known: Sequence[Cause], seconds: float, origin: str) -> Discovery:
@@ -49,6 +52,11 @@ _STEPS = {
     Failure: _Steps(Language.POST, tracing.trace, _discover_in_post, findings.unreduced_bundle),
     FunctionFailure: _Steps(Language.NUMPY, ordinary.trace, ordinary.discover, ordinary_findings.unreduced_bundle),
 }
+_SPEED_STEPS = _Steps(Language.POST, slowness.trace, slowness.discover, findings.unreduced_bundle, is_about_speed=True)
+
+
+def _steps_for(failure: AnyFailure) -> _Steps:
+    return _SPEED_STEPS if failure.verdict.outcome is Outcome.SLOW else _STEPS[type(failure)]
 
 
 def judge_tasks(
@@ -71,7 +79,7 @@ def judge_alone(judge: Judge, task: Task | FunctionTask, target: Target) -> AnyF
 
 def trace(judge: Judge, failure: AnyFailure, known: Sequence[Cause]) -> Trace[AnyFailure]:
     """Returns the known causes that a failure meets, and the part of it that they do not account for."""
-    steps = _STEPS[type(failure)]
+    steps = _steps_for(failure)
     return steps.trace(judge, with_calls(judge, failure), steps.own(known))
 
 
@@ -83,13 +91,13 @@ def recognise(judge: Judge, failure: AnyFailure, known: Sequence[Cause]) -> Caus
 
 def discover(judge: Judge, failure: AnyFailure, known: Sequence[Cause], seconds: float, origin: str = "") -> Discovery:
     """Reduces and blames the part of a failure that `known` does not account for. `seconds` bounds a reduction."""
-    steps = _STEPS[type(failure)]
+    steps = _steps_for(failure)
     return steps.discover(judge, with_calls(judge, failure), steps.own(known), seconds, origin)
 
 
 def unreduced_bundle(failure: AnyFailure, origin: str) -> FindingBundle:
     """Returns a finding of the failure as it is, for when there is no time left to reduce it."""
-    return _STEPS[type(failure)].unreduced_bundle(failure, origin)
+    return _steps_for(failure).unreduced_bundle(failure, origin)
 
 
 def resolve(

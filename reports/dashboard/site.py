@@ -21,6 +21,7 @@ from pygments.lexers.python import PythonLexer
 from .. import benchmarks_ratios, markdown
 from ..benchmarks import BASELINE, CONTROL
 from ..benchmarks_compare import TEST
+from ..diffs import Diff
 from ..escaping import printable
 from ..news import History, news_of
 from ..store import Entry, Issue, Store
@@ -35,6 +36,7 @@ from .wording import page_name
 _SECTIONS = ("index", "findings", "speed", "conformance", "coverage", "runs")
 _STATE_ORDER = ("regressed", "new", "known", "fixed")
 _LONGEST_HIGHLIGHTED = 20_000
+_LONGEST_DIFF = 300  # lines
 
 
 def site_files(store: Store, history: History, out_option: str) -> Iterator[tuple[str, bytes]]:
@@ -56,6 +58,13 @@ def site_files(store: Store, history: History, out_option: str) -> Iterator[tupl
         yield page(f"kernels/{page_name(kernel)}", "kernel", kernel=kernel)
     for section in reversed(_SECTIONS):
         yield page(f"{section}.html", section)
+
+
+def diff_page(diff: Diff) -> str:
+    """The page of `samebits diff`. It is one file, so that it can be attached to a pull request."""
+    style = Markup((files(__package__ or "") / "static" / "site.css").read_text(encoding="utf-8"))
+    template = _environment("").get_template("diff.html")
+    return printable(template.render(diff=diff, style=style, root="", most_lines=_LONGEST_DIFF))
 
 
 def _data(store: Store, history: History) -> dict[str, Any]:

@@ -90,6 +90,10 @@ class Adapter:
         """Describes its device, if any: its `name`, `driver` and `unusable` dtypes. This runs in a worker."""
         return None
 
+    def as_text(self, files: Files) -> str:
+        """Returns the emitted code for people to read."""
+        return "\n".join(content.decode() for content in files.values())
+
     def flaw_in(self, files: Files, module: Module, options: Options) -> str:
         """Reads the emitted code without running it. Returns what is wrong, as the end of a sentence, or ""."""
         return ""

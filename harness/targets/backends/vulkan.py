@@ -124,6 +124,10 @@ class VulkanAdapter(Adapter):
     def device_report(self, options: Options) -> dict[str, Any]:
         return device_report(options)
 
+    def as_text(self, files: Files) -> str:
+        modules = (code for name, code in files.items() if name.endswith(".spv"))
+        return "\n".join(disassemble(code, "--no-header", "--no-indent", "--no-color") for code in modules)
+
     def interpret(self, files: Files, module: Module, staged: Staged, math: MathFunctions, steps: int) -> Replay:
         buffer, shift, dispatches = _shader_buffer(files, staged, BASE_ADDRESS)
         machine = Machine(buffer, math, steps)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from samebits.harness.bench.timing import round_time
+from samebits.harness.workers.timing import round_time
 from samebits.reports.benchmarks import ArmRecord, BenchRun, KernelRecord, Measurement, read_run
 from samebits.reports.benchmarks_compare import compare, reference_for
 from samebits.reports.benchmarks_ratios import geomean, headline_pairs, kernel_ratio, log_ratios

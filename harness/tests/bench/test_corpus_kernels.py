@@ -7,10 +7,11 @@ import functools
 import os
 
 import pytest
-from samebits.harness.bench import data, timing
+from samebits.harness.bench import data
 from samebits.harness.bench.workloads import find_workloads
 from samebits.harness.targets import TargetSettings
 from samebits.harness.targets.arm_registry import make_arm, reference_arm
+from samebits.harness.workers import timing
 from samebits.oracles.reach import calls_math
 
 ALWAYS = ("baseline", "c", "qbe", "direct", "vulkan", "cpython")

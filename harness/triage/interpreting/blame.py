@@ -61,7 +61,8 @@ class Blame:
 
 def attribute(judge: Judge, reduced: Failure, original: Failure, known: Sequence[Cause]) -> Attribution:
     """Blames the first stage whose output is wrong."""
-    found = place_blame(judge, reduced, find_wrong_stage(judge, reduced), known)
+    located = find_wrong_stage(judge, reduced)
+    found = place_blame(judge, reduced, located, known)
     meaning, case = wrong_meaning(judge, reduced), reduced.task.case
     if found.basis in (Basis.WORKAROUND, Basis.MESSAGE):
         complaint = f": {found.complaint}"
@@ -80,7 +81,7 @@ def attribute(judge: Judge, reduced: Failure, original: Failure, known: Sequence
         signs(case, original.on_one_input().task.case) if case else frozenset(),
     )
     difference = "; in the IR, ".join(filter(None, [first_difference(judge, reduced), found.wrong_op]))
-    return Attribution(cause, found.evidence, meaning, first_difference=difference)
+    return Attribution(cause, found.evidence, meaning, ir=located.ir, first_difference=difference)
 
 
 def _construct(failure: Failure, key: str) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -16,7 +16,8 @@ import numpy as np
 
 from ....compiler import driver
 from ....compiler.errors import InvalidIR
-from ....compiler.ir.nodes import Module
+from ....compiler.ir.nodes import Function, Module
+from ....compiler.ir.printer import format_function
 from ....compiler.ir.verifier import verify
 from ....compiler.limits import deep_recursion
 from ....compiler.options import Options
@@ -26,6 +27,7 @@ from ...interpreters.replaying import replay_ir
 from ...interpreters.staging import Staged, stage
 from ...targets.backends import adapter_for
 from ...targets.backends.adapter import EMITTER
+from ...targets.pass_counts import changed_functions
 from ..running import math_named
 from .instances import Rows, WrongOp, record
 from .passes import wrong_ops_of_pass
@@ -35,6 +37,7 @@ WRONG_ANSWER = "gives the wrong answer"
 FEWEST_STEPS = 1_000_000
 # A stage that takes this many times the steps of the front end's output is taken not to end. Soft floats are slow.
 _GROWTH, _SLACK = 300, 30_000
+_MOST_LINES = 300  # of IR in a finding
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class WrongStage:
     families: tuple[str, ...] = ()
     goes_wrong_again: bool = False
     part: str = EMITTER  # of an emitter that raised
+    ir: tuple[str, str] = ("", "")  # what a wrong pass was given, and what it made of that
 
 
 def interpret_stages(questions: Sequence[Question]) -> list[WrongStage]:
@@ -97,16 +101,35 @@ class _Stopped(Exception):
         self.located = located
 
 
-def _attempt(stage_name: str, step: Callable[[], Module]) -> Module:
+def _changes(before: Module | None, after: Module | None) -> tuple[str, str]:
+    """The text of the functions that a pass changed, before and after. If it never finished, that of all before."""
+    if before is None or after is None:
+        return _text(before.functions.values()) if before else "", ""
+    changed = list(changed_functions(before.functions, after))
+    return _text(before.functions[each.name] for each in changed if each.name in before.functions), _text(changed)
+
+
+def _text(functions: Iterable[Function]) -> str:
+    try:
+        lines = "\n".join(map(format_function, functions)).splitlines()
+    except Exception:  # malformed IR may hold anything
+        return ""
+    rest = len(lines) - _MOST_LINES
+    return "\n".join(
+        lines[:_MOST_LINES] + [f"... and {rest:,} lines, which `postc build --dump-after` shows"] * (rest > 0)
+    )
+
+
+def _attempt(stage_name: str, step: Callable[[], Module], before: Module | None = None) -> Module:
+    module = None
     try:
         module = step()
         verify(module, stage_name)
     except InvalidIR as error:
-        raise _Stopped(WrongStage(stage_name, f"is malformed: {error.problem}")) from None
+        raise _Stopped(WrongStage(stage_name, f"is malformed: {error.problem}", ir=_changes(before, module))) from None
     except Exception as error:
-        raise _Stopped(
-            WrongStage(stage_name, f"is never finished: {traceback.format_exception_only(error)[0].strip()}")
-        ) from None
+        symptom = f"is never finished: {traceback.format_exception_only(error)[0].strip()}"
+        raise _Stopped(WrongStage(stage_name, symptom, ir=_changes(before, module))) from None
     return module
 
 
@@ -117,7 +140,7 @@ def _modules(question: Question) -> list[Module]:
     if not modules[0].exports:
         raise _Stopped(WrongStage(FRONT_END, f"does not export {question.export}"))
     for step in driver.pipeline(question.options):
-        modules.append(_attempt(f"pass {step.name}", partial(step.run, modules[-1])))
+        modules.append(_attempt(f"pass {step.name}", partial(step.run, modules[-1]), modules[-1]))
     return modules
 
 
@@ -178,7 +201,8 @@ class _StageInterpreter:
                 wrong = list(islice(wrong_ops_of_pass(step, rows, self._math), None if self._question.thorough else 1))
                 stage_name, wrong_op = wrong[0] if wrong else (f"pass {step.name}", None)
                 families = tuple(each.family for _, each in wrong)
-                return WrongStage(stage_name, symptom, wrong_op, families=families, goes_wrong_again=again)
+                ir = _changes(before, after)
+                return WrongStage(stage_name, symptom, wrong_op, families=families, goes_wrong_again=again, ir=ir)
         raise AssertionError("the last module was wrong")
 
     def _emit(self, located: WrongStage) -> WrongStage:
