@@ -24,6 +24,7 @@ from .kernels import Subject
 from .texts import size_of, unified_diff
 
 OLD, NEW = "old", "new"
+_REFUSALS = (Outcome.UNSUPPORTED, Outcome.WRONGLY_REFUSED)
 
 
 class Sides(NamedTuple):
@@ -98,7 +99,7 @@ def _code_diff(subject: Subject, target: str, old: Listing | Trouble, new: Listi
     if isinstance(old, Trouble) and isinstance(new, Trouble) and old.outcome is new.outcome:
         return replace(diff, skipped=new.detail.partition("\n")[0])
     said = ["it compiles" if isinstance(each, Listing) else _said(each.outcome, each.detail) for each in (old, new)]
-    if isinstance(old, Trouble) and old.outcome is Outcome.UNSUPPORTED and isinstance(new, Listing):
+    if isinstance(old, Trouble) and old.outcome in _REFUSALS and isinstance(new, Listing):
         return replace(diff, skipped="only the new revision supports it")
     return replace(diff, result=f"before, {said[0]}; now, {said[1]}")
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 # A numbered value or label: `%12` in the IR and SPIR-V, `%v12` and `@l3` in QBE's IL, `v12` in C, `.L12` in assembly.
-_NUMBERED = re.compile(r"(?:%[a-z.]*|@[a-z.]*|\.L\w*?|\b[vL])\d+\b")
+_NUMBERED = re.compile(r"(?:%[a-z.]*|%_\w+_|@[a-z.]*|\.L\w*?|\b[vL])\d+\b")
 _REGISTER = re.compile(r"%(?:r|[xy]mm)\d+")
 _FUNCTION = re.compile(r"\n(?=(?:export )?function |static |\w+:\n)")
 

@@ -17,6 +17,18 @@ from ...compiler.limits import deep_recursion, paused_collection
 from .outcomes import Outcome, Trouble
 from .postc import PostcBatch, PostcTarget
 
+_AS_TODAY = (
+    "math",
+    "lacks",
+    "worker",
+    "forks",
+    "run_seconds",
+    "compile_scale",
+    "subgroup_sizes",
+    "versions",
+    "settings",
+)
+
 
 class Listing(NamedTuple):
     """A kernel's IR after the last pass, and its emitted code, as text."""
@@ -35,7 +47,7 @@ class RevisionTarget:
 
     def __getattr__(self, name: str) -> Any:
         """How it is run, and what it needs, are as for today's backend."""
-        if name in ("math", "lacks", "worker", "forks", "run_seconds", "compile_scale", "versions", "settings"):
+        if name in _AS_TODAY:
             return getattr(self.like, name)
         raise AttributeError(name)
 
@@ -73,7 +85,7 @@ class RevisionTarget:
         if isinstance(error, errors.CompileError):
             codes = tuple(each.code for each in error.diagnostics)
             outcome = Outcome.UNSUPPORTED if set(codes) == {"PP902"} else Outcome.WRONGLY_REFUSED
-            return Trouble(outcome, str(error), codes=codes)
+            return Trouble(outcome, error.diagnostics[0].message, codes=codes)
         outcome = Outcome.UNJUDGED if isinstance(error, errors.DeviceLimit) else otherwise
         return Trouble(outcome, f"{type(error).__name__}: {error}")
 
