@@ -21,13 +21,18 @@ class Pass(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """A `@vectorize` function named `kernel`, and one call that goes wrong while the fault is present."""
+    """A `@vectorize` function named `kernel`, and one call that goes wrong while the fault is present.
+
+    With a `launch` it is a workgroup kernel. Each argument is then an array of one element, and the first has the result.
+    """
 
     source: str
     arguments: tuple[int | float, ...]
     expected: int | float  # compared by its bits, with all NaNs alike
     neighbours: tuple[tuple[int | float, ...], ...] = ()  # the arguments of further elements of the same call
     seconds: float = 20  # the CPU time after which it counts as a hang
+    launch: tuple[int, int] | None = None  # how many groups, and their size
+    hidden_features: frozenset[str] = frozenset()  # of the device, if the fault is in code that does without them
 
 
 class Workaround(NamedTuple):

@@ -4,10 +4,12 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
+from ...compiler.backends.vulkan.intrinsics import GroupInDispatch, Intrinsic, Specialization, specialization_values
 from ...compiler.backends.vulkan.layout import Field
 from ...compiler.ir.nodes import Feature, Module, Op, Region, reaching
 from ...compiler.ir.operations import COLLECTIVES, WORKGROUP
 from ...compiler.ir.types import BOOL, F32, I64, PTR, Const, Operand, Type
+from ...compiler.ir.workgroups import Line
 from ...compiler.launch import Launch
 from .arithmetic import bits_of, call_math, compute, extend, number
 from .machine import Fault, Machine, NotUnderstood
@@ -149,6 +151,8 @@ class IrInterpreter:
             return None
         if op.name in ("fail", "unreachable"):
             raise Fault(f"it reaches `{op.name}`")
+        if op.attr is Intrinsic.FENCE:  # Invocations take turns here, so all is in order.
+            return None
         type_ = op.results[0].type
         match op.name:
             case "load":
@@ -166,7 +170,7 @@ class IrInterpreter:
             case "pow" if type_.is_float:
                 return call_math(machine.math, "powf" if type_ is F32 else "pow", type_, args)
             case "intrinsic":
-                return self._intrinsic(op)
+                return self._intrinsic(op, args)
         return compute(op.name, [arg.type for arg in op.args], type_, args)
 
     def _in_launch(self, op: Op, args: list[int]) -> list[int]:
@@ -187,7 +191,9 @@ class IrInterpreter:
         machine.store(args[0], stored.size, after_atomic(kind, type_, old, args[1:]))
         return [old]
 
-    def _intrinsic(self, op: Op) -> int:
+    def _intrinsic(self, op: Op, args: list[int]) -> int:
+        if self.current and isinstance(op.attr, Intrinsic | GroupInDispatch | Specialization | Line):
+            return self._of_launch(op.attr, args, self.current)
         if isinstance(op.attr, Feature):
             return 1
         if isinstance(op.attr, Field):
@@ -198,6 +204,21 @@ class IrInterpreter:
         if isinstance(op.attr, tuple):  # the status of a failure, which may be any number but 0
             return 1
         raise NotUnderstood(f"the intrinsic {op.attr}")
+
+    def _of_launch(self, attr: object, args: list[int], current: Invocation) -> int:
+        """The intrinsics into which the Vulkan backend expands workgroup operations."""
+        workgroup = self._module.exports[0].workgroup
+        assert workgroup
+        match attr:
+            case GroupInDispatch(axis):
+                return current.group[axis]
+            case Specialization(id_):
+                return specialization_values(current.launch.size, current.launch.subgroup_size)[id_]
+            case Line():
+                return workgroup.lines.index(attr)
+            case Intrinsic.ADDRESS:
+                return args[0]
+        return current.local_index if attr is Intrinsic.LOCAL_INDEX else workgroup.record_words
 
 
 def _loaded(stored: Type, type_: Type, bits: int) -> int:

@@ -10,8 +10,10 @@ import numpy as np
 from ...compiler.backends.native.entries import call_entry, loop_entry
 from ...compiler.backends.native.workgroups import launch_block, read_outcome
 from ...compiler.backends.vulkan.entries import element_name, main_name
-from ...compiler.ir.nodes import Module
+from ...compiler.backends.vulkan.groups.kernel import ControlBlock
+from ...compiler.ir.nodes import Failure, Module
 from ...compiler.ir.types import F32, I64
+from ...compiler.ir.workgroups import Workgroup
 from ...compiler.launch import Printed, printed_text
 from ...compiler.lowering.workgroups.block import Header
 from ...oracles.dtypes import FLOAT16
@@ -22,6 +24,7 @@ from .staging import Staged
 
 Call = Callable[[Sequence[int]], list[int]]
 _LONGEST_BLOCK = 1 << 27
+_ANY_FAILURE = Failure("", "")  # The interpreter gives every failure the status 1.
 
 
 def replay_ir(
@@ -42,7 +45,9 @@ def replay_ir(
     # A shader has one buffer, and reaches a narrow element through the whole word that holds it.
     machine = Machine(staged.image, math, steps, () if is_shader else staged.guards)
     interpreter = IrInterpreter(module, machine, watcher)
-    if is_shader:
+    if is_shader and export.workgroup:
+        _launch_shader(interpreter, machine, staged, entry)
+    elif is_shader:
         status = machine.allocate(4 * staged.most_invocations)
         for dispatch in staged.shader_arguments(0, status, 0, 0, BASE_ADDRESS):
             for interpreter.invocation in range(dispatch.invocations):
@@ -73,6 +78,33 @@ def launch_ir(
     return []
 
 
+def _launch_shader(interpreter: IrInterpreter, machine: Machine, staged: Staged, entry: str) -> None:
+    """Launches an entry point of the Vulkan backend, which may or may not have expanded `print` by now."""
+    assert staged.export.workgroup
+    control = ControlBlock(staged.export.workgroup, [_ANY_FAILURE])
+    start = machine.allocate(control.words.nbytes)
+    ((_, interpreter.arguments),) = staged.shader_arguments(0, start + control.offset, 0, 0, BASE_ADDRESS)
+    launch_ir(interpreter, machine, staged, entry, ())
+    read_control_block(machine, staged, control, start)
+
+
+def read_control_block(machine: Machine, staged: Staged, control: ControlBlock, address: int) -> None:
+    """Raises Fault if a shader has reported a failure, and adds to `machine` what it has printed."""
+    assert staged.export.workgroup
+    start = address - BASE_ADDRESS
+    control.words[:] = np.frombuffer(machine.memory[start : start + control.words.nbytes], np.uint32)
+    if control.first_cause():
+        raise Fault("it reports a failure")
+    machine.printed += _text(staged.export.workgroup, control.printed())
+
+
+def _text(workgroup: Workgroup, printed: Printed | None) -> str:
+    try:
+        return printed_text(workgroup, printed) if printed else ""
+    except (ValueError, IndexError):
+        raise Fault("it leaves malformed records of `print`") from None
+
+
 def _launch_on_cpu(machine: Machine, staged: Staged, call: Call, args: Sequence[int]) -> list[int]:
     """Calls the function that `serialize` made, as the loader does: first to learn how long a block it needs."""
     workgroup = staged.export.workgroup
@@ -90,10 +122,7 @@ def _launch_on_cpu(machine: Machine, staged: Staged, call: Call, args: Sequence[
     if status:
         raise Fault(f"its launch ends with the status {status}")
     printed = read_outcome(workgroup, status, np.frombuffer(machine.memory[start:], np.int64))
-    try:
-        machine.printed = printed_text(workgroup, printed) if printed else ""
-    except (ValueError, IndexError):
-        raise Fault("it leaves malformed records of `print`") from None
+    machine.printed = _text(workgroup, printed)
     return []
 
 

@@ -8,7 +8,7 @@ on such a result is then wrong here as well, and the driver is not blamed for it
 import math
 import re
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from .arithmetic import bits_of, compute, number
 from .machine import BASE_ADDRESS, Fault, Machine, NotUnderstood
 
 _UNSIGNED = {8: U8, 16: U16, 32: U32, 64: U64}
-_SIGNED = {U8: I8, U16: I16, U32: I32, U64: I64}
+SIGNED = {U8: I8, U16: I16, U32: I32, U64: I64}
 _OPERATIONS = {
     **{"Add": "add", "Sub": "sub", "Mul": "mul", "Negate": "neg", "And": "and", "Or": "or", "Xor": "xor"},
     **{"Equal": "eq", "NotEqual": "ne", "LessThan": "lt", "LessThanEqual": "le", "Convert": "convert"},
@@ -36,11 +36,12 @@ _IRREGULAR = {
 }
 _PREFIX = re.compile(r"(FOrd|FUnord|Bitwise|Logical|[FISU](?=[A-Z]))?(.*)")
 _GLSL_ON_FLOATS = frozenset({"FAbs", "Floor", "Ceil", "Trunc", "RoundEven", "Sqrt"})
+_SYNCHRONIZING = ("OpControlBarrier", "OpMemoryBarrier", "OpGroupNonUniform")
 _UNDEFINED_FLOAT = 12345.0
 _TEXEL_WORDS = {"1": 1, "2": 2}  # by the binding of the view
 
 
-class _Instruction(NamedTuple):
+class Instruction(NamedTuple):
     result: str
     name: str
     operands: list[str]
@@ -57,16 +58,31 @@ class SpirvInterpreter:
         self._machine = machine
         self._code = [_parse(line) for line in assembly.splitlines() if line.strip() and line.strip()[0] != ";"]
         self._positions = {each.result: position for position, each in enumerate(self._code) if each.result}
-        self._member_offsets = [int(each.operands[3]) for each in self._code if each.name == "OpMemberDecorate"]
+        members = [each.operands for each in self._code if each.name == "OpMemberDecorate"]
+        self._member_offsets = [int(each[3]) for each in members if each[2] == "Offset"]
         self._decorations = {
             tuple(each.operands[:2]): each.operands[2:] for each in self._code if each.name == "OpDecorate"
         }
         self._operations: dict[tuple[str, ...], Callable[[list[int]], int]] = {}
 
     def run(self) -> None:
-        self._call(next(each.operands[1] for each in self._code if each.name == "OpEntryPoint"), ())
+        next(self._main(), None)
 
-    def _definition(self, id_: str) -> _Instruction:
+    def _main(self) -> Generator[Any, Any, Any]:
+        """The run of one invocation, which yields wherever it has to wait for others."""
+        return self._call(next(each.operands[1] for each in self._code if each.name == "OpEntryPoint"), ())
+
+    def _synchronize(self, position: int, values: dict[str, Any]) -> Generator[Any, Any, Any]:
+        """Runs the barrier or the subgroup operation at `position`."""
+        raise NotUnderstood(self._code[position].name)
+
+    def _load(self, address: int, size: int) -> int:
+        return self._machine.load(address, size)
+
+    def _store(self, address: int, size: int, bits: int) -> None:
+        self._machine.store(address, size, bits)
+
+    def _definition(self, id_: str) -> Instruction:
         return self._code[self._positions[id_]]
 
     def _type(self, id_: str) -> Type:
@@ -88,7 +104,7 @@ class SpirvInterpreter:
             values[id_] = _literal(self._type(type_), literal[0]) if name == "OpConstant" else constants[name]
         return values[id_]
 
-    def _call(self, function: str, args: Sequence[Any]) -> Any:
+    def _call(self, function: str, args: Sequence[Any]) -> Generator[Any, Any, Any]:
         position = self._positions[function] + 1
         values = {self._code[position + index].result: arg for index, arg in enumerate(args)}
         position += len(args)
@@ -120,7 +136,13 @@ class SpirvInterpreter:
                     raise Fault("it reaches OpUnreachable")
                 case "OpStore":
                     address, value = (self._value(id_, values) for id_ in operands[:2])
-                    self._machine.store(address, self._type_of(operands[1]).size, value)
+                    self._store(address, self._type_of(operands[1]).size, value)
+                case "OpFunctionCall":
+                    self._machine.spend(1)
+                    passed = [self._value(id_, values) for id_ in operands[2:]]
+                    values[result] = yield from self._call(operands[1], passed)
+                case _ if name.startswith(_SYNCHRONIZING):
+                    values[result] = yield from self._synchronize(position - 1, values)
                 case _:
                     self._machine.spend(1)
                     values[result] = self._evaluate(name, operands[0], operands[1:], values)
@@ -137,8 +159,6 @@ class SpirvInterpreter:
         return self._definition(structure).operands[0]
 
     def _evaluate(self, name: str, type_id: str, operands: list[str], values: dict[str, Any]) -> Any:
-        if name == "OpFunctionCall":
-            return self._call(operands[0], [self._value(id_, values) for id_ in operands[1:]])
         if name == "OpExtInst":
             name, operands = operands[1], operands[2:]
         args = [self._value(id_, values) for id_ in operands if id_.startswith("%")]
@@ -174,7 +194,7 @@ class SpirvInterpreter:
             case "OpLoad" if isinstance(args[0], slice):
                 return int.from_bytes(self.arguments[args[0]][: self._type(type_id).size], "little")
             case "OpLoad":
-                return self._machine.load(args[0], self._type(type_id).size)
+                return self._load(args[0], self._type(type_id).size)
         key = (name, type_id, *operands)
         if key not in self._operations:
             self._operations[key] = _operation(name, list(map(self._type_of, operands)), self._type(type_id))
@@ -192,9 +212,9 @@ def disassemble(code: bytes, *flags: str) -> str:
         raise NotUnderstood(f"spirv-dis failed: {error}") from None
 
 
-def _parse(line: str) -> _Instruction:
+def _parse(line: str) -> Instruction:
     words = line.split()
-    return _Instruction(words[0], words[2], words[3:]) if words[1:2] == ["="] else _Instruction("", words[0], words[1:])
+    return Instruction(words[0], words[2], words[3:]) if words[1:2] == ["="] else Instruction("", words[0], words[1:])
 
 
 def _literal(type_: Type, text: str) -> int:
@@ -225,7 +245,7 @@ def _operation(name: str, types: list[Type], result: Type) -> Callable[[list[int
     if operation is None:
         raise NotUnderstood(name)
     if prefix == "S":
-        types, result = [_SIGNED.get(type_, type_) for type_ in types], _SIGNED.get(result, result)
+        types, result = [SIGNED.get(type_, type_) for type_ in types], SIGNED.get(result, result)
     computed = partial(compute, operation, types, result)
     if prefix not in ("FOrd", "FUnord"):
         return computed

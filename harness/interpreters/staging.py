@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,8 @@ class Staged:
     @property
     def most_invocations(self) -> int:
         """The most invocations that one dispatch of a shader has."""
+        if self.launch:
+            return prod(self.launch.groups) * self.launch.invocations
         return max((loop.count for loop in self.loops()), default=0) if self.export.layout else 1
 
     def is_right(self, memory: bytes, expected: tuple[Result, ...], printed: str = "") -> bool:
@@ -98,7 +101,10 @@ class Staged:
         return [int.from_bytes(self.image[start : start + size], "little") for start in starts]
 
     def shader_arguments(self, base: int, status: int, scratch: int, limit: int, shift: int = 0) -> list[Dispatch]:
-        """The dispatches of a shader whose buffer is at `base`, and holds the image from `shift` on."""
+        """The dispatches of a shader whose buffer is at `base`, and holds the image from `shift` on.
+
+        For a workgroup kernel, `status` is the pointer into its control block.
+        """
         export = self.export
         if export.layout:
             packer = shader.ufunc_fields(export).packer
@@ -106,6 +112,9 @@ class Staged:
                 (loop.count, [*(shift + at for at in loop.addresses), *loop.steps, *loop.strides, *loop.extents])
                 for loop in self.loops()
             ]
+        elif self.launch:
+            packer = shader.function_fields(export).packer
+            calls = [(self.most_invocations, [status, 0, 0, 0, *self.launch.groups, *self._function_fields(shift)])]
         else:
             packer = shader.function_fields(export).packer
             calls = [(1, [shift + self.operands[-1].offset if export.result else 0, *self._function_fields(shift)])]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from ...compiler import driver
@@ -17,12 +20,17 @@ TRIVIAL = Probe("from postpyc import vectorize\n@vectorize\ndef kernel(x: int) -
 
 def run_probe(probe: Probe, options: Options) -> str | None:
     """Compiles and runs the probe. Returns how its result differs from the expected one, or None."""
+    options = replace(options, hidden_features=options.hidden_features | probe.hidden_features)
     library = load_anywhere(driver.analyze_text(probe.source), options)
     try:
         pairs = zip(
             zip(probe.arguments, *probe.neighbours, strict=True), library.exports["kernel"].parameters, strict=True
         )
-        got = library["kernel"](*(np.array(column, parameter.dtype.numpy_name) for column, parameter in pairs))[:1]
+        arrays = [np.array(column, parameter.dtype.numpy_name) for column, parameter in pairs]
+        kernel: Any = library["kernel"]
+        if probe.launch:
+            kernel[probe.launch](*arrays)
+        got = (arrays[0] if probe.launch else kernel(*arrays))[:1]
     finally:
         Library.close(library)
     differences = compare([Result.of(np.array([probe.expected], got.dtype))], [Result.of(got)]).differences

@@ -16,7 +16,9 @@ from .bypasses import add_bypasses
 from .counters import hide_loop_starts
 from .cutoff import report_cut_loops
 from .exits import add_decoy_exits
+from .features import BUFFER_ATOMICS
 from .glsl import round_by_adding
+from .intrinsics import Intrinsic
 from .nesting import flatten_deep_nesting
 
 Rewrite = Callable[[Module], Module]
@@ -149,6 +151,18 @@ _BRANCHES_IN_A_LOOP = Probe(
     seconds=5,
 )
 
+_FENCES_IN_A_LOOP = Probe(
+    "from postyp import Array, Int64\n"
+    "from samebits.compiler import gpu\n\n\n"
+    "@gpu.kernel\n"
+    "def kernel(total: Array[Int64]) -> None:\n"
+    "    gpu.atomic_add(total, 0, 1)\n",
+    (0,),
+    64,
+    launch=(1, 64),
+    hidden_features=frozenset({BUFFER_ATOMICS}),
+)
+
 WORKAROUNDS = (
     # This is first so that a finding is named after any other fault that made a loop run too long.
     Workaround(
@@ -228,6 +242,14 @@ WORKAROUNDS = (
         "a value made in a loop is made again, wrongly, for an invocation that has left while its neighbours go on",
         _LEAVES_EARLY,
         add_decoy_exits,
+    ),
+    Workaround(
+        "lavapipe-memory-barrier",
+        "a memory barrier waits as a control barrier does, and a group ends as soon as one of its subgroups has",
+        _FENCES_IN_A_LOOP,
+        # Lavapipe's own atomics order all memory, so a lock needs no more there.
+        _each("intrinsic", lambda _, op: [] if op.attr is Intrinsic.FENCE else None),
+        only_for="llvmpipe",
     ),
     # This is last, as it counts the branches that the others add.
     Workaround(

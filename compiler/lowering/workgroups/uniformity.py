@@ -72,8 +72,6 @@ class Uniformity:
             return False
         if op.name == "invocation":
             return is_own_id(op.attr)
-        if op.name == "intrinsic":  # a shader's entry point reads the kernel's arguments with these
-            return False
         if op.name == "call":
             return op.attr in self._varying_callees or self.varies(op.args)
         return OPERATIONS[op.name].effect > Effect.GUARDED or self.varies(op.args)

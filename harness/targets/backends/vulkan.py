@@ -8,20 +8,26 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....compiler.backends.vulkan.artifact import LAYOUT_FILE
 from ....compiler.backends.vulkan.backend import BACKEND, device_report
+from ....compiler.backends.vulkan.binding import Arguments
 from ....compiler.backends.vulkan.device.api import VulkanError, open_loader
 from ....compiler.backends.vulkan.features import OPTIONAL_FEATURES, check_optional
-from ....compiler.backends.vulkan.layout import ShaderLayout, align
+from ....compiler.backends.vulkan.groups.kernel import ControlBlock
+from ....compiler.backends.vulkan.intrinsics import LOCKS, RECORDS, specialization_values
+from ....compiler.backends.vulkan.layout import TEXELS_CONSTANT, ShaderLayout, align
 from ....compiler.backends.vulkan.session import device_info
 from ....compiler.ir.nodes import Module
+from ....compiler.launch import Launch
 from ....compiler.options import Options, Tools, find_program, homebrew_folders
 from ....oracles.case import Result
 from ....reports.redaction import without_secrets
 from ...errors import BadInput
+from ...interpreters.group_spirv import GroupInterpreter
 from ...interpreters.machine import BASE_ADDRESS, Machine, MathFunctions, NotUnderstood, Replay
+from ...interpreters.replaying import read_control_block
 from ...interpreters.spirv import SpirvInterpreter, disassemble
 from ...interpreters.staging import Dispatch, Staged
 from ...setup.drivers import DRIVER_VARIABLES, MANIFEST_FOLDERS, NAMED_DRIVERS
@@ -129,9 +135,18 @@ class VulkanAdapter(Adapter):
         return "\n".join(disassemble(code, "--no-header", "--no-indent", "--no-color") for code in modules)
 
     def interpret(self, files: Files, module: Module, staged: Staged, math: MathFunctions, steps: int) -> Replay:
-        buffer, shift, dispatches = _shader_buffer(files, staged, BASE_ADDRESS)
+        buffer, shift, dispatches, control, control_start = _shader_buffer(files, staged, BASE_ADDRESS)
         machine = Machine(buffer, math, steps)
-        interpreter = SpirvInterpreter(disassemble(files[f"{staged.export.name}.spv"], "--raw-id"), machine)
+        assembly = disassemble(files[f"{staged.export.name}.spv"], "--raw-id")
+        if control and (launch := staged.launch):
+            pointer = BASE_ADDRESS + control_start + control.offset
+            constants = _constants(staged, launch)
+            groups = GroupInterpreter(assembly, machine, constants, range(pointer + LOCKS, pointer + RECORDS))
+            machine.memory[: len(dispatches[0].arguments)] = groups.arguments = dispatches[0].arguments
+            groups.launch(launch)
+            read_control_block(machine, staged, control, BASE_ADDRESS + control_start)
+            return machine.result(shift)
+        interpreter = SpirvInterpreter(assembly, machine)
         for dispatch in dispatches:
             machine.memory[: len(dispatch.arguments)] = interpreter.arguments = dispatch.arguments
             for interpreter.invocation in range(dispatch.invocations):
@@ -148,9 +163,10 @@ class VulkanAdapter(Adapter):
             assembly = disassemble(files[f"{staged.export.name}.spv"])
         except NotUnderstood:
             return {}
-        buffer, shift, dispatches = _shader_buffer(files, staged, 0)
+        buffer, shift, dispatches, _, _ = _shader_buffer(files, staged, 0, can_print=False)
         variables = {name: os.environ[name] for name in _COMPILING_VARIABLES if name in os.environ}
-        checks = [each._replace(offset=each.offset + shift)._asdict() for each in elements(staged.results, expected)]
+        arrays = elements(staged.results, expected[: len(staged.results)])
+        checks = [each._replace(offset=each.offset + shift)._asdict() for each in arrays]
         run = {
             "format": _DISPATCH_FORMAT,
             "device": device_info(options).name,
@@ -160,6 +176,8 @@ class VulkanAdapter(Adapter):
             "dispatches": [{"invocations": count, "arguments": arguments.hex()} for count, arguments in dispatches],
             "expected": checks,
         }
+        if staged.launch:
+            run |= {"groups": staged.launch.groups, "constants": _constants(staged, staged.launch)}
         return {
             "reproduce.py": Path(vulkan_runner.__file__).read_text(encoding="utf-8"),
             "shader.spvasm": assembly,
@@ -173,14 +191,38 @@ def _manifests(options: Options) -> list[Path]:
     return [Path(path) for path in paths if path]
 
 
-def _shader_buffer(files: Files, staged: Staged, base: int) -> tuple[bytes, int, list[Dispatch]]:
-    """Returns a shader's whole buffer for the address `base`, the offset of the input in it, and the dispatches."""
+def _constants(staged: Staged, launch: Launch) -> dict[int, int]:
+    """The specialization constants that the backend would give a launch on this input."""
+    image, export = bytearray(staged.image), staged.export
+    arrays = {
+        each.name: operand.view([image]) for each, operand in zip(export.parameters, staged.operands, strict=True)
+    }
+    reads_texels = Arguments(export, (), arrays).are_apart()
+    return specialization_values(launch.size, launch.subgroup_size) | {TEXELS_CONSTANT: int(reads_texels)}
+
+
+class _ShaderBuffer(NamedTuple):
+    contents: bytes
+    shift: int  # the offset of the input
+    dispatches: list[Dispatch]
+    control: ControlBlock | None  # of a workgroup kernel
+    status: int  # the offset of the status words, or of the control block
+
+
+def _shader_buffer(files: Files, staged: Staged, base: int, can_print: bool = True) -> _ShaderBuffer:
+    """Returns a shader's whole buffer for the address `base`. Without `can_print`, a `print` leaves no record."""
     layout = ShaderLayout.from_json(json.loads(files[LAYOUT_FILE])["shaders"][staged.export.name])
+    control = staged.export.workgroup and ControlBlock(staged.export.workgroup, layout.failures, can_print)
     status = align(layout.tables_offset + len(layout.tables))
-    scratch = status + align(4 * staged.most_invocations)
+    scratch = status + align(control.words.nbytes if control else 4 * staged.most_invocations)
     shift = scratch + align(staged.most_invocations * layout.scratch_bytes)
-    buffer = (bytes(layout.tables_offset) + layout.tables).ljust(shift, b"\0") + staged.image
-    return buffer, shift, staged.shader_arguments(base, status, scratch, len(buffer) - 8, shift)
+    head = (bytes(layout.tables_offset) + layout.tables).ljust(status, b"\0") + (
+        control.words.tobytes() if control else b""
+    )
+    buffer = head.ljust(shift, b"\0") + staged.image
+    pointer = status + (control.offset if control else 0)
+    dispatches = staged.shader_arguments(base, pointer, scratch, len(buffer) - 8, shift)
+    return _ShaderBuffer(buffer, shift, dispatches, control, status)
 
 
 ADAPTER = VulkanAdapter()

@@ -2,6 +2,7 @@
 
 It needs Python, spirv-as and a Vulkan loader. The shader finds the buffer through the device address in the first
 eight bytes of its push constants, or through descriptors: binding 0 shows it as storage, and 1 and 2 as texels.
+A workgroup kernel has its "groups" and its specialization "constants" in dispatch.json. What it prints is not checked.
 """
 
 import ctypes
@@ -115,6 +116,12 @@ def describe(vk: Vulkan, device: int, buffer: int, size: int) -> tuple[int, int]
     return vk.data(struct.pack("Q", handle)), layouts
 
 
+def specialization(vk: Vulkan, constants: dict[str, int]) -> int:
+    entries = b"".join(struct.pack("IIN", int(id_), 4 * n, 4) for n, id_ in enumerate(constants))
+    values = struct.pack(f"{len(constants)}I", *constants.values())
+    return vk.data(struct.pack("IPNP", len(constants), vk.data(entries), len(values), vk.data(values)))
+
+
 def run_shader(code: bytes, run: dict[str, Any]) -> bytearray:
     vk, image = Vulkan(), bytes.fromhex(run["buffer"])
     physical, device, family = open_device(vk, run["device"])
@@ -124,7 +131,7 @@ def run_shader(code: bytes, run: dict[str, Any]) -> bytearray:
     push_range = vk.data(struct.pack("III", COMPUTE_STAGE, 0, PUSH_CONSTANT_BYTES))
     layout = vk.make("vkCreatePipelineLayout", device, vk.info(30, "IIPIP", 0, 1, set_layouts, 1, push_range), 0)
     module = vk.make("vkCreateShaderModule", device, vk.info(16, "INP", 0, len(code), vk.data(code)), 0)
-    stage = (18, 0, 0, COMPUTE_STAGE, module, vk.data(b"main"), 0)
+    stage = (18, 0, 0, COMPUTE_STAGE, module, vk.data(b"main"), specialization(vk, run.get("constants", {})))
     pipeline = vk.make("vkCreateComputePipelines", device, 0, 1, vk.info(29, "I0PIPIIQPPQ", 0, *stage, layout), 0)
     pool = vk.make("vkCreateCommandPool", device, vk.info(39, "II", 0, family), 0)
     queue = read("Q", vk.query("vkGetDeviceQueue", device, family, 0))[0]
@@ -137,7 +144,8 @@ def run_shader(code: bytes, run: dict[str, Any]) -> bytearray:
         vk.call("vkCmdBindDescriptorSets", commands, 1, layout, 0, 1, sets, 0, 0)
         pushed = vk.data(arguments, PUSH_CONSTANT_BYTES)
         vk.call("vkCmdPushConstants", commands, layout, COMPUTE_STAGE, 0, PUSH_CONSTANT_BYTES, pushed)
-        vk.call("vkCmdDispatch", commands, -(-dispatch["invocations"] // WORKGROUP_SIZE), 1, 1)
+        groups = run.get("groups", (-(-dispatch["invocations"] // WORKGROUP_SIZE), 1, 1))
+        vk.call("vkCmdDispatch", commands, *groups)
         vk.call("vkCmdPipelineBarrier", commands, 0x800, 0x4000, 0, 1, vk.info(46, "II", 0x40, 0x2000), 0, 0, 0, 0)
         vk.check("vkEndCommandBuffer", commands)
         fence = vk.make("vkCreateFence", device, vk.info(8), 0)

@@ -16,6 +16,7 @@ from ....lowering.workgroups.lockstep import lockstep
 from ..entries import status_of
 from ..failures import catcher_name, fail_endless_loops
 from ..intrinsics import report
+from ..layout import Field
 
 
 def has_collectives(function: Function) -> bool:
@@ -42,7 +43,7 @@ def keep_together(module: Module) -> Module:
 
     for kernel in kernels:
         functions[kernel.name] = rewrite(fail_endless_loops(kernel), rule, frozenset({"fail", "call"}))
-    return lockstep(replace(module, functions=functions))
+    return lockstep(replace(module, functions=functions), (Field,))
 
 
 def _stop(builder: Builder, status: Operand) -> None:

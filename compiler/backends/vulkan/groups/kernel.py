@@ -81,11 +81,13 @@ class DeviceKernel(WorkgroupKernel):
 class ControlBlock:
     """The host's side of what `../intrinsics.py` lays out. The shader's pointer leads `offset` bytes into `words`."""
 
-    def __init__(self, workgroup: Workgroup, failures: Sequence[Failure], lines: int = limits.PRINTED_LINES) -> None:
+    def __init__(self, workgroup: Workgroup, failures: Sequence[Failure], keeps_records: bool = True) -> None:
         self._failures = failures
-        self._record_words = lines * workgroup.record_words if workgroup.lines else 0
+        self._record_words = limits.PRINTED_LINES * workgroup.record_words if workgroup.lines and keeps_records else 0
         self.offset = 4 * len(failures)
         self.words = np.zeros((self.offset + RECORDS) // 4 + self._record_words, np.uint32)
+        if not keeps_records:  # The shader takes the room for them to be used up.
+            self.words[(self.offset + PRINT_COUNT) // 4] = limits.PRINTED_LINES
 
     def first_cause(self) -> Failure | None:
         """Of the failures that were reported, one that none of the others can have led to."""

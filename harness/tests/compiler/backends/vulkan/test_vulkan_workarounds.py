@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from samebits.compiler import driver
 from samebits.compiler.backends.vulkan.session import device_info
 from samebits.compiler.backends.vulkan.workarounds import WORKAROUNDS
 from samebits.compiler.options import ALL, Options
@@ -21,8 +20,7 @@ OF_SWIFTSHADER = [name for name in NAMES if name.startswith("swiftshader-")]
 
 
 def probe_is_right(probe, off):
-    library = driver.load_module(driver.analyze_text(probe.source), Options("vulkan", workarounds_off=off, verify=True))
-    return repr(library.kernel(*zip(probe.arguments, *probe.neighbours, strict=True))[0].item()) == repr(probe.expected)
+    return run_probe(probe, Options("vulkan", workarounds_off=off, verify=True)) is None
 
 
 @pytest.mark.parametrize("workaround", WORKAROUNDS, ids=lambda workaround: workaround.name)
