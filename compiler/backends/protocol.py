@@ -23,7 +23,7 @@ class Pass(NamedTuple):
 class Probe(NamedTuple):
     """A `@vectorize` function named `kernel`, and one call that goes wrong while the fault is present.
 
-    With a `launch` it is a workgroup kernel. Each argument is then an array of one element, and the first has the result.
+    With a `launch` it is a workgroup kernel. Each argument is an array of one element, and the first gets the result.
     """
 
     source: str

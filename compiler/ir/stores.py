@@ -28,7 +28,7 @@ def stored_addresses(functions: Mapping[str, Function]) -> set[Operand]:
 
 
 def address_sources(functions: Mapping[str, Function]) -> dict[Operand, list[Operand]]:
-    """For each address, those from which it may be derived in one step. No function returns one."""
+    """For each address, those from which it may be derived in one step. What a call returns has none."""
     sources: defaultdict[Operand, list[Operand]] = defaultdict(list)
 
     def flow(receivers: Sequence[Operand], operands: Sequence[Operand]) -> None:

@@ -87,9 +87,8 @@ class GroupInterpreter(SpirvInterpreter):
         return known[name]
 
     def _shared_element(self, variable: str, index: int) -> int:
-        element, length = self._definition(
-            self._definition(self._definition(variable).operands[0]).operands[1]
-        ).operands
+        pointer = self._definition(self._definition(variable).operands[0])
+        element, length = self._definition(pointer.operands[1]).operands
         size, count = self._type(element).size, self._value(length, {})
         if index >= count:
             raise Fault("it reaches outside a shared array")

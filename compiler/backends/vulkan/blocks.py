@@ -52,11 +52,11 @@ class Return:
     args: tuple[Operand, ...]
 
 
-def cut_into_blocks(function: Function, must_cut: Callable[[Op], bool]) -> list[Block]:
+def cut_into_blocks(function: Function, must_cut: Callable[[Op], bool], tree_depth: int) -> list[Block]:
     """The roots in the order of the text, starting with the entry.
 
     `must_cut` picks calls, branches and loops. Whatever encloses one is cut too, and so is any operation that control
-    can leave by `return`, or by `break` or `continue` to a loop that is cut.
+    can leave by `return`, or by `break` or `continue` to a loop that is cut. No tree is deeper than `tree_depth`.
     """
     enclosing: set[int] = set()
     leaves: dict[int, set[str]] = {}
@@ -73,7 +73,7 @@ def cut_into_blocks(function: Function, must_cut: Callable[[Op], bool]) -> list[
 
     for op in function.body.ops:
         survey(op)
-    cutter = _Cutter(lambda op: id(op) in enclosing or bool(leaves[id(op)]))
+    cutter = _Cutter(lambda op: id(op) in enclosing or bool(leaves[id(op)]), tree_depth)
     cutter.region(cutter.begin(Block(function.params)), function.body.ops, {"return": None})
     return cutter.roots
 
@@ -83,7 +83,8 @@ _Targets = dict[str, Block | None]
 
 
 class _Cutter:
-    def __init__(self, is_cut: Callable[[Op], bool]) -> None:
+    def __init__(self, is_cut: Callable[[Op], bool], tree_depth: int) -> None:
+        self.tree_depth = tree_depth
         self.is_cut = is_cut
         self.roots: list[Block] = []
 
@@ -139,7 +140,7 @@ class _Cutter:
         arms = Block(depth=block.depth + 1), Block(depth=block.depth + 1)
         block.exit = Branch(op.args, *arms)
         for arm in arms:
-            if arm.depth < MAX_TREE_DEPTH:
+            if arm.depth < self.tree_depth:
                 yield arm
             else:
                 arm.exit = Jump((), self.begin(Block()))

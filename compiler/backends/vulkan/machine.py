@@ -11,7 +11,7 @@ from functools import partial
 from ...ir.builder import Builder
 from ...ir.nodes import Failure, Function, Op, Region, walk
 from ...ir.types import I32, PTR, U32, Operand, Value, const
-from .blocks import Block, Branch, Call, Jump, Return, cut_into_blocks
+from .blocks import MAX_TREE_DEPTH, Block, Branch, Call, Jump, Return, cut_into_blocks
 
 _SLOT_BYTES = 8
 _DONE = const(U32, 0)
@@ -20,26 +20,35 @@ Next = Sequence[Operand]  # the next state, and its frame
 
 
 def as_machine(
-    group: Sequence[Function], must_cut: Callable[[Op], bool], depth: int, too_deep: Failure | None = None
+    group: Sequence[Function],
+    must_cut: Callable[[Op], bool],
+    depth: int,
+    too_deep: Failure | None = None,
+    tree_depth: int = MAX_TREE_DEPTH,
 ) -> list[Function]:
     """The machine, and a function in place of each of `group` that starts it.
 
     `must_cut` has to pick every call within the group. There are `depth` frames; if that may be too few,
     `too_deep` is the failure of a call that needs more.
     """
-    machine = _Machine(group, must_cut, depth, too_deep)
+    machine = _Machine(group, must_cut, depth, too_deep, tree_depth)
     return [machine.function(), *map(machine.starter, group)]
 
 
 class _Machine:
     def __init__(
-        self, group: Sequence[Function], must_cut: Callable[[Op], bool], depth: int, too_deep: Failure | None
+        self,
+        group: Sequence[Function],
+        must_cut: Callable[[Op], bool],
+        depth: int,
+        too_deep: Failure | None,
+        tree_depth: int,
     ) -> None:
         self.name = f"{group[0].name}#machine"
         self.depth = depth
         self.too_deep = too_deep
         self.builder = Builder()
-        bodies = {function.name: cut_into_blocks(function, must_cut) for function in group}
+        bodies = {function.name: cut_into_blocks(function, must_cut, tree_depth) for function in group}
         self.entries = {name: blocks[0] for name, blocks in bodies.items()}
         blocks = [block for body in bodies.values() for block in body]
         self.states = {block: const(U32, number) for number, block in enumerate(blocks, 1)}

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 
 from ...ir.nodes import Function, Module, Region, reachable
+from ...ir.operations import COLLECTIVES
 from ...ir.rewrite import with_functions
 from .cutoff import checked_main
-from .entries import element_name
+from .entries import element_name, main_name
 from .machine import as_machine
+from .outlining import outline
 
 _DEEPEST = 72  # The driver's 80, less the shader's `main` and the branches that the driver adds of its own.
 _SHALLOW = 32  # What is nested no deeper than this stays structured inside the state machine.
+_UNIFORM_TREES = 6  # The depth of trees in a machine that calls other machines.
 
 
 def flatten_deep_nesting(module: Module) -> Module:
@@ -18,12 +21,31 @@ def flatten_deep_nesting(module: Module) -> Module:
     for export in module.exports:
         name = element_name(export)
         if depths.of_function.get(name, 0) > _DEEPEST:
-            reached = reversed(reachable(module.functions, [name]).values())
-            group = [function for function in reached if depths.of_function[function.name] > _SHALLOW]
-            machine, element, *_ = as_machine(group, lambda op: depths.of_op.get(id(op), 0) > _SHALLOW, len(group))
-            main = checked_main(export, element)
-            functions.update((function.name, function) for function in (machine, element, main))
+            reached = reachable(module.functions, [name]).values()
+            kernel = next((each for each in reached if not COLLECTIVES.isdisjoint(each.operation_names)), None)
+            rebuilt = (
+                _round_collectives(kernel, module.functions) if kernel else _flattened(name, module.functions, depths)
+            )
+            functions.update((function.name, function) for function in rebuilt)
+            functions[main_name(export)] = checked_main(export, functions[name])
     return with_functions(module, functions)
+
+
+def _flattened(name: str, functions: Mapping[str, Function], depths: "_Depths") -> list[Function]:
+    """A machine for the function and its deep callees, and the function that starts it."""
+    reached = reversed(reachable(functions, [name]).values())
+    group = [function for function in reached if depths.of_function[function.name] > _SHALLOW]
+    return as_machine(group, lambda op: depths.of_op.get(id(op), 0) > _SHALLOW, len(group))[:2]
+
+
+def _round_collectives(kernel: Function, functions: Mapping[str, Function]) -> list[Function]:
+    """In one machine, invocations would come to a barrier in different iterations. So what diverges gets its own."""
+    outer, inner, parts = outline(kernel)
+    functions = {**functions, **{part.name: part for part in parts}}
+    depths = _Depths(functions)
+    deep = [part.name for part in parts if depths.of_function[part.name] > _SHALLOW]
+    machines = [function for name in deep for function in _flattened(name, functions, depths)]
+    return [outer, *as_machine([inner], lambda op: bool(op.regions), 1, tree_depth=_UNIFORM_TREES), *parts, *machines]
 
 
 class _Depths:

@@ -28,7 +28,8 @@ class Space(Flag):
     SHARED = auto()
 
 
-_ORIGINS = {"shared": Space.SHARED, "alloc": Space.DEVICE, "intrinsic": Space.DEVICE, "load": ~Space(0)}
+_EITHER = Space.DEVICE | Space.SHARED
+_ORIGINS = {"shared": Space.SHARED, "alloc": Space.DEVICE, "intrinsic": Space.DEVICE, "load": _EITHER, "call": _EITHER}
 
 
 def address_spaces(functions: Mapping[str, Function]) -> dict[Operand, Space]:
@@ -38,9 +39,11 @@ def address_spaces(functions: Mapping[str, Function]) -> dict[Operand, Space]:
         for source in sources:
             receivers[source].append(receiver)
     pending: list[tuple[Operand, Space]] = [
-        (op.results[0], _ORIGINS[op.name])
+        (result, _ORIGINS[op.name])
         for op in _operations(functions.values())
-        if op.name in _ORIGINS and op.results and op.results[0].type is PTR
+        if op.name in _ORIGINS
+        for result in op.results
+        if result.type is PTR
     ]
     spaces: dict[Operand, Space] = {}
     while pending:

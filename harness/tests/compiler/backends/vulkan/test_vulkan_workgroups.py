@@ -10,6 +10,7 @@ from samebits.compiler.backends.vulkan.features import OPTIONAL_FEATURES
 from samebits.compiler.backends.vulkan.session import device_info
 from samebits.compiler.errors import DeviceLimit, Divergence
 from samebits.compiler.options import Options
+from samebits.harness.triage.interpreting.stages import BACKEND, Question, interpret_stages
 from samebits.oracles import native
 from samebits.oracles.case import Launch, contiguous_input
 from samebits.oracles.compare import compare
@@ -26,7 +27,7 @@ def load(source, debug=False, **options):
     return driver.load_module(module, Options("vulkan", verify=True, debug=debug, **options)).f
 
 
-def check(source, launches, *arguments, **options):
+def check(source, launches, *arguments, interpret=True, **options):
     program, kernel = read_text(IMPORTS + textwrap.dedent(source)).program, load(source, **options)
     oracle = Oracle(program, "f", LibmMath())
     function = next(each for each in program.functions if each.name == "f")
@@ -37,6 +38,10 @@ def check(source, launches, *arguments, **options):
         assert expected.judged, expected.reason
         got = native.call(kernel, function, given, can_print(program, "f"))
         assert compare(expected.results, got).agrees, launch
+        if interpret:
+            text = IMPORTS + textwrap.dedent(source)
+            (found,) = interpret_stages([Question(text, "f", Options("vulkan", **options), given, expected.results)])
+            assert (found.stage, found.emitted_is_right) == (BACKEND, True), found.symptom
     return kernel
 
 
@@ -213,9 +218,9 @@ CHECKED = """
 def test_convergence_that_cannot_be_proved_is_checked_at_run_time():
     lanes, out = device_info(Options("vulkan")).subgroup_size, np.zeros(48, np.int32)
     kernel = check(CHECKED, [((2,), (24,))], np.array([3] * 24 + [lanes], np.int32), out)
-    with pytest.raises(Divergence, match=":11:.*this barrier"):
+    with pytest.raises(Divergence, match=r":11:.*this barrier"):
         kernel[2, 24](np.array([3] * 23 + [2, lanes], np.int32), out)
-    with pytest.raises(Divergence, match=":15:.*this subgroup operation"):
+    with pytest.raises(Divergence, match=r":15:.*this subgroup operation"):
         kernel[2, 24](np.array([3] * 24 + [1], np.int32), out)
 
 
@@ -288,7 +293,13 @@ def test_arrays_on_the_device_and_an_argument_passed_twice():
 
 def test_the_devices_limits_are_named():
     device = device_info(Options("vulkan"))
-    source = "@gpu.kernel\ndef f(a: Array[Int8]) -> None:\n    s = gpu.shared(Int8, {})\n    s[-1] = a[0]\n    a[1] = s[-1]\n"
+    source = """
+        @gpu.kernel
+        def f(a: Array[Int8]) -> None:
+            s = gpu.shared(Int8, {})
+            s[-1] = a[0]
+            a[1] = s[-1]
+    """
     kernel, a = load(source.format(device.max_shared_bytes)), np.array([5, 0], np.int8)
     kernel[1, 1](a)
     assert a[1] == 5
@@ -298,3 +309,27 @@ def test_the_devices_limits_are_named():
         kernel[1, (device.max_workgroup_size, 2)](a)
     with pytest.raises(DeviceLimit, match=f"subgroups of 1, .* has {device.subgroup_size}"):
         kernel[1, 1, 1](a)
+
+
+@pytest.mark.parametrize("debug", [False, True], ids=["branches", "checks"])
+def test_deep_nesting_between_barriers_is_flattened(debug):
+    chain = "".join(f"            {'el' * bool(n)}if x == {n}:\n                x = {n * n}\n" for n in range(86))
+    checks = "".join(f"            x += a[(me + {n}) & 7]\n" for n in range(86))
+    source = f"""
+    @gpu.kernel
+    def f(a: Array[Int32]) -> None:
+        tile = gpu.shared(Int32, 12)
+        me = gpu.local_id(0)
+        for _ in range(2):
+            tile[me] = a[me]
+            gpu.barrier()
+            x = tile[11 - me]
+{checks if debug else chain}
+            for i in range(me):
+                x += Int32(1)
+            gpu.barrier()
+            if me == 3:
+                continue
+            a[me] = x
+    """
+    check(source, [((1,), (12,))], np.arange(76, 88, dtype=np.int32), debug=debug)
