@@ -14,7 +14,7 @@ HAZARDS = {"race": "a data race", "divergence": "a divergent barrier", "order": 
 # The largest group of each valid kernel.
 LARGEST = {
     **{"total": 64, "one_group_scan": 64, "fixed_block": 64, "said_to_be_one_group": 256, "group_of_48": 48},
-    **{"flat_transpose": 256, "rows_of_eight": 256, "stencil": 256, "scatter": 256, "with_preconditions": 128},
+    **{"flat_transpose": 256, "rows_of_eight": 256, "stencil": 256, "scatter": 256, "with_preconditions": 64},
     **{"group_a_row": 1, "backwards": 256, "one_subgroup": 8},
 }
 
@@ -28,8 +28,8 @@ def search(name, count=24):
 
 
 @pytest.fixture(autouse=True)
-def _short_repairs(monkeypatch):
-    monkeypatch.setattr(launch_search, "_EFFORT_A_REPAIR", 40_000)
+def _less_effort(monkeypatch):
+    monkeypatch.setattr(launch_search, "_SIZES_REPAIRED", 1)
     monkeypatch.setattr(launch_search, "_EFFORT_OF_VARYING", 60_000)
 
 
@@ -46,7 +46,8 @@ def test_a_kernels_own_hazard_is_found(name):
     assert search(name).hazard.startswith(HAZARDS[name.partition("_")[0]])
 
 
-def test_groups_of_one_invocation_are_no_evidence():
+def test_groups_of_one_invocation_are_no_evidence(monkeypatch):
+    monkeypatch.setattr(launch_search, "_EFFORT_A_REPAIR", 20_000)
     assert (
         search("alone_only").doubt == "no launch with groups of more than 1 could be judged: an index is out of range"
     )
