@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ....compiler.backends.native.entries import abi_parts, call_entry, loop_entry
 from ....compiler.backends.native.spelling import TYPEDEFS, c_result, c_type, mangle
+from ....compiler.backends.native.workgroups import launch_block
+from ....compiler.lowering.workgroups.block import Header, records_end
 from ....compiler.options import Options
 from ....oracles.case import Result
 from ....reports.redaction import asking_in_shell
@@ -34,6 +36,7 @@ run() {{
 _DRIVER = """\
 /* Calls the kernel on one input, and compares the bits that it leaves. All operands lie in `memory`. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -72,6 +75,18 @@ int main(void) {{
     return wrong;
 }}
 """
+_LAUNCH = """\
+/* The kernel works in a block that starts with the launch. A negative status asks for a longer one. */
+i64 header[] = {{{header}}}, status = -{length};
+while (status < 0) {{
+    i64 length = -status, *block = memcpy(calloc(length, sizeof *block), header, sizeof header);
+    status = {symbol}({arguments});
+    free(block);
+}}
+if (status) {{
+    puts("it stopped at a barrier or a subgroup operation that it takes to be divergent");
+    wrong = 1;
+}}"""
 _INFINITIES = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0_0000_0000_0000}
 
 
@@ -117,11 +132,12 @@ def run_line(variable: str, *arguments: str) -> str:
 
 
 def _driver(staged: Staged, expected: Sequence[Result], seconds: int) -> str:
-    prototype, calls = _loop_calls(staged) if staged.export.layout else _function_call(staged)
+    """Returns the driver, which does not check what a workgroup kernel prints."""
+    prototype, calls = (_loop_calls if staged.export.layout else _launch if staged.launch else _function_call)(staged)
     checks = (
         f'check("{each.name}", {each.offset}, {each.size}, {each.bits:#x}u, "{each.text}", '
         f"{_INFINITIES[each.size] if each.any_nan else 0:#x});"
-        for each in elements(staged.results, expected)
+        for each in elements(staged.results, expected[: len(staged.results)])
     )
     rows = (staged.image[start : start + 16] for start in range(0, len(staged.image), 16))
     return _DRIVER.format(
@@ -156,6 +172,18 @@ def _function_call(staged: Staged) -> tuple[str, list[str]]:
         return prototype, [call]
     place = staged.operands[-1]
     return prototype, [f"{result} result = {call}", f"memcpy(&memory[{place.offset}], &result, {place.dtype.size});"]
+
+
+def _launch(staged: Staged) -> tuple[str, list[str]]:
+    export = staged.export
+    assert export.workgroup and staged.launch
+    symbol = mangle(call_entry(export.as_function))
+    types, values = zip(*_arguments(staged), ("u64", "(u64)block"), ("i64", "length"), ("i64", "8"), strict=True)
+    header = ", ".join(map(str, launch_block(staged.launch, Header.END)))
+    call = _LAUNCH.format(
+        header=header, length=records_end(export.workgroup), symbol=symbol, arguments=", ".join(values)
+    )
+    return f"i64 {symbol}({', '.join(types)})", [call]
 
 
 def _arguments(staged: Staged) -> Iterator[tuple[str, str]]:
