@@ -223,7 +223,8 @@ def _stored_case(
 def _input_rows(function: Function, given: Input) -> list[dict[str, str]]:
     operands = given.arguments + given.outputs
     names = [param.name for param in function.params] + ["(result)"]
-    rows = []
+    launch = {"Name": "(launch)", "Type": "", "Shape": "", "Layout": "", "Values": f"{function.name}{given.launch}"}
+    rows = [launch] if given.launch else []
     for position, (name, operand) in enumerate(zip(names, operands, strict=False)):
         shared = [names[other] for other, item in enumerate(operands) if other != position and _overlap(item, operand)]
         layout = f"strides {operand.strides}" if operand.shape else "scalar"
