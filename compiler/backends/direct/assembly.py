@@ -8,6 +8,7 @@ does not reach, and repeat until none is left. A branch never shrinks again, so 
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 
@@ -127,8 +128,12 @@ def _relax(given: Sequence[Item], encoder: Encoder, outside: Mapping[str, int]) 
     items = list(given)
     pieces = _encode_each(items, encoder)
     references = [index for index, piece in enumerate(pieces) if isinstance(piece, Reference)]
+    sizes = [len(piece) if isinstance(piece, bytes) else piece.size for piece in pieces]
+    aligned = [(index, item.boundary) for index, item in enumerate(items) if type(item) is Align]
+    places = _places_of_labels(items, outside)
     while True:
-        offsets, labels = _lay_out(items, pieces, encoder, outside)
+        offsets = _lay_out(sizes, aligned)
+        labels = {**outside, **{name: offsets[index] for name, index in places.items()}}
         is_settled = True
         for index in references:
             piece = pieces[index]
@@ -138,8 +143,12 @@ def _relax(given: Sequence[Item], encoder: Encoder, outside: Mapping[str, int]) 
             if labels[piece.label] - offsets[index] not in piece.reach:
                 if piece.longer is None:
                     raise EncodingError(f"{items[index]} cannot reach its label")
-                items[index], pieces[index], is_settled = piece.longer, encoder.encode(piece.longer), False
+                longer = encoder.encode(piece.longer)
+                assert isinstance(longer, Reference)
+                items[index], pieces[index], sizes[index], is_settled = piece.longer, longer, longer.size, False
         if is_settled:
+            for index, _ in aligned:
+                pieces[index] = encoder.padding(sizes[index])
             return _Layout(items, pieces, offsets, labels)
 
 
@@ -156,19 +165,21 @@ def _encode_each(items: Sequence[Item], encoder: Encoder) -> list[bytes | Refere
     return pieces
 
 
-def _lay_out(
-    items: Sequence[Item], pieces: list[bytes | Reference], encoder: Encoder, outside: Mapping[str, int]
-) -> tuple[list[int], dict[str, int]]:
-    """The offset of each item and of each label. It sets the piece of each `Align` to the padding now needed."""
-    offsets, labels, here = [], dict(outside), 0
+def _places_of_labels(items: Sequence[Item], outside: Mapping[str, int]) -> dict[str, int]:
+    """The index of each label among the items."""
+    places: dict[str, int] = {}
     for index, item in enumerate(items):
         if type(item) is Label:
-            if item.name in labels:
+            if item.name in places or item.name in outside:
                 raise EncodingError(f"the label {item.name} is defined twice")
-            labels[item.name] = here
-        elif type(item) is Align:
-            pieces[index] = encoder.padding(-here % item.boundary)
-        offsets.append(here)
-        piece = pieces[index]
-        here += len(piece) if isinstance(piece, bytes) else piece.size
-    return offsets, labels
+            places[item.name] = index
+    return places
+
+
+def _lay_out(sizes: list[int], aligned: Sequence[tuple[int, int]]) -> list[int]:
+    """The offset of each item. It sets the size of each `Align`, given by index and boundary, to the padding needed."""
+    here = start = 0
+    for index, boundary in aligned:
+        here += sum(sizes[start:index])
+        sizes[index], start = -here % boundary, index
+    return list(accumulate(sizes, initial=0))[:-1]

@@ -19,12 +19,14 @@ registers were chosen, and takes nothing from the allocator but its result.
 from collections.abc import Sequence
 
 from ...errors import InvalidIR
-from .mir import ENTRY, AllocatedBlock, Allocation, Block, Location, Move, Placed, Registers, Role, Stack, Virtual
+from .mir import ENTRY, AllocatedBlock, Allocation, Block, Location, Move, Op, Placed, Registers, Role, Stack, Virtual
 
 STAGE = "allocation"
 _WORD, _WIDEST = 8, 32
+_REGISTER, _TIED = Role.REGISTER, Role.TIED
 
-_State = dict[Location, frozenset[Virtual]]  # a location that is not in it holds nothing
+# A location that is not in it holds nothing. A `Stack` may be looked up as a plain pair, which is quicker to make.
+_State = dict[int | tuple[str, int], frozenset[Virtual]]
 
 
 class _Flaw(Exception):
@@ -37,23 +39,27 @@ def check_allocation(allocation: Allocation, registers: Registers) -> None:
     if [each.block for each in allocation.blocks] != list(procedure.blocks):
         raise InvalidIR(STAGE, f"in {procedure.name}, the blocks are not those that were selected")
     starts: dict[Block, _State] = {procedure.blocks[0]: {}}
-    changed = set(starts)
+    numbers = {block: number for number, block in enumerate(procedure.blocks)}
+    changed, well_formed = {0}, set()
     while changed:
-        for number, allocated in enumerate(allocation.blocks):
-            if (block := allocated.block) not in changed:
-                continue
-            changed.remove(block)
-            try:
-                end = checker.run(allocated, dict(starts[block]))
-            except _Flaw as flaw:
-                raise InvalidIR(STAGE, f"in block {number} of {procedure.name}, {flaw}") from None
-            for successor in block.successors:
-                state = _renamed(end, block.args, successor.params)
-                if successor in starts:
-                    state = _common(starts[successor], state)
-                if state != starts.get(successor):
-                    starts[successor] = state
-                    changed.add(successor)
+        # The earliest, so that a loop has settled before what follows it is run.
+        changed.remove(number := min(changed))
+        allocated = allocation.blocks[number]
+        block = allocated.block
+        try:
+            if number not in well_formed:
+                checker.check_form(allocated)
+                well_formed.add(number)
+            end = checker.run(allocated, dict(starts[block]))
+        except _Flaw as flaw:
+            raise InvalidIR(STAGE, f"in block {number} of {procedure.name}, {flaw}") from None
+        for successor in block.successors:
+            state = _renamed(end, block.args, successor.params)
+            if successor in starts:
+                state = _common(starts[successor], state)
+            if state != starts.get(successor):
+                starts[successor] = state
+                changed.add(numbers[successor])
 
 
 def _renamed(state: _State, args: Sequence[Virtual], params: Sequence[Virtual]) -> _State:
@@ -70,7 +76,11 @@ def _renamed(state: _State, args: Sequence[Virtual], params: Sequence[Virtual]) 
 
 
 def _common(one: _State, other: _State) -> _State:
-    return {at: both for at, held in one.items() if at in other and (both := held & other[at])}
+    return {
+        at: both
+        for at, held in one.items()
+        if at in other and (both := held if held is other[at] else held & other[at])
+    }
 
 
 class _Checker:
@@ -88,63 +98,85 @@ class _Checker:
             "incoming": _WORD * incoming,
         }
 
-    def run(self, allocated: AllocatedBlock, state: _State) -> _State:
-        """The state at the block's end."""
-        if [step.op for step in allocated.steps if isinstance(step, Placed)] != allocated.block.ops:
+    # What does not depend on the state, and so is checked once
+
+    def check_form(self, allocated: AllocatedBlock) -> None:
+        if [step.op for step in allocated.steps if type(step) is Placed] != allocated.block.ops:
             raise _Flaw("the instructions are not those that were selected")
         for step in allocated.steps:
             if isinstance(step, Move):
-                self.move(step, state)
+                if type(step.to) is Stack and type(step.source) is Stack:
+                    raise _Flaw(f"a move goes from {step.source} to {step.to}, which no instruction can do")
+                self.check_write(step.to, step.size)
             else:
-                self.instruction(step, state)
-        return state
+                self.check_operands(*step)
 
-    def move(self, move: Move, state: _State) -> None:
-        if isinstance(move.to, Stack) and isinstance(move.source, Stack):
-            raise _Flaw(f"a move goes from {move.source} to {move.to}, which no instruction can do")
-        held = frozenset([value for value in state.get(move.source, ()) if value.size <= move.size])
-        self.write(move.to, move.size, held, state)
-
-    def instruction(self, placed: Placed, state: _State) -> None:
-        op, defs, uses = placed
+    def check_operands(self, op: Op, defs: Sequence[Location], uses: Sequence[Location]) -> None:
         if len(defs) != len(op.defs) or len(uses) != len(op.uses) or len(set(defs)) != len(defs):
             raise _Flaw(f"`{op.row}` does not have a location for each operand, and its own for each result")
-        for value, at, wanted in zip(op.uses, uses, op.use_constraints, strict=True):
-            if not self.obeys(value, at, defs[0] if wanted is Role.TIED else wanted):
-                raise _Flaw(f"`{op.row}` cannot read an operand from {_place(at)}")
-            if value not in state.get(at, ()):
-                raise _Flaw(f"`{op.row}` reads {_place(at)}, which may not hold its operand")
-        for register in (*op.clobbers, *self.scratch):
-            state.pop(register, None)
-        if self.volatile <= op.clobbers:
-            _call(state)
-        for value, at, wanted in zip(op.defs, defs, op.def_locations or [Role.REGISTER] * len(defs), strict=True):
-            if not self.obeys(value, at, wanted):
-                raise _Flaw(f"`{op.row}` cannot put its result in {_place(at)}")
-            self.write(at, value.size, frozenset([value]), state)
+        for index, value in enumerate(op.uses):
+            wanted = op.use_constraints[index]
+            if not self.obeys(value, uses[index], defs[0] if wanted is _TIED else wanted):
+                raise _Flaw(f"`{op.row}` cannot read an operand from {_place(uses[index])}")
+        for index, value in enumerate(op.defs):
+            if not self.obeys(value, defs[index], op.def_locations[index] if op.def_locations else _REGISTER):
+                raise _Flaw(f"`{op.row}` cannot put its result in {_place(defs[index])}")
+            self.check_write(defs[index], value.size)
 
     def obeys(self, value: Virtual, at: Location, wanted: Role | Location) -> bool:
-        if not isinstance(wanted, Role):
+        if type(wanted) is not Role:
             return at == wanted
         return wanted is Role.ANY if isinstance(at, Stack) else at in self.banks[value.bank]
 
-    def write(self, at: Location, size: int, held: frozenset[Virtual], state: _State) -> None:
+    def check_write(self, at: Location, size: int) -> None:
         if isinstance(at, Stack):
             if at.offset % _WORD or not 0 <= at.offset <= self.sizes.get(at.area, 0) - size:
                 raise _Flaw(f"{size} bytes are written to {_place(at)}, which is outside that area")
-            for offset in range(at.offset - _WIDEST + _WORD, at.offset + size, _WORD):
-                other = Stack(at.area, offset)
-                if any(offset + value.size > at.offset for value in state.get(other, ())):
-                    del state[other]
         elif at not in self.writable:
             raise _Flaw(f"{_place(at)} is written, and the caller's value in it was not saved")
-        state[at] = held
+
+    # The run on symbols
+
+    def run(self, allocated: AllocatedBlock, state: _State) -> _State:
+        """The state at the block's end."""
+        for step in allocated.steps:
+            if isinstance(step, Move):
+                to, source, size = step
+                _write(to, size, frozenset([value for value in state.get(source, ()) if value.size <= size]), state)
+            else:
+                self.instruction(*step, state)
+        return state
+
+    def instruction(self, op: Op, defs: Sequence[Location], uses: Sequence[Location], state: _State) -> None:
+        for index, value in enumerate(op.uses):
+            if value not in state.get(uses[index], ()):
+                raise _Flaw(f"`{op.row}` reads {_place(uses[index])}, which may not hold its operand")
+        for register in self.scratch:
+            state.pop(register, None)
+        if op.clobbers:
+            for register in op.clobbers:
+                state.pop(register, None)
+            if self.volatile <= op.clobbers:
+                _call(state)
+        for index, value in enumerate(op.defs):
+            _write(defs[index], value.size, frozenset([value]), state)
+
+
+def _write(at: Location, size: int, held: frozenset[Virtual], state: _State) -> None:
+    if isinstance(at, Stack):
+        area, start = at
+        for offset in range(start - _WIDEST + _WORD, start + size, _WORD):
+            for value in state.get(other := (area, offset), ()):
+                if offset + value.size > start:
+                    del state[other]
+                    break
+    state[at] = held
 
 
 def _call(state: _State) -> None:
     """Forget what a callee may change besides the clobbers: its arguments, and all but 8 bytes of each register."""
     for at, held in list(state.items()):
-        if at.area == "outgoing" if isinstance(at, Stack) else any(value.size > _WORD for value in held):
+        if at[0] == "outgoing" if isinstance(at, tuple) else any(value.size > _WORD for value in held):
             del state[at]
 
 

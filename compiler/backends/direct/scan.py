@@ -16,7 +16,6 @@ loop's own values need so many registers, and the rest go to the values from out
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Sequence, Set
-from functools import cache
 from typing import NamedTuple
 
 from .intervals import ITERATIONS, Intervals, Loop, fixed_registers
@@ -71,7 +70,7 @@ class _Scan:
         self.slots: dict[Virtual, Stack] = {}  # a live value that is in no register has one
         self.evicted: set[Virtual] = set()
         self.spill_bytes = 0
-        self.spare_slot = cache(lambda: self.new_slot(_LARGEST_VALUE))
+        self.spare: Stack | None = None
         self.arrivals: defaultdict[Block, list[_Exit]] = defaultdict(list)
         self.entries: dict[Block, tuple[Table, Sequence[Location]]] = {}
         self.depths: list[int] = []  # at each position so far
@@ -171,8 +170,8 @@ class _Scan:
     def instruction(self, op: Op) -> None:
         taken = fixed_registers(op) if op.is_constrained else _NO_REGISTERS
         vacated = self.vacate(op, taken) if taken else {}
-        for value, constraint in zip(op.uses, op.use_constraints, strict=True):
-            if constraint is Role.REGISTER and value not in self.table:
+        for index, value in enumerate(op.uses):
+            if value not in self.table and op.use_constraints[index] is Role.REGISTER:
                 self.steps.append(Move(self.take(value, self.busy(op, taken)), self.slots[value], value.size))
         uses = self.fill_fixed(op, vacated) if op.is_constrained else list(map(self.location, op.uses))
         if uses and op.use_constraints[0] is Role.TIED:
@@ -292,6 +291,10 @@ class _Scan:
         offset = self.spill_bytes + -self.spill_bytes % size
         self.spill_bytes = offset + size
         return Stack("spill", offset)
+
+    def spare_slot(self) -> Stack:
+        self.spare = self.spare or self.new_slot(_LARGEST_VALUE)
+        return self.spare
 
     def give_slot(self, value: Virtual) -> None:
         if value not in self.slots:

@@ -302,12 +302,11 @@ class Selector(ABC):
             if len(kinds) != len(args):
                 raise NotImplementedError(f"the row for {key[0]} on {key[1]} does not take {len(args)} operands")
             for order in orders:
-                pairs = list(zip(kinds, order, strict=True))
-                for kind, arg in pairs:
-                    if kind.fits and not kind.fits(self, arg):
+                for index, (fits, _) in enumerate(kinds):
+                    if fits and not fits(self, order[index]):
                         break
                 else:
-                    return emit(self, *settings, *[kind.take(self, arg) for kind, arg in pairs])
+                    return emit(self, *settings, *[kind.take(self, order[index]) for index, kind in enumerate(kinds)])
         raise NotImplementedError(f"no instruction is selected for {key[0]} on {key[1]}")
 
     def operation(self, op: Op) -> None:
@@ -418,10 +417,10 @@ def _uses(
     if len(slots) != len(operands):
         raise NotImplementedError(f"{row} was given {len(operands)} operands to read, and reads {len(slots)}")
     uses, roles = [], []
-    for slot, operand in zip(slots, operands, strict=True):
+    for index, operand in enumerate(operands):
         if type(operand) is Virtual:
             uses.append(operand)
-            roles.append(Role.ANY if 0 < slot.size <= operand.size else Role.REGISTER)
+            roles.append(Role.ANY if 0 < slots[index].size <= operand.size else Role.REGISTER)
         elif type(operand) is Mem:
             for part in (operand.base, operand.index):
                 if part is not None:
