@@ -464,7 +464,14 @@ def child_steps(node: Node) -> Iterator[tuple[str, int | None, Node]]:
 
 
 def children(node: Node) -> list[Node]:
-    return [child for _, _, child in child_steps(node)]
+    found: list[Node] = []
+    for name in _child_fields(type(node)):
+        value = getattr(node, name)
+        if isinstance(value, tuple):
+            found += value
+        elif value is not None:
+            found.append(value)
+    return found
 
 
 def walk(root: Node) -> Iterator[Node]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from .. import limits
 from .slices import count_slices, index_nodes
+from .source import descendants
 
 # The parameters that an expression may be part of, each with the number of axes that integer indices have removed.
 _Origins = dict[str, int]
@@ -40,7 +41,7 @@ def infer_ranks(
             views[target.id] = origins(value) | views.get(target.id, {})
 
     # In the order of the text, since a view is always bound above its first use.
-    nodes = [node for statement in function.body for node in ast.walk(statement) if hasattr(node, "lineno")]
+    nodes = [node for statement in function.body for node in descendants(statement) if hasattr(node, "lineno")]
     for node in sorted(nodes, key=lambda node: (getattr(node, "lineno", 0), getattr(node, "col_offset", 0))):
         match node:
             case ast.Assign():

@@ -11,6 +11,8 @@ from pathlib import Path
 from .. import limits
 from ..errors import CompileError, Diagnostic, Location
 
+_LEAVES = frozenset({ast.Name, ast.Constant})
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -25,6 +27,26 @@ class Source:
         if not line.isascii():  # the parser counts UTF-8 bytes
             offset = len(line.encode()[:offset].decode(errors="ignore"))
         return Location(self.file, number, offset + 1, line)
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    """What `ast.iter_child_nodes` gives, without the contexts and operators, which are half of all nodes."""
+    found = []
+    for field in () if type(node) in _LEAVES else node._fields:
+        value = getattr(node, field, None)
+        if type(value) is list:
+            found += [item for item in value if getattr(item, "_fields", None) or isinstance(item, ast.stmt)]
+        elif getattr(value, "_fields", None):
+            found.append(value)
+    return found
+
+
+def descendants(root: ast.AST) -> list[ast.AST]:
+    """`root` and its `children` at every depth, in the order of `ast.walk`."""
+    nodes = [root]
+    for node in nodes:
+        nodes += children(node)
+    return nodes
 
 
 def _refuse(location: Location, code: str, message: str) -> CompileError:

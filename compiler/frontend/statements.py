@@ -18,6 +18,7 @@ from .names import Annotations, Scope, is_none
 from .refusal import AlreadyReported, Refusal, unsupported
 from .signatures import RESULT, Signature
 from .slices import count_slices, trip_count
+from .source import descendants
 from .ssa import Variable
 from .symbols import ArrayType, Builtin
 from .values import Scalar, View, from_parts, part_types, scalar
@@ -34,7 +35,7 @@ def assigned_names(nodes: Sequence[ast.AST]) -> list[str]:
 def lower_function(
     context: Context, module_scope: Scope, node: ast.FunctionDef, signature: Signature, ranks: Sequence[int]
 ) -> Region:
-    nodes = [inner for statement in node.body for inner in ast.walk(statement)]
+    nodes = [inner for statement in node.body for inner in descendants(statement)]
     parameters = [*(formal.name for formal in signature.formals), *signature.unknown]
     assigned = assigned_names(nodes)
     scope = Scope(module_scope.unit, module_scope.member, {*parameters, *assigned})

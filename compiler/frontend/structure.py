@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from .. import limits
 from .refusal import Refusal
+from .source import children
 
 _FORBIDDEN_NODES: dict[type, tuple[str, str]] = {
     ast.Global: ("PP006", "`global`"),
@@ -47,7 +48,7 @@ def check_structure(statements: Sequence[ast.stmt]) -> tuple[list[Refusal], set[
                     rejected.add(node)
             nesting += _nesting_added(node)
             depth = depth + 1 if isinstance(node, ast.expr) else depth
-            pending += [(child, nesting, depth) for child in ast.iter_child_nodes(node) if _has_children(child)]
+            pending += [(child, nesting, depth) for child in children(node) if _has_children(child)]
     return refusals, rejected
 
 

@@ -67,7 +67,11 @@ class Function:
     @cached_property
     def operation_names(self) -> frozenset[str]:
         """The names of the operations in the body, so that a pass can skip a function with nothing for it."""
-        return frozenset([op.name for op in walk(self.body)])
+        ops = list(self.body.ops)
+        for op in ops:  # twice as fast as `walk`, and nearly every pass asks this of every function that it is given
+            for region in op.regions:
+                ops += region.ops
+        return frozenset([op.name for op in ops])
 
 
 @dataclass(frozen=True, eq=False)

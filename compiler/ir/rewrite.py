@@ -17,30 +17,32 @@ def rewrite(function: Function, rule: Rule, only: frozenset[str] | None = None) 
     """Apply `rule` to every operation, or to those named in `only`. An untouched function is returned as it is."""
     if only is not None and only.isdisjoint(function.operation_names):
         return function
-    builder = Builder()
-    replaced: dict[Operand, Operand] = {}
+    return with_body(function, _rewritten(function.body, rule, only, Builder(), {}))
 
-    def visit(region: Region) -> Region:
-        outer, builder.ops = builder.ops, []
-        ops = builder.ops
-        changed = False
-        for original in region.ops:
-            op = substitute(original, replaced) if replaced else original
-            if op.regions:
-                regions = tuple(map(visit, op.regions))
-                if any(map(is_not, regions, op.regions)):
-                    op = Op(op.name, op.args, op.results, op.attr, regions)
-            operands = rule(builder, op) if only is None or op.name in only else None
-            if operands is None:
-                ops.append(op)
-                changed = changed or op is not original
-            else:
-                replaced.update((old, new) for old, new in zip(op.results, operands, strict=True) if old is not new)
-                changed = True
-        builder.ops = outer
-        return Region(region.params, tuple(ops)) if changed or len(ops) != len(region.ops) else region
 
-    return with_body(function, visit(function.body))
+def _rewritten(
+    region: Region, rule: Rule, only: frozenset[str] | None, builder: Builder, replaced: dict[Operand, Operand]
+) -> Region:
+    outer, builder.ops = builder.ops, []
+    ops = builder.ops
+    changed = False
+    for original in region.ops:
+        op = substitute(original, replaced) if replaced else original
+        if op.regions:
+            regions = tuple([_rewritten(inner, rule, only, builder, replaced) for inner in op.regions])
+            if any(map(is_not, regions, op.regions)):
+                op = Op(op.name, op.args, op.results, op.attr, regions)
+        operands = rule(builder, op) if only is None or op.name in only else None
+        if operands is None:
+            ops.append(op)
+            changed = changed or op is not original
+        else:
+            for old, new in zip(op.results, operands, strict=True):
+                if old is not new:
+                    replaced[old] = new
+            changed = True
+    builder.ops = outer
+    return Region(region.params, tuple(ops)) if changed or len(ops) != len(region.ops) else region
 
 
 def substitute(op: Op, replaced: dict[Operand, Operand]) -> Op:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import is_
 from typing import TypeVar
 
 from ..ir.nodes import Function, Module, Op, Region, reachable
@@ -86,6 +87,7 @@ def _mark(body: Region) -> set[_Node]:
             if node not in live:
                 live.add(node)
                 pending.append(node)
+    needs.clear()  # or it would wait for the cycle collector, as `visit` refers to itself
     return live
 
 
@@ -114,5 +116,5 @@ def _sweep(region: Region, live: set[_Node], innermost_if: Op | None, innermost_
         elif op.results and id(op) not in live and op.results[0] not in live:
             continue
         ops.append(op)
-    unchanged = len(ops) == len(region.ops) and all(new is old for new, old in zip(ops, region.ops, strict=True))
+    unchanged = len(ops) == len(region.ops) and all(map(is_, ops, region.ops))
     return region if unchanged else Region(region.params, tuple(ops))

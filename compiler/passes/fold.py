@@ -4,6 +4,7 @@ No float identity is used: `x + 0.0` and `x * 1.0` reach the backend as written.
 """
 
 from collections.abc import Sequence
+from operator import is_
 
 from ..ir.evaluate import evaluate
 from ..ir.nodes import Function, Module, Op, Region, walk_level
@@ -14,6 +15,7 @@ from ..ir.types import BOOL, FALSE, TRUE, Const, Operand
 # Pure operations that cost less than a branch.
 _CHEAP = frozenset({"add", "sub", "neg", "and", "or", "xor", "eq", "ne", "lt", "le", "abs", "select", "bitcast"})
 _MOST_SPECULATED = 2
+_FOLDABLE = frozenset(name for name, row in OPERATIONS.items() if row.effect <= Effect.GUARDED)
 
 
 def fold(module: Module, make_selects: bool = True) -> Module:
@@ -32,13 +34,13 @@ class _Folder:
     def region(self, region: Region) -> Region:
         ops: list[Op] = []
         ops.append(self.sequence(region.ops, ops))
-        unchanged = len(ops) == len(region.ops) and all(new is old for new, old in zip(ops, region.ops, strict=True))
+        unchanged = len(ops) == len(region.ops) and all(map(is_, ops, region.ops))
         return region if unchanged else Region(region.params, tuple(ops))
 
     def sequence(self, source: Sequence[Op], ops: list[Op]) -> Op:
         """Fold all but the terminator into `ops`, and return the terminator that control reaches."""
         for original in source[:-1]:
-            op = substitute(original, self.replaced)
+            op = substitute(original, self.replaced) if self.replaced else original
             if op.name == "if" and isinstance(op.args[0], Const):
                 last = self.sequence(op.regions[0 if op.args[0].bits else 1].ops, ops)
                 if last.name != "yield":
@@ -60,13 +62,13 @@ class _Folder:
             ops += (*then.ops[:-1], *otherwise.ops[:-1])
             for result, *arms in zip(op.results, then.ops[-1].args, otherwise.ops[-1].args, strict=True):
                 self.simple(Op("select", (op.args[0], *arms), (result,)), ops)
-        elif all(new is old for new, old in zip(regions, op.regions, strict=True)):
+        elif all(map(is_, regions, op.regions)):
             ops.append(op)
         else:
             ops.append(op._replace(regions=regions))
 
     def simple(self, op: Op, ops: list[Op]) -> None:
-        simplified = _simplify(op) if OPERATIONS[op.name].effect <= Effect.GUARDED else op
+        simplified = _simplify(op) if op.name in _FOLDABLE else op
         if isinstance(simplified, Op):
             ops.append(simplified)
         else:

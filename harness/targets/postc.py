@@ -119,7 +119,9 @@ class PostcTarget:
         if not _verifies_each_pass(units):
             options = replace(options, verify=False, check_allocation=options.verify)
         counter = PassCounter(merged, instruments=self.forks and not is_hosted(options)) if counts_passes else None
-        return PostcBatch(load_anywhere(merged, options, counter), names, counter)
+        # So that the collector comes once the IR is gone, and not between the stages.
+        with paused_collection():
+            return PostcBatch(load_anywhere(merged, options, counter), names, counter)
 
     def optional_passes(self) -> list[str]:
         """Only a worker may ask, since a pipeline may depend on the device."""
