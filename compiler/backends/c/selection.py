@@ -51,6 +51,7 @@ def _rows() -> dict[Key, str]:
         ("load.bool", BOOL): "load_u8({0}) != 0",
         ("store.bool", BOOL): "store_u8({0}, (u8){1})",
         ("load.ptr", PTR): "load_u64({0})",
+        ("store.ptr", PTR): "store_u64({0}, {1})",
         ("offset", PTR): "{0} + (u64){1}",
         ("distance", I64): "(i64)({0} - {1})",
         ("eq", PTR): "{0} == {1}",

@@ -100,6 +100,21 @@ def test_a_kernel_loads_and_launches_on_each_cpu_backend(written, backend):
     assert out[0] == a[::2].sum() + 30
 
 
+@pytest.mark.parametrize("backend", ["c", "qbe", "direct"])
+def test_values_of_each_kind_live_across_a_barrier(backend):
+    source = f"""{IMPORTS}
+@gpu.kernel
+def f(a: Array[i64], out: Array[f64]) -> None:
+    x = a[gpu.local_id(0)]
+    view, flag, byte, single = a[x:], x > 1, i8(-x), f32(x) / f32(4)
+    gpu.barrier()
+    out[gpu.local_id(0)] = view[0] * 100 + flag * 10 + byte + single
+"""
+    a, out = np.array([2, 0, 1]), np.zeros(3)
+    library(source, backend).f[1, 3](a, out)
+    assert out.tolist() == (a[a] * 100 + (a > 1) * 10 - a + a / 4).tolist()
+
+
 def test_ids_reach_a_recursive_helper_and_each_invocation_has_its_own_arrays(many):
     out, calls = np.zeros((4, 6, 10), np.int64), np.zeros(2, np.int64)
     many.ids[(2, 3, 2), (5, 2, 2)](out, calls)
