@@ -16,8 +16,8 @@ from ...compiler.options import Options
 from ..targets.hosting.library import load_anywhere
 
 DTYPES = ("Float32", "Float64", "Int64")
-# Each array is to be far larger than the device's caches.
-GPU_ARRAY_BYTES, CPU_ARRAY_BYTES = 1 << 29, 1 << 26
+# On a GPU each array is far larger than the caches. SwiftShader would take minutes over one of that size.
+GPU_ARRAY_BYTES, CPU_ARRAY_BYTES = 1 << 29, 1 << 24
 _LEAST_ARRAY_BYTES = 1 << 24
 _MOST_CALLS = 15
 _TRIAD = """\

@@ -14,6 +14,7 @@ from ..campaign.session import Session
 from ..campaign.survey.parts import Subject
 from ..campaign.survey.running import PARTS, Part, run_survey
 from ..errors import BadInput
+from ..judge.availability import require
 from ..replies import Reply
 from ..results import require_writable
 from ..targets import TargetSettings
@@ -69,6 +70,7 @@ def command(
     target, *others = chosen_targets(comma_list(name) or [name], settings)
     if others or not (isinstance(target, PostcTarget) and target.adapter.is_device):
         raise BadInput(f"a survey is of one Vulkan target, such as vulkan or vulkan:swiftshader, and not of {name}")
+    require([target])
     require_writable(output.parent)
     # The user's own findings and known faults may hold private kernels, so they are kept out of it.
     with tempfile.TemporaryDirectory(prefix="samebits-") as folder, open_store(Path(folder)) as store:

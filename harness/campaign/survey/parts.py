@@ -16,7 +16,6 @@ from ...bench.workloads import find_workloads
 from ...conformance.running import record_conformance, run_suite
 from ...conformance.suite import all_checks
 from ...judge import Judge
-from ...judge.availability import require, require_with
 from ...judge.examining import examine
 from ...replies import Reply, exit_status
 from ...targets import TargetSettings
@@ -41,10 +40,12 @@ class Subject:
 
 def describe_device(subject: Subject, _seconds: float) -> Reply:
     with Judge() as judge:
-        require_with(judge, [subject.target])
         found = examine(judge, subject.target)
     present = [fault["name"] for fault in found.faults if fault["present"]]
     name = "{name}; {driver}".format_map(found.device) if found.device else "unknown"
+    subject.session.say(f"The device is {name}.")
+    if found.device and found.device["kind"] == "CPU":
+        subject.session.say("That is a driver for the CPU. If you meant a GPU, see `samebits doctor` for the devices.")
     summary = f"{name}. Known faults that it has: {', '.join(present) or 'none'}"
     data = {"summary": summary, **(found.device or {}), "workarounds": found.faults}
     return Reply(data, exit_status(any(not fault["works"] for fault in found.faults))).with_errors(
@@ -55,7 +56,6 @@ def describe_device(subject: Subject, _seconds: float) -> Reply:
 def measure_bandwidth(subject: Subject, seconds: float) -> Reply:
     target, results, problems = subject.target, [], []
     with Judge() as judge:
-        require_with(judge, [target])
         is_cpu = judge.call(target.adapter.device, target.options, worker=target.worker).kind == "CPU"
         size = bandwidth.CPU_ARRAY_BYTES if is_cpu else bandwidth.GPU_ARRAY_BYTES
         for dtype in bandwidth.DTYPES:
@@ -65,7 +65,7 @@ def measure_bandwidth(subject: Subject, seconds: float) -> Reply:
             except (WorkerDied, RuntimeError) as error:
                 problems.append(f"{dtype}: {error}")
     summary = "; ".join(
-        f"{each.dtype} {each.triad:.4g} GB/s, {each.share_of_copy:.0%} of a copy's {each.copy:.4g}"
+        f"{each.dtype} {each.triad:.4g} GB/s, {each.share_of_copy:.1%} of a copy's {each.copy:.4g}"
         if each.is_right
         else f"{each.dtype} gave a wrong result"
         for each in results
@@ -76,7 +76,6 @@ def measure_bandwidth(subject: Subject, seconds: float) -> Reply:
 
 def run_conformance(subject: Subject, seconds: float) -> Reply:
     checks, targets = all_checks(), [subject.target]
-    require(targets)
     card, checked = run_suite(checks, targets, (), subject.session.jobs, lambda _: None, seconds)
     reply = record_conformance(card, checked, targets, subject.session.out)
     not_run = len(checks) - len(card.results)

@@ -5,8 +5,6 @@ import json
 import platform
 
 import pytest
-from samebits.harness.bench.running import Plan, gaps, run_benchmarks
-from samebits.harness.bench.workloads import find_workloads
 from samebits.harness.campaign.session import Session
 from samebits.harness.campaign.survey.parts import Subject
 from samebits.harness.campaign.survey.privacy import Anonymizer
@@ -93,8 +91,7 @@ def test_bad_options_are_refused_before_anything_is_written(samebits, project, o
     assert not (project / "samebits-survey.json").exists()
 
 
-def test_a_benchmark_without_time_has_one_kernel_and_one_round():
-    workloads, _ = find_workloads(scale=0.01)
-    run = run_benchmarks(Plan(["direct"], TargetSettings(), workloads[:2], [], seconds=0))
-    assert [kernel.skipped for kernel in run.kernels] == ["", "the time ran out"]
-    assert len(run.times(workloads[0].name, "direct")) == run.settings["rounds"] == 1 and not gaps(run)
+def test_with_no_such_device_an_earlier_file_is_kept(samebits, project):
+    (earlier := project / "samebits-survey.json").write_text("{}")
+    status, data = samebits("survey", "--device", "no such card")
+    assert (status, earlier.read_text()) == (3, "{}") and "The devices are" in data["error"]
