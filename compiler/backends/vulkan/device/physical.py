@@ -141,7 +141,7 @@ def _describe(api: SimpleNamespace, handle: int, index: int) -> DeviceInfo:
         name for record, (_, names) in zip(chain, _FEATURES, strict=True) for name in names if getattr(record, name)
     }
     features |= {name for name, bit in _SUBGROUP_CLASSES.items() if properties11.subgroupSupportedOperations & bit}
-    driver = (properties12.driverName + b" " + properties12.driverInfo).decode(errors="replace")
+    driver = (properties12.driverName + b" " + properties12.driverInfo).decode(errors="replace").strip()
     features |= {TEXEL_READS} if _LOADS_SLOWLY.match(driver) else set()
     version = properties.apiVersion
     return DeviceInfo(
