@@ -11,7 +11,6 @@ from .choices import Choices
 
 T = TypeVar("T")
 
-_SEEDS = 2**16  # a choice among so many is a seed, as for the inputs, and is never worth keeping
 _REDRAWN, _FEW = 4, 8  # so many times `rate` of a part's own choices are made anew, or fewer if it has few
 
 
@@ -43,8 +42,7 @@ class MutatedChoices(Choices):
         return new[-1]
 
     def below(self, count: int) -> int:
-        kept = self.fraction()
-        return int((self._random() if count >= _SEEDS else kept) * count)
+        return int(self.fraction() * count)
 
     def part(self, build: Callable[[], T]) -> T:
         parent, recording = self._parent, self.recording

@@ -28,7 +28,8 @@ _SHARE_IF_EQUIVALENT = 0.15
 
 
 @subcommand(
-    example="samebits score --sample 20\nsamebits score 'passes/fold-*' qbe-table\nsamebits score --sample 20 --resume"
+    example="samebits score --sample 20\nsamebits score 'passes/fold-*' qbe-table\n"
+    "samebits score mechanical --sample 300 --seed 7 --time 1m\nsamebits score --sample 20 --resume"
 )
 @click.argument("patterns", nargs=-1, metavar="[MUTANT|GROUP]...")
 @click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Run only N mutants, chosen by the seed.")
@@ -52,7 +53,7 @@ def command(
     out: Path,
 ) -> Reply:
     """Mutate the compiler, one fault at a time, and measure how well the fuzzer catches and explains them."""
-    mutants = named(all_mutants(), patterns)
+    mutants = named(all_mutants(patterns), patterns)
     mutants = sampled(mutants, sample, seed) if sample else mutants
     if only_list:
         return _listing(ui, mutants)

@@ -12,6 +12,7 @@ from pathlib import Path
 from ...compiler.backends import BACKEND_NAMES
 from ..errors import BadInput
 from .edits import Edit, written_mutants
+from .mechanical import GROUP, mechanical_mutants
 from .rows import RowMutant, derived_mutants
 
 Mutant = Edit | RowMutant
@@ -25,8 +26,10 @@ class SurvivorNote:
     equivalent: bool
 
 
-def all_mutants() -> list[Mutant]:
-    return [*written_mutants(), *derived_mutants()]
+def all_mutants(patterns: Sequence[str] = ()) -> list[Mutant]:
+    """The mechanical ones are thousands, so they are there only if one of the `patterns` starts with their group."""
+    is_wanted = any(pattern.startswith(GROUP) for pattern in patterns)
+    return [*written_mutants(), *derived_mutants(), *(mechanical_mutants() if is_wanted else ())]
 
 
 def survivor_notes() -> dict[str, SurvivorNote]:

@@ -1,4 +1,4 @@
-"""Hand-written mutants: small edits to the compiler's source, made in a worker's memory and never on disk."""
+"""Mutants that are small edits to the compiler's source, made in a worker's memory and never on disk."""
 
 from __future__ import annotations
 
@@ -16,12 +16,13 @@ from ...compiler import driver, runtime
 
 FORMAT = 1
 _FOLDER = Path(__file__).parent / "written"
-_COMPILER = Path(driver.__file__).parent
+COMPILER = Path(driver.__file__).parent
 _LIBRARY = "runtime/library/"
+OR = " or "  # between the stages of a mutant whose code serves several
 
 
 class StaleMutant(Exception):
-    """A hand-written mutant no longer fits the compiler's source, or its file has another format."""
+    """A written mutant no longer fits the compiler's source, or its file has another format."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,7 @@ class Edit:
 
     def texts(self) -> tuple[str, str]:
         """Returns the file's text without the mutation, and with it."""
-        path = _COMPILER / self.file
+        path = COMPILER / self.file
         clean = path.read_text(encoding="utf-8") if path.is_file() else ""
         if (count := clean.count(self.old)) != 1:
             raise StaleMutant(f"the mutant {self.name} replaces text that occurs {count} times in compiler/{self.file}")
@@ -66,7 +67,7 @@ class Edit:
 
 
 def written_mutants() -> list[Edit]:
-    """Reads the hand-written mutants. A file is a group, whose `defaults` hold unless a mutant says otherwise."""
+    """Reads the written mutants. A file is a group, whose `defaults` hold unless a mutant says otherwise."""
     mutants = []
     for path in sorted(_FOLDER.glob("*.toml")):
         tables = tomllib.loads(path.read_text(encoding="utf-8"))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...reports.decoding import RecordError, decode
 from ..errors import BadInput
+from .edits import OR
 
 FORMAT = 1
 JOURNAL = "score.jsonl"
@@ -58,7 +59,8 @@ class MutantResult:
     @property
     def is_blamed_rightly(self) -> bool:
         """Whether its first finding names the mutated stage. A pass that runs twice is one pass."""
-        return bool(self.findings) and self.findings[0].culprit.replace("pass late-", "pass ") == self.stage
+        culprit = self.findings[0].culprit.replace("pass late-", "pass ") if self.findings else None
+        return culprit in self.stage.split(OR)
 
 
 @dataclass(frozen=True, slots=True)

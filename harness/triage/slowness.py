@@ -10,10 +10,10 @@ from ...generators.features.vocabulary import Family, family_of
 from ...generators.reduction import Budget, reduce_case
 from ...oracles.case import Case
 from ...oracles.printer import print_program
-from ...reports.benchmarks import BASELINE
 from ..judge import Judge
 from ..judge.tasks import Race, Task
-from ..targets import TargetSettings, make_targets
+from ..targets import TargetSettings
+from ..targets.arm_registry import make_arm
 from ..targets.outcomes import Outcome
 from ..targets.postc import PostcTarget
 from ..targets.postc_arm import WITHOUT
@@ -99,9 +99,7 @@ def _is_cured_without(judge: Judge, failure: Failure, name: str) -> bool:
 
 def _passes_lacked(judge: Judge, failure: Failure) -> list[str]:
     """The optional passes that the rival runs and the target does not."""
-    if failure.verdict.rival == BASELINE:
-        return []
-    ours = [each for each in (*make_targets([failure.verdict.rival], TargetSettings()), failure.target)]
+    ours = make_arm(failure.verdict.rival, TargetSettings()).target, failure.target
     rivals, own = (judge.call(each.optional_passes) if isinstance(each, PostcTarget) else [] for each in ours)
     return [name for name in rivals if name not in own]
 

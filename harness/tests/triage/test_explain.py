@@ -85,6 +85,8 @@ def test_a_fault_in_a_shared_stage_is_one_cause_on_every_target(fault, culprit, 
         assert (found.cause.culprit, found.statements) == (culprit, 1)
         assert found.meaning.startswith(meaning)
         assert operation in found.first_difference
+        before, after = found.ir
+        assert ("function" in before and "function" in after and before != after) == culprit.startswith("pass ")
         known = [Cause.from_json(found.cause.to_json())]
         assert recognise(judge, failure_of(judge, MIXED, target_named("qbe")), known) == found.cause
 
