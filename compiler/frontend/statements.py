@@ -65,13 +65,20 @@ def lower_function(
     annotated = [inner for inner in nodes if isinstance(inner, ast.AnnAssign)]
     for statement in sorted(annotated, key=lambda each: (each.lineno, each.col_offset)):
         lowering.declare(statement)
-    for statement in node.body:
-        is_simple = not isinstance(statement, (ast.If, ast.For, ast.While))
-        lowering.may_declare_shared = signature.is_workgroup and is_simple
-        lowering.block([statement])
+    if signature.is_workgroup:
+        lowering.may_be_shared = set(_named_values(node.body))
+    lowering.block(node.body)
     if not lowering.builder.ended:
         lowering.builder.effect("unreachable" if signature.result else "return")
     return lowering.finish(params)
+
+
+def _named_values(statements: Sequence[ast.stmt]) -> Iterator[ast.expr]:
+    """The value of each of these statements that assigns to one name."""
+    for statement in statements:
+        match statement:
+            case ast.Assign(targets=[ast.Name()], value=value) | ast.AnnAssign(value=ast.expr() as value):
+                yield value
 
 
 def _copied_names(nodes: Sequence[ast.AST]) -> set[str]:

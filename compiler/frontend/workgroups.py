@@ -39,7 +39,7 @@ def atomic_element(symbol: object, call: ast.Call) -> ast.Subscript | None:
 class WorkgroupCalls(Expressions):
     def __init__(self, context: Context, scope: Scope) -> None:
         super().__init__(context, scope)
-        self.may_declare_shared = False
+        self.may_be_shared: set[ast.expr] = set()  # the places where a call of `gpu.shared` is allowed
         self._shared_bytes = 0
 
     def call(self, node: ast.Call) -> Scalar | View | None:
@@ -82,8 +82,9 @@ class WorkgroupCalls(Expressions):
         return axis
 
     def _shared(self, node: ast.Call, element: ast.expr, size: ast.expr) -> View:
-        if not self.may_declare_shared:
-            raise Refusal("PP302", "`gpu.shared` belongs in a `@gpu.kernel` itself, outside every `if` and loop", node)
+        if node not in self.may_be_shared:
+            message = "write `name = gpu.shared(…)` in a `@gpu.kernel` itself, outside every `if` and loop"
+            raise Refusal("PP302", message, node)
         dtype = Annotations(self.scope, lambda each: self.context.integer(self.scope, each)).resolve(element)
         if not isinstance(dtype, Dtype):
             raise Refusal("PP107", "the first argument of `gpu.shared` must be a scalar dtype", element)

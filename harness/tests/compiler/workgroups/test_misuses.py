@@ -20,6 +20,7 @@ CHAIN = "def h0() -> None:\n    gpu.barrier()\n" + "".join(
     ("code", "statement", "words"),
     [
         ("PP302", "if i: t = gpu.shared(i64, 4)", "outside every `if`"),
+        ("PP302", "t = gpu.shared(i64, 4)[1:]", "`name = gpu.shared"),
         ("PP302", "other()", "only Python can launch"),
         ("PP302", "other[1, 1]()", "only Python can launch"),
         ("PP109", "t = gpu.shared(i64, i)", "`i` is a local"),
