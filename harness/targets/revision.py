@@ -10,9 +10,10 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ...compiler.backends.protocol import ASSEMBLY
+from ...compiler.errors import CompileError
 from ...compiler.limits import deep_recursion, paused_collection
 from .outcomes import Outcome, Trouble
 from .postc import PostcBatch, PostcTarget
@@ -83,9 +84,10 @@ class RevisionTarget:
     def classify(self, error: Exception, otherwise: Outcome) -> Trouble:
         errors = self._module("errors")
         if isinstance(error, errors.CompileError):
-            codes = tuple(each.code for each in error.diagnostics)
+            diagnostics = cast(CompileError, error).diagnostics
+            codes = tuple(each.code for each in diagnostics)
             outcome = Outcome.UNSUPPORTED if set(codes) == {"PP902"} else Outcome.WRONGLY_REFUSED
-            return Trouble(outcome, error.diagnostics[0].message, codes=codes)
+            return Trouble(outcome, diagnostics[0].message, codes=codes)
         outcome = Outcome.UNJUDGED if isinstance(error, errors.DeviceLimit) else otherwise
         return Trouble(outcome, f"{type(error).__name__}: {error}")
 
