@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
@@ -29,13 +29,15 @@ class Usage:
     """What the text says of a kernel's launches.
 
     Only on `local_axes` can the invocations of a group tell themselves apart, and only on `group_axes` can groups.
-    `named` are the numbers in the text that could be the extent of a group. One that `has_only_lanes` to tell its
-    invocations apart is for groups of one subgroup.
+    `named` are the numbers in the text that could be the extent of a group; `pitches` are those that multiply, and
+    `moduli` the others that follow a `%`. One that `has_only_lanes` to tell invocations apart is for one subgroup.
     """
 
     local_axes: tuple[int, ...]
     group_axes: tuple[int, ...]
     named: frozenset[int]
+    pitches: frozenset[int]
+    moduli: frozenset[int]
     shared_shapes: tuple[tuple[int, ...], ...]
     has_subgroups: bool
     has_only_lanes: bool
@@ -47,10 +49,13 @@ class Usage:
         constants = {constant.name: constant.value for constant in program.constants}
         calls = [node for node in nodes if isinstance(node, t.GpuCall)]
 
+        def number(node: t.Node) -> int:
+            """The value of an integer literal, or of a constant that is one; 0 for anything else."""
+            value = constants.get(node.name) if isinstance(node, t.Name) else node
+            return value.value if isinstance(value, t.Literal) and isinstance(value.value, int) else 0
+
         def axes(*names: str) -> tuple[int, ...]:
-            given = (call.args[0] for call in calls if call.name in names)
-            values = (constants.get(axis.name) if isinstance(axis, t.Name) else axis for axis in given)
-            return tuple(sorted({int(axis.value.real) if isinstance(axis, t.Literal) else 0 for axis in values}))
+            return tuple(sorted({number(call.args[0]) for call in calls if call.name in names}))
 
         local_axes, group_axes = axes("local_id", "global_id"), axes("group_id", "global_id")
         has_subgroups = any(call.name in SUBGROUP_FUNCTIONS for call in calls)
@@ -58,9 +63,17 @@ class Usage:
         has_only_lanes = not local_axes and any(call.name == "subgroup_lane" for call in calls)
         if not local_axes and (has_only_lanes or cooperates or (not group_axes and t.contains(program, t.Atomic))):
             local_axes = (0,)
-        named = {*_numbers(nodes), *itertools.chain(*shared_shapes)}
-        sizes = frozenset(number for number in named if 1 < number <= MAX_GROUP_SIZE)
-        return Usage(local_axes, group_axes, sizes, tuple(shared_shapes), has_subgroups, has_only_lanes)
+        operators = [node for node in nodes if isinstance(node, t.Binary)]
+        pitches = {number(side) for each in operators if each.op == "*" for side in (each.left, each.right)}
+        pitches |= {1 << number(each.right) % 64 for each in operators if each.op == "<<"}
+        moduli = {number(each.right) for each in operators if each.op == "%"} - pitches
+        named = {*map(number, nodes), *pitches, *itertools.chain(*shared_shapes)}
+        named, pitches, moduli = (
+            frozenset(n for n in own if 1 < n <= MAX_GROUP_SIZE) for own in (named, pitches, moduli)
+        )
+        return Usage(
+            local_axes, group_axes, named, pitches, moduli, tuple(shared_shapes), has_subgroups, has_only_lanes
+        )
 
     @property
     def rank(self) -> int:
@@ -71,7 +84,16 @@ class Usage:
         return _on_axes(self.group_axes, (count,) * len(self.group_axes))
 
     def is_named(self, size: Axes) -> bool:
-        return all(size[axis] in self.named for axis in self.local_axes)
+        """Whether the text has each extent. One that takes an index modulo a number expects more than that many."""
+        return all(size[axis] in self.named - self.moduli for axis in self.local_axes)
+
+    def outgrows_a_pitch(self, small: Launch, large: Launch) -> bool:
+        """Whether a number that multiplies, as in `y * 12 + x`, has room for a group of `small` and not for `large`."""
+        return any(
+            small.size[axis] <= pitch < large.groups[axis] * large.size[axis]
+            for axis in self.local_axes
+            for pitch in self.pitches
+        )
 
     def is_regular(self, size: Axes) -> bool:
         """Whether the size is one power of two on every axis that it uses, which nearly any kernel is written for."""
@@ -90,15 +112,6 @@ class Usage:
         regular.sort(key=lambda size: (size[0] not in self.named or size[0] < 4, abs(math.log2(math.prod(size) / 48))))
         sizes = [*regular, *shapes, *itertools.islice(fitting, _MOST_NAMED_SIZES), *_IRREGULAR[rank]]
         return [_on_axes(self.local_axes, size) for size in dict.fromkeys(sizes) if math.prod(size) <= MAX_GROUP_SIZE]
-
-
-def _numbers(nodes: Sequence[t.Node]) -> Iterator[int]:
-    for node in nodes:
-        match node:
-            case t.Literal(int(value)):
-                yield value
-            case t.Binary("<<", _, t.Literal(int(count))) if 0 <= count < 64:
-                yield 1 << count
 
 
 def _on_axes(axes: Sequence[int], extents: Sequence[int]) -> Axes:

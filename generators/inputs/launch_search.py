@@ -142,6 +142,7 @@ class _Search:
         """Adds calls with other values, and with other layouts, grids and scalars where those are valid."""
         end, enough = self._fitter.spent + _EFFORT_OF_VARYING, len(self.calls) + _FAIR_NUMBER
         plans = [plan for plan in self._valid if plan not in self._hazardous]
+        plans += [plan for plan in plans if self._usage.is_named(plan.launch.size)] * 3
         for number in range(max(count - len(self.calls), count // 2) if plans else 0):
             if self._fitter.spent > end and len(self.calls) >= min(enough, count):
                 break
@@ -161,13 +162,14 @@ class _Search:
         fitter.launch = plan.launch
         verdict = fitter.verdict(call := fitter.lay_out(draw))
         regions = fitter.oracle.entered()
-        if cure := self._cure(draw, verdict):
+        for cure in self._cures(draw, verdict):
             cured = fitter.verdict(other := fitter.lay_out(cure))
             # Values that only steer round the trouble, as by making a loop empty, are no cure.
-            if fitter.oracle.entered() >= regions and not (cured.hazard and cured.reason == verdict.reason):
+            if fitter.oracle.entered() >= regions and not (cured.hazard and cured.hazard.is_between_stores):
                 if verdict.hazard:
                     self.rejected[f"if integers repeat, {verdict.reason}"] += 1
                 call, verdict, regions = other, cured, fitter.oracle.entered()
+                break
         if verdict.judged:
             self.calls.append(call)
             known = self._valid.setdefault(plan, _Tried(plan, verdict, set()))
@@ -176,17 +178,14 @@ class _Search:
             self._hazardous.setdefault(plan, _Tried(plan, verdict, regions))
         return verdict
 
-    def _cure(self, draw: Draw, verdict: OracleVerdict) -> Draw | None:
-        """Other values, which may meet a precondition that the draw breaks. A scatter needs indices that differ."""
+    def _cures(self, draw: Draw, verdict: OracleVerdict) -> Iterator[Draw]:
+        """Yields other values, which may meet a precondition that the draw breaks."""
         if verdict.hazard and verdict.hazard.is_between_stores:
-            return replace(draw, arrays=tuple(map(self._distinct, draw.arrays)))
-        return self._fitter.repaired(draw) if self._repairs and not (verdict.judged or verdict.hazard) else None
-
-    def _distinct(self, array: np.ndarray) -> np.ndarray:
-        if not array.shape or array.dtype.kind not in "iu":
-            return array
-        order = sorted(range(array.size), key=lambda _: self._choices.fraction())
-        return np.array(order).astype(array.dtype).reshape(array.shape)
+            # A scatter needs indices that differ, and segments need offsets that ascend.
+            for key in (lambda _: self._choices.fraction(), float):
+                yield replace(draw, arrays=tuple(_distinct(array, key) for array in draw.arrays))
+        elif self._repairs and not (verdict.judged or verdict.hazard) and (fitted := self._fitter.repaired(draw)):
+            yield fitted
 
     def _add_unusual(self, plan: Plan, mix: Mix) -> None:
         """Tries a call that the author may not have meant. It is compared if it is valid, and else only counted."""
@@ -243,7 +242,13 @@ class _Search:
             may_wrap = tried.plan.is_ragged and hazard.is_between_stores
             return runs_the_same_code and not valid.plan.is_ragged and (may_wrap or self._may_be_from_scalars(hazard))
         hazards = [each.hazard for plan, each in self._hazardous.items() if plan.launch == launch]
-        if math.prod(launch.size) < _TELLING_SIZE or not all(map(self._may_be_from_scalars, hazards)):
+        if not all(map(self._may_be_from_scalars, hazards)):
+            return False
+        is_telling = min(launch.invocations, 2 * math.prod(launch.size)) >= _TELLING_SIZE
+        needs_no_barrier = hazard.is_between_groups or hazard.is_between_stores
+        if is_telling and runs_the_same_code and needs_no_barrier and usage.outgrows_a_pitch(launch, tried.plan.launch):
+            return True
+        if math.prod(launch.size) < _TELLING_SIZE:
             return False
         if usage.is_regular(launch.size) and not usage.is_regular(tried.plan.launch.size):
             return True
@@ -260,6 +265,13 @@ class _Search:
             return ""
         why = next(iter(self._misfits.values()), "")
         return f"no launch{f' with groups of more than {largest}' * bool(largest)} could be judged: {why}"
+
+
+def _distinct(array: np.ndarray, key: Callable[[int], float]) -> np.ndarray:
+    """An array of integers as the numbers from 0 up, sorted by `key`. Any other is returned as it is."""
+    if not array.shape or array.dtype.kind not in "iu":
+        return array
+    return np.array(sorted(range(array.size), key=key)).astype(array.dtype).reshape(array.shape)
 
 
 def _is_from_indices(hazard: Hazard) -> bool:

@@ -206,3 +206,35 @@ def backwards(out: Array[Int64]) -> None:
 @gpu.kernel
 def one_subgroup(a: Array[Int32]) -> None:
     a[gpu.subgroup_lane()] = gpu.subgroup_exclusive_sum(a[gpu.subgroup_lane()])
+
+
+@gpu.kernel
+def halo(a: Array[Int32], out: Array[Int32]) -> None:
+    tile = gpu.shared(Int32, 66)
+    me = gpu.local_id(0)
+    tile[me + 1] = a[gpu.global_id(0)]
+    if me == 0:
+        tile[0] = tile[65] = 0
+    gpu.barrier()
+    out[gpu.global_id(0)] = tile[me] + tile[me + 2]
+
+
+@gpu.kernel
+def rows_of_twelve(out: Array[Int64]) -> None:
+    out[gpu.global_id(1) * 12 + gpu.global_id(0)] = gpu.local_id(1)
+
+
+@gpu.kernel
+def segments(starts: Array[Int64], out: Array[Int64]) -> None:
+    row = gpu.global_id(0)
+    if row + 1 < len(starts):
+        for i in range(starts[row], starts[row + 1]):
+            out[i] = row
+
+
+@gpu.kernel
+def race_modulo_eight(a: Array[Int64]) -> None:
+    tile = gpu.shared(Int64, 8)
+    tile[gpu.local_id(0) % 8] = a[gpu.global_id(0)]
+    gpu.barrier()
+    a[gpu.global_id(0)] = tile[0]

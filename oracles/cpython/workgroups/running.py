@@ -149,7 +149,7 @@ class Run:
     def _drain(self, groups: list[Group], schedule: Schedule) -> None:
         """Runs the groups to their end.
 
-        An invocation may fail because it read too early. So the others go on, to see whether they race with it.
+        When one fails the others go on as far as they can, so that the cause is reported and not a consequence.
         """
         ready = sorted((schedule(me), me.number, me) for group in groups for me in group.members)
         failures: dict[int, Exception] = {}
@@ -167,13 +167,15 @@ class Run:
                 failures[stamp] = error
                 continue
             except Race as race:
-                if not failures or race.first[1] in failures:
-                    raise
+                if isinstance(failures.get(race.first[1]), Invalid | IndexError):
+                    raise  # That one failed because it read too early.
+                failures[stamp] = race
                 continue
             for released in _advance(me, request):
                 heapq.heappush(ready, (schedule(released), released.number, released))
         if failures:
-            raise next(iter(failures.values()))
+            # An index out of range means a launch that does not fit, in which other indices may well collide.
+            raise min(failures.values(), key=lambda failure: not isinstance(failure, IndexError))
         # Whoever is left waits at a subgroup operation for one that waits elsewhere.
         for group in groups:
             if group.arrived < len(group.members):
