@@ -1,10 +1,12 @@
 """Flattens control flow that is nested too deeply for lavapipe, which ignores every condition past the 80th level."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
 
-from ...ir.nodes import Function, Module, Region, reachable
+from ...ir.builder import Builder
+from ...ir.nodes import Function, Module, Op, Region, reachable, walk_level
 from ...ir.operations import COLLECTIVES
-from ...ir.rewrite import with_functions
+from ...ir.rewrite import rewrite_module, with_functions
+from ...ir.types import FALSE, Operand
 from .cutoff import checked_main
 from .entries import element_name, main_name
 from .machine import as_machine
@@ -13,9 +15,11 @@ from .outlining import outline
 _DEEPEST = 72  # The driver's 80, less the shader's `main` and the branches that the driver adds of its own.
 _SHALLOW = 32  # What is nested no deeper than this stays structured inside the state machine.
 _UNIFORM_TREES = 6  # The depth of trees in a machine that calls other machines.
+_NESTING_JUMPS = frozenset({"return", "continue"})
 
 
 def flatten_deep_nesting(module: Module) -> Module:
+    module = rewrite_module(module, _end_with_continue, frozenset({"loop"}))
     depths = _Depths(module.functions)
     functions = dict(module.functions)
     for export in module.exports:
@@ -29,6 +33,21 @@ def flatten_deep_nesting(module: Module) -> Module:
             functions.update((function.name, function) for function in rebuilt)
             functions[main_name(export)] = checked_main(export, functions[name])
     return with_functions(module, functions)
+
+
+def _end_with_continue(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+    """Has a loop with many ways out end with a `continue` that is never reached.
+
+    That is much cheaper to compile than a machine.
+    """
+    (body,) = loop.regions
+    *ops, last = body.ops
+    if last.name != "break" or sum(op.name == "break" for op in walk_level(body)) <= _SHALLOW:
+        return None
+    tail = Builder()
+    tail.exit_if(tail.negate(tail.unary("opaque", FALSE)), "break", *last.args)
+    tail.effect("continue", *body.params)
+    return builder.append(loop._replace(regions=(Region(body.params, (*ops, *tail.ops)),)))
 
 
 def _flattened(name: str, functions: Mapping[str, Function], depths: "_Depths") -> list[Function]:
@@ -52,22 +71,23 @@ class _Depths:
     """How deep each function and operation will be once the driver has inlined its calls.
 
     The driver turns `if c: return` or `if c: continue` into a branch round all that follows, so each adds a level too.
+    So does `if c: break`, in a loop whose body ends with `break`.
     """
 
     def __init__(self, functions: Mapping[str, Function]) -> None:
         self.of_function: dict[str, int] = {}
         self.of_op: dict[int, int] = {}
         for name, function in reachable(functions, list(functions)).items():
-            self.of_function[name], _ = self._measure(function.body)
+            self.of_function[name], _ = self._measure(function.body, _NESTING_JUMPS)
 
-    def _measure(self, region: Region) -> tuple[int, set[str]]:
-        """The region's depth, and which of `return` and `continue` can leave it."""
-        deepest, level, exits = 0, 0, {region.ops[-1].name} & {"return", "continue"}
+    def _measure(self, region: Region, jumps: Set[str]) -> tuple[int, set[str]]:
+        """The region's depth, and which of `jumps` can leave it."""
+        deepest, level, exits = 0, 0, {region.ops[-1].name} & jumps
         for op in region.ops:
             if op.name == "call":
                 depth, leaving = self.of_function[op.attr], set()
             elif op.regions:
-                inner = [self._measure(each) for each in op.regions]
+                inner = [self._measure(each, _jumps_in(each) if op.name == "loop" else jumps) for each in op.regions]
                 depth = 1 + max(each for each, _ in inner)
                 leaving = {way for _, ways in inner for way in ways if way == "return" or op.name != "loop"}
             else:
@@ -77,3 +97,8 @@ class _Depths:
             level += bool(leaving)
             exits |= leaving
         return deepest, exits
+
+
+def _jumps_in(body: Region) -> Set[str]:
+    """The jumps that add a level in the body of a loop."""
+    return _NESTING_JUMPS | ({body.ops[-1].name} & {"break"})

@@ -6,25 +6,25 @@ others waiting. So each failure in a function with collectives first becomes a r
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
+from ....frontend.exits import escapes
 from ....ir.builder import Builder
-from ....ir.nodes import Function, Module, Op, callees, reachable
+from ....ir.nodes import Function, Module, Op, Region, callees, reachable
 from ....ir.operations import COLLECTIVES
-from ....ir.rewrite import rewrite
+from ....ir.rewrite import rewrite, rewrite_module
 from ....ir.types import U32, Operand, zero
-from ....lowering.workgroups.lockstep import lockstep
+from ....lowering.workgroups.lockstep import has_collective, lockstep
 from ..entries import status_of
 from ..failures import catcher_name, fail_endless_loops
 from ..intrinsics import report
 from ..layout import Field
 
 
-def has_collectives(function: Function) -> bool:
-    return not COLLECTIVES.isdisjoint(function.operation_names)
-
-
 def keep_together(module: Module) -> Module:
-    kernels = [function for function in module.functions.values() if has_collectives(function)]
+    kernels = [
+        function for function in module.functions.values() if not COLLECTIVES.isdisjoint(function.operation_names)
+    ]
     if not kernels:
         return module
     functions, failing = dict(module.functions), _may_fail(module, kernels)
@@ -43,7 +43,34 @@ def keep_together(module: Module) -> Module:
 
     for kernel in kernels:
         functions[kernel.name] = rewrite(fail_endless_loops(kernel), rule, frozenset({"fail", "call"}))
-    return lockstep(replace(module, functions=functions), (Field,))
+    module = lockstep(replace(module, functions=functions), (Field,))
+    return rewrite_module(module, _merge_before_repeating, frozenset({"loop", "for"}))
+
+
+def _merge_before_repeating(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+    """Vulkan has invocations meet again after a branch or a loop, but promises nothing of the target of a `continue`.
+
+    `lockstep` may leave a divergent one after a loop's last collective, so that part becomes a loop that runs once.
+    """
+    (body,) = loop.regions
+    tail = list(takewhile(lambda op: not has_collective([op]) and escapes([op]) <= {"continue"}, reversed(body.ops)))
+    if not (has_collective([loop]) and escapes(tail[1:])):
+        return None
+    rest = Builder()
+    carried = [param.type for param in body.params[loop.name == "for" :]]
+    rest.effect("continue", *rest.compound("loop", (), carried, Region((), _breaking(tail[::-1]))))
+    return builder.append(loop._replace(regions=(Region(body.params, (*body.ops[: -len(tail)], *rest.ops)),)))
+
+
+def _breaking(ops: Sequence[Op]) -> tuple[Op, ...]:
+    """`ops`, with `break` for each `continue` that leaves them."""
+
+    def visit(op: Op) -> Op:
+        if op.name == "if":
+            return op._replace(regions=tuple(Region((), _breaking(arm.ops)) for arm in op.regions))
+        return op._replace(name="break") if op.name == "continue" else op
+
+    return tuple(map(visit, ops))
 
 
 def _stop(builder: Builder, status: Operand) -> None:
