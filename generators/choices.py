@@ -6,7 +6,7 @@ import random
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -19,6 +19,11 @@ class Weights(Generic[T]):
         kept = [(option, weight) for option, weight in pairs if weight > 0]
         self.options = [option for option, _ in kept]
         self.bounds = list(accumulate(weight for _, weight in kept))
+
+    def with_more(self, pairs: Iterable[tuple[T, float]]) -> Weights[T]:
+        """These options and those of `pairs`, whose weights are shares of the total so far."""
+        own = zip(self.options, (high - low for low, high in pairwise([0, *self.bounds])), strict=True)
+        return Weights([*own, *((option, share * self.bounds[-1]) for option, share in pairs)])
 
 
 class Choices(ABC):

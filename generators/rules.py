@@ -105,12 +105,30 @@ _COVERS = {
     "nan-sign": "the sign of a NaN does not leak",
     "complex": "all that is done with complex numbers",
     "local-slices": "a slice of a local array is a view, where a list's would be a copy",
+    "grids": "the ids and sizes of a launch on one to three axes, and the lanes of its subgroups",
+    "shared-memory": "shared arrays of every type, with their rows and slices",
+    "barriers": "barriers in loops, in helpers and under tests that are uniform at run time, and what they order",
+    "atomics": "every atomic at every type, on shared and device memory, alone and contended",
+    "subgroup-folds": "every reduction and scan at every type, in whole and partial subgroups",
+    "subgroup-votes": "any, all and ballot, of the truth of every type",
+    "subgroup-shuffles": "broadcasts and shuffles of every type",
+    "print": "the text of every type, and the order of the lines",
     "diagnostics": "invalid programs, with our own codes",
     "regressions": "faults that were found and fixed",
 }
 _OPEN = (
     *("integer-wrapping", "integer-division-edges", "integer-power", "integer-constants", "shifts"),
     *("promotion", "8-bit-pairs", "saturation", "nan-sign", "complex", "local-slices"),
+    *(
+        "grids",
+        "shared-memory",
+        "barriers",
+        "atomics",
+        "subgroup-folds",
+        "subgroup-votes",
+        "subgroup-shuffles",
+        "print",
+    ),
     *("diagnostics", "regressions", "float16", "refusal"),
 )
 

@@ -9,13 +9,14 @@ from ..oracles.printer import print_program
 from .choices import Choices, RandomChoices, Weights
 from .features import case_features, features, layout_features
 from .features.steering import Bans, Constraints, Steering, choose_bans, runs_into
-from .features.vocabulary import refusal
+from .features.vocabulary import Kind, refusal
 from .programs import variants
 from .programs.fitting import fitted_case
 from .programs.invalid import make_invalid
 from .programs.kernels import LARGEST, Kernel, write_kernel
 from .programs.long_calls import long_calls
 from .programs.tight import write_tight_kernel
+from .programs.workgroups.kernels import write_workgroup_kernel
 from .traits import program_features
 
 _VARIANTS = {
@@ -27,7 +28,9 @@ _ORIGINS = Weights(
     {"fresh": 87, "passes-off": 3, "constant-argument": 4, "dead-code": 2.5, "other-layouts": 1.5, "invalid": 2}.items()
 )
 _ATTEMPTS = 24
-_TIGHT_SHARE = 0.1
+_TIGHT_SHARE, _WORKGROUP_SHARE = 0.1, 0.03
+# Every workgroup kernel has some features, and no number of attempts gets round a fault in those.
+_WORKGROUP_ATTEMPTS = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +51,8 @@ def generate(seed: int, index: int, avoid: Steering | Constraints = frozenset())
     while _origin(seed, fresh) != "fresh" and not avoid.has_dialect:
         fresh -= 1
     is_tight = RandomChoices(f"{seed} {fresh} tight").chance(_TIGHT_SHARE)
-    base = steered_case(RandomChoices(f"{seed} {fresh}"), avoid, is_tight=is_tight)
+    is_workgroup = _is_workgroup(RandomChoices(f"{seed} {fresh} workgroup"), avoid)
+    base = steered_case(RandomChoices(f"{seed} {fresh}"), avoid, is_tight=is_tight, is_workgroup=is_workgroup)
     trial = _vary(RandomChoices(f"{seed} {index} variant"), _origin(seed, index), *base, avoid)
     return _with_long_calls(trial, RandomChoices(f"{seed} {fresh} long").below(2**24), base, avoid, is_tight)
 
@@ -56,11 +60,15 @@ def generate(seed: int, index: int, avoid: Steering | Constraints = frozenset())
 def generate_from(choices: Choices, avoid: Steering | Constraints = frozenset(), largest: int = LARGEST) -> Trial:
     avoid, origin = Constraints.of(avoid), choices.weighted(_ORIGINS)
     is_tight = choices.chance(_TIGHT_SHARE)
-    base = steered_case(choices, avoid, largest, is_tight)
+    base = steered_case(choices, avoid, largest, is_tight, _is_workgroup(choices, avoid))
     trial = _vary(choices, origin, *base, avoid)
     seed = choices.below(2**16)
     # 0 is the simplest choice, and the one that shrinking ends at.
     return _with_long_calls(trial, seed, base, avoid, is_tight) if seed else trial
+
+
+def _is_workgroup(choices: Choices, avoid: Constraints) -> bool:
+    return Kind.WORKGROUP in avoid.kinds and (len(avoid.kinds) == 1 or choices.chance(_WORKGROUP_SHARE))
 
 
 def _with_long_calls(
@@ -80,7 +88,7 @@ def _origin(seed: int, index: int) -> str:
 
 
 def steered_case(
-    choices: Choices, avoid: Constraints, largest: int = LARGEST, is_tight: bool = False
+    choices: Choices, avoid: Constraints, largest: int = LARGEST, is_tight: bool = False, is_workgroup: bool = False
 ) -> tuple[Kernel, Case, Bans]:
     """A case that runs into none of the faults.
 
@@ -89,14 +97,17 @@ def steered_case(
     is better than judging nothing.
     """
     if avoid.largest:
-        return fitted_case(choices, avoid, min(avoid.largest, largest))
+        return fitted_case(choices, avoid, min(avoid.largest, largest), is_workgroup)
     attempt = 0
     while True:
         seed = choices.below(2**24)
         # Not from `choices`, so that the same bytes give much the same kernel whatever is being steered round.
         bans = choose_bans(RandomChoices(f"{seed} {attempt}"), avoid)
         size = largest if attempt < 8 else min(largest, 3 * (_ATTEMPTS - attempt))
-        kernel = write_tight_kernel(choices) if is_tight and not attempt else write_kernel(choices, bans, size)
+        if is_workgroup and (attempt < _WORKGROUP_ATTEMPTS or len(avoid.kinds) == 1):
+            kernel = write_workgroup_kernel(choices, bans, size)
+        else:
+            kernel = write_tight_kernel(choices) if is_tight and not attempt else write_kernel(choices, bans, size)
         case = kernel.case(seed, bans)
         attempt += 1
         if attempt == _ATTEMPTS or not _runs_into_fault(case, avoid):
@@ -114,7 +125,7 @@ def _runs_into_fault(case: Case, avoid: Constraints) -> bool:
 
 
 def _vary(choices: Choices, origin: str, kernel: Kernel, case: Case, bans: Bans, avoid: Constraints) -> Trial:
-    if origin == "invalid":
+    if origin == "invalid" and not (kernel.grid and avoid.has_dialect):
         source, code = make_invalid(choices, case.program)
         if not runs_into(frozenset([refusal(code)]), avoid.faults):
             return Trial(None, source, code, origin=origin)

@@ -4,6 +4,7 @@ from .operators import operator_checks
 from .programs import layout_checks, program_checks, refusal_checks, stored_checks
 from .rules import RULES, Check
 from .tables import rows_apart
+from .workgroups import workgroup_checks
 
 __all__ = [
     "RULES",
@@ -14,4 +15,5 @@ __all__ = [
     "refusal_checks",
     "rows_apart",
     "stored_checks",
+    "workgroup_checks",
 ]

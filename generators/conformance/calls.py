@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...oracles.case import POISON, Input, Operand, c_strides
+from ...oracles.case import POISON, Input, Launch, Operand, c_strides
 from ...oracles.dtypes import ArrayType, DType, Type, element_type
 from ...oracles.tree import Function
 
@@ -17,6 +17,11 @@ LAYOUTS = ("C", "Fortran", "reversed", "stepped", "zero-stride", "offset", "unal
 _EXTENTS = (3, 0, 5, 1, 2, 8, 4)
 _FLOATS = (0.0, -0.0, 0.1, 0.5, 1.0, -1.5, 2.0, 3.25, -7.0, 100.0)
 _OVERLAPS = ("same", "ahead", "reversed")
+# Groups, and their size. A driver compiles anew for each size, so there are few.
+_LAUNCHES = (
+    *(((3, 1, 1), (1, 1, 1)), ((1, 1, 1), (70, 1, 1)), ((2, 3, 1), (5, 3, 1)), ((2, 1, 2), (2, 3, 4))),
+    *(((1, 2, 3), (1, 1, 1)), ((0, 1, 1), (5, 3, 1)), ((4, 1, 1), (5, 3, 1))),
+)
 
 Shape = tuple[int, ...]
 
@@ -32,6 +37,20 @@ def inputs_in_every_layout(function: Function, params: Sequence[Type], overlappi
         operands = [place(dtype, shape, layout, is_output=False) for dtype, shape in arguments]
         results = [place(dtype, shape, layout, is_output=True) for dtype, shape in outputs]
         inputs.append(Input(tuple(map(bytes, memory.buffers)), tuple(operands), tuple(results)))
+    return tuple(inputs)
+
+
+def inputs_at_every_launch(params: Sequence[Type], subgroup_size: int | None) -> tuple[Input, ...]:
+    """Inputs of a workgroup kernel, in each layout with no zero stride. An array has a row for each invocation."""
+    rng, inputs = random.Random(0), []
+    for (groups, size), layout in zip(_LAUNCHES, (each for each in LAYOUTS if each != "zero-stride"), strict=True):
+        memory, launch = _Memory(rng), Launch(groups, size, subgroup_size)
+        ranks = [kind.rank or 0 if isinstance(kind, ArrayType) else 0 for kind in params]
+        operands = [
+            memory.laid_out(element_type(kind), (launch.invocations, 3)[:rank], layout, is_output=False)
+            for kind, rank in zip(params, ranks, strict=True)
+        ]
+        inputs.append(Input(tuple(map(bytes, memory.buffers)), tuple(operands), launch=launch))
     return tuple(inputs)
 
 

@@ -11,11 +11,12 @@ from ...oracles.casefile import StoredCase, read_case
 from ...oracles.checker import check
 from ...oracles.dtypes import DTYPES
 from ...oracles.errors import CaseError
+from ...oracles.gpunames import DEFAULT_SUBGROUP_SIZE
 from ...oracles.printer import print_program
-from ...oracles.reach import prune
+from ...oracles.reach import prune, uses_subgroups
 from ...oracles.reader import read_path, read_text
 from ...oracles.tree import Program
-from .calls import inputs_in_every_layout
+from .calls import inputs_at_every_launch, inputs_in_every_layout
 from .rules import RULES, Check
 
 _REFUSALS_FORMAT = 1
@@ -76,5 +77,9 @@ def stored_checks(folders: Iterable[Path]) -> Iterator[Check]:
 
 
 def _case(program: Program, entry: str, overlapping: bool) -> StoredCase:
-    inputs = inputs_in_every_layout(program.function(entry), check(program).entries[entry].params, overlapping)
+    function, params = program.function(entry), check(program).entries[entry].params
+    if function.kind == "workgroup":
+        inputs = inputs_at_every_launch(params, DEFAULT_SUBGROUP_SIZE if uses_subgroups(program, entry) else None)
+    else:
+        inputs = inputs_in_every_layout(function, params, overlapping)
     return StoredCase(print_program(program), entry, inputs, ())

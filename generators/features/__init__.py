@@ -11,8 +11,10 @@ from ...oracles.case import Case, Input, Operand, c_strides
 from ...oracles.checker import Checked, Instance, check
 from ...oracles.dtypes import SMALLEST_NORMAL, UINT64, ArrayType, DType, Type, element_type
 from ...oracles.elements import outer_ranks
+from ...oracles.gpunames import SUBGROUP_OPERATIONS
 from ...oracles.promotion import binary_type, literal_value, promote
 from . import vocabulary as feat
+from .workgroups import launch_features, placement_features
 
 # A feature, and the node that has it.
 Site = tuple[t.Node, feat.Feature]
@@ -36,7 +38,10 @@ _BY_NODE: dict[type, feat.Feature] = {
     t.Extent: feat.Array.SHAPE,
     t.ArrayDisplay: feat.Array.LOCAL,
     t.ArrayRepeat: feat.Array.LOCAL,
+    t.Print: feat.Gpu.PRINT,
 }
+
+_NEW_ARRAYS = (t.ArrayDisplay, t.ArrayRepeat, t.Shared)
 
 
 def constant_class(value: float | complex, dtype: DType) -> str:
@@ -78,6 +83,8 @@ def located_features(checked: Checked) -> Iterator[Site]:
             yield function, feat.Kind(function.kind)
         if function.name in _reached(callees, function.name):
             yield function, feat.Call.RECURSIVE
+    if any(function.kind == "workgroup" for function in program.functions):
+        yield from placement_features(program)
 
 
 def case_features(case: Case) -> frozenset[str]:
@@ -173,8 +180,10 @@ class _Reader:
                     yield feat.Flow.EARLY_RETURN
                 if value is not None:
                     yield from self._conversion(value, self._returns)
-            case t.Evaluate(value) if not isinstance(value, t.Call):
+            case t.Evaluate(value) if not isinstance(value, t.Call | t.Atomic | t.GpuCall):
                 yield feat.Flow.EXPRESSION_STATEMENT
+            case t.Print(args):
+                yield from (feat.printed(self._scalar(arg)) for arg in args if isinstance(arg, t.Expr))
             case t.While() | t.ForRange() | t.ForEach():
                 if node.orelse:
                     yield feat.Flow.LOOP_ELSE
@@ -191,7 +200,7 @@ class _Reader:
         if isinstance(target, t.Index):
             self._stored.add(id(target))
             yield feat.store(self._scalar(target))
-        if isinstance(self._type(value), ArrayType) and not isinstance(value, t.ArrayDisplay | t.ArrayRepeat):
+        if isinstance(self._type(value), ArrayType) and not isinstance(value, _NEW_ARRAYS):
             yield feat.Array.VIEW
         yield from self._conversion(value, self._scalar(target))
 
@@ -240,6 +249,14 @@ class _Reader:
                 yield from self._index(node, dtype)
             case t.Call():
                 yield from self._call(node)
+            case t.Shared(element):
+                yield from (feat.shared(element), feat.of_type(element))
+            case t.Atomic(op, _, _, args):
+                yield feat.atomic(op, dtype)
+                for argument in args:
+                    yield from self._conversion(argument, dtype)
+            case t.GpuCall(name, args):
+                yield feat.subgroup(name, self._scalar(args[0])) if name in SUBGROUP_OPERATIONS else feat.gpu(name)
 
     def _index(self, node: t.Index | t.Slice, dtype: DType | None) -> Iterator[feat.Feature]:
         if isinstance(node, t.Index) and id(node) not in self._stored:
@@ -267,11 +284,11 @@ def layout_features(call: Input, function: t.Function) -> set[str]:
     found = {layout for operand in operands if operand.shape for layout in _ufunc_layouts(operand)}
     if len({operand.buffer for operand in operands}) < len(operands):
         found.add(feat.Layout.OVERLAP)
-    if function.kind != "plain":
+    if function.is_ufunc:
         ranks = zip(operands, outer_ranks(function, call), strict=False)
         if len({operand.shape[:rank] for operand, rank in ranks}) > 1:
             found.add(feat.Layout.BROADCAST)
-    return {layout.text for layout in found}
+    return {each.text for each in (*found, *(launch_features(call.launch) if call.launch else ()))}
 
 
 def _ufunc_layouts(operand: Operand) -> Iterator[feat.Feature]:

@@ -11,7 +11,7 @@ from fnmatch import translate
 from functools import cache, cached_property, lru_cache
 
 from ..choices import Choices
-from .vocabulary import Family, Feature, Layout, family_of
+from .vocabulary import Family, Feature, Kind, Launch, Layout, family_of
 
 # Each inner set describes one fault. A case is steered round it by lacking at least one of those features.
 # This is the stored form, so each is a feature's text or a pattern of such, as `op:min:*` is.
@@ -23,12 +23,14 @@ class Constraints:
     """All that the generator is asked to keep to: `faults` to steer round, and the limits of a target's dialect.
 
     With a `largest`, kernels have about that many operations at most, and try the front end harder. Unless `may_wrap`,
-    their checksums do not count on a signed integer to wrap.
+    their checksums do not count on a signed integer to wrap. Workgroup kernels are made only if there are
+    `subgroup_sizes` to launch them at.
     """
 
     faults: Steering = frozenset()
     largest: int | None = None
     may_wrap: bool = True
+    subgroup_sizes: tuple[int, ...] = ()
 
     @staticmethod
     def of(avoid: Steering | Constraints) -> Constraints:
@@ -43,8 +45,19 @@ class Constraints:
 
     @cached_property
     def names_layouts(self) -> bool:
-        layouts = frozenset(layout.text for layout in Layout)
+        """Whether some fault involves a feature of an input."""
+        layouts = frozenset(each.text for each in (*Layout, *Launch))
         return any(_has(layouts, pattern) for fault in self.faults for pattern in fault)
+
+    @cached_property
+    def kinds(self) -> frozenset[Kind]:
+        """The kinds of kernel that may be made."""
+        possible = (kind for kind in Kind if kind is not Kind.WORKGROUP or self.subgroup_sizes)
+        return frozenset(kind for kind in possible if not runs_into(frozenset([kind.text]), self.faults))
+
+    def only_workgroups(self) -> Constraints:
+        """These constraints, with every other kind of kernel steered round."""
+        return self | frozenset(frozenset([kind.text]) for kind in Kind if kind is not Kind.WORKGROUP)
 
 
 def _is_pattern(item: str) -> bool:

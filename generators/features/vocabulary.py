@@ -15,6 +15,7 @@ from functools import cache, cached_property, partial
 from itertools import product, starmap
 
 from ...oracles.dtypes import DTYPES, DType
+from ...oracles.gpunames import ATOMICS, SUBGROUP_OPERATIONS
 from ...oracles.mathnames import FUNCTIONS
 from ...oracles.tree import OPERATION_NAMES, UNARY_NAMES
 
@@ -31,6 +32,11 @@ class Family(StrEnum):
     PARAM = auto()
     CONST = auto()
     MATH = auto()
+    PRINT = auto()
+    SUBGROUP = auto()
+    ATOMIC = auto()
+    SHARED = auto()
+    GPU = auto()
     CAST = auto()
     OP = auto()
     CALL = auto()
@@ -39,6 +45,7 @@ class Family(StrEnum):
     STORE = auto()
     LOAD = auto()
     LAYOUT = auto()
+    LAUNCH = auto()
     KIND = auto()
     TYPE = auto()
     REFUSAL = auto()
@@ -56,6 +63,7 @@ class Kind(Untyped):
     PLAIN = "plain"
     VECTORIZE = "vectorize"
     GUVECTORIZE = "guvectorize"
+    WORKGROUP = "workgroup"
 
 
 class Flow(Untyped):
@@ -109,6 +117,39 @@ class Layout(Untyped):
     FORTRAN = "fortran"
     STEPPED = "stepped"
     OFFSET = "offset"
+
+
+class Gpu(Untyped):
+    """What a workgroup kernel does, apart from the typed families `shared`, `atomic`, `subgroup` and `print`."""
+
+    LOCAL_ID = "local-id"
+    LOCAL_SIZE = "local-size"
+    GROUP_ID = "group-id"
+    NUM_GROUPS = "num-groups"
+    GLOBAL_ID = "global-id"
+    SUBGROUP_SIZE = "subgroup-size"
+    SUBGROUP_LANE = "subgroup-lane"
+    BARRIER = "barrier"
+    BARRIER_IN_BRANCH = "barrier-in-branch"
+    BARRIER_IN_LOOP = "barrier-in-loop"
+    BARRIER_IN_HELPER = "barrier-in-helper"
+    SUBGROUP_IN_BRANCH = "subgroup-in-branch"
+    SUBGROUP_IN_LOOP = "subgroup-in-loop"
+    SUBGROUP_IN_HELPER = "subgroup-in-helper"
+    ATOMIC_RESULT = "atomic-result"  # the old value is used
+    SHARED_ATOMIC = "shared-atomic"
+    DEVICE_ATOMIC = "device-atomic"
+    PRINT = "print"
+
+
+class Launch(Untyped):
+    """How a workgroup kernel is launched. Like a layout, it is a feature of an input."""
+
+    NO_GROUPS = "no-groups"
+    SEVERAL_GROUPS = "several-groups"
+    SEVERAL_AXES = "several-axes"  # of the grid or of a group
+    SEVERAL_SUBGROUPS = "several-subgroups"
+    PARTIAL_SUBGROUP = "partial-subgroup"
 
 
 class Rule(Untyped):
@@ -221,7 +262,22 @@ def const(operator: str, dtype: DType, side: str, constant: str) -> Typed:
     return Typed(Family.CONST, dtype, OPERATION_NAMES[operator], None, side, constant)
 
 
+def atomic(name: str, dtype: DType | None) -> Typed:
+    return typed(Family.ATOMIC, dtype, name.replace("_", "-"))
+
+
+def subgroup(function: str, dtype: DType | None) -> Typed:
+    """The feature of a function such as `subgroup_inclusive_sum`, at the type of its first operand."""
+    return typed(Family.SUBGROUP, dtype, function.removeprefix("subgroup_").replace("_", "-"))
+
+
+def gpu(function: str) -> Gpu:
+    """The feature of `barrier`, or of a function that tells an invocation where it is."""
+    return Gpu(function.replace("_", "-"))
+
+
 of_type, param, load, store = (partial(typed, each) for each in (Family.TYPE, Family.PARAM, Family.LOAD, Family.STORE))
+shared, printed = partial(typed, Family.SHARED), partial(typed, Family.PRINT)
 
 
 def refusal(code: str) -> str:
@@ -236,7 +292,9 @@ def _by_text() -> dict[str, Feature]:
     operations = (*OPERATION_NAMES.values(), *UNARY_NAMES.values(), *_OTHER_OPERATIONS)
     features = (
         *(feature for family in Untyped.__subclasses__() for feature in family),
-        *(make(dtype) for make in (of_type, param, load, store) for dtype in DTYPES),
+        *(make(dtype) for make in (of_type, param, load, store, shared, printed) for dtype in DTYPES),
+        *starmap(atomic, product(ATOMICS, DTYPES)),
+        *starmap(subgroup, product(SUBGROUP_OPERATIONS, operands)),
         *starmap(op, product(operations, operands)),
         *starmap(math, product({"round"}.union(*FUNCTIONS.values()), operands)),
         *starmap(cast, product(DTYPES, DTYPES)),
@@ -258,6 +316,14 @@ def parse_typed(texts: Iterable[str], *families: Family) -> list[Typed]:
 def family_of(pattern: str) -> Family | None:
     """The family that a feature's text or a pattern starts with; None if it names no single one."""
     return next((family for family in Family if pattern.startswith(f"{family}:")), None)
+
+
+@cache
+def needs_workgroups(pattern: str) -> bool:
+    """Whether only a workgroup kernel can have a feature that matches the pattern."""
+    families = (Family.GPU, Family.SHARED, Family.ATOMIC, Family.SUBGROUP, Family.PRINT, Family.LAUNCH)
+    found = matching(all_features(), pattern)
+    return bool(found) and all(text == Kind.WORKGROUP.text or family_of(text) in families for text in found)
 
 
 @cache

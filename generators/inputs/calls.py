@@ -26,12 +26,16 @@ _MIXES = (Mix.ORDINARY, Mix.CRITICAL, Mix.EDGES, Mix.SMALL, Mix.WIDE, Mix.VARIED
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """A parameter, with the names of its core dimensions. `layout` is the one that its annotation asks for."""
+    """A parameter, with the names of its core dimensions. `layout` is the one that its annotation asks for.
+
+    The elements of one that `is_disjoint` never share memory, since different invocations store to them.
+    """
 
     dtype: DType
     dims: tuple[str, ...] = ()
     writable: bool = False
     layout: str | None = None
+    is_disjoint: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +153,8 @@ class Caller:
         operands, buffers = [], []
         for slot, values in zip(signature.arguments, draw.arrays, strict=True):
             own = layout if values.shape else "contiguous"
-            operands.append(self._operand(slot, values.shape, len(buffers), own or self._layouts))
+            layouts = self._own_layouts if slot.is_disjoint else self._layouts
+            operands.append(self._operand(slot, values.shape, len(buffers), own or layouts))
             buffers.append(filled(operands[-1], values))
         for slot in signature.outputs:
             shape = draw.outer + tuple(draw.lengths[dim] for dim in slot.dims)
@@ -253,4 +258,4 @@ def laid_out_anew(choices: Choices, signature: Signature, call: Input, bans: Ban
     ]
     arguments, outputs = tuple(moved[: len(call.arguments)]), tuple(moved[len(call.arguments) :])
     buffers = [filled(new, old.view(call.buffers)) for new, old in zip(arguments, call.arguments, strict=True)]
-    return Input((*buffers, *map(poisoned, outputs)), arguments, outputs)
+    return Input((*buffers, *map(poisoned, outputs)), arguments, outputs, call.launch)

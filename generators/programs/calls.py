@@ -11,7 +11,7 @@ from .constants import literal
 from .delivery import checksum_starts, close_function
 from .expressions import bounded, convertible, element, expression, has_element, operation, some_array
 from .operations import constant_expression
-from .scope import Array, FunctionDraft, Helper, Kind, Scalar, Scope
+from .scope import Array, FunctionDraft, Helper, Scalar, Scope
 from .statements import array_value, declare, early_return, local_dim, some_view, statements
 from .sweeps import reduction
 
@@ -29,7 +29,7 @@ def may_call(scope: Scope) -> bool:
     return scope.function.call_depth < _DEEPEST_CALL and program.calls < _MOST_CALLS + scope.policy.size // 50
 
 
-def _helper_scope(scope: Scope, kind: Kind, returns: DType | None, trips: int = 1) -> Scope:
+def _helper_scope(scope: Scope, kind: t.Kind, returns: DType | None, trips: int = 1) -> Scope:
     room = scope.choices.pick((2, 1, 3, 3, 4, 4, 10, 20))
     draft = FunctionDraft(kind, room, call_depth=scope.function.call_depth + 1, returns=returns)
     inner = Scope(scope.program, draft, scope.trips * trips)

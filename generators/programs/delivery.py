@@ -26,7 +26,12 @@ def new_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...], spare: int = 1
     if function.output_room <= spare or not all(dim.name for dim in dims) or not scope.allows(feat.store(dtype)):
         return None
     function.output_room -= 1
-    function.outputs.append(Array(scope.program.names.new("out"), dtype, dims, writable=True))
+    return _add_output(scope, dtype, dims)
+
+
+def _add_output(scope: Scope, dtype: DType, dims: tuple[Dim, ...]) -> Array:
+    function = scope.function
+    function.outputs.append(Array(scope.program.names.new("out"), dtype, dims, writable=True, row=function.output_row))
     return function.outputs[-1]
 
 
@@ -39,8 +44,8 @@ def store_to_output(scope: Scope, value: t.Expr, dtype: DType, spare: int = 1) -
     if output is None:
         return None
     scope.function.is_observed |= scope.level == 0
-    indices: list[t.Expr] = [t.Name(counter.name) for counter in counters] or [t.Literal(0)]
-    return t.Assign((subscript(scope, output.node, indices),), value)
+    indices: list[t.Expr] = [*output.row, *(t.Name(counter.name) for counter in counters)] or [t.Literal(0)]
+    return t.Assign((subscript(scope, t.Name(output.name), indices),), value)
 
 
 def _checksum_type(scope: Scope) -> DType:
@@ -127,10 +132,10 @@ def close_function(scope: Scope, extra: tuple[Value, ...] = ()) -> list[t.Stmt]:
         dtype = function.returns or scope.some_type()
         values.append((operation(scope, dtype, min(scope.policy.depth, scope.policy.size)), dtype))
 
-    if function.kind == "guvectorize" and function.call_depth == 0:
+    if function.stores_results and function.call_depth == 0:
         function.output_room += _OUTPUTS_IN_RESERVE
     # The last output, or the return value, is kept for whatever does not fit.
-    returns = function.returns is not None or (function.kind != "guvectorize" and function.call_depth == 0)
+    returns = function.returns is not None or (not function.stores_results and function.call_depth == 0)
     while len(values) > 1 and (stored := store_to_output(scope, *values[-1], spare=0 if returns else 1)):
         statements.append(stored)
         values.pop()
@@ -142,9 +147,9 @@ def _store_result(scope: Scope, value: t.Expr, dtype: DType) -> list[t.Stmt]:
     if function.returns is None and function.call_depth > 0 and function.kind == "plain":
         array = next(array for array in function.arrays if array.writable and has_element(scope, array))
         return [t.Assign((element(scope, array),), _as_result(value, dtype, array.dtype))]
-    if function.kind == "guvectorize":
-        function.outputs.append(Array(scope.program.names.new("out"), dtype, (), writable=True))
-        return [t.Assign((t.Index(function.outputs[-1].node, (t.Literal(0),)),), value)]
+    if function.stores_results:
+        output = _add_output(scope, dtype, ())
+        return [t.Assign((t.Index(t.Name(output.name), output.row or (t.Literal(0),)),), value)]
     function.returns = function.returns or dtype
     return [t.Return(_as_result(value, dtype, function.returns))]
 

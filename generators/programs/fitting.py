@@ -10,8 +10,9 @@ from functools import cache
 
 from ...oracles.case import Case
 from ...oracles.checker import check
+from ...oracles.cpython import LibmMath, judge
 from ...oracles.errors import KernelError
-from ...oracles.reach import prune
+from ...oracles.reach import prune, uses_subgroups
 from ...oracles.tree import Program
 from ..choices import Choices, RandomChoices
 from ..features import layout_features, texts
@@ -21,6 +22,7 @@ from ..traits import sites
 from .kernels import ENTRY, Kernel, write_kernel
 from .repairs import repaired
 from .templates import choose_template
+from .workgroups.kernels import write_workgroup_kernel
 
 _ATTEMPTS, _REPAIRS = 40, 6
 # A failure in a small kernel is quick to reduce, and a large one tries more for each compilation.
@@ -28,7 +30,9 @@ _SHARES_OF_LARGEST = (0.15, 0.3, 0.5, 0.5, 1.0, 1.0)
 _TEMPLATE_SHARE, _SIZE_AFTER_A_TEMPLATE = 0.3, 4
 
 
-def fitted_case(choices: Choices, constraints: Constraints, largest: int) -> tuple[Kernel, Case, Bans]:
+def fitted_case(
+    choices: Choices, constraints: Constraints, largest: int, is_workgroup: bool
+) -> tuple[Kernel, Case, Bans]:
     """Writes and repairs kernels until one avoids every known fault, or else returns the last attempt."""
     avoid, attempt = constraints.faults, 0
     while True:
@@ -38,8 +42,13 @@ def fitted_case(choices: Choices, constraints: Constraints, largest: int) -> tup
         bans = choose_bans(tuning, replace(constraints, faults=_of_programs(avoid)))
         size = max(round(largest * tuning.pick(_SHARES_OF_LARGEST) * min(1, 8 / attempt)), 1)
         template = choose_template(tuning, bans) if tuning.chance(_TEMPLATE_SHARE) else None
-        kernel = write_kernel(choices, bans, min(size, _SIZE_AFTER_A_TEMPLATE) if template else size, template)
+        if is_workgroup and (attempt < _ATTEMPTS // 2 or len(constraints.kinds) == 1):
+            kernel = write_workgroup_kernel(choices, bans, 2 * size)
+        else:
+            kernel = write_kernel(choices, bans, min(size, _SIZE_AFTER_A_TEMPLATE) if template else size, template)
         program, features = without(kernel.program, ENTRY, avoid, bans) or (None, frozenset[str]())
+        if program and kernel.grid and not _is_still_valid(replace(kernel, program=program), seed):
+            program = None
         if program is None and attempt < _ATTEMPTS:
             continue
         kernel = replace(kernel, program=program or kernel.program)
@@ -48,6 +57,13 @@ def fitted_case(choices: Choices, constraints: Constraints, largest: int) -> tup
         # The bans let a few layouts through, such as the steps that come with a packed array.
         kept = (call for call in case.inputs if not runs_into(features | layout_features(call, case.function), avoid))
         return kernel, replace(case, inputs=tuple(kept) or case.inputs), bans
+
+
+def _is_still_valid(kernel: Kernel, seed: int) -> bool:
+    """Whether a repaired workgroup kernel is still one, with no race. A repair may have changed who owns a cell."""
+    case = kernel.case(seed)
+    is_launched_rightly = uses_subgroups(case.program, ENTRY) == bool(kernel.grid and kernel.grid.subgroup_sizes)
+    return is_launched_rightly and all(verdict.judged for verdict in judge(case, LibmMath()))
 
 
 def without(program: Program, entry: str, avoid: Steering, bans: Bans) -> tuple[Program, frozenset[str]] | None:
@@ -84,4 +100,4 @@ def _layouts_to_ban(features: frozenset[str], avoid: Steering) -> list[str]:
 
 
 def _is_layout(pattern: str) -> bool:
-    return family_of(pattern) is Family.LAYOUT
+    return family_of(pattern) in (Family.LAYOUT, Family.LAUNCH)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from dataclasses import replace
 
 from ...oracles.printer import print_program
 from ...oracles.tree import Evaluate, Name, Program, replace_at
@@ -85,11 +86,31 @@ MODULE_FAULTS = (
     ("PP502", "from bad_module import bad_function\n\n\ndef bad(x: int) -> int:\n    return bad_function(x)"),
 )
 
+_TILE = "bad = gpu.shared(Bad, 4)\n"
+# Statements for the start of a workgroup kernel, where `Bad` is Float32.
+WORKGROUP_FAULTS = (
+    ("PP100", f"{_TILE}gpu.atomic_xor(bad, 0, 1)"),
+    ("PP100", "bad = gpu.subgroup_sum(1j)"),
+    ("PP100", "bad = gpu.subgroup_shuffle(1, 0.0)"),
+    ("PP101", f"{_TILE}gpu.atomic_add(bad, 0, 1j)"),
+    ("PP108", "gpu.barrier(1)"),
+    ("PP108", f"{_TILE}gpu.atomic_compare_exchange(bad, 0, 1.0)"),
+    ("PP109", "bad = gpu.shared(Bad, gpu.local_size(0))"),
+    ("PP109", "bad = gpu.local_id(gpu.group_id(0))"),
+    ("PP300", "bad = gpu.global_id(3)"),
+    ("PP300", f"{_TILE}gpu.atomic_add(bad, (0, 0), 1.0)"),
+    ("PP302", f"if gpu.group_id(0):\n    {_TILE}"),
+)
+
+# Those that a target with a dialect may be given. It gets no invalid workgroup kernel.
 CODES = tuple(sorted({code for code, _ in STATEMENT_FAULTS + MODULE_FAULTS}))
 
 
 def make_invalid(choices: Choices, program: Program) -> tuple[str, str]:
     """The text of an invalid program, and its code."""
+    if program.function(ENTRY).kind == "workgroup":
+        code, fault = choices.pick(WORKGROUP_FAULTS)
+        return with_workgroup_fault(program, fault), code
     code, fault = choices.pick(STATEMENT_FAULTS + MODULE_FAULTS)
     return with_fault(choices, program, fault, in_function=(code, fault) in STATEMENT_FAULTS), code
 
@@ -99,5 +120,14 @@ def with_fault(choices: Choices, program: Program, fault: str, *, in_function: b
         return f"{print_program(program)}\n\n{fault}\n"
     function = choices.pick(program.functions)
     path, statement, _ = choices.pick(reachable_statements(function))
-    marked = program.with_function(replace_at(function, path, (Evaluate(Name(_PLACE)), statement)))
+    return _filled_in(program.with_function(replace_at(function, path, (Evaluate(Name(_PLACE)), statement))), fault)
+
+
+def with_workgroup_fault(program: Program, fault: str) -> str:
+    kernel = program.function(ENTRY)
+    marked = program.with_function(replace(kernel, body=(Evaluate(Name(_PLACE)), *kernel.body)))
+    return f"from postyp import Float32 as Bad\n{_filled_in(marked, fault)}"
+
+
+def _filled_in(marked: Program, fault: str) -> str:
     return re.sub(f"( +){_PLACE}", lambda place: textwrap.indent(fault, place[1]), print_program(marked))

@@ -11,6 +11,7 @@ from ..choices import Choices
 from ..edges import Number
 from ..features.steering import NO_BANS, Bans
 from ..inputs.calls import FEWEST_POINTS, Caller, Signature, Slot
+from ..inputs.launches import Grid, launched_calls
 from ..names import Names
 from .delivery import checksum_starts, close_function
 from .policy import choose_policy
@@ -29,15 +30,19 @@ _CELL = Dim(1, 1, "one")
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
-    """A program, with what it asks of its inputs and the numbers that appear in it."""
+    """A program, with what it asks of its inputs and the numbers that appear in it. A workgroup kernel has a `grid`."""
 
     program: Program
     signature: Signature
     numbers: tuple[Number, ...]
     points: int
+    grid: Grid | None = None
 
     def case(self, seed: int, bans: Bans = NO_BANS) -> Case:
-        return Case(self.program, ENTRY, Caller(self.signature, seed, self.numbers, bans).calls(self.points))
+        caller = Caller(self.signature, seed, self.numbers, bans)
+        if self.grid:
+            return Case(self.program, ENTRY, launched_calls(caller, self.signature, self.grid, self.points, seed, bans))
+        return Case(self.program, ENTRY, caller.calls(self.points))
 
 
 def write_kernel(
@@ -69,15 +74,20 @@ def write_kernel(
     entry = Function(ENTRY, params, draft.returns, (*checksum_starts(scope), *body), policy.kind, layout)
 
     used = {name for slot in slots for name in slot.dims}
-    lengths = {dim.name: _lengths(dim) for dim in (*draft.dims, _CELL) if dim.name in used}
-    style = Style(choices.pick(("long", "long", "short", "builtin")), choices.chance(0.2), choices.chance(0.2))
+    lengths = {dim.name: lengths_to_try(dim) for dim in (*draft.dims, _CELL) if dim.name in used}
     points = max(FEWEST_POINTS, min(_MOST_POINTS, _WORK_ALLOWED // max(program.work, 1)))
     return Kernel(
-        Program((*program.functions, entry), tuple(constant for constant, _ in program.constants), style),
+        finished_program(program, entry),
         Signature(not is_plain, arguments, outputs, lengths),
         tuple(program.numbers),
         FEWEST_POINTS if is_plain else points,
     )
+
+
+def finished_program(program: ProgramDraft, entry: Function) -> Program:
+    choices = program.choices
+    style = Style(choices.pick(("long", "long", "short", "builtin")), choices.chance(0.2), choices.chance(0.2))
+    return Program((*program.functions, entry), tuple(constant for constant, _ in program.constants), style)
 
 
 def _slot(item: Scalar | Array, is_plain: bool) -> Slot:
@@ -95,8 +105,10 @@ def _annotation(choices: Choices, item: Scalar | Array, is_plain: bool) -> DType
     return ArrayType(item.dtype)
 
 
-def _lengths(dim: Dim) -> tuple[int, ...]:
+def lengths_to_try(dim: Dim) -> tuple[int, ...]:
     """The lengths to try: every remainder of an unrolled loop, and now and then one that fills several vectors."""
+    if dim.is_fixed and dim.longest > 9:
+        return (dim.longest,)
     short = range(dim.shortest, min(dim.longest, 9) + 1)
     long = (dim.longest, dim.longest - 3, dim.longest - 5) if dim.longest > 9 else ()
     return (*short, *(length for length in short if length > 1), *long)

@@ -23,6 +23,8 @@ _WORK, _FEWEST_STEPS, _MOST_STEPS = 2_500_000, 5_500, 30_000
 
 def long_calls(kernel: Kernel, case: Case, seed: int, bans: Bans, always: bool) -> list[Input]:
     """Perhaps a call that is long in the outer dimension, and one that is long in a core dimension."""
+    if kernel.grid:  # Its lengths go with its launch.
+        return []
     signature, choices = kernel.signature, RandomChoices(f"{seed} long")
     caller = Caller(signature, seed + 1, kernel.numbers, bans)
     calls = []

@@ -11,13 +11,13 @@ from functools import partial
 from typing import NamedTuple
 
 from ...oracles.dtypes import BOOL, COMPLEXES, DTYPES, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, INTEGERS, DType
-from ...oracles.tree import BITWISE, SHIFTS
+from ...oracles.tree import BITWISE, SHIFTS, Kind
 from ..choices import Choices, RandomChoices, Weights
 from ..features import vocabulary as feat
 from ..features.steering import Bans
 from . import calls, idioms, loops, operations, slices, statements, straining, sweeps
 from .primitives import is_rare, primitives
-from .scope import ExpressionForm, FormFeature, Kind, Policy, StatementForm
+from .scope import ExpressionForm, FormFeature, Policy, StatementForm
 
 _StatementWeights = list[tuple[tuple[StatementForm, feat.Feature | None], float]]
 
@@ -156,9 +156,9 @@ _SLICING_SHARE, _STRAINING_SHARE = 0.3, 0.2
 _WEIGHT_FACTORS = (0, 0, 0, 0.3, 1, 1, 1, 1, 1.5, 4)
 
 
-def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
+def choose_policy(choices: Choices, bans: Bans, largest: int, kind: Kind | None = None) -> Policy:
     kinds = tuple(pair for pair in _KINDS if bans.allows(feat.Kind(pair[0])))
-    kind = choices.weighted(Weights[Kind](kinds or _KINDS))
+    kind = kind or choices.weighted(Weights[Kind](kinds or _KINDS))
     # Each choice is made whatever the others were, so that a shrinker can change one without shifting the rest.
     low, high = choices.weighted(_SIZES)
     size = min(low + int(choices.fraction() * (high - low + 1)), largest)
@@ -186,7 +186,7 @@ def choose_policy(choices: Choices, bans: Bans, largest: int) -> Policy:
         mixed_share=tuning.pick((0.02, 0.1, 0.1, 0.25, 0.5)),
         costly_operations=costly,
         inputs=tuning.between(18, 28) if wide else tuning.between(2, 5 if kind == "plain" else 7),
-        outputs={"vectorize": 0, "plain": tuning.below(3), "guvectorize": 20 if wide else tuning.between(3, 9)}[kind],
+        outputs={"vectorize": 0, "plain": tuning.below(3)}.get(kind, 20 if wide else tuning.between(3, 9)),
         rank=rank,
         longest=(tuning.pick((9, 9, 9, 9, 20, 40, 72)), 4, 3, 3, 2)[rank - 1],
         awkward_names=tuning.chance(0.25 if bans.constraints.has_dialect else 0.08),

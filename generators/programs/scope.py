@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import cycle, islice
-from typing import Literal
 
 from ...oracles.dtypes import DType
-from ...oracles.tree import Constant, Expr, Function, Name, Stmt
+from ...oracles.tree import Constant, Expr, Function, Index, Kind, Name, Stmt
 from ..choices import Choices, Weights
 from ..edges import Number
 from ..features.steering import Bans
 from ..features.vocabulary import Feature
 from ..names import Names
-
-Kind = Literal["plain", "vectorize", "guvectorize"]
 
 # A form returns None if it does not fit the scope, and another is tried.
 ExpressionForm = Callable[["Scope", DType, int], Expr | None]
@@ -84,17 +81,21 @@ class Scalar:
 
 @dataclass(eq=False, slots=True)
 class Array:
-    """An array variable, all of whose elements may be read. It must be sent to an output if `needs_output` is set."""
+    """An array variable, all of whose elements may be read. It must be sent to an output if `needs_output` is set.
+
+    With a `row`, it is that row of the variable: the part that belongs to one invocation or group of a launch.
+    """
 
     name: str
     dtype: DType
     dims: tuple[Dim, ...]
     writable: bool
     needs_output: bool = False
+    row: tuple[Expr, ...] = ()
 
     @property
-    def node(self) -> Name:
-        return Name(self.name)
+    def node(self) -> Expr:
+        return Index(Name(self.name), self.row) if self.row else Name(self.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +156,14 @@ class FunctionDraft:
     most_trips: int = 1
     # Whether some output is stored outside every branch and loop.
     is_observed: bool = False
+    # In a workgroup kernel, the index of the invocation's own row in every output.
+    output_row: tuple[Expr, ...] = ()
+    # False while a barrier or a subgroup operation may follow, which no invocation may miss.
+    may_return: bool = True
+
+    @property
+    def stores_results(self) -> bool:
+        return self.kind in ("guvectorize", "workgroup")
 
     @property
     def takes_new_arrays(self) -> bool:
@@ -187,7 +196,7 @@ class Scope:
         self.outer_arrays: list[Array] = []
         # One entry for each loop round this block: its counter, if it has one.
         self.loops: tuple[Counter | None, ...] = ()
-        self.may_continue = False
+        self.may_break = self.may_continue = False
         self.known_lengths: dict[Dim, int] = {}
         self.seen: list[tuple[Expr, DType]] = []
 
@@ -201,7 +210,7 @@ class Scope:
         inner.level = self.level + 1
         inner.outer_scalars = self.outer_scalars + self.own_scalars
         inner.outer_arrays = self.outer_arrays + self.own_arrays
-        inner.loops, inner.may_continue = self.loops, self.may_continue
+        inner.loops, inner.may_break, inner.may_continue = self.loops, self.may_break, self.may_continue
         inner.known_lengths = dict(self.known_lengths)
         inner.seen = self.seen[-8:]
         return inner
@@ -210,7 +219,7 @@ class Scope:
         inner = self.branch()
         inner.trips *= max(trips, 1)
         inner.loops += (counter,)
-        inner.may_continue = True
+        inner.may_break = inner.may_continue = True
         self.function.most_trips = max(self.function.most_trips, inner.trips)
         if counter:
             inner.known_lengths[counter.dim] = max(self.least(counter.dim), counter.low + counter.slack + 1)

@@ -202,7 +202,7 @@ def _conditional_jump(scope: Scope, jump: t.Stmt, inner: Scope) -> list[t.Stmt]:
 
 
 def conditional_break(scope: Scope) -> list[t.Stmt] | None:
-    return _conditional_jump(scope, t.Break(), scope.branch()) if scope.loops else None
+    return _conditional_jump(scope, t.Break(), scope.branch()) if scope.may_break else None
 
 
 def conditional_continue(scope: Scope) -> list[t.Stmt] | None:
@@ -211,7 +211,9 @@ def conditional_continue(scope: Scope) -> list[t.Stmt] | None:
 
 def early_return(scope: Scope) -> list[t.Stmt] | None:
     function = scope.function
-    if function.kind == "guvectorize" or (function.call_depth and not function.returns):
+    if not function.may_return:
+        return None
+    if function.stores_results or (function.call_depth and not function.returns):
         # Before any output is written, it would leave nothing to compare.
         return (
             _conditional_jump(scope, t.Return(), scope.branch())

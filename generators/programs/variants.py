@@ -55,8 +55,9 @@ def dead_code(choices: Choices, kernel: Kernel, case: Case, bans: Bans) -> Case:
     for _ in range(choices.between(1, 3)):
         path, statement, earlier = choices.pick(reachable_statements(function))
         start = choices.below(len(earlier) + 1)
+        again = [each for each in (*earlier[start : start + 3], statement) if not t.contains(each, t.Shared)]
         trap = (t.Assert(t.Literal(False)),) if choices.chance(0.3) and bans.allows(feat.Flow.ASSERT) else ()
-        dead = t.If(_never(choices, choices.pick(function.params)), (*earlier[start : start + 3], statement, *trap))
+        dead = t.If(_never(choices, choices.pick(function.params)), (*again, *trap) or (t.Pass(),))
         function = t.replace_at(function, path, (dead, statement))
     return replace(case, program=case.program.with_function(function))
 

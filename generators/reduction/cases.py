@@ -7,7 +7,7 @@ from functools import lru_cache
 from ...oracles.case import Case
 from ...oracles.cpython import MathMode
 from ...oracles.tree import Call, ForRange, While, contains
-from . import expressions, functions, inputs, lifting, retyping, statements
+from . import expressions, functions, inputs, lifting, retyping, statements, workgroups
 from .driver import Budget, Pass, Reduction, Space, minimize
 from .names import canonical_names, without_one_awkward_name
 from .subject import Subject
@@ -28,15 +28,22 @@ def _rename(subject: Subject) -> Iterator[Case]:
 
 
 def _pass(propose: Callable[[Subject], Iterable[Case]], batch: int = 1, restarts: bool = False) -> Pass[Subject]:
-    return Pass(lambda subject: (Subject(case, subject.math) for case in propose(subject)), batch, restarts)
+    def candidates(subject: Subject) -> Iterator[Subject]:
+        return (Subject(workgroups.with_needed_launch(case), subject.math) for case in propose(subject))
+
+    return Pass(candidates, batch, restarts)
 
 
 _PASSES = (
     _pass(inputs.pick_one_call, _SAME_PROGRAM),
-    # Every later test costs less for it.
+    # Every later test costs less for these.
+    _pass(workgroups.shrink_launch, restarts=True),
     _pass(inputs.shorten_with_counts, _SAME_PROGRAM, restarts=True),
     _pass(inputs.shorten, _SAME_PROGRAM, restarts=True),
+    _pass(workgroups.lift_group_operations),
     _pass(lifting.lift_expressions),
+    _pass(workgroups.without_launch),
+    _pass(workgroups.fold_positions),
     _pass(_tidy),
     _pass(statements.drop_unexecuted),
     _pass(lifting.lift_helpers),
@@ -46,6 +53,7 @@ _PASSES = (
     _pass(statements.delete_statements),
     _pass(statements.simplify_statements),
     _pass(inputs.shrink_shapes, _SAME_PROGRAM),
+    _pass(workgroups.replace_by_own_values),
     _pass(expressions.replace_expressions),
     _pass(functions.inline_calls),
     _pass(functions.simplify_helpers),
@@ -79,11 +87,11 @@ def reduce_case(
     steps = start.steps(_MOST_STEPS)
 
     def is_sound(candidate: Subject) -> bool:
-        """Whether the candidate is valid and ends soon. Many edits make a loop endless, which is slow to judge."""
+        """Whether the candidate is valid and ends soon. Many edits make a race, or a loop that is slow to judge."""
         if not candidate.valid:
             return False
-        may_not_end = contains(candidate.program, While, ForRange, Call)
-        return steps is None or not may_not_end or candidate.steps(2 * steps + _SPARE_STEPS) is not None
+        needs_a_run = candidate.input.launch or contains(candidate.program, While, ForRange, Call)
+        return steps is None or not needs_a_run or candidate.steps(2 * steps + _SPARE_STEPS) is not None
 
     def admit(candidate: Subject, best: Subject) -> Subject | None:
         # Once the failure is known not to need dead code, every candidate sheds its own.

@@ -12,7 +12,7 @@ from .operands import add_parameter
 from .order import is_rare_operation
 from .subject import Subject
 
-_POSITIONS = ("indices", "axis", "count", "start", "stop", "step")
+_POSITIONS = ("indices", "axis", "count", "start", "stop", "step", "shape")
 
 
 def replace_expressions(subject: Subject) -> Iterator[Case]:

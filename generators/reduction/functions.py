@@ -128,7 +128,7 @@ def _undecorated(subject: Subject) -> Case:
                 operands[position] = replace(operand, shape=(1,), strides=(operand.dtype.size,))
             if len(operand.shape) > 1 and param.type.rank is None:
                 params[position] = replace(param, type=array_of(operand.dtype, len(operand.shape)))
-    plain = assemble(input_.buffers, operands, len(operands))
+    plain = assemble(input_.buffers, operands, len(operands), None)
     for position in range(len(input_.arguments), len(operands)):
         operand = operands[position]
         if operand.dtype.is_bool or sum(other.buffer == operand.buffer for other in operands) > 1:
@@ -140,7 +140,7 @@ def _undecorated(subject: Subject) -> Case:
 def return_early(subject: Subject) -> Iterator[Case]:
     """Ends the kernel at one of its statements, and returns what that statement computed."""
     function = subject.case.function
-    if function.layout:
+    if function.layout or function.kind == "workgroup":
         return
     path: t.Path = (("functions", subject.program.functions.index(function)),)
     for position, statement in enumerate(function.body):

@@ -25,7 +25,7 @@ def pick_one_call(subject: Subject) -> Iterator[Case]:
     outer = np.broadcast_shapes(*(operand.shape[:rank] for operand, rank in zip(operands, ranks, strict=True)))
     for index in islice(np.ndindex(outer), _MOST_CALLS) if outer else ():
         picked = [operand.at(index[len(outer) - rank :]) for operand, rank in zip(operands, ranks, strict=True)]
-        yield subject.with_input(assemble(input_.buffers, picked, len(input_.arguments)))
+        yield subject.with_input(assemble(input_.buffers, picked, len(input_.arguments), None))
 
 
 def shrink_shapes(subject: Subject) -> Iterator[Case]:
@@ -63,7 +63,7 @@ def _cut(subject: Subject, axes: list[tuple[int, int]], start: int, length: int)
     operands = list(input_.operands)
     for position, axis in axes:
         operands[position] = _sliced(operands[position], axis, start, length)
-    return subject.with_input(assemble(input_.buffers, operands, len(input_.arguments)))
+    return subject.with_input(assemble(input_.buffers, operands, len(input_.arguments), input_.launch))
 
 
 def shorten_with_counts(subject: Subject) -> Iterator[Case]:

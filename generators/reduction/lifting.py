@@ -17,6 +17,7 @@ from .subject import Subject
 
 _MOST_ROWS = 48
 _MOST_PARTS = 16
+_CONTEXTUAL = (t.Name, t.Index, t.Call, t.Walrus, t.GpuCall, t.Atomic)
 
 
 def lift_expressions(subject: Subject) -> Iterator[Case]:
@@ -88,7 +89,7 @@ def _argument_rows(subject: Subject, path: t.Path, call: t.Expr, helper: t.Funct
 
 def _is_opaque(subject: Subject, path: t.Path, node: t.Node) -> bool:
     """Whether the node depends on its function's context, and so becomes a parameter of a lifted kernel."""
-    if isinstance(node, (t.Name, t.Index, t.Call, t.Walrus)) or (isinstance(node, t.Builtin) and node.name == "len"):
+    if isinstance(node, _CONTEXTUAL) or (isinstance(node, t.Builtin) and node.name == "len"):
         return True
     return any(isinstance(child, t.Expr) and not subject.dtype_at(path, child) for child in t.children(node))
 

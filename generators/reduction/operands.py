@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...oracles.case import POISON, Case, Input, Operand, c_strides
+from ...oracles.case import POISON, Case, Input, Launch, Operand, c_strides
 from ...oracles.dtypes import BY_NUMPY_NAME, DType
 from ...oracles.elements import outer_shape
 from ...oracles.tree import Layout, Param
@@ -16,7 +16,7 @@ _ALIGNMENT = 16
 _LONG_CALL = 72
 
 
-def assemble(buffers: Sequence[bytes], operands: Sequence[Operand], arguments: int) -> Input:
+def assemble(buffers: Sequence[bytes], operands: Sequence[Operand], arguments: int, launch: Launch | None) -> Input:
     """An input with only the bytes that its operands reach. Alignment and overlap stay as they were."""
     kept: list[bytes] = []
     moved = list(operands)
@@ -27,7 +27,7 @@ def assemble(buffers: Sequence[bytes], operands: Sequence[Operand], arguments: i
             if operand.buffer == buffer:
                 moved[position] = replace(operand, buffer=len(kept), offset=operand.offset - low)
         kept.append(buffers[buffer][low : max(end for _, end in spans)])
-    return Input(tuple(kept), tuple(moved[:arguments]), tuple(moved[arguments:]))
+    return Input(tuple(kept), tuple(moved[:arguments]), tuple(moved[arguments:]), launch)
 
 
 def with_array(input_: Input, position: int, array: np.ndarray) -> Input:
@@ -36,7 +36,7 @@ def with_array(input_: Input, position: int, array: np.ndarray) -> Input:
     operands = list(input_.operands)
     operands[position] = Operand(dtype, array.shape, c_strides(dtype, array.shape), len(input_.buffers))
     data = array.tobytes() if position < len(input_.arguments) else POISON * array.nbytes
-    return assemble((*input_.buffers, data), operands, len(input_.arguments))
+    return assemble((*input_.buffers, data), operands, len(input_.arguments), input_.launch)
 
 
 def array_at(input_: Input, position: int) -> np.ndarray:
@@ -54,7 +54,7 @@ def add_parameter(case: Case, name: str, dtype: DType, value: Number) -> Case:
     shape = outer if math.prod(outer) > _LONG_CALL else ()
     operand = Operand(dtype, shape, c_strides(dtype, shape), len(input_.buffers))
     buffers = (*input_.buffers, array_from(value, dtype).tobytes() * operand.size)
-    input_ = assemble(buffers, (operand, *input_.operands), len(input_.arguments) + 1)
+    input_ = assemble(buffers, (operand, *input_.operands), len(input_.arguments) + 1, input_.launch)
     return Case(case.program.with_function(function), case.entry, (input_,))
 
 
@@ -69,5 +69,5 @@ def drop_parameters(case: Case, positions: Collection[int]) -> Case:
     if layout:
         layout = Layout(kept(layout.inputs), kept(layout.outputs, len(layout.inputs)))
     function = replace(function, params=kept(function.params), layout=layout)
-    input_ = assemble(input_.buffers, kept(input_.operands), len(kept(input_.arguments)))
+    input_ = assemble(input_.buffers, kept(input_.operands), len(kept(input_.arguments)), input_.launch)
     return Case(case.program.with_function(function), case.entry, (input_,))

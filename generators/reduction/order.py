@@ -10,7 +10,7 @@ from ...oracles.dtypes import DTYPES, FLOAT64, INT64, ArrayType, DType, Type, el
 from .names import awkward_names, canonical_names
 from .numbers import cost
 
-_KINDS = ("vectorize", "plain", "guvectorize")
+_KINDS = ("vectorize", "plain", "guvectorize", "workgroup")
 # A literal outweighs a new parameter and its use, so one that survives is one that the failure needs.
 _WEIGHTS: dict[type[t.Node], int] = {t.Literal: 3, t.MathConstant: 4, t.AugAssign: 4, t.Declare: 4, t.Function: 4}
 _CONTROL = {t.If: 1, t.ForRange: 2, t.ForEach: 2, t.While: 3}
@@ -47,7 +47,7 @@ def is_rare_operation(node: t.Node) -> bool:
 
 def written_type(node: t.Node) -> Type | None:
     """The type that is spelled out in this node, if any."""
-    if isinstance(node, (t.Cast, t.MakeComplex)):
+    if isinstance(node, (t.Cast, t.MakeComplex, t.Shared)):
         return node.dtype
     if isinstance(node, (t.Param, t.Declare)):
         return node.type
@@ -69,8 +69,10 @@ def _input_simplicity(input_: Input) -> tuple[int, int, int]:
     operands = input_.operands
     shared = len(operands) - len({operand.buffer for operand in operands})
     padding = sum(map(len, input_.buffers))
+    launch = input_.launch
+    grid = launch.invocations + sum(extent > 1 for extent in launch.groups + launch.size) if launch else 0
     return (
-        sum(operand.size + sum(operand.shape) + len(operand.shape) for operand in operands),
+        sum(operand.size + sum(operand.shape) + len(operand.shape) for operand in operands) + grid,
         (shared + sum(map(_is_unusual, operands)) << 32) + padding,
         sum(_cost_of_values(operand.view(input_.buffers)) for operand in input_.arguments),
     )

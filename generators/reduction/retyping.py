@@ -17,7 +17,7 @@ from ...oracles.dtypes import (
     array_of,
     element_type,
 )
-from ...oracles.tree import Cast, Declare, Function, MakeComplex, Node, Param, Program, transform, walk_paths
+from ...oracles.tree import Cast, Declare, Function, MakeComplex, Node, Param, Program, Shared, transform, walk_paths
 from .numbers import converted
 from .operands import array_at, with_array
 from .order import written_type
@@ -55,7 +55,7 @@ def with_type(program: Program, old: DType, new: DType) -> Program:
 
 def _retyped(old: DType, new: DType, node: Node) -> Node:
     match node:
-        case Cast(dtype=dtype) if dtype is old:
+        case Cast(dtype=dtype) | Shared(dtype=dtype) if dtype is old:
             return replace(node, dtype=new)
         case MakeComplex(dtype=dtype) if dtype is old:
             return replace(node, dtype=new) if new.is_complex else Cast(new, node.real)

@@ -18,7 +18,7 @@ def drop_unexecuted(subject: Subject) -> Iterator[Case]:
     ran = {path[:depth] for path in subject.evaluations for depth in range(len(path) + 1)}
 
     def never_ran(path: t.Path, statement: t.Node) -> bool:
-        return path not in ran and t.contains(statement, t.Expr)
+        return path not in ran and t.contains(statement, t.Expr) and not _leaves_no_trace(statement)
 
     for flatten in (True, False):
         program = subject.program
@@ -30,6 +30,12 @@ def drop_unexecuted(subject: Subject) -> Iterator[Case]:
                 if len(outcomes) == 1:
                     program = t.replace_at(program, path, current.body if True in outcomes else current.orelse)
         yield subject.with_program(program)
+
+
+def _leaves_no_trace(statement: t.Node) -> bool:
+    """Whether the statement is a barrier or makes a shared array, and so evaluates no scalar even if it runs."""
+    value = getattr(statement, "value", None)
+    return isinstance(value, t.Shared) or value == t.GpuCall("barrier")
 
 
 def delete_statements(subject: Subject) -> Iterator[Case]:
@@ -108,8 +114,10 @@ def _simpler_statements(subject: Subject, path: t.Path, statement: t.Stmt) -> It
             yield from ((t.Assign((target,), new),) for new in (value, t.Binary(op, target, value)))
         case t.Declare(name, _, value) if value is not None:
             yield (t.Assign((t.Name(name),), value),)
+        case t.Print(args):
+            yield from ((replace(statement, args=args[:n] + args[n + 1 :]),) for n in range(len(args)))
     if not isinstance(statement, t.Evaluate):
-        yield from ((t.Evaluate(node),) for node in t.walk(statement) if isinstance(node, t.Call))
+        yield from ((t.Evaluate(node),) for node in t.walk(statement) if isinstance(node, t.Call | t.Atomic))
 
 
 def _plainer_ranges(args: tuple[t.Expr, ...]) -> list[tuple[t.Expr, ...]]:

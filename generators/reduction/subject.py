@@ -53,7 +53,7 @@ class Subject:
     @property
     def valid(self) -> bool:
         try:
-            return self.checked is not None
+            return self.case.entry not in self.checked.needing_a_launch or self.input.launch is not None
         except KernelError:
             return False
 

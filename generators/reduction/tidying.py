@@ -7,13 +7,14 @@ from ...oracles.case import Case
 from ...oracles.reach import has_effects, is_called, names_in, prune
 from .names import read_names, targets_of
 from .operands import drop_parameters
+from .workgroups import with_needed_launch
 
 
 def tidy(case: Case) -> Case:
     program = prune(case.program, case.entry)
     while (smaller := prune(t.map_children(program, _without_dead_statements), case.entry)) != program:
         program = smaller
-    return _without_unused_operands(replace(case, program=program))
+    return with_needed_launch(_without_unused_operands(replace(case, program=program)))
 
 
 def _without_dead_statements(definition: t.Function | t.Constant) -> t.Node:

@@ -26,7 +26,7 @@ def watches(case: Case, math: MathMode) -> Iterator[Watch]:
     if case.function.layout:
         case = next(simplify_kind(Subject(case, math)), case)
     subject = Subject(case, math)
-    if case.function.layout or not subject.valid:
+    if case.function.kind in ("guvectorize", "workgroup") or not subject.valid:
         return iter(())
     operations = [
         (subject.evaluations[path][-1].time, path, node)

@@ -13,7 +13,7 @@ from fnmatch import filter as matching
 from typing import NamedTuple
 
 from ...generators import Constraints, Trial, case_features, generate_from
-from ...generators.features.vocabulary import misspelling
+from ...generators.features.vocabulary import Kind, misspelling, needs_workgroups
 from ...generators.mutating import MutatedChoices, Recording
 from ..engines import Engine
 from ..errors import BadInput
@@ -51,11 +51,15 @@ class Focus:
         return Focus(text)
 
     def require_possible(self, targets: Sequence[Target]) -> None:
-        """Raises BadInput for a pass that none of the targets runs."""
-        if not self.text.startswith(PASS):
+        """Raises BadInput for a pass that none of the targets runs, or for workgroup kernels if none has those."""
+        if not (self.text.startswith(PASS) or needs_workgroups(self.text)):
             return
         with Judge() as judge:
             require_with(judge, targets)
+            if needs_workgroups(self.text):
+                if judge.runs_workgroups(targets):
+                    return
+                raise BadInput(f"{self.text} is a feature of workgroup kernels, which none of the targets runs")
             names = dict.fromkeys(name for each in targets for name in _passes(judge, each))
         if (name := self.text.removeprefix(PASS)) not in names:
             known = f"they have {', '.join(names)}" if names else "only a backend of postc has passes"
@@ -65,6 +69,8 @@ class Focus:
         self, judge: Judge, targets: Sequence[Target], seed: int, start: int, count: int, avoid: Constraints
     ) -> list[Trial]:
         """The `count` trials that a campaign numbers from `start`. Where hits are too rare, misses make up the rest."""
+        if needs_workgroups(self.text):
+            avoid = avoid.only_workgroups() if avoid.subgroup_sizes else avoid
         if (is_hit := self._test(judge, targets)) is None:
             return Engine("random").trials(seed, start, count, avoid)
         key = (self, tuple(targets), seed, avoid)
@@ -87,7 +93,9 @@ class Focus:
         return [*hits.values(), *misses][:count]
 
     def _test(self, judge: Judge, targets: Sequence[Target]) -> Callable[[Trial], bool] | None:
-        """Returns the test for a hit, or None if none of these targets has the pass."""
+        """Returns the test for a hit, or None if there is nothing to search for: all kernels hit, or none can."""
+        if self.text == Kind.WORKGROUP.text or (needs_workgroups(self.text) and not judge.runs_workgroups(targets)):
+            return None
         if not self.text.startswith(PASS):
             return lambda trial: trial.case is not None and bool(matching(case_features(trial.case), self.text))
         name = self.text.removeprefix(PASS)

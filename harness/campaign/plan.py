@@ -128,7 +128,10 @@ class Generated:
         return targets.streams()
 
     def items(self, stream: TargetSet, known: Sequence[Cause], judge: Judge | None = None) -> list[Item[Task]]:
-        which = self.seed, self.start, self.count, stream.steering(known)
+        avoid = stream.steering(known)
+        if judge and judge.runs_workgroups(stream.asked):
+            avoid = replace(avoid, subgroup_sizes=judge.subgroup_sizes(stream.asked))
+        which = self.seed, self.start, self.count, avoid
         trials = self.focus.trials(judge, stream.asked, *which) if self.focus and judge else self.engine.trials(*which)
         return [
             Item(

@@ -13,6 +13,7 @@ from ...generators.conformance import Check
 from ...oracles.casefile import StoredCase
 from ...oracles.compare import decimal, describe, differing_positions
 from ...oracles.errors import CaseError
+from ...oracles.gpunames import DEFAULT_SUBGROUP_SIZE
 from ..errors import BadInput
 from ..judge import Judge
 from ..judge.tasks import Task
@@ -56,6 +57,7 @@ def all_checks() -> list[Check]:
         *conformance.operator_checks(),
         *conformance.program_checks(corpus.ROOT / "rules"),
         *conformance.layout_checks(),
+        *conformance.workgroup_checks(),
         *conformance.refusal_checks(corpus.ROOT / "refusals.toml"),
         *conformance.stored_checks(corpus.case_folders()),
     ]
@@ -101,7 +103,7 @@ def judge_checks(
     causes: Sequence[Cause] = (),
 ) -> list[CheckResult]:
     """Judges checks. A failure is known if `faults` list its check with its symptoms, or `causes` account for it."""
-    cases = [check.make() for check in checks]
+    cases = [_at_own_subgroup_sizes(judge, check.make(), targets) for check in checks]
     results = []
     for check, whole, judgement in zip(checks, cases, judge.judge(list(map(task_of, cases)), targets), strict=True):
         for target in targets:
@@ -116,6 +118,19 @@ def judge_checks(
             result = _check_result(check, *_combined(parts), target)
             results.append(replace(result, known=known.id if known else "", symptoms=symptoms))
     return results
+
+
+def _at_own_subgroup_sizes(judge: Judge, case: StoredCase, targets: Sequence[Target]) -> StoredCase:
+    """The case with its launches at the sizes that the targets can run, unless it has stored bits or its own sizes."""
+    launches = [given.launch for given in case.inputs if given.launch]
+    if case.expected or {launch.subgroup_size for launch in launches} != {DEFAULT_SUBGROUP_SIZE}:
+        return case
+    inputs = (
+        replace(given, launch=replace(launch, subgroup_size=size))
+        for size in judge.subgroup_sizes(targets)
+        for given, launch in zip(case.inputs, launches, strict=True)
+    )
+    return replace(case, inputs=tuple(inputs))
 
 
 def _symptoms(case: StoredCase, verdict: Verdict) -> Iterator[str]:

@@ -145,6 +145,9 @@ class Judge:
                 chosen.add(DEFAULT_SUBGROUP_SIZE if DEFAULT_SUBGROUP_SIZE in sizes else sizes[0])
         return tuple(sorted(chosen.intersection(SUBGROUP_SIZES))) or (DEFAULT_SUBGROUP_SIZE,)
 
+    def runs_workgroups(self, targets: Sequence[Target]) -> bool:
+        return any(map(self._sizes_of, targets))
+
     def _sizes_of(self, target: Target) -> tuple[int, ...]:
         if target not in self._subgroup_sizes:
             self._subgroup_sizes[target] = self.call(subgroup_sizes_of, target, worker=target.worker)

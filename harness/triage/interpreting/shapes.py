@@ -14,7 +14,17 @@ _COMMON = (
 )
 UFUNC = "ufunc"  # a sign that is no feature of the generator's
 _STRUCTURE = (Family.FLOW, Family.CALL, Family.ARRAY)
-_FAMILIES = (*_STRUCTURE, Family.LAYOUT, Family.CAST, Family.MATH, Family.OP, Family.LOAD, Family.STORE)
+_OF_WORKGROUPS = (Family.SUBGROUP, Family.ATOMIC, Family.PRINT, Family.GPU, Family.SHARED, Family.LAUNCH)
+_FAMILIES = (
+    *_OF_WORKGROUPS,
+    *_STRUCTURE,
+    Family.LAYOUT,
+    Family.CAST,
+    Family.MATH,
+    Family.OP,
+    Family.LOAD,
+    Family.STORE,
+)
 _ACCESSES = (Family.LOAD, Family.STORE)
 # Operators that a compiler nearly always handles in one place.
 _SIBLINGS = {
@@ -64,7 +74,8 @@ def rarest_feature(case: Case) -> str:
     def rank(feature: Feature) -> tuple[int, int, str]:
         text = untyped(feature)
         commonness = _COMMON.index(text) if text in _COMMON else -1
-        return 0 if feature.family in _STRUCTURE else _FAMILIES.index(feature.family), commonness, text
+        family = _STRUCTURE[0] if feature.family in _STRUCTURE else feature.family
+        return _FAMILIES.index(family), commonness, text
 
     ranks = [rank(each) for each in _telling_features(case) if each.family is not Family.CONST]
     return min(ranks)[-1] if ranks else ""

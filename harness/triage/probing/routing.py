@@ -108,7 +108,8 @@ def _laid_out(function: t.Function, given: Input, bans: Bans) -> Input:
     """Returns the input without banned layouts. Only the operands that have one are copied; the rest keep theirs."""
     if not bans.allows(feat.Layout.OVERLAP):
         apart = [replace(operand, buffer=number) for number, operand in enumerate(given.operands)]
-        given = assemble([given.buffers[operand.buffer] for operand in given.operands], apart, len(given.arguments))
+        buffers = [given.buffers[operand.buffer] for operand in given.operands]
+        given = assemble(buffers, apart, len(given.arguments), given.launch)
     if not bans.allows(feat.Layout.BROADCAST):
         given = spread_out(function, given)
     as_plain = replace(function, kind="plain")
