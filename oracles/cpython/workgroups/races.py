@@ -57,10 +57,10 @@ class PlacingClock(Clock):
 
 class Cell(NamedTuple):
     array: str
-    index: tuple[int, ...]
+    indices: tuple[int, ...]
 
     def __str__(self) -> str:
-        return f"{self.array}{list(self.index)}"
+        return f"{self.array}{list(self.indices)}"
 
 
 class Race(Exception):
@@ -131,7 +131,7 @@ class WatchedRow:
             earlier += [(Access.ATOMIC, stamps[index]) for stamps in self.atomics]
         for kind, stamp in earlier:
             if stamp is not None and stamp != now and not self.clock.group_start <= stamp < self.clock.epoch_start:
-                raise Race(Cell(self.row.array, (*self.row.index, index % len(self))), (kind, stamp), (access, now))
+                raise Race(Cell(self.row.array, (*self.row.indices, index % len(self))), (kind, stamp), (access, now))
 
 
 def _remember(firsts: list[int | None], others: list[int | None], index: int, now: int, clock: Clock) -> None:
@@ -177,7 +177,9 @@ class OverlappingRow:
 def watched(array: Any, row: Cell, clock: Clock, overlapped: dict[int, WatchedRow]) -> Any:
     """A view of `array` whose accesses are checked. `overlapped` keeps the cells of each buffer that arrays share."""
     if isinstance(array, Rows):
-        rows = Rows(watched(part, Cell(row.array, (*row.index, n)), clock, overlapped) for n, part in enumerate(array))
+        rows = Rows(
+            watched(part, Cell(row.array, (*row.indices, n)), clock, overlapped) for n, part in enumerate(array)
+        )
         rows.shape = array.shape
         return rows
     if not isinstance(array, SharedRow):
