@@ -16,6 +16,7 @@ _DEEPEST = 72  # The driver's 80, less the shader's `main` and the branches that
 _SHALLOW = 32  # What is nested no deeper than this stays structured inside the state machine.
 _UNIFORM_TREES = 6  # The depth of trees in a machine that calls other machines.
 _NESTING_JUMPS = frozenset({"return", "continue"})
+_DECOY_ENDING = ["opaque", "xor", "if", "continue"]  # what `_end_with_continue` appends
 
 
 def flatten_deep_nesting(module: Module) -> Module:
@@ -71,7 +72,7 @@ class _Depths:
     """How deep each function and operation will be once the driver has inlined its calls.
 
     The driver turns `if c: return` or `if c: continue` into a branch round all that follows, so each adds a level too.
-    So does `if c: break`, in a loop whose body ends with `break`.
+    So does `if c: break`, in a loop that it finds to run only once.
     """
 
     def __init__(self, functions: Mapping[str, Function]) -> None:
@@ -100,5 +101,6 @@ class _Depths:
 
 
 def _jumps_in(body: Region) -> Set[str]:
-    """The jumps that add a level in the body of a loop."""
-    return _NESTING_JUMPS | ({body.ops[-1].name} & {"break"})
+    """The jumps that add a level in the body of a loop. With constants folded, almost any loop may run only once."""
+    has_decoy_ending = [op.name for op in body.ops[-len(_DECOY_ENDING) :]] == _DECOY_ENDING
+    return _NESTING_JUMPS if has_decoy_ending else _NESTING_JUMPS | {"break"}

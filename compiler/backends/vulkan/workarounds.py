@@ -233,7 +233,7 @@ WORKAROUNDS = (
     ),
     Workaround(
         "lavapipe-deep-nesting",
-        "a condition nested more than 80 deep is ignored, and each early return or continue adds a level",
+        "a condition nested more than 80 deep is ignored, and each early return, continue or break adds a level",
         _probe("-1", 85, 170, "Int64", "".join(f"    if x == {n}:\n        return x + {n}\n" for n in range(90))),
         flatten_deep_nesting,
     ),

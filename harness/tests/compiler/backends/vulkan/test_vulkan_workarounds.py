@@ -108,6 +108,17 @@ def test_deep_nesting(vulkan, chain):
     assert got.tolist() == [*range(0, 168, 2), -1, -1]
 
 
+@pytest.mark.parametrize("ending", ["break", "if _is_positive(3): break"])
+def test_many_breaks_in_a_loop_that_runs_once(vulkan, ending):
+    arms = "".join(f"        a[0] = {2 * n}\n        if x == {n}:\n            break\n" for n in range(84))
+    source = (
+        "def _is_positive(n: int) -> bool:\n    return n > 0\n@vectorize\ndef kernel(x: int) -> int:\n    a = [0]\n"
+        f"    while True:\n{arms}        a[0] = -1\n        {ending}\n    return a[0]\n"
+    )
+    got = vulkan(source, passes_off=frozenset({"inline"})).kernel(np.arange(86))
+    assert got.tolist() == [*range(0, 168, 2), -1, -1]
+
+
 def test_a_long_computation_on_scalar_arguments_compiles(vulkan):
     """Lavapipe 22 would follow each of the 2**60 paths from the index back to the argument."""
     steps = "    n = n * n + (n >> 1)\n" * 60
