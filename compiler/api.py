@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import cache, driver
-from .backends import get_backend
+from .backends import flags_for, get_backend
 from .backends.native import wrapper
 from .backends.protocol import ASSEMBLY
 from .defaults import with_computed_defaults
@@ -109,7 +109,8 @@ def _check_products(source: Path, options: Options, ext_module: bool, beside: se
     if ext_module and options.backend != "c":
         problem = f"the {options.backend!r} backend does not build CPython extension modules"
     elif LISTING in beside and ASSEMBLY not in backend.inner_stages:
-        problem, remedy = f"the {options.backend!r} backend writes no assembly", "use --backend direct"
+        problem = f"the {options.backend!r} backend writes no assembly"
+        remedy = f"use {flags_for(lambda each: ASSEMBLY in each.inner_stages)}"
     elif beside and not backend.has_c_abi:
         problem = f"the {options.backend!r} backend has no C ABI for a header or a manifest to describe"
     if problem:

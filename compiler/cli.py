@@ -11,7 +11,7 @@ import click
 
 from . import driver
 from .api import build as build_artifact
-from .backends import BACKEND_NAMES, get_backend
+from .backends import BACKEND_NAMES, flags_for, get_backend
 from .errors import CompileError, InvalidIR, ToolFailed, ToolMissing
 from .ir.nodes import Module
 from .ir.printer import format_module
@@ -89,12 +89,12 @@ def _check_names(option: str, given: tuple[str, ...], known: list[str]) -> None:
 @click.option("--backend", type=click.Choice(BACKEND_NAMES), default="c", envvar="POSTC_BACKEND", show_envvar=True)
 @click.option("-o", "--output", metavar="OUT", help="The artifact, or a folder for it. By default libSOURCE.so.")
 @click.option("--math", type=click.Choice(MATH_MODES), help="By default libm, and portable on Vulkan.")
-@click.option("--arch", type=click.Choice(_MACHINES), help="With --backend direct: the machine. By default this one.")
+@click.option("--arch", type=click.Choice(_MACHINES), help="The machine, if the backend needs no cross tools.")
 @click.option("--debug", is_flag=True, help="Check indices, shapes, range steps and asserts.")
 @click.option("--ext-module", is_flag=True, help="Build an importable CPython module of ufuncs.")
 @click.option("--emit-header", is_flag=True, help="Write a C header beside the artifact.")
 @click.option("--emit-manifest", is_flag=True, help="Write a JSON manifest of the exports beside the artifact.")
-@click.option("--emit-asm", is_flag=True, help="With --backend direct: write the assembly beside the artifact.")
+@click.option("--emit-asm", is_flag=True, help="Write the backend's own assembly beside the artifact.")
 @click.option("--dump-after", metavar="PASS", multiple=True, help="Print the IR after this pass, or after all.")
 @click.option("--time-passes", is_flag=True, help="Print the time that each pass takes.")
 @click.option("--no-pass", metavar="PASS", multiple=True, help="Leave out this optional pass, or all of them.")
@@ -128,8 +128,9 @@ def build(
         # An extension module that is named after a Python file is meant to stand in for it.
         if output and not ext_module:
             refuse_shadowing(Path(output))
-        if arch and settings["backend"] != "direct":
-            raise ValueError("--arch needs --backend direct; for another backend, name a cross compiler in CC")
+        if arch and not get_backend(settings["backend"]).cross_compiles:
+            able = flags_for(lambda backend: backend.cross_compiles)
+            raise ValueError(f"--arch needs {able}; for another backend, name a cross compiler in CC")
         settings["architecture"] = arch and _MACHINES[arch]
         settings["workarounds_off"] = frozenset({ALL} if no_workarounds else ())
         if dump_after or no_pass:

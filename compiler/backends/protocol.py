@@ -59,6 +59,7 @@ class Backend(Protocol):
     lacks: frozenset[Dtype]
     workarounds: tuple[Workaround, ...]  # applied in this order, after every other pass
     has_c_abi: bool = False  # its artifact is a shared library, which a header and a manifest describe
+    cross_compiles: bool = False  # it builds for any `Options.architecture` of its own, with no tools for that machine
     inner_stages: tuple[str, ...] = ()  # the steps of `emit` that `dump` can show
 
     @property
