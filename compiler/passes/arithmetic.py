@@ -49,7 +49,8 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
     def by_constant(builder: Builder, op: Op, divisor: int) -> Operand:
         a, (low, high) = op.args[0], known()(op.args[0])
         low = 0 if low < 0 and op.results[0] in of_naturals() else low
-        (quotient,) = once(builder, op, lambda: [_floor_quotient(builder, a, divisor, low, high)])
+        divide = _floor_quotient if divisor > 0 else _quotient_by_negative
+        (quotient,) = once(builder, op, lambda: [divide(builder, a, abs(divisor), low, high)])
         return builder.binary("add", a, builder.binary("mul", quotient, -divisor)) if op.name == "mod" else quotient
 
     def by_variable(builder: Builder, op: Op) -> Operand:
@@ -75,8 +76,8 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
             result = _power(builder, a, b.bits) if type(b) is Const and 1 <= b.value <= _HIGHEST_POWER else None
         elif type(b) is not Const:
             result = by_variable(builder, op) if plain_machine and type_ in (I32, I64) else None
-        elif b.value > 0 and not is_power_of_two(b):
-            result = by_constant(builder, op, b.bits)
+        elif b.value not in (0, type_.min) and not is_power_of_two(b):
+            result = by_constant(builder, op, int(b.value))
         return result and [result]
 
     names = {"floordiv", "mod", "pow", *(("div", "mul", "cast", "rint") if plain_machine else ())}
@@ -173,6 +174,17 @@ def _floor_quotient(builder: Builder, a: Operand, divisor: int, low: int, high: 
         return divide(a)
     sign = builder.binary("shr", a, a.type.bits - 1)
     return builder.binary("xor", divide(builder.binary("xor", a, sign)), sign)
+
+
+def _quotient_by_negative(builder: Builder, a: Operand, magnitude: int, low: int, high: int) -> Operand:
+    """Emit `a // -magnitude`, which is `-(a // magnitude)`, less 1 if that leaves a remainder."""
+    binary = builder.binary
+    if magnitude.bit_count() == 1:
+        quotient = binary("floordiv", a, magnitude)
+    else:
+        quotient = _floor_quotient(builder, a, magnitude, low, high)
+    is_exact = binary("eq", binary("mul", quotient, magnitude), a)
+    return binary("add", binary("xor", quotient, -1), builder.op("cast", a.type, is_exact))
 
 
 def reciprocal(divisor: int, highest: int, least_shift: int = 0) -> tuple[int, int]:

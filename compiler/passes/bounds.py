@@ -3,7 +3,7 @@
 Those are the tests for a negative index, a zero divisor or a shift count out of range, and needless wrapping.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
 from .. import limits
@@ -37,17 +37,28 @@ def drop_idle_guards(module: Module) -> Module:
     return map_functions(module, _simplify)
 
 
-def intervals(function: Function, most_iterations: int = 1 << 64) -> Callable[[Operand], _Interval]:
-    """The interval of each integer, for as long as no counted loop has made more than `most_iterations`."""
-    known: dict[Operand, _Interval] = {}
+def intervals(
+    function: Function, most_iterations: int = 1 << 64, counts: Set[Operand] = frozenset()
+) -> Callable[[Operand], _Interval]:
+    """The interval of each integer, for as long as no counted loop has made more than `most_iterations`.
+
+    The caller vouches that `counts` are not negative, and stay within a few times that number.
+    """
+    known: dict[Operand, _Interval] = dict.fromkeys(counts, _Interval(0, 4 * most_iterations))
 
     def interval(operand: Operand) -> _Interval:
         if type(operand) is Const:
             return _Interval(value := int(operand.value), value)
         return known.get(operand) or _WHOLE_RANGES[operand.type]
 
+    ordered: dict[Operand, tuple[Operand, ...]] = {}  # the operands of each `lt` and `le`
     for op in walk(function.body):
-        if op.name == "for":
+        if op.name in ("lt", "le"):
+            ordered[op.results[0]] = op.args
+        elif op.name == "select" and op.results[0].type.is_integer and {*ordered.get(op.args[0], ())} == {*op.args[1:]}:
+            extreme = min if ordered[op.args[0]] == op.args[1:] else max
+            known[op.results[0]] = _Interval(*map(extreme, *map(interval, op.args[1:])))
+        elif op.name == "for":
             start, stop = interval(op.args[0]), interval(op.args[1])
             stop = _Interval(stop.low, min(stop.high, start.high + most_iterations))
             known[op.regions[0].params[0]] = _Interval(start.low, max(stop.high - 1, start.low))
@@ -78,7 +89,8 @@ def _simplify(function: Function) -> Function:
 
 _GUARDS = COMPARISONS | {"narrow"}
 _TRACKED = frozenset(
-    {"add", "sub", "mul", "and", "or", "xor", "mod", "shr", "rshift", "select", "cast", "convert", "narrow", "load"}
+    {"add", "sub", "mul", "and", "or", "xor", "mod", "shl", "shr", "rshift", "select"}
+    | {"cast", "convert", "narrow", "load"}
 )
 
 
@@ -106,6 +118,8 @@ def _result(op: Op, args: Sequence[_Interval]) -> _Interval | None:
             return _Interval(0, max(b.high - 1, 0))
         case "shr" | "rshift", [a, b] if 0 <= b.low == b.high < op.args[0].type.bits:
             return _Interval(a.low >> b.low, a.high >> b.low)
+        case "shl", [a, b] if 0 <= b.low == b.high < op.args[0].type.bits:
+            return _Interval(a.low << b.low, a.high << b.low)
         case "select", [_, a, b]:
             return _Interval(min(a.low, b.low), max(a.high, b.high))
     return None

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 
 from ..ir.builder import Builder
-from ..ir.nodes import Module, Op, Region
+from ..ir.nodes import Function, Module, Op, Region
 from ..ir.operations import OPERATIONS, Effect
-from ..ir.rewrite import rewrite_module
+from ..ir.rewrite import map_functions, rewrite
 from ..ir.types import Operand
 
 
 def hoist_invariants(module: Module) -> Module:
-    return rewrite_module(module, _hoist, frozenset({"loop", "for"}))
+    return map_functions(module, hoist_function)
+
+
+def hoist_function(function: Function) -> Function:
+    return rewrite(function, _hoist, frozenset({"loop", "for"}))
 
 
 def _hoist(builder: Builder, loop: Op) -> Sequence[Operand] | None:

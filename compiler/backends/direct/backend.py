@@ -12,21 +12,27 @@ from ...library import Library
 from ...lowering.legalize import Target, legalize
 from ...options import Options
 from ...passes.cse import share_subexpressions
+from ...passes.idioms import replace_idioms
 from ...passes.inline import unfold_recursion
 from ...passes.loops.branchless import remove_branches
+from ...passes.loops.rotate import part_loop_tests
 from ...passes.loops.strength import reduce_strength
 from ...passes.loops.unguard import branch_for_index_guards
 from ...passes.loops.unroll import unroll_straight_loops
-from ...passes.loops.vectorize import version_for_vectors
+from ...passes.loops.vectorize import Vectorizer, version_for_vectors
+from ...passes.narrowing import narrow_integers
+from ...passes.tails import loop_tail_calls
 from ...passes.widen import widen_integers
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.cpu import cpu_features
 from ..native.passes import EARLY_PASSES, LATE_HOIST, shared_loop_passes
+from ..native.short import version_for_short_cores
 from ..protocol import ASSEMBLY, Backend, Pass
 from .codegen import generate
 from .dumps import STAGES, dump_function
 from .elf import libc_release, write_library, write_listing
 from .machine import Machine
+from .vectors import MOST_LANES
 
 LIBRARY_FILE, LISTING_FILE = "kernels.so", "kernels.s"
 SSE2 = "amd64-sse2"  # the `architecture` of x86-64 with no AVX2, whatever this CPU has
@@ -57,7 +63,7 @@ class DirectBackend(Backend):
     math_modes = ("libm", "portable")
     lacks = frozenset()
     workarounds = ()
-    has_c_abi = True
+    has_c_abi = cross_compiles = True
     inner_stages = (*STAGES, ASSEMBLY)
 
     def missing(self, options: Options) -> str | None:
@@ -81,12 +87,20 @@ class DirectBackend(Backend):
     def loop_passes(self, options: Options) -> tuple[Pass, ...]:
         def is_wanted(version: Function) -> bool:
             module = legalize(Module({version.name: version}), self.target(options), options.math or self.default_math)
-            return machine_for(options).can_vectorize(widen_integers(module).functions[version.name])
+            return machine_for(options).can_vectorize(narrow_integers(widen_integers(module)).functions[version.name])
 
+        vectorize = partial(version_for_vectors, vectorizer=Vectorizer(is_wanted, MOST_LANES))
+        # A nest of loops that has a vector version is jammed only for the iterations that the version does not take.
+        *shared, jam = shared_loop_passes(plain_machine=True)
         return (
+            Pass("tails", loop_tail_calls, optional=True),
             Pass("unfold", unfold_recursion, optional=True),
-            *shared_loop_passes(plain_machine=True),
-            Pass("vectorize", partial(version_for_vectors, is_wanted=is_wanted), optional=True),
+            Pass("idioms", replace_idioms, optional=True),
+            Pass("part-tests", part_loop_tests, optional=True),
+            Pass("short", version_for_short_cores, optional=True),
+            *shared,
+            Pass("vectorize", vectorize, optional=True),
+            jam,
             Pass("strength", reduce_strength, optional=True),
             Pass("branchless", partial(remove_branches, plain_machine=False, has_select=True), optional=True),
             Pass("late-cse", share_subexpressions, optional=True),
@@ -95,7 +109,10 @@ class DirectBackend(Backend):
         )
 
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
-        return (Pass("cold-guards", branch_for_index_guards, optional=True),)
+        return (
+            Pass("narrow", narrow_integers, optional=True),
+            Pass("cold-guards", branch_for_index_guards, optional=True),
+        )
 
     def emit(self, module: Module, options: Options) -> dict[str, bytes]:
         if options.external_assembler:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ...ir.nodes import Function, Op, Region
-from ...ir.operations import OPERATIONS, Effect
-from ...ir.types import Const, Operand, Value
+from ...ir.operations import COMPARISONS, OPERATIONS, Effect
+from ...ir.types import I64, Const, Operand, Value, zero
 from ...passes.loops.shapes import COLD
 from .mir import Block, Procedure
 from .selection import Selector, has_loop_edge
@@ -143,12 +143,21 @@ class _Walk:
     def only_decides(self, earlier: Op, op: Op) -> bool:
         return earlier.name == "if" and earlier.results == op.args and self.selector.use_counts[op.args[0]] == 1
 
+    def tests_bounds(self, condition: Operand) -> bool:
+        """Whether it starts with a test of an integer against 0, as `0 <= i < n` and `i == 0 or j == 0` do."""
+        parts = self.selector.source(condition, "and") or self.selector.source(condition, "or")
+        while parts and (test := self.selector.made.get(parts[0])):
+            if test.name not in ("and", "or"):
+                return test.name in COMPARISONS and zero(I64) in test.args
+            parts = test.args
+        return False
+
     def decide(self, then: Block, otherwise: Block, is_predictable: bool, args: Sequence[Operand]) -> Block:
         """Start a block that branches on the one of `args`. If `is_predictable`, `and` and `or` take two jumps."""
         selector, (condition,) = self.selector, args
         if type(condition) is Const and then in self.shared and otherwise in self.shared:
             return self.start((then if condition.bits else otherwise,))
-        may_part = is_predictable and selector.use_counts[condition] == 1
+        may_part = (is_predictable or self.tests_bounds(condition)) and selector.use_counts[condition] == 1
         if may_part and (parts := selector.source(condition, "and")):
             self.shared.add(otherwise)
             return self.decide(self.decide(then, otherwise, True, parts[1:]), otherwise, True, parts[:1])

@@ -5,24 +5,27 @@
    are, so a narrower type fills only part of a register. A bool becomes an integer with all its bits set or clear.
 3. A carried integer must be a sum, a minimum or the like, whose order does not matter. Each lane keeps one of its own,
    and they are combined after the loop.
+4. An inner loop must have the same bounds in every lane, and touch no memory. Its counter stays a scalar.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Op, Region, walk
 from ...ir.operations import OPERATIONS
 from ...ir.rewrite import substitute
 from ...ir.types import BOOL, I32, I64, PTR, TRUE, U8, U32, Const, Operand, Type, Value, const, zero
-from ...passes.loops.shapes import pruned
+from ...passes.loops.shapes import pruned, runs_to_end
 from ..selection import key_of
 from .intrinsics import Text
 from .selection import COPIES, Rows, has_loop_edge, is_copy
 
 _MASKS = {4: I32, 8: I64}
+_SCALAR_ARGUMENTS = {"load": 1, "store": 1, "for": 2}  # an array, or bounds
+MOST_LANES = 16  # of 32 bits each, in two vectors of AVX2
 _LARGEST_DOUBLED = 16  # a body of up to this many operations is written out twice
 
 
@@ -34,6 +37,9 @@ class Lanes(Type):
     def __init__(self, element: Type, count: int) -> None:
         super().__init__(f"{element.name}x{count}", element.kind, element.bits)
         self.element, self.count = element, count
+
+    def __reduce__(self) -> Any:
+        return lanes_of, (self.element, self.count)
 
 
 class Masked(NamedTuple):
@@ -88,35 +94,54 @@ def _require(condition: object) -> None:
         raise _NoVectorForm
 
 
-def _rewrite_loop(builder: Builder, loop: Op, vector_bytes: int) -> None:
+class _Counted(NamedTuple):
+    """The parts of a `loop` that was a `for`."""
+
+    counter: Value
+    stop: Operand
+    carried: Sequence[Value]
+    work: Sequence[Op]
+    following: Sequence[Operand]  # what `work` hands to the next iteration
+    leaving: Sequence[Operand]  # those of `carried` that are the loop's results
+
+
+def _counted(loop: Op) -> _Counted:
     ((params, ops),) = loop.regions
     _require([op.name for op in (*ops[:2], ops[-1])] == ["le", "if", "continue"])
-    (index, *sums), (test, exit_, *work, last) = params, list(ops)
+    (counter, *carried), (test, exit_, *work, last) = params, list(ops)
     leaving = exit_.regions[0].ops[0]
-    _require(test.args[1] is index and leaving.name == "break" and set(leaving.args) <= set(sums))
+    _require(test.args[1] is counter and leaving.name == "break" and set(leaving.args) <= set(carried))
+    _require(runs_to_end(Region((), (*work, last))))
+    _require(any((op.name, op.args, op.results) == ("add", (counter, const(I64, 1)), last.args[:1]) for op in work))
+    return _Counted(counter, test.args[0], carried, work, last.args[1:], leaving.args)
 
+
+def _rewrite_loop(builder: Builder, loop: Op, vector_bytes: int) -> None:
+    index, stop, sums, work, following, leaving = _counted(loop)
     flattener = _Flattener(Region((), tuple(work)), index)
-    flattener.sequence(work, None)
-    following = [flattener.replaced.get(arg, arg) for arg in last.args[1:]]
-    *straight, _ = pruned(Region((), (*flattener.builder.ops, Op("continue", tuple(following))))).ops
+    whole = pruned(flattener.straightened((), work, following))
+    straight, following = whole.ops[:-1], whole.ops[-1].args
+    has_loops = any(op.regions for op in straight)
+    _require(not (has_loops and sums))
     reductions = [_reduction(straight, *pair, following) for pair in zip(sums, following, strict=True)]
 
-    operands = [each for op in straight for each in (*op.args[op.name in ("load", "store") :], *op.results)]
+    operands = [each for op in walk(whole) for each in (*op.args[_SCALAR_ARGUMENTS.get(op.name, 0) :], *op.results)]
     count = vector_bytes // max([4, *(each.type.size for each in operands)])
     widener = _Widener(builder, index, count)
     starts = [
         widener.vector(init if reduction in ("and", "or", "min", "max") else zero(init.type))
         for init, reduction in zip(loop.args[1:], reductions, strict=True)
     ]
-    copies = 2 if len(straight) <= _LARGEST_DOUBLED else 1
+    copies = 2 if has_loops or len(straight) <= _LARGEST_DOUBLED else 1
     inner = widener.inner
 
     def body(first: Operand, *carried: Operand) -> Sequence[Operand]:
-        inner.exit_if(inner.binary("le", test.args[0], first), "break", *carried)
-        for copy in range(copies):
-            widener.start_iteration(first, copy * count, dict(zip(sums, carried, strict=True)))
-            for op in straight:
-                widener.widen(op)
+        inner.exit_if(inner.binary("le", stop, first), "break", *carried)
+        groups = [_Group(first, copy * count, {}) for copy in range(copies)]
+        # An inner loop waits for its own results, so the groups go through it side by side.
+        for together in [groups] if has_loops else [[group] for group in groups]:
+            together[0].vectors.update(zip(sums, carried, strict=True))
+            widener.sequence(straight, together)
             carried = tuple([widener.vector(each) for each in following])
         return [inner.binary("add", first, copies * count), *carried]
 
@@ -126,7 +151,7 @@ def _rewrite_loop(builder: Builder, loop: Op, vector_bytes: int) -> None:
         param: _combine(builder, reduction, init, vector, count)
         for param, reduction, init, vector in zip(sums, reductions, loop.args[1:], lanes, strict=True)
     }
-    builder.ops += [Op("opaque", (totals[arg],), (to,)) for arg, to in zip(leaving.args, loop.results, strict=True)]
+    builder.ops += [Op("opaque", (totals[arg],), (to,)) for arg, to in zip(leaving, loop.results, strict=True)]
 
 
 class _Flattener:
@@ -139,9 +164,20 @@ class _Flattener:
     def __init__(self, body: Region, index: Value) -> None:
         self.builder, self.index = Builder(), index
         self.made: dict[Operand, Op] = {op.results[0]: op for op in walk(body) if op.results}
+        self.varying: set[Operand] = {index}  # and all that the body defines
+        for op in walk(body):
+            self.varying.update(op.results, *(region.params for region in op.regions))
         self.replaced: dict[Operand, Operand] = {}
         self.breaks: list[tuple[Operand | None, Sequence[Operand]]] = []
         self.always_touched = {(self.array(op), op.attr.size) for op in body.ops if op.name in ("load", "store")}
+
+    def straightened(self, params: Sequence[Value], work: Sequence[Op], following: Sequence[Operand]) -> Region:
+        """A loop's body that does `work` with no branch, and continues with `following`."""
+        outer, self.builder = self.builder, Builder()
+        self.sequence(work, None)
+        self.builder.effect("continue", *(self.replaced.get(arg, arg) for arg in following))
+        ops, self.builder = self.builder.ops, outer
+        return Region(tuple(params), tuple(ops))
 
     def array(self, access: Op) -> Operand:
         """The first element of the array whose every element `access` touches in turn."""
@@ -164,6 +200,10 @@ class _Flattener:
                     self.breaks.append((mask, op.args))
                 case "if":
                     self.branch(op, mask)
+                case "loop" if has_loop_edge(op):
+                    _require(mask is None and not self.breaks)
+                    _require(self.varying.isdisjoint(original.args[:1]))
+                    self.inner_loop(op)
                 case "loop":
                     self.early_exits(op)
                 case "load" | "store":
@@ -194,10 +234,19 @@ class _Flattener:
             stores = [stores[0]._replace(args=(stores[0].args[0], value, *([mask] if mask else [])))]
         builder.ops += stores
 
+    def inner_loop(self, loop: Op) -> None:
+        counter, stop, carried, work, following, leaving = _counted(loop)
+        (start, *inits), (body,) = loop.args, loop.regions
+        _require(stop not in self.varying)
+        _require(not any(OPERATIONS[op.name].touches_memory for op in walk(body)))
+        region = self.straightened((counter, *carried), work, following)
+        results = self.builder.compound("for", (start, stop, *inits), [each.type for each in carried], region)
+        self.replaced.update(zip(loop.results, [results[carried.index(each)] for each in leaving], strict=True))
+
     def early_exits(self, loop: Op) -> None:
         """A `loop` that never repeats holds a kernel with several returns. An iteration takes its first."""
         (body,) = loop.regions
-        _require(not has_loop_edge(loop) and not any(OPERATIONS[op.name].touches_memory for op in walk(body)))
+        _require(not any(OPERATIONS[op.name].touches_memory for op in walk(body)))
         self.replaced.update(zip(body.params, loop.args, strict=True))
         outer, self.breaks = self.breaks, []
         self.sequence(body.ops, None)
@@ -258,19 +307,55 @@ def _combine(builder: Builder, reduction: str, init: Operand, vector: Operand, c
     return total
 
 
+class _Group(NamedTuple):
+    """One vector's worth of iterations, from `first + skipped`, and the vector of each value in them."""
+
+    first: Operand
+    skipped: int
+    vectors: dict[Operand, Operand]
+
+
 class _Widener:
     """Emits the vector form of straight code into `inner`, and what does not change in the loop into `before`."""
 
     def __init__(self, before: Builder, index: Value, count: int) -> None:
         self.before, self.inner, self.index, self.count = before, Builder(), index, count
         self.invariants: dict[Operand, Operand] = {}
-        self.vectors: dict[Operand, Operand] = {}
-        self.first: Operand = index
-        self.skipped = 0
+        self.first, self.skipped, self.vectors = _Group(index, 0, {})
 
-    def start_iteration(self, first: Operand, skipped: int, carried: dict[Operand, Operand]) -> None:
-        """What follows is for the iterations from `first + skipped`."""
-        self.first, self.skipped, self.vectors = first, skipped, carried
+    def sequence(self, ops: Sequence[Op], groups: Sequence[_Group]) -> None:
+        for op in ops:
+            if op.name == "for":
+                self.inner_loop(op, groups)
+                continue
+            for self.first, self.skipped, self.vectors in groups:
+                self.widen(op)
+
+    def inner_loop(self, loop: Op, groups: Sequence[_Group]) -> None:
+        inner, (((counter, *params), (*ops, last)),) = self.inner, loop.regions
+
+        def gathered(operands: Sequence[Operand], among: Sequence[_Group]) -> list[Operand]:
+            vectors = []
+            for self.first, self.skipped, self.vectors in among:
+                vectors += [self.vector(operand, 4) for operand in operands]
+            return vectors
+
+        def deal(values: Sequence[Value], vectors: Sequence[Operand], among: Sequence[_Group]) -> None:
+            for number, group in enumerate(among):
+                group.vectors.update(zip(values, vectors[number * len(values) :], strict=False))
+
+        def body(count: Operand, *carried: Operand) -> Sequence[Operand]:
+            inner.exit_if(inner.binary("le", loop.args[1], count), "break", *carried)
+            inside = [group._replace(vectors=dict(group.vectors)) for group in groups]
+            if any(counter in op.args for op in walk(loop.regions[0])):
+                deal([counter], [inner.op("splat", self.lanes(I64), count)] * len(groups), inside)
+            deal(params, carried, inside)
+            self.sequence(ops, inside)
+            following = gathered(last.args, inside)
+            return [inner.binary("add", count, 1), *following]
+
+        inits = gathered(loop.args[2:], groups)
+        deal(loop.results, inner.loop([loop.args[0], *inits], [init.type for init in inits], body), groups)
 
     def lanes(self, type_: Type) -> Lanes:
         return lanes_of(type_, self.count)

@@ -21,7 +21,7 @@ def fuse_kernels(module: Module) -> Module:
     for export in module.exports:
         # A kernel that passes a Float16 is exported through another function, so `inline` may have taken it already.
         if export.layout and (core := functions.get(export.core)) and _is_worth_fusing(core):
-            functions[loop_entry(export)] = _fuse(functions[loop_entry(export)], core)
+            functions[loop_entry(export)] = fuse_call(functions[loop_entry(export)], core)
     return drop_unreachable_functions(with_functions(module, functions))
 
 
@@ -36,7 +36,9 @@ def _is_worth_fusing(core: Function) -> bool:
     return only_reduces and fits(core.body, _LARGEST_WITH_LOOPS)
 
 
-def _fuse(entry: Function, core: Function) -> Function:
+def fuse_call(entry: Function, core: Function) -> Function:
+    """`entry` with the body of `core` in place of each call of it. No `return` of `core` may be inside a loop."""
+
     def expand(builder: Builder, call: Op) -> Sequence[Operand] | None:
         if call.attr != core.name:
             return None

@@ -14,7 +14,7 @@ from ...ir.operations import COMPARISONS, OPERATIONS, Effect
 from ...ir.rewrite import map_functions, rewrite, substitute
 from ...ir.types import BOOL, PTR, Const, Operand, const
 from .masks import Picker, keep_bits_in_integers
-from .shapes import CALLS, COLD, LOOPS, PREDICTABLE, fits, pruned, size_of
+from .shapes import CALLS, COLD, JAMMED, LOOPS, PREDICTABLE, fits, pruned, size_of
 
 _LARGEST_LOOP = 160
 _MOST_SPECULATED = 24
@@ -98,6 +98,8 @@ class _Converter:
         self.replaced: dict[Operand, Operand] = {}
         self.carried: set[Operand] = {param for param in body.params[loop.name == "for" :] if param.type is not PTR}
         self.chained = _dependents(body, self.carried)
+        # A mask for one of these would hold up the next iteration.
+        self.urgent = set[Operand]() if has_select and loop.attr == JAMMED else self.chained
         loaded = [op for op in ops if OPERATIONS[op.name].touches_memory]
         self.data = _dependents(body, {*self.carried, *(result for op in loaded for result in op.results)})
         self.chased = _dependents(
@@ -116,7 +118,7 @@ class _Converter:
         if condition not in self.data or any(each.type is PTR for each in op.results):
             return True
         for result, (a, b) in zip(op.results, _pairs(op), strict=False):
-            if result.type.is_float and result in self.chained and (condition in self.chained or not self.term(a, b)):
+            if result.type.is_float and result in self.urgent and (condition in self.chained or not self.term(a, b)):
                 return True
         equated = self.source(condition, "eq") or self.source(condition, "ne")
         return any(each.type.is_float for each in equated) or self.is_running_extreme(op)
@@ -199,6 +201,8 @@ class _Converter:
                 op = op._replace(args=(builder.op(test.name, BOOL, *parts, attr=PREDICTABLE),))
         elif original.name == "select" and self.delays_next_iteration(original):
             op = op._replace(regions=tuple(builder.region((), partial(hidden, arm), "yield") for arm in _pairs(op)[0]))
+        if self.has_select and self.is_running_extreme(original) and op.regions[1].ops[0].name == "yield":
+            op = op._replace(attr=COLD) if self.carried.issuperset(op.regions[1].ops[0].args) else op
         builder.ops.append(op)
 
     def delays_next_iteration(self, select: Op) -> bool:

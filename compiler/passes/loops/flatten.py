@@ -9,6 +9,7 @@ from ...ir.operations import Effect
 from ...ir.rewrite import map_functions, rewrite
 from ...ir.types import I64, Const, Operand, const
 from ..bounds import intervals
+from ..hoist import hoist_function
 from .shapes import MOST_ITERATIONS, constant_iterations, effects_in, emit_iteration, is_simple
 
 _LARGEST = 128
@@ -39,7 +40,11 @@ def _flatten(function: Function) -> Function:
             shifted[op.results[0]] = op.args[0], int(amount.value if op.name == "add" else -amount.value)
         return None
 
-    return rewrite(function, rule, frozenset({"for", "add", "sub"})) if "for" in function.operation_names else function
+    if "for" not in function.operation_names:
+        return function
+    flattened = rewrite(function, rule, frozenset({"for", "add", "sub"}))
+    # What depended only on the counter is now the same in each iteration of the loop round it.
+    return function if flattened is function else hoist_function(flattened)
 
 
 def _write_out(builder: Builder, loop: Op, iterations: int | None) -> Sequence[Operand] | None:

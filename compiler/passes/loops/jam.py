@@ -16,7 +16,9 @@ from .overlap import Access, accesses_of, are_apart, conflicts, extent_of, moves
 from .shapes import (
     COLD,
     FAST,
+    JAMMED,
     LOOPS,
+    SHORT,
     all_of,
     constant_iterations,
     count_iterations,
@@ -78,7 +80,7 @@ def _is_sum(loop: Op) -> bool:
     return (
         waits
         and 0 < len(loop.results) <= _MOST_SUMS
-        and loop.attr != COLD
+        and loop.attr not in (COLD, SHORT)
         and not holds(body, LOOPS)
         and runs_to_end(body)
     )
@@ -146,3 +148,4 @@ def _merge_loops(builder: Builder, loop: Op, lanes: Sequence[_Names]) -> None:
 
     inits = [init for lane in lanes for init in _renamed(loop.args[2:], lane)]
     deal(builder.for_(loop.args[0], loop.args[1], inits, fill), loop.results)
+    builder.ops[-1] = builder.ops[-1]._replace(attr=JAMMED)

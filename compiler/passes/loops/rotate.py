@@ -16,6 +16,16 @@ def rotate_loops(module: Module) -> Module:
     return rewrite_module(module, _improve, frozenset({"loop"}))
 
 
+def part_loop_tests(module: Module) -> Module:
+    """Give each test of `while a and b` an exit of its own, so that the body can share what `b` has computed."""
+
+    def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
+        parted = fits(loop.regions[0], _LARGEST) and _with_tests_apart(loop.regions[0])
+        return builder.append(loop._replace(regions=(parted,))) if parted else None
+
+    return rewrite_module(module, rule, frozenset({"loop"}))
+
+
 def _improve(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     (body,) = loop.regions
     if len(body.ops) < 4 or not fits(body, _LARGEST) or holds(body, LOOPS):
@@ -30,7 +40,10 @@ def _improve(builder: Builder, loop: Op) -> Sequence[Operand] | None:
 
 def _with_tests_apart(body: Region) -> Region | None:
     """The body of `while a and b` with a separate exit for each test, or None for any other loop."""
-    first, both, exit_, *rest = body.ops
+    place = next((at for at, op in enumerate(body.ops[:-2]) if op.regions), None)
+    if place is None:
+        return None
+    both, exit_, *rest = body.ops[place:]
     if not (both.name == exit_.name == "if" and both.results == exit_.args and not exit_.results):
         return None
     (*second, last), (otherwise, *_) = (arm.ops for arm in both.regions)
@@ -41,7 +54,7 @@ def _with_tests_apart(body: Region) -> Region | None:
     if any(both.results[0] in op.args for op in walk(body) if op is not exit_):
         return None
     ways_out = [Op("if", condition, (), None, exit_.regions) for condition in (both.args, last.args)]
-    return Region(body.params, (first, *copy_ops(ways_out[:1], {}), *second, ways_out[1], *rest))
+    return Region(body.params, (*body.ops[:place], *copy_ops(ways_out[:1], {}), *second, ways_out[1], *rest))
 
 
 def _rotate(builder: Builder, loop: Op) -> Sequence[Operand] | None:

@@ -17,8 +17,10 @@ COLD = "cold"
 # The attribute of a `for`, or of an `if` for its first arm, that runs only if a test at run time allows it. Campaigns
 # count how often it did.
 FAST = "fast"
+SHORT = "short"  # the attribute of a `for` that makes few iterations, which would not repay any work before it
+JAMMED = "jammed"  # the attribute of a `for` that does several loops' work, so that a wait in one costs little
 PREDICTABLE = "predictable"  # the attribute of an `and` or `or` that only a branch uses, and the data does not sway
-# No run makes this many iterations of one loop, so a sum of a few counters does not overflow.
+# No run makes this many iterations in all, so a sum of a few counters does not overflow.
 MOST_ITERATIONS = 1 << 58
 
 _EXPANDED_SIZES = {"floordiv": 10, "mod": 10, "copysign": 6, "rint": 8, "trunc": 6}

@@ -59,7 +59,7 @@ def _reduce(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     moved = _handing_on(rewrite(Function("", body, ()), from_pointer, frozenset({"offset"})).body, steps)
     region = pruned(Region((*body.params, *steps), moved.ops))
     types = [param.type for param in region.params[1:]]
-    return builder.compound("for", (*loop.args, *firsts), types, region)[: len(loop.results)]
+    return builder.compound("for", (*loop.args, *firsts), types, region, attr=loop.attr)[: len(loop.results)]
 
 
 def _handing_on(region: Region, steps: dict[Value, Operand]) -> Region:

@@ -15,7 +15,8 @@ from ...ir.rewrite import copy_ops, map_functions, rewrite
 from ...ir.types import I64, U64, Operand, Value, zero
 from ..bounds import intervals
 from .affine import Forms, Line, constant_of
-from .shapes import COLD, FAST, MOST_ITERATIONS, all_of, count_iterations, is_simple, pruned
+from .counts import find_counts
+from .shapes import COLD, FAST, MOST_ITERATIONS, SHORT, all_of, count_iterations, is_simple, pruned
 from .signs import never_negative
 
 _LARGEST = 80
@@ -48,7 +49,7 @@ def _guards(ops: Iterable[Op]) -> dict[Operand, Operand]:
 def _drop(function: Function) -> Function:
     if not (guards := _guards(walk(function.body))):
         return function
-    interval = intervals(function, MOST_ITERATIONS)
+    interval = intervals(function, MOST_ITERATIONS, find_counts(function))
     idle = never_negative(function, guards, lambda operand: interval(operand).low)
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
@@ -79,7 +80,7 @@ def _branch(function: Function) -> Function:
 
 def _split(builder: Builder, loop: Op) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if not is_simple(body, _LARGEST):
+    if loop.attr == SHORT or not is_simple(body, _LARGEST):
         return None
     forms = Forms(loop)
     lines = {result: line for result, index in _guards(walk(body)).items() if (line := forms.line(index))}

@@ -9,6 +9,7 @@ from ...ir.types import Operand
 from .affine import Forms
 from .shapes import (
     COLD,
+    SHORT,
     constant_iterations,
     count_iterations,
     emit_iteration,
@@ -55,7 +56,7 @@ def _unroll(
     builder: Builder, loop: Op, branches: frozenset[str] = frozenset({"if", "select"})
 ) -> Sequence[Operand] | None:
     (body,) = loop.regions
-    if loop.attr == COLD or constant_iterations(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST):
+    if loop.attr in (COLD, SHORT) or constant_iterations(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST):
         return None
 
     # QBE folds an addition into an address only within one block.

@@ -9,6 +9,7 @@ carries a float is left alone, since its additions may not be reordered.
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import combinations
+from typing import NamedTuple
 
 from ...ir.builder import Builder, Fill
 from ...ir.nodes import VECTORS, Function, Module, Op, Region, walk, walk_level
@@ -20,6 +21,7 @@ from .overlap import Access, accesses_of, conflicts
 from .shapes import (
     COLD,
     FAST,
+    SHORT,
     all_of,
     constant_iterations,
     count_iterations,
@@ -35,17 +37,23 @@ from .versions import Plan, contiguous_tests, outline, strided_tests
 _LARGEST = 140
 _LARGEST_STRIDED = 48
 _VECTOR_BYTES = 64
-_SCALAR_ONLY = frozenset({"for", "quot", "lookup"})  # a C compiler would leave these scalar
+_SCALAR_ONLY = frozenset({"quot", "lookup"})
 _SLOW_ALONE = frozenset({"lt", "le", "floor", "ceil", "sqrt", "div"})
 
 
-def version_for_vectors(module: Module, is_wanted: Callable[[Function], bool] = lambda _: True) -> Module:
-    """`is_wanted` says whether a version would gain. A backend that vectorizes for itself knows."""
+class Vectorizer(NamedTuple):
+    """A backend that vectorizes for itself. Unlike a C compiler, it also takes a loop that has others inside."""
+
+    is_wanted: Callable[[Function], bool]  # whether it has vector instructions for a version
+    most_lanes: int  # the most iterations that it does at a time
+
+
+def version_for_vectors(module: Module, vectorizer: Vectorizer | None = None) -> Module:
     versions: dict[str, Function] = {}
 
     def convert(function: Function) -> Function:
         def rule(builder: Builder, loop: Op) -> Sequence[Operand] | None:
-            return _version(builder, loop, f"{function.name}.vector{len(versions)}", versions, is_wanted)
+            return _version(builder, loop, f"{function.name}.vector{len(versions)}", versions, vectorizer)
 
         return rewrite(function, rule, frozenset({"for"}))
 
@@ -53,7 +61,9 @@ def version_for_vectors(module: Module, is_wanted: Callable[[Function], bool] = 
     return with_functions(module, versions | functions)
 
 
-def _has_vector_form(op: Op) -> bool:
+def _has_vector_form(op: Op, vectorizer: Vectorizer | None) -> bool:
+    if op.name == "for":
+        return vectorizer is not None and not _memory_ops(walk(op.regions[0]))
     if op.name == "loop":
         return all(inner.name != "continue" for inner in walk_level(op.regions[0]))
     return op.name not in ("floordiv", "mod") or is_power_of_two(op.args[1])
@@ -110,11 +120,11 @@ def _gains_when_strided(body: Region, lines: Sequence[Line]) -> bool:
     return is_slow and is_unconditional and has_strides and fits(body, _LARGEST_STRIDED)
 
 
-def _plan(builder: Builder, loop: Op) -> Plan | None:
+def _plan(builder: Builder, loop: Op, vectorizer: Vectorizer | None) -> Plan | None:
     (body,) = loop.regions
-    if loop.attr == COLD or not is_simple(body, _LARGEST, _SCALAR_ONLY) or Effect.EXITS in effects_in(body):
+    if loop.attr in (COLD, SHORT) or not is_simple(body, _LARGEST, _SCALAR_ONLY) or Effect.EXITS in effects_in(body):
         return None
-    if not all(map(_has_vector_form, walk(body))):
+    if not all(_has_vector_form(op, vectorizer) for op in walk(body)):
         return None
     forms = Forms(loop, whole_nest=True)
     sums = [param for param in body.params[1:] if param not in forms.inductions]
@@ -125,6 +135,7 @@ def _plan(builder: Builder, loop: Op) -> Plan | None:
     if len(lines) < len(accesses) or not _may_be_contiguous(accesses, lines, forms, total):
         return None
     lanes = _VECTOR_BYTES // min(access.size for access, line in zip(accesses, lines, strict=True) if line.step)
+    lanes = min(lanes, vectorizer.most_lanes) if vectorizer else lanes
     if constant_iterations(loop) in range(2 * lanes):
         return None
     # What the versions share is made here, outside the branches that use it.
@@ -136,22 +147,21 @@ def _plan(builder: Builder, loop: Op) -> Plan | None:
 
 
 def _version(
-    builder: Builder, loop: Op, name: str, versions: dict[str, Function], is_wanted: Callable[[Function], bool]
+    builder: Builder, loop: Op, name: str, versions: dict[str, Function], vectorizer: Vectorizer | None
 ) -> Sequence[Operand] | None:
-    if not (plan := _plan(builder, loop)):
+    if not (plan := _plan(builder, loop, vectorizer)):
         return None
     outlined = {True: outline(builder, plan, name, is_contiguous=True)}
-    if not is_wanted(outlined[True][0]):
+    if vectorizer and not vectorizer.is_wanted(outlined[True][0]):
         return None
-    if _gains_when_strided(loop.regions[0], plan.lines):
+    if not vectorizer and _gains_when_strided(loop.regions[0], plan.lines):
         outlined[False] = outline(builder, plan, f"{name}.strided", is_contiguous=False)
-    can_run = builder.binary("lt", zero(I64), plan.iterations), builder.op("intrinsic", BOOL, attr=VECTORS)
 
     def attempt(is_contiguous: bool, otherwise: Fill) -> Sequence[Operand]:
         tests = (contiguous_tests if is_contiguous else strided_tests)(builder, plan)
         version, args = outlined[is_contiguous]
         versions[version.name] = version
-        is_safe = all_of(builder, [*can_run, *tests])
+        is_safe = all_of(builder, [builder.op("intrinsic", BOOL, attr=VECTORS), *tests])
         return builder.if_(
             is_safe, lambda: [plan.iterations, *builder.call(version.name, args, version.results)], otherwise, FAST
         )
@@ -159,8 +169,9 @@ def _version(
     def nothing_done() -> Sequence[Operand]:
         return [zero(I64), *(plan.inits[each] for each in plan.sums)]
 
-    has_strided = False in outlined and is_wanted(outlined[False][0])
-    done, *totals = attempt(True, partial(attempt, False, nothing_done) if has_strided else nothing_done)
+    attempts = partial(attempt, True, partial(attempt, False, nothing_done) if False in outlined else nothing_done)
+    # A loop too short for one vector does not pay for the tests.
+    done, *totals = builder.if_(builder.binary("lt", zero(I64), plan.iterations), attempts, nothing_done)
     carried = plan.inits | dict(zip(plan.sums, totals, strict=True))
     for param in (each for each in carried if each in plan.forms.inductions):
         carried[param] = builder.offset(carried[param], builder.binary("mul", done, plan.forms.inductions[param]))

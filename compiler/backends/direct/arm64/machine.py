@@ -17,15 +17,15 @@ from ..vectors import vectorized
 from .encoder import ENCODER, register_name
 from .packed import PACKED
 from .rows import LINK, SP, V0, ZR, negate
-from .scalars import SELECTION
+from .scalars import SCALARS
 from .selector import REGISTERS, VECTOR_BYTES, Arm64Selector
 
 _PAGE = 4096
+SELECTION = SCALARS | PACKED
 
 
 def _select(function: Function, constants: Constants) -> Procedure:
-    if function.vector and (wide := vectorized(function, VECTOR_BYTES, PACKED)):
-        return select_function(wide, Arm64Selector(wide, constants, SELECTION | PACKED))
+    function = (function.vector and vectorized(function, VECTOR_BYTES, PACKED)) or function
     return select_function(function, Arm64Selector(function, constants, SELECTION))
 
 

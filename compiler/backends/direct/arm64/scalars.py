@@ -228,4 +228,4 @@ def _rows() -> Rows:
     return rows | {("mul_high", U64): binary("umulh", "x")}
 
 
-SELECTION = _rows()
+SCALARS = _rows()

@@ -40,7 +40,7 @@ def float_rows(type_: Type) -> Rows:
         rows[name, type_] = tuple(rule(kinds, instruction, name + end, type_) for kinds in forms)
     for name in ("sub", "div"):
         rows[name, type_] = (rule((REGISTER, EITHER), instruction, name + end, type_),)
-    # `trunc` and `rint` always go on to an Int64, to which no vector converts.
+    # `trunc` and `rint` always go on to an Int64, to which no vector of SSE2 converts.
     for name in ("floor", "ceil") if isinstance(type_, Lanes) else ("floor", "ceil", "trunc", "rint"):
         rows[name, type_] = (rule((REGISTER,), _round, name, type_),)
     return rows | {

@@ -17,10 +17,12 @@ from ..vectors import vectorized
 from .encoder import ENCODER, register_name
 from .packed import packed_rows
 from .rows import RAX, RBX, RCX, RSP, XMM0
-from .scalars import SELECTION
+from .scalars import SCALARS
 from .selector import HAS_VECTORS, REGISTERS, X86Selector, negate
+from .truncation import convert_before_testing
 
 _PAGE = 4096
+SELECTION = SCALARS | packed_rows(32)
 
 
 @cache
@@ -47,7 +49,9 @@ def x86_machine(has_avx2: bool) -> Machine:
 
 def _select(vector_bytes: int, function: Function, constants: Constants) -> Procedure:
     if function.vector and (wide := vectorized(function, vector_bytes, packed_rows(vector_bytes))):
-        return select_function(wide, X86Selector(wide, constants, SELECTION | packed_rows(vector_bytes), vector_bytes))
+        table = SELECTION if vector_bytes == 32 else SELECTION | packed_rows(vector_bytes)
+        return select_function(wide, X86Selector(wide, constants, table, vector_bytes))
+    function = convert_before_testing(function)
     return select_function(function, X86Selector(function, constants, SELECTION))
 
 

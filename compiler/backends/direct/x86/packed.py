@@ -1,6 +1,6 @@
 """The x86-64 rules for each operation on vectors: one table for SSE2, and one for AVX2.
 
-A loop with an operation that has no row here stays scalar. That is so of every conversion of a float to 64 bits.
+A loop with an operation that has no row here stays scalar.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from ..vectors import Lanes, lanes_of
 from .floats import PREDICATES, compare, float_rows, instruction, number, select, suffix
 from .selector import ADDRESS, EITHER, MEMORY, X86Selector, register_bytes
 
-_ROUNDINGS = {"floor": 9, "ceil": 10}  # the immediate of `vroundpd`
+_ROUNDINGS = {"rint": 8, "floor": 9, "ceil": 10, "trunc": 11}  # the immediate of `vroundpd`
 _LETTERS = {1: "b", 2: "w", 4: "d", 8: "q"}
 
 new, emit = X86Selector.new, X86Selector.emit
@@ -40,13 +40,14 @@ def _letter(type_: Type) -> str:
 
 def _float_rows(type_: Lanes, is_avx: bool) -> Rows:
     rows = float_rows(type_) | {(name, type_): (rule((REGISTER, EITHER), compare, name, type_),) for name in PREDICATES}
-    for name, mode in _ROUNDINGS.items() if is_avx else ():
-        rows[name, type_] = (rule((EITHER,), _round, mode, type_),)
+    # `trunc` and `rint` always go on to an Int64, of which a vector has four.
+    for name in () if not is_avx else _ROUNDINGS if type_.count == 4 else ("floor", "ceil"):
+        rows[name, type_] = (rule((EITHER,), _round, name, type_),)
     return rows
 
 
-def _round(s: X86Selector, mode: int, type_: Lanes, value: Virtual | Mem) -> Virtual:
-    return s.op(f"round{suffix(type_)}", type_, value, mode)
+def _round(s: X86Selector, name: str, type_: Lanes, value: Virtual | Mem) -> Virtual:
+    return s.op(f"round{suffix(type_)}", type_, value, _ROUNDINGS[name])
 
 
 # Integers
@@ -176,6 +177,8 @@ def _conversion_rows(types: dict[Type, Lanes], is_avx: bool) -> Rows:
     add(F64, U32, _f64_to_u32, shortened.format("cvttpd2dq"), types[U32], types[F64])
     for wide in (I64, U64):
         add(wide, F64, _wide_to_f64, wide.signed, types[F64])
+        for float_ in FLOATS if is_avx else ():
+            add(float_, wide, _float_to_wide, float_ is F32, types[F64])
         for half in (I32, U32):
             add(half, wide, _extend, half.signed, types[wide])
             add(wide, half, _lower_halves)
@@ -212,6 +215,15 @@ def _wide_to_f64(s: X86Selector, is_signed: bool, type_: Lanes, value: Virtual) 
     lower = s.op("por", type_, s.op("pand", type_, value, s.repeated(type_, U32.max)), number(s, type_, 2.0**52))
     excess = number(s, type_, 2.0**84 + 2.0**63 * is_signed + 2.0**52)
     return s.op("addpd", type_, s.op("subpd", type_, upper, excess), lower)
+
+
+def _float_to_wide(s: X86Selector, is_single: bool, type_: Lanes, value: Virtual) -> Virtual:
+    """Part it at 2**32. Adding 1.5 * 2**52 to either part leaves that, in two's complement, in the sum's low bits."""
+    whole = _round(s, "trunc", type_, s.op("cvtps2pd", type_, value) if is_single else value)
+    upper = _round(s, "floor", type_, s.op("mulpd", type_, whole, number(s, type_, 2.0**-32)))
+    lower = s.op("subpd", type_, whole, s.op("mulpd", type_, upper, number(s, type_, 2.0**32)))
+    upper, lower = (s.op("addpd", type_, part, number(s, type_, 1.5 * 2**52)) for part in (upper, lower))
+    return s.op("por", type_, s.op("psllq", type_, upper, 32), s.op("pand", type_, lower, s.repeated(type_, U32.max)))
 
 
 def _joined(s: X86Selector, type_: Lanes, low: Virtual, high: Virtual) -> Virtual:

@@ -1,5 +1,7 @@
 """The x86-64 rules for each operation on scalars. They need nothing newer than SSE2."""
 
+from collections.abc import Sequence
+
 from ....ir.nodes import Op
 from ....ir.types import BOOL, F32, F64, FLOATS, I32, I64, NARROW, PTR, U32, U64, WIDE_INTEGERS, Const, Operand, Type
 from ....passes.widen import WIDER
@@ -17,9 +19,22 @@ new, emit = X86Selector.new, X86Selector.emit
 
 # `x * 2`, `x * 4` or `x * 8`, as `x` and the factor.
 SCALED = Kind(lambda s, operand: s.scaled(operand)[1] in (2, 4, 8), X86Selector.scaled)
+# `x * 4 + y`, as the two terms.
+SCALED_SUM = Kind(
+    lambda s, operand: any(s.scaled(each)[1] in (2, 4, 8) for each in s.source(operand, "add")[:1]),
+    lambda s, operand: s.made[operand].args,
+)
 # `x & constant`, as the two.
 MASKED = Kind(
     lambda s, operand: any(map(s.is_immediate, s.source(operand, "and")[1:])), lambda s, each: s.source(each, "and")
+)
+# `x << constant` and `x >> constant`, each as the two.
+LEFT, RIGHT = (
+    Kind(
+        lambda s, operand, name=name: any(type(each) is Const for each in s.source(operand, name)[1:]),
+        lambda s, operand: s.made[operand].args,
+    )
+    for name in ("shl", "shr")
 )
 # A load of 8 or 16 bits, as the operation.
 SHORT = Kind(
@@ -49,6 +64,7 @@ def _addition(n: int) -> tuple[Rule, ...]:
     """`lea` adds without overwriting a source, and can scale one."""
     return (
         rule((SCALED, IMMEDIATE), _lea_scaled_and_immediate, n),
+        rule((SCALED_SUM, IMMEDIATE), _lea_all, n),
         rule((LAST_USE, IMMEDIATE), new, f"add rm{n},imm"),
         rule((REGISTER, IMMEDIATE), _lea_immediate, n),
         rule((REGISTER, SCALED), _lea_scaled, n),
@@ -72,6 +88,19 @@ def _lea_scaled(s: X86Selector, n: int, a: Virtual, b: tuple[Operand, int]) -> V
 
 def _lea_scaled_and_immediate(s: X86Selector, n: int, a: tuple[Operand, int], b: int) -> Virtual:
     return s.new(f"lea r{n},m", Mem(None, b, s.register(a[0]), a[1]))
+
+
+def _lea_all(s: X86Selector, n: int, terms: Sequence[Operand], displacement: int) -> Virtual:
+    index, scale = s.scaled(terms[0])
+    return s.new(f"lea r{n},m", Mem(s.register(terms[1]), displacement, s.register(index), scale))
+
+
+def _join_shifts(s: X86Selector, n: int, left: tuple[Operand, Const], right: tuple[Operand, Const]) -> Virtual:
+    (value, up), (other, down) = left, right
+    if value == other and up.bits + down.bits == n:
+        return s.new(f"rol rm{n},imm", s.register(value), up.bits % n)
+    upper = s.new(f"shl rm{n},imm", s.register(value), up.bits % n)
+    return s.new(f"or r{n},rm{n}", upper, s.new(f"shr rm{n},imm", s.register(other), down.bits % n))
 
 
 def _negate(s: X86Selector, n: int, _: Const, value: Virtual) -> Virtual:
@@ -99,6 +128,8 @@ def _multiply_high(s: X86Selector, a: Virtual, b: Virtual | Mem) -> Virtual:
 
 
 def _select(s: X86Selector, n: int, condition: str, if_true: Operand, if_false: Operand) -> Virtual:
+    if type(if_true) is Const and type(if_false) is Const and {if_true.bits, if_false.bits} == {0, 1}:
+        return s.materialize(condition if if_true.bits else s.negate(condition))
     if s.is_memory(if_false) or (s.is_last_use(if_true) and not s.is_last_use(if_false)):
         condition, if_true, if_false = s.negate(condition), if_false, if_true
     return s.new(f"cmov{condition} r{n},rm{n}", s.register(if_false), s.register_or_memory(if_true))
@@ -150,7 +181,7 @@ def _integer_rows(type_: Type) -> Rows:
             rule((REGISTER, REGISTER), _shift, f"{mnemonic} rm{n},cl"),
         )
     if is_signed:
-        rows["rem", type_] = (rule((REGISTER, REGISTER), _divide, is_signed, n, RDX),)
+        rows["rem", type_] = (rule((REGISTER, REGISTER), _divide, False, n, RDX),)  # neither is negative
     return rows
 
 
@@ -276,6 +307,8 @@ def _rows() -> Rows:
     for type_ in (BOOL, *WIDE_INTEGERS):
         rows |= {(name, type_): _arithmetic(name, _bits(type_)) for name in ("and", "or", "xor")}
         rows["ne", type_] = _comparison(_bits(type_), "ne")
+    for type_ in (U32, U64):
+        rows["or", type_] = rule((LEFT, RIGHT), _join_shifts, type_.bits), *rows["or", type_]
     for type_ in (BOOL, *WIDE_INTEGERS, PTR):
         rows["eq", type_] = _comparison(_bits(type_), "e")
         rows["select", type_] = (rule((FLAGS, AS_IS, AS_IS), _select, _bits(type_)),)
@@ -284,4 +317,4 @@ def _rows() -> Rows:
     return rows | {("mul_high", U64): (rule((REGISTER, EITHER), _multiply_high),)}
 
 
-SELECTION = _rows()
+SCALARS = _rows()

@@ -41,7 +41,7 @@ LOOPS = {
 SOURCES = {
     name: OVER.format(name) + "".join(f"    {line}\n" for line in body.splitlines()) for name, body in LOOPS.items()
 }
-DIVISORS = (3, 10, 641, 1000003, 2**31 - 1, 2**32 + 1, 2**63 - 1)
+DIVISORS = (3, 10, 641, 1000003, 2**31 - 1, 2**32 + 1, 2**63 - 1, -1, -2, -7, -(2**62), 1 - 2**63)
 SOURCES |= {
     f"by{number}": f"@vectorize\ndef by{number}(a: i64) -> i64:\n    return a // {divisor} * 3 + a % {divisor}\n"
     for number, divisor in enumerate(DIVISORS)
@@ -50,6 +50,7 @@ SOURCES |= {
 EXPRESSIONS = {
     "unsigned": ("u64", "u64", "a // 7 + a // 10 * 3 + a % 100 + b % 1000003 + b // 9223372036854775807"),
     "both": ("i32", "i32", "a // b * 5 + a % b"),
+    "negative": ("i32", "i32", "a // i32(-3) + a % i32(-8) + i8(b) // i8(-1) + i8(b) % i8(-127) + i8(b) // i8(-128)"),
     "remainder": ("i64", "i64", "a % b"),
     "chosen": ("i64", "i64", "-5000000000 if a < b else (7 if a == b else a)"),
     "least": ("u32", "u32", "a if a < b else b"),

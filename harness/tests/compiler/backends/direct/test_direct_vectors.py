@@ -19,7 +19,7 @@ from samebits.oracles.dtypes import DType
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these rows are for x86-64")
 
-HEAD = "from postyp import *\nfrom postpyc.math import ceil, floor, sqrt\n"
+HEAD = "from postyp import *\nfrom postpyc.math import ceil, floor, sqrt\nfrom math import trunc\n"
 WIDE, NARROW = ("Int32", "UInt32", "Int64", "UInt64"), ("Int8", "UInt8", "Int16", "UInt16")
 FLOATS = ("Float32", "Float64")
 ON_ALL = ("a + b", "a - b", "a * b", "a if a < b else b", "b if a <= b else {t}(0)", "a if a == b else {t}(5)")
@@ -35,6 +35,7 @@ BODIES = [
     *((t, t, "out[i] = a if first else a + k") for t in WIDE + FLOATS),
     *((s, t, f"out[i] = {t}(a)") for s, t in product(WIDE + FLOATS, repeat=2) if s != t),
     *((t, "Int64", "out[i] = Int64(a) * Int64(b) + Int64(a) * 77 + i") for t in ("Int32", "UInt32")),
+    *((t, "Int64", f"out[i] = {name}(a)") for t in FLOATS for name in ("round", "trunc")),
     ("Int64", "Int64", "out[i] = a * 4000000007"),
     ("Bool", "Bool", "out[i] = a != b and not first"),
     ("Float64", "Float32", "out[i] = Float32(1) if a < b else Float32(2)"),
