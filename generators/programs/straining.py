@@ -113,7 +113,10 @@ def edge_immediates(scope: Scope) -> list[t.Stmt]:
     for _ in range(scope.choices.between(1, 3)):
         # Only 64 bits are wider than every field.
         dtype = INT64 if scope.choices.chance(0.5) and INT64 in scope.policy.partners else _real_type(scope)
-        made += [_use_of(scope, recorded_literal(scope, each, dtype), dtype) for each in _field_edges(scope, dtype)]
+        constants = [recorded_literal(scope, each, dtype) for each in _field_edges(scope, dtype)]
+        made += [_use_of(scope, each, dtype) for each in constants]
+        if scope.choices.chance(0.5):  # the instructions that make a constant have fields of their own
+            made += [observe(scope, each, dtype) for each in constants]
     return made
 
 

@@ -29,6 +29,20 @@ _ELEMENTWISE = (
     "if a < T(3):\n if b > a:\n  return F(a, b)\n a = b\nif a == b:\n return a\nreturn F(b, a)",
     "s = a\nfor k in range(1, 4):\n s = T(s * T(k) + b)\nreturn s",
     "s = F(a, b)\nreturn F(s, a)",
+    # Too long to be written out.
+    "s = a\nfor k in range(LONG):\n if s < b:\n  s = F(s, a)\n else:\n  a = T(a - T(k))\nreturn F(a, s)",
+    "k = 0\nwhile k < 5 and T(a * T(k)) < b:\n b = T(b - T(a * T(k)))\n k += 1\nreturn F(b, T(k))",
+)
+_ON_BITS = tuple(
+    f"k = 0\nwhile a {test}:\n a = T(a & (a - 1))\n k += 1\nreturn T(F(a, b) + T(k))" for test in ("!= 0", "> 0", "> 1")
+)
+# What is left of a function that counts `n` down. In most, the last call can become a jump.
+_RECURSIONS = (
+    "return _down(T(n - T(1)), F(a, b), a)",
+    "return T(_down(T(n - T(1)), b, a) * F(a, n))",
+    "return T(_down(T(n - T(1)), b, a) + _down(T(n - T(1)), F(a, b), b))",
+    "if a < b:\n return T(a + _down(T(n - T(1)), b, a))\nreturn T(b * _down(T(n - T(1)), F(b, a), b))",
+    "return T(F(a, b) - _down(T(n - T(1)), b, n))",
 )
 _EACH = "for i in range(len(a)):\n"
 _FROM_1 = "out[0] = a[0]\nfor i in range(1, len(a)):\n"
@@ -75,14 +89,16 @@ _FLOAT_TERMS = ("x / T(4.0) + y", "x / T(-0.5)", "x / T(3.0)", "max(x, T(0.0))",
 _INTEGER_TERMS = (
     *("x // D + y", "x % D ^ y", "x // D + x % D", "(x & 2147483647) // D", "x // y", "x % y", "x ** 5 - y ** 2"),
     *("x * 9 + y * 4", "x // 2 if x % 2 == 0 else 3 * y + 1", "x if y & 1 != 0 else y", "x + y if x < 0 else x"),
+    *("x if x % D == 0 else y", "x + (y % D != 0)", "x // -D + y % -D"),
+    *("(77 * x + 150 * y) >> 7", "min(x + 2 * y, 255)", "x << 5 | x >> (W - 5)", "x << 5 | y >> (W - 5)"),
 )
-_DIVISORS = (3, 7, 10, 60, 641, 1000003, 2**31 - 1, 2**32 + 1, 2**40 + 1, 2**63 - 1)
+_DIVISORS = (3, 7, 10, 60, 100, 641, 1000003, 2**31 - 1, 2**32 + 1, 2**40 + 1, 2**63 - 1)
 _TYPES = Weights([(FLOAT64, 5), (FLOAT32, 3), (INT64, 4), (INT32, 1.5), *((each, 0.4) for each in INTEGERS)])
 _VECTOR_BYTES = 64
 _CALLS = 64  # of an undecorated function, so that a few are long, contiguous and overlapping at once
 _HEAD = "from postpyc import guvectorize, vectorize\nfrom postyp import Array, Shape, {}\n"
 _RANGE_LOOP = re.compile(r"for i in range\((?:(1), )?len\(a\)\):\n( .*(?:\n .*)*)")
-_PART = re.compile(r"\b[xyD]\b")
+_PART = re.compile(r"\b[xyDW]\b")
 _HOLE = re.compile(r"F\(([^,]+), ((?:[^()]|\([^()]*\))+)\)")
 
 
@@ -115,9 +131,13 @@ def _elementwise(choices: Choices, dtype: DType) -> Kernel:
     signature = Signature(True, (Slot(dtype), Slot(dtype)), (Slot(dtype),), {})
     # They are shared among six calls, each of which is to fill a vector.
     points = 6 * max(_VECTOR_BYTES // dtype.size + 3, 20)
-    return _kernel(
-        choices, dtype, f"@vectorize\ndef {ENTRY}(a: T, b: T) -> T:", choices.pick(_ELEMENTWISE), signature, points
-    )
+    heading = f"@vectorize\ndef {ENTRY}(a: T, b: T) -> T:"
+    if choices.chance(0.2):
+        heading += "\n return _down(T(3), a, b)\ndef _down(n: T, a: T, b: T) -> T:"
+        body = f"if n < T(1):\n return a\n{choices.pick(_RECURSIONS)}"
+    else:
+        body = choices.pick(_ON_BITS if dtype.is_integer and choices.chance(0.2) else _ELEMENTWISE)
+    return _kernel(choices, dtype, heading, body.replace("LONG", str(choices.between(12, 20))), signature, points)
 
 
 def _kernel(
@@ -133,7 +153,7 @@ def _kernel(
 
     def term(hole: re.Match[str]) -> str:
         form = choices.pick(choices.pick((_ANY_TERMS, _FLOAT_TERMS if dtype.is_float else _INTEGER_TERMS)))
-        parts = {"x": hole[1], "y": hole[2], "D": str(divisor)}
+        parts = {"x": hole[1], "y": hole[2], "D": str(divisor), "W": str(dtype.bits)}
         return f"T({_PART.sub(lambda name: parts[name[0]], form)})"
 
     body = _HOLE.sub(term, body)

@@ -13,7 +13,7 @@ from ...compiler.backends import BACKEND_NAMES
 from ..errors import BadInput
 from .edits import Edit, written_mutants
 from .mechanical import GROUP, mechanical_mutants
-from .rows import RowMutant, derived_mutants
+from .rows import RowMutant, derived_mutants, is_vector
 
 Mutant = Edit | RowMutant
 
@@ -45,10 +45,11 @@ def survivor_notes() -> dict[str, SurvivorNote]:
 def named(mutants: Sequence[Mutant], patterns: Sequence[str]) -> list[Mutant]:
     """Returns the mutants whose name or group fits one of the patterns.
 
-    With no pattern it is all but those of variants, such as `direct:arm64`, which need tools of their own.
+    With no pattern it is all but those of variants, such as `direct:arm64`, which need tools of their own, and the
+    rows for vectors, which need a CPU that has them.
     """
     if not patterns:
-        return [mutant for mutant in mutants if mutant.target in BACKEND_NAMES]
+        return [mutant for mutant in mutants if mutant.target in BACKEND_NAMES and not _needs_vectors(mutant)]
 
     def fits(mutant: Mutant, pattern: str) -> bool:
         return fnmatchcase(mutant.name, pattern) or fnmatchcase(mutant.group, pattern)
@@ -57,6 +58,10 @@ def named(mutants: Sequence[Mutant], patterns: Sequence[str]) -> list[Mutant]:
         if not any(fits(mutant, pattern) for mutant in mutants):
             raise BadInput(f"no mutant is named {pattern!r}: `samebits score --list` shows them")
     return [mutant for mutant in mutants if any(fits(mutant, pattern) for pattern in patterns)]
+
+
+def _needs_vectors(mutant: Mutant) -> bool:
+    return isinstance(mutant, RowMutant) and is_vector(mutant.key)
 
 
 def sampled(mutants: Sequence[Mutant], count: int, seed: int) -> list[Mutant]:

@@ -12,10 +12,10 @@ from ...compiler import driver
 from ...compiler.backends import BACKEND_NAMES
 from ...compiler.backends.selection import Key
 from ...compiler.ir.operations import COMPARISONS, OPERATIONS
-from ...compiler.ir.types import BOOL, FLOATS, I64, INTEGERS, PTR, Type
+from ...compiler.ir.types import BOOL, FLOATS, I64, INTEGERS, PTR, TYPES, Type
 from ..targets.backends import adapter_for
 
-Signature = tuple[tuple[Type, ...], Type | None]
+Signature = tuple[tuple[Type | str, ...], Type | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class RowMutant:
 
     @property
     def group(self) -> str:
-        return f"{self.target.replace(':', '-')}-table"
+        return f"{self.target.replace(':', '-')}{'-vector' * is_vector(self.key)}-table"
 
     @property
     def name(self) -> str:
@@ -63,7 +63,7 @@ def derived_mutants() -> list[RowMutant]:
 
 def neighbour(table: Mapping[Key, Any], key: Key) -> Key:
     """Returns the key of the most similar row that differs, the next one on a tie: a likelier mix-up hides better."""
-    keys = list(table)
+    keys = [each for each in table if is_vector(each) == is_vector(key)]
     position = keys.index(key)
     operands, result = signature(key)
 
@@ -74,12 +74,17 @@ def neighbour(table: Mapping[Key, Any], key: Key) -> Key:
     return max((other for other in keys[position:] + keys[:position] if table[other] != table[key]), key=likeness)
 
 
+def is_vector(key: Key) -> bool:
+    """Whether a row is for vectors, whose types a backend makes up."""
+    return key[1] not in TYPES
+
+
 def signature(key: Key) -> Signature:
     """The types of the operands and of the result. A bitcast counts as keeping its type."""
     name, type_ = key
     match _opcode(key):
         case "convert":
-            return (second_type(key),), type_
+            return (name.partition(".")[2] if is_vector(key) else second_type(key),), type_
         case "load":
             return (PTR,), type_
         case "store":

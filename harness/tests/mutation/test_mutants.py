@@ -82,7 +82,7 @@ def test_a_mutant_that_no_longer_fits_says_so(file, old):
 
 def test_every_row_of_every_table_has_a_mutant():
     modules = {name: f"{name}.selection" for name in BACKEND_NAMES}
-    for target, module in (modules | {"direct": "direct.x86.scalars", "direct:arm64": "direct.arm64.scalars"}).items():
+    for target, module in (modules | {"direct": "direct.x86.machine", "direct:arm64": "direct.arm64.machine"}).items():
         table = import_module(f"samebits.compiler.backends.{module}").SELECTION
         mutants = [mutant for mutant in derived_mutants() if mutant.target == target]
         assert [mutant.key for mutant in mutants] == list(table)
@@ -132,6 +132,8 @@ def test_a_sample_is_fixed_by_its_seed_and_grows_by_adding():
 def test_the_mutants_of_another_machine_run_only_when_they_are_named():
     assert {mutant.target for mutant in named(all_mutants(), [])} == set(BACKEND_NAMES)
     assert {mutant.target for mutant in named(all_mutants(), ["direct-arm64-table"])} == {"direct:arm64"}
+    assert not [mutant for mutant in named(all_mutants(), []) if mutant.group.endswith("vector-table")]
+    assert "direct-vector-table/add:f64x4" in {each.name for each in named(all_mutants(), ["direct-vector-table"])}
 
 
 def test_every_note_is_about_a_mutant():
