@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from ..campaign.focus import Focus
 from ..errors import Unavailable
 from ..judge.availability import require_with
 from ..judge.pool import JudgePool
@@ -35,6 +36,7 @@ _SHARE_IF_EQUIVALENT = 0.15
 @click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Run only N mutants, chosen by the seed.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
 @click.option("--time", "seconds", type=duration, default="30s", metavar="TIME", help="CPU a mutant.  [default: 30s]")
+@click.option("--focus", metavar="FEATURE|pass:NAME", help="Take the kernels of `fuzz` with this focus.")
 @click.option("--no-reduce", is_flag=True, help="Stop at each catch, and leave size, duplicates and blame unmeasured.")
 @click.option("--resume", is_flag=True, help="Keep the results that OUT already holds for this seed and time.")
 @click.option("--list", "only_list", is_flag=True, help="Show the mutants, and run none.")
@@ -46,6 +48,7 @@ def command(
     sample: int | None,
     seed: int,
     seconds: float,
+    focus: str | None,
     no_reduce: bool,
     resume: bool,
     only_list: bool,
@@ -57,8 +60,10 @@ def command(
     mutants = sampled(mutants, sample, seed) if sample else mutants
     if only_list:
         return _listing(ui, mutants)
+    if focus:
+        Focus.parse(focus).require_possible([target_named(name) for name in sorted({each.target for each in mutants})])
     prepare_out(out)
-    notes, usual = survivor_notes(), Conditions(seed, seconds, not no_reduce)
+    notes, usual = survivor_notes(), Conditions(seed, seconds, not no_reduce, focus or "")
     brief = replace(usual, seconds=seconds * _SHARE_IF_EQUIVALENT)
     plan = {mutant: brief if is_equivalent(mutant.name, notes) else usual for mutant in mutants}
     done = _saved_results(out, plan) if resume else {}
@@ -75,6 +80,7 @@ def command(
     data = {
         "seed": seed,
         "limit_seconds": seconds,
+        "focus": focus,
         **asdict(figures(results, notes)),
         "groups": {name: asdict(each) for name, each in figures_by_group(results, notes).items()},
         "missed": missed,

@@ -14,7 +14,7 @@ from ...compiler.launch import Launch
 from .machine import BASE_ADDRESS, Fault, Machine, NotUnderstood
 from .races import Access, Races
 from .spirv import SIGNED, SpirvInterpreter
-from .workgroups import Coroutine, Invocation, Waiting, after_atomic, groups_of, run_group
+from .workgroups import TURN, Coroutine, Invocation, Waiting, after_atomic, groups_of, run_group
 
 _ATOMICS = {"IAdd": "add", "And": "and", "Or": "or", "Xor": "xor", "Exchange": "exchange"}
 _FOLDS = {"IAdd": "sum", "IMul": "product", "Any": "any", "All": "all", "Ballot": "ballot", "Shuffle": "shuffle"}
@@ -134,6 +134,9 @@ class GroupInterpreter(SpirvInterpreter):
         args = [self._value(id_, values) for id_ in operands[bool(result) :] if id_.startswith("%")]
         if name == "OpMemoryBarrier":
             return None
+        if name == "OpAtomicCompareExchange":
+            yield TURN
+            return self._atomic("CompareExchange", operands[0], args)
         if position not in self._collectives:
             self._collectives[position] = self._subgroup_operation(name, operands) if result else Op("barrier")
         op = self._collectives[position]

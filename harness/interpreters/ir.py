@@ -13,7 +13,7 @@ from ...compiler.ir.workgroups import Line
 from ...compiler.launch import Launch
 from .arithmetic import bits_of, call_math, compute, extend, number
 from .machine import Fault, Machine, NotUnderstood
-from .workgroups import Coroutine, Invocation, Waiting, after_atomic, groups_of, run_group
+from .workgroups import TURN, Coroutine, Invocation, Waiting, after_atomic, groups_of, run_group
 
 Values = dict[Operand, int]
 # Called for each operation that computes, loads or stores: its arguments, and then its result if it has one.
@@ -70,7 +70,7 @@ class IrInterpreter:
 
     def launch(self, name: str, args: Sequence[int], launch: Launch) -> None:
         """Calls the function for each invocation of each group."""
-        self._outliving = reaching(self._module.functions, {"shared", *COLLECTIVES})
+        self._outliving = reaching(self._module.functions, {"shared", "atomic", *COLLECTIVES})
         for group in groups_of(launch):
             size, self._shared = len(self._machine.memory), {}
             run_group([self._as(invocation, self._call(name, args)) for invocation in group], launch.subgroup_size)
@@ -115,6 +115,8 @@ class IrInterpreter:
             elif op.name == "call":
                 results = yield from self._call(op.attr, args)
             elif op.name in WORKGROUP:
+                if op.name == "atomic" and op.attr.kind == "compare_exchange":
+                    yield TURN
                 results = (yield Waiting(op, args)) if op.name in COLLECTIVES else self._in_launch(op, args)
             else:
                 result = self._simple(op, args)

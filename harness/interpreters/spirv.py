@@ -36,7 +36,7 @@ _IRREGULAR = {
 }
 _PREFIX = re.compile(r"(FOrd|FUnord|Bitwise|Logical|[FISU](?=[A-Z]))?(.*)")
 _GLSL_ON_FLOATS = frozenset({"FAbs", "Floor", "Ceil", "Trunc", "RoundEven", "Sqrt"})
-_SYNCHRONIZING = ("OpControlBarrier", "OpMemoryBarrier", "OpGroupNonUniform")
+_SYNCHRONIZING = ("OpControlBarrier", "OpMemoryBarrier", "OpGroupNonUniform", "OpAtomicCompareExchange")
 _UNDEFINED_FLOAT = 12345.0
 _TEXEL_WORDS = {"1": 1, "2": 2}  # by the binding of the view
 
@@ -73,7 +73,7 @@ class SpirvInterpreter:
         return self._call(next(each.operands[1] for each in self._code if each.name == "OpEntryPoint"), ())
 
     def _synchronize(self, position: int, values: dict[str, Any]) -> Generator[Any, Any, Any]:
-        """Runs the barrier or the subgroup operation at `position`."""
+        """Runs the instruction at `position`, before which other invocations may have to run."""
         raise NotUnderstood(self._code[position].name)
 
     def _load(self, address: int, size: int) -> int:

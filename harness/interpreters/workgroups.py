@@ -46,6 +46,8 @@ class Waiting(NamedTuple):
     args: Sequence[int]
 
 
+# An invocation yields this before a compare-and-swap, so that the others may change the cell as they would on a device.
+TURN = Waiting(Op("turn"), ())
 # The run of one invocation. It yields at each collective, and is sent that operation's results.
 Coroutine = Generator[Waiting, Any, list[int]]
 
@@ -77,11 +79,19 @@ def run_group(coroutines: Sequence[Coroutine], subgroup_size: int) -> None:
 
 def _run_subgroup(lanes: Sequence[Coroutine], results: list[int] | None) -> list[Waiting | None]:
     """Runs until each lane has ended, or waits for the whole group."""
-    waiting = [_resume(lane, results) for lane in lanes]
+    waiting = _taking_turns(lanes, [results] * len(lanes))
     while any(each and each.op.name == "subgroup" for each in waiting):
         met = _all_at_one_place(waiting)
         given = subgroup_results(met[0].op, [each.args for each in met])
-        waiting = [_resume(lane, [result]) for lane, result in zip(lanes, given, strict=True)]
+        waiting = _taking_turns(lanes, [[result] for result in given])
+    return waiting
+
+
+def _taking_turns(lanes: Sequence[Coroutine], results: Sequence[list[int] | None]) -> list[Waiting | None]:
+    """Resumes each lane, until it has ended or come to a collective."""
+    waiting = [_resume(lane, given) for lane, given in zip(lanes, results, strict=True)]
+    while TURN in waiting:
+        waiting = [_resume(lane, None) if each is TURN else each for lane, each in zip(lanes, waiting, strict=True)]
     return waiting
 
 

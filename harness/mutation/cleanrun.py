@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from ..campaign.focus import Focus
 from ..campaign.plan import Generated, Item, TargetSet, index_rounds
 from ..engines import open_engine
 from ..judge import Judge
@@ -45,14 +46,14 @@ class Chunk:
 
 
 class CleanRun:
-    """The same chunks as `samebits fuzz` judges from this seed."""
+    """The same chunks as `samebits fuzz` judges from this seed, with this focus."""
 
-    def __init__(self, seed: int, target: PostcTarget) -> None:
+    def __init__(self, seed: int, target: PostcTarget, focus: Focus | None = None) -> None:
         self.target = target
         self.chunks: list[Chunk] = []
         ranges = itertools.chain.from_iterable(index_rounds(None))
         self._recipes = (
-            Generated(open_engine("random", Path()), seed, indices.start, len(indices)) for indices in ranges
+            Generated(open_engine("random", Path()), seed, indices.start, len(indices), focus) for indices in ranges
         )
 
     def extend(self, judge: Judge) -> None:
@@ -61,7 +62,7 @@ class CleanRun:
             # So that starting the worker and opening the device are charged to no kernel.
             judge.call(self.target.missing, worker=self.target.worker)
         started = cpu_seconds()
-        items = next(self._recipes).items(TargetSet((self.target,), ()), ())
+        items = next(self._recipes).items(TargetSet((self.target,), ()), (), judge)
         generating = cpu_seconds() - started
         targets = [self.target.unoptimized() if item.unoptimized else self.target for item in items]
         judgements = judge.judge_each([(item.task, [target]) for item, target in zip(items, targets, strict=True)])

@@ -21,6 +21,7 @@ class Conditions:
     seed: int
     seconds: float
     reduce: bool = True
+    focus: str = ""  # as for `samebits fuzz`
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ..campaign.focus import Focus
 from ..judge import Judge, Limits
 from ..targets import TargetSettings, make_targets
 from ..targets.postc import PostcTarget
@@ -38,13 +39,13 @@ class MutantJudge(Judge):
 
     def __init__(self, limits: Limits | None = None, worker_hook: None = None) -> None:
         self._hook = _MutantHook()
-        self._clean_runs: dict[tuple[str, int], CleanRun] = {}
+        self._clean_runs: dict[tuple[str, int, str], CleanRun] = {}
         super().__init__(limits, self._hook)
 
-    def clean_run(self, name: str, seed: int) -> CleanRun:
-        if (name, seed) not in self._clean_runs:
-            self._clean_runs[name, seed] = CleanRun(seed, target_named(name))
-        return self._clean_runs[name, seed]
+    def clean_run(self, name: str, seed: int, focus: str = "") -> CleanRun:
+        if (key := (name, seed, focus)) not in self._clean_runs:
+            self._clean_runs[key] = CleanRun(seed, target_named(name), Focus(focus) if focus else None)
+        return self._clean_runs[key]
 
     @contextlib.contextmanager
     def applied(self, mutant: Mutant) -> Iterator[None]:
@@ -81,7 +82,7 @@ def run_mutant(judge: MutantJudge, mutant: Mutant, conditions: Conditions) -> Mu
 
 def _search(judge: MutantJudge, mutant: Mutant, conditions: Conditions) -> tuple[MutantResult, list[Failure]]:
     """Looks for kernels that catch a mutant, charging it for whole chunks as if it had made and judged each kernel."""
-    clean_run = judge.clean_run(mutant.target, conditions.seed)
+    clean_run = judge.clean_run(mutant.target, conditions.seed, conditions.focus)
     record = MutantResult(mutant.name, mutant.description, mutant.target, mutant.stage)
     failures: list[Failure] = []
     charged, limit = 0.0, conditions.seconds
