@@ -67,7 +67,8 @@ def order_may_matter(logs: Iterable[list[Update]]) -> Iterator[list[Update]]:
         for updates in epochs if is_one_group else [log]:
             if len({update.stamp for update in updates}) == 1:
                 continue
-            is_unseen = all(update.is_whole and not update.site.is_used for update in updates)
+            dtype = updates[0].site.dtype
+            is_unseen = all(each.is_whole and each.site.dtype is dtype and not each.site.is_used for each in updates)
             if not ((is_unseen and _leaves_one_value(updates)) or all(map(_changes_nothing, updates))):
                 yield updates
 

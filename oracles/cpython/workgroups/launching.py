@@ -20,14 +20,12 @@ from ..operations import Compute
 from ..program import ProgramTranslator
 from ..runtime import Invalid, Meter, Unjudged
 from .atomics import Update, is_rounded_sum, order_may_matter
-from .races import EPOCH_SHIFT, GROUP_SHIFT, Access, Clock, PlacedStamp, PlacingClock, Race, Unwritten
-from .running import Run, Schedule, describe_invocation
+from .races import EPOCH_SHIFT, GROUP_SHIFT, STORE, Clock, PlacedStamp, PlacingClock, Race, Unwritten
+from .running import Invocation, Run, Schedule, describe_invocation
 
 MAX_INVOCATIONS = 1 << 20
-_RANDOM_SCHEDULES = _SINGLED_OUT = 2
+_SINGLED_OUT, _NOISE_BITS = 2, 56
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
-# Loops on compare-and-swap take quadratic time in lockstep, so it lasts for only so many atomics after a barrier.
-_ATOMICS_IN_LOCKSTEP = 6
 
 
 @dataclass(frozen=True)
@@ -94,14 +92,13 @@ class Launcher:
 def _schedules(contended: Sequence[Sequence[Update]]) -> Iterator[tuple[str, Schedule]]:
     """Yields the further schedules to try, each after its description."""
     yield "in reverse", lambda me: -me.number
-    yield "in lockstep", lambda me: min(me.pauses, _ATOMICS_IN_LOCKSTEP)
-    # Whoever waits for another invocation, as for a lock, waits for ever here. So it may on a GPU.
-    yield "up to one atomic each and then in reverse", lambda me: (1, -me.number) if me.pauses else (0, me.number)
-    for stamp in dict.fromkeys(map(_odd_one_out, contended[:_SINGLED_OUT])):
-        for turn, sign in (("first", 1), ("last", -1)):
-            yield f"with {_invocation(stamp)} {turn}", _singling_out(stamp, sign)
-    for seed in range(_RANDOM_SCHEDULES):
-        yield "in a random order", _at_random(seed)
+    odd_ones = list(dict.fromkeys(map(_odd_one_out, contended[:_SINGLED_OUT])))
+    for turn, sign in (("first", 1), ("last", -1)):
+        yield f"at random, with {_invocation(odd_ones[0])} {turn}", _at_random(odd_ones, sign)
+    stamps = [update.stamp for updates in contended for update in updates]
+    if len(set(stamps)) < len(stamps):
+        # This parts an invocation's atomics. One that waits for another, as for a lock, waits for ever, as on a GPU.
+        yield "up to one atomic each and then in reverse", lambda me: (1, -me.number) if me.pauses else (0, me.number)
 
 
 def _odd_one_out(updates: Sequence[Update]) -> int:
@@ -111,14 +108,21 @@ def _odd_one_out(updates: Sequence[Update]) -> int:
     return updates[ranks.index(min(ranks))].stamp
 
 
-def _singling_out(stamp: int, sign: int) -> Schedule:
-    group, index = _group_and_index(stamp)
-    return lambda me: (sign * (me.group.start >> GROUP_SHIFT != group), sign * (me.index != index))
+def _at_random(stamps: Sequence[int], sign: int) -> Schedule:
+    """A random schedule but for these invocations and their groups, which go first if `sign` is 1 and else last.
 
+    It is a hash, so that it makes the same choices when its run is repeated.
+    """
+    chosen = {(group << GROUP_SHIFT, index) for group, index in map(_group_and_index, stamps)}
+    groups = {start for start, _ in chosen}
 
-def _at_random(seed: int) -> Schedule:
-    """A random schedule. It is a hash, so that it makes the same choices when its run is repeated."""
-    return lambda me: hash((me.number, me.pauses, me.group.epoch_start, seed)) * _ODD_MULTIPLIER % (1 << 61)
+    def priority(me: Invocation) -> int:
+        start = me.group.start
+        rank = (start not in groups) + ((start, me.index) not in chosen)
+        noise = hash((me.number, me.pauses, me.group.epoch_start, sign)) * _ODD_MULTIPLIER
+        return (sign * rank << _NOISE_BITS) + noise % (1 << _NOISE_BITS)
+
+    return priority
 
 
 def _group_and_index(stamp: int) -> tuple[int, int]:
@@ -136,5 +140,5 @@ def _described(race: Race) -> Invalid:
     how = "in another group, which no barrier orders" if is_between_groups else "with no barrier between"
     reason = f"a data race: {places[0]} {first} `{race.cell.array}` and {places[1]} {second} it, {how}"
     example = f"{_invocation(one)} and {_invocation(other)} meet at {race.cell}"
-    hazard = Hazard("race", example, is_between_groups, first is second is Access.STORE, places[0] == places[1])
+    hazard = Hazard("race", example, is_between_groups, first == second == STORE, places[0] == places[1])
     return Invalid(reason, hazard)

@@ -8,19 +8,18 @@ stamps each for its reads and its atomics, which `_remember` chooses so that no 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from enum import StrEnum
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..runtime import Invalid, Rows, SharedRow
 
 EPOCH_SHIFT, GROUP_SHIFT = 10, 42
 
+# The kinds of access, as they read in a message.
+READ, STORE, ATOMIC = "reads", "stores to", "has an atomic on"
 
-class Access(StrEnum):
-    READ = "reads"
-    STORE = "stores to"
-    ATOMIC = "has an atomic on"
+Stamps = list[int | None]
+Rivals = list[tuple[str, Stamps]]
 
 
 class Clock:
@@ -66,7 +65,7 @@ class Cell(NamedTuple):
 class Race(Exception):
     """Two accesses of a cell, each a kind and a stamp, in the order in which they ran."""
 
-    def __init__(self, cell: Cell, first: tuple[Access, int], second: tuple[Access, int]) -> None:
+    def __init__(self, cell: Cell, first: tuple[str, int], second: tuple[str, int]) -> None:
         self.cell, self.first, self.second = cell, first, second
 
 
@@ -82,25 +81,24 @@ class WatchedRow:
     `row` is the name of its array, with the indices of all but the last axis.
     """
 
-    __slots__ = ("atomics", "clock", "other_reads", "reads", "row", "stores", "values")
-
     def __init__(self, values: list[Any], row: Cell, clock: Clock) -> None:
         self.values, self.row, self.clock = values, row, clock
-        self.stores: list[int | None] = [None] * len(values)
-        self.reads, self.other_reads = self.stores.copy(), self.stores.copy()
-        self.atomics: tuple[list[int | None], ...] = ()
+        stores: Stamps = [None] * len(values)
+        self.stores, self.reads = stores, [stores.copy(), stores.copy()]
+        self.atomics: list[Stamps] = []
+        # For each kind of access, the stamps with which it could race.
+        self.against_reads: Rivals = [(STORE, stores)]
+        self.against_atomics: Rivals = [(STORE, stores), (READ, self.reads[0]), (READ, self.reads[1])]
+        self.against_stores = self.against_atomics
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, index: int) -> Any:
-        clock = self.clock
-        now = clock.stamp
-        if self.reads[index] != now:
-            stored = self.stores[index]
-            if self.atomics or not (stored is None or clock.group_start <= stored < clock.epoch_start):
-                self._check(index, Access.READ, now)
-            _remember(self.reads, self.other_reads, index, now, clock)
+        now = self.clock.stamp
+        if self.reads[0][index] != now:
+            self._check(index, READ, now, self.against_reads)
+            _remember(self.reads, index, now, self.clock)
         value = self.values[index]
         if value is None:
             raise Unwritten(self.row.array, now)
@@ -108,38 +106,38 @@ class WatchedRow:
 
     def __setitem__(self, index: int, value: Any) -> None:
         now = self.clock.stamp
-        if self.atomics or self.stores[index] is not None or self.reads[index] is not None:
-            self._check(index, Access.STORE, now)
+        self._check(index, STORE, now, self.against_stores)
         self.stores[index] = now
         self.values[index] = value
 
-    def begin_atomic(self, index: int) -> Iterable[tuple[WatchedRow, int]]:
+    def begin_atomic(self, index: int) -> Sequence[tuple[WatchedRow, int]]:
         """Records an atomic access, which the caller then makes on `values`. Returns the cells that it covers."""
         now = self.clock.stamp
-        self._check(index, Access.ATOMIC, now)
-        self.atomics = self.atomics or ([None] * len(self), [None] * len(self))
-        _remember(self.atomics[0], self.atomics[1], index, now, self.clock)
+        if not self.atomics:
+            self.atomics = [[None] * len(self), [None] * len(self)]
+            rivals = [(ATOMIC, stamps) for stamps in self.atomics]
+            self.against_reads, self.against_stores = self.against_reads + rivals, self.against_stores + rivals
+        self._check(index, ATOMIC, now, self.against_atomics)
+        _remember(self.atomics, index, now, self.clock)
         if self.values[index] is None:
             raise Unwritten(self.row.array, now)
         return ((self, index % len(self.values)),)
 
-    def _check(self, index: int, access: Access, now: int) -> None:
-        earlier = [(Access.STORE, self.stores[index])]
-        if access is not Access.READ:
-            earlier += ((Access.READ, self.reads[index]), (Access.READ, self.other_reads[index]))
-        if access is not Access.ATOMIC and self.atomics:
-            earlier += [(Access.ATOMIC, stamps[index]) for stamps in self.atomics]
-        for kind, stamp in earlier:
+    def _check(self, index: int, access: str, now: int, rivals: Rivals) -> None:
+        for kind, stamps in rivals:
+            stamp = stamps[index]
             if stamp is not None and stamp != now and not self.clock.group_start <= stamp < self.clock.epoch_start:
-                raise Race(Cell(self.row.array, (*self.row.indices, index % len(self))), (kind, stamp), (access, now))
+                cell = Cell(self.row.array, (*self.row.indices, index % len(self)))
+                raise Race(cell, (kind, stamp), (access, now))
 
 
-def _remember(firsts: list[int | None], others: list[int | None], index: int, now: int, clock: Clock) -> None:
+def _remember(kept: list[Stamps], index: int, now: int, clock: Clock) -> None:
     """Records a read or an atomic access, so that whatever would race with any of them races with one that is kept.
 
     The first is always of the group that came first, and of the latest epoch in which that came. The other is of
     another group if there has been one, and else of another invocation in that epoch.
     """
+    firsts, others = kept
     first = firsts[index]
     if first is None or clock.group_start <= first < clock.epoch_start:
         firsts[index] = now
@@ -166,7 +164,7 @@ class OverlappingRow:
             self.units[cell] = 0
         self.values[index] = value
 
-    def begin_atomic(self, index: int) -> Iterable[tuple[WatchedRow, int]]:
+    def begin_atomic(self, index: int) -> Sequence[tuple[WatchedRow, int]]:
         return [covered for cell in self._cells(index) for covered in self.units.begin_atomic(cell)]
 
     def _cells(self, index: int) -> range:

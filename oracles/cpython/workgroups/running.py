@@ -129,7 +129,7 @@ class Run:
         old = values[index]
         values[index] = site.apply(old, *operands)
         for cell in cells:
-            self.logs[cell].append(Update(self._clock.stamp, site, old, operands, not getattr(values, "punned", False)))
+            self.logs[cell].append(Update(self._clock.stamp, site, old, operands, len(cells) == 1))
         return old
 
     def text(self) -> str:
