@@ -177,7 +177,7 @@ class ExpressionChecker:
                 return self._atomic(expr)
             case t.Shared(dtype, shape):
                 if not shape or any(size is not None and size < 1 for size in map(self._constant_integer, shape)):
-                    raise KernelError("PP109", "a shared array has one or more extents, each at least 1")
+                    raise KernelError("PP107", "a shared array has one or more extents, each at least 1")
                 return array_of(dtype, len(shape))
 
     def _name(self, name: str) -> Type:

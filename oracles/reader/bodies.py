@@ -76,6 +76,8 @@ class BodyReader:
                 return t.ForEach(name, self.expr(array), self.block(body), self.block(orelse))
             case ast.Return(None | ast.Constant(None)):
                 return t.Return()
+            case ast.Return(ast.Call(callee) as call) if self._is_builtin(callee, "print"):
+                return t.If(t.Literal(True), (self._print(call), t.Return()))
             case ast.Return(ast.expr() as value):
                 return t.Return(self.expr(value))
             case ast.Assert(test, None):

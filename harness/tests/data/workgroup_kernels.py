@@ -181,7 +181,7 @@ def scatter(a: Array[Float32], places: Array[Int32], out: Array[Float32]) -> Non
 @gpu.kernel
 def with_preconditions(a: Array[Int64], out: Array[Int64]) -> None:
     assert len(out) == gpu.num_groups(0)
-    assert a[gpu.global_id(0)] > 5
+    assert a[gpu.global_id(0)] > 8
     gpu.atomic_max(out, gpu.group_id(0), a[gpu.global_id(0)])
 
 

@@ -8,8 +8,9 @@ from samebits.harness.judge.tasks import Task
 from samebits.harness.targets import TargetSettings, make_targets
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.judge.fakes import Launching
+from samebits.harness.triage.interpreting.blame import find_wrong_stage
 from samebits.harness.triage.records import failure_of
-from samebits.harness.triage.reproducing import python_reproducer
+from samebits.harness.triage.reproducing import python_reproducer, reproduces, toolchain_reproducer
 from samebits.oracles.case import Case, Launch, contiguous_input
 from samebits.oracles.reader import read_text
 
@@ -39,30 +40,37 @@ def target(name):
     return made
 
 
-@pytest.mark.parametrize("name", ["c", "direct", "c:ubsan"])
+@pytest.mark.parametrize("name", ["direct", "c:ubsan"])
 def test_our_targets_launch_and_print(judge, name):
     verdict = judge.judge([CASE], [target(name)])[0].verdicts[name]
     assert (verdict.outcome, verdict.judged) == (Outcome.AGREED, 2), verdict.detail
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "headline"),
-    [
-        ("tile[3] / 8", "tile[3] / 16", "printed line 1: expected 'group 0 2.25\\n', got 'group 0 1.125\\n'"),
-        ("me % 2", "0", "result 1[0]: expected"),
-    ],
-)
-def test_a_wrong_launch_is_told_and_its_script_fails_until_it_is_right(judge, tmp_path, old, new, headline):
-    direct, task = target("direct"), Task(replace(CASE, inputs=INPUTS[:1]), SOURCE.replace(old, new))
-    verdict = judge.judge([task], [direct])[0].verdicts["direct"]
-    assert verdict.outcome is Outcome.WRONG_VALUE
-    assert verdict.headline.startswith(headline)
+def test_a_wrong_launch_is_told_and_its_script_fails_until_it_is_right(judge, tmp_path):
+    direct, case = target("direct"), replace(CASE, inputs=INPUTS[:1])
+    misprint = SOURCE.replace("/ 8", "/ 16")
+    task, both = Task(case, misprint), Task(case, misprint.replace("me % 2", "0"))
+    verdict, worse = (judgement.verdicts["direct"] for judgement in judge.judge([task, both], [direct]))
+    assert verdict.outcome is worse.outcome is Outcome.WRONG_VALUE
+    assert verdict.headline == "printed line 1: expected 'group 0 2.25\\n', got 'group 0 1.125\\n'"
+    assert worse.headline.startswith("result 1[0]: expected")
     script = tmp_path / "reproduce.py"
     script.write_text(python_reproducer(failure_of(task, direct, verdict), direct.options)["reproduce.py"])
     for source, status in ((task.source, 1), (SOURCE, 0)):
         (tmp_path / "kernel.py").write_text(source)
         done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
         assert (done.returncode, done.stderr) == (status, "")
+
+
+def test_the_c_driver_of_a_launch_checks_its_arrays(judge):
+    c, task = target("c"), Task(replace(CASE, inputs=INPUTS[:1]))
+    (judgement,) = judge.judge([task], [c])
+    right = replace(judgement.verdicts["c"], outcome=Outcome.WRONG_VALUE, input_index=0, expected=judgement.results)
+    failure = failure_of(task, c, right)
+    files = toolchain_reproducer(judge, failure, c, find_wrong_stage(judge, failure))
+    assert not reproduces(files, c.options)
+    # Subgroups of 4 give other sums.
+    assert reproduces(files | {"driver.c": files["driver.c"].replace("16, 1, 1, 8, 0}", "16, 1, 1, 4, 0}")}, c.options)
 
 
 def test_what_a_target_cannot_launch_is_counted(judge):

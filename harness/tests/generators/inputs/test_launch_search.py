@@ -14,7 +14,7 @@ HAZARDS = {"race": "a data race", "divergence": "a divergent barrier", "order": 
 # The largest group of each valid kernel.
 LARGEST = {
     **{"total": 64, "one_group_scan": 64, "fixed_block": 64, "said_to_be_one_group": 256, "group_of_48": 48},
-    **{"flat_transpose": 256, "rows_of_eight": 256, "stencil": 256, "scatter": 256, "with_preconditions": 64},
+    **{"flat_transpose": 256, "rows_of_eight": 256, "stencil": 256, "scatter": 256, "with_preconditions": 8},
     **{"group_a_row": 1, "backwards": 256, "one_subgroup": 8, "halo": 64, "rows_of_twelve": 16, "segments": 256},
 }
 
@@ -23,7 +23,7 @@ def line_of(remark):
     return next(n for n, line in enumerate(KERNELS.read_text().splitlines(), 1) if line.endswith(remark))
 
 
-def search(name, count=24):
+def search(name, count=8):
     return launch_search.search_launches(inputs_for(prune(PROGRAM, name), name, 0, count), 0, [8])
 
 

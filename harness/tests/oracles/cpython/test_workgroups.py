@@ -109,7 +109,7 @@ def test_a_subgroup_folds_floats_from_lane_0():
 
 
 def test_text_is_printed_in_the_order_of_invocations():
-    body = 'print("é", g, a[g] > 1, Float32(0.1), sep="|")\ngpu.barrier()\nprint(Int8(me > 0), 1j, end=";")'
+    body = 'print("é", g, a[g] > 1, Float32(0.1), sep="|")\ngpu.barrier()\nreturn print(Int8(me > 0), 1j, end=";")'
     text = run(body, 1, 2).results[2].data.decode()
     assert text == "é|0|False|0.10000000149011612\n0 1j;é|1|True|0.10000000149011612\n1 1j;"
 
