@@ -123,12 +123,10 @@ def _searched(
                 calls.append(call)
             distinct[indices[call]] += points
         evidence[name] = Evidence(distinct, each.needed, each.doubt)
-    case = replace(drawn, inputs=tuple(calls) or drawn.inputs)
-    if plain.hazard or (plain.doubt and not calls):
-        # With no call, the targets only compile it.
-        case, obstacle = replace(drawn, inputs=tuple(calls)), plain.hazard or plain.doubt
-        return SearchedTask(case, path, export, rejected=plain.rejected, evidence=evidence, obstacle=obstacle)
-    return SearchedTask(case, path, export, rejected=plain.rejected if calls else {}, evidence=evidence)
+    obstacle = plain.hazard or ("" if calls else plain.doubt)
+    case = replace(drawn, inputs=tuple(calls) or (drawn.inputs[:1] if obstacle else drawn.inputs))
+    rejected = plain.rejected if calls or obstacle else {}
+    return SearchedTask(case, path, export, rejected=rejected, evidence=evidence, obstacle=obstacle)
 
 
 def _search(drawn: Case, seed: int, subgroup_sizes: Sequence[int] | None, dialect: Dialect) -> Found:

@@ -55,7 +55,7 @@ def require_evidence(task: Task | FunctionTask, judgement: Judgement) -> Judgeme
 def _with_evidence(task: SearchedTask, target: Target, verdict: Verdict) -> Verdict:
     if task.obstacle and verdict.outcome in (Outcome.AGREED, Outcome.UNJUDGED):
         verdict = replace(verdict, outcome=Outcome.UNJUDGED, detail=task.obstacle)
-    if verdict.judged or verdict.unjudged or task.obstacle:
+    if verdict.judged or verdict.unjudged:
         verdict = replace(verdict, unjudged=Counter(verdict.unjudged) + Counter(task.rejected))
     if verdict.outcome is not Outcome.AGREED:
         return verdict
