@@ -78,8 +78,11 @@ class _Expander:
         # Every lane takes part in every shuffle, and keeps only what comes from the first `count`.
         def step(source: Operand, total: Operand) -> list[Operand]:
             builder.exit_if(builder.binary("le", size, source), "break", total)
-            more = combine(builder, operation.kind, total, self.shuffle(value, source))
-            return [builder.binary("add", source, 1), builder.select(builder.binary("lt", source, count), more, total)]
+            counts = builder.binary("lt", source, count)
+            # What comes from a lane that does not exist is undefined, and a software float would branch on it.
+            term = builder.select(counts, self.shuffle(value, source), zero(type_))
+            more = combine(builder, operation.kind, total, term)
+            return [builder.binary("add", source, 1), builder.select(counts, more, total)]
 
         (total,) = builder.loop([const(U32, 1), self.shuffle(value, zero(U32))], [type_], step)
         if operation.scan != "exclusive":

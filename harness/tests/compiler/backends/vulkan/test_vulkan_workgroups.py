@@ -166,6 +166,29 @@ def test_an_invocation_that_fails_leaves_none_waiting_and_its_error_wins():
     assert a.tolist() == [1] + [6] * 20
 
 
+def test_a_loop_that_the_driver_cuts_short_in_one_subgroup_is_never_a_wrong_result():
+    source = """
+        @gpu.kernel
+        def f(counts: Array[Int32]) -> None:
+            me, x = gpu.local_id(0), Int32(0)
+            for _ in range(3):
+                for i in range(counts[me]):
+                    x += Int32(i & 1)
+                gpu.barrier()
+            counts[me] = x
+    """
+    launch = load(source)[1, 24]
+    for busy in (0, 23):
+        counts = np.zeros(24, np.int32)
+        counts[busy] = 40_000
+        try:
+            launch(counts)
+        except DeviceLimit as error:
+            assert "cut a loop short" in str(error) and counts[busy] == 40_000
+        else:
+            assert counts.sum() == counts[busy] == 60_000
+
+
 def test_print_is_in_order_and_has_a_limit():
     source = """
         def show(n: Int64, x: Float32) -> None:
