@@ -6,6 +6,7 @@ import typing
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
+from operator import is_not
 from typing import Any, TypeVar
 
 from .dtypes import DType, Type
@@ -480,7 +481,8 @@ def walk(root: Node) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending += reversed(children(node))
+        if _child_fields(type(node)):
+            pending += children(node)[::-1]
 
 
 def walk_paths(root: Node) -> Iterator[tuple[Path, Node]]:
@@ -516,9 +518,11 @@ def map_children(node: N, change: Callable[[Any], Any]) -> N:
     for name in _child_fields(type(node)):
         old = getattr(node, name)
         if isinstance(old, tuple):
-            new = tuple(item for child in old for item in _spliced(change(child)))
-            if len(new) != len(old) or any(a is not b for a, b in zip(new, old, strict=True)):
-                changes[name] = new
+            new = [change(child) for child in old]
+            if any(map(is_not, new, old)):
+                spliced = tuple([item for each in new for item in _spliced(each)])
+                if len(spliced) != len(old) or any(map(is_not, spliced, old)):
+                    changes[name] = spliced
         elif old is not None and (new := change(old)) is not old:
             changes[name] = new
     return replace(node, **changes) if changes else node
@@ -526,7 +530,11 @@ def map_children(node: N, change: Callable[[Any], Any]) -> N:
 
 def transform(root: N, change: Callable[[Any], Any]) -> N:
     """Applies `change` to every node, children first."""
-    return change(map_children(root, lambda child: transform(child, change)))
+
+    def visit(node: Any) -> Any:
+        return change(map_children(node, visit) if _child_fields(type(node)) else node)
+
+    return visit(root)
 
 
 def contains(root: Node, *kinds: type[Node]) -> bool:

@@ -1,6 +1,7 @@
 """The one order of simplicity. Every accepted step goes down it, so reduction ends."""
 
 from collections import Counter
+from functools import cached_property, total_ordering
 
 import numpy as np
 
@@ -17,7 +18,28 @@ _CONTROL = {t.If: 1, t.ForRange: 2, t.ForEach: 2, t.While: 3}
 _TYPE_ORDER = sorted(DTYPES, key=lambda dtype: (dtype not in (INT64, FLOAT64), dtype.level, -dtype.size, dtype.kind))
 
 
-def simplicity(case: Case) -> tuple[int, ...]:
+@total_ordering
+class _Spelling:
+    """The last part of the key: canonical names and style come first. It is slow to find, and seldom breaks a tie."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+
+    @cached_property
+    def is_unusual(self) -> bool:
+        return self._case.program.style != t.Style() or canonical_names(self._case) != self._case
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Spelling) and self.is_unusual == other.is_unusual
+
+    def __lt__(self, other: "_Spelling") -> bool:
+        return self.is_unusual < other.is_unusual
+
+
+Simplicity = tuple[int | _Spelling, ...]
+
+
+def simplicity(case: Case) -> Simplicity:
     """A sort key, smaller for simpler: size, then types and operators, then the input, then numbers and spelling."""
     nodes = list(t.walk(case.program))
     types = [type_ for node in nodes if (type_ := written_type(node))]
@@ -35,12 +57,12 @@ def simplicity(case: Case) -> tuple[int, ...]:
         sum(cost(node.value) for node in nodes if isinstance(node, t.Literal)),
         values,
         len(awkward_names(case.program)),
-        canonical_names(case) != case or case.program.style != t.Style(),
+        _Spelling(case),
     )
 
 
 def is_rare_operation(node: t.Node) -> bool:
-    if isinstance(node, t.Binary | t.AugAssign):
+    if isinstance(node, (t.Binary, t.AugAssign)):
         return node.op not in ("+", "-")
     return isinstance(node, t.MathCall) or (isinstance(node, t.Builtin) and node.name != "len")
 

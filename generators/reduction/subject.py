@@ -17,7 +17,7 @@ from ...oracles.errors import CaseError, KernelError
 from ...oracles.tree import Expr, Function, Node, Path, Program, Stmt, replace_at, transform, walk_paths
 from ..features.bindings import is_target
 from .numbers import Number
-from .order import simplicity
+from .order import Simplicity, simplicity
 
 
 class Evaluation(NamedTuple):
@@ -43,7 +43,7 @@ class Subject:
         return self.case.inputs[0]
 
     @cached_property
-    def simplicity(self) -> tuple[int, ...]:
+    def simplicity(self) -> Simplicity:
         return simplicity(self.case)
 
     @cached_property
