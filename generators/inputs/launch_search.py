@@ -236,23 +236,24 @@ class _Search:
 
     def _excuses(self, valid: _Tried, tried: _Tried) -> bool:
         usage, hazard, launch = self._usage, tried.hazard, valid.plan.launch
-        runs_the_same_code = valid.regions >= tried.regions
+        if not valid.regions >= tried.regions:
+            return False  # The code with the hazard may not have run.
         if launch == tried.plan.launch:
             # An index that is negative, or is taken modulo a length, wraps if the arrays end before the grid does.
             may_wrap = tried.plan.is_ragged and hazard.is_between_stores
-            return runs_the_same_code and not valid.plan.is_ragged and (may_wrap or self._may_be_from_scalars(hazard))
+            return not valid.plan.is_ragged and (may_wrap or self._may_be_from_scalars(hazard))
         hazards = [each.hazard for plan, each in self._hazardous.items() if plan.launch == launch]
         if not all(map(self._may_be_from_scalars, hazards)):
             return False
-        is_telling = min(launch.invocations, 2 * math.prod(launch.size)) >= _TELLING_SIZE
+        size = math.prod(launch.size)
         needs_no_barrier = hazard.is_between_groups or hazard.is_between_stores
-        if is_telling and runs_the_same_code and needs_no_barrier and usage.outgrows_a_pitch(launch, tried.plan.launch):
+        is_telling = min(launch.invocations, 2 * size) >= _TELLING_SIZE
+        if needs_no_barrier and is_telling and usage.outgrows_a_pitch(launch, tried.plan.launch):
             return True
-        if math.prod(launch.size) < _TELLING_SIZE:
-            return False
-        if usage.is_regular(launch.size) and not usage.is_regular(tried.plan.launch.size):
-            return True
-        return runs_the_same_code and _is_from_indices(hazard) and usage.is_named(launch.size)
+        is_only_irregular = usage.is_regular(launch.size) and not usage.is_regular(tried.plan.launch.size)
+        return size >= _TELLING_SIZE and (
+            is_only_irregular or (_is_from_indices(hazard) and usage.is_named(launch.size))
+        )
 
     def _may_be_from_scalars(self, hazard: Hazard) -> bool:
         return _is_from_indices(hazard) and bool(integer_scalars(self._signature))
