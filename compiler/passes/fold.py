@@ -126,6 +126,8 @@ def _simplify_select(op: Op) -> Op | Operand:
         return if_true
     if if_true.type is not BOOL:
         return op
+    # `a or b` gives `a` itself where that is true, and `a and b` where it is false.
+    if_true, if_false = TRUE if if_true is condition else if_true, FALSE if if_false is condition else if_false
     if if_false == FALSE:
         return condition if if_true == TRUE else Op("and", (condition, if_true), op.results)
     return Op("or", (condition, if_false), op.results) if if_true == TRUE else op

@@ -20,6 +20,7 @@ from ...passes.loops.strength import reduce_strength
 from ...passes.loops.unguard import branch_for_index_guards
 from ...passes.loops.unroll import unroll_straight_loops
 from ...passes.loops.vectorize import Vectorizer, version_for_vectors
+from ...passes.membership import look_up_members
 from ...passes.narrowing import narrow_integers
 from ...passes.tails import loop_tail_calls
 from ...passes.widen import widen_integers
@@ -111,6 +112,7 @@ class DirectBackend(Backend):
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
         return (
             Pass("narrow", narrow_integers, optional=True),
+            Pass("members", look_up_members, optional=True),
             Pass("cold-guards", branch_for_index_guards, optional=True),
         )
 

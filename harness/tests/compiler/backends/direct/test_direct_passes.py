@@ -9,6 +9,7 @@ from samebits.compiler.ir.nodes import walk
 from samebits.compiler.options import ALL, Options
 
 INTEGERS = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64")
+SIGNED = INTEGERS[::2]
 CLEARING = "n = 5\nwhile {test}:\n    a {update}\n    n += {step}\nreturn n * 1000 + i64(a) % 1000"
 
 
@@ -43,6 +44,10 @@ KERNELS = [
     (clearing("u32", step=2), "idioms", False),
     (elementwise("u64", "f32", "return f32(a >> 1)"), "idioms", True),
     (elementwise("u64", "f32", "return f32(a | 1)"), "idioms", False),
+    *((elementwise(each, "bool", "return a == -2 or a == 1 or a == 0 or a == 61"), "members", True) for each in SIGNED),
+    (elementwise("u64", "bool", "return a == 255 or a == 256 or a == 200 or a == 1 or b == 2"), "members", True),
+    (elementwise("i64", "bool", "return a == -63 or a == 1 or a == 0"), "members", False),
+    (elementwise("i64", "bool", "return a == 1 or b == 2 or a == 0"), "members", False),
     (recursive("return _NAME(n - 1, b * 3 + n)"), "tails", True),
     (recursive("return _NAME(n - 1, b + 1) * (b - n)"), "tails", True),
     (recursive("return _NAME(n - 1, b) + _NAME(n - 2, b ^ n)"), "tails", True),
