@@ -25,8 +25,6 @@ from .focus import Focus
 _FIRST_CHUNK, _LARGEST_CHUNK = 8, 48
 _FEWEST_CHUNKS, _MOST_CHUNKS = 8, 128
 _SMALL_CHUNK = 16
-# Where C is no target, the C oracle judges the first kernels of each period, and any other only if it fails.
-_SAMPLED, _PERIOD = 16, 512
 
 T = TypeVar("T", bound=Task | FunctionTask, covariant=True)
 
@@ -36,8 +34,7 @@ class Item(Generic[T]):
     """One kernel to judge. `origin` says where it came from, in words.
 
     `scratch` are calls whose files nothing else needs, and which can go unless it fails. `program` is what the
-    task was made from, if that is a generated NumPy program. Unless it `needs_both_oracles`, the C oracle is asked
-    only after a failure.
+    task was made from, if that is a generated NumPy program.
     """
 
     origin: str
@@ -45,7 +42,6 @@ class Item(Generic[T]):
     unoptimized: bool = False
     scratch: tuple[Call, ...] = ()
     program: Program | None = None
-    needs_both_oracles: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,23 +76,10 @@ class TargetSet:
         return (dialect.steering if dialect else Constraints()) | steering_round(known, self.asked[0])
 
     def targets_for(self, item: Item) -> list[Target]:
-        """Returns the targets on which a kernel is judged, whatever comes of it."""
-        is_judged_on_c = item.needs_both_oracles or any(oracle.name in self.names for oracle in self.oracles)
-        return _with_its_passes(item, [*self._oracles_of(item), *self.asked] if is_judged_on_c else self.asked)
-
-    def confirming(self, item: Item) -> list[Target]:
-        """Returns the oracles that `targets_for` leaves until the kernel has failed."""
-        first = self.targets_for(item)
-        return [oracle for oracle in _with_its_passes(item, self._oracles_of(item)) if oracle not in first]
-
-    def _oracles_of(self, item: Item) -> tuple[Target, ...]:
         case = item.task.case if isinstance(item.task, Task) else None
-        needs_each_mode = len(self.oracles) > 1 and case is not None and calls_math(case.program)
-        return self.oracles if needs_each_mode else self.oracles[:1]
-
-
-def _with_its_passes(item: Item, targets: Sequence[Target]) -> list[Target]:
-    return [target.unoptimized() if item.unoptimized else target for target in dict.fromkeys(targets)]
+        oracles = self.oracles if case is not None and calls_math(case.program) else self.oracles[:1]
+        targets = dict.fromkeys((*oracles, *self.asked))
+        return [target.unoptimized() if item.unoptimized else target for target in targets]
 
 
 class Chunk(Protocol):
@@ -138,7 +121,6 @@ class Generated:
                 f"seed {self.seed}, kernel {index} ({trial.origin})",
                 Task(trial.case, trial.source, refusal=trial.refusal, race=None if trial.passes_off else self.race),
                 trial.passes_off,
-                needs_both_oracles=index % _PERIOD < _SAMPLED,
             )
             for index, trial in enumerate(trials, self.start)
         ]

@@ -107,9 +107,6 @@ def _judge_stream(
     with judge.clock.timing(GENERATE, children=GENERATE):
         items = chunk.items(stream, known, judge)
     judgements = judge.judge_each([(item.task, stream.targets_for(item)) for item in items], coverage=True)
-    doubted = {n: on for n, item in enumerate(items) if judgements[n].failures and (on := stream.confirming(item))}
-    for n, second in zip(doubted, judge.judge_each([(items[n].task, on) for n, on in doubted.items()]), strict=True):
-        judgements[n] = judgements[n].joined(second)
     return [(item, require_evidence(item.task, judgement)) for item, judgement in zip(items, judgements, strict=True)]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ...oracles.case import Result
 from ...oracles.compare import Difference
@@ -71,7 +71,3 @@ class Judgement:
     @property
     def failures(self) -> dict[str, Verdict]:
         return {name: verdict for name, verdict in self.verdicts.items() if verdict.fails}
-
-    def joined(self, other: Judgement) -> Judgement:
-        """Returns it with the verdicts that the same kernel got on other targets."""
-        return replace(self, verdicts={**other.verdicts, **self.verdicts}, targets={**other.targets, **self.targets})

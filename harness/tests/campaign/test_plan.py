@@ -1,13 +1,9 @@
 import itertools
 
 import pytest
-from samebits.harness.campaign.plan import Generated, TargetSet, index_rounds
-from samebits.harness.campaign.work import judge_chunk
+from samebits.harness.campaign.plan import index_rounds
 from samebits.harness.commands.common import duration
 from samebits.harness.commands.fuzz import shard_of
-from samebits.harness.engines import Engine
-from samebits.harness.judge import Judge
-from samebits.harness.targets import TargetSettings, make_targets
 
 
 def indices(rounds):
@@ -41,18 +37,3 @@ def test_shards_may_be_counted_from_0_or_1():
     assert (
         {shard_of(f"{n}/3") for n in (0, 1, 2)} == {shard_of(f"{n}/3") for n in (1, 2, 3)} == {(0, 3), (1, 3), (2, 3)}
     )
-
-
-def c_verdicts_and_failures(start):
-    settings = TargetSettings()
-    targets = TargetSet.of(make_targets(["qbe"], settings), settings)
-    with Judge() as judge:
-        result = judge_chunk(judge, Generated(Engine("random"), 1, start, 3), targets, (), None)
-    return sum("c" in verdicts for verdicts in result.verdicts.values()), len(result.failures)
-
-
-def test_the_c_oracle_judges_a_sample_of_a_campaign_and_each_kernel_that_fails(faulty, monkeypatch):
-    assert c_verdicts_and_failures(14) == (2, 0)
-    monkeypatch.setenv("QBE", str(faulty("qbe", "s/function/nonsense/")))
-    asked, failed = c_verdicts_and_failures(16)
-    assert asked == failed > 0
