@@ -27,7 +27,7 @@ from ...ir.workgroups import Id, Workgroup
 from .block import PAST_LIMITS, Header, records_end
 from .expand import expand_for_one_thread
 from .lockstep import DIVERGENCE
-from .subgroups import Cells, run_subgroups
+from .subgroups import Cells, plain_loop, run_subgroups
 from .uniformity import Uniformity, is_own_id, varying_functions
 
 _LONGEST_RECOMPUTATION = 16  # in operations
@@ -301,7 +301,9 @@ class _Serializer:
             body = builder.region((), run, "yield")
             emit_in_loop(builder, body.ops, lambda last: store(jump_takers, last.args), "continue")
 
-        self.for_each_invocation(invocation)
+        # Moves and predicated code make many small loops, which are not worth copying. A jump needs a `for`.
+        is_minor = not ops or "vote" in self.core.operation_names
+        self.for_each_invocation(invocation, is_plain=is_minor and not escapes(ops))
 
     def fetch(
         self, operand: Operand, values: dict[Operand, Operand], local_ids: Sequence[Operand], index: Operand
@@ -328,7 +330,7 @@ class _Serializer:
                 values[operand] = builder.op(op.name, operand.type, *args, attr=op.attr)
         return values.get(operand, operand)
 
-    def for_each_invocation(self, body: Callable[[Sequence[Operand], Operand], None]) -> None:
+    def for_each_invocation(self, body: Callable[[Sequence[Operand], Operand], None], is_plain: bool) -> None:
         """Emit a loop for each axis whose id the kernel reads, inside one loop for all the other axes."""
         builder = self.builder
         extents = [self.ids[Id("local_size", axis)] for axis in range(3)]
@@ -340,7 +342,8 @@ class _Serializer:
                 return body(outer_ids, outer_index)
             extent = extents[-1 - len(outer_ids)]
             first = builder.binary("mul", outer_index, extent)
-            builder.for_(zero(I64), extent, (), lambda at: nest([at, *outer_ids], builder.binary("add", first, at)))
+            loop = partial(plain_loop, builder) if is_plain else partial(builder.for_, zero(I64))
+            loop(extent, (), lambda at: nest([at, *outer_ids], builder.binary("add", first, at)))
 
         nest([], zero(I64))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...ir.builder import Builder
+from ...ir.builder import Builder, Fill
 from ...ir.types import I64, U64, Const, Operand, Type, const, zero
 from ...ir.workgroups import Subgroup
 
@@ -45,7 +45,7 @@ def run_subgroups(
     builder: Builder, operation: Subgroup, args: Sequence[Cells], results: Cells, invocations: Operand, size: Operand
 ) -> None:
     """Emit `operation` for each subgroup of a group."""
-    op, last_lane = builder.binary, builder.binary("sub", size, 1)
+    (kind, scan, _), op, last_lane = operation, builder.binary, builder.binary("sub", size, 1)
 
     def shuffle(index: Operand) -> None:
         # A lane that does not exist is invalid, and the mask keeps it inside the array.
@@ -53,37 +53,34 @@ def run_subgroups(
         first = op("sub", index, op("and", index, last_lane))
         results.store(builder, index, args[0].load(builder, op("add", first, lane)))
 
-    def subgroup(first: Operand) -> list[Operand]:
-        builder.exit_if(op("le", invocations, first), "break")
-        end = combine(builder, "min", op("add", first, size), invocations)
-        _fold(builder, operation, args[0], results, first, end)
-        return [end]
-
-    if operation.kind == "shuffle":
-        builder.for_(zero(I64), invocations, (), shuffle)
-    else:
-        builder.loop([zero(I64)], (), subgroup)
-
-
-def _fold(builder: Builder, operation: Subgroup, values: Cells, results: Cells, first: Operand, end: Operand) -> None:
-    kind, scan, _ = operation
-
-    def operand(index: Operand) -> Operand:
-        value = values.load(builder, index)
-        if kind != "ballot":
-            return value
-        return builder.op("lshift", U64, builder.op("cast", U64, value), builder.binary("sub", index, first))
-
     def step(index: Operand, before: Operand) -> list[Operand]:
-        after = combine(builder, kind, before, operand(index))
-        if scan:
-            results.store(builder, index, after if scan == "inclusive" else before)
+        value, lane = args[0].load(builder, index), op("and", index, last_lane)
+        if kind == "ballot":
+            value = builder.op("lshift", U64, builder.op("cast", U64, value), lane)
+        # A fold starts from lane 0's own value, since 0.0 + -0.0 is not -0.0.
+        is_first = op("eq", lane, 0)
+        after = builder.select(is_first, value, combine(builder, kind, before, value))
+        result = builder.select(is_first, identity(kind, results.type), before) if scan == "exclusive" else after
+        results.store(builder, index, result)
         return [after]
 
-    # The fold starts from lane 0's value, since 0.0 + -0.0 is not -0.0.
-    start = operand(first)
-    if scan:
-        results.store(builder, first, start if scan == "inclusive" else identity(kind, values.type))
-    (total,) = builder.for_(builder.binary("add", first, 1), end, [start], step)
+    def spread_total(index: Operand) -> None:
+        last = combine(builder, "min", op("or", index, last_lane), op("sub", invocations, 1))
+        results.store(builder, index, results.load(builder, last))
+
+    if kind == "shuffle":
+        return plain_loop(builder, invocations, (), shuffle)
+    plain_loop(builder, invocations, [zero(results.type)], step)
     if not scan:
-        builder.for_(first, end, (), lambda index: results.store(builder, index, total))
+        plain_loop(builder, invocations, (), spread_total)
+
+
+def plain_loop(builder: Builder, count: Operand, inits: Sequence[Operand], body: Fill) -> None:
+    """Emit a loop over `range(count)` that the loop passes leave alone, where copies would cost more than they gain."""
+
+    def iteration(index: Operand, *carried: Operand) -> list[Operand]:
+        builder.exit_if(builder.binary("eq", index, count), "break")
+        following = body(index, *carried) or ()
+        return [builder.binary("add", index, 1), *following]
+
+    builder.loop([zero(I64), *inits], (), iteration)
