@@ -48,12 +48,12 @@ def has_mode(name: str, math: str | None) -> bool:
 
 
 def c_oracle(math: str, settings: TargetSettings, chosen: Iterable[Target] = ()) -> Target:
-    """Returns the C oracle: the C backend, if that is among the `chosen` in this math mode; or else that at -O0.
+    """Returns the C oracle: the C backend, if that is among the `chosen` in this math mode; or else that unoptimized.
 
-    -O0 compiles four times as fast, with fewer ways to be wrong.
+    At -O0 and with no optional pass it compiles several times as fast, and has fewer ways to be wrong.
     """
     own = next((target for target in chosen if (target.name, target.math) == (C_ORACLE, math)), None)
-    return own or _make_target(C_ORACLE, replace(settings, math=math, cflags="-O0"))
+    return own or _make_target(C_ORACLE, replace(settings, math=math, cflags="-O0", no_passes=True))
 
 
 def _make_target(name: str, settings: TargetSettings) -> Target:
