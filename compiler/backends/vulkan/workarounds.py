@@ -82,6 +82,10 @@ def _possible_ones(op: Op, unknowable: set[Operand]) -> list[int]:
     return [position for position, arg in enumerate(op.args) if _may_be(arg, (1.0, -1.0), unknowable)]
 
 
+def _wide_atomic_operands(op: Op, _: set[Operand]) -> list[int]:
+    return [n for n, arg in enumerate(op.args) if n and arg.type.bits == 64 and not isinstance(arg, Const)]
+
+
 def _may_be(operand: Operand, values: tuple[float, ...], unknowable: set[Operand]) -> bool:
     """The driver's constants have no type: an integer with the bits of one of `values` counts too."""
     if isinstance(operand, Const) and operand.type is not BOOL:
@@ -161,6 +165,17 @@ _FENCES_IN_A_LOOP = Probe(
     64,
     launch=(1, 64),
     hidden_features=frozenset({BUFFER_ATOMICS}),
+)
+
+_EXCHANGE_OF_A_SUM = Probe(
+    "from postyp import Array, Float64\n"
+    "from samebits.compiler import gpu\n\n\n"
+    "@gpu.kernel\n"
+    "def kernel(old: Array[Float64], cell: Array[Float64]) -> None:\n"
+    "    old[0] = gpu.atomic_exchange(cell, gpu.local_id(0), old[0] + cell[0])\n",
+    (1.0, 2.0),
+    2.0,
+    launch=(1, 1),
 )
 
 WORKAROUNDS = (
@@ -249,6 +264,13 @@ WORKAROUNDS = (
         _FENCES_IN_A_LOOP,
         # Lavapipe's own atomics order all memory, so a lock needs no more there.
         _each("intrinsic", lambda _, op: [] if op.attr is Intrinsic.FENCE else None),
+        only_for="llvmpipe",
+    ),
+    Workaround(
+        "lavapipe-atomic-of-float-bits",
+        "LLVM stops the process at a 64-bit atomic whose operand is the bits of a float that was just computed",
+        _EXCHANGE_OF_A_SUM,
+        _hide_operands("atomic", _wide_atomic_operands),
         only_for="llvmpipe",
     ),
     # This is last, as it counts the branches that the others add.
