@@ -42,6 +42,7 @@ _PASSES = (
     _pass(inputs.shorten, _SAME_PROGRAM, restarts=True),
     _pass(workgroups.lift_group_operations),
     _pass(lifting.lift_expressions),
+    _pass(workgroups.lift_positions),
     _pass(workgroups.without_launch),
     _pass(workgroups.fold_positions),
     _pass(_tidy),

@@ -11,9 +11,9 @@ import numpy as np
 
 from ...oracles import tree as t
 from ...oracles.case import Axes, Case, Launch, contiguous_input
-from ...oracles.dtypes import ArrayType, DType
+from ...oracles.dtypes import INT64, ArrayType, DType, array_of
 from ...oracles.gpunames import POSITIONS, SUBGROUP_OPERATIONS
-from ...oracles.reach import has_effects, uses_subgroups
+from ...oracles.reach import has_effects, is_collective, uses_subgroups
 from .names import unused_names
 from .numbers import Number, array_from, constant
 from .operands import add_parameter, with_array
@@ -128,6 +128,21 @@ def lift_group_operations(subject: Subject) -> Iterator[Case]:
         is_subgroup = isinstance(node, t.GpuCall) and node.name in SUBGROUP_OPERATIONS
         if launch and (is_subgroup or isinstance(node, t.Atomic | t.Print)):
             yield from _lifted(subject, path, node, launch)
+
+
+def lift_positions(subject: Subject) -> Iterator[Case]:
+    """Makes a kernel that stores only one of the ids or sizes that this one uses, at the same launch."""
+    if (launch := subject.input.launch) is None:
+        return
+    shape = [groups * size for groups, size in zip(launch.groups, launch.size, strict=True)]
+    input_ = contiguous_input([np.zeros(shape, np.int64)], launch=launch)
+    own = t.Index(t.Name("out"), tuple(t.GpuCall("global_id", (t.Literal(axis),)) for axis in range(3)))
+    calls = (node for node in t.walk(subject.program) if isinstance(node, t.GpuCall) and not is_collective(node))
+    for call in dict.fromkeys(calls):
+        kernel = t.Function(
+            "kernel", (t.Param("out", array_of(INT64, 3)),), None, (t.Assign((own,), call),), "workgroup"
+        )
+        yield Case(t.Program((kernel,)), "kernel", (input_,))
 
 
 def _lifted(subject: Subject, path: t.Path, node: t.Node, launch: Launch) -> Iterator[Case]:

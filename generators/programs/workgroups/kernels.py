@@ -33,13 +33,14 @@ _STEPS: tuple[tuple[Step, float], ...] = (
     (steps.uniform_branch, 2),
     (steps.uniform_loop, 2.5),
     (steps.group_call, 1.2),
-    (steps.ticket_step, 1.5),
+    (steps.ticket_step, 2.5),
     (steps.uniform_return, 0.3),
 )
 _WEIGHT_FACTORS = (0, 0.5, 1, 1, 3)
 _SUBGROUP_SHARE, _PRINTING_SHARE = 0.5, 0.15
 _SUBGROUP_BASICS = (feat.Gpu.SUBGROUP_LANE, feat.Gpu.SUBGROUP_SIZE)
-_SMALLEST, _LARGEST = 20, 70
+# Operations in the steps. Each barrier is a loop on a CPU and a coroutine's exit on lavapipe, so most kernels are small.
+_SIZES = Weights(((12, 3), (18, 4), (26, 2.5), (40, 0.8), (70, 0.2)))
 # A kernel is run on as many invocations as this many operations pay for, up to the most.
 _WORK_ALLOWED, _MOST_INVOCATIONS = 20_000, 300
 
@@ -49,7 +50,8 @@ def write_workgroup_kernel(choices: Choices, bans: Bans, largest: int) -> Kernel
     tuning = RandomChoices(choices.below(2**16))
     has_subgroups = tuning.chance(_SUBGROUP_SHARE) and all(map(bans.allows, _SUBGROUP_BASICS))
     plan = Plan(_step_weights(tuning, has_subgroups), [])
-    policy = _with_accesses(tuning, choose_policy(choices, bans, _LARGEST, "workgroup"), plan, largest)
+    size = min(choices.weighted(_SIZES), largest)
+    policy = _with_accesses(tuning, replace(choose_policy(choices, bans, size, "workgroup"), size=size), plan)
     program = ProgramDraft(choices, policy, Names(choices, policy.awkward_names), policy.costly_operations)
     draft = FunctionDraft("workgroup", policy.inputs, policy.outputs, may_return=False)
     rank, capacity = choices.weighted(_RANKS), choices.weighted(_CAPACITIES)
@@ -60,13 +62,12 @@ def write_workgroup_kernel(choices: Choices, bans: Bans, largest: int) -> Kernel
     number, statement = named(scope, "g", global_number(scope, group))
     draft.output_row = (number.node,)
     body.append(statement)
-    for dtype in policy.types[:2]:
-        body.append(declare(scope, dtype, accesses.varying(scope, group, dtype))[1])
-    for _ in range(choices.pick((1, 2, 2, 3) if policy.size >= _SMALLEST else (1,))):
+    body.append(declare(scope, policy.types[0], accesses.varying(scope, group, policy.types[0]))[1])
+    for _ in range(choices.pick((1, 1, 2, 2, 3) if size > 12 else (1, 1, 2))):
         body += _new_pool(scope, group)
     program.operations = 0
-    body += steps.divergent_work(plan, scope, group)
-    while program.operations < policy.size and choices.chance(0.97):
+    body += steps.step(plan, scope, group)
+    while program.operations < size and choices.chance(0.97):
         body += steps.step(plan, scope, group)
     body += _shown_pools(scope, group)
     draft.may_return = True
@@ -79,11 +80,11 @@ def write_workgroup_kernel(choices: Choices, bans: Bans, largest: int) -> Kernel
 def _step_weights(tuning: Choices, has_subgroups: bool) -> Weights[Step]:
     weights = [(step, weight * tuning.pick(_WEIGHT_FACTORS)) for step, weight in _STEPS]
     weights.append((steps.subgroup_step, tuning.pick((2, 5, 12)) * has_subgroups))
-    return Weights([(steps.divergent_work, 6), *weights])
+    return Weights([(steps.divergent_work, 5), *weights])
 
 
-def _with_accesses(tuning: Choices, policy: Policy, plan: Plan, largest: int) -> Policy:
-    """The policy, with the forms of a workgroup kernel among its own, and room for the steps."""
+def _with_accesses(tuning: Choices, policy: Policy, plan: Plan) -> Policy:
+    """The policy, with the forms of a workgroup kernel among its own."""
     values = [
         ((partial(accesses.pool_value, plan.groups), None), 0.4),
         ((partial(accesses.position_value, plan.groups), None), 0.05),
@@ -94,11 +95,10 @@ def _with_accesses(tuning: Choices, policy: Policy, plan: Plan, largest: int) ->
     ]
     return replace(
         policy,
-        size=min(policy.size + _SMALLEST, _LARGEST, largest),
         expressions={kind: weights.with_more(values) for kind, weights in policy.expressions.items()},
         statements=policy.statements.with_more(statements),
         inputs=tuning.between(1, 3),
-        outputs=tuning.between(3, 6),
+        outputs=tuning.between(2, 5),
         longest=min(policy.longest, 5),
     )
 
@@ -108,7 +108,7 @@ def _new_pool(scope: Scope, group: Group) -> list[t.Stmt]:
     choices, names = scope.choices, scope.program.names
     dtype = scope.some_type() if choices.chance(0.6) else choices.pick(scope.policy.partners)
     rows = choices.pick((1, 2, 3, 5, 8)) if choices.chance(0.25) else group.capacity + choices.pick((0, 0, 0, 1))
-    extents = (rows, choices.between(1, 3)) if choices.chance(0.25) else (rows,)
+    extents = (rows, choices.between(1, 3)) if choices.chance(0.2) else (rows,)
     array = Array(names.new("b"), dtype, tuple(Dim(extent, extent) for extent in extents), writable=True)
     roll = choices.fraction()
     is_shared = roll < 0.62 and scope.allows(feat.shared(dtype))

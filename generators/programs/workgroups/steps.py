@@ -45,7 +45,7 @@ def step(plan: Plan, scope: Scope, group: Group) -> Sequence[t.Stmt]:
 
 def _steps(plan: Plan, scope: Scope, group: Group) -> list[t.Stmt]:
     """A few steps, for an inner block."""
-    most = 3 if scope.program.operations < scope.policy.size else 1
+    most = 2 if scope.program.operations < scope.policy.size else 1
     return [statement for _ in range(scope.choices.between(1, most)) for statement in step(plan, scope, group)]
 
 
@@ -78,7 +78,8 @@ def _work(scope: Scope, group: Group, pools: list[Pool]) -> list[t.Stmt]:
     scope.own_arrays += views
     group.usable = pools
     made = [statement for pool in pools for statement in access(scope, group, pool)]
-    made += statements(scope, 0.6 if pools else 0.8, min(scope.program.operations + 10, scope.policy.size))
+    start = scope.program.operations
+    made += statements(scope, 0.6 if pools else 0.8, min(start + 10, scope.policy.size + 6))
     # Nothing that leads to a pool may outlast the claim on it. An array that needs an output is a local one.
     group.usable, scope.seen = [], []
     if views:

@@ -17,7 +17,10 @@ from samebits.oracles.cpython import judge
 from samebits.oracles.dtypes import FLOAT32, INT8, INT32, INT64
 from samebits.oracles.errors import CaseError
 
-RULE_CHECKS = list(program_checks(corpus.ROOT / "rules"))
+# CPython cannot launch a workgroup kernel.
+RULE_CHECKS = [
+    each for each in program_checks(corpus.ROOT / "rules") if each.rule not in ("grids", "barriers", "print")
+]
 
 
 @pytest.fixture
