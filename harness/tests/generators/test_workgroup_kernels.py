@@ -142,6 +142,5 @@ def test_a_wrong_result_reduces_to_a_few_lines_and_invocations(cases, mistake, l
 
     start = next(filter(fails, map(with_one_call, cases)))
     best = reduce_case(start, first_failing, MATH, Budget(seconds=600)).best
-    print(print_program(start.program), print_program(best.program), best.inputs[0].launch)
     assert fails(best) and t.count_statements(best.program) <= lines, print_program(best.program)
     assert best.inputs[0].launch.invocations <= 2
