@@ -12,6 +12,7 @@ from importlib import import_module
 import click
 
 from .replies import Exit, error_object
+from .workers.supervisor import collect_seldom
 
 # Each is `command` in the module of its name, imported only when it is needed.
 COMMANDS = {
@@ -62,6 +63,7 @@ def samebits() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    collect_seldom()
     # A CI job that is cancelled keeps its findings too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Compilers inherit the environment, and what they print is stored and published. A bisection runs the user's

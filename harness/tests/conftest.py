@@ -11,6 +11,10 @@ from samebits.harness.cli import main
 from samebits.harness.judge import Judge
 from samebits.harness.judge.ordinary.runner import Runner
 from samebits.harness.tests.shell import Shell
+from samebits.harness.workers.supervisor import collect_seldom
+
+# As in the command and its workers. At Python's default, the collector takes up to a quarter of a test's time.
+collect_seldom()
 
 
 @pytest.fixture(scope="module")

@@ -49,6 +49,11 @@ def main(lifeline: int, channel: int, progress: int) -> NoReturn:
     os._exit(0)
 
 
+def collect_seldom() -> None:
+    """Has the cycle collector run less often. A batch is many small objects that die together, few in cycles."""
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+
+
 def describe_ending(status: int, log: int) -> bytes:
     """Returns how a process ended, and the last that it wrote to the file `log`."""
     tail = os.pread(log, LOG_TAIL_BYTES, max(0, os.fstat(log).st_size - LOG_TAIL_BYTES))
@@ -69,8 +74,7 @@ def _become_worker(folder: str, log: int, channel: int, progress: int) -> NoRetu
         os.dup2(log, 1)
         os.dup2(log, 2)
         os.environ["TMPDIR"] = tempfile.tempdir = folder
-        # A batch is a great many small objects that die together, and few of them in cycles.
-        gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+        collect_seldom()
         gc.enable()
         serve(channel, progress)
     except BaseException:
