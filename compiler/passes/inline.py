@@ -12,7 +12,7 @@ from .dce import drop_unreachable_functions
 # In operations. Both are bounded so that the module grows in proportion to its size.
 _SMALL = 24
 _LARGEST_MOVED = 300
-_DEEPEST_UNFOLDING = 3
+_DEEPEST_UNFOLDING = 7
 
 
 def inline_calls(module: Module) -> Module:

@@ -108,7 +108,7 @@ def test_division_by_a_constant_is_exact(compiled, passes_off):
 def test_unfolded_recursion_gives_the_same_results(compiled, analyzed):
     text = "def fib(n: i64) -> i64:\n    if n < 2:\n        return n\n    return fib(n - 1) + fib(n - 2)"
     (function,) = driver.lower(analyzed(text), X86).functions.values()
-    assert str(function.body).count("'loop'") == 4  # one call is a loop, and the other is inlined three deep
+    assert str(function.body).count("'loop'") == 8  # one call is a loop, and the other is inlined seven deep
     assert list(map(compiled(text, "direct").fib, range(12))) == [0, 1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89]
 
 
