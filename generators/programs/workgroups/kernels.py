@@ -39,7 +39,7 @@ _STEPS: tuple[tuple[Step, float], ...] = (
 _WEIGHT_FACTORS = (0, 0.5, 1, 1, 3)
 _SUBGROUP_SHARE, _PRINTING_SHARE = 0.5, 0.15
 _SUBGROUP_BASICS = (feat.Gpu.SUBGROUP_LANE, feat.Gpu.SUBGROUP_SIZE)
-# Operations in the steps. Each barrier is a loop on a CPU and a coroutine's exit on lavapipe, so most kernels are small.
+# Operations in the steps. Each barrier is slow to compile, for a CPU and on lavapipe, so most kernels are small.
 _SIZES = Weights(((12, 3), (18, 4), (26, 2.5), (40, 0.8), (70, 0.2)))
 # A kernel is run on as many invocations as this many operations pay for, up to the most.
 _WORK_ALLOWED, _MOST_INVOCATIONS = 20_000, 300
