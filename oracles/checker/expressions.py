@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -10,12 +9,13 @@ from .. import promotion
 from .. import tree as t
 from ..dtypes import BOOL, FLOAT16, FLOAT64, INT64, UINT64, ArrayType, DType, Type, array_of
 from ..errors import KernelError
+from ..folding import folded
 from ..gpunames import BITWISE_ATOMICS, FOLDS, GPU_FUNCTIONS, POSITIONS, SHUFFLES, VOTES
 from ..mathnames import CONSTANTS, FUNCTIONS, INTRINSICS, INTRINSICS_MODULE
 from .instances import Instance, RankError, bind_arguments, receiver_dtype
+from .signatures import MAX_RANK
 
 MAX_LOCAL_ARRAY_BYTES = 1 << 20
-_FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _NEVER_CONSTANT = (t.Call, t.Walrus, t.Index, t.Slice, t.Extent, t.ArrayDisplay, t.ArrayRepeat)
 _NEVER_CONSTANT += (t.GpuCall, t.Atomic, t.Shared)
 
@@ -178,6 +178,8 @@ class ExpressionChecker:
             case t.Shared(dtype, shape):
                 if not shape or any(size is not None and size < 1 for size in map(self._constant_integer, shape)):
                     raise KernelError("PP107", "a shared array has one or more extents, each at least 1")
+                if len(shape) > MAX_RANK:
+                    raise KernelError("PP901", f"an array's rank is from 1 to {MAX_RANK}")
                 return array_of(dtype, len(shape))
 
     def _name(self, name: str) -> Type:
@@ -295,7 +297,7 @@ class ExpressionChecker:
         if not (dtype.is_integer or (dtype.is_float and dtype is not FLOAT16 and atomic.op not in BITWISE_ATOMICS)):
             raise KernelError("PP100", f"{name} does not take an array of {dtype}")
         for arg in atomic.args:
-            self.convert(self.scalar(arg), dtype)
+            self.convert(self.value(arg), dtype)
         return dtype
 
     def _local_array(self, elements: Sequence[t.Expr], length: int, element: DType | None) -> ArrayType:
@@ -311,22 +313,14 @@ class ExpressionChecker:
         return array_of(element, 1)
 
     def _constant_integer(self, expr: t.Expr) -> int | None:
+        """The value of an integer constant, or None if that takes more than plain arithmetic."""
         self.need_constant(expr)
         if not promotion.is_whole(dtype := self.scalar(expr)):
             raise KernelError("PP100", f"an integer is needed, not {dtype}")
-        return self._fold(expr)
-
-    def _fold(self, expr: t.Expr) -> int | None:
-        """The value of a plain integer constant. One that takes real arithmetic is left to be found at run time."""
-        match expr:
-            case t.Name(name) if self.program.constant_types[name] is INT64:
-                return self._fold(self.program.constants[name].value)
-            case t.Binary(op, left, right) if op in _FOLDED:
-                a, b = self._fold(left), self._fold(right)
-                value = None if a is None or b is None else _FOLDED[op](a, b)
-            case _:
-                value = promotion.literal_value(expr)
-        return value if isinstance(value, int) and INT64.min <= value <= INT64.max else None
+        program = self.program
+        return folded(
+            expr, lambda name: program.constants[name].value if program.constant_types[name] is INT64 else None
+        )
 
 
 def _type_next_to(expr: t.Expr, dtype: DType, other: DType) -> DType:

@@ -75,10 +75,14 @@ class ProgramTranslator:
 
     def _shared_arrays(self, kernel: t.Function) -> Iterator[SharedArray]:
         scope = ExpressionTranslator(self.checked, self.checked.entries[kernel.name], self.emit, self._refer)
+        needed = 0
         for name, array in shared_arrays(kernel):
             shape = tuple(cast(int, self._evaluate(extent, INT64, scope)) for extent in array.shape)
-            if min(shape) < 1 or math.prod(shape) > MAX_SHARED_BYTES:
-                message = f"the shared array {name} must have from 1 to {MAX_SHARED_BYTES:,} elements"
+            if min(shape) < 1:
+                raise KernelError("PP107", f"an extent of the shared array {name} is below 1", kernel.file, kernel.line)
+            needed += math.prod(shape) * array.dtype.size
+            if needed > MAX_SHARED_BYTES:
+                message = f"{needed:,} bytes of shared memory are past the limit of {MAX_SHARED_BYTES:,}"
                 raise KernelError("PP901", message, kernel.file, kernel.line)
             yield SharedArray(name, shape)
 

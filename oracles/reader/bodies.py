@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -163,9 +164,13 @@ class BodyReader:
     def _is_builtin(self, node: ast.expr, name: str) -> bool:
         return self.scope.entity(node) == Member("builtins", name)
 
+    def _is_function(self, node: ast.expr) -> bool:
+        found = self.scope.entity(node)
+        return isinstance(found, Definition) and isinstance(found.node, ast.FunctionDef)
+
     def _call(self, node: ast.Call) -> t.Expr:
         callee = self.scope.entity(node.func)
-        if any(keyword.arg is None for keyword in node.keywords):
+        if any(keyword.arg is None for keyword in node.keywords) or any(isinstance(a, ast.Starred) for a in node.args):
             raise KernelError("PP024", "a call cannot unpack its arguments")
         if isinstance(callee, Definition) and isinstance(callee.node, ast.FunctionDef):
             args = self._exprs(node.args)
@@ -188,6 +193,10 @@ class BodyReader:
                 call = t.MathCall(name, self._exprs(args), module)
             case Member(module, name), args if module == GPU_MODULE:
                 call = self._gpu_call(name, args)
+            case Member("builtins", "print"), _:
+                raise KernelError("PP100", "print returns None, which is not a value")
+            case None, _ if isinstance(node.func, ast.Subscript) and self._is_function(node.func.value):
+                raise KernelError("PP302", "only Python can launch a kernel")
             case Member("builtins", name), _ if hasattr(builtins, name):
                 raise refusal(node)
             case _:
@@ -204,19 +213,19 @@ class BodyReader:
             raise KernelError("PP502", f"gpu.{name} is not a function that a kernel can call")
         if len(args) < 2 or (name == "shared" and len(args) > 2):
             raise KernelError("PP108", f"{name} does not take {len(args)} arguments")
-        axes = self._exprs(args[1].elts if isinstance(args[1], ast.Tuple) else [args[1]])
+        axes = args[1].elts if isinstance(args[1], ast.Tuple) else [args[1]]
         if name != "shared":
-            return t.Atomic(op, self.expr(args[0]), axes, self._exprs(args[2:]))
+            return t.Atomic(op, self.expr(args[0]), self._exprs(axes), self._exprs(args[2:]))
         dtype = self.scope.entity(args[0])
         if not isinstance(dtype, DType):
             raise KernelError("PP107", "the first argument of shared is a dtype")
-        return t.Shared(dtype, axes)
+        return t.Shared(dtype, self._exprs(axes))
 
     def _print(self, call: ast.Call) -> t.Print:
         options = {}
         for keyword in call.keywords:
             if keyword.arg not in ("sep", "end") or (text := _text(keyword.value)) is None:
-                raise KernelError("PP108", "the keywords of print are sep and end, which take string literals")
+                raise KernelError("PP900", "the keywords of print are sep and end, which take string literals")
             options[keyword.arg] = text.value
         return t.Print(tuple([_text(arg) or self.expr(arg) for arg in call.args]), **options)
 
@@ -233,7 +242,11 @@ def _is_remark(statement: ast.stmt) -> bool:
 
 
 def _text(node: ast.expr) -> t.Text | None:
-    return t.Text(node.value) if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+    if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+        return None
+    if re.search("[\ud800-\udfff]", node.value):
+        raise KernelError("PP900", "a surrogate cannot be printed")
+    return t.Text(node.value)
 
 
 def _is_special_float(text: str) -> bool:

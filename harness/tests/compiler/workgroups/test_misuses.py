@@ -1,6 +1,9 @@
 """What the front end says of workgroup kernels that are wrong."""
 
 import pytest
+from samebits.oracles.cpython import LibmMath, Oracle
+from samebits.oracles.errors import KernelError
+from samebits.oracles.reader import read_text
 
 GPU = "from samebits.compiler import gpu\n"
 KERNEL = f"""{GPU}
@@ -45,13 +48,21 @@ CHAIN = "def h0() -> None:\n    gpu.barrier()\n" + "".join(
         ("PP100", "gpu.subgroup_shuffle(i, 0.0)", "lane must be an integer"),
         ("PP900", "print(a)", "whole array"),
         ("PP900", "print(f'{i}')", "f-string"),
-        ("PP900", "print(i, file=i)", "keyword"),
+        ("PP900", "print(i, flush=True)", "keyword"),
+        ("PP900", "print('\\ud800')", "surrogate"),
+        ("PP100", "x = print(i)", "returns None"),
+        ("PP100", "gpu.atomic_add(a, 0, a)", "expected a scalar"),
+        ("PP024", "gpu.atomic_add(*a)", "unpacking"),
+        ("PP107", "t = gpu.shared(i64, 4 // 8)", "at least 1"),
+        ("PP300", "gpu.local_id(64 // 8)", "no axis 8"),
     ],
 )
 def test_a_wrong_statement(analyzed, refusal, code, statement, words):
     (diagnostic,) = refusal(analyzed, f"{KERNEL}    {statement}\n")
     assert (diagnostic.code, diagnostic.text.strip()) == (code, statement)
     assert words in diagnostic.message
+    with pytest.raises(KernelError, match=code):
+        Oracle(read_text(f"from postyp import *\n{KERNEL}    {statement}\n").program, "f", LibmMath())
 
 
 @pytest.mark.parametrize(
