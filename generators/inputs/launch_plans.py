@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
@@ -12,8 +13,10 @@ import numpy as np
 
 from ...oracles import tree as t
 from ...oracles.case import Axes, Launch
+from ...oracles.folding import folded
 from ...oracles.gpunames import MAX_GROUP_SIZE, SUBGROUP_FUNCTIONS
 from ...oracles.reach import is_collective
+from ..edges import Number
 from .calls import Caller, Draw, Signature
 from .values import Mix
 
@@ -31,6 +34,7 @@ class Usage:
     Only on `local_axes` can the invocations of a group tell themselves apart, and only on `group_axes` can groups.
     `named` are the numbers in the text that could be the extent of a group; `pitches` are those that multiply, and
     `moduli` the others that follow a `%`. One that `has_only_lanes` to tell invocations apart is for one subgroup.
+    One that `is_anonymous` has nothing to tell them apart: all do the same, so it may be for one invocation.
     """
 
     local_axes: tuple[int, ...]
@@ -41,6 +45,7 @@ class Usage:
     shared_shapes: tuple[tuple[int, ...], ...]
     has_subgroups: bool
     has_only_lanes: bool
+    is_anonymous: bool
 
     @staticmethod
     def of(program: t.Program, shared_shapes: Sequence[tuple[int, ...]] = ()) -> Usage:
@@ -50,9 +55,8 @@ class Usage:
         calls = [node for node in nodes if isinstance(node, t.GpuCall)]
 
         def number(node: t.Node) -> int:
-            """The value of an integer literal, or of a constant that is one; 0 for anything else."""
-            value = constants.get(node.name) if isinstance(node, t.Name) else node
-            return value.value if isinstance(value, t.Literal) and isinstance(value.value, int) else 0
+            """The value of an integer constant; 0 for anything else."""
+            return folded(node, constants.get) or 0
 
         def axes(*names: str) -> tuple[int, ...]:
             return tuple(sorted({number(call.args[0]) for call in calls if call.name in names}))
@@ -61,7 +65,8 @@ class Usage:
         has_subgroups = any(call.name in SUBGROUP_FUNCTIONS for call in calls)
         cooperates = any(map(is_collective, calls))
         has_only_lanes = not local_axes and any(call.name == "subgroup_lane" for call in calls)
-        if not local_axes and (has_only_lanes or cooperates or (not group_axes and t.contains(program, t.Atomic))):
+        is_anonymous = not (local_axes or group_axes or has_subgroups or cooperates)
+        if not local_axes and (has_only_lanes or cooperates or not group_axes):
             local_axes = (0,)
         operators = [node for node in nodes if isinstance(node, t.Binary)]
         pitches = {number(side) for each in operators if each.op == "*" for side in (each.left, each.right)}
@@ -71,8 +76,9 @@ class Usage:
         named, pitches, moduli = (
             frozenset(n for n in own if 1 < n <= MAX_GROUP_SIZE) for own in (named, pitches, moduli)
         )
+        shapes = tuple(shared_shapes)
         return Usage(
-            local_axes, group_axes, named, pitches, moduli, tuple(shared_shapes), has_subgroups, has_only_lanes
+            local_axes, group_axes, named, pitches, moduli, shapes, has_subgroups, has_only_lanes, is_anonymous
         )
 
     @property
@@ -154,18 +160,26 @@ def integer_scalars(signature: Signature) -> list[int]:
 
 @dataclass(frozen=True)
 class Plan:
-    """A call but for its values. The problem fills the grid, or ends inside its last group, or is `longer` than it."""
+    """A call but for its values. The problem fills the grid, or ends inside its last group, or is `longer` than it.
+
+    `filled` is an argument's number, and the one value that it has throughout.
+    """
 
     launch: Launch
     sizing: Sizing
     is_ragged: bool = False
     is_longer: bool = False
+    filled: tuple[int, Number] | None = None
+
+    @property
+    def problem_size(self) -> int:
+        groups, size = self.launch.groups, self.launch.size
+        n = self.sizing.per_invocation * max(map(operator.mul, groups, size))
+        return 2 * n + _SMALL if self.is_longer else max(n - max(size) // 3 - 1, 1) if self.is_ragged else n
 
     def draw(self, signature: Signature, usage: Usage, caller: Caller, mix: Mix) -> Draw | None:
         """Values for the call, or None if its arrays would be too large."""
-        launch, sizing = self.launch, self.sizing
-        n = sizing.per_invocation * max(groups * size for groups, size in zip(launch.groups, launch.size, strict=True))
-        n = 2 * n + _SMALL if self.is_longer else max(n - max(launch.size) // 3 - 1, 1) if self.is_ragged else n
+        launch, sizing, n = self.launch, self.sizing, self.problem_size
         # Room is also for a table whose length the text has, such as a histogram's.
         length = max([n * sizing.room, *(number + 1 for number in usage.named if sizing.room > 2)])
         lengths = {}
@@ -184,4 +198,8 @@ class Plan:
         for number in integer_scalars(signature):
             value = _SMALL if number in sizing.small else max(launch.size) if number in sizing.per_group else n
             arrays[number] = np.array(min(value, signature.arguments[number].dtype.max), arrays[number].dtype)
+        if self.filled:
+            number, value = self.filled
+            with np.errstate(all="ignore"):
+                arrays[number] = np.full(arrays[number].shape, value).astype(arrays[number].dtype)
         return replace(draw, arrays=tuple(arrays))

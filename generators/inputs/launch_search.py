@@ -18,6 +18,7 @@ import numpy as np
 from ...oracles.case import Axes, Case, Hazard, Input, Launch, OracleVerdict, axes_text
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.oracle import STEP_LIMIT
+from ..choices import Choices
 from .calls import Draw
 from .launch_plans import ONE, Plan, Sizing, Usage, integer_scalars, sizings
 from .preconditions import Fitter
@@ -27,6 +28,7 @@ from .values import Mix
 
 # Efforts, in steps of the oracle.
 _EFFORT_A_SIZE, _EFFORT_A_REPAIR, _EFFORT_OF_VARYING = 600_000, 400_000, 1_500_000
+_EFFORT_OF_FILLS = 100_000
 _FAIR_NUMBER, _SIZES_REPAIRED = 16, 6
 # A smaller group may be valid by chance: a scan of two needs no second barrier.
 _TELLING_SIZE = 8
@@ -60,6 +62,7 @@ def search_launches(
     for search in searches:
         search.probe()
         search.vary(len(drawn.inputs))
+        search.try_fills()
     hazards = dict.fromkeys(text for search in searches for text in search.hazards(drawn.entry))
     calls = dict.fromkeys(call for search in searches for call in search.calls)
     return Found(
@@ -67,7 +70,7 @@ def search_launches(
         min(_FAIR_NUMBER, max(len(drawn.inputs) // 4, 1)) if fitter.signature.open_dims else 1,
         sum((search.rejected for search in searches), Counter()),
         next(filter(None, (search.doubt() for search in searches)), ""),
-        "; ".join(hazards) + ". An `assert` can rule out a launch or arguments that are not meant" * bool(hazards),
+        ". ".join(hazards),
     )
 
 
@@ -154,10 +157,36 @@ class _Search:
             if verdict.judged and number % 2:
                 self._add_unusual(plan, mix)
 
-    def _attempt(self, plan: Plan, mix: Mix) -> OracleVerdict:
-        """Judges the plan on new values, and keeps what that shows."""
+    def try_fills(self) -> None:
+        """Gives one argument throughout a value that a condition may wait for, so that many invocations meet it.
+
+        Such a call counts if it runs new code, or if it is an array that was filled and there is a hazard.
+        """
+        fitter, plans = self._fitter, [plan for plan in self._valid if not (plan.is_ragged or plan.is_longer)]
+        if self._hazardous.keys() >= set(plans):
+            return
+        plan, end = max(plans, key=self._is_typical), fitter.spent + _EFFORT_OF_FILLS
+        reached = set[int]().union(*(tried.regions for tried in (*self._valid.values(), *self._hazardous.values())))
+        values = dict.fromkeys([plan.problem_size, 1, 0, *fitter.constants, -1])
+        fitter.launch = plan.launch
+        for value, (number, slot) in itertools.product(values, enumerate(self._signature.arguments)):
+            filled = replace(plan, filled=(number, value))
+            if fitter.spent > end or not (draw := filled.draw(self._signature, self._usage, fitter.caller, Mix.TAME)):
+                break
+            verdict = fitter.verdict(fitter.lay_out(draw), 8 * self._valid[plan].verdict.steps + 1_000)
+            is_new = (verdict.judged or verdict.hazard) and not reached >= fitter.oracle.entered()
+            if is_new or (verdict.hazard and slot.dims):
+                reached |= fitter.oracle.entered()
+                self._attempt(filled, Mix.TAME, draw)
+
+    def _is_typical(self, plan: Plan) -> tuple[bool, bool]:
+        size = plan.launch.size
+        return math.prod(size) >= _TELLING_SIZE, self._usage.is_named(size)
+
+    def _attempt(self, plan: Plan, mix: Mix, draw: Draw | None = None) -> OracleVerdict:
+        """Judges the plan on `draw` or else on new values, and keeps what that shows."""
         fitter = self._fitter
-        if (draw := plan.draw(self._signature, self._usage, fitter.caller, mix)) is None:
+        if (draw := draw or plan.draw(self._signature, self._usage, fitter.caller, mix)) is None:
             return OracleVerdict("unjudged", reason="the arrays would be too large")
         fitter.launch = plan.launch
         verdict = fitter.verdict(call := fitter.lay_out(draw))
@@ -181,6 +210,10 @@ class _Search:
     def _cures(self, draw: Draw, verdict: OracleVerdict) -> Iterator[Draw]:
         """Yields other values, which may meet a precondition that the draw breaks."""
         if verdict.hazard and verdict.hazard.is_between_stores:
+            # If huge integers collide too, the kernel makes indices of any, as with `%`, and has no precondition.
+            huge = replace(draw, arrays=tuple(_huge(array, self._choices) for array in draw.arrays))
+            if self._fitter.verdict(self._fitter.lay_out(huge)).hazard:
+                return
             # A scatter needs indices that differ, and segments need offsets that ascend.
             for key in (lambda _: self._choices.fraction(), float):
                 yield replace(draw, arrays=tuple(_distinct(array, key) for array in draw.arrays))
@@ -206,8 +239,8 @@ class _Search:
         verdict = self._fitter.verdict(call, 8 * self._valid[plan].verdict.steps + 1_000)
         if verdict.judged:
             self.calls.append(call)
-        elif verdict.hazard and launch != plan.launch and not (usage.local_axes or usage.group_axes):
-            self.rejected[f"with more than one invocation, {verdict.reason}"] += 1
+        elif verdict.hazard and launch.size != plan.launch.size:
+            self.rejected[f"with more than one invocation a group, {verdict.reason}"] += 1
         else:
             self.rejected[_NOT_ALLOWED_FOR if verdict.hazard else verdict.reason] += 1
 
@@ -219,7 +252,16 @@ class _Search:
             self.rejected[reason if reason in reasons else f"{_NOT_MEANT}, {reason.partition(': ')[2]}"] += 1
         for kind in dict.fromkeys(tried.hazard.kind for tried in own):
             first = next(tried for tried in own if tried.hazard.kind == kind)
-            yield f"{first.verdict.reason} (in {name}{first.plan.launch}, {first.hazard.example})"
+            example = f"in {name}{first.plan.launch}, {first.hazard.example}"
+            yield f"{first.verdict.reason} ({example}). {self._advice(first)}"
+
+    def _advice(self, tried: _Tried) -> str:
+        if self._usage.is_anonymous:
+            return "If it is for one invocation, say so with `assert gpu.local_size(0) == 1`"
+        if tried.hazard.is_between_groups:
+            tests = " and ".join(f"gpu.num_groups({axis}) == 1" for axis in self._usage.group_axes)
+            return f"If it is for one group, say so with `assert {tests}`"
+        return "An `assert` can rule out a launch or arguments that are not meant"
 
     def _is_excused(self, tried: _Tried) -> bool:
         """Whether the kernel is valid elsewhere in a way that shows that its author did not mean this plan."""
@@ -229,7 +271,7 @@ class _Search:
             other
             for other in self._valid.values()
             if other.plan not in self._hazardous
-            and not (other.plan.sizing.small or other.plan.sizing.per_group)
+            and not (other.plan.sizing.small or other.plan.sizing.per_group or other.plan.filled)
             and other.plan.launch.groups >= plan.launch.groups
         )
         return plan not in self._valid and any(self._excuses(other, tried) for other in others)
@@ -262,7 +304,7 @@ class _Search:
         """Why the calls are too poor to judge the kernel by; "" if they are not."""
         largest = max((math.prod(plan.launch.size) for plan in self._valid), default=0)
         least = max(min(4, max(map(math.prod, self._usage.shared_shapes), default=4)), 2)
-        if largest >= (least if self._usage.local_axes else 1):
+        if largest >= (least if self._usage.local_axes and not self._usage.is_anonymous else 1):
             return ""
         why = next(iter(self._misfits.values()), "")
         return f"no launch{f' with groups of more than {largest}' * bool(largest)} could be judged: {why}"
@@ -273,6 +315,13 @@ def _distinct(array: np.ndarray, key: Callable[[int], float]) -> np.ndarray:
     if not array.shape or array.dtype.kind not in "iu":
         return array
     return np.array(sorted(range(array.size), key=key)).astype(array.dtype).reshape(array.shape)
+
+
+def _huge(array: np.ndarray, choices: Choices) -> np.ndarray:
+    """An array of wide integers as random ones that are too large for indices, and one of narrow integers ascending."""
+    if not array.shape or array.dtype.kind not in "iu" or array.itemsize < 4:
+        return _distinct(array, float)
+    return np.random.default_rng(choices.below(1 << 32)).integers(1 << 30, 1 << 31, array.shape).astype(array.dtype)
 
 
 def _is_from_indices(hazard: Hazard) -> bool:

@@ -4,7 +4,7 @@ from postyp import Array, Float32, Int32, Int64, Shape
 
 from samebits.compiler import gpu
 
-BLOCK = 64
+BLOCK = 256 // 4
 
 
 @gpu.kernel
@@ -238,3 +238,32 @@ def race_modulo_eight(a: Array[Int64]) -> None:
     tile[gpu.local_id(0) % 8] = a[gpu.global_id(0)]
     gpu.barrier()
     a[gpu.global_id(0)] = tile[0]
+
+
+@gpu.kernel
+def race_with_no_position(x: Int64, out: Array[Int64]) -> None:
+    out[0] += x
+
+
+@gpu.kernel
+def said_to_be_alone(x: Int64, out: Array[Int64]) -> None:
+    assert gpu.local_size(0) == 1
+    out[0] += x
+
+
+@gpu.kernel
+def race_in_a_hash_table(keys: Array[Int64], table: Array[Int64]) -> None:
+    table[keys[gpu.global_id(0)] % len(table)] = gpu.global_id(0)
+
+
+@gpu.kernel
+def race_at_a_small_distance(a: Array[Int64], distance: Int64) -> None:
+    i = gpu.global_id(0)
+    if 0 <= i + distance < len(a):
+        a[i] = a[i + distance]
+
+
+@gpu.kernel
+def race_on_one_value(a: Array[Int64], count: Array[Int64]) -> None:
+    if a[gpu.global_id(0)] == 12345:
+        count[0] += 1

@@ -16,6 +16,7 @@ LARGEST = {
     **{"total": 64, "one_group_scan": 64, "fixed_block": 64, "said_to_be_one_group": 256, "group_of_48": 48},
     **{"flat_transpose": 256, "rows_of_eight": 256, "stencil": 256, "scatter": 256, "with_preconditions": 8},
     **{"group_a_row": 1, "backwards": 256, "one_subgroup": 8, "halo": 64, "rows_of_twelve": 16, "segments": 256},
+    "said_to_be_alone": 1,
 }
 
 
@@ -44,6 +45,13 @@ def test_a_valid_kernel_gets_real_launches_and_no_alarm(name):
 @pytest.mark.parametrize("name", [each.name for each in PROGRAM.functions if each.name.partition("_")[0] in HAZARDS])
 def test_a_kernels_own_hazard_is_found(name):
     assert search(name).hazard.startswith(HAZARDS[name.partition("_")[0]])
+
+
+@pytest.mark.parametrize(
+    ("name", "test"), [("race_between_groups", "num_groups(0) == 1"), ("race_with_no_position", "local_size(0) == 1")]
+)
+def test_a_hazard_comes_with_the_assert_that_would_rule_it_out(name, test):
+    assert search(name).hazard.endswith(f"`assert gpu.{test}`")
 
 
 def test_groups_of_one_invocation_are_no_evidence(monkeypatch):
