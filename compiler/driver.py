@@ -100,6 +100,8 @@ PASS_ORDER = (
     ("late-fold", "cold-guards", "it would make selects of them again"),
     ("legalize", "pairs", "the routines that it links return pairs"),
     ("legalize", "guard-glsl", "expansions make operations that need guards"),
+    ("late-fold", "narrow-offsets", "it then finds fewer distances to copy"),
+    ("narrow-offsets", "split-words", "it leaves fewer values to split"),
     ("remove-recursion", "propagate-failures", "too deep a stack is a failure"),
     ("remove-recursion", "split-straight-code", "it measures callees first"),
     ("propagate-failures", "shader-main", "`main` stores the status"),

@@ -134,6 +134,8 @@ class GroupInterpreter(SpirvInterpreter):
         args = [self._value(id_, values) for id_ in operands[bool(result) :] if id_.startswith("%")]
         if name == "OpMemoryBarrier":
             return None
+        if name == "OpAtomicStore":
+            return self._atomic("Exchange", self._definition(operands[3]).operands[0], args)
         if name == "OpAtomicCompareExchange":
             yield TURN
             return self._atomic("CompareExchange", operands[0], args)

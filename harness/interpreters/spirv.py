@@ -36,7 +36,13 @@ _IRREGULAR = {
 }
 _PREFIX = re.compile(r"(FOrd|FUnord|Bitwise|Logical|[FISU](?=[A-Z]))?(.*)")
 _GLSL_ON_FLOATS = frozenset({"FAbs", "Floor", "Ceil", "Trunc", "RoundEven", "Sqrt"})
-_SYNCHRONIZING = ("OpControlBarrier", "OpMemoryBarrier", "OpGroupNonUniform", "OpAtomicCompareExchange")
+_SYNCHRONIZING = (
+    "OpControlBarrier",
+    "OpMemoryBarrier",
+    "OpGroupNonUniform",
+    "OpAtomicCompareExchange",
+    "OpAtomicStore",
+)
 _UNDEFINED_FLOAT = 12345.0
 _TEXEL_WORDS = {"1": 1, "2": 2}  # by the binding of the view
 

@@ -18,6 +18,7 @@ from ...options import Options
 from ...passes.cse import share_subexpressions
 from ...passes.dce import drop_dead_code
 from ...passes.fold import fold
+from ...passes.loops.unguard import drop_index_guards
 from ...toolchain import missing_tool
 from ..protocol import Backend, Pass
 from .artifact import (
@@ -39,6 +40,7 @@ from .groups.convergence import keep_together
 from .groups.expand import expand_group_operations
 from .groups.kernel import DeviceKernel
 from .kernels import DeviceFunction, DeviceUfunc
+from .offsets import narrow_offsets
 from .recursion import remove_recursion
 from .session import all_devices, device_exactness, device_info, open_device
 from .shader import Shader
@@ -82,7 +84,9 @@ class VulkanBackend(Backend):
 
     def loop_passes(self, options: Options) -> tuple[Pass, ...]:
         expand = partial(expand_group_operations, features=_usable_part(options).features)
-        return Pass("converge", keep_together), Pass("expand-groups", expand)
+        # A second copy of a loop would cost the driver time, and lavapipe 22 would run the body of both.
+        unguard = Pass("unguard", partial(drop_index_guards, splits_loops=False), optional=True)
+        return unguard, Pass("converge", keep_together), Pass("expand-groups", expand)
 
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
         lacks = self.target(options).lacks
@@ -94,6 +98,7 @@ class VulkanBackend(Backend):
         )
         return (
             Pass("guard-glsl", guard_glsl),
+            Pass("narrow-offsets", narrow_offsets, optional=True),
             *(in_words if U64 in lacks else ()),
             Pass("remove-recursion", remove_recursion),
             Pass("propagate-failures", propagate_failures),

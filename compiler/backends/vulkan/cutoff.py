@@ -34,9 +34,9 @@ def _status_unless_cut(builder: Builder, status: Operand) -> Operand:
     wanted = builder.unary("opaque", const(U32, _CHECK_ITERATIONS))
 
     def count(iterations: Operand) -> tuple[Operand]:
-        iterations = builder.binary("add", iterations, 1)
+        # It leaves with the loop's own parameter, which needs no decoy exit.
         builder.exit_if(builder.binary("le", wanted, iterations), "break", iterations)
-        return (iterations,)
+        return (builder.binary("add", iterations, 1),)
 
-    (iterations,) = builder.loop([const(U32, 0)], [U32], count)
+    (iterations,) = builder.loop([const(U32, 1)], [U32], count)
     return builder.select(builder.binary("ne", iterations, wanted), status_of(builder, _CUT_SHORT), status)

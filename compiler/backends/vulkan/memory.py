@@ -118,6 +118,7 @@ class Memory:
             value = writer.value("OpUConvert", self._stored_id(stored), value)
         if stored.is_float:
             # Lavapipe stores for one invocation at a time, and would move the arithmetic before it into that loop.
+            # It could also hand a constant on to a later load, which the workarounds take to be no constant.
             value = self.opaque(stored, value)
         writer.emit("OpStore", self.pointer(stored, address), value, *_aligned(stored))
 

@@ -139,7 +139,9 @@ def stores(staged: StagedOperand, buffer: Buffer, before: np.ndarray | None) -> 
     """
     values = _on_device(staged, buffer)
     changed = None if before is None else values != before
-    return Stores(_on_host(staged), values, None if changed is None or changed.all() else changed)
+    return Stores(
+        _on_host(staged), values, None if changed is None or np.count_nonzero(changed) == changed.size else changed
+    )
 
 
 def _on_host(staged: StagedOperand) -> np.ndarray:
@@ -153,7 +155,9 @@ def _on_device(staged: StagedOperand, buffer: Buffer) -> np.ndarray:
 
 def _elements(placed: Placed, memory: memoryview | np.ndarray, offset: int, strides: tuple[int, ...]) -> np.ndarray:
     """An operand's elements as bits, with each repeated element only once."""
-    shape = [extent if stride else min(extent, 1) for extent, stride in zip(placed.shape, placed.strides, strict=True)]
+    shape = placed.shape
+    if 0 in placed.strides:
+        shape = [extent if stride else min(extent, 1) for extent, stride in zip(shape, placed.strides, strict=True)]
     return np.ndarray(shape, _BITS[placed.dtype.itemsize], memory, offset, strides)
 
 

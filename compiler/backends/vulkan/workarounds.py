@@ -24,6 +24,7 @@ from .nesting import flatten_deep_nesting
 Rewrite = Callable[[Module], Module]
 
 _ARITHMETIC = frozenset({"add", "sub", "mul", "div", "neg", "sqrt"})
+_HIDING = frozenset({"opaque", "load"})  # The emitter hides each float that it stores.
 
 
 def _probe(
@@ -55,11 +56,11 @@ def _hide_operands(names: str, at_risk: Callable[[Op, set[Operand]], Iterable[in
             for position in at_risk(op, unknowable) if op.name in guarded else ():
                 args[position] = builder.unary("opaque", args[position])
                 unknowable.add(args[position])
-            if op.name == "opaque" or (op.name in _ARITHMETIC and args[0].type.is_float and unknowable & {*args}):
+            if op.name in _HIDING or (op.name in _ARITHMETIC and args[0].type.is_float and unknowable & {*args}):
                 unknowable.add(op.results[0])
             return None if tuple(args) == op.args else builder.append(op._replace(args=tuple(args)))
 
-        return rewrite(function, rule, guarded | _ARITHMETIC | {"opaque"})
+        return rewrite(function, rule, guarded | _ARITHMETIC | _HIDING)
 
     return lambda module: map_functions(module, transform)
 

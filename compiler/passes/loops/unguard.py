@@ -23,8 +23,8 @@ _LARGEST = 80
 _SMALL = 1 << 31  # a count and a step under this have a product that does not overflow
 
 
-def drop_index_guards(module: Module) -> Module:
-    return map_functions(module, _drop)
+def drop_index_guards(module: Module, splits_loops: bool = True) -> Module:
+    return map_functions(module, lambda function: _drop(function, splits_loops))
 
 
 def branch_for_index_guards(module: Module) -> Module:
@@ -46,7 +46,7 @@ def _guards(ops: Iterable[Op]) -> dict[Operand, Operand]:
     return guards
 
 
-def _drop(function: Function) -> Function:
+def _drop(function: Function, splits_loops: bool) -> Function:
     if not (guards := _guards(walk(function.body))):
         return function
     interval = intervals(function, MOST_ITERATIONS, find_counts(function))
@@ -54,7 +54,7 @@ def _drop(function: Function) -> Function:
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         if op.name == "for":
-            return _split(builder, op)
+            return _split(builder, op) if splits_loops else None
         return op.args[2:] if op.results[0] in idle else None
 
     return rewrite(function, rule, frozenset({"select", "for"}))

@@ -26,7 +26,7 @@ from ..outcomes import Outcome, Trouble
 from ..settings import TargetSettings
 from ..witness import BuiltOn, StandIn, Witness
 from . import numba
-from .numba_vulkan_workgroups import BALLOT, GPU_ROWS, LAUNCHES, why_other_subgroups
+from .numba_vulkan_workgroups import BALLOT, GPU_ROWS, LACKS, LAUNCHES, why_other_subgroups
 
 # Integers have 32 bits unless asked otherwise, and a ufunc can be asked only in this way.
 _SETTINGS = {"NUMBA_VULKAN_INT64": "1", "NUMBA_VULKAN_WARNINGS": "0", "NUMBA_VULKAN_CACHE": "0"}
@@ -103,6 +103,8 @@ DIALECT = Dialect(
         # Each array is copied to a buffer of its own.
         "layout:overlap",
         "kind:plain layout:broadcast",
+        "kind:workgroup layout:broadcast",
+        *LACKS,
     ),
     gaps=(*numba.DIALECT.gaps, gaps.ZERO_DIVISOR, gaps.SUBNORMAL),
     # It cannot launch a gufunc of over 30 operands, which a longer table of operators would have.

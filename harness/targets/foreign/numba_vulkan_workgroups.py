@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from ....generators.features.vocabulary import atomic, subgroup
 from ....oracles.case import Launch
+from ....oracles.dtypes import DTYPES
 from ....oracles.gpunames import BITWISE_ATOMICS, FOLDS, POSITIONS, SHUFFLES
 
 _INTEGERS = ("int32", "uint32", "int64", "uint64")
@@ -36,6 +38,16 @@ GPU_ROWS = {
         f"(np.uint64(({BALLOT} := nv.subgroup.ballot({{args}}))[0]) | np.uint64({BALLOT}[1]) << np.uint64(32))"
     ),
 }
+LACKS = (
+    "gpu:print",
+    *(
+        str(feature(name, dtype))
+        for feature, types in ((atomic, _ATOMIC_TYPES), (subgroup, _SUBGROUP_TYPES))
+        for name, own in types.items()
+        for dtype in DTYPES
+        if dtype.numpy_name not in own
+    ),
+)
 # It goes after a caller, which has defined `kernel` in terms of `compiled`.
 LAUNCHES = '''\
 class Launches:

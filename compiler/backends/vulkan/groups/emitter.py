@@ -91,6 +91,7 @@ class GroupEmitter(Emitter):
         self.workgroup = export.workgroup
         self.shared = SharedMemory(self.writer, self.functions.values(), features)
         self.spaces = address_spaces(self.functions) if self.shared.size else {}
+        self.used = {arg for function in self.functions.values() for op in walk(function.body) for arg in op.args}
 
     def layout(self) -> ShaderLayout:
         return replace(super().layout(), shared_bytes=self.shared.size)
@@ -166,17 +167,25 @@ class GroupEmitter(Emitter):
         if op.name == "load":
             return [memory.load(op.attr, *args) if memory is self.shared else self.compute(op, op.attr, args)]
         if op.name == "store":
-            memory.store(op.attr, *args)
+            address, value = args
+            if memory is self.shared and op.attr.is_float:
+                value = self.memory.opaque(op.attr, value)  # The workarounds trust that a loaded float is no constant.
+            memory.store(op.attr, address, value)
             return []
         if space is Space.SHARED and not self.shared.holds(op.attr.type):
             return [self.writer.constant("OpUndef", type_id(self.writer, op.attr.type))]  # It is never reached.
-        return [self.atomic(op.attr, space, memory.pointer(op.attr.type, args[0]), args[1:])]
+        pointer = memory.pointer(op.attr.type, args[0])
+        return [self.atomic(op.attr, space, pointer, args[1:], op.results[0] in self.used)]
 
-    def atomic(self, operation: Atomic, space: Space, pointer: int, operands: list[int]) -> int:
+    def atomic(self, operation: Atomic, space: Space, pointer: int, operands: list[int], is_used: bool) -> int:
         writer, (kind, type_) = self.writer, operation
         if type_.bits == 64:
             writer.require(_WIDE_ATOMICS[space], "Int64Atomics")
         scope, semantics = relaxed(writer, Scope.Workgroup if space is Space.SHARED else Scope.Device)
+        if kind == "exchange" and not is_used:
+            # Lavapipe 22 is slow to gather the old values, even where no invocation gets here, as at most reports.
+            writer.emit("OpAtomicStore", pointer, scope, semantics, self.memory.opaque(type_, *operands))
+            return writer.constant("OpUndef", type_id(writer, type_))
         if kind == "compare_exchange":
             expected, value = operands
             operands = [semantics, value, expected]

@@ -56,18 +56,11 @@ class DeviceKernel(WorkgroupKernel):
         with shader.device.lock:
             heap = arguments.heap(shader)
             fields = [own.placed.offset + control.offset, 0, 0, 0, *launch.groups, *arguments.fields(staged, heap)]
-            reports, *stores = shader.run(
-                count,
-                [own, *staged],
-                end,
-                self._packer,
-                fields,
-                [own, *outputs],
-                heap=heap,
-                apart=arguments.are_apart(),
-                grid=grid,
-            ).stores
-            reports.write_back()
+            apart = arguments.are_apart()
+            buffer, stores, _ = shader.run(
+                count, [own, *staged], end, self._packer, fields, outputs, heap=heap, apart=apart, grid=grid
+            )
+            control.words[:] = np.frombuffer(buffer.bytes, np.uint32, len(control.words), own.placed.offset)
             failure = control.first_cause()
             if failure and failure.kind not in _EXCEPTIONS:
                 raise DeviceLimit(failure.message)

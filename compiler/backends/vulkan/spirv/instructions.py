@@ -208,6 +208,7 @@ FORMATS = {
     "OpControlBarrier": Format(224, "iii"),
     "OpMemoryBarrier": Format(225, "ii"),
     "OpAtomicLoad": Format(227, "triii"),
+    "OpAtomicStore": Format(228, "iiii"),
     "OpAtomicCompareExchange": Format(230, "triiiiii"),
     **{name: Format(opcode, "triiii") for name, opcode in _ATOMIC.items()},
     "OpPhi": Format(245, "tri*"),
