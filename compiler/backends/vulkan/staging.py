@@ -139,9 +139,8 @@ def stores(staged: StagedOperand, buffer: Buffer, before: np.ndarray | None) -> 
     """
     values = _on_device(staged, buffer)
     changed = None if before is None else values != before
-    return Stores(
-        _on_host(staged), values, None if changed is None or np.count_nonzero(changed) == changed.size else changed
-    )
+    is_whole = changed is None or np.count_nonzero(changed) == changed.size
+    return Stores(_on_host(staged), values, None if is_whole else changed)
 
 
 def _on_host(staged: StagedOperand) -> np.ndarray:

@@ -26,7 +26,7 @@ from ..outcomes import Outcome, Trouble
 from ..settings import TargetSettings
 from ..witness import BuiltOn, StandIn, Witness
 from . import numba
-from .numba_vulkan_workgroups import BALLOT, GPU_ROWS, LACKS, LAUNCHES, why_other_subgroups
+from .numba_vulkan_workgroups import BALLOT, GPU_ROWS, LACKS, LAUNCHES, why_other_subgroups, with_helpers
 
 # Integers have 32 bits unless asked otherwise, and a ufunc can be asked only in this way.
 _SETTINGS = {"NUMBA_VULKAN_INT64": "1", "NUMBA_VULKAN_WARNINGS": "0", "NUMBA_VULKAN_CACHE": "0"}
@@ -139,7 +139,7 @@ class NumbaVulkan(BaseTarget):
 
     def translate(self, program: t.Program, entry: str) -> str:
         numba.need_sized_outputs(program.function(entry))
-        return print_kernel(program, entry, IDIOM)
+        return with_helpers(print_kernel(program, entry, IDIOM))
 
     def script(self, kernel: Kernel) -> str:
         function, is_plain = kernel.function, not kernel.function.is_ufunc
@@ -239,7 +239,7 @@ class NumbaVulkanArm(numba.NumbaArm):
 
     def source(self, kernel: Kernel) -> str:
         imports = f"import numba\nimport numba_vulkan as nv\n\nnv.select_device({self.identity()!r})"
-        return numba.timed_source(kernel, replace(IDIOM, imports=imports))
+        return with_helpers(numba.timed_source(kernel, replace(IDIOM, imports=imports)))
 
     def bind(self, ufunc: Ufunc, kernel: Kernel, arrays: Sequence[np.ndarray]) -> Call:
         call = partial(ufunc, *arrays) if kernel.function.layout else partial(ufunc, *arrays[:-1], out=arrays[-1])

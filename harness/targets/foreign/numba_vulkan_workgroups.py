@@ -17,7 +17,14 @@ _ATOMIC_TYPES = {
     "compare_exchange": ("int32", "uint32", "float32"),
 }
 _SUBGROUP_TYPES = {**dict.fromkeys(FOLDS, _INTEGERS), **dict.fromkeys(SHUFFLES, _NUMBERS)}
-BALLOT = "ballot_words"
+BALLOT = "ballot_bits"
+_BALLOT_HELPER = f"""
+
+@nv.jit
+def {BALLOT}(vote):
+    words = nv.subgroup.ballot(vote)
+    return np.uint64(words[0]) | np.uint64(words[1]) << np.uint64(32)
+"""
 
 
 def _subgroup(name: str) -> str:
@@ -34,14 +41,12 @@ GPU_ROWS = {
     },
     **{name: _subgroup(name) for name in ("subgroup_size", "subgroup_lane", "subgroup_any", "subgroup_all")},
     **{f"{name} of {dtype}": _subgroup(name) for name, dtypes in _SUBGROUP_TYPES.items() for dtype in dtypes},
-    "subgroup_ballot": (
-        f"(np.uint64(({BALLOT} := nv.subgroup.ballot({{args}}))[0]) | np.uint64({BALLOT}[1]) << np.uint64(32))"
-    ),
+    "subgroup_ballot": f"{BALLOT}({{args}})",
 }
 LACKS = (
     "gpu:print",
     *(
-        str(feature(name, dtype))
+        feature(name, dtype).text
         for feature, types in ((atomic, _ATOMIC_TYPES), (subgroup, _SUBGROUP_TYPES))
         for name, own in types.items()
         for dtype in DTYPES
@@ -61,6 +66,11 @@ class Launches:
 
 kernel = Launches()
 '''
+
+
+def with_helpers(text: str) -> str:
+    """A printed module, and after it the function that its ballots call."""
+    return f"import numpy as np\n{text}{_BALLOT_HELPER}" if f"{BALLOT}(" in text else text
 
 
 def why_other_subgroups(launch: Launch, subgroup_size: int) -> str:
