@@ -35,7 +35,8 @@ def plan_campaign(session: Session, options: CampaignOptions, prior: Prior | Non
         rounds = program_rounds(engine, options.seed, options.kernels, targets, *options.shard)
     else:
         targets = TargetSet.of(asked, settings)
-        race = Race((BASELINE,), _SLOW_UNDER) if options.hunt else None
+        oracles = tuple(each.name for each in targets.oracles if each.name not in targets.names)
+        race = Race((BASELINE,), _SLOW_UNDER, oracles) if options.hunt else None
         if focus := Focus.parse(options.focus) if options.focus else None:
             focus.require_possible(asked)
         rounds = generated_rounds(engine, options.seed, options.kernels, *options.shard, focus, race)

@@ -54,7 +54,8 @@ def with_speeds(
     call: Callable[..., Samples], case: Case, terms: Race, oracle: Sequence[OracleVerdict], judgement: Judgement
 ) -> Judgement:
     """Changes `agreed` to `slow` where a target is behind, or to `unjudged` if it was not timed. `call` is a worker."""
-    targets = [judgement.targets[name] for name, each in judgement.verdicts.items() if each.outcome is Outcome.AGREED]
+    agreed = [name for name, verdict in judgement.verdicts.items() if verdict.outcome is Outcome.AGREED]
+    targets = [judgement.targets[name] for name in agreed if name not in terms.oracles]
     if not targets:
         return judgement
     try:

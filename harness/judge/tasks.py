@@ -17,10 +17,14 @@ RACE_NOTE = "slow"  # the key of a stored case's notes that holds its Race
 
 @dataclass(frozen=True, slots=True)
 class Race:
-    """A target is `slow` if it has under `ratio` of the speed of another target, or of an arm named in `rivals`."""
+    """A target is `slow` if it has under `ratio` of the speed of another target, or of an arm named in `rivals`.
+
+    The `oracles` are targets that are not timed: the C oracle is built to compile quickly, and not to run so.
+    """
 
     rivals: tuple[str, ...]
     ratio: float
+    oracles: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

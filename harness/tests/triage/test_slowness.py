@@ -1,5 +1,7 @@
 """Timing is real, but the limits are set so that no verdict depends on how long anything takes."""
 
+from dataclasses import replace
+
 import numpy as np
 from samebits.harness.judge.tasks import Race, Task
 from samebits.harness.targets import TargetSettings, make_targets
@@ -36,6 +38,13 @@ def test_a_slow_kernel_is_reduced_stored_with_its_rival_and_recognised(judge):
 
 def test_plain_c_is_timed_even_where_its_first_form_traps(judge):
     assert steps.judge_alone(judge, task_of("7 // a", NEVER), TARGET).verdict.outcome is Outcome.AGREED
+
+
+def test_an_oracle_is_neither_timed_nor_a_rival(judge):
+    task = replace(task_of("a", ALWAYS), race=Race(("baseline",), ALWAYS, ("c",)))
+    verdicts = judge.judge([task], make_targets(["c", "qbe"], TargetSettings()))[0].verdicts
+    assert (verdicts["c"].outcome, verdicts["qbe"].outcome) == (Outcome.AGREED, Outcome.SLOW)
+    assert " c " not in verdicts["qbe"].detail
 
 
 def test_a_kernel_that_was_not_timed_has_not_passed(judge):
