@@ -103,8 +103,9 @@ def second_type(key: Key) -> Type:
 
 
 def table_reader(target: str) -> ModuleType:
-    """Returns the module in which a target looks rows up in its `SELECTION`."""
-    return import_module(f".backends.{target.partition(':')[0]}.{_readers()[target]}", driver.__package__)
+    """Returns the module in which a target looks rows up in its `SELECTION`. Most variants have their backend's."""
+    backend, readers = target.partition(":")[0], _readers()
+    return import_module(f".backends.{backend}.{readers.get(target) or readers[backend]}", driver.__package__)
 
 
 def _readers() -> dict[str, str]:

@@ -13,7 +13,7 @@ from samebits.compiler.options import Options
 from samebits.generators.edges import edge_values
 from samebits.harness.mutation.catalogue import all_mutants, named, sampled, survivor_notes
 from samebits.harness.mutation.edits import Edit, StaleMutant, written_mutants
-from samebits.harness.mutation.rows import derived_mutants, neighbour, second_type
+from samebits.harness.mutation.rows import derived_mutants, neighbour, second_type, table_reader
 from samebits.harness.mutation.running import MutantJudge, target_named
 from samebits.harness.mutation.traces import trace
 from samebits.harness.triage.interpreting.instances import Instance
@@ -78,6 +78,10 @@ def test_a_mutant_is_in_force_only_while_applied_and_outlives_a_crash(judge, nam
 def test_a_mutant_that_no_longer_fits_says_so(file, old):
     with pytest.raises(StaleMutant, match="passes/stale"):
         Edit("passes/stale", "", "qbe", "pass fold", file, old, "").apply()
+
+
+def test_kernels_can_be_traced_on_the_target_of_every_written_mutant():
+    assert all(table_reader(mutant.target).SELECTION for mutant in written_mutants())
 
 
 def test_every_row_of_every_table_has_a_mutant():
