@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -20,13 +21,11 @@ Signature = tuple[tuple[Type | str, ...], Type | None]
 
 @dataclass(frozen=True, slots=True)
 class RowMutant:
-    """A mutant that replaces the selection row `right` of `key` with `wrong`, which is the row of `neighbour`."""
+    """A mutant that gives `key` the selection row of `neighbour`. It holds no row, since one may not be picklable."""
 
     target: str
     key: Key
     neighbour: Key
-    right: Any
-    wrong: Any
 
     @property
     def group(self) -> str:
@@ -46,19 +45,21 @@ class RowMutant:
         return f"{adapter.name} {adapter.selecting_part}"
 
     def apply(self) -> None:
-        table_reader(self.target).SELECTION[self.key] = self.wrong
+        table_reader(self.target).SELECTION[self.key] = clean_table(self.target)[self.neighbour]
 
     def revert(self) -> None:
-        table_reader(self.target).SELECTION[self.key] = self.right
+        table_reader(self.target).SELECTION[self.key] = clean_table(self.target)[self.key]
 
 
 def derived_mutants() -> list[RowMutant]:
-    tables = {target: table_reader(target).SELECTION for target in _readers()}
-    return [
-        RowMutant(target, key, other := neighbour(table, key), row, table[other])
-        for target, table in tables.items()
-        for key, row in table.items()
-    ]
+    tables = {target: clean_table(target) for target in _readers()}
+    return [RowMutant(target, key, neighbour(table, key)) for target, table in tables.items() for key in table]
+
+
+@cache
+def clean_table(target: str) -> Mapping[Key, Any]:
+    """A copy of the target's table. A mutant asks for it before it changes a row."""
+    return dict(table_reader(target).SELECTION)
 
 
 def neighbour(table: Mapping[Key, Any], key: Key) -> Key:

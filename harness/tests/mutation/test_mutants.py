@@ -1,6 +1,7 @@
 import ast
 import math
 import os
+import pickle
 from importlib import import_module
 
 import pytest
@@ -90,7 +91,8 @@ def test_every_row_of_every_table_has_a_mutant():
         table = import_module(f"samebits.compiler.backends.{module}").SELECTION
         mutants = [mutant for mutant in derived_mutants() if mutant.target == target]
         assert [mutant.key for mutant in mutants] == list(table)
-        assert all(mutant.wrong != table[mutant.key] for mutant in mutants)
+        assert all(table[mutant.neighbour] != table[mutant.key] for mutant in mutants)
+        assert pickle.loads(pickle.dumps(mutants)) == mutants  # as they go to a worker
     assert len(MUTANTS) == len(all_mutants())
 
 
