@@ -17,7 +17,15 @@ from .spirv import SIGNED, SpirvInterpreter
 from .workgroups import TURN, Coroutine, Invocation, Waiting, after_atomic, groups_of, run_group
 
 _ATOMICS = {"IAdd": "add", "And": "and", "Or": "or", "Xor": "xor", "Exchange": "exchange"}
-_FOLDS = {"IAdd": "sum", "IMul": "product", "Any": "any", "All": "all", "Ballot": "ballot", "Shuffle": "shuffle"}
+_FOLDS = {
+    "IAdd": "sum",
+    "IMul": "product",
+    "Any": "any",
+    "All": "all",
+    "Ballot": "ballot",
+    "Shuffle": "shuffle",
+    "Broadcast": "shuffle",
+}
 _EXTREMES = {"SMin": "min", "UMin": "min", "SMax": "max", "UMax": "max"}
 _SCANS = {"InclusiveScan": "inclusive", "ExclusiveScan": "exclusive"}
 _DEVICE, _WORKGROUP, _SUBGROUP = 1, 2, 3  # scopes
@@ -27,9 +35,11 @@ _ORDERS_BUFFERS, _ORDERS_SHARED = 0x48, 0x108  # semantics: acquire and release,
 class GroupInterpreter(SpirvInterpreter):
     """`constants` has the specialization constants by their ids. Whoever sets a word in `locks` holds a lock."""
 
-    def __init__(self, assembly: str, machine: Machine, constants: Mapping[int, int], locks: range) -> None:
+    def __init__(
+        self, assembly: str, machine: Machine, constants: Mapping[int, int] | None = None, locks: range = range(0)
+    ) -> None:
         super().__init__(assembly, machine)
-        self._constants = constants
+        self._constants = constants or {}
         self._locks = locks
         self._holds_lock = False
         self._is_coherent = any("Coherent" in each.operands for each in self._code if "Decorate" in each.name)

@@ -6,8 +6,11 @@ from fractions import Fraction
 from typing import Any
 
 from ...compiler.ir.types import Type
+from ...compiler.launch import Launch
 from .arithmetic import bits_of, compute, number
+from .group_spirv import GroupInterpreter
 from .machine import Fault, Machine, NotUnderstood
+from .races import Access
 from .spirv import SpirvInterpreter
 
 # What an instruction gives where its result is undefined. LLVM runs those ahead of the test that guards them.
@@ -61,7 +64,6 @@ class LogicalInterpreter(SpirvInterpreter):
         super().__init__(assembly, machine)
         self._refused = refused
         decorations = [each.operands for each in self._code if each.name == "OpDecorate"]
-        self._built_in = {id_: rest[0] for id_, kind, *rest in decorations if kind == "BuiltIn"}
         self._addresses = {id_: bindings[int(rest[0])] for id_, kind, *rest in decorations if kind == "Binding"}
         self._push = push
         members = (each.operands for each in self._code if each.name == "OpMemberDecorate")
@@ -72,7 +74,7 @@ class LogicalInterpreter(SpirvInterpreter):
             _, name, (type_, *rest) = self._definition(id_)
             if name == "OpVariable":
                 values[id_] = self._variable(id_, type_, rest)
-            elif name == "OpConstantComposite":
+            elif name in ("OpConstantComposite", "OpSpecConstantComposite"):
                 values[id_] = [self._value(part, values) for part in rest]
             elif name == "OpConstantNull":
                 values[id_] = 0
@@ -80,7 +82,7 @@ class LogicalInterpreter(SpirvInterpreter):
 
     def _variable(self, id_: str, pointer: str, operands: list[str]) -> Any:
         storage, *initializer = operands
-        if storage == "Input" and self._built_in.get(id_) == "GlobalInvocationId":
+        if storage == "Input" and self._decorations.get((id_, "BuiltIn")) == ["GlobalInvocationId"]:
             return id_
         if storage in ("Function", "Private") and not initializer:
             return self._machine.allocate(self._size(self._definition(pointer).operands[1]))
@@ -146,3 +148,45 @@ class LogicalInterpreter(SpirvInterpreter):
             else:
                 address, type_id = address + index * self._size(parts[0]), parts[0]
         return address
+
+
+class LogicalGroupInterpreter(LogicalInterpreter, GroupInterpreter):
+    """Runs such a shader in groups of up to three dimensions, whose invocations wait for each other.
+
+    Its specialization constants 0 to 2 are the size of a group.
+    """
+
+    def launch(self, launch: Launch) -> None:
+        self._constants = dict(enumerate(launch.size))
+        super().launch(launch)
+
+    def _variable(self, id_: str, pointer: str, operands: list[str]) -> Any:
+        if operands[0] == "Input":
+            return id_
+        if (
+            operands[0] == "Private"
+            and operands[1:]
+            and self._definition(operands[1]).name == "OpSpecConstantComposite"
+        ):
+            words = self._value(operands[1], {})  # the size of a group
+            address = self._machine.allocate(4 * len(words))
+            for position, word in enumerate(words):
+                self._machine.store(address + 4 * position, 4, word)
+            return address
+        if operands[0] != "Workgroup":
+            return super()._variable(id_, pointer, operands)
+        if id_ not in self._shared:
+            self._shared[id_] = self._machine.allocate_local(self._size(self._definition(pointer).operands[1]))
+        return self._shared[id_]
+
+    def _built_in(self, name: str) -> Any:
+        launch, group, local = self._current
+        known = {
+            "GlobalInvocationId": [at * size + own for at, size, own in zip(group, launch.size, local, strict=True)],
+            "LocalInvocationId": list(local),
+            "SubgroupSize": launch.subgroup_size,
+        }
+        return known[name] if name in known else super()._built_in(name)
+
+    def _note(self, address: int, size: int, access: Access) -> None:
+        """It looks for no races: another compiler's reports of errors may have harmless ones."""

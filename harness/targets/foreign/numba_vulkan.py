@@ -128,8 +128,7 @@ class NumbaVulkan(BaseTarget):
 
     @property
     def subgroup_sizes(self) -> tuple[int, ...]:
-        # The interpreter runs one invocation after another.
-        return (_subgroup_size(),) if self.interpreted_without is None else ()
+        return (_subgroup_size(),)
 
     def missing(self) -> str | None:
         return super().missing() or _device()[1]
@@ -157,13 +156,16 @@ class NumbaVulkan(BaseTarget):
     def load(self, kernel: Kernel) -> Any:
         loaded = _compiled(self.script(kernel))
         if kernel.function.kind == "workgroup":
-            return _WithOurSubgroups(loaded)
+            return _Launches(loaded, self._on_its_machine)
+        return self._on_its_machine(loaded)
+
+    def _on_its_machine(self, call: Callable[..., Any]) -> Callable[..., Any]:
         if self.interpreted_without is None:
-            return loaded
+            return call
         # The interpreter's package imports the targets.
         from .numba_vulkan_reference import interpreted
 
-        return interpreted(loaded, self.interpreted_without)
+        return interpreted(call, self.interpreted_without)
 
     def witnesses(self) -> Sequence[Witness]:
         wrong = f"{_INTERPRETED} wrong result too, so the fault is not the driver's."
@@ -255,15 +257,16 @@ class NumbaVulkanArm(numba.NumbaArm):
 
 
 @dataclass(frozen=True)
-class _WithOurSubgroups:
+class _Launches:
     """A workgroup kernel that declines a launch whose subgroups may be others than the oracle's."""
 
     kernel: Any
+    wrap: Callable[[Callable[..., Any]], Callable[..., Any]]
 
     def __getitem__(self, subscript: tuple[Any, ...]) -> Callable[..., Any]:
         if why := why_other_subgroups(Launch(*subscript), _subgroup_size()):
             raise Unanswered(why)
-        return self.kernel[subscript]
+        return self.wrap(self.kernel[subscript])
 
 
 # A reduction tries one kernel on many inputs.

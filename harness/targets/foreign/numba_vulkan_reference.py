@@ -10,8 +10,9 @@ from unittest import mock
 
 import numpy as np
 
+from ....compiler.launch import Launch
 from ....oracles.cpython import LibmMath
-from ...interpreters.logical_spirv import LogicalInterpreter
+from ...interpreters.logical_spirv import LogicalGroupInterpreter
 from ...interpreters.machine import BASE_ADDRESS, Fault, Machine, NotUnderstood, OutOfSteps
 from ...interpreters.spirv import disassemble
 from ..base import Unanswered
@@ -60,10 +61,9 @@ def _launch(
     for binding, place in places.items():
         machine.memory[place] = contents[binding].tobytes()
     assembly = disassemble(shader.spirv, "--raw-id", "--no-header", "--no-color")
-    interpreter = LogicalInterpreter(assembly, machine, addresses, BASE_ADDRESS, refused)
-    for invocation in range(groups[0] * shader.local_size[0]):
-        interpreter.invocation = invocation
-        interpreter.run()
+    interpreter = LogicalGroupInterpreter(assembly, machine, addresses, BASE_ADDRESS, refused)
+    grid, size = ((*axes, 1, 1)[:3] for axes in (groups, shader.local_size))
+    interpreter.launch(Launch(grid, size, device.info.subgroup_size))
     for binding in shader.written_bindings & bound.keys():
         contents[binding][:] = np.frombuffer(bytes(machine.memory[places[binding]]), np.uint8)
         if not isinstance(bound[binding], np.ndarray):

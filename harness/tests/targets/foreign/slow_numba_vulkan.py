@@ -5,6 +5,7 @@ from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets.foreign import numba_vulkan
 from samebits.harness.targets.outcomes import Outcome
+from samebits.harness.tests.bench.test_workgroup_benchmarks import CASES, case_of
 from samebits.harness.tests.targets.foreign import inferring
 from samebits.harness.triage import Failure
 from samebits.harness.triage.probing.diagnosis import diagnose
@@ -44,6 +45,14 @@ def test_the_interpreter_gives_its_shaders_the_meaning_of_the_oracle():
             verdict = judgement.verdicts[TARGET.name]
             assert verdict.outcome is Outcome.AGREED, verdict.headline
             assert not [reason for reason in verdict.unjudged if "interpret" in reason]
+
+
+def test_the_corpus_workgroup_kernels_agree_on_the_driver_and_on_the_interpreter():
+    with Judge() as judge:
+        for target in (TARGET, TARGET.witnesses()[0].target):
+            for judgement in judge.judge([Task(case_of(name)) for name in CASES], [target]):
+                verdict = judgement.verdicts[TARGET.name]
+                assert (verdict.outcome, verdict.unjudged) == (Outcome.AGREED, {}), verdict.headline
 
 
 def test_each_fault_in_the_corpus_is_laid_to_its_culprit():
