@@ -62,12 +62,16 @@ def _launch(
         machine.memory[place] = contents[binding].tobytes()
     assembly = disassemble(shader.spirv, "--raw-id", "--no-header", "--no-color")
     interpreter = LogicalGroupInterpreter(assembly, machine, addresses, BASE_ADDRESS, refused)
-    grid, size = ((*axes, 1, 1)[:3] for axes in (groups, shader.local_size))
-    interpreter.launch(Launch(grid, size, device.info.subgroup_size))
+    interpreter.launch(Launch(_three(groups), _three(shader.local_size), device.info.subgroup_size))
     for binding in shader.written_bindings & bound.keys():
         contents[binding][:] = np.frombuffer(bytes(machine.memory[places[binding]]), np.uint8)
         if not isinstance(bound[binding], np.ndarray):
             device._upload(bound[binding]._buffer, contents[binding])
+
+
+def _three(axes: tuple[int, ...]) -> tuple[int, int, int]:
+    x, y, z, *_ = *axes, 1, 1
+    return x, y, z
 
 
 def _bytes_of(device: Any, array: Any) -> np.ndarray:

@@ -154,7 +154,8 @@ def listing(function: Any, element: Any, *arguments: object) -> list[Any]:
 
 def array(elements: Sequence[Any]) -> ctypes.Array:
     """A C array of copies of some ctypes objects, which are of one type."""
-    return (type(elements[0]) * len(elements))(*elements)
+    element: Any = type(elements[0])
+    return (element * len(elements))(*elements)
 
 
 def extensions(names: Sequence[bytes]) -> dict[str, object]:
