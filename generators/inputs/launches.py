@@ -18,6 +18,8 @@ from .values import Mix
 INVOCATIONS, GROUPS = "invocations", "groups"
 
 _MIXES = (Mix.ORDINARY, Mix.VARIED, Mix.CRITICAL, Mix.SMALL, Mix.EDGES, Mix.WIDE)
+# One invocation that meets a gap of a target's dialect costs the whole launch its verdict.
+_TAME_MIXES = (Mix.GENERIC, Mix.TAME, Mix.GENERIC, Mix.ORDINARY, Mix.VARIED, Mix.CRITICAL)
 _FEWEST_CALLS, _MOST_CALLS = 3, 12
 # How many sizes of group the calls share. A driver compiles the kernel anew for each, which is most of its cost.
 _SIZE_COUNTS = Weights(((1, 6), (2, 3), (3, 1)))
@@ -31,13 +33,14 @@ class Grid:
     """The launches at which a kernel is valid: on `rank` axes, with any number of groups of at most `capacity`.
 
     `subgroup_sizes` is empty if it uses no subgroup function. The float arguments at the positions in `exact` must
-    hold small whole numbers, so that a sum into them is the same in any order.
+    hold small whole numbers, so that a sum into them is the same in any order. One that `is_tame` gets few edge values.
     """
 
     rank: int
     capacity: int
     subgroup_sizes: tuple[int, ...]
     exact: frozenset[int]
+    is_tame: bool
 
 
 def launched_calls(
@@ -49,13 +52,14 @@ def launched_calls(
     counts = [_group_size(choices, grid) for _ in range(choices.weighted(_SIZE_COUNTS))]
     counts[0] = grid.capacity if choices.chance(0.6) else counts[0]
     sizes = [_factors(choices, count, grid.rank) for count in counts]
+    mixes = _TAME_MIXES if grid.is_tame else _MIXES
     calls: list[Input] = []
     for number in range(_MOST_CALLS * len(subgroup_sizes)):
         turn, place = divmod(number, len(subgroup_sizes))
         if turn >= _FEWEST_CALLS and invocations <= 0:
             break
         launch = _launch(choices, grid, sizes[turn % len(sizes)], subgroup_sizes[place], bans)
-        calls.append(_call(choices, caller, signature, grid, launch, _MIXES[turn % len(_MIXES)], bans))
+        calls.append(_call(choices, caller, signature, grid, launch, mixes[turn % len(mixes)], bans))
         invocations -= launch.invocations // len(subgroup_sizes)
     return tuple(calls)
 

@@ -183,7 +183,7 @@ def _kernel(scope: Scope, group: Group, body: t.Block) -> Kernel:
         Signature(False, slots, (), {name: lengths_to_try(dim) for dim, name in dims.items()}),
         tuple(scope.program.numbers),
         min(_WORK_ALLOWED // max(scope.program.work, 1), _MOST_INVOCATIONS),
-        Grid(group.rank, group.capacity, sizes, exact),
+        Grid(group.rank, group.capacity, sizes, exact, is_tame=scope.constraints.has_dialect),
     )
 
 
