@@ -67,7 +67,7 @@ class WorkgroupKernel:
 
     def __getitem__(self, key: Any) -> Callable[..., None]:
         launch = _read_launch(self.__name__, key, self.subgroup_size)
-        _check_limits(self.__name__, launch, self._workgroup, self._machine)
+        _check_limits(launch, self._workgroup, self._machine)
         return partial(self._launch, launch)
 
     def __call__(self, *_args: Any, **_kwargs: Any) -> None:
@@ -82,7 +82,7 @@ class WorkgroupKernel:
         if printed is None:
             return
         if printed.calls > limits.PRINTED_LINES:
-            raise DeviceLimit(f"{self.__name__}() called `print` more than the limit of {limits.PRINTED_LINES:,} times")
+            raise DeviceLimit(f"the launch called `print` more than the limit of {limits.PRINTED_LINES:,} times")
         sys.stdout.write(printed_text(self._workgroup, printed))
 
 
@@ -114,7 +114,7 @@ def _integer(rule: str, given: Any) -> int:
     raise TypeError(f"{rule}, not {given!r}")
 
 
-def _check_limits(name: str, launch: Launch, workgroup: Workgroup, machine: Limits) -> None:
+def _check_limits(launch: Launch, workgroup: Workgroup, machine: Limits) -> None:
     for needed, most, what in (
         (launch.invocations, min(machine.invocations, limits.INVOCATIONS), "invocations in a group"),
         (workgroup.shared_bytes, machine.shared_bytes, "bytes of shared memory"),
@@ -122,10 +122,10 @@ def _check_limits(name: str, launch: Launch, workgroup: Workgroup, machine: Limi
         (math.prod(launch.groups) * launch.invocations, MOST_INVOCATIONS, "invocations"),
     ):
         if needed > most:
-            raise DeviceLimit(f"{name}() needs {needed:,} {what}, and {machine.machine} allows {most:,}")
+            raise DeviceLimit(f"the launch needs {needed:,} {what}, and {machine.machine} allows {most:,}")
     if launch.subgroup_size not in machine.subgroup_sizes:
         has = " or ".join(map(str, machine.subgroup_sizes))
-        raise DeviceLimit(f"{name}() needs subgroups of {launch.subgroup_size}, and {machine.machine} has {has}")
+        raise DeviceLimit(f"the launch needs subgroups of {launch.subgroup_size}, and {machine.machine} has {has}")
 
 
 def printed_text(workgroup: Workgroup, printed: Printed) -> str:

@@ -216,7 +216,8 @@ def _problems(
             met |= {cause.id: by_id[cause.id] for cause in causes}
             if rest:
                 problems.append(f"  {name} on {target.name}: {rest.verdict.outcome}: {rest.verdict.headline}")
-                problems += [f"      {line}" for line in _input_lines(judge, rest.task, rest.verdict.input_index)]
+                lines = [*rest.verdict.quoted, *_input_lines(judge, rest.task, rest.verdict.input_index)]
+                problems += [f"      {line}" for line in lines]
     return problems, list(met.values())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from ..generators.features import layout_features
 from ..generators.inputs.launch_search import search_launches
 from ..generators.inputs.search import Found, search_inputs
 from ..generators.traits import program_features
-from ..oracles.case import Case, Input
+from ..oracles.case import Case, Input, Place
 from ..oracles.compare import decimal
 from ..oracles.cpython.runtime import Unpromised
 from ..oracles.errors import CaseError, KernelError
@@ -126,7 +127,13 @@ def _searched(
     obstacle = plain.hazard or ("" if calls else plain.doubt)
     case = replace(drawn, inputs=tuple(calls) or (drawn.inputs[:1] if obstacle else drawn.inputs))
     rejected = plain.rejected if calls or obstacle else {}
-    return SearchedTask(case, path, export, rejected=rejected, evidence=evidence, obstacle=obstacle)
+    quoted = tuple(map(_quoted, plain.places))
+    return SearchedTask(case, path, export, rejected=rejected, evidence=evidence, obstacle=obstacle, quoted=quoted)
+
+
+def _quoted(place: Place) -> str:
+    linecache.checkcache(place.file)
+    return f"{place.file}:{place.line}: {linecache.getline(place.file, place.line).strip()}"
 
 
 def _search(drawn: Case, seed: int, subgroup_sizes: Sequence[int] | None, dialect: Dialect) -> Found:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Literal
 
 import numpy as np
@@ -147,17 +148,33 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
+class Place:
+    """A line of a kernel. It `is_elsewhere` if it is not in the file of the kernel that was launched."""
+
+    file: str
+    line: int
+    is_elsewhere: bool = False
+
+    def __str__(self) -> str:
+        return f"line {self.line}" + f" of {PurePath(self.file).name}" * self.is_elsewhere
+
+
+@dataclass(frozen=True, slots=True)
 class Hazard:
     """Why a launch has no one result: a data race, a barrier or subgroup operation that diverges, or order dependence.
 
-    `example` names the invocations, and the rest is about the two sides of a race.
+    `example` names the invocations and `places` are their lines. The rest is about the two sides of a race.
     """
 
     kind: Literal["race", "divergence", "order"]
     example: str = ""
+    places: tuple[Place, ...] = ()
     is_between_groups: bool = False
     is_between_stores: bool = False
-    is_in_one_statement: bool = False
+
+    @property
+    def is_in_one_statement(self) -> bool:
+        return self.kind == "race" and self.places[0] == self.places[1]
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ...oracles.case import Axes, Case, Hazard, Input, Launch, OracleVerdict, axes_text
+from ...oracles.case import Axes, Case, Hazard, Input, Launch, OracleVerdict, Place, axes_text
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.oracle import STEP_LIMIT
 from ..choices import Choices
@@ -29,6 +29,7 @@ from .values import Mix
 # Efforts, in steps of the oracle.
 _EFFORT_A_SIZE, _EFFORT_A_REPAIR, _EFFORT_OF_VARYING = 600_000, 400_000, 1_500_000
 _EFFORT_OF_FILLS = 100_000
+_MOST_ENDLESS, _STEPS_OF_A_SHORT_RUN = 2, 10_000
 _FAIR_NUMBER, _SIZES_REPAIRED = 16, 6
 # A smaller group may be valid by chance: a scan of two needs no second barrier.
 _TELLING_SIZE = 8
@@ -63,7 +64,7 @@ def search_launches(
         search.probe()
         search.vary(len(drawn.inputs))
         search.try_fills()
-    hazards = dict.fromkeys(text for search in searches for text in search.hazards(drawn.entry))
+    hazards = dict(each for search in searches for each in search.hazards(drawn.entry))
     calls = dict.fromkeys(call for search in searches for call in search.calls)
     return Found(
         [(call, 1) for call in calls],
@@ -71,20 +72,30 @@ def search_launches(
         sum((search.rejected for search in searches), Counter()),
         next(filter(None, (search.doubt() for search in searches)), ""),
         ". ".join(hazards),
+        tuple(dict.fromkeys(itertools.chain(*hazards.values()))),
     )
 
 
 class _LaunchFitter(Fitter):
-    """Judges and repairs calls at one `launch`. A repair ends at a hazard, unless better indices may cure that."""
+    """Judges and repairs calls at one `launch`. A repair ends at a hazard, unless better indices may cure that.
+
+    Once a few calls have met the step limit, as a wait for a lock does, it stops others at a few times the longest run.
+    """
 
     launch: Launch
     is_repairing = False
+    _endless = _longest = 0
 
     def lay_out(self, point: Draw) -> Input:
         return replace(super().lay_out(point), launch=self.launch)
 
     def verdict(self, call: Input, most_steps: int | None = None) -> OracleVerdict:
+        if self._endless >= _MOST_ENDLESS:
+            most_steps = min(most_steps or STEP_LIMIT, 8 * self._longest + _STEPS_OF_A_SHORT_RUN)
         verdict = super().verdict(call, most_steps)
+        if verdict.judged:
+            self._longest = max(self._longest, verdict.steps)
+        self._endless += verdict.reason == "step limit" and most_steps is None
         is_final = self.is_repairing and verdict.hazard and not verdict.hazard.is_between_stores
         return OracleVerdict("judged") if is_final else verdict
 
@@ -244,8 +255,8 @@ class _Search:
         else:
             self.rejected[_NOT_ALLOWED_FOR if verdict.hazard else verdict.reason] += 1
 
-    def hazards(self, name: str) -> Iterator[str]:
-        """Counts each hazard as a rejected input, and yields a description of the first of each kind not excused."""
+    def hazards(self, name: str) -> Iterator[tuple[str, tuple[Place, ...]]]:
+        """Counts each hazard as a rejected input, and yields the words and lines of each kind's first not excused."""
         own = [tried for tried in self._hazardous.values() if not self._is_excused(tried)]
         reasons = {tried.verdict.reason for tried in own}
         for reason in (tried.verdict.reason for tried in self._hazardous.values()):
@@ -253,7 +264,7 @@ class _Search:
         for kind in dict.fromkeys(tried.hazard.kind for tried in own):
             first = next(tried for tried in own if tried.hazard.kind == kind)
             example = f"in {name}{first.plan.launch}, {first.hazard.example}"
-            yield f"{first.verdict.reason} ({example}). {self._advice(first)}"
+            yield f"{first.verdict.reason} ({example}). {self._advice(first)}", first.hazard.places
 
     def _advice(self, tried: _Tried) -> str:
         if self._usage.is_anonymous:

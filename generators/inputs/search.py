@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from ...oracles.case import Case, Input, OracleVerdict
+from ...oracles.case import Case, Input, OracleVerdict, Place
 from ...oracles.cpython.gaps import Gap
 from ...oracles.cpython.oracle import STEP_LIMIT
 from ...oracles.tree import While, contains
@@ -42,7 +42,8 @@ class Found:
     """The result of a search: `calls` that can be judged, each with its number of new, non-empty points.
 
     Agreement on `needed` such points is evidence, unless there is a `doubt`. `rejected` counts the inputs that could
-    not be judged as they were drawn, by reason. `hazard` describes a workgroup kernel's own races and the like.
+    not be judged as they were drawn, by reason. `hazard` describes a workgroup kernel's own races and the like,
+    and `places` are their lines.
     """
 
     calls: list[tuple[Input, int]]
@@ -50,6 +51,7 @@ class Found:
     rejected: Counter[str]
     doubt: str = ""
     hazard: str = ""
+    places: tuple[Place, ...] = ()
 
 
 def search_inputs(

@@ -174,4 +174,5 @@ def _unchecked(path: Path, functions: Verdicts, asked: list[str]) -> Iterator[st
             if not outcome.judged and not (outcome is Outcome.UNSUPPORTED and is_checked and name in checked):
                 targets.setdefault((outcome, own[name].headline), []).append(name)
         for (outcome, why), names in targets.items():
-            yield f"{path}: {function} is {outcome} on {', '.join(names)}: {why}"
+            quoted = "".join(f"\n    {line}" for line in own[names[0]].quoted)
+            yield f"{path}: {function} is {outcome} on {', '.join(names)}: {why}{quoted}"

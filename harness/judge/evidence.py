@@ -31,12 +31,13 @@ class SearchedTask(Task):
     """A task for a user's function. `rejected` counts, by reason, the inputs left out as they cannot be judged.
 
     `evidence` is by the name of each target with a dialect that the search was for, and by None for all other targets.
-    An `obstacle`, such as a data race, leaves the function unjudged however many inputs agree.
+    An `obstacle`, such as a data race, leaves the function unjudged however many inputs agree. `quoted` has its lines.
     """
 
     rejected: Mapping[str, int] = field(default_factory=dict, compare=False)
     evidence: Mapping[str | None, Evidence] = field(default_factory=dict, compare=False)
     obstacle: str = ""
+    quoted: tuple[str, ...] = ()
 
 
 def require_evidence(task: Task | FunctionTask, judgement: Judgement) -> Judgement:
@@ -54,7 +55,7 @@ def require_evidence(task: Task | FunctionTask, judgement: Judgement) -> Judgeme
 
 def _with_evidence(task: SearchedTask, target: Target, verdict: Verdict) -> Verdict:
     if task.obstacle and verdict.outcome in (Outcome.AGREED, Outcome.UNJUDGED):
-        verdict = replace(verdict, outcome=Outcome.UNJUDGED, detail=task.obstacle)
+        verdict = replace(verdict, outcome=Outcome.UNJUDGED, detail=task.obstacle, quoted=task.quoted)
     if verdict.judged or verdict.unjudged:
         verdict = replace(verdict, unjudged=Counter(verdict.unjudged) + Counter(task.rejected))
     if verdict.outcome is not Outcome.AGREED:

@@ -41,6 +41,7 @@ class Verdict:
     rounding: Rounding | None = None  # set if rounding explains the values, even where a dtype is wrong too
     allowed: str = ""  # what lets a `rounding` pass, such as "fastmath"
     rival: str = ""  # the arm that a `slow` target is behind
+    quoted: tuple[str, ...] = ()  # the lines of a user's file that `detail` names
 
     @property
     def fails(self) -> bool:

@@ -7,10 +7,10 @@ import math
 import sys
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import cast
 
 from .. import tree as t
+from ..case import Place
 from ..checker import Checked, Instance
 from ..checker.workgroups import shared_arrays
 from ..dtypes import INT64, ArrayType, Type
@@ -49,7 +49,7 @@ class ProgramTranslator:
         }
         self._kernel = checked.functions[launched] if launched else None
         self._generators = reaching(checked.program, _may_stop) | {launched} if launched else set()
-        self._starts: list[tuple[int, str]] = []
+        self._starts: list[tuple[int, Place]] = []
         self.shared = list(self._shared_arrays(self._kernel)) if self._kernel else []
         emit.metered = metered
 
@@ -62,16 +62,15 @@ class ProgramTranslator:
         self.emit.execute(lines)
         return self.emit.names[wanted]
 
-    def running_place(self) -> str:
+    def running_place(self) -> Place:
         """The line of the statement that a workgroup kernel is running."""
         frame = sys._getframe(1)
         while frame.f_code.co_filename != FILE_NAME and frame.f_back:
             frame = frame.f_back
         return self._starts[bisect.bisect(self._starts, frame.f_lineno, key=lambda start: start[0]) - 1][1]
 
-    def _place(self, function: t.Function, line: int) -> str:
-        is_elsewhere = self._kernel and function.file != self._kernel.file
-        return f"line {line}" + f" of {Path(function.file).name}" * bool(is_elsewhere)
+    def _place(self, function: t.Function, line: int) -> Place:
+        return Place(function.file, line, bool(self._kernel and function.file != self._kernel.file))
 
     def _shared_arrays(self, kernel: t.Function) -> Iterator[SharedArray]:
         scope = ExpressionTranslator(self.checked, self.checked.entries[kernel.name], self.emit, self._refer)

@@ -267,3 +267,10 @@ def race_at_a_small_distance(a: Array[Int64], distance: Int64) -> None:
 def race_on_one_value(a: Array[Int64], count: Array[Int64]) -> None:
     if a[gpu.global_id(0)] == 12345:
         count[0] += 1
+
+
+@gpu.kernel
+def waiting(a: Array[Int64]) -> None:
+    while gpu.local_size(0) > 4 and gpu.local_id(0) == 0:
+        pass
+    a[gpu.local_id(0)] = 1

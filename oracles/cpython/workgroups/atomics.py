@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...case import Place
 from ...dtypes import DType
 from ..operations import Compute, Operation
 from ..runtime import Unjudged
@@ -30,7 +31,7 @@ class AtomicSite(NamedTuple):
     dtype: DType
     apply: Compute
     is_used: bool
-    place: str
+    place: Place
 
 
 class Update(NamedTuple):

@@ -49,16 +49,16 @@ class Launcher:
         contended = list(order_may_matter(run.logs.values()))
         if not contended:
             return results
-        places = ", ".join(list(dict.fromkeys(update.site.place for each in contended for update in each))[:4])
+        places = tuple(dict.fromkeys(update.site.place for each in contended for update in each))[:4]
+        cause = f"the order of the atomics on {', '.join(map(str, places))}"
         for description, schedule in _schedules(contended):
             self.meter.refill()
             other = self._run(given, schedule)[0]
             if difference := self._difference(results, other):
                 example = f"{difference} if invocations run {description}, and not in order"
-                reason = f"order dependence: the result depends on the order of the atomics on {places}"
-                raise Invalid(reason, Hazard("order", example))
+                raise Invalid(f"order dependence: the result depends on {cause}", Hazard("order", example, places))
         if any(map(is_rounded_sum, contended)):
-            raise Unjudged(f"a sum of floats rounds, so the result may depend on the order of the atomics on {places}")
+            raise Unjudged(f"a sum of floats rounds, so the result may depend on {cause}")
         return results
 
     def _run(self, given: Input, schedule: Schedule | None) -> tuple[tuple[Result, ...], Run]:
@@ -135,10 +135,10 @@ def _invocation(stamp: int) -> str:
 
 def _described(race: Race) -> Invalid:
     (first, one), (second, other) = race.first, race.second
-    places = [cast(PlacedStamp, stamp).place for stamp in (one, other)]
+    places = tuple(cast(PlacedStamp, stamp).place for stamp in (one, other))
     is_between_groups = one >> GROUP_SHIFT != other >> GROUP_SHIFT
     how = "in another group, which no barrier orders" if is_between_groups else "with no barrier between"
     reason = f"a data race: {places[0]} {first} `{race.cell.array}` and {places[1]} {second} it, {how}"
     example = f"{_invocation(one)} and {_invocation(other)} meet at {race.cell}"
-    hazard = Hazard("race", example, is_between_groups, first == second == STORE, places[0] == places[1])
+    hazard = Hazard("race", example, places, is_between_groups, first == second == STORE)
     return Invalid(reason, hazard)

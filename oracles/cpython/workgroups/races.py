@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ...case import Place
 from ..runtime import Invalid, Rows, SharedRow
 
 EPOCH_SHIFT, GROUP_SHIFT = 10, 42
@@ -34,13 +35,13 @@ class Clock:
 class PlacedStamp(int):
     """A stamp that knows the line of its access."""
 
-    place: str
+    place: Place
 
 
 class PlacingClock(Clock):
     """A slow clock whose stamps are placed. A run that found a race is repeated on it, to name the lines."""
 
-    def __init__(self, where: Callable[[], str]) -> None:
+    def __init__(self, where: Callable[[], Place]) -> None:
         self._where = where
 
     @property

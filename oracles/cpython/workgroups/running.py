@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple
 
-from ...case import Axes, Hazard, Launch
+from ...case import Axes, Hazard, Launch, Place
 from ...gpunames import DEFAULT_SUBGROUP_SIZE
 from ..operations import Compute
 from ..runtime import Invalid, Sliced, nest
@@ -21,13 +21,13 @@ class Collective(NamedTuple):
     """A barrier or a subgroup operation in the text. Only the latter has an `exchange`."""
 
     name: str
-    place: str
+    place: Place
     exchange: Exchange | None = None
 
 
 # What an invocation yields to wait: the collective, the calls and iterations by which it came there, and the operands.
 Request = tuple[Any, ...]
-_END: Request = (Collective("end", ""), ())
+_END: Request = (Collective("end", Place("", 0)), ())
 
 
 class SharedArray(NamedTuple):
@@ -228,4 +228,4 @@ def _require_convergence(team: Team) -> None:
     what, whole = ("subgroup operation", "subgroup") if here.exchange else ("barrier", "group")
     reason = f"a divergent {what}: not all invocations of a {whole} reach the {here.name} on {here.place} together"
     first, second = (describe_invocation(me.group.start >> GROUP_SHIFT, me.index) for me in (one, other))
-    raise Invalid(reason, Hazard("divergence", f"{first} waits there while {second} {elsewhere}"))
+    raise Invalid(reason, Hazard("divergence", f"{first} waits there while {second} {elsewhere}", (here.place,)))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ... import tree as t
+from ...case import Place
 from ...checker import Checked, Instance
 from ...dtypes import BOOL, DType
 from ...gpunames import SHUFFLES, VOTES
@@ -38,7 +39,7 @@ class WorkgroupTranslator(FunctionTranslator):
         emit: Emitter,
         refer: Callable[[Instance], str],
         generators: set[str],
-        place: Callable[[int], str],
+        place: Callable[[int], Place],
     ) -> None:
         super().__init__(checked, instance, emit, refer)
         self._generators = generators

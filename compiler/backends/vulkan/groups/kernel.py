@@ -44,7 +44,7 @@ class DeviceKernel(WorkgroupKernel):
         shader, layout, arguments = self.shader, self.shader.layout, Arguments(self._export, args, kwargs)
         if self._workgroup.uses_subgroups and launch.subgroup_size > (most := max(SUBGROUP_SIZES)):
             has = f"{shader.device.info.name} has {launch.subgroup_size}"
-            raise DeviceLimit(f"{self.__name__}() needs subgroups of at most {most}, and {has}")
+            raise DeviceLimit(f"the launch needs subgroups of at most {most}, and {has}")
         if not prod(launch.groups):
             return None
         box = _largest_box(launch, shader.device.info.max_groups, layout.scratch_bytes)

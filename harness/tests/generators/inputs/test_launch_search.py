@@ -5,6 +5,7 @@ import pytest
 from samebits.generators import inputs_for
 from samebits.generators.inputs import launch_search
 from samebits.harness.testing import assert_same_bits
+from samebits.oracles.cpython.oracle import STEP_LIMIT, Oracle
 from samebits.oracles.reach import prune
 from samebits.oracles.reader import read_path
 
@@ -54,6 +55,13 @@ def test_a_hazard_comes_with_the_assert_that_would_rule_it_out(name, test):
     assert search(name).hazard.endswith(f"`assert gpu.{test}`")
 
 
+def test_a_kernel_that_may_wait_for_ever_costs_few_whole_step_limits(monkeypatch):
+    steps, run = [], Oracle.run
+    monkeypatch.setattr(Oracle, "run", lambda *args: steps.append((verdict := run(*args)).steps) or verdict)
+    assert search("waiting", 1).calls
+    assert sum(each >= STEP_LIMIT for each in steps) == 2
+
+
 def test_groups_of_one_invocation_are_no_evidence(monkeypatch):
     monkeypatch.setattr(launch_search, "_EFFORT_A_REPAIR", 20_000)
     assert (
@@ -69,6 +77,7 @@ def test_check_names_the_two_lines_of_a_race_and_judges_the_rest(samebits):
     assert [own["direct"] for own in reply["functions"].values()] == ["agreed", "unjudged"]
     reader, writer = line_of("# the other side"), line_of("# one side")
     assert f"a data race: line {reader} reads `tile` and line {writer} stores to it" in reply["error"]
+    assert reply["error"].endswith(f".py:{writer}: tile[me] = a[gpu.global_id(0)]  # one side")
 
 
 def test_assert_same_bits_fails_on_a_hazard(judge):
