@@ -63,7 +63,7 @@ def search_launches(
     for search in searches:
         search.probe()
         search.vary(len(drawn.inputs))
-        search.try_fills()
+        search.try_more()
     hazards = dict(each for search in searches for each in search.hazards(drawn.entry))
     calls = dict.fromkeys(call for search in searches for call in search.calls)
     return Found(
@@ -168,15 +168,22 @@ class _Search:
             if verdict.judged and number % 2:
                 self._add_unusual(plan, mix)
 
-    def try_fills(self) -> None:
+    def try_more(self) -> None:
+        """Tries a typical valid plan on a longer grid, and with each argument filled."""
+        plans = [plan for plan in self._valid if not (plan.is_ragged or plan.is_longer or plan in self._hazardous)]
+        if not plans:
+            return
+        plan, usage = max(plans, key=self._is_typical), self._usage
+        if usage.rank == 1 and plan.launch.groups != ONE:
+            self._attempt(replace(plan, launch=replace(plan.launch, groups=usage.groups(4))), Mix.TAME)
+        self._try_fills(plan)
+
+    def _try_fills(self, plan: Plan) -> None:
         """Gives one argument throughout a value that a condition may wait for, so that many invocations meet it.
 
         Such a call counts if it runs new code, or if it is an array that was filled and there is a hazard.
         """
-        fitter, plans = self._fitter, [plan for plan in self._valid if not (plan.is_ragged or plan.is_longer)]
-        if self._hazardous.keys() >= set(plans):
-            return
-        plan, end = max(plans, key=self._is_typical), fitter.spent + _EFFORT_OF_FILLS
+        fitter, end = self._fitter, self._fitter.spent + _EFFORT_OF_FILLS
         reached = set[int]().union(*(tried.regions for tried in (*self._valid.values(), *self._hazardous.values())))
         values = dict.fromkeys([plan.problem_size, 1, 0, *fitter.constants, -1])
         fitter.launch = plan.launch
@@ -192,7 +199,7 @@ class _Search:
 
     def _is_typical(self, plan: Plan) -> tuple[bool, bool]:
         size = plan.launch.size
-        return math.prod(size) >= _TELLING_SIZE, self._usage.is_named(size)
+        return self._is_usual(size), self._usage.is_named(size)
 
     def _attempt(self, plan: Plan, mix: Mix, draw: Draw | None = None) -> OracleVerdict:
         """Judges the plan on `draw` or else on new values, and keeps what that shows."""
@@ -303,10 +310,12 @@ class _Search:
         is_telling = min(launch.invocations, 2 * size) >= _TELLING_SIZE
         if needs_no_barrier and is_telling and usage.outgrows_a_pitch(launch, tried.plan.launch):
             return True
-        is_only_irregular = usage.is_regular(launch.size) and not usage.is_regular(tried.plan.launch.size)
-        return size >= _TELLING_SIZE and (
-            is_only_irregular or (_is_from_indices(hazard) and usage.is_named(launch.size))
-        )
+        is_only_unusual = self._is_usual(launch.size) and not self._is_usual(tried.plan.launch.size)
+        return size >= _TELLING_SIZE and (is_only_unusual or (_is_from_indices(hazard) and usage.is_named(launch.size)))
+
+    def _is_usual(self, size: Axes) -> bool:
+        """Whether nearly any kernel is written for this size: a regular one, not tiny, with whole subgroups."""
+        return self._usage.is_regular(size) and math.prod(size) >= max(_TELLING_SIZE, self._subgroup_size or 0)
 
     def _may_be_from_scalars(self, hazard: Hazard) -> bool:
         return _is_from_indices(hazard) and bool(integer_scalars(self._signature))

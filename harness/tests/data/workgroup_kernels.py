@@ -274,3 +274,23 @@ def waiting(a: Array[Int64]) -> None:
     while gpu.local_size(0) > 4 and gpu.local_id(0) == 0:
         pass
     a[gpu.local_id(0)] = 1
+
+
+@gpu.kernel
+def cell_a_subgroup(a: Array[Int64], out: Array[Int64]) -> None:
+    most = gpu.subgroup_max(a[gpu.global_id(0)])
+    if gpu.subgroup_lane() == 0:
+        out[gpu.global_id(0) // gpu.subgroup_size()] = most
+
+
+@gpu.kernel
+def swapped_pairs(a: Array[Int64]) -> None:
+    other = a[gpu.global_id(0) ^ 1]
+    gpu.barrier()
+    a[gpu.global_id(0)] = other
+
+
+@gpu.kernel
+def race_after_the_first_group(a: Array[Int64], out: Array[Int64]) -> None:
+    if gpu.local_id(0) == 0 and gpu.group_id(0) > 0:
+        out[0] += a[gpu.global_id(0)]

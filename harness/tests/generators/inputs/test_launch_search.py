@@ -17,7 +17,7 @@ LARGEST = {
     **{"total": 64, "one_group_scan": 64, "fixed_block": 64, "said_to_be_one_group": 256, "group_of_48": 48},
     **{"flat_transpose": 256, "rows_of_eight": 256, "stencil": 256, "scatter": 256, "with_preconditions": 8},
     **{"group_a_row": 1, "backwards": 256, "one_subgroup": 8, "halo": 64, "rows_of_twelve": 16, "segments": 256},
-    "said_to_be_alone": 1,
+    **{"said_to_be_alone": 1, "cell_a_subgroup": 256, "swapped_pairs": 256},
 }
 
 
