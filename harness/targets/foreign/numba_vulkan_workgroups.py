@@ -12,9 +12,8 @@ _NUMBERS = (*_INTEGERS, "float32", "float64")
 _OWN_NAMES = {"and": "and_", "or": "or_", "exchange": "exch", "compare_exchange": "cas"}
 # It says nothing of NaNs and signed zeros in a minimum or a maximum, nor in which order a subgroup adds floats.
 _ATOMIC_TYPES = {
-    **dict.fromkeys(("add", "exchange"), _NUMBERS),
-    **dict.fromkeys(("min", "max", *BITWISE_ATOMICS), _INTEGERS),
-    "compare_exchange": ("int32", "uint32", "float32"),
+    **dict.fromkeys(("add", "exchange", "compare_exchange"), ("int32", "uint32", "float32")),
+    **dict.fromkeys(("min", "max", *BITWISE_ATOMICS), ("int32", "uint32")),
 }
 _SUBGROUP_TYPES = {**dict.fromkeys(FOLDS, _INTEGERS), **dict.fromkeys(SHUFFLES, _NUMBERS)}
 BALLOT = "ballot_bits"

@@ -51,7 +51,7 @@ def kernel(*args, **named):
 
 def direct(function: Function) -> str:
     """Returns the caller for a NumPy ufunc or gufunc, or for an undecorated function that takes any layout."""
-    return _DIRECT.format(result=_result(function)) if function.kind == "plain" else "kernel = compiled\n"
+    return "kernel = compiled\n" if function.is_ufunc else _DIRECT.format(result=_result(function))
 
 
 def looped(function: Function, copies: bool = False) -> str:

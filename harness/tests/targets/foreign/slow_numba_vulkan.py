@@ -1,9 +1,13 @@
 """The real numba-vulkan. It is slow, so pytest takes this file only by name: `tox -e numba-vulkan`."""
 
+from dataclasses import replace
+
+import numpy as np
 from samebits import corpus
 from samebits.harness.judge import Judge
 from samebits.harness.judge.tasks import Task
 from samebits.harness.targets.foreign import numba_vulkan
+from samebits.harness.targets.kit.calls import execute
 from samebits.harness.targets.outcomes import Outcome
 from samebits.harness.tests.bench.test_workgroup_benchmarks import CASES, case_of
 from samebits.harness.tests.targets.foreign import inferring
@@ -53,6 +57,14 @@ def test_the_corpus_workgroup_kernels_agree_on_the_driver_and_on_the_interpreter
             for judgement in judge.judge([Task(case_of(name)) for name in CASES], [target]):
                 verdict = judgement.verdicts[TARGET.name]
                 assert (verdict.outcome, verdict.unjudged) == (Outcome.AGREED, {}), verdict.headline
+
+
+def test_the_script_of_a_workgroup_kernel_launches_it():
+    arrays, launch, expected = CASES["bitonic_sort"]
+    kernel = replace(TARGET.kernel(case_of("bitonic_sort").program, "bitonic_sort"), in_c_order=True)
+    out = np.zeros_like(expected)
+    execute(TARGET.script(kernel), np=np)["kernel"][launch.subscript](arrays[0], out)
+    assert (out == expected).all()
 
 
 def test_each_fault_in_the_corpus_is_laid_to_its_culprit():
