@@ -272,7 +272,7 @@ class _Launches:
 # A reduction tries one kernel on many inputs.
 @lru_cache(maxsize=16)
 def _compiled(script: str) -> Callable[..., Any]:
-    return calls.execute(script)["kernel"]
+    return calls.execute(script, np=np)["kernel"]
 
 
 def _launching(function: t.Function) -> str:

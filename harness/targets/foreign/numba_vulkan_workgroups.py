@@ -55,11 +55,11 @@ LACKS = (
 # It goes after a caller, which has defined `kernel` in terms of `compiled`.
 LAUNCHES = '''\
 class Launches:
-    """Its own third item of a launch is a device, and the subgroup size is always the device's."""
+    """It gets three axes, since its code depends on their number, and never a subgroup size."""
 
     def __getitem__(self, launch, call=kernel):
         global compiled
-        compiled = core[launch[:2]]
+        compiled = core[tuple((*np.ravel(axes).tolist(), 1, 1)[:3] for axes in launch[:2])]
         return call
 
 
