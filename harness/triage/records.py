@@ -46,8 +46,8 @@ class Failure:
 
     @property
     def needs_a_call(self) -> bool:
-        """Whether a reproducer must do more than compile. A kernel that has no results can still crash or hang."""
-        return self.at_run_time or bool(self.verdict.expected)
+        """Whether a reproducer must do more than compile. A call with no results can still crash, hang or compile."""
+        return self.verdict.input_index is not None or bool(self.verdict.expected)
 
     @property
     def source(self) -> str:
