@@ -49,7 +49,7 @@ def run_survey(subject: parts.Subject, seconds: float, path: Path, chosen: Seque
 
     def write() -> dict[str, Any]:
         public = anonymizer.record(Redactor.of_project().record(record))
-        write_whole(path, json.dumps(public, indent=1, ensure_ascii=False) + "\n")
+        write_whole(path, json.dumps(public, indent=1) + "\n")
         return public
 
     for place, part in enumerate(chosen):
