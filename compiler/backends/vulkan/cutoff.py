@@ -11,7 +11,7 @@ from ...ir.rewrite import with_functions
 from ...ir.types import U32, Operand, const
 from .entries import element_name, main_function, main_name, status_of
 
-_CUT_SHORT = Failure(
+CUT_SHORT = Failure(
     "cut", "the driver cut a loop short: lavapipe 22 allows 65,535 iterations in all, and 26 allows more"
 )
 _CHECK_ITERATIONS = 5  # Two are too few: the driver moves the first increment in front of the loop.
@@ -39,4 +39,4 @@ def _status_unless_cut(builder: Builder, status: Operand) -> Operand:
         return (builder.binary("add", iterations, 1),)
 
     (iterations,) = builder.loop([const(U32, 1)], [U32], count)
-    return builder.select(builder.binary("ne", iterations, wanted), status_of(builder, _CUT_SHORT), status)
+    return builder.select(builder.binary("ne", iterations, wanted), status_of(builder, CUT_SHORT), status)

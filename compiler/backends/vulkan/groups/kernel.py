@@ -16,6 +16,7 @@ from ....ir.workgroups import Workgroup
 from ....launch import SUBGROUP_SIZES, Launch, Limits, Printed, WorkgroupKernel
 from ....lowering.workgroups.lockstep import DIVERGENCE
 from ..binding import Arguments, host_operand
+from ..cutoff import CUT_SHORT
 from ..device.heap import WORK_BYTES
 from ..device.physical import DeviceInfo
 from ..intrinsics import PRINT_COUNT, RECORDS, specialization_values
@@ -41,13 +42,17 @@ class DeviceKernel(WorkgroupKernel):
         super().__init__(replace(export, workgroup=needs), _limits(shader.device.info), self._dispatch)
 
     def _dispatch(self, launch: Launch, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Printed | None:
-        shader, layout, arguments = self.shader, self.shader.layout, Arguments(self._export, args, kwargs)
+        shader, arguments = self.shader, Arguments(self._export, args, kwargs)
         if self._workgroup.uses_subgroups and launch.subgroup_size > (most := max(SUBGROUP_SIZES)):
             has = f"{shader.device.info.name} has {launch.subgroup_size}"
             raise DeviceLimit(f"the launch needs subgroups of at most {most}, and {has}")
         if not prod(launch.groups):
             return None
-        box = _largest_box(launch, shader.device.info.max_groups, layout.scratch_bytes)
+        box = _largest_box(launch, shader.device.info.max_groups, shader.layout.scratch_bytes)
+        return self._run_in_boxes(launch, arguments, box)
+
+    def _run_in_boxes(self, launch: Launch, arguments: Arguments, box: Sequence[int]) -> Printed | None:
+        shader, layout = self.shader, self.shader.layout
         grid = Grid(specialization_values(launch.size, launch.subgroup_size), _parts(launch.groups, box))
         count = prod(box) * launch.invocations if layout.scratch_bytes else 1
         control = ControlBlock(self._workgroup, layout.failures)
@@ -62,12 +67,13 @@ class DeviceKernel(WorkgroupKernel):
             )
             control.words[:] = np.frombuffer(buffer.bytes, np.uint32, len(control.words), own.placed.offset)
             failure = control.first_cause()
-            if failure and failure.kind not in _EXCEPTIONS:
-                raise DeviceLimit(failure.message)
-            for each in stores:
+            for each in stores if not failure or failure.kind in _EXCEPTIONS else ():
                 each.write_back()
+        if failure == CUT_SHORT and prod(box) > 1 and not heap:
+            # Its iterations may have gone on a lock or a swap that other groups contend for, so each runs alone.
+            return self._run_in_boxes(launch, arguments, (1, 1, 1))
         if failure:
-            raise _EXCEPTIONS[failure.kind](failure.message)
+            raise _EXCEPTIONS.get(failure.kind, DeviceLimit)(failure.message)
         return control.printed()
 
 

@@ -189,6 +189,23 @@ def test_a_loop_that_the_driver_cuts_short_in_one_subgroup_is_never_a_wrong_resu
             assert counts.sum() == counts[busy] == 60_000
 
 
+def test_iterations_spent_waiting_for_another_group_do_not_fail_a_launch():
+    source = """
+        @gpu.kernel
+        def f(cells: Array[Int32], n: Int64) -> None:
+            if gpu.group_id(0) == 0:
+                for i in range(n):
+                    gpu.atomic_add(cells, 1, 1)
+                gpu.atomic_add(cells, 0, 1)
+            while gpu.local_id(0) == 0 and gpu.group_id(0) and gpu.atomic_or(cells, 0, 0) == 0:
+                pass
+    """
+    if device_info(Options()).kind != "CPU":
+        pytest.skip("only a CPU starts groups in order")
+    load(source)[2, 8](cells := np.zeros(2, np.int32), 50_000)
+    assert cells.tolist() == [8, 400_000]
+
+
 def test_print_is_in_order_and_has_a_limit():
     source = """
         def show(n: Int64, x: Float32) -> None:
