@@ -253,7 +253,11 @@ def recursive_call(scope: Scope, dtype: DType, depth: int) -> t.Expr | None:
     name = _new_name(scope)
     partner = _new_name(scope) if choices.chance(0.25) else name
     results = tuple((t.Call(partner, _next_arguments(inner, fuel)), dtype) for _ in range(branches))
-    if not choices.chance(0.25):
+    if dtype.is_integer and choices.chance(0.4) and scope.allows(feat.binary(op := choices.pick("+*"), dtype)):
+        # Nothing else is left to do, so the last call can become a jump.
+        term = expression(inner, dtype, 0) if branches == 1 else results[1][0]
+        results = ((t.Binary(op, term, results[0][0]), dtype),)
+    elif not choices.chance(0.25):
         # With work left after the call, the caller's variables must outlive it.
         body += [declare(inner, dtype, call)[1] for call, _ in results]
         results = ((operation(inner, dtype, 2), dtype),)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ...oracles import tree as t
-from ...oracles.dtypes import INT64
+from ...oracles.dtypes import BOOL, INT64
 from ..features import vocabulary as feat
 from .calls import helper_call, procedure_call
 from .constants import constant, recorded_literal, some_number
@@ -42,6 +42,24 @@ def peepholes(scope: Scope) -> list[t.Stmt] | None:
         if value := form(scope.of_parameters(), dtype, 0):
             made.append(observe(scope, value, dtype))
     return made
+
+
+def integer_test(scope: Scope) -> list[t.Stmt] | None:
+    """Whether an integer is a multiple of a constant, or is one of a few. Neither needs to be done as it is written."""
+    choices, dtype = scope.choices, scope.some_type()
+    if not (dtype.is_integer and scope.allows(feat.binary("%", dtype)) and scope.allows(feat.binary("==", dtype))):
+        return None
+    value = variable(scope.of_parameters(), dtype)
+    scope.spend(3)
+
+    def equals(left: t.Expr, number: int) -> t.Expr:
+        return t.Compare(("==",), (left, recorded_literal(scope, number, dtype)))
+
+    if choices.chance(0.5):
+        divisor = recorded_literal(scope, choices.pick((3, 5, 6, 10, 12, 100)), dtype)
+        return [observe(scope, equals(t.Binary("%", value, divisor), 0), BOOL)]
+    members = choices.sample(range(choices.pick((8, 64, 70))), choices.between(3, 4))
+    return [observe(scope, t.Logical("or", tuple(equals(value, each) for each in members)), BOOL)]
 
 
 def library_call(scope: Scope) -> list[t.Stmt] | None:

@@ -137,6 +137,7 @@ _SLICING = (
     (slices.kept_slice, 2, feat.Array.LOCAL),
 )
 _STRAINING = (
+    (idioms.integer_test, 12, None),
     (straining.crowded_loop, 14, feat.Flow.FOR_RANGE),
     (straining.edge_immediates, 20, None),
     (straining.far_elements, 8, feat.Array.LOCAL),

@@ -17,6 +17,7 @@ from .statements import combined, declare, observe
 
 # The widths that machines give to a shift count, an immediate or a displacement, with its sign and without.
 _FIELD_WIDTHS = (5, 6, 7, 7, 8, 9, 11, 12, 12, 15, 16, 24, 31, 31, 32, 32)
+_MOVE_WIDTHS = (16, 31, 32, 48)
 _DISPLACEMENT_WIDTHS = (7, 7, 7, 8, 8, 12)
 # A kernel has a copy of a local array for each element that a device runs at once.
 _LONGEST_LOCAL = 520
@@ -113,10 +114,21 @@ def edge_immediates(scope: Scope) -> list[t.Stmt]:
     for _ in range(scope.choices.between(1, 3)):
         # Only 64 bits are wider than every field.
         dtype = INT64 if scope.choices.chance(0.5) and INT64 in scope.policy.partners else _real_type(scope)
-        constants = [recorded_literal(scope, each, dtype) for each in _field_edges(scope, dtype)]
-        made += [_use_of(scope, each, dtype) for each in constants]
-        if scope.choices.chance(0.5):  # the instructions that make a constant have fields of their own
-            made += [observe(scope, each, dtype) for each in constants]
+        made += [_use_of(scope, recorded_literal(scope, each, dtype), dtype) for each in _field_edges(scope, dtype)]
+    if INT64 in scope.policy.partners and scope.allows(feat.Flow.CONDITIONAL) and scope.choices.chance(0.5):
+        made += _edges_in_registers(scope)
+    return made
+
+
+def _edges_in_registers(scope: Scope) -> list[t.Stmt]:
+    """Choices between two constants. One must be put in a register, by instructions with fields of their own."""
+    choices, made = scope.choices, []
+    for width in choices.sample(_MOVE_WIDTHS, 2):
+        edge = choices.pick((1, 1, -1)) * 2**width
+        constants = [recorded_literal(scope, edge + step, INT64) for step in (-1, 0, 1)]
+        for pair in zip(constants, constants[1:] + constants[:1], strict=True):
+            made.append(observe(scope, t.Conditional(condition(scope.of_parameters(), 0), *pair), INT64))
+    scope.spend(len(made))
     return made
 
 
