@@ -36,7 +36,7 @@ def _swiftshader() -> Driver:
     usual = [*named_manifests(), *(path for folder in MANIFEST_FOLDERS for path in sorted(folder.glob("*.json")))]
     browsers = [Path(folder, "vk_swiftshader_icd.json") for folder in _BROWSER_FOLDERS]
     manifest = next(filter(_is_of_swiftshader, [*usual, *browsers]), browsers[0]).absolute()
-    packages = dict.fromkeys(("debian", "fedora", "arch"), "chromium")
+    packages = {"debian": "chromium", "fedora": "chromium", "arch": "chromium"}
     return Driver(manifest, Need("Chromium's SwiftShader", lambda _: manifest.exists(), packages))
 
 
