@@ -15,7 +15,7 @@ from .programs.fitting import fitted_case
 from .programs.invalid import make_invalid
 from .programs.kernels import LARGEST, Kernel, write_kernel
 from .programs.long_calls import long_calls
-from .programs.tight import write_tight_kernel
+from .programs.tight.kernels import write_tight_kernel
 from .programs.workgroups.kernels import write_workgroup_kernel
 from .traits import program_features
 
@@ -28,7 +28,7 @@ _ORIGINS = Weights(
     {"fresh": 87, "passes-off": 3, "constant-argument": 4, "dead-code": 2.5, "other-layouts": 1.5, "invalid": 2}.items()
 )
 _ATTEMPTS = 24
-_TIGHT_SHARE, _WORKGROUP_SHARE = 0.1, 0.02
+_TIGHT_SHARE, _WORKGROUP_SHARE = 0.2, 0.02
 # Every workgroup kernel has some features, and no number of attempts gets round a fault in those.
 _WORKGROUP_ATTEMPTS = 6
 

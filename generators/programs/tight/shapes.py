@@ -1,0 +1,196 @@
+"""The templates of tight kernels.
+
+`T` is the kernel's type, `U` another, and `F(x, y)` some expression of the two. `{a;b;c}` is a hole. Its first filling
+is the one that an optimizer looks for, and the others are near misses, which a lost side condition lets through.
+A word in capitals stands for its text in `WORDS`.
+
+Every axis that `i` runs over has at least 3 elements, and `i` is at least -1. So no filling leaves an array.
+"""
+
+from typing import NamedTuple
+
+
+class Shape(NamedTuple):
+    """`operands` gives each array's axes, and its type if that is `U`. The last one is stored to."""
+
+    operands: str
+    body: str
+    floats_only: bool = False
+
+
+WORDS = {
+    "EACH": "for i in range({0;1;2;5;-1;len(a) % 3 - 1}, len(a)):",
+    "AT": "{i;i - 1;i - 2;-i;-1 - i;0;-1;i - len(a) % 3;i // 2;i * i % len(a)}",
+    "SELDOM": "{i == len(a) - 3;i > 5;i == 2;ITEM > T(60);i & 7 == 6}",
+    "OFTEN": "{ITEM < T(1);i & 1 == 0;len(a) > 5;i > 0}",
+}
+
+# Statements to put among those of a loop. `ROW[TO]` is an element of `out`, and `ITEM` one of `a`.
+INTRUDERS = (
+    *("if SELDOM:\n break", "if SELDOM:\n return", "if OFTEN:\n continue", "if SELDOM:\n ROW[TO] = ITEM\n break"),
+    *("ROW[TO] = ITEM", "if OFTEN:\n ROW[TO] = ITEM", "_put(ROW, TO, ITEM)", "ROW[TO] += ITEM"),
+    *("for r in range(len(a) % 3):\n ROW[TO] = T(r)", "u = T(u + ITEM)\nROW[TO] = u"),
+)
+# Its local array keeps it from being inlined.
+PUT = "def _put(to: Array[T], at: Int64, x: T) -> None:\n cell: Array[T] = [x]\n to[at] = cell[0]"
+
+# Other ways to write `for i in range(START, STOP)`, as the lines before its body and after.
+_WHILE = "while {i < STOP;i <= STOP - 1;STOP > i;i < STOP and OFTEN;i < STOP and i != 6}:"
+_AFTER = "{pass;ROW[0] = T(i);ROW[0] = T(i)}"
+WHILE_LOOPS = (
+    *[(f"i = {{START;Int32(START)}}\n{_WHILE}", f" i += {{1;2;1 + (i & 1)}}\n{_AFTER}")] * 2,
+    ("i = START\nend = STOP\nwhile i < end:", f" i += 1\n end -= {{0;1;i & 1}}\n{_AFTER}"),
+)
+# In these a `continue` skips no step.
+OTHER_LOOPS = (
+    ("i = START - 1\nwhile i < STOP - 1:\n i += 1", _AFTER),
+    ("i = START - 1\nwhile (more := i < STOP - 1):\n i += 1", " ROW[{0;-1}] = T(more)\n{pass;ROW[0] = T(more)}"),
+    ("for i in range(STOP - 1, START - 1, -1):", "pass"),
+    ("for i in range(START, STOP, 2):", "pass"),
+)
+
+_SCAN = "out[0] = a[0]\nfor i in range({1;0;2}, len(a)):\n"
+_INNER = " for j in range({0;1;i & 1}, len(b)):\n"
+_MAPS = (
+    *[Shape("a:n b:n out:n", "EACH\n out[AT] = F(a[AT], b[AT])")] * 2,
+    Shape("a:n:U b:n out:n", "EACH\n out[AT] = F(T(a[AT]), b[AT])"),
+    Shape("a:n b:n out:n", "EACH\n out[i] = F(a[AT], b[0])"),
+    # With two arrays, any overlap is with the one that is stored.
+    *[Shape("a:n out:n", "EACH\n s = F(a[i], a[i])\n out[i] = s + a[i] if s < a[i] else s - T(1)", True)] * 2,
+    Shape("a:n b:n out:n", "EACH\n if a[i] < b[i]:\n  out[AT] = a[i]\n {else;if OFTEN}:\n  out[AT] = F(b[i], b[i])"),
+    Shape("a:n out:n", "for i in range({1;0;2}, len(a) - 1):\n out[i] = F(a[i - 1], a[i + 1])"),
+    Shape("a:n out:n", "EACH\n out[i] = F(a[i - {1;2}], a[AT])"),
+    Shape("a:n out:n", "for i in range(0, len(a)):\n out[i] = F(a[len(a) - 1 - i], a[-i])"),
+    Shape(
+        "a:n out:n",
+        "for i in range({0;1}, len(a) // 2):\n s = a[{2 * i;i << 1;i * (len(a) % 3);i + len(a) // 2}]\n"
+        " out[{i;2 * i + 1}] = F(s, a[1 - 2 * i])",
+    ),
+)
+# Each tests its counter, which may or may not show that an index is not negative.
+_GUARDED = (
+    Shape(
+        "a:n out:n",
+        "EACH\n if {i > 0;i >= 0;i != 0;i != 1;not i < 1;not i > 0;i > 0 and OFTEN;i > 0 or OFTEN;i > -1}:\n"
+        "  out[i] = F(a[i - {1;2}], a[i])\n else:\n  out[i] = a[{i;i - 1}]",
+    ),
+    Shape(
+        "a:n out:n",
+        "EACH\n if {i < 1;i < 0;i == 0;i == 1;i > 0;i <= 0 or OFTEN;i < 1 and OFTEN}:\n"
+        "  {continue;out[0] = a[0]}\n out[i] = F(a[i - {1;2}], a[i])",
+    ),
+    Shape(
+        "a:m b:m out:m",
+        "for i in range(0, len(a)):\n s = T(0)\n for j in range(len(b)):\n"
+        "  if {j <= i;j < i;j <= i + 1;j >= i;j != i;not j > i}:\n   s = T(s + a[i - j{; - 1}] * b[j])\n out[i] = s",
+    ),
+    Shape(
+        "a:n b:n out:n",
+        "k = {0;-1}\nfor i in range(0, len(a)):\n out[k] = a[i]\n if a[i] < b[i]:\n  k {+= 1;-= 1;= i - 2;= -1 - k}\n"
+        " else:\n  k = {k;0;-1}",
+    ),
+)
+_SCANS = (
+    *[Shape("a:n out:n", f"{_SCAN} out[i] = F(out[{{i - 1;i - 2;i;0}}], a[i])")] * 2,
+    Shape("a:n b:n out:n", f"{_SCAN} out[i] = a[i]\n out[i] = F(out[i - 1], b[i])"),
+    Shape("a:n out:n", f"{_SCAN} s = out[i - 1]\n out[i] = F(s, a[i])\n if s < a[i]:\n  out[i] = s"),
+    Shape("a:n out:n", "s = a[0]\nEACH\n s = T(s + a[i])\n {out[i] = s;out[0] = s;if s < T(0):\n  out[i] = a[i]}"),
+    Shape("a:n out:n", "out[0] = T(1)\nEACH\n out[0] = T(out[0] + a[i])\n out[i] = F(a[i], a[0])"),
+)
+_SUMS = (
+    Shape("a:n b:n out:", "s = a[0]\nEACH\n s = T({s +;s *;-s +} F(a[AT], b[AT]))\nout[0] = s"),
+    Shape(
+        "a:n b:n out:",
+        "s = T(-0.0)\nEACH\n if {a[i] < b[i];s < a[i];a[i] == b[i];OFTEN}:\n"
+        "  s = T({s + a[i];a[i] + s;s + T(1);a[i];s - a[i];s + F(a[i], b[i])})\nout[0] = s",
+    ),
+    Shape("a:n out:", "s = t = a[0]\nfor x in a:\n s = {max;min}(s, x)\n t = T({t;s} + x)\nout[0] = T(s - t)"),
+    Shape("a:n out:", "out[0] = T(1)\nEACH\n out[0] = T(out[0] + a[AT])"),
+    Shape("a:n out:", "k = 0\nEACH\n if a[i] {>;<=} a[k]:\n  k = {i;i - 1}\nout[0] = T(k)"),
+)
+_NESTS = (
+    Shape("a:n out:n", "EACH\n s = T(0)\n for j in range({i - 1;i - 2;i + 1;i}, {i + 1;i}):\n  s += a[j]\n out[i] = s"),
+    Shape("a:n out:n", "EACH\n s = a[i]\n for j in range({0;-1;2}, {3;1}):\n  s = F(s, T(j))\n out[i] = s"),
+    Shape(
+        "a:m b:k out:m",
+        f"for i in range(0, len(a) - len(b)):\n s = T(0)\n{_INNER}  s = T(s + a[i + j] * b[j])\n out[i] = s",
+    ),
+    Shape(
+        "a:mk b:k out:m",
+        f"s = T(0)\nEACH\n s = {{T(0);a[i][0];s;out[i - 1]}}\n{_INNER}  s += a[AT][j] * b[j]\n out[AT] = s",
+        True,
+    ),
+    Shape("a:mk b:k out:m", f"EACH\n out[i] = T(0)\n{_INNER}  out[AT] += a[i][j] * b[j]", True),
+    Shape("a:mk b:k out:m", f"EACH\n s = t = T(1)\n{_INNER}  s += a[i][j]\n{_INNER}  t = F(t, s)\n out[i] = t"),
+    Shape(
+        "a:m b:m out:m",
+        "EACH\n s = T(0)\n for j in range({0;i}, len(b)):\n  s += a[AT] * b[{j;i;-j}]\n"
+        "  {pass;out[j] = s;out[i] = s;if OFTEN:\n   s = b[j]}\n out[i] = s",
+        True,
+    ),
+    Shape(
+        "a:mk b:kp out:mp",
+        "EACH\n for j in range(len(b[0])):\n  s = T(0)\n  for p in range(len(b)):\n   s += a[i][p] * b[p][j]\n"
+        "  out[i][{j;0;-j}] = s",
+        True,
+    ),
+)
+SHAPES = (*_MAPS, *_GUARDED, *_SCANS, *_SUMS, *_NESTS)
+
+# The bodies of `@vectorize` kernels of `a` and `b`.
+ELEMENTWISE = (
+    "return F(a, b)",
+    "return F(b, a) if a < b else F(a, b)",
+    "if a < T(3):\n if b > a:\n  return F(a, b)\n a = b\nif a == b:\n return a\nreturn F(b, a)",
+    "s = a\nfor k in range({1;0;-2;4}, {4;1}):\n s = T(s * T(k) + b)\n {pass;if s < b:\n  {break;return a}}\nreturn s",
+    "s = F(a, b)\nreturn F(s, a)",
+    # Too long to be written out.
+    "s = a\nfor k in range({17;12;20}):\n if s < b:\n  s = F(s, a)\n else:\n  a = T(a - T(k))\nreturn F(a, s)",
+    # A bound may wrap.
+    "n = Int64(a)\nfor k in range(n - {1;0;2}, n + {2;1}):\n b = F(b, T(k))\nreturn b",
+    "k = 0\nmore = False\nwhile {k < 5 and T(a * T(k)) < b;k < 2 or k < 5 and a < b;(more := k < 5 and a < b);"
+    "(a < b if k < 5 else k == 5)}:\n b = T(b - T(a * T(k)) + T(more))\n k += 1\nreturn F(b, T(k + more))",
+)
+ON_BITS = (
+    "k = {0;Int8(b);b}\nwhile {a != 0;a > 0;a > 0;a > 1;a < 0;Int8(a) != 0}:\n"
+    " a = T({a & (a - 1);(a - 1) & a;a & (a - 1) & b;b & (a - 1) & a})\n k += {1;2;a & 1}\n"
+    " {pass;b ^= a;if k == 3:\n  break}\nreturn T(F(a, b) + T(k))",
+)
+# What is left of a function that counts `n` down. In most, the last call can become a jump.
+RECURSIONS = (
+    "return _down(T(n - T(1)), F(a, b), a)",
+    "return T(_down(T(n - T(1)), b, a) {*;+;-} F(a, n))",
+    "return T(_down(T(n - T(1)), b, a) {+;*;-} _down(T(n - T(1)), F(a, b), b))",
+    "if a < b:\n return T(a + _down(T(n - T(1)), b, a))\nreturn T(b {*;+;-} _down(T(n - T(1)), F(b, a), b))",
+    "r = _down(T(n - T(1)), b, n)\nreturn {T(F(a, b) - r);T(r + r);T(r * T(r + a));a;T(b + a)}",
+)
+
+# Slices to put in place of `a` and `out`, of which the first is never the longer. Only an undecorated function may
+# read `out`, and so have the two overlap.
+SLICES = ("a[1:], out[:-1]", "a[::-1], out[:]", "a[::2], out[::-1]", "a[:-2], out[2:]")
+OVERLAPPING_SLICES = (
+    *("out[1:], out[:-1]", "out[:-1], out[1:]", "out[:-3], out[3:]", "out[:], out[:]", "out[::-1], out[:]"),
+    *("out[1::2], out[::2]", "out[: len(out) // 2], out[len(out) // 2 :]"),
+)
+
+# What `F(x, y)` may be. `D` is a divisor, and `W` the width of the type.
+ANY_TERMS = (
+    *("x + y", "x - y", "x * y", "min(x, y)", "max(x, y)", "abs(x) - y", "x if x {<;<=;==} T(2) else y", "x + (x < y)"),
+    "{T(0) - x;-x;T(0) - y;T(1) - x} if x {<;<=;>} T({0;1}) else {x;y}",
+    "{x + y;y + x;x - y;x + T(1)} if {x;y} < T({0;1}) else x",
+)
+FLOAT_TERMS = (
+    *("x / T({4.0;-0.5;3.0;2.0 ** 127;2.0 ** -140}) + y", "x / T({-0.5;3.0;0.75})", "max(x, T({0.0;-0.0}))"),
+    *("min(T(1.0), x)", "T({int;round;UInt8;Int32;UInt64}(x)) + y", "{y if x < y else x;x if y <= x else y}"),
+)
+INTEGER_TERMS = (
+    *("x // D + y", "x % D ^ y", "x // D + x % D", "(x & {2147483647;4294967295;255}) // D", "x // y", "x % y"),
+    *("x // y + {x % y;y % x}", "x ** {5;1;0;65} - y ** 2", "x * {9;3;7;33} + y * 4", "x // T(-D) + y % T(-D)"),
+    "x // 2 if x {% 2;& 1;& 2;% 3} {== 0;!= 0;== 1;!= 1;== 2} else 3 * y + 1",
+    "x if y {& 1;% 2;& 3;% 4} {!= 0;== 0;== 1;!= 1} else y",
+    "x if {x % D;Int8(x % D);Int64(x % D);x // D} {== 0;!= 0;== 1} else y",
+    "(x - {0;1;y}) // D if {x > 0;x >= 0;x >= -1;x != 0;not x < 0;x >= y;x >= y >= 0;x > 0 or y > 0} else x % D",
+    "x + (x == 2 or x == 0 or {x;y} {==;!=} 3 {or;and} x == {63;64;-1;-62})",
+    "(77 * x + 150 * y) {>> 7;>> 31;>> 32;<< 3;<< 32;< 70000}",
+    *("min(x + 2 * y, 255)", "x << 5 | {x;y} >> (W - {5;4})", "Float32(3 * x - y)", "T(x + y) {& y;>> 1;< y}"),
+)
