@@ -204,7 +204,7 @@ def _run_passes(module: Module, options: Options, observe: Observer | None) -> M
         previous, module = module, step.run(module)
         if observe:
             module = observe(step.name, module, time.perf_counter() - started) or module
-        looser, legal = legal, _legal_after(step.name, legal, options)
+        looser, legal = legal, legal_after(step.name, legal, options)
         if options.verify:
             verify(module, step.name, legal, previous if legal is looser else None)
     if not options.verify:
@@ -212,7 +212,7 @@ def _run_passes(module: Module, options: Options, observe: Observer | None) -> M
     return module
 
 
-def _legal_after(name: str, before: Legal, options: Options) -> Legal:
+def legal_after(name: str, before: Legal, options: Options) -> Legal:
     if name == "legalize":
         return before._replace(operations=MACHINE.keys() | target_of(options).operations)
     return before._replace(types=MACHINE_TYPES) if name == "widen" else before

@@ -7,6 +7,7 @@ import itertools
 import os
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -50,19 +51,17 @@ class CleanRun:
 
     def __init__(self, seed: int, target: PostcTarget, focus: Focus | None = None) -> None:
         self.target = target
-        self.chunks: list[Chunk] = []
-        ranges = itertools.chain.from_iterable(index_rounds(None))
-        self._recipes = (
-            Generated(open_engine("random", Path()), seed, indices.start, len(indices), focus) for indices in ranges
-        )
+        self.chunks: dict[int, Chunk] = {}
+        self._recipe = partial(Generated, open_engine("random", Path()), seed, focus=focus)
 
-    def extend(self, judge: Judge) -> None:
-        """Generates and judges the next chunk. No mutant may be applied meanwhile."""
+    def add(self, judge: Judge, number: int) -> None:
+        """Generates and judges the chunk with this number. No mutant may be applied meanwhile."""
+        indices = next(itertools.islice(itertools.chain.from_iterable(index_rounds(None)), number, None))
         if not self.chunks:
             # So that starting the worker and opening the device are charged to no kernel.
             judge.call(self.target.missing, worker=self.target.worker)
         started = cpu_seconds()
-        items = next(self._recipes).items(TargetSet((self.target,), ()), (), judge)
+        items = self._recipe(indices.start, len(indices)).items(TargetSet((self.target,), ()), (), judge)
         generating = cpu_seconds() - started
         targets = [self.target.unoptimized() if item.unoptimized else self.target for item in items]
         judgements = judge.judge_each([(item.task, [target]) for item, target in zip(items, targets, strict=True)])
@@ -73,7 +72,7 @@ class CleanRun:
             if judgement.verdicts[target.name].outcome is Outcome.AGREED
         )
         spoilt = sum(bool(judgement.failures) for judgement in judgements)
-        self.chunks.append(Chunk(kernels, len(items), spoilt, seconds, generating))
+        self.chunks[number] = Chunk(kernels, len(items), spoilt, seconds, generating)
 
 
 def trace_of(judge: Judge, item: Item[Task], target: PostcTarget) -> Trace:

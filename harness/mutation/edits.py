@@ -36,6 +36,7 @@ class Edit:
     file: str
     old: str
     new: str
+    other_targets: tuple[str, ...] = ()  # which share the kernels with `target`
 
     @property
     def group(self) -> str:

@@ -16,7 +16,7 @@ from ...compiler.options import Options
 from .edits import COMPILER, OR, Edit
 
 GROUP = "mechanical"
-# A pass's mutant is tried on the first of these that runs the pass.
+# A pass may do other things for each backend, so its mutants are tried on the first two of these that run it.
 _TARGETS = ("qbe", "direct", "c")
 _PASS_FOLDERS = ("passes/", "lowering/", "backends/native/")
 _EMITTERS = {
@@ -47,10 +47,10 @@ class _Slip(NamedTuple):
 
 
 def mechanical_mutants() -> list[Edit]:
-    return [mutant for file, (target, stage) in _files().items() for mutant in mutants_of(file, target, stage)]
+    return [mutant for file, (targets, stage) in _files().items() for mutant in mutants_of(file, targets, stage)]
 
 
-def mutants_of(file: str, target: str, stage: str) -> Iterator[Edit]:
+def mutants_of(file: str, targets: tuple[str, ...], stage: str) -> Iterator[Edit]:
     """A mutant is named by its function and its text, so that it keeps its name while other code changes."""
     text, seen = (COMPILER / file).read_text(encoding="utf-8"), Counter[str]()
     lines = text.splitlines(keepends=True)
@@ -62,7 +62,8 @@ def mutants_of(file: str, target: str, stage: str) -> Iterator[Edit]:
             digest = hashlib.sha256(f"{key} {seen[key]}".encode()).hexdigest()[:6]
             name = f"{GROUP}/{file.removesuffix('.py')}:{function.name}:{kind}-{digest}"
             description = f"At line {node.lineno}, `{shown}` becomes `{new}`"
-            yield Edit(name, description, target, stage, file, *_replacement(text, lines, node, new))
+            old, mutated = _replacement(text, lines, node, new)
+            yield Edit(name, description, targets[0], stage, file, old, mutated, targets[1:])
 
 
 def _functions(body: list[ast.stmt]) -> Iterator[ast.FunctionDef]:
@@ -120,8 +121,8 @@ def _replacement(text: str, lines: list[str], node: ast.expr | ast.stmt, new: st
 
 
 @cache
-def _files() -> dict[str, tuple[str, str]]:
-    """Each file's target, and the right culprits: for a file that several passes import, any of those."""
+def _files() -> dict[str, tuple[tuple[str, ...], str]]:
+    """Each file's targets, and the right culprits: for a file that several passes import, any of those."""
     found: defaultdict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for target in _TARGETS:
         for step in driver.pipeline(Options(target)):
@@ -129,9 +130,9 @@ def _files() -> dict[str, tuple[str, str]]:
                 function = step.run.func if isinstance(step.run, partial) else step.run
                 for file in _imported_by(Path(inspect.getfile(function))):
                     found[file][target].add(f"pass {step.name.removeprefix('late-')}")
-    passes = {file: (next(iter(by)), OR.join(sorted(set().union(*by.values())))) for file, by in sorted(found.items())}
+    passes = {file: (tuple(by)[:2], OR.join(sorted(set().union(*by.values())))) for file, by in sorted(found.items())}
     emitters = {
-        f"backends/{name}.py": (stage.split()[0], stage) for stage, names in _EMITTERS.items() for name in names
+        f"backends/{name}.py": ((stage.split()[0],), stage) for stage, names in _EMITTERS.items() for name in names
     }
     return passes | emitters
 

@@ -15,6 +15,7 @@ from ..targets.registry import C_ORACLE
 from ..triage import Cause, Failure, explain, recognise
 from .catalogue import Mutant
 from .cleanrun import Chunk, CleanRun, Kernel, cpu_seconds, trace_of
+from .edits import Edit
 from .records import Conditions, FindingSummary, MutantResult
 from .rows import RowMutant
 
@@ -82,36 +83,39 @@ def run_mutant(judge: MutantJudge, mutant: Mutant, conditions: Conditions) -> Mu
 
 def _search(judge: MutantJudge, mutant: Mutant, conditions: Conditions) -> tuple[MutantResult, list[Failure]]:
     """Looks for kernels that catch a mutant, charging it for whole chunks as if it had made and judged each kernel."""
-    clean_run = judge.clean_run(mutant.target, conditions.seed, conditions.focus)
     record = MutantResult(mutant.name, mutant.description, mutant.target, mutant.stage)
     failures: list[Failure] = []
     charged, limit = 0.0, conditions.seconds
-    for number in itertools.count():
-        if number == len(clean_run.chunks):
-            clean_run.extend(judge)
-        chunk = clean_run.chunks[number]
-        # A campaign always finishes its first chunk, so that a busy machine cannot leave it with nothing judged.
-        if number and charged + chunk.seconds > limit:
-            break
-        with judge.applied(mutant):
+    targets = (mutant.target, *(mutant.other_targets if isinstance(mutant, Edit) else ()))
+    runs = [judge.clean_run(name, conditions.seed, conditions.focus) for name in targets]
+    with contextlib.ExitStack() as mutated:
+        for number, run in enumerate(itertools.cycle(runs)):
+            if is_new := number not in run.chunks:
+                mutated.close()
+                run.add(judge, number)
+            if is_new or not number:
+                mutated.enter_context(judge.applied(mutant))
+            chunk = run.chunks[number]
+            # A campaign always finishes its first chunk, so that a busy machine cannot leave it with nothing judged.
+            if number and charged + chunk.seconds > limit:
+                break
             exposed = _exposed(judge, mutant, chunk)
             started = cpu_seconds()
             found = _failing(judge, exposed, _FAILURES_WANTED - len(failures))
-            seconds = cpu_seconds() - started
-        charged += max(chunk.seconds, chunk.generating + seconds)
-        if not failures:
-            record = replace(
-                record,
-                caught=bool(found) and (charged <= conditions.seconds or not number),
-                seconds=charged,
-                kernels=record.kernels + chunk.size,
-                exposed=record.exposed + len(exposed),
-                spoilt=record.spoilt + chunk.spoilt,
-            )
-            limit = min(limit, charged + _SECONDS_PAST_CATCH) if found else limit
-        failures += found
-        if len(failures) >= _FAILURES_WANTED or (failures and not conditions.reduce):
-            break
+            charged += max(chunk.seconds, chunk.generating + cpu_seconds() - started)
+            if not failures:
+                record = replace(
+                    record,
+                    caught=bool(found) and (charged <= conditions.seconds or not number),
+                    seconds=charged,
+                    kernels=record.kernels + chunk.size,
+                    exposed=record.exposed + len(exposed),
+                    spoilt=record.spoilt + chunk.spoilt,
+                )
+                limit = min(limit, charged + _SECONDS_PAST_CATCH) if found else limit
+            failures += found
+            if len(failures) >= _FAILURES_WANTED or (failures and not conditions.reduce):
+                break
     return record, failures[:_FAILURES_WANTED] if record.caught else []
 
 

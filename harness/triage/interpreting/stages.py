@@ -18,7 +18,7 @@ from ....compiler import driver
 from ....compiler.errors import InvalidIR
 from ....compiler.ir.nodes import Function, Module
 from ....compiler.ir.printer import format_function
-from ....compiler.ir.verifier import verify
+from ....compiler.ir.verifier import ANYTHING, Legal, verify
 from ....compiler.limits import deep_recursion
 from ....compiler.options import Options
 from ....oracles.case import Input, Result
@@ -120,11 +120,13 @@ def _text(functions: Iterable[Function]) -> str:
     )
 
 
-def _attempt(stage_name: str, step: Callable[[], Module], before: Module | None = None) -> Module:
+def _attempt(
+    stage_name: str, step: Callable[[], Module], before: Module | None = None, legal: Legal = ANYTHING
+) -> Module:
     module = None
     try:
         module = step()
-        verify(module, stage_name)
+        verify(module, stage_name, legal)
     except InvalidIR as error:
         raise _Stopped(WrongStage(stage_name, f"is malformed: {error.problem}", ir=_changes(before, module))) from None
     except Exception as error:
@@ -139,8 +141,10 @@ def _modules(question: Question) -> list[Module]:
     modules = [replace(first, exports=tuple(each for each in first.exports if each.name == question.export))]
     if not modules[0].exports:
         raise _Stopped(WrongStage(FRONT_END, f"does not export {question.export}"))
+    legal = ANYTHING
     for step in driver.pipeline(question.options):
-        modules.append(_attempt(f"pass {step.name}", partial(step.run, modules[-1]), modules[-1]))
+        legal = driver.legal_after(step.name, legal, question.options)
+        modules.append(_attempt(f"pass {step.name}", partial(step.run, modules[-1]), modules[-1], legal))
     return modules
 
 
