@@ -54,7 +54,7 @@ def compute(name: str, types: Sequence[Type], result: Type, args: Sequence[int])
         return args[0]
     if name == "select":
         return args[1] if args[0] else args[2]
-    values = [number(type_, bits) for type_, bits in zip(types, args, strict=True)]
+    values = list(map(number, types, args))
     if name in _COMPARISONS:
         return int(_COMPARISONS[name](*values))
     if name in ("cast", "convert"):

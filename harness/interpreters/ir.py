@@ -98,7 +98,8 @@ class IrInterpreter:
         return results
 
     def _region(self, region: Region, params: Sequence[int], values: Values) -> _Run:
-        values.update(zip(region.params, params, strict=True))
+        if params or region.params:
+            values.update(zip(region.params, params, strict=True))
         self._machine.spend(len(region.ops))
         for op in region.ops:
             args = [arg.bits if type(arg) is Const else values[arg] for arg in op.args]
@@ -120,10 +121,13 @@ class IrInterpreter:
                 results = (yield Waiting(op, args)) if op.name in COLLECTIVES else self._in_launch(op, args)
             else:
                 result = self._simple(op, args)
-                results = [] if result is None else [result]
                 if self._watcher:
                     self._watcher(op, args, result)
-            values.update(zip(op.results, results, strict=True))
+                if result is not None:
+                    values[op.results[0]] = result
+                continue
+            if results or op.results:
+                values.update(zip(op.results, results, strict=True))
         raise Fault("it runs off the end of a region")
 
     def _loop(self, op: Op, args: list[int], values: Values) -> _Run:

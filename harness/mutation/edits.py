@@ -89,16 +89,21 @@ def _change_library(name: str, text: str) -> None:
 def _change_module(module: ModuleType, before: str, after: str) -> None:
     """Patches a loaded module. Functions keep their identity, so that every table and import sees the new code."""
     filename = inspect.getfile(module)
-    unchanged = {ast.dump(node) for _, node in _definitions(ast.parse(before).body)}
+    old_lines, new_lines = before.split("\n"), after.split("\n")
+    unchanged = {_text_of(node, old_lines) for _, node in _definitions(ast.parse(before).body)}
     tree = ast.parse(after)
     codes = {code.co_qualname: code for code in _codes_in(compile(tree, filename, "exec", dont_inherit=True))}
     for prefix, node in _definitions(tree.body):
-        if ast.dump(node) in unchanged:
+        if _text_of(node, new_lines) in unchanged:
             continue
         if isinstance(node, ast.FunctionDef):
             inspect.unwrap(attrgetter(prefix + node.name)(module)).__code__ = codes[prefix + node.name]
         else:
             exec(compile(ast.Module([node], []), filename, "exec", dont_inherit=True), vars(module))
+
+
+def _text_of(node: ast.stmt, lines: list[str]) -> str:
+    return "\n".join(lines[node.lineno - 1 : node.end_lineno])
 
 
 def _definitions(body: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:

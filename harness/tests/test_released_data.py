@@ -54,7 +54,10 @@ def ids(records):
 
 def holds(whole, part):
     """Whether `whole`, as JSON, has all of `part`. Later versions may add keys."""
-    return {key: value for key, value in json.loads(json.dumps(whole)).items() if key in part} == part
+    whole = json.loads(json.dumps(whole))
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    return len(whole) == len(part) and all(map(holds, whole, part)) if isinstance(part, list) else whole == part
 
 
 @pytest.fixture

@@ -41,7 +41,9 @@ def test_every_operator_cast_and_function_is_really_run():
             continue
         case = check.make().case()
         oracle = Oracle(case.program, case.entry, math, coverage=True)
-        assert all(oracle.run(given).judged for given in case.inputs), check.name
+        # The oracle runs a launch under several schedules, so one launch must do.
+        inputs = case.inputs[:1] if case.function.kind == "workgroup" else case.inputs
+        assert all(oracle.run(given).judged for given in inputs), check.name
         executed |= oracle.executed()
     floats = [dtype for dtype in REALS if dtype.is_float]
     wanted = {

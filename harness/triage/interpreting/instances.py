@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....compiler.ir.builder import Builder
 from ....compiler.ir.nodes import Function, Op
@@ -19,8 +19,7 @@ _NOT_ALONE = frozenset({"alloc", "intrinsic", "offset", "opaque"})
 _FAMILIES = {"load": MEMORY, "mod": "floordiv", "rshift": "lshift"}
 
 
-@dataclass(frozen=True, slots=True)
-class Instance:
+class Instance(NamedTuple):
     """An IR operation, each of whose `args` is a constant or a type. A `load` stores its argument and loads it."""
 
     name: str

@@ -63,7 +63,7 @@ def crash_on_every_other(target):
 
 @pytest.mark.parametrize(("offset", "is_long"), [(0, False), (1, True), (-1, True), (3, True)])
 def test_a_reproducer_is_given_the_bytes_that_a_stray_read_met(offset, is_long):
-    image, [(_, _, start, _)], _ = stage(EVERY_OTHER)
+    image, [(_, _, start, _)], *_ = stage(EVERY_OTHER)
 
     class Straying(BaseTarget):
         def script(self, kernel):

@@ -8,7 +8,7 @@ from samebits.compiler.options import ALL, Options
 
 @pytest.mark.parametrize("workaround", WORKAROUNDS, ids=lambda each: each.name)
 def test_each_probe_gives_its_expected_value_with_workarounds_on(workaround):
-    source, arguments, expected, _ = workaround.probe
+    source, arguments, expected, *_ = workaround.probe
     kernel = driver.load_module(driver.analyze_text(source), Options("qbe", verify=True)).kernel
     assert repr(kernel(*arguments).item()) == repr(expected)
 
