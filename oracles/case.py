@@ -183,6 +183,7 @@ class OracleVerdict:
 
     `unpromised` has the flat position of each outer element that met a gap, with the reason. It has no results.
     Equal outer elements of a long call are evaluated once: `reuse` is the number of elements for each evaluation.
+    `unwritten` is the line that read a shared cell which had not been written.
     """
 
     status: Literal["judged", "invalid", "unjudged"]
@@ -193,6 +194,7 @@ class OracleVerdict:
     unpromised: tuple[tuple[int, str], ...] = ()
     reuse: float = 1.0
     hazard: Hazard | None = None
+    unwritten: Place | None = None
 
     @property
     def judged(self) -> bool:

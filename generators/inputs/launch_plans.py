@@ -162,7 +162,8 @@ def integer_scalars(signature: Signature) -> list[int]:
 class Plan:
     """A call but for its values. The problem fills the grid, or ends inside its last group, or is `longer` than it.
 
-    `filled` is an argument's number, and the one value that it has throughout.
+    `filled` is an argument's number, and the one value that it has throughout. A ragged problem that `ends_halfway`
+    leaves the last group a power of two of elements.
     """
 
     launch: Launch
@@ -170,12 +171,14 @@ class Plan:
     is_ragged: bool = False
     is_longer: bool = False
     filled: tuple[int, Number] | None = None
+    ends_halfway: bool = False
 
     @property
     def problem_size(self) -> int:
         groups, size = self.launch.groups, self.launch.size
         n = self.sizing.per_invocation * max(map(operator.mul, groups, size))
-        return 2 * n + _SMALL if self.is_longer else max(n - max(size) // 3 - 1, 1) if self.is_ragged else n
+        missing = max(size) // 2 if self.ends_halfway else max(size) // 3 + 1
+        return 2 * n + _SMALL if self.is_longer else max(n - missing, 1) if self.is_ragged else n
 
     def draw(self, signature: Signature, usage: Usage, caller: Caller, mix: Mix) -> Draw | None:
         """Values for the call, or None if its arrays would be too large."""

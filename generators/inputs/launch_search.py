@@ -36,6 +36,8 @@ _TELLING_SIZE = 8
 _NOT_MEANT = "with groups, lengths or scalars that it is taken not to be for"
 _NOT_ALLOWED_FOR = "it does not allow for such a grid, such scalars or arrays that share memory"
 
+_ASSERT_ADVICE = "An `assert` can rule out a launch or arguments that are not meant"
+
 
 class _Tried(NamedTuple):
     """A call that the kernel is taken to be meant for, and the regions of code that it entered."""
@@ -65,6 +67,7 @@ def search_launches(
         search.vary(len(drawn.inputs))
         search.try_more()
     hazards = dict(each for search in searches for each in search.hazards(drawn.entry))
+    hazards = hazards or dict(filter(None, (search.unwritten_read(drawn.entry) for search in searches)))
     calls = dict.fromkeys(call for search in searches for call in search.calls)
     return Found(
         [(call, 1) for call in calls],
@@ -170,13 +173,16 @@ class _Search:
 
     def try_more(self) -> None:
         """Tries a typical valid plan on a longer grid, and with each argument filled."""
-        plans = [plan for plan in self._valid if not (plan.is_ragged or plan.is_longer or plan in self._hazardous)]
-        if not plans:
+        if not (plans := self._plain_plans()):
             return
         plan, usage = max(plans, key=self._is_typical), self._usage
         if usage.rank == 1 and plan.launch.groups != ONE:
             self._attempt(replace(plan, launch=replace(plan.launch, groups=usage.groups(4))), Mix.TAME)
         self._try_fills(plan)
+
+    def _plain_plans(self) -> list[Plan]:
+        """The valid plans whose arrays fill the grid."""
+        return [plan for plan in self._valid if not (plan.is_ragged or plan.is_longer or plan in self._hazardous)]
 
     def _try_fills(self, plan: Plan) -> None:
         """Gives one argument throughout a value that a condition may wait for, so that many invocations meet it.
@@ -273,13 +279,36 @@ class _Search:
             example = f"in {name}{first.plan.launch}, {first.hazard.example}"
             yield f"{first.verdict.reason} ({example}). {self._advice(first)}", first.hazard.places
 
+    def unwritten_read(self, name: str) -> tuple[str, tuple[Place, ...]] | None:
+        """The words and the line of a read of a shared cell that only some arrays leave unwritten.
+
+        It looks only in the largest valid group, since a smaller one may just be too small to fill the shared array.
+        """
+        fitter, usage, plans = self._fitter, self._usage, self._plain_plans()
+        if not (plans and usage.shared_shapes):
+            return None
+        plan = max(plans, key=lambda each: math.prod(each.launch.size))
+        fitter.launch = plan.launch
+        for other, mix, arrays in (
+            (plan, Mix.SMALL, "hold small values"),
+            (plan, Mix.EDGES, "hold extreme values"),
+            (replace(plan, is_ragged=True, ends_halfway=True), Mix.TAME, "end halfway through the last group"),
+        ):
+            if draw := other.draw(self._signature, usage, fitter.caller, mix):
+                verdict = fitter.verdict(fitter.lay_out(draw), 8 * self._valid[plan].verdict.steps + 1_000)
+                if verdict.unwritten:
+                    self.rejected[verdict.reason] += 1
+                    example = f"in {name}{plan.launch}, with arrays that {arrays}"
+                    return f"{verdict.reason} ({example}). {_ASSERT_ADVICE}", (verdict.unwritten,)
+        return None
+
     def _advice(self, tried: _Tried) -> str:
         if self._usage.is_anonymous:
             return "If it is for one invocation, say so with `assert gpu.local_size(0) == 1`"
         if tried.hazard.is_between_groups:
             tests = " and ".join(f"gpu.num_groups({axis}) == 1" for axis in self._usage.group_axes)
             return f"If it is for one group, say so with `assert {tests}`"
-        return "An `assert` can rule out a launch or arguments that are not meant"
+        return _ASSERT_ADVICE
 
     def _is_excused(self, tried: _Tried) -> bool:
         """Whether the kernel is valid elsewhere in a way that shows that its author did not mean this plan."""

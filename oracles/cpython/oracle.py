@@ -96,7 +96,9 @@ class Oracle:
         try:
             results, sources = self._call_wrongly(given) if self._meaning else self._call(given)
         except Invalid as error:
-            return OracleVerdict("invalid", (), str(error), meter.steps, meter.depth, hazard=error.hazard)
+            return OracleVerdict(
+                "invalid", (), str(error), meter.steps, meter.depth, hazard=error.hazard, unwritten=error.unwritten
+            )
         except IndexError:
             return OracleVerdict("invalid", (), "an index is out of range", meter.steps, meter.depth)
         except Unjudged as error:

@@ -13,16 +13,16 @@ from functools import reduce
 from operator import getitem
 from typing import Any, NoReturn
 
-from ..case import Hazard
+from ..case import Hazard, Place
 from ..dtypes import DTYPES, DType
 
 
 class Invalid(Exception):
     """The kernel is at fault on this input."""
 
-    def __init__(self, reason: str, hazard: Hazard | None = None) -> None:
+    def __init__(self, reason: str, hazard: Hazard | None = None, unwritten: Place | None = None) -> None:
         super().__init__(reason)
-        self.hazard = hazard
+        self.hazard, self.unwritten = hazard, unwritten
 
 
 class Unjudged(Exception):

@@ -1,4 +1,7 @@
-"""Workgroup kernels as users write them. One named `race_…`, `divergence_…` or `order_…` has that hazard."""
+"""Workgroup kernels as users write them.
+
+One named `race_…`, `divergence_…`, `order_…` or `unwritten_…` has that fault.
+"""
 
 from postyp import Array, Float32, Int32, Int64, Shape
 
@@ -294,3 +297,39 @@ def swapped_pairs(a: Array[Int64]) -> None:
 def race_after_the_first_group(a: Array[Int64], out: Array[Int64]) -> None:
     if gpu.local_id(0) == 0 and gpu.group_id(0) > 0:
         out[0] += a[gpu.global_id(0)]
+
+
+@gpu.kernel
+def unwritten_past_the_end(a: Array[Int32], out: Array[Int32]) -> None:
+    tile = gpu.shared(Int32, 16)
+    if gpu.global_id(0) < len(a):
+        tile[gpu.local_id(0)] = a[gpu.global_id(0)]
+    gpu.barrier()
+    gpu.atomic_add(out, 0, tile[gpu.local_id(0)])  # reads unwritten_past_the_end
+
+
+@gpu.kernel
+def unwritten_for_zeros(a: Array[Int32], out: Array[Int32]) -> None:
+    flags = gpu.shared(Int32, 16)
+    if a[gpu.global_id(0)]:
+        flags[gpu.local_id(0)] = 1
+    out[gpu.global_id(0)] = flags[gpu.local_id(0)]  # reads unwritten_for_zeros
+
+
+@gpu.kernel
+def pairs_of_a_power_of_two(a: Array[Int32], n: Int64) -> None:
+    tile = gpu.shared(Int32, 16)
+    me = gpu.local_id(0)
+    if me < n:
+        tile[me] = a[me]
+    gpu.barrier()
+    if me < n:
+        a[me] = tile[me ^ n // 2]
+
+
+@gpu.kernel
+def gather_from_a_tile(a: Array[Int32], places: Array[Int32], out: Array[Int32]) -> None:
+    tile = gpu.shared(Int32, 32)
+    tile[gpu.local_id(0)] = a[gpu.global_id(0)]
+    gpu.barrier()
+    out[gpu.global_id(0)] = tile[places[gpu.global_id(0)]]

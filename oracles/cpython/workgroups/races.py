@@ -72,8 +72,9 @@ class Race(Exception):
 
 class Unwritten(Invalid):
     def __init__(self, array: str, stamp: int) -> None:
-        reader = stamp.place if isinstance(stamp, PlacedStamp) else "the kernel"
-        super().__init__(f"{reader} reads a cell of the shared array `{array}` that has not been written")
+        place = stamp.place if isinstance(stamp, PlacedStamp) else None
+        reason = f"{place or 'the kernel'} reads a cell of the shared array `{array}` that has not been written"
+        super().__init__(reason, unwritten=place)
 
 
 class WatchedRow:

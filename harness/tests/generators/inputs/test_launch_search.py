@@ -18,6 +18,7 @@ LARGEST = {
     **{"flat_transpose": 256, "rows_of_eight": 256, "stencil": 256, "scatter": 256, "with_preconditions": 8},
     **{"group_a_row": 1, "backwards": 256, "one_subgroup": 8, "halo": 64, "rows_of_twelve": 16, "segments": 256},
     **{"said_to_be_alone": 1, "cell_a_subgroup": 256, "swapped_pairs": 256},
+    **{"pairs_of_a_power_of_two": 16, "gather_from_a_tile": 32},
 }
 
 
@@ -53,6 +54,13 @@ def test_a_kernels_own_hazard_is_found(name):
 )
 def test_a_hazard_comes_with_the_assert_that_would_rule_it_out(name, test):
     assert search(name).hazard.endswith(f"`assert gpu.{test}`")
+
+
+@pytest.mark.parametrize("name", ["unwritten_past_the_end", "unwritten_for_zeros"])
+def test_a_shared_cell_that_only_some_arrays_leave_unwritten_is_found(name):
+    found, line = search(name), line_of(f"# reads {name}")
+    assert found.hazard.startswith(f"line {line} reads a cell of the shared array")
+    assert [place.line for place in found.places] == [line]
 
 
 def test_a_kernel_that_may_wait_for_ever_costs_few_whole_step_limits(monkeypatch):
