@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
@@ -33,7 +34,8 @@ class Usage:
 
     Only on `local_axes` can the invocations of a group tell themselves apart, and only on `group_axes` can groups.
     `named` are the numbers in the text that could be the extent of a group; `pitches` are those that multiply, and
-    `moduli` the others that follow a `%`. One that `has_only_lanes` to tell invocations apart is for one subgroup.
+    `incidental` the others that follow a `%`, or that only work on data.
+    One that `has_only_lanes` to tell invocations apart is for one subgroup.
     One that `is_anonymous` has nothing to tell them apart: all do the same, so it may be for one invocation.
     """
 
@@ -41,7 +43,7 @@ class Usage:
     group_axes: tuple[int, ...]
     named: frozenset[int]
     pitches: frozenset[int]
-    moduli: frozenset[int]
+    incidental: frozenset[int]
     shared_shapes: tuple[tuple[int, ...], ...]
     has_subgroups: bool
     has_only_lanes: bool
@@ -71,14 +73,16 @@ class Usage:
         operators = [node for node in nodes if isinstance(node, t.Binary)]
         pitches = {number(side) for each in operators if each.op == "*" for side in (each.left, each.right)}
         pitches |= {1 << number(each.right) % 64 for each in operators if each.op == "<<"}
-        moduli = {number(each.right) for each in operators if each.op == "%"} - pitches
+        moduli = {number(each.right) for each in operators if each.op == "%"}
+        on_data = Counter(number(operand) for node in nodes for operand in _operands_on_data(node))
+        incidental = (moduli | (on_data.keys() - (Counter(map(number, nodes)) - on_data).keys())) - pitches
         named = {*map(number, nodes), *pitches, *itertools.chain(*shared_shapes)}
-        named, pitches, moduli = (
-            frozenset(n for n in own if 1 < n <= MAX_GROUP_SIZE) for own in (named, pitches, moduli)
+        named, pitches, incidental = (
+            frozenset(n for n in own if 1 < n <= MAX_GROUP_SIZE) for own in (named, pitches, incidental)
         )
         shapes = tuple(shared_shapes)
         return Usage(
-            local_axes, group_axes, named, pitches, moduli, shapes, has_subgroups, has_only_lanes, is_anonymous
+            local_axes, group_axes, named, pitches, incidental, shapes, has_subgroups, has_only_lanes, is_anonymous
         )
 
     @property
@@ -91,7 +95,7 @@ class Usage:
 
     def is_named(self, size: Axes) -> bool:
         """Whether the text has each extent. One that takes an index modulo a number expects more than that many."""
-        return all(size[axis] in self.named - self.moduli for axis in self.local_axes)
+        return all(size[axis] in self.named - self.incidental for axis in self.local_axes)
 
     def outgrows_a_pitch(self, small: Launch, large: Launch) -> bool:
         """Whether a number that multiplies, as in `y * 12 + x`, has room for a group of `small` and not for `large`."""
@@ -118,6 +122,15 @@ class Usage:
         regular.sort(key=lambda size: (size[0] not in self.named or size[0] < 4, abs(math.log2(math.prod(size) / 48))))
         sizes = [*regular, *shapes, *itertools.islice(fitting, _MOST_NAMED_SIZES), *_IRREGULAR[rank]]
         return [_on_axes(self.local_axes, size) for size in dict.fromkeys(sizes) if math.prod(size) <= MAX_GROUP_SIZE]
+
+
+def _operands_on_data(node: t.Node) -> Sequence[t.Expr]:
+    """The operands that say nothing of a group's size: the count of a shift, and all that meet an array's element."""
+    if isinstance(node, t.Binary) and node.op in ("<<", ">>"):
+        return [node.right]
+    operands = (node.left, node.right) if isinstance(node, t.Binary) else ()
+    operands = node.operands if isinstance(node, t.Compare) else operands
+    return operands if any(t.contains(each, t.Index) for each in operands) else ()
 
 
 def _on_axes(axes: Sequence[int], extents: Sequence[int]) -> Axes:

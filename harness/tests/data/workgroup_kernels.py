@@ -333,3 +333,10 @@ def gather_from_a_tile(a: Array[Int32], places: Array[Int32], out: Array[Int32])
     tile[gpu.local_id(0)] = a[gpu.global_id(0)]
     gpu.barrier()
     out[gpu.global_id(0)] = tile[places[gpu.global_id(0)]]
+
+
+@gpu.kernel
+def race_beside_an_eight_that_is_no_size(a: Array[Int32], out: Array[Int32]) -> None:
+    large = gpu.subgroup_sum(a[gpu.global_id(0)] >> 8 > 8)
+    if gpu.subgroup_lane() == 0:
+        out[gpu.group_id(0)] = Int32(large)
