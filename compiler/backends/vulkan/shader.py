@@ -41,6 +41,7 @@ class Grid(NamedTuple):
 
     constants: Mapping[int, int]  # specialization constants by their ids, the size of a group among them
     parts: Iterable[Part]
+    uses_subgroups: bool = False
 
 
 class Dispatch(NamedTuple):
@@ -129,7 +130,7 @@ class Shader:
             )
         buffer, addressed = self._buffers(size, heap)
         reads_texels = apart and TEXEL_READS in self.layout.features and limit + 8 <= self.device.info.max_texel_bytes
-        pipeline = self._pipeline((*grid.constants.items(), (TEXELS_CONSTANT, reads_texels)))
+        pipeline = self._pipeline((*grid.constants.items(), (TEXELS_CONSTANT, reads_texels)), grid)
         if self._recording is not None:
             buffer.bytes[:size] = 0
         elif size <= _LARGEST_CLEARED:
@@ -199,9 +200,9 @@ class Shader:
             raise DeviceLimit(f"there is no room for a buffer of {size:,} bytes: {error}") from None
         return buffer, addressed
 
-    def _pipeline(self, constants: _Constants) -> int:
+    def _pipeline(self, constants: _Constants, grid: Grid) -> int:
         if constants not in self._pipelines:
-            pipeline = self._compile(constants)
+            pipeline = self._compile(constants, grid.constants[SIZE_CONSTANT] if grid.uses_subgroups else 0)
             destroy = weakref.finalize(self, self.device.destroy_pipeline, pipeline)
             destroy.atexit = False
             self._pipelines[constants] = pipeline, destroy
@@ -219,9 +220,9 @@ class Shader:
             [Copy(local, start, mapped, start, end - start) for start, end in down],
         )
 
-    def _compile(self, constants: _Constants) -> int:
+    def _compile(self, constants: _Constants, lanes: int) -> int:
         try:
-            return self.device.create_pipeline(self._code, dict(constants))
+            return self.device.create_pipeline(self._code, dict(constants), lanes)
         except DeviceLost:
             raise
         except VulkanError as error:

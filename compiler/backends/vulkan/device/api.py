@@ -11,6 +11,7 @@ from typing import Any
 from ....options import homebrew_folders
 
 TIMEOUT = 2
+STAGE_COMPUTE = 0x20
 _RESULT_NAMES = {
     -1: "out of host memory",
     -2: "out of device memory",
@@ -225,6 +226,9 @@ CommandBufferAllocateInfo = _record(40, "pool:p level:u count:u")
 CommandBufferBeginInfo = _record(42, "flags:u inheritance:p")
 MemoryBarrier = _record(46, "srcAccessMask:u dstAccessMask:u")
 MemoryAllocateFlagsInfo = _record(1000060000, "flags:u deviceMask:u")
+SubgroupSizeControlProperties = _record(1000225000, "least:u most:u mostSubgroups:u stages:u")
+RequiredSubgroupSize = _record(1000225001, "size:u")
+SubgroupSizeControlFeatures = _record(1000225002, "subgroupSizeControl:u computeFullSubgroups:u")
 BufferDeviceAddressInfo = _record(1000244001, "buffer:p")
 
 BufferCopy = _record(None, "srcOffset:q dstOffset:q size:q")

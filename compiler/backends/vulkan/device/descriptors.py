@@ -4,10 +4,10 @@ import ctypes
 
 from ..features import TEXEL_READS
 from . import api as vk
+from .api import STAGE_COMPUTE
 from .buffers import Buffer
 from .physical import PhysicalDevice
 
-STAGE_COMPUTE = 0x20
 STORAGE_BINDING = 0
 TEXEL_BINDINGS = {4: 1, 8: 2}  # by the bytes in a texel
 

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from . import api as vk
 from . import buffers
-from .api import DeviceLost, VulkanError
+from .api import STAGE_COMPUTE, DeviceLost, VulkanError
 from .buffers import Buffer, Copy
-from .descriptors import STAGE_COMPUTE, DescriptorSet
+from .descriptors import DescriptorSet
 from .physical import PhysicalDevice, feature_chain, required_extensions
 
 PUSH_CONSTANT_BYTES = 128  # The least that Vulkan guarantees, so a module fits every device.
@@ -51,7 +51,9 @@ class Device:
         queue = vk.DeviceQueueCreateInfo(
             queueFamilyIndex=physical.queue_family, queueCount=1, priorities=ctypes.c_float(1.0)
         )
-        features, extensions = feature_chain(self.info.features)[0], vk.extensions(required_extensions(physical))
+        control = physical.subgroup_control
+        features = feature_chain(self.info.features, control.features() if control else None)[0]
+        extensions = vk.extensions(required_extensions(physical))
         info = vk.DeviceCreateInfo(pNext=features, queueInfoCount=1, queueInfos=queue, **extensions)
         self._handle = vk.create(api.vkCreateDevice, physical.handle, info.address, None)
         self._queue = vk.create(api.vkGetDeviceQueue, self._handle, physical.queue_family, 0)
@@ -115,15 +117,19 @@ class Device:
         self._buffers[buffer.handle] = buffer
         return buffer
 
-    def create_pipeline(self, code: bytes, constants: Mapping[int, int]) -> int:
-        """Compiles a module, with the 32-bit values of its specialization constants by their ids."""
+    def create_pipeline(self, code: bytes, constants: Mapping[int, int], lanes: int = 0) -> int:
+        """Compiles a module, with the 32-bit values of its specialization constants by their ids.
+
+        `lanes` is the size of a group, for a module that relies on the device's subgroup size.
+        """
         self._check_usable()
+        control = self._physical.subgroup_control
         with self._lost_on(DeviceLost):
-            pipeline = self._compile(code, constants)
+            pipeline = self._compile(code, constants, control.stage_fields(lanes) if control and lanes else {})
         self._pipelines.add(pipeline)
         return pipeline
 
-    def _compile(self, code: bytes, constants: Mapping[int, int]) -> int:
+    def _compile(self, code: bytes, constants: Mapping[int, int], stage_fields: Mapping[str, object]) -> int:
         words = ctypes.create_string_buffer(code, len(code))
         module = self._create(self._api.vkCreateShaderModule, vk.ShaderModuleCreateInfo(codeSize=len(code), code=words))
         entries = [vk.SpecializationMapEntry(constantID=id_, offset=4 * n, size=4) for n, id_ in enumerate(constants)]
@@ -132,7 +138,7 @@ class Device:
             entryCount=len(entries), entries=vk.array(entries), dataSize=ctypes.sizeof(data), data=data
         )
         stage = vk.ShaderStageCreateInfo(
-            stage=STAGE_COMPUTE, module=module, name=b"main", specialization=specialization
+            stage=STAGE_COMPUTE, module=module, name=b"main", specialization=specialization, **stage_fields
         )
         info = vk.ComputePipelineCreateInfo(stage=stage, layout=self._layout)
         try:

@@ -8,7 +8,9 @@ from typing import Any
 
 from ..features import TEXEL_READS
 from . import api as vk
+from . import subgroups
 from .api import VulkanError
+from .subgroups import SubgroupControl
 
 _VERSION_1_2 = 1 << 22 | 2 << 12
 _ENUMERATE_PORTABILITY = 1
@@ -68,6 +70,7 @@ class PhysicalDevice:
     handle: int
     queue_family: int
     info: DeviceInfo
+    subgroup_control: SubgroupControl | None
 
 
 def find_devices() -> tuple[PhysicalDevice, ...]:
@@ -83,7 +86,10 @@ def find_devices() -> tuple[PhysicalDevice, ...]:
     for index, handle in enumerate(vk.listing(api.vkEnumeratePhysicalDevices, ctypes.c_void_p, instance)):
         family = _compute_family(api, handle)
         if family is not None and _api_version(api, handle) >= _VERSION_1_2:
-            devices.append(PhysicalDevice(api, handle, family, _describe(api, handle, index)))
+            described = _describe(api, handle, index)
+            has_control = _offered(subgroups.EXTENSION, api.vkEnumerateDeviceExtensionProperties, handle, None)
+            control = subgroups.query_control(api, handle, described.subgroup_size) if has_control else None
+            devices.append(PhysicalDevice(api, handle, family, described, control))
     return tuple(devices)
 
 
@@ -101,17 +107,19 @@ def choose(devices: tuple[DeviceInfo, ...], wanted: int | str | None) -> DeviceI
     return min(matches, key=lambda device: _PREFERENCE.index(device.kind))
 
 
-def feature_chain(enabled: frozenset[str]) -> list[vk.Record]:
-    """The feature structures, each linked to the next, with the named features set."""
+def feature_chain(enabled: frozenset[str], last: vk.Record | None = None) -> list[vk.Record]:
+    """The feature structures, each linked to the next and the final one to `last`, with the named features set."""
     chain: list[vk.Record] = []
     for record, names in reversed(_FEATURES):
-        chain.insert(0, record(pNext=chain[0] if chain else None, **{name: name in enabled for name in names}))
+        chain.insert(0, record(pNext=chain[0] if chain else last, **{name: name in enabled for name in names}))
     return chain
 
 
 def required_extensions(device: PhysicalDevice) -> list[bytes]:
     """A device that does not fully conform may only be opened with the extension by which it says so."""
-    return _offered(b"VK_KHR_portability_subset", device.api.vkEnumerateDeviceExtensionProperties, device.handle, None)
+    listed = device.api.vkEnumerateDeviceExtensionProperties
+    subset = _offered(b"VK_KHR_portability_subset", listed, device.handle, None)
+    return [*subset, subgroups.EXTENSION] if device.subgroup_control else subset
 
 
 def _offered(name: bytes, enumerate_extensions: Any, *arguments: object) -> list[bytes]:

@@ -53,7 +53,8 @@ class DeviceKernel(WorkgroupKernel):
 
     def _run_in_boxes(self, launch: Launch, arguments: Arguments, box: Sequence[int]) -> Printed | None:
         shader, layout = self.shader, self.shader.layout
-        grid = Grid(specialization_values(launch.size, launch.subgroup_size), _parts(launch.groups, box))
+        constants = specialization_values(launch.size, launch.subgroup_size)
+        grid = Grid(constants, _parts(launch.groups, box), self._workgroup.uses_subgroups)
         count = prod(box) * launch.invocations if layout.scratch_bytes else 1
         control = ControlBlock(self._workgroup, layout.failures)
         (own,), start = stage_apart([host_operand(control.words)], shader.operands_offset(count))

@@ -47,9 +47,9 @@ def texel_switches(monkeypatch):
     """For each pipeline that has been made, whether it reads texels."""
     made, create = [], Device.create_pipeline
 
-    def note(device, code, constants):
+    def note(device, code, constants, *rest):
         made.append(bool(constants[TEXELS_CONSTANT]))
-        return create(device, code, constants)
+        return create(device, code, constants, *rest)
 
     session.device_exactness(Options("vulkan"))
     monkeypatch.setattr(Device, "create_pipeline", note)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from samebits.compiler import limits, to_device
+from samebits.compiler.backends.vulkan.device.subgroups import SubgroupControl
 from samebits.compiler.backends.vulkan.features import OPTIONAL_FEATURES
 from samebits.compiler.backends.vulkan.session import device_info
 from samebits.compiler.errors import DeviceLimit, Divergence
@@ -40,6 +41,24 @@ IDS = """
 
 def test_one_module_serves_every_shape_of_group_and_grid():
     check(IDS, [((2, 3, 2), (3, 2, 2)), ((1, 2), (5, 3)), ((0,), (1,))], np.zeros((4, 6, 6, 3), np.int64))
+
+
+@pytest.mark.parametrize(
+    ("invocations", "required", "is_full"), [(64, 32, True), (40, 32, False), (96, None, True), (65, None, False)]
+)
+def test_a_pipeline_asks_for_whole_subgroups_only_where_vulkan_allows(invocations, required, is_full):
+    fields = SubgroupControl(32, 2, True).stage_fields(invocations)
+    assert (getattr(fields["pNext"], "size", None), bool(fields["flags"])) == (required, is_full)
+    assert SubgroupControl(32, 0, False).stage_fields(invocations) == {"pNext": None, "flags": 0}
+
+
+def test_only_a_kernel_with_subgroups_holds_the_driver_to_their_size(monkeypatch):
+    asked, stage_fields = [], SubgroupControl.stage_fields
+    monkeypatch.setattr(SubgroupControl, "stage_fields", lambda own, n: asked.append(n) or stage_fields(own, n))
+    for position in ("local_id(0)", "subgroup_lane()"):
+        kernel = load(f"@gpu.kernel\ndef f(a: Array[Int64]) -> None:\n    a[gpu.local_id(0)] = gpu.{position}\n")
+        kernel[1, 16](np.zeros(16, np.int64))
+    assert asked == [16] * bool(kernel.shader.device._physical.subgroup_control)
 
 
 def test_a_grid_past_the_devices_limits_is_split():
