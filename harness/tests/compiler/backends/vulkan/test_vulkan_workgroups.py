@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from samebits.compiler import limits, to_device
+from samebits.compiler.backends.vulkan.cutoff import CUT_SHORT
 from samebits.compiler.backends.vulkan.device.subgroups import SubgroupControl
 from samebits.compiler.backends.vulkan.features import OPTIONAL_FEATURES
+from samebits.compiler.backends.vulkan.groups.kernel import ControlBlock
 from samebits.compiler.backends.vulkan.session import device_info
 from samebits.compiler.errors import DeviceLimit, Divergence
 from samebits.compiler.options import Options
@@ -223,6 +225,23 @@ def test_iterations_spent_waiting_for_another_group_do_not_fail_a_launch():
         pytest.skip("only a CPU starts groups in order")
     load(source)[2, 8](cells := np.zeros(2, np.int32), 50_000)
     assert cells.tolist() == [8, 400_000]
+
+
+def test_a_launch_that_is_run_again_stores_and_prints_once(monkeypatch, capsys):
+    source = """
+        @gpu.kernel
+        def f(cells: Array[Int32]) -> None:
+            gpu.atomic_add(cells, 0, 1)
+            print(gpu.global_id(0), end="")
+    """
+    kernel, cells, causes = load(source), np.zeros(1, np.int32), [CUT_SHORT, None, CUT_SHORT]
+    monkeypatch.setattr(ControlBlock, "first_cause", lambda _: causes.pop(0))
+    with kernel.shader.recording() as dispatches:
+        kernel[3, 2](cells)
+    assert ([each.groups for each in dispatches], cells[0], capsys.readouterr().out) == ([3, 1, 1, 1], 6, "012345")
+    # The first attempt's stores to an array on the device cannot be taken back.
+    with pytest.raises(DeviceLimit, match="cut a loop short"):
+        kernel[3, 2](to_device(cells))
 
 
 def test_print_is_in_order_and_has_a_limit():
