@@ -184,8 +184,10 @@ class Device:
         # After any error here the state of the queue and the fence is unknown.
         with self._lost_on(VulkanError):
             api.vkBeginCommandBuffer(commands, self._begin)
-            yield commands
-            api.vkEndCommandBuffer(commands)
+            try:
+                yield commands
+            finally:  # After Ctrl-C too: one that is still being recorded may not be begun again.
+                api.vkEndCommandBuffer(commands)
             # Set first, so that Ctrl-C cannot leave a run going that nobody waits for.
             self._busy = True
             api.vkQueueSubmit(self._queue, 1, self._submit, self._fence)

@@ -81,3 +81,16 @@ def test_kernels_outlive_their_closed_library(vulkan):
     del library
     gc.collect()
     assert (double(np.arange(3)).tolist(), triple(2)) == ([0, 2, 4], 6)
+
+
+def test_an_interrupt_leaves_no_command_buffer_half_recorded(vulkan, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    library, functions = vulkan(KERNELS), session.open_device(OPTIONS)._api
+    ended, end = [], functions.vkEndCommandBuffer
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(functions, "vkCmdDispatch", interrupt)
+        patch.setattr(functions, "vkEndCommandBuffer", lambda commands: ended.append(end(commands)))
+        library.triple(1)
+    assert (len(ended), library.triple(2)) == (1, 6)
