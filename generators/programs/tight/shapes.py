@@ -109,7 +109,10 @@ _SUMS = (
     Shape("a:n out:", "k = 0\nEACH\n if a[i] {>;<=} a[k]:\n  k = {i;i - 1}\nout[0] = T(k)"),
 )
 _NESTS = (
-    Shape("a:n out:n", "EACH\n s = T(0)\n for j in range({i - 1;i - 2;i + 1;i}, {i + 1;i}):\n  s += a[j]\n out[i] = s"),
+    Shape(
+        "a:n out:n",
+        "EACH\n s = T(0)\n for j in range({i - 1;i - 2;i + 1;i}, {i + 1;i;i // 2 + 1}):\n  s += a[j]\n out[i] = s",
+    ),
     Shape("a:n out:n", "EACH\n s = a[i]\n for j in range({0;-1;2}, {3;1}):\n  s = F(s, T(j))\n out[i] = s"),
     Shape(
         "a:m b:k out:m",

@@ -8,11 +8,12 @@ from samebits.harness.judge.tasks import Task
 from samebits.harness.mutation.edits import Edit
 from samebits.harness.tests.triage.test_explain import IMPORTS, target_named, wrapped
 from samebits.harness.triage import Failure
+from samebits.harness.triage.interpreting import stages
 from samebits.harness.triage.interpreting.blame import find_wrong_stage, place_blame
 from samebits.harness.triage.interpreting.stages import BACKEND, EMITTER, Question, interpret_stages
 from samebits.harness.triage.records import cause_id
 from samebits.harness.userfiles import tasks_for
-from samebits.oracles.case import Case, Input, Operand
+from samebits.oracles.case import Case, Input, Operand, contiguous_input
 from samebits.oracles.cpython import LibmMath, Oracle
 from samebits.oracles.dtypes import FLOAT64
 from samebits.oracles.printer import print_program
@@ -135,3 +136,22 @@ def test_check_has_the_overlaps_that_show_a_false_ivdep(tmp_path):
     with Judge(worker_hook=NO_BACK.apply) as judge:
         (judgement,) = judge.judge(list(tasks_for(tmp_path / "k.py").values()), [target_named("c")])
     assert judgement.failures
+
+
+def test_a_pass_that_never_ends_or_leaves_illegal_ir_is_named(monkeypatch):
+    monkeypatch.setattr(stages, "_SECONDS_A_STAGE", 1)
+    spins = edit("passes/hoist.py", "    (body,) = loop.regions\n", "    while loop:\n        pass\n")
+    idles = edit("lowering/legalize.py", "{name: _legalize(function, target, math) for", "{name: function for")
+    found = [first_wrong_stage(fault, case_of(DIVIDE), "qbe") for fault in (spins, idles)]
+    assert [each.stage for each in found] == ["pass hoist", "pass legalize"]
+    assert "CPU-seconds" in found[0].symptom
+
+
+def test_a_hang_of_a_kernel_with_no_result_is_laid_to_its_pass():
+    program = read_text("def kernel(n: int) -> None:\n    while n:\n        n = n & (n - 1)\n").program
+    endless = edit(
+        "passes/fold.py", "    constants = [", "    if op.name == 'and':\n        return op.args[0]\n    constants = ["
+    )
+    with Judge(worker_hook=endless.apply) as judge:
+        blame = blame_of(judge, Case(program, "kernel", (contiguous_input([np.array(5)]),)), target_named("qbe"))
+    assert blame.culprit == "pass fold"

@@ -122,7 +122,8 @@ def _with_input(question: Question, failure: Failure, oracle: Oracle) -> Questio
     if case is None or not case.inputs:
         return question
     oracle_verdict = oracle.run(case.inputs[0])
-    if not (expected := verdict.expected or oracle_verdict.results):
+    # A kernel with no result can still hang or crash.
+    if not (expected := verdict.expected or oracle_verdict.results) and not oracle_verdict.judged:
         return question
     got = verdict.got if verdict.outcome is Outcome.WRONG_VALUE else ()
     steps = max(FEWEST_STEPS, _IR_STEPS_FOR_A_STEP * oracle_verdict.steps)

@@ -6,11 +6,13 @@ This runs in a worker, where a mutant is in force and a device may be opened. No
 from __future__ import annotations
 
 import math
+import signal
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -38,6 +40,9 @@ FEWEST_STEPS = 1_000_000
 # A stage that takes this many times the steps of the front end's output is taken not to end. Soft floats are slow.
 _GROWTH, _SLACK = 300, 30_000
 _MOST_LINES = 300  # of IR in a finding
+_SECONDS_A_STAGE = 12
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -120,12 +125,27 @@ def _text(functions: Iterable[Function]) -> str:
     )
 
 
+def _in_time(step: Callable[[], T]) -> T:
+    """Raises TimeoutError for a stage that does not end, before the worker would be killed with no stage named."""
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError(f"it has run for {_SECONDS_A_STAGE} CPU-seconds")
+
+    previous = signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS_A_STAGE)
+    try:
+        return step()
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+
+
 def _attempt(
     stage_name: str, step: Callable[[], Module], before: Module | None = None, legal: Legal = ANYTHING
 ) -> Module:
     module = None
     try:
-        module = step()
+        module = _in_time(step)
         verify(module, stage_name, legal)
     except InvalidIR as error:
         raise _Stopped(WrongStage(stage_name, f"is malformed: {error.problem}", ir=_changes(before, module))) from None
@@ -213,7 +233,7 @@ class _StageInterpreter:
         lowered, options = self._modules[-1], self._question.options
         adapter = adapter_for(options.backend)
         try:
-            located = replace(located, files=driver.emit(lowered, options))
+            located = replace(located, files=_in_time(partial(driver.emit, lowered, options)))
         except Exception as error:
             symptom = f"is never finished: {type(error).__name__}: {error}"
             return replace(located, stage=EMITTER, symptom=symptom, part=adapter.part_that_raised(error))
