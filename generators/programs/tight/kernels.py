@@ -30,8 +30,8 @@ _HOLE = re.compile(r"\{([^{}]*)\}")
 
 def write_tight_kernel(choices: Choices) -> Kernel:
     rate = choices.pick(_RATES)
-    if choices.chance(0.25):
-        return _elementwise(choices, choices.weighted(_TYPES), rate)
+    if choices.chance(0.35):
+        return _elementwise(choices, rate)
     operands, template, floats_only = choices.pick(shapes.SHAPES)
     dtype = choices.pick((FLOAT64, FLOAT32)) if floats_only else choices.weighted(_TYPES)
     types, divisor = {"T": dtype, "U": choices.weighted(_TYPES)}, choices.pick(_DIVISORS)
@@ -91,14 +91,19 @@ def _disturbed(choices: Choices, body: str, rate: float, words: Mapping[str, str
     return re.sub(r"\n *pass$", "", f"{before}{head}\n{inside}\n{tail}{body[loop.end() :]}", flags=re.MULTILINE)
 
 
-def _elementwise(choices: Choices, dtype: DType, rate: float) -> Kernel:
+def _elementwise(choices: Choices, rate: float) -> Kernel:
+    dtype = choices.weighted(_TYPES)
     heading, divisor = f"@vectorize\ndef {ENTRY}(a: T, b: T) -> T:", choices.pick(_DIVISORS)
-    if choices.chance(0.2):
+    if choices.chance(0.4):
+        dtype = choices.pick((INT64, INT64, INT32, choices.pick(INTEGERS), choices.pick(INTEGERS)))
+        rows = [choices.pick(shapes.ROWS) for _ in range(choices.between(3, 8))]
+        template = "\n".join(["s = T(0)", *rows, shapes.LAST_ROW])
+    elif choices.chance(0.25):
         heading += "\n return _down(T(3), a, b)\ndef _down(n: T, a: T, b: T) -> T:"
-        template = f"if n < T(1):\n return a\n{choices.pick(shapes.RECURSIONS)}"
+        template = f"if n < T(1):\n return {{a;F(a, b)}}\n{choices.pick(shapes.RECURSIONS)}"
     else:
-        template = choices.pick(shapes.ON_BITS if dtype.is_integer and choices.chance(0.2) else shapes.ELEMENTWISE)
-    body = _filled(choices, _with_terms(choices, template, dtype, divisor), rate, {})
+        template = choices.pick(shapes.ON_BITS if dtype.is_integer and choices.chance(0.3) else shapes.ELEMENTWISE)
+    body = _filled(choices, _with_terms(choices, template, dtype, divisor), rate, shapes.WORDS)
     signature = Signature(True, (Slot(dtype), Slot(dtype)), (Slot(dtype),), {})
     # They are shared among six calls, each of which is to fill a vector.
     points = 6 * max(_VECTOR_BYTES // dtype.size + 3, 20)
@@ -107,7 +112,7 @@ def _elementwise(choices: Choices, dtype: DType, rate: float) -> Kernel:
 
 def _with_terms(choices: Choices, template: str, dtype: DType, divisor: int) -> str:
     def term(call: re.Match[str]) -> str:
-        forms = choices.pick((shapes.ANY_TERMS, shapes.FLOAT_TERMS if dtype.is_float else shapes.INTEGER_TERMS))
+        forms = shapes.ANY_TERMS + (shapes.FLOAT_TERMS if dtype.is_float else shapes.INTEGER_TERMS)
         form = _filled(choices, choices.pick(forms), _RATE_IN_A_TERM, {})
         return f"T({_spelt(form, {'x': call[1], 'y': call[2], 'D': divisor, 'W': dtype.bits})})"
 
@@ -118,6 +123,8 @@ def _filled(choices: Choices, text: str, rate: float, words: Mapping[str, str]) 
     """The text with its words spelt out and its holes filled. Each hole gets a near miss with the chance `rate`."""
 
     def filling(hole: re.Match[str]) -> str:
+        if hole[1].startswith("?"):
+            return choices.pick(hole[1][1:].split(";"))
         usual, *misses = hole[1].split(";")
         return choices.pick(misses) if choices.chance(rate) else usual
 

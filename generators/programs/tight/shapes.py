@@ -2,7 +2,7 @@
 
 `T` is the kernel's type, `U` another, and `F(x, y)` some expression of the two. `{a;b;c}` is a hole. Its first filling
 is the one that an optimizer looks for, and the others are near misses, which a lost side condition lets through.
-A word in capitals stands for its text in `WORDS`.
+One that starts with `?` has no usual filling. A word in capitals stands for its text in `WORDS`.
 
 Every axis that `i` runs over has at least 3 elements, and `i` is at least -1. So no filling leaves an array.
 """
@@ -21,8 +21,15 @@ class Shape(NamedTuple):
 WORDS = {
     "EACH": "for i in range({0;1;2;5;-1;len(a) % 3 - 1}, len(a)):",
     "AT": "{i;i - 1;i - 2;-i;-1 - i;0;-1;i - len(a) % 3;i // 2;i * i % len(a)}",
-    "SELDOM": "{i == len(a) - 3;i > 5;i == 2;ITEM > T(60);i & 7 == 6}",
-    "OFTEN": "{ITEM < T(1);i & 1 == 0;len(a) > 5;i > 0}",
+    "SELDOM": "{?i == len(a) - 3;i > 5;i == 2;ITEM > T(60);i & 7 == 6}",
+    "OFTEN": "{?ITEM < T(1);i & 1 == 0;len(a) > 5;i > 0}",
+    # Tests that may or may not show that a value is not negative, and such values.
+    "OF_COUNTER": "{?i > 0;i >= 0;i < 1;i < 0;i != 0;i == 0;i != 1;i > -1;not i < 1;not i > 0}"
+    "{?;;; and OFTEN; or OFTEN}",
+    "BEHIND": "a[i - {?1;1;2}]",
+    "OF_SIGN": "{?;;not }{?a;a;b} {?>;>=;<;<=;!=;==} {?0;0;0;1;-1;b}",
+    "SIGNS": "{?OF_SIGN;OF_SIGN;OF_SIGN and OF_SIGN;OF_SIGN or OF_SIGN;(OF_SIGN) ^ (OF_SIGN);a >= b >= 0}",
+    "DIVIDED": "T({?a;a;(a - 1);(a + 1);(a - 2);(a - b);b} {?//;%} 7)",
 }
 
 # Statements to put among those of a loop. `ROW[TO]` is an element of `out`, and `ITEM` one of `a`.
@@ -55,6 +62,9 @@ _MAPS = (
     *[Shape("a:n b:n out:n", "EACH\n out[AT] = F(a[AT], b[AT])")] * 2,
     Shape("a:n:U b:n out:n", "EACH\n out[AT] = F(T(a[AT]), b[AT])"),
     Shape("a:n b:n out:n", "EACH\n out[i] = F(a[AT], b[0])"),
+    # These load after they have stored.
+    Shape("a:n out:n", "EACH\n out[i] = T(i)\n out[i] = F(a[AT], out[i])"),
+    Shape("a:n out:n", "s = T(0)\nEACH\n out[i] = T(i)\n s = T(s + a[AT])\nout[0] = s"),
     # With two arrays, any overlap is with the one that is stored.
     *[Shape("a:n out:n", "EACH\n s = F(a[i], a[i])\n out[i] = s + a[i] if s < a[i] else s - T(1)", True)] * 2,
     Shape("a:n b:n out:n", "EACH\n if a[i] < b[i]:\n  out[AT] = a[i]\n {else;if OFTEN}:\n  out[AT] = F(b[i], b[i])"),
@@ -69,25 +79,17 @@ _MAPS = (
 )
 # Each tests its counter, which may or may not show that an index is not negative.
 _GUARDED = (
-    Shape(
-        "a:n out:n",
-        "EACH\n if {i > 0;i >= 0;i != 0;i != 1;not i < 1;not i > 0;i > 0 and OFTEN;i > 0 or OFTEN;i > -1}:\n"
-        "  out[i] = F(a[i - {1;2}], a[i])\n else:\n  out[i] = a[{i;i - 1}]",
-    ),
-    Shape(
-        "a:n out:n",
-        "EACH\n if {i < 1;i < 0;i == 0;i == 1;i > 0;i <= 0 or OFTEN;i < 1 and OFTEN}:\n"
-        "  {continue;out[0] = a[0]}\n out[i] = F(a[i - {1;2}], a[i])",
-    ),
+    Shape("a:n out:n", "EACH\n if OF_COUNTER:\n  out[i] = F(BEHIND, a[i])\n else:\n  out[i] = BEHIND"),
+    Shape("a:n out:n", "EACH\n if OF_COUNTER:\n  {continue;out[0] = a[0]}\n out[i] = F(BEHIND, a[i])"),
     Shape(
         "a:m b:m out:m",
         "for i in range(0, len(a)):\n s = T(0)\n for j in range(len(b)):\n"
-        "  if {j <= i;j < i;j <= i + 1;j >= i;j != i;not j > i}:\n   s = T(s + a[i - j{; - 1}] * b[j])\n out[i] = s",
+        "  if {?j <= i;j < i;j <= i + 1;j >= i;j != i;not j > i}:\n   s = T(s + a[i - j{; - 1}] * b[j])\n out[i] = s",
     ),
     Shape(
         "a:n b:n out:n",
-        "k = {0;-1}\nfor i in range(0, len(a)):\n out[k] = a[i]\n if a[i] < b[i]:\n  k {+= 1;-= 1;= i - 2;= -1 - k}\n"
-        " else:\n  k = {k;0;-1}",
+        "k = {0;-1}\nfor i in range(0, len(a)):\n out[k] = a[i]\n if a[i] < b[i]:\n"
+        "  k {?+= 1;+= 1;-= 1;= i - 2;= -1 - k}\n else:\n  k = {k;0;-1}",
     ),
 )
 _SCANS = (
@@ -159,6 +161,13 @@ ON_BITS = (
     " a = T({a & (a - 1);(a - 1) & a;a & (a - 1) & b;b & (a - 1) & a})\n k += {1;2;a & 1}\n"
     " {pass;b ^= a;if k == 3:\n  break}\nreturn T(F(a, b) + T(k))",
 )
+# The rows of a table of integer idioms, which all go into the checksum `s`.
+ROWS = (
+    *["s = T(s * T(3) + F(a, b))"] * 3,
+    "s = T(s * T(3) + F(b, a))",
+    "if SIGNS:\n s ^= DIVIDED\nelse:\n s += DIVIDED",
+)
+LAST_ROW = "if SIGNS:\n return s\nreturn T(s + DIVIDED)"
 # What is left of a function that counts `n` down. In most, the last call can become a jump.
 RECURSIONS = (
     "return _down(T(n - T(1)), F(a, b), a)",
