@@ -147,6 +147,11 @@ def test_a_pass_that_never_ends_or_leaves_illegal_ir_is_named(monkeypatch):
     assert "CPU-seconds" in found[0].symptom
 
 
+def test_a_pass_that_raises_inside_another_is_named():
+    raises = edit("passes/narrowing.py", "    conversions = (", "    1 / 0\n    conversions = (")
+    assert first_wrong_stage(raises, case_of(DIVIDE), "direct").stage == "pass narrow"
+
+
 def test_a_hang_of_a_kernel_with_no_result_is_laid_to_its_pass():
     program = read_text("def kernel(n: int) -> None:\n    while n:\n        n = n & (n - 1)\n").program
     endless = edit(

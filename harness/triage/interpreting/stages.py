@@ -5,6 +5,7 @@ This runs in a worker, where a mutant is in force and a device may be opened. No
 
 from __future__ import annotations
 
+import contextlib
 import math
 import signal
 import traceback
@@ -17,6 +18,7 @@ from typing import TypeVar
 import numpy as np
 
 from ....compiler import driver
+from ....compiler.backends.protocol import Pass
 from ....compiler.errors import InvalidIR
 from ....compiler.ir.nodes import Function, Module
 from ....compiler.ir.printer import format_function
@@ -141,7 +143,11 @@ def _in_time(step: Callable[[], T]) -> T:
 
 
 def _attempt(
-    stage_name: str, step: Callable[[], Module], before: Module | None = None, legal: Legal = ANYTHING
+    stage_name: str,
+    step: Callable[[], Module],
+    before: Module | None = None,
+    legal: Legal = ANYTHING,
+    passes: Sequence[Pass] = (),
 ) -> Module:
     module = None
     try:
@@ -151,8 +157,20 @@ def _attempt(
         raise _Stopped(WrongStage(stage_name, f"is malformed: {error.problem}", ir=_changes(before, module))) from None
     except Exception as error:
         symptom = f"is never finished: {traceback.format_exception_only(error)[0].strip()}"
-        raise _Stopped(WrongStage(stage_name, symptom, ir=_changes(before, module))) from None
+        culprit = _pass_that_raised(error, passes) or stage_name
+        raise _Stopped(WrongStage(culprit, symptom, ir=_changes(before, module))) from None
     return module
+
+
+def _pass_that_raised(error: Exception, passes: Sequence[Pass]) -> str:
+    """Names a pass that raised on sound IR when another called it, as `vectorize` calls later ones on a version."""
+    names = {getattr(each.run, "func", each.run).__code__: f"pass {each.name}" for each in reversed(passes)}
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code in names]
+    for frame in frames[1:][-1:]:
+        with contextlib.suppress(Exception):  # malformed IR may hold anything
+            verify(frame.f_locals[frame.f_code.co_varnames[0]], "")
+            return names[frame.f_code]
+    return ""
 
 
 def _modules(question: Question) -> list[Module]:
@@ -161,10 +179,10 @@ def _modules(question: Question) -> list[Module]:
     modules = [replace(first, exports=tuple(each for each in first.exports if each.name == question.export))]
     if not modules[0].exports:
         raise _Stopped(WrongStage(FRONT_END, f"does not export {question.export}"))
-    legal = ANYTHING
-    for step in driver.pipeline(question.options):
+    legal, passes = ANYTHING, driver.pipeline(question.options)
+    for step in passes:
         legal = driver.legal_after(step.name, legal, question.options)
-        modules.append(_attempt(f"pass {step.name}", partial(step.run, modules[-1]), modules[-1], legal))
+        modules.append(_attempt(f"pass {step.name}", partial(step.run, modules[-1]), modules[-1], legal, passes))
     return modules
 
 
