@@ -10,6 +10,7 @@ from .machine import Fault, Machine, NotUnderstood
 
 _SIGNED = {"b": I8, "h": I16, "w": I32, "l": I64, "s": F32, "d": F64}
 _UNSIGNED = {**_SIGNED, "b": U8, "h": U16, "w": U32, "l": U64}
+_JUMPS = ("jmp", "jnz", "ret", "hlt")
 _SAME_NAME = ("add", "sub", "mul", "neg", "and", "or", "xor")
 
 _FUNCTION = re.compile(r"function (?:\w )?\$([\w.]+)\((.*?)\) \{\n(.*?)\n\}", re.DOTALL)
@@ -58,6 +59,7 @@ class QbeInterpreter:
         self._machine = machine
         self._functions = {name: _parse(params, body) for name, params, body in _FUNCTION.findall(text)}
         for function in self._functions.values():
+            _check_flow(function)
             _check_classes(function)
         self._symbols: dict[str, int] = {}
         for name, class_, items in _DATA.findall(text):
@@ -120,6 +122,19 @@ def _parse(params: str, body: str) -> _Function:
         elif line:
             raise NotUnderstood(line)
     return function
+
+
+def _check_flow(function: _Function) -> None:
+    """Raises Fault at a block or a name that QBE must reject."""
+    starts = set(function.labels.values())
+    defined = {*function.params, *function.labels, *(each.result for each in function.code)}
+    if len(function.code) in starts or function.code[-1].name not in _JUMPS:
+        raise Fault("its last block has no jump")
+    for position, each in enumerate(function.code):
+        if each.name in _JUMPS and position + 1 < len(function.code) and position + 1 not in starts:
+            raise Fault(f"no label follows `{each.text}`")
+        if any(operand[0] in "%@" and operand not in defined for operand in each.operands):
+            raise Fault(f"`{each.text}` names what is not defined")
 
 
 def _check_classes(function: _Function) -> None:

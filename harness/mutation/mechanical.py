@@ -71,8 +71,13 @@ def _functions(body: list[ast.stmt]) -> Iterator[ast.FunctionDef]:
     for node in body:
         if isinstance(node, ast.ClassDef):
             yield from _functions([each for each in node.body if isinstance(each, ast.FunctionDef)])
-        elif isinstance(node, ast.FunctionDef) and not node.decorator_list:
+        elif isinstance(node, ast.FunctionDef) and not node.decorator_list and not _builds_rows(node):
             yield node
+
+
+def _builds_rows(function: ast.FunctionDef) -> bool:
+    """Such a one has run once and for all when its module was imported. Its rows have derived mutants."""
+    return function.returns is not None and ast.unparse(function.returns) in ("Rows", "tuple[Rule, ...]")
 
 
 def _walk(function: ast.FunctionDef) -> Iterator[ast.AST]:

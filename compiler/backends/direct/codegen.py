@@ -14,9 +14,10 @@ from .exports import add_exports
 from .intervals import Intervals, live_intervals
 from .layout import lay_out
 from .machine import Constants, Machine
-from .mir import Allocation
+from .mir import Allocation, Procedure
 from .platforms import PLATFORMS
 from .scan import allocate
+from .verifier import verify_procedure
 
 _INITIALIZER = "postc_test_vectors"
 _WIDEST_CONSTANT = 32
@@ -38,10 +39,7 @@ def generate(module: Module, machine: Machine, options: Options, watch: Watcher 
     constants: Constants = {}
     for name, function in functions.items():
         procedure = machine.select(multiply_for_division(function), constants)
-        intervals = live_intervals(procedure)
-        allocation = allocate(procedure, intervals, machine.registers)
-        if options.verify or options.check_allocation:
-            check_allocation(allocation, machine.registers)
+        intervals, allocation = _allocate(procedure, machine, options)
         if watch:
             watch(intervals, allocation)
         items += lay_out(allocation, mangle(name), machine)
@@ -56,3 +54,15 @@ def generate(module: Module, machine: Machine, options: Options, watch: Watcher 
     for content, label in constants.items():
         items += (Align(min(max(len(content) & -len(content), 8), _WIDEST_CONSTANT)), Label(label), Data(content))
     return Program(items, interface)
+
+
+def _allocate(procedure: Procedure, machine: Machine, options: Options) -> tuple[Intervals, Allocation]:
+    try:
+        intervals = live_intervals(procedure)
+        allocation = allocate(procedure, intervals, machine.registers)
+        if options.verify or options.check_allocation:
+            check_allocation(allocation, machine.registers)
+    except Exception:
+        verify_procedure(procedure)  # so that the allocator is not blamed for what it was given
+        raise
+    return intervals, allocation

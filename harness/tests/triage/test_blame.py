@@ -152,6 +152,20 @@ def test_a_pass_that_raises_inside_another_is_named():
     assert first_wrong_stage(raises, case_of(DIVIDE), "direct").stage == "pass narrow"
 
 
+@pytest.mark.parametrize(
+    ("backend", "file", "old", "new", "part"),
+    [
+        ("direct", "direct/control.py", "self.start((header,), op.args)", "pass", "selection"),
+        ("direct", "direct/control.py", "reached.update(block.successors)", "pass", "selection"),
+        ("direct", "direct/scan.py", "self.release(block.params)", "1 / 0", "allocation"),
+        ("qbe", "qbe/emitter.py", 'self.lines.append(f"{label}.{arm}")', "pass", EMITTER),
+    ],
+)
+def test_malformed_code_is_laid_to_the_part_that_made_it(backend, file, old, new, part):
+    located = first_wrong_stage(edit(f"backends/{file}", old, new), case_of(DIVIDE), backend)
+    assert (located.stage, located.part) == (EMITTER, part)
+
+
 def test_a_hang_of_a_kernel_with_no_result_is_laid_to_its_pass():
     program = read_text("def kernel(n: int) -> None:\n    while n:\n        n = n & (n - 1)\n").program
     endless = edit(
