@@ -11,6 +11,7 @@ from ..ir.types import BOOL, F32, F64, I32, I64, U32, U64, UNSIGNED_OF_WIDTH, Co
 from .bounds import intervals
 from .loops.shapes import COLD, is_power_of_two
 from .loops.signs import never_negative
+from .reciprocals import reciprocal
 
 _HIGHEST_POWER = 64
 _ROUNDER = const(F64, 1.5 * 2**52)
@@ -187,14 +188,6 @@ def _quotient_by_negative(builder: Builder, a: Operand, magnitude: int, low: int
     return binary("add", binary("xor", quotient, -1), builder.op("cast", a.type, is_exact))
 
 
-def reciprocal(divisor: int, highest: int, least_shift: int = 0) -> tuple[int, int]:
-    """A factor and a shift such that `n * factor >> shift` is `n // divisor` for every n from 0 to `highest`."""
-    shift = least_shift
-    while (-(1 << shift) % divisor) * highest >= 1 << shift:
-        shift += 1
-    return -(-(1 << shift) // divisor), shift
-
-
 def _quotient(builder: Builder, value: Operand, divisor: int, highest: int) -> Operand:
     if highest < divisor:
         return zero(U64)
@@ -202,5 +195,5 @@ def _quotient(builder: Builder, value: Operand, divisor: int, highest: int) -> O
         factor, shift = reciprocal(divisor, highest)
         if factor * highest <= U64.max and shift < 64:
             return builder.binary("shr", builder.binary("mul", value, factor), shift)
-    # A multiplication would need the upper half of its product, which is left to the backend. QBE divides.
+    # A multiplication would need the upper half of its product, which is left to the backend.
     return builder.op("quot", U64, value, const(U64, divisor), attr=highest)

@@ -13,7 +13,6 @@ from ...lowering.legalize import Target, legalize
 from ...options import Options
 from ...passes.cse import share_subexpressions
 from ...passes.idioms import replace_idioms
-from ...passes.inline import unfold_recursion
 from ...passes.loops.branchless import remove_branches
 from ...passes.loops.rotate import part_loop_tests
 from ...passes.loops.strength import reduce_strength
@@ -22,11 +21,10 @@ from ...passes.loops.unroll import unroll_straight_loops
 from ...passes.loops.vectorize import Vectorizer, version_for_vectors
 from ...passes.membership import look_up_members
 from ...passes.narrowing import narrow_integers
-from ...passes.tails import loop_tail_calls
 from ...passes.widen import widen_integers
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.cpu import cpu_features
-from ..native.passes import EARLY_PASSES, LATE_HOIST, shared_loop_passes
+from ..native.passes import EARLY_PASSES, LATE_HOIST, RECURSION_PASSES, shared_loop_passes
 from ..native.short import version_for_short_cores
 from ..protocol import ASSEMBLY, Backend, Pass
 from .codegen import generate
@@ -94,8 +92,7 @@ class DirectBackend(Backend):
         # A nest of loops that has a vector version is jammed only for the iterations that the version does not take.
         *shared, jam = shared_loop_passes(plain_machine=True)
         return (
-            Pass("tails", loop_tail_calls, optional=True),
-            Pass("unfold", unfold_recursion, optional=True),
+            *RECURSION_PASSES,
             Pass("idioms", replace_idioms, optional=True),
             Pass("part-tests", part_loop_tests, optional=True),
             Pass("short", version_for_short_cores, optional=True),

@@ -15,8 +15,9 @@ from ...passes.loops.unroll import unroll_loops
 from ...passes.pairs import return_pairs_in_memory
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.backend import NativeBackend
-from ..native.passes import LATE_HOIST, shared_loop_passes
+from ..native.passes import LATE_HOIST, RECURSION_PASSES, shared_loop_passes
 from ..protocol import Pass
+from .division import multiply_for_divisions
 from .emitter import emit_il
 from .workarounds import WORKAROUNDS, architecture_of
 
@@ -47,6 +48,7 @@ class QbeBackend(NativeBackend):
         """QBE does no loop optimization and has no conditional move, so these passes do that work for it."""
         branchless = partial(remove_branches, plain_machine=True, short_circuits=architecture_of(options) == "amd64")
         return (
+            *RECURSION_PASSES,
             *shared_loop_passes(plain_machine=True),
             Pass("strength", reduce_strength, optional=True),
             Pass("branchless", branchless, optional=True),
@@ -56,6 +58,7 @@ class QbeBackend(NativeBackend):
 
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
         return (
+            Pass("reciprocals", multiply_for_divisions, optional=True),
             Pass("rotate", rotate_loops, optional=True),
             Pass("pairs", return_pairs_in_memory),  # portable math holds a number to twice the precision as a pair
         )

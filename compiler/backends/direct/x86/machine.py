@@ -7,8 +7,9 @@ values, and the arguments of its own calls. The stack pointer does not move betw
 from collections.abc import Sequence
 from functools import cache, partial
 
-from ....ir.nodes import Function
+from ....ir.nodes import Function, walk
 from ....ir.operations import NATIVE, OPTIONAL
+from ....ir.types import I64, U64
 from ..assembly import Instruction, Item, Label, Mem
 from ..control import select_function
 from ..machine import Constants, Frame, Machine
@@ -23,6 +24,7 @@ from .truncation import convert_before_testing
 
 _PAGE = 4096
 SELECTION = SCALARS | packed_rows(32)
+_OPS_A_CONVERSION = 32  # the loop of `out[i] = int(a[i])` has 26
 
 
 @cache
@@ -37,7 +39,7 @@ def x86_machine(has_avx2: bool) -> Machine:
         stack_pointer=RSP,
         operations=frozenset({*OPTIONAL, *NATIVE}),
         select=partial(_select, vector_bytes),
-        can_vectorize=lambda function: vectorized(function, vector_bytes, packed_rows(vector_bytes)) is not None,
+        can_vectorize=partial(_can_vectorize, vector_bytes),
         vector_test=(HAS_VECTORS, _AVX2_TEST if has_avx2 else _NO_TEST),
         frame=_frame,
         move=partial(_move, has_avx2),
@@ -45,6 +47,15 @@ def x86_machine(has_avx2: bool) -> Machine:
         branch=lambda condition, label: Instruction(f"j{condition} label", (label,)),
         negate=negate,
     )
+
+
+def _can_vectorize(vector_bytes: int, function: Function) -> bool:
+    """A float becomes a 64-bit integer in one scalar instruction, or a dozen on vectors. Other work must repay it."""
+    ops = list(walk(function.body))
+    conversions = [op for op in ops if op.name == "convert" and op.args[0].type.is_float]
+    if len(ops) < _OPS_A_CONVERSION * sum(op.results[0].type in (I64, U64) for op in conversions):
+        return False
+    return vectorized(function, vector_bytes, packed_rows(vector_bytes)) is not None
 
 
 def _select(vector_bytes: int, function: Function, constants: Constants) -> Procedure:

@@ -13,7 +13,7 @@ from samebits.compiler.backends import get_backend
 from samebits.compiler.ir.nodes import walk
 from samebits.compiler.ir.printer import format_module
 from samebits.compiler.options import ALL, Options
-from samebits.compiler.passes.arithmetic import reciprocal
+from samebits.compiler.passes.reciprocals import reciprocal
 
 HEAD = "from postyp import *\nfrom postpyc import vectorize, guvectorize\n"
 OVER = "def {}(a: Array[f64], out: Array[f64]) -> None:\n"

@@ -34,6 +34,8 @@ BODIES = [
     *((t, t, "if a < b:\n            out[i] = z[i]") for t in WIDE + FLOATS),
     *((t, t, "out[i] = a if first else a + k") for t in WIDE + FLOATS),
     *((s, t, f"out[i] = {t}(a)") for s, t in product(WIDE + FLOATS, repeat=2) if s != t),
+    # Alone, these conversions stay scalar.
+    *((s, t, f"out[i] = {t}(a) + {t}(a < b) + {t}(a == b) + {t}(b < a)") for s in FLOATS for t in WIDE[2:]),
     *((t, "Int64", "out[i] = Int64(a) * Int64(b) + Int64(a) * 77 + i") for t in ("Int32", "UInt32")),
     *((t, "Int64", f"out[i] = {name}(a)") for t in FLOATS for name in ("round", "trunc")),
     ("Int64", "Int64", "out[i] = a * 4000000007"),
