@@ -12,7 +12,6 @@ from ...library import Library
 from ...lowering.legalize import Target, legalize
 from ...options import Options
 from ...passes.cse import share_subexpressions
-from ...passes.idioms import replace_idioms
 from ...passes.loops.branchless import remove_branches
 from ...passes.loops.rotate import part_loop_tests
 from ...passes.loops.strength import reduce_strength
@@ -24,8 +23,7 @@ from ...passes.narrowing import narrow_integers
 from ...passes.widen import widen_integers
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.cpu import cpu_features
-from ..native.passes import EARLY_PASSES, LATE_HOIST, RECURSION_PASSES, shared_loop_passes
-from ..native.short import version_for_short_cores
+from ..native.passes import EARLY_PASSES, IDIOM_PASSES, LATE_HOIST, SHORT_CORES, shared_loop_passes
 from ..protocol import ASSEMBLY, Backend, Pass
 from .codegen import generate
 from .dumps import STAGES, dump_function
@@ -92,10 +90,9 @@ class DirectBackend(Backend):
         # A nest of loops that has a vector version is jammed only for the iterations that the version does not take.
         *shared, jam = shared_loop_passes(plain_machine=True)
         return (
-            *RECURSION_PASSES,
-            Pass("idioms", replace_idioms, optional=True),
+            *IDIOM_PASSES,
             Pass("part-tests", part_loop_tests, optional=True),
-            Pass("short", version_for_short_cores, optional=True),
+            SHORT_CORES,
             *shared,
             Pass("vectorize", vectorize, optional=True),
             jam,

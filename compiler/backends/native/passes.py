@@ -6,6 +6,7 @@ from ...lowering.workgroups.lockstep import lockstep
 from ...lowering.workgroups.serialize import serialize
 from ...passes.arithmetic import cheapen_arithmetic
 from ...passes.hoist import hoist_invariants
+from ...passes.idioms import replace_idioms
 from ...passes.inline import unfold_recursion
 from ...passes.loops.carry import carry_stored_values
 from ...passes.loops.count import count_while_loops
@@ -16,11 +17,17 @@ from ...passes.tails import loop_tail_calls
 from ..protocol import Pass
 from .entries import add_entries
 from .fuse import fuse_kernels
+from .short import version_for_short_cores
 
 EARLY_PASSES = (Pass("lockstep", lockstep), Pass("serialize", serialize), Pass("entries", add_entries))
 LATE_HOIST = Pass("late-hoist", hoist_invariants, optional=True)
 # A C compiler does these for itself.
-RECURSION_PASSES = (Pass("tails", loop_tail_calls, optional=True), Pass("unfold", unfold_recursion, optional=True))
+IDIOM_PASSES = (
+    Pass("tails", loop_tail_calls, optional=True),
+    Pass("unfold", unfold_recursion, optional=True),
+    Pass("idioms", replace_idioms, optional=True),
+)
+SHORT_CORES = Pass("short", version_for_short_cores, optional=True)
 
 
 def shared_loop_passes(plain_machine: bool) -> tuple[Pass, ...]:

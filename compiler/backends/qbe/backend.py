@@ -15,7 +15,7 @@ from ...passes.loops.unroll import unroll_loops
 from ...passes.pairs import return_pairs_in_memory
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.backend import NativeBackend
-from ..native.passes import LATE_HOIST, RECURSION_PASSES, shared_loop_passes
+from ..native.passes import IDIOM_PASSES, LATE_HOIST, SHORT_CORES, shared_loop_passes
 from ..protocol import Pass
 from .division import multiply_for_divisions
 from .emitter import emit_il
@@ -48,7 +48,8 @@ class QbeBackend(NativeBackend):
         """QBE does no loop optimization and has no conditional move, so these passes do that work for it."""
         branchless = partial(remove_branches, plain_machine=True, short_circuits=architecture_of(options) == "amd64")
         return (
-            *RECURSION_PASSES,
+            *IDIOM_PASSES,
+            SHORT_CORES,
             *shared_loop_passes(plain_machine=True),
             Pass("strength", reduce_strength, optional=True),
             Pass("branchless", branchless, optional=True),

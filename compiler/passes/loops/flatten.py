@@ -13,6 +13,7 @@ from ..hoist import hoist_function
 from .shapes import MOST_ITERATIONS, constant_iterations, effects_in, emit_iteration, is_simple
 
 _LARGEST = 128
+_MOST_STORING = 4  # iterations of a loop that stores. A longer one is left to be vectorized or unrolled
 
 
 def flatten_loops(module: Module) -> Module:
@@ -51,7 +52,7 @@ def _write_out(builder: Builder, loop: Op, iterations: int | None) -> Sequence[O
     (body,) = loop.regions
     if not iterations or iterations > _LARGEST or not is_simple(body, _LARGEST // iterations + 1):
         return None
-    if effects_in(body) & {Effect.WRITES, Effect.EXITS}:
+    if Effect.EXITS in (effects := effects_in(body)) or (Effect.WRITES in effects and iterations > _MOST_STORING):
         return None
     start, _, *carried = loop.args
     for number in range(iterations):

@@ -24,6 +24,7 @@ from .shapes import (
 _FACTOR = 4
 _LARGEST = 24  # in a longer body, the count and the jump are a small part of the work
 _LARGEST_FOR_C = 10
+_MOST_CARRIED = 6  # with their steps, more would not fit the registers, and each copy would spill them anew
 
 
 def unroll_loops(module: Module) -> Module:
@@ -57,6 +58,8 @@ def _unroll(
 ) -> Sequence[Operand] | None:
     (body,) = loop.regions
     if loop.attr in (COLD, SHORT) or constant_iterations(loop) in range(2 * _FACTOR) or not is_simple(body, _LARGEST):
+        return None
+    if len(loop.results) > _MOST_CARRIED:
         return None
 
     # QBE folds an addition into an address only within one block.

@@ -1,4 +1,3 @@
-import ast
 import math
 import os
 import pickle
@@ -49,8 +48,7 @@ def test_the_written_mutants_cover_every_stage():
 def test_every_written_mutant_applies_to_todays_source_and_can_be_undone(judge):
     clean = emitted(judge)
     for mutant in written_mutants():
-        before, after = map(ast.parse, mutant.texts())
-        assert ast.dump(before) != ast.dump(after), mutant.name
+        assert mutant.old != mutant.new, mutant.name
         with judge.applied(mutant):
             pass
     assert emitted(judge) == clean

@@ -37,7 +37,7 @@ BODIES = [
     # Alone, these conversions stay scalar.
     *((s, t, f"out[i] = {t}(a) + {t}(a < b) + {t}(a == b) + {t}(b < a)") for s in FLOATS for t in WIDE[2:]),
     *((t, "Int64", "out[i] = Int64(a) * Int64(b) + Int64(a) * 77 + i") for t in ("Int32", "UInt32")),
-    *((t, "Int64", f"out[i] = {name}(a)") for t in FLOATS for name in ("round", "trunc")),
+    *((t, "Int64", f"out[i] = {name}(a) + (a < b) + (a == b)") for t in FLOATS for name in ("round", "trunc")),
     ("Int64", "Int64", "out[i] = a * 4000000007"),
     ("Bool", "Bool", "out[i] = a != b and not first"),
     ("Float64", "Float32", "out[i] = Float32(1) if a < b else Float32(2)"),
