@@ -42,7 +42,7 @@ def write_tight_kernel(choices: Choices) -> Kernel:
         choices, _filled(choices, _with_terms(choices, template, dtype, divisor), rate, words), rate, words
     )
     # The arrays of an undecorated function may alias, and it may read what it has not stored.
-    is_plain = choices.chance(0.6) or bool(_READS_OUT.search(body) and (rate or "while" in body))
+    is_plain = choices.chance(0.6) or bool(_READS_OUT.search(body) and (rate or not template.startswith("out[0] =")))
     if cores["a"] == cores["out"] == ("n",) and "U" not in operands and choices.chance(0.2):
         views = choices.pick(shapes.OVERLAPPING_SLICES if is_plain else shapes.SLICES)
         body = f"if len(a) > 5:\n a, out = {views}\n{body}"

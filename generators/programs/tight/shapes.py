@@ -62,8 +62,10 @@ _MAPS = (
     *[Shape("a:n b:n out:n", "EACH\n out[AT] = F(a[AT], b[AT])")] * 2,
     Shape("a:n:U b:n out:n", "EACH\n out[AT] = F(T(a[AT]), b[AT])"),
     Shape("a:n b:n out:n", "EACH\n out[i] = F(a[AT], b[0])"),
+    Shape("a:n out:n", "for i in range(0, len(a) // 3 % 4):\n out[i] = F(a[{?i * i;i * (i + 1);i * i - 1}], a[i])"),
     # These load after they have stored.
     Shape("a:n out:n", "EACH\n out[i] = T(i)\n out[i] = F(a[AT], out[i])"),
+    Shape("a:n out:n", "s = T(0)\nEACH\n if a[i] < T(1):\n  out[i] = T(i)\n s = T(s + out[i])\nout[0] = s"),
     Shape("a:n out:n", "s = T(0)\nEACH\n out[i] = T(i)\n s = T(s + a[AT])\nout[0] = s"),
     # With two arrays, any overlap is with the one that is stored.
     *[Shape("a:n out:n", "EACH\n s = F(a[i], a[i])\n out[i] = s + a[i] if s < a[i] else s - T(1)", True)] * 2,
