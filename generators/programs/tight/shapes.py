@@ -27,9 +27,10 @@ WORDS = {
     "OF_COUNTER": "{?i > 0;i >= 0;i < 1;i < 0;i != 0;i == 0;i != 1;i > -1;not i < 1;not i > 0}"
     "{?;;; and OFTEN; or OFTEN}",
     "BEHIND": "a[i - {?1;1;2}]",
-    "OF_SIGN": "{?;;not }{?a;a;b} {?>;>=;<;<=;!=;==} {?0;0;0;1;-1;b}",
+    "OF_SIGN": "{?;;not }{?a;a;a;b} {?>;>=;<;<=;!=;==} {?0;0;0;1;-1;b}",
     "SIGNS": "{?OF_SIGN;OF_SIGN;OF_SIGN and OF_SIGN;OF_SIGN or OF_SIGN;(OF_SIGN) ^ (OF_SIGN);a >= b >= 0}",
-    "DIVIDED": "T({?a;a;(a - 1);(a + 1);(a - 2);(a - b);b} {?//;%} 7)",
+    "NEAR": "{?a;a;(a - 1);(a + 1);(a - 2);(a - b);b}",
+    "DIVIDED": "T(NEAR // 7 + NEAR % 5)",
 }
 
 # Statements to put among those of a loop. `ROW[TO]` is an element of `out`, and `ITEM` one of `a`.
@@ -205,6 +206,6 @@ INTEGER_TERMS = (
     "x if {x % D;Int8(x % D);Int64(x % D);x // D} {== 0;!= 0;== 1} else y",
     "(x - {0;1;y}) // D if {x > 0;x >= 0;x >= -1;x != 0;not x < 0;x >= y;x >= y >= 0;x > 0 or y > 0} else x % D",
     "x + (x == 2 or x == 0 or {x;y} {==;!=} 3 {or;and} x == {63;64;-1;-62})",
-    "(77 * x + 150 * y) {>> 7;>> 31;>> 32;<< 3;<< 32;< 70000}",
+    "(77 * x + 150 * y) {?>> 7;>> 7;>> 31;>> 32;<< 3;<< 32;< 70000}",
     *("min(x + 2 * y, 255)", "x << 5 | {x;y} >> (W - {5;4})", "Float32(3 * x - y)", "T(x + y) {& y;>> 1;< y}"),
 )
