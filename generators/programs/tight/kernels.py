@@ -140,5 +140,6 @@ def _spelt(text: str, words: Mapping[str, object]) -> str:
 def _kernel(text: str, types: Mapping[str, DType], signature: Signature, divisor: int, points: int) -> Kernel:
     names = ", ".join(map(str, (*INTEGERS, FLOAT32, FLOAT64)))
     head = f"from postpyc import guvectorize, vectorize\nfrom postyp import Array, Shape, {names}\n"
+    head += "from postpyc.math import atan, cos, exp, fabs, floor, log, sin, sqrt, tanh\n"
     program = read_text(f"{head}{_spelt(text, types)}\n").program
     return Kernel(program, signature, (0, 2, 3, divisor, -divisor, 2**31), points)

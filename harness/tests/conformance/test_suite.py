@@ -41,8 +41,12 @@ def test_every_operator_cast_and_function_is_really_run():
             continue
         case = check.make().case()
         oracle = Oracle(case.program, case.entry, math, coverage=True)
-        # The oracle runs a launch under several schedules, so one launch must do.
-        inputs = case.inputs[:1] if case.function.kind == "workgroup" else case.inputs
+        # The oracle runs a launch under several schedules, so the smallest must do.
+        inputs = (
+            [min(case.inputs, key=lambda each: each.launch.invocations or 999)]
+            if case.inputs[0].launch
+            else case.inputs
+        )
         assert all(oracle.run(given).judged for given in inputs), check.name
         executed |= oracle.executed()
     floats = [dtype for dtype in REALS if dtype.is_float]

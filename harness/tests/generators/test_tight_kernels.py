@@ -17,7 +17,7 @@ def test_near_misses_stay_in_bounds_and_end(verdicts_of):
 
 
 def test_the_loop_passes_take_some_and_refuse_others():
-    sample = KERNELS[:60]
+    sample = KERNELS[:110]
     batch = driver.merge({f"k{at}": driver.analyze_text(print_program(each.program)) for at, each in enumerate(sample)})
     driver.lower(batch, Options("direct"), counter := PassCounter(batch, instruments=False))
     for name in ("count", "unguard", "carry", "jam", "vectorize", "branchless", "unroll"):

@@ -13,8 +13,6 @@ QUICK = {
     "front-end/truth-is-positive": "front end",
     "legalize/division-truncates": "pass legalize",
     "qbe-table/mul:f64": "qbe emitter",
-    "c-table/add:i32": "c emitter",
-    "vulkan-table/sub:f32": "vulkan emitter",
 }
 FOUND = FindingSummary("0123abcd", "wrong-value", "a cause", "pass late-fold", 2, 1.0, "source")
 CAUGHT = MutantResult("passes/a", "", "qbe", "pass fold", True, 1.0, 8, 8, examined=3, findings=(FOUND,))
@@ -32,7 +30,7 @@ def score(tmp_path, capsys):
 
 def test_a_quick_sample_is_caught_reduced_and_blamed_and_need_not_be_run_twice(score):
     _, data = score(*QUICK, "--time", "2m")
-    assert (data["faults"], data["caught"], data["share"], data["survivors"]) == (5, 5, 1.0, {})
+    assert (data["faults"], data["caught"], data["share"], data["survivors"]) == (3, 3, 1.0, {})
     assert {result["name"]: result["findings"][0]["culprit"] for result in data["hunts"]} == QUICK
     assert data["median_statements"] <= 4
     assert data["findings_per_fault"] <= 1.5

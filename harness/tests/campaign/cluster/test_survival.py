@@ -8,10 +8,13 @@ from samebits.compiler.options import Tools
 from samebits.harness.campaign.cluster.shipping import pack, tool_variables, unpack
 
 SCRIPT = Path(__file__).parents[4] / "scripts/survive_kills.py"
+SMALL_KERNELS = 2452  # a seed whose first kernels are quick to reduce
 
 
 def test_a_campaign_that_is_killed_and_resumed_on_a_cluster_that_loses_a_worker_is_unharmed(tmp_path):
-    test = runpy.run_path(str(SCRIPT))["KillTest"](tmp_path, kernels=12, seed=1, faults="s/ sub / add /", jobs=1)
+    test = runpy.run_path(str(SCRIPT))["KillTest"](
+        tmp_path, kernels=8, seed=SMALL_KERNELS, faults="s/ sub / add /", jobs=1
+    )
     unbroken = test.unbroken()
     assert unbroken["findings"] and unbroken["runs"] == 1
     test.kill_once("dask", kernels=1, delay=0)

@@ -41,6 +41,7 @@ QBE = ("--targets", "qbe")
 CHECK = ("check", "kernels.py", *QBE, "--jobs", 1, "--inputs", 8)
 # `SAMEBITS_TEST_SEEDS=50 pytest` tries more pairs.
 SEEDS = range(int(os.environ.get("SAMEBITS_TEST_SEEDS", 1)))
+SMALL_KERNELS = 2452  # a seed whose first kernels are quick to reduce
 
 
 def write_kernel(body, params=PARAMS):
@@ -93,9 +94,9 @@ def test_with_any_fault_listed_and_any_other_injected_every_command_fails(samebi
     assert samebits("replay", ".samebits/findings")[0] == 1
     with pytest.raises(AssertionError, match="f on qbe"):
         assert_same_bits("kernels.py", "qbe", inputs=8, judge=judge)
-    fuzz = ("fuzz", *QBE, "--jobs", 1, "--seed", seed, "--kernels", 2000, "--stop-after", 1, "--out", "fuzzed")
-    assert samebits(*fuzz)[0] == 1
-    assert samebits("nightly", *QBE, "--jobs", 1, "--engines", "random", "--time", "1s", "--no-bench")[0] == 1
+    campaign = (*QBE, "--jobs", 1, "--seed", SMALL_KERNELS + seed)
+    assert samebits("fuzz", *campaign, "--kernels", 2000, "--stop-after", 1, "--out", "fuzzed")[0] == 1
+    assert samebits("nightly", *campaign, "--engines", "random", "--time", "1s", "--no-bench")[0] == 1
 
 
 def test_a_reduction_does_not_slip_into_a_listed_fault(samebits, inject, listed):
