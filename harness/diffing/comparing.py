@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
+import numpy as np
+
+from ...oracles.case import Launch
 from ...oracles.ordinary.effects import describe_error
 from ...reports.benchmarks_ratios import estimate
 from ...reports.diffs import KernelDiff
@@ -15,7 +18,8 @@ from ..judge.expectations import Expectations
 from ..judge.speed import NotTimed, timing_arrays
 from ..judge.verdicts import Verdict
 from ..targets import Target
-from ..targets.arm import Arm
+from ..targets.arm import Arm, Call, Ufunc
+from ..targets.base import Kernel
 from ..targets.outcomes import Outcome, Trouble
 from ..targets.revision import Listing, RevisionTarget
 from ..workers.process import WorkerDied
@@ -40,6 +44,13 @@ class Sides(NamedTuple):
 
 @dataclass(frozen=True)
 class _RevisionArm(Arm):
+    launch: Launch | None = None
+
+    def bind(self, ufunc: Ufunc, kernel: Kernel, arrays: Sequence[np.ndarray]) -> Call:
+        if self.launch:
+            return Call(self.bind_launch(ufunc, kernel, self.launch, arrays))
+        return super().bind(ufunc, kernel, arrays)
+
     def device_kind(self) -> str | None:
         like = cast(RevisionTarget, self.target).like
         device = like.adapter.device(like.options)
@@ -68,7 +79,7 @@ def with_speed(judge: Judge, sides: Sides, subject: Subject, diff: KernelDiff, t
             math_mode = sides.new.like.math
             verdicts = Expectations(Limits().oracle_steps).of(subject.task, [math_mode], False)[math_mode].verdicts
             _, arrays = timing_arrays(subject.task.case, verdicts)
-        arms = [_RevisionArm(cast(Target, side)) for side in sides]
+        arms = [_RevisionArm(cast(Target, side), subject.launch) for side in sides]
         samples = judge.call(race, arms, subject.kernel, arrays, 1.0 if times else 0.0, worker=sides.new.like.worker)
     except NotTimed as why:
         return replace(diff, untimed=str(why))

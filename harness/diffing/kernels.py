@@ -8,6 +8,7 @@ from functools import partial
 from ... import corpus
 from ...generators import generate
 from ...oracles import casefile
+from ...oracles.case import Launch
 from ..bench.data import make_arrays
 from ..bench.workloads import Workload, find_workloads
 from ..judge.tasks import Task
@@ -25,6 +26,7 @@ class Subject:
     kernel: Kernel
     task: Task | None = None
     arrays: MakeArrays | None = None
+    launch: Launch | None = None  # of a benchmark that is a workgroup kernel
 
 
 def corpus_subjects() -> list[Subject]:
@@ -45,7 +47,8 @@ def generated_subjects(seed: int, indices: range) -> list[Subject]:
 
 
 def _of_workload(workload: Workload) -> Subject:
-    return Subject(f"bench/{workload.name}", workload.kernel, arrays=partial(make_arrays, workload.operands))
+    arrays = partial(make_arrays, workload.operands)
+    return Subject(f"bench/{workload.name}", workload.kernel, arrays=arrays, launch=workload.launch)
 
 
 def _of_task(name: str, task: Task) -> Subject:

@@ -8,7 +8,7 @@ from samebits.harness.diffing.texts import size_of, unified_diff
 from samebits.reports.dashboard.site import diff_page
 from samebits.reports.diffs import Diff, KernelDiff, summary
 
-QUICK = ("--targets", "qbe", "--only", "bench/dot,generated/*", "--kernels", "3", "--jobs", "1")
+QUICK = ("--targets", "qbe", "--only", "bench/dot,bench/histogram,generated/*", "--kernels", "3", "--jobs", "1")
 
 
 def git(*arguments):
@@ -42,6 +42,7 @@ def test_a_pass_that_is_off_changes_size_and_speed_and_the_work_tree_is_left_alo
     dot = next(each for each in data["kernels"] if each["name"] == "bench/dot")
     assert (status, data["results_differ"]) == (0, 0)
     assert dot["old_size"] != dot["new_size"]
+    assert next(each for each in data["kernels"] if each["name"] == "bench/histogram")["speed_ratio"] > 0
     assert 0 < dot["speed_low"] <= dot["speed_ratio"] <= dot["speed_high"]
     assert "bench/dot" in Path(data["page"]).read_text()
     assert git("status", "--short", "--ignored") == " M compiler/backends/qbe/backend.py\n!! .samebits/\n"
