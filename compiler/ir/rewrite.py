@@ -5,8 +5,8 @@ from dataclasses import replace
 from operator import is_not
 
 from .builder import Builder
-from .nodes import Function, Module, Op, Region
-from .types import Operand, Value
+from .nodes import Function, Module, Op, Region, walk
+from .types import Const, Operand, Value
 
 # Sees an operation whose arguments and regions are already rewritten. It returns None to keep the operation, or
 # emits other operations and returns the operands that stand for its results.
@@ -67,6 +67,19 @@ def copy_ops(ops: Sequence[Op], renamed: dict[Operand, Operand]) -> tuple[Op, ..
         regions = tuple([Region(fresh(region.params), copy_ops(region.ops, renamed)) for region in op.regions])
         copied.append(Op(op.name, substitute(op, renamed).args, fresh(op.results), op.attr, regions))
     return tuple(copied)
+
+
+def closed_function(name: str, ops: Sequence[Op]) -> tuple[Function, list[Operand]]:
+    """A function with a parameter for each value that `ops` use and do not define, and those values."""
+    whole = list(walk(Region((), tuple(ops))))
+    defined = {value for op in whole for value in op.results}
+    defined.update(param for op in whole for region in op.regions for param in region.params)
+    args: list[Operand] = [
+        *{arg: 0 for op in whole for arg in op.args if type(arg) is not Const and arg not in defined}
+    ]
+    params = tuple([Value(arg.type) for arg in args])
+    body = Region(params, copy_ops(ops, dict(zip(args, params, strict=True))))
+    return Function(name, body, tuple([each.type for each in ops[-1].args])), args
 
 
 def with_body(function: Function, body: Region) -> Function:

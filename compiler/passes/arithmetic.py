@@ -24,7 +24,7 @@ def cheapen_arithmetic(module: Module, plain_machine: bool) -> Module:
 
 
 def _cheapen(function: Function, plain_machine: bool) -> Function:
-    known = cache(lambda: intervals(function))
+    known, near_counters = cache(lambda: intervals(function)), cache(lambda: _near_counters(function))
     # `a // b` and `a % b` in one region share their work. A region is known by its list of operations.
     shared: dict[tuple[Operand, ...], tuple[list[Op], Sequence[Operand]]] = {}
     unrounded: dict[Operand, Operand] = {}
@@ -60,6 +60,12 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
             return _by_variable(builder, op.args, [op.name])[0]
         return once(builder, op, lambda: _by_variable(builder, op.args, names))[names.index(op.name)]
 
+    def wrapped(builder: Builder, op: Op) -> Operand:
+        """Emit `(i + 1) % n`, which mostly is its dividend."""
+        a, b = op.args
+        is_outside = builder.binary("or", builder.binary("lt", a, 0), builder.binary("le", b, a))
+        return builder.if_(is_outside, lambda: _by_variable(builder, op.args, ["mod"]), lambda: [a], COLD)[0]
+
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         a, b, type_ = op.args[0], op.args[-1], op.results[0].type
         result = None
@@ -75,14 +81,28 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
             result = _by_shifts(builder, a, b) or _by_shifts(builder, b, a)
         elif op.name == "pow":
             result = _power(builder, a, b.bits) if type(b) is Const and 1 <= b.value <= _HIGHEST_POWER else None
+        elif type(b) is not Const and op.name == "mod" and a in near_counters():
+            result = wrapped(builder, op)
         elif type(b) is not Const:
-            result = by_variable(builder, op) if plain_machine and type_ in (I32, I64) else None
+            result = by_variable(builder, op) if type_ in (I32, I64) else None
         elif b.value not in (0, type_.min) and not is_power_of_two(b):
             result = by_constant(builder, op, int(b.value))
         return result and [result]
 
-    names = {"floordiv", "mod", "pow", *(("div", "mul", "cast", "rint") if plain_machine else ())}
+    names = {"floordiv", "mod", "pow", "cast", "rint", *(("div", "mul") if plain_machine else ())}
     return rewrite(function, rule, frozenset(names))
+
+
+def _near_counters(function: Function) -> set[Operand]:
+    """The sums of loops' counters with one another and with constants and parameters. Bare counters are left out."""
+    counters = {op.regions[0].params[0] for op in walk(function.body) if op.name == "for"}
+    sums = set[Operand]()
+    for op in walk(function.body):
+        moving = [arg for arg in op.args if arg in counters or arg in sums]
+        fixed = [arg for arg in op.args if type(arg) is Const or arg in function.params]
+        if op.name in ("add", "sub") and moving and len(moving + fixed) == 2:
+            sums.add(op.results[0])
+    return sums
 
 
 def _by_reciprocal(builder: Builder, a: Operand, b: Operand) -> Operand | None:

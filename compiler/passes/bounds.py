@@ -14,7 +14,7 @@ from ..ir.rewrite import map_functions, rewrite
 from ..ir.types import FALSE, TRUE, TYPES, Const, Operand, Type
 
 
-class _Interval(NamedTuple):
+class Interval(NamedTuple):
     low: int
     high: int
 
@@ -22,14 +22,14 @@ class _Interval(NamedTuple):
         return type_.min <= self.low and self.high <= type_.max
 
 
-_WHOLE_RANGES = {type_: _Interval(type_.min, type_.max) for type_ in TYPES}
+_WHOLE_RANGES = {type_: Interval(type_.min, type_.max) for type_ in TYPES}
 _IDS = {
-    "local_id": _Interval(0, limits.INVOCATIONS - 1),
-    "local_size": _Interval(1, limits.INVOCATIONS),
-    "group_id": _Interval(0, limits.GROUPS - 1),
-    "num_groups": _Interval(1, limits.GROUPS),
-    "subgroup_lane": _Interval(0, limits.SUBGROUP_SIZE - 1),
-    "subgroup_size": _Interval(1, limits.SUBGROUP_SIZE),
+    "local_id": Interval(0, limits.INVOCATIONS - 1),
+    "local_size": Interval(1, limits.INVOCATIONS),
+    "group_id": Interval(0, limits.GROUPS - 1),
+    "num_groups": Interval(1, limits.GROUPS),
+    "subgroup_lane": Interval(0, limits.SUBGROUP_SIZE - 1),
+    "subgroup_size": Interval(1, limits.SUBGROUP_SIZE),
 }
 
 
@@ -39,16 +39,16 @@ def drop_idle_guards(module: Module) -> Module:
 
 def intervals(
     function: Function, most_iterations: int = 1 << 64, counts: Set[Operand] = frozenset()
-) -> Callable[[Operand], _Interval]:
+) -> Callable[[Operand], Interval]:
     """The interval of each integer, for as long as no counted loop has made more than `most_iterations`.
 
     The caller vouches that `counts` are not negative, and stay within a few times that number.
     """
-    known: dict[Operand, _Interval] = dict.fromkeys(counts, _Interval(0, 4 * most_iterations))
+    known: dict[Operand, Interval] = dict.fromkeys(counts, Interval(0, 4 * most_iterations))
 
-    def interval(operand: Operand) -> _Interval:
+    def interval(operand: Operand) -> Interval:
         if type(operand) is Const:
-            return _Interval(value := int(operand.value), value)
+            return Interval(value := int(operand.value), value)
         return known.get(operand) or _WHOLE_RANGES[operand.type]
 
     ordered: dict[Operand, tuple[Operand, ...]] = {}  # the operands of each `lt` and `le`
@@ -57,11 +57,11 @@ def intervals(
             ordered[op.results[0]] = op.args
         elif op.name == "select" and op.results[0].type.is_integer and {*ordered.get(op.args[0], ())} == {*op.args[1:]}:
             extreme = min if ordered[op.args[0]] == op.args[1:] else max
-            known[op.results[0]] = _Interval(*map(extreme, *map(interval, op.args[1:])))
+            known[op.results[0]] = Interval(*map(extreme, *map(interval, op.args[1:])))
         elif op.name == "for":
             start, stop = interval(op.args[0]), interval(op.args[1])
-            stop = _Interval(stop.low, min(stop.high, start.high + most_iterations))
-            known[op.regions[0].params[0]] = _Interval(start.low, max(stop.high - 1, start.low))
+            stop = Interval(stop.low, min(stop.high, start.high + most_iterations))
+            known[op.regions[0].params[0]] = Interval(start.low, max(stop.high - 1, start.low))
         elif op.name == "invocation":
             known[op.results[0]] = _IDS[op.attr.name]
         elif op.name in _TRACKED and op.results[0].type.is_integer and not op.args[0].type.is_float:
@@ -94,7 +94,7 @@ _TRACKED = frozenset(
 )
 
 
-def _result(op: Op, args: Sequence[_Interval]) -> _Interval | None:
+def _result(op: Op, args: Sequence[Interval]) -> Interval | None:
     """The interval of the result before it wraps."""
     match op.name, args:
         case "cast" | "convert", [a]:
@@ -102,30 +102,30 @@ def _result(op: Op, args: Sequence[_Interval]) -> _Interval | None:
         case "narrow", [a] if a.within(op.attr):
             return a
         case "narrow" | "load", _:
-            return _Interval(op.attr.min, op.attr.max)
+            return Interval(op.attr.min, op.attr.max)
         case "add", [a, b]:
-            return _Interval(a.low + b.low, a.high + b.high)
+            return Interval(a.low + b.low, a.high + b.high)
         case "sub", [a, b]:
-            return _Interval(a.low - b.high, a.high - b.low)
+            return Interval(a.low - b.high, a.high - b.low)
         case "mul", [a, b]:
             corners = [x * y for x in a for y in b]
-            return _Interval(min(corners), max(corners))
+            return Interval(min(corners), max(corners))
         case "and", [a, b] if a.low >= 0 or b.low >= 0:
-            return _Interval(0, min(side.high for side in (a, b) if side.low >= 0))
+            return Interval(0, min(side.high for side in (a, b) if side.low >= 0))
         case "or" | "xor", [a, b] if a.low >= 0 and b.low >= 0:
-            return _Interval(max(a.low, b.low) if op.name == "or" else 0, (1 << max(a.high, b.high).bit_length()) - 1)
+            return Interval(max(a.low, b.low) if op.name == "or" else 0, (1 << max(a.high, b.high).bit_length()) - 1)
         case "mod", [_, b] if b.low >= 0:
-            return _Interval(0, max(b.high - 1, 0))
+            return Interval(0, max(b.high - 1, 0))
         case "shr" | "rshift", [a, b] if 0 <= b.low == b.high < op.args[0].type.bits:
-            return _Interval(a.low >> b.low, a.high >> b.low)
+            return Interval(a.low >> b.low, a.high >> b.low)
         case "shl", [a, b] if 0 <= b.low == b.high < op.args[0].type.bits:
-            return _Interval(a.low << b.low, a.high << b.low)
+            return Interval(a.low << b.low, a.high << b.low)
         case "select", [_, a, b]:
-            return _Interval(min(a.low, b.low), max(a.high, b.high))
+            return Interval(min(a.low, b.low), max(a.high, b.high))
     return None
 
 
-def _decide(comparison: str, a: _Interval, b: _Interval) -> bool | None:
+def _decide(comparison: str, a: Interval, b: Interval) -> bool | None:
     if comparison == "lt":
         return True if a.high < b.low else False if a.low >= b.high else None
     if comparison == "le":

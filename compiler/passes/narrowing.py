@@ -14,22 +14,30 @@ from ..ir.nodes import Function, Module, Op, walk
 from ..ir.operations import COMPARISONS
 from ..ir.rewrite import map_functions, rewrite, with_body
 from ..ir.types import I32, I64, NARROW, U32, U64, Const, Operand, Type, const
-from .bounds import intervals
+from .bounds import Interval, intervals
 from .loops.shapes import pruned
 
 _MODULAR = frozenset({"add", "sub", "mul", "and", "or", "xor"})  # the lower half depends only on lower halves
 
 
 def narrow_integers(module: Module) -> Module:
-    return map_functions(module, lambda function: _drop_wrapping(_narrow(function)))
+    return map_functions(module, narrow_function)
+
+
+def narrow_function(function: Function) -> Function:
+    return _drop_wrapping(_narrow(function))
 
 
 def _narrow(function: Function) -> Function:
     conversions = (op for op in walk(function.body) if op.name == "convert")
     if "convert" not in function.operation_names or not any(map(_is_extension, conversions)):
         return function
-    known = intervals(function)
+    interval = intervals(function)
     twins: dict[Operand, Operand] = {}
+    originals: dict[Operand, Operand] = {}
+
+    def known(operand: Operand) -> Interval:
+        return interval(originals.get(operand, operand))
 
     def lower_half(operand: Operand) -> Operand | None:
         if type(operand) is Const and operand.type in (I64, U64):
@@ -59,6 +67,11 @@ def _narrow(function: Function) -> Function:
             twins[result] = builder.binary(op.name, *halves)
         elif op.name == "shr" and is_short_shift and exact:
             twins[result] = _as(builder, builder.binary("shr", *(_as(builder, half, exact) for half in halves)), I32)
+        # A lane of 64 bits is dear, so there the whole value is made from its half as late as can be.
+        if function.vector and result in twins and op.name != "convert" and known(result).within(I32):
+            whole = builder.op("convert", result.type, twins[result])
+            twins[whole], originals[whole] = twins[result], result
+            return [whole]
         return None
 
     narrowed = rewrite(function, rule, _MODULAR | COMPARISONS | {"convert", "select", "shl", "shr"})

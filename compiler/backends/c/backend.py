@@ -5,10 +5,11 @@ from pathlib import Path
 
 from ...frontend.symbols import TRANSCENDENTAL
 from ...ir.nodes import Module
-from ...ir.operations import OPTIONAL
+from ...ir.operations import NATIVE, OPTIONAL
 from ...lowering.legalize import Target
 from ...options import Options
 from ...passes.loops.branchless import remove_branches
+from ...passes.loops.unguard import branch_for_index_guards
 from ...passes.loops.unroll import unroll_integer_loops
 from ...passes.loops.vectorize import version_for_vectors
 from ...toolchain import run_tool
@@ -16,7 +17,7 @@ from ..native.backend import NativeBackend
 from ..native.passes import shared_loop_passes
 from ..protocol import Pass
 from .emitter import emit_c
-from .vectors import vector_flags
+from .vectors import narrow_vectors, vector_flags
 from .workarounds import WORKAROUNDS
 
 CFLAGS = (
@@ -43,7 +44,7 @@ class CBackend(NativeBackend):
     workarounds = WORKAROUNDS
 
     def target(self, options: Options) -> Target:
-        return Target(frozenset({*OPTIONAL, "distance"}))
+        return Target(frozenset({*OPTIONAL, *NATIVE}))
 
     def loop_passes(self, options: Options) -> tuple[Pass, ...]:
         """The C compiler reduces strength and rotates loops for itself."""
@@ -52,6 +53,12 @@ class CBackend(NativeBackend):
             Pass("vectorize", version_for_vectors, optional=True),
             Pass("branchless", partial(remove_branches, plain_machine=False), optional=True),
             Pass("unroll", unroll_integer_loops, optional=True),
+        )
+
+    def late_passes(self, options: Options) -> tuple[Pass, ...]:
+        return (
+            Pass("narrow", narrow_vectors, optional=True),
+            Pass("cold-guards", branch_for_index_guards, optional=True),
         )
 
     def emit_kernels(self, module: Module, options: Options) -> str:

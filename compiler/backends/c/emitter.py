@@ -6,6 +6,7 @@ from itertools import count
 
 from ...ir.nodes import VECTORS, Function, Module, Op, Region, Table
 from ...ir.types import F32, FLOATS, I32, I64, INTEGERS, U32, Const, Operand, Type, Value
+from ...passes.loops.shapes import COLD
 from ..moves import Exit, sequential_moves
 from ..native.spelling import C_NAMES, FAIL_SYMBOL, FAILURE_KINDS, TYPEDEFS, c_result, mangle, quoted
 from ..selection import select
@@ -189,7 +190,7 @@ class _FunctionEmitter:
             self.line(f"{label}_end:;")
             return
         exits = exits | {"yield": Exit(op.results, "")}
-        self.line(f"if ({condition}) {{")
+        self.line(f"if (__builtin_expect({condition}, 0)) {{" if op.attr == COLD else f"if ({condition}) {{")
         self.nested(then, exits)
         if otherwise.ops != (Op("yield"),):
             self.line("} else {")

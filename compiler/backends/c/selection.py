@@ -1,6 +1,6 @@
 """The C expression for each operation and type. None has undefined behaviour, given the operation's precondition."""
 
-from ...ir.types import BOOL, F32, F64, FLOATS, I64, NARROW, PTR, U32, U64, WIDE_INTEGERS
+from ...ir.types import BOOL, F32, F64, FLOATS, I32, I64, NARROW, PTR, U32, U64, WIDE_INTEGERS
 from ...passes.widen import WIDER
 from ..native.spelling import C_NAMES
 from ..selection import Key
@@ -53,6 +53,7 @@ def _rows() -> dict[Key, str]:
         ("load.ptr", PTR): "load_u64({0})",
         ("store.ptr", PTR): "store_u64({0}, {1})",
         ("offset", PTR): "{0} + (u64){1}",
+        **{("rem", type_): "{0} % {1}" for type_ in (I32, I64)},
         ("distance", I64): "(i64)({0} - {1})",
         ("eq", PTR): "{0} == {1}",
     }

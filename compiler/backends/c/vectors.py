@@ -1,5 +1,8 @@
 """Compiles `vector` functions for this machine's vector instructions, and keeps an older CPU from calling them."""
 
+from ...ir.nodes import Module
+from ...ir.rewrite import map_functions
+from ...passes.narrowing import narrow_function
 from ..native.cpu import cpu_features
 
 _AVX512 = ("avx512f", "avx512dq", "avx512vl", "avx512bw")
@@ -12,7 +15,8 @@ def _macros_for(features: tuple[str, ...]) -> str:
 
 
 # Other machines have vectors in their base instruction set, or none. Unless it is made EAGER, gcc leaves scalar a sum
-# of integers and any branch over a float operation. Before gcc 12 that attribute would undo our other flags.
+# of integers and any branch over a float operation, and makes many masks of two choices in a row.
+# Before gcc 12 that attribute would undo our other flags.
 VECTOR_MACROS = f"""\
 #if !defined(__x86_64__) || !defined(__GNUC__) || defined(__TINYC__)
 #define VECTOR_FUNCTION EAGER
@@ -23,12 +27,16 @@ VECTOR_MACROS = f"""\
 {_macros_for(("avx2",))}
 #endif
 #if defined(__GNUC__) && __GNUC__ >= 12 && !defined(__clang__) && !defined(__TINYC__)
-#define EAGER __attribute__((optimize("vect-cost-model=unlimited", "no-trapping-math")))
+#define EAGER __attribute__((optimize("vect-cost-model=unlimited", "no-trapping-math", "no-thread-jumps")))
 #define INDEPENDENT _Pragma("GCC ivdep")
 #else
 #define EAGER
 #define INDEPENDENT
 #endif"""
+
+
+def narrow_vectors(module: Module) -> Module:
+    return map_functions(module, lambda function: narrow_function(function) if function.vector else function)
 
 
 def vector_flags() -> tuple[str, ...]:

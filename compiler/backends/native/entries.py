@@ -42,27 +42,37 @@ def _passes_half(export: Export) -> bool:
     return export.result is FLOAT16 or any(each.dtype is FLOAT16 and not each.shape for each in export.parameters)
 
 
-def _loop(export: Export, layout: Layout) -> Function:
-    builder = Builder()
+def read_operands(
+    builder: Builder, layout: Layout, args: Operand, dimensions: Operand, steps: Operand
+) -> tuple[Operand, list[Place], list[Operand]]:
+    """Load the number of elements, and for each operand its first core and its step along the outer loop."""
 
     def items(type_: Type, array: Operand, count: int) -> list[Operand]:
         return [builder.load(type_, builder.offset(array, const(I64, 8 * index))) for index in range(count)]
 
-    def body(args: Operand, dimensions: Operand, steps: Operand) -> None:
-        cores = layout.cores
+    cores = layout.cores
+    count, *sizes = items(I64, dimensions, 1 + len(layout.dimensions))
+    extents = dict(zip(layout.dimensions, sizes, strict=True))
+    # First a step for each operand along the outer loop, then the strides of each one's core in turn.
+    all_steps = iter(items(I64, steps, len(cores) + sum(map(len, cores))))
+    outer_steps = [next(all_steps) for _ in cores]
+    views = [(tuple(extents[name] for name in core), tuple(next(all_steps) for _ in core)) for core in cores]
+    return count, [Place(at, *view) for at, view in zip(items(PTR, args, len(cores)), views, strict=True)], outer_steps
+
+
+def _loop(export: Export, layout: Layout) -> Function:
+    builder = Builder()
+
+    def body(*params: Operand) -> None:
         copies = allocate_input_copies(builder, export)
-        count, *sizes = items(I64, dimensions, 1 + len(layout.dimensions))
-        extents = dict(zip(layout.dimensions, sizes, strict=True))
-        # First a step for each operand along the outer loop, then the strides of each one's core in turn.
-        all_steps = iter(items(I64, steps, len(cores) + sum(map(len, cores))))
-        outer_steps = [next(all_steps) for _ in cores]
-        views = [(tuple(extents[name] for name in core), tuple(next(all_steps) for _ in core)) for core in cores]
+        count, firsts, steps = read_operands(builder, layout, *params)
 
         def element(_: Operand, *addresses: Operand) -> Sequence[Operand]:
-            call_core(builder, export, [Place(at, *view) for at, view in zip(addresses, views, strict=True)], copies)
-            return [builder.offset(at, step) for at, step in zip(addresses, outer_steps, strict=True)]
+            places = [first._replace(address=at) for first, at in zip(firsts, addresses, strict=True)]
+            call_core(builder, export, places, copies)
+            return [builder.offset(at, step) for at, step in zip(addresses, steps, strict=True)]
 
-        builder.for_(zero(I64), count, items(PTR, args, len(cores)), element)
+        builder.for_(zero(I64), count, [first.address for first in firsts], element)
 
     return Function(loop_entry(export), builder.region((PTR, PTR, PTR), body, "return"), (), exported=True)
 

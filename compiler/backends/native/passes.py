@@ -17,6 +17,7 @@ from ...passes.tails import loop_tail_calls
 from ..protocol import Pass
 from .entries import add_entries
 from .fuse import fuse_kernels
+from .interleave import interleave_elements
 from .short import version_for_short_cores
 
 EARLY_PASSES = (Pass("lockstep", lockstep), Pass("serialize", serialize), Pass("entries", add_entries))
@@ -40,5 +41,6 @@ def shared_loop_passes(plain_machine: bool) -> tuple[Pass, ...]:
         Pass("arithmetic", partial(cheapen_arithmetic, plain_machine=plain_machine), optional=True),
         Pass("carry", carry_stored_values, optional=True),
         LATE_HOIST,
+        Pass("interleave", interleave_elements, optional=True),
         Pass("jam", jam_loops, optional=True),
     )

@@ -11,7 +11,7 @@ from itertools import zip_longest
 from ...ir.builder import Builder
 from ...ir.nodes import Function, Module, Op, Region, walk, walk_level
 from ...ir.operations import COMPARISONS, OPERATIONS, Effect
-from ...ir.rewrite import map_functions, rewrite, substitute
+from ...ir.rewrite import map_functions, rewrite, substitute, with_body
 from ...ir.types import BOOL, PTR, Const, Operand, const
 from .masks import Picker, keep_bits_in_integers
 from .shapes import CALLS, COLD, JAMMED, LOOPS, PREDICTABLE, fits, pruned, size_of
@@ -44,9 +44,35 @@ def remove_branches(
         return None if _is_renaming(converted, body) else builder.append(loop._replace(regions=(converted,)))
 
     def convert(function: Function) -> Function:
-        return function if function.vector else rewrite(function, rule, LOOPS)
+        if not function.vector:
+            return rewrite(function, rule, LOOPS)
+        return function if has_select else _hide_limits(function)
 
     return map_functions(module, convert)
+
+
+def _hide_limits(function: Function) -> Function:
+    """Hide the constants in each `min` and `max` of floats, so that C makes one vector instruction of it."""
+    before, tests = Builder(), {op.results[0]: op.args for op in walk(function.body) if op.name == "lt"}
+
+    def rule(builder: Builder, select: Op) -> Sequence[Operand] | None:
+        compared = tests.get(select.args[0], ())
+        return _extreme(before, builder, select, compared) if _is_extreme(select, compared) else None
+
+    params, ops = rewrite(function, rule, frozenset({"select"})).body
+    return with_body(function, Region(params, (*before.ops, *ops))) if before.ops else function
+
+
+def _is_extreme(select: Op, compared: Sequence[Operand]) -> bool:
+    """Whether a `select` whose condition is the `lt` of `compared` is the `min` or `max` of two floats."""
+    return select.args[1].type.is_float and {*compared} == {*select.args[1:]}
+
+
+def _extreme(before: Builder, builder: Builder, select: Op, compared: Sequence[Operand]) -> Sequence[Operand]:
+    """Emit a `min` or `max` beside its test and with constants hidden, so that C makes one instruction of it."""
+    hidden: dict[Operand, Operand] = {each: before.unary("opaque", each) for each in compared if type(each) is Const}
+    test = builder.binary("lt", *(hidden.get(each, each) for each in compared))
+    return builder.append(substitute(select._replace(args=(test, *select.args[1:])), hidden))
 
 
 def _is_renaming(new: Region, old: Region) -> bool:
@@ -141,23 +167,12 @@ class _Converter:
                 builder.ops.append(op)
             elif op.name == "if":
                 self.branch(builder, op._replace(regions=tuple(map(self.region, op.regions))), original)
-            elif not self.plain_machine and self.is_extreme(op, original):
-                self.extreme(builder, op, self.source(original.args[0], "lt"))
+            elif not self.plain_machine and _is_extreme(op, compared := self.source(original.args[0], "lt")):
+                _extreme(self.before, builder, op, compared)
             else:
                 arms = tuple([Region((), (Op("yield", (arg,)),)) for arg in op.args[1:]])
                 self.branch(builder, Op("if", op.args[:1], op.results, None, arms), original)
         return Region(region.params, tuple(builder.ops))
-
-    def is_extreme(self, select: Op, original: Op) -> bool:
-        """Whether a `select` is the `min` or `max` of two floats."""
-        return select.args[1].type.is_float and {*self.source(original.args[0], "lt")} == {*select.args[1:]}
-
-    def extreme(self, builder: Builder, select: Op, compared: Sequence[Operand]) -> None:
-        """Emit a `min` or `max` beside its test and with constants hidden, so that C makes one instruction of it."""
-        constants = [each for each in compared if type(each) is Const]
-        hidden: dict[Operand, Operand] = {each: self.before.unary("opaque", each) for each in constants}
-        test = builder.binary("lt", *(hidden.get(each, each) for each in compared))
-        builder.ops.append(substitute(select._replace(args=(test, *select.args[1:])), hidden))
 
     def branch(self, builder: Builder, op: Op, original: Op) -> None:
         (condition,), (then, otherwise) = op.args, op.regions
@@ -217,7 +232,10 @@ class _Converter:
         if self.has_select:
             needs_mask = a.type.is_integer and type(self.term(a, b)) is Const  # a count can add the test itself
         else:
-            needs_mask = self.plain_machine or a.type.is_float or self.term(a, b)
+            # gcc makes a branch of a choice that the next iteration waits for, unless it is a `min` or a `max`.
+            # In a search that is right, since the next load can start before the test is decided.
+            may_branch = is_chained and condition not in self.chased and {*self.source(condition, "lt")} != {a, b}
+            needs_mask = self.plain_machine or a.type.is_float or self.term(a, b) or may_branch
         if not needs_mask:
             return builder.select(condition, a, b)
         return Picker(builder, self.source, is_chained or not self.plain_machine).pick(condition, a, b)

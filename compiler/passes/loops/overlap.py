@@ -44,22 +44,36 @@ def conflicts(accesses: Sequence[Access]) -> list[tuple[int, int]] | None:
 
 def extent_of(builder: Builder, forms: Forms, access: Access, counts: Mapping[int, Operand]) -> Extent:
     """Emit the range of bytes that `access` covers. `counts` has the trip count of each loop, by its symbol."""
-    binary, first, back, length = builder.binary, access.address, zero(I64), const(I64, access.size)
+    first, axes = access.address, []
     for symbol, count in counts.items():
         line = line_in(first, symbol)
         assert line
         if line.step:
-            first, span = line.first, binary("mul", forms.emit(builder, line.step), binary("sub", count, 1))
-            back = binary("add", back, builder.select(binary("lt", span, 0), span, zero(I64)))
-            length = binary("add", length, _magnitude(builder, span))
-    return Extent(builder.offset(forms.emit(builder, first), back), length)
+            first = line.first
+            axes.append((forms.emit(builder, line.step), count))
+    return extent_along(builder, Extent(forms.emit(builder, first), const(I64, access.size)), axes)
+
+
+def extent_along(builder: Builder, first: Extent, axes: Iterable[tuple[Operand, Operand]]) -> Extent:
+    """Emit the range of bytes that `first` covers when it is repeated along `axes`, each a step and a count."""
+    binary, (low, length) = builder.binary, first
+    for step, count in axes:
+        span = binary("mul", step, binary("sub", count, 1))
+        low = builder.offset(low, builder.select(binary("lt", span, 0), span, zero(I64)))
+        length = binary("add", length, _magnitude(builder, span))
+    return Extent(low, length)
 
 
 def moves_clear(builder: Builder, forms: Forms, access: Access) -> Operand:
     """Emit a test that the elements of different iterations do not overlap."""
     line = line_in(access.address)
     assert line
-    return builder.binary("le", const(I64, access.size), _magnitude(builder, forms.emit(builder, line.step)))
+    return is_clear(builder, const(I64, access.size), forms.emit(builder, line.step))
+
+
+def is_clear(builder: Builder, length: Operand, step: Operand) -> Operand:
+    """Emit a test that ranges of `length` bytes do not overlap when they are `step` apart."""
+    return builder.binary("le", length, _magnitude(builder, step))
 
 
 def _magnitude(builder: Builder, value: Operand) -> Operand:

@@ -17,10 +17,12 @@ from ...ir.operations import OPERATIONS, Effect
 from ...ir.rewrite import rewrite, with_functions
 from ...ir.types import BOOL, I64, Operand, Value, zero
 from .affine import Forms, Line, constant_of, line_in, plus
+from .chains import is_reduction
 from .overlap import Access, accesses_of, conflicts
 from .shapes import (
     COLD,
     FAST,
+    JAMMED,
     SHORT,
     all_of,
     constant_iterations,
@@ -37,7 +39,7 @@ from .versions import Plan, contiguous_tests, outline, strided_tests
 _LARGEST = 140
 _LARGEST_STRIDED = 48
 _VECTOR_BYTES = 64
-_SCALAR_ONLY = frozenset({"quot", "lookup"})
+_SCALAR_ONLY = frozenset({"quot", "rem", "lookup"})
 _SLOW_ALONE = frozenset({"lt", "le", "floor", "ceil", "sqrt", "div"})
 
 
@@ -122,12 +124,14 @@ def _gains_when_strided(body: Region, lines: Sequence[Line]) -> bool:
 
 def _plan(builder: Builder, loop: Op, vectorizer: Vectorizer | None) -> Plan | None:
     (body,) = loop.regions
-    if loop.attr in (COLD, SHORT) or not is_simple(body, _LARGEST, _SCALAR_ONLY) or Effect.EXITS in effects_in(body):
+    if loop.attr in (COLD, SHORT, JAMMED) or not is_simple(body, _LARGEST, _SCALAR_ONLY):
         return None
-    if not all(_has_vector_form(op, vectorizer) for op in walk(body)):
+    if Effect.EXITS in effects_in(body) or not all(_has_vector_form(op, vectorizer) for op in walk(body)):
         return None
     forms = Forms(loop, whole_nest=True)
     sums = [param for param in body.params[1:] if param not in forms.inductions]
+    if not vectorizer and not all(is_reduction(body, each) for each in sums):
+        return None
     accesses, total = accesses_of(walk(body), forms), _stored_total(body, forms)
     if not accesses or not _only_reduces(body, sums, total) or (pairs := conflicts(accesses)) is None:
         return None

@@ -1,12 +1,12 @@
 """A vector version of a loop: the function, and the tests at run time that allow it to be called."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...ir.builder import Builder
-from ...ir.nodes import Function, Op, Region, walk
-from ...ir.rewrite import copy_ops, rewrite, substitute
-from ...ir.types import I64, Const, Operand, Value, const, zero
+from ...ir.nodes import Function, Op, Region
+from ...ir.rewrite import closed_function, rewrite, substitute
+from ...ir.types import I64, Operand, Value, const, zero
 from .affine import ITERATION, Forms, Line
 from .overlap import Access, Extent, are_apart, extent_of, moves_clear
 from .shapes import pruned
@@ -76,21 +76,10 @@ def outline(caller: Builder, plan: Plan, name: str, is_contiguous: bool) -> tupl
     following = tuple([arg for param, arg in zip(inits, last.args, strict=True) if param in plan.sums])
     region = pruned(Region((number, *plan.sums), (*head, *ops, Op("continue", following))))
     # Rounded again, because only here can the C compiler see that no iteration is left over.
-    args = zero(I64), builder.binary("and", plan.iterations, -plan.lanes), *(inits[each] for each in plan.sums)
-    results = builder.compound("for", args, [each.type for each in plan.sums], region)
+    bounds = zero(I64), builder.binary("and", plan.iterations, -plan.lanes)
+    starts = [inits[each] for each in plan.sums]
+    results = builder.compound("for", (*bounds, *starts), [each.type for each in starts], region)
     builder.ops += [substitute(op, dict(zip(following, results, strict=True))) for op in totals]
     builder.effect("return", *results)
-    return _closed(name, builder.ops)
-
-
-def _closed(name: str, ops: Sequence[Op]) -> tuple[Function, list[Operand]]:
-    """A function with a parameter for each value that `ops` use and do not define, and those values."""
-    whole = list(walk(Region((), tuple(ops))))
-    defined = {value for op in whole for value in op.results}
-    defined.update(param for op in whole for region in op.regions for param in region.params)
-    args: list[Operand] = [
-        *{arg: 0 for op in whole for arg in op.args if type(arg) is not Const and arg not in defined}
-    ]
-    params = tuple([Value(arg.type) for arg in args])
-    body = Region(params, copy_ops(ops, dict(zip(args, params, strict=True))))
-    return Function(name, body, tuple([each.type for each in ops[-1].args]), vector=True), args
+    function, args = closed_function(name, builder.ops)
+    return replace(function, vector=True), args
