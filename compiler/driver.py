@@ -99,6 +99,7 @@ PASS_ORDER = (
     ("branchless", "late-cse", "the two arms of a branch can share their work once both always run"),
     ("late-cse", "unroll", "it repeats additions on purpose, so that a pointer needs no copy"),
     ("legalize", "reciprocals", "it knows a division by its `quot`"),
+    ("widen", "conversions", "it takes only integers of 32 and 64 bits"),
     ("late-dce", "narrow", "it finds more once the tests of shift counts are gone"),
     ("late-fold", "members", "a lazy `or` of cheap tests is one operation only once it is folded"),
     ("late-fold", "cold-guards", "it would make selects of them again"),

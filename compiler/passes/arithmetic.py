@@ -9,11 +9,13 @@ from ..ir.nodes import Function, Module, Op, walk
 from ..ir.rewrite import map_functions, rewrite
 from ..ir.types import BOOL, F32, F64, I32, I64, U32, U64, UNSIGNED_OF_WIDTH, Const, Operand, Type, const, zero
 from .bounds import intervals
-from .loops.shapes import COLD, is_power_of_two
+from .divisions import divide_naturals, is_waited_for, near_counters, wrap_index
+from .loops.shapes import COLD, fits, is_power_of_two
 from .loops.signs import never_negative
 from .reciprocals import reciprocal
 
 _HIGHEST_POWER = 64
+_LARGEST_SEARCHED = 120  # a function is searched once for each division
 _ROUNDER = const(F64, 1.5 * 2**52)
 _DIVISIONS = ("floordiv", "mod")
 
@@ -24,7 +26,7 @@ def cheapen_arithmetic(module: Module, plain_machine: bool) -> Module:
 
 
 def _cheapen(function: Function, plain_machine: bool) -> Function:
-    known, near_counters = cache(lambda: intervals(function)), cache(lambda: _near_counters(function))
+    known, indices = cache(lambda: intervals(function)), cache(lambda: near_counters(function))
     # `a // b` and `a % b` in one region share their work. A region is known by its list of operations.
     shared: dict[tuple[Operand, ...], tuple[list[Op], Sequence[Operand]]] = {}
     unrounded: dict[Operand, Operand] = {}
@@ -56,15 +58,13 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
 
     def by_variable(builder: Builder, op: Op) -> Operand:
         names = [name for name in _DIVISIONS if (name, op.args) in kinds()]
+        divide = partial(divide_naturals, builder, op.args, as_floats=is_free(op))
         if len(names) < 2:
-            return _by_variable(builder, op.args, [op.name])[0]
-        return once(builder, op, lambda: _by_variable(builder, op.args, names))[names.index(op.name)]
+            return divide([op.name])[0]
+        return once(builder, op, lambda: divide(names))[names.index(op.name)]
 
-    def wrapped(builder: Builder, op: Op) -> Operand:
-        """Emit `(i + 1) % n`, which mostly is its dividend."""
-        a, b = op.args
-        is_outside = builder.binary("or", builder.binary("lt", a, 0), builder.binary("le", b, a))
-        return builder.if_(is_outside, lambda: _by_variable(builder, op.args, ["mod"]), lambda: [a], COLD)[0]
+    def is_free(op: Op) -> bool:
+        return fits(function.body, _LARGEST_SEARCHED) and not is_waited_for(function.body, op.results[0])
 
     def rule(builder: Builder, op: Op) -> Sequence[Operand] | None:
         a, b, type_ = op.args[0], op.args[-1], op.results[0].type
@@ -81,8 +81,8 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
             result = _by_shifts(builder, a, b) or _by_shifts(builder, b, a)
         elif op.name == "pow":
             result = _power(builder, a, b.bits) if type(b) is Const and 1 <= b.value <= _HIGHEST_POWER else None
-        elif type(b) is not Const and op.name == "mod" and a in near_counters():
-            result = wrapped(builder, op)
+        elif type(b) is not Const and op.name == "mod" and a in indices():
+            result = wrap_index(builder, op.args)
         elif type(b) is not Const:
             result = by_variable(builder, op) if type_ in (I32, I64) else None
         elif b.value not in (0, type_.min) and not is_power_of_two(b):
@@ -91,18 +91,6 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
 
     names = {"floordiv", "mod", "pow", "cast", "rint", *(("div", "mul") if plain_machine else ())}
     return rewrite(function, rule, frozenset(names))
-
-
-def _near_counters(function: Function) -> set[Operand]:
-    """The sums of loops' counters with one another and with constants and parameters. Bare counters are left out."""
-    counters = {op.regions[0].params[0] for op in walk(function.body) if op.name == "for"}
-    sums = set[Operand]()
-    for op in walk(function.body):
-        moving = [arg for arg in op.args if arg in counters or arg in sums]
-        fixed = [arg for arg in op.args if type(arg) is Const or arg in function.params]
-        if op.name in ("add", "sub") and moving and len(moving + fixed) == 2:
-            sums.add(op.results[0])
-    return sums
 
 
 def _by_reciprocal(builder: Builder, a: Operand, b: Operand) -> Operand | None:
@@ -169,20 +157,6 @@ def _round(builder: Builder, value: Operand) -> Operand:
 
 def _convert(builder: Builder, value: Operand, type_: Type) -> Operand:
     return value if value.type is type_ else builder.op("cast", type_, value)
-
-
-def _by_variable(builder: Builder, operands: Sequence[Operand], names: Sequence[str]) -> Sequence[Operand]:
-    """Emit the divisions in `names`, with a quick path for a dividend >= 0 and a divisor > 0."""
-    (a, b), binary = operands, builder.binary
-    signs = binary("or", a, binary("or", b, binary("sub", b, 1)))
-
-    def plain() -> Sequence[Operand]:
-        if "floordiv" not in names:
-            return [binary("rem", a, b)]
-        quotient = binary("quot", a, b)
-        return [binary("sub", a, binary("mul", quotient, b)) if name == "mod" else quotient for name in names]
-
-    return builder.if_(binary("lt", signs, 0), lambda: [binary(name, a, b) for name in names], plain, COLD)
 
 
 def _floor_quotient(builder: Builder, a: Operand, divisor: int, low: int, high: int) -> Operand:

@@ -46,6 +46,8 @@ class _Folder:
                 if last.name != "yield":
                     return last
                 self.replaced.update(zip(op.results, last.args, strict=True))
+            elif op.name == "for" and _is_empty_range(*op.args[:2]):
+                self.replaced.update(zip(op.results, op.args[2:], strict=True))
             elif op.regions:
                 self.compound(op, ops)
                 if ops and ops[-1].regions and not _falls_through(ops[-1]):
@@ -62,6 +64,9 @@ class _Folder:
             ops += (*then.ops[:-1], *otherwise.ops[:-1])
             for result, *arms in zip(op.results, then.ops[-1].args, otherwise.ops[-1].args, strict=True):
                 self.simple(Op("select", (op.args[0], *arms), (result,)), ops)
+        elif op.name == "loop" and len(regions[0].ops) == 1 and regions[0].ops[0].name == "break":
+            starts = dict(zip(regions[0].params, op.args, strict=True))
+            self.replaced.update(zip(op.results, substitute(regions[0].ops[0], starts).args, strict=True))
         elif all(map(is_, regions, op.regions)):
             ops.append(op)
         else:
@@ -73,6 +78,10 @@ class _Folder:
             ops.append(simplified)
         else:
             self.replaced[op.results[0]] = simplified
+
+
+def _is_empty_range(start: Operand, stop: Operand) -> bool:
+    return type(start) is Const and type(stop) is Const and stop.value <= start.value
 
 
 def _falls_through(op: Op) -> bool:

@@ -18,7 +18,7 @@ from .edits import COMPILER, OR, Edit
 GROUP = "mechanical"
 # A pass may do other things for each backend, so its mutants are tried on the first two of these that run it.
 _TARGETS = ("qbe", "direct", "c")
-_PASS_FOLDERS = ("passes/", "lowering/", "backends/native/", "backends/qbe/division")
+_PASS_FOLDERS = ("passes/", "lowering/", "backends/native/", "backends/qbe/division", "backends/qbe/conversions")
 _EMITTERS = {
     "c emitter": ("c/emitter",),
     "qbe emitter": ("qbe/emitter",),

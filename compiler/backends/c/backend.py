@@ -25,6 +25,8 @@ CFLAGS = (
     "-fPIC",
     "-ffp-contract=off",  # or a multiply and an add fuse wherever the machine has the instruction
     "-fno-math-errno",  # so that sqrt is one instruction
+    # A short loop then loses less to its count and jump, and to where it happens to lie.
+    *("-funroll-loops", "--param", "max-unroll-times=2", "-falign-loops=32"),
     # Compilers fold these with their own arithmetic, and rewrite them into one another.
     *(f"-fno-builtin-{name}" for name in (*TRANSCENDENTAL, "powf", "fmod")),
 )

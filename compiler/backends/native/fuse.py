@@ -14,6 +14,8 @@ from .entries import loop_entry
 # Past these sizes the call is a small part of the work. A loop does much work for its size.
 _LARGEST = 120
 _LARGEST_WITH_LOOPS = 32
+# Each output is three arguments, so a call with many spends its time on filling the stack.
+_FEW_ARGUMENTS, _FOR_AN_ARGUMENT = 16, 12
 
 
 def fuse_kernels(module: Module) -> Module:
@@ -26,14 +28,15 @@ def fuse_kernels(module: Module) -> Module:
 
 
 def _is_worth_fusing(core: Function) -> bool:
-    if not fits(core.body, _LARGEST) or any(op.name == "alloc" for op in core.body.ops):
+    on_stack = max(len(core.params) - _FEW_ARGUMENTS, 0)
+    if not fits(core.body, _LARGEST + _FOR_AN_ARGUMENT * on_stack) or "alloc" in core.operation_names:
         return False
     loops = [op for op in walk(core.body) if op.name in LOOPS]
-    if not loops:
-        return True
+    if any(map(has_return, loops)):
+        return False
     # A loop that fills an array is long, or else is unrolled or vectorized, which is dear to do twice.
-    only_reduces = all(loop.results and not has_return(loop) for loop in loops)
-    return only_reduces and fits(core.body, _LARGEST_WITH_LOOPS)
+    only_reduces = all(loop.results for loop in loops)
+    return not loops or on_stack > 0 or (only_reduces and fits(core.body, _LARGEST_WITH_LOOPS))
 
 
 def fuse_call(entry: Function, core: Function) -> Function:

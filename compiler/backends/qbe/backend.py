@@ -17,6 +17,7 @@ from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.backend import NativeBackend
 from ..native.passes import IDIOM_PASSES, LATE_HOIST, SHORT_CORES, shared_loop_passes
 from ..protocol import Pass
+from .conversions import convert_through_bits
 from .division import multiply_for_divisions
 from .emitter import emit_il
 from .workarounds import WORKAROUNDS, architecture_of
@@ -60,6 +61,7 @@ class QbeBackend(NativeBackend):
     def late_passes(self, options: Options) -> tuple[Pass, ...]:
         return (
             Pass("reciprocals", multiply_for_divisions, optional=True),
+            *[Pass("conversions", convert_through_bits, optional=True)] * (architecture_of(options) == "amd64"),
             Pass("rotate", rotate_loops, optional=True),
             Pass("pairs", return_pairs_in_memory),  # portable math holds a number to twice the precision as a pair
         )

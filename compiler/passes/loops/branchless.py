@@ -14,7 +14,7 @@ from ...ir.operations import COMPARISONS, OPERATIONS, Effect
 from ...ir.rewrite import map_functions, rewrite, substitute, with_body
 from ...ir.types import BOOL, PTR, Const, Operand, const
 from .masks import Picker, keep_bits_in_integers
-from .shapes import CALLS, COLD, JAMMED, LOOPS, PREDICTABLE, fits, pruned, size_of
+from .shapes import CALLS, COLD, JAMMED, LOOPS, PREDICTABLE, dependents, fits, pruned, size_of
 
 _LARGEST_LOOP = 160
 _MOST_SPECULATED = 24
@@ -94,20 +94,6 @@ def _cost(op: Op) -> int:
     return _COSTS.get(op.name, size_of(op)) if is_safe and not is_a_call else _MOST_SPECULATED + 1
 
 
-def _dependents(body: Region, sources: set[Operand]) -> set[Operand]:
-    found = set(sources)
-
-    def visit(region: Region) -> bool:
-        for op in region.ops:
-            arms = [visit(inner) for inner in op.regions]
-            if any(arms) or not found.isdisjoint(op.args):
-                found.update(op.results)
-        return not found.isdisjoint(region.ops[-1].args)
-
-    visit(body)
-    return found
-
-
 def _pairs(choice: Op) -> list[tuple[Operand, ...]]:
     """The two operands that each result is one of."""
     if choice.name == "select":
@@ -123,12 +109,12 @@ class _Converter:
         self.made: dict[Operand, Op] = {op.results[0]: op for op in ops if len(op.results) == 1}
         self.replaced: dict[Operand, Operand] = {}
         self.carried: set[Operand] = {param for param in body.params[loop.name == "for" :] if param.type is not PTR}
-        self.chained = _dependents(body, self.carried)
+        self.chained = dependents(body, self.carried)
         # A mask for one of these would hold up the next iteration.
         self.urgent = set[Operand]() if has_select and loop.attr == JAMMED else self.chained
         loaded = [op for op in ops if OPERATIONS[op.name].touches_memory]
-        self.data = _dependents(body, {*self.carried, *(result for op in loaded for result in op.results)})
-        self.chased = _dependents(
+        self.data = dependents(body, {*self.carried, *(result for op in loaded for result in op.results)})
+        self.chased = dependents(
             body, {op.results[0] for op in loaded if op.name == "load" and op.args[0] in self.chained}
         )
         if not any(op.name == "continue" for op in walk_level(body)):

@@ -63,6 +63,21 @@ def runs_to_end(body: Region) -> bool:
     return len(exits) == 1 and exits[0] is body.ops[-1] and exits[0].name == "continue"
 
 
+def dependents(body: Region, sources: set[Operand]) -> set[Operand]:
+    """`sources`, and the values that one run of `body` computes from them."""
+    found = set(sources)
+
+    def visit(region: Region) -> bool:
+        for op in region.ops:
+            arms = [visit(inner) for inner in op.regions]
+            if any(arms) or not found.isdisjoint(op.args):
+                found.update(op.results)
+        return not found.isdisjoint(region.ops[-1].args)
+
+    visit(body)
+    return found
+
+
 def effects_in(region: Region) -> set[Effect]:
     return {OPERATIONS[op.name].effect for op in walk(region)}
 
