@@ -28,7 +28,7 @@ _ORIGINS = Weights(
     {"fresh": 87, "passes-off": 3, "constant-argument": 4, "dead-code": 2.5, "other-layouts": 1.5, "invalid": 2}.items()
 )
 _ATTEMPTS = 24
-_TIGHT_SHARE, _WORKGROUP_SHARE = 0.2, 0.02
+_TIGHT_SHARE, _WORKGROUP_SHARE = 0.35, 0.025
 # Every workgroup kernel has some features, and no number of attempts gets round a fault in those.
 _WORKGROUP_ATTEMPTS = 6
 

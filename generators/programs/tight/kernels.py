@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from textwrap import indent
 
-from ....oracles.dtypes import FLOAT32, FLOAT64, INT32, INT64, INTEGERS, DType
+from ....oracles.dtypes import FLOAT32, FLOAT64, INT32, INT64, INTEGERS, UINT32, UINT64, DType
 from ....oracles.reader import read_text
 from ...choices import Choices, Weights
 from ...inputs.calls import FEWEST_POINTS, Signature, Slot
@@ -21,6 +21,7 @@ _TYPES = Weights([(FLOAT64, 5), (FLOAT32, 3), (INT64, 4), (INT32, 1.5), *((each,
 # How often a hole gets a near miss: by kernel, and in a term.
 _RATES, _RATE_IN_A_TERM = (0, 0.15, 0.15, 0.3, 0.45), 0.35
 _VECTOR_BYTES = 64
+_TABLE_HEAD = "s, x, y = T(0), a, b"
 _CALLS = 48  # of an undecorated function, so that a few are long, contiguous and overlapping at once
 _RANGE_LOOP = re.compile(r"^for i in range\((.+), (.+)\):\n( .*(?:\n .*)*)", re.MULTILINE)
 _READS_OUT = re.compile(r"\S *out\[|\] \+=")
@@ -30,9 +31,9 @@ _HOLE = re.compile(r"\{([^{}]*)\}")
 
 def write_tight_kernel(choices: Choices) -> Kernel:
     rate = choices.pick(_RATES)
-    if choices.chance(0.35):
+    if choices.chance(0.33):
         return _elementwise(choices, rate)
-    operands, template, floats_only = choices.pick(shapes.SHAPES)
+    operands, template, floats_only, is_ufunc = choices.pick(shapes.SHAPES)
     dtype = choices.pick((FLOAT64, FLOAT32)) if floats_only else choices.weighted(_TYPES)
     types, divisor = {"T": dtype, "U": choices.weighted(_TYPES)}, choices.pick(_DIVISORS)
     arrays = [(*operand.split(":"), "T")[:3] for operand in operands.split()]
@@ -42,7 +43,8 @@ def write_tight_kernel(choices: Choices) -> Kernel:
         choices, _filled(choices, _with_terms(choices, template, dtype, divisor), rate, words), rate, words
     )
     # The arrays of an undecorated function may alias, and it may read what it has not stored.
-    is_plain = choices.chance(0.6) or bool(_READS_OUT.search(body) and (rate or not template.startswith("out[0] =")))
+    is_plain = choices.chance(0.6) and not is_ufunc
+    is_plain |= bool(_READS_OUT.search(body) and (rate or not template.startswith("out[0] =")))
     if cores["a"] == cores["out"] == ("n",) and "U" not in operands and choices.chance(0.2):
         views = choices.pick(shapes.OVERLAPPING_SLICES if is_plain else shapes.SLICES)
         body = f"if len(a) > 5:\n a, out = {views}\n{body}"
@@ -52,7 +54,8 @@ def write_tight_kernel(choices: Choices) -> Kernel:
     text = f"{decorator}\ndef {ENTRY}({', '.join(params)}) -> None:\n{indent(body, ' ')}"
     slots = [Slot(types[type_], tuple(dims) or ("one",) * is_plain, name == "out") for name, dims, type_ in arrays]
     points = _CALLS if is_plain else FEWEST_POINTS
-    return _kernel(f"{text}\n{shapes.PUT * ('_put' in body)}", types, _signature(slots, is_plain), divisor, points)
+    helpers = [helper for name, helper in shapes.HELPERS.items() if name in body]
+    return _kernel("\n".join([text, *helpers]), types, _signature(slots, is_plain), divisor, points)
 
 
 def _elements(cores: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
@@ -94,16 +97,21 @@ def _disturbed(choices: Choices, body: str, rate: float, words: Mapping[str, str
 def _elementwise(choices: Choices, rate: float) -> Kernel:
     dtype = choices.weighted(_TYPES)
     heading, divisor = f"@vectorize\ndef {ENTRY}(a: T, b: T) -> T:", choices.pick(_DIVISORS)
-    if choices.chance(0.4):
-        dtype = choices.pick((INT64, INT64, INT32, choices.pick(INTEGERS), choices.pick(INTEGERS)))
-        rows = [choices.pick(shapes.ROWS) for _ in range(choices.between(3, 8))]
-        template = "\n".join(["s = T(0)", *rows, shapes.LAST_ROW])
+    if choices.chance(0.35):
+        dtype = choices.pick((INT64, INT64, INT32, UINT64, UINT32, choices.pick(INTEGERS), choices.pick(INTEGERS)))
+        rows = [choices.pick(shapes.ROWS) for _ in range(choices.between(4, 10))]
+        template = "\n".join([_TABLE_HEAD, *rows, shapes.LAST_ROW])
     elif choices.chance(0.25):
+        # There are few enough for the kernel to be copied into its loop.
+        rows = [shapes.PARITY_ROW if dtype.is_integer and choices.chance(0.5) else shapes.CHOICE_ROW for _ in range(5)]
+        template = "\n".join([_TABLE_HEAD, *rows, "return s"])
+    elif choices.chance(0.3):
         heading += "\n return _down(T(3), a, b)\ndef _down(n: T, a: T, b: T) -> T:"
         template = f"if n < T(1):\n return {{a;F(a, b)}}\n{choices.pick(shapes.RECURSIONS)}"
     else:
-        template = choices.pick(shapes.ON_BITS if dtype.is_integer and choices.chance(0.3) else shapes.ELEMENTWISE)
-    body = _filled(choices, _with_terms(choices, template, dtype, divisor), rate, shapes.WORDS)
+        template = choices.pick(shapes.ELEMENTWISE)
+    words = shapes.WORDS | {"WIDTH": str(dtype.bits)}
+    body = _filled(choices, _with_terms(choices, template, dtype, divisor), rate, words)
     signature = Signature(True, (Slot(dtype), Slot(dtype)), (Slot(dtype),), {})
     # They are shared among six calls, each of which is to fill a vector.
     points = 6 * max(_VECTOR_BYTES // dtype.size + 3, 20)
@@ -114,7 +122,7 @@ def _with_terms(choices: Choices, template: str, dtype: DType, divisor: int) -> 
     def term(call: re.Match[str]) -> str:
         forms = shapes.ANY_TERMS + (shapes.FLOAT_TERMS if dtype.is_float else shapes.INTEGER_TERMS)
         form = _filled(choices, choices.pick(forms), _RATE_IN_A_TERM, {})
-        return f"T({_spelt(form, {'x': call[1], 'y': call[2], 'D': divisor, 'W': dtype.bits})})"
+        return f"T({_spelt(form, {'x': call[1], 'y': call[2], 'D': divisor})})"
 
     return _TERM.sub(term, template)
 

@@ -16,11 +16,12 @@ class Shape(NamedTuple):
     operands: str
     body: str
     floats_only: bool = False
+    is_ufunc: bool = False  # always, and not only at times
 
 
 WORDS = {
     "EACH": "for i in range({0;1;2;5;-1;len(a) % 3 - 1}, len(a)):",
-    "AT": "{i;i - 1;i - 2;-i;-1 - i;0;-1;i - len(a) % 3;i // 2;i * i % len(a)}",
+    "AT": "{i;i - 1;i - 2;-i;-1 - i;0;-1;i - len(a) % 3;i // 2;i * i % len(a);(i + 1) % len(a);(i - 2) % len(a)}",
     "SELDOM": "{?i == len(a) - 3;i > 5;i == 2;ITEM > T(60);i & 7 == 6}",
     "OFTEN": "{?ITEM < T(1);i & 1 == 0;len(a) > 5;i > 0}",
     # Tests that may or may not show that a value is not negative, and such values.
@@ -31,23 +32,34 @@ WORDS = {
     "SIGNS": "{?OF_SIGN;OF_SIGN;OF_SIGN and OF_SIGN;OF_SIGN or OF_SIGN;(OF_SIGN) ^ (OF_SIGN);a >= b >= 0}",
     "NEAR": "{?a;a;(a - 1);(a + 1);(a - 2);(a - b);b}",
     "DIVIDED": "T(NEAR // 7 + NEAR % 5)",
+    # The parts of a choice between two values, from `x` and `y`.
+    "ORDER": "{?x < y;x < y;y <= x;x < T(0);x <= T(0);x > T(0);y < T(0);x < T(1);x == y;x < y and y < T(9)}",
+    "PARITY": "{?x;y} {?% 2;% 2;& 1;& 1;& 2;% 4} {?== 0;!= 0;== 1;!= 1}",
+    "ARM": "{?x;y;T(x + y);T(y + x);T(x + T(1));T(T(0) - x);T(T(1) - x);T(0);T(1);T(x * y)}",
+    "MEMBER": "{?x;x;x;x;x;y} {?==;==;==;==;==;==;!=} {?0;1;2;3;5;63;64;65;-1;-62;127}",
 }
 
 # Statements to put among those of a loop. `ROW[TO]` is an element of `out`, and `ITEM` one of `a`.
 INTRUDERS = (
     *("if SELDOM:\n break", "if SELDOM:\n return", "if OFTEN:\n continue", "if SELDOM:\n ROW[TO] = ITEM\n break"),
-    *("ROW[TO] = ITEM", "if OFTEN:\n ROW[TO] = ITEM", "_put(ROW, TO, ITEM)", "ROW[TO] += ITEM"),
+    *("ROW[TO] = ITEM", "if OFTEN:\n ROW[TO] = ITEM", "_put(ROW, TO, ITEM)", "_echo(ROW, TO, ITEM)", "ROW[TO] += ITEM"),
     *("for r in range(len(a) % 3):\n ROW[TO] = T(r)", "u = T(u + ITEM)\nROW[TO] = u"),
 )
-# Its local array keeps it from being inlined.
-PUT = "def _put(to: Array[T], at: Int64, x: T) -> None:\n cell: Array[T] = [x]\n to[at] = cell[0]"
+# A local array keeps each from being inlined.
+_STORING = "(to: Array[T], at: Int64, x: T) -> {}:\n cell: Array[T] = [x]\n to[at] = cell[0]"
+HELPERS = {"_put": f"def _put{_STORING.format(None)}", "_echo": f"def _echo{_STORING.format('T')}\n return x"}
 
 # Other ways to write `for i in range(START, STOP)`, as the lines before its body and after.
-_WHILE = "while {i < STOP;i <= STOP - 1;STOP > i;i < STOP and OFTEN;i < STOP and i != 6}:"
+_WHILE = (
+    "while {i < STOP;i <= STOP - 1;STOP > i;i + 1 < STOP + 1;not i >= STOP;i < STOP and OFTEN;i < STOP and i != 6}:"
+)
 _AFTER = "{pass;ROW[0] = T(i);ROW[0] = T(i)}"
 WHILE_LOOPS = (
     *[(f"i = {{START;Int32(START)}}\n{_WHILE}", f" i += {{1;2;1 + (i & 1)}}\n{_AFTER}")] * 2,
     ("i = START\nend = STOP\nwhile i < end:", f" i += 1\n end -= {{0;1;i & 1}}\n{_AFTER}"),
+    ("i = START\nwhile (more := i < STOP):", " i += 1\nROW[0] = T({?more;i})"),
+    ("i = START\nwhile True:\n if {?i >= STOP;not i < STOP}:\n  {break;return}", f" i += 1\n{_AFTER}"),
+    ("i = START\nwhile True:\n if i < STOP:\n  {?i += 0;ROW[0] = T(i)}\n else:\n  break", f" i += 1\n{_AFTER}"),
 )
 # In these a `continue` skips no step.
 OTHER_LOOPS = (
@@ -70,7 +82,8 @@ _MAPS = (
     Shape("a:n out:n", "s = T(0)\nEACH\n out[i] = T(i)\n s = T(s + a[AT])\nout[0] = s"),
     # With two arrays, any overlap is with the one that is stored.
     *[Shape("a:n out:n", "EACH\n s = F(a[i], a[i])\n out[i] = s + a[i] if s < a[i] else s - T(1)", True)] * 2,
-    Shape("a:n b:n out:n", "EACH\n if a[i] < b[i]:\n  out[AT] = a[i]\n {else;if OFTEN}:\n  out[AT] = F(b[i], b[i])"),
+    Shape("a:n b:n out:n", "EACH\n out[i] = T((i {?+ 1;- 2;- len(a);+ i}) % {?len(a);Int64(b[0]);(3 - len(a))})"),
+    Shape("a:n out:n", "for i in range(0, len(a) // 2):\n out[i] = F(a[2 * i], a[2 * i {?+;-} 1])"),
     Shape("a:n out:n", "for i in range({1;0;2}, len(a) - 1):\n out[i] = F(a[i - 1], a[i + 1])"),
     Shape("a:n out:n", "EACH\n out[i] = F(a[i - {1;2}], a[AT])"),
     Shape("a:n out:n", "for i in range(0, len(a)):\n out[i] = F(a[len(a) - 1 - i], a[-i])"),
@@ -95,6 +108,52 @@ _GUARDED = (
         "  k {?+= 1;+= 1;-= 1;= i - 2;= -1 - k}\n else:\n  k = {k;0;-1}",
     ),
 )
+# Each branches on its data, in a loop that is small enough for the branch to be removed.
+_EACH_PAIR = "EACH\n x = a[i]\n y = b[i]\n"
+_CHOICES = (
+    *[Shape("a:n b:n out:n", f"{_EACH_PAIR} if ORDER:\n  out[AT] = ARM\n {{else;if OFTEN}}:\n  out[AT] = ARM")] * 2,
+    Shape(
+        "a:n b:n out:n", f"{_EACH_PAIR} if ORDER:\n  out[i] = ARM\n else:\n  {{?out[i];out[i - 1];out[::-1][i]}} = ARM"
+    ),
+    Shape("a:n b:n out:n", "x = a[0]\nEACH\n y = b[i]\n x = ARM if ORDER else {x;ARM}\n out[i] = x"),
+    Shape("a:n b:n out:", f"s = T(-0.0)\n{_EACH_PAIR} if ORDER:\n  s = T({{s + y;y + s;s - y}})\nout[0] = s"),
+    Shape("a:n b:n out:", f"k = 0\n{_EACH_PAIR} if ORDER:\n  k {{?+= 1;+= 1;+= i;= i;-= 2;^= i}}\nout[0] = T(k)"),
+)
+# Each has a `while` whose second test loads, and so cannot be made before the first is known.
+_SEARCHES = (
+    Shape(
+        "a:m out:m",
+        "EACH\n j = i\n more = False\n while {?j > 0 and a[j - 1] > a[i];j > 0 and a[j - 1] > a[i];"
+        "(more := j > 0 and a[j] != a[0]);j > 2 or j > 0 and a[j] < a[i];(a[j] > a[0] if j > 0 else j == 0);"
+        "not (j < 1 or a[j] < a[0])}:\n  j -= 1\n  {pass;out[i] = T(more);if a[j] < T(1):\n   continue}\n"
+        " out[i] = T(j + more)",
+    ),
+    Shape(
+        "a:n b:n out:n",
+        "EACH\n low = 0\n high = len(a)\n while low < high:\n  k = (low + high) // 2\n  if a[k] < b[i]:\n"
+        "   low = k + 1\n  else:\n   high = k\n out[i] = T(low)",
+    ),
+)
+# In each a loop waits for its last iteration, so the elements of a ufunc are run side by side.
+_WAITING = "s = T(s * T(3) + a[AT])"
+_RECURRENCES = tuple(
+    Shape(operands, f"s = t = T(1)\n{body}", is_ufunc=True)
+    for operands, body in (
+        ("a:m out:m", f"EACH\n {_WAITING}\n {{?pass;s, t = t, s;t = F(t, s)}}\n out[i] = s"),
+        ("a:m out:m", f"EACH\n {_WAITING}\nfor j in range(len(a)):\n out[j] = F(a[j], s)"),
+        ("a:m out:", f"for x in a:\n t = {{?T(t + x);max(t, x);F(t, x)}}\nEACH\n {_WAITING}\nout[0] = F(s, t)"),
+        (
+            "a:m b:m out:",
+            f"if {{?len(a) > 4;len(a) > 4;b[0] < a[0]}}:\n for x in b:\n  t = T(t * T(5) - x)\n {{pass;return}}\n"
+            f"EACH\n {_WAITING}\nout[0] = F(s, t)",
+        ),
+        (
+            "a:m b:m out:m",
+            "EACH\n for j in range({?i;len(b);Int64(b[i] < a[i]) + 1}):\n  s = T(s * T(3) - b[j] * a[i])\n out[i] = s",
+        ),
+        ("a:mk out:mk", "EACH\n for j in range(len(a[0])):\n  s = T(s * T(3) + a[i][j])\n  out[i][j] = s"),
+    )
+)
 _SCANS = (
     *[Shape("a:n out:n", f"{_SCAN} out[i] = F(out[{{i - 1;i - 2;i;0}}], a[i])")] * 2,
     Shape("a:n b:n out:n", f"{_SCAN} out[i] = a[i]\n out[i] = F(out[i - 1], b[i])"),
@@ -110,7 +169,7 @@ _SUMS = (
         "  s = T({s + a[i];a[i] + s;s + T(1);a[i];s - a[i];s + F(a[i], b[i])})\nout[0] = s",
     ),
     Shape("a:n out:", "s = t = a[0]\nfor x in a:\n s = {max;min}(s, x)\n t = T({t;s} + x)\nout[0] = T(s - t)"),
-    Shape("a:n out:", "out[0] = T(1)\nEACH\n out[0] = T(out[0] + a[AT])"),
+    *[Shape("a:n out:", "out[0] = T(1)\nEACH\n out[0] = T(out[0] {+;+;-;*} a[AT])")] * 2,
     Shape("a:n out:", "k = 0\nEACH\n if a[i] {>;<=} a[k]:\n  k = {i;i - 1}\nout[0] = T(k)"),
 )
 _NESTS = (
@@ -137,13 +196,19 @@ _NESTS = (
         True,
     ),
     Shape(
+        "a:m b:k out:m",
+        "for i in range(0, {len(a);3}):\n s = T(1)\n for j in range(len(b)):\n"
+        "  s = T(s * T(3) + {?b[j];a[i];(a[i + j] if i + j < len(a) else s);(b[j] if len(a) > 4 else s)})\n"
+        " {out[i] = s;if s < T(0):\n  out[i] = s;out[i] = s\n out[len(a) - 1 - i] = a[i]}",
+    ),
+    Shape(
         "a:mk b:kp out:mp",
         "EACH\n for j in range(len(b[0])):\n  s = T(0)\n  for p in range(len(b)):\n   s += a[i][p] * b[p][j]\n"
         "  out[i][{j;0;-j}] = s",
         True,
     ),
 )
-SHAPES = (*_MAPS, *_GUARDED, *_SCANS, *_SUMS, *_NESTS)
+SHAPES = (*_MAPS, *_GUARDED, *_CHOICES, *_SEARCHES, *_RECURRENCES, *_SCANS, *_SUMS, *_NESTS)
 
 # The bodies of `@vectorize` kernels of `a` and `b`.
 ELEMENTWISE = (
@@ -156,16 +221,19 @@ ELEMENTWISE = (
     "s = a\nfor k in range({17;12;20}):\n if s < b:\n  s = F(s, a)\n else:\n  a = T(a - T(k))\nreturn F(a, s)",
     # A bound may wrap.
     "n = Int64(a)\nfor k in range(n - {1;0;2}, n + {2;1}):\n b = F(b, T(k))\nreturn b",
+    "s = a\nfor k in range({24;Int64(b < a) + 20}):\n s = T(s * a + b)\n {?pass;pass;if s < b:\n  return s}\nreturn s",
     "k = 0\nmore = False\nwhile {k < 5 and T(a * T(k)) < b;k < 2 or k < 5 and a < b;(more := k < 5 and a < b);"
     "(a < b if k < 5 else k == 5)}:\n b = T(b - T(a * T(k)) + T(more))\n k += 1\nreturn F(b, T(k + more))",
 )
-ON_BITS = (
-    "k = {0;Int8(b);b}\nwhile {a != 0;a > 0;a > 0;a > 1;a < 0;Int8(a) != 0}:\n"
-    " a = T({a & (a - 1);(a - 1) & a;a & (a - 1) & b;b & (a - 1) & a})\n k += {1;2;a & 1}\n"
-    " {pass;b ^= a;if k == 3:\n  break}\nreturn T(F(a, b) + T(k))",
-)
-# The rows of a table of integer idioms, which all go into the checksum `s`.
+# The rows of a table of choices, and of one of integer idioms. All the rows of a table go into the checksum `s`.
+CHOICE_ROW, PARITY_ROW = (f"s = T(s + s + (ARM if {test} else {{?x;ARM}}))" for test in ("ORDER", "PARITY"))
 ROWS = (
+    "c = {?a;b}\nk = {?0;0;Int64(b)}\nmore = False\n"
+    "while {?c != 0;c != 0;c > 0;c > 0;c > 1;Int8(c) != 0;Int64(c) > 0;(more := c != 0)}:\n"
+    " c = T(c & {?(c - 1);(c - 1);(c - 1);(c - 1);(c - 1);T(UInt8(c - 1));(c - 1) & b})\n k += {?1;1;1;1;1;2}\n"
+    " {?pass;pass;pass;pass;pass;if k == 3:\n  break}\ns += T(T(k) + c + T(more))",
+    "s = T(s + s + (MEMBER or MEMBER or MEMBER {?or;or;and} MEMBER))",
+    "s ^= T(a << {?5;5;1} | {?a;a;a;b} >> (WIDTH - {?5;5;5;4}))",
     *["s = T(s * T(3) + F(a, b))"] * 3,
     "s = T(s * T(3) + F(b, a))",
     "if SIGNS:\n s ^= DIVIDED\nelse:\n s += DIVIDED",
@@ -173,11 +241,13 @@ ROWS = (
 LAST_ROW = "if SIGNS:\n return s\nreturn T(s + DIVIDED)"
 # What is left of a function that counts `n` down. In most, the last call can become a jump.
 RECURSIONS = (
-    "return _down(T(n - T(1)), F(a, b), a)",
+    *["return _down(T(n - T(1)), F(a, b), a)"] * 2,
+    "if a < b:\n return _down(T(n - T(1)), b, F(a, b))\nreturn {?T(a + _down(T(n - T(1)), b, a));F(a, b)}",
+    "for k in range(2):\n if a < b:\n  return _down(T(n - T(1)), b, a)\n a = F(a, b)\nreturn a",
     "return T(_down(T(n - T(1)), b, a) {*;+;-} F(a, n))",
     "return T(_down(T(n - T(1)), b, a) {+;*;-} _down(T(n - T(1)), F(a, b), b))",
     "if a < b:\n return T(a + _down(T(n - T(1)), b, a))\nreturn T(b {*;+;-} _down(T(n - T(1)), F(b, a), b))",
-    "r = _down(T(n - T(1)), b, n)\nreturn {T(F(a, b) - r);T(r + r);T(r * T(r + a));a;T(b + a)}",
+    "r = _down(T(n - T(1)), b, n)\nreturn {?T(F(a, b) - r);T(r + r);T(r * T(r + a));T(r + T(r < a));a;T(b + a)}",
 )
 
 # Slices to put in place of `a` and `out`, of which the first is never the longer. Only an undecorated function may
@@ -188,7 +258,7 @@ OVERLAPPING_SLICES = (
     *("out[1::2], out[::2]", "out[: len(out) // 2], out[len(out) // 2 :]"),
 )
 
-# What `F(x, y)` may be. `D` is a divisor, and `W` the width of the type.
+# What `F(x, y)` may be. `D` is a divisor.
 ANY_TERMS = (
     *("x + y", "x - y", "x * y", "min(x, y)", "max(x, y)", "abs(x) - y", "x if x {<;<=;==} T(2) else y", "x + (x < y)"),
     "{T(0) - x;-x;T(0) - y;T(1) - x} if x {<;<=;>} T({0;1}) else {x;y}",
@@ -198,6 +268,7 @@ FLOAT_TERMS = (
     *("x / T({4.0;-0.5;3.0;2.0 ** 127;2.0 ** -140}) + y", "x / T({-0.5;3.0;0.75})", "max(x, T({0.0;-0.0}))"),
     *("{?exp;sin;log;tanh}(x) + y", "x * {?cos;exp;atan}(y)", "{?sqrt;floor;fabs}(x) - y"),
     *("{?exp;sin}(x - y)", "{?log;tanh}(y) if x < y else x"),
+    *("x ** y", "x ** {?2;0.5;3}", "min(max(x, T(0.0)), T(1.0))"),
     *("min(T(1.0), x)", "T({int;round;UInt8;Int32;UInt64}(x)) + y", "{y if x < y else x;x if y <= x else y}"),
 )
 INTEGER_TERMS = (
@@ -207,7 +278,6 @@ INTEGER_TERMS = (
     "x if y {& 1;% 2;& 3;% 4} {!= 0;== 0;== 1;!= 1} else y",
     "x if {x % D;Int8(x % D);Int64(x % D);x // D} {== 0;!= 0;== 1} else y",
     "(x - {0;1;y}) // D if {x > 0;x >= 0;x >= -1;x != 0;not x < 0;x >= y;x >= y >= 0;x > 0 or y > 0} else x % D",
-    "x + (x == 2 or x == 0 or {x;y} {==;!=} 3 {or;and} x == {63;64;-1;-62})",
     "(77 * x + 150 * y) {?>> 7;>> 7;>> 31;>> 32;<< 3;<< 32;< 70000}",
-    *("min(x + 2 * y, 255)", "x << 5 | {x;y} >> (W - {5;4})", "Float32(3 * x - y)", "T(x + y) {& y;>> 1;< y}"),
+    *("min(x + 2 * y, 255)", "abs(x - y)", "Float32(3 * x - y)", "T(x + y) {& y;>> 1;< y}"),
 )

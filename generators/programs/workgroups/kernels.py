@@ -34,10 +34,10 @@ _STEPS: tuple[tuple[Step, float], ...] = (
     (steps.uniform_loop, 2.5),
     (steps.group_call, 1.2),
     (steps.ticket_step, 2.5),
-    (steps.uniform_return, 0.3),
+    (steps.uniform_return, 0.8),
 )
 _WEIGHT_FACTORS = (0, 0.5, 1, 1, 3)
-_SUBGROUP_SHARE, _PRINTING_SHARE = 0.5, 0.15
+_SUBGROUP_SHARE, _PRINTING_SHARE = 0.5, 0.25
 _SUBGROUP_BASICS = (feat.Gpu.SUBGROUP_LANE, feat.Gpu.SUBGROUP_SIZE)
 # Operations in the steps. Each barrier is slow to compile, for a CPU and on lavapipe, so most kernels are small.
 _SIZES = Weights(((12, 3), (18, 4), (26, 2.5), (40, 0.8), (70, 0.2)))

@@ -145,7 +145,7 @@ def _agreed_value(scope: Scope, group: Group) -> tuple[t.Expr, list[t.Stmt], boo
         return variable.node, [statement], False
     made = []
     pools = [pool for pool in group.pools if not pool.is_global]
-    if group.is_whole and pools and scope.choices.chance(0.3):
+    if group.is_whole and pools and scope.choices.chance(0.5):
         # The value is then read from what the group has just written.
         pool = scope.choices.pick(pools)
         made, pool.claim = group.release(scope, [pool]), Readable()
