@@ -1,4 +1,4 @@
-"""Replaces some well-known ways of asking about an integer with quicker ones, for a backend that has no optimizer."""
+"""Replaces some well-known ways of asking about an integer with quicker ones."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache

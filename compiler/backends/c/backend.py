@@ -14,7 +14,7 @@ from ...passes.loops.unroll import unroll_integer_loops
 from ...passes.loops.vectorize import version_for_vectors
 from ...toolchain import run_tool
 from ..native.backend import NativeBackend
-from ..native.passes import shared_loop_passes
+from ..native.passes import IDIOMS, shared_loop_passes
 from ..protocol import Pass
 from .emitter import emit_c
 from .vectors import narrow_vectors, vector_flags
@@ -27,6 +27,7 @@ CFLAGS = (
     "-fno-math-errno",  # so that sqrt is one instruction
     # A short loop then loses less to its count and jump, and to where it happens to lie.
     *("-funroll-loops", "--param", "max-unroll-times=2", "-falign-loops=32"),
+    "-fno-schedule-insns2",  # it takes a tenth of gcc's time, and the CPU orders instructions for itself
     # Compilers fold these with their own arithmetic, and rewrite them into one another.
     *(f"-fno-builtin-{name}" for name in (*TRANSCENDENTAL, "powf", "fmod")),
 )
@@ -51,6 +52,7 @@ class CBackend(NativeBackend):
     def loop_passes(self, options: Options) -> tuple[Pass, ...]:
         """The C compiler reduces strength and rotates loops for itself."""
         return (
+            IDIOMS,
             *shared_loop_passes(plain_machine=False),
             Pass("vectorize", version_for_vectors, optional=True),
             Pass("branchless", partial(remove_branches, plain_machine=False), optional=True),

@@ -23,7 +23,7 @@ from ...passes.narrowing import narrow_integers
 from ...passes.widen import widen_integers
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.cpu import cpu_features
-from ..native.passes import EARLY_PASSES, IDIOM_PASSES, LATE_HOIST, SHORT_CORES, shared_loop_passes
+from ..native.passes import EARLY_PASSES, IDIOMS, LATE_HOIST, RECURSION_PASSES, SHORT_CORES, shared_loop_passes
 from ..protocol import ASSEMBLY, Backend, Pass
 from .codegen import generate
 from .dumps import STAGES, dump_function
@@ -90,7 +90,8 @@ class DirectBackend(Backend):
         # A nest of loops that has a vector version is jammed only for the iterations that the version does not take.
         *shared, jam = shared_loop_passes(plain_machine=True)
         return (
-            *IDIOM_PASSES,
+            *RECURSION_PASSES,
+            IDIOMS,
             Pass("part-tests", part_loop_tests, optional=True),
             SHORT_CORES,
             *shared,

@@ -23,11 +23,8 @@ from .short import version_for_short_cores
 EARLY_PASSES = (Pass("lockstep", lockstep), Pass("serialize", serialize), Pass("entries", add_entries))
 LATE_HOIST = Pass("late-hoist", hoist_invariants, optional=True)
 # A C compiler does these for itself.
-IDIOM_PASSES = (
-    Pass("tails", loop_tail_calls, optional=True),
-    Pass("unfold", unfold_recursion, optional=True),
-    Pass("idioms", replace_idioms, optional=True),
-)
+RECURSION_PASSES = (Pass("tails", loop_tail_calls, optional=True), Pass("unfold", unfold_recursion, optional=True))
+IDIOMS = Pass("idioms", replace_idioms, optional=True)
 SHORT_CORES = Pass("short", version_for_short_cores, optional=True)
 
 

@@ -15,7 +15,7 @@ from ...passes.loops.unroll import unroll_loops
 from ...passes.pairs import return_pairs_in_memory
 from ...toolchain import missing_tool, run_tool, tool_identity
 from ..native.backend import NativeBackend
-from ..native.passes import IDIOM_PASSES, LATE_HOIST, SHORT_CORES, shared_loop_passes
+from ..native.passes import IDIOMS, LATE_HOIST, RECURSION_PASSES, SHORT_CORES, shared_loop_passes
 from ..protocol import Pass
 from .conversions import convert_through_bits
 from .division import multiply_for_divisions
@@ -49,7 +49,8 @@ class QbeBackend(NativeBackend):
         """QBE does no loop optimization and has no conditional move, so these passes do that work for it."""
         branchless = partial(remove_branches, plain_machine=True, short_circuits=architecture_of(options) == "amd64")
         return (
-            *IDIOM_PASSES,
+            *RECURSION_PASSES,
+            IDIOMS,
             SHORT_CORES,
             *shared_loop_passes(plain_machine=True),
             Pass("strength", reduce_strength, optional=True),

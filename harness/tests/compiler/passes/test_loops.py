@@ -35,6 +35,7 @@ LOOPS = {
     "sorting": "for i in range(len(a)):\n    v = a[i]\n    j = i\n    while j > 0 and out[j - 1] > v:\n"
     "        out[j] = out[j - 1]\n        j -= 1\n    out[j] = v",
     "spread": "low = high = a[0]\nfor x in a:\n    low = min(low, x)\n    high = max(high, x)\nout[0] = high - low",
+    "ring": "for i in range(len(a)):\n    out[i] = a[(i + 1) % len(a)] + (i - 2) % (3 - len(a))",
     "tally": "n = 0\nfor x in a:\n    n += x > 0.0\nout[0] = n",
     "seldom": "for i in range(len(a)):\n    y = a[i]\n    if y > 2.0:\n        y = y // 0.3\n    out[i] = y",
 }
@@ -54,6 +55,8 @@ EXPRESSIONS = {
     "remainder": ("i64", "i64", "a % b"),
     "chosen": ("i64", "i64", "-5000000000 if a < b else (7 if a == b else a)"),
     "least": ("u32", "u32", "a if a < b else b"),
+    "quotient": ("i64", "i64", "a // b * 3 + (a - 1) // 3 % (b + 1)"),
+    "converted": ("i64", "f64", "f64(a) + f64(u64(b)) / 3.0 + f64(i32(a)) + f64(u32(b))"),
     "rounded": ("f64", "i64", "round(a) + 3 * int(b)"),
     "narrowed": ("f32", "i64", "round(a) + u8(b) + 5 * i8(b) + 7 * i64(u64(abs(a)))"),
 }
@@ -183,7 +186,10 @@ def test_a_cheaper_operation_gives_the_unoptimized_bits_at_every_edge(built, nam
     dtype = np.dtype(f"{EXPRESSIONS[name][0][0]}{int(EXPRESSIONS[name][0][1:]) // 8}")
     nears = (-1, -0.5, 0, 0.5, 1) if dtype.kind == "f" else (-1, 0, 1)
     edges = [
-        sign * (2**power + near) for power in (0, 7, 8, 31, 32, 50, 52, 63, 64) for sign in (1, -1) for near in nears
+        sign * (2**power + near)
+        for power in (0, 7, 8, 31, 32, 50, 51, 52, 53, 54, 63, 64)
+        for sign in (1, -1)
+        for near in nears
     ]
     if dtype.kind == "f":
         edges = np.array([*edges, np.nan, np.inf, -np.inf, -0.0], dtype)
