@@ -185,12 +185,8 @@ def test_every_length_stride_and_overlap_gives_the_unoptimized_bits(built, name)
 def test_a_cheaper_operation_gives_the_unoptimized_bits_at_every_edge(built, name):
     dtype = np.dtype(f"{EXPRESSIONS[name][0][0]}{int(EXPRESSIONS[name][0][1:]) // 8}")
     nears = (-1, -0.5, 0, 0.5, 1) if dtype.kind == "f" else (-1, 0, 1)
-    edges = [
-        sign * (2**power + near)
-        for power in (0, 7, 8, 31, 32, 50, 51, 52, 53, 54, 63, 64)
-        for sign in (1, -1)
-        for near in nears
-    ]
+    powers = (0, 7, 8, 31, 32, 50, 51, 52, 53, 54, 63, 64)
+    edges = [sign * (2**power + near) for power in powers for sign in (1, -1) for near in nears]
     if dtype.kind == "f":
         edges = np.array([*edges, np.nan, np.inf, -np.inf, -0.0], dtype)
     else:
