@@ -17,7 +17,7 @@ from .reciprocals import reciprocal
 _HIGHEST_POWER = 64
 _LARGEST_SEARCHED = 120  # a function is searched once for each division
 _ROUNDER = const(F64, 1.5 * 2**52)
-_DIVISIONS = ("floordiv", "mod")
+_DIVISIONS, _SHIFTS = ("floordiv", "mod"), ("lshift", "rshift")
 
 
 def cheapen_arithmetic(module: Module, plain_machine: bool) -> Module:
@@ -79,6 +79,10 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
             return None
         elif op.name == "mul":
             result = _by_shifts(builder, a, b) or _by_shifts(builder, b, a)
+        elif op.name in _SHIFTS:
+            # The mask changes nothing. It outlasts the `for` that bounds the count, and so lets the guards go later.
+            if type(b) is not Const and known()(b).low >= 0 and known()(b).high < type_.bits:
+                result = builder.op(op.name, type_, a, builder.binary("and", b, type_.bits - 1))
         elif op.name == "pow":
             result = _power(builder, a, b.bits) if type(b) is Const and 1 <= b.value <= _HIGHEST_POWER else None
         elif type(b) is not Const and op.name == "mod" and a in indices():
@@ -89,7 +93,7 @@ def _cheapen(function: Function, plain_machine: bool) -> Function:
             result = by_constant(builder, op, int(b.value))
         return result and [result]
 
-    names = {"floordiv", "mod", "pow", "cast", "rint", *(("div", "mul") if plain_machine else ())}
+    names = {"floordiv", "mod", "pow", "cast", "rint", *(("div", "mul", *_SHIFTS) if plain_machine else ())}
     return rewrite(function, rule, frozenset(names))
 
 

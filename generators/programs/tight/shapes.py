@@ -219,6 +219,8 @@ ELEMENTWISE = (
     "s = F(a, b)\nreturn F(s, a)",
     # Too long to be written out.
     "s = a\nfor k in range({17;12;20}):\n if s < b:\n  s = F(s, a)\n else:\n  a = T(a - T(k))\nreturn F(a, s)",
+    # The count of a shift may or may not stay within the width.
+    "s = 0\nfor k in range({0;-1}, {?63;64;65;66}):\n s ^= Int64(a) {?<<;>>} k\nreturn T(T(s) + b)",
     # A bound may wrap.
     "n = Int64(a)\nfor k in range(n - {1;0;2}, n + {2;1}):\n b = F(b, T(k))\nreturn b",
     "s = a\nfor k in range({24;Int64(b < a) + 20}):\n s = T(s * a + b)\n {?pass;pass;if s < b:\n  return s}\nreturn s",
