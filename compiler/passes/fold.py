@@ -65,7 +65,7 @@ class _Folder:
             for result, *arms in zip(op.results, then.ops[-1].args, otherwise.ops[-1].args, strict=True):
                 self.simple(Op("select", (op.args[0], *arms), (result,)), ops)
         elif op.name == "loop" and len(regions[0].ops) == 1 and regions[0].ops[0].name == "break":
-            starts = dict(zip(regions[0].params, op.args, strict=True))
+            starts: dict[Operand, Operand] = dict(zip(regions[0].params, op.args, strict=True))
             self.replaced.update(zip(op.results, substitute(regions[0].ops[0], starts).args, strict=True))
         elif all(map(is_, regions, op.regions)):
             ops.append(op)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..workers.racing import bytes_of
+
 LAYOUTS = CONTIGUOUS, STRIDED, TRANSPOSED = "contiguous", "strided", "transposed"
 # NumPy promises no more than this, so a round may put an array at any multiple of it.
 _ALIGNMENT = 16
@@ -60,26 +62,17 @@ def poison(outputs: Sequence[np.ndarray]) -> None:
 
 
 def checksum(outputs: Sequence[np.ndarray]) -> str:
-    return hashlib.sha256(b"".join(_bits(output).tobytes() for output in outputs)).hexdigest()[:16]
+    return hashlib.sha256(b"".join(bytes_of(output).tobytes() for output in outputs)).hexdigest()[:16]
 
 
 def difference(names: Sequence[str], expected: Sequence[np.ndarray], got: Sequence[np.ndarray]) -> str:
     for name, wanted, found in zip(names, expected, got, strict=True):
-        wrong = np.argwhere((_bits(wanted) != _bits(found)).any(axis=-1))
+        wrong = np.argwhere((bytes_of(wanted) != bytes_of(found)).any(axis=-1))
         if len(wrong):
             first = tuple(map(int, wrong[0]))
             where = f"{name}[{', '.join(map(str, first))}]"
             return f"{len(wrong):,} of {wanted.size:,} elements differ; {where} is {found[first]}, not {wanted[first]}"
     return ""
-
-
-def _bits(array: np.ndarray) -> np.ndarray:
-    """The bytes of each element along a last axis, with all NaNs made one."""
-    array = array.copy(order="C")
-    if array.dtype.kind in "fc":
-        parts = array.view(np.finfo(array.dtype).dtype)
-        parts[np.isnan(parts)] = np.nan
-    return array.view(np.uint8).reshape(*array.shape, array.itemsize)
 
 
 def _placed(operand: Operand, offset: int) -> np.ndarray:

@@ -37,7 +37,7 @@ def plan_campaign(session: Session, options: CampaignOptions, prior: Prior | Non
         targets = TargetSet.of(asked, settings)
         oracles = tuple(each.name for each in targets.oracles if each.name not in targets.names)
         race = Race((BASELINE,), _SLOW_UNDER, oracles) if options.hunt else None
-        if focus := Focus.parse(options.focus) if options.focus else None:
+        if focus := Focus.parse(options.focus) if options.focus is not None else None:
             focus.require_possible(asked)
         rounds = generated_rounds(engine, options.seed, options.kernels, *options.shard, focus, race)
     return Campaign(rounds, targets, Budget(options.seconds, options.stop_after), prior)

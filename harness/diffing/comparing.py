@@ -72,7 +72,7 @@ def compare_batch(judge: Judge, sides: Sides, subjects: Sequence[Subject]) -> li
 
 
 def with_speed(judge: Judge, sides: Sides, subject: Subject, diff: KernelDiff, times: bool) -> KernelDiff:
-    """Runs a changed kernel at both revisions in turns. That is also where a benchmark's results are compared."""
+    """Runs a kernel at both revisions in turns. That is also where a benchmark's results are compared."""
     try:
         arrays = subject.arrays
         if subject.task and subject.task.case:

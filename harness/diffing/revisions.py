@@ -38,7 +38,9 @@ def checkout_of_postc(repo: Path | None) -> Checkout:
 def copy_revision(checkout: Checkout, name: str | None, into: Path) -> Revision:
     """Copies the compiler at the revision `name`, or as it is in the work tree, so that later edits do not matter."""
     if name is None:
-        shutil.copytree(checkout.root / _FOLDER, into / _FOLDER, ignore=shutil.ignore_patterns("__pycache__"))
+        # An editor may keep a link to nowhere as a lock.
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(checkout.root / _FOLDER, into / _FOLDER, ignore=ignore, ignore_dangling_symlinks=True)
         return Revision("the work tree", None, into / _FOLDER)
     commit = checkout.commit(name)
     if not checkout.git("ls-tree", "--name-only", commit, f"{_FOLDER}/driver.py"):

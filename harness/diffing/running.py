@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 
 from ...oracles.ordinary.effects import describe_error
 from ...reports.diffs import Diff, KernelDiff
@@ -41,16 +42,20 @@ def run_diff(
         diffs = [diff for future in futures for diff in future.result()]
         by_name = {each.name: each for each in subjects}
 
-        def finished(diff: KernelDiff) -> KernelDiff:
-            subject = by_name[diff.name]
-            if not diff.code or diff.result or not (times or subject.task is None):
-                return diff
-            # One at a time, so that nothing else of ours runs beside a timing.
-            return pool.submit(with_speed, usable[diff.target], subject, diff, times).result()
+        def run(diff: KernelDiff, is_timed: bool) -> Future[KernelDiff]:
+            return pool.submit(with_speed, usable[diff.target], by_name[diff.name], diff, is_timed)
 
-        if times and (count := sum(bool(each.code) for each in diffs)):
-            say(f"Timing the {count:,} whose code changed.")
-        return Diff(old.label, new.label, tuple(map(finished, diffs)), absent)
+        open_ = {at: diff for at, diff in enumerate(diffs) if not (diff.result or diff.skipped)}
+        timed = [at for at, diff in open_.items() if times and diff.code]
+        # A benchmark has no verdict yet, and its results may differ though its code does not.
+        untimed = [at for at, diff in open_.items() if by_name[diff.name].task is None and at not in timed]
+        for at, future in [(at, run(diffs[at], False)) for at in untimed]:
+            diffs[at] = future.result()
+        if timed:
+            say(f"Timing the {len(timed):,} whose code changed.")
+        for at in timed:  # one at a time, so that nothing else of ours runs beside a timing
+            diffs[at] = run(diffs[at], True).result()
+        return Diff(old.label, new.label, tuple(diffs), absent)
 
 
 def _lacking(judge: Judge, sides: Sides, *revisions: Revision) -> str:

@@ -6,6 +6,7 @@ import dataclasses
 import hashlib
 import importlib
 import importlib.util
+import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +33,7 @@ _AS_TODAY = (
 
 
 class Listing(NamedTuple):
-    """A kernel's IR after the last pass, and its emitted code, as text."""
+    """A kernel's IR after the last pass, and its emitted code under the outside compiler's flags, as text."""
 
     ir: str
     code: str
@@ -102,7 +103,9 @@ class RevisionTarget:
                     code = backend.dump(ASSEMBLY, lowered, options)
                 else:
                     code = self.like.adapter.as_text(driver.emit(lowered, options))
-                return Listing(self._module("ir.printer").format_module(lowered), code)
+                flags = getattr(sys.modules[type(backend).__module__], f"{backend.name}_flags", lambda _: ())(options)
+                heading = f"// {shlex.join(flags)}\n" * bool(flags)
+                return Listing(self._module("ir.printer").format_module(lowered), heading + code)
         except Exception as error:
             return self.classify(error, Outcome.COMPILER_CRASH)
 

@@ -26,7 +26,7 @@ _FIRST_TURNS, _TURNS = 3, 21
 
 
 def race(arms: Sequence[Arm], kernel: Kernel, make_arrays: MakeArrays, closer_than: float = 1.0) -> Samples:
-    """Returns each arm's seconds a call, turn by turn. An arm that does not give the first one's values is left out.
+    """Returns each arm's seconds a call, turn by turn. An arm that does not give the first one's bits is left out.
 
     It stops early if the slowest arm has over `closer_than` of the speed of the fastest.
     """
@@ -39,8 +39,7 @@ def race(arms: Sequence[Arm], kernel: Kernel, make_arrays: MakeArrays, closer_th
         for turn in range(1, _TURNS + 1):
             for name in rng.sample(list(calls), len(calls)):
                 samples[name].append(timing.sample(calls[name].run, clocks[name], usual[name]))
-            best = [min(each) for each in samples.values()]
-            if turn == _FIRST_TURNS and min(best) / max(best) > closer_than:
+            if turn == _FIRST_TURNS and all(speed_ratio(samples, a, b) > closer_than for a in calls for b in calls):
                 break
     return samples
 
@@ -76,8 +75,17 @@ def _checked_calls(arms: Sequence[Arm], kernel: Kernel, make_arrays: MakeArrays,
             call = arm.bind(arm.load(kernel, own), kernel, arrays)
             call.run()
             call.deliver()
-            expected = expected or [array.copy() for array in arrays]
-            if all(np.array_equal(*pair, equal_nan=True) for pair in zip(expected, arrays, strict=True)):
+            bits = [bytes_of(array).tobytes() for array in arrays]
+            if bits == (expected := expected or bits):
                 calls[first.name] = call
             arm = arm.more_careful()
     return calls
+
+
+def bytes_of(array: np.ndarray) -> np.ndarray:
+    """The bytes of each element along a last axis, with all NaNs made one."""
+    array = array.copy(order="C")
+    if array.dtype.kind in "fc":
+        parts = array.view(np.finfo(array.dtype).dtype)
+        parts[np.isnan(parts)] = np.nan
+    return array.view(np.uint8).reshape(*array.shape, array.itemsize)

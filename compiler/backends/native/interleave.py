@@ -24,6 +24,7 @@ from .entries import loop_entry, read_operands
 from .fuse import fuse_call
 
 _LARGEST = 160
+_MOST_OPERANDS = 7  # each output is tested against every other operand
 
 
 def interleave_elements(module: Module) -> Module:
@@ -39,6 +40,8 @@ def _interleaved(export: Export, layout: Layout, entry: Function, core: Function
     both = [entry, core] if core else [entry]
     # Local memory would be shared among the lanes.
     if any("alloc" in each.operation_names for each in both) or not fits(both[-1].body, _LARGEST):
+        return {}
+    if len(layout.cores) > _MOST_OPERANDS or "for" not in entry.operation_names:
         return {}
     if not any(op.name == "for" and _lanes(op) > 1 for each in both for op in walk(each.body)):
         return {}

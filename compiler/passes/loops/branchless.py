@@ -53,7 +53,8 @@ def remove_branches(
 
 def _hide_limits(function: Function) -> Function:
     """Hide the constants in each `min` and `max` of floats, so that C makes one vector instruction of it."""
-    before, tests = Builder(), {op.results[0]: op.args for op in walk(function.body) if op.name == "lt"}
+    tests: dict[Operand, Sequence[Operand]] = {op.results[0]: op.args for op in walk(function.body) if op.name == "lt"}
+    before = Builder()
 
     def rule(builder: Builder, select: Op) -> Sequence[Operand] | None:
         compared = tests.get(select.args[0], ())

@@ -43,6 +43,7 @@ WORDS = {
 INTRUDERS = (
     *("if SELDOM:\n break", "if SELDOM:\n return", "if OFTEN:\n continue", "if SELDOM:\n ROW[TO] = ITEM\n break"),
     *("ROW[TO] = ITEM", "if OFTEN:\n ROW[TO] = ITEM", "_put(ROW, TO, ITEM)", "_echo(ROW, TO, ITEM)", "ROW[TO] += ITEM"),
+    "if not SELDOM:\n ROW[TO] = ITEM\n continue\nbreak",
     *("for r in range(len(a) % 3):\n ROW[TO] = T(r)", "u = T(u + ITEM)\nROW[TO] = u"),
 )
 # A local array keeps each from being inlined.
@@ -51,7 +52,8 @@ HELPERS = {"_put": f"def _put{_STORING.format(None)}", "_echo": f"def _echo{_STO
 
 # Other ways to write `for i in range(START, STOP)`, as the lines before its body and after.
 _WHILE = (
-    "while {i < STOP;i <= STOP - 1;STOP > i;i + 1 < STOP + 1;not i >= STOP;i < STOP and OFTEN;i < STOP and i != 6}:"
+    "while {i < STOP;i <= STOP - 1;STOP > i;i + 1 < STOP + 1;not i >= STOP;i < STOP and OFTEN;i < STOP and i != 6;"
+    "len(a) < 2}:"
 )
 _AFTER = "{pass;ROW[0] = T(i);ROW[0] = T(i)}"
 WHILE_LOOPS = (

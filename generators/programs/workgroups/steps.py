@@ -15,7 +15,7 @@ from ..scope import Array, FunctionDraft, Scalar, Scope
 from ..statements import declare, statements
 from .accesses import access, commuting_claim, divergent_test, varying
 from .claims import Claim, Commuting, Group, Owned, Pool, Readable, Spent
-from .positions import named, open_group, permuted, some_test, subgroup_number, uniform_value
+from .positions import named, open_group, permuted, position, some_test, subgroup_number, uniform_value
 from .subgroups import subgroup_operations, subgroup_uniform
 from .tickets import ticket
 
@@ -216,18 +216,40 @@ def uniform_loop(plan: Plan, scope: Scope, group: Group) -> list[t.Stmt] | None:
     inner.own_scalars.append(counter)
     # In a loop that subgroups leave apart, the counter is still the same in all that are in one iteration.
     body = _within(group, is_whole, lambda: _loop_body(plan, inner, group, counter, may_continue=form < 3))
-    name = counter.node
+    name, tally = counter.node, t.Name(scope.program.names.new("c"))
+    made.append(t.Assign((tally,), _ZERO))
+    body, shown = (_count(scope, group, tally), *body), declare(scope, INT64, tally)[1]
     if form < 3:
-        return [*made, t.ForRange(counter.name, (count,) if form < 2 else (count, _ZERO, t.Literal(-1)), body)]
+        bounds = (count,) if form < 2 else (count, _ZERO, t.Literal(-1))
+        return [*made, t.ForRange(counter.name, bounds, body), shown]
     if form == 3:
         # The strides of a reduction tree.
         halving = t.Assign((name,), t.Binary("//", name, t.Literal(2)))
-        return [*made, t.Assign((name,), group.size), t.While(t.Compare((">",), (name, _ZERO)), (*body, halving))]
+        loop = t.While(t.Compare((">",), (name, _ZERO)), (*body, halving))
+        return [*made, t.Assign((name,), group.size), loop, shown]
     test: t.Expr = t.Compare(("<",), (name, count))
     if not is_whole and scope.allows(feat.subgroup("subgroup_any", BOOL)):
         own = remainder(scope, t.Binary("+", value, group.me), t.Literal(trips + 1))
         test = t.GpuCall("subgroup_any", (t.Compare(("<",), (name, own)),))
-    return [*made, t.Assign((name,), _ZERO), t.While(test, (*body, t.AugAssign(name, "+", _ONE)))]
+    return [*made, t.Assign((name,), _ZERO), t.While(test, (*body, t.AugAssign(name, "+", _ONE))), shown]
+
+
+def _count(scope: Scope, group: Group, tally: t.Name) -> t.Stmt:
+    """Adds to a variable that is the same in all invocations, or differs only through a branch, a loop or a call."""
+    names, step = scope.program.names, t.AugAssign(tally, "+", _ONE)
+    own = remainder(scope, group.me, t.Literal(3))
+    match scope.choices.below(5):
+        case 0:
+            return t.If(t.Compare(("<",), (own, _ONE)), (step,))
+        case 1:
+            return t.ForRange(names.new("i"), (own,), (step,))
+        case 2 | 3 as form if scope.allows(feat.Call.HELPER):
+            given = t.Name(names.new("x"))
+            result = position("local_id", 0) if form == 2 else given
+            helper = t.Function(names.new("_helper"), (t.Param(given.name, INT64),), INT64, (t.Return(result),))
+            scope.program.functions.append(helper)
+            return t.AugAssign(tally, "+", t.Call(helper.name, (_ONE if form == 2 else own,)))
+    return step
 
 
 def _loop_body(plan: Plan, scope: Scope, group: Group, counter: Scalar, may_continue: bool) -> list[t.Stmt]:

@@ -58,6 +58,17 @@ def test_a_commit_is_the_same_as_itself_whatever_the_work_tree_holds_and_a_wrong
     assert any(each["name"] == "bench/dot" and each["result"] for each in data["kernels"])
 
 
+def test_flags_are_part_of_the_code_and_the_sign_of_a_zero_is_part_of_a_result(samebits, checkout):
+    (checkout / "compiler/.#driver.py").symlink_to("nowhere")
+    arguments = "diff", "HEAD", "--no-speed", "--targets", "c", "--only", "bench/tax*", "--kernels", "0", "--jobs", "1"
+    edit(checkout / "compiler/backends/c/backend.py", '"-O2",', '"-O1",')
+    status, data = samebits(*arguments)
+    assert (status, data["changed"]) == (0, 1)
+    edit(checkout / "compiler/backends/c/selection.py", "({memory}){{1}})", "{{1}} == 0 ? -0.0 : {{1}})")
+    status, data = samebits(*arguments)
+    assert (status, data["results_differ"]) == (1, 1)
+
+
 def test_bad_input_is_named(samebits, checkout, tmp_path_factory):
     for arguments, words in {
         ("nowhere",): "no commit 'nowhere'",

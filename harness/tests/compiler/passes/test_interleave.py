@@ -58,6 +58,15 @@ def test_it_takes_the_kernels_that_wait_and_no_others():
     assert is_interleaved(MIX)
 
 
+def test_it_leaves_a_ufunc_whose_loop_is_gone_or_whose_operands_are_many():
+    head = "@guvectorize([], '(n)->{}')\ndef f(a: Array[f64], out: Array[f64]{}) -> None:\n"
+    scan = "    for i in range(1, len(out)):\n        out[i] = out[i - 1] * 0.5\n"
+    more = "".join(f", o{number}: Array[f64]" for number in range(8))
+    assert is_interleaved(head.format("(n)", "") + scan)
+    assert not is_interleaved(head.format("()", "") + scan)
+    assert not is_interleaved(head.format("(n)" + ",()" * 8, more) + scan)
+
+
 def test_a_debug_build_fails_in_the_order_of_the_elements():
     assert not is_interleaved(source("scan"), debug=True)
 
