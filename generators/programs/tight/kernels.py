@@ -9,7 +9,19 @@ import re
 from collections.abc import Mapping
 from textwrap import indent
 
-from ....oracles.dtypes import FLOAT32, FLOAT64, INT32, INT64, INTEGERS, UINT32, UINT64, DType
+from ....oracles.dtypes import (
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    INTEGERS,
+    UINT32,
+    UINT64,
+    DType,
+)
 from ....oracles.reader import read_text
 from ...choices import Choices, Weights
 from ...inputs.calls import FEWEST_POINTS, Signature, Slot
@@ -31,6 +43,8 @@ _HOLE = re.compile(r"\{([^{}]*)\}")
 
 def write_tight_kernel(choices: Choices) -> Kernel:
     rate = choices.pick(_RATES)
+    if choices.chance(0.025):
+        return _crossing(choices)
     if choices.chance(0.33):
         return _elementwise(choices, rate)
     operands, template, floats_only, is_ufunc = choices.pick(shapes.SHAPES)
@@ -82,7 +96,9 @@ def _disturbed(choices: Choices, body: str, rate: float, words: Mapping[str, str
         return body
     start, stop, lines = loop[1], loop[2], loop[3].splitlines()
     if rate and choices.chance(0.45):
-        place = choices.pick([at for at, line in enumerate([*lines, ""]) if not line.lstrip().startswith("else")])
+        # In an inner `while`, a `continue` would skip the step.
+        barred = "  | *else" if "while" in loop[3] else " *else"
+        place = choices.pick([at for at, line in enumerate([*lines, ""]) if not re.match(barred, line)])
         margin = " " * (len(lines[place]) - len(lines[place].lstrip()) if place < len(lines) else 1)
         lines.insert(place, indent(_filled(choices, choices.pick(shapes.INTRUDERS), 0.5, words), margin))
     inside, ends = "\n".join(lines), (f"for i in range({start}, {stop}):", "pass")
@@ -118,6 +134,13 @@ def _elementwise(choices: Choices, rate: float) -> Kernel:
     return _kernel(f"{heading}\n{indent(body, ' ')}", {"T": dtype}, signature, divisor, points)
 
 
+def _crossing(choices: Choices) -> Kernel:
+    """The types that take two registers, or that change their form at the edge of a library."""
+    types = {"T": choices.pick((FLOAT16, COMPLEX64, COMPLEX128)), "U": choices.weighted(_TYPES)}
+    signature = Signature(False, tuple(Slot(types[name]) for name in "TUTU"), (), {})
+    return _kernel(shapes.CROSSING, types, signature, 1, FEWEST_POINTS)
+
+
 def _with_terms(choices: Choices, template: str, dtype: DType, divisor: int) -> str:
     def term(call: re.Match[str]) -> str:
         forms = shapes.ANY_TERMS + (shapes.FLOAT_TERMS if dtype.is_float else shapes.INTEGER_TERMS)
@@ -146,7 +169,7 @@ def _spelt(text: str, words: Mapping[str, object]) -> str:
 
 
 def _kernel(text: str, types: Mapping[str, DType], signature: Signature, divisor: int, points: int) -> Kernel:
-    names = ", ".join(map(str, (*INTEGERS, FLOAT32, FLOAT64)))
+    names = ", ".join(map(str, (*INTEGERS, FLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128)))
     head = f"from postpyc import guvectorize, vectorize\nfrom postyp import Array, Shape, {names}\n"
     head += "from postpyc.math import atan, cos, exp, fabs, floor, log, sin, sqrt, tanh\n"
     program = read_text(f"{head}{_spelt(text, types)}\n").program

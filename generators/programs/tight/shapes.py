@@ -43,7 +43,7 @@ WORDS = {
 INTRUDERS = (
     *("if SELDOM:\n break", "if SELDOM:\n return", "if OFTEN:\n continue", "if SELDOM:\n ROW[TO] = ITEM\n break"),
     *("ROW[TO] = ITEM", "if OFTEN:\n ROW[TO] = ITEM", "_put(ROW, TO, ITEM)", "_echo(ROW, TO, ITEM)", "ROW[TO] += ITEM"),
-    "if not SELDOM:\n ROW[TO] = ITEM\n continue\nbreak",
+    *("if not SELDOM:\n ROW[TO] = ITEM\n continue\n{?break;return}", "ROW[TO] = ITEM\n{?break;return}"),
     *("for r in range(len(a) % 3):\n ROW[TO] = T(r)", "u = T(u + ITEM)\nROW[TO] = u"),
 )
 # A local array keeps each from being inlined.
@@ -77,6 +77,7 @@ _MAPS = (
     *[Shape("a:n b:n out:n", "EACH\n out[AT] = F(a[AT], b[AT])")] * 2,
     Shape("a:n:U b:n out:n", "EACH\n out[AT] = F(T(a[AT]), b[AT])"),
     Shape("a:n b:n out:n", "EACH\n out[i] = F(a[AT], b[0])"),
+    Shape("a:n out:n", "EACH\n out[i] = T(a[{?0;0;1;-1}] + T(i))"),
     Shape("a:n out:n", "for i in range(0, len(a) // 3 % 4):\n out[i] = F(a[{?i * i;i * (i + 1);i * i - 1}], a[i])"),
     # These load after they have stored.
     Shape("a:n out:n", "EACH\n out[i] = T(i)\n out[i] = F(a[AT], out[i])"),
@@ -85,6 +86,9 @@ _MAPS = (
     # With two arrays, any overlap is with the one that is stored.
     *[Shape("a:n out:n", "EACH\n s = F(a[i], a[i])\n out[i] = s + a[i] if s < a[i] else s - T(1)", True)] * 2,
     Shape("a:n b:n out:n", "EACH\n out[i] = T((i {?+ 1;- 2;- len(a);+ i}) % {?len(a);Int64(b[0]);(3 - len(a))})"),
+    # The kernel wraps an index for itself, or moves a view along.
+    Shape("a:n out:n", "EACH\n k = i - 2\n out[i] = a[{?k + len(a);k + len(a);0;-k - 1;k + 1} if k < {0;-1} else k]"),
+    Shape("a:n out:n", "v = a[:]\nfor i in range(0, len(a) // 2):\n out[i] = v[0]\n v = v[{?1;2;i & 1;1 + i % 2}:]"),
     Shape("a:n out:n", "for i in range(0, len(a) // 2):\n out[i] = F(a[2 * i], a[2 * i {?+;-} 1])"),
     Shape("a:n out:n", "for i in range({1;0;2}, len(a) - 1):\n out[i] = F(a[i - 1], a[i + 1])"),
     Shape("a:n out:n", "EACH\n out[i] = F(a[i - {1;2}], a[AT])"),
@@ -116,6 +120,11 @@ _CHOICES = (
     *[Shape("a:n b:n out:n", f"{_EACH_PAIR} if ORDER:\n  out[AT] = ARM\n {{else;if OFTEN}}:\n  out[AT] = ARM")] * 2,
     Shape(
         "a:n b:n out:n", f"{_EACH_PAIR} if ORDER:\n  out[i] = ARM\n else:\n  {{?out[i];out[i - 1];out[::-1][i]}} = ARM"
+    ),
+    Shape(
+        "a:n b:n out:n",
+        f"{_EACH_PAIR} more = ORDER {{?and;or}} a[AT] < b[0]\n if more:\n  out[i] = ARM\n  {{?pass;continue}}\n"
+        " out[AT] = T(y + {?T(more);x})",
     ),
     Shape("a:n b:n out:n", "x = a[0]\nEACH\n y = b[i]\n x = ARM if ORDER else {x;ARM}\n out[i] = x"),
     Shape("a:n b:n out:", f"s = T(-0.0)\n{_EACH_PAIR} if ORDER:\n  s = T({{s + y;y + s;s - y}})\nout[0] = s"),
@@ -172,6 +181,7 @@ _SUMS = (
     ),
     Shape("a:n out:", "s = t = a[0]\nfor x in a:\n s = {max;min}(s, x)\n t = T({t;s} + x)\nout[0] = T(s - t)"),
     *[Shape("a:n out:", "out[0] = T(1)\nEACH\n out[0] = T(out[0] {+;+;-;*} a[AT])")] * 2,
+    Shape("a:n b:n out:", "out[0] = T(1)\nEACH\n s = T(a[i] + b[0])\n out[0] = T(out[0] + s)\n {pass;s = out[0]}"),
     Shape("a:n out:", "k = 0\nEACH\n if a[i] {>;<=} a[k]:\n  k = {i;i - 1}\nout[0] = T(k)"),
 )
 _NESTS = (
@@ -252,6 +262,12 @@ RECURSIONS = (
     "return T(_down(T(n - T(1)), b, a) {+;*;-} _down(T(n - T(1)), F(a, b), b))",
     "if a < b:\n return T(a + _down(T(n - T(1)), b, a))\nreturn T(b {*;+;-} _down(T(n - T(1)), F(b, a), b))",
     "r = _down(T(n - T(1)), b, n)\nreturn {?T(F(a, b) - r);T(r + r);T(r * T(r + a));T(r + T(r < a));a;T(b + a)}",
+)
+
+# An undecorated function of scalars, whose values also pass through a call that stays one.
+CROSSING = (
+    "def _kept(x: T, y: U) -> T:\n cell: Array[T] = [x, x + x]\n return cell[int(y > U(0))]\n"
+    "def kernel(x: T, y: U, z: T, w: U) -> T:\n return _kept(x, y) * _kept(z, w)"
 )
 
 # Slices to put in place of `a` and `out`, of which the first is never the longer. Only an undecorated function may

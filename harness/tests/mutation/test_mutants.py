@@ -141,7 +141,7 @@ def test_the_mutants_of_another_machine_run_only_when_they_are_named():
 
 
 def test_every_note_is_about_a_mutant():
-    assert survivor_notes().keys() <= MUTANTS.keys()
+    assert survivor_notes().keys() <= {mutant.name for mutant in all_mutants(["mechanical"])}
 
 
 def goes_wrong_alone(judge, mutant):
