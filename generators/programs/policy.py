@@ -150,7 +150,7 @@ _RARE_TYPES = Weights((((), 95), ((FLOAT16,), 2.5), (COMPLEXES, 1.25), (COMPLEXE
 _KINDS: tuple[tuple[Kind, float], ...] = (("vectorize", 25), ("guvectorize", 60), ("plain", 15))
 # Ranges of the number of operations that are asked for. Indexing and delivery add about half as many again.
 _SIZES = Weights((((1, 3), 5), ((4, 15), 12), ((16, 30), 66), ((31, 70), 15), ((71, 200), 1.8), ((400, 1000), 0.2)))
-_COSTLY_OPERATIONS = Weights(enumerate((68, 6, 10, 9, 7)))
+_COSTLY_OPERATIONS = Weights(enumerate((58, 8, 13, 12, 9)))
 _RANKS = Weights(enumerate((12, 7, 3, 1, 0.5), start=1))
 _LONGEST_TABLE = 32
 _SLICING_SHARE, _STRAINING_SHARE = 0.3, 0.2

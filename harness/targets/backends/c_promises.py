@@ -18,6 +18,7 @@ _ATTRIBUTES = frozenset({"visibility", "target", "optimize", "packed", "may_alia
 # No kernel can see the floating-point flags or errno.
 _OPTIONS = re.compile(
     r"-(O[0-3sg]|g|[DU]\w+|fPIC|ffp-contract=off|fvect-cost-model=\w+|fno-(?!signed-zeros|honor-)[\w-]+)"
+    r"|-funroll-loops|-falign-loops=\d+|--param|max-unroll-times=\d+"
 )
 _ASSUMPTIONS = re.compile(r"\b(?:(?:__)?restrict(?:__)?|_Noreturn|__builtin_(?:assume\w*|unreachable))\b")
 _PRAGMA = re.compile(r'_Pragma\("(.*?)"\)|#\s*pragma (.*)')
