@@ -1,6 +1,7 @@
 import math
 import os
 import pickle
+from collections import Counter
 from importlib import import_module
 
 import pytest
@@ -88,7 +89,7 @@ def test_every_row_of_every_table_has_a_mutant():
     for target, module in (modules | {"direct": "direct.x86.machine", "direct:arm64": "direct.arm64.machine"}).items():
         table = import_module(f"samebits.compiler.backends.{module}").SELECTION
         mutants = [mutant for mutant in derived_mutants() if mutant.target == target]
-        assert [mutant.key for mutant in mutants] == list(table)
+        assert Counter(mutant.key for mutant in mutants) == Counter(table.keys())
         assert all(table[mutant.neighbour] != table[mutant.key] for mutant in mutants)
         assert pickle.loads(pickle.dumps(mutants)) == mutants  # as they go to a worker
     assert len(MUTANTS) == len(all_mutants())

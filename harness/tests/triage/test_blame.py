@@ -53,7 +53,7 @@ def blame_of(judge, case, target):
     return place_blame(judge, failure, find_wrong_stage(judge, failure), ())
 
 
-NO_BACK = edit("passes/loops/overlap.py", 'back = binary("add", back, ', '_ = binary("add", back, ')
+NO_BACK = edit("passes/loops/overlap.py", "low = builder.offset(low, ", "_ = builder.offset(low, ")
 
 
 def test_a_false_ivdep_is_laid_to_the_pass_that_made_it():

@@ -80,8 +80,8 @@ def reproduce(folder, explanation, tools=TOOLS):
 )
 def test_a_fault_in_a_shared_stage_is_one_cause_on_every_target(fault, culprit, meaning, operation):
     with Judge(worker_hook=fault) as judge:
-        # On QBE a positive divisor has a quick path that is still right, so no one wrong meaning would fit.
-        found = explained(judge, MIXED, target_named("c"))
+        # A positive divisor has a quick path that is still right, and with that no one wrong meaning would fit.
+        found = explained(judge, MIXED, target_named("c").with_options(passes_off=frozenset(["arithmetic"])))
         assert (found.cause.culprit, found.statements) == (culprit, 1)
         assert found.meaning.startswith(meaning)
         assert operation in found.first_difference

@@ -80,6 +80,7 @@ def test_the_inputs_after_a_listed_crash_are_still_judged(tmp_path):
 
     def failure(script, *pairs):
         target = target_named("qbe", tools=wrapped(tmp_path, "qbe", f'sed -i -E "{script}" "$file"'))
+        target = target.with_options(passes_off=frozenset(["arithmetic"]))  # which would divide these as floats
         task = Task(Case(program, "kernel", tuple(contiguous_input(np.array(pair)) for pair in pairs)))
         return Failure(task, target, judge.judge([task], [target])[0].verdicts["qbe"])
 
