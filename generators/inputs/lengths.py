@@ -38,12 +38,13 @@ def _ends_in_extreme(array: np.ndarray, is_largest: bool) -> np.ndarray:
         array[...] = not is_largest
         array.flat[-1] = is_largest
     elif array.dtype.kind != "c":
-        array.flat[-1] = (array.max() + 1) if is_largest else max(array.min().item() - 1, _least(array.dtype))
+        least, most = _limits(array.dtype)
+        array.flat[-1] = min(array.max().item() + 1, most) if is_largest else max(array.min().item() - 1, least)
     return array
 
 
-def _least(dtype: np.dtype) -> float:
-    return np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf
+def _limits(dtype: np.dtype) -> tuple[float, float]:
+    return (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (-np.inf, np.inf)
 
 
 def _near_one(array: np.ndarray) -> np.ndarray:
