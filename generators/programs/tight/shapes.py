@@ -288,6 +288,8 @@ FLOAT_TERMS = (
     *("x / T({4.0;-0.5;3.0;2.0 ** 127;2.0 ** -140}) + y", "x / T({-0.5;3.0;0.75})", "max(x, T({0.0;-0.0}))"),
     *("{?exp;sin;log;tanh}(x) + y", "x * {?cos;exp;atan}(y)", "{?sqrt;floor;fabs}(x) - y"),
     *("{?exp;sin}(x - y)", "{?log;tanh}(y) if x < y else x"),
+    # These identities of real numbers are false of zeros, infinities or NaNs.
+    *("x + 0.0", "x + 0.0", "{?0.0 - x;x * 0.0;x - x;x / x;(x + y) - y}"),
     *("x ** y", "x ** {?2;0.5;3}", "min(max(x, T(0.0)), T(1.0))"),
     *("min(T(1.0), x)", "T({int;round;UInt8;Int32;UInt64}(x)) + y", "{y if x < y else x;x if y <= x else y}"),
 )

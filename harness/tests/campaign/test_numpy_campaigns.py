@@ -24,6 +24,7 @@ PICKY, FAULTY = (f"samebits.harness.tests.campaign.test_numpy_campaigns:{name}" 
 FUZZ = ("fuzz", "--language", "numpy", "--jobs", 1, "--seed", 1)
 
 
+@pytest.mark.slow
 def test_a_refusal_is_learned_and_counted(project, samebits):
     status, data = samebits(*FUZZ, "--targets", PICKY, "--kernels", 60)
     counts, refusals = data["targets"][PICKY], data["refusals"][PICKY]

@@ -69,6 +69,7 @@ def test_calls_that_a_device_gave_up_on_are_no_evidence(tmp_path):
     assert outcomes == [Outcome.AGREED, Outcome.UNJUDGED]
 
 
+@pytest.mark.slow
 def test_a_compiler_that_is_wrong_from_element_2049_on_is_caught_and_reduced(shell, check):
     cc = shell.faulty("cc", r"""sed -i -E 's/(i32 v[0-9]+ = v[0-9]+ <= (v[0-9]+));/\1 || \2 > 2048;/' "$file" """)
     done = check("c", "@vectorize\ndef f(x: f64) -> f64:\n    return x\n", CC=cc)

@@ -46,6 +46,7 @@ def test_the_hypothesis_engine_does_not_depend_on_what_was_imported(tmp_path):
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, timeout=600)
 
 
+@pytest.mark.slow
 def test_the_atheris_engine_adds_to_its_corpus_or_says_why_it_cannot_run(tmp_path):
     corpus = tmp_path / "corpus" / "atheris"
     corpus.mkdir(parents=True)

@@ -8,7 +8,7 @@ from samebits.compiler.options import Tools
 from samebits.harness.campaign.cluster.shipping import pack, tool_variables, unpack
 
 SCRIPT = Path(__file__).parents[4] / "scripts/survive_kills.py"
-SMALL_KERNELS = 2452  # a seed whose first kernels are quick to reduce
+SMALL_KERNELS = 3087  # a seed whose first kernels are quick to reduce
 
 
 def test_a_campaign_that_is_killed_and_resumed_on_a_cluster_that_loses_a_worker_is_unharmed(tmp_path):

@@ -43,6 +43,7 @@ def keep_signal_handlers(monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
 
 
+@pytest.mark.slow
 def test_a_planted_fault_is_found_filed_once_closed_and_reopened(samebits, tmp_path):
     planted = Shell(tmp_path).faulty("qbe", """sed -i 's/ sub / add /' "$file" """)
     # A number of kernels, not a time, makes it certain on a machine of any speed.

@@ -41,7 +41,7 @@ QBE = ("--targets", "qbe")
 CHECK = ("check", "kernels.py", *QBE, "--jobs", 1, "--inputs", 8)
 # `SAMEBITS_TEST_SEEDS=50 pytest` tries more pairs.
 SEEDS = range(int(os.environ.get("SAMEBITS_TEST_SEEDS", 1)))
-SMALL_KERNELS = 2452  # a seed whose first kernels are quick to reduce
+SMALL_KERNELS = 3087  # a seed whose first kernels are quick to reduce
 
 
 def write_kernel(body, params=PARAMS):
@@ -99,6 +99,7 @@ def test_with_any_fault_listed_and_any_other_injected_every_command_fails(samebi
     assert samebits("nightly", *campaign, "--engines", "random", "--time", "1s", "--no-bench")[0] == 1
 
 
+@pytest.mark.slow
 def test_a_reduction_does_not_slip_into_a_listed_fault(samebits, inject, listed):
     listed(FAULTS["sub"])
     inject(FAULTS["sub"], FAULTS["div"])

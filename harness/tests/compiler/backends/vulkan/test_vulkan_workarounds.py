@@ -168,6 +168,7 @@ def test_a_loop_ends_as_soon_as_its_counter_wraps(vulkan, passes_off, loop):
     assert vulkan(source, passes_off=passes_off).kernel(10) == 13
 
 
+@pytest.mark.slow
 def test_a_loop_that_is_cut_short_is_a_finding_against_the_driver():
     if "llvmpipe Mesa 22" not in device_info(Options("vulkan")).driver:
         pytest.skip("only lavapipe 22 is known to cut loops short")
